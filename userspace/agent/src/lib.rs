@@ -1,0 +1,25 @@
+//! The agent: it finds the GPUs, builds the PM4 packets for a plan, has the command processor run
+//! them, and reports the counts.
+//!
+//! A [`Worker`] serves one [`Gpu`] through a [`Link`], which leads either to the `amdgpu_pmu`
+//! module ([`service`]) or to a ledger in this process.
+#![forbid(unsafe_code)]
+
+mod clock;
+pub mod config;
+pub mod discover;
+mod fault;
+mod gpu;
+pub mod lock;
+pub mod pm4;
+mod power;
+pub mod probe;
+mod queue;
+pub mod service;
+mod session;
+mod snapshot;
+mod worker;
+
+pub use crate::fault::Fault;
+pub use crate::gpu::Gpu;
+pub use crate::worker::{Dismissed, Link, Worker};

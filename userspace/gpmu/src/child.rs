@@ -1,0 +1,81 @@
+//! Running the user's command, and waiting for it, for a signal or for the next interval.
+
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Child, Command, ExitCode};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+/// A measurement's lifetime: that of a command, or until the user interrupts it.
+pub(crate) struct Run {
+    child: Option<Child>,
+    signals: Receiver<i32>,
+}
+
+impl Run {
+    /// Starts `command`, if there is one. With `quiet`, what it prints goes to stderr, so that
+    /// stdout stays readable by programs.
+    pub(crate) fn start(command: &[OsString], simulator: Option<&Path>, quiet: bool) -> Result<Self> {
+        let mut caught = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGCHLD])?;
+        let (sender, signals) = mpsc::channel();
+        std::thread::spawn(move || caught.forever().try_for_each(|signal| sender.send(signal)));
+        let spawn = |(program, arguments): (&OsString, &[OsString])| {
+            let mut command = Command::new(program);
+            command.args(arguments).envs(simulator.map(|path| (gpmu_sim::socket::VARIABLE, path)));
+            if quiet {
+                command.stdout(std::io::stderr());
+            }
+            command.spawn().with_context(|| format!("cannot run {program:?}"))
+        };
+        Ok(Self { child: command.split_first().map(spawn).transpose()?, signals })
+    }
+
+    /// Waits for the end, and returns the status to pass on. Returns nothing if `deadline` comes first.
+    pub(crate) fn wait(&mut self, deadline: Option<Instant>) -> Result<Option<ExitCode>> {
+        loop {
+            let signal = match deadline {
+                Some(deadline) => {
+                    self.signals.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
+                }
+                None => Some(self.signals.recv()?),
+            };
+            match (signal, &mut self.child) {
+                (None, _) => return Ok(None),
+                (Some(SIGCHLD), None) => {}
+                (Some(_), None) => return Ok(Some(ExitCode::SUCCESS)),
+                (Some(signal), Some(child)) => match child.try_wait()? {
+                    Some(status) => {
+                        self.child = None;
+                        let code = status.code().or(status.signal().map(|signal| 128 + signal));
+                        return Ok(Some(ExitCode::from(code.unwrap_or(1) as u8)));
+                    }
+                    // A terminal sends its Ctrl-C to the child too, and a second might mean more.
+                    None if signal == SIGCHLD || (signal == SIGINT && is_in_foreground()) => {}
+                    None => kill(Pid::from_raw(child.id() as i32), Signal::try_from(signal)?)?,
+                },
+            }
+        }
+    }
+}
+
+fn is_in_foreground() -> bool {
+    let terminal = std::fs::File::open("/dev/tty");
+    terminal.is_ok_and(|terminal| nix::unistd::tcgetpgrp(terminal) == Ok(nix::unistd::getpgrp()))
+}
+
+/// A child does not outlive a measurement that failed.
+impl Drop for Run {
+    fn drop(&mut self) {
+        if let Some(child) = &mut self.child {
+            let _ = child.kill();
+            let _ = child.wait();
+        }
+    }
+}

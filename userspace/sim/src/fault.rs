@@ -1,0 +1,47 @@
+//! The things that can be made to go wrong with a simulated GPU.
+
+use serde::{Deserialize, Serialize};
+
+/// A fault, or a trait that real hardware may turn out to have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mishap {
+    /// Jobs wait behind someone else's for a while.
+    Stall,
+    /// The next job hangs, and is blamed for the reset that follows.
+    Hang,
+    /// Someone else's job hangs, and the GPU is reset.
+    Reset,
+    /// The GPU loses its registers, as in a suspend.
+    Suspend,
+    /// The GPU disappears for a while.
+    Unplug,
+    /// Another profiler takes the counters.
+    Reprogram,
+    /// Another program holds the power state at a level that is no use, for a while.
+    RefusePower,
+    /// From now on, 32-bit counters stick at all ones instead of wrapping.
+    Saturate,
+    /// From now on, shader counters miss other processes' waves.
+    HideWaves,
+}
+
+impl Mishap {
+    /// Every mishap, under its name on the command line.
+    pub const ALL: [(&str, Mishap); 9] = [
+        ("stall", Mishap::Stall),
+        ("hang", Mishap::Hang),
+        ("reset", Mishap::Reset),
+        ("suspend", Mishap::Suspend),
+        ("unplug", Mishap::Unplug),
+        ("reprogram", Mishap::Reprogram),
+        ("refuse-power", Mishap::RefusePower),
+        ("saturate", Mishap::Saturate),
+        ("hide-waves", Mishap::HideWaves),
+    ];
+
+    /// The mishap with this name.
+    pub fn by_name(name: &str) -> Option<Mishap> {
+        Self::ALL.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, mishap)| mishap)
+    }
+}

@@ -1,0 +1,28 @@
+//! A simulated AMD GPU. It answers amdgpu's and KFD's ioctls, and executes the PM4 bytes that it is
+//! given against banked registers.
+//!
+//! It is strict: an unknown register, a read of a fused-off unit or a malformed packet hangs the
+//! job. It shares no packet or register code with the agent. It models how counters are reached,
+//! not how a GPU performs: its counts are invented, in plausible proportion.
+
+mod behaviour;
+mod board;
+mod command;
+mod fault;
+mod gpu;
+mod kfd;
+mod machine;
+mod memory;
+mod model;
+mod registers;
+mod render;
+pub mod socket;
+mod workload;
+
+pub use crate::board::Board;
+pub use crate::command::{Replay, Violation};
+pub use crate::fault::Mishap;
+pub use crate::gpu::State;
+pub use crate::machine::{Machine, SimError};
+pub use crate::model::{MODELS, Model};
+pub use crate::workload::{Kind, Workload};

@@ -1,0 +1,229 @@
+//! A machine with simulated GPUs: its sysfs and its device files.
+
+use std::fmt::Write;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use gpmu_uapi::{DeviceFile, Errno, System, now_ns};
+use pmu_core::event::Event;
+use pmu_core::protocol::{MAX_GPUS, PciAddress};
+
+use crate::fault::Mishap;
+use crate::gpu::{Gpu, State, lock, sleep_until};
+use crate::kfd::{KfdFile, Process};
+use crate::model::{MODELS, Model};
+use crate::render::RenderFile;
+use crate::workload::Workload;
+
+const NODES: &str = "class/kfd/kfd/topology/nodes";
+/// How long a program lingers when nothing polls, and at most.
+const LINGER_NS: u64 = 30_000_000;
+const LONGEST_LINGER_NS: u64 = 3_000_000_000;
+
+/// A request that the simulator cannot meet.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SimError(pub String);
+
+/// Simulated GPUs, as one process sees them.
+#[derive(Clone)]
+pub struct Machine {
+    /// In the order of their PMUs.
+    gpus: Arc<[Arc<Gpu>]>,
+    process: Arc<Process>,
+    last_descriptor: Arc<AtomicU32>,
+    lock_directory: Option<PathBuf>,
+}
+
+/// Reads `[COUNTx]MODEL[+MISHAP…]`.
+fn parse(text: &str) -> Result<(usize, &'static Model, Vec<Mishap>), SimError> {
+    let mut parts = text.split('+').map(str::trim);
+    let first = parts.next().unwrap_or_default();
+    let counted = first.split_once(['x', 'X']).and_then(|(count, name)| Some((count.parse().ok()?, name)));
+    let (count, name) = counted.unwrap_or((1, first));
+    let model = Model::by_name(name).ok_or_else(|| {
+        let names: Vec<&str> = MODELS.iter().map(|model| model.names[0]).collect();
+        SimError(format!("{name:?} is no simulated GPU; choose from {}", names.join(", ")))
+    })?;
+    let mishap = |name| {
+        Mishap::by_name(name)
+            .ok_or_else(|| SimError(format!("{name:?} is no fault; see 'gpmu sim fault --help'")))
+    };
+    Ok((count, model, parts.map(mishap).collect::<Result<_, _>>()?))
+}
+
+impl Machine {
+    /// A machine with these GPUs, each written as `[COUNTx]MODEL[+FAULT…]`, in PCI order. An entry
+    /// may hold several, with commas between them.
+    pub fn new(list: &[impl AsRef<str>]) -> Result<Self, SimError> {
+        let (mut gpus, mut bus) = (Vec::new(), 0);
+        for text in
+            list.iter().flat_map(|entry| entry.as_ref().split(',')).filter(|text| !text.trim().is_empty())
+        {
+            let (count, model, mishaps) = parse(text)?;
+            if count.saturating_mul(model.partitions.into()).saturating_add(gpus.len()) > MAX_GPUS {
+                return Err(SimError(format!("at most {MAX_GPUS} GPUs and partitions can be simulated")));
+            }
+            for _ in 0..count {
+                bus += 1;
+                for partition in 0..model.partitions {
+                    // Render nodes run against PCI order, to catch anything that goes by position.
+                    let minor = 127 + (MAX_GPUS - gpus.len()) as u32;
+                    let gpu =
+                        Gpu::new(*model, PciAddress { domain: 0, location: bus << 8 }, partition, minor);
+                    mishaps.iter().for_each(|&mishap| gpu.lock().suffer(mishap, u64::MAX / 2));
+                    gpus.push(Arc::new(gpu));
+                }
+            }
+        }
+        if gpus.is_empty() {
+            return Err(SimError("name a GPU to simulate, such as gfx1201".into()));
+        }
+        gpus.sort_by_key(|gpu| gpu.model.chip().is_some_and(|chip| chip.integrated));
+        Ok(Self {
+            gpus: gpus.into(),
+            process: Arc::default(),
+            last_descriptor: Arc::default(),
+            lock_directory: None,
+        })
+    }
+
+    /// Keeps the GPUs' lock files in `directory`, so that they exclude another machine that does.
+    pub fn with_locks_in(self, directory: PathBuf) -> Self {
+        Self { lock_directory: Some(directory), ..self }
+    }
+
+    /// The same GPUs, as another process sees them.
+    pub fn other_process(&self) -> Self {
+        Self { process: Arc::default(), ..self.clone() }
+    }
+
+    fn gpu(&self, index: usize) -> Result<&Gpu, SimError> {
+        let last = self.gpus.len() - 1;
+        self.gpus
+            .get(index)
+            .map(|gpu| &**gpu)
+            .ok_or_else(|| SimError(format!("there is no simulated GPU {index} (max: {last})")))
+    }
+
+    /// Runs a workload on the GPU with this PMU index. With `linger`, it returns only when a poll
+    /// after its end has been reported, as a real program's teardown would allow.
+    pub fn run(&self, index: usize, workload: &Workload, linger: bool) -> Result<(), SimError> {
+        let gpu = self.gpu(index)?;
+        let end_ns = gpu.lock().board.start(workload, now_ns(), false).map_err(SimError)?;
+        sleep_until(end_ns + if linger { LINGER_NS } else { 0 });
+        // The second poll shows that the agent is done with the first.
+        let polls_pending = || {
+            let inner = gpu.lock();
+            inner.state().counting && inner.board.latches[0] < end_ns
+        };
+        while linger && polls_pending() && now_ns() < end_ns + LONGEST_LINGER_NS {
+            sleep_until(now_ns() + LINGER_NS / 10);
+        }
+        Ok(())
+    }
+
+    /// What a workload adds to each event that does not follow the clock.
+    pub fn truth(&self, index: usize, workload: &Workload) -> Result<Vec<(String, u64)>, SimError> {
+        let model = self.gpu(index)?.model;
+        let truth = crate::board::truth(&model, workload).map_err(SimError)?;
+        Ok(Event::names(model.arch())
+            .filter_map(|(name, event)| Some((name.to_owned(), truth(event)?)))
+            .collect())
+    }
+
+    /// Makes something go wrong. Some mishaps last for `duration_ns`.
+    pub fn suffer(&self, index: usize, mishap: Mishap, duration_ns: u64) -> Result<(), SimError> {
+        self.gpu(index).map(|gpu| gpu.lock().suffer(mishap, duration_ns))
+    }
+
+    /// What each GPU is being used for.
+    pub fn states(&self) -> Vec<State> {
+        self.gpus.iter().map(|gpu| gpu.lock().state()).collect()
+    }
+
+    /// KFD's nodes. Node 0 is the CPU.
+    fn node(&self, name: &str) -> Option<&Gpu> {
+        let gpu = self.gpus.get(self.gpus.len().checked_sub(name.parse().ok()?)?)?;
+        gpu.lock().is_present().then_some(gpu)
+    }
+}
+
+pub(crate) fn lock_file(directory: &Path, device: &str) -> Option<PathBuf> {
+    Some(directory.join(format!("{}.lock", device.rsplit('/').next()?)))
+}
+
+fn properties(gpu: &Gpu) -> String {
+    let (model, cdna) = (&gpu.model, gpu.model.arch().is_cdna());
+    let (xccs, simds_per_cu) = (u64::from(model.xccs), if cdna { 4 } else { 2 });
+    let all = [
+        ("cpu_cores_count", 0),
+        ("simd_count", u64::from(model.cus_per_xcc()) * xccs * simds_per_cu),
+        ("max_waves_per_simd", if cdna { 8 } else { 16 }),
+        ("lds_size_in_kb", model.lds_kib()),
+        ("wave_front_size", if cdna { 64 } else { 32 }),
+        ("array_count", (model.cus.len() * model.arrays_per_engine()) as u64 * xccs),
+        ("simd_arrays_per_engine", model.arrays_per_engine() as u64),
+        ("cu_per_simd_array", model.positions.into()),
+        ("simd_per_cu", simds_per_cu),
+        ("gfx_target_version", model.target.into()),
+        ("vendor_id", 0x1002),
+        ("device_id", model.device_id.into()),
+        ("location_id", u64::from(gpu.address.location) | u64::from(gpu.partition)),
+        ("domain", 0),
+        ("drm_render_minor", gpu.render_minor.into()),
+        ("max_engine_clk_fcompute", model.running_khz() / 1000),
+        ("num_xcc", xccs),
+    ];
+    all.iter().fold(String::new(), |mut text, (name, value)| {
+        let _ = writeln!(text, "{name} {value}");
+        text
+    })
+}
+
+impl System for Machine {
+    fn read(&self, path: &str) -> io::Result<String> {
+        let file = path.strip_prefix(NODES).and_then(|rest| rest.trim_start_matches('/').split_once('/'));
+        let text = file.and_then(|file| match file {
+            ("0", "properties") => Some("cpu_cores_count 2\nsimd_count 0\n".into()),
+            (node, "properties") => self.node(node).map(properties),
+            (node, "gpu_id") => self.node(node).map(|gpu| format!("{}\n", gpu.gpu_id)),
+            _ => None,
+        });
+        text.ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+
+    fn list(&self, path: &str) -> io::Result<Vec<String>> {
+        let nodes = (0..=self.gpus.len()).map(|node| node.to_string());
+        if path == NODES { Ok(nodes.collect()) } else { Err(io::ErrorKind::NotFound.into()) }
+    }
+
+    fn open(&self, path: &str) -> Result<Arc<dyn DeviceFile>, Errno> {
+        if path == "kfd" {
+            return Ok(Arc::new(KfdFile::new(self.process.clone())));
+        }
+        let gpu = self
+            .gpus
+            .iter()
+            .find(|gpu| path == format!("dri/renderD{}", gpu.render_minor) && gpu.lock().is_present());
+        let descriptor = self.last_descriptor.fetch_add(1, Ordering::Relaxed);
+        let file = Arc::new(RenderFile::new(gpu.ok_or(Errno::ENOENT)?.clone(), descriptor));
+        let mut renders = lock(&self.process.renders);
+        renders.retain(|_, file| file.strong_count() > 0);
+        renders.insert(descriptor, Arc::downgrade(&file));
+        Ok(file)
+    }
+
+    fn lock_file(&self, device: &str) -> Option<PathBuf> {
+        let path = lock_file(self.lock_directory.as_ref()?, device)?;
+        // Whoever cannot create it may still be able to lock one that is there.
+        let _ = std::fs::File::options().append(true).create(true).open(&path);
+        path.exists().then_some(path)
+    }
+
+    fn is_simulated(&self) -> bool {
+        true
+    }
+}

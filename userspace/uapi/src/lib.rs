@@ -1,0 +1,77 @@
+//! The kernel interfaces that `gpmu` uses: amdgpu's render node, KFD, and the `amdgpu_pmu` module.
+//!
+//! Everything that concerns a GPU goes through [`System`] and [`DeviceFile`]. [`Host`] makes real
+//! system calls, and the simulator answers the same ioctls; nothing above knows the difference.
+
+mod call;
+pub mod drm;
+mod host;
+pub mod kfd;
+mod mapping;
+pub mod module;
+
+use std::ffi::c_void;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use nix::errno::Errno;
+
+pub use crate::call::{Call, Fact};
+pub use crate::host::Host;
+pub use crate::mapping::{Mapping, Reservation};
+
+/// The size of a page, for the CPU and the GPU.
+pub const PAGE: usize = 4096;
+
+/// A machine with GPUs.
+pub trait System: Send + Sync {
+    /// Reads a file, named relative to `/sys`.
+    fn read(&self, path: &str) -> io::Result<String>;
+
+    /// Lists a directory, named relative to `/sys`.
+    fn list(&self, path: &str) -> io::Result<Vec<String>>;
+
+    /// Opens a device, named relative to `/dev`.
+    fn open(&self, path: &str) -> Result<Arc<dyn DeviceFile>, Errno>;
+
+    /// The file to lock while counting on a device, if other processes can reach that.
+    fn lock_file(&self, device: &str) -> Option<PathBuf>;
+
+    /// Whether this is the simulator.
+    fn is_simulated(&self) -> bool;
+}
+
+/// An open device.
+pub trait DeviceFile: Send + Sync {
+    /// Makes an ioctl.
+    ///
+    /// # Safety
+    ///
+    /// `argument` must point to the structure that `request` takes, and every address in it must be
+    /// valid for what the call does with it.
+    unsafe fn ioctl(&self, request: u32, argument: *mut c_void) -> Result<(), Errno>;
+
+    /// Maps the device's memory at `offset` over the whole of `place`.
+    fn mmap(&self, offset: u64, place: Reservation) -> Result<Mapping, Errno>;
+
+    /// The descriptor, for naming this file to another device.
+    fn descriptor(&self) -> u32;
+
+    /// Sleeps while the device works on its own.
+    fn pause(&self, duration: Duration) {
+        std::thread::sleep(duration);
+    }
+}
+
+/// `CLOCK_MONOTONIC`, which is the clock of the agent protocol and of amdgpu's deadlines.
+pub fn now_ns() -> u64 {
+    let now = nix::time::ClockId::CLOCK_MONOTONIC.now().map(Duration::from);
+    now.map_or(0, |now| now.as_nanos() as u64)
+}
+
+/// Every size, offset and constant that this crate takes from the kernel's headers.
+pub fn facts() -> Vec<Fact> {
+    [drm::facts(), drm::constants(), kfd::facts(), kfd::constants()].concat()
+}
