@@ -1,0 +1,78 @@
+# make, make install   build and install for the running kernel (or KVER)
+# make uninstall       remove it again
+# make deb             build the packages gpmu and amdgpu-pmu-dkms
+#
+# These set up their own toolchain and kernels, and change nothing else on this machine:
+# make demo            real perf on a simulated GPU, in QEMU
+# make test            every check
+# make test-debug      stress tests on a kernel with lockdep and KASAN
+# make bench           the benchmarks
+# make vm [SCRIPT=FILE] [GPU=gfx1201,gfx942]
+# make fmt             format the sources
+
+KVER ?= $(shell uname -r)
+PREFIX ?= /usr/local
+BUILD ?= build
+CARGO ?= cargo
+CARGO_TARGET_DIR ?= target
+GPU ?= gfx1201
+export GPU SCRIPT
+
+MODULE := $(BUILD)/$(KVER)/amdgpu_pmu.ko
+GPMU := $(CARGO_TARGET_DIR)/release/gpmu
+INSTALLED_MODULE := $(DESTDIR)/usr/lib/modules/$(KVER)/updates/amdgpu_pmu.ko
+# The module starts this path, whatever the prefix.
+LAUNCHER := $(DESTDIR)/usr/libexec/amdgpu_pmu/start-agent
+UNIT := $(DESTDIR)$(PREFIX)/lib/systemd/system/gpmu-agent.service
+RULE := $(DESTDIR)$(PREFIX)/lib/udev/rules.d/70-amdgpu-pmu.rules
+CONFIG := $(DESTDIR)/etc/gpmu/agent.toml
+
+.PHONY: all module gpmu install install-module install-gpmu uninstall deb clean
+.PHONY: demo test test-debug bench vm fmt
+
+all: gpmu module
+
+module:
+	@scripts/build-module '$(KVER)' '$(BUILD)/$(KVER)'
+
+gpmu:
+	@command -v '$(CARGO)' >/dev/null || { echo "gpmu needs cargo 1.85 or later; install the cargo package." >&2; exit 1; }
+	$(CARGO) build --release --locked --target-dir '$(CARGO_TARGET_DIR)'
+
+# Installing builds nothing, because root may have another compiler, or none.
+install: install-gpmu install-module
+
+install-module:
+	@test -f '$(MODULE)' || { echo "The module is not built for $(KVER); run 'make' first." >&2; exit 1; }
+	install -D -m 644 '$(MODULE)' '$(INSTALLED_MODULE)'
+	$(if $(DESTDIR),,depmod '$(KVER)')
+
+install-gpmu:
+	@test -f '$(GPMU)' || { echo "gpmu is not built; run 'make' first." >&2; exit 1; }
+	install -D '$(GPMU)' '$(DESTDIR)$(PREFIX)/bin/gpmu'
+	install -D packaging/start-agent '$(LAUNCHER)'
+	install -D -m 644 packaging/gpmu-agent.service '$(UNIT)'
+	sed -i 's|@PREFIX@|$(PREFIX)|' '$(UNIT)' '$(LAUNCHER)'
+	install -D -m 644 packaging/70-amdgpu-pmu.rules '$(RULE)'
+	test -e '$(CONFIG)' || install -D -m 644 packaging/agent.toml '$(CONFIG)'
+	$(if $(DESTDIR),,packaging/reload-system)
+
+# A configuration that has been edited stays.
+uninstall:
+	$(if $(DESTDIR),,if [ -d /sys/module/amdgpu_pmu ]; then rmmod amdgpu_pmu; fi)
+	rm -f '$(INSTALLED_MODULE)' '$(DESTDIR)$(PREFIX)/bin/gpmu' '$(LAUNCHER)' '$(UNIT)' '$(RULE)'
+	if cmp -s packaging/agent.toml '$(CONFIG)'; then rm '$(CONFIG)'; fi
+	for directory in '$(dir $(LAUNCHER))' '$(dir $(CONFIG))'; do rmdir "$$directory" 2>/dev/null || true; done
+	$(if $(DESTDIR),,depmod '$(KVER)' && packaging/reload-system)
+
+deb: gpmu
+	@CARGO_TARGET_DIR='$(CARGO_TARGET_DIR)' packaging/build-debs '$(BUILD)'
+
+clean:
+	rm -rf '$(BUILD)' '$(CARGO_TARGET_DIR)'
+
+demo test test-debug bench fmt:
+	@scripts/dev $@
+
+vm:
+	@scripts/dev vm "$$GPU" "$$SCRIPT"

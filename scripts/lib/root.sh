@@ -1,0 +1,121 @@
+# shellcheck shell=bash
+# The toolchain root: a Debian trixie tree with the compilers, perf, QEMU and stock kernels.
+
+SUITE=trixie
+# The kernel crate only links with the rustc that built the kernel, which is the suite's own.
+# So name each backport, and never upgrade wholesale.
+PACKAGES=(
+    make gcc libc6-dev bc bison flex libelf-dev libssl-dev libdw-dev pahole kmod cpio xz-utils zstd
+    python3-minimal busybox-static ca-certificates procps jq shellcheck
+    rustc cargo rust-src rust-clippy rustfmt bindgen systemd udev dbus dkms
+    "linux-perf/$SUITE-backports" "linux-libc-dev/$SUITE-backports" "seabios/$SUITE-backports"
+    "qemu-system-x86/$SUITE-backports" "qemu-system-common/$SUITE-backports"
+    "qemu-system-data/$SUITE-backports"
+)
+KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
+
+install_host_tools() {
+    [ "$(uname -m)" = x86_64 ] || die "the guest and its toolchain are x86-64; this machine is $(uname -m)"
+    if command -v mmdebstrap >/dev/null && command -v bwrap >/dev/null && [ -e "$KEYRING" ] &&
+        [ -e /etc/ssl/certs/ca-certificates.crt ]; then
+        return
+    fi
+    command -v apt-get >/dev/null ||
+        die "install mmdebstrap, bubblewrap and Debian's archive keyring, then run this again"
+    step "Installing mmdebstrap and bubblewrap on this machine" env DEBIAN_FRONTEND=noninteractive sh -c \
+        'apt-get update; apt-get install -y mmdebstrap bubblewrap debian-archive-keyring ca-certificates'
+}
+
+# Prints $GPMU_MIRROR, or the host's Debian mirror, or nothing, which leaves the choice to mmdebstrap.
+mirror() {
+    if [ -n "${GPMU_MIRROR:-}" ]; then
+        echo "$GPMU_MIRROR"
+    else
+        # shellcheck disable=SC2016 # apt expands the field
+        apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 2>/dev/null | grep -E '^https?:' | head -n 1 || true
+    fi
+}
+
+bootstrap() {
+    local settings source
+    settings=$(mktemp)
+    apt-config dump 2>/dev/null | grep -E '^Acquire::(Check-|https?::Proxy)' >"$settings" || true
+    printf 'APT::Install-Recommends "false";\nAPT::Sandbox::User "root";\nAcquire::Retries "3";\n' >>"$settings"
+    source=$(mirror)
+    rm -rf "$ROOT.new"
+    mmdebstrap --variant=apt --mode=root --keyring="$KEYRING" --aptopt="$settings" \
+        --dpkgopt=force-unsafe-io --dpkgopt='path-exclude=/usr/share/doc/*' \
+        --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
+        --include=ca-certificates "$SUITE" "$ROOT.new" ${source:+"$source"}
+    rm -f "$settings"
+    [ -n "$source" ] || source=$(grep -o -m 1 -E 'https?://[^ ]+' "$ROOT.new/etc/apt/sources.list")
+    printf 'deb %s %s main\n' "$source" "$SUITE" "$source" "$SUITE-backports" >"$ROOT.new/etc/apt/sources.list"
+    mv "$ROOT.new" "$ROOT"
+}
+
+apt_in_root() {
+    in_root --cap-add ALL --tmpfs /etc/ssl/certs --ro-bind-try /etc/ssl/certs/ca-certificates.crt /run/ca.crt -- \
+        apt-get -o Acquire::https::CAInfo=/run/ca.crt -y "$@"
+}
+
+install_packages() {
+    apt_in_root update
+    apt_in_root install "$@"
+    apt_in_root clean
+}
+
+# Prints the newest kernel of each series, newest first, for which the archive has an image, its
+# headers and the source of exactly that version.
+available_kernels() {
+    local release version series seen=
+    for release in $(in_root apt-cache pkgnames linux-binary- |
+        sed -n -E 's/^linux-binary-([0-9.]+\+deb[0-9]+-amd64)$/\1/p' | sort -rV); do
+        series=$(echo "$release" | grep -o -E '^[0-9]+\.[0-9]+')
+        [ "$series" != "$seen" ] || continue
+        version=$(in_root apt-cache madison "linux-headers-$release" | awk 'NR == 1 { print $3 }')
+        [ -n "$version" ] || continue
+        if [[ $(in_root apt-cache madison "linux-source-$series") == *" $version "* ]]; then
+            echo "$release"
+            seen=$series
+        fi
+    done
+}
+
+ensure_root() {
+    install_host_tools
+    mkdir -p "$CACHE"
+    [ -d "$ROOT" ] || step "Creating a Debian $SUITE root in $ROOT (once; about a minute)" bootstrap
+    if [ "$(cat "$ROOT/.packages" 2>/dev/null)" != "${PACKAGES[*]}" ]; then
+        step "Installing the compilers, perf and QEMU in it (once; about 2 minutes)" install_packages "${PACKAGES[@]}"
+        echo "${PACKAGES[*]}" >"$ROOT/.packages"
+    fi
+}
+
+# ensure_kernel N: sets KERNEL to the release of the Nth newest series, installed and ready to build for.
+# The choice is made once and kept; delete the cache to make it again.
+ensure_kernel() {
+    local choice=$ROOT/.kernel-$1
+    if [ ! -s "$choice" ]; then
+        step "Looking for a kernel and its source in the archive" apt_in_root update
+        KERNEL=$(available_kernels | sed -n "$1p")
+        [ -n "$KERNEL" ] || die "$SUITE-backports has fewer than $1 kernel series with matching source today"
+        step "Installing Debian's kernel $KERNEL (once)" install_packages \
+            "linux-binary-$KERNEL" "linux-modules-$KERNEL" "linux-headers-$KERNEL"
+        in_root depmod "$KERNEL"
+        step "Regenerating its Rust metadata from source (once; about 3 minutes)" \
+            in_root scripts/kernel-tree "$KERNEL"
+        echo "$KERNEL" >"$choice"
+    fi
+    KERNEL=$(cat "$choice")
+}
+
+# Sets KERNEL to "debug": a kernel with lockdep and KASAN, from the source of the newest series.
+ensure_debug_kernel() {
+    ensure_kernel 1
+    if ! cmp -s "$CHECKOUT/scripts/debug-kernel.config" "$WORK/debug-kernel/.built"; then
+        step "Installing clang" install_packages clang
+        step "Building a kernel with lockdep and KASAN (once; about 15 minutes)" \
+            in_root scripts/debug-kernel "$KERNEL" /build/debug-kernel
+    fi
+    KERNEL=debug
+}
