@@ -1,0 +1,150 @@
+#!/bin/bash
+# Faults. The simulated clock counter has a fixed rate, so its count tells how much time was truly covered.
+# shellcheck source=tests/guest/lib.sh
+. /src/tests/guest/lib.sh
+
+CLOCK_GHZ=2.46
+
+# suffer SCRIPT LEAST_LOST_MS CAUSE: runs SCRIPT while perf and gpmu count the clock. Each must
+# report as lost what its count does not cover, to within two polls, and no interval may fall or jump.
+suffer() {
+    perf stat -a -I 100 --no-scale -x ';' -o /tmp/perf.csv -e amdgpu_pmu/grbm_count/ \
+        gpmu stat --format json -o /tmp/gpmu.json -e grbm_count -- bash -c "sleep 0.3; $1"
+    local count enabled lost reason error
+    read -r count enabled lost reason <<<"$(jq -r '.[0] | "\(.count) \(.enabled_ns) \(.lost_ns) \(.reason)"' /tmp/gpmu.json)"
+    error=$(awk "BEGIN { printf \"%d\", $lost - ($enabled - $count / $CLOCK_GHZ) }")
+    holds "${error#-} <= 2 * $POLL_NS && $lost >= $2 * 1e6"
+    contains "$reason" "$3"
+    local perf_error jumps
+    read -r perf_error jumps <<<"$(awk -F ';' -v rate="$CLOCK_GHZ" 'NF > 2 {
+            covered = $2 / rate; error += covered - $5
+            jumps += covered < 0 || covered > ($1 - time) * 1e9 + 7 * 1e7 || $5 > ($1 - time) * 1e9 + 7 * 1e7; time = $1
+        } END { printf "%d %d", error, jumps }' /tmp/perf.csv)"
+    holds "${perf_error#-} <= 2 * $POLL_NS && $jumps == 0"
+    note "gpmu lost $((lost / 1000000)) ms, off by $((error / 1000)) us; perf is off by $((perf_error / 1000)) us"
+}
+
+# The last intervals of the run must have been counted, or not.
+resumed() { holds "$(grep ';' /tmp/perf.csv | tail -n 3 | awk -F ';' '{ sum += $2 } END { print sum + 0 }') > 1e8"; }
+stayed_down() { contains "$(grep ';' /tmp/perf.csv | tail -n 2 | head -n 1)" "<not counted>"; }
+
+test_the_agent_is_killed() {
+    load gfx1201
+    suffer "kill -KILL $(agent_pid); sleep 0.6" 600 "the agent is not running"
+    stayed_down
+    logged "the agent has gone"
+}
+
+test_the_agent_is_restarted() {
+    load gfx1201
+    suffer "kill -KILL $(agent_pid); sleep 0.4; setsid -f /usr/libexec/amdgpu_pmu/start-agent; sleep 1" 400 "the agent is not running"
+    resumed
+}
+
+# gpmu reads nothing meanwhile, so the late poll covers the stall for it. perf -I has been told
+# that the time is lost, and must not see it come back as a jump.
+test_the_agent_stalls() {
+    load gfx1201
+    suffer "kill -STOP $(agent_pid); sleep 0.6; kill -CONT $(agent_pid); sleep 0.5" 0 ""
+    contains "$(cat /tmp/perf.csv)" "<not counted>"
+    resumed
+}
+
+test_a_stall_too_long_for_a_32_bit_counter_is_lost_not_wrong() {
+    load gfx1201
+    local stall
+    stall="gpmu sim run --ms 2000 --no-linger & sleep 0.5; kill -STOP $(agent_pid); sleep 0.6; kill -CONT $(agent_pid); wait"
+    contains "$(json '.[0] | "\(.status) \(.lost_ns > 6e8) \(.reason)"' stat -e sq_insts_valu -- bash -c "$stall")" "scaled true a poll came so late"
+}
+
+test_opening_waits_for_a_stalled_agent_only_so_long() {
+    load gfx1201
+    kill -STOP "$(agent_pid)"
+    local output
+    output=$(gpmu stat -- true 2>&1) || true
+    kill -CONT "$(agent_pid)"
+    contains "$output" "the agent did not answer in time"
+}
+
+test_a_job_times_out_and_then_finishes() {
+    SETTINGS='timeout_ms = 200' load gfx1201
+    suffer "gpmu sim fault stall --ms 700; sleep 1.3" 650 "did not finish a poll in time"
+    resumed
+}
+
+test_our_own_job_hangs_and_nothing_more_is_submitted() {
+    load gfx1201
+    suffer "gpmu sim fault hang; sleep 0.6" 550 "may have hung the GPU"
+    stayed_down
+    local jobs
+    jobs=$(json '.[0].jobs' sim status)
+    refused "restart the agent" gpmu stat -- true
+    equal "$(json '.[0] | "\(.jobs) \(.contexts) \(.stable_power)"' sim status)" "$jobs 0 false"
+}
+
+test_the_gpu_is_reset() {
+    load gfx1201
+    suffer "gpmu sim fault reset; sleep 0.8" 100 "the GPU was reset"
+    resumed
+}
+
+test_a_kfd_queue_stalls_and_then_dies_in_a_reset() {
+    SETTINGS='timeout_ms = 100' load gfx942
+    CLOCK_GHZ=16.8
+    suffer "gpmu sim fault stall --ms 500; sleep 1.2" 450 "did not finish a poll in time"
+    resumed
+    suffer "gpmu sim fault reset; sleep 2" 1900 "may have hung the GPU"
+    equal "$(json '.[0].queues' sim status)" 0
+}
+
+test_the_gpu_suspends() {
+    load gfx1201
+    suffer "gpmu sim fault suspend; sleep 1.2" 500 "cleared or reprogrammed"
+    resumed
+}
+
+test_the_gpu_disappears_and_comes_back() {
+    load gfx1201
+    suffer "gpmu sim fault unplug --ms 500; sleep 1.6" 500 "the GPU is gone"
+    resumed
+}
+
+test_another_profiler_reprograms_the_counters() {
+    load gfx1201
+    suffer "gpmu sim fault reprogram; sleep 1.2" 500 "another profiler"
+    resumed
+    # A cleared 32-bit counter must not pass for one that wrapped.
+    equal "$(json '.[0].count' stat -e sq_waves -- sh -c "${UNEVEN[*]}; gpmu sim fault reprogram; sleep 0.1")" 32000
+}
+
+test_the_power_state_is_refused() {
+    load gfx1201
+    gpmu sim fault refuse-power --ms 60000
+    refused "" perf stat -a -e amdgpu_pmu/sq_waves/ true
+    logged "perf event refused on amdgpu_pmu: the stable power state was refused"
+    refused "the stable power state was refused" gpmu stat -- true
+    load gfx1201
+    suffer "gpmu sim fault refuse-power --ms 800; gpmu sim fault reset; sleep 2.4" 600 "power state was refused"
+    resumed
+}
+
+test_without_the_stable_power_state_a_zero_is_never_silent() {
+    SETTINGS='stable_power = false' load gfx1201
+    equal "$(counts -a -e amdgpu_pmu/sq_waves/ -e amdgpu_pmu/sq_insts_valu/ gpmu sim run --waves 4096)" "4096 <not counted>"
+    logged "counting without the stable power state"
+    equal "$(json 'map("\(.value) \(.status)") | join(", ")' stat -e sq_waves,sq_insts_valu,gl2c_hit -- gpmu sim run --waves 4096)" \
+        "4096 measured, 0 suspect, 0 suspect"
+}
+
+test_the_agent_sends_nonsense() {
+    load gfx1201 start_agent=0
+    python3 /src/tests/guest/fake_agent.py &
+    eventually test -e $PMUS/amdgpu_pmu/caps/arch
+    CLOCK_GHZ=1
+    suffer "touch /tmp/lie; sleep 0.5; rm /tmp/lie; sleep 0.5" 450 "an impossible count or message"
+    resumed
+    wait $!
+    logged "the agent sent a bad message: it has a count that no GPU could reach"
+}
+
+run_tests

@@ -1,0 +1,58 @@
+#!/bin/bash
+# The packages, on a guest that runs systemd.
+# shellcheck source=tests/guest/lib.sh
+. /src/tests/guest/lib.sh
+
+test_the_packages_install_and_dkms_builds_the_module() {
+    local modules
+    modules=/usr/lib/modules/$(uname -r)
+    # Indexing Debian's own modules, or building for the other kernel too, would only take time.
+    mount -t tmpfs none "$modules/kernel"
+    find /usr/lib/modules -mindepth 1 -maxdepth 1 ! -path "$modules" -exec mount -t tmpfs none {} \;
+    dpkg -i /build/deb/*.deb || { cat /var/lib/dkms/amdgpu-pmu/*/build/make.log && false; }
+    contains "$(dkms status)" "$(uname -r), x86_64: installed"
+}
+
+test_modprobe_and_perf_stat_work_with_no_step_between() {
+    echo 'simulate = ["gfx1201", "gfx942"]' >>/etc/gpmu/agent.toml
+    modprobe amdgpu_pmu
+    equal "$(counts -a -e amdgpu_pmu/sq_waves,se=1/ "${UNEVEN[@]}")" 800
+    equal "$(counts -a -e amdgpu_pmu_1/sq_waves/ "${UNEVEN[@]}" --gpu 1)" 32000
+    gpmu doctor
+}
+
+test_the_agent_has_no_privileges() {
+    local pid
+    pid=$(systemctl show -P MainPID gpmu-agent)
+    holds "$(stat -c %u "/proc/$pid") != 0"
+    contains "$(cat "/proc/$pid/status")" $'CapEff:\t0000000000000000'
+    systemd-analyze verify gpmu-agent.service
+    udevadm verify /usr/lib/udev/rules.d/70-amdgpu-pmu.rules
+    note "$(systemd-analyze security gpmu-agent | grep -o 'exposure level.*: [0-9.]*')"
+}
+
+test_systemd_restarts_a_killed_agent() {
+    systemctl kill -s KILL gpmu-agent
+    eventually gpmu stat -e grbm_count -- true
+}
+
+test_reloading_at_once_works() {
+    rmmod amdgpu_pmu
+    modprobe amdgpu_pmu
+    equal "$(counts -a -e amdgpu_pmu/sq_waves/ "${UNEVEN[@]}")" 32000
+}
+
+test_udev_starts_the_agent_if_the_module_cannot() {
+    load gfx1201 start_agent=0
+    eventually gpmu stat -e grbm_count -- true
+}
+
+test_removing_the_packages_leaves_nothing() {
+    unload
+    dpkg --purge amdgpu-pmu-dkms gpmu
+    equal "$(dkms status)" ""
+    refused "not found" modprobe amdgpu_pmu
+    test ! -e /usr/libexec/amdgpu_pmu
+}
+
+run_tests
