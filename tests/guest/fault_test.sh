@@ -8,19 +8,23 @@ CLOCK_GHZ=2.46
 # suffer SCRIPT LEAST_LOST_MS CAUSE: runs SCRIPT while perf and gpmu count the clock. Each must
 # report as lost what its count does not cover, to within two polls, and no interval may fall or jump.
 suffer() {
-    perf stat -a -I 100 --no-scale -x ';' -o /tmp/perf.csv -e amdgpu_pmu/grbm_count/ \
+    perf stat -a -I 100 -x ';' -o /tmp/perf.csv -e amdgpu_pmu/grbm_count/ \
+        perf stat -a --no-scale -x ';' -o /tmp/total.csv -e amdgpu_pmu/grbm_count/ \
         gpmu stat --format json -o /tmp/gpmu.json -e grbm_count -- bash -c "sleep 0.3; $1"
     local count enabled lost reason error
     read -r count enabled lost reason <<<"$(jq -r '.[0] | "\(.count) \(.enabled_ns) \(.lost_ns) \(.reason)"' /tmp/gpmu.json)"
     error=$(awk "BEGIN { printf \"%d\", $lost - ($enabled - $count / $CLOCK_GHZ) }")
     holds "${error#-} <= 2 * $POLL_NS && $lost >= $2 * 1e6"
     contains "$reason" "$3"
-    local perf_error jumps
-    read -r perf_error jumps <<<"$(awk -F ';' -v rate="$CLOCK_GHZ" 'NF > 2 {
-            covered = $2 / rate; error += covered - $5
-            jumps += covered < 0 || covered > ($1 - time) * 1e9 + 7 * 1e7 || $5 > ($1 - time) * 1e9 + 7 * 1e7; time = $1
-        } END { printf "%d %d", error, jumps }' /tmp/perf.csv)"
-    holds "${perf_error#-} <= 2 * $POLL_NS && $jumps == 0"
+    [[ $3 == *impossible* || $(dmesg) != *"bad message"* ]] || fail "the module rejected a message"
+    local perf_error
+    perf_error=$(awk -F ';' -v rate="$CLOCK_GHZ" 'NF > 2 { printf "%d", $1 / rate - $4 }' /tmp/total.csv)
+    holds "${perf_error#-} <= 2 * $POLL_NS"
+    # Scaled or not, an interval may hold no more than its own time and the lag before it.
+    awk -F ';' -v rate="$CLOCK_GHZ" 'NF > 2 {
+            most = ($1 - time) * 1e9 + 6e7; time = $1
+            if ($2 / rate < 0 || $2 / rate > most || $5 > most) exit 1
+        }' /tmp/perf.csv || fail "an interval jumped: $(cat /tmp/perf.csv)"
     note "gpmu lost $((lost / 1000000)) ms, off by $((error / 1000)) us; perf is off by $((perf_error / 1000)) us"
 }
 

@@ -88,18 +88,20 @@ no_violations() {
     fi
 }
 
+in_guest() { [ -x /guest/run ]; }
+
 run_tests() {
     local name status failed=0 passed=0
     while read -r name; do
         [[ $name == *${ONLY:-}* ]] || continue
-        dmesg -C
+        ! in_guest || dmesg -C
         : >/tmp/notes
         (
             set -e -o pipefail
             shopt -s inherit_errexit
             trap 'jobs -p | xargs -r kill 2>/dev/null' EXIT
             "$name"
-            no_violations
+            ! in_guest || no_violations
         ) >/tmp/test.log 2>&1 </dev/null
         status=$?
         if [ "$status" -eq 0 ]; then
@@ -108,7 +110,7 @@ run_tests() {
         else
             failed=$((failed + 1))
             echo "FAIL  ${name#test_}"
-            { tail -n 40 /tmp/test.log && dmesg | tail -n 15; } | sed 's/^/      /'
+            { tail -n 40 /tmp/test.log && in_guest && dmesg | tail -n 15; } | sed 's/^/      /'
         fi
     done < <(grep -o -E '^test_[a-z0-9_]+' "$0")
     echo "$passed passed, $failed failed"

@@ -5,7 +5,7 @@
 
 load gfx1201
 
-# multiplex SLOT_COUNT_TIMES_THREE FILTER: every scaled count must be within 5% of the truth.
+# multiplex COUNT PATTERN [PERF_ARGUMENT...]: every scaled count must be within 5% of the truth.
 multiplex() {
     local work=(--waves 100000000 --ms 7200) worst
     gpmu sim truth --format csv "${work[@]}" | awk -F , -v pattern="$2" '$1 ~ pattern && $2 > 0' | head -n "$1" >/tmp/truth.csv
@@ -25,8 +25,13 @@ test_three_times_as_many_events_as_slots() { multiplex 24 '^sq'; }
 test_a_pinned_event_loses_only_the_restart_gaps() {
     multiplex 21 '^sq_[^w]|^sqc|^sq_wa(it|ve[^s])' -e amdgpu_pmu/sq_waves/D
     IFS=, read -r count _ _ _ percent _ < <(tail -n 1 /tmp/scaled.csv)
-    holds "$percent > 99.5 && $percent < 100 && $count > 0.99e8 && $count < 1.01e8"
-    note "the pinned one ran $percent% of the time"
+    holds "$percent >= 99 && $count > 0.99e8 && $count < 1.01e8"
+    # perf rounds that down to a whole number, so ask gpmu for the figure.
+    local others
+    others=$(printf 'sq_insts_%s,' valu salu smem lds flat tex_{load,store} wave32{,_lds,_valu})
+    read -r lost enabled <<<"$(json '.[0] | "\(.lost_ns) \(.enabled_ns)"' stat -e sq_waves:D -e "$others" -- gpmu sim run --ms 2000)"
+    holds "$lost > 0 && $lost < $enabled / 200"
+    note "the pinned one lost $((lost / 1000)) us of $((enabled / 1000000)) ms"
 }
 
 test_a_group_that_cannot_fit_is_refused() {
@@ -57,7 +62,7 @@ test_opening_and_closing_others_never_resets_an_event() {
     done
     release long
     equal "$(field 1 long)" 128000
-    holds "$(field 5 long) > 99.5"
+    holds "$(field 5 long) >= 99"
 }
 
 test_a_monitor_and_several_perf_stats_work_at_once() {

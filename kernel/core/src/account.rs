@@ -22,8 +22,8 @@ pub struct Total {
 /// How counts are arriving for an account's counter.
 #[derive(Clone, Copy)]
 pub(super) enum Flow {
-    /// The next poll is due soon, and will cover the time from here.
-    Since(u64),
+    /// The next poll will cover the time from `start`. A reader is promised it until `due`.
+    Expected { start: u64, due: u64 },
     /// No poll will cover the present.
     Interrupted,
 }
@@ -57,6 +57,8 @@ pub struct Account {
     lost_ns: u64,
     /// Time up to here is either covered or lost.
     mark: u64,
+    /// A reader has seen the time up to here as counted, so that can no longer be lost.
+    promised: u64,
     /// Time before its turns that its count covers. It makes up for uncovered ends of turns.
     lead_ns: u64,
     covered: bool,
@@ -76,6 +78,7 @@ impl Account {
             count: 0,
             lost_ns: 0,
             mark: 0,
+            promised: 0,
             lead_ns: 0,
             covered: false,
             written_off: false,
@@ -98,8 +101,11 @@ impl Account {
     /// so then it is lost like any gap.
     pub(super) fn leave(&mut self, now: u64, flow: Flow, taking_turns: bool) {
         let tail_ns = match flow {
-            Flow::Since(_) if taking_turns => now.saturating_sub(self.mark).saturating_sub(self.lead_ns),
-            _ => self.uncovered(now, flow),
+            Flow::Expected { .. } if taking_turns => {
+                now.saturating_sub(self.mark).saturating_sub(self.lead_ns)
+            }
+            Flow::Expected { start, .. } => self.lost_until(start),
+            Flow::Interrupted => self.lost_until(now),
         };
         self.turn = Turn::Leaving { tail_ns, settled: taking_turns };
     }
@@ -115,23 +121,31 @@ impl Account {
         }
     }
 
-    fn uncovered(&self, now: u64, flow: Flow) -> u64 {
-        match flow {
-            Flow::Since(start) => start.saturating_sub(self.mark),
-            Flow::Interrupted => now.saturating_sub(self.mark),
-        }
+    /// How much is lost if nothing covers the time until `end`.
+    fn lost_until(&self, end: u64) -> u64 {
+        end.saturating_sub(self.mark.max(self.promised))
     }
 
     /// Notes that someone is about to see the total.
-    pub(super) fn observe(&mut self, flow: Flow) {
-        self.written_off |= matches!(flow, Flow::Interrupted);
+    pub(super) fn observe(&mut self, now: u64, flow: Flow) {
+        match flow {
+            // Only a count that is keeping up is promised anything, so that promises cannot add up.
+            Flow::Expected { start, due } if self.covered && start <= self.mark => {
+                self.promised = now.min(due)
+            }
+            Flow::Expected { .. } => {}
+            Flow::Interrupted => self.written_off = true,
+        }
     }
 
     pub(super) fn total(&self, now: u64, flow: Flow, zero_is_suspect: bool) -> Total {
-        let tail_ns = match self.turn {
-            Turn::On => self.uncovered(now, flow),
-            Turn::Leaving { tail_ns, .. } => tail_ns,
-            Turn::Off | Turn::Waiting => 0,
+        let tail_ns = match (self.turn, flow) {
+            (Turn::On, Flow::Expected { start, due }) => {
+                self.lost_until(start).saturating_add(now.saturating_sub(due.max(self.mark)))
+            }
+            (Turn::On, Flow::Interrupted) => self.lost_until(now),
+            (Turn::Leaving { tail_ns, .. }, _) => tail_ns,
+            (Turn::Off | Turn::Waiting, _) => 0,
         };
         let trusted = self.covered && !(zero_is_suspect && self.count == 0);
         let lost_ns = if trusted { self.lost_ns.saturating_add(tail_ns) } else { u64::MAX };
@@ -148,10 +162,10 @@ impl Account {
         // A late interval is dropped if it reaches far back before the turn, or if a reader has
         // seen its time as lost: for that reader the total would jump.
         if lead_ns > lag_ns || (late && self.written_off) {
-            self.lost_ns = self.lost_ns.saturating_add(interval.end - self.mark);
+            self.lost_ns = self.lost_ns.saturating_add(self.lost_until(interval.end));
         } else {
             self.count = self.count.wrapping_add(count);
-            self.lost_ns = self.lost_ns.saturating_add(interval.start.saturating_sub(self.mark));
+            self.lost_ns = self.lost_ns.saturating_add(self.lost_until(interval.start));
             self.lead_ns = self.lead_ns.saturating_add(lead_ns);
             self.covered = true;
         }

@@ -23,6 +23,8 @@ pub const PATIENCE_NS: u64 = 5_000_000_000;
 /// After this many polls without counts, and no sooner than [`MIN_LAG_NS`], the agent is stalled.
 const LAG_POLLS: u64 = 5;
 const MIN_LAG_NS: u64 = 50_000_000;
+/// A reader sees the time since the last poll as counted for this many polls, and no longer.
+const GRACE_POLLS: u64 = 2;
 /// No instance counts this much in a nanosecond, even when it sums thousands of requests in flight.
 const MAX_COUNT_PER_NS: u64 = 1 << 17;
 
@@ -54,6 +56,7 @@ pub enum Ticket {
 pub struct Ledger<S> {
     device: Device,
     lag_ns: u64,
+    grace_ns: u64,
     accounts: S,
     /// No row at or after this one is in use.
     rows: usize,
@@ -74,6 +77,8 @@ pub struct Ledger<S> {
     horizon: u64,
     /// Why the agent cannot count, and under which plan it said so.
     fault: Option<(Cause, u64)>,
+    /// Why the last poll lacked a counter.
+    losing: Option<Cause>,
     unstable_power: bool,
     tally: Tally,
 }
@@ -85,6 +90,7 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
         Self {
             device,
             lag_ns: poll_ns.saturating_mul(LAG_POLLS).max(MIN_LAG_NS),
+            grace_ns: poll_ns.saturating_mul(GRACE_POLLS),
             accounts,
             rows: 0,
             open: 0,
@@ -98,6 +104,7 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
             running: none,
             horizon: 0,
             fault: None,
+            losing: None,
             unstable_power: false,
             tally: Tally::default(),
         }
@@ -268,7 +275,7 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
     pub fn read(&mut self, id: EventId, now: u64) -> Total {
         let flow = self.account(id).map(|account| self.flow(account.counter, now));
         if let (Some(account), Some(flow)) = (self.account_mut(id), flow) {
-            account.observe(flow);
+            account.observe(now, flow);
         }
         self.total(id, now)
     }
@@ -286,7 +293,7 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
 
     fn flow(&self, counter: Counter, now: u64) -> Flow {
         if self.running.contains(counter) && !self.is_stalled(now) {
-            Flow::Since(self.horizon)
+            Flow::Expected { start: self.horizon, due: self.horizon.saturating_add(self.grace_ns) }
         } else {
             Flow::Interrupted
         }
@@ -357,7 +364,7 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
 
     /// Takes a message from the agent. One that is impossible changes no total.
     ///
-    /// Returns the cause of a loss that the message reports, for the log.
+    /// Returns the cause of a new loss that the message reports, for the log.
     pub fn receive(&mut self, update: Update<'_>, now: u64) -> Result<Option<Cause>, Malformed> {
         let result = self.apply(update, now);
         if result.is_err() {
@@ -398,7 +405,8 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
                 self.horizon = end;
                 self.answered.flush = seen.flush;
                 self.unstable_power = unstable_power;
-                Ok(lost)
+                let known = core::mem::replace(&mut self.losing, lost);
+                Ok(lost.filter(|_| lost != known))
             }
         }
     }

@@ -72,6 +72,8 @@ impl Runner {
 pub(crate) struct Session {
     runner: Runner,
     running: Option<Running>,
+    /// The packets that end it.
+    stop: Vec<u32>,
     pub(crate) overflow: Overflow,
     power: Option<Power>,
     _lock: Option<Lock>,
@@ -90,7 +92,7 @@ impl Session {
         let (clock, timeout_ns) =
             (Clock::new(gpu.info.timestamp_khz), u64::from(config.timeout_ms) * 1_000_000);
         let runner = Runner { queue: queue::open(gpu)?, topology, clock, timeout_ns };
-        Ok(Self { runner, running: None, overflow, power, _lock: lock })
+        Ok(Self { runner, running: None, stop: Vec::new(), overflow, power, _lock: lock })
     }
 
     /// Whether this session changed the GPU's power level.
@@ -122,6 +124,8 @@ impl Session {
         let program =
             program.ok_or_else(|| Fault::new(Cause::Failed, "the plan does not fit the hardware"))?;
 
+        // The stop must undo whatever any program of this session has set, and the longest does.
+        self.stop = std::cmp::max_by_key(std::mem::take(&mut self.stop), program.stop(), Vec::len);
         let (before, poll) = (old.as_ref().map(|old| old.program.poll()).unwrap_or_default(), program.poll());
         let job = self.runner.job([&before[..], &program.start(), &poll].concat())?;
         let programs: Vec<&Program> = old.iter().map(|old| &old.program).chain([&program]).collect();
@@ -156,13 +160,18 @@ impl Session {
 
     /// Stops the counters.
     pub(crate) fn stop(&mut self) -> Result<(), Fault> {
-        let Some(running) = self.running.take() else { return Ok(()) };
-        let job = self.runner.job(running.program.stop())?;
+        self.running = None;
+        if self.stop.is_empty() {
+            return Ok(());
+        }
+        let job = self.runner.job(std::mem::take(&mut self.stop))?;
         self.runner.run(&job, &[]).map(drop)
     }
 
     /// After a time-out: whether the job has finished since. Until then nothing more may be submitted.
     pub(crate) fn has_caught_up(&mut self) -> Result<bool, Fault> {
+        // Its time has been given up, so its counts are not wanted.
+        self.running = None;
         self.runner.queue.wait(0)
     }
 }
