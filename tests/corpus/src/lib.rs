@@ -2,6 +2,8 @@
 //! captures. It belongs to other people, so it is read in place. Only tests use this crate, and
 //! they fail by panicking.
 
+pub mod docs;
+
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::Write;

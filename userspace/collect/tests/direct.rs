@@ -89,7 +89,8 @@ fn every_block_of_every_model_is_read_where_it_is() {
                 );
             }
         }
-        let prints = |place: &dyn Fn(&(u64, u64, u64)) -> Vec<u64>| {
+        type Cu = (u64, u64, u64);
+        let prints = |place: &dyn Fn(&Cu) -> Vec<u64>| {
             let mut prints: Vec<u64> = cus.iter().flat_map(place).map(|place| 100_000 + place).collect();
             prints.sort();
             prints.dedup();
