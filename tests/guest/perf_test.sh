@@ -56,6 +56,7 @@ test_two_cpus_do_not_count_double() {
 }
 
 test_eight_processes_at_once() {
+    # shellcheck disable=SC2054 # the commas are part of the events
     local number terms=(sq_waves sq_waves,{se=1,'se=1,by_se',by_se,'se=3,by_se',by_wgp,'se=2,sa=1',aggregate})
     local expected=(32000 800 6400 3200 12800 400 1200 32000)
     for number in {0..7}; do hold "p$number" -e "amdgpu_pmu/${terms[number]}/"; done
