@@ -9,6 +9,9 @@ use kernel::types::Opaque;
 use super::Progress;
 use crate::sys::{c, now_ns};
 
+/// How far apart perf's clock and the driver's may be read.
+const CLOCK_SKEW_NS: u64 = 1_000_000;
+
 /// When an event writes samples.
 #[derive(Clone, Copy)]
 pub(super) struct Sampling {
@@ -41,6 +44,8 @@ pub(super) struct State<E> {
     withheld_ns: AtomicU64,
     /// The running time that a reader may have seen. It must not go back.
     shown_ns: AtomicU64,
+    /// The driver's lost time when that was worked out.
+    lost_ns: AtomicU64,
 }
 
 impl<E> State<E> {
@@ -48,7 +53,7 @@ impl<E> State<E> {
     ///
     /// `event` must outlive the result.
     pub(super) unsafe fn new(event: *mut c::perf_event, sampling: Option<Sampling>) -> Self {
-        let [counted, sampled, withheld_ns, shown_ns] = [0; 4].map(AtomicU64::new);
+        let [counted, sampled, withheld_ns, shown_ns, lost_ns] = [0; 5].map(AtomicU64::new);
         Self {
             timer: Opaque::zeroed(),
             event,
@@ -58,6 +63,7 @@ impl<E> State<E> {
             sampled,
             withheld_ns,
             shown_ns,
+            lost_ns,
         }
     }
 
@@ -81,15 +87,20 @@ impl<E> State<E> {
     /// The event must be active, and the caller on its CPU with interrupts off. Nobody else writes
     /// the times of an active event.
     pub(super) unsafe fn book(&self, progress: Progress) {
+        let has_counted = self.counted.load(Relaxed) != progress.count;
         // SAFETY: The caller meets the same conditions, and an active event has a context.
         let (unbooked, booked) = unsafe {
             self.book_count(progress);
             (c::shim_event_unbooked_time(self.event), (*self.event).total_time_running)
         };
         // perf adds `unbooked` before anyone looks, so the field may wrap below zero until then.
-        let scheduled = booked.wrapping_add(unbooked).wrapping_add(self.withheld_ns.load(Relaxed));
-        let running =
-            scheduled.saturating_sub(progress.lost_ns).max(self.shown_ns.load(Relaxed)).min(scheduled);
+        let (shown, withheld) = (self.shown_ns.load(Relaxed), self.withheld_ns.load(Relaxed));
+        let scheduled = booked.wrapping_add(unbooked).wrapping_add(withheld);
+        let covered = scheduled.saturating_sub(progress.lost_ns);
+        // While all time is being lost, the skew alone would make perf show a 0 that was counted.
+        let is_losing = self.lost_ns.swap(progress.lost_ns, Relaxed) < progress.lost_ns && !has_counted;
+        let is_skew = is_losing && covered.saturating_sub(shown) < CLOCK_SKEW_NS;
+        let running = if is_skew { shown } else { covered.max(shown) }.min(scheduled);
         self.shown_ns.store(running, Relaxed);
         self.withheld_ns.store(scheduled - running, Relaxed);
         // SAFETY: The caller has the times to itself.

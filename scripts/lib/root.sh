@@ -12,6 +12,8 @@ PACKAGES=(
     "qemu-system-x86/$SUITE-backports" "qemu-system-common/$SUITE-backports"
     "qemu-system-data/$SUITE-backports"
 )
+# shellcheck disable=SC2034 # for the caller
+TEST_PACKAGES=(prometheus promtool curl tmux)
 KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 install_host_tools() {
@@ -81,14 +83,19 @@ available_kernels() {
     done
 }
 
+# ensure_packages SET DESCRIPTION PACKAGE...
+ensure_packages() {
+    if [ "$(cat "$ROOT/.packages-$1" 2>/dev/null)" != "${*:3}" ]; then
+        step "Installing $2 in the root (once; a minute or two)" install_packages "${@:3}"
+        echo "${*:3}" >"$ROOT/.packages-$1"
+    fi
+}
+
 ensure_root() {
     install_host_tools
     mkdir -p "$CACHE"
     [ -d "$ROOT" ] || step "Creating a Debian $SUITE root in $ROOT (once; about a minute)" bootstrap
-    if [ "$(cat "$ROOT/.packages" 2>/dev/null)" != "${PACKAGES[*]}" ]; then
-        step "Installing the compilers, perf and QEMU in it (once; about 2 minutes)" install_packages "${PACKAGES[@]}"
-        echo "${PACKAGES[*]}" >"$ROOT/.packages"
-    fi
+    ensure_packages base "the compilers, perf and QEMU" "${PACKAGES[@]}"
 }
 
 # ensure_kernel N: sets KERNEL to the release of the Nth newest series, installed and ready to build for.

@@ -8,7 +8,7 @@ CLOCK_GHZ=2.46
 # suffer SCRIPT LEAST_LOST_MS CAUSE: runs SCRIPT while perf and gpmu count the clock. Each must
 # report as lost what its count does not cover, to within two polls, and no interval may fall or jump.
 suffer() {
-    perf stat -a -I 100 -x ';' -o /tmp/perf.csv -e amdgpu_pmu/grbm_count/ \
+    perf stat -a -I 100 --no-scale -x ';' -o /tmp/perf.csv -e amdgpu_pmu/grbm_count/ \
         perf stat -a --no-scale -x ';' -o /tmp/total.csv -e amdgpu_pmu/grbm_count/ \
         gpmu stat --format json -o /tmp/gpmu.json -e grbm_count -- bash -c "sleep 0.3; $1"
     local count enabled lost reason error
@@ -20,7 +20,7 @@ suffer() {
     local perf_error
     perf_error=$(awk -F ';' -v rate="$CLOCK_GHZ" 'NF > 2 { printf "%d", $1 / rate - $4 }' /tmp/total.csv)
     holds "${perf_error#-} <= 2 * $POLL_NS"
-    # Scaled or not, an interval may hold no more than its own time and the lag before it.
+    # An interval may hold no more than its own time and the lag before it.
     awk -F ';' -v rate="$CLOCK_GHZ" 'NF > 2 {
             most = ($1 - time) * 1e9 + 6e7; time = $1
             if ($2 / rate < 0 || $2 / rate > most || $5 > most) exit 1

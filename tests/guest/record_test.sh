@@ -4,6 +4,10 @@
 . /src/tests/guest/lib.sh
 
 load gfx1201
+# perf record reads every kernel symbol three times, which takes an emulated CPU many seconds.
+head -n 100 /proc/kallsyms >/tmp/kallsyms
+mount --bind /tmp/kallsyms /proc/kallsyms
+trap 'umount /proc/kallsyms' EXIT
 
 record() { perf record -q -B -N --synth=no --no-bpf-event -o /tmp/perf.data -a "$@"; }
 # Prints the number of samples of an event, and the sum of their periods.

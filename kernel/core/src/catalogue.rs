@@ -501,4 +501,5 @@ pub static EVENTS: &[Event] = events! {
     481 td_td_busy Td Plain [1, 1, 1, NO, NO, NO, NO] "Cycles in which the data return unit was busy"
     482 td_td_sp_traffic Td Plain [NO, NO, 29, NO, NO, NO, NO] "Transfers from the data return unit to the vector ALUs"
     483 td_write_ackt_wavefront Td Plain [NO, NO, 27, NO, NO, NO, NO] "Write acknowledgements through the data return unit"
+    484 gl2c_ea_rdreq_256b Gl2c Plain [NO, NO, NO, NO, NO, NO, 149] "Reads of 256 bytes that L2 sent to memory"
 };

@@ -336,6 +336,7 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
             open_events: self.open as u64,
             fault: fault.map(|(cause, _)| cause).or(stalled),
             unstable_power: self.unstable_power,
+            polled_ns: self.horizon,
             tally: self.tally,
         }
     }

@@ -21,11 +21,13 @@ fn the_catalogue_has_exactly_the_known_events_of_each_chip() {
         .map(|row| {
             (arch(&row["arch"]), row["name"].as_str(), row["block"].as_str(), row["select"].parse().unwrap())
         })
+        // rocprofiler gained this one in 2026, after those tables were made.
+        .chain([(Arch::Gfx120, "gl2c_ea_rdreq_256b", "GL2C", 149)])
         .collect();
     let of_arch =
         |arch| EVENTS.iter().filter_map(move |e| Some((arch, e.name, e.block.name(), e.select(arch)?)));
     let ours: BTreeSet<(Arch, &str, &str, u16)> = Arch::ALL.into_iter().flat_map(of_arch).collect();
-    assert_eq!(ours.len(), 1147);
+    assert_eq!(ours.len(), 1148);
     assert_eq!(ours, theirs);
 }
 

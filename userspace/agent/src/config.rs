@@ -1,6 +1,6 @@
 //! The agent's configuration file.
 
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 /// Where the configuration is, unless `--config` says otherwise.
@@ -40,35 +40,14 @@ pub struct ConfigError {
     problem: String,
 }
 
-/// Notepad and PowerShell write UTF-16, with a byte order mark.
-fn decode(bytes: &[u8]) -> String {
-    let wide = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(
-            &bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect::<Vec<_>>(),
-        )
-    };
-    let text = match bytes {
-        [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into_owned(),
-    };
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
-}
-
 impl Config {
     /// Reads the file that was named, or else the default one, which need not exist.
     pub fn load(named: Option<&Path>) -> Result<Self, ConfigError> {
         let path = named.unwrap_or(Path::new(DEFAULT_PATH));
-        let mut bytes = Vec::new();
-        let parsed = match std::fs::File::open(path)
-            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        {
+        let parsed = match gpmu_text::read(path, MAX_BYTES) {
             Err(error) if error.kind() == ErrorKind::NotFound && named.is_none() => Ok(Self::default()),
             Err(error) => Err(error.to_string()),
-            Ok(size) if size as u64 > MAX_BYTES => {
-                Err(format!("a configuration has at most {MAX_BYTES} bytes"))
-            }
-            Ok(_) => Self::parse(&decode(&bytes)),
+            Ok(text) => Self::parse(&text),
         };
         parsed.map_err(|problem| ConfigError { path: path.to_owned(), problem })
     }

@@ -10,7 +10,7 @@ use pmu_core::chip::{Arch, Chip};
 use pmu_core::protocol::Device;
 use pmu_core::topology::{CuMasks, Topology};
 
-use crate::discover::{self, Node};
+use gpmu_uapi::discover::{self, Node};
 use crate::fault::{Doing, Fault};
 
 /// A supported GPU or partition. It holds nothing open until its first KFD queue.

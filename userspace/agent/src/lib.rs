@@ -7,7 +7,6 @@
 
 mod clock;
 pub mod config;
-pub mod discover;
 mod fault;
 mod gpu;
 pub mod lock;

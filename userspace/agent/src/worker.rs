@@ -19,6 +19,9 @@ const TIMEOUTS_BEFORE_GIVING_UP: u64 = 15;
 const QUIET_NS: u64 = 60_000 * MS;
 /// After this many resets in a streak, the polls themselves are under suspicion.
 const MOST_RESETS: u32 = 3;
+/// So many sessions in a row are logged, and after that one in each such time.
+const LOGGED_SESSIONS: u64 = 50;
+const SESSION_LOG_NS: u64 = 600_000 * MS;
 
 /// The other side has gone, and the worker should end.
 #[derive(Clone, Copy, Debug)]
@@ -70,14 +73,17 @@ pub struct Worker<L> {
     faults: u32,
     resets: u32,
     last_fault: (u64, String),
+    /// The time that the logged sessions have used up, and whether this one goes unlogged.
+    logged_until: u64,
+    quiet: bool,
 }
 
 impl<L: Link> Worker<L> {
     /// A worker that polls every `poll_ns`, or more often if a 32-bit counter needs that.
     pub fn new(gpu: Gpu, link: L, config: Config, poll_ns: u64) -> Self {
         let plan = CounterSet::new(gpu.device().topology.arch());
-        let (seen, overflow, last_fault) = Default::default();
-        Self { gpu, link, config, poll_ns, seen, plan, overflow, faults: 0, resets: 0, last_fault }
+        let (seen, overflow, last_fault, logged_until, quiet) = Default::default();
+        Self { gpu, link, config, poll_ns, seen, plan, overflow, faults: 0, resets: 0, last_fault, logged_until, quiet }
     }
 
     /// Runs until it is dismissed, and then leaves the GPU as it found it.
@@ -126,9 +132,24 @@ impl<L: Link> Worker<L> {
         }
     }
 
+    /// A monitor that counts in short windows opens a session every few seconds, for months.
+    fn may_log_session(&mut self) -> bool {
+        let (now, was_quiet) = (now_ns(), self.quiet);
+        self.quiet = self.logged_until > now + LOGGED_SESSIONS * SESSION_LOG_NS;
+        if !self.quiet {
+            self.logged_until = self.logged_until.max(now) + SESSION_LOG_NS;
+        } else if !was_quiet {
+            self.link.log("counting starts often, so the power state is logged only every ten minutes");
+        }
+        !self.quiet
+    }
+
     fn open(&mut self) -> Result<Box<Session>, Fault> {
         self.gpu.relocate()?;
         let mut session = Box::new(Session::open(&self.gpu, &self.config, self.overflow)?);
+        if !self.may_log_session() {
+            return Ok(session);
+        }
         if session.took_power() {
             self.link.log("took the stable power state, which fixes the clocks while events are open");
         } else if session.unstable_power() {
@@ -198,7 +219,7 @@ impl<L: Link> Worker<L> {
     fn release(&self, session: Box<Session>) {
         let took_power = session.took_power();
         drop(session);
-        if took_power {
+        if took_power && !self.quiet {
             self.link.log("gave back the stable power state");
         }
     }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use pmu_core::cause::{Cause, Tally};
+use gpmu_uapi::now_ns;
+use pmu_core::cause::Cause;
 use pmu_core::protocol::{PmuName, Status};
 
 use crate::select::{Bundle, Part};
@@ -12,26 +13,95 @@ const UNSTABLE_POWER: &str = "without the stable power state this counter may re
     set stable_power = true, or write profile_standard to the GPU's power_dpm_force_performance_level";
 const MAYBE_FUSED: &str = "this CU may be fused off; amdgpu does not say which are";
 
+/// A regular poll can come between the one that was asked for and the read. Then it reads again.
+const TRIES: usize = 3;
+
+type Totals = (Times, Vec<u64>);
+
 struct Open {
     bundle: Bundle,
     group: Box<dyn Group>,
-    last: (Times, Vec<u64>),
+    last: Totals,
 }
 
 /// Open events. Dropping it closes them.
 pub struct Collector<'a> {
     source: &'a dyn Source,
     open: Vec<Open>,
-    tallies: BTreeMap<PmuName, Tally>,
+    edges: BTreeMap<PmuName, Option<Edge>>,
 }
 
-/// What befell one GPU since the last reading.
-struct Trouble {
+/// The state of one GPU at a reading.
+#[derive(Clone, Copy)]
+struct Edge {
+    status: Status,
+    unflushed: Option<Cause>,
+    /// Whether the counts are those of the poll that the status names.
+    steady: bool,
+    read_ns: u64,
+}
+
+impl Edge {
+    fn take(source: &dyn Source, pmu: PmuName, groups: &[&dyn Group]) -> Result<(Edge, Vec<Totals>), Error> {
+        let (unflushed, mut tries) = (source.flush(pmu)?, 1);
+        let mut before = source.status(pmu)?;
+        loop {
+            let totals = groups.iter().map(|group| group.read()).collect::<Result<_, _>>()?;
+            let status = source.status(pmu)?;
+            let steady = status.polled_ns == before.polled_ns;
+            if steady || tries == TRIES {
+                return Ok((Edge { status, unflushed, steady, read_ns: now_ns() }, totals));
+            }
+            (before, tries) = (status, tries + 1);
+        }
+    }
+
+    fn fault(&self) -> Option<Cause> {
+        self.status.fault.or(self.unflushed)
+    }
+
+    /// The moment up to which the counts are, if it is known.
+    fn polled_ns(&self) -> Option<u64> {
+        (self.steady && self.fault().is_none()).then_some(self.status.polled_ns)
+    }
+}
+
+/// What befell one GPU between two readings.
+struct Span {
     status: Status,
     causes: Vec<Cause>,
+    /// The time from poll to poll.
+    polled_ns: Option<u64>,
+    /// How long after their polls the two readings came.
+    lag_ns: u64,
 }
 
-impl Trouble {
+impl Span {
+    fn between(first: Edge, last: Edge) -> Self {
+        let struck = last.status.tally.since(first.status.tally);
+        let mut causes: Vec<Cause> = struck.chain(first.fault()).chain(last.status.fault).chain(last.unflushed).collect();
+        causes.sort_unstable();
+        causes.dedup();
+        let polled_ns = last.polled_ns().zip(first.polled_ns()).and_then(|(end, start)| end.checked_sub(start));
+        let lag_ns = [first, last].iter().map(|edge| edge.read_ns.saturating_sub(edge.status.polled_ns)).sum();
+        Self { status: last.status, causes, polled_ns, lag_ns }
+    }
+
+    /// perf's times run from read to read, and its counts from poll to poll. Where nothing else
+    /// explains a difference between its two times, it is only that.
+    fn times(&self, before: Times, now: Times) -> Times {
+        let enabled_ns = now.enabled_ns.saturating_sub(before.enabled_ns);
+        let running_ns = now.running_ns.saturating_sub(before.running_ns);
+        let lost_ns = enabled_ns.saturating_sub(running_ns);
+        let whole_ns = self.polled_ns.unwrap_or(enabled_ns);
+        match self.causes[..] {
+            _ if running_ns == 0 => Times { enabled_ns, running_ns },
+            [] if lost_ns <= self.lag_ns => Times { enabled_ns: whole_ns, running_ns: whole_ns },
+            [Cause::Restarted] if lost_ns < whole_ns / 2 => Times { enabled_ns: whole_ns, running_ns: whole_ns - lost_ns },
+            _ => Times { enabled_ns, running_ns },
+        }
+    }
+
     fn judge(&self, part: &Part, count: u64, times: Times) -> Reading {
         let mut causes: Vec<&str> = self.causes.iter().map(|cause| cause.text()).collect();
         if self.causes.contains(&Cause::Multiplexed) {
@@ -63,11 +133,11 @@ impl Trouble {
 impl<'a> Collector<'a> {
     /// Opens the bundles and starts counting. All that happens after it returns is counted.
     pub fn start(source: &'a dyn Source, bundles: Vec<Bundle>) -> Result<Self, Error> {
-        let mut collector = Self { source, open: Vec::new(), tallies: BTreeMap::new() };
+        let mut collector = Self { source, open: Vec::new(), edges: BTreeMap::new() };
         for bundle in bundles {
             let encodings: Vec<_> = bundle.parts.iter().map(|part| part.encoding).collect();
             let group = source.open(bundle.pmu.name, &encodings, bundle.pinned)?;
-            collector.tallies.insert(bundle.pmu.name, Tally::default());
+            collector.edges.insert(bundle.pmu.name, None);
             collector.open.push(Open { last: (Times::default(), vec![0; encodings.len()]), bundle, group });
         }
         // Opening restarts the counters, so enable nothing until all are open.
@@ -84,36 +154,23 @@ impl<'a> Collector<'a> {
     /// What has been counted from the start or the last call, up to now.
     pub fn read(&mut self) -> Result<Vec<Reading>, Error> {
         let mut readings: Vec<Vec<Reading>> = vec![Vec::new(); self.open.len()];
-        for (&pmu, tally) in &mut self.tallies {
-            let unflushed = self.source.flush(pmu)?;
-            let on_pmu =
-                self.open.iter_mut().zip(&mut readings).filter(|(open, _)| open.bundle.pmu.name == pmu);
-            let fresh: Vec<_> = on_pmu
-                .map(|(open, readings)| Ok((open.group.read()?, open, readings)))
-                .collect::<Result<_, Error>>()?;
-            let status = self.source.status(pmu)?;
-            let mut causes: Vec<Cause> =
-                status.tally.since(*tally).chain(status.fault).chain(unflushed).collect();
-            causes.sort_unstable();
-            causes.dedup();
-            *tally = status.tally;
-            let trouble = Trouble { status, causes };
-            for (now, open, readings) in fresh {
+        for (&pmu, last) in &mut self.edges {
+            let on_pmu = |open: &Open| open.bundle.pmu.name == pmu;
+            let groups: Vec<&dyn Group> = self.open.iter().filter(|open| on_pmu(open)).map(|open| &*open.group).collect();
+            let (edge, totals) = Edge::take(self.source, pmu, &groups)?;
+            let span = Span::between(last.replace(edge).unwrap_or(edge), edge);
+            for ((open, readings), now) in self.open.iter_mut().zip(&mut readings).filter(|(open, _)| on_pmu(open)).zip(totals) {
                 let (before, now) = (std::mem::replace(&mut open.last, now), &open.last);
-                let times = Times {
-                    enabled_ns: now.0.enabled_ns.saturating_sub(before.0.enabled_ns),
-                    running_ns: now.0.running_ns.saturating_sub(before.0.running_ns),
-                };
+                let times = span.times(before.0, now.0);
                 let counts = now.1.iter().zip(before.1).map(|(now, before)| now.saturating_sub(before));
-                readings.extend(
-                    open.bundle
-                        .parts
-                        .iter()
-                        .zip(counts)
-                        .map(|(part, count)| trouble.judge(part, count, times)),
-                );
+                readings.extend(open.bundle.parts.iter().zip(counts).map(|(part, count)| span.judge(part, count, times)));
             }
         }
         Ok(readings.concat())
+    }
+
+    /// When the last reading of a GPU ended, on the monotonic clock.
+    pub fn read_until_ns(&self, pmu: PmuName) -> Option<u64> {
+        self.edges.get(&pmu)?.map(|edge| edge.polled_ns().unwrap_or(edge.read_ns))
     }
 }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::{PoisonError, RwLock};
 
 use gpmu_uapi::module::ModuleFile;
 use nix::errno::Errno;
@@ -16,7 +17,7 @@ use crate::{Error, Group, Pmu, Source, Times};
 
 /// The module's PMUs.
 pub struct Perf {
-    control: ModuleFile,
+    control: RwLock<ModuleFile>,
     pmus: Vec<Pmu>,
 }
 
@@ -56,11 +57,20 @@ fn open_event(attributes: &mut sys::perf_event_attr, cpu: u32, leader: Option<&F
 impl Perf {
     /// Connects to the module. It may have no PMUs.
     pub fn new() -> Result<Self, Error> {
-        let control = ModuleFile::control().map_err(|_| Error::NotLoaded)?;
+        let control = RwLock::new(ModuleFile::control().map_err(|_| Error::NotLoaded)?);
         let mut perf = Self { control, pmus: Vec::new() };
         let pmu = |name| Some(Pmu { name, device: perf.status(name).ok()?.device });
         perf.pmus = (0..MAX_GPUS).map(PmuName).map_while(pmu).collect();
         Ok(perf)
+    }
+
+    /// Asks the module, which may have been reloaded since the last time.
+    fn ask(&self, pmu: PmuName, message: &Message<'_>) -> Result<Vec<u64>, Error> {
+        let ask = || self.control.read().unwrap_or_else(PoisonError::into_inner).send(pmu.0, message);
+        ask().or_else(|_| {
+            *self.control.write().unwrap_or_else(PoisonError::into_inner) = ModuleFile::control().map_err(|_| Error::NotLoaded)?;
+            ask().map_err(|errno| Error::system(format!("asking the module about {pmu}"), errno))
+        })
     }
 
     /// Why an event was refused. The errno is too coarse, so look at what the agent reported meanwhile.
@@ -88,9 +98,8 @@ impl Source for Perf {
     }
 
     fn status(&self, pmu: PmuName) -> Result<Status, Error> {
-        let failed = |errno| Error::system(format!("asking the module about {pmu}"), errno);
-        Status::decode(&mut self.control.send(pmu.0, &Message::Status).map_err(failed)?)
-            .map_err(|_| failed(Errno::EPROTO))
+        Status::decode(&mut self.ask(pmu, &Message::Status)?)
+            .map_err(|_| Error::system(format!("reading the status of {pmu}"), Errno::EPROTO))
     }
 
     fn open(&self, pmu: PmuName, encodings: &[Encoding], pinned: bool) -> Result<Box<dyn Group>, Error> {
@@ -119,11 +128,7 @@ impl Source for Perf {
     }
 
     fn flush(&self, pmu: PmuName) -> Result<Option<Cause>, Error> {
-        let reply = self
-            .control
-            .send(pmu.0, &Message::Flush)
-            .map_err(|errno| Error::system(format!("polling {pmu}"), errno))?;
-        Ok(reply
+        Ok(self.ask(pmu, &Message::Flush)?
             .first()
             .filter(|&&cause| cause != 0)
             .map(|&cause| Cause::by_number(cause).unwrap_or(Cause::Failed)))

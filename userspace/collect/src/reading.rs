@@ -1,31 +1,6 @@
 //! A count, with how far it can be trusted.
 
-use crate::Times;
-
-/// How a value came about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Quality {
-    /// It was counted for the whole time.
-    Measured,
-    /// It was counted for part of the time, and scaled up.
-    Scaled,
-    /// It was counted, but there is a reason to doubt it.
-    Suspect,
-    /// There is none.
-    Unavailable,
-}
-
-impl Quality {
-    /// The word in the `status` column.
-    pub fn name(self) -> &'static str {
-        match self {
-            Quality::Measured => "measured",
-            Quality::Scaled => "scaled",
-            Quality::Suspect => "suspect",
-            Quality::Unavailable => "unavailable",
-        }
-    }
-}
+use crate::{Quality, Times};
 
 /// What one event counted in a span of time.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,11 +32,24 @@ impl Reading {
 
     /// The time that the count does not cover.
     pub fn lost_ns(&self) -> u64 {
-        self.times.enabled_ns.saturating_sub(self.times.running_ns)
+        self.times.lost_ns()
     }
 
-    /// The part of the span that the count covers, from 0 to 1.
-    pub fn fraction(&self) -> f64 {
-        (self.times.running_ns as f64 / self.times.enabled_ns.max(1) as f64).min(1.0)
+    /// Makes it a reading of a following span too.
+    pub fn extend(&mut self, more: Reading) {
+        self.count = self.count.saturating_add(more.count);
+        self.times.enabled_ns += more.times.enabled_ns;
+        self.times.running_ns += more.times.running_ns;
+        let doubtful = self.count == 0 && [self.quality, more.quality].contains(&Quality::Suspect);
+        // A turn that was missed says more than a poll that was.
+        let is_better = |reason: &String| self.reason.as_ref().is_none_or(|known| known.len() < reason.len());
+        self.reason = more.reason.filter(is_better).or(self.reason.take());
+        self.quality = match self.times {
+            _ if doubtful => Quality::Suspect,
+            Times { running_ns: 0, .. } => Quality::Unavailable,
+            times if times.lost_ns() > 0 => Quality::Scaled,
+            _ => Quality::Measured,
+        };
+        self.reason.take_if(|_| self.quality == Quality::Measured);
     }
 }

@@ -61,7 +61,7 @@ pub struct Selected {
 }
 
 /// The part of `whole` at `place`, down to the last of `levels`.
-fn encode(whole: Encoding, place: Place, levels: &[Level]) -> Encoding {
+pub(crate) fn encode(whole: Encoding, place: Place, levels: &[Level]) -> Encoding {
     let whole = Encoding { config1: 0, ..whole };
     let placed = levels
         .iter()

@@ -24,6 +24,18 @@ pub struct Times {
     pub running_ns: u64,
 }
 
+impl Times {
+    /// The time that the counts do not cover.
+    pub fn lost_ns(self) -> u64 {
+        self.enabled_ns.saturating_sub(self.running_ns)
+    }
+
+    /// The part of the time that they cover, from 0 to 1.
+    pub fn fraction(self) -> f64 {
+        (self.running_ns as f64 / self.enabled_ns.max(1) as f64).min(1.0)
+    }
+}
+
 /// Events that are counted together. Dropping it closes them.
 pub trait Group: Send {
     /// Starts counting.

@@ -7,6 +7,7 @@
 //! {gl2c_hit,gl2c_miss}:D          counted together; D pins them
 //! ```
 
+use gpmu_text::suggest;
 use pmu_core::block::Block;
 use pmu_core::event::Event;
 use pmu_core::format::{self, Encoding, Term};
@@ -38,17 +39,6 @@ pub struct SpecGroup {
     pub events: Vec<Spec>,
     /// Whether they keep their slots when others take turns.
     pub pinned: bool,
-}
-
-/// The closest of `names`, as a hint to append to a message.
-pub fn suggest<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> String {
-    let wanted: String = wanted.to_lowercase().chars().take(64).collect();
-    let scored =
-        names.into_iter().map(|name| (strsim::damerau_levenshtein(&wanted, &name.to_lowercase()), name));
-    match scored.min().filter(|(distance, _)| *distance <= wanted.len().div_ceil(3).min(3)) {
-        Some((_, name)) => format!(" (did you mean '{name}'?)"),
-        None => String::new(),
-    }
 }
 
 /// Splits at the commas that are outside slashes and braces.

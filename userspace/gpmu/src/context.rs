@@ -11,6 +11,7 @@ use gpmu_sim::{Machine, socket};
 use gpmu_uapi::{Host, System};
 use tempfile::TempDir;
 
+use crate::metrics::Definitions;
 use crate::output::{self, Format};
 use crate::{Global, Usage};
 
@@ -31,6 +32,10 @@ impl Context {
 
     pub(crate) fn format(&self) -> Format {
         self.global.format
+    }
+
+    pub(crate) fn definitions(&self) -> &Definitions {
+        &self.global.definitions
     }
 
     pub(crate) fn config(&self) -> Result<Config> {
@@ -99,12 +104,16 @@ impl Context {
     }
 
     /// The counters. There is at least one GPU.
-    pub(crate) fn source(&self) -> Result<Box<dyn Source>> {
-        let (source, none): (Box<dyn Source>, _) = if self.is_direct() {
-            let log = |line: &str| output::say(format_args!("{line}"));
-            (Box::new(Direct::new(&self.own_system()?, &self.config()?, log)), "no AMD GPU can be used")
+    pub(crate) fn source(&self) -> Result<Arc<dyn Source>> {
+        self.source_logging(|line| output::say(format_args!("{line}")))
+    }
+
+    /// The same, with `log` taking what the module would put in the kernel's log.
+    pub(crate) fn source_logging(&self, log: fn(&str)) -> Result<Arc<dyn Source>> {
+        let (source, none): (Arc<dyn Source>, _) = if self.is_direct() {
+            (Arc::new(Direct::new(&self.own_system()?, &self.config()?, log)), "no AMD GPU can be used")
         } else {
-            (Box::new(Perf::new()?), "the module has no GPU")
+            (Arc::new(Perf::new()?), "the module has no GPU")
         };
         if source.pmus().is_empty() { Err(Error::NoGpu(none.into()).into()) } else { Ok(source) }
     }

@@ -4,14 +4,16 @@
 mod child;
 mod commands;
 mod context;
+mod metrics;
 mod output;
+mod sensors;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::commands::{agent, devices, doctor, list, sim, stat};
+use crate::commands::{agent, devices, doctor, explain, list, serve, sim, stat, telemetry, top};
 use crate::context::Context;
 use crate::output::Format;
 
@@ -47,16 +49,26 @@ struct Global {
     /// The agent's configuration [default: /etc/gpmu/agent.toml]
     #[arg(long, global = true, value_name = "FILE", env = "GPMU_CONFIG")]
     config: Option<PathBuf>,
+    #[command(flatten)]
+    definitions: metrics::Definitions,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Show the GPUs and their shape
     Devices(devices::Arguments),
-    /// Show the events that can be counted
+    /// Show the events, metrics and fields that can be counted
     List(list::Arguments),
-    /// Count events while a command runs, or until Ctrl-C
+    /// Show a metric's formula, its inputs, their groups and the source of each constant
+    Explain(explain::Arguments),
+    /// Count events and metrics while a command runs, or until Ctrl-C
     Stat(stat::Arguments),
+    /// Read the sensors, or see which processes use the GPUs
+    Telemetry(telemetry::Arguments),
+    /// Watch a GPU live: a heat map of its engines, history, sensors and processes
+    Top(top::Arguments),
+    /// Export sensors and metrics to Prometheus
+    Serve(serve::Arguments),
     /// Say what is wrong, and how to mend it
     Doctor(doctor::Arguments),
     /// Serve the amdgpu_pmu module; loading that starts this
@@ -83,6 +95,10 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<ExitCode> {
     match command {
         Command::Devices(arguments) => devices::run(&context, &arguments),
         Command::List(arguments) => list::run(&context, &arguments),
+        Command::Explain(arguments) => explain::run(&context, &arguments),
+        Command::Telemetry(arguments) => telemetry::run(&context, &arguments),
+        Command::Top(arguments) => top::run(&context, &arguments),
+        Command::Serve(arguments) => serve::run(&context, &arguments),
         Command::Stat(arguments) => return stat::run(&context, &arguments),
         Command::Doctor(arguments) => return doctor::run(&context, &arguments),
         Command::Agent => agent::run(&context),
@@ -101,8 +117,10 @@ fn main() -> ExitCode {
             return ExitCode::SUCCESS;
         }
         output::say(format_args!("error: {error:#}"));
+        let formula = error.downcast_ref::<gpmu_metrics::Error>();
+        formula.and_then(|error| error.excerpt()).iter().flatten().for_each(|line| output::say(format_args!("  {line}")));
         let usage =
-            error.is::<Usage>() || matches!(error.downcast_ref(), Some(gpmu_collect::Error::Event(_)));
+            error.is::<Usage>() || formula.is_some() || matches!(error.downcast_ref(), Some(gpmu_collect::Error::Event(_)));
         ExitCode::from(if usage { 2 } else { 1 })
     })
 }

@@ -1,8 +1,14 @@
 //! Tables, JSON and CSV on stdout, and everything else on stderr.
 
 use std::io::{self, Write};
+use std::path::Path;
 
+use anyhow::Context;
+use gpmu_text::{decimal, harmless, thousands};
 use serde_json::Value;
+
+/// How many rows a sideways table puts next to each other.
+const SIDE_BY_SIDE: usize = 4;
 
 /// How data is printed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -25,38 +31,38 @@ macro_rules! row {
 }
 pub(crate) use row;
 
-/// Keeps text from acting on a terminal.
-fn harmless(text: &str) -> String {
-    let acts = |character: char| {
-        character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    text.chars()
-        .map(
-            |character| {
-                if acts(character) { character.escape_default().collect() } else { String::from(character) }
-            },
-        )
-        .collect()
-}
-
 /// Tells the user something that is not data.
 pub(crate) fn say(line: std::fmt::Arguments<'_>) {
     // If stderr has gone, there is nobody to tell.
     let _ = writeln!(io::stderr(), "gpmu: {}", harmless(&line.to_string()));
 }
 
-fn thousands(digits: &str) -> String {
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
+/// Tells the user of something that does not stop the command.
+pub(crate) fn warn(warning: impl std::fmt::Display) {
+    say(format_args!("warning: {warning}"));
+}
+
+/// A cell that is an integer if the value is whole.
+pub(crate) fn number(value: Option<f64>) -> Value {
+    match value {
+        Some(value) if value.fract() == 0.0 && value.abs() < 2f64.powi(53) => (value as i64).into(),
+        _ => value.into(),
+    }
+}
+
+/// A new file, or else stdout.
+pub(crate) fn destination(path: Option<&Path>) -> anyhow::Result<Box<dyn Write>> {
+    let Some(path) = path else { return Ok(Box::new(io::stdout())) };
+    Ok(Box::new(std::fs::File::create(path).with_context(|| format!("cannot write {}", path.display()))?))
 }
 
 fn for_people(name: &str, value: &Value) -> String {
-    let is_identifier = name.ends_with("_id") || ["config", "select"].contains(&name);
+    let is_identifier = name.ends_with("_id") || ["config", "select", "pid"].contains(&name);
     match value {
         Value::Null => "-".into(),
         Value::Bool(flag) => if *flag { "yes" } else { "no" }.into(),
-        Value::Number(number) if number.is_u64() && !is_identifier => thousands(&number.to_string()),
-        Value::Number(number) if number.is_f64() => format!("{:.3}", number.as_f64().unwrap_or_default()),
+        Value::Number(number) if number.is_u64() && !is_identifier => thousands(number.as_u64().unwrap_or_default()),
+        Value::Number(number) if number.is_f64() => decimal(number.as_f64().unwrap_or_default()),
         Value::String(text) => harmless(text),
         other => other.to_string(),
     }
@@ -78,32 +84,44 @@ pub(crate) struct Printer {
     format: Format,
     /// The columns that are too much for a table.
     details: &'static [&'static str],
+    sideways: bool,
     started: bool,
 }
 
 impl Printer {
     pub(crate) fn new(out: Box<dyn Write>, format: Format, details: &'static [&'static str]) -> Self {
-        Self { out: io::BufWriter::new(out), format, details, started: false }
+        Self { out: io::BufWriter::new(out), format, details, sideways: false, started: false }
     }
 
-    fn table(&mut self, rows: &[Vec<Cell>]) -> io::Result<()> {
-        let mut lines = vec![String::new(); rows.len() + 1];
+    /// Makes a table list each column on a line, for rows that are few and wide.
+    pub(crate) fn sideways(self) -> Self {
+        Self { sideways: true, ..self }
+    }
+
+    /// The columns of a table, each with its name first, and whether it is aligned on the right.
+    fn columns(&self, rows: &[Vec<Cell>]) -> Vec<(Vec<String>, bool)> {
+        let mut columns = Vec::new();
         for (index, (name, _)) in rows.first().into_iter().flatten().enumerate() {
             let values = || rows.iter().filter_map(|row| Some(&row.get(index)?.1));
             let empty = |value: &Value| value.is_null() || *value == Value::Bool(false);
-            if self.details.contains(name) || (values().all(empty) && *name != "value") {
-                continue;
+            if !self.details.contains(name) && (!values().all(empty) || *name == "value") {
+                let cells = [name.to_string()].into_iter().chain(values().map(|value| for_people(name, value)));
+                columns.push((cells.collect::<Vec<_>>(), values().any(Value::is_number)));
             }
-            let cells: Vec<String> =
-                [name.to_string()].into_iter().chain(values().map(|value| for_people(name, value))).collect();
+        }
+        if !self.sideways {
+            return columns;
+        }
+        (0..=rows.len()).map(|row| (columns.iter().map(|(cells, _)| cells[row].clone()).collect(), row > 0)).collect()
+    }
+
+    fn table(&mut self, rows: &[Vec<Cell>]) -> io::Result<()> {
+        let mut lines = Vec::new();
+        for (cells, right) in self.columns(rows) {
             let width = cells.iter().map(|cell| cell.chars().count()).max().unwrap_or(0).min(u16::MAX.into());
-            let numeric = values().any(Value::is_number);
+            lines.resize(cells.len(), String::new());
             for (line, cell) in lines.iter_mut().zip(cells) {
-                line.push_str(&if numeric {
-                    format!("{cell:>width$}  ")
-                } else {
-                    format!("{cell:width$}  ")
-                });
+                line.push_str(&if right { format!("{cell:>width$}  ") } else { format!("{cell:width$}  ") });
             }
         }
         if self.started {
@@ -134,6 +152,12 @@ impl Printer {
     pub(crate) fn rows(&mut self, rows: &[Vec<Cell>]) -> io::Result<()> {
         if !rows.is_empty() {
             match self.format {
+                Format::Table if self.sideways => {
+                    for few in rows.chunks(SIDE_BY_SIDE) {
+                        self.table(few)?;
+                        self.started = true;
+                    }
+                }
                 Format::Table => self.table(rows)?,
                 Format::Json => self.json(rows)?,
                 Format::Csv => self.csv(rows)?,

@@ -236,9 +236,10 @@ fn l2(name: &str, arch: Arch) -> Option<Behaviour> {
         "write" => PerTick(|m| m.stores),
         "read_sectors" => PerTick(|m| 4 * m.l2_reads),
         "write_sectors" => PerTick(|m| 2 * m.stores),
-        // Reads fetch 128 bytes, except on gfx90a, whose largest is 64. Writes are of 64 bytes.
-        "bubble" if arch == Arch::Gfx90a => NEVER,
-        "rdreq" | "rdreq_128b" | "rdreq_dram" | "bubble" => PerTick(|m| m.memory_reads),
+        // Reads fetch 128 bytes, but 64 on gfx90a and 256 on gfx12. Writes are of 64 bytes.
+        "bubble" if arch != Arch::Gfx942 => NEVER,
+        "rdreq_128b" if arch == Arch::Gfx120 => NEVER,
+        "rdreq" | "rdreq_128b" | "rdreq_256b" | "rdreq_dram" | "bubble" => PerTick(|m| m.memory_reads),
         "rdreq_dram_32b" => PerTick(|m| 4 * m.memory_reads),
         "wrreq" | "wrreq_64b" | "wrreq_dram" | "wrreq_write_dram" | "writeback" | "normal_writeback" => {
             PerTick(|m| m.memory_writes)

@@ -195,6 +195,11 @@ impl Board {
         Ok(end)
     }
 
+    /// 1 while any workload runs, and otherwise 0.
+    pub(crate) fn load(&self, time: u64) -> f64 {
+        u8::from(self.jobs.iter().any(|job| (job.start..job.end).contains(&time))).into()
+    }
+
     /// Brings the counters of one XCC up to `time`.
     fn advance(&mut self, xcc: u8, time: u64) {
         let control = self.controls[usize::from(xcc)];

@@ -20,6 +20,8 @@ pub enum Mishap {
     Reprogram,
     /// Another program holds the power state at a level that is no use, for a while.
     RefusePower,
+    /// The junction temperature is over its limit for a while.
+    Overheat,
     /// From now on, 32-bit counters stick at all ones instead of wrapping.
     Saturate,
     /// From now on, shader counters miss other processes' waves.
@@ -28,7 +30,7 @@ pub enum Mishap {
 
 impl Mishap {
     /// Every mishap, under its name on the command line.
-    pub const ALL: [(&str, Mishap); 9] = [
+    pub const ALL: [(&str, Mishap); 10] = [
         ("stall", Mishap::Stall),
         ("hang", Mishap::Hang),
         ("reset", Mishap::Reset),
@@ -36,6 +38,7 @@ impl Mishap {
         ("unplug", Mishap::Unplug),
         ("reprogram", Mishap::Reprogram),
         ("refuse-power", Mishap::RefusePower),
+        ("overheat", Mishap::Overheat),
         ("saturate", Mishap::Saturate),
         ("hide-waves", Mishap::HideWaves),
     ];

@@ -1,5 +1,6 @@
 //! One simulated GPU or partition: its board, and what its driver keeps track of.
 
+use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use gpmu_uapi::{Errno, now_ns};
@@ -11,9 +12,12 @@ use crate::command::Violation;
 use crate::fault::Mishap;
 use crate::memory::Space;
 use crate::model::Model;
+use crate::{SimError, Workload};
 
 /// From submission to the first packet.
 const LATENCY_NS: u64 = 30_000;
+/// How long a process keeps its memory after its last wave.
+const TEARDOWN_NS: u64 = 30_000_000;
 const MAX_VIOLATIONS: usize = 16;
 
 /// What a simulated GPU is being used for.
@@ -50,7 +54,10 @@ pub(crate) struct Inner {
     busy_until: u64,
     absent_until: u64,
     pub(crate) power_held_until: u64,
+    pub(crate) hot_until: u64,
     hang_next: bool,
+    /// The processes that have work on it, and when each will have left.
+    users: BTreeMap<u32, u64>,
 }
 
 pub(crate) struct Gpu {
@@ -81,7 +88,9 @@ impl Gpu {
             busy_until: 0,
             absent_until: 0,
             power_held_until: 0,
+            hot_until: 0,
             hang_next: false,
+            users: BTreeMap::new(),
         };
         // Like KFD's, the id is a hash that says nothing about order.
         let gpu_id = 1 + (render_minor * 40_503) % 65_521;
@@ -101,6 +110,20 @@ impl Inner {
 
     pub(crate) fn is_present(&self) -> bool {
         now_ns() >= self.absent_until
+    }
+
+    /// Starts a process's workload, and returns when it will end.
+    pub(crate) fn start(&mut self, pid: u32, workload: &Workload) -> Result<u64, SimError> {
+        let end_ns = self.board.start(workload, now_ns(), false).map_err(SimError)?;
+        let leaves = self.users().entry(pid).or_default();
+        *leaves = (*leaves).max(end_ns + TEARDOWN_NS);
+        Ok(end_ns)
+    }
+
+    pub(crate) fn users(&mut self) -> &mut BTreeMap<u32, u64> {
+        let now = now_ns();
+        self.users.retain(|_, leaves| *leaves > now);
+        &mut self.users
     }
 
     fn reset(&mut self) {
@@ -123,6 +146,7 @@ impl Inner {
             Mishap::RefusePower => {
                 (self.power_held_until, self.power_owner, self.board.stable_power) = (until, None, false);
             }
+            Mishap::Overheat => self.hot_until = until,
             Mishap::Saturate => self.board.saturates = true,
             Mishap::HideWaves => self.board.hides_waves = true,
         }

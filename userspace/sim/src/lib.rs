@@ -17,6 +17,7 @@ mod model;
 mod registers;
 mod render;
 pub mod socket;
+mod sysfs;
 mod workload;
 
 pub use crate::board::Board;

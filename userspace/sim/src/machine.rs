@@ -1,6 +1,5 @@
-//! A machine with simulated GPUs: its sysfs and its device files.
+//! A machine with simulated GPUs, and its device files.
 
-use std::fmt::Write;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,9 +14,9 @@ use crate::gpu::{Gpu, State, lock, sleep_until};
 use crate::kfd::{KfdFile, Process};
 use crate::model::{MODELS, Model};
 use crate::render::RenderFile;
+use crate::sysfs;
 use crate::workload::Workload;
 
-const NODES: &str = "class/kfd/kfd/topology/nodes";
 /// How long a program lingers when nothing polls, and at most.
 const LINGER_NS: u64 = 30_000_000;
 const LONGEST_LINGER_NS: u64 = 3_000_000_000;
@@ -111,8 +110,13 @@ impl Machine {
     /// Runs a workload on the GPU with this PMU index. With `linger`, it returns only when a poll
     /// after its end has been reported, as a real program's teardown would allow.
     pub fn run(&self, index: usize, workload: &Workload, linger: bool) -> Result<(), SimError> {
+        self.run_as(std::process::id(), index, workload, linger)
+    }
+
+    /// The same, on behalf of the process `pid`.
+    pub(crate) fn run_as(&self, pid: u32, index: usize, workload: &Workload, linger: bool) -> Result<(), SimError> {
         let gpu = self.gpu(index)?;
-        let end_ns = gpu.lock().board.start(workload, now_ns(), false).map_err(SimError)?;
+        let end_ns = gpu.lock().start(pid, workload)?;
         sleep_until(end_ns + if linger { LINGER_NS } else { 0 });
         // The second poll shows that the agent is done with the first.
         let polls_pending = || {
@@ -143,61 +147,19 @@ impl Machine {
     pub fn states(&self) -> Vec<State> {
         self.gpus.iter().map(|gpu| gpu.lock().state()).collect()
     }
-
-    /// KFD's nodes. Node 0 is the CPU.
-    fn node(&self, name: &str) -> Option<&Gpu> {
-        let gpu = self.gpus.get(self.gpus.len().checked_sub(name.parse().ok()?)?)?;
-        gpu.lock().is_present().then_some(gpu)
-    }
 }
 
 pub(crate) fn lock_file(directory: &Path, device: &str) -> Option<PathBuf> {
     Some(directory.join(format!("{}.lock", device.rsplit('/').next()?)))
 }
 
-fn properties(gpu: &Gpu) -> String {
-    let (model, cdna) = (&gpu.model, gpu.model.arch().is_cdna());
-    let (xccs, simds_per_cu) = (u64::from(model.xccs), if cdna { 4 } else { 2 });
-    let all = [
-        ("cpu_cores_count", 0),
-        ("simd_count", u64::from(model.cus_per_xcc()) * xccs * simds_per_cu),
-        ("max_waves_per_simd", if cdna { 8 } else { 16 }),
-        ("lds_size_in_kb", model.lds_kib()),
-        ("wave_front_size", if cdna { 64 } else { 32 }),
-        ("array_count", (model.cus.len() * model.arrays_per_engine()) as u64 * xccs),
-        ("simd_arrays_per_engine", model.arrays_per_engine() as u64),
-        ("cu_per_simd_array", model.positions.into()),
-        ("simd_per_cu", simds_per_cu),
-        ("gfx_target_version", model.target.into()),
-        ("vendor_id", 0x1002),
-        ("device_id", model.device_id.into()),
-        ("location_id", u64::from(gpu.address.location) | u64::from(gpu.partition)),
-        ("domain", 0),
-        ("drm_render_minor", gpu.render_minor.into()),
-        ("max_engine_clk_fcompute", model.running_khz() / 1000),
-        ("num_xcc", xccs),
-    ];
-    all.iter().fold(String::new(), |mut text, (name, value)| {
-        let _ = writeln!(text, "{name} {value}");
-        text
-    })
-}
-
 impl System for Machine {
-    fn read(&self, path: &str) -> io::Result<String> {
-        let file = path.strip_prefix(NODES).and_then(|rest| rest.trim_start_matches('/').split_once('/'));
-        let text = file.and_then(|file| match file {
-            ("0", "properties") => Some("cpu_cores_count 2\nsimd_count 0\n".into()),
-            (node, "properties") => self.node(node).map(properties),
-            (node, "gpu_id") => self.node(node).map(|gpu| format!("{}\n", gpu.gpu_id)),
-            _ => None,
-        });
-        text.ok_or_else(|| io::ErrorKind::NotFound.into())
+    fn read_bytes(&self, path: &str) -> io::Result<Vec<u8>> {
+        sysfs::read(&self.gpus, path).map(Vec::from).ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
-        let nodes = (0..=self.gpus.len()).map(|node| node.to_string());
-        if path == NODES { Ok(nodes.collect()) } else { Err(io::ErrorKind::NotFound.into()) }
+        sysfs::list(&self.gpus, path).ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 
     fn open(&self, path: &str) -> Result<Arc<dyn DeviceFile>, Errno> {

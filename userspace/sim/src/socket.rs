@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use gpmu_uapi::{DeviceFile, Errno, System};
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -62,9 +63,11 @@ fn receive<T: DeserializeOwned>(stream: &UnixStream) -> std::io::Result<T> {
     Ok(serde_json::from_str(&line)?)
 }
 
-fn handle(machine: &Machine, request: Request) -> Result<Reply, SimError> {
+fn handle(machine: &Machine, client: u32, request: Request) -> Result<Reply, SimError> {
     match request {
-        Request::Run { gpu, workload, linger } => machine.run(gpu, &workload, linger).map(|()| Reply::Done),
+        Request::Run { gpu, workload, linger } => {
+            machine.run_as(client, gpu, &workload, linger).map(|()| Reply::Done)
+        }
         Request::Truth { gpu, workload } => machine.truth(gpu, &workload).map(Reply::Truth),
         Request::Suffer { gpu, mishap, duration_ns } => {
             machine.suffer(gpu, mishap, duration_ns).map(|()| Reply::Done)
@@ -95,7 +98,9 @@ pub fn serve(machine: Machine, path: &Path) -> Result<(), SimError> {
             // A client that has gone, or that no thread can be found for, sees the socket close.
             let _ = std::thread::Builder::new().spawn(move || {
                 let request = receive(&stream).map_err(|error| SimError(format!("bad request: {error}")));
-                send(&stream, &request.and_then(|request| handle(&machine, request)).map_err(|error| error.0))
+                let client = getsockopt(&stream, PeerCredentials).map_or(0, |peer| peer.pid() as u32);
+                let reply = request.and_then(|request| handle(&machine, client, request));
+                send(&stream, &reply.map_err(|error| error.0))
             });
         }
     };
@@ -120,9 +125,9 @@ pub fn ask(path: &Path, request: &Request) -> Result<Reply, SimError> {
 pub struct Remote(pub PathBuf);
 
 impl System for Remote {
-    fn read(&self, path: &str) -> std::io::Result<String> {
+    fn read_bytes(&self, path: &str) -> std::io::Result<Vec<u8>> {
         match ask(&self.0, &Request::Read { path: path.into() }) {
-            Ok(Reply::Text(text)) => Ok(text),
+            Ok(Reply::Text(text)) => Ok(text.into()),
             _ => Err(std::io::ErrorKind::NotFound.into()),
         }
     }

@@ -37,11 +37,10 @@ pub(crate) fn errno(error: io::Error) -> Errno {
 }
 
 impl System for Host {
-    fn read(&self, path: &str) -> io::Result<String> {
+    fn read_bytes(&self, path: &str) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         File::open(self.sysfs.join(path))?.take(MAX_FILE).read_to_end(&mut bytes)?;
-        // Copies of sysfs are often padded with NULs, or have been through an editor.
-        Ok(String::from_utf8_lossy(&bytes).replace(['\0', '\u{feff}'], ""))
+        Ok(bytes)
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<String>> {

@@ -4,6 +4,7 @@
 //! system calls, and the simulator answers the same ioctls; nothing above knows the difference.
 
 mod call;
+pub mod discover;
 pub mod drm;
 mod host;
 pub mod kfd;
@@ -28,7 +29,13 @@ pub const PAGE: usize = 4096;
 /// A machine with GPUs.
 pub trait System: Send + Sync {
     /// Reads a file, named relative to `/sys`.
-    fn read(&self, path: &str) -> io::Result<String>;
+    fn read_bytes(&self, path: &str) -> io::Result<Vec<u8>>;
+
+    /// Reads a text file.
+    fn read(&self, path: &str) -> io::Result<String> {
+        // Copies of sysfs are often padded with NULs, or have been through an editor.
+        Ok(gpmu_text::decode(&self.read_bytes(path)?).replace('\0', ""))
+    }
 
     /// Lists a directory, named relative to `/sys`.
     fn list(&self, path: &str) -> io::Result<Vec<String>>;

@@ -89,6 +89,8 @@ pub struct Status {
     pub fault: Option<Cause>,
     /// Whether it counts without the stable power state, so that a zero may be false.
     pub unstable_power: bool,
+    /// When the last poll latched the counters, on the monotonic clock.
+    pub polled_ns: u64,
     /// What has gone wrong so far.
     pub tally: Tally,
 }
@@ -98,6 +100,7 @@ impl Status {
     pub fn encode(&self, sink: &mut impl Sink) {
         self.device.encode(sink);
         sink.all([self.open_events, self.fault.map_or(0, |cause| cause as u64), self.unstable_power.into()]);
+        sink.all([self.polled_ns]);
         sink.all(self.tally.0);
     }
 
@@ -106,9 +109,9 @@ impl Status {
         let mut reader = Reader::new(words);
         let (device, open_events, fault) = (Device::decode(&mut reader)?, reader.word()?, reader.word()?);
         let fault = (fault != 0).then(|| Cause::by_number(fault).unwrap_or(Cause::Failed));
-        let unstable_power = reader.word()? != 0;
+        let (unstable_power, polled_ns) = (reader.word()? != 0, reader.word()?);
         let mut tally = Tally::default();
         tally.0.iter_mut().zip(reader.rest()).for_each(|(count, word)| *count = *word);
-        Ok(Status { device, open_events, fault, unstable_power, tally })
+        Ok(Status { device, open_events, fault, unstable_power, polled_ns, tally })
     }
 }

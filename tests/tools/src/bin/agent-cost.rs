@@ -39,8 +39,8 @@ fn simulating<R>(work: impl FnOnce() -> R) -> R {
 struct Timed<T>(T);
 
 impl System for Timed<Machine> {
-    fn read(&self, path: &str) -> std::io::Result<String> {
-        self.0.read(path)
+    fn read_bytes(&self, path: &str) -> std::io::Result<Vec<u8>> {
+        self.0.read_bytes(path)
     }
 
     fn list(&self, path: &str) -> std::io::Result<Vec<String>> {

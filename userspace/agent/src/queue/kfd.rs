@@ -8,7 +8,7 @@ use pmu_core::cause::Cause;
 use pmu_core::chip::Arch;
 
 use super::{COMMANDS_BYTES, Memory, Queue, RESULT_AREAS_BYTES, aql};
-use crate::discover::Node;
+use gpmu_uapi::discover::Node;
 use crate::fault::{Doing, Fault};
 use crate::gpu::Gpu;
 use crate::pm4::Job;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use gpmu_agent::discover::{self, Node};
+use gpmu_uapi::discover::{self, Node};
 use gpmu_collect::{Pmu, Source};
 use pmu_core::block::Scope;
 use pmu_core::chip::{Chip, Target};
@@ -27,7 +27,7 @@ pub(super) struct Entry {
     /// The PMU that it has or would have.
     pub(super) name: Option<PmuName>,
     /// Known only once the driver has been asked.
-    topology: Option<Topology>,
+    pub(super) topology: Option<Topology>,
     pub(super) simulated: bool,
 }
 

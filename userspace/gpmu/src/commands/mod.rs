@@ -3,9 +3,14 @@
 pub(crate) mod agent;
 pub(crate) mod devices;
 pub(crate) mod doctor;
+pub(crate) mod explain;
 pub(crate) mod list;
+pub(crate) mod serve;
 pub(crate) mod sim;
 pub(crate) mod stat;
+mod subject;
+pub(crate) mod telemetry;
+pub(crate) mod top;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 

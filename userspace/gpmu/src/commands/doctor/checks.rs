@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use gpmu_agent::discover::Node;
+use gpmu_uapi::discover::Node;
 use gpmu_agent::{Gpu, lock};
 use gpmu_collect::select::Selected;
 use gpmu_collect::{Collector, Direct, Error, Perf, Pmu, Source, syntax};

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use gpmu_agent::discover::{self, Node};
+use gpmu_uapi::discover::{self, Node};
 use gpmu_agent::probe::{self, Observer};
 use gpmu_agent::{Fault, Gpu};
 use gpmu_sim::Machine;

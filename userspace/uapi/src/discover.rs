@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 
-use gpmu_uapi::System;
 use pmu_core::chip::{Chip, Target};
 use pmu_core::protocol::PciAddress;
 
+use crate::System;
+
 const AMD: u64 = 0x1002;
-/// The first is a link to the second, and copies of sysfs often have only one.
-const KFD_NODES: [&str; 2] = ["class/kfd/kfd/topology/nodes", "devices/virtual/kfd/kfd/topology/nodes"];
+/// The first is a link to the second. Copies of sysfs often have only one, or only its last parts.
+const KFD_NODES: [&str; 3] =
+    ["class/kfd/kfd/topology/nodes", "devices/virtual/kfd/kfd/topology/nodes", "kfd/topology/nodes"];
+const DRM: [&str; 2] = ["class/drm", "."];
 
 /// A GPU or partition as sysfs shows it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,7 +26,9 @@ pub struct Node {
     pub render_minor: Option<u32>,
     /// KFD's name for it.
     pub gpu_id: Option<u32>,
-    /// KFD's properties. Empty if KFD does not drive it.
+    /// Its PCI device's directory, relative to `/sys`.
+    pub directory: Option<String>,
+    /// KFD's properties, and its memory's `width` and `mem_clk_max`. Empty if KFD does not drive it.
     pub properties: HashMap<String, u64>,
 }
 
@@ -54,15 +59,17 @@ impl std::fmt::Display for Node {
     }
 }
 
-fn number<T: TryFrom<u64>>(text: &str) -> Option<T> {
+/// Reads a number in decimal, or in hexadecimal after `0x`.
+pub fn number<T: TryFrom<u64>>(text: &str) -> Option<T> {
     let text = text.trim();
     let value = text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| u64::from_str_radix(hex, 16));
     T::try_from(value.ok()?).ok()
 }
 
 fn kfd_node(system: &dyn System, directory: &str) -> Option<Node> {
+    let memory = system.read(&format!("{directory}/mem_banks/0/properties")).unwrap_or_default();
     let text = system.read(&format!("{directory}/properties")).ok()?;
-    let pairs = text.split(['\n', '\r']).filter_map(|line| line.trim().split_once(char::is_whitespace));
+    let pairs = memory.lines().chain(text.lines()).filter_map(|line| line.trim().split_once(char::is_whitespace));
     let properties = pairs.filter_map(|(name, value)| Some((name.to_lowercase(), number(value)?))).collect();
     let mut node = Node { properties, ..Node::default() };
     node.property("simd_count").filter(|&simds| simds > 0)?;
@@ -82,7 +89,7 @@ fn kfd_node(system: &dyn System, directory: &str) -> Option<Node> {
 }
 
 /// Reads `0000:03:00.0`.
-fn pci_address(text: &str) -> Option<PciAddress> {
+pub fn pci_address(text: &str) -> Option<PciAddress> {
     let fields: Option<Vec<u32>> =
         text.trim().split([':', '.']).map(|hex| u32::from_str_radix(hex, 16).ok()).collect();
     match fields?[..] {
@@ -93,9 +100,10 @@ fn pci_address(text: &str) -> Option<PciAddress> {
     }
 }
 
-/// A GPU that KFD does not show, because the kernel was built without it or the chip is too old.
-fn drm_node(system: &dyn System, name: &str) -> Option<Node> {
-    let read = |file: &str| system.read(&format!("class/drm/{name}/device/{file}")).ok();
+/// A GPU as DRM shows it. KFD may not, if the kernel was built without it or the chip is too old.
+fn drm_node(system: &dyn System, drm: &str, name: &str) -> Option<Node> {
+    let directory = format!("{drm}/{name}/device");
+    let read = |file: &str| system.read(&format!("{directory}/{file}")).ok();
     read("vendor").and_then(|vendor| number(&vendor)).filter(|&vendor: &u64| vendor == AMD)?;
     let address = pci_address(read("uevent")?.lines().find_map(|line| line.strip_prefix("PCI_SLOT_NAME="))?)?;
     let core = ["major", "minor", "revision"].into_iter().try_fold(0, |version, part| {
@@ -106,6 +114,7 @@ fn drm_node(system: &dyn System, name: &str) -> Option<Node> {
         target,
         address,
         render_minor: name.strip_prefix("renderD").and_then(number),
+        directory: Some(directory),
         ..Node::default()
     })
 }
@@ -121,9 +130,12 @@ pub fn nodes(system: &dyn System) -> Vec<Node> {
         })
         .collect();
     // Render nodes sort after cards, and say more, so they go first.
-    let mut names = system.list("class/drm").unwrap_or_default();
+    let (drm, mut names) = DRM.iter().find_map(|&path| Some((path, system.list(path).ok()?))).unwrap_or_default();
     names.sort_by(|a, b| b.cmp(a));
-    for node in names.iter().filter_map(|name| drm_node(system, name)) {
+    for node in names.iter().filter_map(|name| drm_node(system, drm, name)) {
+        for known in nodes.iter_mut().filter(|known| known.address == node.address) {
+            known.directory.clone_from(&node.directory);
+        }
         if nodes.iter().all(|known| known.address != node.address) {
             nodes.push(node);
         }

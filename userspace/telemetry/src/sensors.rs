@@ -1,0 +1,46 @@
+//! One reading of a GPU's sensors.
+
+use crate::{EnergySource, Quantity, Throttle};
+
+/// The ECC errors of one block.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Errors {
+    /// The block, such as `umc`.
+    pub block: String,
+    /// Which kind of error.
+    pub kind: Quantity,
+    /// How many.
+    pub count: u64,
+}
+
+/// What a GPU's sensors said. What is absent is not zero.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sensors {
+    values: [Option<f64>; Quantity::ALL.len()],
+    /// What holds its clocks down, if that can be told.
+    pub throttle: Option<Throttle>,
+    /// Where [`Quantity::Energy`] comes from.
+    pub energy_source: Option<EnergySource>,
+    /// ECC errors, block by block.
+    pub errors: Vec<Errors>,
+    /// The revision of its `gpu_metrics` table.
+    pub revision: Option<(u8, u8)>,
+    /// Why a file that exists gave nothing.
+    pub problems: Vec<String>,
+}
+
+impl Sensors {
+    /// A value, in the unit of its column.
+    pub fn get(&self, quantity: Quantity) -> Option<f64> {
+        self.values[quantity as usize]
+    }
+
+    pub(crate) fn set(&mut self, quantity: Quantity, value: Option<f64>) {
+        self.values[quantity as usize] = value.filter(|value| value.is_finite());
+    }
+
+    /// Asks another source, unless an earlier one has answered.
+    pub(crate) fn or(&mut self, quantity: Quantity, source: impl FnOnce() -> Option<f64>) {
+        self.set(quantity, self.get(quantity).or_else(source));
+    }
+}
