@@ -24,6 +24,7 @@ INSTALLED_MODULE := $(DESTDIR)/usr/lib/modules/$(KVER)/updates/amdgpu_pmu.ko
 # The module starts this path, whatever the prefix.
 LAUNCHER := $(DESTDIR)/usr/libexec/amdgpu_pmu/start-agent
 UNIT := $(DESTDIR)$(PREFIX)/lib/systemd/system/gpmu-agent.service
+EXPORTER := $(DESTDIR)$(PREFIX)/lib/systemd/system/gpmu-exporter.service
 RULE := $(DESTDIR)$(PREFIX)/lib/udev/rules.d/70-amdgpu-pmu.rules
 CONFIG := $(DESTDIR)/etc/gpmu/agent.toml
 
@@ -52,7 +53,8 @@ install-gpmu:
 	install -D '$(GPMU)' '$(DESTDIR)$(PREFIX)/bin/gpmu'
 	install -D packaging/start-agent '$(LAUNCHER)'
 	install -D -m 644 packaging/gpmu-agent.service '$(UNIT)'
-	sed -i 's|@PREFIX@|$(PREFIX)|' '$(UNIT)' '$(LAUNCHER)'
+	install -D -m 644 packaging/gpmu-exporter.service '$(EXPORTER)'
+	sed -i 's|@PREFIX@|$(PREFIX)|' '$(UNIT)' '$(EXPORTER)' '$(LAUNCHER)'
 	install -D -m 644 packaging/70-amdgpu-pmu.rules '$(RULE)'
 	test -e '$(CONFIG)' || install -D -m 644 packaging/agent.toml '$(CONFIG)'
 	$(if $(DESTDIR),,packaging/reload-system)
@@ -60,7 +62,7 @@ install-gpmu:
 # A configuration that has been edited stays.
 uninstall:
 	$(if $(DESTDIR),,if [ -d /sys/module/amdgpu_pmu ]; then rmmod amdgpu_pmu; fi)
-	rm -f '$(INSTALLED_MODULE)' '$(DESTDIR)$(PREFIX)/bin/gpmu' '$(LAUNCHER)' '$(UNIT)' '$(RULE)'
+	rm -f '$(INSTALLED_MODULE)' '$(DESTDIR)$(PREFIX)/bin/gpmu' '$(LAUNCHER)' '$(UNIT)' '$(EXPORTER)' '$(RULE)'
 	if cmp -s packaging/agent.toml '$(CONFIG)'; then rm '$(CONFIG)'; fi
 	for directory in '$(dir $(LAUNCHER))' '$(dir $(CONFIG))'; do rmdir "$$directory" 2>/dev/null || true; done
 	$(if $(DESTDIR),,depmod '$(KVER)' && packaging/reload-system)

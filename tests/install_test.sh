@@ -19,7 +19,7 @@ test_uninstall_removes_all_but_an_edited_configuration() {
     root=$(mktemp -d)
     place=(KVER="$RELEASE" BUILD=/build/module DESTDIR="$root")
     make -s install "${place[@]}"
-    equal "$(find "$root" -type f | wc -l)" 6
+    equal "$(find "$root" -type f | wc -l)" 7
     contains "$(cat "$root/usr/local/lib/systemd/system/gpmu-agent.service")" "ExecStart=/usr/local/bin/gpmu agent"
     make -s uninstall "${place[@]}"
     equal "$(find "$root" -type f)" ""

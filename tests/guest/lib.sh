@@ -81,6 +81,9 @@ release() {
 # field N NAME: column N of what the perf stat NAME printed.
 field() { awk -F ';' -v n="$1" 'NF > 2 { printf "%s%s", separator, $n; separator = " " }' "/tmp/$2.csv"; }
 
+# scrape TEXT: prints the lines of the exporter's page that start with TEXT.
+scrape() { busybox wget -q -O - http://127.0.0.1:9741/metrics | grep "^$1"; }
+
 # Nothing that a test did may have been something that a real GPU could hang on.
 no_violations() {
     if agent_pid >/dev/null && gpmu sim status >/dev/null 2>&1; then

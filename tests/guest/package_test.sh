@@ -31,6 +31,13 @@ test_the_agent_has_no_privileges() {
     note "$(systemd-analyze security gpmu-agent | grep -o 'exposure level.*: [0-9.]*')"
 }
 
+test_the_exporter_runs_as_a_service() {
+    systemd-analyze verify gpmu-exporter.service
+    systemctl start gpmu-exporter
+    eventually scrape gpmu_power_watts
+    systemctl stop gpmu-exporter
+}
+
 test_systemd_restarts_a_killed_agent() {
     systemctl kill -s KILL gpmu-agent
     eventually gpmu stat -e grbm_count -- true

@@ -10,8 +10,8 @@ use pmu_core::chip::{Arch, Chip};
 use pmu_core::protocol::Device;
 use pmu_core::topology::{CuMasks, Topology};
 
-use gpmu_uapi::discover::{self, Node};
 use crate::fault::{Doing, Fault};
+use gpmu_uapi::discover::{self, Node};
 
 /// A supported GPU or partition. It holds nothing open until its first KFD queue.
 pub struct Gpu {

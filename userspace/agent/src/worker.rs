@@ -83,7 +83,20 @@ impl<L: Link> Worker<L> {
     pub fn new(gpu: Gpu, link: L, config: Config, poll_ns: u64) -> Self {
         let plan = CounterSet::new(gpu.device().topology.arch());
         let (seen, overflow, last_fault, logged_until, quiet) = Default::default();
-        Self { gpu, link, config, poll_ns, seen, plan, overflow, faults: 0, resets: 0, last_fault, logged_until, quiet }
+        Self {
+            gpu,
+            link,
+            config,
+            poll_ns,
+            seen,
+            plan,
+            overflow,
+            faults: 0,
+            resets: 0,
+            last_fault,
+            logged_until,
+            quiet,
+        }
     }
 
     /// Runs until it is dismissed, and then leaves the GPU as it found it.

@@ -79,11 +79,14 @@ struct Span {
 impl Span {
     fn between(first: Edge, last: Edge) -> Self {
         let struck = last.status.tally.since(first.status.tally);
-        let mut causes: Vec<Cause> = struck.chain(first.fault()).chain(last.status.fault).chain(last.unflushed).collect();
+        let mut causes: Vec<Cause> =
+            struck.chain(first.fault()).chain(last.status.fault).chain(last.unflushed).collect();
         causes.sort_unstable();
         causes.dedup();
-        let polled_ns = last.polled_ns().zip(first.polled_ns()).and_then(|(end, start)| end.checked_sub(start));
-        let lag_ns = [first, last].iter().map(|edge| edge.read_ns.saturating_sub(edge.status.polled_ns)).sum();
+        let polled_ns =
+            last.polled_ns().zip(first.polled_ns()).and_then(|(end, start)| end.checked_sub(start));
+        let lag_ns =
+            [first, last].iter().map(|edge| edge.read_ns.saturating_sub(edge.status.polled_ns)).sum();
         Self { status: last.status, causes, polled_ns, lag_ns }
     }
 
@@ -97,7 +100,9 @@ impl Span {
         match self.causes[..] {
             _ if running_ns == 0 => Times { enabled_ns, running_ns },
             [] if lost_ns <= self.lag_ns => Times { enabled_ns: whole_ns, running_ns: whole_ns },
-            [Cause::Restarted] if lost_ns < whole_ns / 2 => Times { enabled_ns: whole_ns, running_ns: whole_ns - lost_ns },
+            [Cause::Restarted] if lost_ns < whole_ns / 2 => {
+                Times { enabled_ns: whole_ns, running_ns: whole_ns - lost_ns }
+            }
             _ => Times { enabled_ns, running_ns },
         }
     }
@@ -156,14 +161,19 @@ impl<'a> Collector<'a> {
         let mut readings: Vec<Vec<Reading>> = vec![Vec::new(); self.open.len()];
         for (&pmu, last) in &mut self.edges {
             let on_pmu = |open: &Open| open.bundle.pmu.name == pmu;
-            let groups: Vec<&dyn Group> = self.open.iter().filter(|open| on_pmu(open)).map(|open| &*open.group).collect();
+            let groups: Vec<&dyn Group> =
+                self.open.iter().filter(|open| on_pmu(open)).map(|open| &*open.group).collect();
             let (edge, totals) = Edge::take(self.source, pmu, &groups)?;
             let span = Span::between(last.replace(edge).unwrap_or(edge), edge);
-            for ((open, readings), now) in self.open.iter_mut().zip(&mut readings).filter(|(open, _)| on_pmu(open)).zip(totals) {
+            for ((open, readings), now) in
+                self.open.iter_mut().zip(&mut readings).filter(|(open, _)| on_pmu(open)).zip(totals)
+            {
                 let (before, now) = (std::mem::replace(&mut open.last, now), &open.last);
                 let times = span.times(before.0, now.0);
                 let counts = now.1.iter().zip(before.1).map(|(now, before)| now.saturating_sub(before));
-                readings.extend(open.bundle.parts.iter().zip(counts).map(|(part, count)| span.judge(part, count, times)));
+                readings.extend(
+                    open.bundle.parts.iter().zip(counts).map(|(part, count)| span.judge(part, count, times)),
+                );
             }
         }
         Ok(readings.concat())

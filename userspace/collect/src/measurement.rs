@@ -48,7 +48,17 @@ impl Measurement {
     /// No value, for this reason.
     pub fn unavailable(pmu: Pmu, about: About, reason: String) -> Self {
         let (coordinates, times, value, reading) = Default::default();
-        Self { pmu, about, coordinates, instances: 1, value, quality: Quality::Unavailable, reason: Some(reason), times, reading }
+        Self {
+            pmu,
+            about,
+            coordinates,
+            instances: 1,
+            value,
+            quality: Quality::Unavailable,
+            reason: Some(reason),
+            times,
+            reading,
+        }
     }
 
     /// Its coordinate at a level.
@@ -58,7 +68,8 @@ impl Measurement {
 
     /// Its place, as an event's terms write it: `se=1,sa=0`.
     pub fn place(&self) -> String {
-        let terms: Vec<String> = self.coordinates.iter().map(|(level, value)| format!("{}={value}", level.name())).collect();
+        let terms: Vec<String> =
+            self.coordinates.iter().map(|(level, value)| format!("{}={value}", level.name())).collect();
         terms.join(",")
     }
 }

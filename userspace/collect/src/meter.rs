@@ -13,11 +13,17 @@ pub fn describe(node: &Node, topology: Option<&Topology>) -> Gpu {
     let mut gpu = Gpu::new(&node.target.map(|target| target.to_string()).unwrap_or_default());
     if let Some(topology) = topology.filter(|topology| !topology.arch().has_xccs()) {
         let times = |scope, constant| topology.count(scope) as f64 * gpu.value(constant).unwrap_or(1.0);
-        let counts = [("simd_count", times(Scope::Cu, "simd_per_cu")), ("array_count", times(Scope::Engine, "simd_arrays_per_engine"))];
+        let counts = [
+            ("simd_count", times(Scope::Cu, "simd_per_cu")),
+            ("array_count", times(Scope::Engine, "simd_arrays_per_engine")),
+        ];
         gpu = gpu.with_properties(counts, "amdgpu's device query");
     }
     let properties = node.properties.iter().map(|(name, &value)| (name.as_str(), value as f64));
-    gpu.with_properties(properties.chain(node.gpu_id.map(|id| ("gpu_id", id.into()))), "KFD's topology in sysfs")
+    gpu.with_properties(
+        properties.chain(node.gpu_id.map(|id| ("gpu_id", id.into()))),
+        "KFD's topology in sysfs",
+    )
 }
 
 /// Open events and metrics. Dropping it closes them.
@@ -38,7 +44,8 @@ impl<'a> Meter<'a> {
     pub fn read(&mut self) -> Result<Vec<Measurement>, Error> {
         let mut readings = self.collector.read()?.into_iter();
         let events = self.collector.parts().zip(readings.by_ref().take(self.events));
-        let mut all: Vec<Measurement> = events.map(|(part, reading)| Measurement::of_event(part, reading)).collect();
+        let mut all: Vec<Measurement> =
+            events.map(|(part, reading)| Measurement::of_event(part, reading)).collect();
         for plan in self.plans {
             let own: Vec<_> = readings.by_ref().take(parts(plan.bundles())).collect();
             all.extend(plan.evaluate(&own, None).into_iter().flatten());

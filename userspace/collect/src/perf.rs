@@ -68,7 +68,8 @@ impl Perf {
     fn ask(&self, pmu: PmuName, message: &Message<'_>) -> Result<Vec<u64>, Error> {
         let ask = || self.control.read().unwrap_or_else(PoisonError::into_inner).send(pmu.0, message);
         ask().or_else(|_| {
-            *self.control.write().unwrap_or_else(PoisonError::into_inner) = ModuleFile::control().map_err(|_| Error::NotLoaded)?;
+            *self.control.write().unwrap_or_else(PoisonError::into_inner) =
+                ModuleFile::control().map_err(|_| Error::NotLoaded)?;
             ask().map_err(|errno| Error::system(format!("asking the module about {pmu}"), errno))
         })
     }
@@ -128,7 +129,8 @@ impl Source for Perf {
     }
 
     fn flush(&self, pmu: PmuName) -> Result<Option<Cause>, Error> {
-        Ok(self.ask(pmu, &Message::Flush)?
+        Ok(self
+            .ask(pmu, &Message::Flush)?
             .first()
             .filter(|&&cause| cause != 0)
             .map(|&cause| Cause::by_number(cause).unwrap_or(Cause::Failed)))

@@ -33,7 +33,12 @@ pub struct Metric {
 
 impl Metric {
     /// Compiles what [`Library::compile`] takes. It is no error if the GPU does not support it.
-    pub fn new(library: &Library, text: &str, gpu: &Gpu, by: Option<Level>) -> Result<Self, gpmu_metrics::Error> {
+    pub fn new(
+        library: &Library,
+        text: &str,
+        gpu: &Gpu,
+        by: Option<Level>,
+    ) -> Result<Self, gpmu_metrics::Error> {
         let formula = match library.compile(text, gpu) {
             Err(error) if error.unsupported => Err(error.message),
             formula => Ok(formula?),
@@ -83,7 +88,11 @@ fn common<'a>(levels: &'a [Level], others: &[Level]) -> &'a [Level] {
 /// The deepest levels, down to the wanted one, that all the inputs have. Units share their clock.
 fn shown_levels(metric: &Metric, counters: &[Counter], topology: &Topology) -> &'static [Level] {
     let levels = |counter: &Counter| scope(*counter, topology).levels(topology.arch());
-    let own = counters.iter().filter(|counter| counter.block != Block::Grbm).map(levels).reduce(|ours, theirs| common(ours, theirs));
+    let own = counters
+        .iter()
+        .filter(|counter| counter.block != Block::Grbm)
+        .map(levels)
+        .reduce(|ours, theirs| common(ours, theirs));
     let levels = own.or(counters.first().map(levels)).unwrap_or_default();
     let counts_cus = metric.formula.as_ref().is_ok_and(|formula| formula.constants().contains("simd_count"));
     let is_shown = |level: &&Level| Some(**level) <= metric.by && !(counts_cus && **level == Level::Inst);
@@ -92,9 +101,13 @@ fn shown_levels(metric: &Metric, counters: &[Counter], topology: &Topology) -> &
 
 /// An encoding of a counter that means the same wherever it stands in a group.
 fn encoding(counter: Counter, topology: &Topology) -> Encoding {
-    let plain = Encoding::default().with(format::BLOCK, counter.block as u64).with(format::SELECT, counter.select.into());
+    let plain = Encoding::default()
+        .with(format::BLOCK, counter.block as u64)
+        .with(format::SELECT, counter.select.into());
     let mut rates = (0..3).map(|rate| plain.with(format::ACCUMULATE, rate));
-    rates.find(|&encoding| Counter::resolve(encoding, topology.arch(), None).ok() == Some(counter)).unwrap_or(plain)
+    rates
+        .find(|&encoding| Counter::resolve(encoding, topology.arch(), None).ok() == Some(counter))
+        .unwrap_or(plain)
 }
 
 fn index(place: Place, levels: &[Level]) -> Index {
@@ -111,7 +124,8 @@ impl Plan {
         let refused = |refusal| Error::Event(format!("{}: {refusal}", pmu.name));
         for metric in metrics {
             let inputs = metric.formula.as_ref().map_or(&[][..], Formula::inputs);
-            let counters = metric.formula.as_ref().map(|formula| formula.counters(topology.arch())).unwrap_or_default();
+            let counters =
+                metric.formula.as_ref().map(|formula| formula.counters(topology.arch())).unwrap_or_default();
             let levels = shown_levels(&metric, &counters, &topology);
             for (input, &counter) in inputs.iter().zip(&counters) {
                 let (scope, known) = (scope(counter, &topology), plan.depths.get(&counter));
@@ -125,10 +139,15 @@ impl Plan {
         }
         plan.pack(reserved);
         for (number, group) in plan.groups.iter().enumerate() {
-            let (mut parts, first) = (Vec::new(), plan.bundles.iter().map(|bundle| bundle.parts.len()).sum::<usize>());
-            for (&counter, (levels, places)) in plan.depths.iter().filter(|(counter, _)| group.contains(counter)) {
+            let (mut parts, first) =
+                (Vec::new(), plan.bundles.iter().map(|bundle| bundle.parts.len()).sum::<usize>());
+            for (&counter, (levels, places)) in
+                plan.depths.iter().filter(|(counter, _)| group.contains(counter))
+            {
                 let (whole, start) = (encoding(counter, &topology), first + parts.len());
-                let label = counter.event(topology.arch()).map_or_else(|| Name(whole).to_string(), |event| event.name.into());
+                let label = counter
+                    .event(topology.arch())
+                    .map_or_else(|| Name(whole).to_string(), |event| event.name.into());
                 for &place in places {
                     let encoding = select::encode(whole, place, levels);
                     let selection = Selection::resolve(encoding, &topology, None).map_err(refused)?;
@@ -143,14 +162,23 @@ impl Plan {
     }
 
     fn pack(&mut self, reserved: &Group) {
-        let events = |group: &Group| group.iter().filter_map(|counter| self.depths.get(counter)).map(|(_, places)| places.len()).sum::<usize>();
+        let events = |group: &Group| {
+            group
+                .iter()
+                .filter_map(|counter| self.depths.get(counter))
+                .map(|(_, places)| places.len())
+                .sum::<usize>()
+        };
         let (allows, none) = (|group: &Group| events(group) <= MAX_GROUP_EVENTS, Group::new());
         let mut limits = Limits { arch: self.pmu.device.topology.arch(), reserved, allows: &allows };
         if !self.depths.keys().all(|&counter| limits.fits(&Group::from([counter]))) {
             limits.reserved = &none;
         }
         let none = Formula::default();
-        let wanted = self.metrics.iter().map(|planned| (planned.metric.formula.as_ref().unwrap_or(&none), planned.counters.clone()));
+        let wanted = self
+            .metrics
+            .iter()
+            .map(|planned| (planned.metric.formula.as_ref().unwrap_or(&none), planned.counters.clone()));
         let Packing { groups, homes } = Packing::new(&wanted.collect::<Vec<_>>(), &limits);
         self.metrics.iter_mut().zip(homes).for_each(|(planned, homes)| planned.groups = homes);
         self.groups = groups;
@@ -173,18 +201,33 @@ impl Plan {
 
     /// The metrics that are not shown at the level that was asked for, with the level that they are.
     pub fn coarser(&self) -> impl Iterator<Item = (&str, Option<Level>)> {
-        let is_coarser = |planned: &&Planned| planned.metric.formula.is_ok() && planned.levels.last().copied() != planned.metric.by;
+        let is_coarser = |planned: &&Planned| {
+            planned.metric.formula.is_ok() && planned.levels.last().copied() != planned.metric.by
+        };
         let shown = |level: &Level| *level != Level::Xcc || self.pmu.device.topology.xccs() > 1;
-        self.metrics.iter().filter(is_coarser).map(move |planned| (planned.metric.about.name.as_str(), planned.levels.last().copied().filter(shown)))
+        self.metrics.iter().filter(is_coarser).map(move |planned| {
+            (planned.metric.about.name.as_str(), planned.levels.last().copied().filter(shown))
+        })
     }
 
     /// What an input counted inside `place`, scaled to `duration_ns`, and the times of its group.
-    fn count(&self, planned: &Planned, input: usize, place: Place, readings: &[Reading], duration_ns: u64) -> Option<(Count, Times)> {
+    fn count(
+        &self,
+        planned: &Planned,
+        input: usize,
+        place: Place,
+        readings: &[Reading],
+        duration_ns: u64,
+    ) -> Option<(Count, Times)> {
         let (counter, pass) = (planned.counters[input], planned.groups[input]);
         let ((levels, places), range) = (self.depths.get(&counter)?, self.readings.get(&(pass, counter))?);
         let parts = self.bundles[pass].parts.iter().filter(|part| part.selection.counter == counter);
         let (shared, readings) = (common(levels, planned.levels), readings.get(range.clone())?);
-        let inside = places.iter().zip(parts).zip(readings).filter(|((own, _), _)| own.only(shared) == place.only(shared));
+        let inside = places
+            .iter()
+            .zip(parts)
+            .zip(readings)
+            .filter(|((own, _), _)| own.only(shared) == place.only(shared));
         let (mut elements, mut instances, mut inside_readings) = (Vec::new(), 0, Vec::new());
         for ((&own, part), reading) in inside {
             let scale = duration_ns as f64 / reading.times.running_ns.max(1) as f64;
@@ -194,7 +237,10 @@ impl Plan {
         }
         // One instance's zero is no cause for doubt when others have counted.
         let any = inside_readings.iter().any(|reading| reading.count > 0);
-        let worst = inside_readings.into_iter().filter(|reading| !any || reading.count > 0).max_by_key(|reading| reading.quality)?;
+        let worst = inside_readings
+            .into_iter()
+            .filter(|reading| !any || reading.count > 0)
+            .max_by_key(|reading| reading.quality)?;
         let count = match planned.metric.formula.as_ref().ok()?.inputs()[input].per_instance {
             true => Count::instances(Tensor::sparse(&elements).ok()?),
             false => Count::total(elements.iter().map(|(_, value)| value).sum(), Some(instances)),
@@ -206,36 +252,69 @@ impl Plan {
     /// The SIMDs inside a place, and whether that is only a mean.
     fn simds(&self, place: Place, levels: &[Level]) -> Option<(f64, bool)> {
         let (topology, mut inside) = (self.pmu.device.topology, 0.0);
-        topology.for_each(Scope::Cu, |unit| inside += f64::from(u8::from(unit.logical.only(levels) == place)));
-        let (simds, per_cu, positions) = (self.gpu.value("simd_count")?, self.gpu.value("simd_per_cu")?, topology.count(Scope::Cu) as f64);
+        topology
+            .for_each(Scope::Cu, |unit| inside += f64::from(u8::from(unit.logical.only(levels) == place)));
+        let (simds, per_cu, positions) =
+            (self.gpu.value("simd_count")?, self.gpu.value("simd_per_cu")?, topology.count(Scope::Cu) as f64);
         Some(match levels.last() {
             Some(Level::Cu) => (per_cu, false),
             last => (simds * inside / positions, last > Some(&Level::Xcc) && simds != positions * per_cu),
         })
     }
 
-    fn measure(&self, planned: &Planned, formula: &Formula, place: Place, readings: &[Reading], duration_ns: u64) -> Vec<Measurement> {
-        let counted = (0..planned.counters.len()).map_while(|input| self.count(planned, input, place, readings, duration_ns));
+    fn measure(
+        &self,
+        planned: &Planned,
+        formula: &Formula,
+        place: Place,
+        readings: &[Reading],
+        duration_ns: u64,
+    ) -> Vec<Measurement> {
+        let counted = (0..planned.counters.len())
+            .map_while(|input| self.count(planned, input, place, readings, duration_ns));
         let (counts, times): (Vec<Count>, Vec<Times>) = counted.unzip();
-        let simds = (!planned.levels.is_empty() && formula.constants().contains("simd_count")).then(|| self.simds(place, planned.levels)).flatten();
-        let constant = |name: &str| simds.filter(|_| name == "simd_count").map(|(simds, _)| simds).or_else(|| self.gpu.value(name));
+        let simds = (!planned.levels.is_empty() && formula.constants().contains("simd_count"))
+            .then(|| self.simds(place, planned.levels))
+            .flatten();
+        let constant = |name: &str| {
+            simds.filter(|_| name == "simd_count").map(|(simds, _)| simds).or_else(|| self.gpu.value(name))
+        };
         let Outcome { values, mut quality, mut reason, missing } = formula.evaluate_with(&counts, &constant);
         if quality < Quality::Suspect && simds.is_some_and(|(_, is_mean)| is_mean) {
             (quality, reason) = (Quality::Suspect, Some(MEAN_CUS.into()));
         }
-        let times = times.into_iter().min_by(|a, b| a.fraction().total_cmp(&b.fraction())).unwrap_or_default();
+        let times =
+            times.into_iter().min_by(|a, b| a.fraction().total_cmp(&b.fraction())).unwrap_or_default();
         let topology = self.pmu.device.topology;
-        let is_shown = |level: &&Level| **level != Level::Xcc || topology.xccs() > 1 || planned.metric.by == Some(Level::Xcc);
+        let is_shown = |level: &&Level| {
+            **level != Level::Xcc || topology.xccs() > 1 || planned.metric.by == Some(Level::Xcc)
+        };
         // An expression may leave dimensions of its own.
-        let all = planned.counters.iter().flat_map(|&counter| scope(counter, &topology).levels(topology.arch()));
-        let left: BTreeSet<Level> = all.copied().filter(|&level| values.shape()[Axis::of(level) as usize] > 1).collect();
+        let all =
+            planned.counters.iter().flat_map(|&counter| scope(counter, &topology).levels(topology.arch()));
+        let left: BTreeSet<Level> =
+            all.copied().filter(|&level| values.shape()[Axis::of(level) as usize] > 1).collect();
         let element = |(index, value): (Index, f64)| {
             let own = left.iter().map(|&level| (level, index[Axis::of(level) as usize] as u8));
-            let coordinates = planned.levels.iter().filter(is_shown).map(|&level| (level, place.get(level))).chain(own).collect();
+            let coordinates = planned
+                .levels
+                .iter()
+                .filter(is_shown)
+                .map(|&level| (level, place.get(level)))
+                .chain(own)
+                .collect();
             let instances = counts.first().and_then(|count| count.summed).unwrap_or(1);
-            let none = Measurement::unavailable(self.pmu, planned.metric.about.clone(), missing.clone().unwrap_or_default());
+            let none = Measurement::unavailable(
+                self.pmu,
+                planned.metric.about.clone(),
+                missing.clone().unwrap_or_default(),
+            );
             let none = Measurement { coordinates, instances, times, ..none };
-            if value.is_finite() { Measurement { value: Some(value), quality, reason: reason.clone(), ..none } } else { none }
+            if value.is_finite() {
+                Measurement { value: Some(value), quality, reason: reason.clone(), ..none }
+            } else {
+                none
+            }
         };
         values.elements().map(element).collect()
     }
@@ -243,15 +322,24 @@ impl Plan {
     /// The values of each metric, from a reading of each part of the [bundles](Self::bundles).
     /// Counts are scaled to `duration_ns`, or else to the time that they were wanted for.
     pub fn evaluate(&self, readings: &[Reading], duration_ns: Option<u64>) -> Vec<Vec<Measurement>> {
-        let duration_ns = duration_ns.or(readings.first().map(|reading| reading.times.enabled_ns)).unwrap_or_default();
+        let duration_ns =
+            duration_ns.or(readings.first().map(|reading| reading.times.enabled_ns)).unwrap_or_default();
         let topology = self.pmu.device.topology;
         let values = |planned: &Planned| match &planned.metric.formula {
-            Err(why) => vec![Measurement::unavailable(self.pmu, planned.metric.about.clone(), format!("unsupported: {why}"))],
+            Err(why) => vec![Measurement::unavailable(
+                self.pmu,
+                planned.metric.about.clone(),
+                format!("unsupported: {why}"),
+            )],
             Ok(formula) => {
                 let mut scopes = planned.counters.iter().map(|&counter| scope(counter, &topology));
-                let scope = scopes.find(|scope| scope.levels(topology.arch()).starts_with(planned.levels)).unwrap_or(Scope::Xcc);
+                let scope = scopes
+                    .find(|scope| scope.levels(topology.arch()).starts_with(planned.levels))
+                    .unwrap_or(Scope::Xcc);
                 let places = places(&topology, scope, planned.levels).into_iter();
-                places.flat_map(|place| self.measure(planned, formula, place, readings, duration_ns)).collect()
+                places
+                    .flat_map(|place| self.measure(planned, formula, place, readings, duration_ns))
+                    .collect()
             }
         };
         self.metrics.iter().map(values).collect()

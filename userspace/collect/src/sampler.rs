@@ -44,7 +44,12 @@ impl Schedule {
         let mut reserved = Group::new();
         for (window, metrics) in by_window.into_iter().rev() {
             let names = metrics.iter().map(|(position, metric)| (*position, metric.about.clone())).collect();
-            let plan = Plan::new(pmu, gpu.clone(), metrics.into_iter().map(|(_, metric)| metric).collect(), &reserved)?;
+            let plan = Plan::new(
+                pmu,
+                gpu.clone(),
+                metrics.into_iter().map(|(_, metric)| metric).collect(),
+                &reserved,
+            )?;
             reserved.extend(plan.groups().iter().flatten());
             self.lanes.push(Lane { plan, window, metrics: names });
         }
@@ -83,9 +88,15 @@ impl Shared {
         self.sleep(window);
         let mut readings = collector.read()?;
         let is_short = |readings: &[Reading]| {
-            readings.first().is_some_and(|first| first.lost_ns() > 0 && Duration::from_nanos(first.times.running_ns) < window / 2)
+            readings.first().is_some_and(|first| {
+                first.lost_ns() > 0 && Duration::from_nanos(first.times.running_ns) < window / 2
+            })
         };
-        while is_short(&readings) && readings[0].quality != Quality::Suspect && Instant::now() < give_up && self.sleep(window) {
+        while is_short(&readings)
+            && readings[0].quality != Quality::Suspect
+            && Instant::now() < give_up
+            && self.sleep(window)
+        {
             readings.iter_mut().zip(collector.read()?).for_each(|(total, more)| total.extend(more));
         }
         Ok(readings)
@@ -99,7 +110,8 @@ impl Shared {
         // While any event is open, the agent keeps its queue and the power state from group to group.
         let first = bundles.first().and_then(|bundle| bundle.parts.first());
         let _keeper = first.map(|part| self.source.open(pmu.name, &[part.encoding], false)).transpose()?;
-        let readings: Vec<_> = bundles.iter().map(|bundle| self.count(bundle, lane.window)).collect::<Result<_, _>>()?;
+        let readings: Vec<_> =
+            bundles.iter().map(|bundle| self.count(bundle, lane.window)).collect::<Result<_, _>>()?;
         Ok(lane.plan.evaluate(&readings.concat(), Some(lane.window.as_nanos() as u64)))
     }
 
@@ -122,7 +134,9 @@ impl Shared {
 
 impl Lane {
     fn unavailable(&self, reason: &str) -> Vec<Vec<Measurement>> {
-        let none = |(_, about): &(usize, About)| vec![Measurement::unavailable(self.plan.pmu(), about.clone(), reason.into())];
+        let none = |(_, about): &(usize, About)| {
+            vec![Measurement::unavailable(self.plan.pmu(), about.clone(), reason.into())]
+        };
         self.metrics.iter().map(none).collect()
     }
 
@@ -140,20 +154,29 @@ pub struct Sampler {
 impl Sampler {
     /// Starts a round of every window now, and after each `period`.
     pub fn start(source: Arc<dyn Source>, schedule: Schedule, period: Duration) -> std::io::Result<Self> {
-        let mut state = State { values: vec![Vec::new(); schedule.metrics], unsampled: schedule.lanes.len(), stopped: false };
+        let mut state = State {
+            values: vec![Vec::new(); schedule.metrics],
+            unsampled: schedule.lanes.len(),
+            stopped: false,
+        };
         schedule.lanes.iter().for_each(|lane| lane.publish(lane.unavailable(NOT_YET), &mut state));
         let shared = Arc::new(Shared { source, state: Mutex::new(state), changed: Condvar::new() });
         let mut sampler = Self { shared, threads: Vec::new() };
         for lane in schedule.lanes {
             let shared = sampler.shared.clone();
-            sampler.threads.push(std::thread::Builder::new().name("sampler".into()).spawn(move || shared.run(&lane, period))?);
+            sampler.threads.push(
+                std::thread::Builder::new()
+                    .name("sampler".into())
+                    .spawn(move || shared.run(&lane, period))?,
+            );
         }
         Ok(sampler)
     }
 
     /// Waits until every metric has been sampled, or for `patience`. Says whether they have.
     pub fn wait(&self, patience: Duration) -> bool {
-        let waited = self.shared.changed.wait_timeout_while(self.shared.lock(), patience, |state| state.unsampled > 0);
+        let waited =
+            self.shared.changed.wait_timeout_while(self.shared.lock(), patience, |state| state.unsampled > 0);
         waited.unwrap_or_else(PoisonError::into_inner).0.unsampled == 0
     }
 

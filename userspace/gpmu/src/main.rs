@@ -118,9 +118,14 @@ fn main() -> ExitCode {
         }
         output::say(format_args!("error: {error:#}"));
         let formula = error.downcast_ref::<gpmu_metrics::Error>();
-        formula.and_then(|error| error.excerpt()).iter().flatten().for_each(|line| output::say(format_args!("  {line}")));
-        let usage =
-            error.is::<Usage>() || formula.is_some() || matches!(error.downcast_ref(), Some(gpmu_collect::Error::Event(_)));
+        formula
+            .and_then(|error| error.excerpt())
+            .iter()
+            .flatten()
+            .for_each(|line| output::say(format_args!("  {line}")));
+        let usage = error.is::<Usage>()
+            || formula.is_some()
+            || matches!(error.downcast_ref(), Some(gpmu_collect::Error::Event(_)));
         ExitCode::from(if usage { 2 } else { 1 })
     })
 }

@@ -27,7 +27,8 @@ pub(crate) struct Definitions {
 }
 
 fn constant(text: &str) -> Result<(String, f64), &'static str> {
-    let parsed = text.split_once('=').and_then(|(name, value)| Some((name.trim().into(), value.trim().parse().ok()?)));
+    let parsed =
+        text.split_once('=').and_then(|(name, value)| Some((name.trim().into(), value.trim().parse().ok()?)));
     parsed.filter(|(_, value): &(String, f64)| value.is_finite()).ok_or("write NAME=NUMBER")
 }
 
@@ -35,8 +36,11 @@ impl Definitions {
     pub(crate) fn library(&self) -> Result<Library> {
         let mut library = Library::default();
         for path in &self.files {
-            let text = gpmu_text::read(path, MAX_FILE_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
-            let problems = library.load(&path.display().to_string(), &text).map_err(|error| anyhow::anyhow!("{error}"))?;
+            let text = gpmu_text::read(path, MAX_FILE_BYTES)
+                .with_context(|| format!("cannot read {}", path.display()))?;
+            let problems = library
+                .load(&path.display().to_string(), &text)
+                .map_err(|error| anyhow::anyhow!("{error}"))?;
             problems.iter().for_each(output::warn);
         }
         Ok(library)
@@ -57,25 +61,42 @@ impl Definitions {
 pub(crate) fn gpus(context: &Context, source: &dyn Source, numbers: &[usize]) -> Result<Vec<(Pmu, Gpu)>> {
     let pmus = source.pmus();
     if let Some(absent) = numbers.iter().find(|&&number| number >= pmus.len()) {
-        return Err(Usage(format!("there is no GPU {absent} (max: {}); 'gpmu devices' shows them", pmus.len() - 1)).into());
+        return Err(Usage(format!(
+            "there is no GPU {absent} (max: {}); 'gpmu devices' shows them",
+            pmus.len() - 1
+        ))
+        .into());
     }
     let nodes = discover::nodes(&*context.system()?);
     let describe = |&pmu: &Pmu| {
         let (device, target) = (pmu.device, Some(Target(pmu.device.topology.chip().target)));
-        let node = nodes.iter().find(|node| (node.address, node.partition) == (device.address, device.partition));
-        (pmu, context.definitions().describe(&Node { target, ..node.cloned().unwrap_or_default() }, Some(&device.topology)))
+        let node =
+            nodes.iter().find(|node| (node.address, node.partition) == (device.address, device.partition));
+        (
+            pmu,
+            context
+                .definitions()
+                .describe(&Node { target, ..node.cloned().unwrap_or_default() }, Some(&device.topology)),
+        )
     };
     Ok(pmus.iter().filter(|pmu| numbers.is_empty() || numbers.contains(&pmu.name.0)).map(describe).collect())
 }
 
 /// Compiles the lists of `-m`. The sets `default` and `all` have only what the GPU supports.
-pub(crate) fn compile(library: &Library, lists: &[String], gpu: &Gpu, by: Option<Level>) -> Result<Vec<Metric>> {
+pub(crate) fn compile(
+    library: &Library,
+    lists: &[String],
+    gpu: &Gpu,
+    by: Option<Level>,
+) -> Result<Vec<Metric>> {
     let mut metrics: Vec<Metric> = Vec::new();
     for item in lists.iter().flat_map(|list| split_list(list)) {
         let is_loose = ["default", "all"].iter().any(|set| set.eq_ignore_ascii_case(item));
         for name in Library::expand(item) {
             let metric = Metric::new(library, &name, gpu, by)?;
-            if (metric.formula.is_ok() || !is_loose) && metrics.iter().all(|known| known.about != metric.about) {
+            if (metric.formula.is_ok() || !is_loose)
+                && metrics.iter().all(|known| known.about != metric.about)
+            {
                 metrics.push(metric);
             }
         }
@@ -103,23 +124,37 @@ impl Windows {
     }
 
     fn of(&self, metric: &Metric) -> Duration {
-        let given = |fits: &dyn Fn(Option<&str>) -> bool| self.windows.iter().rfind(|(name, _)| fits(name.as_deref())).map(|(_, window)| *window);
+        let given = |fits: &dyn Fn(Option<&str>) -> bool| {
+            self.windows.iter().rfind(|(name, _)| fits(name.as_deref())).map(|(_, window)| *window)
+        };
         let (usual, general) = (rdc::window(metric.about.id), given(&|name| name.is_none()));
         let general = general.map(|general| if usual == rdc::WINDOW { general } else { general.max(usual) });
         given(&|name| name.is_some_and(|name| is_named(metric, name))).or(general).unwrap_or(usual)
     }
 
     /// Plans the sampling of the lists of `-m`.
-    pub(crate) fn schedule(&self, library: &Library, lists: &[String], gpus: &[(Pmu, Gpu)], by: Option<Level>) -> Result<Schedule> {
+    pub(crate) fn schedule(
+        &self,
+        library: &Library,
+        lists: &[String],
+        gpus: &[(Pmu, Gpu)],
+        by: Option<Level>,
+    ) -> Result<Schedule> {
         let mut schedule = Schedule::default();
         let mut unused: Vec<&String> = self.windows.iter().filter_map(|(name, _)| name.as_ref()).collect();
         for (pmu, gpu) in gpus {
             let metrics = compile(library, lists, gpu, by)?;
             unused.retain(|name| !metrics.iter().any(|metric| is_named(metric, name)));
-            schedule.add(*pmu, gpu, metrics.into_iter().map(|metric| (self.of(&metric), metric)).collect())?;
+            schedule.add(
+                *pmu,
+                gpu,
+                metrics.into_iter().map(|metric| (self.of(&metric), metric)).collect(),
+            )?;
         }
         match unused.first() {
-            Some(name) => Err(Usage(format!("--window names {name:?}, which is not among the metrics of -m")).into()),
+            Some(name) => {
+                Err(Usage(format!("--window names {name:?}, which is not among the metrics of -m")).into())
+            }
             None => Ok(schedule),
         }
     }

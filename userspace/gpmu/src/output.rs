@@ -61,7 +61,9 @@ fn for_people(name: &str, value: &Value) -> String {
     match value {
         Value::Null => "-".into(),
         Value::Bool(flag) => if *flag { "yes" } else { "no" }.into(),
-        Value::Number(number) if number.is_u64() && !is_identifier => thousands(number.as_u64().unwrap_or_default()),
+        Value::Number(number) if number.is_u64() && !is_identifier => {
+            thousands(number.as_u64().unwrap_or_default())
+        }
         Value::Number(number) if number.is_f64() => decimal(number.as_f64().unwrap_or_default()),
         Value::String(text) => harmless(text),
         other => other.to_string(),
@@ -105,14 +107,17 @@ impl Printer {
             let values = || rows.iter().filter_map(|row| Some(&row.get(index)?.1));
             let empty = |value: &Value| value.is_null() || *value == Value::Bool(false);
             if !self.details.contains(name) && (!values().all(empty) || *name == "value") {
-                let cells = [name.to_string()].into_iter().chain(values().map(|value| for_people(name, value)));
+                let cells =
+                    [name.to_string()].into_iter().chain(values().map(|value| for_people(name, value)));
                 columns.push((cells.collect::<Vec<_>>(), values().any(Value::is_number)));
             }
         }
         if !self.sideways {
             return columns;
         }
-        (0..=rows.len()).map(|row| (columns.iter().map(|(cells, _)| cells[row].clone()).collect(), row > 0)).collect()
+        (0..=rows.len())
+            .map(|row| (columns.iter().map(|(cells, _)| cells[row].clone()).collect(), row > 0))
+            .collect()
     }
 
     fn table(&mut self, rows: &[Vec<Cell>]) -> io::Result<()> {

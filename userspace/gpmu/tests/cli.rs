@@ -1,35 +1,13 @@
 //! The real binary, on simulated GPUs and on copies of real sysfs trees.
 
-use std::path::Path;
-use std::process::{Command, Output, Stdio};
+mod common;
 
+use std::path::Path;
+use std::process::Stdio;
+
+use common::{GPMU, column, command, rows, run, text};
 use gpmu_corpus::corpus;
 use serde_json::{Value, json};
-
-const GPMU: &str = env!("CARGO_BIN_EXE_gpmu");
-
-fn command(arguments: &[&str]) -> Command {
-    let mut command = Command::new(GPMU);
-    command.args(arguments).env("GPMU_CONFIG", "/dev/null");
-    command
-}
-
-fn run(arguments: &[&str]) -> Output {
-    command(arguments).output().unwrap()
-}
-
-fn rows(arguments: &[&str]) -> Vec<Value> {
-    let output = run(&[&["--format", "json"], arguments].concat());
-    serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"))
-}
-
-fn column(rows: &[Value], name: &str) -> Value {
-    rows.iter().map(|row| row[name].clone()).collect()
-}
-
-fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
-}
 
 #[test]
 fn stat_by_engine_is_exact_and_labelled() {

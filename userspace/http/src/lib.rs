@@ -33,7 +33,10 @@ pub struct Request {
 impl Request {
     /// A header's value.
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.as_str())
     }
 }
 
@@ -51,7 +54,11 @@ pub struct Response {
 impl Response {
     /// A success.
     pub fn new(content_type: &'static str, body: impl Into<Cow<'static, [u8]>>) -> Self {
-        let headers = vec![("Content-Type", content_type), ("X-Content-Type-Options", "nosniff"), ("Cache-Control", "no-store")];
+        let headers = vec![
+            ("Content-Type", content_type),
+            ("X-Content-Type-Options", "nosniff"),
+            ("Cache-Control", "no-store"),
+        ];
         Self { status: 200, headers, body: body.into() }
     }
 
@@ -62,7 +69,8 @@ impl Response {
 
     fn send(&self, mut stream: &TcpStream, with_body: bool) -> io::Result<()> {
         let reason = if self.status == 200 { "OK" } else { "Error" };
-        let mut head = format!("HTTP/1.1 {} {reason}\r\nContent-Length: {}\r\n", self.status, self.body.len());
+        let mut head =
+            format!("HTTP/1.1 {} {reason}\r\nContent-Length: {}\r\n", self.status, self.body.len());
         self.headers.iter().for_each(|(name, value)| head.extend([name, ": ", value, "\r\n"]));
         stream.write_all(format!("{head}\r\n").as_bytes())?;
         stream.write_all(if with_body { &self.body } else { &[] })
@@ -73,20 +81,35 @@ impl Response {
 fn parse(buffer: &mut Vec<u8>) -> Result<Option<(Request, bool)>, Response> {
     let mut headers = [httparse::EMPTY_HEADER; 100];
     let mut head = httparse::Request::new(&mut headers);
-    let end = match head.parse(buffer).map_err(|error| Response::text(400, &format!("this is not HTTP: {error}")))? {
+    let end = match head
+        .parse(buffer)
+        .map_err(|error| Response::text(400, &format!("this is not HTTP: {error}")))?
+    {
         httparse::Status::Complete(end) if end <= MAX_HEAD => end,
         httparse::Status::Partial if buffer.len() <= MAX_HEAD => return Ok(None),
         _ => return Err(Response::text(431, &format!("a request's head has at most {MAX_HEAD} bytes"))),
     };
     let target = head.path.unwrap_or_default();
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
-    let headers = head.headers.iter().map(|header| (header.name.into(), String::from_utf8_lossy(header.value).into())).collect();
-    let mut request =
-        Request { method: head.method.unwrap_or_default().into(), path: path.into(), query: query.into(), body: Vec::new(), headers };
+    let headers = head
+        .headers
+        .iter()
+        .map(|header| (header.name.into(), String::from_utf8_lossy(header.value).into()))
+        .collect();
+    let mut request = Request {
+        method: head.method.unwrap_or_default().into(),
+        path: path.into(),
+        query: query.into(),
+        body: Vec::new(),
+        headers,
+    };
     let length = request.header("Content-Length").map_or(Ok(0), str::parse::<usize>).ok();
     let length = length.filter(|&length| length <= MAX_BODY && request.header("Transfer-Encoding").is_none());
-    let length = length.ok_or_else(|| Response::text(413, &format!("a body needs a Content-Length of at most {MAX_BODY}")))?;
-    let stays = head.version == Some(1) && !request.header("Connection").is_some_and(|wish| wish.eq_ignore_ascii_case("close"));
+    let length = length.ok_or_else(|| {
+        Response::text(413, &format!("a body needs a Content-Length of at most {MAX_BODY}"))
+    })?;
+    let stays = head.version == Some(1)
+        && !request.header("Connection").is_some_and(|wish| wish.eq_ignore_ascii_case("close"));
     if buffer.len() < end + length {
         return Ok(None);
     }
@@ -110,7 +133,9 @@ fn converse(mut stream: &TcpStream, answer: &dyn Fn(&Request) -> Response) -> io
             }
             Ok(None) => {
                 let mut chunk = [0; 16 << 10];
-                stream.set_read_timeout(Some(PATIENCE.checked_sub(since.elapsed()).ok_or(io::ErrorKind::TimedOut)?))?;
+                stream.set_read_timeout(Some(
+                    PATIENCE.checked_sub(since.elapsed()).ok_or(io::ErrorKind::TimedOut)?,
+                ))?;
                 match stream.read(&mut chunk)? {
                     0 => return Ok(()),
                     length => buffer.extend(&chunk[..length]),
@@ -121,7 +146,10 @@ fn converse(mut stream: &TcpStream, answer: &dyn Fn(&Request) -> Response) -> io
 }
 
 /// Answers on `listener`, in the background, until the process ends.
-pub fn serve(listener: TcpListener, answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> io::Result<()> {
+pub fn serve(
+    listener: TcpListener,
+    answer: impl Fn(&Request) -> Response + Send + Sync + 'static,
+) -> io::Result<()> {
     let answer = Arc::new(answer);
     let accept = move || {
         for stream in listener.incoming() {

@@ -29,7 +29,9 @@ impl Metric {
 
 /// The metric with this name or alias, in either letter case.
 pub fn find(name: &str) -> Option<&'static Metric> {
-    METRICS.iter().find(|metric| metric.aliases.iter().chain([&metric.name]).any(|known| known.eq_ignore_ascii_case(name)))
+    METRICS.iter().find(|metric| {
+        metric.aliases.iter().chain([&metric.name]).any(|known| known.eq_ignore_ascii_case(name))
+    })
 }
 
 /// What is shown when nothing is asked for. On every chip, those that it has fit in one group.

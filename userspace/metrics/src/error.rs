@@ -45,7 +45,8 @@ impl Error {
     pub fn excerpt(&self) -> Option<[String; 2]> {
         let (text, column) = (&self.place.as_ref()?.0, self.column()? - 1);
         let skipped = column.saturating_sub(CONTEXT);
-        let shown = text.chars().skip(skipped).take(2 * CONTEXT).map(|c| if c.is_control() { ' ' } else { c });
+        let shown =
+            text.chars().skip(skipped).take(2 * CONTEXT).map(|c| if c.is_control() { ' ' } else { c });
         Some([shown.collect(), format!("{}^", " ".repeat(column - skipped))])
     }
 }

@@ -105,26 +105,41 @@ impl<'a> Evaluation<'a> {
 
     fn input(&mut self, input: usize) -> Result<Value<'a>, Error> {
         let name = &self.formula.inputs[input].name;
-        let count = self.counts.get(input).ok_or_else(|| Error::unsupported(format!("{name} was not counted")))?;
+        let count =
+            self.counts.get(input).ok_or_else(|| Error::unsupported(format!("{name} was not counted")))?;
         let zero = || count.values.elements().all(|(_, value)| value == 0.0);
         let reason = count.reason.as_deref().unwrap_or("no reason is known");
         match count.quality {
             Quality::Unavailable => return Err(Error::unsupported(reason)),
-            Quality::Suspect if zero() => return Err(Error::unsupported(format!("{name} is a suspect 0: {reason}"))),
+            Quality::Suspect if zero() => {
+                return Err(Error::unsupported(format!("{name} is a suspect 0: {reason}")));
+            }
             quality => self.doubt(quality, || count.reason.clone()),
         }
-        Ok(Value { tensor: Cow::Borrowed(&count.values), passes: Passes::One(count.pass), summed: count.summed })
+        Ok(Value {
+            tensor: Cow::Borrowed(&count.values),
+            passes: Passes::One(count.pass),
+            summed: count.summed,
+        })
     }
 
     fn constant(&self, name: &str) -> Result<f64, Error> {
         let duration = || self.counts.iter().find_map(|count| count.duration_s).filter(|_| name == DURATION);
         duration().or_else(|| (self.constant)(name)).ok_or_else(|| match name {
             DURATION => Error::unsupported("the time that the counts are for is not known"),
-            _ => Error::unsupported(format!("{name} is not known for this GPU; give it with --constant {name}=N")),
+            _ => Error::unsupported(format!(
+                "{name} is not known for this GPU; give it with --constant {name}=N"
+            )),
         })
     }
 
-    fn binary(&mut self, index: usize, operator: Binary, left: &Value<'_>, right: &Value<'_>) -> Result<Value<'a>, Error> {
+    fn binary(
+        &mut self,
+        index: usize,
+        operator: Binary,
+        left: &Value<'_>,
+        right: &Value<'_>,
+    ) -> Result<Value<'a>, Error> {
         let (passes, mut lost) = (left.passes.and(right.passes), false);
         let tensor = left.tensor.zip(&right.tensor, |left, right| {
             let (value, sound) = match operator {
@@ -138,15 +153,26 @@ impl<'a> Evaluation<'a> {
         });
         if lost && self.missing.is_none() {
             self.missing = Some(match operator {
-                Binary::Divide => format!("division by zero: {} is 0", self.text(self.formula.nodes[index].0.arguments[1])),
-                _ => format!("inconsistent across passes: {} is below 0, and its counts are of different times", self.text(index)),
+                Binary::Divide => {
+                    format!("division by zero: {} is 0", self.text(self.formula.nodes[index].0.arguments[1]))
+                }
+                _ => format!(
+                    "inconsistent across passes: {} is below 0, and its counts are of different times",
+                    self.text(index)
+                ),
             });
         }
         let summed = if left.summed == Some(1) { right.summed } else { left.summed };
         Ok(Value { summed, ..Value::new(tensor.map_err(Error::new)?, passes) })
     }
 
-    fn reduce(&mut self, index: usize, fold: Fold, axes: &[Axis], value: &Value<'_>) -> Result<Tensor, Error> {
+    fn reduce(
+        &mut self,
+        index: usize,
+        fold: Fold,
+        axes: &[Axis],
+        value: &Value<'_>,
+    ) -> Result<Tensor, Error> {
         let whole = axes == Axis::ALL;
         let name = self.text(self.formula.nodes[index].0.arguments[0]);
         match value.summed {
@@ -154,7 +180,9 @@ impl<'a> Evaluation<'a> {
             _ if whole && fold == Fold::Sum => Ok(value.tensor.reduce(fold, axes)),
             Some(instances) if whole => {
                 if fold != Fold::Mean {
-                    let why = format!("only the sum of {name} is known, so the mean of its {instances} instances stands in");
+                    let why = format!(
+                        "only the sum of {name} is known, so the mean of its {instances} instances stands in"
+                    );
                     self.doubt(Quality::Suspect, || Some(why));
                 }
                 let sum = value.tensor.reduce(Fold::Sum, axes);
@@ -170,7 +198,9 @@ impl<'a> Evaluation<'a> {
             (Op::Constant(name), _) => Ok(Value::new(self.constant(name)?.into(), Passes::None)),
             (Op::Input(input), _) => self.input(*input),
             (Op::Binary(operator), [left, right]) => self.binary(index, *operator, left, right),
-            (Op::Reduce(fold, axes), [value]) => Ok(Value::new(self.reduce(index, *fold, axes, value)?, value.passes)),
+            (Op::Reduce(fold, axes), [value]) => {
+                Ok(Value::new(self.reduce(index, *fold, axes, value)?, value.passes))
+            }
             (Op::Select(axis, positions), [value]) if value.summed == Some(1) => {
                 Ok(Value::new(value.tensor.pick(*axis, positions).map_err(Error::new)?, value.passes))
             }
@@ -186,11 +216,17 @@ impl<'a> Evaluation<'a> {
         }
         let mut values: Vec<Option<Value<'a>>> = Vec::new();
         for (index, (node, part)) in nodes.iter().enumerate() {
-            let arguments: Vec<_> = node.arguments.iter().filter_map(|&argument| values[argument].as_ref()).collect();
+            let arguments: Vec<_> =
+                node.arguments.iter().filter_map(|&argument| values[argument].as_ref()).collect();
             let part = &self.formula.parts[*part];
-            let place = |error: Error| if error.unsupported { error } else { error.at(&part.origin, &part.text, node.span.start) };
+            let place = |error: Error| {
+                if error.unsupported { error } else { error.at(&part.origin, &part.text, node.span.start) }
+            };
             values.push(Some(self.node(index, node, &arguments).map_err(place)?));
-            node.arguments.iter().filter(|&&argument| last_use[argument] == index).for_each(|&argument| values[argument] = None);
+            node.arguments
+                .iter()
+                .filter(|&&argument| last_use[argument] == index)
+                .for_each(|&argument| values[argument] = None);
         }
         values.pop().flatten().map(|value| value.tensor.into_owned()).ok_or_else(|| Error::new("it is empty"))
     }
@@ -208,17 +244,33 @@ impl Formula {
     }
 
     /// The same, but a fault in the expression's dimensions is an error that points at its place.
-    pub fn try_evaluate(&self, counts: &[Count], constant: &dyn Fn(&str) -> Option<f64>) -> Result<Outcome, Error> {
-        let mut evaluation =
-            Evaluation { formula: self, counts, constant, quality: Quality::Measured, reason: None, missing: None };
+    pub fn try_evaluate(
+        &self,
+        counts: &[Count],
+        constant: &dyn Fn(&str) -> Option<f64>,
+    ) -> Result<Outcome, Error> {
+        let mut evaluation = Evaluation {
+            formula: self,
+            counts,
+            constant,
+            quality: Quality::Measured,
+            reason: None,
+            missing: None,
+        };
         let values = match evaluation.run() {
             Err(error) if error.unsupported => return Ok(Outcome::unavailable(error.message)),
             values => values?,
         };
         let Evaluation { quality, reason, missing, .. } = evaluation;
-        let missing = values.elements().any(|(_, value)| !value.is_finite()).then(|| missing.unwrap_or("it overflows".into()));
+        let missing = values
+            .elements()
+            .any(|(_, value)| !value.is_finite())
+            .then(|| missing.unwrap_or("it overflows".into()));
         if values.elements().all(|(_, value)| !value.is_finite()) {
-            return Ok(Outcome { values, ..Outcome::unavailable(missing.unwrap_or("it selects no unit that exists".into())) });
+            return Ok(Outcome {
+                values,
+                ..Outcome::unavailable(missing.unwrap_or("it selects no unit that exists".into()))
+            });
         }
         Ok(Outcome { values, quality, reason, missing })
     }
@@ -227,6 +279,11 @@ impl Formula {
 impl Outcome {
     /// No value, for this reason.
     pub fn unavailable(reason: String) -> Self {
-        Self { values: f64::NAN.into(), quality: Quality::Unavailable, reason: Some(reason.clone()), missing: Some(reason) }
+        Self {
+            values: f64::NAN.into(),
+            quality: Quality::Unavailable,
+            reason: Some(reason.clone()),
+            missing: Some(reason),
+        }
     }
 }

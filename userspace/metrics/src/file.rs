@@ -72,7 +72,9 @@ fn yaml(text: &str) -> Result<Content, String> {
         }
     }
     if text.contains("rocprofiler-sdk:") || text.contains("\"rocprofiler-sdk\"") {
-        return serde_norway::from_str(text).map(|Listed { content }| content).map_err(|error| error.to_string());
+        return serde_norway::from_str(text)
+            .map(|Listed { content }| content)
+            .map_err(|error| error.to_string());
     }
     let map: BTreeMap<String, Mapped> = serde_norway::from_str(text).map_err(|error| error.to_string())?;
     let definition = |(name, Mapped { architectures, description })| {
@@ -100,7 +102,11 @@ fn attributes(mut text: &str) -> Option<(BTreeMap<&str, &str>, &str)> {
                 // A bare value may hold blanks, so it runs to the next key or the end of the tag.
                 let stop = rest.find(['=', '>'])?;
                 let before = rest[..stop].trim_end_matches(['/', ' ']);
-                let end = if rest[stop..].starts_with('>') { before.len() } else { before.rfind(char::is_whitespace)? };
+                let end = if rest[stop..].starts_with('>') {
+                    before.len()
+                } else {
+                    before.rfind(char::is_whitespace)?
+                };
                 rest.split_at(end)
             }
         };
@@ -110,20 +116,31 @@ fn attributes(mut text: &str) -> Option<(BTreeMap<&str, &str>, &str)> {
 }
 
 fn xml(whole: &str) -> Result<Content, String> {
-    let lines: Vec<&str> = whole.lines().map(|line| if line.trim_start().starts_with('#') { "" } else { line }).collect();
+    let lines: Vec<&str> =
+        whole.lines().map(|line| if line.trim_start().starts_with('#') { "" } else { line }).collect();
     let whole = lines.join("\n");
     let (mut rest, mut section, mut bases, mut found) = (whole.as_str(), "", BTreeMap::new(), Vec::new());
     while let Some((_, tag)) = rest.split_once('<') {
         let line = || whole[..whole.len() - tag.len()].matches('\n').count() + 1;
-        let (name, after) = tag.split_at(tag.find(|c: char| c.is_whitespace() || c == '>').unwrap_or(tag.len()));
+        let (name, after) =
+            tag.split_at(tag.find(|c: char| c.is_whitespace() || c == '>').unwrap_or(tag.len()));
         if name.starts_with(['/', '!', '?']) {
-            rest = tag.split_once(if name.starts_with("!--") { "-->" } else { ">" }).map_or("", |(_, rest)| rest);
+            rest = tag
+                .split_once(if name.starts_with("!--") { "-->" } else { ">" })
+                .map_or("", |(_, rest)| rest);
             continue;
         }
-        let (keys, after) = attributes(after).ok_or_else(|| format!("line {}: write <{name} key=\"value\">", line()))?;
+        let (keys, after) =
+            attributes(after).ok_or_else(|| format!("line {}: write <{name} key=\"value\">", line()))?;
         let get = |key| keys.get(key).map(|value| value.to_string());
         if name == "metric" {
-            let variant = Variant { expression: get("expr"), block: get("block"), event: get("event"), legacy: true, ..Variant::default() };
+            let variant = Variant {
+                expression: get("expr"),
+                block: get("block"),
+                event: get("event"),
+                legacy: true,
+                ..Variant::default()
+            };
             let name = get("name").ok_or_else(|| format!("line {}: the metric has no name", line()))?;
             found.push((section, name, get("descr"), variant));
         } else {
@@ -137,7 +154,10 @@ fn xml(whole: &str) -> Result<Content, String> {
     let mut heirs: BTreeMap<&str, Vec<(usize, &str)>> = BTreeMap::new();
     for &chip in bases.keys() {
         let ancestors = std::iter::successors(Some(chip), |chip| bases.get(chip).copied().flatten());
-        ancestors.take(MAX_BASES).enumerate().for_each(|(distance, base)| heirs.entry(base).or_default().push((distance, chip)));
+        ancestors
+            .take(MAX_BASES)
+            .enumerate()
+            .for_each(|(distance, base)| heirs.entry(base).or_default().push((distance, chip)));
     }
     let mut content = Content::default();
     for distance in (0..MAX_BASES).rev() {
@@ -146,7 +166,11 @@ fn xml(whole: &str) -> Result<Content, String> {
             let architectures: Vec<String> = chips.take(64).map(|(_, chip)| chip.to_string()).collect();
             if !architectures.is_empty() {
                 let definitions = vec![Variant { architectures, ..variant.clone() }];
-                content.counters.push(Definition { name: name.clone(), description: description.clone(), definitions });
+                content.counters.push(Definition {
+                    name: name.clone(),
+                    description: description.clone(),
+                    definitions,
+                });
             }
         }
     }

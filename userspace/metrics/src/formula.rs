@@ -79,7 +79,13 @@ impl Formula {
         let mut sets: Vec<BTreeSet<usize>> = Vec::new();
         for (node, _) in &self.nodes {
             let own = if let Op::Input(input) = node.op { Some(input) } else { None };
-            sets.push(node.arguments.iter().flat_map(|&argument| sets[argument].iter().copied()).chain(own).collect());
+            sets.push(
+                node.arguments
+                    .iter()
+                    .flat_map(|&argument| sets[argument].iter().copied())
+                    .chain(own)
+                    .collect(),
+            );
         }
         sets
     }
@@ -109,7 +115,10 @@ impl Formula {
         let last = self.nodes.len() - 1;
         if self.is_selection_of_additive(last, &forms) {
             let (span, part) = (self.nodes[last].0.span.clone(), self.nodes[last].1);
-            self.nodes.push((Node { op: Op::Reduce(Fold::Sum, Axis::ALL.to_vec()), arguments: vec![last], span }, part));
+            self.nodes.push((
+                Node { op: Op::Reduce(Fold::Sum, Axis::ALL.to_vec()), arguments: vec![last], span },
+                part,
+            ));
         }
         // Whether the instances of each node matter to the result.
         let mut detailed = vec![false; self.nodes.len()];

@@ -84,7 +84,11 @@ impl Gpu {
     }
 
     /// Adds KFD's properties, or others under their names, and the memory's peak that follows from them.
-    pub fn with_properties<'a>(mut self, properties: impl IntoIterator<Item = (&'a str, f64)>, source: &str) -> Self {
+    pub fn with_properties<'a>(
+        mut self,
+        properties: impl IntoIterator<Item = (&'a str, f64)>,
+        source: &str,
+    ) -> Self {
         properties.into_iter().for_each(|(name, value)| self.set(name, value, source));
         if let Some((peak, source)) = self.memory_peak() {
             self.set(MEMORY_PEAK, peak, &source);
@@ -94,7 +98,8 @@ impl Gpu {
 
     fn memory_peak(&self) -> Option<(f64, String)> {
         let get = |name| self.value(name).filter(|&value| value > 0.0);
-        let product = get("device_id").and_then(|id| PRODUCTS.iter().find(|(ids, ..)| ids.contains(&(id as u32))));
+        let product =
+            get("device_id").and_then(|id| PRODUCTS.iter().find(|(ids, ..)| ids.contains(&(id as u32))));
         if let Some((_, name, peak)) = product {
             return Some((*peak, format!("AMD's data sheet for the {name}; its partitions share it")));
         }
@@ -107,7 +112,10 @@ impl Gpu {
             Arch::Gfx103 | Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120 => 16.0,
         };
         let (bits, mhz) = (get("width")?, get("mem_clk_max")?);
-        Some((bits * mhz * transfers / 8000.0, format!("{bits} bits × {mhz} MHz × {transfers} transfers in a cycle")))
+        Some((
+            bits * mhz * transfers / 8000.0,
+            format!("{bits} bits × {mhz} MHz × {transfers} transfers in a cycle"),
+        ))
     }
 
     /// The architecture whose formulas hold for it. Some chips that cannot be counted on have one.

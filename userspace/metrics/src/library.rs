@@ -44,7 +44,10 @@ impl Library {
     /// Adds the definitions of a file, which win over earlier ones. Returns the problems of single
     /// definitions; those are errors only when they are used.
     pub fn load(&mut self, file: &str, text: &str) -> Result<Vec<Error>, Error> {
-        let bad = |why| Error { origin: file.into(), ..Error::new(format!("{why}; docs/metrics.md shows the format")) };
+        let bad = |why| Error {
+            origin: file.into(),
+            ..Error::new(format!("{why}; docs/metrics.md shows the format"))
+        };
         let content = file::parse(text).map_err(bad)?;
         let mut problems = Vec::new();
         for definition in content.counters {
@@ -53,10 +56,14 @@ impl Library {
                 match &variant.expression {
                     Some(text) => problems.extend(rocprofiler::parse(&origin, text).err()),
                     None if variant.block.is_some() && variant.event.is_some() => {}
-                    None => problems.push(Error { origin, ..Error::new("give an expression, or a block and an event") }),
+                    None => problems
+                        .push(Error { origin, ..Error::new("give an expression, or a block and an event") }),
                 }
             }
-            self.loaded.entry(definition.name.to_ascii_lowercase()).or_default().push((definition, file.into()));
+            self.loaded
+                .entry(definition.name.to_ascii_lowercase())
+                .or_default()
+                .push((definition, file.into()));
         }
         self.restrictions.extend(content.firmware_restrictions);
         problems.dedup();
@@ -68,9 +75,12 @@ impl Library {
     pub(crate) fn find(&self, name: &str, architecture: &str) -> Option<Found<'_>> {
         let candidates = self.loaded.get(&name.to_ascii_lowercase())?;
         let is_spelt_so = candidates.iter().any(|(definition, _)| definition.name == name);
-        let mut candidates = candidates.iter().rev().filter(|(definition, _)| !is_spelt_so || definition.name == name);
+        let mut candidates =
+            candidates.iter().rev().filter(|(definition, _)| !is_spelt_so || definition.name == name);
         candidates.find_map(|(definition, file)| {
-            let applies = |variant: &&Variant| variant.architectures.iter().any(|chip| chip.eq_ignore_ascii_case(architecture));
+            let applies = |variant: &&Variant| {
+                variant.architectures.iter().any(|chip| chip.eq_ignore_ascii_case(architecture))
+            };
             Some(Found { definition, variant: definition.definitions.iter().find(applies)?, file })
         })
     }
@@ -102,18 +112,34 @@ impl Library {
         let about = match (found, rdc::find(text), builtin::find(text)) {
             (Some(Found { definition, .. }), ..) => About {
                 name: definition.name.clone(),
-                description: definition.description.as_deref().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" "),
+                description: definition
+                    .description
+                    .as_deref()
+                    .unwrap_or_default()
+                    .split_whitespace()
+                    .collect::<Vec<_>>()
+                    .join(" "),
                 ..About::default()
             },
-            (_, Some(field), _) => {
-                About { name: field.full_name(), unit: field.unit.into(), description: field.description(), id: Some(field.id) }
-            }
-            (_, _, Some(known)) => {
-                About { name: text.into(), unit: known.unit.into(), description: known.description.into(), id: None }
-            }
+            (_, Some(field), _) => About {
+                name: field.full_name(),
+                unit: field.unit.into(),
+                description: field.description(),
+                id: Some(field.id),
+            },
+            (_, _, Some(known)) => About {
+                name: text.into(),
+                unit: known.unit.into(),
+                description: known.description.into(),
+                id: None,
+            },
             _ => {
                 let description = pmu_core::event::Event::by_name(text).map(|event| event.description);
-                About { name: text.into(), description: description.unwrap_or_default().into(), ..About::default() }
+                About {
+                    name: text.into(),
+                    description: description.unwrap_or_default().into(),
+                    ..About::default()
+                }
             }
         };
         About { name: name.map_or(about.name, Into::into), ..about }
@@ -128,7 +154,11 @@ impl Library {
     pub fn firmware_warnings(&self, gpu: &Gpu) -> Vec<String> {
         let warning = |rule: &Restriction| {
             let Restriction { firmware_type, min_version, reason, affected_architectures: chips } = rule;
-            let version = gpu.value(if firmware_type.eq_ignore_ascii_case("SDMA") { "sdma_fw_version" } else { "fw_version" })?;
+            let version = gpu.value(if firmware_type.eq_ignore_ascii_case("SDMA") {
+                "sdma_fw_version"
+            } else {
+                "fw_version"
+            })?;
             (version < *min_version && (chips.is_empty() || chips.contains(&gpu.target))).then(|| {
                 format!("the definitions ask for {firmware_type} firmware {min_version}, and this {} has {version}: {reason}", gpu.target)
             })

@@ -31,7 +31,12 @@ pub(crate) fn split_name(metric: &str) -> (Option<&str>, &str) {
 /// back to `gfx9`, whose chips number their events differently.
 pub(crate) fn architectures(gpu: &Gpu) -> impl Iterator<Item = String> {
     let family = gpu.target.get(..5).filter(|_| gpu.target.len() == 7);
-    [Some(gpu.target.as_str()), family].into_iter().flatten().map(String::from).collect::<Vec<_>>().into_iter()
+    [Some(gpu.target.as_str()), family]
+        .into_iter()
+        .flatten()
+        .map(String::from)
+        .collect::<Vec<_>>()
+        .into_iter()
 }
 
 /// Whose names an expression uses.
@@ -67,13 +72,17 @@ impl Linker<'_> {
             return Ok(node);
         }
         if let Some(start) = self.path.iter().position(|(_, open)| *open == origin) {
-            let names: Vec<&str> = self.path[start..].iter().map(|(name, _)| name.as_str()).chain([name]).collect();
+            let names: Vec<&str> =
+                self.path[start..].iter().map(|(name, _)| name.as_str()).chain([name]).collect();
             return Err(Error::new(format!("{name} is defined by itself: {}", names.join(" -> "))));
         }
         if self.path.len() == MAX_DEPTH || self.formula.nodes.len() > MAX_NODES {
-            return Err(Error::new(format!("definitions nest at most {MAX_DEPTH} deep, with {MAX_NODES} steps in all")));
+            return Err(Error::new(format!(
+                "definitions nest at most {MAX_DEPTH} deep, with {MAX_NODES} steps in all"
+            )));
         }
-        let (nodes, part, caller) = (rocprofiler::parse(&origin, text)?, self.formula.parts.len(), self.place.clone());
+        let (nodes, part, caller) =
+            (rocprofiler::parse(&origin, text)?, self.formula.parts.len(), self.place.clone());
         self.formula.parts.push(Part { name: name.into(), origin: origin.clone(), text: text.into() });
         self.path.push((name.into(), origin.clone()));
         let mut linked: Vec<usize> = Vec::new();
@@ -83,9 +92,15 @@ impl Linker<'_> {
             linked.push(match &node.op {
                 Op::Name(name, accumulate) => self
                     .name(name, *accumulate, scope)
-                    .map(|found| if scope == Scope::Legacy && !is_reduced { self.whole(found) } else { found })
-                    .map_err(|error| if error.unsupported { error } else { error.at(&origin, text, node.span.start) })?,
-                op => self.push(op.clone(), node.arguments.iter().map(|&argument| linked[argument]).collect()),
+                    .map(
+                        |found| if scope == Scope::Legacy && !is_reduced { self.whole(found) } else { found },
+                    )
+                    .map_err(|error| {
+                        if error.unsupported { error } else { error.at(&origin, text, node.span.start) }
+                    })?,
+                op => {
+                    self.push(op.clone(), node.arguments.iter().map(|&argument| linked[argument]).collect())
+                }
             });
         }
         self.path.pop();
@@ -116,7 +131,8 @@ impl Linker<'_> {
             (None, Some((encoding, arch))) => {
                 Counter::resolve(encoding, arch, None).map_err(|_| self.lacks(&name))?;
                 let encoding = encoding.with(format::ACCUMULATE, accumulate.into());
-                Counter::resolve(encoding, arch, None).map_err(|_| Error::new("only an SQ counter can be accumulated"))?;
+                Counter::resolve(encoding, arch, None)
+                    .map_err(|_| Error::new("only an SQ counter can be accumulated"))?;
                 Some(encoding)
             }
             _ => return Err(self.lacks(&name)),
@@ -134,13 +150,20 @@ impl Linker<'_> {
     fn user(&mut self, found: &Found<'_>, accumulate: u8) -> Result<usize, Error> {
         let (name, variant) = (&found.definition.name, found.variant);
         match (&variant.expression, &variant.block, &variant.event) {
-            (Some(text), ..) => {
-                self.definition(name, found.origin(), text, if variant.legacy { Scope::Legacy } else { Scope::User })
-            }
+            (Some(text), ..) => self.definition(
+                name,
+                found.origin(),
+                text,
+                if variant.legacy { Scope::Legacy } else { Scope::User },
+            ),
             (None, Some(block), Some(event)) => {
-                let select = event.parse::<u16>().map_err(|_| Error::new(format!("{}: the event {event:?} is no number", found.origin())))?;
+                let select = event.parse::<u16>().map_err(|_| {
+                    Error::new(format!("{}: the event {event:?} is no number", found.origin()))
+                })?;
                 let block = Block::ALL.into_iter().find(|known| known.name().eq_ignore_ascii_case(block));
-                let encode = |block| Encoding::default().with(format::BLOCK, block as u64).with(format::SELECT, select.into());
+                let encode = |block| {
+                    Encoding::default().with(format::BLOCK, block as u64).with(format::SELECT, select.into())
+                };
                 self.counter(name, accumulate, block.map(encode))
             }
             _ => Err(Error::new(format!("{}: give an expression, or a block and an event", found.origin()))),
@@ -150,7 +173,8 @@ impl Linker<'_> {
     /// Links a name, if anything has it.
     fn known(&mut self, name: &str, accumulate: u8, scope: Scope) -> Option<Result<usize, Error>> {
         let (library, lower) = (self.library, name.to_ascii_lowercase());
-        let mut users = architectures(self.gpu).map(|chip| library.find(name, &chip).filter(|_| scope != Scope::Builtin));
+        let mut users =
+            architectures(self.gpu).map(|chip| library.find(name, &chip).filter(|_| scope != Scope::Builtin));
         if let Some(found) = users.next().flatten() {
             return Some(self.user(&found, accumulate));
         }
@@ -164,12 +188,20 @@ impl Linker<'_> {
             return Some(self.user(&found, accumulate));
         }
         if let Some(field) = rdc::find(name) {
-            return Some(self.definition(&field.full_name(), field.full_name(), &field.expression(), Scope::Builtin));
+            return Some(self.definition(
+                &field.full_name(),
+                field.full_name(),
+                &field.expression(),
+                Scope::Builtin,
+            ));
         }
         if let Some(metric) = builtin::find(name) {
             return Some(match metric.expression(self.gpu.arch()) {
                 Some(text) => self.definition(metric.name, metric.name.into(), text, Scope::Builtin),
-                None => Err(Error::unsupported(format!("no formula for {} is known to be right on {}", metric.name, self.gpu.target))),
+                None => Err(Error::unsupported(format!(
+                    "no formula for {} is known to be right on {}",
+                    metric.name, self.gpu.target
+                ))),
             });
         }
         if self.gpu.constant(&lower).is_some() || gpu::EXPECTED.contains(&lower.as_str()) {
@@ -193,12 +225,19 @@ impl Linker<'_> {
                 Err(Error::new(format!("{name} is no counter, so it cannot be accumulated")))
             }
             Some(linked) => linked,
-            None if self.library.has(name) => Err(Error::unsupported(format!("{name} is not defined for {}", self.gpu.target))),
+            None if self.library.has(name) => {
+                Err(Error::unsupported(format!("{name} is not defined for {}", self.gpu.target)))
+            }
             None => {
-                let names = builtin::METRICS.iter().flat_map(|metric| metric.aliases.iter().copied().chain([metric.name]));
-                let names = names.chain(EVENTS.iter().map(|event| event.name)).chain(self.library.loaded_names());
+                let names = builtin::METRICS
+                    .iter()
+                    .flat_map(|metric| metric.aliases.iter().copied().chain([metric.name]));
+                let names =
+                    names.chain(EVENTS.iter().map(|event| event.name)).chain(self.library.loaded_names());
                 let hint = gpmu_text::suggest(name, names.chain(gpu::EXPECTED));
-                Err(Error::new(format!("there is no metric, counter or constant {name:?}{hint}; 'gpmu list' shows them")))
+                Err(Error::new(format!(
+                    "there is no metric, counter or constant {name:?}{hint}; 'gpmu list' shows them"
+                )))
             }
         }
     }
@@ -208,14 +247,27 @@ impl Linker<'_> {
 pub(crate) fn link(library: &Library, metric: &str, gpu: &Gpu) -> Result<Formula, Error> {
     let (name, text) = split_name(metric);
     let field = match text.parse::<u64>() {
-        Ok(id) if name.is_none() => {
-            Some(rdc::find(text).ok_or_else(|| Error::new(format!("there is no field {id}; RDC's are 800 to 854")))?.full_name())
-        }
+        Ok(id) if name.is_none() => Some(
+            rdc::find(text)
+                .ok_or_else(|| Error::new(format!("there is no field {id}; RDC's are 800 to 854")))?
+                .full_name(),
+        ),
         _ => None,
     };
-    let mut linker =
-        Linker { library, gpu, formula: Formula::default(), done: HashMap::new(), path: Vec::new(), place: (0..0, 0) };
-    linker.definition(name.unwrap_or_default(), String::new(), field.as_deref().unwrap_or(text), Scope::User)?;
+    let mut linker = Linker {
+        library,
+        gpu,
+        formula: Formula::default(),
+        done: HashMap::new(),
+        path: Vec::new(),
+        place: (0..0, 0),
+    };
+    linker.definition(
+        name.unwrap_or_default(),
+        String::new(),
+        field.as_deref().unwrap_or(text),
+        Scope::User,
+    )?;
     linker.formula.finish();
     Ok(linker.formula)
 }

@@ -45,12 +45,15 @@ impl Limits<'_> {
 /// Splits the inputs of a formula, which have these counters, into sets that each fit. That is one
 /// set if it can be; otherwise the largest parts of the expression, and so its ratios, stay whole.
 fn split(formula: &Formula, counters: &[Counter], limits: &Limits<'_>) -> Vec<BTreeSet<usize>> {
-    let mut parts: Vec<BTreeSet<usize>> = formula.inputs_under().into_iter().collect::<BTreeSet<_>>().into_iter().collect();
+    let mut parts: Vec<BTreeSet<usize>> =
+        formula.inputs_under().into_iter().collect::<BTreeSet<_>>().into_iter().collect();
     parts.sort_by_key(|part| std::cmp::Reverse(part.len()));
     let (mut sets, mut placed) = (Vec::new(), BTreeSet::new());
     for part in parts {
         let fresh: BTreeSet<usize> = &part - &placed;
-        if !fresh.is_empty() && (part.len() == 1 || limits.fits(&part.iter().map(|&input| counters[input]).collect())) {
+        if !fresh.is_empty()
+            && (part.len() == 1 || limits.fits(&part.iter().map(|&input| counters[input]).collect()))
+        {
             placed.extend(&fresh);
             sets.push(fresh);
         }
@@ -71,7 +74,11 @@ impl Packing {
     /// Plans the fewest groups for formulas, each given with its [counters](Formula::counters).
     pub fn new(wanted: &[(&Formula, Vec<Counter>)], limits: &Limits<'_>) -> Self {
         let (mut items, mut users) = (Vec::<Group>::new(), Vec::new());
-        for (number, (formula, counters)) in wanted.iter().enumerate().filter(|(_, (formula, counters))| formula.inputs.len() == counters.len()) {
+        for (number, (formula, counters)) in wanted
+            .iter()
+            .enumerate()
+            .filter(|(_, (formula, counters))| formula.inputs.len() == counters.len())
+        {
             for inputs in split(formula, counters, limits) {
                 items.push(inputs.iter().map(|&input| counters[input]).collect());
                 users.push((number, inputs));
@@ -131,7 +138,8 @@ pub fn pack(items: &[Group], limits: &Limits<'_>) -> Vec<Group> {
     let mut sorted: Vec<&Group> = items.iter().filter(|item| !item.is_empty()).collect();
     sorted.sort_by_key(|&item| (std::cmp::Reverse(item.len()), item));
     sorted.dedup();
-    let mut search = Search { limits, items: sorted, best: Vec::new(), fewest: limits.fewest(items), steps: STEPS };
+    let mut search =
+        Search { limits, items: sorted, best: Vec::new(), fewest: limits.fewest(items), steps: STEPS };
     for item in search.items.clone() {
         match search.homes(&search.best, item).into_iter().next() {
             Some((index, grown)) => search.best[index] = grown,

@@ -16,7 +16,8 @@ pub enum Quality {
 
 impl Quality {
     /// Every quality, best first.
-    pub const ALL: [Quality; 4] = [Quality::Measured, Quality::Scaled, Quality::Suspect, Quality::Unavailable];
+    pub const ALL: [Quality; 4] =
+        [Quality::Measured, Quality::Scaled, Quality::Suspect, Quality::Unavailable];
 
     /// The word in the `status` column.
     pub fn name(self) -> &'static str {

@@ -124,11 +124,13 @@ impl Field {
     }
 
     pub(crate) fn expression(&self) -> String {
-        self.derived.map_or_else(|| format!("{}_sum", self.name.to_lowercase()), |(formula, _)| formula.into())
+        self.derived
+            .map_or_else(|| format!("{}_sum", self.name.to_lowercase()), |(formula, _)| formula.into())
     }
 
     pub(crate) fn description(&self) -> String {
-        let counter = || Event::by_name(self.name).map(|event| format!("{}, summed over XCCs", event.description));
+        let counter =
+            || Event::by_name(self.name).map(|event| format!("{}, summed over XCCs", event.description));
         self.derived.map(|(_, description)| description.into()).or_else(counter).unwrap_or_default()
     }
 }

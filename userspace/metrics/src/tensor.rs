@@ -107,7 +107,8 @@ impl From<f64> for Tensor {
 impl Tensor {
     fn size(shape: Index) -> Result<usize, String> {
         let size = shape.iter().try_fold(1usize, |size, &length| size.checked_mul(length));
-        size.filter(|&size| size <= MAX_ELEMENTS).ok_or_else(|| format!("a value has at most {MAX_ELEMENTS} elements"))
+        size.filter(|&size| size <= MAX_ELEMENTS)
+            .ok_or_else(|| format!("a value has at most {MAX_ELEMENTS} elements"))
     }
 
     /// The tensor whose elements `element` gives.
@@ -119,7 +120,8 @@ impl Tensor {
 
     /// The smallest tensor that holds these elements. No unit exists at the other positions.
     pub fn sparse(elements: &[(Index, f64)]) -> Result<Self, String> {
-        let length = |axis: usize| elements.iter().map(|(at, _)| at[axis].saturating_add(1)).max().unwrap_or(1);
+        let length =
+            |axis: usize| elements.iter().map(|(at, _)| at[axis].saturating_add(1)).max().unwrap_or(1);
         let mut tensor = Self::from_fn(std::array::from_fn(length), |_| f64::from_bits(HOLE))?;
         for &(index, value) in elements {
             let offset = tensor.offset(index);
@@ -134,7 +136,8 @@ impl Tensor {
     }
 
     fn offset(&self, index: Index) -> usize {
-        let step = |offset, (&length, at): (&usize, usize)| offset * length + if length == 1 { 0 } else { at };
+        let step =
+            |offset, (&length, at): (&usize, usize)| offset * length + if length == 1 { 0 } else { at };
         self.shape.iter().zip(index).fold(0, step)
     }
 
@@ -163,7 +166,10 @@ impl Tensor {
                 (1, _) => *length = theirs,
                 (ours, _) if ours == theirs => {}
                 (ours, _) => {
-                    return Err(format!("one side has {ours} along {}, and the other {theirs}; reduce one", axis.name()));
+                    return Err(format!(
+                        "one side has {ours} along {}, and the other {theirs}; reduce one",
+                        axis.name()
+                    ));
                 }
             }
         }

@@ -114,7 +114,13 @@ impl Machine {
     }
 
     /// The same, on behalf of the process `pid`.
-    pub(crate) fn run_as(&self, pid: u32, index: usize, workload: &Workload, linger: bool) -> Result<(), SimError> {
+    pub(crate) fn run_as(
+        &self,
+        pid: u32,
+        index: usize,
+        workload: &Workload,
+        linger: bool,
+    ) -> Result<(), SimError> {
         let gpu = self.gpu(index)?;
         let end_ns = gpu.lock().start(pid, workload)?;
         sleep_until(end_ns + if linger { LINGER_NS } else { 0 });

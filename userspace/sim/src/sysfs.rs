@@ -69,7 +69,10 @@ fn sensors(gpu: &Gpu) -> Vec<(String, String)> {
         ("temp3_input", between(44e3, 72e3)),
         ("power1_average", between(0.06e6 * cap_w, 0.9e6 * cap_w)),
         ("power1_cap", (cap_w * 1e6).to_string()),
-        ("freq1_input", if inner.board.stable_power { (mhz * 1e6).to_string() } else { between(500e6, mhz * 1e6) }),
+        (
+            "freq1_input",
+            if inner.board.stable_power { (mhz * 1e6).to_string() } else { between(500e6, mhz * 1e6) },
+        ),
         ("freq2_input", "1258000000".into()),
     ];
     let radeon = [
@@ -96,13 +99,17 @@ fn cards(gpus: &[Arc<Gpu>]) -> impl Iterator<Item = (String, &Gpu)> {
 /// The files of the device that `path` is in, and the rest of the path.
 fn device<'a>(gpus: &[Arc<Gpu>], path: &'a str) -> Option<(Vec<(String, String)>, &'a str)> {
     let (card, rest) = below(path, DRM)?;
-    Some((sensors(cards(gpus).find(|(name, _)| name == card)?.1), rest.strip_prefix("device/")?))
+    Some((
+        sensors(cards(gpus).find(|(name, _)| name == card)?.1),
+        rest.strip_prefix("device")?.trim_start_matches('/'),
+    ))
 }
 
 pub(crate) fn read(gpus: &[Arc<Gpu>], path: &str) -> Option<String> {
     if let Some((node, file)) = below(path, NODES) {
         // Node 0 is the CPU.
-        let gpu = || gpus.get(gpus.len().checked_sub(node.parse().ok()?)?).filter(|gpu| gpu.lock().is_present());
+        let gpu =
+            || gpus.get(gpus.len().checked_sub(node.parse().ok()?)?).filter(|gpu| gpu.lock().is_present());
         return match (node, file) {
             ("0", "properties") => Some("cpu_cores_count 2\nsimd_count 0\n".into()),
             (_, "properties") => gpu().map(|gpu| properties(gpu)),
@@ -122,10 +129,16 @@ pub(crate) fn list(gpus: &[Arc<Gpu>], path: &str) -> Option<Vec<String>> {
     let mut names: Vec<String> = match path {
         NODES => (0..=gpus.len()).map(|node| node.to_string()).collect(),
         DRM => cards(gpus).map(|(name, _)| name).collect(),
-        PROCESSES => gpus.iter().flat_map(|gpu| gpu.lock().users().clone().into_keys()).map(|pid| pid.to_string()).collect(),
+        PROCESSES => gpus
+            .iter()
+            .flat_map(|gpu| gpu.lock().users().clone().into_keys())
+            .map(|pid| pid.to_string())
+            .collect(),
         _ => {
             let (files, directory) = device(gpus, path)?;
-            let inside = files.iter().filter_map(|(name, _)| name.strip_prefix(directory)?.split('/').nth(1));
+            let inside = files.iter().filter_map(|(name, _)| {
+                name.strip_prefix(directory)?.trim_start_matches('/').split('/').next()
+            });
             inside.map(String::from).collect()
         }
     };

@@ -19,7 +19,8 @@ const CHANNELS: [(&str, &str, Quantity, Option<Quantity>, f64); 6] = [
     ("freq", "mclk", MemoryClock, None, 1e6),
 ];
 /// The channels of kernels that have no labels.
-const UNLABELLED: [(&str, &str); 4] = [("temp1", "edge"), ("in0", "vddgfx"), ("freq1", "sclk"), ("freq2", "mclk")];
+const UNLABELLED: [(&str, &str); 4] =
+    [("temp1", "edge"), ("in0", "vddgfx"), ("freq1", "sclk"), ("freq2", "mclk")];
 
 const PLAIN_FILES: [(&str, Quantity); 9] = [
     ("gpu_busy_percent", Busy),
@@ -43,13 +44,17 @@ pub(crate) struct Hwmon {
 impl Hwmon {
     /// Reads only labels, which wakes no GPU.
     pub(crate) fn find(files: &Files<'_>) -> Option<Self> {
-        let directory = format!("hwmon/{}", files.list("hwmon").into_iter().find(|name| name.starts_with("hwmon"))?);
+        let directory =
+            format!("hwmon/{}", files.list("hwmon").into_iter().find(|name| name.starts_with("hwmon"))?);
         let names = files.list(&directory);
         let labelled: Vec<&str> = names.iter().filter_map(|name| name.strip_suffix("_label")).collect();
         let unlabelled = UNLABELLED.iter().filter(|(channel, _)| !labelled.contains(channel));
-        let mut channels: BTreeMap<_, _> = unlabelled.map(|&(channel, label)| (label.into(), channel.into())).collect();
+        let mut channels: BTreeMap<_, _> =
+            unlabelled.map(|&(channel, label)| (label.into(), channel.into())).collect();
         for channel in labelled {
-            channels.extend(files.text(&format!("{directory}/{channel}_label")).map(|label| (label, channel.into())));
+            channels.extend(
+                files.text(&format!("{directory}/{channel}_label")).map(|label| (label, channel.into())),
+            );
         }
         Some(Self { directory, channels })
     }
@@ -60,11 +65,16 @@ impl Hwmon {
     }
 
     fn read(&self, files: &Files<'_>, sensors: &mut Sensors) {
-        let number = |name: &str, per_unit: f64| Some(files.number(&format!("{}/{name}", self.directory))? / per_unit);
+        let number =
+            |name: &str, per_unit: f64| Some(files.number(&format!("{}/{name}", self.directory))? / per_unit);
         for (kind, label, quantity, limit, per_unit) in CHANNELS {
-            let Some(channel) = self.channels.get(label).filter(|channel| channel.starts_with(kind)) else { continue };
+            let Some(channel) = self.channels.get(label).filter(|channel| channel.starts_with(kind)) else {
+                continue;
+            };
             sensors.set(quantity, number(&format!("{channel}_input"), per_unit));
-            limit.into_iter().for_each(|limit| sensors.set(limit, number(&format!("{channel}_crit"), per_unit)));
+            limit
+                .into_iter()
+                .for_each(|limit| sensors.set(limit, number(&format!("{channel}_crit"), per_unit)));
         }
         sensors.set(Power, number("power1_average", 1e6).or_else(|| number("power1_input", 1e6)));
         sensors.set(PowerCap, number("power1_cap", 1e6));
@@ -82,7 +92,8 @@ fn starred_mhz(files: &Files<'_>, name: &str) -> Option<f64> {
 
 /// `pcie_bw` counts packets for a second, and gives their largest size. So this is an upper bound.
 fn pcie_bandwidth(files: &Files<'_>) -> Option<f64> {
-    let numbers: Vec<f64> = files.text("pcie_bw")?.split_whitespace().map_while(|word| word.parse().ok()).collect();
+    let numbers: Vec<f64> =
+        files.text("pcie_bw")?.split_whitespace().map_while(|word| word.parse().ok()).collect();
     // A count that the chip lacks is all ones.
     let &[received @ ..1e18, sent @ ..1e18, size] = &numbers[..] else { return None };
     Some((received + sent) * size)
@@ -91,8 +102,15 @@ fn pcie_bandwidth(files: &Files<'_>) -> Option<f64> {
 fn read_errors(files: &Files<'_>, sensors: &mut Sensors) {
     for name in files.list("ras") {
         let Some(block) = name.strip_suffix("_err_count") else { continue };
-        for (key, count) in files.text(&format!("ras/{name}")).iter().flat_map(|text| text.lines()).filter_map(|line| line.split_once(':')) {
-            let kind = [("ce", Correctable), ("ue", Uncorrectable), ("de", Deferred)].into_iter().find(|(known, _)| *known == key.trim());
+        for (key, count) in files
+            .text(&format!("ras/{name}"))
+            .iter()
+            .flat_map(|text| text.lines())
+            .filter_map(|line| line.split_once(':'))
+        {
+            let kind = [("ce", Correctable), ("ue", Uncorrectable), ("de", Deferred)]
+                .into_iter()
+                .find(|(known, _)| *known == key.trim());
             if let Some(((_, kind), count)) = kind.zip(count.trim().parse::<u64>().ok()) {
                 sensors.set(kind, Some(sensors.get(kind).unwrap_or(0.0) + count as f64));
                 sensors.errors.push(Errors { block: block.into(), kind, count });
@@ -122,8 +140,13 @@ fn fill_from(table: &Table<'_>, sensors: &mut Sensors) {
         sensors.or(quantity, || Some(table.get(field)? / per_unit));
     }
     // The device's own files describe the link to a switch on the card, not the one to the host.
-    for (quantity, field, per_unit) in [(PcieSpeed, Field::LinkSpeed, 10.0), (PcieLanes, Field::LinkWidth, 1.0)] {
-        sensors.set(quantity, table.get(field).filter(|&raw| raw > 0.0).map(|raw| raw / per_unit).or(sensors.get(quantity)));
+    for (quantity, field, per_unit) in
+        [(PcieSpeed, Field::LinkSpeed, 10.0), (PcieLanes, Field::LinkWidth, 1.0)]
+    {
+        sensors.set(
+            quantity,
+            table.get(field).filter(|&raw| raw > 0.0).map(|raw| raw / per_unit).or(sensors.get(quantity)),
+        );
     }
     sensors.revision = Some(table.revision);
 }
@@ -147,7 +170,9 @@ impl Reader {
         PLAIN_FILES.into_iter().for_each(|(name, quantity)| sensors.set(quantity, files.number(name)));
         Hwmon::find(files).inspect(|hwmon| hwmon.read(files, &mut sensors));
         let bytes = files.bytes("gpu_metrics");
-        let table = bytes.as_deref().and_then(|bytes| Table::new(bytes).inspect_err(|why| files.problem("gpu_metrics", why)).ok());
+        let table = bytes
+            .as_deref()
+            .and_then(|bytes| Table::new(bytes).inspect_err(|why| files.problem("gpu_metrics", why)).ok());
         table.iter().for_each(|table| fill_from(table, &mut sensors));
         sensors.or(Clock, || starred_mhz(files, "pp_dpm_sclk"));
         sensors.or(MemoryClock, || starred_mhz(files, "pp_dpm_mclk"));

@@ -60,20 +60,28 @@ impl Meter {
         }
         // Chips that have no such counter give 0.
         now.counter = now.counter.filter(|&count| count != 0 && self.counter_is_right != Some(false));
-        let source = if self.counter_is_right == Some(true) { EnergySource::Counter } else { EnergySource::UnconfirmedCounter };
+        let source = if self.counter_is_right == Some(true) {
+            EnergySource::Counter
+        } else {
+            EnergySource::UnconfirmedCounter
+        };
         let Some(last) = self.last.replace(now) else {
             self.total = now.counter.map(|count| (count as f64 * JOULES_PER_COUNT, source));
             return self.total;
         };
         let seconds = now.time_s - last.time_s;
-        let integrated = now.power_w.zip(last.power_w).map(|(now, last)| seconds * (now + last).max(0.0) / 2.0);
+        let integrated =
+            now.power_w.zip(last.power_w).map(|(now, last)| seconds * (now + last).max(0.0) / 2.0);
         // A counter that fell has wrapped, or the GPU was reset.
         let counted = now.counter.zip(last.counter).and_then(|(now, last)| now.checked_sub(last));
         let counted = counted.map(|count| count as f64 * JOULES_PER_COUNT);
         if let Some((counted, integrated)) = counted.zip(integrated) {
             self.try_counter([seconds, counted, integrated]);
         }
-        if let Some((joules, source)) = counted.map(|joules| (joules, source)).or(integrated.map(|joules| (joules, EnergySource::Integrated))) {
+        if let Some((joules, source)) = counted
+            .map(|joules| (joules, source))
+            .or(integrated.map(|joules| (joules, EnergySource::Integrated)))
+        {
             self.total = Some((self.total.map_or(0.0, |(total, _)| total) + joules, source));
         }
         self.total
@@ -86,14 +94,22 @@ mod tests {
 
     fn feed(counters: impl IntoIterator<Item = u64>, documented: bool) -> Vec<Option<(f64, EnergySource)>> {
         let mut meter = Meter::default();
-        let sample = |(second, count)| Sample { time_s: second as f64, power_w: Some(100.0), counter: Some(count), unit_is_documented: documented };
+        let sample = |(second, count)| Sample {
+            time_s: second as f64,
+            power_w: Some(100.0),
+            counter: Some(count),
+            unit_is_documented: documented,
+        };
         counters.into_iter().enumerate().map(|pair| meter.update(sample(pair))).collect()
     }
 
     #[test]
     fn a_counter_that_falls_is_bridged_by_power() {
         let totals = feed([65536, 2 * 65536, 5, 5 + 65536], true);
-        assert_eq!(totals.iter().flatten().map(|total| total.0).collect::<Vec<_>>(), [1.0, 2.0, 102.0, 103.0]);
+        assert_eq!(
+            totals.iter().flatten().map(|total| total.0).collect::<Vec<_>>(),
+            [1.0, 2.0, 102.0, 103.0]
+        );
     }
 
     #[test]

@@ -91,8 +91,10 @@ impl Device {
         let nodes: Vec<_> = discover::nodes(system).into_iter().enumerate().collect();
         let device = |nodes: &[(usize, Node)]| {
             let first = &nodes[0].1;
-            let directory = first.directory.clone().unwrap_or_else(|| format!("bus/pci/devices/{}", first.address));
-            let mut device = Device { nodes: nodes.to_vec(), directory, integrated: false, pending: Pending::default() };
+            let directory =
+                first.directory.clone().unwrap_or_else(|| format!("bus/pci/devices/{}", first.address));
+            let mut device =
+                Device { nodes: nodes.to_vec(), directory, integrated: false, pending: Pending::default() };
             // Names say nothing: a 256-CU Instinct calls itself "Radeon Graphics".
             let is_apu = || Hwmon::find(&device.files(system)).is_some_and(|hwmon| hwmon.is_apu());
             device.integrated = first.chip().map_or_else(is_apu, |chip| chip.integrated);
@@ -155,7 +157,9 @@ impl Monitor {
         for index in 0..shared.devices.len() {
             let (shared, system, options) = (shared.clone(), system.clone(), options.clone());
             // A device that gets no thread stays late. None is joined, since it may be stuck in a read.
-            let _ = std::thread::Builder::new().name("sensors".into()).spawn(move || shared.watch(index, &*system, &options));
+            let _ = std::thread::Builder::new()
+                .name("sensors".into())
+                .spawn(move || shared.watch(index, &*system, &options));
         }
         Self { left_out: found - shared.devices.len(), shared }
     }
@@ -176,11 +180,14 @@ impl Monitor {
         let (readings, mut reports) = (lock(&self.shared.latest).readings.clone(), Vec::new());
         for (device, reading) in self.shared.devices.iter().zip(readings) {
             let pending = lock(&device.pending).clone();
-            let is_late = |(name, since): &(String, Instant)| since.elapsed() > PATIENCE * (1 + u32::from(name == "pcie_bw"));
-            let (state, sensors) = reading.filter(|_| !pending.as_ref().is_some_and(is_late)).unwrap_or_else(|| {
-                let file = pending.map_or(String::new(), |(name, _)| name);
-                (State::Late(format!("{}/{file}", device.directory.trim_start_matches("./"))), Vec::new())
-            });
+            let is_late = |(name, since): &(String, Instant)| {
+                since.elapsed() > PATIENCE * (1 + u32::from(name == "pcie_bw"))
+            };
+            let (state, sensors) =
+                reading.filter(|_| !pending.as_ref().is_some_and(is_late)).unwrap_or_else(|| {
+                    let file = pending.map_or(String::new(), |(name, _)| name);
+                    (State::Late(format!("{}/{file}", device.directory.trim_start_matches("./"))), Vec::new())
+                });
             let mut sensors = sensors.into_iter();
             reports.extend(device.nodes.iter().enumerate().map(|(position, (index, node))| Report {
                 index: *index,

@@ -55,15 +55,35 @@ fn amount(text: &str) -> Option<u64> {
 
 fn parse(text: &str) -> Option<(Client, Usage)> {
     let text = text.to_lowercase();
-    let keys: BTreeMap<&str, &str> = text.lines().filter_map(|line| line.split_once(':')).map(|(key, value)| (key.trim(), value.trim())).collect();
+    let keys: BTreeMap<&str, &str> = text
+        .lines()
+        .filter_map(|line| line.split_once(':'))
+        .map(|(key, value)| (key.trim(), value.trim()))
+        .collect();
     keys.get("drm-driver").filter(|&&driver| driver == "amdgpu")?;
     let (address, id) = (pci_address(keys.get("drm-pdev")?)?, number(keys.get("drm-client-id")?)?);
-    let memory = |region| ["resident", "memory", "total"].iter().find_map(|kind| amount(keys.get(format!("drm-{kind}-{region}").as_str())?));
+    let memory = |region| {
+        ["resident", "memory", "total"]
+            .iter()
+            .find_map(|kind| amount(keys.get(format!("drm-{kind}-{region}").as_str())?))
+    };
     let engine = |(key, value): (&&str, &&str)| {
-        Some((key.strip_prefix("drm-engine-").filter(|name| !name.starts_with("capacity-"))?.into(), amount(value)?))
+        Some((
+            key.strip_prefix("drm-engine-").filter(|name| !name.starts_with("capacity-"))?.into(),
+            amount(value)?,
+        ))
     };
     let engine_ns = keys.iter().filter_map(engine).collect();
-    Some(((address, id), Usage { address, vram_bytes: memory("vram"), gtt_bytes: memory("gtt"), engine_ns, ..Usage::default() }))
+    Some((
+        (address, id),
+        Usage {
+            address,
+            vram_bytes: memory("vram"),
+            gtt_bytes: memory("gtt"),
+            engine_ns,
+            ..Usage::default()
+        },
+    ))
 }
 
 fn add(total: &mut Option<u64>, more: Option<u64>) {
@@ -93,17 +113,30 @@ impl Processes {
     fn clients(&mut self, pid: u32) -> Vec<(Client, Usage)> {
         let directory = self.procfs.join(pid.to_string());
         let entries = directory.join("fdinfo").read_dir();
-        self.hidden += usize::from(entries.as_ref().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied));
+        self.hidden +=
+            usize::from(entries.as_ref().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied));
         // A link is far cheaper to read than the file. A copy of procfs may have no links.
         let may_be_drm = |entry: &std::fs::DirEntry| {
-            directory.join("fd").join(entry.file_name()).read_link().ok().is_none_or(|target| target.starts_with("/dev/dri"))
+            directory
+                .join("fd")
+                .join(entry.file_name())
+                .read_link()
+                .ok()
+                .is_none_or(|target| target.starts_with("/dev/dri"))
         };
-        entries.into_iter().flatten().flatten().filter(may_be_drm).filter_map(|entry| parse(&read(&entry.path())?)).collect()
+        entries
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(may_be_drm)
+            .filter_map(|entry| parse(&read(&entry.path())?))
+            .collect()
     }
 
     fn scan_drm(&mut self, now_ns: u64) -> BTreeMap<(u32, PciAddress), Usage> {
         let entries = self.procfs.read_dir().into_iter().flatten().flatten();
-        let pids: BTreeSet<u32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+        let pids: BTreeSet<u32> =
+            entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
         let (before, mut seen, mut usages) = (self.last.take(), BTreeMap::new(), BTreeMap::new());
         let mut risen: BTreeMap<((u32, PciAddress), String), u64> = BTreeMap::new();
         for pid in pids {
@@ -121,7 +154,8 @@ impl Processes {
                     *total = total.saturating_add(ns);
                     if let Some(earlier) = earlier {
                         let rise = risen.entry(((pid, client.0), engine.clone())).or_default();
-                        *rise = rise.saturating_add(ns.saturating_sub(earlier.get(engine).copied().unwrap_or(0)));
+                        *rise =
+                            rise.saturating_add(ns.saturating_sub(earlier.get(engine).copied().unwrap_or(0)));
                     }
                 }
                 seen.insert(client, used.engine_ns);
@@ -138,10 +172,18 @@ impl Processes {
 
     fn scan_kfd(&self) -> BTreeMap<(u32, PciAddress), Option<u64>> {
         let mut vram = BTreeMap::new();
-        for pid in self.system.list(KFD_PROCESSES).unwrap_or_default().iter().filter_map(|name| name.parse::<u32>().ok()) {
+        for pid in self
+            .system
+            .list(KFD_PROCESSES)
+            .unwrap_or_default()
+            .iter()
+            .filter_map(|name| name.parse::<u32>().ok())
+        {
             for node in &self.nodes {
                 // KFD has a file for every GPU that the process can see.
-                let bytes = node.gpu_id.and_then(|id| number(&self.system.read(&format!("{KFD_PROCESSES}/{pid}/vram_{id}")).ok()?));
+                let bytes = node.gpu_id.and_then(|id| {
+                    number(&self.system.read(&format!("{KFD_PROCESSES}/{pid}/vram_{id}")).ok()?)
+                });
                 if bytes > Some(0) {
                     add(vram.entry((pid, node.address)).or_default(), bytes);
                 }

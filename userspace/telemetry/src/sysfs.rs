@@ -29,8 +29,15 @@ impl Files<'_> {
         let result = read(&path);
         *lock(self.pending) = None;
         // The first three are how amdgpu says that a chip has no such sensor.
-        let absent = [ErrorKind::NotFound, ErrorKind::Unsupported, ErrorKind::InvalidInput, ErrorKind::NotADirectory];
-        result.inspect_err(|error| if !absent.contains(&error.kind()) { self.problem(name, error) }).ok()
+        let absent =
+            [ErrorKind::NotFound, ErrorKind::Unsupported, ErrorKind::InvalidInput, ErrorKind::NotADirectory];
+        result
+            .inspect_err(|error| {
+                if !absent.contains(&error.kind()) {
+                    self.problem(name, error)
+                }
+            })
+            .ok()
     }
 
     pub(crate) fn problem(&self, name: &str, why: impl std::fmt::Display) {

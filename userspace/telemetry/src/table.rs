@@ -55,9 +55,12 @@ impl Field {
             PcieBandwidth => &["pcie_bandwidth_inst"],
             PcieReplays => &["pcie_replay_count_acc"],
             PowerResidency => &["ppt_residency_acc", "throttle_residency_spl"],
-            ThermalResidency => {
-                &["prochot_residency_acc", "socket_thm_residency_acc", "throttle_residency_prochot", "throttle_residency_thm_core"]
-            }
+            ThermalResidency => &[
+                "prochot_residency_acc",
+                "socket_thm_residency_acc",
+                "throttle_residency_prochot",
+                "throttle_residency_thm_core",
+            ],
             XccBusy => &["xcp_stats"],
         }
     }
@@ -76,12 +79,23 @@ const INSTINCT: [Member; 5] =
     [short(Hotspot, 4), short(Memory, 6), short(Power, 10), short(GfxActivity, 12), short(UmcActivity, 14)];
 
 fn instinct(energy: usize, link: usize, bandwidth: usize, clocks: usize) -> Vec<Member> {
-    let link = [short(LinkWidth, link), short(LinkSpeed, link + 2), long(PcieBandwidth, bandwidth), long(PcieReplays, bandwidth + 16)];
-    [&INSTINCT[..], &link, &[long(Energy, energy), (GfxClock, clocks, 2, 8), short(MemoryClock, clocks + 40)]].concat()
+    let link = [
+        short(LinkWidth, link),
+        short(LinkSpeed, link + 2),
+        long(PcieBandwidth, bandwidth),
+        long(PcieReplays, bandwidth + 16),
+    ];
+    [&INSTINCT[..], &link, &[long(Energy, energy), (GfxClock, clocks, 2, 8), short(MemoryClock, clocks + 40)]]
+        .concat()
 }
 
 fn residencies(at: usize, partitions: usize) -> Vec<Member> {
-    vec![(ThermalResidency, at, 4, 1), (PowerResidency, at + 4, 4, 1), (ThermalResidency, at + 8, 4, 3), (XccBusy, partitions, 4, 8)]
+    vec![
+        (ThermalResidency, at, 4, 1),
+        (PowerResidency, at + 4, 4, 1),
+        (ThermalResidency, at + 8, 4, 3),
+        (XccBusy, partitions, 4, 8),
+    ]
 }
 
 /// The members of a revision with a fixed layout.
@@ -118,7 +132,10 @@ pub fn layout(revision: (u8, u8)) -> Option<Vec<Member>> {
 
 /// The size of one partition's statistics.
 pub fn partition_stride(revision: (u8, u8)) -> Option<usize> {
-    [((1, 6), 168), ((1, 7), 232), ((1, 8), 440)].into_iter().find(|(known, _)| *known == revision).map(|(_, size)| size)
+    [((1, 6), 168), ((1, 7), 232), ((1, 8), 440)]
+        .into_iter()
+        .find(|(known, _)| *known == revision)
+        .map(|(_, size)| size)
 }
 
 /// Revision 1.9's numbers for its attributes (`enum amdgpu_metrics_attr_id`).
@@ -142,7 +159,12 @@ fn attributes(bytes: &[u8]) -> Vec<Member> {
         // The types are u8, s8, u16, s16 and so on. After an unknown one, nothing can be found.
         let Some(&size) = [1, 2, 4, 8].get((tag >> 21) as usize & 7) else { break };
         let (id, count) = ((tag >> 10) & 0x3ff, tag as usize & 0x3ff);
-        members.extend(ATTRIBUTES.iter().filter(|(known, _)| *known == id).map(|&(_, field)| (field, offset + 8, size, count)));
+        members.extend(
+            ATTRIBUTES
+                .iter()
+                .filter(|(known, _)| *known == id)
+                .map(|&(_, field)| (field, offset + 8, size, count)),
+        );
         offset += 8 + size * count;
     }
     members
@@ -164,7 +186,8 @@ impl<'a> Table<'a> {
         let (revision, size) = ((format, content), usize::from(u16::from_le_bytes([low, high])));
         let bytes = bytes.get(..size).unwrap_or(bytes);
         let members = if revision == (1, 9) { Some(attributes(bytes)) } else { layout(revision) };
-        let members = members.ok_or_else(|| format!("revision {format}.{content} is unknown; a newer gpmu may read it"))?;
+        let members = members
+            .ok_or_else(|| format!("revision {format}.{content} is unknown; a newer gpmu may read it"))?;
         Ok(Self { revision, bytes, members })
     }
 
@@ -174,10 +197,14 @@ impl<'a> Table<'a> {
     }
 
     fn elements(&self, field: Field, shift: usize) -> impl Iterator<Item = u64> + '_ {
-        self.members.iter().filter(move |member| member.0 == field).flat_map(move |&(_, offset, size, count)| {
-            let absent = u64::MAX >> (64 - 8 * size);
-            (0..count).filter_map(move |index| integer(self.bytes, offset + shift + index * size, size).filter(|&value| value != absent))
-        })
+        self.members.iter().filter(move |member| member.0 == field).flat_map(
+            move |&(_, offset, size, count)| {
+                let absent = u64::MAX >> (64 - 8 * size);
+                (0..count).filter_map(move |index| {
+                    integer(self.bytes, offset + shift + index * size, size).filter(|&value| value != absent)
+                })
+            },
+        )
     }
 
     /// The elements of a member that are available.
@@ -196,7 +223,8 @@ impl<'a> Table<'a> {
             return mean(self.elements(XccBusy, partition * stride));
         }
         let xccs: Vec<u64> = self.all(XccBusy).collect();
-        let each = xccs.len().checked_div(partitions).filter(|&each| each > 0 && each * partitions == xccs.len())?;
+        let each =
+            xccs.len().checked_div(partitions).filter(|&each| each > 0 && each * partitions == xccs.len())?;
         mean(xccs.chunks(each).nth(partition)?.iter().copied())
     }
 }

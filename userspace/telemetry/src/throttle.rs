@@ -63,15 +63,22 @@ impl Judge {
     pub(crate) fn judge(&mut self, sensors: &Sensors, table: Option<&Table<'_>>) -> Option<Throttle> {
         use Quantity::*;
         let mut throttle = Throttle::default();
-        let reaches = |value, limit| Some(sensors.get(value)? >= sensors.get(limit).filter(|&limit| limit > 0.0)?);
+        let reaches =
+            |value, limit| Some(sensors.get(value)? >= sensors.get(limit).filter(|&limit| limit > 0.0)?);
         throttle.note(Limit::Power, reaches(Power, PowerCap));
         for (value, limit) in [(Edge, EdgeLimit), (Junction, JunctionLimit), (Memory, MemoryLimit)] {
             throttle.note(Limit::Thermal, reaches(value, limit));
         }
         if let Some(bits) = table.and_then(|table| table.all(Field::Throttle).next()) {
             let near = sensors.get(JunctionLimit).unwrap_or(USUAL_LIMIT_C) - HOTSPOT_MARGIN_C;
-            let bits = if sensors.get(Junction).is_some_and(|hottest| hottest < near) { bits & !HOTSPOT_BIT } else { bits };
-            Limit::ALL.into_iter().for_each(|limit| throttle.note(limit, Some((bits >> (16 * limit as u32)) as u16 != 0)));
+            let bits = if sensors.get(Junction).is_some_and(|hottest| hottest < near) {
+                bits & !HOTSPOT_BIT
+            } else {
+                bits
+            };
+            Limit::ALL
+                .into_iter()
+                .for_each(|limit| throttle.note(limit, Some((bits >> (16 * limit as u32)) as u16 != 0)));
         }
         let kinds = [(Limit::Power, Field::PowerResidency), (Limit::Thermal, Field::ThermalResidency)];
         for ((limit, field), before) in kinds.into_iter().zip(&mut self.residencies) {

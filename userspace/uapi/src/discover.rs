@@ -69,7 +69,8 @@ pub fn number<T: TryFrom<u64>>(text: &str) -> Option<T> {
 fn kfd_node(system: &dyn System, directory: &str) -> Option<Node> {
     let memory = system.read(&format!("{directory}/mem_banks/0/properties")).unwrap_or_default();
     let text = system.read(&format!("{directory}/properties")).ok()?;
-    let pairs = memory.lines().chain(text.lines()).filter_map(|line| line.trim().split_once(char::is_whitespace));
+    let pairs =
+        memory.lines().chain(text.lines()).filter_map(|line| line.trim().split_once(char::is_whitespace));
     let properties = pairs.filter_map(|(name, value)| Some((name.to_lowercase(), number(value)?))).collect();
     let mut node = Node { properties, ..Node::default() };
     node.property("simd_count").filter(|&simds| simds > 0)?;
@@ -130,7 +131,8 @@ pub fn nodes(system: &dyn System) -> Vec<Node> {
         })
         .collect();
     // Render nodes sort after cards, and say more, so they go first.
-    let (drm, mut names) = DRM.iter().find_map(|&path| Some((path, system.list(path).ok()?))).unwrap_or_default();
+    let (drm, mut names) =
+        DRM.iter().find_map(|&path| Some((path, system.list(path).ok()?))).unwrap_or_default();
     names.sort_by(|a, b| b.cmp(a));
     for node in names.iter().filter_map(|name| drm_node(system, drm, name)) {
         for known in nodes.iter_mut().filter(|known| known.address == node.address) {

@@ -8,10 +8,10 @@ use pmu_core::cause::Cause;
 use pmu_core::chip::Arch;
 
 use super::{COMMANDS_BYTES, Memory, Queue, RESULT_AREAS_BYTES, aql};
-use gpmu_uapi::discover::Node;
 use crate::fault::{Doing, Fault};
 use crate::gpu::Gpu;
 use crate::pm4::Job;
+use gpmu_uapi::discover::Node;
 
 const RING_PACKETS: usize = PAGE / size_of::<aql::Packet>();
 /// In the page of signals.

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use gpmu_uapi::discover::{self, Node};
 use gpmu_collect::{Pmu, Source};
+use gpmu_uapi::discover::{self, Node};
 use pmu_core::block::Scope;
 use pmu_core::chip::{Chip, Target};
 use pmu_core::protocol::PmuName;

@@ -37,16 +37,27 @@ struct Fact {
 
 impl Fact {
     fn new(part: &'static str, name: &str, text: &str) -> Self {
-        Self { part, name: name.into(), text: text.split_whitespace().collect::<Vec<_>>().join(" "), ..Self::default() }
+        Self {
+            part,
+            name: name.into(),
+            text: text.split_whitespace().collect::<Vec<_>>().join(" "),
+            ..Self::default()
+        }
     }
 }
 
-fn parts(formula: &Formula, gpu: &Gpu, arch: Arch, inputs: impl Iterator<Item = (Counter, usize)>) -> Vec<Fact> {
+fn parts(
+    formula: &Formula,
+    gpu: &Gpu,
+    arch: Arch,
+    inputs: impl Iterator<Item = (Counter, usize)>,
+) -> Vec<Fact> {
     let definitions = formula.definitions().filter(|(name, _)| !name.is_empty());
     let mut facts: Vec<Fact> = definitions.map(|(name, text)| Fact::new("formula", name, text)).collect();
     for (input, (counter, group)) in formula.inputs().iter().zip(inputs) {
         let summed = if counter.accumulator.is_some() { ", accumulated" } else { "" };
-        let description = counter.event(arch).map_or(String::new(), |event| format!(": {}", event.description));
+        let description =
+            counter.event(arch).map_or(String::new(), |event| format!(": {}", event.description));
         let text = format!("{} event {}{summed}{description}", counter.block.name(), counter.select);
         facts.push(Fact { group: Some(group + 1), ..Fact::new("input", &input.name, &text) });
     }
@@ -73,7 +84,11 @@ fn explain(metrics: &[Metric], gpu: &Gpu, arch: Arch) -> (Vec<Vec<Fact>>, usize)
         facts.extend(metric.formula.as_ref().err().map(|why| Fact::new("unsupported", "", why)));
         facts.extend(parts(formula, gpu, arch, counters.iter().copied().zip(homes.iter().copied())));
         if homes.iter().collect::<BTreeSet<_>>().len() > 1 {
-            facts.push(Fact::new("note", "", "its inputs do not fit the slots together, so it is right only for steady work"));
+            facts.push(Fact::new(
+                "note",
+                "",
+                "its inputs do not fit the slots together, so it is right only for steady work",
+            ));
         }
         facts
     };
@@ -94,8 +109,12 @@ fn for_people(metric: &Metric, target: &str, facts: &[Fact]) -> Vec<String> {
         format!("  {part:11} {rest}")
     };
     let about = &metric.about;
-    let notes = [about.id.map(|id| format!("field {id}")), Some(format!("in {}", about.unit)).filter(|_| !about.unit.is_empty())];
-    let title = [about.name.clone()].into_iter().chain(notes.into_iter().flatten()).chain([format!("on {target}")]);
+    let notes = [
+        about.id.map(|id| format!("field {id}")),
+        Some(format!("in {}", about.unit)).filter(|_| !about.unit.is_empty()),
+    ];
+    let title =
+        [about.name.clone()].into_iter().chain(notes.into_iter().flatten()).chain([format!("on {target}")]);
     let body = facts.iter().filter(|fact| !fact.text.is_empty()).map(line);
     [title.collect::<Vec<_>>().join(", ")].into_iter().chain(body).chain([String::new()]).collect()
 }
@@ -103,7 +122,8 @@ fn for_people(metric: &Metric, target: &str, facts: &[Fact]) -> Vec<String> {
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let (library, mut lines, mut rows) = (context.definitions().library()?, Vec::new(), Vec::new());
     for subject in arguments.subjects.find(context, true)? {
-        let (gpu, metrics) = (&subject.gpu, metrics::compile(&library, &arguments.metrics, &subject.gpu, None)?);
+        let (gpu, metrics) =
+            (&subject.gpu, metrics::compile(&library, &arguments.metrics, &subject.gpu, None)?);
         let Some((facts, groups)) = gpu.arch().map(|arch| explain(&metrics, gpu, arch)) else { continue };
         for (metric, facts) in metrics.iter().zip(facts) {
             lines.extend(for_people(metric, &gpu.target, &facts));

@@ -64,7 +64,15 @@ fn formulas(library: &Library, gpu: &Gpu, kind: &'static str, names: Vec<String>
         let metric = Metric::new(library, &name, gpu, None);
         let lacking = metric.map_or_else(|error| Some(error.to_string()), |metric| metric.formula.err());
         let about = library.about(&name, gpu);
-        Item { name, kind, id: about.id, unit: about.unit, description: about.description, event: None, lacking }
+        Item {
+            name,
+            kind,
+            id: about.id,
+            unit: about.unit,
+            description: about.description,
+            event: None,
+            lacking,
+        }
     };
     names.into_iter().map(item).collect()
 }
@@ -100,7 +108,12 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     // In a table, the first GPU of each chip stands for the others.
     for subject in arguments.subjects.find(context, is_table)? {
         let gpu = &subject.gpu;
-        let names = || Library::expand("all").into_iter().chain(library.loaded_names().into_iter().map(String::from)).collect();
+        let names = || {
+            Library::expand("all")
+                .into_iter()
+                .chain(library.loaded_names().into_iter().map(String::from))
+                .collect()
+        };
         let kinds = [
             wanted(Kind::Event).then(|| events(gpu)),
             wanted(Kind::Metric).then(|| formulas(&library, gpu, "metric", names())),

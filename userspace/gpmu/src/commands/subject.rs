@@ -23,14 +23,19 @@ pub(super) struct Subject {
 fn chip(name: &str) -> Result<&'static Chip, String> {
     let names = || CHIPS.iter().map(Chip::to_string);
     let found = CHIPS.iter().zip(names()).find(|(_, known)| known.eq_ignore_ascii_case(name));
-    found.map(|(chip, _)| chip).ok_or_else(|| format!("choose from {}", names().collect::<Vec<_>>().join(", ")))
+    found
+        .map(|(chip, _)| chip)
+        .ok_or_else(|| format!("choose from {}", names().collect::<Vec<_>>().join(", ")))
 }
 
 impl Subjects {
     /// With `one_per_chip`, GPUs that are like an earlier one are left out.
     pub(super) fn find(&self, context: &Context, one_per_chip: bool) -> Result<Vec<Subject>> {
         if let Some(chip) = self.arch {
-            return Ok(vec![Subject { name: None, gpu: context.definitions().apply(Gpu::new(&chip.to_string())) }]);
+            return Ok(vec![Subject {
+                name: None,
+                gpu: context.definitions().apply(Gpu::new(&chip.to_string())),
+            }]);
         }
         let mut subjects: Vec<Subject> = Vec::new();
         for entry in devices::entries(context)?.iter().filter(|entry| entry.chip().is_some()) {

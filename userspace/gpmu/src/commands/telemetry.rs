@@ -39,7 +39,9 @@ pub(crate) struct Arguments {
 
 fn reason(report: &Report<'_>) -> Option<String> {
     match &report.state {
-        State::Awake if !report.first => Some("the device's sensors are shown with its first partition".into()),
+        State::Awake if !report.first => {
+            Some("the device's sensors are shown with its first partition".into())
+        }
         State::Awake => Some(report.sensors.problems.join("; ")).filter(|problems| !problems.is_empty()),
         State::Asleep => Some("it is suspended, and reading its sensors would wake it".into()),
         State::Late(file) => Some(format!("{file} has not answered")),
@@ -49,7 +51,8 @@ fn reason(report: &Report<'_>) -> Option<String> {
 
 fn describe(report: &Report<'_>) -> Vec<Cell> {
     let Report { node, sensors, .. } = report;
-    let limits = sensors.throttle.map(|throttle| throttle.limits().map(Limit::name).collect::<Vec<_>>().join(" "));
+    let limits =
+        sensors.throttle.map(|throttle| throttle.limits().map(Limit::name).collect::<Vec<_>>().join(" "));
     let mut row = row! {
         "pmu" => sensors::pmu(report).map(|name| name.to_string()),
         "arch" => node.target.map(|target| target.to_string()),
@@ -85,7 +88,12 @@ fn describe_process(usage: &Usage) -> Vec<Cell> {
 }
 
 /// Prints what `read` gives, once or in each interval.
-fn repeat(context: &Context, arguments: &Arguments, mut printer: Printer, mut read: impl FnMut() -> Vec<Vec<Cell>>) -> Result<()> {
+fn repeat(
+    context: &Context,
+    arguments: &Arguments,
+    mut printer: Printer,
+    mut read: impl FnMut() -> Vec<Vec<Cell>>,
+) -> Result<()> {
     let (simulated, started) = (context.system()?.is_simulated(), Instant::now());
     let interval = arguments.interval.map(|ms| Duration::from_millis(ms.into()));
     let mut run = interval.map(|_| Run::start(&[], None, false)).transpose()?;
@@ -93,7 +101,11 @@ fn repeat(context: &Context, arguments: &Arguments, mut printer: Printer, mut re
         let time = row!("time_s" => interval.map(|_| started.elapsed().as_secs_f64()));
         let rows = read().into_iter().map(|row| [time.clone(), row, row!("simulated" => simulated)].concat());
         printer.rows(&rows.collect::<Vec<_>>())?;
-        let Some((run, interval)) = run.as_mut().zip(interval).filter(|_| arguments.interval_count != Some(count)) else { break };
+        let Some((run, interval)) =
+            run.as_mut().zip(interval).filter(|_| arguments.interval_count != Some(count))
+        else {
+            break;
+        };
         // The readings are taken on the beat, so look a little after it.
         if run.wait(Some(started + interval * count + interval / 4))?.is_some() {
             break;
@@ -110,7 +122,10 @@ fn processes(context: &Context, arguments: &Arguments, printer: Printer) -> Resu
         std::thread::sleep(GLANCE);
     }
     if processes.hidden() > 0 {
-        output::warn(format_args!("{} processes of other users cannot be looked into; use sudo", processes.hidden()));
+        output::warn(format_args!(
+            "{} processes of other users cannot be looked into; use sudo",
+            processes.hidden()
+        ));
     }
     repeat(context, arguments, printer, || processes.scan(now_ns()).iter().map(describe_process).collect())
 }
@@ -129,7 +144,10 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     } else if monitor.left_out() > 0 {
         output::say(format_args!("an integrated GPU is left out; --integrated shows it"));
     }
-    for report in reports.iter().filter(|report| report.first && (context.format() == Format::Table || report.state == State::Awake)) {
+    for report in reports
+        .iter()
+        .filter(|report| report.first && (context.format() == Format::Table || report.state == State::Awake))
+    {
         reason(report).inspect(|reason| output::warn(format_args!("{}: {reason}", report.node)));
     }
     repeat(context, arguments, printer.sideways(), || monitor.reports().iter().map(describe).collect())

@@ -37,7 +37,9 @@ pub(crate) fn parse(origin: &str, text: &str) -> Result<Vec<Node>, Error> {
 fn position(parser: &mut Parser<'_>) -> Result<usize, Error> {
     let word = parser.word();
     let position = word.parse().ok().filter(|&position| position <= MAX_INSTANCES);
-    position.ok_or_else(|| parser.error(parser.at - word.len(), format!("expected a position from 0 to {MAX_INSTANCES}")))
+    position.ok_or_else(|| {
+        parser.error(parser.at - word.len(), format!("expected a position from 0 to {MAX_INSTANCES}"))
+    })
 }
 
 /// Takes `DIMENSION=[0, 2:4]`.
@@ -47,7 +49,11 @@ fn selection(parser: &mut Parser<'_>) -> Result<(Option<Axis>, Vec<usize>), Erro
     let ranges = parser.list(|parser| {
         let first = position(parser)?;
         let end = if parser.eat(":") { position(parser)? } else { first + 1 };
-        if first < end { Ok(first..end) } else { Err(parser.error(parser.at - 1, "a range stops before its second number, so this one is empty")) }
+        if first < end {
+            Ok(first..end)
+        } else {
+            Err(parser.error(parser.at - 1, "a range stops before its second number, so this one is empty"))
+        }
     })?;
     let positions: std::collections::BTreeSet<usize> = ranges.into_iter().flatten().collect();
     Ok((axis, positions.into_iter().collect()))
@@ -89,6 +95,9 @@ fn named(parser: &mut Parser<'_>, name: &str, start: usize) -> Result<usize, Err
             };
             Ok(selections.into_iter().fold(value, select))
         }
-        _ => Err(parser.error(start, format!("there is no function {name:?}; use reduce, select or accumulate"))),
+        _ => {
+            Err(parser
+                .error(start, format!("there is no function {name:?}; use reduce, select or accumulate")))
+        }
     }
 }

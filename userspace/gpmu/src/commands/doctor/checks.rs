@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use gpmu_uapi::discover::Node;
 use gpmu_agent::{Gpu, lock};
 use gpmu_collect::select::Selected;
 use gpmu_collect::{Collector, Direct, Error, Perf, Pmu, Source, syntax};
+use gpmu_uapi::discover::Node;
 use pmu_core::cause::Cause;
 
 use super::Finding;

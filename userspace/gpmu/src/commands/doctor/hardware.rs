@@ -7,11 +7,11 @@ use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use gpmu_uapi::discover::{self, Node};
 use gpmu_agent::probe::{self, Observer};
 use gpmu_agent::{Fault, Gpu};
 use gpmu_sim::Machine;
 use gpmu_uapi::System;
+use gpmu_uapi::discover::{self, Node};
 use pmu_core::cause::Cause;
 use pmu_core::protocol::PmuName;
 

@@ -31,9 +31,13 @@ pub(super) struct Page(BTreeMap<String, String>);
 impl Page {
     /// Adds a sample. `series` may end in labels of its own.
     pub(super) fn add(&mut self, series: &str, help: &str, labels: &Labels, value: f64) {
-        let (name, own) = series.split_once('{').map_or((series, ""), |(name, own)| (name, own.trim_end_matches('}')));
+        let (name, own) =
+            series.split_once('{').map_or((series, ""), |(name, own)| (name, own.trim_end_matches('}')));
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        let family = self.0.entry(name.into()).or_insert_with(|| format!("# HELP {name} {}\n# TYPE {name} {kind}\n", escape(help)));
+        let family = self
+            .0
+            .entry(name.into())
+            .or_insert_with(|| format!("# HELP {name} {}\n# TYPE {name} {kind}\n", escape(help)));
         let comma = if own.is_empty() { "" } else { "," };
         let _ = writeln!(family, "{name}{{{}{comma}{own}}} {value}", labels.0);
     }

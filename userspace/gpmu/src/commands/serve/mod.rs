@@ -54,7 +54,8 @@ pub(crate) struct Arguments {
 }
 
 fn prefix(text: &str) -> Result<String, &'static str> {
-    let is_sound = text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !text.starts_with(|c: char| c.is_ascii_digit());
+    let is_sound = text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && !text.starts_with(|c: char| c.is_ascii_digit());
     is_sound.then(|| text.into()).ok_or("use letters, digits and _, and start with no digit")
 }
 
@@ -70,12 +71,16 @@ impl Exporter {
     fn answer(&self, request: &Request) -> Response {
         match (request.method.as_str(), request.path.as_str()) {
             ("GET" | "HEAD", "/metrics") => {
-                let metrics = self.sampler.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(Sampler::latest);
+                let metrics =
+                    self.sampler.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(Sampler::latest);
                 let processes = self.processes.lock().unwrap_or_else(PoisonError::into_inner).clone();
-                let page = self.style.render(&self.monitor.reports(), &metrics.unwrap_or_default(), &processes);
+                let page =
+                    self.style.render(&self.monitor.reports(), &metrics.unwrap_or_default(), &processes);
                 Response::new("text/plain; version=0.0.4; charset=utf-8", page.into_bytes())
             }
-            ("GET" | "HEAD", "/" | "/healthz") => Response::text(200, "gpmu is running; Prometheus scrapes /metrics"),
+            ("GET" | "HEAD", "/" | "/healthz") => {
+                Response::text(200, "gpmu is running; Prometheus scrapes /metrics")
+            }
             ("GET" | "HEAD", _) => Response::text(404, "Prometheus scrapes /metrics"),
             _ => Response::text(405, "use GET"),
         }
@@ -96,9 +101,16 @@ fn sampler(context: &Context, arguments: &Arguments, monitor: &Monitor) -> Resul
     gpus.retain(|(pmu, _)| reports.iter().any(|report| report.node.address == pmu.device.address));
     for (_, gpu) in &gpus {
         let mut series = BTreeMap::new();
-        for about in metrics::compile(&library, &arguments.metrics, gpu, None)?.into_iter().map(|metric| metric.about) {
-            if let Some(other) = series.insert(page::metric_series(&about.name, about.id), about.name.clone()) {
-                return Err(crate::Usage(format!("{other:?} and {:?} would be one series; name one, as NAME=EXPRESSION", about.name)).into());
+        for about in
+            metrics::compile(&library, &arguments.metrics, gpu, None)?.into_iter().map(|metric| metric.about)
+        {
+            if let Some(other) = series.insert(page::metric_series(&about.name, about.id), about.name.clone())
+            {
+                return Err(crate::Usage(format!(
+                    "{other:?} and {:?} would be one series; name one, as NAME=EXPRESSION",
+                    about.name
+                ))
+                .into());
             }
         }
     }
@@ -108,23 +120,34 @@ fn sampler(context: &Context, arguments: &Arguments, monitor: &Monitor) -> Resul
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let mut run = Run::start(&[], None, false)?;
-    let listener = TcpListener::bind(arguments.listen).with_context(|| format!("cannot listen on {}; choose another with --listen", arguments.listen))?;
+    let listener = TcpListener::bind(arguments.listen)
+        .with_context(|| format!("cannot listen on {}; choose another with --listen", arguments.listen))?;
     let period = Duration::from_millis(arguments.interval.into());
     let monitor = arguments.sensing.monitor(context, period)?;
-    let sampler = (!arguments.metrics.is_empty()).then(|| sampler(context, arguments, &monitor)).transpose()?;
+    let sampler =
+        (!arguments.metrics.is_empty()).then(|| sampler(context, arguments, &monitor)).transpose()?;
     let processes = arguments.processes.then(|| arguments.sensing.processes(context)).transpose()?;
     let hostname = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into();
-    let style = Style { names: arguments.names, prefix: arguments.prefix.clone(), hostname, simulated: context.system()?.is_simulated() };
-    let exporter = Arc::new(Exporter { style, monitor, sampler: Mutex::new(sampler), processes: Mutex::default() });
+    let style = Style {
+        names: arguments.names,
+        prefix: arguments.prefix.clone(),
+        hostname,
+        simulated: context.system()?.is_simulated(),
+    };
+    let exporter =
+        Arc::new(Exporter { style, monitor, sampler: Mutex::new(sampler), processes: Mutex::default() });
     if let Some(processes) = processes {
         let exporter = exporter.clone();
-        std::thread::Builder::new().name("processes".into()).spawn(move || exporter.follow(processes, period))?;
+        std::thread::Builder::new()
+            .name("processes".into())
+            .spawn(move || exporter.follow(processes, period))?;
     }
     exporter.monitor.wait(HEAD_START);
     if let Some(socket) = context.share_simulator()? {
         output::say(format_args!("give the simulator work with: GPMU_SIM={} gpmu sim run", socket.display()));
     }
-    let (address, shared, count) = (listener.local_addr()?, exporter.clone(), exporter.monitor.reports().len());
+    let (address, shared, count) =
+        (listener.local_addr()?, exporter.clone(), exporter.monitor.reports().len());
     gpmu_http::serve(listener, move |request| shared.answer(request))?;
     let simulated = if exporter.style.simulated { " simulated" } else { "" };
     output::say(format_args!("serving {count}{simulated} GPUs and partitions at http://{address}/metrics"));

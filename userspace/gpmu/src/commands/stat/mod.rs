@@ -84,9 +84,17 @@ impl Stat<'_> {
             metrics.push(waves);
         }
         let plan = Plan::new(pmu, gpu.clone(), metrics, &Default::default())?;
-        for (name, shown) in plan.coarser().filter(|_| !self.arguments.metrics.is_empty()).filter(|(name, _)| *name != report::HIDDEN_WAVES) {
+        for (name, shown) in plan
+            .coarser()
+            .filter(|_| !self.arguments.metrics.is_empty())
+            .filter(|(name, _)| *name != report::HIDDEN_WAVES)
+        {
             let shown = shown.map_or("whole".into(), |level| format!("by {}", level.name()));
-            warnings.insert(format!("{name:?} has no {} on {}, so it is shown {shown}", by.map_or("", Level::name), gpu.target));
+            warnings.insert(format!(
+                "{name:?} has no {} on {}, so it is shown {shown}",
+                by.map_or("", Level::name),
+                gpu.target
+            ));
         }
         Ok(plan)
     }
@@ -97,9 +105,15 @@ impl Stat<'_> {
     }
 
     /// Reports what `read` gives after each interval, and at the end.
-    fn follow(&self, report: &mut Report, interval: Option<Duration>, mut read: impl FnMut() -> Result<Vec<Measurement>>) -> Result<ExitCode> {
+    fn follow(
+        &self,
+        report: &mut Report,
+        interval: Option<Duration>,
+        mut read: impl FnMut() -> Result<Vec<Measurement>>,
+    ) -> Result<ExitCode> {
         let (started, mut run) = (Instant::now(), self.start()?);
-        let (mut deadline, mut left) = (interval.map(|interval| started + interval), self.arguments.interval_count);
+        let (mut deadline, mut left) =
+            (interval.map(|interval| started + interval), self.arguments.interval_count);
         loop {
             let ended = run.wait(deadline)?;
             report.values(interval.map(|_| started.elapsed()), read()?)?;
@@ -107,7 +121,8 @@ impl Stat<'_> {
             if let Some(status) = ended.or((left == Some(0)).then_some(ExitCode::SUCCESS)) {
                 return Ok(status);
             }
-            deadline = deadline.zip(interval).map(|(deadline, interval)| (deadline + interval).max(Instant::now()));
+            deadline =
+                deadline.zip(interval).map(|(deadline, interval)| (deadline + interval).max(Instant::now()));
         }
     }
 
@@ -120,10 +135,20 @@ impl Stat<'_> {
     }
 
     fn count(&self) -> Result<ExitCode> {
-        let groups = self.arguments.events.iter().map(|list| syntax::parse(list)).collect::<Result<Vec<_>, _>>()?.concat();
+        let groups = self
+            .arguments
+            .events
+            .iter()
+            .map(|list| syntax::parse(list))
+            .collect::<Result<Vec<_>, _>>()?
+            .concat();
         let pmus: Vec<Pmu> = self.gpus.iter().map(|(pmu, _)| *pmu).collect();
         let Selected { bundles, mut warnings } = Selected::new(&groups, &pmus, self.arguments.by)?;
-        let plans = self.gpus.iter().map(|(pmu, gpu)| self.plan(*pmu, gpu, &mut warnings)).collect::<Result<Vec<_>>>()?;
+        let plans = self
+            .gpus
+            .iter()
+            .map(|(pmu, gpu)| self.plan(*pmu, gpu, &mut warnings))
+            .collect::<Result<Vec<_>>>()?;
         warnings.iter().for_each(output::warn);
         self.context.share_simulator()?;
         let mut meter = Meter::start(&*self.source, &bundles, &plans)?;
@@ -146,7 +171,10 @@ impl Stat<'_> {
     fn sample(&self) -> Result<ExitCode> {
         let Arguments { windows, by, command, events, repeat, .. } = self.arguments;
         if !events.is_empty() || repeat.is_some() {
-            return Err(crate::Usage("--window samples metrics, so it goes with neither -e nor -r; -m takes counters too".into()).into());
+            return Err(crate::Usage(
+                "--window samples metrics, so it goes with neither -e nor -r; -m takes counters too".into(),
+            )
+            .into());
         }
         let schedule = windows.schedule(&self.library, &self.metrics, &self.gpus, *by)?;
         let interval = self.interval().or((!command.is_empty()).then_some(SAMPLING_PERIOD));
@@ -168,7 +196,11 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
     arguments.events.iter().try_for_each(|list| syntax::parse(list).map(drop))?;
     let (library, source) = (context.definitions().library()?, context.source()?);
     let gpus = metrics::gpus(context, &*source, &arguments.gpu)?;
-    gpus.iter().flat_map(|(_, gpu)| library.firmware_warnings(gpu)).collect::<BTreeSet<_>>().iter().for_each(output::warn);
+    gpus.iter()
+        .flat_map(|(_, gpu)| library.firmware_warnings(gpu))
+        .collect::<BTreeSet<_>>()
+        .iter()
+        .for_each(output::warn);
     let is_default = arguments.metrics.is_empty() && arguments.events.is_empty();
     let metrics = if is_default { vec!["default".into()] } else { arguments.metrics.clone() };
     let stat = Stat { context, arguments, source, gpus, library, metrics };

@@ -24,12 +24,18 @@ pub(super) struct Report {
 
 impl Report {
     pub(super) fn new(out: Box<dyn Write>, format: Format) -> Self {
-        Self { printer: Printer::new(out, format, DETAILS), format, explained: BTreeSet::new(), units: Units::default() }
+        Self {
+            printer: Printer::new(out, format, DETAILS),
+            format,
+            explained: BTreeSet::new(),
+            units: Units::default(),
+        }
     }
 
     fn describe(&self, time: Option<Duration>, one: &Measurement, spread: Option<&Spread>) -> Vec<Cell> {
         let is_counted = one.times.enabled_ns > 0;
-        let shows_fraction = if self.format == Format::Table { one.quality == Quality::Scaled } else { is_counted };
+        let shows_fraction =
+            if self.format == Format::Table { one.quality == Quality::Scaled } else { is_counted };
         let mut row = row! {
             "time_s" => time.map(|time| time.as_secs_f64()),
             "pmu" => one.pmu.name.to_string(),
@@ -55,14 +61,25 @@ impl Report {
         row
     }
 
-    fn print(&mut self, time: Option<Duration>, mut values: Vec<(Measurement, Option<Spread>)>) -> Result<()> {
+    fn print(
+        &mut self,
+        time: Option<Duration>,
+        mut values: Vec<(Measurement, Option<Spread>)>,
+    ) -> Result<()> {
         values.retain(|(one, _)| one.about.name != HIDDEN_WAVES);
-        let rows: Vec<_> = values.iter().map(|(one, spread)| self.describe(time, one, spread.as_ref())).collect();
+        let rows: Vec<_> =
+            values.iter().map(|(one, spread)| self.describe(time, one, spread.as_ref())).collect();
         self.printer.rows(&rows)?;
         // A table has no room for the reasons, so each is given once below it.
         for (one, _) in values.into_iter().filter(|_| self.format == Format::Table) {
-            if let Some(reason) = one.reason.filter(|reason| self.explained.insert((one.quality, reason.clone()))) {
-                let name = if one.quality == Quality::Unavailable { format!("{} is ", one.about.name) } else { String::new() };
+            if let Some(reason) =
+                one.reason.filter(|reason| self.explained.insert((one.quality, reason.clone())))
+            {
+                let name = if one.quality == Quality::Unavailable {
+                    format!("{} is ", one.about.name)
+                } else {
+                    String::new()
+                };
                 output::say(format_args!("{name}{}: {reason}", one.quality.name()));
             }
         }
@@ -83,7 +100,10 @@ impl Report {
 
     pub(super) fn runs(&mut self, runs: &[Vec<Measurement>]) -> Result<()> {
         runs.iter().for_each(|run| self.weigh(run));
-        self.print(None, spread::over_runs(runs).into_iter().map(|(mean, spread)| (mean, Some(spread))).collect())
+        self.print(
+            None,
+            spread::over_runs(runs).into_iter().map(|(mean, spread)| (mean, Some(spread))).collect(),
+        )
     }
 
     pub(super) fn finish(self) -> Result<()> {

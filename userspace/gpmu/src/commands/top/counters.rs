@@ -42,7 +42,11 @@ impl Worker {
     }
 
     /// The next wish, or nothing at the end. Meanwhile it calls `tick` in each interval.
-    fn next_wish(&self, wish: Option<Wish>, mut tick: impl FnMut() -> Result<()>) -> Result<Option<Option<Wish>>> {
+    fn next_wish(
+        &self,
+        wish: Option<Wish>,
+        mut tick: impl FnMut() -> Result<()>,
+    ) -> Result<Option<Option<Wish>>> {
         let mut due = std::time::Instant::now() + self.interval;
         loop {
             match self.wishes.recv_timeout(due.saturating_duration_since(std::time::Instant::now())) {
@@ -58,8 +62,12 @@ impl Worker {
     }
 
     fn count(&self, wish: Wish) -> Result<Option<Option<Wish>>> {
-        let found = self.gpus.iter().find(|(pmu, _)| (pmu.device.address, pmu.device.partition) == (wish.address, wish.partition));
-        let ((pmu, gpu), library) = (found.context("this GPU has no counters that gpmu knows")?, Library::default());
+        let found = self
+            .gpus
+            .iter()
+            .find(|(pmu, _)| (pmu.device.address, pmu.device.partition) == (wish.address, wish.partition));
+        let ((pmu, gpu), library) =
+            (found.context("this GPU has no counters that gpmu knows")?, Library::default());
         let mut metrics = metrics::compile(&library, &["default".into()], gpu, None)?;
         let (count, name) = (metrics.len(), heat::METRICS[wish.heat]);
         metrics.push(Metric::new(&library, name, gpu, Some(heat::level(pmu.device.topology.arch())))?);
@@ -102,10 +110,21 @@ impl Counters {
         // Lines of the log would tear the screen; what matters reaches it as a value's reason.
         let source = match context.source_logging(|_| ()) {
             Ok(source) => source,
-            Err(error) => return Ok(Self { worker: None, latest: Arc::new(Mutex::new(Err(format!("No counters: {error:#}")))) }),
+            Err(error) => {
+                return Ok(Self {
+                    worker: None,
+                    latest: Arc::new(Mutex::new(Err(format!("No counters: {error:#}")))),
+                });
+            }
         };
         let (latest, (sender, wishes)) = (Arc::new(Mutex::new(Err(STARTING.into()))), mpsc::channel());
-        let worker = Worker { gpus: metrics::gpus(context, &*source, &[])?, source, wishes, latest: latest.clone(), interval };
+        let worker = Worker {
+            gpus: metrics::gpus(context, &*source, &[])?,
+            source,
+            wishes,
+            latest: latest.clone(),
+            interval,
+        };
         Ok(Self { worker: Some((sender, std::thread::Builder::new().spawn(|| worker.run())?)), latest })
     }
 

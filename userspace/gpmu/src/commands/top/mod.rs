@@ -102,7 +102,11 @@ fn demonstrate(machine: &Machine) {
         let (machine, phases) = (machine.clone(), phases.clone());
         std::thread::spawn(move || {
             phases.into_iter().cycle().skip(gpu).try_for_each(|(kind, weights)| {
-                let done = machine.run(gpu, &Workload { waves: 4_000_000, weights, duration_ns: 4_000_000_000, kind }, false);
+                let done = machine.run(
+                    gpu,
+                    &Workload { waves: 4_000_000, weights, duration_ns: 4_000_000_000, kind },
+                    false,
+                );
                 std::thread::sleep(Duration::from_millis(600));
                 done
             })
@@ -110,7 +114,13 @@ fn demonstrate(machine: &Machine) {
     }
 }
 
-fn show<'a>(terminal: &mut DefaultTerminal, mut screen: Screen<'a>, mut refresh: impl FnMut(&mut Screen<'a>), counters: &Counters, interval: Duration) -> Result<()> {
+fn show<'a>(
+    terminal: &mut DefaultTerminal,
+    mut screen: Screen<'a>,
+    mut refresh: impl FnMut(&mut Screen<'a>),
+    counters: &Counters,
+    interval: Duration,
+) -> Result<()> {
     let (mut run, mut due) = (Run::start(&[], None, false)?, Instant::now());
     while run.wait(Some(Instant::now()))?.is_none() {
         counters.wish(screen.wish());
@@ -124,7 +134,11 @@ fn show<'a>(terminal: &mut DefaultTerminal, mut screen: Screen<'a>, mut refresh:
         terminal.draw(|frame| draw::draw(frame, &screen))?;
         if event::poll(RESPONSE.min(interval))? {
             match event::read()? {
-                Event::Key(key) if key.kind == KeyEventKind::Press && !screen.press(key.code, key.modifiers) => break,
+                Event::Key(key)
+                    if key.kind == KeyEventKind::Press && !screen.press(key.code, key.modifiers) =>
+                {
+                    break;
+                }
                 _ => {}
             }
         }
@@ -134,17 +148,24 @@ fn show<'a>(terminal: &mut DefaultTerminal, mut screen: Screen<'a>, mut refresh:
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     if !std::io::stdout().is_terminal() {
-        return Err(crate::Usage("top needs a terminal; for a pipe, use 'gpmu stat -I 1000' or 'gpmu telemetry -I 1000'".into()).into());
+        return Err(crate::Usage(
+            "top needs a terminal; for a pipe, use 'gpmu stat -I 1000' or 'gpmu telemetry -I 1000'".into(),
+        )
+        .into());
     }
     let interval = Duration::from_millis(arguments.interval.into());
     context.machine()?.filter(|_| context.is_direct()).into_iter().for_each(demonstrate);
-    let (monitor, mut processes) = (arguments.sensing.monitor(context, interval)?, arguments.sensing.processes(context)?);
+    let (monitor, mut processes) =
+        (arguments.sensing.monitor(context, interval)?, arguments.sensing.processes(context)?);
     monitor.wait(RESPONSE);
     let reports = monitor.reports();
     anyhow::ensure!(!reports.is_empty(), "no AMD GPU was found; try a simulated one: gpmu --sim gfx1201 top");
-    let shown = reports.iter().position(|report| report.index == arguments.gpu).or((arguments.gpu == 0).then_some(0));
+    let shown =
+        reports.iter().position(|report| report.index == arguments.gpu).or((arguments.gpu == 0).then_some(0));
     let screen = Screen {
-        shown: shown.ok_or_else(|| crate::Usage(format!("there is no GPU {}; 'gpmu telemetry' shows them", arguments.gpu)))?,
+        shown: shown.ok_or_else(|| {
+            crate::Usage(format!("there is no GPU {}; 'gpmu telemetry' shows them", arguments.gpu))
+        })?,
         reports,
         histories: Vec::new(),
         processes: Vec::new(),
@@ -155,7 +176,13 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         simulated: context.system()?.is_simulated(),
     };
     let counters = Counters::start(context, interval)?;
-    let shown = show(&mut ratatui::try_init()?, screen, |screen| screen.refresh(&monitor, &mut processes), &counters, interval);
+    let shown = show(
+        &mut ratatui::try_init()?,
+        screen,
+        |screen| screen.refresh(&monitor, &mut processes),
+        &counters,
+        interval,
+    );
     ratatui::restore();
     shown
 }
