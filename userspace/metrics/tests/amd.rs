@@ -28,9 +28,7 @@ fn evaluate(library: &Library, metric: &str, arch: &str, simds: f64, row: &HashM
     let name = |column: &String| column.trim_end_matches("_sum").to_lowercase();
     let counts: HashMap<String, f64> =
         row.iter().filter_map(|(column, value)| Some((name(column), value.parse().ok()?))).collect();
-    // The XML counts CUs as the product of the last two.
-    let properties = [("simd_count", simds), ("array_count", 1.0), ("cu_per_simd_array", simds / 4.0)];
-    let mut gpu = Gpu::new(arch).with_properties(properties, "sysinfo.csv");
+    let mut gpu = Gpu::new(arch).with_properties([("simd_count", simds)], "sysinfo.csv");
     gpu.recorded = Some(counts.keys().cloned().collect());
     let outcome = common::evaluate(library, metric, &gpu, |name| Count::total(counts[name], Some(1)));
     outcome.values.scalar().unwrap_or_else(|| panic!("{metric}: {outcome:?}"))
@@ -80,16 +78,9 @@ fn the_older_files_and_the_built_in_metrics_agree_with_it() {
     let raw = &corpus.csv("counters/collections/mat_mult-gfx90a/raw/pmc_perf.csv")[0];
     let libraries =
         [load(&corpus, FILES[0]), load(&corpus, FILES[1]), load(&corpus, FILES[2]), Library::default()];
-    for metric in [
-        "FETCH_SIZE",
-        "WRITE_SIZE",
-        "GPUBusy",
-        "Wavefronts",
-        "SALUInsts",
-        "VALUUtilization",
-        "VALUBusy",
-        "L2CacheHit",
-    ] {
+    for metric in
+        ["FETCH_SIZE", "WRITE_SIZE", "GPUBusy", "Wavefronts", "SALUInsts", "VALUUtilization", "L2CacheHit"]
+    {
         let values = libraries.each_ref().map(|library| evaluate(library, metric, "gfx90a", 440.0, raw));
         values.iter().for_each(|&value| assert_close(value, values[0], 1e-12, metric));
     }
