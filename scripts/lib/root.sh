@@ -13,7 +13,7 @@ PACKAGES=(
     "qemu-system-data/$SUITE-backports"
 )
 # shellcheck disable=SC2034 # for the caller
-TEST_PACKAGES=(prometheus promtool curl tmux)
+TEST_PACKAGES=(prometheus promtool tmux g++ cmake pkgconf clang-22 lld-22 llvm-22 clang-tools-22 python3-venv)
 KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 install_host_tools() {

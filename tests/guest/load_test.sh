@@ -16,7 +16,7 @@ test_modprobe_returns_with_the_pmu_ready() {
 
 test_each_pmu_lists_only_the_events_of_its_chip() {
     load gfx1201,gfx942
-    equal "$(find $PMUS/amdgpu_pmu/events/ -type f ! -name '*.unit' | wc -l)" 50
+    equal "$(find $PMUS/amdgpu_pmu/events/ -type f ! -name '*.unit' | wc -l)" 51
     equal "$(find $PMUS/amdgpu_pmu_1/events/ -type f ! -name '*.unit' | wc -l)" 270
     test ! -e $PMUS/amdgpu_pmu/events/tcc_hit
     test ! -e $PMUS/amdgpu_pmu_1/events/gl2c_hit

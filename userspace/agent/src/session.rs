@@ -20,6 +20,7 @@ struct Running {
     program: Program,
     poll: Job,
     last: Snapshot,
+    fill_cycles: Vec<Option<u64>>,
 }
 
 /// Submits jobs and waits for them.
@@ -135,9 +136,9 @@ impl Session {
         // If the old counters were tampered with, their last interval is lost; the new ones are sound.
         let interval = old
             .zip(snapshots.pop())
-            .and_then(|(old, end)| end.since(&old.last, arch, &mut self.overflow).ok());
+            .and_then(|(old, end)| end.since(&old.last, &old.fill_cycles, &mut self.overflow).ok());
         let started_ns = last.at_ns;
-        self.running = Some(Running { poll: self.runner.job(poll)?, program, last });
+        self.running = Some(Running { poll: self.runner.job(poll)?, program, fill_cycles: last.fill_cycles(arch), last });
         Ok((interval, started_ns))
     }
 
@@ -146,7 +147,7 @@ impl Session {
         let idle = || Fault::new(Cause::Failed, "nothing is being counted");
         let running = self.running.as_mut().ok_or_else(idle)?;
         let snapshot = self.runner.run(&running.poll, &[&running.program])?.pop().ok_or_else(idle)?;
-        let interval = snapshot.since(&running.last, self.runner.topology.arch(), &mut self.overflow)?;
+        let interval = snapshot.since(&running.last, &running.fill_cycles, &mut self.overflow)?;
         running.last = snapshot;
         Ok(interval)
     }
@@ -155,7 +156,7 @@ impl Session {
     pub(crate) fn needs_restart(&self) -> bool {
         self.running
             .as_ref()
-            .is_some_and(|running| running.last.needs_restart(self.runner.topology.arch(), self.overflow))
+            .is_some_and(|running| running.last.needs_restart(&running.fill_cycles, self.overflow))
     }
 
     /// Stops the counters.

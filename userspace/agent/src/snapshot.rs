@@ -96,11 +96,16 @@ impl Snapshot {
             .find_map(|clock| Some(self.values.iter().find(|(counter, _)| counter == clock)?.1.as_slice()))
     }
 
+    /// For each counter, the cycles that it takes to go round. Finding that out is too slow for every poll.
+    pub(crate) fn fill_cycles(&self, arch: Arch) -> Vec<Option<u64>> {
+        self.values.iter().map(|(counter, _)| cycles_to_fill(*counter, arch)).collect()
+    }
+
     /// The counts since an `earlier` snapshot of the same program.
     pub(crate) fn since(
         &self,
         earlier: &Snapshot,
-        arch: Arch,
+        fill_cycles: &[Option<u64>],
         overflow: &mut Overflow,
     ) -> Result<Interval, Fault> {
         let clobbered = |how| Err(Fault::new(Cause::Clobbered, format!("the counters were {how}")));
@@ -116,8 +121,8 @@ impl Snapshot {
             cycles = before.iter().zip(after).map(|(before, after)| after - before).max().unwrap_or(cycles);
         }
         let mut counts = Vec::with_capacity(self.values.len());
-        for ((counter, before), (_, after)) in earlier.values.iter().zip(&self.values) {
-            let difference = match cycles_to_fill(*counter, arch) {
+        for (((counter, before), (_, after)), fill) in earlier.values.iter().zip(&self.values).zip(fill_cycles) {
+            let difference = match *fill {
                 Some(to_fill) => narrow_difference(before, after, cycles < to_fill, overflow),
                 None if before.iter().zip(after).all(|(before, after)| before <= after) => {
                     Ok(before.iter().zip(after).map(|(before, after)| after - before).collect())
@@ -132,10 +137,8 @@ impl Snapshot {
 
     /// Whether a counter is close to saturating. Wrapping ones are left alone, since a restart
     /// costs every event a gap.
-    pub(crate) fn needs_restart(&self, arch: Arch, overflow: Overflow) -> bool {
-        let filling = |(counter, values): &(Counter, Vec<u64>)| {
-            cycles_to_fill(*counter, arch).is_some() && values.iter().any(|&value| value > RESTART_ABOVE)
-        };
-        overflow == Overflow::Saturates && self.values.iter().any(filling)
+    pub(crate) fn needs_restart(&self, fill_cycles: &[Option<u64>], overflow: Overflow) -> bool {
+        let mut narrow = self.values.iter().zip(fill_cycles).filter(|(_, fill)| fill.is_some());
+        overflow == Overflow::Saturates && narrow.any(|((_, values), _)| values.iter().any(|&value| value > RESTART_ABOVE))
     }
 }

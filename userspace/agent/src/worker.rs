@@ -66,6 +66,8 @@ pub struct Worker<L> {
     link: L,
     config: Config,
     poll_ns: u64,
+    /// That, or less if a 32-bit counter of the plan needs it.
+    period_ns: u64,
     seen: Seen,
     plan: CounterSet,
     overflow: Overflow,
@@ -88,6 +90,7 @@ impl<L: Link> Worker<L> {
             link,
             config,
             poll_ns,
+            period_ns: poll_ns,
             seen,
             plan,
             overflow,
@@ -177,8 +180,10 @@ impl<L: Link> Worker<L> {
         if let Err(fault) = result {
             return self.fail(fault, Some(session));
         }
-        let arch = self.gpu.device().topology.arch();
-        let (period, now) = (self.poll_ns.min(snapshot::longest_period_ns(&self.plan, arch)), now_ns());
+        if restart {
+            self.period_ns = self.poll_ns.min(snapshot::longest_period_ns(&self.plan, self.gpu.device().topology.arch()));
+        }
+        let (period, now) = (self.period_ns, now_ns());
         // Keep the beat after an ordinary poll, but not after an early or a very late one.
         let on_the_beat = (due_ns..due_ns + period).contains(&now);
         State::Counting { session, due_ns: if on_the_beat { due_ns } else { now } + period }
@@ -207,7 +212,8 @@ impl<L: Link> Worker<L> {
     }
 
     fn report(&self, interval: Interval, unstable_power: bool) {
-        let mut words = Vec::new();
+        let size = interval.counts.iter().map(|(_, counts)| 1 + counts.as_ref().map_or(0, Vec::len)).sum();
+        let mut words = Vec::with_capacity(size);
         for (counter, counts) in &interval.counts {
             encode_counter(&mut words, *counter, counts.as_deref().map_err(|&cause| cause));
         }

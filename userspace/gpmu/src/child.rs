@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 use std::process::{Child, Command, ExitCode};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Instant;
@@ -10,7 +9,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 /// A measurement's lifetime: that of a command, or until the user interrupts it.
@@ -22,19 +21,27 @@ pub(crate) struct Run {
 impl Run {
     /// Starts `command`, if there is one. With `quiet`, what it prints goes to stderr, so that
     /// stdout stays readable by programs.
-    pub(crate) fn start(command: &[OsString], simulator: Option<&Path>, quiet: bool) -> Result<Self> {
+    pub(crate) fn start(command: &[OsString], variables: impl IntoIterator<Item = (&'static str, OsString)>, quiet: bool) -> Result<Self> {
+        // A file that grows past its limit should give an error, and not end the process.
+        signal_hook::flag::register(SIGXFSZ, Default::default())?;
         let mut caught = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGCHLD])?;
         let (sender, signals) = mpsc::channel();
         std::thread::spawn(move || caught.forever().try_for_each(|signal| sender.send(signal)));
         let spawn = |(program, arguments): (&OsString, &[OsString])| {
             let mut command = Command::new(program);
-            command.args(arguments).envs(simulator.map(|path| (gpmu_sim::socket::VARIABLE, path)));
+            command.args(arguments).envs(variables);
+            gpmu_uapi::end_with_this_process(&mut command);
             if quiet {
                 command.stdout(std::io::stderr());
             }
             command.spawn().with_context(|| format!("cannot run {program:?}"))
         };
         Ok(Self { child: command.split_first().map(spawn).transpose()?, signals })
+    }
+
+    /// The command's process, while it runs.
+    pub(crate) fn pid(&self) -> Option<u32> {
+        self.child.as_ref().map(Child::id)
     }
 
     /// Waits for the end, and returns the status to pass on. Returns nothing if `deadline` comes first.

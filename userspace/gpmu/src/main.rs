@@ -4,6 +4,7 @@
 mod child;
 mod commands;
 mod context;
+mod input;
 mod metrics;
 mod output;
 mod sensors;
@@ -13,7 +14,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::commands::{agent, devices, doctor, explain, list, serve, sim, stat, telemetry, top};
+use crate::commands::*;
 use crate::context::Context;
 use crate::output::Format;
 
@@ -69,6 +70,20 @@ enum Command {
     Top(top::Arguments),
     /// Export sensors and metrics to Prometheus
     Serve(serve::Arguments),
+    /// Record counters, telemetry, kernels and scopes on one clock
+    Record(record::Arguments),
+    /// Say which kernel is slow, and why
+    Report(report::Arguments),
+    /// Show the times, counters or metrics of each kernel or scope
+    Kernels(kernels::Arguments),
+    /// Compare two profiles, allowing for noise
+    Diff(diff::Arguments),
+    /// Convert a profile for Perfetto, or to tables
+    Export(export::Arguments),
+    /// Show how many waves of a kernel fit, and what limits them
+    Occupancy(occupancy::Arguments),
+    /// List the instructions of kernels
+    Isa(isa::Arguments),
     /// Say what is wrong, and how to mend it
     Doctor(doctor::Arguments),
     /// Serve the amdgpu_pmu module; loading that starts this
@@ -90,6 +105,10 @@ impl std::fmt::Display for Usage {
 
 impl std::error::Error for Usage {}
 
+fn is_usage(error: &anyhow::Error) -> bool {
+    error.is::<Usage>() || error.is::<gpmu_metrics::Error>() || matches!(error.downcast_ref(), Some(gpmu_collect::Error::Event(_)))
+}
+
 fn run(Cli { global, command }: Cli) -> anyhow::Result<ExitCode> {
     let context = Context::new(global)?;
     match command {
@@ -101,6 +120,13 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Serve(arguments) => serve::run(&context, &arguments),
         Command::Stat(arguments) => return stat::run(&context, &arguments),
         Command::Doctor(arguments) => return doctor::run(&context, &arguments),
+        Command::Record(arguments) => return record::run(&context, &arguments),
+        Command::Report(arguments) => report::run(&context, &arguments),
+        Command::Kernels(arguments) => kernels::run(&context, &arguments),
+        Command::Diff(arguments) => return diff::run(&context, &arguments),
+        Command::Export(arguments) => export::run(&context, &arguments),
+        Command::Occupancy(arguments) => occupancy::run(&context, &arguments),
+        Command::Isa(arguments) => isa::run(&context, &arguments),
         Command::Agent => agent::run(&context),
         Command::Sim(command) => sim::run(&context, command),
     }
@@ -123,9 +149,6 @@ fn main() -> ExitCode {
             .iter()
             .flatten()
             .for_each(|line| output::say(format_args!("  {line}")));
-        let usage = error.is::<Usage>()
-            || formula.is_some()
-            || matches!(error.downcast_ref(), Some(gpmu_collect::Error::Event(_)));
-        ExitCode::from(if usage { 2 } else { 1 })
+        ExitCode::from(if is_usage(&error) { 2 } else { 1 })
     })
 }

@@ -82,7 +82,7 @@ pub(crate) fn gpus(context: &Context, source: &dyn Source, numbers: &[usize]) ->
     Ok(pmus.iter().filter(|pmu| numbers.is_empty() || numbers.contains(&pmu.name.0)).map(describe).collect())
 }
 
-/// Compiles the lists of `-m`. The sets `default` and `all` have only what the GPU supports.
+/// Compiles the lists of `-m`. The sets but `rdc` have only what the GPU supports.
 pub(crate) fn compile(
     library: &Library,
     lists: &[String],
@@ -91,7 +91,7 @@ pub(crate) fn compile(
 ) -> Result<Vec<Metric>> {
     let mut metrics: Vec<Metric> = Vec::new();
     for item in lists.iter().flat_map(|list| split_list(list)) {
-        let is_loose = ["default", "all"].iter().any(|set| set.eq_ignore_ascii_case(item));
+        let is_loose = ["default", "roofline", "all"].iter().any(|set| set.eq_ignore_ascii_case(item));
         for name in Library::expand(item) {
             let metric = Metric::new(library, &name, gpu, by)?;
             if (metric.formula.is_ok() || !is_loose)

@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Context;
-use gpmu_text::{decimal, harmless, thousands};
+pub(crate) use gpmu_export::table::{Cell, number};
+use gpmu_export::table::{heading, show, shown_columns};
+use gpmu_text::harmless;
 use serde_json::Value;
 
 /// How many rows a sideways table puts next to each other.
@@ -22,12 +24,9 @@ pub(crate) enum Format {
     Csv,
 }
 
-/// A column's name and value. Null is a missing value.
-pub(crate) type Cell = (&'static str, Value);
-
 /// Makes a row from `name => value` pairs.
 macro_rules! row {
-    ($($name:expr => $value:expr),* $(,)?) => { vec![$(($name, serde_json::json!($value))),*] };
+    ($($name:expr => $value:expr),* $(,)?) => { Vec::<$crate::output::Cell>::from([$(($name.into(), serde_json::json!($value))),*]) };
 }
 pub(crate) use row;
 
@@ -42,32 +41,10 @@ pub(crate) fn warn(warning: impl std::fmt::Display) {
     say(format_args!("warning: {warning}"));
 }
 
-/// A cell that is an integer if the value is whole.
-pub(crate) fn number(value: Option<f64>) -> Value {
-    match value {
-        Some(value) if value.fract() == 0.0 && value.abs() < 2f64.powi(53) => (value as i64).into(),
-        _ => value.into(),
-    }
-}
-
 /// A new file, or else stdout.
 pub(crate) fn destination(path: Option<&Path>) -> anyhow::Result<Box<dyn Write>> {
     let Some(path) = path else { return Ok(Box::new(io::stdout())) };
     Ok(Box::new(std::fs::File::create(path).with_context(|| format!("cannot write {}", path.display()))?))
-}
-
-fn for_people(name: &str, value: &Value) -> String {
-    let is_identifier = name.ends_with("_id") || ["config", "select", "pid"].contains(&name);
-    match value {
-        Value::Null => "-".into(),
-        Value::Bool(flag) => if *flag { "yes" } else { "no" }.into(),
-        Value::Number(number) if number.is_u64() && !is_identifier => {
-            thousands(number.as_u64().unwrap_or_default())
-        }
-        Value::Number(number) if number.is_f64() => decimal(number.as_f64().unwrap_or_default()),
-        Value::String(text) => harmless(text),
-        other => other.to_string(),
-    }
 }
 
 fn for_csv(value: &Value) -> String {
@@ -81,17 +58,17 @@ fn for_csv(value: &Value) -> String {
 }
 
 /// Prints one list, in one or more batches of rows.
-pub(crate) struct Printer {
-    out: io::BufWriter<Box<dyn Write>>,
+pub(crate) struct Printer<'a> {
+    out: io::BufWriter<Box<dyn Write + 'a>>,
     format: Format,
     /// The columns that are too much for a table.
-    details: &'static [&'static str],
+    details: &'a [&'a str],
     sideways: bool,
     started: bool,
 }
 
-impl Printer {
-    pub(crate) fn new(out: Box<dyn Write>, format: Format, details: &'static [&'static str]) -> Self {
+impl<'a> Printer<'a> {
+    pub(crate) fn new(out: Box<dyn Write + 'a>, format: Format, details: &'a [&'a str]) -> Self {
         Self { out: io::BufWriter::new(out), format, details, sideways: false, started: false }
     }
 
@@ -102,16 +79,11 @@ impl Printer {
 
     /// The columns of a table, each with its name first, and whether it is aligned on the right.
     fn columns(&self, rows: &[Vec<Cell>]) -> Vec<(Vec<String>, bool)> {
-        let mut columns = Vec::new();
-        for (index, (name, _)) in rows.first().into_iter().flatten().enumerate() {
-            let values = || rows.iter().filter_map(|row| Some(&row.get(index)?.1));
-            let empty = |value: &Value| value.is_null() || *value == Value::Bool(false);
-            if !self.details.contains(name) && (!values().all(empty) || *name == "value") {
-                let cells =
-                    [name.to_string()].into_iter().chain(values().map(|value| for_people(name, value)));
-                columns.push((cells.collect::<Vec<_>>(), values().any(Value::is_number)));
-            }
-        }
+        let column = |(index, is_number): (usize, bool)| {
+            let (name, values) = (&rows[0][index].0, rows.iter().filter_map(|row| row.get(index)));
+            ([heading(name).into()].into_iter().chain(values.map(|(_, value)| show(name, value))).collect::<Vec<_>>(), is_number)
+        };
+        let columns: Vec<_> = shown_columns(rows, self.details).into_iter().map(column).collect();
         if !self.sideways {
             return columns;
         }
@@ -138,7 +110,7 @@ impl Printer {
     fn csv(&mut self, rows: &[Vec<Cell>]) -> io::Result<()> {
         let mut writer = csv::Writer::from_writer(Vec::new());
         if let Some(first) = rows.first().filter(|_| !self.started) {
-            writer.write_record(first.iter().map(|(name, _)| name))?;
+            writer.write_record(first.iter().map(|(name, _)| name.as_bytes()))?;
         }
         rows.iter().try_for_each(|row| writer.write_record(row.iter().map(|(_, value)| for_csv(value))))?;
         self.out.write_all(&writer.into_inner().map_err(|error| error.into_error())?)
@@ -184,10 +156,54 @@ impl Printer {
 /// Prints a whole list on stdout. A table leaves out the columns in `details`.
 pub(crate) fn print(
     format: Format,
-    details: &'static [&'static str],
+    details: &[&str],
     rows: &[Vec<Cell>],
 ) -> anyhow::Result<()> {
     let mut printer = Printer::new(Box::new(io::stdout()), format, details);
     printer.rows(rows)?;
     Ok(printer.finish()?)
+}
+
+/// Adds the column that says whether the rows are simulated.
+pub(crate) fn labelled(mut rows: Vec<Vec<Cell>>, simulated: bool) -> Vec<Vec<Cell>> {
+    rows.iter_mut().for_each(|row| row.extend(row!("simulated" => simulated)));
+    rows
+}
+
+/// Prints the rows of an analysis. A table has no room for their reasons, so each is given once below it.
+pub(crate) fn print_labelled(format: Format, details: &[&str], rows: Vec<Vec<Cell>>, simulated: bool) -> anyhow::Result<()> {
+    let rows = labelled(rows, simulated);
+    print(format, details, &rows)?;
+    let text = |row: &[Cell], column| row.iter().find(|(name, _)| name == column).and_then(|(_, value)| value.as_str().map(String::from));
+    let reasons = rows.iter().filter_map(|row| Some((text(row, "status").unwrap_or("note".into()), text(row, "reason")?)));
+    for (status, reason) in reasons.filter(|_| format == Format::Table).collect::<std::collections::BTreeSet<_>>() {
+        say(format_args!("{status}: {reason}"));
+    }
+    Ok(())
+}
+
+/// Fails if a file is in the way. A device, such as `/dev/null`, is not.
+pub(crate) fn refuse_existing(path: &Path, force: bool) -> anyhow::Result<()> {
+    anyhow::ensure!(force || !path.is_file(), "{} exists; name another with -o, or add --force", path.display());
+    Ok(())
+}
+
+/// Writes to stdout, or to a file that appears only when it is complete.
+pub(crate) fn write_whole(path: Option<&Path>, force: bool, write: impl FnOnce(&mut (dyn Write + Send)) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    let buffered = |out: &mut (dyn Write + Send)| {
+        let mut out = io::BufWriter::new(out);
+        write(&mut out).and_then(|()| Ok(out.flush()?))
+    };
+    let Some(path) = path else { return buffered(&mut io::stdout()) };
+    refuse_existing(path, force)?;
+    let written = || {
+        if path.exists() && !path.symlink_metadata()?.is_file() {
+            return buffered(&mut std::fs::File::create(path)?);
+        }
+        let (path, everyone) = (std::path::absolute(path)?, std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        let mut file = tempfile::Builder::new().prefix(".gpmu-").permissions(everyone).tempfile_in(path.parent().unwrap_or(&path))?;
+        buffered(&mut file)?;
+        Ok(file.persist(path).map(drop)?)
+    };
+    written().with_context(|| format!("cannot write {}", path.display()))
 }

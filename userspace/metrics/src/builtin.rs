@@ -5,6 +5,8 @@
 
 use pmu_core::chip::Arch::{self, *};
 
+use crate::Gpu;
+
 /// A metric, with its formula for each architecture.
 #[derive(Debug)]
 pub struct Metric {
@@ -20,9 +22,10 @@ pub struct Metric {
 }
 
 impl Metric {
-    /// Its formula on an architecture.
-    pub fn expression(&self, arch: Option<Arch>) -> Option<&'static str> {
-        let applies = |chips: &[Arch]| chips == ALL || arch.is_some_and(|arch| chips.contains(&arch));
+    /// Its formula on a GPU.
+    pub fn expression(&self, gpu: &Gpu) -> Option<&'static str> {
+        let family = gpu.is_cdna().map_or(ALL, |cdna| if cdna { CDNA } else { RDNA });
+        let applies = |chips: &[Arch]| chips == ALL || chips == family || gpu.arch().is_some_and(|arch| chips.contains(&arch));
         self.formulas.iter().find(|(chips, _)| applies(chips)).map(|(_, text)| *text)
     }
 }
@@ -47,6 +50,9 @@ pub const DEFAULT: [&str; 10] = [
     "l2_hit_percent",
     "lds_conflict_percent",
 ];
+
+/// What a roofline needs.
+pub const ROOFLINE: [&str; 4] = ["fp16_flop", "fp32_flop", "fp64_flop", "memory_gb_per_s"];
 
 const ALL: &[Arch] = &Arch::ALL;
 const CDNA: &[Arch] = &[Gfx90a, Gfx942, Gfx950];

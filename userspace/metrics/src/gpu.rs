@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use pmu_core::block::Scope;
 use pmu_core::chip::{Arch, CHIPS};
+use pmu_core::event::Event;
 
 /// The length of the time that the counts are for.
 pub(crate) const DURATION: &str = "duration_s";
@@ -125,6 +127,27 @@ impl Gpu {
             "gfx940" | "gfx941" => Some(Arch::Gfx942),
             target => CHIPS.iter().find(|chip| chip.to_string() == target).map(|chip| chip.arch),
         }
+    }
+
+    /// Whether it is an Instinct. Where the chip is not known, the names of its counters may tell.
+    pub fn is_cdna(&self) -> Option<bool> {
+        let has = |block: &str| self.recorded.iter().flatten().any(|name| name.starts_with(block));
+        self.arch().map(Arch::is_cdna).or((has("tcc_") != has("gl2c_")).then(|| has("tcc_")))
+    }
+
+    /// How many instances the counter with this name has, if its constants tell.
+    pub fn instances(&self, counter: &str) -> Option<usize> {
+        let ratio = |over, under| Some(self.value(over)? / self.value(under)?);
+        let scope = if counter.starts_with("grbm_") { Scope::Xcc } else { Event::by_name(counter)?.block.spec(self.arch()?)?.scope };
+        let count = match scope {
+            Scope::Xcc if self.arch().is_some_and(|arch| !arch.has_xccs()) => Some(1.0),
+            Scope::Xcc => self.value("num_xcc").or(self.is_cdna().filter(|&cdna| !cdna).map(|_| 1.0)),
+            Scope::Engine => ratio("array_count", "simd_arrays_per_engine"),
+            Scope::Wgp => self.value("simd_count").map(|simds| simds / 4.0),
+            Scope::Cu => ratio("simd_count", "simd_per_cu"),
+            Scope::Array | Scope::Channel => None,
+        };
+        count.filter(|&count| count >= 1.0).map(|count| count as usize)
     }
 
     /// Sets a constant.

@@ -95,10 +95,11 @@ impl Library {
         self.loaded.values().flatten().map(|(definition, _)| definition.name.as_str()).collect()
     }
 
-    /// The names that an item of `-m` stands for: `default`, `all` and `rdc` are sets.
+    /// The names that an item of `-m` stands for: `default`, `roofline`, `all` and `rdc` are sets.
     pub fn expand(item: &str) -> Vec<String> {
         match item.to_ascii_lowercase().as_str() {
             "default" => builtin::DEFAULT.iter().map(|&name| name.into()).collect(),
+            "roofline" => builtin::ROOFLINE.iter().map(|&name| name.into()).collect(),
             "all" => builtin::METRICS.iter().map(|metric| metric.name.into()).collect(),
             "rdc" => rdc::fields().map(|field| field.full_name()).collect(),
             _ => vec![item.into()],

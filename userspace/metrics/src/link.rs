@@ -125,7 +125,9 @@ impl Linker<'_> {
     }
 
     fn counter(&mut self, name: &str, accumulate: u8, encoding: Option<Encoding>) -> Result<usize, Error> {
-        let name = name.to_ascii_lowercase();
+        // A recording keeps an accumulated level apart from its plain count.
+        let suffix = if accumulate != 0 && self.gpu.recorded.is_some() { "_accum" } else { "" };
+        let name = name.to_ascii_lowercase() + suffix;
         let encoding = match (&self.gpu.recorded, encoding.zip(self.gpu.arch())) {
             (Some(recorded), _) if recorded.contains(&name) => None,
             (None, Some((encoding, arch))) => {
@@ -170,6 +172,20 @@ impl Linker<'_> {
         }
     }
 
+    /// Where an input lacks a metric's counters, it may have the profiler's own value of it.
+    fn built_in(&mut self, metric: &builtin::Metric) -> Result<usize, Error> {
+        let is_recorded = |alias: &&&str| self.gpu.recorded.as_ref().is_some_and(|recorded| recorded.contains(&alias.to_ascii_lowercase()));
+        let fallback = metric.aliases.iter().find(is_recorded).map(|alias| (alias, self.formula.clone(), self.done.clone(), self.path.clone(), self.place.clone()));
+        let linked = match (metric.expression(self.gpu), self.gpu.target.as_str()) {
+            (Some(text), _) => self.definition(metric.name, metric.name.into(), text, Scope::Builtin),
+            (None, "") => Err(Error::unsupported(format!("{} depends on the chip; give that with --arch", metric.name))),
+            (None, chip) => Err(Error::unsupported(format!("no formula for {} is known to be right on {chip}", metric.name))),
+        };
+        let (Err(_), Some((alias, formula, done, path, place))) = (&linked, fallback) else { return linked };
+        (self.formula, self.done, self.path, self.place) = (formula, done, path, place);
+        self.counter(alias, 0, None).map(|node| self.push(Op::Reduce(Fold::Sum, Axis::ALL.to_vec()), vec![node]))
+    }
+
     /// Links a name, if anything has it.
     fn known(&mut self, name: &str, accumulate: u8, scope: Scope) -> Option<Result<usize, Error>> {
         let (library, lower) = (self.library, name.to_ascii_lowercase());
@@ -196,13 +212,7 @@ impl Linker<'_> {
             ));
         }
         if let Some(metric) = builtin::find(name) {
-            return Some(match metric.expression(self.gpu.arch()) {
-                Some(text) => self.definition(metric.name, metric.name.into(), text, Scope::Builtin),
-                None => Err(Error::unsupported(format!(
-                    "no formula for {} is known to be right on {}",
-                    metric.name, self.gpu.target
-                ))),
-            });
+            return Some(self.built_in(metric));
         }
         if self.gpu.constant(&lower).is_some() || gpu::EXPECTED.contains(&lower.as_str()) {
             return Some(Ok(self.push(Op::Constant(lower), Vec::new())));

@@ -110,17 +110,17 @@ impl Machine {
     /// Runs a workload on the GPU with this PMU index. With `linger`, it returns only when a poll
     /// after its end has been reported, as a real program's teardown would allow.
     pub fn run(&self, index: usize, workload: &Workload, linger: bool) -> Result<(), SimError> {
-        self.run_as(std::process::id(), index, workload, linger)
+        self.run_as(std::process::id(), index, workload, linger).map(drop)
     }
 
-    /// The same, on behalf of the process `pid`.
+    /// The same, on behalf of the process `pid`. Returns when the last wave ended.
     pub(crate) fn run_as(
         &self,
         pid: u32,
         index: usize,
         workload: &Workload,
         linger: bool,
-    ) -> Result<(), SimError> {
+    ) -> Result<u64, SimError> {
         let gpu = self.gpu(index)?;
         let end_ns = gpu.lock().start(pid, workload)?;
         sleep_until(end_ns + if linger { LINGER_NS } else { 0 });
@@ -132,7 +132,7 @@ impl Machine {
         while linger && polls_pending() && now_ns() < end_ns + LONGEST_LINGER_NS {
             sleep_until(now_ns() + LINGER_NS / 10);
         }
-        Ok(())
+        Ok(end_ns)
     }
 
     /// What a workload adds to each event that does not follow the clock.

@@ -14,6 +14,7 @@ use crate::{Machine, Mishap, SimError, State, Workload};
 
 /// Names the socket to the children of `gpmu --sim`.
 pub const VARIABLE: &str = "GPMU_SIM";
+const SYSFS_PATIENCE: std::time::Duration = std::time::Duration::from_secs(1);
 const MAX_LINE: u64 = 1 << 20;
 
 /// Something for the simulator to do. `gpu` is the index of a PMU.
@@ -41,6 +42,8 @@ pub enum Request {
 pub enum Reply {
     /// It has been done.
     Done,
+    /// When a workload ended, on the monotonic clock.
+    Ran(u64),
     /// The count of each event.
     Truth(Vec<(String, u64)>),
     /// The state of each GPU.
@@ -66,7 +69,7 @@ fn receive<T: DeserializeOwned>(stream: &UnixStream) -> std::io::Result<T> {
 fn handle(machine: &Machine, client: u32, request: Request) -> Result<Reply, SimError> {
     match request {
         Request::Run { gpu, workload, linger } => {
-            machine.run_as(client, gpu, &workload, linger).map(|()| Reply::Done)
+            machine.run_as(client, gpu, &workload, linger).map(Reply::Ran)
         }
         Request::Truth { gpu, workload } => machine.truth(gpu, &workload).map(Reply::Truth),
         Request::Suffer { gpu, mishap, duration_ns } => {
@@ -115,7 +118,10 @@ pub fn ask(path: &Path, request: &Request) -> Result<Reply, SimError> {
             path.display()
         ))
     })?;
-    let reply: Result<Reply, String> = send(&stream, request)
+    // A stopped agent must not hang those who only want to read its sysfs.
+    let patience = matches!(request, Request::Read { .. } | Request::List { .. }).then_some(SYSFS_PATIENCE);
+    let reply: Result<Reply, String> = (stream.set_read_timeout(patience))
+        .and_then(|()| send(&stream, request))
         .and_then(|()| receive(&stream))
         .map_err(|_| SimError("the simulator ended without answering".into()))?;
     reply.map_err(SimError)

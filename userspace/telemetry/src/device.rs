@@ -177,8 +177,9 @@ impl Reader {
         sensors.or(Clock, || starred_mhz(files, "pp_dpm_sclk"));
         sensors.or(MemoryClock, || starred_mhz(files, "pp_dpm_mclk"));
         read_errors(files, &mut sensors);
+        sensors.read_ns = now_ns();
         let energy = self.energy.update(energy::Sample {
-            time_s: now_ns() as f64 / 1e9,
+            time_s: sensors.read_ns as f64 / 1e9,
             power_w: sensors.get(Power),
             counter: table.as_ref().and_then(|table| table.all(Field::Energy).next()),
             unit_is_documented: sensors.revision >= Some((1, 4)),
@@ -189,12 +190,13 @@ impl Reader {
         sensors.or(PcieBandwidth, || pcie.then(|| pcie_bandwidth(files))?);
         sensors.problems = files.problems.take();
 
-        let mut all = vec![sensors];
+        let (read_ns, mut all) = (sensors.read_ns, vec![sensors]);
         all.resize_with(partitions.len(), Sensors::default);
         let count = partitions.iter().max().map_or(0, |&last| usize::from(last) + 1);
         for (sensors, &partition) in all.iter_mut().zip(partitions).filter(|_| count > 1) {
             let own = table.as_ref().and_then(|table| table.partition_busy(partition.into(), count));
             sensors.set(Busy, own.or(sensors.get(Busy)));
+            sensors.read_ns = read_ns;
         }
         Some(all)
     }

@@ -132,7 +132,7 @@ impl Shared {
             latest.readings[index] = Some(reading);
             self.read.notify_all();
             let rest = options.period.saturating_sub(began.elapsed());
-            let waited = self.stop.wait_timeout_while(latest, rest, |latest| !latest.stopped);
+            let waited = self.stop.wait_timeout_while(latest, rest, |latest| !latest.stopped && latest.readings[index].is_some());
             if waited.unwrap_or_else(PoisonError::into_inner).0.stopped {
                 return;
             }
@@ -173,6 +173,13 @@ impl Monitor {
     pub fn wait(&self, patience: Duration) {
         let unread = |latest: &mut Latest| latest.readings.iter().any(Option::is_none);
         drop(self.shared.read.wait_timeout_while(lock(&self.shared.latest), patience, unread));
+    }
+
+    /// Has every GPU read again now, and waits as [`wait`](Self::wait) does.
+    pub fn refresh(&self, patience: Duration) {
+        lock(&self.shared.latest).readings.fill(None);
+        self.shared.stop.notify_all();
+        self.wait(patience);
     }
 
     /// A report for each GPU and partition. It does not wait.

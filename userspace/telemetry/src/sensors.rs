@@ -17,6 +17,8 @@ pub struct Errors {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sensors {
     values: [Option<f64>; Quantity::ALL.len()],
+    /// When they were read, on the monotonic clock.
+    pub read_ns: u64,
     /// What holds its clocks down, if that can be told.
     pub throttle: Option<Throttle>,
     /// Where [`Quantity::Energy`] comes from.

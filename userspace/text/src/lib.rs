@@ -92,3 +92,16 @@ pub fn scaled(number: f64) -> String {
     let prefix = prefixes.into_iter().find(|(size, _)| number.abs() >= *size);
     prefix.map_or_else(|| format!("{number:.0}"), |(size, prefix)| format!("{:.2}{prefix}", number / size))
 }
+
+/// A length of time, to three or four digits.
+///
+/// ```
+/// assert_eq!([999, 12_345, 2_500_000_000].map(gpmu_text::duration), ["999 ns", "12.35 µs", "2.50 s"]);
+/// ```
+pub fn duration(ns: u64) -> String {
+    let unit = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")].into_iter().find(|(size, _)| ns as f64 >= *size);
+    unit.map_or_else(|| format!("{ns} ns"), |(size, unit)| {
+        let value = ns as f64 / size;
+        if value < 100.0 { format!("{value:.2} {unit}") } else { format!("{value:.1} {unit}") }
+    })
+}

@@ -78,6 +78,24 @@ pub fn now_ns() -> u64 {
     now.map_or(0, |now| now.as_nanos() as u64)
 }
 
+/// What turns a time of that clock into one of `CLOCK_BOOTTIME`: how long the machine has been suspended.
+pub fn suspended_ns() -> u64 {
+    // Being interrupted between the two clocks makes the difference too large, so the least is best.
+    let difference = || {
+        let monotonic_ns = now_ns();
+        let boot = nix::time::ClockId::CLOCK_BOOTTIME.now().map(Duration::from);
+        boot.map_or(0, |boot| (boot.as_nanos() as u64).saturating_sub(monotonic_ns))
+    };
+    difference().min(difference()).min(difference()) / 1000 * 1000
+}
+
+/// Has the kernel kill a child if the thread that starts it ends first, even by `kill -9`.
+pub fn end_with_this_process(command: &mut std::process::Command) {
+    use std::os::unix::process::CommandExt;
+    // SAFETY: Between fork and exec, the closure makes one system call and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(nix::sys::signal::SIGKILL)?)) };
+}
+
 /// Every size, offset and constant that this crate takes from the kernel's headers.
 pub fn facts() -> Vec<Fact> {
     [drm::facts(), drm::constants(), kfd::facts(), kfd::constants()].concat()

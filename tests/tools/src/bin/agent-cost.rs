@@ -127,8 +127,16 @@ fn measure(name: &str) -> Result<bool> {
     Ok(percent < TARGET_PERCENT && idle == 0 && polls / seconds > 95.0)
 }
 
+/// What waking costs on this machine, which is much more in a virtual one.
+fn sleeping_percent() -> f64 {
+    let (before, started) = (cpu_ns(ClockId::CLOCK_THREAD_CPUTIME_ID), Instant::now());
+    (0..200).for_each(|_| std::thread::sleep(Duration::from_millis(10)));
+    (cpu_ns(ClockId::CLOCK_THREAD_CPUTIME_ID) - before) as f64 / started.elapsed().as_secs_f64() / 1e7
+}
+
 fn main() -> Result<()> {
     println!("the agent's own CPU time on simulated GPUs, over {WINDOW:?}");
+    println!("  a thread that only sleeps as often takes {:.2}% of a core here", sleeping_percent());
     let met =
         ["gfx1201", "gfx1100", "gfx90a", "gfx942"].map(measure).into_iter().collect::<Result<Vec<_>>>()?;
     ensure!(!met.contains(&false), "a target was missed");

@@ -2,9 +2,16 @@
 
 pub(crate) mod agent;
 pub(crate) mod devices;
+pub(crate) mod diff;
 pub(crate) mod doctor;
 pub(crate) mod explain;
+pub(crate) mod export;
+pub(crate) mod isa;
+pub(crate) mod kernels;
 pub(crate) mod list;
+pub(crate) mod occupancy;
+pub(crate) mod record;
+pub(crate) mod report;
 pub(crate) mod serve;
 pub(crate) mod sim;
 pub(crate) mod stat;

@@ -61,7 +61,7 @@ fn describe(report: &Report<'_>) -> Vec<Cell> {
         "integrated" => report.integrated,
         "state" => report.state.name(),
     };
-    row.extend(Quantity::ALL.map(|quantity| (quantity.column(), number(sensors.get(quantity)))));
+    row.extend(Quantity::ALL.map(|quantity| (quantity.column().into(), number(sensors.get(quantity)))));
     row.extend(row! {
         "energy_source" => sensors.energy_source.map(|source| source.name()),
         "throttled" => limits.as_ref().map(|limits| !limits.is_empty()),
@@ -91,7 +91,7 @@ fn describe_process(usage: &Usage) -> Vec<Cell> {
 fn repeat(
     context: &Context,
     arguments: &Arguments,
-    mut printer: Printer,
+    mut printer: Printer<'_>,
     mut read: impl FnMut() -> Vec<Vec<Cell>>,
 ) -> Result<()> {
     let (simulated, started) = (context.system()?.is_simulated(), Instant::now());
@@ -114,7 +114,7 @@ fn repeat(
     Ok(printer.finish()?)
 }
 
-fn processes(context: &Context, arguments: &Arguments, printer: Printer) -> Result<()> {
+fn processes(context: &Context, arguments: &Arguments, printer: Printer<'_>) -> Result<()> {
     let mut processes = arguments.sensing.processes(context)?;
     if processes.scan(now_ns()).is_empty() {
         output::say(format_args!("no process is seen to use a GPU"));

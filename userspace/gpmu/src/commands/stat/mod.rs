@@ -30,7 +30,7 @@ pub(crate) struct Arguments {
     /// Events, as perf writes them: sq_waves, amdgpu_pmu/sq_waves,se=1,by_se/, {gl2c_hit,gl2c_miss}
     #[arg(short, long = "event", value_name = "EVENT")]
     events: Vec<String>,
-    /// Metrics: names, RDC's fields or their ids, NAME=EXPRESSION, or the sets default, all and rdc
+    /// Metrics: names, RDC's fields or their ids, NAME=EXPRESSION, or the sets default, roofline, all and rdc
     #[arg(short, long = "metric", value_name = "METRIC", short_alias = 'M')]
     metrics: Vec<String>,
     /// Show each value for every unit of this level, and say whether they are balanced
@@ -101,7 +101,8 @@ impl Stat<'_> {
 
     fn start(&self) -> Result<Run> {
         let quiet = self.context.format() != Format::Table && self.arguments.output.is_none();
-        Run::start(&self.arguments.command, self.context.share_simulator()?.as_deref(), quiet)
+        let simulator = self.context.share_simulator()?.map(|socket| (gpmu_sim::socket::VARIABLE, socket.into()));
+        Run::start(&self.arguments.command, simulator, quiet)
     }
 
     /// Reports what `read` gives after each interval, and at the end.

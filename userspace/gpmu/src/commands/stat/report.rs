@@ -16,7 +16,7 @@ pub(super) const HIDDEN_WAVES: &str = "";
 const DETAILS: &[&str] = &["count", "enabled_ns", "lost_ns", "reason"];
 
 pub(super) struct Report {
-    printer: Printer,
+    printer: Printer<'static>,
     format: Format,
     explained: BTreeSet<(Quality, String)>,
     units: Units,

@@ -1,5 +1,7 @@
 //! `gpmu sim`.
 
+mod app;
+
 use anyhow::Result;
 use gpmu_sim::socket::{self, Reply, Request};
 use gpmu_sim::{Kind, MODELS, Mishap, Workload};
@@ -20,7 +22,12 @@ pub(crate) enum Command {
         /// Return at once, instead of a few polls after the last wave
         #[arg(long)]
         no_linger: bool,
+        /// The kernel's name in a recording
+        #[arg(long, default_value = "workload")]
+        name: String,
     },
+    /// Run a program whose kernels each have a different bottleneck
+    App(app::Arguments),
     /// Show what that workload would add to each event, without running it
     Truth(Work),
     /// Make something go wrong with a simulated GPU
@@ -89,9 +96,10 @@ fn list(context: &Context) -> Result<()> {
 pub(crate) fn run(context: &Context, command: Command) -> Result<()> {
     let request = match command {
         Command::List => return list(context),
-        Command::Run { work, no_linger } => {
-            Request::Run { gpu: work.gpu, workload: work.workload(), linger: !no_linger }
+        Command::Run { work, no_linger, name } => {
+            return app::dispatch(&context.simulator()?, &name, work.gpu, work.workload(), None, !no_linger);
         }
+        Command::App(arguments) => return app::run(context, &arguments),
         Command::Truth(work) => Request::Truth { gpu: work.gpu, workload: work.workload() },
         Command::Fault { fault, ms, gpu } => {
             Request::Suffer { gpu, mishap: fault, duration_ns: u64::from(ms) * NS_PER_MS }

@@ -1,0 +1,220 @@
+//! CSV as profilers write it and as spreadsheets save it, read in blocks on all cores.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Condvar, Mutex, PoisonError};
+
+const BLOCK: usize = 1 << 20;
+/// The longest row.
+const MAX_ROW: usize = 8 << 20;
+const MAX_THREADS: usize = 16;
+
+/// The fields of one row.
+pub(super) struct Row<'a> {
+    block: &'a [u8],
+    fields: Vec<Range<usize>>,
+    separator: u8,
+    /// How many rows of its block, blank ones too, are before it.
+    pub(super) number: usize,
+    at: usize,
+}
+
+impl<'a> Row<'a> {
+    /// It stands before the first row.
+    pub(super) fn new(block: &'a [u8], separator: u8) -> Self {
+        Self { block, fields: Vec::new(), separator, number: usize::MAX, at: 0 }
+    }
+
+    fn split(&mut self) {
+        let (block, mut at) = (self.block, self.at);
+        self.fields.clear();
+        loop {
+            let (mut start, mut quoted_end) = (at, None);
+            if block.get(at) == Some(&b'"') {
+                (start, at) = (at + 1, at + 1);
+                loop {
+                    at = memchr::memchr(b'"', &block[at..]).map_or(block.len(), |length| at + length);
+                    if block.get(at + 1) != Some(&b'"') {
+                        break;
+                    }
+                    at += 2;
+                }
+                quoted_end = Some(at);
+            }
+            at += block[at..].iter().position(|&byte| byte == self.separator || byte == b'\n').unwrap_or(block.len() - at);
+            self.fields.push(start..quoted_end.unwrap_or(at));
+            at += 1;
+            if block.get(at - 1) != Some(&self.separator) {
+                return self.at = at;
+            }
+        }
+    }
+
+    /// Moves to the next row that is not blank.
+    pub(super) fn advance(&mut self) -> bool {
+        while self.at < self.block.len() {
+            self.split();
+            self.number = self.number.wrapping_add(1);
+            if (0..self.fields.len()).any(|column| !self.bytes(column).is_empty()) {
+                return true;
+            }
+        }
+        false
+    }
+
+    pub(super) fn width(&self) -> usize {
+        self.fields.len()
+    }
+
+    #[inline]
+    pub(super) fn bytes(&self, column: usize) -> &'a [u8] {
+        self.fields.get(column).map_or(&[], |field| self.block[field.clone()].trim_ascii())
+    }
+
+    pub(super) fn text(&self, column: usize) -> Cow<'a, str> {
+        let text = String::from_utf8_lossy(self.bytes(column));
+        if text.contains('"') { text.replace("\"\"", "\"").into() } else { text }
+    }
+
+    #[inline]
+    pub(super) fn integer(&self, column: usize) -> Option<u64> {
+        let bytes = self.bytes(column);
+        let (value, is_digits) = bytes.iter().fold((0u64, true), |(value, is_digits), byte| {
+            let digit = byte.wrapping_sub(b'0');
+            (value.wrapping_mul(10).wrapping_add(digit.into()), is_digits & (digit < 10))
+        });
+        if is_digits && (1..=19).contains(&bytes.len()) { Some(value) } else { dressed_integer(bytes) }
+    }
+
+    pub(super) fn real(&self, column: usize) -> Option<f64> {
+        let text = std::str::from_utf8(self.bytes(column)).ok()?;
+        let value = text.parse().ok().or_else(|| text.replace(',', ".").parse().ok().filter(|_| self.separator != b','));
+        value.filter(|value: &f64| value.is_finite())
+    }
+}
+
+/// Reads `Agent 4`, `4.0` or `4,0`. It refuses `4E+15`, which has lost its digits.
+#[cold]
+fn dressed_integer(bytes: &[u8]) -> Option<u64> {
+    let word = std::str::from_utf8(bytes).ok()?.rsplit(' ').next()?;
+    let (whole, fraction) = word.split_once(['.', ',']).unwrap_or((word, ""));
+    whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
+}
+
+/// A file whose header has been read.
+pub(super) struct Reader {
+    /// The names of the columns, in lower case.
+    pub(super) header: Vec<String>,
+    pub(super) separator: u8,
+    /// The rows up to and with the header.
+    pub(super) skipped: usize,
+    file: File,
+    rest: Vec<u8>,
+}
+
+impl Reader {
+    pub(super) fn open(path: &Path) -> Result<Self, String> {
+        let file = File::open(path).map_err(|error| error.to_string())?;
+        let (mut reader, mut block) = (Self { header: Vec::new(), separator: b',', skipped: 0, file, rest: Vec::new() }, Vec::new());
+        reader.next_block(&mut block)?;
+        let text = block.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&block);
+        let is_preamble = |line: &&[u8]| line.trim_ascii().iter().all(|byte| b",;\t".contains(byte)) || line.starts_with(b"sep=") || line.starts_with(b"#");
+        let preamble: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').take_while(is_preamble).collect();
+        let text = &text[preamble.iter().map(|line| line.len()).sum()..];
+        let first = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        reader.separator = b"|\t;,".iter().copied().max_by_key(|&separator| memchr::memchr_iter(separator, first).count()).unwrap_or(b',');
+        let mut row = Row::new(text, reader.separator);
+        row.advance();
+        reader.header = (0..row.width()).map(|column| row.text(column).trim_matches('"').to_lowercase()).collect();
+        while reader.header.last().is_some_and(String::is_empty) {
+            reader.header.pop();
+        }
+        reader.skipped = preamble.len() + 1;
+        reader.rest = [text.get(row.at..).unwrap_or_default(), &reader.rest].concat();
+        Ok(reader)
+    }
+
+    /// The first column that has one of these names, in their order.
+    pub(super) fn column(&self, names: &[&str]) -> Option<usize> {
+        names.iter().find_map(|name| self.header.iter().position(|own| own == name))
+    }
+
+    /// Fills `block` with whole rows. It stays empty at the end.
+    fn next_block(&mut self, block: &mut Vec<u8>) -> Result<(), String> {
+        block.clear();
+        block.append(&mut self.rest);
+        loop {
+            block.reserve(BLOCK);
+            if self.file.by_ref().take(BLOCK as u64).read_to_end(block).map_err(|error| error.to_string())? < BLOCK {
+                return Ok(());
+            }
+            // A line ends a row if an even number of quotes is before it.
+            let (mut quotes, mut end) = (memchr::memchr_iter(b'"', block).count(), block.len());
+            for line_end in memchr::memrchr_iter(b'\n', block) {
+                quotes -= memchr::memchr_iter(b'"', &block[line_end..end]).count();
+                end = line_end;
+                if quotes % 2 == 0 {
+                    break;
+                }
+            }
+            if quotes % 2 == 0 && end < block.len() {
+                self.rest.extend(block.drain(end + 1..));
+                return Ok(());
+            }
+            if block.len() > MAX_ROW {
+                return Err(format!("a row has over {MAX_ROW} bytes; look for a quote that is not closed"));
+            }
+        }
+    }
+
+    /// Calls `parse` with each block on any thread, and then `take` with its result, in order, with the
+    /// number of the block's first row. Each thread has a state of its own.
+    pub(super) fn read<S: Default, T>(self, parse: impl Fn(&mut S, &mut Row<'_>) -> T + Sync, take: impl FnMut(&mut S, T, usize) + Send) -> Result<(), String> {
+        let (separator, blocks) = (self.separator, self.file.metadata().map_or(0, |metadata| metadata.len()) as usize / BLOCK);
+        let (taker, turn) = (Mutex::new((take, 0usize, self.skipped + 1)), Condvar::new());
+        let source = Mutex::new((self, 0usize, Ok(())));
+        let work = || {
+            let (mut state, mut block) = (S::default(), Vec::new());
+            loop {
+                let mut guard = source.lock().unwrap_or_else(PoisonError::into_inner);
+                let (reader, next, outcome) = &mut *guard;
+                *outcome = outcome.clone().and_then(|()| reader.next_block(&mut block));
+                if outcome.is_err() || block.is_empty() {
+                    return;
+                }
+                let own = std::mem::replace(next, *next + 1);
+                drop(guard);
+                let mut row = Row::new(&block, separator);
+                let parsed = parse(&mut state, &mut row);
+                let waiting = turn.wait_while(taker.lock().unwrap_or_else(PoisonError::into_inner), |(_, next, _)| *next != own);
+                let (take, next, first_row) = &mut *waiting.unwrap_or_else(PoisonError::into_inner);
+                take(&mut state, parsed, *first_row);
+                (*next, *first_row) = (own + 1, *first_row + row.number.wrapping_add(1));
+                turn.notify_all();
+            }
+        };
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(blocks);
+        std::thread::scope(|scope| {
+            // Where no thread can be had, this one does it all.
+            (1..threads).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)));
+            work();
+        });
+        source.into_inner().unwrap_or_else(PoisonError::into_inner).2
+    }
+
+    /// Calls `take` with each row and its number, on this thread.
+    pub(super) fn for_each(mut self, mut take: impl FnMut(&Row<'_>, usize)) -> Result<(), String> {
+        let (mut block, mut first_row) = (Vec::new(), self.skipped + 1);
+        while self.next_block(&mut block).map(|()| !block.is_empty())? {
+            let mut row = Row::new(&block, self.separator);
+            while row.advance() {
+                take(&row, first_row + row.number);
+            }
+            first_row += row.number.wrapping_add(1);
+        }
+        Ok(())
+    }
+}

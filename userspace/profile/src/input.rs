@@ -1,0 +1,173 @@
+//! From a path to plain files: folders are walked, and archives and gzip are unpacked within limits.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+/// The most files in one input.
+pub const MAX_FILES: usize = 200_000;
+const MAX_DEPTH: usize = 16;
+/// What is unpacked may be this large, or so many times the size of what it came from.
+const ALWAYS_ALLOWED: u64 = 256 << 20;
+const MAX_RATIO: u64 = 200;
+/// How much of a file tells what it is.
+const HEAD: u64 = 4096;
+/// A text in UTF-16, or with old Mac line ends, is converted whole.
+const MAX_CONVERTED: u64 = 256 << 20;
+
+/// The content of a file, which takes no memory until it is read.
+#[derive(Debug)]
+pub struct Mapped(memmap2::Mmap);
+
+impl Mapped {
+    /// Maps a file.
+    #[expect(unsafe_code, reason = "no mapping is safe from other processes")]
+    pub fn open(path: &Path) -> io::Result<Self> {
+        // SAFETY: Rust asks that the file does not change meanwhile, which only its user can ensure.
+        // All that reads it checks every access, so a change gives wrong bytes, or SIGBUS if it shrinks.
+        unsafe { memmap2::Mmap::map(&File::open(path)?) }.map(Self)
+    }
+}
+
+impl Deref for Mapped {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// A plain file.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    /// What to call it. It need not exist.
+    pub(crate) shown: PathBuf,
+    pub(crate) path: PathBuf,
+    pub(crate) head: Vec<u8>,
+}
+
+impl Entry {
+    /// Its own name, in lower case and without `.gz`.
+    pub(crate) fn name(&self) -> String {
+        self.shown.file_name().unwrap_or_default().to_string_lossy().to_lowercase().trim_end_matches(".gz").into()
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        self.shown.parent().unwrap_or(Path::new(""))
+    }
+
+    /// Its first characters, without a byte order mark or blanks.
+    pub(crate) fn start(&self) -> &[u8] {
+        self.head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&self.head).trim_ascii_start()
+    }
+
+    pub(crate) fn map(&self) -> Result<Mapped, String> {
+        Mapped::open(&self.path).map_err(|error| error.to_string())
+    }
+
+    pub(crate) fn json<T: serde::de::DeserializeOwned>(&self) -> Result<T, String> {
+        let bytes = self.map()?;
+        serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes)).map_err(|error| format!("{error}; is the file complete?"))
+    }
+}
+
+/// The files of an input. What was unpacked goes when it is dropped.
+#[derive(Default)]
+pub(crate) struct Input {
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) problems: Vec<String>,
+    scratch: Option<TempDir>,
+    files: usize,
+    allowance: u64,
+}
+
+/// Unlike the others, this error ends the whole import.
+fn limit(text: String) -> io::Error {
+    io::Error::new(io::ErrorKind::QuotaExceeded, text)
+}
+
+impl Input {
+    pub(crate) fn new() -> Self {
+        Self { allowance: ALWAYS_ALLOWED, ..Self::default() }
+    }
+
+    fn count_file(&mut self) -> io::Result<()> {
+        self.files += 1;
+        if self.files > MAX_FILES { Err(limit(format!("an input has at most {MAX_FILES} files; name a smaller folder"))) } else { Ok(()) }
+    }
+
+    /// Adds what a reader gives. Its name in an archive is never used as a path, so it cannot escape.
+    fn unpack(&mut self, shown: PathBuf, reader: impl Read, depth: usize) -> io::Result<()> {
+        self.count_file()?;
+        let scratch = self.scratch.take().map_or_else(|| tempfile::Builder::new().prefix("gpmu-").tempdir(), Ok)?;
+        let path = self.scratch.insert(scratch).path().join(self.files.to_string());
+        let mut limited = reader.take(self.allowance);
+        let copied = io::copy(&mut limited, &mut File::create(&path)?);
+        self.allowance = limited.limit();
+        if self.allowance == 0 {
+            return Err(limit(format!("it expands to over {MAX_RATIO} times its size; if you trust it, unpack it first")));
+        }
+        self.problems.extend(copied.err().map(|error| format!("{}: it is cut short ({error})", shown.display())));
+        self.add_file(shown, path, depth + 4)
+    }
+
+    fn add_file(&mut self, shown: PathBuf, path: PathBuf, depth: usize) -> io::Result<()> {
+        let (mut file, mut head) = (File::open(&path)?, Vec::new());
+        file.by_ref().take(HEAD).read_to_end(&mut head)?;
+        file.rewind()?;
+        let is_ascii = |bytes: &[u8]| bytes.iter().all(|byte| matches!(byte, 0 | 9..=13 | 32..127));
+        let is_wide = head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff") || (head.len() > 64 && is_ascii(&head[..64]) && head[..64].chunks(2).all(|pair| (pair[0] == 0) != (pair[1] == 0)));
+        let is_mac = head.contains(&b'\r') && !head.contains(&b'\n') && !head.contains(&0);
+        if depth > MAX_DEPTH {
+            Err(io::Error::other("archives are nested too deep; unpack it first"))
+        } else if head.starts_with(b"\x1f\x8b") {
+            self.unpack(shown, flate2::read::MultiGzDecoder::new(file), depth)
+        } else if head.starts_with(b"PK\x03\x04") {
+            let mut archive = zip::ZipArchive::new(io::BufReader::new(file))?;
+            (0..archive.len()).try_for_each(|index| {
+                let member = archive.by_index(index)?;
+                let name = shown.join(member.name().replace('\\', "/").trim_start_matches('/'));
+                if member.is_file() { self.unpack(name, member, depth) } else { self.count_file() }
+            })
+        } else if head.get(257..262) == Some(b"ustar") {
+            tar::Archive::new(file).entries()?.try_for_each(|member| {
+                let member = member?;
+                let name = shown.join(member.path()?.to_string_lossy().trim_start_matches('/'));
+                if member.header().entry_type().is_file() { self.unpack(name, member, depth) } else { self.count_file() }
+            })
+        } else if is_wide || is_mac {
+            self.unpack(shown, gpmu_text::read(&path, MAX_CONVERTED)?.as_bytes(), depth)
+        } else {
+            self.entries.push(Entry { shown, path, head });
+            Ok(())
+        }
+    }
+
+    /// Adds a file, or a folder with all that is in it.
+    pub(crate) fn add(&mut self, path: &Path, depth: usize) -> io::Result<()> {
+        self.count_file()?;
+        let metadata = path.metadata()?;
+        if metadata.is_file() {
+            self.allowance = self.allowance.saturating_add(metadata.len().saturating_mul(MAX_RATIO));
+            return self.add_file(path.into(), path.into(), 0);
+        }
+        if !metadata.is_dir() {
+            // A pipe can be read only once, and has no size.
+            self.allowance = if depth == 0 { 64 * ALWAYS_ALLOWED } else { return Ok(()) };
+            return self.unpack(path.into(), File::open(path)?, 0);
+        }
+        let mut inside: Vec<_> = path.read_dir()?.flatten().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")).collect();
+        inside.sort_by_key(|entry| entry.file_name());
+        // A link to a folder could lead in a circle.
+        for entry in inside.iter().filter(|entry| depth < MAX_DEPTH && !(entry.path().is_symlink() && entry.path().is_dir())) {
+            match self.add(&entry.path(), depth + 1) {
+                Err(error) if error.kind() != io::ErrorKind::QuotaExceeded => self.problems.push(format!("{}: {error}", entry.path().display())),
+                added => added?,
+            }
+        }
+        Ok(())
+    }
+}
