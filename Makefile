@@ -26,6 +26,7 @@ LAUNCHER := $(DESTDIR)/usr/libexec/amdgpu_pmu/start-agent
 UNIT := $(DESTDIR)$(PREFIX)/lib/systemd/system/gpmu-agent.service
 EXPORTER := $(DESTDIR)$(PREFIX)/lib/systemd/system/gpmu-exporter.service
 RULE := $(DESTDIR)$(PREFIX)/lib/udev/rules.d/70-amdgpu-pmu.rules
+SCOPE := $(addprefix $(DESTDIR)$(PREFIX)/,lib/libgpmu_scope.so include/gpmu_scope.h lib/pkgconfig/gpmu-scope.pc lib/cmake/gpmu/gpmu-config.cmake)
 CONFIG := $(DESTDIR)/etc/gpmu/agent.toml
 
 .PHONY: all module gpmu install install-module install-gpmu uninstall deb clean
@@ -51,6 +52,10 @@ install-module:
 install-gpmu:
 	@test -f '$(GPMU)' || { echo "gpmu is not built; run 'make' first." >&2; exit 1; }
 	install -D '$(GPMU)' '$(DESTDIR)$(PREFIX)/bin/gpmu'
+	install -D -m 644 '$(CARGO_TARGET_DIR)/release/libgpmu_scope.so' '$(word 1,$(SCOPE))'
+	install -D -m 644 userspace/scope/include/gpmu_scope.h '$(word 2,$(SCOPE))'
+	install -D -m 644 userspace/scope/gpmu-scope.pc '$(word 3,$(SCOPE))'
+	install -D -m 644 userspace/scope/gpmu-config.cmake '$(word 4,$(SCOPE))'
 	install -D packaging/start-agent '$(LAUNCHER)'
 	install -D -m 644 packaging/gpmu-agent.service '$(UNIT)'
 	install -D -m 644 packaging/gpmu-exporter.service '$(EXPORTER)'
@@ -62,9 +67,9 @@ install-gpmu:
 # A configuration that has been edited stays.
 uninstall:
 	$(if $(DESTDIR),,if [ -d /sys/module/amdgpu_pmu ]; then rmmod amdgpu_pmu; fi)
-	rm -f '$(INSTALLED_MODULE)' '$(DESTDIR)$(PREFIX)/bin/gpmu' '$(LAUNCHER)' '$(UNIT)' '$(EXPORTER)' '$(RULE)'
+	rm -f '$(INSTALLED_MODULE)' '$(DESTDIR)$(PREFIX)/bin/gpmu' '$(LAUNCHER)' '$(UNIT)' '$(EXPORTER)' '$(RULE)' $(SCOPE)
 	if cmp -s packaging/agent.toml '$(CONFIG)'; then rm '$(CONFIG)'; fi
-	for directory in '$(dir $(LAUNCHER))' '$(dir $(CONFIG))'; do rmdir "$$directory" 2>/dev/null || true; done
+	for directory in '$(dir $(LAUNCHER))' '$(dir $(CONFIG))' '$(dir $(word 4,$(SCOPE)))'; do rmdir "$$directory" 2>/dev/null || true; done
 	$(if $(DESTDIR),,depmod '$(KVER)' && packaging/reload-system)
 
 deb: gpmu

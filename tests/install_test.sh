@@ -19,7 +19,7 @@ test_uninstall_removes_all_but_an_edited_configuration() {
     root=$(mktemp -d)
     place=(KVER="$RELEASE" BUILD=/build/module DESTDIR="$root")
     make -s install "${place[@]}"
-    equal "$(find "$root" -type f | wc -l)" 7
+    equal "$(find "$root" -type f | wc -l)" 11
     contains "$(cat "$root/usr/local/lib/systemd/system/gpmu-agent.service")" "ExecStart=/usr/local/bin/gpmu agent"
     make -s uninstall "${place[@]}"
     equal "$(find "$root" -type f)" ""
@@ -28,6 +28,33 @@ test_uninstall_removes_all_but_an_edited_configuration() {
     make -s install "${place[@]}"
     make -s uninstall "${place[@]}"
     equal "$(find "$root" -type f -exec tail -n 1 {} +)" "stable_power = false"
+}
+
+test_c_and_cpp_programs_use_the_scope_library() {
+    local root
+    root=$(mktemp -d)
+    make -s install-gpmu DESTDIR="$root" PREFIX=/usr
+    export PATH=$root/usr/bin:$PATH PKG_CONFIG_PATH=$root/usr/lib/pkgconfig LD_LIBRARY_PATH=$root/usr/lib
+    cmake -S tests/scopes -B "$root/cpp" -DCMAKE_PREFIX_PATH="$root/usr"
+    cmake --build "$root/cpp"
+    # shellcheck disable=SC2046 # the flags are several words
+    gcc -Wall -Wextra -Werror -o "$root/c" tests/scopes/itself.c $(pkg-config --cflags --libs gpmu-scope)
+    "$root/cpp/scopes"
+    gpmu --sim gfx1201 record -o "$root/cpp.gpmu" "$root/cpp/scopes"
+    equal "$(json 'map("\(.name) \(.calls)") | sort | join(", ")' kernels --by scope "$root/cpp.gpmu")" \
+        'main 1, main/a "quoted" mark 1, main/step 3, worker 1'
+    "$root/c" "$root/c.gpmu" "$root/c.json"
+    equal "$(jq -r '.scopes | map(.name) | join(", ")' "$root/c.json")" "outer, outer/inner"
+}
+
+test_the_package_builds_with_dkms() {
+    local root version
+    root=$(mktemp -d)
+    dpkg-deb -x /build/deb/amdgpu-pmu-dkms_*.deb "$root"
+    version=$(basename "$root"/usr/src/*)
+    mkdir "$root/tree"
+    dkms build --sourcetree "$root/usr/src" --dkmstree "$root/tree" -m amdgpu-pmu -v "${version##*-}" -k "$RELEASE"
+    contains "$(modinfo -F vermagic "$root"/tree/amdgpu-pmu/*/"$RELEASE"/*/module/*)" "$RELEASE"
 }
 
 test_install_before_make_says_so() {

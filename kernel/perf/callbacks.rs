@@ -7,6 +7,7 @@
 //! `event_init` and `destroy`, `event->pmu_private` points to the event's `State`.
 
 use core::marker::PhantomData;
+use core::sync::atomic::Ordering::Relaxed;
 
 use kernel::prelude::*;
 
@@ -119,6 +120,7 @@ impl<D: Driver> Callbacks<D> {
             // SAFETY: The timer is the first field of a `State`, as `tick` requires, and stays in its box.
             unsafe { c::hrtimer_setup(state.timer.get(), Some(Self::tick), clock as c_int, mode) };
         }
+        pmu.home.events.fetch_add(1, Relaxed);
         // SAFETY: Nobody else knows of the event yet.
         unsafe {
             (*event).pmu_private = KBox::into_raw(state).cast();
@@ -148,6 +150,7 @@ impl<D: Driver> Callbacks<D> {
         if let Some(inner) = &state.inner {
             pmu.driver.close(inner);
         }
+        pmu.home.events.fetch_sub(1, Relaxed);
         // SAFETY: `open` made this pointer from a box, and nothing will use it again.
         drop(unsafe { KBox::from_raw((*event).pmu_private.cast::<State<D::Event>>()) });
     }

@@ -51,12 +51,15 @@ pub(super) struct Home {
     cpu: Arc<AtomicU32>,
     /// The task that is moving the events to another CPU, or 0.
     mover: AtomicUsize,
+    /// How many events are open.
+    pub(super) events: AtomicUsize,
     hotplug: Arc<Hotplug>,
 }
 
 impl Home {
     pub(super) fn new(pmu: c::pmu, cpu: Arc<AtomicU32>, hotplug: Arc<Hotplug>) -> Self {
-        Self { pmu: Opaque::new(pmu), node: Opaque::zeroed(), cpu, mover: AtomicUsize::new(0), hotplug }
+        let [mover, events] = [0; 2].map(AtomicUsize::new);
+        Self { pmu: Opaque::new(pmu), node: Opaque::zeroed(), cpu, mover, events, hotplug }
     }
 
     /// Chooses the CPU, and follows hotplug from now on.
@@ -106,9 +109,11 @@ impl Home {
         if this.cpu.load(Ordering::Relaxed) == cpu && target != cpu {
             this.cpu.store(target, Ordering::Relaxed);
             this.mover.store(task, Ordering::Relaxed);
-            // SAFETY: Both CPUs are online while a hotplug callback runs. If the PMU is not
-            // registered, it has no events, and perf only compares the pointer.
-            unsafe { c::perf_pmu_migrate_context(this.pmu.get(), cpu as c_int, target as c_int) };
+            // Before Linux 7.3, each call moves only the first group. One that finds none is quick.
+            for _ in 0..this.events.load(Ordering::Relaxed) {
+                // SAFETY: Both CPUs are online while a hotplug callback runs, and a PMU with events is registered.
+                unsafe { c::perf_pmu_migrate_context(this.pmu.get(), cpu as c_int, target as c_int) };
+            }
             this.mover.store(0, Ordering::Relaxed);
         }
         0

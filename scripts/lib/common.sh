@@ -50,6 +50,23 @@ step() {
     rm -f "$log"
 }
 
+# together COMMAND...: runs functions at once, shows the output of each when it ends, and fails if any does.
+together() {
+    local name pid pids=() status=0
+    for name in "$@"; do
+        (
+            log=$(mktemp)
+            trap 'cat "$log"; rm -f "$log"' EXIT
+            "$name" >"$log" 2>&1 </dev/null
+        ) &
+        pids+=($!)
+    done
+    trap 'pkill -P "$(IFS=, && echo "${pids[*]}")"; exit 130' INT TERM
+    for pid in "${pids[@]}"; do wait "$pid" || status=1; done
+    trap - INT TERM
+    return $status
+}
+
 # in_root [BWRAP_OPTION... --] COMMAND...: runs a command in the toolchain root.
 # The checkout is /src and read-only; build products go to /build.
 in_root() {

@@ -14,6 +14,7 @@ PACKAGES=(
 )
 # shellcheck disable=SC2034 # for the caller
 TEST_PACKAGES=(prometheus promtool tmux g++ cmake pkgconf clang-22 lld-22 llvm-22 clang-tools-22 python3-venv)
+PYTHON_PACKAGES=(perfetto protobuf duckdb pandas)
 KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 install_host_tools() {
@@ -91,6 +92,15 @@ ensure_packages() {
     fi
 }
 
+# The tests read our exports with the formats' own libraries.
+ensure_python() {
+    if [ "$(cat "$WORK/python/.packages" 2>/dev/null)" != "${PYTHON_PACKAGES[*]}" ]; then
+        step "Installing ${PYTHON_PACKAGES[*]} from PyPI (once)" in_root sh -c \
+            'python3 -m venv /build/python && /build/python/bin/pip install --cert /etc/ssl/certs/ca-certificates.crt "$@"' sh "${PYTHON_PACKAGES[@]}"
+        echo "${PYTHON_PACKAGES[*]}" >"$WORK/python/.packages"
+    fi
+}
+
 ensure_root() {
     install_host_tools
     mkdir -p "$CACHE"
@@ -98,7 +108,7 @@ ensure_root() {
     ensure_packages base "the compilers, perf and QEMU" "${PACKAGES[@]}"
 }
 
-# ensure_kernel N: sets KERNEL to the release of the Nth newest series, installed and ready to build for.
+# ensure_kernel N: sets KERNEL to the release of the Nth newest series, and installs it.
 # The choice is made once and kept; delete the cache to make it again.
 ensure_kernel() {
     local choice=$ROOT/.kernel-$1
@@ -109,8 +119,6 @@ ensure_kernel() {
         step "Installing Debian's kernel $KERNEL (once)" install_packages \
             "linux-binary-$KERNEL" "linux-modules-$KERNEL" "linux-headers-$KERNEL"
         in_root depmod "$KERNEL"
-        step "Regenerating its Rust metadata from source (once; about 3 minutes)" \
-            in_root scripts/kernel-tree "$KERNEL"
         echo "$KERNEL" >"$choice"
     fi
     KERNEL=$(cat "$choice")

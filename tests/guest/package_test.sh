@@ -3,12 +3,14 @@
 # shellcheck source=tests/guest/lib.sh
 . /src/tests/guest/lib.sh
 
-test_the_packages_install_and_dkms_builds_the_module() {
+test_the_packages_install() {
     local modules
     modules=/usr/lib/modules/$(uname -r)
     # Indexing Debian's own modules, or building for the other kernel too, would only take time.
     mount -t tmpfs none "$modules/kernel"
     find /usr/lib/modules -mindepth 1 -maxdepth 1 ! -path "$modules" -exec mount -t tmpfs none {} \;
+    # An emulated CPU needs ten minutes to compile the module, so install_test.sh tests that step.
+    echo "MAKE[0]='install -D /build/stage/$(uname -r)$modules/updates/amdgpu_pmu.ko build/amdgpu_pmu.ko'" >/etc/dkms/amdgpu-pmu.conf
     dpkg -i /build/deb/*.deb || { cat /var/lib/dkms/amdgpu-pmu/*/build/make.log && false; }
     contains "$(dkms status)" "$(uname -r), x86_64: installed"
 }

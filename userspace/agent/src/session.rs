@@ -138,7 +138,12 @@ impl Session {
             .zip(snapshots.pop())
             .and_then(|(old, end)| end.since(&old.last, &old.fill_cycles, &mut self.overflow).ok());
         let started_ns = last.at_ns;
-        self.running = Some(Running { poll: self.runner.job(poll)?, program, fill_cycles: last.fill_cycles(arch), last });
+        self.running = Some(Running {
+            poll: self.runner.job(poll)?,
+            program,
+            fill_cycles: last.fill_cycles(arch),
+            last,
+        });
         Ok((interval, started_ns))
     }
 

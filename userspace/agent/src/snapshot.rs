@@ -121,7 +121,9 @@ impl Snapshot {
             cycles = before.iter().zip(after).map(|(before, after)| after - before).max().unwrap_or(cycles);
         }
         let mut counts = Vec::with_capacity(self.values.len());
-        for (((counter, before), (_, after)), fill) in earlier.values.iter().zip(&self.values).zip(fill_cycles) {
+        for (((counter, before), (_, after)), fill) in
+            earlier.values.iter().zip(&self.values).zip(fill_cycles)
+        {
             let difference = match *fill {
                 Some(to_fill) => narrow_difference(before, after, cycles < to_fill, overflow),
                 None if before.iter().zip(after).all(|(before, after)| before <= after) => {
@@ -139,6 +141,7 @@ impl Snapshot {
     /// costs every event a gap.
     pub(crate) fn needs_restart(&self, fill_cycles: &[Option<u64>], overflow: Overflow) -> bool {
         let mut narrow = self.values.iter().zip(fill_cycles).filter(|(_, fill)| fill.is_some());
-        overflow == Overflow::Saturates && narrow.any(|((_, values), _)| values.iter().any(|&value| value > RESTART_ABOVE))
+        overflow == Overflow::Saturates
+            && narrow.any(|((_, values), _)| values.iter().any(|&value| value > RESTART_ABOVE))
     }
 }

@@ -181,7 +181,8 @@ impl<L: Link> Worker<L> {
             return self.fail(fault, Some(session));
         }
         if restart {
-            self.period_ns = self.poll_ns.min(snapshot::longest_period_ns(&self.plan, self.gpu.device().topology.arch()));
+            self.period_ns =
+                self.poll_ns.min(snapshot::longest_period_ns(&self.plan, self.gpu.device().topology.arch()));
         }
         let (period, now) = (self.period_ns, now_ns());
         // Keep the beat after an ordinary poll, but not after an early or a very late one.

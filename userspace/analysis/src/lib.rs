@@ -27,7 +27,12 @@ pub mod values;
 pub fn union_ns(spans: impl Iterator<Item = (u64, u64)>) -> u64 {
     let mut spans: Vec<_> = spans.collect();
     spans.sort_unstable();
-    spans.into_iter().fold((0, 0), |(total, reached), (start, end)| (total + end.saturating_sub(start.max(reached)), end.max(reached))).0
+    spans
+        .into_iter()
+        .fold((0, 0), |(total, reached), (start, end)| {
+            (total + end.saturating_sub(start.max(reached)), end.max(reached))
+        })
+        .0
 }
 
 fn percent(part: f64, whole: f64) -> Option<f64> {

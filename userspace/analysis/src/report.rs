@@ -15,8 +15,16 @@ use crate::tally::{By, ENERGY, Tally, tallies};
 use crate::values::{Evaluator, Value};
 
 /// What is shown besides the default set, where the counters allow.
-const MORE_METRICS: [&str; 8] =
-    ["fetch_size_kib", "write_size_kib", "read_gb_per_s", "write_gb_per_s", "memory_peak_percent", "fp16_tflop_per_s", "fp32_tflop_per_s", "fp64_tflop_per_s"];
+const MORE_METRICS: [&str; 8] = [
+    "fetch_size_kib",
+    "write_size_kib",
+    "read_gb_per_s",
+    "write_gb_per_s",
+    "memory_peak_percent",
+    "fp16_tflop_per_s",
+    "fp32_tflop_per_s",
+    "fp64_tflop_per_s",
+];
 
 /// The run as a whole.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -99,14 +107,30 @@ pub struct Report {
 fn summary(profile: &Profile, kernels: &[KernelTimes], sensors: &[Sensor]) -> Summary {
     let timed = || profile.dispatches.iter().filter(|dispatch| dispatch.duration_ns().is_some());
     let mut on_gpu: BTreeMap<u16, Vec<(u64, u64)>> = BTreeMap::new();
-    timed().for_each(|dispatch| on_gpu.entry(profile.launch(dispatch).gpu).or_default().push((dispatch.start_ns, dispatch.end_ns)));
-    let is_used = |index: usize| profile.launches.is_empty() || profile.launches.iter().any(|launch| usize::from(launch.gpu) == index);
+    timed().for_each(|dispatch| {
+        on_gpu.entry(profile.launch(dispatch).gpu).or_default().push((dispatch.start_ns, dispatch.end_ns))
+    });
+    let is_used = |index: usize| {
+        profile.launches.is_empty() || profile.launches.iter().any(|launch| usize::from(launch.gpu) == index)
+    };
     let gpus = profile.gpus.iter().enumerate().filter(|(index, _)| is_used(*index)).map(|(_, device)| {
-        let known: Vec<&str> = [&device.gpu.target].into_iter().chain(&device.product).map(String::as_str).filter(|text| !text.is_empty() && *text != device.name).collect();
+        let known: Vec<&str> = [&device.gpu.target]
+            .into_iter()
+            .chain(&device.product)
+            .map(String::as_str)
+            .filter(|text| !text.is_empty() && *text != device.name)
+            .collect();
         if known.is_empty() { device.name.clone() } else { format!("{} ({})", device.name, known.join(", ")) }
     });
-    let kernel_span_ns = timed().map(|one| one.end_ns).max().zip(timed().map(|one| one.start_ns).min()).map(|(end, start)| end - start);
-    let (used, busy_ns) = (on_gpu.len(), on_gpu.into_values().map(|spans| crate::union_ns(spans.into_iter())).reduce(u64::saturating_add));
+    let kernel_span_ns = timed()
+        .map(|one| one.end_ns)
+        .max()
+        .zip(timed().map(|one| one.start_ns).min())
+        .map(|(end, start)| end - start);
+    let (used, busy_ns) = (
+        on_gpu.len(),
+        on_gpu.into_values().map(|spans| crate::union_ns(spans.into_iter())).reduce(u64::saturating_add),
+    );
     Summary {
         about: profile.about.clone(),
         simulated: profile.simulated,
@@ -117,64 +141,131 @@ fn summary(profile: &Profile, kernels: &[KernelTimes], sensors: &[Sensor]) -> Su
         kernel_ns: kernels.iter().filter_map(|kernel| kernel.total_ns).reduce(u64::saturating_add),
         kernel_span_ns,
         busy_ns,
-        busy_percent: busy_ns.zip(kernel_span_ns).and_then(|(busy, span)| crate::percent(busy as f64, span as f64 * used as f64)),
+        busy_percent: busy_ns
+            .zip(kernel_span_ns)
+            .and_then(|(busy, span)| crate::percent(busy as f64, span as f64 * used as f64)),
         spread: Spread::of(&mut timed().filter_map(|dispatch| dispatch.duration_ns()).collect::<Vec<_>>()),
-        energy_j: sensors.iter().filter(|sensor| sensor.name == ENERGY).filter_map(|sensor| sensor.increase).reduce(|a, b| a + b),
+        energy_j: sensors
+            .iter()
+            .filter(|sensor| sensor.name == ENERGY)
+            .filter_map(|sensor| sensor.increase)
+            .reduce(|a, b| a + b),
     }
 }
 
 fn roofline(evaluator: &Evaluator<'_>, tally: &Tally) -> Option<Roofline> {
     let get = |name: &str| evaluator.get(tally, name);
-    let rates = ["fp16", "fp32", "fp64"].into_iter().filter_map(|precision| Some((precision, get(&format!("{precision}_tflop_per_s"))?)));
-    let (precision, tflop_per_s) = rates.filter(|(_, rate)| *rate > 0.0).max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let rates = ["fp16", "fp32", "fp64"]
+        .into_iter()
+        .filter_map(|precision| Some((precision, get(&format!("{precision}_tflop_per_s"))?)));
+    let (precision, tflop_per_s) =
+        rates.filter(|(_, rate)| *rate > 0.0).max_by(|a, b| a.1.total_cmp(&b.1))?;
     let flop_per_byte = 1e3 * tflop_per_s / get("memory_gb_per_s").filter(|&rate| rate > 0.0)?;
-    let (peak_tflop_per_s, peak_gb_per_s) = (get(&format!("peak_{precision}_tflop_per_s")), get("peak_memory_gb_per_s"));
+    let (peak_tflop_per_s, peak_gb_per_s) =
+        (get(&format!("peak_{precision}_tflop_per_s")), get("peak_memory_gb_per_s"));
     let roofs = peak_gb_per_s.map(|peak| peak * flop_per_byte / 1e3).zip(peak_tflop_per_s);
-    let (roof, roof_percent) = roofs.map(|(memory, compute)| (if memory < compute { "memory" } else { "compute" }, 100.0 * tflop_per_s / memory.min(compute))).unzip();
-    Some(Roofline { name: tally.name.clone(), precision, flop_per_byte, tflop_per_s, peak_tflop_per_s, peak_gb_per_s, roof, roof_percent })
+    let (roof, roof_percent) = roofs
+        .map(|(memory, compute)| {
+            (if memory < compute { "memory" } else { "compute" }, 100.0 * tflop_per_s / memory.min(compute))
+        })
+        .unzip();
+    Some(Roofline {
+        name: tally.name.clone(),
+        precision,
+        flop_per_byte,
+        tflop_per_s,
+        peak_tflop_per_s,
+        peak_gb_per_s,
+        roof,
+        roof_percent,
+    })
 }
 
 /// The metrics that a tally has values for; failing that, its counters.
 pub fn usual_values(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec<Value> {
-    let metrics = builtin::DEFAULT.iter().chain(&MORE_METRICS).filter_map(|name| evaluator.metric(tally, name).ok());
+    let metrics =
+        builtin::DEFAULT.iter().chain(&MORE_METRICS).filter_map(|name| evaluator.metric(tally, name).ok());
     let metrics: Vec<Value> = metrics.filter(|one| one.value.is_some()).collect();
-    if metrics.is_empty() { evaluator.counters(tally) } else { metrics.into_iter().chain(evaluator.counter(tally, ENERGY)).collect() }
+    if metrics.is_empty() {
+        evaluator.counters(tally)
+    } else {
+        metrics.into_iter().chain(evaluator.counter(tally, ENERGY)).collect()
+    }
 }
 
 impl Report {
     /// The report of a profile, with at most `top` kernels and scopes in each section.
     pub fn new(profile: &Profile, library: &Library, top: usize) -> Self {
-        let (times, tree, evaluator) = (kernels::times(profile), Tree::new(profile), Evaluator::new(profile, library));
-        let (system, copies, mut details) = (system::sensors(profile), system::transfers(profile), resources::demands(profile));
+        let (times, tree, evaluator) =
+            (kernels::times(profile), Tree::new(profile), Evaluator::new(profile, library));
+        let (system, copies, mut details) =
+            (system::sensors(profile), system::transfers(profile), resources::demands(profile));
         let summary = summary(profile, &times, &system);
-        let mut report = Self { findings: findings::of_run(&summary, &copies, &system, !profile.counts.is_empty()), summary, ..Self::default() };
+        let mut report = Self {
+            findings: findings::of_run(&summary, &copies, &system, !profile.counts.is_empty()),
+            summary,
+            ..Self::default()
+        };
         let all = tallies(profile, &tree, if times.is_empty() { By::Gpu } else { By::Kernel });
-        let (whole_ns, calls) = all.iter().filter(|tally| tally.calls > 0).fold((0.0, 0), |(ns, calls), tally| (ns + tally.time_ns, calls + tally.calls));
+        let (whole_ns, calls) = all
+            .iter()
+            .filter(|tally| tally.calls > 0)
+            .fold((0.0, 0), |(ns, calls), tally| (ns + tally.time_ns, calls + tally.calls));
         let mut bottlenecks = BTreeMap::new();
         for (_, tally) in all.iter().enumerate().filter(|(rank, tally)| *rank < top || tally.calls == 0) {
             report.metrics.extend(usual_values(&evaluator, tally));
             if tally.calls == 0 {
                 continue;
             }
-            let percent = crate::percent(tally.time_ns, whole_ns).or(crate::percent(tally.calls as f64, calls as f64)).unwrap_or(0.0);
-            let found = findings::of_kernel(&evaluator, tally, details.iter().find(|demand| demand.name == tally.name), percent);
+            let percent = crate::percent(tally.time_ns, whole_ns)
+                .or(crate::percent(tally.calls as f64, calls as f64))
+                .unwrap_or(0.0);
+            let found = findings::of_kernel(
+                &evaluator,
+                tally,
+                details.iter().find(|demand| demand.name == tally.name),
+                percent,
+            );
             bottlenecks.entry(&tally.name).or_insert(found.first().map(|finding| finding.kind));
-            report.findings.extend(found.into_iter().map(|finding| Finding { kernel: (!times.is_empty()).then(|| tally.name.clone()), ..finding }));
-            report.roofline.extend(roofline(&evaluator, tally));
-            report.balance.extend(Evaluator::engines(tally).zip(Evaluator::balance(tally)).map(|((counter, engines), balance)| {
-                let (sum, gpu) = (engines.iter().map(|(_, count)| count).sum::<f64>(), profile.gpus[usize::from(tally.gpu)].name.clone());
-                let percent = engines.iter().map(|(_, count)| (1e3 * count / sum).round() / 10.0).collect();
-                Engines { name: tally.name.clone(), gpu, counter: counter.into(), verdict: balance.to_string(), percent }
+            report.findings.extend(found.into_iter().map(|finding| Finding {
+                kernel: (!times.is_empty()).then(|| tally.name.clone()),
+                ..finding
             }));
+            report.roofline.extend(roofline(&evaluator, tally));
+            report.balance.extend(Evaluator::engines(tally).zip(Evaluator::balance(tally)).map(
+                |((counter, engines), balance)| {
+                    let (sum, gpu) = (
+                        engines.iter().map(|(_, count)| count).sum::<f64>(),
+                        profile.gpus[usize::from(tally.gpu)].name.clone(),
+                    );
+                    let percent =
+                        engines.iter().map(|(_, count)| (1e3 * count / sum).round() / 10.0).collect();
+                    Engines {
+                        name: tally.name.clone(),
+                        gpu,
+                        counter: counter.into(),
+                        verdict: balance.to_string(),
+                        percent,
+                    }
+                },
+            ));
         }
         findings::rank(&mut report.findings);
-        report.kernels = times.into_iter().take(top).map(|times| Kernel { bottleneck: bottlenecks.get(&times.name).copied().flatten(), times }).collect();
+        report.kernels = times
+            .into_iter()
+            .take(top)
+            .map(|times| Kernel { bottleneck: bottlenecks.get(&times.name).copied().flatten(), times })
+            .collect();
         if !profile.scopes.is_empty() {
             report.scopes = tree.times(profile);
             let mut longest: Vec<u64> = report.scopes.iter().map(|scope| scope.total_ns).collect();
             longest.sort_unstable_by(|a, b| b.cmp(a));
             report.scopes.retain(|scope| longest.get(top).is_none_or(|&cut| scope.total_ns > cut));
-            report.scope_metrics = tallies(profile, &tree, By::Scope).iter().take(top).flat_map(|tally| usual_values(&evaluator, tally)).collect();
+            report.scope_metrics = tallies(profile, &tree, By::Scope)
+                .iter()
+                .take(top)
+                .flat_map(|tally| usual_values(&evaluator, tally))
+                .collect();
         }
         details.truncate(top);
         Self { details, copies, system, problems: profile.problems.clone(), ..report }

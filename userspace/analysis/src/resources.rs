@@ -60,7 +60,11 @@ impl Demand {
             save_sgprs: get(|found| found.save_sgprs),
             save_lds_bytes: get(|found| found.save_lds_bytes),
             advice: found.as_ref().ok().and_then(Occupancy::advice),
-            reason: if chip.is_empty() { Some("the chip is not known; give it with --arch".into()) } else { found.err() },
+            reason: if chip.is_empty() {
+                Some("the chip is not known; give it with --arch".into())
+            } else {
+                found.err()
+            },
             ..Self::default()
         }
     }
@@ -68,13 +72,27 @@ impl Demand {
     /// The same kernel, in workgroups of another size or with more LDS.
     pub fn launched_with(self, workgroup: Option<u32>, more_lds_bytes: u32) -> Self {
         let Some(used) = self.used else { return self };
-        let used = Resources { workgroup: workgroup.unwrap_or(used.workgroup), lds_bytes: used.lds_bytes.saturating_add(more_lds_bytes), ..used };
+        let used = Resources {
+            workgroup: workgroup.unwrap_or(used.workgroup),
+            lds_bytes: used.lds_bytes.saturating_add(more_lds_bytes),
+            ..used
+        };
         let Self { scratch_bytes, vgpr_spills, sgpr_spills, .. } = self;
-        Self { scratch_bytes, vgpr_spills, sgpr_spills, ..Self::new(&self.name, self.arch.as_deref().unwrap_or_default(), &used) }
+        Self {
+            scratch_bytes,
+            vgpr_spills,
+            sgpr_spills,
+            ..Self::new(&self.name, self.arch.as_deref().unwrap_or_default(), &used)
+        }
     }
 
     fn of_compiled(name: &str, chip: &str, kernel: &Kernel, used: &Resources) -> Self {
-        Self { scratch_bytes: Some(kernel.scratch_bytes), vgpr_spills: kernel.vgpr_spills, sgpr_spills: kernel.sgpr_spills, ..Self::new(name, chip, used) }
+        Self {
+            scratch_bytes: Some(kernel.scratch_bytes),
+            vgpr_spills: kernel.vgpr_spills,
+            sgpr_spills: kernel.sgpr_spills,
+            ..Self::new(name, chip, used)
+        }
     }
 }
 
@@ -84,55 +102,107 @@ struct Compiled<'a>(HashMap<String, Vec<(&'a CodeObject, &'a Kernel)>>);
 impl<'a> Compiled<'a> {
     fn new(profile: &'a Profile) -> Self {
         let mut kernels: HashMap<String, Vec<_>> = HashMap::default();
-        for (object, kernel) in profile.code.iter().flat_map(|object| object.kernels.iter().map(move |kernel| (&**object, kernel))) {
+        for (object, kernel) in profile
+            .code
+            .iter()
+            .flat_map(|object| object.kernels.iter().map(move |kernel| (&**object, kernel)))
+        {
             kernels.entry(name::short(&kernel.symbol)).or_default().push((object, kernel));
         }
         Self(kernels)
     }
 
     fn find(&self, kernel: &str, chip: &str) -> Option<(&'a CodeObject, &'a Kernel)> {
-        let alike = self.0.get(&name::short(kernel))?.iter().copied().filter(|(object, _)| chip.is_empty() || object.chip == chip);
+        let alike = self
+            .0
+            .get(&name::short(kernel))?
+            .iter()
+            .copied()
+            .filter(|(object, _)| chip.is_empty() || object.chip == chip);
         let (alike, key): (Vec<_>, _) = (alike.collect(), name::key(kernel));
-        alike.iter().find(|(_, own)| name::key(&own.symbol) == key).or(alike.first().filter(|_| alike.len() == 1)).copied()
+        alike
+            .iter()
+            .find(|(_, own)| name::key(&own.symbol) == key)
+            .or(alike.first().filter(|_| alike.len() == 1))
+            .copied()
     }
 }
 
 fn of_launch(profile: &Profile, compiled: &Compiled<'_>, launch: &Launch, grid: [u32; 3]) -> Demand {
     let (name, chip) = (profile.names.get(launch.name), &profile.gpus[usize::from(launch.gpu)].gpu.target);
     let workgroup = launch.workgroup.iter().fold(1u32, |size, &along| size.saturating_mul(along));
-    let [vgpr, agpr, sgpr, lds_bytes] = [launch.vgpr, launch.agpr, launch.sgpr, launch.lds_bytes].map(Option::unwrap_or_default);
+    let [vgpr, agpr, sgpr, lds_bytes] =
+        [launch.vgpr, launch.agpr, launch.sgpr, launch.lds_bytes].map(Option::unwrap_or_default);
     let demand = match compiled.find(name, chip) {
         Some((object, kernel)) => {
             let own = kernel.resources;
-            let used = Resources { workgroup: if workgroup > 0 { workgroup } else { own.workgroup }, lds_bytes: lds_bytes.max(own.lds_bytes), ..own };
+            let used = Resources {
+                workgroup: if workgroup > 0 { workgroup } else { own.workgroup },
+                lds_bytes: lds_bytes.max(own.lds_bytes),
+                ..own
+            };
             Demand::of_compiled(name, &object.chip, kernel, &used)
         }
         None if launch.vgpr.is_none() => {
-            let (reason, workgroup) = (Some("the input has no register counts; add the code object".into()), Some(workgroup).filter(|&size| size > 0));
+            let (reason, workgroup) = (
+                Some("the input has no register counts; add the code object".into()),
+                Some(workgroup).filter(|&size| size > 0),
+            );
             Demand { name: name.into(), workgroup, lds_bytes: launch.lds_bytes, reason, ..Demand::default() }
         }
         None => {
-            let demand = Demand::new(name, chip, &Resources { vgpr, agpr, sgpr, lds_bytes, workgroup, wave: launch.wave, cu_mode: false });
-            let doubt = if chip == "gfx950" && agpr == 0 { Some(HALVED) } else { (demand.limiter == Some(Limiter::Registers)).then_some(PADDED) };
-            Demand { reason: demand.reason.or(doubt.filter(|_| !profile.simulated).map(Into::into)), agpr: launch.agpr, sgpr: launch.sgpr, ..demand }
+            let demand = Demand::new(
+                name,
+                chip,
+                &Resources { vgpr, agpr, sgpr, lds_bytes, workgroup, wave: launch.wave, cu_mode: false },
+            );
+            let doubt = if chip == "gfx950" && agpr == 0 {
+                Some(HALVED)
+            } else {
+                (demand.limiter == Some(Limiter::Registers)).then_some(PADDED)
+            };
+            Demand {
+                reason: demand.reason.or(doubt.filter(|_| !profile.simulated).map(Into::into)),
+                agpr: launch.agpr,
+                sgpr: launch.sgpr,
+                ..demand
+            }
         }
     };
-    let groups = grid.iter().zip(launch.workgroup).try_fold(1u64, |all, (&items, size)| all.checked_mul((size > 0).then(|| items.div_ceil(size))?.into()));
-    Demand { workgroups: groups.filter(|&groups| groups > 0), scratch_bytes: demand.scratch_bytes.max(launch.scratch_bytes), ..demand }
+    let groups = grid.iter().zip(launch.workgroup).try_fold(1u64, |all, (&items, size)| {
+        all.checked_mul((size > 0).then(|| items.div_ceil(size))?.into())
+    });
+    Demand {
+        workgroups: groups.filter(|&groups| groups > 0),
+        scratch_bytes: demand.scratch_bytes.max(launch.scratch_bytes),
+        ..demand
+    }
 }
 
 /// The kernels that ran, the costliest first; or if none did, those of the code objects.
 pub fn demands(profile: &Profile) -> Vec<Demand> {
     if profile.dispatches.is_empty() {
         let of_object = |object: &CodeObject| -> Vec<Demand> {
-            object.kernels.iter().map(|kernel| Demand::of_compiled(&name::demangle(&kernel.symbol), &object.chip, kernel, &kernel.resources)).collect()
+            object
+                .kernels
+                .iter()
+                .map(|kernel| {
+                    Demand::of_compiled(
+                        &name::demangle(&kernel.symbol),
+                        &object.chip,
+                        kernel,
+                        &kernel.resources,
+                    )
+                })
+                .collect()
         };
         return profile.code.iter().flat_map(|object| of_object(object)).collect();
     }
     // Counting each distinct grid would take memory without bound, so a launch has that of its longest dispatch.
     let mut launches = vec![(0u64, 0, [0; 3]); profile.launches.len()];
     for dispatch in &profile.dispatches {
-        let ((total, longest, grid), ns) = (&mut launches[dispatch.launch as usize], dispatch.duration_ns().unwrap_or(0).max(1));
+        let ((total, longest, grid), ns) =
+            (&mut launches[dispatch.launch as usize], dispatch.duration_ns().unwrap_or(0).max(1));
         *total = total.saturating_add(ns);
         if ns > *longest {
             (*longest, *grid) = (ns, dispatch.grid);

@@ -21,7 +21,8 @@ pub struct Transfers {
 pub fn transfers(profile: &Profile) -> Vec<Transfers> {
     let mut directions: BTreeMap<&str, (u64, u64, Option<u64>)> = BTreeMap::new();
     for one in &profile.transfers {
-        let (calls, ns, bytes) = directions.entry(profile.names.get(one.direction)).or_insert((0, 0, Some(0)));
+        let (calls, ns, bytes) =
+            directions.entry(profile.names.get(one.direction)).or_insert((0, 0, Some(0)));
         (*calls, *ns) = (*calls + 1, ns.saturating_add(one.end_ns - one.start_ns));
         *bytes = bytes.zip(one.bytes).map(|(sum, more)| sum.saturating_add(more));
     }
@@ -65,7 +66,8 @@ pub fn sensors(profile: &Profile) -> Vec<Sensor> {
             increase: (!level).then_some(last - first),
         })
     };
-    let mut series: Vec<&Series> = profile.series.iter().filter(|series| series.key.kind != Kind::Counter).collect();
+    let mut series: Vec<&Series> =
+        profile.series.iter().filter(|series| series.key.kind != Kind::Counter).collect();
     series.sort_by_key(|series| (series.key.gpu.is_none(), series.key.gpu));
     series.into_iter().filter_map(row).collect()
 }

@@ -81,22 +81,41 @@ impl Tally {
     pub(crate) fn judge(&self, profile: &Profile, amount: &Amount) -> (f64, Quality, Option<String>) {
         let caveat = self.caveat.map(|why| (Quality::Estimated, why.into()));
         if let Some((counted, ..)) = amount.dispatches {
-            let part = (counted < self.pieces).then(|| (Quality::Scaled, format!("it was counted for {counted} of {} dispatches", self.pieces)));
+            let part = (counted < self.pieces).then(|| {
+                (Quality::Scaled, format!("it was counted for {counted} of {} dispatches", self.pieces))
+            });
             let (quality, reason) = part.unzip();
-            return (self.pieces as f64 / (counted * self.calls.max(1)) as f64, quality.unwrap_or_default(), reason);
+            return (
+                self.pieces as f64 / (counted * self.calls.max(1)) as f64,
+                quality.unwrap_or_default(),
+                reason,
+            );
         }
-        let (places, doubt) = (amount.places.len().max(1) as f64, amount.doubt.and_then(|doubt| profile.doubts.get(usize::from(doubt))));
-        let (covered, why) = (amount.covered_ns / places, || doubt.map_or("it was not counted all the time".into(), |doubt| doubt.reason.clone()));
+        let (places, doubt) = (
+            amount.places.len().max(1) as f64,
+            amount.doubt.and_then(|doubt| profile.doubts.get(usize::from(doubt))),
+        );
+        let (covered, why) = (amount.covered_ns / places, || {
+            doubt.map_or("it was not counted all the time".into(), |doubt| doubt.reason.clone())
+        });
         let is_short = self.pieces > 0 && self.time_ns / (self.pieces as f64) < amount.longest_poll_ns as f64;
         let verdict = match () {
             () if covered <= 0.0 => Some((Quality::Unavailable, why())),
-            () if amount.sum() == 0.0 && doubt.is_some_and(|doubt| doubt.quality == Quality::Suspect) => Some((Quality::Suspect, why())),
+            () if amount.sum() == 0.0 && doubt.is_some_and(|doubt| doubt.quality == Quality::Suspect) => {
+                Some((Quality::Suspect, why()))
+            }
             () if caveat.is_some() => caveat,
-            () if is_short => Some((Quality::Estimated, "it is shorter than a poll, so it has a share of each by time".into())),
-            () if amount.mixed_ns / places > MOST_MIXED * self.time_ns => Some((Quality::Estimated, "it shares most of its polls with others".into())),
+            () if is_short => Some((
+                Quality::Estimated,
+                "it is shorter than a poll, so it has a share of each by time".into(),
+            )),
+            () if amount.mixed_ns / places > MOST_MIXED * self.time_ns => {
+                Some((Quality::Estimated, "it shares most of its polls with others".into()))
+            }
             () => (covered < (1.0 - LEAST_LOST) * self.time_ns).then(|| (Quality::Scaled, why())),
         };
-        let scale = if covered > 0.0 && covered < (1.0 - 1e-9) * self.time_ns { self.time_ns / covered } else { 1.0 };
+        let scale =
+            if covered > 0.0 && covered < (1.0 - 1e-9) * self.time_ns { self.time_ns / covered } else { 1.0 };
         let (quality, reason) = verdict.unzip();
         (scale / self.calls.max(1) as f64, quality.unwrap_or_default(), reason)
     }
@@ -104,17 +123,44 @@ impl Tally {
 
 /// Clocks and energy run on between kernels. All else in a poll is the work of the kernels in it.
 fn follows_time(name: &str) -> bool {
-    [ENERGY, "grbm_count", "sq_cycles", "tcc_cycle", "cpc_always_count"].contains(&name) || name.ends_with("_idle")
+    [ENERGY, "grbm_count", "sq_cycles", "tcc_cycle", "cpc_always_count"].contains(&name)
+        || name.ends_with("_idle")
 }
 
 /// A series as amounts over spans, if it is one that adds up.
 fn spans(series: &Series) -> Option<std::borrow::Cow<'_, [Sample]>> {
-    let step = |pair: &[Sample]| Sample { start_ns: pair[0].end_ns, value: pair[1].value - pair[0].value, ..pair[1] };
+    let step = |pair: &[Sample]| Sample {
+        start_ns: pair[0].end_ns,
+        value: pair[1].value - pair[0].value,
+        ..pair[1]
+    };
     match series.key.kind {
         Kind::Counter => Some((&series.samples).into()),
         Kind::Sensor if series.key.name == ENERGY => Some(series.samples.windows(2).map(step).collect()),
         _ => None,
     }
+}
+
+/// Each share's part of its sample. A poll in which one kernel ends and the next starts is divided
+/// by the rates that each has in polls of its own, so that a busy one leaks nothing into a quiet one.
+/// Where one has no such poll, it is divided by time.
+fn parts_of_work(samples: &[Sample], shares: &[Share]) -> Vec<f64> {
+    let mut alone: BTreeMap<u32, (f64, f64)> = BTreeMap::new();
+    for share in shares.iter().filter(|share| !share.mixed && share.owner != NOBODY) {
+        let ((count, ns), sample) = (alone.entry(share.owner).or_default(), &samples[share.span]);
+        (*count, *ns) = (*count + sample.value, *ns + share.ns * sample.counted());
+    }
+    let expected = |share: &Share| match share.owner {
+        NOBODY => Some(0.0),
+        owner => alone.get(&owner).filter(|(_, ns)| *ns > 0.0).map(|(count, ns)| share.ns * count / ns),
+    };
+    let divide = |poll: &'_ [Share]| {
+        let all = poll.iter().map(expected).sum::<Option<f64>>().filter(|&all| all > 0.0);
+        poll.iter()
+            .map(|share| expected(share).zip(all).map_or(share.of_work, |(own, all)| own / all))
+            .collect::<Vec<_>>()
+    };
+    shares.chunk_by(|a, b| a.span == b.span).flat_map(divide).collect()
 }
 
 struct Owners<'a> {
@@ -150,7 +196,9 @@ impl Owners<'_> {
             self.change(self.of_dispatch(index), profile.launch(dispatch).gpu, |tally| {
                 tally.pieces += 1;
                 tally.time_ns += dispatch.duration_ns().unwrap_or(0) as f64;
-                tally.caveat = tally.caveat.or(is_guessed.then_some("the input does not say when kernels were launched, so their start stands in"));
+                tally.caveat = tally.caveat.or(is_guessed.then_some(
+                    "the input does not say when kernels were launched, so their start stands in",
+                ));
             });
         }
         for count in &profile.counts {
@@ -166,35 +214,47 @@ impl Owners<'_> {
 
     fn roster(&mut self, gpu: u16, whole: (u64, u64)) -> Roster {
         let (profile, tree) = (self.profile, self.tree);
-        let on_gpu = profile.dispatches.iter().enumerate().filter(|(_, dispatch)| profile.launch(dispatch).gpu == gpu);
+        let on_gpu =
+            profile.dispatches.iter().enumerate().filter(|(_, dispatch)| profile.launch(dispatch).gpu == gpu);
         match self.by {
             By::Gpu => Roster::new([(whole.0, whole.1, 0)].into_iter()),
             By::Scope if profile.dispatches.is_empty() => {
                 let why = "there are no kernels, so it has what was counted while it was open";
-                tree.own_spans().for_each(|(_, _, node)| self.change(node, gpu, |tally| tally.caveat = Some(why)));
+                tree.own_spans()
+                    .for_each(|(_, _, node)| self.change(node, gpu, |tally| tally.caveat = Some(why)));
                 Roster::new(tree.own_spans())
             }
-            _ => Roster::new(on_gpu.map(|(index, dispatch)| (dispatch.start_ns, dispatch.end_ns, self.of_dispatch(index)))),
+            _ => Roster::new(
+                on_gpu.map(|(index, dispatch)| (dispatch.start_ns, dispatch.end_ns, self.of_dispatch(index))),
+            ),
         }
     }
 
     fn add_series(&mut self, gpu: u16, series: &Series, samples: &[Sample], shares: &[Share]) {
-        let (key, by_time, mut amounts) = (&series.key, follows_time(&series.key.name), BTreeMap::<u32, (f64, Amount)>::new());
-        let quality = |doubt: Option<u16>| doubt.and_then(|doubt| self.profile.doubts.get(usize::from(doubt))).map(|doubt| (doubt.quality == Quality::Suspect, doubt.reason.len()));
-        for share in shares {
+        let (key, by_time, mut amounts) =
+            (&series.key, follows_time(&series.key.name), BTreeMap::<u32, (f64, Amount)>::new());
+        let quality = |doubt: Option<u16>| {
+            doubt
+                .and_then(|doubt| self.profile.doubts.get(usize::from(doubt)))
+                .map(|doubt| (doubt.quality == Quality::Suspect, doubt.reason.len()))
+        };
+        let parts = if by_time { Vec::new() } else { parts_of_work(samples, shares) };
+        for (index, share) in shares.iter().enumerate() {
             let (sample, (value, amount)) = (&samples[share.span], amounts.entry(share.owner).or_default());
-            *value += sample.value * if by_time { share.ns / sample.span_ns() as f64 } else { share.of_work };
+            *value += sample.value * parts.get(index).copied().unwrap_or(share.ns / sample.span_ns() as f64);
             amount.covered_ns += share.ns * sample.counted();
             amount.mixed_ns += if share.mixed { share.ns } else { 0.0 };
             amount.doubt = std::cmp::max_by_key(amount.doubt, sample.doubt, |&doubt| quality(doubt));
         }
         let mut polls: Vec<u64> = samples.iter().map(Sample::span_ns).collect();
-        let usual_poll_ns = if polls.is_empty() { 0 } else { *polls.select_nth_unstable(samples.len() / 2).1 };
+        let usual_poll_ns =
+            if polls.is_empty() { 0 } else { *polls.select_nth_unstable(samples.len() / 2).1 };
         for (owner, (value, own)) in amounts {
             self.change(owner, gpu, |tally| {
                 let amount = tally.amounts.entry((key.name.clone(), key.pass)).or_default();
                 amount.add(&key.place, key.instances, value);
-                (amount.covered_ns, amount.mixed_ns) = (amount.covered_ns + own.covered_ns, amount.mixed_ns + own.mixed_ns);
+                (amount.covered_ns, amount.mixed_ns) =
+                    (amount.covered_ns + own.covered_ns, amount.mixed_ns + own.mixed_ns);
                 (amount.doubt, amount.longest_poll_ns) = (amount.doubt.or(own.doubt), usual_poll_ns);
             });
         }
@@ -202,7 +262,10 @@ impl Owners<'_> {
 
     fn add_samples(&mut self, gpu: u16) {
         let own = self.profile.series.iter().filter(|series| series.key.gpu == Some(gpu));
-        let all: Vec<_> = own.filter_map(|series| Some((series, spans(series)?))).filter(|(_, samples)| !samples.is_empty()).collect();
+        let all: Vec<_> = own
+            .filter_map(|series| Some((series, spans(series)?)))
+            .filter(|(_, samples)| !samples.is_empty())
+            .collect();
         // Energy is read before and after the counters, which should not make them look incomplete.
         let counters = all.iter().filter(|(series, _)| series.key.kind == Kind::Counter || all.len() == 1);
         let ends = counters.map(|(_, samples)| (samples[0].start_ns, samples[samples.len() - 1].end_ns));
@@ -210,14 +273,21 @@ impl Owners<'_> {
         let roster = self.roster(gpu, whole);
         let is_whole = self.by == By::Gpu;
         for (_, tally) in self.tallies.iter_mut().filter(|((_, own), _)| *own == gpu) {
-            (tally.time_ns, tally.pieces) = (0.0, if is_whole && self.profile.counts.is_empty() { 0 } else { tally.pieces });
+            (tally.time_ns, tally.pieces) =
+                (0.0, if is_whole && self.profile.counts.is_empty() { 0 } else { tally.pieces });
         }
         let extent = if is_whole { whole } else { self.profile.span_ns().unwrap_or(whole) };
-        let idle_ns = roster.share([whole].into_iter()).last().filter(|share| share.owner == NOBODY).map(|share| share.ns);
+        let idle_ns = roster
+            .share([whole].into_iter())
+            .last()
+            .filter(|share| share.owner == NOBODY)
+            .map(|share| share.ns);
         for share in roster.share([extent].into_iter()) {
             self.change(share.owner, gpu, |tally| {
                 tally.time_ns += if share.owner == NOBODY { idle_ns.unwrap_or(0.0) } else { share.ns };
-                tally.caveat = tally.caveat.or(share.overlapped.then_some("it overlaps others, so it has a share by time"));
+                tally.caveat = tally
+                    .caveat
+                    .or(share.overlapped.then_some("it overlaps others, so it has a share by time"));
             });
         }
         let (mut grid, mut shares): (&[Sample], _) = (&[], Vec::new());
@@ -245,7 +315,12 @@ pub fn tallies(profile: &Profile, tree: &Tree, by: By) -> Vec<Tally> {
         };
         Tally { name, gpu, calls, ..tally }
     };
-    let mut tallies: Vec<Tally> = owners.tallies.into_iter().filter(|((owner, _), _)| by != By::Gpu || *owner != NOBODY).map(finish).collect();
+    let mut tallies: Vec<Tally> = owners
+        .tallies
+        .into_iter()
+        .filter(|((owner, _), _)| by != By::Gpu || *owner != NOBODY)
+        .map(finish)
+        .collect();
     tallies.sort_by(|a, b| (a.calls == 0).cmp(&(b.calls == 0)).then(b.time_ns.total_cmp(&a.time_ns)));
     tallies
 }

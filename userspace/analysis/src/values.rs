@@ -49,19 +49,36 @@ pub struct Evaluator<'a> {
 
 /// A profiler's own metrics, whose names have no block, are mostly ratios.
 fn adds_up(name: &str) -> bool {
-    builtin::find(name).map_or(name.contains('_'), |metric| metric.unit == "KiB" || metric.name == "waves" || name.starts_with("total_"))
+    builtin::find(name).map_or(name.contains('_'), |metric| {
+        metric.unit == "KiB" || metric.name == "waves" || name.starts_with("total_")
+    })
 }
 
 impl<'a> Evaluator<'a> {
     /// For a profile, with these definitions.
     pub fn new(profile: &'a Profile, library: &'a Library) -> Self {
         let gpu = |(index, device): (usize, &gpmu_profile::Device)| {
-            let sampled = profile.series.iter().map(|series| &series.key).filter(|key| key.kind == Kind::Counter && key.gpu == Some(index as u16));
+            let sampled = profile
+                .series
+                .iter()
+                .map(|series| &series.key)
+                .filter(|key| key.kind == Kind::Counter && key.gpu == Some(index as u16));
             let mut gpu = device.gpu.clone();
-            gpu.recorded = Some(sampled.map(|key| &key.name).chain(profile.counters.iter().map(|counter| &counter.name)).cloned().collect());
+            gpu.recorded = Some(
+                sampled
+                    .map(|key| &key.name)
+                    .chain(profile.counters.iter().map(|counter| &counter.name))
+                    .cloned()
+                    .collect(),
+            );
             gpu
         };
-        Self { profile, library, gpus: profile.gpus.iter().enumerate().map(gpu).collect(), formulas: Default::default() }
+        Self {
+            profile,
+            library,
+            gpus: profile.gpus.iter().enumerate().map(gpu).collect(),
+            formulas: Default::default(),
+        }
     }
 
     /// The GPU of a tally.
@@ -71,11 +88,22 @@ impl<'a> Evaluator<'a> {
 
     fn row(&self, tally: &Tally, metric: &str, quality: Quality, reason: Option<String>) -> Value {
         let (name, gpu) = (tally.name.clone(), self.profile.gpus[usize::from(tally.gpu)].name.clone());
-        Value { name, gpu, calls: Some(tally.calls).filter(|&calls| calls > 0), metric: metric.into(), status: quality.name(), reason, ..Value::default() }
+        Value {
+            name,
+            gpu,
+            calls: Some(tally.calls).filter(|&calls| calls > 0),
+            metric: metric.into(),
+            status: quality.name(),
+            reason,
+            ..Value::default()
+        }
     }
 
     fn amounts<'t>(tally: &'t Tally, name: &str) -> impl Iterator<Item = (u32, &'t Amount)> + use<'t> {
-        tally.amounts.range((name.into(), 0)..=(name.into(), u32::MAX)).map(|((_, pass), amount)| (*pass, amount))
+        tally
+            .amounts
+            .range((name.into(), 0)..=(name.into(), u32::MAX))
+            .map(|((_, pass), amount)| (*pass, amount))
     }
 
     /// Every counter of a tally, and its energy.
@@ -91,28 +119,57 @@ impl<'a> Evaluator<'a> {
         let value = (quality != Quality::Unavailable).then(|| amount.sum() * scale);
         let total = value.filter(|_| adds_up(name)).map(|value| value * tally.calls.max(1) as f64);
         // A share of a count is not known to a fraction of one.
-        let total = total.map(|total| if name != ENERGY && (amount.dispatches.is_none() || (total - total.round()).abs() < 1e-6) { total.round() } else { total });
+        let total = total.map(|total| {
+            if name != ENERGY && (amount.dispatches.is_none() || (total - total.round()).abs() < 1e-6) {
+                total.round()
+            } else {
+                total
+            }
+        });
         let (min, max) = amount.dispatches.map(|(_, least, most)| (least, most)).unzip();
-        Some(Value { value, total, min, max, unit: (name == ENERGY).then(|| "J".into()), ..self.row(tally, name, quality, reason) })
+        Some(Value {
+            value,
+            total,
+            min,
+            max,
+            unit: (name == ENERGY).then(|| "J".into()),
+            ..self.row(tally, name, quality, reason)
+        })
     }
 
     fn evaluate(&self, tally: &Tally, formula: &Formula, calls: f64) -> Outcome {
         let passes = |name: &str| Self::amounts(tally, name).map(|(pass, _)| pass).collect::<BTreeSet<_>>();
-        let common = formula.inputs().iter().map(|input| passes(&input.name)).reduce(|a, b| &a & &b).and_then(|all| all.first().copied());
+        let common = formula
+            .inputs()
+            .iter()
+            .map(|input| passes(&input.name))
+            .reduce(|a, b| &a & &b)
+            .and_then(|all| all.first().copied());
         let count = |input: &gpmu_metrics::Input| {
-            let (pass, amount) = Self::amounts(tally, &input.name).find(|(pass, _)| common.is_none_or(|common| common == *pass))?;
+            let (pass, amount) = Self::amounts(tally, &input.name)
+                .find(|(pass, _)| common.is_none_or(|common| common == *pass))?;
             let (scale, quality, reason) = tally.judge(self.profile, amount);
             let element = |(place, (value, _)): (&Vec<(Level, u8)>, &(f64, _))| {
                 let mut index = Index::default();
                 place.iter().for_each(|&(level, at)| index[Axis::of(level) as usize] = at.into());
                 (index, value * scale * calls)
             };
-            let instances = amount.places.values().map(|(_, instances)| instances.map(|count| count as usize)).sum::<Option<usize>>();
+            let instances = amount
+                .places
+                .values()
+                .map(|(_, instances)| instances.map(|count| count as usize))
+                .sum::<Option<usize>>();
             let count = match input.per_instance && instances == Some(amount.places.len()) {
-                true => Count::instances(Tensor::sparse(&amount.places.iter().map(element).collect::<Vec<_>>()).ok()?),
-                false => Count::total(amount.sum() * scale * calls, instances.or(self.gpu(tally).instances(&input.name))),
+                true => Count::instances(
+                    Tensor::sparse(&amount.places.iter().map(element).collect::<Vec<_>>()).ok()?,
+                ),
+                false => Count::total(
+                    amount.sum() * scale * calls,
+                    instances.or(self.gpu(tally).instances(&input.name)),
+                ),
             };
-            let duration_s = Some(tally.time_ns / 1e9 * calls / tally.calls.max(1) as f64).filter(|&seconds| seconds > 0.0);
+            let duration_s = Some(tally.time_ns / 1e9 * calls / tally.calls.max(1) as f64)
+                .filter(|&seconds| seconds > 0.0);
             Some(Count { pass: pass as usize, duration_s, quality, reason, ..count })
         };
         formula.evaluate(&formula.inputs().iter().map_while(count).collect::<Vec<_>>(), self.gpu(tally))
@@ -121,20 +178,43 @@ impl<'a> Evaluator<'a> {
     /// A metric of a tally. It is unavailable if the profile lacks its inputs, and an error if it is wrongly written.
     pub fn metric(&self, tally: &Tally, text: &str) -> Result<Value, Error> {
         let (mut formulas, gpu) = (self.formulas.borrow_mut(), self.gpu(tally));
-        let formula = match formulas.entry((tally.gpu, text.into())).or_insert_with(|| self.library.compile(text, gpu)) {
-            Ok(formula) => formula,
-            Err(error) if error.unsupported => return Ok(self.row(tally, &self.library.about(text, gpu).name, Quality::Unavailable, Some(error.message.clone()))),
-            Err(error) => return Err(error.clone()),
-        };
+        let formula =
+            match formulas.entry((tally.gpu, text.into())).or_insert_with(|| self.library.compile(text, gpu))
+            {
+                Ok(formula) => formula,
+                Err(error) if error.unsupported => {
+                    return Ok(self.row(
+                        tally,
+                        &self.library.about(text, gpu).name,
+                        Quality::Unavailable,
+                        Some(error.message.clone()),
+                    ));
+                }
+                Err(error) => return Err(error.clone()),
+            };
         let Outcome { values, quality, reason, .. } = self.evaluate(tally, formula, 1.0);
         let value = values.scalar();
-        let doubles = |value: &f64| self.evaluate(tally, formula, 2.0).values.scalar().is_some_and(|twice| (twice - 2.0 * value).abs() <= 1e-9 * twice.abs());
-        let is_count = |value: &f64| !formula.about.unit.contains(['%', '/']) && formula.inputs().iter().all(|input| adds_up(&input.name)) && doubles(value);
+        let doubles = |value: &f64| {
+            self.evaluate(tally, formula, 2.0)
+                .values
+                .scalar()
+                .is_some_and(|twice| (twice - 2.0 * value).abs() <= 1e-9 * twice.abs())
+        };
+        let is_count = |value: &f64| {
+            !formula.about.unit.contains(['%', '/'])
+                && formula.inputs().iter().all(|input| adds_up(&input.name))
+                && doubles(value)
+        };
         let (quality, reason) = match value {
-            None if quality != Quality::Unavailable => (Quality::Unavailable, Some("it has a value for each unit; reduce it to one".into())),
+            None if quality != Quality::Unavailable => {
+                (Quality::Unavailable, Some("it has a value for each unit; reduce it to one".into()))
+            }
             _ => (quality, reason),
         };
-        let (total, unit) = (value.filter(is_count).map(|value| value * tally.calls.max(1) as f64), Some(formula.about.unit.clone()).filter(|unit| !unit.is_empty()));
+        let (total, unit) = (
+            value.filter(is_count).map(|value| value * tally.calls.max(1) as f64),
+            Some(formula.about.unit.clone()).filter(|unit| !unit.is_empty()),
+        );
         Ok(Value { value, total, unit, ..self.row(tally, &formula.about.name, quality, reason) })
     }
 
@@ -145,14 +225,37 @@ impl<'a> Evaluator<'a> {
 
     /// The counter that tells best how the work was spread over the engines, and its count on each.
     pub fn engines(tally: &Tally) -> Option<(&str, Vec<(String, f64)>)> {
-        let has_engines = |amount: &Amount| amount.places.len() > 1 && amount.places.keys().all(|place| place.iter().any(|(level, _)| *level == Level::Se));
-        let ((name, _), amount) = tally.amounts.iter().filter(|(_, amount)| has_engines(amount)).min_by_key(|((name, _), _)| !name.starts_with("sq_waves"))?;
+        let has_engines = |amount: &Amount| {
+            amount.places.len() > 1
+                && amount.places.keys().all(|place| place.iter().any(|(level, _)| *level == Level::Se))
+        };
+        let ((name, _), amount) = tally
+            .amounts
+            .iter()
+            .filter(|(_, amount)| has_engines(amount))
+            .min_by_key(|((name, _), _)| !name.starts_with("sq_waves"))?;
         let has_xccs = amount.places.keys().flatten().any(|&(level, at)| level == Level::Xcc && at > 0);
         let mut engines: BTreeMap<Vec<(Level, u8)>, f64> = BTreeMap::new();
         for (place, (value, _)) in &amount.places {
-            *engines.entry(place.iter().copied().filter(|(level, _)| *level == Level::Se || (*level == Level::Xcc && has_xccs)).collect()).or_default() += value;
+            *engines
+                .entry(
+                    place
+                        .iter()
+                        .copied()
+                        .filter(|(level, _)| *level == Level::Se || (*level == Level::Xcc && has_xccs))
+                        .collect(),
+                )
+                .or_default() += value;
         }
-        Some((name, engines.into_iter().map(|(place, value)| (gpmu_profile::SeriesKey { place, ..Default::default() }.place_text(), value)).collect()))
+        Some((
+            name,
+            engines
+                .into_iter()
+                .map(|(place, value)| {
+                    (gpmu_profile::SeriesKey { place, ..Default::default() }.place_text(), value)
+                })
+                .collect(),
+        ))
     }
 
     /// How evenly that was.

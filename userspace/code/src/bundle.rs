@@ -24,7 +24,8 @@ fn number(bytes: &[u8], at: usize, size: usize) -> Option<usize> {
 fn plain(bundle: &[u8], found: &mut dyn FnMut(&[u8])) -> Option<usize> {
     let (mut at, mut end, mut total) = (PLAIN.len() + 8, 0, 0usize);
     for _ in 0..number(bundle, PLAIN.len(), 8)? {
-        let (offset, size, name) = (number(bundle, at, 8)?, number(bundle, at + 8, 8)?, number(bundle, at + 16, 8)?);
+        let (offset, size, name) =
+            (number(bundle, at, 8)?, number(bundle, at + 8, 8)?, number(bundle, at + 16, 8)?);
         let entry = bundle.get(offset..offset.checked_add(size)?)?;
         // Entries that overlap could make a small file take for ever.
         total = total.checked_add(size).filter(|&total| total <= bundle.len())?;
@@ -42,16 +43,23 @@ fn compressed(bundle: &[u8], found: &mut dyn FnMut(&[u8])) -> Result<usize, Stri
         Some(1) => (8, 4),
         Some(2) => (12, 4),
         Some(3) => (16, 8),
-        version => return Err(format!("version {} of compressed offload bundles is unknown", version.unwrap_or(0))),
+        version => {
+            return Err(format!("version {} of compressed offload bundles is unknown", version.unwrap_or(0)));
+        }
     };
     let size = number(bundle, size_at, width).ok_or(DAMAGED)? as u64;
     if size > MAX_EXPANDED {
-        return Err(format!("an offload bundle expands to at most {MAX_EXPANDED} bytes; take it apart with clang-offload-bundler"));
+        return Err(format!(
+            "an offload bundle expands to at most {MAX_EXPANDED} bytes; take it apart with clang-offload-bundler"
+        ));
     }
     let (mut rest, mut expanded) = (bundle.get(size_at + width + 8..).ok_or(DAMAGED)?, Vec::new());
     match number(bundle, 6, 2) {
         Some(0) => flate2::bufread::ZlibDecoder::new(&mut rest).take(size).read_to_end(&mut expanded),
-        _ => ruzstd::StreamingDecoder::new(&mut rest).map_err(|_| DAMAGED)?.take(size).read_to_end(&mut expanded),
+        _ => ruzstd::StreamingDecoder::new(&mut rest)
+            .map_err(|_| DAMAGED)?
+            .take(size)
+            .read_to_end(&mut expanded),
     }
     .map_err(|_| DAMAGED)?;
     expanded.starts_with(PLAIN).then(|| plain(&expanded, found)).flatten().ok_or(DAMAGED)?;
@@ -67,9 +75,15 @@ pub fn visit(file: &[u8], found: &mut dyn FnMut(&[u8])) -> Result<(), String> {
     }
     let mut rest = if is_one(file) { file } else { elf::section(file, ".hip_fatbin").unwrap_or_default() };
     // Each source file has its own bundle, with padding between them.
-    while let Some(start) = memchr::memchr2_iter(PLAIN[0], COMPRESSED[0], rest).find(|&at| is_one(&rest[at..])) {
+    while let Some(start) =
+        memchr::memchr2_iter(PLAIN[0], COMPRESSED[0], rest).find(|&at| is_one(&rest[at..]))
+    {
         rest = &rest[start..];
-        let length = if rest.starts_with(PLAIN) { plain(rest, found).ok_or(DAMAGED)? } else { compressed(rest, found)? };
+        let length = if rest.starts_with(PLAIN) {
+            plain(rest, found).ok_or(DAMAGED)?
+        } else {
+            compressed(rest, found)?
+        };
         rest = rest.get(length..).unwrap_or_default();
     }
     Ok(())

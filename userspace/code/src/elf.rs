@@ -58,9 +58,12 @@ pub(crate) fn section<'a>(file: &'a [u8], name: &str) -> Option<&'a [u8]> {
 }
 
 fn metadata_note<'a>(elf: &ElfFile64<'a, LittleEndian>) -> Option<&'a [u8]> {
-    let sections = elf.elf_section_table().iter().filter_map(|section| section.notes(LittleEndian, elf.data()).ok()?);
+    let sections =
+        elf.elf_section_table().iter().filter_map(|section| section.notes(LittleEndian, elf.data()).ok()?);
     let mut notes = sections.flat_map(|mut notes| std::iter::from_fn(move || notes.next().ok()?));
-    notes.find(|note| note.n_type(LittleEndian).0 == NT_AMDGPU_METADATA && note.name() == b"AMDGPU").map(|note| note.desc())
+    notes
+        .find(|note| note.n_type(LittleEndian).0 == NT_AMDGPU_METADATA && note.name() == b"AMDGPU")
+        .map(|note| note.desc())
 }
 
 impl CodeObject {
@@ -76,24 +79,38 @@ impl CodeObject {
 
     /// Reads one. It need not have metadata.
     pub fn parse(origin: &str, bytes: &[u8]) -> Result<Self, String> {
-        let elf = ElfFile64::<LittleEndian>::parse(bytes).map_err(|error| format!("the code object is damaged: {error}"))?;
+        let elf = ElfFile64::<LittleEndian>::parse(bytes)
+            .map_err(|error| format!("the code object is damaged: {error}"))?;
         let chip = Self::chip_of(bytes);
-        let metadata = metadata_note(&elf).and_then(|note| metadata::parse(note, chip.unwrap_or_default())).unwrap_or_default();
-        let code = elf.sections().filter(|section| section.kind() == SectionKind::Text).filter_map(|section| {
-            let (start, length) = (section.file_range()?.0 as usize, section.data().ok()?.len());
-            section.address().checked_add(length as u64).map(|_| (section.address(), start..start + length))
-        });
+        let metadata = metadata_note(&elf)
+            .and_then(|note| metadata::parse(note, chip.unwrap_or_default()))
+            .unwrap_or_default();
+        let code =
+            elf.sections().filter(|section| section.kind() == SectionKind::Text).filter_map(|section| {
+                let (start, length) = (section.file_range()?.0 as usize, section.data().ok()?.len());
+                section
+                    .address()
+                    .checked_add(length as u64)
+                    .map(|_| (section.address(), start..start + length))
+            });
         let code: Vec<(u64, Range<usize>)> = code.collect();
-        let symbols = elf.symbols().chain(elf.dynamic_symbols()).filter(|symbol| symbol.kind() == SymbolKind::Text);
+        let symbols =
+            elf.symbols().chain(elf.dynamic_symbols()).filter(|symbol| symbol.kind() == SymbolKind::Text);
         let mut functions: Vec<Function> = symbols
-            .filter_map(|symbol| Some(Function { symbol: symbol.name().ok()?.into(), range: symbol.address()..symbol.address().checked_add(symbol.size())? }))
+            .filter_map(|symbol| {
+                Some(Function {
+                    symbol: symbol.name().ok()?.into(),
+                    range: symbol.address()..symbol.address().checked_add(symbol.size())?,
+                })
+            })
             .collect();
         functions.sort_by_key(|function| function.range.start);
         functions.dedup_by_key(|function| function.range.start);
         // Assembly that is written by hand often gives no size.
         let mut next = code.iter().map(|(address, place)| address + place.len() as u64).max().unwrap_or(0);
         for function in functions.iter_mut().rev() {
-            function.range.end = if function.range.is_empty() { next.max(function.range.start) } else { function.range.end };
+            function.range.end =
+                if function.range.is_empty() { next.max(function.range.start) } else { function.range.end };
             next = function.range.start;
         }
         let checksum = Sha256::digest(bytes).iter().fold(String::new(), |mut text, byte| {
@@ -102,7 +119,16 @@ impl CodeObject {
         });
         let chip = chip.map(String::from).or(metadata.chip).unwrap_or_else(|| "an unknown chip".into());
         let (kernels, pipeline_hash) = (metadata.kernels, metadata.pipeline_hash);
-        Ok(Self { origin: origin.into(), checksum, chip, kernels, functions, pipeline_hash, bytes: bytes.into(), code })
+        Ok(Self {
+            origin: origin.into(),
+            checksum,
+            chip,
+            kernels,
+            functions,
+            pipeline_hash,
+            bytes: bytes.into(),
+            code,
+        })
     }
 
     /// The file.

@@ -10,7 +10,8 @@ pub fn plain(name: &str) -> &str {
 /// A symbol as the source would write it.
 pub fn demangle(symbol: &str) -> String {
     let symbol = plain(symbol);
-    let parsed = (symbol.starts_with("_Z") && symbol.len() <= MAX_MANGLED).then(|| cpp_demangle::Symbol::new(symbol).ok());
+    let parsed = (symbol.starts_with("_Z") && symbol.len() <= MAX_MANGLED)
+        .then(|| cpp_demangle::Symbol::new(symbol).ok());
     parsed.flatten().and_then(|parsed| parsed.demangle().ok()).unwrap_or_else(|| symbol.into())
 }
 
@@ -38,5 +39,14 @@ pub fn key(name: &str) -> String {
     let name = demangle(name);
     let words = name.split(|c: char| !c.is_alphanumeric() && c != '_');
     let words = words.filter(|word| !["", "unsigned", "int", "long", "bool"].contains(word));
-    words.map(|word| if word.starts_with(|c: char| c.is_ascii_digit()) { word.trim_end_matches(['u', 'l']) } else { word }).collect::<Vec<_>>().join(" ")
+    words
+        .map(|word| {
+            if word.starts_with(|c: char| c.is_ascii_digit()) {
+                word.trim_end_matches(['u', 'l'])
+            } else {
+                word
+            }
+        })
+        .collect::<Vec<_>>()
+        .join(" ")
 }

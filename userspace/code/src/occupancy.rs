@@ -18,7 +18,10 @@ const CHIPS: [(&[&str], Limits); 7] = [
     (&["gfx90a", "gfx94"], Limits { waves: 8, vgprs: 512, granule: 8, lds_kib: 64 }),
     (&["gfx90"], Limits { waves: 10, vgprs: 256, granule: 4, lds_kib: 64 }),
     (&["gfx101"], Limits { waves: 20, vgprs: 1024, granule: 8, lds_kib: 128 }),
-    (&["gfx1100", "gfx1101", "gfx1151", "gfx120"], Limits { waves: 16, vgprs: 1536, granule: 24, lds_kib: 128 }),
+    (
+        &["gfx1100", "gfx1101", "gfx1151", "gfx120"],
+        Limits { waves: 16, vgprs: 1536, granule: 24, lds_kib: 128 },
+    ),
     (&["gfx103", "gfx110", "gfx115"], Limits { waves: 16, vgprs: 1024, granule: 16, lds_kib: 128 }),
     (&["gfx125"], Limits { waves: 16, vgprs: 1024, granule: 16, lds_kib: 320 }),
 ];
@@ -77,16 +80,22 @@ pub struct Occupancy {
 impl Occupancy {
     /// What to save, in words.
     pub fn advice(&self) -> Option<String> {
-        let savings = [(self.save_vgprs, "VGPRs"), (self.save_sgprs, "SGPRs"), (self.save_lds_bytes, "bytes of LDS")];
-        let savings: Vec<String> = savings.iter().filter_map(|(amount, what)| Some(format!("{} {what}", (*amount)?))).collect();
+        let savings =
+            [(self.save_vgprs, "VGPRs"), (self.save_sgprs, "SGPRs"), (self.save_lds_bytes, "bytes of LDS")];
+        let savings: Vec<String> =
+            savings.iter().filter_map(|(amount, what)| Some(format!("{} {what}", (*amount)?))).collect();
         (!savings.is_empty()).then(|| format!("save {} to gain a wave", savings.join(" and ")))
     }
 }
 
 /// The occupancy of a kernel on a chip such as `gfx942`.
 pub fn occupancy(chip: &str, used: &Resources) -> Result<Occupancy, String> {
-    let known = CHIPS.iter().find(|(starts, _)| starts.iter().any(|start| chip.starts_with(start)) && chip.len() <= 7);
-    let mut limits = known.ok_or_else(|| format!("the limits of {chip:?} are not known; name a chip from gfx900 to gfx1250"))?.1;
+    let known = CHIPS
+        .iter()
+        .find(|(starts, _)| starts.iter().any(|start| chip.starts_with(start)) && chip.len() <= 7);
+    let mut limits = known
+        .ok_or_else(|| format!("the limits of {chip:?} are not known; name a chip from gfx900 to gfx1250"))?
+        .1;
     let is_gfx9 = chip.starts_with("gfx9");
     let (wave, mut simds, mut groups) = (used.wave.unwrap_or(if is_gfx9 { 64 } else { 32 }), 4, 16);
     match (is_gfx9, wave) {
@@ -104,7 +113,10 @@ pub fn occupancy(chip: &str, used: &Resources) -> Result<Occupancy, String> {
     let (vgpr, agpr, pool) = (used.vgpr.min(1 << 20), used.agpr.min(1 << 20), limits.lds_kib << 10);
     let vectors = if is_unified { vgpr.next_multiple_of(4) + agpr } else { vgpr.max(agpr) };
     if !(1..=MAX_WORKGROUP).contains(&used.workgroup) || used.lds_bytes > pool || vectors > limits.vgprs {
-        return Err(format!("on {chip} a kernel has 1 to {MAX_WORKGROUP} work-items in a group, at most {pool} bytes of LDS, and at most {} VGPRs", limits.vgprs));
+        return Err(format!(
+            "on {chip} a kernel has 1 to {MAX_WORKGROUP} work-items in a group, at most {pool} bytes of LDS, and at most {} VGPRs",
+            limits.vgprs
+        ));
     }
     let (each, slots) = (used.workgroup.div_ceil(wave), limits.waves * simds);
     let groups = if each == 1 { slots } else { (slots / each).min(groups) };
@@ -112,7 +124,11 @@ pub fn occupancy(chip: &str, used: &Resources) -> Result<Occupancy, String> {
     let by_slots = waves_of(groups);
     let by_lds = waves_of(groups.min(pool / used.lds_bytes.max(1)));
     let by_vectors = limits.vgprs / vectors.max(1).next_multiple_of(limits.granule);
-    let by_scalars = if is_gfx9 { 10 - SGPR_STEPS.iter().filter(|&&most| used.sgpr > most).count() as u32 } else { u32::MAX };
+    let by_scalars = if is_gfx9 {
+        10 - SGPR_STEPS.iter().filter(|&&most| used.sgpr > most).count() as u32
+    } else {
+        u32::MAX
+    };
     let waves = by_lds.min(by_vectors).min(by_scalars).max(1);
     let is_short = |limit: u32| limit <= waves && waves < by_slots;
     Ok(Occupancy {
@@ -123,7 +139,8 @@ pub fn occupancy(chip: &str, used: &Resources) -> Result<Occupancy, String> {
             () if by_vectors.min(by_scalars) <= waves => Limiter::Registers,
             () => Limiter::SharedMem,
         },
-        save_vgprs: is_short(by_vectors).then(|| vectors - limits.vgprs / (waves + 1) / limits.granule * limits.granule),
+        save_vgprs: is_short(by_vectors)
+            .then(|| vectors - limits.vgprs / (waves + 1) / limits.granule * limits.granule),
         save_sgprs: is_short(by_scalars).then(|| used.sgpr - SGPR_STEPS[9 - waves as usize]),
         save_lds_bytes: is_short(by_lds).then(|| used.lds_bytes - pool / (waves * simds / each + 1)),
     })

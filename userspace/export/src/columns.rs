@@ -27,7 +27,10 @@ pub struct Table<'a> {
     pub columns: Vec<(&'static str, Column<'a>)>,
 }
 
-fn integer<'a, T: Into<u64>>(name: &'static str, get: impl Fn(usize) -> Option<T> + 'a) -> (&'static str, Column<'a>) {
+fn integer<'a, T: Into<u64>>(
+    name: &'static str,
+    get: impl Fn(usize) -> Option<T> + 'a,
+) -> (&'static str, Column<'a>) {
     (name, Column::Integer(Box::new(move |row| get(row).map(Into::into))))
 }
 
@@ -35,12 +38,18 @@ fn real<'a>(name: &'static str, get: impl Fn(usize) -> Option<f64> + 'a) -> (&'s
     (name, Column::Real(Box::new(get)))
 }
 
-fn text<'a, T: Into<Cow<'a, str>>>(name: &'static str, get: impl Fn(usize) -> Option<T> + 'a) -> (&'static str, Column<'a>) {
+fn text<'a, T: Into<Cow<'a, str>>>(
+    name: &'static str,
+    get: impl Fn(usize) -> Option<T> + 'a,
+) -> (&'static str, Column<'a>) {
     (name, Column::Text(Box::new(move |row| get(row).map(Into::into))))
 }
 
 fn dispatches(profile: &Profile) -> Table<'_> {
-    let (one, known) = (move |row: usize| -> &Dispatch { &profile.dispatches[row] }, |value: u32| (value != 0).then_some(value));
+    let (one, known) = (
+        move |row: usize| -> &Dispatch { &profile.dispatches[row] },
+        |value: u32| (value != 0).then_some(value),
+    );
     let launch = move |row| profile.launch(one(row));
     let mut columns = vec![
         integer("dispatch", |row| Some(row as u64)),
@@ -59,13 +68,25 @@ fn dispatches(profile: &Profile) -> Table<'_> {
         integer("agpr", move |row| launch(row).agpr),
         integer("sgpr", move |row| launch(row).sgpr),
     ];
-    columns.extend((0..).zip(["grid_x", "grid_y", "grid_z"]).map(|(axis, name)| integer(name, move |row| known(one(row).grid[axis]))));
-    columns.extend((0..).zip(["workgroup_x", "workgroup_y", "workgroup_z"]).map(|(axis, name)| integer(name, move |row| known(launch(row).workgroup[axis]))));
+    columns.extend(
+        (0..)
+            .zip(["grid_x", "grid_y", "grid_z"])
+            .map(|(axis, name)| integer(name, move |row| known(one(row).grid[axis]))),
+    );
+    columns.extend(
+        (0..)
+            .zip(["workgroup_x", "workgroup_y", "workgroup_z"])
+            .map(|(axis, name)| integer(name, move |row| known(launch(row).workgroup[axis]))),
+    );
     Table { rows: profile.dispatches.len(), columns }
 }
 
 fn samples(profile: &Profile) -> Table<'_> {
-    let starts: std::rc::Rc<[usize]> = profile.series.iter().scan(0, |next, series| Some(std::mem::replace(next, *next + series.samples.len()))).collect();
+    let starts: std::rc::Rc<[usize]> = profile
+        .series
+        .iter()
+        .scan(0, |next, series| Some(std::mem::replace(next, *next + series.samples.len())))
+        .collect();
     let finder = || {
         let starts = starts.clone();
         move |row: usize| {
@@ -81,9 +102,18 @@ fn samples(profile: &Profile) -> Table<'_> {
         text("place", move |row| Some(place(row).0.place_text()).filter(|place| !place.is_empty())),
         integer("start_ns", move |row| Some(start(row).1.start_ns)),
         integer("end_ns", move |row| Some(end(row).1.end_ns)),
-        real("value", move |row| Some(value(row).1).filter(|sample| sample.counted() > 0.0).map(|sample| sample.value)),
+        real("value", move |row| {
+            Some(value(row).1).filter(|sample| sample.counted() > 0.0).map(|sample| sample.value)
+        }),
         integer("lost_ns", move |row| Some(lost(row).1.lost_ns)),
-        text("status", move |row| Some(status(row).1.doubt.map_or("measured", |doubt| profile.doubts[usize::from(doubt)].quality.name()))),
+        text("status", move |row| {
+            Some(
+                status(row)
+                    .1
+                    .doubt
+                    .map_or("measured", |doubt| profile.doubts[usize::from(doubt)].quality.name()),
+            )
+        }),
     ];
     Table { rows: profile.series.iter().map(|series| series.samples.len()).sum(), columns }
 }
@@ -93,28 +123,44 @@ pub fn table<'a>(profile: &'a Profile, name: &str) -> Option<Table<'a>> {
     let (counts, copies, scopes) = (&profile.counts, &profile.transfers, &profile.scopes);
     let (rows, mut columns) = match name {
         "dispatches" | "samples" => {
-            let Table { rows, columns } = if name == "samples" { samples(profile) } else { dispatches(profile) };
+            let Table { rows, columns } =
+                if name == "samples" { samples(profile) } else { dispatches(profile) };
             (rows, columns)
         }
-        "counts" => (counts.len(), vec![
-            integer("dispatch", |row| Some(counts[row].dispatch)),
-            text("name", |row| Some(profile.names.get(profile.launch(&profile.dispatches[counts[row].dispatch as usize]).name))),
-            text("counter", |row| Some(profile.counters[counts[row].counter as usize].name.as_str())),
-            real("value", |row| Some(counts[row].value)),
-        ]),
-        "copies" => (copies.len(), vec![
-            text("direction", |row| Some(profile.names.get(copies[row].direction))),
-            integer("start_ns", |row| Some(copies[row].start_ns)),
-            integer("end_ns", |row| Some(copies[row].end_ns)),
-            integer("bytes", |row| copies[row].bytes),
-        ]),
-        "scopes" => (scopes.len(), vec![
-            text("name", |row| Some(profile.names.get(scopes[row].name))),
-            integer("pid", |row| Some(scopes[row].pid)),
-            integer("tid", |row| Some(scopes[row].tid)),
-            integer("start_ns", |row| Some(scopes[row].start_ns)),
-            integer("end_ns", |row| Some(scopes[row].end_ns)),
-        ]),
+        "counts" => (
+            counts.len(),
+            vec![
+                integer("dispatch", |row| Some(counts[row].dispatch)),
+                text("name", |row| {
+                    Some(
+                        profile
+                            .names
+                            .get(profile.launch(&profile.dispatches[counts[row].dispatch as usize]).name),
+                    )
+                }),
+                text("counter", |row| Some(profile.counters[counts[row].counter as usize].name.as_str())),
+                real("value", |row| Some(counts[row].value)),
+            ],
+        ),
+        "copies" => (
+            copies.len(),
+            vec![
+                text("direction", |row| Some(profile.names.get(copies[row].direction))),
+                integer("start_ns", |row| Some(copies[row].start_ns)),
+                integer("end_ns", |row| Some(copies[row].end_ns)),
+                integer("bytes", |row| copies[row].bytes),
+            ],
+        ),
+        "scopes" => (
+            scopes.len(),
+            vec![
+                text("name", |row| Some(profile.names.get(scopes[row].name))),
+                integer("pid", |row| Some(scopes[row].pid)),
+                integer("tid", |row| Some(scopes[row].tid)),
+                integer("start_ns", |row| Some(scopes[row].start_ns)),
+                integer("end_ns", |row| Some(scopes[row].end_ns)),
+            ],
+        ),
         _ => return None,
     };
     columns.push(integer("simulated", |_| Some(profile.simulated)));

@@ -11,5 +11,10 @@ pub mod table;
 
 /// Makes text stay text in HTML and SVG.
 pub fn escape(text: &str) -> String {
-    gpmu_text::harmless(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;").replace('\'', "&#39;")
+    gpmu_text::harmless(text)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
+        .replace('\'', "&#39;")
 }

@@ -104,11 +104,22 @@ impl<W: Write> Trace<W> {
     pub(crate) fn track(&mut self, name: &str, parent: Option<u64>, is_counter: bool) -> io::Result<u64> {
         self.tracks += 1;
         let track = Track { id: self.tracks, name: name.into(), parent, counter: is_counter.then_some(()) };
-        self.put(Packet { track: Some(track), flags: if self.tracks == 1 { FIRST_PACKET } else { 0 }, ..Packet::default() }).map(|()| self.tracks)
+        self.put(Packet {
+            track: Some(track),
+            flags: if self.tracks == 1 { FIRST_PACKET } else { 0 },
+            ..Packet::default()
+        })
+        .map(|()| self.tracks)
     }
 
     fn event(&mut self, time: u64, event: Event, interned: Option<Interned>) -> io::Result<()> {
-        self.put(Packet { time: Some(time), event: Some(event), interned, flags: USES_NAMES, ..Packet::default() })
+        self.put(Packet {
+            time: Some(time),
+            event: Some(event),
+            interned,
+            flags: USES_NAMES,
+            ..Packet::default()
+        })
     }
 
     pub(crate) fn value(&mut self, track: u64, time: u64, value: f64) -> io::Result<()> {
@@ -117,22 +128,46 @@ impl<W: Write> Trace<W> {
 
     fn slice(&mut self, track: u64, slice: &Slice<'_>) -> io::Result<()> {
         let (known, next) = (self.names.get(slice.name).copied(), self.names.len() as u64 + 1);
-        let interned = known.is_none().then(|| Interned { event_names: vec![Named { id: next, name: slice.name.into() }] });
+        let interned = known
+            .is_none()
+            .then(|| Interned { event_names: vec![Named { id: next, name: slice.name.into() }] });
         self.names.extend(known.is_none().then(|| (slice.name.into(), next)));
-        let annotations = slice.numbers.iter().filter(|(_, value)| value.is_some()).map(|&(name, value)| Annotation { name: name.into(), value }).collect();
+        let annotations = slice
+            .numbers
+            .iter()
+            .filter(|(_, value)| value.is_some())
+            .map(|&(name, value)| Annotation { name: name.into(), value })
+            .collect();
         let kind = if slice.end > slice.start { BEGIN } else { INSTANT };
-        self.event(slice.start, Event { annotations, kind, name: known.or(Some(next)), track, value: None }, interned)?;
-        if kind == BEGIN { self.event(slice.end, Event { kind: END, track, ..Event::default() }, None) } else { Ok(()) }
+        self.event(
+            slice.start,
+            Event { annotations, kind, name: known.or(Some(next)), track, value: None },
+            interned,
+        )?;
+        if kind == BEGIN {
+            self.event(slice.end, Event { kind: END, track, ..Event::default() }, None)
+        } else {
+            Ok(())
+        }
     }
 
     /// Writes slices, in order of start. Perfetto would cut one short that overlaps another on its
     /// track, so each goes on the first track that is free.
-    pub(crate) fn lanes<'a>(&mut self, name: &str, parent: u64, slices: impl Iterator<Item = Slice<'a>>) -> io::Result<()> {
+    pub(crate) fn lanes<'a>(
+        &mut self,
+        name: &str,
+        parent: u64,
+        slices: impl Iterator<Item = Slice<'a>>,
+    ) -> io::Result<()> {
         let (mut lanes, mut tracks) = (Lanes::default(), Vec::new());
         for slice in slices {
             let lane = lanes.place(slice.start, slice.end);
             if lane == tracks.len() {
-                tracks.push(self.track(&if lane == 0 { name.into() } else { format!("{name}, lane {}", lane + 1) }, Some(parent), false)?);
+                tracks.push(self.track(
+                    &if lane == 0 { name.into() } else { format!("{name}, lane {}", lane + 1) },
+                    Some(parent),
+                    false,
+                )?);
             }
             self.slice(tracks[lane], &slice)?;
         }
@@ -141,40 +176,96 @@ impl<W: Write> Trace<W> {
 }
 
 /// Indices of `items`, by group and then in order of start, the longer first.
-fn grouped<T, K: Ord>(items: &[T], key: impl Fn(&T) -> Option<K>, span: impl Fn(&T) -> (u64, u64)) -> BTreeMap<K, Vec<usize>> {
+fn grouped<T, K: Ord>(
+    items: &[T],
+    key: impl Fn(&T) -> Option<K>,
+    span: impl Fn(&T) -> (u64, u64),
+) -> BTreeMap<K, Vec<usize>> {
     let mut groups: BTreeMap<K, Vec<usize>> = BTreeMap::new();
-    items.iter().enumerate().for_each(|(index, item)| key(item).into_iter().for_each(|key| groups.entry(key).or_default().push(index)));
-    groups.values_mut().for_each(|group| group.sort_by_key(|&index| (span(&items[index]).0, std::cmp::Reverse(span(&items[index]).1))));
+    items.iter().enumerate().for_each(|(index, item)| {
+        key(item).into_iter().for_each(|key| groups.entry(key).or_default().push(index))
+    });
+    groups.values_mut().for_each(|group| {
+        group.sort_by_key(|&index| (span(&items[index]).0, std::cmp::Reverse(span(&items[index]).1)))
+    });
     groups
 }
 
 /// Writes kernels by queue, copies, scopes by thread, and a counter track for each series.
 pub fn write(profile: &Profile, out: impl Write) -> io::Result<()> {
-    let (mut trace, label) = (Trace { out, tracks: 0, names: HashMap::new() }, if profile.simulated { " (simulated)" } else { "" });
+    let (mut trace, label) = (
+        Trace { out, tracks: 0, names: HashMap::new() },
+        if profile.simulated { " (simulated)" } else { "" },
+    );
     let host = trace.track("Host", None, false)?;
-    let gpus = profile.gpus.iter().map(|device| trace.track(&format!("{} {}{label}", device.name, device.gpu.target), None, false)).collect::<io::Result<Vec<_>>>()?;
-    let queue = |one: &gpmu_profile::Dispatch| one.duration_ns().map(|_| (profile.launch(one).gpu, profile.launch(one).queue));
+    let gpus = profile
+        .gpus
+        .iter()
+        .map(|device| trace.track(&format!("{} {}{label}", device.name, device.gpu.target), None, false))
+        .collect::<io::Result<Vec<_>>>()?;
+    let queue = |one: &gpmu_profile::Dispatch| {
+        one.duration_ns().map(|_| (profile.launch(one).gpu, profile.launch(one).queue))
+    };
     for ((gpu, queue), indices) in grouped(&profile.dispatches, queue, |one| (one.start_ns, one.end_ns)) {
         let slices = indices.into_iter().map(|index| &profile.dispatches[index]).map(|one| {
-            let (launch, size) = (profile.launch(one), |along: [u32; 3]| along.into_iter().try_fold(1u64, |all, one| all.checked_mul(one.into())).filter(|&size| size > 0));
-            let numbers = vec![("dispatch_id", Some(one.id.into())), ("grid", size(one.grid)), ("workgroup", size(launch.workgroup)), ("vgpr", launch.vgpr.map(Into::into)), ("lds_bytes", launch.lds_bytes.map(Into::into))];
+            let (launch, size) = (profile.launch(one), |along: [u32; 3]| {
+                along
+                    .into_iter()
+                    .try_fold(1u64, |all, one| all.checked_mul(one.into()))
+                    .filter(|&size| size > 0)
+            });
+            let numbers = vec![
+                ("dispatch_id", Some(one.id.into())),
+                ("grid", size(one.grid)),
+                ("workgroup", size(launch.workgroup)),
+                ("vgpr", launch.vgpr.map(Into::into)),
+                ("lds_bytes", launch.lds_bytes.map(Into::into)),
+            ];
             Slice { start: one.start_ns, end: one.end_ns, name: profile.names.get(launch.name), numbers }
         });
         trace.lanes(&format!("Queue {queue}"), gpus[usize::from(gpu)], slices)?;
     }
     for indices in grouped(&profile.transfers, |_| Some(()), |one| (one.start_ns, one.end_ns)).into_values() {
         let copies = indices.into_iter().map(|index| &profile.transfers[index]);
-        trace.lanes("Copies", host, copies.map(|one| Slice { start: one.start_ns, end: one.end_ns, name: profile.names.get(one.direction), numbers: vec![("bytes", one.bytes)] }))?;
+        trace.lanes(
+            "Copies",
+            host,
+            copies.map(|one| Slice {
+                start: one.start_ns,
+                end: one.end_ns,
+                name: profile.names.get(one.direction),
+                numbers: vec![("bytes", one.bytes)],
+            }),
+        )?;
     }
-    for ((pid, tid), indices) in grouped(&profile.scopes, |one| Some((one.pid, one.tid)), |one| (one.start_ns, one.end_ns)) {
+    for ((pid, tid), indices) in
+        grouped(&profile.scopes, |one| Some((one.pid, one.tid)), |one| (one.start_ns, one.end_ns))
+    {
         let scopes = indices.into_iter().map(|index| &profile.scopes[index]);
         let name = if tid == 0 { format!("Process {pid}") } else { format!("Thread {tid}") };
-        trace.lanes(&name, host, scopes.map(|one| Slice { start: one.start_ns, end: one.end_ns, name: profile.names.get(one.name), numbers: Vec::new() }))?;
+        trace.lanes(
+            &name,
+            host,
+            scopes.map(|one| Slice {
+                start: one.start_ns,
+                end: one.end_ns,
+                name: profile.names.get(one.name),
+                numbers: Vec::new(),
+            }),
+        )?;
     }
     for (key, samples) in profile.series.iter().map(|series| (&series.key, &series.samples)) {
-        let name = [key.name.as_str(), &key.place_text(), if key.kind == Kind::Counter { "per second" } else { "" }].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ");
+        let name =
+            [key.name.as_str(), &key.place_text(), if key.kind == Kind::Counter { "per second" } else { "" }]
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join(" ");
         let track = trace.track(&name, Some(key.gpu.map_or(host, |gpu| gpus[usize::from(gpu)])), true)?;
-        samples.iter().filter_map(|sample| Some((sample.start_ns, sample.level(key.kind)?))).try_for_each(|(time, value)| trace.value(track, time, value))?;
+        samples
+            .iter()
+            .filter_map(|sample| Some((sample.start_ns, sample.level(key.kind)?)))
+            .try_for_each(|(time, value)| trace.value(track, time, value))?;
     }
     trace.out.flush()
 }

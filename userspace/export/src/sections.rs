@@ -27,34 +27,65 @@ const MARKS: [(&str, &str); 3] = [("scaled", "~"), ("estimated", "≈"), ("suspe
 fn pivot(title: &'static str, values: &[Value]) -> Section {
     let mut metrics: Vec<&str> = Vec::new();
     values.iter().for_each(|one| metrics.extend((!metrics.contains(&&*one.metric)).then_some(&*one.metric)));
-    let mark = |one: &Value| MARKS.iter().find(|(status, _)| *status == one.status).map_or("", |(_, mark)| mark);
+    let mark =
+        |one: &Value| MARKS.iter().find(|(status, _)| *status == one.status).map_or("", |(_, mark)| mark);
     let several_gpus = values.iter().any(|one| one.gpu != values[0].gpu);
     let row = |own: &[Value]| {
         let cell = |&metric: &&str| {
             let one = own.iter().find(|one| one.metric == metric && one.value.is_some());
-            (metric.to_owned().into(), one.map(|one| format!("{}{}", mark(one), show(metric, &table::number(one.value)))).into())
+            (
+                metric.to_owned().into(),
+                one.map(|one| format!("{}{}", mark(one), show(metric, &table::number(one.value)))).into(),
+            )
         };
         let name: String = gpmu_code::name::short(&own[0].name).chars().take(24).collect();
-        let head = [("name".into(), name.into()), ("gpu".into(), several_gpus.then(|| own[0].gpu.clone()).into())];
+        let head =
+            [("name".into(), name.into()), ("gpu".into(), several_gpus.then(|| own[0].gpu.clone()).into())];
         head.into_iter().chain(metrics.iter().map(cell)).collect()
     };
-    let notes: BTreeSet<String> = values.iter().filter_map(|one| Some(format!("{} {}: {}", mark(one), one.status, one.reason.as_ref()?).trim().into())).collect();
+    let notes: BTreeSet<String> = values
+        .iter()
+        .filter_map(|one| {
+            Some(format!("{} {}: {}", mark(one), one.status, one.reason.as_ref()?).trim().into())
+        })
+        .collect();
     let rows = values.chunk_by(|a, b| (&a.name, &a.gpu) == (&b.name, &b.gpu)).map(row).collect();
     Section { title, rows, hidden: &[], notes: notes.into_iter().collect(), sideways: true }
 }
 
+fn label(column: &str) -> String {
+    match column {
+        "kernel_ns" | "busy_ns" => table::heading(column).to_owned() + " time",
+        "mean_ns" | "min_ns" | "p50_ns" | "p90_ns" | "p99_ns" | "max_ns" => {
+            table::heading(column).to_owned() + " dispatch"
+        }
+        "energy_j" => "energy (J)".into(),
+        _ => table::heading(column).replace('_', " "),
+    }
+}
+
 /// The summary's facts, as names and texts.
 pub fn summary(report: &Report) -> Vec<(String, String)> {
-    let is_told = |(name, value): &Cell| !value.is_null() && *value != false && *value != 0 && name != "stddev_ns";
+    let is_told = |(name, value): &Cell| {
+        !value.is_null()
+            && *value != false
+            && *value != 0
+            && !["stddev_ns", "simulated", "unix_time", "gpmu_version"].contains(&&**name)
+    };
     let facts = table::row(&report.summary).into_iter().filter(is_told);
-    facts.map(|(name, value)| (table::heading(&name).replace('_', " "), show(&name, &value))).collect()
+    facts.map(|(name, value)| (label(&name), show(&name, &value))).collect()
 }
 
 /// The tables that have rows, in order.
 pub fn sections(report: &Report) -> Vec<Section> {
     let plain = |title, rows, hidden| Section { title, rows, hidden, notes: Vec::new(), sideways: false };
-    let reasons: BTreeSet<String> = report.details.iter().filter_map(|demand| demand.reason.clone()).collect();
-    let details = plain("Kernel details", rows(&report.details), &["save_vgprs", "save_sgprs", "save_lds_bytes", "reason", "max_waves_per_simd"][..]);
+    let reasons: BTreeSet<String> =
+        report.details.iter().filter_map(|demand| demand.reason.clone()).collect();
+    let details = plain(
+        "Kernel details",
+        rows(&report.details),
+        &["save_vgprs", "save_sgprs", "save_lds_bytes", "reason", "max_waves_per_simd"][..],
+    );
     let all = [
         plain("Top kernels", rows(&report.kernels), &["stddev_ns"][..]),
         Section { notes: reasons.into_iter().collect(), ..details },

@@ -21,7 +21,11 @@ pub(crate) struct Run {
 impl Run {
     /// Starts `command`, if there is one. With `quiet`, what it prints goes to stderr, so that
     /// stdout stays readable by programs.
-    pub(crate) fn start(command: &[OsString], variables: impl IntoIterator<Item = (&'static str, OsString)>, quiet: bool) -> Result<Self> {
+    pub(crate) fn start(
+        command: &[OsString],
+        variables: impl IntoIterator<Item = (&'static str, OsString)>,
+        quiet: bool,
+    ) -> Result<Self> {
         // A file that grows past its limit should give an error, and not end the process.
         signal_hook::flag::register(SIGXFSZ, Default::default())?;
         let mut caught = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGCHLD])?;

@@ -19,7 +19,9 @@ pub(crate) struct Hints {
 
 fn chip(name: &str) -> Result<String, &'static str> {
     let name = name.trim().split(':').next().unwrap_or_default().to_lowercase();
-    let is_one = name.strip_prefix("gfx").is_some_and(|rest| (3..=4).contains(&rest.len()) && u32::from_str_radix(rest, 16).is_ok());
+    let is_one = name
+        .strip_prefix("gfx")
+        .is_some_and(|rest| (3..=4).contains(&rest.len()) && u32::from_str_radix(rest, 16).is_ok());
     is_one.then_some(name).ok_or("name a chip as its compiler does, such as gfx942")
 }
 
@@ -29,7 +31,8 @@ impl Hints {
         let mut profile = gpmu_profile::open(path)?;
         for device in &mut profile.gpus {
             let named = self.arch.as_deref().filter(|_| device.gpu.target.is_empty()).map(Gpu::new);
-            device.gpu = context.definitions().apply(named.unwrap_or_else(|| std::mem::take(&mut device.gpu)));
+            device.gpu =
+                context.definitions().apply(named.unwrap_or_else(|| std::mem::take(&mut device.gpu)));
         }
         profile.problems.iter().for_each(output::warn);
         Ok(profile)

@@ -106,7 +106,9 @@ impl std::fmt::Display for Usage {
 impl std::error::Error for Usage {}
 
 fn is_usage(error: &anyhow::Error) -> bool {
-    error.is::<Usage>() || error.is::<gpmu_metrics::Error>() || matches!(error.downcast_ref(), Some(gpmu_collect::Error::Event(_)))
+    error.is::<Usage>()
+        || error.is::<gpmu_metrics::Error>()
+        || matches!(error.downcast_ref(), Some(gpmu_collect::Error::Event(_)))
 }
 
 fn run(Cli { global, command }: Cli) -> anyhow::Result<ExitCode> {

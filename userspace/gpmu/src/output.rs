@@ -10,7 +10,7 @@ use gpmu_text::harmless;
 use serde_json::Value;
 
 /// How many rows a sideways table puts next to each other.
-const SIDE_BY_SIDE: usize = 4;
+const SIDE_BY_SIDE: usize = 6;
 
 /// How data is printed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -81,7 +81,13 @@ impl<'a> Printer<'a> {
     fn columns(&self, rows: &[Vec<Cell>]) -> Vec<(Vec<String>, bool)> {
         let column = |(index, is_number): (usize, bool)| {
             let (name, values) = (&rows[0][index].0, rows.iter().filter_map(|row| row.get(index)));
-            ([heading(name).into()].into_iter().chain(values.map(|(_, value)| show(name, value))).collect::<Vec<_>>(), is_number)
+            (
+                [heading(name).into()]
+                    .into_iter()
+                    .chain(values.map(|(_, value)| show(name, value)))
+                    .collect::<Vec<_>>(),
+                is_number,
+            )
         };
         let columns: Vec<_> = shown_columns(rows, self.details).into_iter().map(column).collect();
         if !self.sideways {
@@ -154,11 +160,7 @@ impl<'a> Printer<'a> {
 }
 
 /// Prints a whole list on stdout. A table leaves out the columns in `details`.
-pub(crate) fn print(
-    format: Format,
-    details: &[&str],
-    rows: &[Vec<Cell>],
-) -> anyhow::Result<()> {
+pub(crate) fn print(format: Format, details: &[&str], rows: &[Vec<Cell>]) -> anyhow::Result<()> {
     let mut printer = Printer::new(Box::new(io::stdout()), format, details);
     printer.rows(rows)?;
     Ok(printer.finish()?)
@@ -171,12 +173,23 @@ pub(crate) fn labelled(mut rows: Vec<Vec<Cell>>, simulated: bool) -> Vec<Vec<Cel
 }
 
 /// Prints the rows of an analysis. A table has no room for their reasons, so each is given once below it.
-pub(crate) fn print_labelled(format: Format, details: &[&str], rows: Vec<Vec<Cell>>, simulated: bool) -> anyhow::Result<()> {
+pub(crate) fn print_labelled(
+    format: Format,
+    details: &[&str],
+    rows: Vec<Vec<Cell>>,
+    simulated: bool,
+) -> anyhow::Result<()> {
     let rows = labelled(rows, simulated);
     print(format, details, &rows)?;
-    let text = |row: &[Cell], column| row.iter().find(|(name, _)| name == column).and_then(|(_, value)| value.as_str().map(String::from));
-    let reasons = rows.iter().filter_map(|row| Some((text(row, "status").unwrap_or("note".into()), text(row, "reason")?)));
-    for (status, reason) in reasons.filter(|_| format == Format::Table).collect::<std::collections::BTreeSet<_>>() {
+    let text = |row: &[Cell], column| {
+        row.iter().find(|(name, _)| name == column).and_then(|(_, value)| value.as_str().map(String::from))
+    };
+    let reasons = rows
+        .iter()
+        .filter_map(|row| Some((text(row, "status").unwrap_or("note".into()), text(row, "reason")?)));
+    for (status, reason) in
+        reasons.filter(|_| format == Format::Table).collect::<std::collections::BTreeSet<_>>()
+    {
         say(format_args!("{status}: {reason}"));
     }
     Ok(())
@@ -184,12 +197,20 @@ pub(crate) fn print_labelled(format: Format, details: &[&str], rows: Vec<Vec<Cel
 
 /// Fails if a file is in the way. A device, such as `/dev/null`, is not.
 pub(crate) fn refuse_existing(path: &Path, force: bool) -> anyhow::Result<()> {
-    anyhow::ensure!(force || !path.is_file(), "{} exists; name another with -o, or add --force", path.display());
+    anyhow::ensure!(
+        force || !path.is_file(),
+        "{} exists; name another with -o, or add --force",
+        path.display()
+    );
     Ok(())
 }
 
 /// Writes to stdout, or to a file that appears only when it is complete.
-pub(crate) fn write_whole(path: Option<&Path>, force: bool, write: impl FnOnce(&mut (dyn Write + Send)) -> anyhow::Result<()>) -> anyhow::Result<()> {
+pub(crate) fn write_whole(
+    path: Option<&Path>,
+    force: bool,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
     let buffered = |out: &mut (dyn Write + Send)| {
         let mut out = io::BufWriter::new(out);
         write(&mut out).and_then(|()| Ok(out.flush()?))
@@ -200,8 +221,12 @@ pub(crate) fn write_whole(path: Option<&Path>, force: bool, write: impl FnOnce(&
         if path.exists() && !path.symlink_metadata()?.is_file() {
             return buffered(&mut std::fs::File::create(path)?);
         }
-        let (path, everyone) = (std::path::absolute(path)?, std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let mut file = tempfile::Builder::new().prefix(".gpmu-").permissions(everyone).tempfile_in(path.parent().unwrap_or(&path))?;
+        let (path, everyone) =
+            (std::path::absolute(path)?, std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        let mut file = tempfile::Builder::new()
+            .prefix(".gpmu-")
+            .permissions(everyone)
+            .tempfile_in(path.parent().unwrap_or(&path))?;
         buffered(&mut file)?;
         Ok(file.persist(path).map(drop)?)
     };

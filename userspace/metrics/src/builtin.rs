@@ -25,7 +25,9 @@ impl Metric {
     /// Its formula on a GPU.
     pub fn expression(&self, gpu: &Gpu) -> Option<&'static str> {
         let family = gpu.is_cdna().map_or(ALL, |cdna| if cdna { CDNA } else { RDNA });
-        let applies = |chips: &[Arch]| chips == ALL || chips == family || gpu.arch().is_some_and(|arch| chips.contains(&arch));
+        let applies = |chips: &[Arch]| {
+            chips == ALL || chips == family || gpu.arch().is_some_and(|arch| chips.contains(&arch))
+        };
         self.formulas.iter().find(|(chips, _)| applies(chips)).map(|(_, text)| *text)
     }
 }
@@ -156,6 +158,10 @@ pub static METRICS: &[Metric] = metrics! {
     lds_conflict_percent [] "%" "LDS cycles lost to bank conflicts" {
         CDNA => "100 * sq_lds_bank_conflict_sum / sq_lds_idx_active_sum",
         RDNA => "100 * sqc_lds_bank_conflict_sum / sqc_lds_idx_active_sum",
+    }
+    lds_stall_percent [LDSBankConflict] "%" "Active time that a CU lost to LDS bank conflicts" {
+        CDNA => "100 * sq_lds_bank_conflict_sum / cu_count / active_cycles",
+        RDNA => "100 * sqc_lds_bank_conflict_sum / cu_count / active_cycles",
     }
     vmem_latency_cycles [VmemLatency] "cycles" "How long a vector memory instruction was in flight" {
         CDNA => "reduce(accumulate(sq_inst_level_vmem, HIGH_RES), sum) / sq_insts_vmem_sum",

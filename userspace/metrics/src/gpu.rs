@@ -138,7 +138,11 @@ impl Gpu {
     /// How many instances the counter with this name has, if its constants tell.
     pub fn instances(&self, counter: &str) -> Option<usize> {
         let ratio = |over, under| Some(self.value(over)? / self.value(under)?);
-        let scope = if counter.starts_with("grbm_") { Scope::Xcc } else { Event::by_name(counter)?.block.spec(self.arch()?)?.scope };
+        let scope = if counter.starts_with("grbm_") {
+            Scope::Xcc
+        } else {
+            Event::by_name(counter)?.block.spec(self.arch()?)?.scope
+        };
         let count = match scope {
             Scope::Xcc if self.arch().is_some_and(|arch| !arch.has_xccs()) => Some(1.0),
             Scope::Xcc => self.value("num_xcc").or(self.is_cdna().filter(|&cdna| !cdna).map(|_| 1.0)),

@@ -174,16 +174,26 @@ impl Linker<'_> {
 
     /// Where an input lacks a metric's counters, it may have the profiler's own value of it.
     fn built_in(&mut self, metric: &builtin::Metric) -> Result<usize, Error> {
-        let is_recorded = |alias: &&&str| self.gpu.recorded.as_ref().is_some_and(|recorded| recorded.contains(&alias.to_ascii_lowercase()));
-        let fallback = metric.aliases.iter().find(is_recorded).map(|alias| (alias, self.formula.clone(), self.done.clone(), self.path.clone(), self.place.clone()));
+        let is_recorded = |alias: &&&str| {
+            self.gpu.recorded.as_ref().is_some_and(|recorded| recorded.contains(&alias.to_ascii_lowercase()))
+        };
+        let fallback = metric.aliases.iter().find(is_recorded).map(|alias| {
+            (alias, self.formula.clone(), self.done.clone(), self.path.clone(), self.place.clone())
+        });
         let linked = match (metric.expression(self.gpu), self.gpu.target.as_str()) {
             (Some(text), _) => self.definition(metric.name, metric.name.into(), text, Scope::Builtin),
-            (None, "") => Err(Error::unsupported(format!("{} depends on the chip; give that with --arch", metric.name))),
-            (None, chip) => Err(Error::unsupported(format!("no formula for {} is known to be right on {chip}", metric.name))),
+            (None, "") => {
+                Err(Error::unsupported(format!("{} depends on the chip; give that with --arch", metric.name)))
+            }
+            (None, chip) => Err(Error::unsupported(format!(
+                "no formula for {} is known to be right on {chip}",
+                metric.name
+            ))),
         };
         let (Err(_), Some((alias, formula, done, path, place))) = (&linked, fallback) else { return linked };
         (self.formula, self.done, self.path, self.place) = (formula, done, path, place);
-        self.counter(alias, 0, None).map(|node| self.push(Op::Reduce(Fold::Sum, Axis::ALL.to_vec()), vec![node]))
+        self.counter(alias, 0, None)
+            .map(|node| self.push(Op::Reduce(Fold::Sum, Axis::ALL.to_vec()), vec![node]))
     }
 
     /// Links a name, if anything has it.

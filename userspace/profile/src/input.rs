@@ -52,7 +52,13 @@ pub(crate) struct Entry {
 impl Entry {
     /// Its own name, in lower case and without `.gz`.
     pub(crate) fn name(&self) -> String {
-        self.shown.file_name().unwrap_or_default().to_string_lossy().to_lowercase().trim_end_matches(".gz").into()
+        self.shown
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase()
+            .trim_end_matches(".gz")
+            .into()
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -70,7 +76,8 @@ impl Entry {
 
     pub(crate) fn json<T: serde::de::DeserializeOwned>(&self) -> Result<T, String> {
         let bytes = self.map()?;
-        serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes)).map_err(|error| format!("{error}; is the file complete?"))
+        serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes))
+            .map_err(|error| format!("{error}; is the file complete?"))
     }
 }
 
@@ -96,21 +103,29 @@ impl Input {
 
     fn count_file(&mut self) -> io::Result<()> {
         self.files += 1;
-        if self.files > MAX_FILES { Err(limit(format!("an input has at most {MAX_FILES} files; name a smaller folder"))) } else { Ok(()) }
+        if self.files > MAX_FILES {
+            Err(limit(format!("an input has at most {MAX_FILES} files; name a smaller folder")))
+        } else {
+            Ok(())
+        }
     }
 
     /// Adds what a reader gives. Its name in an archive is never used as a path, so it cannot escape.
     fn unpack(&mut self, shown: PathBuf, reader: impl Read, depth: usize) -> io::Result<()> {
         self.count_file()?;
-        let scratch = self.scratch.take().map_or_else(|| tempfile::Builder::new().prefix("gpmu-").tempdir(), Ok)?;
+        let scratch =
+            self.scratch.take().map_or_else(|| tempfile::Builder::new().prefix("gpmu-").tempdir(), Ok)?;
         let path = self.scratch.insert(scratch).path().join(self.files.to_string());
         let mut limited = reader.take(self.allowance);
         let copied = io::copy(&mut limited, &mut File::create(&path)?);
         self.allowance = limited.limit();
         if self.allowance == 0 {
-            return Err(limit(format!("it expands to over {MAX_RATIO} times its size; if you trust it, unpack it first")));
+            return Err(limit(format!(
+                "it expands to over {MAX_RATIO} times its size; if you trust it, unpack it first"
+            )));
         }
-        self.problems.extend(copied.err().map(|error| format!("{}: it is cut short ({error})", shown.display())));
+        self.problems
+            .extend(copied.err().map(|error| format!("{}: it is cut short ({error})", shown.display())));
         self.add_file(shown, path, depth + 4)
     }
 
@@ -119,7 +134,11 @@ impl Input {
         file.by_ref().take(HEAD).read_to_end(&mut head)?;
         file.rewind()?;
         let is_ascii = |bytes: &[u8]| bytes.iter().all(|byte| matches!(byte, 0 | 9..=13 | 32..127));
-        let is_wide = head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff") || (head.len() > 64 && is_ascii(&head[..64]) && head[..64].chunks(2).all(|pair| (pair[0] == 0) != (pair[1] == 0)));
+        let is_wide = head.starts_with(b"\xff\xfe")
+            || head.starts_with(b"\xfe\xff")
+            || (head.len() > 64
+                && is_ascii(&head[..64])
+                && head[..64].chunks(2).all(|pair| (pair[0] == 0) != (pair[1] == 0)));
         let is_mac = head.contains(&b'\r') && !head.contains(&b'\n') && !head.contains(&0);
         if depth > MAX_DEPTH {
             Err(io::Error::other("archives are nested too deep; unpack it first"))
@@ -136,7 +155,11 @@ impl Input {
             tar::Archive::new(file).entries()?.try_for_each(|member| {
                 let member = member?;
                 let name = shown.join(member.path()?.to_string_lossy().trim_start_matches('/'));
-                if member.header().entry_type().is_file() { self.unpack(name, member, depth) } else { self.count_file() }
+                if member.header().entry_type().is_file() {
+                    self.unpack(name, member, depth)
+                } else {
+                    self.count_file()
+                }
             })
         } else if is_wide || is_mac {
             self.unpack(shown, gpmu_text::read(&path, MAX_CONVERTED)?.as_bytes(), depth)
@@ -159,12 +182,21 @@ impl Input {
             self.allowance = if depth == 0 { 64 * ALWAYS_ALLOWED } else { return Ok(()) };
             return self.unpack(path.into(), File::open(path)?, 0);
         }
-        let mut inside: Vec<_> = path.read_dir()?.flatten().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")).collect();
+        let mut inside: Vec<_> = path
+            .read_dir()?
+            .flatten()
+            .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+            .collect();
         inside.sort_by_key(|entry| entry.file_name());
         // A link to a folder could lead in a circle.
-        for entry in inside.iter().filter(|entry| depth < MAX_DEPTH && !(entry.path().is_symlink() && entry.path().is_dir())) {
+        for entry in inside
+            .iter()
+            .filter(|entry| depth < MAX_DEPTH && !(entry.path().is_symlink() && entry.path().is_dir()))
+        {
             match self.add(&entry.path(), depth + 1) {
-                Err(error) if error.kind() != io::ErrorKind::QuotaExceeded => self.problems.push(format!("{}: {error}", entry.path().display())),
+                Err(error) if error.kind() != io::ErrorKind::QuotaExceeded => {
+                    self.problems.push(format!("{}: {error}", entry.path().display()))
+                }
                 added => added?,
             }
         }

@@ -197,7 +197,12 @@ pub struct Profile {
 }
 
 /// The position of `key`'s item in `items`, to which it is added if it is new.
-fn intern<K: Hash + Eq + Clone, T>(index: &mut HashMap<K, u32>, items: &mut Vec<T>, key: &K, item: impl FnOnce() -> T) -> u32 {
+fn intern<K: Hash + Eq + Clone, T>(
+    index: &mut HashMap<K, u32>,
+    items: &mut Vec<T>,
+    key: &K,
+    item: impl FnOnce() -> T,
+) -> u32 {
     index.get(key).copied().unwrap_or_else(|| {
         index.insert(key.clone(), items.len() as u32);
         items.push(item());
@@ -208,7 +213,11 @@ fn intern<K: Hash + Eq + Clone, T>(index: &mut HashMap<K, u32>, items: &mut Vec<
 impl Profile {
     /// Notes a problem, unless there are too many already.
     pub fn problem(&mut self, text: impl ToString) {
-        let text = if self.problems.len() < MAX_PROBLEMS { text.to_string() } else { "there are more problems".into() };
+        let text = if self.problems.len() < MAX_PROBLEMS {
+            text.to_string()
+        } else {
+            "there are more problems".into()
+        };
         if !self.problems.contains(&text) {
             self.problems.push(text);
         }
@@ -217,7 +226,9 @@ impl Profile {
     /// The index of a GPU. KFD's id tells which it is, or else its name. The 65,535th stands for all later ones.
     pub fn add_gpu(&mut self, device: Device) -> u16 {
         let id = |device: &Device| device.gpu.value("gpu_id").filter(|&id| id != 0.0);
-        let is_same = |known: &Device| id(known).zip(id(&device)).map_or(known.name == device.name, |(known, new)| known == new);
+        let is_same = |known: &Device| {
+            id(known).zip(id(&device)).map_or(known.name == device.name, |(known, new)| known == new)
+        };
         let index = self.gpus.iter().position(is_same).unwrap_or(self.gpus.len()).min(u16::MAX.into());
         match self.gpus.get_mut(index) {
             None => self.gpus.push(device),
@@ -239,7 +250,10 @@ impl Profile {
 
     /// The index of a series.
     pub fn add_series(&mut self, key: &SeriesKey) -> usize {
-        intern(&mut self.series_index, &mut self.series, key, || Series { key: key.clone(), samples: Vec::new() }) as usize
+        intern(&mut self.series_index, &mut self.series, key, || Series {
+            key: key.clone(),
+            samples: Vec::new(),
+        }) as usize
     }
 
     /// Adds a sample to its series.
@@ -250,14 +264,20 @@ impl Profile {
 
     /// The index of a doubt.
     pub fn add_doubt(&mut self, doubt: Doubt) -> u16 {
-        let index = self.doubts.iter().position(|known| *known == doubt).unwrap_or(self.doubts.len()).min(u16::MAX.into());
+        let index = self
+            .doubts
+            .iter()
+            .position(|known| *known == doubt)
+            .unwrap_or(self.doubts.len())
+            .min(u16::MAX.into());
         self.doubts.extend((index == self.doubts.len()).then_some(doubt));
         index as u16
     }
 
     /// Adds a code object, unless one with its checksum is there, and returns the one that is.
     pub fn add_code(&mut self, object: CodeObject) -> Arc<CodeObject> {
-        let index = intern(&mut self.code_index, &mut self.code, &object.checksum.clone(), || Arc::new(object));
+        let index =
+            intern(&mut self.code_index, &mut self.code, &object.checksum.clone(), || Arc::new(object));
         self.code[index as usize].clone()
     }
 
@@ -282,30 +302,58 @@ impl Profile {
 
     /// The first and the last moment of anything in it.
     pub fn span_ns(&self) -> Option<(u64, u64)> {
-        let dispatches = self.dispatches.iter().filter(|one| one.duration_ns().is_some()).map(|one| (one.start_ns, one.end_ns));
-        let samples = self.series.iter().filter_map(|series| Some((series.samples.first()?.start_ns, series.samples.last()?.end_ns)));
-        let others = self.scopes.iter().map(|one| (one.start_ns, one.end_ns)).chain(self.transfers.iter().map(|one| (one.start_ns, one.end_ns)));
-        dispatches.chain(samples).chain(others).reduce(|all, one| (all.0.min(one.0), all.1.max(one.1))).map(|(start, end)| (start, end.max(start)))
+        let dispatches = self
+            .dispatches
+            .iter()
+            .filter(|one| one.duration_ns().is_some())
+            .map(|one| (one.start_ns, one.end_ns));
+        let samples = self
+            .series
+            .iter()
+            .filter_map(|series| Some((series.samples.first()?.start_ns, series.samples.last()?.end_ns)));
+        let others = self
+            .scopes
+            .iter()
+            .map(|one| (one.start_ns, one.end_ns))
+            .chain(self.transfers.iter().map(|one| (one.start_ns, one.end_ns)));
+        dispatches
+            .chain(samples)
+            .chain(others)
+            .reduce(|all, one| (all.0.min(one.0), all.1.max(one.1)))
+            .map(|(start, end)| (start, end.max(start)))
     }
 
     /// Takes over the kernels, copies, scopes and problems of a profile of the same run.
     pub fn absorb(&mut self, other: Profile) {
         // A profiler that does not give KFD's id can mean only one GPU, if there is only one.
-        let is_alone = self.gpus.len() == 1 && other.launches.iter().all(|launch| launch.gpu == other.launches[0].gpu);
+        let is_alone =
+            self.gpus.len() == 1 && other.launches.iter().all(|launch| launch.gpu == other.launches[0].gpu);
         let launches = other.launches.iter().map(|launch| {
             let device = &other.gpus[usize::from(launch.gpu)];
             let is_ours = is_alone && ["", &self.gpus[0].gpu.target].contains(&device.gpu.target.as_str());
-            let (name, gpu) = (self.names.add(other.names.get(launch.name)), if is_ours { 0 } else { self.add_gpu(device.clone()) });
+            let (name, gpu) = (
+                self.names.add(other.names.get(launch.name)),
+                if is_ours { 0 } else { self.add_gpu(device.clone()) },
+            );
             self.add_launch(Launch { name, gpu, ..*launch })
         });
         let (launches, first): (Vec<u32>, _) = (launches.collect(), self.dispatches.len() as u32);
         for (index, dispatch) in other.dispatches.iter().enumerate() {
-            self.add_dispatch(Dispatch { launch: launches[dispatch.launch as usize], ..*dispatch }, other.launched(index));
+            self.add_dispatch(
+                Dispatch { launch: launches[dispatch.launch as usize], ..*dispatch },
+                other.launched(index),
+            );
         }
-        let counters: Vec<u32> = other.counters.iter().map(|counter| self.add_counter(counter.clone())).collect();
-        self.counts.extend(other.counts.iter().map(|one| Count { dispatch: first + one.dispatch, counter: counters[one.counter as usize], ..*one }));
+        let counters: Vec<u32> =
+            other.counters.iter().map(|counter| self.add_counter(counter.clone())).collect();
+        self.counts.extend(other.counts.iter().map(|one| Count {
+            dispatch: first + one.dispatch,
+            counter: counters[one.counter as usize],
+            ..*one
+        }));
         let mut name = |name| self.names.add(other.names.get(name));
-        self.transfers.extend(other.transfers.iter().map(|one| Transfer { direction: name(one.direction), ..*one }));
+        self.transfers
+            .extend(other.transfers.iter().map(|one| Transfer { direction: name(one.direction), ..*one }));
         self.scopes.extend(other.scopes.iter().map(|one| Scope { name: name(one.name), ..*one }));
         other.problems.iter().for_each(|problem| self.problem(problem));
     }

@@ -52,7 +52,9 @@ impl SeriesKey {
 
     /// Reads a place. Other terms are passed over.
     pub fn parse_place(text: &str) -> Vec<(Level, u8)> {
-        let term = |(name, at): (&str, &str)| Some((Level::ALL.into_iter().find(|level| level.name() == name)?, at.parse().ok()?));
+        let term = |(name, at): (&str, &str)| {
+            Some((Level::ALL.into_iter().find(|level| level.name() == name)?, at.parse().ok()?))
+        };
         text.split(',').filter_map(|text| term(text.split_once('=')?)).collect()
     }
 }
@@ -95,7 +97,11 @@ impl Sample {
     /// What to plot: a counter's rate in a second, or any other value as it is.
     pub fn level(&self, kind: Kind) -> Option<f64> {
         let counted_ns = self.span_ns().saturating_sub(self.lost_ns);
-        if kind == Kind::Counter { (counted_ns > 0).then(|| self.value * 1e9 / counted_ns as f64) } else { Some(self.value) }
+        if kind == Kind::Counter {
+            (counted_ns > 0).then(|| self.value * 1e9 / counted_ns as f64)
+        } else {
+            Some(self.value)
+        }
     }
 
     /// The part of its span that was counted, from 0 to 1.

@@ -66,7 +66,8 @@ pub fn send(kind: &str, name: &str, members: &str) {
     }
     // SAFETY: The call has no arguments, and cannot fail.
     let (pid, tid) = (std::process::id(), unsafe { libc::gettid() });
-    let mut line = format!("{{\"type\":\"{kind}\",\"ns\":{},\"pid\":{pid},\"tid\":{tid}{members},\"name\":\"", now_ns());
+    let mut line =
+        format!("{{\"type\":\"{kind}\",\"ns\":{},\"pid\":{pid},\"tid\":{tid}{members},\"name\":\"", now_ns());
     for character in name.chars().take(MAX_NAME) {
         match character {
             '"' | '\\' | ..' ' => _ = write!(line, "\\u{:04x}", u32::from(character)),
@@ -75,7 +76,11 @@ pub fn send(kind: &str, name: &str, members: &str) {
     }
     line.push_str("\"}\n");
     // A recorder that has gone must not disturb the program.
-    let _ = EVENTS.read().unwrap_or_else(PoisonError::into_inner).as_ref().map(|mut file| file.write(line.as_bytes()));
+    let _ = EVENTS
+        .read()
+        .unwrap_or_else(PoisonError::into_inner)
+        .as_ref()
+        .map(|mut file| file.write(line.as_bytes()));
 }
 
 /// An open scope. It ends when it is dropped, on the thread that began it.

@@ -25,7 +25,12 @@ pub fn init(output: &Path) -> io::Result<()> {
         return Ok(());
     }
     let output = std::path::absolute(output)?;
-    let mut child = gpmu().args(["record", "--hosted", "-o"]).arg(&output).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut child = gpmu()
+        .args(["record", "--hosted", "-o"])
+        .arg(&output)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()?;
     let Some(Ok(events)) = child.stdout.take().and_then(|out| BufReader::new(out).lines().next()) else {
         return succeeded(child.wait()?).and(Err(io::Error::other("gpmu did not start recording")));
     };
@@ -36,7 +41,9 @@ pub fn init(output: &Path) -> io::Result<()> {
 
 /// Ends the recording that [`init`] started, and waits until the file is complete.
 pub fn shutdown() -> io::Result<()> {
-    let Some(mut child) = SESSION.lock().unwrap_or_else(PoisonError::into_inner).0.take() else { return Ok(()) };
+    let Some(mut child) = SESSION.lock().unwrap_or_else(PoisonError::into_inner).0.take() else {
+        return Ok(());
+    };
     crate::connect(None);
     // A child of this program may hold the pipe too, so closing it is not enough.
     let _ = child.stdin.take().map(|mut stdin| io::Write::write_all(&mut stdin, b"\n"));
@@ -47,7 +54,17 @@ pub fn shutdown() -> io::Result<()> {
 pub fn report(output: Option<&Path>) -> io::Result<()> {
     shutdown()?;
     let Some(recording) = SESSION.lock().unwrap_or_else(PoisonError::into_inner).1.clone() else {
-        return if crate::is_recording() { Ok(()) } else { Err(io::Error::other("nothing was recorded; call init first")) };
+        return if crate::is_recording() {
+            Ok(())
+        } else {
+            Err(io::Error::other("nothing was recorded; call init first"))
+        };
     };
-    succeeded(gpmu().arg("report").arg(recording).args(output.iter().flat_map(|path| [Path::new("-o"), path])).status()?)
+    succeeded(
+        gpmu()
+            .arg("report")
+            .arg(recording)
+            .args(output.iter().flat_map(|path| [Path::new("-o"), path]))
+            .status()?,
+    )
 }

@@ -132,7 +132,9 @@ impl Shared {
             latest.readings[index] = Some(reading);
             self.read.notify_all();
             let rest = options.period.saturating_sub(began.elapsed());
-            let waited = self.stop.wait_timeout_while(latest, rest, |latest| !latest.stopped && latest.readings[index].is_some());
+            let waited = self.stop.wait_timeout_while(latest, rest, |latest| {
+                !latest.stopped && latest.readings[index].is_some()
+            });
             if waited.unwrap_or_else(PoisonError::into_inner).0.stopped {
                 return;
             }

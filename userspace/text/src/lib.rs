@@ -100,8 +100,11 @@ pub fn scaled(number: f64) -> String {
 /// ```
 pub fn duration(ns: u64) -> String {
     let unit = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")].into_iter().find(|(size, _)| ns as f64 >= *size);
-    unit.map_or_else(|| format!("{ns} ns"), |(size, unit)| {
-        let value = ns as f64 / size;
-        if value < 100.0 { format!("{value:.2} {unit}") } else { format!("{value:.1} {unit}") }
-    })
+    unit.map_or_else(
+        || format!("{ns} ns"),
+        |(size, unit)| {
+            let value = ns as f64 / size;
+            if value < 100.0 { format!("{value:.2} {unit}") } else { format!("{value:.1} {unit}") }
+        },
+    )
 }

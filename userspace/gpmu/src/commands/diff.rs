@@ -27,7 +27,11 @@ pub(crate) struct Arguments {
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {
-    text.trim_end_matches('%').parse().ok().filter(|value: &f64| (0.0..1e9).contains(value)).ok_or("give a percentage, such as 5")
+    text.trim_end_matches('%')
+        .parse()
+        .ok()
+        .filter(|value: &f64| (0.0..1e9).contains(value))
+        .ok_or("give a percentage, such as 5")
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> {
@@ -37,10 +41,17 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
     }
     let changes = diff::kernels(&a, &b, arguments.threshold);
     output::print_labelled(context.format(), &[], rows(&changes), a.simulated || b.simulated)?;
-    ensure!(changes.iter().any(|one| one.change_percent.is_some()), "no kernel has times in both, so nothing was compared");
+    ensure!(
+        changes.iter().any(|one| one.change_percent.is_some()),
+        "no kernel has times in both, so nothing was compared"
+    );
     let slower: Vec<_> = changes.iter().filter(|one| one.verdict == Verdict::Slower).collect();
     for one in &slower {
-        output::say(format_args!("regression: {} is {:.1}% slower", clip(&one.name), one.change_percent.unwrap_or_default()));
+        output::say(format_args!(
+            "regression: {} is {:.1}% slower",
+            clip(&one.name),
+            one.change_percent.unwrap_or_default()
+        ));
     }
     Ok(if slower.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(REGRESSION) })
 }

@@ -60,45 +60,73 @@ fn write_table(table: &Table<'_>, target: Target, out: &mut (dyn Write + Send)) 
         };
         table.columns.iter().map(cell).collect()
     };
-    let mut printer = Printer::new(Box::new(out), if target == Target::Json { Format::Json } else { Format::Csv }, &[]);
-    (0..table.rows).step_by(BATCH).try_for_each(|first| printer.rows(&(first..table.rows.min(first + BATCH)).map(row).collect::<Vec<_>>()))?;
+    let mut printer =
+        Printer::new(Box::new(out), if target == Target::Json { Format::Json } else { Format::Csv }, &[]);
+    (0..table.rows).step_by(BATCH).try_for_each(|first| {
+        printer.rows(&(first..table.rows.min(first + BATCH)).map(row).collect::<Vec<_>>())
+    })?;
     Ok(printer.finish()?)
 }
 
 fn tables(profile: &Profile, arguments: &Arguments, target: Target) -> Result<()> {
     let (path, force) = (arguments.output.as_deref(), arguments.force);
     let wanted = TABLES.into_iter().filter(|&name| arguments.table.is_none_or(|wanted| wanted == name));
-    let tables: Vec<_> = wanted.filter_map(|name| Some((name, columns::table(profile, name)?))).filter(|(_, table)| table.rows > 0 || arguments.table.is_some()).collect();
-    let ((first, table), others) = tables.split_first().context("it has no kernels, copies, scopes or samples")?;
-    let Some(folder) = path.filter(|path| path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/")) else {
+    let tables: Vec<_> = wanted
+        .filter_map(|name| Some((name, columns::table(profile, name)?)))
+        .filter(|(_, table)| table.rows > 0 || arguments.table.is_some())
+        .collect();
+    let ((first, table), others) =
+        tables.split_first().context("it has no kernels, copies, scopes or samples")?;
+    let Some(folder) =
+        path.filter(|path| path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/"))
+    else {
         if !others.is_empty() {
             let others: Vec<&str> = others.iter().map(|(name, _)| *name).collect();
-            output::say(format_args!("this is the table {first}; for {}, give --table or a folder", others.join(", ")));
+            output::say(format_args!(
+                "this is the table {first}; for {}, give --table or a folder",
+                others.join(", ")
+            ));
         }
         return output::write_whole(path, force, |out| write_table(table, target, out));
     };
     std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    let file = |name: &str| folder.join(name).with_extension(clap::ValueEnum::to_possible_value(&target).unwrap_or_default().get_name());
+    let file = |name: &str| {
+        folder
+            .join(name)
+            .with_extension(clap::ValueEnum::to_possible_value(&target).unwrap_or_default().get_name())
+    };
     tables.iter().try_for_each(|(name, _)| output::refuse_existing(&file(name), force))?;
-    tables.iter().try_for_each(|(name, table)| output::write_whole(Some(&file(name)), force, |out| write_table(table, target, out)))
+    tables.iter().try_for_each(|(name, table)| {
+        output::write_whole(Some(&file(name)), force, |out| write_table(table, target, out))
+    })
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let path = arguments.output.as_deref();
-    let ending = path.filter(|path| !path.is_dir()).and_then(Path::extension).map(|ending| clap::ValueEnum::from_str(&ending.to_string_lossy(), true));
+    let ending = path
+        .filter(|path| !path.is_dir())
+        .and_then(Path::extension)
+        .map(|ending| clap::ValueEnum::from_str(&ending.to_string_lossy(), true));
     let target = match (arguments.to, context.format(), ending) {
         (Some(target), ..) | (None, Format::Table, Some(Ok(target))) => target,
-        (_, Format::Table, Some(Err(_))) => return Err(Usage("the file's ending names no format; use .pftrace, .csv, .json, .parquet or .gpmu, or give --to".into()).into()),
+        (_, Format::Table, Some(Err(_))) => return Err(Usage(
+            "the file's ending names no format; use .pftrace, .csv, .json, .parquet or .gpmu, or give --to"
+                .into(),
+        )
+        .into()),
         (_, Format::Json, _) => Target::Json,
         _ => Target::Csv,
     };
-    let to_terminal = std::io::IsTerminal::is_terminal(&std::io::stdout()) && !matches!(target, Target::Csv | Target::Json);
+    let to_terminal =
+        std::io::IsTerminal::is_terminal(&std::io::stdout()) && !matches!(target, Target::Csv | Target::Json);
     if path.is_none() && (to_terminal || target == Target::Gpmu) {
         return Err(Usage("that format is not text; name a file with -o".into()).into());
     }
     let profile = arguments.hints.open(context, &arguments.input)?;
     match (target, path) {
-        (Target::Perfetto, _) => output::write_whole(path, arguments.force, |out| Ok(gpmu_export::perfetto::write(&profile, out)?)),
+        (Target::Perfetto, _) => {
+            output::write_whole(path, arguments.force, |out| Ok(gpmu_export::perfetto::write(&profile, out)?))
+        }
         (Target::Gpmu, Some(path)) => {
             let mut writer = Writer::create(path, arguments.force)?;
             Ok(writer.append(&profile, &[]).and_then(|()| writer.finish())?)

@@ -44,7 +44,8 @@ fn values(context: &Context, arguments: &Arguments, profile: &Profile, by: By) -
         }
         for item in arguments.metrics.iter().flat_map(|list| split_list(list)) {
             let names = Library::expand(item);
-            let own = names.iter().map(|name| evaluator.metric(tally, name)).collect::<Result<Vec<_>, _>>()?;
+            let own =
+                names.iter().map(|name| evaluator.metric(tally, name)).collect::<Result<Vec<_>, _>>()?;
             values.extend(own.into_iter().filter(|one| one.value.is_some() || names.len() == 1));
         }
     }
@@ -52,16 +53,28 @@ fn values(context: &Context, arguments: &Arguments, profile: &Profile, by: By) -
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
-    let (profile, top) = (arguments.hints.open(context, &arguments.input)?, arguments.top.unwrap_or(usize::MAX));
+    let (profile, top) =
+        (arguments.hints.open(context, &arguments.input)?, arguments.top.unwrap_or(usize::MAX));
     let wants_values = arguments.counters || !arguments.metrics.is_empty();
-    let rows = match arguments.by.unwrap_or(if wants_values && profile.dispatches.is_empty() { By::Gpu } else { By::Kernel }) {
+    let rows = match arguments.by.unwrap_or(if wants_values && profile.dispatches.is_empty() {
+        By::Gpu
+    } else {
+        By::Kernel
+    }) {
         by if wants_values || by == By::Gpu => values(context, arguments, &profile, by)?,
         By::Scope => rows(Tree::new(&profile).times(&profile).into_iter().take(top)),
         _ => rows(gpmu_analysis::kernels::times(&profile).into_iter().take(top)),
     };
     if rows.is_empty() {
-        output::say(format_args!("{} has none of that; 'gpmu report' shows what it has", arguments.input.display()));
+        output::say(format_args!(
+            "{} has none of that; 'gpmu report' shows what it has",
+            arguments.input.display()
+        ));
     }
-    let hidden: &[&str] = if context.format() == Format::Table && profile.gpus.len() < 2 { &["gpu", "reason"] } else { &["reason"] };
+    let hidden: &[&str] = if context.format() == Format::Table && profile.gpus.len() < 2 {
+        &["gpu", "reason"]
+    } else {
+        &["reason"]
+    };
     output::print_labelled(context.format(), hidden, rows, profile.simulated)
 }

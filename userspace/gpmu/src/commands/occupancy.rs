@@ -43,19 +43,38 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
-    let (chip, [vgpr, agpr, sgpr, lds_bytes]) = (arguments.hints.arch.as_deref(), [arguments.vgpr, arguments.agpr, arguments.sgpr, arguments.lds].map(Option::unwrap_or_default));
+    let (chip, [vgpr, agpr, sgpr, lds_bytes]) = (
+        arguments.hints.arch.as_deref(),
+        [arguments.vgpr, arguments.agpr, arguments.sgpr, arguments.lds].map(Option::unwrap_or_default),
+    );
     let (mut found, simulated) = match &arguments.input {
-        Some(path) => arguments.hints.open(context, path).map(|profile| (demands(&profile), profile.simulated))?,
+        Some(path) => {
+            arguments.hints.open(context, path).map(|profile| (demands(&profile), profile.simulated))?
+        }
         None => {
             let (workgroup, cu_mode) = (arguments.workgroup.unwrap_or(256), arguments.mode == Some(true));
-            let demand = Demand::new("kernel", chip.unwrap_or_default(), &Resources { vgpr, agpr, sgpr, lds_bytes, workgroup, wave: arguments.wave, cu_mode });
+            let demand = Demand::new(
+                "kernel",
+                chip.unwrap_or_default(),
+                &Resources { vgpr, agpr, sgpr, lds_bytes, workgroup, wave: arguments.wave, cu_mode },
+            );
             (vec![demand.reason.clone().map_or(Ok(demand), |why| Err(Usage(why)))?], false)
         }
     };
     if arguments.input.is_some() && arguments.lds.or(arguments.workgroup).is_some() {
-        found = found.into_iter().map(|demand| demand.launched_with(arguments.workgroup, lds_bytes)).collect();
+        found =
+            found.into_iter().map(|demand| demand.launched_with(arguments.workgroup, lds_bytes)).collect();
     }
     found.retain(|demand| chip.is_none_or(|chip| demand.arch.as_ref().is_none_or(|own| own == chip)));
-    anyhow::ensure!(!found.is_empty(), "it has no kernel whose resources are known{}", chip.map_or(String::new(), |chip| format!(" on {chip}")));
-    output::print_labelled(context.format(), &["save_vgprs", "save_sgprs", "save_lds_bytes", "reason"], rows(found), simulated)
+    anyhow::ensure!(
+        !found.is_empty(),
+        "it has no kernel whose resources are known{}",
+        chip.map_or(String::new(), |chip| format!(" on {chip}"))
+    );
+    output::print_labelled(
+        context.format(),
+        &["save_vgprs", "save_sgprs", "save_lds_bytes", "reason"],
+        rows(found),
+        simulated,
+    )
 }

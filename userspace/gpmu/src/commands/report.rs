@@ -36,10 +36,18 @@ pub(crate) struct Arguments {
 fn text(report: &Report, top: usize, out: &mut dyn Write) -> Result<()> {
     writeln!(out, "Summary{}", if report.summary.simulated { " (SIMULATED)" } else { "" })?;
     sections::summary(report).iter().try_for_each(|(name, value)| writeln!(out, "  {name:14} {value}"))?;
-    writeln!(out, "\nFindings{}", if report.findings.is_empty() { "\n  Nothing stands out in what this input has." } else { "" })?;
+    writeln!(
+        out,
+        "\nFindings{}",
+        if report.findings.is_empty() { "\n  Nothing stands out in what this input has." } else { "" }
+    )?;
     for (rank, finding) in (1..).zip(report.findings.iter().take(top.max(1))) {
         let kernel = finding.kernel.as_ref().map_or(String::new(), |name| clip(name) + ": ");
-        let lines = [format!("{rank:3}. {kernel}{} [{}]", finding.title, finding.kind), format!("     {}", finding.evidence), format!("     {}", finding.next_step)];
+        let lines = [
+            format!("{rank:3}. {kernel}{} [{}]", finding.title, finding.kind),
+            format!("     {}", finding.evidence),
+            format!("     {}", finding.next_step),
+        ];
         lines.iter().try_for_each(|line| writeln!(out, "{}", harmless(line)))?;
     }
     for Section { title, rows, hidden, notes, sideways } in sections::sections(report) {
@@ -62,8 +70,11 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             let title = arguments.input.file_name().unwrap_or(arguments.input.as_os_str()).to_string_lossy();
             bytes = gpmu_export::html::page(&title, &profile, &report).into();
         }
-        (Format::Json, _) | (_, Some("json")) => writeln!(bytes, "{}", serde_json::to_string_pretty(&report)?)?,
-        (Format::Csv, _) => Printer::new(Box::new(&mut bytes), Format::Csv, &[]).rows(&output::labelled(rows(&report.findings), profile.simulated))?,
+        (Format::Json, _) | (_, Some("json")) => {
+            writeln!(bytes, "{}", serde_json::to_string_pretty(&report)?)?
+        }
+        (Format::Csv, _) => Printer::new(Box::new(&mut bytes), Format::Csv, &[])
+            .rows(&output::labelled(rows(&report.findings), profile.simulated))?,
         _ => text(&report, arguments.top, &mut bytes)?,
     }
     output::write_whole(path, arguments.force, |out| Ok(out.write_all(&bytes)?))

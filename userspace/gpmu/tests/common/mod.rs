@@ -158,3 +158,32 @@ impl Drop for Server {
         let _ = self.child.wait();
     }
 }
+
+/// Runs another program, which must succeed, and returns what it printed.
+pub fn other(program: &str, arguments: &[&str]) -> String {
+    let output = Command::new(program).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{program} {arguments:?}: {output:?}");
+    text(&output.stdout)
+}
+
+/// Runs a script in the Python that `GPMU_PYTHON` names, if there is one.
+pub fn python(script: &str, arguments: &[&str]) -> Option<String> {
+    let python = std::env::var("GPMU_PYTHON")
+        .unwrap_or("a Python with perfetto and duckdb, named in GPMU_PYTHON".into());
+    has(&python).then(|| other(&python, &[&["-c", script], arguments].concat()))
+}
+
+impl Tree {
+    /// The path of a file in it.
+    pub fn at(&self, name: &str) -> String {
+        self.place(name).to_str().unwrap().into()
+    }
+
+    /// Adds a program.
+    pub fn script(&self, name: &str, text: &str) -> String {
+        // A descriptor that is open for writing here could be inherited by another test's child, and make the file busy.
+        self.write("text", format!("#!/bin/sh\n{text}"));
+        other("install", &[&self.at("text"), &self.at(name)]);
+        self.at(name)
+    }
+}

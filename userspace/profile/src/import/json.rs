@@ -135,20 +135,27 @@ struct File {
 
 impl Record {
     fn times(&self) -> [u64; 2] {
-        Some([self.start_timestamp, self.end_timestamp]).filter(|[start, end]| start <= end && *end <= i64::MAX as u64).unwrap_or_default()
+        Some([self.start_timestamp, self.end_timestamp])
+            .filter(|[start, end]| start <= end && *end <= i64::MAX as u64)
+            .unwrap_or_default()
     }
 }
 
 fn process(run: &mut Run, entry: &Entry, process: &Process) {
     process.agents.iter().for_each(|agent| agents::add(run, entry, &agents::from_json(agent), &["id"]));
-    let (pid, Process { strings, buffer_records: records, .. }) = (process.metadata["pid"].as_u64().unwrap_or(0) as u32, process);
-    let symbols: HashMap<u64, &Symbol> = process.kernel_symbols.iter().map(|symbol| (symbol.kernel_id, symbol)).collect();
+    let (pid, Process { strings, buffer_records: records, .. }) =
+        (process.metadata["pid"].as_u64().unwrap_or(0) as u32, process);
+    let symbols: HashMap<u64, &Symbol> =
+        process.kernel_symbols.iter().map(|symbol| (symbol.kernel_id, symbol)).collect();
     let (unknown, mut gpus) = (Symbol::default(), HashMap::default());
     let mut dispatch = |run: &mut Run, record: &Record, tid| {
         let (info, [start_ns, end_ns]) = (&record.dispatch_info, record.times());
         let symbol = symbols.get(&info.kernel_id).copied().unwrap_or(&unknown);
         let launch = Launch {
-            name: match [&symbol.formatted_kernel_name, &symbol.kernel_name].into_iter().find(|name| !name.is_empty()) {
+            name: match [&symbol.formatted_kernel_name, &symbol.kernel_name]
+                .into_iter()
+                .find(|name| !name.is_empty())
+            {
                 Some(name) => run.profile.names.add(name),
                 None => run.profile.names.add(&format!("kernel {}", info.kernel_id)),
             },
@@ -164,7 +171,11 @@ fn process(run: &mut Run, entry: &Entry, process: &Process) {
             sgpr: symbol.sgpr_count,
             wave: None,
         };
-        let (id, correlation, grid) = (info.dispatch_id as u32, record.correlation_id.internal as u32, [info.grid_size.x, info.grid_size.y, info.grid_size.z]);
+        let (id, correlation, grid) = (
+            info.dispatch_id as u32,
+            record.correlation_id.internal as u32,
+            [info.grid_size.x, info.grid_size.y, info.grid_size.z],
+        );
         Dispatch { start_ns, end_ns, launch: run.profile.add_launch(launch), id, correlation, grid }
     };
     let first = run.profile.dispatches.len();
@@ -174,9 +185,16 @@ fn process(run: &mut Run, entry: &Entry, process: &Process) {
     }
     run.drop_if_repeated(first);
 
-    let (names, pass): (HashMap<u64, &str>, _) = (process.counters.iter().map(|counter| (counter.id.handle, counter.name.as_str())).collect(), run.new_pass());
+    let (names, pass): (HashMap<u64, &str>, _) = (
+        process.counters.iter().map(|counter| (counter.id.handle, counter.name.as_str())).collect(),
+        run.new_pass(),
+    );
     let counted = process.callback_records.counter_collection.iter().map(|collection| {
-        let values = collection.records.iter().filter_map(|one| Some((run.counter(names.get(&one.counter_id.handle)?, pass), one.value))).collect();
+        let values = collection
+            .records
+            .iter()
+            .filter_map(|one| Some((run.counter(names.get(&one.counter_id.handle)?, pass), one.value)))
+            .collect();
         Counted { values, dispatch: dispatch(run, &collection.dispatch_data, collection.thread_id) }
     });
     let counted: Vec<Counted> = counted.collect();
@@ -184,15 +202,37 @@ fn process(run: &mut Run, entry: &Entry, process: &Process) {
         run.join(counted, true);
     }
 
-    let operation = |record: &Record| strings.buffer_records[record.kind]["operations"][record.operation].as_str().unwrap_or("unknown");
-    records.memory_copy.iter().for_each(|record| run.add_transfer(operation(record), record.times(), record.bytes));
-    let messages: HashMap<u64, &str> = strings.marker_api.iter().filter_map(|pair| pair["key"].as_u64().zip(pair["value"].as_str())).collect();
+    let operation = |record: &Record| {
+        strings.buffer_records[record.kind]["operations"][record.operation].as_str().unwrap_or("unknown")
+    };
+    records
+        .memory_copy
+        .iter()
+        .for_each(|record| run.add_transfer(operation(record), record.times(), record.bytes));
+    let messages: HashMap<u64, &str> = strings
+        .marker_api
+        .iter()
+        .filter_map(|pair| pair["key"].as_u64().zip(pair["value"].as_str()))
+        .collect();
     for record in &records.marker_api {
-        let (domain, number) = (strings.buffer_records[record.kind]["kind"].as_str().unwrap_or("MARKER_CORE"), record.correlation_id.internal);
-        run.add_call(domain, messages.get(&number).copied().unwrap_or(operation(record)), [pid, record.thread_id, number as u32], record.times());
+        let (domain, number) = (
+            strings.buffer_records[record.kind]["kind"].as_str().unwrap_or("MARKER_CORE"),
+            record.correlation_id.internal,
+        );
+        run.add_call(
+            domain,
+            messages.get(&number).copied().unwrap_or(operation(record)),
+            [pid, record.thread_id, number as u32],
+            record.times(),
+        );
     }
     for call in records.hip_api.iter().chain(&records.hsa_api) {
-        run.add_call("", "", [pid, call.thread_id, call.correlation_id.internal as u32], [call.start_timestamp; 2]);
+        run.add_call(
+            "",
+            "",
+            [pid, call.thread_id, call.correlation_id.internal as u32],
+            [call.start_timestamp; 2],
+        );
     }
 }
 

@@ -38,9 +38,19 @@ fn recognise(entry: &Entry) -> Result<Format, String> {
         _ if head.starts_with(b"\x7fELF") || bundle::is_one(head) => Ok(Format::Code),
         _ if start.starts_with(b"{") && has("\"rocprofiler-sdk-tool\"") => Ok(Format::Json),
         _ if start.is_empty() => Err("it is empty".into()),
-        _ if entry.name().ends_with(".pftrace") => Err("Perfetto traces are not read; run rocprofv3 with --output-format csv or rocpd".into()),
-        _ if head.starts_with(b"PERFILE2") => Err("perf.data is not read; use 'perf stat -x, -I 100 -o FILE', or 'gpmu record'".into()),
-        _ => csv::recognise(entry).map(Format::Csv).or_else(|why| if perf::is_one(head) { Ok(Format::Perf) } else { Err(why.unwrap_or(format!("its format is unknown; {KNOWN}"))) }),
+        _ if entry.name().ends_with(".pftrace") => {
+            Err("Perfetto traces are not read; run rocprofv3 with --output-format csv or rocpd".into())
+        }
+        _ if head.starts_with(b"PERFILE2") => {
+            Err("perf.data is not read; use 'perf stat -x, -I 100 -o FILE', or 'gpmu record'".into())
+        }
+        _ => csv::recognise(entry).map(Format::Csv).or_else(|why| {
+            if perf::is_one(head) {
+                Ok(Format::Perf)
+            } else {
+                Err(why.unwrap_or(format!("its format is unknown; {KNOWN}")))
+            }
+        }),
     }
 }
 
@@ -53,7 +63,11 @@ fn code(profile: &mut Profile, entry: &Entry) -> Result<(), String> {
             Err(why) => profile.problem(format!("{origin}: {why}")),
         }
     })?;
-    if found == 0 { Err("it holds no AMD GPU code; the kernels may be in one of its libraries".into()) } else { Ok(()) }
+    if found == 0 {
+        Err("it holds no AMD GPU code; the kernels may be in one of its libraries".into())
+    } else {
+        Ok(())
+    }
 }
 
 /// The files beside a single one that describe its GPUs.
@@ -63,7 +77,8 @@ fn companions(input: &mut Input, path: &Path) {
     for sibling in folder.read_dir().into_iter().flatten().flatten() {
         let name = sibling.file_name().to_string_lossy().to_lowercase();
         let name = name.trim_end_matches(".gz");
-        let describes = name == "sysinfo.csv" || (name.ends_with("agent_info.csv") && run::prefix(name) == own);
+        let describes =
+            name == "sysinfo.csv" || (name.ends_with("agent_info.csv") && run::prefix(name) == own);
         if describes && Some(&*sibling.file_name()) != path.file_name() {
             // It is only a help, so its absence is no problem.
             let _ = input.add(&path.with_file_name(sibling.file_name()), 1);
@@ -89,7 +104,9 @@ pub fn open(path: &Path) -> Result<Profile, Error> {
             Format::Recording if files.len() > 1 && files[1].0 == Format::Recording => {
                 return Err(Error::new(path, "it has several recordings; name one"));
             }
-            Format::Recording => return store::load(&entry.path).map_err(|error| Error::new(&entry.shown, error.why)),
+            Format::Recording => {
+                return store::load(&entry.path).map_err(|error| Error::new(&entry.shown, error.why));
+            }
             Format::Csv(table) => csv::import(&mut run, entry, table),
             Format::Rocpd => rocpd::import(&mut run, entry),
             Format::Json => json::import(&mut run, entry),
@@ -106,8 +123,12 @@ pub fn open(path: &Path) -> Result<Profile, Error> {
     let is_empty = profile.dispatches.is_empty() && profile.code.is_empty() && profile.span_ns().is_none();
     match refusals.into_iter().next() {
         Some(why) if is_empty && is_single => Err(Error::new(path, why)),
-        _ if is_empty && files.is_empty() => Err(Error::new(path, format!("it has no file that can be read; {KNOWN}"))),
-        _ if is_empty && !profile.problems.is_empty() => Err(Error::new(path, format!("nothing could be read: {}", profile.problems[0]))),
+        _ if is_empty && files.is_empty() => {
+            Err(Error::new(path, format!("it has no file that can be read; {KNOWN}")))
+        }
+        _ if is_empty && !profile.problems.is_empty() => {
+            Err(Error::new(path, format!("nothing could be read: {}", profile.problems[0])))
+        }
         _ => Ok(profile),
     }
 }

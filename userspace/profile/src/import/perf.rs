@@ -31,8 +31,11 @@ fn number(text: &str) -> Option<f64> {
 
 /// The PMU and terms of one of our events, which perf may print without its PMU.
 fn event(text: &str) -> Option<(String, String)> {
-    let (pmu, terms) = text.split_once('/').map_or((PMU, text), |(pmu, rest)| (pmu, rest.split('/').next().unwrap_or_default()));
-    (pmu.starts_with(PMU) && (text.contains('/') || Event::by_name(text).is_some())).then(|| (pmu.into(), terms.into()))
+    let (pmu, terms) = text
+        .split_once('/')
+        .map_or((PMU, text), |(pmu, rest)| (pmu, rest.split('/').next().unwrap_or_default()));
+    (pmu.starts_with(PMU) && (text.contains('/') || Event::by_name(text).is_some()))
+        .then(|| (pmu.into(), terms.into()))
 }
 
 fn parse(line: &str) -> Option<Line> {
@@ -41,16 +44,42 @@ fn parse(line: &str) -> Option<Line> {
         let object: serde_json::Value = serde_json::from_str(&line).ok()?;
         let get = |key: &str| object[key].as_f64().or_else(|| number(object[key].as_str()?));
         let ((pmu, terms), simulated) = (event(object["event"].as_str()?)?, object["unit"] == "simulated");
-        return Some(Line { time_s: get("interval"), value: get("counter-value"), simulated, pmu, terms, running_ns: get("event-runtime")?, percent: get("pcnt-running")? });
+        return Some(Line {
+            time_s: get("interval"),
+            value: get("counter-value"),
+            simulated,
+            pmu,
+            terms,
+            running_ns: get("event-runtime")?,
+            percent: get("pcnt-running")?,
+        });
     }
     // An event's terms have commas of their own, so the fields on each side of it are counted from there.
-    let (line, separator) = (line.replace('"', ""), [';', '\t', '|', ':', ','].into_iter().find(|&separator| line.matches(separator).count() >= 4)?);
+    let (line, separator) = (
+        line.replace('"', ""),
+        [';', '\t', '|', ':', ','].into_iter().find(|&separator| line.matches(separator).count() >= 4)?,
+    );
     let fields: Vec<&str> = line.split(separator).map(str::trim).collect();
     let first = fields.iter().position(|field| event(field).is_some()).filter(|&first| first >= 2)?;
-    let last = if fields[first].matches('/').count() == 1 { first + 1 + fields[first + 1..].iter().position(|field| field.contains('/'))? } else { first };
-    let ((pmu, terms), mut after) = (event(&fields[first..=last].join(","))?, fields[last + 1..].iter().filter_map(|field| number(field)));
+    let last = if fields[first].matches('/').count() == 1 {
+        first + 1 + fields[first + 1..].iter().position(|field| field.contains('/'))?
+    } else {
+        first
+    };
+    let ((pmu, terms), mut after) = (
+        event(&fields[first..=last].join(","))?,
+        fields[last + 1..].iter().filter_map(|field| number(field)),
+    );
     let time_s = number(fields[0]).filter(|_| first > 2);
-    Some(Line { time_s, value: number(fields[first - 2]), simulated: fields[first - 1] == "simulated", pmu, terms, running_ns: after.next()?, percent: after.next()? })
+    Some(Line {
+        time_s,
+        value: number(fields[first - 2]),
+        simulated: fields[first - 1] == "simulated",
+        pmu,
+        terms,
+        running_ns: after.next()?,
+        percent: after.next()?,
+    })
 }
 
 pub(super) fn import(profile: &mut Profile, entry: &Entry) -> Result<(), String> {
@@ -58,30 +87,56 @@ pub(super) fn import(profile: &mut Profile, entry: &Entry) -> Result<(), String>
     for (index, written) in text.lines().enumerate() {
         let Some(line) = parse(written) else {
             if written.contains(PMU) && !written.starts_with('#') {
-                profile.problem(format!("{}, line {} is left out: it is not as perf stat -x writes it", entry.shown.display(), index + 1));
+                profile.problem(format!(
+                    "{}, line {} is left out: it is not as perf stat -x writes it",
+                    entry.shown.display(),
+                    index + 1
+                ));
             }
             continue;
         };
         profile.simulated |= line.simulated;
         // Only some units may have been asked for, so they are kept apart from the whole GPU's count.
         let (own, terms) = line.terms.split_once(',').unwrap_or((&line.terms, ""));
-        let (own, flag) = (Event::by_name(own).map_or(own, |event| event.name), terms.split(',').find(|term| term.starts_with("by_")));
+        let (own, flag) = (
+            Event::by_name(own).map_or(own, |event| event.name),
+            terms.split(',').find(|term| term.starts_with("by_")),
+        );
         let (name, place) = match flag {
             Some(flag) => (format!("{own},{flag}"), SeriesKey::parse_place(terms)),
             None => (if terms.is_empty() { own.into() } else { format!("{own},{terms}") }, Vec::new()),
         };
-        let (gpu, next) = (Some(profile.add_gpu(Device { name: line.pmu, ..Device::default() })), passes.len() as u32 + 1);
+        let (gpu, next) =
+            (Some(profile.add_gpu(Device { name: line.pmu, ..Device::default() })), passes.len() as u32 + 1);
         let pass = *passes.entry(name.clone()).or_insert(next);
         let key = SeriesKey { gpu, kind: Kind::Counter, name, pass, place, instances: None };
         let series = profile.add_series(&key);
-        let (start_ns, share) = (profile.series[series].samples.last().map_or(0, |last| last.end_ns), (line.percent / 100.0).min(1.0));
-        let whole_run = || start_ns.saturating_add(if share > 0.0 { (line.running_ns / share) as u64 } else { 1 });
-        let end_ns = line.time_s.map_or_else(whole_run, |seconds| (seconds * 1e9) as u64).min(i64::MAX as u64).max(start_ns);
+        let (start_ns, share) = (
+            profile.series[series].samples.last().map_or(0, |last| last.end_ns),
+            (line.percent / 100.0).min(1.0),
+        );
+        let whole_run =
+            || start_ns.saturating_add(if share > 0.0 { (line.running_ns / share) as u64 } else { 1 });
+        let end_ns = line
+            .time_s
+            .map_or_else(whole_run, |seconds| (seconds * 1e9) as u64)
+            .min(i64::MAX as u64)
+            .max(start_ns);
         let share = if line.value.is_some() { share } else { 0.0 };
-        let (quality, reason) = if share > 0.0 { (Quality::Scaled, "perf counted it for a part of the time") } else { (Quality::Unavailable, "perf did not count it") };
+        let (quality, reason) = if share > 0.0 {
+            (Quality::Scaled, "perf counted it for a part of the time")
+        } else {
+            (Quality::Unavailable, "perf did not count it")
+        };
         let doubt = (share < 1.0).then(|| profile.add_doubt(Doubt { quality, reason: reason.into() }));
         let lost_ns = ((end_ns - start_ns) as f64 * (1.0 - share)) as u64;
-        profile.series[series].samples.push(Sample { start_ns, end_ns, value: line.value.unwrap_or(0.0) * share, lost_ns, doubt });
+        profile.series[series].samples.push(Sample {
+            start_ns,
+            end_ns,
+            value: line.value.unwrap_or(0.0) * share,
+            lost_ns,
+            doubt,
+        });
     }
     Ok(())
 }

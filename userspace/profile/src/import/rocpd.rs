@@ -18,14 +18,22 @@ fn text(row: &Row<'_>, names: &[&str]) -> String {
 }
 
 fn times(row: &Row<'_>) -> [u64; 2] {
-    number(row, &["start"]).zip(number(row, &["end"])).filter(|(start, end)| start <= end).unwrap_or_default().into()
+    number(row, &["start"])
+        .zip(number(row, &["end"]))
+        .filter(|(start, end)| start <= end)
+        .unwrap_or_default()
+        .into()
 }
 
 /// The views of kernels and of counters name the same things differently.
 fn dispatch(run: &mut Run, entry: &Entry, row: &Row<'_>) -> Dispatch {
     let small = |names: &[&str]| number(row, names).map(|value| value as u32);
-    let along = |what: &str| ["x", "y", "z"].map(|axis| small(&[&format!("{what}_{axis}"), &format!("{what}_size_{axis}")]).unwrap_or(0));
-    let [queue, pid, tid, id, correlation] = ["queue_id", "pid", "tid", "dispatch_id", "stack_id"].map(|name| small(&[name]).unwrap_or(0));
+    let along = |what: &str| {
+        ["x", "y", "z"]
+            .map(|axis| small(&[&format!("{what}_{axis}"), &format!("{what}_size_{axis}")]).unwrap_or(0))
+    };
+    let [queue, pid, tid, id, correlation] =
+        ["queue_id", "pid", "tid", "dispatch_id", "stack_id"].map(|name| small(&[name]).unwrap_or(0));
     let launch = Launch {
         name: run.profile.names.add(&text(row, &["kernel_name", "name"])),
         gpu: run.agent(entry, number(row, &["agent_log_index"]).unwrap_or(0)),
@@ -41,13 +49,21 @@ fn dispatch(run: &mut Run, entry: &Entry, row: &Row<'_>) -> Dispatch {
         wave: None,
     };
     let [start_ns, end_ns] = times(row);
-    Dispatch { start_ns, end_ns, launch: run.profile.add_launch(launch), id, correlation, grid: along("grid") }
+    Dispatch {
+        start_ns,
+        end_ns,
+        launch: run.profile.add_launch(launch),
+        id,
+        correlation,
+        grid: along("grid"),
+    }
 }
 
 pub(super) fn import(run: &mut Run, entry: &Entry) -> Result<(), String> {
     let database = Database::open(&entry.path)?;
     let agents = database.each("SELECT extdata FROM rocpd_info_agent", |row| {
-        let properties = agents::from_json(&serde_json::from_str(&text(row, &["extdata"])).unwrap_or_default());
+        let properties =
+            agents::from_json(&serde_json::from_str(&text(row, &["extdata"])).unwrap_or_default());
         agents::add(run, entry, &properties, &["logical_node_id"]);
         Ok(())
     });
@@ -63,18 +79,27 @@ pub(super) fn import(run: &mut Run, entry: &Entry) -> Result<(), String> {
         run.add_transfer(&text(row, &["name"]), times(row), number(row, &["size"]));
         Ok(())
     })?;
-    database.each("SELECT category, name, pid, tid, stack_id, start, \"end\", extdata FROM regions", |row| {
-        let extra: serde_json::Value = serde_json::from_str(&text(row, &["extdata"])).unwrap_or_default();
-        let name = extra["message"].as_str().map_or_else(|| text(row, &["name"]), Into::into);
-        run.add_call(&text(row, &["category"]), &name, ["pid", "tid", "stack_id"].map(|id| number(row, &[id]).unwrap_or(0) as u32), times(row));
-        Ok(())
-    })?;
+    database.each(
+        "SELECT category, name, pid, tid, stack_id, start, \"end\", extdata FROM regions",
+        |row| {
+            let extra: serde_json::Value = serde_json::from_str(&text(row, &["extdata"])).unwrap_or_default();
+            let name = extra["message"].as_str().map_or_else(|| text(row, &["name"]), Into::into);
+            run.add_call(
+                &text(row, &["category"]),
+                &name,
+                ["pid", "tid", "stack_id"].map(|id| number(row, &[id]).unwrap_or(0) as u32),
+                times(row),
+            );
+            Ok(())
+        },
+    )?;
     let (pass, mut counted, mut positions) = (run.new_pass(), Vec::new(), HashMap::default());
     database.each("SELECT * FROM counters_collection", |row| {
-        let position = *positions.entry([number(row, &["pid"]), number(row, &["dispatch_id"])]).or_insert_with(|| {
-            counted.push(Counted { dispatch: dispatch(run, entry, row), values: Vec::new() });
-            counted.len() - 1
-        });
+        let position =
+            *positions.entry([number(row, &["pid"]), number(row, &["dispatch_id"])]).or_insert_with(|| {
+                counted.push(Counted { dispatch: dispatch(run, entry, row), values: Vec::new() });
+                counted.len() - 1
+            });
         counted[position].values.push((run.counter(&text(row, &["counter_name"]), pass), row.get("value")?));
         Ok(())
     })?;

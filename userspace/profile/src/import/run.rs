@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use foldhash::{HashMap, HashSet};
 
 use crate::input::Entry;
-use crate::{Count, Counter, Device, Dispatch, Name, Profile, Scope, Transfer};
+use crate::{Count, Counter, Device, Dispatch, Launch, Name, Profile, Scope, Transfer};
 
 /// What rocprofv3 puts before the kind of a file: `1234` of `1234_kernel_trace.csv`.
 pub(super) fn prefix(name: &str) -> String {
@@ -49,7 +49,11 @@ pub(super) struct Run {
 
 impl Run {
     pub(super) fn new(entries: &[Entry]) -> Self {
-        let merged = entries.iter().filter(|entry| entry.name() == "pmc_perf.csv").map(|entry| entry.folder().into()).collect();
+        let merged = entries
+            .iter()
+            .filter(|entry| entry.name() == "pmc_perf.csv")
+            .map(|entry| entry.folder().into())
+            .collect();
         let (profile, agents, calls, firsts, by_id, counted) = Default::default();
         Self { profile, agents, merged, calls, firsts, by_id, counted, passes: 0 }
     }
@@ -68,10 +72,13 @@ impl Run {
     pub(super) fn agent(&mut self, entry: &Entry, number: u64) -> u16 {
         let list = |prefix| self.agents.get(&(entry.folder().into(), prefix));
         let agents = list(prefix(&entry.name())).or(list(String::new())).map_or(&[][..], Vec::as_slice);
-        let named = (0..4).find_map(|rank| agents.iter().find(|(numbers, _)| numbers.get(rank) == Some(&number)));
+        let named =
+            (0..4).find_map(|rank| agents.iter().find(|(numbers, _)| numbers.get(rank) == Some(&number)));
         let only = agents.first().filter(|_| agents.len() == 1);
         let known = named.or(only).map(|(_, index)| *index);
-        known.unwrap_or_else(|| self.profile.add_gpu(Device { name: format!("Agent {number}"), ..Device::default() }))
+        known.unwrap_or_else(|| {
+            self.profile.add_gpu(Device { name: format!("Agent {number}"), ..Device::default() })
+        })
     }
 
     pub(super) fn new_pass(&mut self) -> u32 {
@@ -85,7 +92,11 @@ impl Run {
 
     /// Takes back the dispatches from `first` on, if they are another format of those of an earlier file.
     pub(super) fn drop_if_repeated(&mut self, first: usize) {
-        let earliest = self.profile.dispatches[first..].iter().filter(|one| one.end_ns != 0).map(|one| (one.start_ns, one.end_ns)).min();
+        let earliest = self.profile.dispatches[first..]
+            .iter()
+            .filter(|one| one.end_ns != 0)
+            .map(|one| (one.start_ns, one.end_ns))
+            .min();
         if earliest.is_some_and(|times| !self.firsts.insert(times)) {
             self.profile.dispatches.truncate(first);
             self.profile.launched_ns.truncate(first);
@@ -100,24 +111,34 @@ impl Run {
             self.by_id.entry((dispatch.id, profile.launch(dispatch).name)).or_default().push(index as u32);
         }
         self.counted.resize(profile.dispatches.len(), Vec::new());
-        let size = |dispatch: &Dispatch| dispatch.grid.iter().fold(1u64, |size, &along| size.saturating_mul(along.into()));
+        let size = |dispatch: &Dispatch| {
+            dispatch.grid.iter().fold(1u64, |size, &along| size.saturating_mul(along.into()))
+        };
         let (mut taken, mut fresh) = (HashSet::default(), Vec::new());
         for Counted { dispatch, values } in all {
-            let candidates = self.by_id.get(&(dispatch.id, profile.launch(&dispatch).name)).into_iter().flatten().copied();
+            let candidates =
+                self.by_id.get(&(dispatch.id, profile.launch(&dispatch).name)).into_iter().flatten().copied();
             let mut candidates = candidates.take(1024).filter(|index| !taken.contains(index));
-            let is_itself = |&index: &u32| dispatch.end_ns != 0 && profile.dispatches[index as usize].start_ns == dispatch.start_ns;
+            let is_itself = |&index: &u32| {
+                dispatch.end_ns != 0 && profile.dispatches[index as usize].start_ns == dispatch.start_ns
+            };
             let is_replay = |&index: &u32| {
                 let (known, had) = (&profile.dispatches[index as usize], &self.counted[index as usize]);
-                size(known) == size(&dispatch) && values.iter().any(|(counter, _)| had.binary_search(counter).is_err())
+                size(known) == size(&dispatch)
+                    && values.iter().any(|(counter, _)| had.binary_search(counter).is_err())
             };
-            let Some(index) = candidates.clone().find(is_itself).or_else(|| candidates.find(is_replay)) else {
+            let Some(index) = candidates.clone().find(is_itself).or_else(|| candidates.find(is_replay))
+            else {
                 fresh.extend(may_add.then_some((dispatch, values)));
                 continue;
             };
             taken.insert(index);
             // Older kernel traces lack the registers.
-            if profile.launch(&profile.dispatches[index as usize]).vgpr.is_none() {
-                profile.dispatches[index as usize].launch = dispatch.launch;
+            let (known, &Launch { vgpr, agpr, sgpr, .. }) =
+                (*profile.launch(&profile.dispatches[index as usize]), profile.launch(&dispatch));
+            if known.vgpr.is_none() {
+                profile.dispatches[index as usize].launch =
+                    profile.add_launch(Launch { vgpr, agpr, sgpr, ..known });
             }
             add_values(profile, &mut self.counted[index as usize], index, values);
         }
@@ -131,7 +152,13 @@ impl Run {
     }
 
     /// Adds a call of the program. Those of ROCTx are scopes, and the others may have launched a kernel.
-    pub(super) fn add_call(&mut self, domain: &str, name: &str, [pid, tid, correlation]: [u32; 3], [start_ns, end_ns]: [u64; 2]) {
+    pub(super) fn add_call(
+        &mut self,
+        domain: &str,
+        name: &str,
+        [pid, tid, correlation]: [u32; 3],
+        [start_ns, end_ns]: [u64; 2],
+    ) {
         let is = |start: &str| domain.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start));
         if is("MARKER_CORE") && name != "roctxGetThreadId" {
             let name = self.profile.names.add(name);
@@ -154,7 +181,9 @@ impl Run {
             // A kernel may have the number of an inner call that was not traced; the one around that comes before it.
             let tid = profile.launch(&dispatch).tid;
             let before = self.calls.partition_point(|call| (call.0, call.1) <= (tid, dispatch.correlation));
-            if let Some(call) = self.calls[..before].last().filter(|call| call.0 == tid && call.2 <= dispatch.start_ns) {
+            if let Some(call) =
+                self.calls[..before].last().filter(|call| call.0 == tid && call.2 <= dispatch.start_ns)
+            {
                 profile.launched_ns.resize(profile.launched_ns.len().max(index + 1), 0);
                 profile.launched_ns[index] = call.2;
             }
@@ -162,7 +191,9 @@ impl Run {
         // Several formats of one run repeat these.
         profile.scopes.sort_by_key(|scope| (scope.start_ns, scope.end_ns, scope.tid, scope.name));
         profile.scopes.dedup();
-        profile.transfers.sort_by_key(|one| (one.start_ns, one.end_ns, one.direction, std::cmp::Reverse(one.bytes)));
+        profile
+            .transfers
+            .sort_by_key(|one| (one.start_ns, one.end_ns, one.direction, std::cmp::Reverse(one.bytes)));
         profile.transfers.dedup_by_key(|one| (one.start_ns, one.end_ns, one.direction));
         self.profile
     }
@@ -173,7 +204,11 @@ fn add_values(profile: &mut Profile, had: &mut Vec<u32>, dispatch: u32, mut valu
     values.sort_by_key(|(counter, _)| *counter);
     values.retain(|(counter, _)| had.binary_search(counter).is_err());
     for same in values.chunk_by(|a, b| a.0 == b.0) {
-        profile.counts.push(Count { dispatch, counter: same[0].0, value: same.iter().map(|(_, value)| value).sum() });
+        profile.counts.push(Count {
+            dispatch,
+            counter: same[0].0,
+            value: same.iter().map(|(_, value)| value).sum(),
+        });
         had.push(same[0].0);
     }
     had.sort_unstable();

@@ -18,11 +18,18 @@ impl Database {
         // A writer that was killed leaves a journal, and undoing that takes the right to write.
         let mut journal = path.clone().into_os_string();
         journal.push("-journal");
-        let flags = if Path::new(&journal).exists() { OpenFlags::SQLITE_OPEN_READ_WRITE } else { OpenFlags::SQLITE_OPEN_READ_ONLY };
+        let flags = if Path::new(&journal).exists() {
+            OpenFlags::SQLITE_OPEN_READ_WRITE
+        } else {
+            OpenFlags::SQLITE_OPEN_READ_ONLY
+        };
         let mut left = STEPS + path.metadata().map_or(0, |metadata| metadata.len()) / BYTES_PER_STEP;
         let opened = Connection::open_with_flags(path, flags).and_then(|connection| {
             connection.busy_timeout(Duration::from_secs(10))?;
-            connection.progress_handler(1000, Some(move || left.checked_sub(1).map(|less| left = less).is_none()))?;
+            connection.progress_handler(
+                1000,
+                Some(move || left.checked_sub(1).map(|less| left = less).is_none()),
+            )?;
             // One transaction, so that a file that is being recorded is seen at one moment.
             connection.execute_batch("PRAGMA trusted_schema = OFF; BEGIN")?;
             Ok(Self(connection))
@@ -30,8 +37,15 @@ impl Database {
         opened.map_err(|error| error.to_string())
     }
 
-    pub(crate) fn each(&self, query: &str, mut take: impl FnMut(&Row<'_>) -> rusqlite::Result<()>) -> Result<(), String> {
-        let run = self.0.prepare(query).and_then(|mut statement| statement.query_map([], &mut take)?.collect::<rusqlite::Result<()>>());
+    pub(crate) fn each(
+        &self,
+        query: &str,
+        mut take: impl FnMut(&Row<'_>) -> rusqlite::Result<()>,
+    ) -> Result<(), String> {
+        let run = self
+            .0
+            .prepare(query)
+            .and_then(|mut statement| statement.query_map([], &mut take)?.collect::<rusqlite::Result<()>>());
         run.map_err(|error| error.to_string())
     }
 }

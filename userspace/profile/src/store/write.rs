@@ -35,27 +35,60 @@ pub struct Writer {
 fn tables(sql: &Transaction<'_>, profile: &Profile, done: Written) -> Result<()> {
     let flag = profile.simulated.then_some(("simulated", "true"));
     for pair in profile.about.iter().map(|(key, value)| (key.as_str(), value.as_str())).chain(flag) {
-        sql.prepare_cached("INSERT INTO about VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2")?.execute(pair)?;
+        sql.prepare_cached(
+            "INSERT INTO about VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2",
+        )?
+        .execute(pair)?;
     }
     for problem in profile.problems.iter().skip(done.problems) {
         sql.execute("INSERT INTO problems VALUES (?)", [problem])?;
     }
     for (id, device) in profile.gpus.iter().enumerate().skip(done.gpus) {
-        sql.execute("INSERT INTO gpus VALUES (?, ?, ?, ?)", params![id, device.name, device.gpu.target, device.product])?;
+        sql.execute(
+            "INSERT INTO gpus VALUES (?, ?, ?, ?)",
+            params![id, device.name, device.gpu.target, device.product],
+        )?;
         for (name, constant) in device.gpu.constants() {
-            sql.prepare_cached("INSERT INTO constants VALUES (?, ?, ?, ?)")?.execute(params![id, name, constant.value, constant.source])?;
+            sql.prepare_cached("INSERT INTO constants VALUES (?, ?, ?, ?)")?.execute(params![
+                id,
+                name,
+                constant.value,
+                constant.source
+            ])?;
         }
     }
     for id in done.names..profile.names.count() {
-        sql.prepare_cached("INSERT INTO names VALUES (?, ?)")?.execute(params![id, profile.names.get(crate::Name(id as u32))])?;
+        sql.prepare_cached("INSERT INTO names VALUES (?, ?)")?
+            .execute(params![id, profile.names.get(crate::Name(id as u32))])?;
     }
     for (id, one) in profile.launches.iter().enumerate().skip(done.launches) {
         let [x, y, z] = one.workgroup.map(known);
-        let row = params![id, one.name.0, one.gpu, one.queue, known(one.pid), known(one.tid), x, y, z, one.lds_bytes, one.scratch_bytes, one.vgpr, one.agpr, one.sgpr, one.wave];
-        sql.prepare_cached("INSERT INTO launches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(row)?;
+        let row = params![
+            id,
+            one.name.0,
+            one.gpu,
+            one.queue,
+            known(one.pid),
+            known(one.tid),
+            x,
+            y,
+            z,
+            one.lds_bytes,
+            one.scratch_bytes,
+            one.vgpr,
+            one.agpr,
+            one.sgpr,
+            one.wave
+        ];
+        sql.prepare_cached("INSERT INTO launches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
+            .execute(row)?;
     }
     for (id, counter) in profile.counters.iter().enumerate().skip(done.counters) {
-        sql.prepare_cached("INSERT INTO counters VALUES (?, ?, ?)")?.execute(params![id, counter.name, counter.pass])?;
+        sql.prepare_cached("INSERT INTO counters VALUES (?, ?, ?)")?.execute(params![
+            id,
+            counter.name,
+            counter.pass
+        ])?;
     }
     for (id, key) in profile.series.iter().map(|series| &series.key).enumerate().skip(done.series) {
         let row = params![id, key.gpu, key.kind.name(), key.name, key.pass, key.place_text(), key.instances];
@@ -65,7 +98,10 @@ fn tables(sql: &Transaction<'_>, profile: &Profile, done: Written) -> Result<()>
         sql.execute("INSERT INTO doubts VALUES (?, ?, ?)", params![id, doubt.quality.name(), doubt.reason])?;
     }
     for object in profile.code.iter().skip(done.code) {
-        sql.execute("INSERT INTO code_objects VALUES (?, ?, ?)", params![object.checksum, object.origin, object.bytes()])?;
+        sql.execute(
+            "INSERT INTO code_objects VALUES (?, ?, ?)",
+            params![object.checksum, object.origin, object.bytes()],
+        )?;
     }
     Ok(())
 }
@@ -78,22 +114,44 @@ fn events(sql: &Transaction<'_>, profile: &Profile, first: usize) -> Result<()> 
     let mut insert = sql.prepare_cached("INSERT INTO dispatches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for (index, one) in profile.dispatches.iter().enumerate() {
         let ([x, y, z], end) = (one.grid.map(known), known(one.end_ns));
-        insert.execute(params![first + index, one.launch, one.id, profile.launched(index), end.map(|_| one.start_ns), end, x, y, z])?;
+        insert.execute(params![
+            first + index,
+            one.launch,
+            one.id,
+            profile.launched(index),
+            end.map(|_| one.start_ns),
+            end,
+            x,
+            y,
+            z
+        ])?;
     }
     let mut insert = sql.prepare_cached("INSERT INTO counts VALUES (?, ?, ?)")?;
-    profile.counts.iter().try_for_each(|one| insert.execute(params![first + one.dispatch as usize, one.counter, one.value]).map(drop))?;
+    profile.counts.iter().try_for_each(|one| {
+        insert.execute(params![first + one.dispatch as usize, one.counter, one.value]).map(drop)
+    })?;
     let mut insert = sql.prepare_cached("INSERT INTO copies VALUES (?, ?, ?, ?)")?;
-    profile.transfers.iter().try_for_each(|one| insert.execute(params![one.direction.0, one.start_ns, one.end_ns, one.bytes]).map(drop))?;
+    profile.transfers.iter().try_for_each(|one| {
+        insert.execute(params![one.direction.0, one.start_ns, one.end_ns, one.bytes]).map(drop)
+    })?;
     let mut insert = sql.prepare_cached("INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?)")?;
     for (id, series) in profile.series.iter().enumerate() {
-        series.samples.iter().try_for_each(|one| insert.execute(params![id, one.end_ns, one.span_ns(), one.value, one.lost_ns, one.doubt]).map(drop))?;
+        series.samples.iter().try_for_each(|one| {
+            insert
+                .execute(params![id, one.end_ns, one.span_ns(), one.value, one.lost_ns, one.doubt])
+                .map(drop)
+        })?;
     }
     Ok(())
 }
 
 fn scopes(sql: &Transaction<'_>, scopes: &[Scope], closed: bool) -> Result<()> {
     let mut insert = sql.prepare_cached("INSERT INTO scopes VALUES (?, ?, ?, ?, ?)")?;
-    scopes.iter().try_for_each(|one| insert.execute(params![one.name.0, one.pid, one.tid, one.start_ns, closed.then_some(one.end_ns)]).map(drop))
+    scopes.iter().try_for_each(|one| {
+        insert
+            .execute(params![one.name.0, one.pid, one.tid, one.start_ns, closed.then_some(one.end_ns)])
+            .map(drop)
+    })
 }
 
 impl Writer {
@@ -102,15 +160,18 @@ impl Writer {
         let create = || -> Result<Connection, Box<dyn std::error::Error>> {
             let path = std::path::absolute(path)?;
             let (mut builder, everyone) = (tempfile::Builder::new(), std::fs::Permissions::from_mode(0o666));
-            let file = builder.prefix(".gpmu-").permissions(everyone).tempfile_in(path.parent().unwrap_or(&path))?;
+            let file =
+                builder.prefix(".gpmu-").permissions(everyone).tempfile_in(path.parent().unwrap_or(&path))?;
             Connection::open(file.path())?.execute_batch(&format!(
                 "PRAGMA journal_mode = OFF; BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {VERSION}; {SCHEMA}
                  INSERT INTO about VALUES ('unfinished', 'true'); COMMIT",
                 u32::from_be_bytes(MAGIC)
             ))?;
-            if replace { file.persist(&path) } else { file.persist_noclobber(&path) }.map_err(|error| error.error)?;
+            if replace { file.persist(&path) } else { file.persist_noclobber(&path) }
+                .map_err(|error| error.error)?;
             // SQLite would take the journal of an earlier file for this one's.
-            let _ = std::fs::remove_file([path.as_os_str(), "-journal".as_ref()].join(std::ffi::OsStr::new("")));
+            let _ =
+                std::fs::remove_file([path.as_os_str(), "-journal".as_ref()].join(std::ffi::OsStr::new("")));
             let connection = Connection::open(path)?;
             connection.busy_timeout(Duration::from_secs(60))?;
             Ok(connection)
@@ -119,7 +180,11 @@ impl Writer {
             return Err(Error::new(path, "it exists; name another with -o, or add --force"));
         }
         let connection = create().map_err(|why| Error::new(path, format!("it cannot be made: {why}")))?;
-        Ok(Self { connection, path: path.into(), written: Written { open_scopes: i64::MAX, ..Written::default() } })
+        Ok(Self {
+            connection,
+            path: path.into(),
+            written: Written { open_scopes: i64::MAX, ..Written::default() },
+        })
     }
 
     /// Adds the profile's events, and what is new in the tables that they refer to. The caller then
@@ -131,12 +196,14 @@ impl Writer {
             events(&sql, profile, done.dispatches)?;
             sql.execute("DELETE FROM scopes WHERE rowid >= ?", [done.open_scopes])?;
             scopes(&sql, &profile.scopes, true)?;
-            let open_scopes = sql.query_row("SELECT coalesce(max(rowid), 0) + 1 FROM scopes", [], |row| row.get(0))?;
+            let open_scopes =
+                sql.query_row("SELECT coalesce(max(rowid), 0) + 1 FROM scopes", [], |row| row.get(0))?;
             scopes(&sql, open, false)?;
             sql.commit().map(|()| open_scopes)
         });
         self.written = Written {
-            open_scopes: appended.map_err(|why| Error::new(&self.path, format!("{why}; it keeps what was written before")))?,
+            open_scopes: appended
+                .map_err(|why| Error::new(&self.path, format!("{why}; it keeps what was written before")))?,
             problems: profile.problems.len(),
             gpus: profile.gpus.len(),
             names: profile.names.count(),
@@ -152,6 +219,9 @@ impl Writer {
 
     /// Marks the recording as complete.
     pub fn finish(self) -> Result<(), Error> {
-        self.connection.execute("DELETE FROM about WHERE key = 'unfinished'", []).map(drop).map_err(|why| Error::new(&self.path, why))
+        self.connection
+            .execute("DELETE FROM about WHERE key = 'unfinished'", [])
+            .map(drop)
+            .map_err(|why| Error::new(&self.path, why))
     }
 }

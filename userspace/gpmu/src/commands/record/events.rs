@@ -47,7 +47,13 @@ pub(super) struct Events {
 impl Events {
     pub(super) fn new(wants_kernels: bool) -> Result<Self> {
         let file = tempfile::Builder::new().prefix("gpmu-").tempfile().context("making a file for scopes")?;
-        Ok(Self { file: BufReader::new(file), line: Vec::new(), open: BTreeMap::new(), dispatches: 0, wants_kernels })
+        Ok(Self {
+            file: BufReader::new(file),
+            line: Vec::new(),
+            open: BTreeMap::new(),
+            dispatches: 0,
+            wants_kernels,
+        })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -64,13 +70,40 @@ impl Events {
                 let mark = scope();
                 profile.scopes.push(mark);
             }
-            "end" => profile.scopes.extend(self.open.get_mut(&(pid, tid)).and_then(Vec::pop).map(|scope| Scope { end_ns: ns.max(scope.start_ns), ..scope })),
+            "end" => profile.scopes.extend(
+                self.open
+                    .get_mut(&(pid, tid))
+                    .and_then(Vec::pop)
+                    .map(|scope| Scope { end_ns: ns.max(scope.start_ns), ..scope }),
+            ),
             "kernel" if self.wants_kernels => {
-                let gpu = profile.add_gpu(gpmu_profile::Device { name: pmu_core::protocol::PmuName(event.gpu).to_string(), ..Default::default() });
+                let gpu = profile.add_gpu(gpmu_profile::Device {
+                    name: pmu_core::protocol::PmuName(event.gpu).to_string(),
+                    ..Default::default()
+                });
                 let (name, workgroup) = (profile.names.add(&event.name), [event.workgroup, 1, 1]);
-                let launch = profile.add_launch(Launch { name, gpu, pid, tid, workgroup, vgpr: event.vgpr, lds_bytes: event.lds_bytes, ..Launch::default() });
+                let launch = profile.add_launch(Launch {
+                    name,
+                    gpu,
+                    pid,
+                    tid,
+                    workgroup,
+                    vgpr: event.vgpr,
+                    lds_bytes: event.lds_bytes,
+                    ..Launch::default()
+                });
                 self.dispatches += 1;
-                profile.add_dispatch(Dispatch { start_ns, end_ns, launch, id: self.dispatches, correlation: 0, grid: [event.grid, 1, 1] }, event.launched_ns);
+                profile.add_dispatch(
+                    Dispatch {
+                        start_ns,
+                        end_ns,
+                        launch,
+                        id: self.dispatches,
+                        correlation: 0,
+                        grid: [event.grid, 1, 1],
+                    },
+                    event.launched_ns,
+                );
             }
             "copy" if self.wants_kernels => {
                 let direction = profile.names.add(&event.name);
@@ -87,7 +120,11 @@ impl Events {
             if !self.line.ends_with(b"\n") && (self.line.len() as u64) < MAX_LINE {
                 return false;
             }
-            let is_sound = |event: &Event| event.start_ns <= event.end_ns && event.ns.max(event.end_ns).max(event.launched_ns.or(event.bytes).unwrap_or(0)) <= i64::MAX as u64;
+            let is_sound = |event: &Event| {
+                event.start_ns <= event.end_ns
+                    && event.ns.max(event.end_ns).max(event.launched_ns.or(event.bytes).unwrap_or(0))
+                        <= i64::MAX as u64
+            };
             match serde_json::from_slice(&std::mem::take(&mut self.line)).ok().filter(is_sound) {
                 Some(event) => self.add(profile, event),
                 None => profile.problem("the program sent an event that is not valid; it is left out"),

@@ -108,17 +108,36 @@ impl<'a> Recorder<'a> {
         let (monitor, mut profile) = (arguments.sensing.monitor(context, TICK)?, Profile::default());
         profile.simulated = context.system()?.is_simulated();
         let device = |report: &Report<'_>| {
-            let name = sensors::pmu(report).map_or_else(|| report.node.address.to_string(), |name| name.to_string());
+            let name =
+                sensors::pmu(report).map_or_else(|| report.node.address.to_string(), |name| name.to_string());
             Device { name, product: None, gpu: context.definitions().describe(report.node, None) }
         };
         let gpus: Vec<u16> = monitor.reports().iter().map(|report| profile.add_gpu(device(report))).collect();
         let words: Vec<_> = arguments.command.iter().map(|word| word.to_string_lossy()).collect();
         let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into();
         let since_1970 = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().to_string();
-        let facts = [("command", words.join(" ")), ("host", host), ("unix_time", since_1970), ("gpmu_version", env!("CARGO_PKG_VERSION").into())];
-        profile.about.extend(facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| (key.into(), value)));
-        let (readings, events) = (Readings::new(monitor, gpus.into_iter()), Events::new(arguments.mode != Mode::Monitor)?);
-        Ok(Self { context, arguments, profile, readings, events, counters: None, rocprof: None, binaries: Binaries::default(), told: 0 })
+        let facts = [
+            ("command", words.join(" ")),
+            ("host", host),
+            ("unix_time", since_1970),
+            ("gpmu_version", env!("CARGO_PKG_VERSION").into()),
+        ];
+        profile.about.extend(
+            facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| (key.into(), value)),
+        );
+        let (readings, events) =
+            (Readings::new(monitor, gpus.into_iter()), Events::new(arguments.mode != Mode::Monitor)?);
+        Ok(Self {
+            context,
+            arguments,
+            profile,
+            readings,
+            events,
+            counters: None,
+            rocprof: None,
+            binaries: Binaries::default(),
+            told: 0,
+        })
     }
 
     /// What rocprofv3 should count, in groups that fit the first GPU.
@@ -127,9 +146,16 @@ impl<'a> Recorder<'a> {
         let Some((gpu, arch)) = found else { return Ok(vec![BASIC_COUNTERS.map(Into::into).into()]) };
         let lists = [self.arguments.metrics(), self.arguments.events.clone()].concat();
         let metrics = metrics::compile(&self.context.definitions().library()?, &lists, gpu, None)?;
-        let wanted: Vec<_> = metrics.iter().flat_map(|metric| &metric.formula).map(|formula| (formula, formula.counters(arch))).collect();
-        let Packing { groups, .. } = Packing::new(&wanted, &Limits { arch, reserved: &Group::new(), allows: &|_| true });
-        let names = |group: &Group| group.iter().filter_map(|counter| Some(counter.event(arch)?.name.to_uppercase())).collect();
+        let wanted: Vec<_> = metrics
+            .iter()
+            .flat_map(|metric| &metric.formula)
+            .map(|formula| (formula, formula.counters(arch)))
+            .collect();
+        let Packing { groups, .. } =
+            Packing::new(&wanted, &Limits { arch, reserved: &Group::new(), allows: &|_| true });
+        let names = |group: &Group| {
+            group.iter().filter_map(|counter| Some(counter.event(arch)?.name.to_uppercase())).collect()
+        };
         Ok(groups.iter().map(names).collect())
     }
 
@@ -137,9 +163,14 @@ impl<'a> Recorder<'a> {
         let Self { context, arguments, profile, readings, .. } = self;
         let library = context.definitions().library()?;
         let (source, mut bundles, reports) = (context.source()?, Vec::new(), readings.monitor.reports());
-        let events = arguments.events.iter().map(|list| syntax::parse(list)).collect::<Result<Vec<_>, _>>()?.concat();
+        let events =
+            arguments.events.iter().map(|list| syntax::parse(list)).collect::<Result<Vec<_>, _>>()?.concat();
         let mut gpus = metrics::gpus(context, &*source, &arguments.gpu)?;
-        gpus.retain(|(pmu, _)| !arguments.gpu.is_empty() || !pmu.device.topology.chip().integrated || reports.iter().any(|report| report.node.address == pmu.device.address));
+        gpus.retain(|(pmu, _)| {
+            !arguments.gpu.is_empty()
+                || !pmu.device.topology.chip().integrated
+                || reports.iter().any(|report| report.node.address == pmu.device.address)
+        });
         let selected = Selected::new(&events, &gpus.iter().map(|(pmu, _)| *pmu).collect::<Vec<_>>(), None)?;
         selected.warnings.iter().for_each(output::warn);
         for (pmu, gpu) in gpus {
@@ -154,11 +185,21 @@ impl<'a> Recorder<'a> {
     /// Starts what the mode asks for, or else what can be had, and says so.
     fn prepare(&mut self) -> Result<()> {
         let (arguments, simulated) = (self.arguments, self.profile.simulated);
-        self.rocprof = if arguments.mode == Mode::Monitor || arguments.command.is_empty() { None } else { Rocprof::find()? };
-        let why = if arguments.command.is_empty() { "there is no command to run under rocprofv3" } else { "rocprofv3 is not installed" };
+        self.rocprof = if arguments.mode == Mode::Monitor || arguments.command.is_empty() {
+            None
+        } else {
+            Rocprof::find()?
+        };
+        let why = if arguments.command.is_empty() {
+            "there is no command to run under rocprofv3"
+        } else {
+            "rocprofv3 is not installed"
+        };
         let (mode, instead) = match (arguments.mode, self.rocprof.is_some()) {
             (Mode::Counters, true) => ("counters", None),
-            (Mode::Counters, false) if simulated => ("trace", Some("counters are sampled and shared out, not counted for each dispatch")),
+            (Mode::Counters, false) if simulated => {
+                ("trace", Some("counters are sampled and shared out, not counted for each dispatch"))
+            }
             (Mode::Trace, found) if found || simulated => ("trace", None),
             (Mode::Monitor, _) => ("monitor", None),
             _ => ("monitor", Some("no kernels are recorded; it records in mode monitor instead")),
@@ -189,7 +230,9 @@ impl<'a> Recorder<'a> {
 
     /// Writes what has been gathered. After a failure it writes no more, and lets the program go on.
     fn commit(&mut self, writer: &mut Option<Writer>) {
-        if let Some(Err(error)) = writer.as_mut().map(|writer| writer.append(&self.profile, &self.events.open())) {
+        if let Some(Err(error)) =
+            writer.as_mut().map(|writer| writer.append(&self.profile, &self.events.open()))
+        {
             output::say(format_args!("error: {error}"));
             (*writer, self.counters) = (None, None);
         }
@@ -197,9 +240,17 @@ impl<'a> Recorder<'a> {
     }
 
     fn start_program(&self) -> Result<Run> {
-        let command = self.rocprof.as_ref().map_or_else(|| self.arguments.command.clone(), |rocprof| rocprof.wrap(&self.arguments.command));
-        let simulator = self.context.share_simulator()?.map(|socket| (gpmu_sim::socket::VARIABLE, socket.into()));
-        let run = Run::start(&command, simulator.into_iter().chain([(gpmu_scope::VARIABLE, self.events.path().into())]), false)?;
+        let command = self
+            .rocprof
+            .as_ref()
+            .map_or_else(|| self.arguments.command.clone(), |rocprof| rocprof.wrap(&self.arguments.command));
+        let simulator =
+            self.context.share_simulator()?.map(|socket| (gpmu_sim::socket::VARIABLE, socket.into()));
+        let run = Run::start(
+            &command,
+            simulator.into_iter().chain([(gpmu_scope::VARIABLE, self.events.path().into())]),
+            false,
+        )?;
         if self.arguments.hosted {
             writeln!(std::io::stdout(), "{}", self.events.path().display())?;
             std::thread::Builder::new().spawn(|| {
@@ -222,7 +273,11 @@ impl<'a> Recorder<'a> {
         }
         while self.gather() {}
         if !self.profile.launches.is_empty() && self.rocprof.is_some() {
-            self.arguments.command.first().and_then(|program| rocprof::which(program.as_ref())).inspect(|program| self.binaries.add_program(program));
+            self.arguments
+                .command
+                .first()
+                .and_then(|program| rocprof::which(program.as_ref()))
+                .inspect(|program| self.binaries.add_program(program));
             self.binaries.store(&mut self.profile);
         }
     }
@@ -231,12 +286,16 @@ impl<'a> Recorder<'a> {
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> {
     let path = &arguments.output;
     output::refuse_existing(path, arguments.force)?;
-    if let Some(program) = arguments.command.first().filter(|program| rocprof::which(program.as_ref()).is_none()) {
+    if let Some(program) =
+        arguments.command.first().filter(|program| rocprof::which(program.as_ref()).is_none())
+    {
         anyhow::bail!("cannot run {program:?}: there is no such program");
     }
     let mut recorder = Recorder::new(context, arguments)?;
     recorder.prepare()?;
+    // Energy that is integrated starts with the second reading.
     recorder.readings.monitor.wait(TICK);
+    recorder.readings.monitor.refresh(TICK);
     let mut writer = Some(Writer::create(path, arguments.force)?);
     recorder.gather();
     recorder.commit(&mut writer);

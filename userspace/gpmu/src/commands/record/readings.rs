@@ -6,8 +6,24 @@ use gpmu_telemetry::{Limit, Monitor};
 use procfs::{Current, CurrentSI, KernelStats, Meminfo};
 
 /// What changes, of all that there is.
-const RECORDED: [Quantity; 16] =
-    [Busy, MemoryBusy, VramUsed, GttUsed, Edge, Junction, Memory, Fan, Voltage, Power, Energy, Clock, MemoryClock, PcieBandwidth, Correctable, Uncorrectable];
+const RECORDED: [Quantity; 16] = [
+    Busy,
+    MemoryBusy,
+    VramUsed,
+    GttUsed,
+    Edge,
+    Junction,
+    Memory,
+    Fan,
+    Voltage,
+    Power,
+    Energy,
+    Clock,
+    MemoryClock,
+    PcieBandwidth,
+    Correctable,
+    Uncorrectable,
+];
 
 pub(super) struct Readings {
     pub(super) monitor: Monitor,
@@ -24,27 +40,57 @@ impl Readings {
 
     pub(super) fn take(&mut self, profile: &mut Profile) {
         let mut add = |gpu: Option<u16>, name: &str, ns: u64, value: Option<f64>| {
-            let key = SeriesKey { gpu, kind: if gpu.is_some() { Kind::Sensor } else { Kind::Host }, name: name.into(), ..SeriesKey::default() };
+            let key = SeriesKey {
+                gpu,
+                kind: if gpu.is_some() { Kind::Sensor } else { Kind::Host },
+                name: name.into(),
+                ..SeriesKey::default()
+            };
             value.into_iter().for_each(|value| profile.add_sample(&key, Sample::at(ns, value)));
         };
-        for (sensors, (gpu, last_ns)) in self.monitor.reports().into_iter().map(|report| report.sensors).zip(&mut self.gpus) {
+        for (sensors, (gpu, last_ns)) in
+            self.monitor.reports().into_iter().map(|report| report.sensors).zip(&mut self.gpus)
+        {
             if sensors.read_ns > *last_ns {
                 *last_ns = sensors.read_ns;
                 let ns = sensors.read_ns + gpmu_uapi::suspended_ns();
-                RECORDED.into_iter().for_each(|quantity| add(Some(*gpu), quantity.column(), ns, sensors.get(quantity)));
+                RECORDED
+                    .into_iter()
+                    .for_each(|quantity| add(Some(*gpu), quantity.column(), ns, sensors.get(quantity)));
                 for limit in Limit::ALL {
                     let at = sensors.throttle.and_then(|throttle| throttle.at(limit));
-                    add(Some(*gpu), &format!("throttled_{}", limit.name()), ns, at.map(|at| u8::from(at).into()));
+                    add(
+                        Some(*gpu),
+                        &format!("throttled_{}", limit.name()),
+                        ns,
+                        at.map(|at| u8::from(at).into()),
+                    );
                 }
             }
         }
         let ticks = KernelStats::current().ok().map(|KernelStats { total: cpu, .. }| {
             let idle = cpu.idle + cpu.iowait.unwrap_or(0);
-            [idle + cpu.user + cpu.nice + cpu.system + [cpu.irq, cpu.softirq, cpu.steal].into_iter().flatten().sum::<u64>(), idle]
+            [
+                idle + cpu.user
+                    + cpu.nice
+                    + cpu.system
+                    + [cpu.irq, cpu.softirq, cpu.steal].into_iter().flatten().sum::<u64>(),
+                idle,
+            ]
         });
-        let risen = ticks.zip(std::mem::replace(&mut self.ticks, ticks)).map(|(now, before)| [0, 1].map(|at| now[at].saturating_sub(before[at]) as f64));
-        let (ns, used) = (gpmu_scope::now_ns(), Meminfo::current().ok().and_then(|memory| memory.mem_total.checked_sub(memory.mem_available?)));
-        add(None, "cpu_busy_percent", ns, risen.filter(|[all, _]| *all > 0.0).map(|[all, idle]| (100.0 - 100.0 * idle / all).max(0.0)));
+        let risen = ticks
+            .zip(std::mem::replace(&mut self.ticks, ticks))
+            .map(|(now, before)| [0, 1].map(|at| now[at].saturating_sub(before[at]) as f64));
+        let (ns, used) = (
+            gpmu_scope::now_ns(),
+            Meminfo::current().ok().and_then(|memory| memory.mem_total.checked_sub(memory.mem_available?)),
+        );
+        add(
+            None,
+            "cpu_busy_percent",
+            ns,
+            risen.filter(|[all, _]| *all > 0.0).map(|[all, idle]| (100.0 - 100.0 * idle / all).max(0.0)),
+        );
         add(None, "memory_used_bytes", ns, used.map(|bytes| bytes as f64));
     }
 }

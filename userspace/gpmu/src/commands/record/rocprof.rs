@@ -16,7 +16,10 @@ const TRACES: [&str; 4] = ["--kernel-trace", "--memory-copy-trace", "--marker-tr
 pub(super) fn which(program: &Path) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders = std::env::split_paths(&path).filter(|_| program.components().count() == 1);
-    folders.map(|folder| folder.join(program)).chain((program.components().count() > 1).then(|| program.into())).find(|file| file.is_file())
+    folders
+        .map(|folder| folder.join(program))
+        .chain((program.components().count() > 1).then(|| program.into()))
+        .find(|file| file.is_file())
 }
 
 pub(super) struct Rocprof {
@@ -30,11 +33,17 @@ impl Rocprof {
     pub(super) fn find() -> Result<Option<Self>> {
         let rocm = std::env::var_os("ROCM_PATH").map_or("/opt/rocm".into(), PathBuf::from);
         let program = match std::env::var_os(VARIABLE) {
-            Some(named) => Some(which(named.as_ref()).with_context(|| format!("{VARIABLE} names {named:?}, which does not exist"))?),
+            Some(named) => Some(
+                which(named.as_ref())
+                    .with_context(|| format!("{VARIABLE} names {named:?}, which does not exist"))?,
+            ),
             None => which("rocprofv3".as_ref()).or_else(|| which(&rocm.join("bin/rocprofv3"))),
         };
         let Some(program) = program else { return Ok(None) };
-        let output = tempfile::Builder::new().prefix("gpmu-").tempdir().context("making a place for rocprofv3's files")?;
+        let output = tempfile::Builder::new()
+            .prefix("gpmu-")
+            .tempdir()
+            .context("making a place for rocprofv3's files")?;
         Ok(Some(Self { program, output, options: TRACES.map(Into::into).into() }))
     }
 
@@ -44,7 +53,10 @@ impl Rocprof {
             self.options.extend(["--pmc"].into_iter().chain(only.iter().map(String::as_str)).map(Into::into));
         } else {
             let path = self.output.path().join("counters.txt");
-            std::fs::write(&path, groups.iter().map(|group| format!("pmc: {}\n", group.join(" "))).collect::<Vec<_>>().concat())?;
+            std::fs::write(
+                &path,
+                groups.iter().map(|group| format!("pmc: {}\n", group.join(" "))).collect::<Vec<_>>().concat(),
+            )?;
             self.options.extend(["-i".into(), path.into()]);
         }
         Ok(())
@@ -54,7 +66,14 @@ impl Rocprof {
     pub(super) fn wrap(&self, command: &[OsString]) -> Vec<OsString> {
         // Each process needs files of its own. The default format has changed, so it is named.
         let output = ["--output-format", "csv", "-o", "%pid%", "-d"].map(OsString::from);
-        [&[self.program.clone().into()], &self.options[..], &output, &[self.output.path().into(), "--".into()], command].concat()
+        [
+            &[self.program.clone().into()],
+            &self.options[..],
+            &output,
+            &[self.output.path().into(), "--".into()],
+            command,
+        ]
+        .concat()
     }
 
     pub(super) fn results(&self) -> Result<Profile, String> {

@@ -67,20 +67,47 @@ pub(crate) struct Arguments {
 }
 
 /// Runs a workload as a kernel that uses so many VGPRs and bytes of LDS.
-pub(super) fn dispatch(simulator: &Path, name: &str, gpu: usize, workload: Workload, uses: Option<[u32; 2]>, linger: bool) -> Result<()> {
-    let (launched_ns, duration_ns, grid) = (now_ns(), workload.duration_ns, (workload.waves.div_ceil(WAVES_IN_GROUP) * WORKGROUP).min(u32::MAX.into()));
-    let Reply::Ran(end_ns) = socket::ask(simulator, &Request::Run { gpu, workload, linger })? else { bail!("the simulator ran nothing") };
+pub(super) fn dispatch(
+    simulator: &Path,
+    name: &str,
+    gpu: usize,
+    workload: Workload,
+    uses: Option<[u32; 2]>,
+    linger: bool,
+) -> Result<()> {
+    let (launched_ns, duration_ns, grid) = (
+        now_ns(),
+        workload.duration_ns,
+        (workload.waves.div_ceil(WAVES_IN_GROUP) * WORKGROUP).min(u32::MAX.into()),
+    );
+    let Reply::Ran(end_ns) = socket::ask(simulator, &Request::Run { gpu, workload, linger })? else {
+        bail!("the simulator ran nothing")
+    };
     let end_ns = end_ns + gpmu_uapi::suspended_ns();
     let uses = uses.map_or(String::new(), |[vgpr, lds]| format!(",\"vgpr\":{vgpr},\"lds_bytes\":{lds}"));
-    let times = format!(",\"launched_ns\":{launched_ns},\"start_ns\":{},\"end_ns\":{end_ns}", end_ns.saturating_sub(duration_ns));
-    send("kernel", name, &format!("{times},\"gpu\":{gpu},\"grid\":{grid},\"workgroup\":{WORKGROUP}{uses},\"simulated\":true"));
+    let times = format!(
+        ",\"launched_ns\":{launched_ns},\"start_ns\":{},\"end_ns\":{end_ns}",
+        end_ns.saturating_sub(duration_ns)
+    );
+    send(
+        "kernel",
+        name,
+        &format!("{times},\"gpu\":{gpu},\"grid\":{grid},\"workgroup\":{WORKGROUP}{uses},\"simulated\":true"),
+    );
     Ok(())
 }
 
 fn copy(direction: &str) {
     let start_ns = now_ns();
     std::thread::sleep(COPY);
-    send("copy", direction, &format!(",\"start_ns\":{start_ns},\"end_ns\":{},\"bytes\":{COPY_BYTES},\"simulated\":true", now_ns()));
+    send(
+        "copy",
+        direction,
+        &format!(
+            ",\"start_ns\":{start_ns},\"end_ns\":{},\"bytes\":{COPY_BYTES},\"simulated\":true",
+            now_ns()
+        ),
+    );
 }
 
 pub(super) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
@@ -88,7 +115,8 @@ pub(super) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         let describe = |kernel: &Kernel| row!("name" => kernel.name, "kind" => kernel.kind, "waves" => kernel.waves, "se_weights" => kernel.weights, "ms" => kernel.ms, "bottleneck" => kernel.bottleneck);
         return output::print(context.format(), &[], &KERNELS.iter().map(describe).collect::<Vec<_>>());
     }
-    let (simulator, mut random) = (context.simulator()?, arguments.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed));
+    let (simulator, mut random) =
+        (context.simulator()?, arguments.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed));
     copy("host_to_device");
     for _ in 0..arguments.steps {
         let _step = scope("step");
@@ -96,9 +124,16 @@ pub(super) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             let _phase = scope(phase[0].scope);
             for kernel in phase {
                 let noise = 1.0 + f64::from(arguments.noise) / 100.0 * (2.0 * random.f64() - 1.0);
-                let factor = f64::from(arguments.scale) / 100.0 * noise * if arguments.slow == Some(kernel.name) { 1.1 } else { 1.0 };
+                let factor = f64::from(arguments.scale) / 100.0
+                    * noise
+                    * if arguments.slow == Some(kernel.name) { 1.1 } else { 1.0 };
                 let duration_ns = ((kernel.ms * NS_PER_MS) as f64 * factor) as u64;
-                let workload = Workload { waves: kernel.waves, weights: kernel.weights.into(), duration_ns, kind: kernel.kind };
+                let workload = Workload {
+                    waves: kernel.waves,
+                    weights: kernel.weights.into(),
+                    duration_ns,
+                    kind: kernel.kind,
+                };
                 dispatch(&simulator, kernel.name, arguments.gpu, workload, Some(kernel.uses), false)?;
             }
         }

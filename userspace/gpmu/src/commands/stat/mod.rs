@@ -101,7 +101,8 @@ impl Stat<'_> {
 
     fn start(&self) -> Result<Run> {
         let quiet = self.context.format() != Format::Table && self.arguments.output.is_none();
-        let simulator = self.context.share_simulator()?.map(|socket| (gpmu_sim::socket::VARIABLE, socket.into()));
+        let simulator =
+            self.context.share_simulator()?.map(|socket| (gpmu_sim::socket::VARIABLE, socket.into()));
         Run::start(&self.arguments.command, simulator, quiet)
     }
 

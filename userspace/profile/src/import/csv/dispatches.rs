@@ -27,24 +27,51 @@ const LAUNCH: [&[&str]; 13] = [
     &["sgpr_count", "sgpr"],
     &["wave_size"],
 ];
-const DISPATCH: [&[&str]; 5] =
-    [&["dispatch_id", "index"], &["correlation_id"], &["grid_size_x", "grid_size", "grd"], &["grid_size_y"], &["grid_size_z"]];
+const DISPATCH: [&[&str]; 5] = [
+    &["dispatch_id", "index"],
+    &["correlation_id"],
+    &["grid_size_x", "grid_size", "grd"],
+    &["grid_size_y"],
+    &["grid_size_z"],
+];
 const LONG: [&[&str]; 2] = [&["counter_name"], &["counter_value"]];
 const LAUNCHED: &[&str] = &["dispatchns"];
-const OTHERS: &[&str] =
-    &["", "guid", "kernel_id", "stream_id", "queue-index", "fbar", "sig", "obj", "completens", "durationns", "xcc_index", "node"];
+const OTHERS: &[&str] = &[
+    "",
+    "guid",
+    "kernel_id",
+    "stream_id",
+    "queue-index",
+    "fbar",
+    "sig",
+    "obj",
+    "completens",
+    "durationns",
+    "xcc_index",
+    "node",
+];
 
 /// The columns that are each a counter.
 fn wide(reader: &Reader) -> Vec<usize> {
-    let known = [NAME, START, END, LAUNCHED, OTHERS].into_iter().chain(LAUNCH).chain(DISPATCH).chain(LONG).flatten();
+    let known =
+        [NAME, START, END, LAUNCHED, OTHERS].into_iter().chain(LAUNCH).chain(DISPATCH).chain(LONG).flatten();
     // rocprofiler-compute repeats some columns for each pass, with its number.
-    let is_known = |name: &str| known.clone().any(|known| [name, name.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('_')].contains(known));
-    let is_wide = reader.column(&["kind"]).or(reader.column(LONG[0])).is_none() && reader.column(&["gpu_id", "gpu-id"]).is_some();
+    let is_known = |name: &str| {
+        known.clone().any(|known| {
+            [name, name.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('_')].contains(known)
+        })
+    };
+    let is_wide = reader.column(&["kind"]).or(reader.column(LONG[0])).is_none()
+        && reader.column(&["gpu_id", "gpu-id"]).is_some();
     let columns = reader.header.iter().enumerate().filter(|(_, name)| is_wide && !is_known(name));
-    let mut columns: Vec<(usize, (String, bool))> = columns.map(|(column, name)| (column, counter_name(name))).collect();
+    let mut columns: Vec<(usize, (String, bool))> =
+        columns.map(|(column, name)| (column, counter_name(name))).collect();
     // A counter's channels are summed, unless its sum is there too.
     let mut wholes: HashMap<String, usize> = HashMap::default();
-    columns.iter().filter(|(_, (_, is_channel))| !is_channel).for_each(|(column, (name, _))| _ = wholes.entry(name.clone()).or_insert(*column));
+    columns
+        .iter()
+        .filter(|(_, (_, is_channel))| !is_channel)
+        .for_each(|(column, (name, _))| _ = wholes.entry(name.clone()).or_insert(*column));
     columns.retain(|(column, (name, _))| wholes.get(name).is_none_or(|whole| whole == column));
     columns.into_iter().map(|(column, _)| column).collect()
 }
@@ -86,10 +113,28 @@ impl Seen {
 
     fn publish(&mut self, run: &mut Run, entry: &Entry) {
         self.names.extend(self.new_texts.drain(..).map(|text| run.profile.names.add(&text)));
-        for (name, [gpu, queue, pid, tid, x, y, z, lds_bytes, scratch_bytes, vgpr, agpr, sgpr, wave]) in self.new_shapes.drain(..) {
+        for (name, [gpu, queue, pid, tid, x, y, z, lds_bytes, scratch_bytes, vgpr, agpr, sgpr, wave]) in
+            self.new_shapes.drain(..)
+        {
             let (name, gpu) = (self.names[name as usize], run.agent(entry, gpu.unwrap_or(0).into()));
-            let ([queue, pid, tid], workgroup) = ([queue, pid, tid].map(Option::unwrap_or_default), [x.unwrap_or(0), y.unwrap_or(1), z.unwrap_or(1)]);
-            let launch = Launch { name, gpu, queue, pid, tid, workgroup, lds_bytes, scratch_bytes, vgpr, agpr, sgpr, wave };
+            let ([queue, pid, tid], workgroup) = (
+                [queue, pid, tid].map(Option::unwrap_or_default),
+                [x.unwrap_or(0), y.unwrap_or(1), z.unwrap_or(1)],
+            );
+            let launch = Launch {
+                name,
+                gpu,
+                queue,
+                pid,
+                tid,
+                workgroup,
+                lds_bytes,
+                scratch_bytes,
+                vgpr,
+                agpr,
+                sgpr,
+                wave,
+            };
             self.launches.push(run.profile.add_launch(launch));
         }
     }
@@ -103,6 +148,8 @@ struct Block {
     /// For each dispatch: a text's number or a column's position, and its value.
     values: Vec<Vec<(u32, f64)>>,
     problems: Vec<(usize, String)>,
+    /// The first row whose counters are kept without its times, and why.
+    untimed: Option<(usize, String)>,
 }
 
 struct Columns {
@@ -128,18 +175,28 @@ impl Columns {
         let [start_ns, end_ns] = match self.times.map(|columns| times(row, columns)) {
             // Some collections of counters have no real times.
             Some(Ok([start, end])) if start == end && self.has_counters() => [0, 0],
-            Some(Err(_)) if self.has_counters() && self.times.is_some_and(|[start, _]| row.bytes(start).is_empty()) => [0, 0],
+            Some(Err(why)) if self.has_counters() => {
+                block.untimed.get_or_insert((row.number, why));
+                [0, 0]
+            }
             times => times.transpose()?.unwrap_or_default(),
         };
-        let number = |column: Option<usize>| row.integer(column?).map(|value| value.min(u32::MAX.into()) as u32);
+        let number =
+            |column: Option<usize>| row.integer(column?).map(|value| value.min(u32::MAX.into()) as u32);
         if let Some((name, value)) = self.long {
             let value = row.real(value).ok_or_else(|| format!("{:?} is no number", row.text(value)))?;
             block.values.push(vec![(seen.text(row, name), value)]);
         } else if self.has_counters() {
-            block.values.push((0..).zip(&self.wide).filter_map(|(position, &column)| Some((position, row.real(column)?))).collect());
+            block.values.push(
+                (0..)
+                    .zip(&self.wide)
+                    .filter_map(|(position, &column)| Some((position, row.real(column)?)))
+                    .collect(),
+            );
         }
         let (name, [id, correlation, x, y, z]) = (seen.text(row, self.name), self.dispatch.map(number));
-        let (launch, grid) = (seen.shape((name, self.launch.map(number))), [x.unwrap_or(0), y.unwrap_or(1), z.unwrap_or(1)]);
+        let (launch, grid) =
+            (seen.shape((name, self.launch.map(number))), [x.unwrap_or(0), y.unwrap_or(1), z.unwrap_or(1)]);
         let (id, correlation) = (id.or(correlation).unwrap_or(0), correlation.unwrap_or(0));
         block.dispatches.push(Dispatch { start_ns, end_ns, launch, id, correlation, grid });
         block.launched_ns.extend(self.launched.map(|column| row.integer(column).unwrap_or(0)));
@@ -169,12 +226,19 @@ pub(super) fn import(run: &mut Run, entry: &Entry, reader: Reader) -> Result<(),
         wide: wide(&reader),
     };
     let mut names: Vec<String> = columns.wide.iter().map(|&column| reader.header[column].clone()).collect();
-    let (is_merged, is_extra) = (entry.name() == "pmc_perf.csv", run.is_merged(entry.folder()) && entry.name() != "pmc_perf.csv");
+    let (is_merged, is_extra) =
+        (entry.name() == "pmc_perf.csv", run.is_merged(entry.folder()) && entry.name() != "pmc_perf.csv");
     // The accumulator sums the level counter beside it. That is all that the merged file lacks.
-    let level = names.iter().find(|name| name.starts_with("sq_") && name.contains("level")).filter(|_| !is_merged).map(|level| format!("{level}_accum"));
+    let level = names
+        .iter()
+        .find(|name| name.starts_with("sq_") && name.contains("level"))
+        .filter(|_| !is_merged)
+        .map(|level| format!("{level}_accum"));
     match (level.zip(reader.column(&[ACCUMULATOR])), is_extra) {
         (Some((level, column)), true) => (names, columns.wide) = (vec![level], vec![column]),
-        (Some((level, _)), false) => names.iter_mut().filter(|name| *name == ACCUMULATOR).for_each(|name| name.clone_from(&level)),
+        (Some((level, _)), false) => {
+            names.iter_mut().filter(|name| *name == ACCUMULATOR).for_each(|name| name.clone_from(&level))
+        }
         (None, true) => return Ok(()),
         (None, false) => {}
     }
@@ -185,24 +249,46 @@ pub(super) fn import(run: &mut Run, entry: &Entry, reader: Reader) -> Result<(),
         run.counter(name, pass)
     };
     let wide: Vec<u32> = names.iter().map(|name| counter(run, name)).collect();
-    let (first, mut counted, mut positions, mut long) = (run.profile.dispatches.len(), Vec::<Counted>::new(), HashMap::default(), HashMap::default());
+    let (first, mut counted, mut positions, mut long) =
+        (run.profile.dispatches.len(), Vec::<Counted>::new(), HashMap::default(), HashMap::default());
     let outcome = reader.read(
         |seen, row| columns.block(seen, row),
         |seen, mut block: Block, first_row| {
             seen.publish(run, entry);
-            block.problems.iter().for_each(|(row, why)| run.profile.problem(left_out(entry, first_row + row, why)));
-            block.dispatches.iter_mut().for_each(|dispatch| dispatch.launch = seen.launches[dispatch.launch as usize]);
+            block
+                .problems
+                .iter()
+                .for_each(|(row, why)| run.profile.problem(left_out(entry, first_row + row, why)));
+            if let Some((row, why)) = block.untimed.filter(|_| !is_extra) {
+                run.profile.problem(format!(
+                    "{}, row {} and maybe others have no times: {why}",
+                    entry.shown.display(),
+                    first_row + row
+                ));
+            }
+            block
+                .dispatches
+                .iter_mut()
+                .for_each(|dispatch| dispatch.launch = seen.launches[dispatch.launch as usize]);
             if !columns.has_counters() {
                 let mut launched = block.launched_ns.into_iter();
-                return block.dispatches.into_iter().for_each(|dispatch| run.profile.add_dispatch(dispatch, launched.next()));
+                return block
+                    .dispatches
+                    .into_iter()
+                    .for_each(|dispatch| run.profile.add_dispatch(dispatch, launched.next()));
             }
             for (dispatch, values) in block.dispatches.into_iter().zip(block.values) {
                 let launch = run.profile.launch(&dispatch);
                 let key = (dispatch.id, launch.name, if is_merged { 0 } else { launch.pid }, launch.gpu);
-                let position = if columns.long.is_some() { *positions.entry(key).or_insert(counted.len()) } else { counted.len() };
+                let position = if columns.long.is_some() {
+                    *positions.entry(key).or_insert(counted.len())
+                } else {
+                    counted.len()
+                };
                 counted.extend((position == counted.len()).then(|| Counted { dispatch, values: Vec::new() }));
                 for (number, value) in values {
-                    let Some(&name) = seen.names.get(number as usize).filter(|_| columns.long.is_some()) else {
+                    let Some(&name) = seen.names.get(number as usize).filter(|_| columns.long.is_some())
+                    else {
                         counted[position].values.push((wide[number as usize], value));
                         continue;
                     };

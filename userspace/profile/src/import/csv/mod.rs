@@ -33,13 +33,19 @@ pub(super) fn recognise(entry: &Entry) -> Result<Table, Option<String>> {
     match () {
         () if has(&["agent_type"]) && has(&["simd_count"]) => Ok(Table::Agents),
         () if has(&["gpu_arch", "gpu_soc"]) => Ok(Table::Sysinfo),
-        () if has(&["totaldurationns", "sum(ns)"]) => Err(Some("it has only statistics; give the trace that they were made from".into())),
+        () if has(&["totaldurationns", "sum(ns)"]) => {
+            Err(Some("it has only statistics; give the trace that they were made from".into()))
+        }
         () if has(dispatches::NAME) && dispatches::has_counters(&reader) => Ok(Table::Counters),
         () if has(dispatches::NAME) && timed => Ok(Table::Dispatches),
-        () if has(dispatches::NAME) => Err(Some("it has kernels, but neither counters nor the columns Start_Timestamp and End_Timestamp".into())),
+        () if has(dispatches::NAME) => Err(Some(
+            "it has kernels, but neither counters nor the columns Start_Timestamp and End_Timestamp".into(),
+        )),
         () if has(&["domain"]) && has(&["function"]) && timed => Ok(Table::Calls),
         () if has(&["direction"]) && timed => Ok(Table::Transfers),
-        () if timed => Err(Some("it lists no kernels, copies or markers; a kernel trace has the column Kernel_Name".into())),
+        () if timed => Err(Some(
+            "it lists no kernels, copies or markers; a kernel trace has the column Kernel_Name".into(),
+        )),
         () => Err(None),
     }
 }
@@ -50,7 +56,9 @@ fn times(row: &Row<'_>, [start, end]: [usize; 2]) -> Result<[u64; 2], String> {
         (Some(start), Some(end)) => Err(format!("it runs from {start} to {end}")),
         (first, _) => {
             let text: String = row.text(if first.is_none() { start } else { end }).chars().take(40).collect();
-            Err(format!("the timestamp {text:?} is no whole number; if a spreadsheet rounded it, use the profiler's own file"))
+            Err(format!(
+                "the timestamp {text:?} is no whole number; if a spreadsheet rounded it, use the profiler's own file"
+            ))
         }
     }
 }
@@ -69,12 +77,23 @@ pub(super) fn import(run: &mut Run, entry: &Entry, table: Table) -> Result<(), S
     let [domain, function, direction] = ["domain", "function", "direction"].map(|name| at(&[name]));
     let ids = ["process_id", "thread_id", "correlation_id"].map(|name| at(&[name]));
     reader.for_each(|row, number| {
-        let properties = || header.iter().enumerate().map(|(column, name)| (name.clone(), row.text(column).into())).collect::<Properties>();
+        let properties = || {
+            header
+                .iter()
+                .enumerate()
+                .map(|(column, name)| (name.clone(), row.text(column).into()))
+                .collect::<Properties>()
+        };
         match (table, times(row, span)) {
             (Table::Agents, _) => agents::add(run, entry, &properties(), &["logical_node_id", "node_id"]),
             (Table::Sysinfo, _) => agents::add_sysinfo(run, entry, &properties()),
             (_, Err(why)) => run.profile.problem(left_out(entry, number, &why)),
-            (Table::Calls, Ok(times)) => run.add_call(&row.text(domain), &row.text(function), ids.map(|id| row.integer(id).unwrap_or(0) as u32), times),
+            (Table::Calls, Ok(times)) => run.add_call(
+                &row.text(domain),
+                &row.text(function),
+                ids.map(|id| row.integer(id).unwrap_or(0) as u32),
+                times,
+            ),
             (_, Ok(times)) => run.add_transfer(&row.text(direction), times, row.integer(bytes)),
         }
     })

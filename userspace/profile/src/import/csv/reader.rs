@@ -44,7 +44,10 @@ impl<'a> Row<'a> {
                 }
                 quoted_end = Some(at);
             }
-            at += block[at..].iter().position(|&byte| byte == self.separator || byte == b'\n').unwrap_or(block.len() - at);
+            at += block[at..]
+                .iter()
+                .position(|&byte| byte == self.separator || byte == b'\n')
+                .unwrap_or(block.len() - at);
             self.fields.push(start..quoted_end.unwrap_or(at));
             at += 1;
             if block.get(at - 1) != Some(&self.separator) {
@@ -91,7 +94,10 @@ impl<'a> Row<'a> {
 
     pub(super) fn real(&self, column: usize) -> Option<f64> {
         let text = std::str::from_utf8(self.bytes(column)).ok()?;
-        let value = text.parse().ok().or_else(|| text.replace(',', ".").parse().ok().filter(|_| self.separator != b','));
+        let value = text
+            .parse()
+            .ok()
+            .or_else(|| text.replace(',', ".").parse().ok().filter(|_| self.separator != b','));
         value.filter(|value: &f64| value.is_finite())
     }
 }
@@ -118,17 +124,27 @@ pub(super) struct Reader {
 impl Reader {
     pub(super) fn open(path: &Path) -> Result<Self, String> {
         let file = File::open(path).map_err(|error| error.to_string())?;
-        let (mut reader, mut block) = (Self { header: Vec::new(), separator: b',', skipped: 0, file, rest: Vec::new() }, Vec::new());
+        let (mut reader, mut block) =
+            (Self { header: Vec::new(), separator: b',', skipped: 0, file, rest: Vec::new() }, Vec::new());
         reader.next_block(&mut block)?;
         let text = block.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&block);
-        let is_preamble = |line: &&[u8]| line.trim_ascii().iter().all(|byte| b",;\t".contains(byte)) || line.starts_with(b"sep=") || line.starts_with(b"#");
+        let is_preamble = |line: &&[u8]| {
+            line.trim_ascii().iter().all(|byte| b",;\t".contains(byte))
+                || line.starts_with(b"sep=")
+                || line.starts_with(b"#")
+        };
         let preamble: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').take_while(is_preamble).collect();
         let text = &text[preamble.iter().map(|line| line.len()).sum()..];
         let first = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
-        reader.separator = b"|\t;,".iter().copied().max_by_key(|&separator| memchr::memchr_iter(separator, first).count()).unwrap_or(b',');
+        reader.separator = b"|\t;,"
+            .iter()
+            .copied()
+            .max_by_key(|&separator| memchr::memchr_iter(separator, first).count())
+            .unwrap_or(b',');
         let mut row = Row::new(text, reader.separator);
         row.advance();
-        reader.header = (0..row.width()).map(|column| row.text(column).trim_matches('"').to_lowercase()).collect();
+        reader.header =
+            (0..row.width()).map(|column| row.text(column).trim_matches('"').to_lowercase()).collect();
         while reader.header.last().is_some_and(String::is_empty) {
             reader.header.pop();
         }
@@ -148,7 +164,9 @@ impl Reader {
         block.append(&mut self.rest);
         loop {
             block.reserve(BLOCK);
-            if self.file.by_ref().take(BLOCK as u64).read_to_end(block).map_err(|error| error.to_string())? < BLOCK {
+            if self.file.by_ref().take(BLOCK as u64).read_to_end(block).map_err(|error| error.to_string())?
+                < BLOCK
+            {
                 return Ok(());
             }
             // A line ends a row if an even number of quotes is before it.
@@ -172,8 +190,13 @@ impl Reader {
 
     /// Calls `parse` with each block on any thread, and then `take` with its result, in order, with the
     /// number of the block's first row. Each thread has a state of its own.
-    pub(super) fn read<S: Default, T>(self, parse: impl Fn(&mut S, &mut Row<'_>) -> T + Sync, take: impl FnMut(&mut S, T, usize) + Send) -> Result<(), String> {
-        let (separator, blocks) = (self.separator, self.file.metadata().map_or(0, |metadata| metadata.len()) as usize / BLOCK);
+    pub(super) fn read<S: Default, T>(
+        self,
+        parse: impl Fn(&mut S, &mut Row<'_>) -> T + Sync,
+        take: impl FnMut(&mut S, T, usize) + Send,
+    ) -> Result<(), String> {
+        let (separator, blocks) =
+            (self.separator, self.file.metadata().map_or(0, |metadata| metadata.len()) as usize / BLOCK);
         let (taker, turn) = (Mutex::new((take, 0usize, self.skipped + 1)), Condvar::new());
         let source = Mutex::new((self, 0usize, Ok(())));
         let work = || {
@@ -189,14 +212,18 @@ impl Reader {
                 drop(guard);
                 let mut row = Row::new(&block, separator);
                 let parsed = parse(&mut state, &mut row);
-                let waiting = turn.wait_while(taker.lock().unwrap_or_else(PoisonError::into_inner), |(_, next, _)| *next != own);
+                let waiting = turn
+                    .wait_while(taker.lock().unwrap_or_else(PoisonError::into_inner), |(_, next, _)| {
+                        *next != own
+                    });
                 let (take, next, first_row) = &mut *waiting.unwrap_or_else(PoisonError::into_inner);
                 take(&mut state, parsed, *first_row);
                 (*next, *first_row) = (own + 1, *first_row + row.number.wrapping_add(1));
                 turn.notify_all();
             }
         };
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(blocks);
+        let threads =
+            std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(blocks);
         std::thread::scope(|scope| {
             // Where no thread can be had, this one does it all.
             (1..threads).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)));

@@ -1,0 +1,47 @@
+#!/bin/bash
+# Recording through the module, and reading what perf stat wrote.
+# shellcheck source=tests/guest/lib.sh
+. /src/tests/guest/lib.sh
+
+load gfx1201
+
+test_each_kernel_has_its_own_counts_and_its_bottleneck() {
+    gpmu record -o /tmp/app.gpmu gpmu sim app --steps 2
+    gpmu --format json kernels --counters /tmp/app.gpmu >/tmp/counted.json
+    local name kind waves weights ms worst=0 error
+    while read -r name kind waves weights ms; do
+        gpmu --format json sim truth --kind "$kind" --waves "$waves" --se-weights "$weights" --ms "$ms" >/tmp/truth.json
+        # The largest error of any counter, as the milliseconds of the kernel that it amounts to.
+        # shellcheck disable=SC2016
+        error=$(jq --slurpfile truth /tmp/truth.json --arg name "$name" --argjson ms "$ms" '($truth[0] | INDEX(.name)) as $truth
+            | map(select(.name == $name and $truth[.metric].value != null)
+                | (.value - $truth[.metric].value | fabs) / ([$truth[.metric].value, 1] | max) * $ms)
+            | if length >= 10 then max else 1e9 end' /tmp/counted.json)
+        holds "$error <= 2 * $POLL_NS / 1e6"
+        worst=$(awk "BEGIN { print ($error > $worst) ? $error : $worst }")
+    done < <(json '.[] | "\(.name) \(.kind) \(.waves) \(.se_weights | join(",")) \(.ms)"' sim app --list)
+    equal "$(json '.kernels | map([.name, .bottleneck]) | sort | tojson' report /tmp/app.gpmu)" \
+        "$(json 'map([.name, .bottleneck]) | sort | tojson' sim app --list)"
+    note "the worst count is off by $worst ms of its kernel"
+}
+
+test_a_full_disk_leaves_what_went_before() {
+    mkdir /tmp/small
+    mount -t tmpfs -o size=400k none /tmp/small
+    refused "disk is full" gpmu record -o /tmp/small/a.gpmu sh -c 'gpmu sim app --steps 12; touch /tmp/finished'
+    test -e /tmp/finished
+    holds "$(json 'map(.calls) | add' kernels /tmp/small/a.gpmu) >= 5"
+}
+
+test_metrics_work_on_what_perf_stat_wrote() {
+    local options
+    mapfile -t arguments < <(events gl2c_hit gl2c_miss sq_waves sq_waves,se={0..3},by_se)
+    for options in '-x,' '-x;' -j '-x, -I50' '-j -I50'; do
+        # shellcheck disable=SC2086 # they are several
+        perf stat -a $options -o /tmp/perf.txt "${arguments[@]}" "${UNEVEN[@]}"
+        equal "$(json 'map(.value | round) | tojson' kernels -m l2_hit_percent,waves /tmp/perf.txt)" "[75,32000]"
+        equal "$(json '[.summary.simulated, .balance[0].percent] | tojson' report /tmp/perf.txt)" "[true,[10.0,20.0,30.0,40.0]]"
+    done
+}
+
+run_tests

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.16)
+project(scopes CXX)
+find_package(gpmu REQUIRED)
+add_executable(scopes scopes.cpp)
+target_compile_options(scopes PRIVATE -Wall -Wextra -Werror)
+target_link_libraries(scopes gpmu::scope)
