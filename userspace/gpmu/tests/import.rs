@@ -130,7 +130,13 @@ fn a_copy_moves_its_size_on_every_instinct() {
             json!([3, (8 << 20) / 64, 16384.0]),
             "{folder}"
         );
-        assert!((4096.0..=8192.0).contains(&metric(folder, "write_size_kib")), "{folder}");
+        // One collection counted more 64-byte writes in one pass than writes in another.
+        let metrics = rows(&["kernels", "--metrics", folder]);
+        let size = metrics.iter().find(|row| row["metric"] == "write_size_kib").unwrap();
+        match size["value"].as_f64() {
+            Some(kib) => assert!((4096.0..=8192.0).contains(&kib), "{folder}"),
+            None => assert!(folder.ends_with("MI300X_A1_rocpd"), "{folder}: {size}"),
+        }
     }
 }
 
