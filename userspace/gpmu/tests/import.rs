@@ -131,8 +131,7 @@ fn a_copy_moves_its_size_on_every_instinct() {
             "{folder}"
         );
         // One collection counted more 64-byte writes in one pass than writes in another.
-        let metrics = rows(&["kernels", "--metrics", folder]);
-        let size = metrics.iter().find(|row| row["metric"] == "write_size_kib").unwrap();
+        let size = &rows(&["kernels", folder, "-m", "write_size_kib"])[0];
         match size["value"].as_f64() {
             Some(kib) => assert!((4096.0..=8192.0).contains(&kib), "{folder}"),
             None => assert!(folder.ends_with("MI300X_A1_rocpd"), "{folder}: {size}"),
