@@ -35,8 +35,9 @@ test_the_agent_has_no_privileges() {
 
 test_the_exporter_runs_as_a_service() {
     systemd-analyze verify gpmu-exporter.service
+    echo 'GPMU_OPTIONS=-m clock_mhz --sample-interval 300' >/etc/default/gpmu-exporter
     systemctl start gpmu-exporter
-    eventually scrape gpmu_power_watts
+    (eventually scrape gpmu_metric_clock_mhz) || { journalctl -u gpmu-exporter && scrape gpmu && false; }
     systemctl stop gpmu-exporter
 }
 

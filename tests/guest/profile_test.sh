@@ -39,7 +39,8 @@ test_metrics_work_on_what_perf_stat_wrote() {
     for options in '-x,' '-x;' -j '-x, -I50' '-j -I50'; do
         # shellcheck disable=SC2086 # they are several
         perf stat -a $options -o /tmp/perf.txt "${arguments[@]}" "${UNEVEN[@]}"
-        equal "$(json 'map(.value | round) | tojson' kernels -m l2_hit_percent,waves /tmp/perf.txt)" "[75,32000]"
+        # perf scales a count for the gaps in which other events were being programmed.
+        equal "$(json '[(.[0].value | round), (.[1].value / 100 | round) * 100] | tojson' kernels -m l2_hit_percent,waves /tmp/perf.txt)" "[75,32000]"
         equal "$(json '[.summary.simulated, .balance[0].percent] | tojson' report /tmp/perf.txt)" "[true,[10.0,20.0,30.0,40.0]]"
     done
 }

@@ -44,6 +44,14 @@ impl Corpus {
         self.0.join(name)
     }
 
+    /// The folders of traces: those here, which have only listings, and any in `$GPMU_TRACES`, which have their code objects.
+    pub fn traces(&self, kind: &str) -> Vec<PathBuf> {
+        let restored = std::env::var("GPMU_TRACES")
+            .into_iter()
+            .flat_map(|folder| self.list(&format!("{folder}/{kind}")));
+        self.list(&format!("traces/{kind}")).into_iter().chain(restored).collect()
+    }
+
     /// The files in a directory, sorted.
     pub fn list(&self, name: &str) -> Vec<PathBuf> {
         let mut files: Vec<_> = self.path(name).read_dir().expect(name).flatten().map(|e| e.path()).collect();
@@ -90,4 +98,16 @@ pub fn packets(file: &serde_json::Value, list: &str) -> Vec<Vec<u32>> {
         text.split(' ').map(hex).collect()
     };
     file[list].as_array().expect(list).iter().map(raw).collect()
+}
+
+/// The rows of a CSV file of whole numbers, which may be packed with gzip. A file that is absent has none.
+pub fn numbers(path: &Path) -> Vec<Vec<u64>> {
+    let Ok(file) = File::open(path) else { return Vec::new() };
+    let is_packed = path.extension().is_some_and(|ending| ending == "gz");
+    let reader: Box<dyn std::io::Read> =
+        if is_packed { Box::new(flate2::read::GzDecoder::new(file)) } else { Box::new(file) };
+    let row = |row: csv::Result<csv::StringRecord>| {
+        row.expect("a row").iter().map(|cell| cell.parse().unwrap_or(u64::MAX)).collect()
+    };
+    csv::Reader::from_reader(reader).records().map(row).collect()
 }

@@ -11,6 +11,7 @@
 #![forbid(unsafe_code)]
 
 pub mod bundle;
+pub mod dwarf;
 mod elf;
 mod metadata;
 pub mod name;

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tempfile::TempDir;
 
@@ -30,6 +31,17 @@ impl Mapped {
         // All that reads it checks every access, so a change gives wrong bytes, or SIGBUS if it shrinks.
         unsafe { memmap2::Mmap::map(&File::open(path)?) }.map(Self)
     }
+
+    /// Gives back the memory of a part that has been read. Reading it again still works.
+    #[expect(unsafe_code, reason = "on a private mapping this advice would lose data")]
+    pub(crate) fn release(&self, part: std::ops::Range<usize>) {
+        if part.end <= self.len() && !part.is_empty() {
+            // SAFETY: The mapping is shared and read-only, so its pages come back from the file unchanged.
+            let _ = unsafe {
+                self.0.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, part.start, part.len())
+            };
+        }
+    }
 }
 
 impl Deref for Mapped {
@@ -46,7 +58,8 @@ pub(crate) struct Entry {
     /// What to call it. It need not exist.
     pub(crate) shown: PathBuf,
     pub(crate) path: PathBuf,
-    pub(crate) head: Vec<u8>,
+    pub(crate) size: u64,
+    pub(crate) head: Arc<[u8]>,
 }
 
 impl Entry {
@@ -86,7 +99,7 @@ impl Entry {
 pub(crate) struct Input {
     pub(crate) entries: Vec<Entry>,
     pub(crate) problems: Vec<String>,
-    scratch: Option<TempDir>,
+    pub(crate) scratch: Option<TempDir>,
     files: usize,
     allowance: u64,
 }
@@ -164,7 +177,7 @@ impl Input {
         } else if is_wide || is_mac {
             self.unpack(shown, gpmu_text::read(&path, MAX_CONVERTED)?.as_bytes(), depth)
         } else {
-            self.entries.push(Entry { shown, path, head });
+            self.entries.push(Entry { shown, path, size: file.metadata()?.len(), head: head.into() });
             Ok(())
         }
     }

@@ -12,6 +12,7 @@ mod input;
 mod model;
 mod series;
 pub mod store;
+pub mod trace;
 
 pub use crate::import::open;
 pub use crate::input::{MAX_FILES, Mapped};

@@ -190,6 +190,8 @@ pub struct Profile {
     pub doubts: Vec<Doubt>,
     /// Code objects, each once.
     pub code: Vec<Arc<CodeObject>>,
+    /// Thread traces, by number.
+    pub runs: Vec<crate::trace::Run>,
     launch_index: HashMap<Launch, u32>,
     counter_index: HashMap<String, u32>,
     series_index: HashMap<SeriesKey, u32>,

@@ -2,8 +2,10 @@
 
 mod dispatches;
 mod reader;
+mod traces;
 
 use self::reader::{Reader, Row};
+pub(crate) use self::traces::{listing, loads};
 use super::agents::{self, Properties};
 use super::run::Run;
 use crate::input::Entry;
@@ -20,6 +22,10 @@ pub(super) enum Table {
     Counters,
     Calls,
     Transfers,
+    /// The instructions of a thread trace.
+    Instructions,
+    /// Where its code objects were.
+    Loads,
 }
 
 /// The table, or why one that is known is not read.
@@ -31,6 +37,8 @@ pub(super) fn recognise(entry: &Entry) -> Result<Table, Option<String>> {
     let has = |names: &[&str]| reader.column(names).is_some();
     let timed = has(START) && has(END);
     match () {
+        () if has(&["codeobj"]) && has(&["vaddr"]) && has(traces::TEXT) => Ok(Table::Instructions),
+        () if has(&["id"]) && has(&["load_base"]) => Ok(Table::Loads),
         () if has(&["agent_type"]) && has(&["simd_count"]) => Ok(Table::Agents),
         () if has(&["gpu_arch", "gpu_soc"]) => Ok(Table::Sysinfo),
         () if has(&["totaldurationns", "sum(ns)"]) => {

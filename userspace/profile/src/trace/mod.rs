@@ -1,0 +1,124 @@
+//! Thread traces. A [`Run`] names its files, and reads them only when it is asked for its [`Trace`].
+
+mod lines;
+pub(crate) mod listing;
+mod markers;
+mod model;
+mod program;
+mod sinks;
+pub(crate) mod spm;
+mod streams;
+mod ui;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use gpmu_code::CodeObject;
+use gpmu_sqtt::{Generation, Load};
+use tempfile::TempDir;
+
+pub use self::listing::STALL_REASONS;
+pub use self::markers::{MarkerKind, MarkerNames};
+pub use self::model::*;
+use self::program::Program;
+pub use self::sinks::SYNTHETIC;
+pub use self::spm::{Spm, SpmCounter};
+use crate::input::Entry;
+
+/// How much of a run to keep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// The instructions and their totals. The memory for these does not grow with the trace.
+    Totals,
+    /// Every event too.
+    Events,
+}
+
+/// The tokens of one engine.
+#[derive(Clone, Debug)]
+pub(crate) struct Stream {
+    pub(crate) se: u32,
+    pub(crate) file: Entry,
+    /// Its bytes in that file.
+    pub(crate) range: Range<usize>,
+}
+
+/// One capture: usually one dispatch.
+#[derive(Clone, Debug, Default)]
+pub struct Run {
+    /// Its number in the names of its files, which is usually the dispatch id.
+    pub number: u32,
+    /// Its GPU's number in those names.
+    pub agent: Option<u64>,
+    /// Its folder or file.
+    pub origin: String,
+    pub(crate) streams: Vec<Stream>,
+    pub(crate) objects: BTreeMap<u64, Arc<CodeObject>>,
+    pub(crate) loads: Vec<Load>,
+    /// `code.json` and statistics in CSV, the best first.
+    pub(crate) listings: Vec<Entry>,
+    /// The files of its `ui_output` folder, by name.
+    pub(crate) ui: BTreeMap<String, Entry>,
+    pub(crate) spm: Option<Arc<Spm>>,
+    /// Keeps what was unpacked.
+    pub(crate) scratch: Option<Arc<TempDir>>,
+}
+
+impl Run {
+    /// The bytes that reading it goes through.
+    pub fn bytes(&self) -> u64 {
+        let of_waves = ui::wave_files(self).filter(|_| self.streams.is_empty()).map(|(_, file)| file.size);
+        self.streams.iter().map(|stream| stream.range.len() as u64).chain(of_waves).sum()
+    }
+
+    /// Reads it. What is damaged or missing is named in the trace's problems.
+    pub fn read(&self, detail: Detail) -> Trace {
+        self.read_with(detail, &AtomicU64::new(0))
+    }
+
+    /// The same, adding the bytes that have been read to `progress`.
+    pub fn read_with(&self, detail: Detail, progress: &AtomicU64) -> Trace {
+        let mut trace =
+            Trace { run: self.number, spm: self.spm.clone(), has_stalls: true, ..Trace::default() };
+        ui::describe(self, &mut trace);
+        let listing = listing::first_of(&self.listings, &mut trace.problems);
+        trace.chip = self.objects.values().next().map(|object| object.chip.clone());
+        trace.generation = streams::generation(self)
+            .or(trace.chip.as_deref().and_then(Generation::of_chip))
+            .or(trace.generation);
+        let program = Program::new(self, listing, trace.generation.unwrap_or(Generation::Gfx9));
+        trace.marker_names = program.marker_names();
+        if self.streams.is_empty() {
+            ui::read(self, &program, detail, progress, &mut trace);
+        } else {
+            streams::read(self, &program, detail, progress, &mut trace);
+        }
+        trace.number_waves();
+        trace
+    }
+}
+
+/// Does a job for each item, on all cores.
+fn on_all_cores<T: Sync, R: Send>(items: &[T], job: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let next = std::sync::atomic::AtomicUsize::new(0);
+    let work = || {
+        let take = || {
+            Some(next.fetch_add(1, std::sync::atomic::Ordering::Relaxed)).filter(|&index| index < items.len())
+        };
+        std::iter::from_fn(take).map(|index| (index, job(&items[index]))).collect::<Vec<_>>()
+    };
+    let cores = std::thread::available_parallelism().map_or(1, usize::from).min(items.len());
+    let mut done = std::thread::scope(|scope| {
+        let helpers: Vec<_> =
+            (1..cores).filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
+        let own = work();
+        let theirs = helpers
+            .into_iter()
+            .flat_map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        own.into_iter().chain(theirs).collect::<Vec<_>>()
+    });
+    done.sort_by_key(|(index, _)| *index);
+    done.into_iter().map(|(_, result)| result).collect()
+}

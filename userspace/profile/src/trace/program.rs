@@ -1,0 +1,103 @@
+//! The code of a run: its code objects, and where one is missing its listing.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use gpmu_code::{CodeObject, name};
+use gpmu_sqtt::isa::{Class, Instruction};
+use gpmu_sqtt::{Code, Generation, Load, Pc};
+
+use super::listing::Listing;
+use super::{MarkerNames, Run};
+
+/// No instruction is longer.
+const MAX_SIZE: u64 = 20;
+
+pub(super) struct Program<'a> {
+    run: &'a Run,
+    pub(super) listing: Listing,
+    generation: Generation,
+    labels: HashMap<(u64, String), u64>,
+}
+
+impl<'a> Program<'a> {
+    pub(super) fn new(run: &'a Run, listing: Listing, generation: Generation) -> Self {
+        let labels =
+            listing.symbols.iter().map(|(pc, (label, _))| ((pc.object, label.clone()), pc.vaddr)).collect();
+        Self { run, listing, generation, labels }
+    }
+
+    pub(super) fn object(&self, id: u64) -> Option<&'a CodeObject> {
+        self.run.objects.get(&id).map(|object| &**object)
+    }
+
+    pub(super) fn marker_names(&self) -> BTreeMap<u64, MarkerNames> {
+        let sections = self
+            .run
+            .objects
+            .iter()
+            .filter_map(|(&id, object)| Some((id, MarkerNames::parse(object.section(".sqtt_funcmap")?))));
+        self.listing.marker_names.clone().into_iter().chain(sections).collect()
+    }
+
+    /// The name and the addresses of the function that has an address.
+    pub(super) fn function(&self, pc: Pc) -> Option<(String, Range<u64>)> {
+        if let Some(function) = self.object(pc.object).and_then(|object| object.function_at(pc.vaddr)) {
+            return Some((name::demangle(&function.symbol), function.range.clone()));
+        }
+        let symbols = &self.listing.symbols;
+        let (start, (_, name)) =
+            symbols.range(..=pc).next_back().filter(|(start, _)| start.object == pc.object)?;
+        let end =
+            symbols.range(pc..).find(|(next, _)| **next > pc).filter(|(next, _)| next.object == pc.object);
+        Some((name.clone(), start.vaddr..end.map_or(u64::MAX, |(next, _)| next.vaddr)))
+    }
+
+    /// What to call the kernel that starts at an address.
+    pub(super) fn kernel_name(&self, entry: Pc) -> String {
+        match (self.function(entry), entry) {
+            (Some((name, _)), _) => name,
+            (None, Pc { object: 0, vaddr: 0 }) => "unknown kernel".into(),
+            (None, Pc { object: 0, vaddr }) => format!("kernel at {vaddr:#x}"),
+            (None, Pc { object, vaddr }) => format!("kernel at {vaddr:#x} of code object {object}"),
+        }
+    }
+
+    fn listed(&self, pc: Pc) -> Option<Instruction> {
+        let mut rows = self.listing.rows.range(pc..);
+        let (_, row) = rows.next().filter(|(at, _)| **at == pc)?;
+        let distance =
+            rows.next().filter(|(next, _)| next.object == pc.object).map(|(next, _)| next.vaddr - pc.vaddr);
+        let size = row
+            .size
+            .filter(|&size| size > 0)
+            .or(distance.filter(|&bytes| bytes <= MAX_SIZE).map(|bytes| bytes as u8));
+        let mut instruction = Instruction::parse(self.generation, &row.text, size.unwrap_or(4));
+        if instruction.class == Class::Branch && instruction.jump.is_none() {
+            let target = row
+                .text
+                .split_whitespace()
+                .nth(1)
+                .and_then(|label| self.labels.get(&(pc.object, label.into())));
+            instruction.jump =
+                target.and_then(|target| (target.wrapping_sub(pc.vaddr) as i64 / 4 - 1).try_into().ok());
+        }
+        Some(instruction)
+    }
+}
+
+impl Code for Program<'_> {
+    fn instruction(&self, pc: Pc) -> Option<Instruction> {
+        let bytes = |(start, code): (u64, &'_ [u8])| {
+            Instruction::decode(
+                self.generation,
+                code.get(usize::try_from(pc.vaddr.checked_sub(start)?).ok()?..)?,
+            )
+        };
+        self.object(pc.object).and_then(|object| object.code().find_map(bytes)).or_else(|| self.listed(pc))
+    }
+
+    fn loads(&self) -> &[Load] {
+        &self.run.loads
+    }
+}

@@ -1,0 +1,261 @@
+//! Events from the tokens of gfx10 and later. `G` is an index of the layouts, so that their fields are constants.
+
+use super::lanes::{Lane, Lanes, Phase};
+use super::{PROGRESS_STEP, Sink, Stop, word};
+use crate::layout::ops::{self, Effect, Op};
+use crate::layout::rdna::*;
+use crate::layout::{Token, register};
+use crate::{Category, Event, Generation, Header, MAX_TIME, Pc, Pipe, Record, Wave};
+
+#[inline(always)]
+fn issue(lane: &mut Lane, time: u64, cycles: u64, category: Category) {
+    let start = if lane.stalled == 0 { time } else { (lane.stalled - 1).min(time) };
+    lane.events.push(Event::new(start, cycles + time - start, time - start, category));
+    (lane.stalled, lane.changed) = (0, lane.changed.max(time));
+}
+
+#[inline(always)]
+fn immediate(lane: &mut Lane, time: u64) {
+    let start = lane.events.last().map_or(time, |last| last.end().min(time));
+    lane.events.push(Event::new(start, time - start + 1, time - start, Category::Immediate));
+    (lane.stalled, lane.changed) = (0, time + 1);
+}
+
+/// A ready token that is a cycle late belongs before the events of its own cycle, and so stalls the first of them.
+#[inline(always)]
+fn late_ready(lane: &mut Lane, time: u64) {
+    let now = lane.events.iter().rev().take(4).take_while(|event| event.issued() == time).count();
+    if now == 0 {
+        lane.changed = lane.changed.max(time.saturating_sub(1));
+        lane.stalled = lane.changed + 1;
+        return;
+    }
+    let first = lane.events.len() - now;
+    let (event, before) = (lane.events[first], lane.events.get(first.wrapping_sub(1)));
+    let was_waiting =
+        before.is_some_and(|before| before.category() == Category::Immediate && before.end() == time);
+    if event.category() != Category::Immediate && !was_waiting && time > 0 {
+        lane.events[first] = Event::new(time - 1, event.end().saturating_sub(time) + 1, 1, event.category());
+    }
+}
+
+/// Whether a lane takes events. One that has no wave gets one, whose start is from before the trace or was lost.
+#[inline(always)]
+fn is_running<S: Sink>(lanes: &mut Lanes<'_, S>, index: usize, time: u64) -> bool {
+    #[cold]
+    fn adopt<S: Sink>(lanes: &mut Lanes<'_, S>, index: usize, time: u64) -> bool {
+        let is_missed = lanes.lanes[index].phase == Phase::Empty && lanes.summary.losses > 0;
+        is_missed.then(|| lanes.begin(index, time, Pc::default())).is_some()
+    }
+    lanes.lanes[index].phase == Phase::Running || adopt(lanes, index, time)
+}
+
+#[inline(never)]
+fn unusual_op<S: Sink>(lanes: &mut Lanes<'_, S>, index: usize, op: Op, time: u64) {
+    let is_running = op.effect != Effect::Nothing && is_running(lanes, index, time);
+    let lane = &mut lanes.lanes[index];
+    match op.effect {
+        Effect::Return if !matches!(lane.phase, Phase::Empty | Phase::Ended) => lane.resume(time + 1),
+        Effect::Wait if is_running => immediate(lane, time),
+        Effect::SetPc if is_running => {
+            issue(lane, time, op.cycles.into(), op.category);
+            lane.expect_pc(lane.events.len());
+        }
+        Effect::Trap if is_running => {
+            lane.events.push(Event::new(time, 1, 0, op.category));
+            lane.phase = Phase::Returning;
+        }
+        _ => return,
+    }
+    lanes.check(index);
+}
+
+/// The token that starts at a nibble, for those that have over 60 bits.
+#[inline(always)]
+fn wide(stream: &[u8], at: usize) -> u128 {
+    (u128::from(word(stream, at / 2)) | (u128::from(word(stream, at / 2 + 8)) << 64)) >> (at % 2 * 4)
+}
+
+#[inline(never)]
+fn rare<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>, token: Token, at: usize, time: u64) {
+    let (layout, wide) = (&LAYOUTS[G], wide(lanes.stream, at));
+    let (bits, is_gfx10) = (wide as u64, layout.generation == Generation::Gfx10);
+    match token {
+        Token::NewPc => {
+            let index = 32 * usize::from(lanes.header.target.simd) + NEW_PC_SLOT.get(bits) as usize;
+            lanes.new_pc(index, layout.new_pc.get_wide(wide) << 2);
+        }
+        Token::ShaderData | Token::ShortShaderData if !layout.data_ignored.is_set(bits) => {
+            let value =
+                layout.data_value.get(bits) as u32 & if token == Token::ShaderData { !0 } else { 0xff };
+            lanes.sink.record(Record::ShaderData { time, place: layout.data.get(bits), value });
+        }
+        Token::Misc if MISC_CONTEXT_SAVE.is_set(bits) => lanes.save_contexts(),
+        Token::Misc if MISC_SPM_SAMPLE.is_set(bits) && is_gfx10 => lanes.lost(time),
+        Token::Misc if MISC_SPM_SAMPLE.is_set(bits) => lanes.sink.record(Record::SpmSample { time }),
+        Token::Register => {
+            let (queue, address, value) = (
+                REGISTER_QUEUE.get(bits) as u8,
+                REGISTER_ADDRESS.get(bits) as u16,
+                REGISTER_VALUE.get(bits) as u32,
+            );
+            if REGISTER_IS_COMPUTE.is_set(bits) && address < register::USER_DATA_2 {
+                lanes.registers.compute(queue, address, value);
+            } else {
+                lanes.user_data(time, queue, address, value);
+            }
+        }
+        Token::Initiator if INITIATOR_KIND.get(bits) == DISPATCH => {
+            lanes.dispatch(time, INITIATOR_QUEUE.get(bits) as u8)
+        }
+        Token::Unknown => lanes.summary.unknown.get_or_insert((0, at / 2)).0 += 1,
+        _ => {}
+    }
+}
+
+/// Moves a slot to the front of those that were used last.
+fn remember(recent: &mut [u8; 6], slot: u8) {
+    let place = recent[..5].iter().position(|&known| known == slot).unwrap_or(5);
+    recent.copy_within(..place, 1);
+    recent[0] = slot;
+}
+
+#[inline(always)]
+fn slots(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let slot = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        slot
+    })
+}
+
+pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
+    let (layout, table, ops) = (&LAYOUTS[G], &TABLES[G], ops::table(&lanes.header));
+    let (stream, first, is_gfx1250) =
+        (lanes.stream, 32 * usize::from(lanes.header.target.simd), layout.generation == Generation::Gfx1250);
+    let lane_of = |slot: u64| (first + slot as usize) % Wave::LANES;
+    // Positions count nibbles.
+    let (mut at, end, mut time, mut recent, mut stop) = (2 * Header::SIZE, 2 * stream.len(), 0, [0; 6], None);
+    'stream: while at < end {
+        let pause = end.min(at + 2 * PROGRESS_STEP);
+        while at < pause {
+            let bits = word(stream, at / 2) >> (at % 2 * 4);
+            let entry = table[bits as usize & 0xff];
+            let (here, then) = (at, time + ((bits >> entry.delta_shift) & u64::from(entry.delta_mask)));
+            if at + usize::from(entry.nibbles) > end || then > MAX_TIME {
+                stop = if then > MAX_TIME { Some(Stop::Clock) } else { (bits != 0).then_some(Stop::Cut) };
+                break 'stream;
+            }
+            (at, time) = (at + usize::from(entry.nibbles), then);
+            match entry.token {
+                Token::Valu => {
+                    let mut slot = layout.valu_slot.get(bits);
+                    if is_gfx1250 {
+                        let code = VALU_CODE.get(bits) as usize;
+                        (slot, time) = (
+                            recent[usize::from(VALU_RECENT[code])].into(),
+                            time + u64::from(VALU_DELTAS[code]),
+                        );
+                        remember(&mut recent, slot as u8);
+                    }
+                    if is_running(lanes, lane_of(slot), time) {
+                        issue(&mut lanes.lanes[lane_of(slot)], time, 1, Category::Valu);
+                        lanes.check(lane_of(slot));
+                    }
+                }
+                Token::Inst => {
+                    let (slot, number) = (layout.inst_slot.get(bits), layout.inst_op.get(bits));
+                    let (index, op) = (lane_of(slot), ops[number as usize]);
+                    if is_gfx1250 && RECENT_OPS.contains(&number) {
+                        remember(&mut recent, slot as u8);
+                    }
+                    match op.effect {
+                        Effect::Issue if is_running(lanes, index, time) => {
+                            issue(&mut lanes.lanes[index], time, op.cycles.into(), op.category);
+                            lanes.check(index);
+                        }
+                        Effect::Elsewhere => lanes.sink.record(Record::OtherSimd(Event::new(
+                            time,
+                            op.cycles.into(),
+                            0,
+                            op.category,
+                        ))),
+                        _ => unusual_op(lanes, index, op, time),
+                    }
+                }
+                Token::Immediate | Token::ImmediateMask => {
+                    let mask = if entry.token == Token::Immediate {
+                        1 << layout.immediate_slot.get(bits)
+                    } else {
+                        SLOT_MASK.get(bits)
+                    };
+                    for index in slots(mask).map(|slot| lane_of(slot as u64)) {
+                        if is_running(lanes, index, time) {
+                            immediate(&mut lanes.lanes[index], time);
+                            lanes.check(index);
+                        }
+                    }
+                }
+                Token::Ready => {
+                    for index in slots(SLOT_MASK.get(bits)).map(|slot| lane_of(slot as u64)) {
+                        let lane = &mut lanes.lanes[index];
+                        if layout.late_ready && lane.changed >= time {
+                            late_ready(lane, time);
+                        } else {
+                            lane.changed = lane.changed.max(time.saturating_sub(layout.late_ready.into()));
+                            lane.stalled = lane.changed + 1;
+                        }
+                    }
+                }
+                Token::AluExec => {
+                    for (_, pipe) in [(EXEC_SALU, Pipe::Salu), (EXEC_VECTOR, Pipe::Valu)]
+                        .into_iter()
+                        .filter(|(bit, _)| bit.is_set(bits))
+                    {
+                        lanes.sink.record(Record::Exec { time, pipe });
+                    }
+                }
+                Token::VmemExec => lanes.sink.record(Record::Exec {
+                    time,
+                    pipe: if EXEC_VECTOR.is_set(bits) { Pipe::Vmem } else { Pipe::Lds },
+                }),
+                Token::ShortTime => time += SHORT_TIME_BIAS,
+                Token::Other => {}
+                Token::Timestamp => {
+                    let bits = wide(stream, here) as u64;
+                    let (value, is_lost) = (layout.stamp.get(bits), layout.stamp_lost.is_set(bits));
+                    match layout.stamp_is_realtime.is_set(bits) {
+                        false => time += value,
+                        true if !is_lost => lanes.sink.record(Record::Realtime { time, ticks: value }),
+                        true => {}
+                    }
+                    if is_lost && !layout.stamp_is_realtime.is_set(bits) {
+                        lanes.lost(time.min(MAX_TIME));
+                    }
+                }
+                Token::WaveStart | Token::LongWaveStart => {
+                    let (place, queue) = (layout.start.get(bits), layout.start_queue.get(bits) as u8);
+                    if CONTEXT_COUNTS.contains(&START_COUNT.get(bits)) {
+                        lanes.switch(time, place, queue);
+                    } else {
+                        lanes.start(time, place, queue);
+                    }
+                    let is_extended =
+                        entry.token == Token::LongWaveStart && layout.generation >= Generation::Gfx12;
+                    while is_extended && at + 2 <= end && (word(stream, at / 2) >> (at % 2 * 4)) & 1 != 0 {
+                        at += 2;
+                    }
+                }
+                Token::WaveEnd => lanes.end(time, layout.end.get(bits)),
+                token => rare::<G, S>(lanes, token, here, time),
+            }
+        }
+        lanes.sink.progress(at / 2);
+    }
+    // A late ready token could still have changed the events of the last cycle.
+    for lane in lanes.lanes.iter_mut().filter(|lane| layout.late_ready && lane.phase == Phase::Running) {
+        let unsettled = lane.events.iter().rev().take_while(|event| event.issued() >= time).count();
+        lane.events.truncate(lane.events.len() - unsettled);
+    }
+    lanes.stop(if stop.is_some() { at / 2 } else { stream.len() }, time.min(MAX_TIME), stop);
+}
