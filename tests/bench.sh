@@ -5,4 +5,5 @@ $bin/agent-cost || status=1
 $bin/telemetry-cost $bin/gpmu || status=1
 $bin/scope-cost || status=1
 $bin/kernels-cost $bin/gpmu "$GPMU_PYTHON" /build || status=1
+$bin/trace-cost $bin/gpmu /build || status=1
 exit $status

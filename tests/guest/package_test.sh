@@ -36,8 +36,11 @@ test_the_agent_has_no_privileges() {
 test_the_exporter_runs_as_a_service() {
     systemd-analyze verify gpmu-exporter.service
     echo 'GPMU_OPTIONS=-m clock_mhz --sample-interval 300' >/etc/default/gpmu-exporter
+    # Simulated sensors are behind a socket that only root may use; real ones are in sysfs.
+    find /run/gpmu -type s -exec chmod 666 {} +
     systemctl start gpmu-exporter
-    (eventually scrape gpmu_metric_clock_mhz) || { journalctl -u gpmu-exporter && scrape gpmu && false; }
+    eventually scrape gpmu_power_watts
+    eventually scrape gpmu_metric_clock_mhz
     systemctl stop gpmu-exporter
 }
 

@@ -21,6 +21,7 @@ pub mod scopes;
 mod shares;
 pub mod system;
 pub mod tally;
+pub mod trace;
 pub mod values;
 
 /// The length of the time in which at least one of these spans was going on.

@@ -12,6 +12,7 @@ use crate::resources::{self, Demand};
 use crate::scopes::{ScopeTimes, Tree};
 use crate::system::{self, Sensor, Transfers};
 use crate::tally::{By, ENERGY, Tally, tallies};
+use crate::trace::summary::Overview;
 use crate::values::{Evaluator, Value};
 
 /// What is shown besides the default set, where the counters allow.
@@ -101,6 +102,7 @@ pub struct Report {
     pub scopes: Vec<ScopeTimes>,
     pub scope_metrics: Vec<Value>,
     pub system: Vec<Sensor>,
+    pub traces: Vec<Overview>,
     pub problems: Vec<String>,
 }
 
@@ -269,5 +271,29 @@ impl Report {
         }
         details.truncate(top);
         Self { details, copies, system, problems: profile.problems.clone(), ..report }
+    }
+
+    /// Adds thread traces and their findings. Only the `top` with the most events keep their tables.
+    pub fn with_traces(mut self, mut traces: Vec<Overview>, top: usize) -> Self {
+        let mut sizes: Vec<u64> = traces.iter().map(|trace| trace.summary.events).collect();
+        sizes.sort_unstable_by(|a, b| b.cmp(a));
+        let whole = traces.iter().map(|trace| trace.weight).sum::<f64>().max(1.0);
+        for trace in &mut traces {
+            let weigh = |finding: Finding| Finding {
+                weight_percent: finding.weight_percent * trace.weight / whole,
+                ..finding
+            };
+            self.findings.extend(trace.findings.drain(..).map(weigh));
+            self.problems.append(&mut trace.problems);
+            self.summary.simulated |= trace.synthetic;
+            if sizes
+                .get(top)
+                .is_some_and(|&cut| trace.summary.events <= cut && trace.summary.events < sizes[0])
+            {
+                *trace = Overview { summary: std::mem::take(&mut trace.summary), ..Overview::default() };
+            }
+        }
+        findings::rank(&mut self.findings);
+        Self { traces, ..self }
     }
 }

@@ -55,7 +55,8 @@ fn finding(finding: &Finding) -> String {
 
 /// The page. `title` names the input.
 pub fn page(title: &str, profile: &Profile, report: &Report) -> String {
-    let (title, badge) = (escape(title), if profile.simulated { " <mark>simulated</mark>" } else { "" });
+    let (title, badge) =
+        (escape(title), if report.summary.simulated { " <mark>simulated</mark>" } else { "" });
     let facts = sections::summary(report)
         .into_iter()
         .map(|(name, value)| tag("div", &(tag("dt", &escape(&name)) + &tag("dd", &escape(&value)))));
@@ -68,13 +69,13 @@ pub fn page(title: &str, profile: &Profile, report: &Report) -> String {
     add("Findings", list(report.findings.iter().map(finding).collect()));
     add("Timeline", plot::timeline(profile, report));
     for section in sections::sections(report) {
-        let picture = match section.title {
+        let picture = match &*section.title {
             "Top kernels" => plot::kernels(report),
             "Balance across engines" => plot::balance(&report.balance, report),
             "Roofline" => plot::roofline(&report.roofline, report),
             _ => String::new(),
         };
-        add(section.title, picture + &table(&section));
+        add(&section.title, picture + &table(&section));
     }
     format!(
         "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">\n\

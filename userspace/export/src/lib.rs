@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 pub mod columns;
+pub mod flame;
 pub mod html;
 pub mod parquet;
 pub mod perfetto;

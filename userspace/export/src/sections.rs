@@ -10,7 +10,7 @@ use crate::table::{self, Cell, rows, show};
 /// One table of a report.
 pub struct Section {
     /// Its heading.
-    pub title: &'static str,
+    pub title: String,
     /// Its rows.
     pub rows: Vec<Vec<Cell>>,
     /// The columns that are left out.
@@ -50,7 +50,7 @@ fn pivot(title: &'static str, values: &[Value]) -> Section {
         })
         .collect();
     let rows = values.chunk_by(|a, b| (&a.name, &a.gpu) == (&b.name, &b.gpu)).map(row).collect();
-    Section { title, rows, hidden: &[], notes: notes.into_iter().collect(), sideways: true }
+    Section { title: title.into(), rows, hidden: &[], notes: notes.into_iter().collect(), sideways: true }
 }
 
 fn label(column: &str) -> String {
@@ -70,6 +70,7 @@ pub fn summary(report: &Report) -> Vec<(String, String)> {
         !value.is_null()
             && *value != false
             && *value != 0
+            && !(report.summary.dispatches == 1 && name.ends_with("_ns") && name != "duration_ns")
             && !["stddev_ns", "simulated", "unix_time", "gpmu_version"].contains(&&**name)
     };
     let facts = table::row(&report.summary).into_iter().filter(is_told);
@@ -78,7 +79,13 @@ pub fn summary(report: &Report) -> Vec<(String, String)> {
 
 /// The tables that have rows, in order.
 pub fn sections(report: &Report) -> Vec<Section> {
-    let plain = |title, rows, hidden| Section { title, rows, hidden, notes: Vec::new(), sideways: false };
+    let plain = |title: &str, rows, hidden| Section {
+        title: title.into(),
+        rows,
+        hidden,
+        notes: Vec::new(),
+        sideways: false,
+    };
     let reasons: BTreeSet<String> =
         report.details.iter().filter_map(|demand| demand.reason.clone()).collect();
     let details = plain(
@@ -97,5 +104,21 @@ pub fn sections(report: &Report) -> Vec<Section> {
         pivot("Metrics of each scope's mean call", &report.scope_metrics),
         plain("System", rows(&report.system), &[]),
     ];
-    all.into_iter().filter(|section| !section.rows.is_empty()).collect()
+    let runs = plain("Thread traces", rows(report.traces.iter().map(|trace| &trace.summary)), &["kernels"]);
+    let of_traces = report.traces.iter().flat_map(|trace| {
+        let titled =
+            |what: &str, rows, hidden| plain(&format!("Run {}: {what}", trace.summary.run), rows, hidden);
+        [
+            titled(
+                "instructions, by cycles that nothing hid",
+                rows(&trace.hotspots),
+                &["codeobj", "class", "function", "source"],
+            ),
+            titled("waits, and what they waited for", rows(&trace.deps), &["codeobj", "counter"]),
+            titled("loops", rows(&trace.loops), &["codeobj", "source"]),
+            titled("wave states", rows(&trace.states), &[]),
+            titled("pipes of one SIMD", rows(&trace.pipes), &["bubble_cycles"]),
+        ]
+    });
+    all.into_iter().chain([runs]).chain(of_traces).filter(|section| !section.rows.is_empty()).collect()
 }

@@ -9,6 +9,9 @@ use serde_json::Value;
 /// In a table, the names of kernels are cut to so many characters.
 const NAME_WIDTH: usize = 60;
 
+/// The columns that have one of these words count cycles, whose fractions tell nothing.
+const CYCLES: [&str; 6] = ["cycles", "latency", "stall", "idle", "hidden", "lead"];
+
 /// A column's name and value. Null is a missing value.
 pub type Cell = (Cow<'static, str>, Value);
 
@@ -59,6 +62,7 @@ pub fn show(column: &str, value: &Value) -> String {
         (Value::String(text), ..) if ["name", "kernel", "function"].contains(&column) => {
             harmless(&clip(text))
         }
+        (Value::String(text), ..) if column.contains("text") => harmless(&clip(text)),
         (Value::String(text), ..) => harmless(text),
         (Value::Array(items), ..) => items
             .iter()
@@ -71,9 +75,14 @@ pub fn show(column: &str, value: &Value) -> String {
         {
             format!("{percent:.1}")
         }
-        (_, Some(address), _) if column.ends_with("vaddr") || column == "offset" => format!("{address:#x}"),
+        (_, Some(address), _) if column.contains("vaddr") || column == "offset" => format!("{address:#x}"),
         (_, Some(whole), _) if !is_identifier => thousands(whole),
-        (_, None, Some(real)) if value.is_f64() => decimal(real),
+        (_, None, Some(cycles))
+            if cycles.abs() >= 100.0 && CYCLES.iter().any(|word| column.contains(word)) =>
+        {
+            decimal(cycles.round())
+        }
+        (_, None, Some(real)) => decimal(real),
         _ => value.to_string(),
     }
 }

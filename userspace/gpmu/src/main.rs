@@ -80,6 +80,9 @@ enum Command {
     Diff(diff::Arguments),
     /// Convert a profile for Perfetto, or to tables
     Export(export::Arguments),
+    /// Analyse a thread trace
+    #[command(subcommand)]
+    Trace(trace::Command),
     /// Show how many waves of a kernel fit, and what limits them
     Occupancy(occupancy::Arguments),
     /// List the instructions of kernels
@@ -127,6 +130,7 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Kernels(arguments) => kernels::run(&context, &arguments),
         Command::Diff(arguments) => return diff::run(&context, &arguments),
         Command::Export(arguments) => export::run(&context, &arguments),
+        Command::Trace(command) => trace::run(&context, &command),
         Command::Occupancy(arguments) => occupancy::run(&context, &arguments),
         Command::Isa(arguments) => isa::run(&context, &arguments),
         Command::Agent => agent::run(&context),

@@ -142,14 +142,13 @@ impl<'a> Evaluation<'a> {
     ) -> Result<Value<'a>, Error> {
         let (passes, mut lost) = (left.passes.and(right.passes), false);
         let tensor = left.tensor.zip(&right.tensor, |left, right| {
-            let (value, sound) = match operator {
-                Binary::Add => (left + right, true),
-                Binary::Subtract => (left - right, passes != Passes::Many || !(0.0..right).contains(&left)),
-                Binary::Multiply => (left * right, true),
-                Binary::Divide => (left / right, right != 0.0),
+            let sound = match operator {
+                Binary::Subtract => passes != Passes::Many || !(0.0..right).contains(&left),
+                Binary::Divide => right != 0.0,
+                _ => true,
             };
             lost |= !sound;
-            if sound { value } else { f64::NAN }
+            if sound { operator.apply(left, right) } else { f64::NAN }
         });
         if lost && self.missing.is_none() {
             self.missing = Some(match operator {
@@ -201,8 +200,8 @@ impl<'a> Evaluation<'a> {
             (Op::Reduce(fold, axes), [value]) => {
                 Ok(Value::new(self.reduce(index, *fold, axes, value)?, value.passes))
             }
-            (Op::Select(axis, positions), [value]) if value.summed == Some(1) => {
-                Ok(Value::new(value.tensor.pick(*axis, positions).map_err(Error::new)?, value.passes))
+            (Op::Select(..), [value]) if value.summed == Some(1) => {
+                Ok(Value::new(node.op.apply(&[&value.tensor]).map_err(Error::new)?, value.passes))
             }
             _ => Err(Error::unsupported("only sums are known, not instances")),
         }

@@ -30,6 +30,7 @@ mod link;
 pub mod pack;
 mod quality;
 pub mod rdc;
+pub mod sheet;
 mod syntax;
 pub mod tensor;
 

@@ -105,7 +105,7 @@ impl From<f64> for Tensor {
 }
 
 impl Tensor {
-    fn size(shape: Index) -> Result<usize, String> {
+    fn size_of(shape: Index) -> Result<usize, String> {
         let size = shape.iter().try_fold(1usize, |size, &length| size.checked_mul(length));
         size.filter(|&size| size <= MAX_ELEMENTS)
             .ok_or_else(|| format!("a value has at most {MAX_ELEMENTS} elements"))
@@ -113,9 +113,21 @@ impl Tensor {
 
     /// The tensor whose elements `element` gives.
     pub fn from_fn(shape: Index, element: impl FnMut(Index) -> f64) -> Result<Self, String> {
-        let mut data = Vec::with_capacity(Self::size(shape)?);
+        let mut data = Vec::with_capacity(Self::size_of(shape)?);
         data.extend(indices(shape).map(element));
         Ok(Self { shape, data })
+    }
+
+    /// The tensor of zeros to which these elements are added. Those outside it are left out.
+    pub fn sums(shape: Index, elements: impl Iterator<Item = (Index, f64)>) -> Result<Self, String> {
+        let mut tensor = Self { shape, data: vec![0.0; Self::size_of(shape)?] };
+        for (index, value) in
+            elements.filter(|(index, _)| index.iter().zip(shape).all(|(&at, length)| at < length))
+        {
+            let offset = tensor.offset(index);
+            tensor.data[offset] += value;
+        }
+        Ok(tensor)
     }
 
     /// The smallest tensor that holds these elements. No unit exists at the other positions.
@@ -133,6 +145,11 @@ impl Tensor {
     /// Its length on each axis.
     pub fn shape(&self) -> Index {
         self.shape
+    }
+
+    /// How many positions it has.
+    pub fn size(&self) -> usize {
+        self.data.len()
     }
 
     fn offset(&self, index: Index) -> usize {

@@ -18,6 +18,7 @@ mod registers;
 mod render;
 pub mod socket;
 mod sysfs;
+pub mod trace;
 mod workload;
 
 pub use crate::board::Board;

@@ -5,6 +5,9 @@ use crate::layout::rdna::{self, LAYOUTS, Layout};
 use crate::layout::{Row, Token, gfx9, register};
 use crate::{Category, Generation, Header, Load, Place};
 
+/// The user data with which a stream says that no GPU wrote it.
+pub const SYNTHETIC: [u32; 2] = [u32::from_le_bytes(*b"gpmu"), u32::from_le_bytes(*b"SYNT")];
+
 /// A stream that is being written. It traces CU 0, and from gfx10 on its SIMD 0.
 ///
 /// Everything happens at the time of the last [`at`](Self::at). What a generation has no token for is left out.

@@ -37,7 +37,7 @@ mod record;
 
 pub use crate::code::{Code, Load, NoCode, Pc};
 pub use crate::decode::{Sink, Stop, Summary, decode};
-pub use crate::encode::Encoder;
+pub use crate::encode::{Encoder, SYNTHETIC};
 pub use crate::event::{Category, Event, MAX_TIME, State, states};
 pub use crate::header::{Generation, Header, NotATrace};
 pub use crate::record::{Pipe, Place, Record, Wave};

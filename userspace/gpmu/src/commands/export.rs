@@ -7,11 +7,12 @@ use anyhow::{Context as _, Result};
 use gpmu_export::columns::{self, Column, TABLES, Table};
 use gpmu_profile::Profile;
 use gpmu_profile::store::Writer;
+use gpmu_profile::trace::Detail;
 
 use super::one_of;
 use crate::Usage;
 use crate::context::Context;
-use crate::input::Hints;
+use crate::input::{self, Hints};
 use crate::output::{self, Cell, Format, Printer, number};
 
 const BATCH: usize = 4096;
@@ -122,11 +123,19 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     if path.is_none() && (to_terminal || target == Target::Gpmu) {
         return Err(Usage("that format is not text; name a file with -o".into()).into());
     }
-    let profile = arguments.hints.open(context, &arguments.input)?;
+    let (mut profile, mut traces) = (arguments.hints.open(context, &arguments.input)?, Vec::new());
+    if target == Target::Perfetto {
+        traces = profile.runs.iter().map(|run| input::study(run, Detail::Events).into()).collect();
+    } else if !profile.runs.is_empty() {
+        output::warn(
+            "of a thread trace this format takes only the dispatches; for the rest, use .pftrace or 'gpmu trace … --format csv'",
+        );
+        input::add_traced_kernels(&mut profile);
+    }
     match (target, path) {
-        (Target::Perfetto, _) => {
-            output::write_whole(path, arguments.force, |out| Ok(gpmu_export::perfetto::write(&profile, out)?))
-        }
+        (Target::Perfetto, _) => output::write_whole(path, arguments.force, |out| {
+            Ok(gpmu_export::perfetto::write(&profile, &traces, out)?)
+        }),
         (Target::Gpmu, Some(path)) => {
             let mut writer = Writer::create(path, arguments.force)?;
             Ok(writer.append(&profile, &[]).and_then(|()| writer.finish())?)

@@ -53,8 +53,9 @@ fn values(context: &Context, arguments: &Arguments, profile: &Profile, by: By) -
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
-    let (profile, top) =
+    let (mut profile, top) =
         (arguments.hints.open(context, &arguments.input)?, arguments.top.unwrap_or(usize::MAX));
+    crate::input::add_traced_kernels(&mut profile);
     let wants_values = arguments.counters || !arguments.metrics.is_empty();
     let rows = match arguments.by.unwrap_or(if wants_values && profile.dispatches.is_empty() {
         By::Gpu

@@ -18,6 +18,7 @@ pub(crate) mod stat;
 mod subject;
 pub(crate) mod telemetry;
 pub(crate) mod top;
+pub(crate) mod trace;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use gpmu_analysis::report::Report;
+use gpmu_analysis::trace::summary::overview;
 use gpmu_export::sections::{self, Section};
 use gpmu_export::table::{clip, rows};
 use gpmu_text::harmless;
@@ -62,8 +63,10 @@ fn text(report: &Report, top: usize, out: &mut dyn Write) -> Result<()> {
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let (path, mut bytes) = (arguments.output.as_deref(), Vec::new());
     path.map_or(Ok(()), |path| output::refuse_existing(path, arguments.force))?;
-    let profile = arguments.hints.open(context, &arguments.input)?;
-    let report = Report::new(&profile, &context.definitions().library()?, arguments.top);
+    let (mut profile, mut traces) = (arguments.hints.open(context, &arguments.input)?, Vec::new());
+    crate::input::read_runs(&mut profile, |study| traces.push(overview(&study, arguments.top)));
+    let report = Report::new(&profile, &context.definitions().library()?, arguments.top)
+        .with_traces(traces, arguments.top);
     let ending = path.and_then(|path| path.extension()).map(|ending| ending.to_string_lossy().to_lowercase());
     match (context.format(), ending.as_deref()) {
         (_, ending) if arguments.html || matches!(ending, Some("html" | "htm")) => {
@@ -74,7 +77,7 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             writeln!(bytes, "{}", serde_json::to_string_pretty(&report)?)?
         }
         (Format::Csv, _) => Printer::new(Box::new(&mut bytes), Format::Csv, &[])
-            .rows(&output::labelled(rows(&report.findings), profile.simulated))?,
+            .rows(&output::labelled(rows(&report.findings), report.summary.simulated))?,
         _ => text(&report, arguments.top, &mut bytes)?,
     }
     output::write_whole(path, arguments.force, |out| Ok(out.write_all(&bytes)?))

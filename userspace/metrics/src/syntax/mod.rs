@@ -1,6 +1,7 @@
 //! Parsing. A parser gives a flat list of nodes, the result last, so that nothing after it recurses.
 
 pub(crate) mod rocprofiler;
+pub(crate) mod viewer;
 
 use crate::Error;
 use crate::expression::{Binary, Node, Op};

@@ -97,6 +97,10 @@ fn from_json(entry: &Entry) -> Result<Listing, String> {
             .and_then(Value::as_array)
             .map(|counts| std::array::from_fn(|reason| number(counts, reason)));
         let samples = reasons.map(|reasons| Samples { issued: get(10), stalled: get(11), reasons });
+        let cost = samples.map_or(cost, |samples| Cost {
+            hits: cost.hits.max(samples.issued.saturating_add(samples.stalled)),
+            ..cost
+        });
         listing.has_stalls = row.len() >= 10;
         listing.numbered.insert(line, pc);
         listing.add(

@@ -23,7 +23,6 @@ pub use self::listing::STALL_REASONS;
 pub use self::markers::{MarkerKind, MarkerNames};
 pub use self::model::*;
 use self::program::Program;
-pub use self::sinks::SYNTHETIC;
 pub use self::spm::{Spm, SpmCounter};
 use crate::input::Entry;
 
@@ -101,7 +100,7 @@ impl Run {
 }
 
 /// Does a job for each item, on all cores.
-fn on_all_cores<T: Sync, R: Send>(items: &[T], job: impl Fn(&T) -> R + Sync) -> Vec<R> {
+pub fn on_all_cores<T: Sync, R: Send>(items: &[T], job: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let next = std::sync::atomic::AtomicUsize::new(0);
     let work = || {
         let take = || {

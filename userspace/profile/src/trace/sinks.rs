@@ -3,13 +3,11 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use gpmu_sqtt::{Event, Pc, Place, Record, Sink};
+use gpmu_sqtt::{Event, Pc, Place, Record, SYNTHETIC, Sink};
 
 use super::{Cost, Engine, Launched, Lifetime, Perfmon, ShaderData, Wave};
 use crate::Mapped;
 
-/// The user data with which the simulator starts its streams.
-pub const SYNTHETIC: [u32; 2] = [u32::from_le_bytes(*b"gpmu"), u32::from_le_bytes(*b"SYNT")];
 const LANES: usize = gpmu_sqtt::Wave::LANES;
 
 /// The index of a kernel, which is added if it is new. Past 65,535 kernels, it is the unknown one.

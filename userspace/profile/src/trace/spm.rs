@@ -151,7 +151,8 @@ fn assemble(process: &Process, readings: &[&Reading]) -> Result<Spm, String> {
                 place.iter().zip(size).fold(0, |at, (one, size)| at * size + one),
                 ticks[&place[0]].partition_point(|&tick| tick < reading.timestamp),
             );
-            if sample < spm.ticks.len() {
+            // All ones is how rocprofv3 writes a value that is missing.
+            if sample < spm.ticks.len() && (0.0..u64::MAX as f64).contains(&reading.value) {
                 values[unit * spm.ticks.len() + sample] = reading.value;
             }
         }

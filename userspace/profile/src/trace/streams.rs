@@ -51,7 +51,7 @@ fn faults(summary: &Summary, kept: &Kept, bytes: usize) -> Vec<String> {
             Some(format!("it is corrupt: decoding stopped at {place}, where the clock runs away"))
         }
         // Hardware writes whole blocks, and the last one can end inside a token that tells nothing.
-        Some(Stop::Cut) if unfinished == 0 && bytes % BLOCK == 0 => None,
+        Some(Stop::Cut) if unfinished == 0 && [0, Header::SIZE].contains(&(bytes % BLOCK)) => None,
         Some(Stop::Cut) => {
             Some(format!("it is cut short: decoding stopped at {place}, inside a token; {LARGER_BUFFER}"))
         }

@@ -10,6 +10,8 @@ use crate::{Category, Event, Header, MAX_TIME, Pc, Record, Wave};
 const STEP: u64 = 4;
 /// With this start, the first events of real captures have the durations that rocprofv3 gives.
 const FIRST_TURN: u64 = 3;
+/// The timestamp of a time reset comes within so many bytes.
+const STAMP_REACH: usize = 128;
 /// How far back the instruction of a replay is looked for.
 const REPLAY_REACH: usize = 16;
 
@@ -132,22 +134,24 @@ fn close(lane: &mut Lane, simd: u64, class: usize, time: u64, turn: &mut u64) {
 }
 
 /// The clock after a time reset: the next timestamp tells it, unless another reset comes first.
+/// It is not known if the stream ends where that timestamp is due.
 #[cold]
-fn reset(stream: &[u8], mut at: usize, time: u64, base: &mut Option<u64>) -> u64 {
+fn reset(stream: &[u8], start: usize, time: u64, base: &mut Option<u64>) -> Option<u64> {
+    let mut at = start;
     while at + 8 <= stream.len() {
         let bits = word(stream, at);
         match TABLE[bits as usize & 0xff].token {
-            Token::Misc if MISC_KIND.get(bits) == TIME_RESET => break,
+            Token::Misc if MISC_KIND.get(bits) == TIME_RESET => return Some(time),
             Token::Timestamp => {
                 let stamp = WIDE_VALUE.get(bits);
                 let since =
                     stamp.wrapping_sub(*base.get_or_insert(stamp.wrapping_sub(time).wrapping_add(STEP)));
-                return if since as i64 > 0 { since & !(STEP - 1) } else { time };
+                return Some(if since as i64 > 0 { since & !(STEP - 1) } else { time });
             }
             _ => at += usize::from(TABLE[bits as usize & 0xff].nibbles / 2),
         }
     }
-    time
+    (stream.len() - start > STAMP_REACH).then_some(time)
 }
 
 #[inline(never)]
@@ -244,7 +248,12 @@ pub(super) fn run<S: Sink>(lanes: &mut Lanes<'_, S>) {
                     }
                 }
                 Token::Misc if MISC_KIND.get(bits) == 0 => {}
-                Token::Misc if MISC_KIND.get(bits) == TIME_RESET => time = reset(stream, at, time, &mut base),
+                Token::Misc if MISC_KIND.get(bits) == TIME_RESET => {
+                    match reset(stream, at, time, &mut base) {
+                        Some(after) => time = after,
+                        None => return lanes.stop(at, time, Some(Stop::Cut)),
+                    }
+                }
                 token => rare(lanes, token, bits, time),
             }
         }

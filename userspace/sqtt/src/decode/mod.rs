@@ -31,7 +31,7 @@ impl Sink for () {}
 /// Why decoding ended before a stream's last byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
-    /// The stream ends inside a token.
+    /// The stream ends inside a token, or on gfx9 between a time reset and its timestamp.
     Cut,
     /// The clock passed [`MAX_TIME`](crate::MAX_TIME), as it soon does in corrupt data.
     Clock,

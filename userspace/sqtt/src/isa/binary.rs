@@ -70,7 +70,7 @@ fn one_source(generation: Generation, op: u32) -> Instruction {
         (Gfx9, 50) => Control,
         (Gfx9 | Gfx10, _) => Salu,
         (_, 72..=75) => SetPc,
-        (_, 76 | 77) => return message(generation),
+        (_, 76 | 77) => return Instruction { is_double: true, ..message(generation) },
         (_, 78 | 79) => Message,
         (_, 80..=88) => Control,
         _ => Salu,

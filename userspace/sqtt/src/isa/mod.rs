@@ -137,6 +137,8 @@ pub struct Instruction {
     pub jump: Option<i16>,
     /// A bit for each counter that it raises.
     pub(crate) raises: u16,
+    /// Whether it raises them by 2, as a message with a reply does.
+    is_double: bool,
     /// For each counter, 1 more than the count that it waits for, or 0.
     waits: [u8; Counter::ALL.len()],
 }
@@ -177,9 +179,9 @@ impl Instruction {
         vaddr.checked_add_signed(4 + 4 * i64::from(self.jump?))
     }
 
-    /// Whether it adds to a counter.
-    pub fn raises(&self, counter: Counter) -> bool {
-        self.raises & (1 << counter as u16) != 0
+    /// How much it adds to a counter.
+    pub fn raises(&self, counter: Counter) -> usize {
+        usize::from((self.raises >> counter as u16) & 1) << u8::from(self.is_double)
     }
 
     /// The count that it waits for a counter to fall to.

@@ -86,7 +86,9 @@ pub(super) fn classify(generation: Generation, text: &str) -> Instruction {
     let fits = |(_, starts): &&(Class, &[&str])| starts.iter().any(|start| mnemonic.starts_with(start));
     match CLASSES.iter().find(fits).map_or(Silent, |(class, _)| *class) {
         Branch => Instruction { jump: number(operands).map(|words| words as i16), ..Instruction::of(Branch) },
-        Message if mnemonic.starts_with("s_sendmsg") => binary::message(generation),
+        Message if mnemonic.starts_with("s_sendmsg") => {
+            Instruction { is_double: mnemonic.contains("_rtn"), ..binary::message(generation) }
+        }
         Immediate if mnemonic.starts_with("s_wait") => {
             wait(generation, mnemonic, operands).unwrap_or(Instruction::of(Immediate))
         }

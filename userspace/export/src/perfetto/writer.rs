@@ -1,10 +1,9 @@
-//! A profile as Perfetto's track events. The field numbers are those of its `trace_packet.proto`.
+//! Perfetto's track events. The field numbers are those of its `trace_packet.proto`.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 use gpmu_analysis::lanes::Lanes;
-use gpmu_profile::{Kind, Profile};
 use prost::Message;
 
 const BEGIN: u32 = 1;
@@ -80,28 +79,32 @@ struct Packet {
 }
 
 /// A span of time to show.
-pub(crate) struct Slice<'a> {
-    pub(crate) start: u64,
-    pub(crate) end: u64,
-    pub(crate) name: &'a str,
-    pub(crate) numbers: Vec<(&'static str, Option<u64>)>,
+pub(super) struct Slice<'a> {
+    pub(super) start: u64,
+    pub(super) end: u64,
+    pub(super) name: &'a str,
+    pub(super) numbers: Vec<(&'static str, Option<u64>)>,
 }
 
 /// A trace that is being written.
-pub(crate) struct Trace<W> {
+pub(super) struct Writer<W> {
     out: W,
     tracks: u64,
     names: HashMap<String, u64>,
 }
 
-impl<W: Write> Trace<W> {
+impl<W: Write> Writer<W> {
+    pub(super) fn new(out: W) -> Self {
+        Self { out, tracks: 0, names: HashMap::new() }
+    }
+
     fn put(&mut self, packet: Packet) -> io::Result<()> {
         // The trace is a message whose first field repeats.
         self.out.write_all(&[0x0a])?;
         self.out.write_all(&Packet { sequence: 1, ..packet }.encode_length_delimited_to_vec())
     }
 
-    pub(crate) fn track(&mut self, name: &str, parent: Option<u64>, is_counter: bool) -> io::Result<u64> {
+    pub(super) fn track(&mut self, name: &str, parent: Option<u64>, is_counter: bool) -> io::Result<u64> {
         self.tracks += 1;
         let track = Track { id: self.tracks, name: name.into(), parent, counter: is_counter.then_some(()) };
         self.put(Packet {
@@ -122,7 +125,7 @@ impl<W: Write> Trace<W> {
         })
     }
 
-    pub(crate) fn value(&mut self, track: u64, time: u64, value: f64) -> io::Result<()> {
+    pub(super) fn value(&mut self, track: u64, time: u64, value: f64) -> io::Result<()> {
         self.event(time, Event { kind: COUNTER, track, value: Some(value), ..Event::default() }, None)
     }
 
@@ -153,7 +156,7 @@ impl<W: Write> Trace<W> {
 
     /// Writes slices, in order of start. Perfetto would cut one short that overlaps another on its
     /// track, so each goes on the first track that is free.
-    pub(crate) fn lanes<'a>(
+    pub(super) fn lanes<'a>(
         &mut self,
         name: &str,
         parent: u64,
@@ -173,99 +176,4 @@ impl<W: Write> Trace<W> {
         }
         Ok(())
     }
-}
-
-/// Indices of `items`, by group and then in order of start, the longer first.
-fn grouped<T, K: Ord>(
-    items: &[T],
-    key: impl Fn(&T) -> Option<K>,
-    span: impl Fn(&T) -> (u64, u64),
-) -> BTreeMap<K, Vec<usize>> {
-    let mut groups: BTreeMap<K, Vec<usize>> = BTreeMap::new();
-    items.iter().enumerate().for_each(|(index, item)| {
-        key(item).into_iter().for_each(|key| groups.entry(key).or_default().push(index))
-    });
-    groups.values_mut().for_each(|group| {
-        group.sort_by_key(|&index| (span(&items[index]).0, std::cmp::Reverse(span(&items[index]).1)))
-    });
-    groups
-}
-
-/// Writes kernels by queue, copies, scopes by thread, and a counter track for each series.
-pub fn write(profile: &Profile, out: impl Write) -> io::Result<()> {
-    let (mut trace, label) = (
-        Trace { out, tracks: 0, names: HashMap::new() },
-        if profile.simulated { " (simulated)" } else { "" },
-    );
-    let host = trace.track("Host", None, false)?;
-    let gpus = profile
-        .gpus
-        .iter()
-        .map(|device| trace.track(&format!("{} {}{label}", device.name, device.gpu.target), None, false))
-        .collect::<io::Result<Vec<_>>>()?;
-    let queue = |one: &gpmu_profile::Dispatch| {
-        one.duration_ns().map(|_| (profile.launch(one).gpu, profile.launch(one).queue))
-    };
-    for ((gpu, queue), indices) in grouped(&profile.dispatches, queue, |one| (one.start_ns, one.end_ns)) {
-        let slices = indices.into_iter().map(|index| &profile.dispatches[index]).map(|one| {
-            let (launch, size) = (profile.launch(one), |along: [u32; 3]| {
-                along
-                    .into_iter()
-                    .try_fold(1u64, |all, one| all.checked_mul(one.into()))
-                    .filter(|&size| size > 0)
-            });
-            let numbers = vec![
-                ("dispatch_id", Some(one.id.into())),
-                ("grid", size(one.grid)),
-                ("workgroup", size(launch.workgroup)),
-                ("vgpr", launch.vgpr.map(Into::into)),
-                ("lds_bytes", launch.lds_bytes.map(Into::into)),
-            ];
-            Slice { start: one.start_ns, end: one.end_ns, name: profile.names.get(launch.name), numbers }
-        });
-        trace.lanes(&format!("Queue {queue}"), gpus[usize::from(gpu)], slices)?;
-    }
-    for indices in grouped(&profile.transfers, |_| Some(()), |one| (one.start_ns, one.end_ns)).into_values() {
-        let copies = indices.into_iter().map(|index| &profile.transfers[index]);
-        trace.lanes(
-            "Copies",
-            host,
-            copies.map(|one| Slice {
-                start: one.start_ns,
-                end: one.end_ns,
-                name: profile.names.get(one.direction),
-                numbers: vec![("bytes", one.bytes)],
-            }),
-        )?;
-    }
-    for ((pid, tid), indices) in
-        grouped(&profile.scopes, |one| Some((one.pid, one.tid)), |one| (one.start_ns, one.end_ns))
-    {
-        let scopes = indices.into_iter().map(|index| &profile.scopes[index]);
-        let name = if tid == 0 { format!("Process {pid}") } else { format!("Thread {tid}") };
-        trace.lanes(
-            &name,
-            host,
-            scopes.map(|one| Slice {
-                start: one.start_ns,
-                end: one.end_ns,
-                name: profile.names.get(one.name),
-                numbers: Vec::new(),
-            }),
-        )?;
-    }
-    for (key, samples) in profile.series.iter().map(|series| (&series.key, &series.samples)) {
-        let name =
-            [key.name.as_str(), &key.place_text(), if key.kind == Kind::Counter { "per second" } else { "" }]
-                .into_iter()
-                .filter(|part| !part.is_empty())
-                .collect::<Vec<_>>()
-                .join(" ");
-        let track = trace.track(&name, Some(key.gpu.map_or(host, |gpu| gpus[usize::from(gpu)])), true)?;
-        samples
-            .iter()
-            .filter_map(|sample| Some((sample.start_ns, sample.level(key.kind)?)))
-            .try_for_each(|(time, value)| trace.value(track, time, value))?;
-    }
-    trace.out.flush()
 }
