@@ -12,18 +12,20 @@ test_the_checkers_are_on() {
 }
 
 test_ten_thousand_rounds_of_open_read_and_close_with_agent_kills() {
-    local stress kills=0 online=/sys/devices/system/cpu/cpu1/online
-    load gfx1201,gfx942-cpx cpu=1 load_wait_ms=60000
+    local agent stress kills=0 online=/sys/devices/system/cpu/cpu1/online
+    load gfx1201,gfx942 cpu=1 load_wait_ms=60000
     /build/target/release/stress 10000 >/tmp/stress.txt &
     stress=$!
     while kill -0 $stress 2>/dev/null; do
-        sleep 3
-        if ((kills % 10 == 5)); then
+        sleep 8
+        if ((kills % 4 == 2)); then
             echo 0 >$online
             echo 1 >$online
         fi
-        kill -KILL "$(agent_pid)"
-        eventually agent_is_gone
+        agent=$(agent_pid)
+        kill -KILL "$agent"
+        # Its files stay open until its last thread has ended.
+        eventually test ! -e "/proc/$agent"
         start_agent
         eventually agent_pid
         kills=$((kills + 1))

@@ -10,7 +10,7 @@ use pmu_core::event::Event;
 use pmu_core::format::{self, Encoding};
 use pmu_core::topology::Level;
 
-const THREADS: u64 = 4;
+const THREADS: u64 = 16;
 /// More than the TA block has slots for, so that events also take turns.
 const EVENTS: [&str; 6] = [
     "sq_waves",
