@@ -3,7 +3,7 @@
 use super::lanes::{Lane, Lanes, Phase};
 use super::{PROGRESS_STEP, Sink, Stop, word};
 use crate::layout::gfx9::*;
-use crate::layout::{Token, register};
+use crate::layout::{Row, Token, find, register};
 use crate::{Category, Event, Header, MAX_TIME, Pc, Record, Wave};
 
 /// The clock moves in steps of so many cycles.
@@ -12,6 +12,7 @@ const STEP: u64 = 4;
 const FIRST_TURN: u64 = 3;
 /// The timestamp of a time reset comes within so many bytes.
 const STAMP_REACH: usize = 128;
+const TIME: Row = find(ROWS, Token::Misc);
 /// How far back the instruction of a replay is looked for.
 const REPLAY_REACH: usize = 16;
 
@@ -206,58 +207,98 @@ fn stray<S: Sink>(lanes: &mut Lanes<'_, S>, index: usize, class: usize, time: u6
     }
 }
 
+/// Whether a token is of a kind, without the table. With the constant length that follows from that, the processor
+/// goes on to the next token as soon as it has guessed this one's kind.
+macro_rules! take {
+    ($token:ident, $bits:expr, $at:expr, $time:expr) => {{
+        const ROW: Row = find(ROWS, Token::$token);
+        let is_one = $bits & ROW.pattern_mask() == ROW.pattern.0 as u64;
+        if is_one {
+            ($at, $time) = ($at + ROW.bits as usize / 8, $time + STEP * ROW.delta.get($bits));
+        }
+        is_one
+    }};
+}
+
+#[inline(always)]
+fn issue_token<S: Sink>(lanes: &mut Lanes<'_, S>, bits: u64, time: u64) {
+    let (first, mut slots) = (32 * ISSUE_SIMD.get(bits) as usize, ISSUE_SLOTS.get(bits));
+    while slots != 0 {
+        let shift = slots.trailing_zeros() & !1;
+        let index = (first + shift as usize / 2) % Wave::LANES;
+        if lanes.lanes[index].phase == Phase::Running {
+            issue(&mut lanes.lanes[index], (slots >> shift) & 3, time);
+            lanes.check(index);
+        }
+        slots &= !(3 << shift);
+    }
+}
+
+#[inline(always)]
+fn inst_token<S: Sink>(lanes: &mut Lanes<'_, S>, bits: u64, time: u64, turn: &mut u64) {
+    let (index, class) = (lane_of(bits), INST_CLASS.get(bits) as usize);
+    let lane = &mut lanes.lanes[index];
+    if lane.phase == Phase::Running && lane.open > 0 {
+        close(lane, LANE.simd.get(bits), class, time, turn);
+    } else {
+        stray(lanes, index, class, time);
+    }
+}
+
 pub(super) fn run<S: Sink>(lanes: &mut Lanes<'_, S>) {
     let (stream, mut at, mut time, mut turn, mut base) = (lanes.stream, Header::SIZE, 0, FIRST_TURN, None);
+    let mut pause = at;
     while at < stream.len() {
-        let pause = stream.len().min(at + PROGRESS_STEP);
-        while at < pause {
-            let bits = word(stream, at);
-            let entry = TABLE[bits as usize & 0xff];
-            let (next, then) = (
-                at + usize::from(entry.nibbles / 2),
-                time + STEP * ((bits >> 4) & u64::from(entry.delta_mask)),
+        if at >= pause {
+            lanes.sink.progress(at);
+            pause = at + PROGRESS_STEP;
+        }
+        // The three common kinds of token, for as long as they come.
+        let near = &stream[..stream.len().min(pause + 8)];
+        while let Some(&bytes) =
+            near.get(at..).and_then(<[u8]>::first_chunk).filter(|_| time < MAX_TIME - (1 << 12))
+        {
+            // Two tokens in five only move the clock, at random. Arithmetic takes one of them quicker than a branch.
+            let bits = u64::from_le_bytes(bytes);
+            let is_time =
+                u64::from(bits & (TIME.pattern_mask() | MISC_KIND.put(!0) as u64) == TIME.pattern.0.into());
+            (at, time) = (
+                at + is_time as usize * usize::from(TIME.bits / 8),
+                time + is_time * STEP * TIME.delta.get(bits),
             );
-            if next > stream.len() || then > MAX_TIME {
-                return lanes.stop(
-                    at,
-                    time.min(MAX_TIME),
-                    Some(if then > MAX_TIME { Stop::Clock } else { Stop::Cut }),
-                );
-            }
-            (at, time) = (next, then);
-            match entry.token {
-                Token::Issue => {
-                    let (first, mut slots) = (32 * ISSUE_SIMD.get(bits) as usize, ISSUE_SLOTS.get(bits));
-                    while slots != 0 {
-                        let shift = slots.trailing_zeros() & !1;
-                        let index = (first + shift as usize / 2) % Wave::LANES;
-                        if lanes.lanes[index].phase == Phase::Running {
-                            issue(&mut lanes.lanes[index], (slots >> shift) & 3, time);
-                            lanes.check(index);
-                        }
-                        slots &= !(3 << shift);
-                    }
-                }
-                Token::Inst => {
-                    let (index, class) = (lane_of(bits), INST_CLASS.get(bits) as usize);
-                    let lane = &mut lanes.lanes[index];
-                    if lane.phase == Phase::Running && lane.open > 0 {
-                        close(lane, LANE.simd.get(bits), class, time, &mut turn);
-                    } else {
-                        stray(lanes, index, class, time);
-                    }
-                }
-                Token::Misc if MISC_KIND.get(bits) == 0 => {}
-                Token::Misc if MISC_KIND.get(bits) == TIME_RESET => {
-                    match reset(stream, at, time, &mut base) {
-                        Some(after) => time = after,
-                        None => return lanes.stop(at, time, Some(Stop::Cut)),
-                    }
-                }
-                token => rare(lanes, token, bits, time),
+            let bits = bits >> (is_time * u64::from(TIME.bits));
+            if take!(Issue, bits, at, time) {
+                issue_token(lanes, bits, time);
+            } else if take!(Inst, bits, at, time) {
+                inst_token(lanes, bits, time, &mut turn);
+            } else if MISC_KIND.get(bits) != 0 || !take!(Misc, bits, at, time) {
+                break;
             }
         }
-        lanes.sink.progress(at);
+        let bits = word(stream, at);
+        let entry = TABLE[bits as usize & 0xff];
+        let (next, then) = (
+            at + usize::from(entry.nibbles / 2),
+            time + STEP * ((bits >> entry.delta_shift) & u64::from(entry.delta_mask)),
+        );
+        if next > stream.len() || then > MAX_TIME {
+            return lanes.stop(
+                at,
+                time.min(MAX_TIME),
+                Some(if then > MAX_TIME { Stop::Clock } else { Stop::Cut }),
+            );
+        }
+        (at, time) = (next, then);
+        match entry.token {
+            Token::Issue => issue_token(lanes, bits, time),
+            Token::Inst => inst_token(lanes, bits, time, &mut turn),
+            Token::Misc if MISC_KIND.get(bits) == TIME_RESET => match reset(stream, at, time, &mut base) {
+                Some(after) => time = after,
+                None => return lanes.stop(at, time, Some(Stop::Cut)),
+            },
+            token => rare(lanes, token, bits, time),
+        }
     }
+    lanes.sink.progress(at);
     lanes.stop(at, time.min(MAX_TIME), None);
 }

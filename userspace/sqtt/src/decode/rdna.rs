@@ -4,7 +4,7 @@ use super::lanes::{Lane, Lanes, Phase};
 use super::{PROGRESS_STEP, Sink, Stop, word};
 use crate::layout::ops::{self, Effect, Op};
 use crate::layout::rdna::*;
-use crate::layout::{Token, register};
+use crate::layout::{Token, nibbles, register};
 use crate::{Category, Event, Generation, Header, MAX_TIME, Pc, Pipe, Record, Wave};
 
 #[inline(always)]
@@ -147,8 +147,16 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                 break 'stream;
             }
             (at, time) = (at + usize::from(entry.nibbles), then);
+            // The common tokens set the position again, from a constant. The processor can then go on to
+            // the next token as soon as it has guessed this one's kind, without waiting for the table.
+            macro_rules! past {
+                ($token:ident) => {
+                    here + const { nibbles(&TABLES[G], Token::$token) }
+                };
+            }
             match entry.token {
                 Token::Valu => {
+                    at = past!(Valu);
                     let mut slot = layout.valu_slot.get(bits);
                     if is_gfx1250 {
                         let code = VALU_CODE.get(bits) as usize;
@@ -164,6 +172,7 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                     }
                 }
                 Token::Inst => {
+                    at = past!(Inst);
                     let (slot, number) = (layout.inst_slot.get(bits), layout.inst_op.get(bits));
                     let (index, op) = (lane_of(slot), ops[number as usize]);
                     if is_gfx1250 && RECENT_OPS.contains(&number) {
@@ -183,13 +192,17 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                         _ => unusual_op(lanes, index, op, time),
                     }
                 }
-                Token::Immediate | Token::ImmediateMask => {
-                    let mask = if entry.token == Token::Immediate {
-                        1 << layout.immediate_slot.get(bits)
-                    } else {
-                        SLOT_MASK.get(bits)
-                    };
-                    for index in slots(mask).map(|slot| lane_of(slot as u64)) {
+                Token::Immediate => {
+                    let index = lane_of(layout.immediate_slot.get(bits));
+                    at = past!(Immediate);
+                    if is_running(lanes, index, time) {
+                        immediate(&mut lanes.lanes[index], time);
+                        lanes.check(index);
+                    }
+                }
+                Token::ImmediateMask => {
+                    at = past!(ImmediateMask);
+                    for index in slots(SLOT_MASK.get(bits)).map(|slot| lane_of(slot as u64)) {
                         if is_running(lanes, index, time) {
                             immediate(&mut lanes.lanes[index], time);
                             lanes.check(index);
@@ -197,6 +210,7 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                     }
                 }
                 Token::Ready => {
+                    at = past!(Ready);
                     for index in slots(SLOT_MASK.get(bits)).map(|slot| lane_of(slot as u64)) {
                         let lane = &mut lanes.lanes[index];
                         if layout.late_ready && lane.changed >= time {
@@ -208,6 +222,7 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                     }
                 }
                 Token::AluExec => {
+                    at = past!(AluExec);
                     for (_, pipe) in [(EXEC_SALU, Pipe::Salu), (EXEC_VECTOR, Pipe::Valu)]
                         .into_iter()
                         .filter(|(bit, _)| bit.is_set(bits))
@@ -219,7 +234,7 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                     time,
                     pipe: if EXEC_VECTOR.is_set(bits) { Pipe::Vmem } else { Pipe::Lds },
                 }),
-                Token::ShortTime => time += SHORT_TIME_BIAS,
+                Token::ShortTime => (at, time) = (past!(ShortTime), time + SHORT_TIME_BIAS),
                 Token::Other => {}
                 Token::Timestamp => {
                     let bits = wide(stream, here) as u64;

@@ -108,6 +108,12 @@ pub(crate) struct Row {
     pub(crate) delta: Field,
 }
 
+impl Row {
+    pub(crate) const fn pattern_mask(self) -> u64 {
+        (1 << self.pattern.1) - 1
+    }
+}
+
 pub(crate) const fn row(token: Token, pattern: &str, bits: u8, delta: Field) -> Row {
     let (digits, mut value, mut at) = (pattern.as_bytes(), 0, 0);
     while at < digits.len() {
@@ -153,6 +159,24 @@ pub(crate) const fn table(lists: &[&[Row]]) -> [Entry; 256] {
         byte += 1;
     }
     entries
+}
+
+/// The first row of a token.
+pub(crate) const fn find(rows: &[Row], token: Token) -> Row {
+    let mut at = 0;
+    while rows[at].token as u8 != token as u8 {
+        at += 1;
+    }
+    rows[at]
+}
+
+/// The nibbles of a token that has only one length.
+pub(crate) const fn nibbles(table: &[Entry; 256], token: Token) -> usize {
+    let mut byte = 0;
+    while byte < 255 && table[byte].token as u8 != token as u8 {
+        byte += 1;
+    }
+    table[byte].nibbles as usize
 }
 
 /// The registers that streams tell of.
