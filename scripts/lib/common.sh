@@ -5,6 +5,7 @@ CHECKOUT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 CACHE=${GPMU_CACHE:-/var/cache/gpmu}
 ROOT=$CACHE/root
 WORK=$CACHE/work
+ROOT_SETTINGS=()
 
 say() { printf '==> %s\n' "$*" >&2; }
 die() {
@@ -91,5 +92,5 @@ in_root() {
         --ro-bind "$CHECKOUT" /src --bind "$WORK" /build --chdir /src --clearenv \
         --setenv PATH /usr/sbin:/usr/bin --setenv HOME /build --setenv LC_ALL C.UTF-8 \
         --setenv CARGO_HOME /build/cargo --setenv CARGO_TARGET_DIR /build/target \
-        --setenv DEBIAN_FRONTEND noninteractive "${extra[@]}" "$@"
+        --setenv DEBIAN_FRONTEND noninteractive "${ROOT_SETTINGS[@]}" "${extra[@]}" "$@"
 }

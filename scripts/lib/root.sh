@@ -13,8 +13,11 @@ PACKAGES=(
     "qemu-system-data/$SUITE-backports"
 )
 # shellcheck disable=SC2034 # for the caller
-TEST_PACKAGES=(prometheus promtool tmux g++ cmake pkgconf clang-22 lld-22 llvm-22 clang-tools-22 python3-venv)
-PYTHON_PACKAGES=(perfetto protobuf duckdb pandas)
+TEST_PACKAGES=(
+    prometheus promtool tmux g++ cmake pkgconf clang-22 lld-22 llvm-22 clang-tools-22 python3-venv
+    chromium fonts-dejavu-core nodejs npm
+)
+PYTHON_PACKAGES=(perfetto protobuf duckdb pandas mcp ruff)
 KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 install_host_tools() {
@@ -99,6 +102,18 @@ ensure_python() {
             'python3 -m venv /build/python && /build/python/bin/pip install --cert /etc/ssl/certs/ca-certificates.crt "$@"' sh "${PYTHON_PACKAGES[@]}"
         echo "${PYTHON_PACKAGES[*]}" >"$WORK/python/.packages"
     fi
+}
+
+# The checkout is read-only in the root. Node also looks for packages in /node_modules.
+ensure_node() {
+    if ! cmp -s "$CHECKOUT/package-lock.json" "$WORK/node/.installed"; then
+        mkdir -p "$WORK/node"
+        cp "$CHECKOUT"/package{,-lock}.json "$WORK/node"
+        step "Installing the page's checkers from npm (once)" in_root \
+            npm ci --prefix /build/node --ignore-scripts --no-audit --cafile /etc/ssl/certs/ca-certificates.crt
+        cp "$CHECKOUT/package-lock.json" "$WORK/node/.installed"
+    fi
+    ln -sfn /build/node/node_modules "$ROOT/node_modules"
 }
 
 ensure_root() {

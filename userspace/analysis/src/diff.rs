@@ -6,6 +6,9 @@ use gpmu_code::name;
 use gpmu_profile::Profile;
 use serde::Serialize;
 
+/// The slowdown, in percent, that is acceptable unless the user says otherwise.
+pub const USUAL_THRESHOLD: f64 = 5.0;
+
 /// A change is real if it is so many standard errors.
 const SIGMAS: f64 = 3.0;
 /// So much of each end of the durations is cut off.

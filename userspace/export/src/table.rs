@@ -80,7 +80,7 @@ pub fn show(column: &str, value: &Value) -> String {
         (_, None, Some(cycles))
             if cycles.abs() >= 100.0 && CYCLES.iter().any(|word| column.contains(word)) =>
         {
-            decimal(cycles.round())
+            format!("{}{}", if cycles < 0.0 { "-" } else { "" }, thousands(cycles.abs().round() as u64))
         }
         (_, None, Some(real)) => decimal(real),
         _ => value.to_string(),

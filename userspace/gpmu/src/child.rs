@@ -3,13 +3,15 @@
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitCode};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 /// A measurement's lifetime: that of a command, or until the user interrupts it.
@@ -26,21 +28,29 @@ impl Run {
         variables: impl IntoIterator<Item = (&'static str, OsString)>,
         quiet: bool,
     ) -> Result<Self> {
+        let prepare = |(program, arguments): (&OsString, &[OsString])| {
+            let mut command = Command::new(program);
+            command.args(arguments).envs(variables);
+            if quiet {
+                command.stdout(std::io::stderr());
+            }
+            command
+        };
+        Self::spawn(command.split_first().map(prepare))
+    }
+
+    /// The same, for a command that has been set up.
+    pub(crate) fn spawn(command: Option<Command>) -> Result<Self> {
         // A file that grows past its limit should give an error, and not end the process.
         signal_hook::flag::register(SIGXFSZ, Default::default())?;
         let mut caught = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGCHLD])?;
         let (sender, signals) = mpsc::channel();
         std::thread::spawn(move || caught.forever().try_for_each(|signal| sender.send(signal)));
-        let spawn = |(program, arguments): (&OsString, &[OsString])| {
-            let mut command = Command::new(program);
-            command.args(arguments).envs(variables);
-            gpmu_uapi::end_with_this_process(&mut command);
-            if quiet {
-                command.stdout(std::io::stderr());
-            }
-            command.spawn().with_context(|| format!("cannot run {program:?}"))
-        };
-        Ok(Self { child: command.split_first().map(spawn).transpose()?, signals })
+        Ok(Self { child: command.map(spawn).transpose()?, signals })
+    }
+
+    pub(crate) fn child(&mut self) -> Option<&mut Child> {
+        self.child.as_mut()
     }
 
     /// The command's process, while it runs.
@@ -73,6 +83,28 @@ impl Run {
                 },
             }
         }
+    }
+}
+
+/// Starts a child that does not outlive the calling thread.
+pub(crate) fn spawn(mut command: Command) -> Result<Child> {
+    gpmu_uapi::end_with_this_process(&mut command);
+    command.spawn().with_context(|| format!("cannot run {:?}", command.get_program()))
+}
+
+/// SIGUSR1, with which a user asks for a capture.
+pub(crate) struct Trigger(Arc<AtomicBool>);
+
+impl Trigger {
+    pub(crate) fn new() -> Result<Self> {
+        let flag = Arc::default();
+        signal_hook::flag::register(SIGUSR1, Arc::clone(&flag))?;
+        Ok(Self(flag))
+    }
+
+    /// Whether it has come since the last call.
+    pub(crate) fn take(&self) -> bool {
+        self.0.swap(false, Ordering::Relaxed)
     }
 }
 

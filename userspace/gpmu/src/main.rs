@@ -1,6 +1,7 @@
 //! `gpmu`: what an AMD GPU is doing, on the command line.
 #![forbid(unsafe_code)]
 
+mod capture;
 mod child;
 mod commands;
 mod context;
@@ -71,7 +72,7 @@ enum Command {
     /// Export sensors and metrics to Prometheus
     Serve(serve::Arguments),
     /// Record counters, telemetry, kernels and scopes on one clock
-    Record(record::Arguments),
+    Record(Box<record::Arguments>),
     /// Say which kernel is slow, and why
     Report(report::Arguments),
     /// Show the times, counters or metrics of each kernel or scope
@@ -80,6 +81,8 @@ enum Command {
     Diff(diff::Arguments),
     /// Convert a profile for Perfetto, or to tables
     Export(export::Arguments),
+    /// Open any capture in a browser
+    View(view::Arguments),
     /// Analyse a thread trace
     #[command(subcommand)]
     Trace(trace::Command),
@@ -91,6 +94,8 @@ enum Command {
     Doctor(doctor::Arguments),
     /// Serve the amdgpu_pmu module; loading that starts this
     Agent,
+    /// Serve coding agents through the Model Context Protocol, on stdin and stdout
+    Mcp(mcp::Arguments),
     /// Give a simulated GPU work or trouble
     #[command(subcommand)]
     Sim(sim::Command),
@@ -130,6 +135,8 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Kernels(arguments) => kernels::run(&context, &arguments),
         Command::Diff(arguments) => return diff::run(&context, &arguments),
         Command::Export(arguments) => export::run(&context, &arguments),
+        Command::View(arguments) => view::run(&context, &arguments),
+        Command::Mcp(arguments) => mcp::run(&context, &arguments),
         Command::Trace(command) => trace::run(&context, &command),
         Command::Occupancy(arguments) => occupancy::run(&context, &arguments),
         Command::Isa(arguments) => isa::run(&context, &arguments),

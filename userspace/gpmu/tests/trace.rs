@@ -328,7 +328,8 @@ fn hidden_cycles_and_bubbles_are_those_worked_out_by_hand() {
 #[test]
 fn empty_cut_and_lossy_traces_are_explained() {
     let (tree, elsewhere) = (Tree::new(), Place { cu: 3, ..Place::default() });
-    let cases: [(&dyn Fn(&mut Encoder), &str); 4] = [
+    type Write<'a> = &'a dyn Fn(&mut Encoder);
+    let cases: [(Write<'_>, &str); 4] = [
         (&|_| {}, "no wave started on a traced engine; trace more with --att-shader-engine-mask"),
         (
             &|stream| _ = stream.wave_start(elsewhere).at(9).wave_end(elsewhere),
@@ -471,11 +472,16 @@ fn diff_shows_where_the_stalls_of_two_real_variants_moved() {
         corpus.path(&format!("traces/raw/gfx950_aiter_fp4_gemm{variant}")).display().to_string()
     });
     let moved = rows(&["diff", &a, &b]);
-    assert_eq!(json!([moved[0]["text"], moved[1]["text"]]), json!(["s_waitcnt vmcnt(0)", "s_barrier"]));
-    assert!(
-        moved[0]["stall_change"].as_f64() > Some(10_000.0)
-            && moved[1]["stall_change"].as_f64() < Some(-5000.0)
-    );
+    // The second waits longer for its loads, and less at its barriers.
+    let change = |text: &str| {
+        moved
+            .iter()
+            .filter(|row| row["text"] == text)
+            .filter_map(|row| row["stall_change"].as_f64())
+            .sum::<f64>()
+    };
+    assert!(change("s_waitcnt vmcnt(0)") > 10_000.0 && change("s_barrier") < -10_000.0);
+    assert!(moved[..3].iter().any(|row| row["text"] == "s_barrier"));
     assert!(
         moved.iter().filter(|row| row["change"] == "same" && row["vaddr_a"] != row["vaddr_b"]).count() > 30
     );

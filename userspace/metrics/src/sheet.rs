@@ -99,9 +99,11 @@ impl<'a> Sheet<'a> {
         &self.definitions
     }
 
-    /// A counter, by its name with or without `SQ_`, in either letter case.
+    /// A counter, by its name with or without `SQ_`, in either letter case, and with `_` for its blanks.
     fn counter(&self, name: &str) -> Result<Value<'a>, Error> {
-        let bare = |name: &str| name.to_ascii_uppercase().trim_start_matches("SQ_").to_owned();
+        let bare = |name: &str| {
+            name.to_ascii_uppercase().trim_start_matches("SQ_").replace(": ", "_").replace(' ', "_")
+        };
         let exact = self.counters.iter().find(|(known, _)| known == name);
         let found = exact.or_else(|| self.counters.iter().find(|(known, _)| bare(known) == bare(name)));
         found.map(|(_, tensor)| Rc::new(Cow::Borrowed(tensor))).ok_or_else(|| {

@@ -83,7 +83,7 @@ fn a_file_as_people_have_it_works() {
 
 #[test]
 fn errors_name_the_line_the_column_and_the_remedy() {
-    let deep = (0..100).map(|level| format!("x{} := x{level}\n", level + 1)).collect::<String>();
+    let deep = (0..100).map(|level| format!("x{} := x{level}\n", level + 1)).collect::<Vec<_>>().concat();
     for (text, message) in [
         ("\nx := sum[A, axis=ROW]", "file, line 2, column 18: expected one of XCC"),
         ("x := 1 + CYCLS", "line 1, column 10: this trace has no counter CYCLS"),

@@ -227,6 +227,11 @@ impl Encoder {
         self.put(Token::NewPc, fields)
     }
 
+    /// The vector ALU starts an instruction.
+    pub fn execute(&mut self) -> &mut Self {
+        self.put(Token::AluExec, rdna::EXEC_VECTOR.put(1))
+    }
+
     /// The other SIMD uses a memory pipe.
     pub fn other_simd(&mut self, category: Category) -> &mut Self {
         self.op(Place::default(), Effect::Elsewhere, category)

@@ -84,10 +84,8 @@ fn amd(library: &str, stream: &[u8], code: &HashMap<Pc, (String, u64)>) -> Resul
             Instant::now(),
         );
         // SAFETY: The callbacks have the signatures in its header, and the state outlives the call.
-        ensure!(
-            unsafe { parse(give as _, take as _, disassemble as _, &mut state) } == 0,
-            "AMD's decoder failed"
-        );
+        let status = unsafe { parse(give as _, take as _, disassemble as _, &mut state) };
+        ensure!(status == 0, "AMD's decoder failed");
         best = (best.0.min(start.elapsed().as_secs_f64()), state.events);
     }
     Ok(best)

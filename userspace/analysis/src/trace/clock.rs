@@ -1,9 +1,6 @@
 //! Between an engine's cycles and the realtime clock, which all engines share.
 
-use gpmu_profile::trace::{Engine, Trace};
-
-/// The realtime clock's rate where a capture does not give it.
-pub const USUAL_HZ: u64 = 100_000_000;
+use gpmu_profile::trace::{Engine, Trace, USUAL_HZ, Vulkan};
 
 /// Reads off a line through the pairs around a point. Outside them, it goes on with the slope of the whole.
 fn through(
@@ -32,8 +29,8 @@ pub fn cycle(engine: &Engine, ticks: f64) -> Option<f64> {
 
 /// The nanoseconds of a cycle on the realtime clock.
 pub fn ns(trace: &Trace, engine: &Engine, cycle: u64) -> Option<u64> {
-    ticks(engine, cycle)
-        .map(|ticks| (ticks * 1e9 / trace.realtime_hz.unwrap_or(USUAL_HZ) as f64).round() as u64)
+    let plain = Vulkan { realtime_hz: trace.realtime_hz, ..Vulkan::default() };
+    ticks(engine, cycle).map(|ticks| trace.vulkan.as_deref().unwrap_or(&plain).ns(ticks))
 }
 
 /// The mean rate of the shader clock while waves ran.

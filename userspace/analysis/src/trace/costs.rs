@@ -82,15 +82,33 @@ pub(super) fn each(selection: &Selection, wave: &Wave, mut take: impl FnMut(usiz
     }
 }
 
-fn tally(study: &Study, selection: &Selection, is_max: bool, has_hidden: bool) -> Vec<[u64; 5]> {
-    let merge = |into: &mut [u64; 5], one: [u64; 5]| {
+/// Hits, latency, stall, idle and hidden cycles.
+pub(super) type Tally = [u64; 5];
+
+fn tally(study: &Study, selection: &Selection, is_max: bool, has_hidden: bool) -> Vec<Tally> {
+    let is_all = !is_max && Selection { range: None, ..selection.clone() } == Selection::default();
+    let split = study
+        .index
+        .get()
+        .filter(|_| is_all)
+        .and_then(|index| index.split(selection.range.as_ref().unwrap_or(&(0..u64::MAX))));
+    let Some((mut sums, ends)) = split else { return scan(study, selection, is_max, has_hidden) };
+    for range in ends.into_iter().filter(|range| !range.is_empty()) {
+        let end = scan(study, &Selection { range: Some(range), ..Selection::default() }, false, has_hidden);
+        sums.iter_mut().zip(end).for_each(|(sum, one)| super::index::add(sum, one, u64::wrapping_add));
+    }
+    sums
+}
+
+fn scan(study: &Study, selection: &Selection, is_max: bool, has_hidden: bool) -> Vec<Tally> {
+    let merge = |into: &mut Tally, one: Tally| {
         into[0] += one[0];
         (1..5).for_each(|at| {
             into[at] = if is_max { into[at].max(one[at]) } else { into[at].wrapping_add(one[at]) }
         });
     };
     let (waves, hidden): (Vec<_>, _) = (selection.waves(study).collect(), has_hidden.then(|| study.hidden()));
-    let parts: Vec<_> = waves.chunks(waves.len().div_ceil(8).max(1)).collect();
+    let parts: Vec<_> = waves.chunks(waves.len().div_ceil(8).max(64)).collect();
     let tallies = on_all_cores(&parts, |waves| {
         let mut lines = vec![[0; 5]; study.lines.len()];
         for &(number, wave) in *waves {
@@ -119,7 +137,7 @@ pub fn figures(study: &Study, selection: &Selection, mode: Mode, has_hidden: boo
     let tallies = if is_whole { given() } else { tally(study, selection, mode == Mode::Max, has_hidden) };
     let has_cycles = study.samples.is_none() && !(is_whole && mode == Mode::Max);
     let has_stalls = has_cycles && (study.has_stalls || !is_whole);
-    let figures = |[hits, latency, stall, idle, hidden]: [u64; 5]| {
+    let figures = |[hits, latency, stall, idle, hidden]: Tally| {
         let value = |is_known: bool, cycles: u64| {
             is_known.then(|| cycles as f64 / if mode == Mode::Mean { hits.max(1) as f64 } else { 1.0 })
         };

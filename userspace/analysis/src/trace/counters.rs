@@ -1,6 +1,7 @@
 //! Counters on a trace's clock: perfmons and streaming counters as tensors, and what is derived from them.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use gpmu_metrics::Error;
 use gpmu_metrics::sheet::Sheet;
@@ -110,13 +111,7 @@ fn align(trace: &Trace, spm: &Spm, cycles: Option<&[Option<f64>]>) -> Option<Vec
         .filter(|engine| !engine.realtime.is_empty())
         .min_by_key(|engine| engine.realtime[0].1)?;
     let (first, last) = (engine.realtime[0], engine.realtime[engine.realtime.len() - 1]);
-    // The realtime readings of gfx11 have only 36 bits.
-    let cut = if trace.generation == Some(Generation::Gfx11) {
-        (spm.ticks.first()?.wrapping_sub(first.1).wrapping_add(1 << 35) >> 36) << 36
-    } else {
-        0
-    };
-    let ticks: Vec<f64> = spm.ticks.iter().map(|tick| tick.wrapping_sub(cut) as f64).collect();
+    let ticks: Vec<f64> = spm.ticks.iter().map(|&tick| tick as f64).collect();
     let by_slope = |sample: usize| clock::cycle(engine, ticks[sample]);
     let Some(cycles) = cycles else {
         return (ticks[0] <= last.1 as f64 && *ticks.last()? >= first.1 as f64)
@@ -230,7 +225,54 @@ pub struct Plotted {
     pub value: Result<Tensor, Error>,
 }
 
+/// The values of a counter or a definition, in short.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[expect(missing_docs, reason = "they are the columns of 'gpmu trace counters'")]
+pub struct Spread {
+    pub source: &'static str,
+    pub name: String,
+    pub values: usize,
+    pub sum: Option<f64>,
+    pub mean: Option<f64>,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+}
+
 impl Counters {
+    /// The elements of a value that are in a range of cycles, each with its cycle if it has one.
+    pub fn samples<'a>(
+        &'a self,
+        value: &'a Tensor,
+        range: Option<&'a Range<u64>>,
+    ) -> impl Iterator<Item = (Index, Option<f64>, Option<f64>)> {
+        let timed = value.elements().map(|(index, level)| {
+            (
+                index,
+                self.time(value, index[Axis::Time as usize]),
+                Some(level).filter(|level| level.is_finite()),
+            )
+        });
+        timed.filter(move |(_, time, _)| {
+            time.zip(range).is_none_or(|(time, range)| (range.start as f64..range.end as f64).contains(&time))
+        })
+    }
+
+    /// Those elements, in short.
+    pub fn spread(&self, name: &str, value: &Tensor, range: Option<&Range<u64>>) -> Spread {
+        let levels: Vec<f64> = self.samples(value, range).filter_map(|(.., level)| level).collect();
+        let [sum, min, max] = [|a, b| a + b, f64::min, f64::max]
+            .map(|fold: fn(f64, f64) -> f64| levels.iter().copied().reduce(fold));
+        Spread {
+            source: self.source,
+            name: name.into(),
+            values: levels.len(),
+            sum,
+            mean: sum.map(|sum| sum / levels.len() as f64),
+            min,
+            max,
+        }
+    }
+
     /// The counters, the built-in definitions that they allow, and those of the user's files, each a name and a
     /// text, apart from temporaries that have no error.
     pub fn derive(&self, files: &[(String, String)]) -> Result<Vec<Plotted>, Error> {

@@ -45,9 +45,10 @@ fn exact(line: &Line) -> String {
 
 type Pair = (Option<usize>, Option<usize>);
 
+/// Each line comes with whether waves repeat it, so that a loop is not paired with the code before it.
 /// Pairs what has the same key, and then in each gap what has the same next key.
 fn align(
-    lines: [&[&Line]; 2],
+    lines: [&[(&Line, bool)]; 2],
     spans: [Range<usize>; 2],
     keys: &[fn(&Line) -> String],
     deadline: Instant,
@@ -57,8 +58,12 @@ fn align(
         let [a, b] = spans;
         return pairs.extend(a.map(|a| (Some(a), None)).chain(b.map(|b| (None, Some(b)))));
     };
-    let [a, b] =
-        [0, 1].map(|side| lines[side][spans[side].clone()].iter().map(|line| key(line)).collect::<Vec<_>>());
+    let [a, b] = [0, 1].map(|side| {
+        lines[side][spans[side].clone()]
+            .iter()
+            .map(|(line, repeats)| (key(line), repeats))
+            .collect::<Vec<_>>()
+    });
     for step in similar::capture_diff_slices_deadline(Algorithm::Myers, &a, &b, Some(deadline)) {
         let [a, b] = [(step.old_range(), 0), (step.new_range(), 1)]
             .map(|(span, side)| spans[side].start + span.start..spans[side].start + span.end);
@@ -74,8 +79,17 @@ pub fn instructions(a: &Trace, b: &Trace) -> Vec<Moved> {
     let ran = [a, b].map(|trace| {
         (1..trace.lines.len()).filter(|&index| trace.totals[index].hits > 0).collect::<Vec<_>>()
     });
-    let lines = [(a, &ran[0]), (b, &ran[1])]
-        .map(|(trace, ran)| ran.iter().map(|&index| &trace.lines[index]).collect::<Vec<_>>());
+    // Without wave files, the first instruction tells how many waves there were.
+    let waves = |trace: &Trace| {
+        if trace.waves.is_empty() {
+            trace.totals.iter().skip(1).map(|cost| cost.hits).find(|&hits| hits > 0).unwrap_or(1)
+        } else {
+            trace.waves.len() as u64
+        }
+    };
+    let lines = [(a, &ran[0], waves(a)), (b, &ran[1], waves(b))].map(|(trace, ran, waves)| {
+        ran.iter().map(|&index| (&trace.lines[index], trace.totals[index].hits > waves)).collect::<Vec<_>>()
+    });
     let mut pairs = Vec::new();
     align(
         [&lines[0], &lines[1]],
@@ -85,12 +99,7 @@ pub fn instructions(a: &Trace, b: &Trace) -> Vec<Moved> {
         &mut pairs,
     );
     let figures = |trace: &Trace, ran: &[usize], at: Option<usize>| {
-        // Without wave files, the first instruction tells how many waves there were.
-        let waves = if trace.waves.is_empty() {
-            ran.first().map_or(1, |&first| trace.totals[first].hits) as f64
-        } else {
-            trace.waves.len() as f64
-        };
+        let waves = waves(trace) as f64;
         let cost = at.map(|at| trace.totals[ran[at]]);
         [
             cost.map(|cost| cost.hits),
@@ -102,7 +111,7 @@ pub fn instructions(a: &Trace, b: &Trace) -> Vec<Moved> {
     let row = |(old, new): Pair| {
         let ([hits_a, stall_a, latency_a], [hits_b, stall_b, latency_b]) =
             (figures(a, &ran[0], old), figures(b, &ran[1], new));
-        let (was, is) = (old.map(|at| lines[0][at]), new.map(|at| lines[1][at]));
+        let (was, is) = (old.map(|at| lines[0][at].0), new.map(|at| lines[1][at].0));
         let change = match (was, is) {
             (Some(was), Some(is)) => {
                 if exact(was) == exact(is) {

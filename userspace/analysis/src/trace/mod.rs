@@ -10,6 +10,7 @@ pub mod findings;
 pub mod flame;
 pub mod flow;
 mod hidden;
+mod index;
 pub mod markers;
 pub mod memory;
 pub mod occupancy;
@@ -27,11 +28,12 @@ use gpmu_profile::trace::{Trace, Wave};
 pub struct Study {
     trace: Trace,
     hidden: OnceLock<Vec<Box<[u32]>>>,
+    index: OnceLock<index::Index>,
 }
 
 impl From<Trace> for Study {
     fn from(trace: Trace) -> Self {
-        Self { trace, hidden: OnceLock::new() }
+        Self { trace, hidden: OnceLock::new(), index: OnceLock::new() }
     }
 }
 
@@ -50,6 +52,11 @@ impl Deref for Study {
 }
 
 impl Study {
+    /// Makes later sums over a range of all waves quick, for a front end that asks for many.
+    pub fn index(&self) {
+        self.index.get_or_init(|| index::Index::new(self));
+    }
+
     /// For each event of each wave, the cycles of its latency and idle time that other work covered.
     pub fn hidden(&self) -> &[Box<[u32]>] {
         self.hidden.get_or_init(|| hidden::of(&self.trace))

@@ -133,6 +133,9 @@ pub struct Dispatched {
     pub workgroup: Option<[u32; 3]>,
     #[serde(skip)]
     pub start_ns: Option<u64>,
+    /// An index of the trace's kernels.
+    #[serde(skip)]
+    pub index: u16,
 }
 
 /// The dispatches that had waves, in order. A wave belongs to the latest dispatch of its kernel.
@@ -155,6 +158,7 @@ pub fn dispatches(trace: &Trace) -> Vec<Dispatched> {
         for (key, (waves, span, workgroup)) in own {
             let new = || Dispatched {
                 kernel: trace.kernels[usize::from(key.0)].name.clone(),
+                index: key.0,
                 begin: span.start,
                 workgroup,
                 ..Dispatched::default()
@@ -183,10 +187,17 @@ pub fn add_dispatches(profile: &mut Profile, trace: &Trace) {
     let gpu = if profile.gpus.is_empty() { profile.add_gpu(device()) } else { 0 };
     profile.simulated |= trace.synthetic;
     for one in dispatches(trace) {
+        let metadata = trace.kernels[usize::from(one.index)].metadata.as_ref();
         let launch = Launch {
             name: profile.names.add(&one.kernel),
             gpu,
             workgroup: one.workgroup.unwrap_or_default(),
+            lds_bytes: metadata.map(|kernel| kernel.resources.lds_bytes),
+            scratch_bytes: metadata.map(|kernel| kernel.scratch_bytes),
+            vgpr: metadata.map(|kernel| kernel.resources.vgpr),
+            agpr: metadata.map(|kernel| kernel.resources.agpr).filter(|&count| count > 0),
+            sgpr: metadata.map(|kernel| kernel.resources.sgpr),
+            wave: metadata.and_then(|kernel| kernel.resources.wave),
             ..Launch::default()
         };
         let (start_ns, end_ns) = one

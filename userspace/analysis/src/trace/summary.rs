@@ -70,9 +70,9 @@ pub fn summary(trace: &Trace) -> Summary {
             }
         }
         _ if trace.engines.iter().any(|engine| engine.executions != [0; 4]) => {
-            "instructions with execution tokens"
+            "instructions and execution (RADV's default mask)"
         }
-        _ if events > 0 => "instructions",
+        _ if events > 0 => "instructions (rocprofv3's mask)",
         _ => "wave lifetimes only",
     };
     Summary {

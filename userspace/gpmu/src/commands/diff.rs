@@ -24,7 +24,7 @@ pub(crate) struct Arguments {
     /// What to compare with it. The exit status is 3 if a kernel is slower
     b: PathBuf,
     /// The slowdown that is still acceptable
-    #[arg(long, value_name = "PERCENT", default_value = "5", value_parser = percent)]
+    #[arg(long, value_name = "PERCENT", default_value_t = diff::USUAL_THRESHOLD, value_parser = percent)]
     threshold: f64,
     /// Of thread traces, compare the kernels' times and not the instructions
     #[arg(long)]

@@ -9,6 +9,7 @@ pub(crate) mod export;
 pub(crate) mod isa;
 pub(crate) mod kernels;
 pub(crate) mod list;
+pub(crate) mod mcp;
 pub(crate) mod occupancy;
 pub(crate) mod record;
 pub(crate) mod report;
@@ -19,6 +20,7 @@ mod subject;
 pub(crate) mod telemetry;
 pub(crate) mod top;
 pub(crate) mod trace;
+pub(crate) mod view;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 

@@ -4,6 +4,7 @@ mod agents;
 pub(crate) mod csv;
 mod json;
 mod perf;
+mod rgp;
 mod rocpd;
 mod run;
 mod traces;
@@ -30,6 +31,7 @@ enum Format {
     Json,
     Perf,
     Code,
+    Rgp,
     Stream,
     Listing,
 }
@@ -38,6 +40,9 @@ enum Format {
 fn recognise(entry: &Entry) -> Result<Format, String> {
     let (head, start) = (&entry.head[..], entry.start());
     let has = |text: &str| memchr::memmem::find(head, text.as_bytes()).is_some();
+    if let Some(readable) = rgp::recognise(head) {
+        return readable.map(|()| Format::Rgp);
+    }
     match head {
         _ if store::is_one(head) => Ok(Format::Recording),
         _ if head.starts_with(b"SQLite format 3\0") => Ok(Format::Rocpd),
@@ -132,6 +137,7 @@ pub fn open(path: &Path) -> Result<Profile, Error> {
             Format::Recording => {
                 return store::load(&entry.path).map_err(|error| Error::new(&entry.shown, error.why));
             }
+            Format::Rgp => rgp::import(&mut run.profile, entry).map(|found| traces.add_run(entry, found)),
             Format::Stream => {
                 traces.add_stream(entry);
                 Ok(())

@@ -87,6 +87,13 @@ impl Gatherer {
         });
     }
 
+    /// Adds a run that is one file. Mesa names it after its submit or its frame.
+    pub(super) fn add_run(&mut self, entry: &Entry, run: Run) {
+        let number = after(&entry.name(), "submit").or_else(|| after(&entry.name(), "frame"));
+        self.runs
+            .insert(Key { number, agent: None, folder: entry.shown.clone(), prefix: String::new() }, run);
+    }
+
     pub(super) fn add_object(&mut self, entry: &Entry, object: Arc<CodeObject>) {
         self.objects.entry(entry.folder().into()).or_default().insert(entry.name(), object);
     }
@@ -194,7 +201,9 @@ impl Gatherer {
         }
         let mut unnumbered = self.runs.keys().filter_map(|key| key.number).max().unwrap_or(0);
         let finish = |(key, mut run): (Key, Run)| {
-            self.give_code(&key.folder, &key.prefix, &mut run);
+            if run.vulkan.is_none() {
+                self.give_code(&key.folder, &key.prefix, &mut run);
+            }
             unnumbered = unnumbered.saturating_add(key.number.is_none().into());
             Run {
                 number: key.number.unwrap_or(unnumbered),

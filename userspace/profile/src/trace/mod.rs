@@ -1,10 +1,12 @@
 //! Thread traces. A [`Run`] names its files, and reads them only when it is asked for its [`Trace`].
 
+mod integrity;
 mod lines;
 pub(crate) mod listing;
 mod markers;
 mod model;
 mod program;
+mod radv;
 mod sinks;
 pub(crate) mod spm;
 mod streams;
@@ -23,8 +25,12 @@ pub use self::listing::STALL_REASONS;
 pub use self::markers::{MarkerKind, MarkerNames};
 pub use self::model::*;
 use self::program::Program;
+pub use self::radv::Vulkan;
 pub use self::spm::{Spm, SpmCounter};
 use crate::input::Entry;
+
+/// The realtime clock's rate where a capture does not give it.
+pub const USUAL_HZ: u64 = 100_000_000;
 
 /// How much of a run to keep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +67,7 @@ pub struct Run {
     /// The files of its `ui_output` folder, by name.
     pub(crate) ui: BTreeMap<String, Entry>,
     pub(crate) spm: Option<Arc<Spm>>,
+    pub(crate) vulkan: Option<Arc<Vulkan>>,
     /// Keeps what was unpacked.
     pub(crate) scratch: Option<Arc<TempDir>>,
 }
@@ -81,6 +88,8 @@ impl Run {
     pub fn read_with(&self, detail: Detail, progress: &AtomicU64) -> Trace {
         let mut trace =
             Trace { run: self.number, spm: self.spm.clone(), has_stalls: true, ..Trace::default() };
+        (trace.realtime_hz, trace.vulkan) =
+            (self.vulkan.as_ref().and_then(|vulkan| vulkan.realtime_hz), self.vulkan.clone());
         ui::describe(self, &mut trace);
         let listing = listing::first_of(&self.listings, &mut trace.problems);
         trace.chip = self.objects.values().next().map(|object| object.chip.clone());

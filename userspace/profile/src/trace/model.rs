@@ -8,7 +8,7 @@ pub use gpmu_code::dwarf::Frame;
 use gpmu_sqtt::isa::Instruction;
 use gpmu_sqtt::{Event, Generation, Pc, Place};
 
-use super::{MarkerNames, STALL_REASONS, Spm};
+use super::{MarkerNames, STALL_REASONS, Spm, Vulkan};
 
 /// What an instruction cost, in cycles.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -84,6 +84,8 @@ pub struct Kernel {
     pub entry: Pc,
     /// Its name.
     pub name: String,
+    /// Its registers and its memory, if its code object gives them.
+    pub metadata: Option<gpmu_code::Kernel>,
 }
 
 /// A wave whose instructions were traced.
@@ -267,6 +269,8 @@ pub struct Trace {
     pub perfmon_interval: Option<u64>,
     /// The realtime clock's rate, if it says.
     pub realtime_hz: Option<u64>,
+    /// What RADV adds.
+    pub vulkan: Option<Arc<Vulkan>>,
     /// Streaming counters.
     pub spm: Option<Arc<Spm>>,
     /// What the markers of each code object mean.

@@ -14,7 +14,7 @@ use super::{MarkerNames, Run};
 const MAX_SIZE: u64 = 20;
 
 pub(super) struct Program<'a> {
-    run: &'a Run,
+    pub(super) run: &'a Run,
     pub(super) listing: Listing,
     generation: Generation,
     labels: HashMap<(u64, String), u64>,
@@ -43,7 +43,11 @@ impl<'a> Program<'a> {
     /// The name and the addresses of the function that has an address.
     pub(super) fn function(&self, pc: Pc) -> Option<(String, Range<u64>)> {
         if let Some(function) = self.object(pc.object).and_then(|object| object.function_at(pc.vaddr)) {
-            return Some((name::demangle(&function.symbol), function.range.clone()));
+            // Every Vulkan shader of a stage has the same symbol.
+            return Some((
+                self.pipeline(pc).unwrap_or_else(|| name::demangle(&function.symbol)),
+                function.range.clone(),
+            ));
         }
         let symbols = &self.listing.symbols;
         let (start, (_, name)) =
@@ -53,10 +57,20 @@ impl<'a> Program<'a> {
         Some((name.clone(), start.vaddr..end.map_or(u64::MAX, |(next, _)| next.vaddr)))
     }
 
+    fn pipeline(&self, pc: Pc) -> Option<String> {
+        self.run.vulkan.as_ref()?.pipelines.get(&pc.object).map(|&hash| super::radv::pipeline_name(hash))
+    }
+
+    pub(super) fn metadata(&self, entry: Pc) -> Option<gpmu_code::Kernel> {
+        let object = self.object(entry.object)?;
+        let symbol = &object.function_at(entry.vaddr)?.symbol;
+        object.kernels.iter().find(|kernel| kernel.symbol == *symbol).cloned()
+    }
+
     /// What to call the kernel that starts at an address.
     pub(super) fn kernel_name(&self, entry: Pc) -> String {
-        match (self.function(entry), entry) {
-            (Some((name, _)), _) => name,
+        match (self.pipeline(entry).or_else(|| Some(self.function(entry)?.0)), entry) {
+            (Some(name), _) => name,
             (None, Pc { object: 0, vaddr: 0 }) => "unknown kernel".into(),
             (None, Pc { object: 0, vaddr }) => format!("kernel at {vaddr:#x}"),
             (None, Pc { object, vaddr }) => format!("kernel at {vaddr:#x} of code object {object}"),

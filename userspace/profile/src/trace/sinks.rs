@@ -1,11 +1,14 @@
 //! What is kept of a stream as it is decoded.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use gpmu_sqtt::{Event, Pc, Place, Record, SYNTHETIC, Sink};
 
-use super::{Cost, Engine, Launched, Lifetime, Perfmon, ShaderData, Wave};
+use super::integrity::Integrity;
+use super::radv::Markers;
+use super::{Cost, Engine, Launched, Lifetime, Perfmon, ShaderData, Vulkan, Wave};
 use crate::Mapped;
 
 const LANES: usize = gpmu_sqtt::Wave::LANES;
@@ -41,8 +44,7 @@ impl Default for Occupancy {
 
 impl Occupancy {
     fn slot(&mut self, place: Place) -> &mut u32 {
-        &mut self.running
-            [usize::from(place.cu) * LANES + gpmu_sqtt::Wave { place, ..Default::default() }.lane()]
+        &mut self.running[place_index(place)]
     }
 
     /// A second start in a place restores the wave's context, or follows an end that was lost.
@@ -67,13 +69,25 @@ impl Occupancy {
     }
 }
 
+/// A kernel's entry, and the name that markers gave it.
+pub(super) type Named = (Pc, Option<Arc<str>>);
+
+fn place_index(place: Place) -> usize {
+    usize::from(place.cu) * LANES + gpmu_sqtt::Wave { place, ..Default::default() }.lane()
+}
+
 /// Keeps the totals of each site, and with `EVENTS` everything else.
 pub(super) struct Keeper<'a, const EVENTS: bool> {
     pub(super) kept: Kept,
     reached: [u64; LANES],
     growing: Vec<Vec<Event>>,
-    kernel_index: HashMap<Pc, u16>,
-    last_kernel: (Pc, u16),
+    kernel_index: HashMap<Named, u16>,
+    /// The entry and the kernel of each queue's last dispatch, and of the last wave in each place.
+    dispatched: [(Pc, u16); 8],
+    started: Vec<u16>,
+    vulkan: Option<&'a Vulkan>,
+    /// The queue that wrote the last marker.
+    marked: usize,
     last_word: u32,
     /// The file, where the stream starts in it, and how much of that has been read.
     file: (&'a Mapped, usize, usize),
@@ -87,40 +101,63 @@ pub(super) struct Kept {
     pub(super) occupancy: Option<Occupancy>,
     pub(super) waves: Vec<Wave>,
     /// The entry of each kernel. The first stands for an unknown one.
-    pub(super) kernels: Vec<Pc>,
+    pub(super) kernels: Vec<Named>,
+    pub(super) markers: [Markers; 8],
+    pub(super) integrity: Integrity,
     pub(super) ended: u64,
     pub(super) synthetic: bool,
 }
 
 impl<'a, const EVENTS: bool> Keeper<'a, EVENTS> {
-    pub(super) fn new(file: &'a Mapped, start: usize, progress: &'a AtomicU64) -> Self {
+    pub(super) fn new(
+        file: &'a Mapped,
+        start: usize,
+        vulkan: Option<&'a Vulkan>,
+        progress: &'a AtomicU64,
+    ) -> Self {
         Self {
             kept: Kept {
                 occupancy: EVENTS.then(Occupancy::default),
-                kernels: vec![Pc::default()],
+                kernels: vec![Named::default()],
                 ..Kept::default()
             },
             reached: [0; LANES],
             growing: vec![Default::default(); LANES],
-            kernel_index: HashMap::from([(Pc::default(), 0)]),
-            last_kernel: Default::default(),
+            kernel_index: HashMap::from([(Named::default(), 0)]),
+            dispatched: Default::default(),
+            started: vec![0; if EVENTS { 256 * LANES } else { 0 }],
+            vulkan,
+            marked: 0,
             last_word: 0,
             file: (file, start, 0),
             progress,
         }
     }
 
-    fn kernel(&mut self, entry: Pc) -> u16 {
-        if entry != self.last_kernel.0 {
-            self.last_kernel = (entry, kernel_index(&mut self.kernel_index, &mut self.kept.kernels, entry));
+    fn kernel(&mut self, named: Named) -> u16 {
+        kernel_index(&mut self.kernel_index, &mut self.kept.kernels, named)
+    }
+
+    /// The kernel of a queue's waves from now on.
+    fn dispatch(&mut self, queue: u8, entry: Pc, is_new: bool) -> u16 {
+        let queue = usize::from(queue & 7);
+        if is_new || self.dispatched[queue].0 != entry {
+            let name = self.vulkan.and_then(|vulkan| {
+                self.kept.markers[self.marked].name(vulkan.pipelines.contains_key(&entry.object))
+            });
+            self.dispatched[queue] = (entry, self.kernel((entry, name)));
         }
-        self.last_kernel.1
+        self.dispatched[queue].1
     }
 
     #[inline(always)]
     fn keep(&mut self, record: Record) {
         let kernel = match record {
-            Record::WaveStart { entry, .. } | Record::Dispatch { entry, .. } => self.kernel(entry),
+            Record::Dispatch { queue, entry, .. } => self.dispatch(queue, entry, true),
+            Record::WaveStart { queue, entry, place, .. } => {
+                self.started[place_index(place)] = self.dispatch(queue, entry, false);
+                self.started[place_index(place)]
+            }
             _ => 0,
         };
         let (engine, Some(occupancy)) = (&mut self.kept.engine, &mut self.kept.occupancy) else { return };
@@ -168,8 +205,10 @@ impl<const EVENTS: bool> Sink for Keeper<'_, EVENTS> {
 
     fn wave(&mut self, wave: &gpmu_sqtt::Wave) {
         if EVENTS {
-            let (&gpmu_sqtt::Wave { place, begin, end, complete, contexts, .. }, kernel) =
-                (wave, self.kernel(wave.entry));
+            let &gpmu_sqtt::Wave { place, begin, end, complete, contexts, entry, .. } = wave;
+            let started = Some(self.started[place_index(place)])
+                .filter(|&kernel| self.kept.kernels[usize::from(kernel)].0 == entry);
+            let kernel = started.unwrap_or_else(|| self.kernel((entry, None)));
             let events = std::mem::take(&mut self.growing[wave.lane()]).into_boxed_slice();
             self.kept.waves.push(Wave {
                 engine: 0,
@@ -188,9 +227,18 @@ impl<const EVENTS: bool> Sink for Keeper<'_, EVENTS> {
     #[inline(always)]
     fn record(&mut self, record: Record) {
         match record {
-            Record::WaveEnd { .. } => self.kept.ended += 1,
-            Record::UserData { value, .. } => {
-                self.kept.synthetic |= [std::mem::replace(&mut self.last_word, value), value] == SYNTHETIC
+            Record::WaveStart { time, .. } => self.kept.integrity.wave(time),
+            Record::WaveEnd { time, .. } => {
+                self.kept.ended += 1;
+                self.kept.integrity.wave(time);
+            }
+            Record::Realtime { time, ticks } => self.kept.integrity.reading(time, ticks),
+            Record::UserData { value, queue, .. } => {
+                self.kept.synthetic |= [std::mem::replace(&mut self.last_word, value), value] == SYNTHETIC;
+                if self.vulkan.is_some() && !SYNTHETIC.contains(&value) {
+                    self.marked = usize::from(queue & 7);
+                    self.kept.markers[self.marked].take(value);
+                }
             }
             _ => {}
         }

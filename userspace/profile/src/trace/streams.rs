@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::{Read, Seek, SeekFrom};
 use std::sync::atomic::AtomicU64;
 
-use gpmu_sqtt::{Generation, Header, Pc, Stop, Summary};
+use gpmu_sqtt::{Generation, Header, Stop, Summary};
 use gpmu_text::thousands;
 
+use super::integrity::NARROW_WRAP;
 use super::program::Program;
-use super::sinks::{Keeper, Kept, kernel_index};
+use super::sinks::{Keeper, Kept, Named, kernel_index};
 use super::{Detail, Kernel, Perfmon, Run, Stream, Trace, lines, on_all_cores};
 
 const BLOCK: usize = 32;
@@ -37,9 +38,16 @@ fn decode<const EVENTS: bool>(
             bytes.len()
         ));
     }
-    let mut keeper = Keeper::<EVENTS>::new(&file, stream.range.start, progress);
+    let mut keeper =
+        Keeper::<EVENTS>::new(&file, stream.range.start, program.run.vulkan.as_deref(), progress);
     let summary = gpmu_sqtt::decode(bytes, program, &mut keeper).map_err(|error| error.to_string())?;
-    Ok((summary, keeper.kept))
+    let is_whole = summary.stop.is_none() && summary.started <= keeper.kept.ended;
+    match keeper.kept.integrity.fault(program.run.vulkan.is_some(), is_whole) {
+        Some(why) => {
+            Err(format!("the stream of SE {} is rejected, because {why}; capture it again", stream.se))
+        }
+        None => Ok((summary, keeper.kept)),
+    }
 }
 
 /// What is wrong with a stream that could be read.
@@ -69,7 +77,9 @@ fn faults(summary: &Summary, kept: &Kept, bytes: usize) -> Vec<String> {
     let unknown = summary.unknown.map(|(count, offset)| {
         format!("it is corrupt: {count} patterns are no token, the first at byte {offset}")
     });
-    [ending, lost, unknown].into_iter().flatten().collect()
+    let joined = (kept.integrity.joins > 0)
+        .then(|| "it is several captures joined together, so its realtime clock is not used".into());
+    [ending, lost, unknown, joined].into_iter().flatten().collect()
 }
 
 /// What the streams lack as a whole.
@@ -108,6 +118,19 @@ fn close_gaps(perfmons: &mut Vec<Perfmon>, interval: u64) {
     perfmons.extend(zeros.into_iter().chain(last.into_values().map(zero)));
 }
 
+/// Gives the readings of gfx11 their missing high bits, from a tick that is known to be near.
+fn widen(readings: &mut [(u64, u64)], near: Option<u64>, generation: Option<Generation>) {
+    let Some(mut near) =
+        near.or(readings.first().map(|&(_, tick)| tick)).filter(|_| generation == Some(Generation::Gfx11))
+    else {
+        return;
+    };
+    for (_, tick) in readings {
+        *tick |= near.saturating_add(NARROW_WRAP / 2).saturating_sub(*tick) & !(NARROW_WRAP - 1);
+        near = *tick;
+    }
+}
+
 pub(super) fn read(
     run: &Run,
     program: &Program<'_>,
@@ -126,14 +149,18 @@ pub(super) fn read(
     });
     lines::build(program, sites.collect(), trace);
     let (mut all, mut entries, mut index) =
-        (Summary::default(), vec![Pc::default()], HashMap::from([(Pc::default(), 0)]));
+        (Summary::default(), vec![Named::default()], HashMap::from([(Named::default(), 0)]));
+    let mut draws = 0;
     for (result, stream) in decoded {
         let faults = result.as_ref().map_or_else(
             |why| vec![why.clone()],
             |(summary, kept)| faults(summary, kept, stream.range.len()),
         );
         trace.problems.extend(faults.iter().map(|fault| format!("{}: {fault}", stream.file.shown.display())));
-        let Ok((summary, Kept { totals, mut engine, occupancy, waves, kernels, synthetic, .. })) = result
+        let Ok((
+            summary,
+            Kept { totals, mut engine, occupancy, waves, kernels, synthetic, integrity, markers, .. },
+        )) = result
         else {
             continue;
         };
@@ -155,6 +182,17 @@ pub(super) fn read(
         engine.launches.iter_mut().for_each(|launch| launch.kernel = kernels[usize::from(launch.kernel)]);
         summary.perfmon_interval.inspect(|&interval| close_gaps(&mut engine.perfmons, interval));
         engine.perfmons.sort();
+        engine.realtime.retain(|_| integrity.joins == 0);
+        widen(
+            &mut engine.realtime,
+            run.vulkan
+                .as_ref()
+                .and_then(|vulkan| vulkan.calibration)
+                .map(|(_, tick)| tick)
+                .or(run.spm.as_ref().and_then(|spm| spm.ticks.first().copied())),
+            trace.generation,
+        );
+        draws += markers.iter().map(|markers| markers.draws).sum::<u64>();
         engine.other_simd.shrink_to_fit();
         trace.engines.push(engine);
         trace.synthetic |= synthetic;
@@ -165,13 +203,21 @@ pub(super) fn read(
         (all.unplaced, all.mismatches) =
             (all.unplaced + summary.unplaced, all.mismatches + summary.mismatches);
     }
-    trace.kernels =
-        entries.into_iter().map(|entry| Kernel { entry, name: program.kernel_name(entry) }).collect();
+    trace.kernels = entries
+        .into_iter()
+        .map(|(entry, name)| Kernel {
+            entry,
+            name: name.map_or_else(|| program.kernel_name(entry), |name| name.to_string()),
+            metadata: program.metadata(entry),
+        })
+        .collect();
     trace.problems.extend(
         gaps(&all, trace.lines.len() > 1)
             .filter(|_| !trace.engines.is_empty())
             .map(|gap| format!("run {}: {gap}", run.number)),
     );
+    let graphics = "has draws. Only compute waves can be followed, so those of draws are wrongly counted for the last compute kernel";
+    trace.problems.extend((draws > 0).then(|| format!("run {} {graphics}", run.number)));
     let unverified = trace.generation.filter(|generation| !generation.is_verified());
     trace.problems.extend(unverified.map(|generation| {
         format!("the decoding of {} has not been compared with a real capture", generation.name())

@@ -323,7 +323,8 @@ pub(super) fn read(
     let entry = |name: &str| {
         trace.lines.iter().find(|line| *line.function == *name).map(|line| line.pc).unwrap_or_default()
     };
-    trace.kernels = names.into_iter().map(|name| Kernel { entry: entry(&name), name }).collect();
+    trace.kernels =
+        names.into_iter().map(|name| Kernel { entry: entry(&name), name, metadata: None }).collect();
     trace.engines = engines.into_iter().map(|(se, engine)| Engine { se, ..engine }).collect();
     settle_totals(run, program, trace);
 }

@@ -4,7 +4,9 @@ mod code;
 mod counters;
 mod events;
 mod readings;
+mod ring;
 mod rocprof;
+mod threads;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -25,10 +27,11 @@ use self::counters::Counters;
 use self::events::Events;
 use self::readings::Readings;
 use self::rocprof::Rocprof;
+use crate::capture::rocprof::which;
 use crate::child::Run;
 use crate::context::Context;
 use crate::sensors::{self, Sensing};
-use crate::{metrics, output};
+use crate::{capture, metrics, output};
 
 /// How often sensors are read, and how often the file is brought up to date.
 const TICK: Duration = Duration::from_millis(100);
@@ -49,9 +52,9 @@ enum Mode {
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The file to write
-    #[arg(short, long, value_name = "FILE", default_value = "profile.gpmu")]
-    output: PathBuf,
+    /// The file to write [default: profile.gpmu], or for thread traces the folder [default: capture]
+    #[arg(short, long, value_name = "PATH")]
+    output: Option<PathBuf>,
     /// Replace that file if it exists
     #[arg(short, long)]
     force: bool,
@@ -81,9 +84,17 @@ pub(crate) struct Arguments {
     /// The command to run; without one, it records until Ctrl-C. Its exit status is passed on
     #[arg(trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
+    #[command(flatten)]
+    ring: ring::Settings,
+    #[command(flatten)]
+    capture: capture::Options,
 }
 
 impl Arguments {
+    fn mode(&self) -> Mode {
+        if self.ring.ring.is_some() { Mode::Monitor } else { self.mode }
+    }
+
     fn metrics(&self) -> Vec<String> {
         if self.metrics.is_empty() { vec!["default".into()] } else { self.metrics.clone() }
     }
@@ -126,7 +137,7 @@ impl<'a> Recorder<'a> {
             facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| (key.into(), value)),
         );
         let (readings, events) =
-            (Readings::new(monitor, gpus.into_iter()), Events::new(arguments.mode != Mode::Monitor)?);
+            (Readings::new(monitor, gpus.into_iter()), Events::new(arguments.mode() != Mode::Monitor)?);
         Ok(Self {
             context,
             arguments,
@@ -185,7 +196,7 @@ impl<'a> Recorder<'a> {
     /// Starts what the mode asks for, or else what can be had, and says so.
     fn prepare(&mut self) -> Result<()> {
         let (arguments, simulated) = (self.arguments, self.profile.simulated);
-        self.rocprof = if arguments.mode == Mode::Monitor || arguments.command.is_empty() {
+        self.rocprof = if arguments.mode() == Mode::Monitor || arguments.command.is_empty() {
             None
         } else {
             Rocprof::find()?
@@ -195,7 +206,7 @@ impl<'a> Recorder<'a> {
         } else {
             "rocprofv3 is not installed"
         };
-        let (mode, instead) = match (arguments.mode, self.rocprof.is_some()) {
+        let (mode, instead) = match (arguments.mode(), self.rocprof.is_some()) {
             (Mode::Counters, true) => ("counters", None),
             (Mode::Counters, false) if simulated => {
                 ("trace", Some("counters are sampled and shared out, not counted for each dispatch"))
@@ -246,11 +257,10 @@ impl<'a> Recorder<'a> {
             .map_or_else(|| self.arguments.command.clone(), |rocprof| rocprof.wrap(&self.arguments.command));
         let simulator =
             self.context.share_simulator()?.map(|socket| (gpmu_sim::socket::VARIABLE, socket.into()));
-        let run = Run::start(
-            &command,
-            simulator.into_iter().chain([(gpmu_scope::VARIABLE, self.events.path().into())]),
-            false,
-        )?;
+        // The file of scopes would grow for as long as a ring runs.
+        let scopes =
+            self.arguments.ring.ring.is_none().then(|| (gpmu_scope::VARIABLE, self.events.path().into()));
+        let run = Run::start(&command, simulator.into_iter().chain(scopes), false)?;
         if self.arguments.hosted {
             writeln!(std::io::stdout(), "{}", self.events.path().display())?;
             std::thread::Builder::new().spawn(|| {
@@ -276,7 +286,7 @@ impl<'a> Recorder<'a> {
             self.arguments
                 .command
                 .first()
-                .and_then(|program| rocprof::which(program.as_ref()))
+                .and_then(|program| which(program.as_ref()))
                 .inspect(|program| self.binaries.add_program(program));
             self.binaries.store(&mut self.profile);
         }
@@ -284,11 +294,12 @@ impl<'a> Recorder<'a> {
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> {
-    let path = &arguments.output;
+    if arguments.capture.vulkan || arguments.capture.thread_trace {
+        return threads::run(arguments);
+    }
+    let path = arguments.output.as_deref().unwrap_or("profile.gpmu".as_ref());
     output::refuse_existing(path, arguments.force)?;
-    if let Some(program) =
-        arguments.command.first().filter(|program| rocprof::which(program.as_ref()).is_none())
-    {
+    if let Some(program) = arguments.command.first().filter(|program| which(program.as_ref()).is_none()) {
         anyhow::bail!("cannot run {program:?}: there is no such program");
     }
     let mut recorder = Recorder::new(context, arguments)?;
@@ -296,6 +307,9 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
     // Energy that is integrated starts with the second reading.
     recorder.readings.monitor.wait(TICK);
     recorder.readings.monitor.refresh(TICK);
+    if let Some(length) = arguments.ring.ring {
+        return ring::run(recorder, length, path);
+    }
     let mut writer = Some(Writer::create(path, arguments.force)?);
     recorder.gather();
     recorder.commit(&mut writer);

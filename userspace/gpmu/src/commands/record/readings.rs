@@ -25,6 +25,15 @@ const RECORDED: [Quantity; 16] = [
     Uncorrectable,
 ];
 
+fn throttled(limit: Limit) -> String {
+    format!("throttled_{}", limit.name())
+}
+
+/// The names of a GPU's series.
+pub(super) fn names() -> impl Iterator<Item = String> {
+    RECORDED.into_iter().map(|quantity| quantity.column().into()).chain(Limit::ALL.map(throttled))
+}
+
 pub(super) struct Readings {
     pub(super) monitor: Monitor,
     /// For each report of the monitor, its GPU in the profile and the time of its last reading.
@@ -59,12 +68,7 @@ impl Readings {
                     .for_each(|quantity| add(Some(*gpu), quantity.column(), ns, sensors.get(quantity)));
                 for limit in Limit::ALL {
                     let at = sensors.throttle.and_then(|throttle| throttle.at(limit));
-                    add(
-                        Some(*gpu),
-                        &format!("throttled_{}", limit.name()),
-                        ns,
-                        at.map(|at| u8::from(at).into()),
-                    );
+                    add(Some(*gpu), &throttled(limit), ns, at.map(|at| u8::from(at).into()));
                 }
             }
         }

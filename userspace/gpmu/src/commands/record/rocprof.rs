@@ -1,26 +1,16 @@
 //! Running a program under rocprofv3, which writes its files when the program ends.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use gpmu_profile::Profile;
 use tempfile::TempDir;
 
-/// Names the program to use.
-const VARIABLE: &str = "GPMU_ROCPROFV3";
+use crate::capture::rocprof::locate;
+
 /// The HIP calls say when each kernel was launched, and so in which scope.
 const TRACES: [&str; 4] = ["--kernel-trace", "--memory-copy-trace", "--marker-trace", "--hip-runtime-trace"];
-
-/// Finds a program as a shell would.
-pub(super) fn which(program: &Path) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let folders = std::env::split_paths(&path).filter(|_| program.components().count() == 1);
-    folders
-        .map(|folder| folder.join(program))
-        .chain((program.components().count() > 1).then(|| program.into()))
-        .find(|file| file.is_file())
-}
 
 pub(super) struct Rocprof {
     program: PathBuf,
@@ -31,15 +21,7 @@ pub(super) struct Rocprof {
 impl Rocprof {
     /// Nothing if it is not installed.
     pub(super) fn find() -> Result<Option<Self>> {
-        let rocm = std::env::var_os("ROCM_PATH").map_or("/opt/rocm".into(), PathBuf::from);
-        let program = match std::env::var_os(VARIABLE) {
-            Some(named) => Some(
-                which(named.as_ref())
-                    .with_context(|| format!("{VARIABLE} names {named:?}, which does not exist"))?,
-            ),
-            None => which("rocprofv3".as_ref()).or_else(|| which(&rocm.join("bin/rocprofv3"))),
-        };
-        let Some(program) = program else { return Ok(None) };
+        let Some(program) = locate()? else { return Ok(None) };
         let output = tempfile::Builder::new()
             .prefix("gpmu-")
             .tempdir()

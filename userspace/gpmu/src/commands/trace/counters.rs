@@ -47,37 +47,15 @@ fn rows(
     name: &str,
     value: &Tensor,
 ) -> Vec<Vec<Cell>> {
-    let timed = value.elements().map(|(index, level)| {
-        (index, source.time(value, index[Axis::Time as usize]), Some(level).filter(|level| level.is_finite()))
-    });
-    let inside = timed.filter(|(_, time, _)| {
-        time.zip(selection.range.as_ref())
-            .is_none_or(|(time, range)| (range.start as f64..range.end as f64).contains(&time))
-    });
-    if arguments.samples {
-        let row = |(index, time, level): (gpmu_metrics::tensor::Index, Option<f64>, _)| {
-            let [xcc, se, cu] = [Axis::Xcc, Axis::Se, Axis::Instance]
-                .map(|axis| (value.shape()[axis as usize] > 1).then_some(index[axis as usize]));
-            row!("source" => source.source, "name" => name, "xcc" => xcc, "se" => se, "cu" => cu, "time" => number(time.map(f64::round)), "value" => number(level))
-        };
-        return inside.map(row).collect();
+    if !arguments.samples {
+        return gpmu_export::table::rows([source.spread(name, value, selection.range.as_ref())]);
     }
-    let levels: Vec<f64> = inside.filter_map(|(.., level)| level).collect();
-    let fold = |fold: fn(f64, f64) -> f64| levels.iter().copied().reduce(fold);
-    let (sum, count) = (fold(|a, b| a + b), levels.len());
-    let figures = [
-        ("sum", sum),
-        ("mean", sum.map(|sum| sum / count as f64)),
-        ("min", fold(f64::min)),
-        ("max", fold(f64::max)),
-    ];
-    vec![
-        [
-            row!("source" => source.source, "name" => name, "values" => count),
-            figures.map(|(name, figure)| (name.into(), number(figure))).into(),
-        ]
-        .concat(),
-    ]
+    let row = |(index, time, level): (gpmu_metrics::tensor::Index, Option<f64>, _)| {
+        let [xcc, se, cu] = [Axis::Xcc, Axis::Se, Axis::Instance]
+            .map(|axis| (value.shape()[axis as usize] > 1).then_some(index[axis as usize]));
+        row!("source" => source.source, "name" => name, "xcc" => xcc, "se" => se, "cu" => cu, "time" => number(time.map(f64::round)), "value" => number(level))
+    };
+    source.samples(value, selection.range.as_ref()).map(row).collect()
 }
 
 pub(super) fn run(format: Format, arguments: &Arguments) -> Result<()> {
