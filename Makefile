@@ -7,6 +7,7 @@
 # make test            every check
 # make test-debug      stress tests on a kernel with lockdep and KASAN
 # make bench           the benchmarks
+# make fuzz [TIME=300] [TARGETS="sqtt rgp"]
 # make vm [SCRIPT=FILE] [GPU=gfx1201,gfx942]
 # make fmt             format the sources
 
@@ -16,7 +17,7 @@ BUILD ?= build
 CARGO ?= cargo
 CARGO_TARGET_DIR ?= target
 GPU ?= gfx1201
-export GPU SCRIPT
+export GPU SCRIPT TIME TARGETS
 
 MODULE := $(BUILD)/$(KVER)/amdgpu_pmu.ko
 GPMU := $(CARGO_TARGET_DIR)/release/gpmu
@@ -27,10 +28,12 @@ UNIT := $(DESTDIR)$(PREFIX)/lib/systemd/system/gpmu-agent.service
 EXPORTER := $(DESTDIR)$(PREFIX)/lib/systemd/system/gpmu-exporter.service
 RULE := $(DESTDIR)$(PREFIX)/lib/udev/rules.d/70-amdgpu-pmu.rules
 SCOPE := $(addprefix $(DESTDIR)$(PREFIX)/,lib/libgpmu_scope.so include/gpmu_scope.h lib/pkgconfig/gpmu-scope.pc lib/cmake/gpmu/gpmu-config.cmake)
+MANUAL := $(DESTDIR)$(PREFIX)/share/man/man1
+COMPLETIONS := $(addprefix $(DESTDIR)$(PREFIX)/share/,bash-completion/completions/gpmu zsh/site-functions/_gpmu fish/vendor_completions.d/gpmu.fish)
 CONFIG := $(DESTDIR)/etc/gpmu/agent.toml
 
 .PHONY: all module gpmu install install-module install-gpmu uninstall deb clean
-.PHONY: demo test test-debug bench vm fmt
+.PHONY: demo test test-debug bench fuzz vm fmt
 
 all: gpmu module
 
@@ -56,6 +59,10 @@ install-gpmu:
 	install -D -m 644 userspace/scope/include/gpmu_scope.h '$(word 2,$(SCOPE))'
 	install -D -m 644 userspace/scope/gpmu-scope.pc '$(word 3,$(SCOPE))'
 	install -D -m 644 userspace/scope/gpmu-config.cmake '$(word 4,$(SCOPE))'
+	umask 022 && mkdir -p $(dir $(COMPLETIONS)) && '$(GPMU)' man '$(MANUAL)' && \
+		'$(GPMU)' completions bash >'$(word 1,$(COMPLETIONS))' && \
+		'$(GPMU)' completions zsh >'$(word 2,$(COMPLETIONS))' && \
+		'$(GPMU)' completions fish >'$(word 3,$(COMPLETIONS))'
 	install -D packaging/start-agent '$(LAUNCHER)'
 	install -D -m 644 packaging/gpmu-agent.service '$(UNIT)'
 	install -D -m 644 packaging/gpmu-exporter.service '$(EXPORTER)'
@@ -68,6 +75,7 @@ install-gpmu:
 uninstall:
 	$(if $(DESTDIR),,if [ -d /sys/module/amdgpu_pmu ]; then rmmod amdgpu_pmu; fi)
 	rm -f '$(INSTALLED_MODULE)' '$(DESTDIR)$(PREFIX)/bin/gpmu' '$(LAUNCHER)' '$(UNIT)' '$(EXPORTER)' '$(RULE)' $(SCOPE)
+	rm -f '$(MANUAL)'/gpmu.1 '$(MANUAL)'/gpmu-*.1 $(COMPLETIONS)
 	if cmp -s packaging/agent.toml '$(CONFIG)'; then rm '$(CONFIG)'; fi
 	for directory in '$(dir $(LAUNCHER))' '$(dir $(CONFIG))' '$(dir $(word 4,$(SCOPE)))'; do rmdir "$$directory" 2>/dev/null || true; done
 	$(if $(DESTDIR),,depmod '$(KVER)' && packaging/reload-system)
@@ -80,6 +88,9 @@ clean:
 
 demo test test-debug bench fmt:
 	@scripts/dev $@
+
+fuzz:
+	@scripts/dev fuzz "$$TIME" "$$TARGETS"
 
 vm:
 	@scripts/dev vm "$$GPU" "$$SCRIPT"

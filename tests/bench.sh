@@ -7,5 +7,6 @@ $bin/scope-cost || status=1
 $bin/kernels-cost $bin/gpmu "$GPMU_PYTHON" /build || status=1
 $bin/trace-cost $bin/gpmu /build || status=1
 $bin/ring-cost $bin/gpmu || status=1
+$bin/growth $bin/gpmu /build || status=1
 GPMU=$bin/gpmu node tests/browser/bench.js || status=1
 exit $status

@@ -19,7 +19,8 @@ test_uninstall_removes_all_but_an_edited_configuration() {
     root=$(mktemp -d)
     place=(KVER="$RELEASE" BUILD=/build/module DESTDIR="$root")
     make -s install "${place[@]}"
-    equal "$(find "$root" -type f | wc -l)" 11
+    equal "$(find "$root" -type f ! -name 'gpmu*.1' | wc -l)" 14
+    contains "$(cat "$root/usr/local/share/man/man1/gpmu-trace-stats.1")" iteration
     contains "$(cat "$root/usr/local/lib/systemd/system/gpmu-agent.service")" "ExecStart=/usr/local/bin/gpmu agent"
     make -s uninstall "${place[@]}"
     equal "$(find "$root" -type f)" ""
@@ -45,6 +46,23 @@ test_c_and_cpp_programs_use_the_scope_library() {
         'main 1, main/a "quoted" mark 1, main/step 3, worker 1'
     "$root/c" "$root/c.gpmu" "$root/c.json"
     equal "$(jq -r '.scopes | map(.name) | join(", ")' "$root/c.json")" "outer, outer/inner"
+}
+
+test_the_packaged_gpmu_works_outside_the_checkout() {
+    local root address
+    root=$(mktemp -d)
+    dpkg-deb -x /build/deb/gpmu_*.deb "$root"
+    cd "$root" || return
+    export PATH=$root/usr/bin:$PATH
+    equal "$(json '.[0].value' --sim gfx1201 stat -e sq_waves -- "${UNEVEN[@]}")" 32000
+    gpmu --sim gfx1201 record -- gpmu sim app
+    contains "$(gpmu report profile.gpmu)" memory-bound
+    read -r address < <(exec timeout 20 gpmu view profile.gpmu)
+    contains "$(busybox wget -q -O - "$address")" "<title>"
+    kill $!
+    # shellcheck disable=SC2016 # for the inner shell
+    equal "$(bash -c '. usr/share/bash-completion/completions/gpmu; COMP_WORDS=(gpmu trace hot) COMP_CWORD=2; _gpmu gpmu hot trace; echo "$COMPREPLY"')" hotspots
+    contains "$(zcat usr/share/man/man1/gpmu-record.1.gz)" ring
 }
 
 test_the_package_builds_with_dkms() {

@@ -17,7 +17,7 @@ TEST_PACKAGES=(
     prometheus promtool tmux g++ cmake pkgconf clang-22 lld-22 llvm-22 clang-tools-22 python3-venv
     chromium fonts-dejavu-core nodejs npm
 )
-PYTHON_PACKAGES=(perfetto protobuf duckdb pandas mcp ruff)
+PYTHON_PACKAGES=(perfetto protobuf duckdb pandas mcp ruff mypy py-rattler)
 KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 install_host_tools() {
@@ -102,6 +102,11 @@ ensure_python() {
             'python3 -m venv /build/python && /build/python/bin/pip install --cert /etc/ssl/certs/ca-certificates.crt "$@"' sh "${PYTHON_PACKAGES[@]}"
         echo "${PYTHON_PACKAGES[*]}" >"$WORK/python/.packages"
     fi
+}
+
+ensure_cargo_deny() {
+    [ -x "$WORK/conda/bin/cargo-deny" ] || step "Installing cargo-deny from conda-forge (once)" in_root \
+        env SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt /build/python/bin/python scripts/conda-install.py /build/conda 'cargo-deny 0.19.*'
 }
 
 # The checkout is read-only in the root. Node also looks for packages in /node_modules.

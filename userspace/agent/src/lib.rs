@@ -3,6 +3,13 @@
 //!
 //! A [`Worker`] serves one [`Gpu`] through a [`Link`], which leads either to the `amdgpu_pmu`
 //! module ([`service`]) or to a ledger in this process.
+//!
+//! ```
+//! let system: std::sync::Arc<dyn gpmu_uapi::System> = std::sync::Arc::new(gpmu_sim::Machine::new(&["gfx942"])?);
+//! let (_node, gpu) = gpmu_agent::Gpu::all(&system).remove(0);
+//! assert_eq!(gpu?.device().topology.xccs(), 8);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 #![forbid(unsafe_code)]
 
 mod clock;

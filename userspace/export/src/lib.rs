@@ -1,4 +1,10 @@
 //! Profiles and reports in the formats of other programs, and for people.
+//!
+//! ```no_run
+//! let profile = gpmu_profile::open("profile.gpmu".as_ref())?;
+//! gpmu_export::perfetto::write(&profile, &[], std::fs::File::create("profile.pftrace")?)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 #![forbid(unsafe_code)]
 
 pub mod columns;

@@ -5,14 +5,13 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitCode};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::Receiver;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
-use signal_hook::iterator::Signals;
+use signal_hook::consts::{SIGCHLD, SIGINT, SIGUSR1, SIGXFSZ};
 
 /// A measurement's lifetime: that of a command, or until the user interrupts it.
 pub(crate) struct Run {
@@ -43,9 +42,7 @@ impl Run {
     pub(crate) fn spawn(command: Option<Command>) -> Result<Self> {
         // A file that grows past its limit should give an error, and not end the process.
         signal_hook::flag::register(SIGXFSZ, Default::default())?;
-        let mut caught = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGCHLD])?;
-        let (sender, signals) = mpsc::channel();
-        std::thread::spawn(move || caught.forever().try_for_each(|signal| sender.send(signal)));
+        let signals = crate::signals::take_over()?;
         Ok(Self { child: command.map(spawn).transpose()?, signals })
     }
 

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use gpmu_agent::config::Config;
 use gpmu_collect::{Direct, Error, Perf, Source};
+use gpmu_scratch::Folder;
 use gpmu_sim::{Machine, socket};
 use gpmu_uapi::{Host, System};
-use tempfile::TempDir;
 
 use crate::metrics::Definitions;
 use crate::output::{self, Format};
@@ -19,7 +19,7 @@ use crate::{Global, Usage};
 pub(crate) struct Context {
     global: Global,
     machine: OnceCell<Option<Machine>>,
-    socket_directory: OnceCell<TempDir>,
+    socket_directory: OnceCell<Folder>,
 }
 
 impl Context {
@@ -123,12 +123,9 @@ impl Context {
         let Some(machine) = self.is_direct().then(|| self.machine()).transpose()?.flatten() else {
             return Ok(None);
         };
-        let path = |directory: &TempDir| directory.path().join("sim");
+        let path = |directory: &Folder| directory.path().join("sim");
         if self.socket_directory.get().is_none() {
-            let directory = tempfile::Builder::new()
-                .prefix("gpmu-")
-                .tempdir()
-                .context("making a place for the simulator's socket")?;
+            let directory = gpmu_scratch::folder()?;
             socket::serve(machine.clone(), &path(self.socket_directory.get_or_init(|| directory)))?;
         }
         Ok(self.socket_directory.get().map(path))

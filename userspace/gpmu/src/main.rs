@@ -9,6 +9,7 @@ mod input;
 mod metrics;
 mod output;
 mod sensors;
+mod signals;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -99,6 +100,17 @@ enum Command {
     /// Give a simulated GPU work or trouble
     #[command(subcommand)]
     Sim(sim::Command),
+    /// Print a script that completes gpmu's arguments in a shell
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, or write that of every command
+    Man {
+        /// The folder to write them to
+        folder: Option<PathBuf>,
+    },
 }
 
 /// An error in what the user asked for, as opposed to a failure.
@@ -121,6 +133,9 @@ fn is_usage(error: &anyhow::Error) -> bool {
 
 fn run(Cli { global, command }: Cli) -> anyhow::Result<ExitCode> {
     let context = Context::new(global)?;
+    if !matches!(command, Command::Agent) {
+        signals::clean_up_on_them()?;
+    }
     match command {
         Command::Devices(arguments) => devices::run(&context, &arguments),
         Command::List(arguments) => list::run(&context, &arguments),
@@ -142,6 +157,8 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<ExitCode> {
         Command::Isa(arguments) => isa::run(&context, &arguments),
         Command::Agent => agent::run(&context),
         Command::Sim(command) => sim::run(&context, command),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man { folder } => manual::pages(folder.as_deref()),
     }
     .map(|()| ExitCode::SUCCESS)
 }

@@ -221,14 +221,9 @@ pub(crate) fn write_whole(
         if path.exists() && !path.symlink_metadata()?.is_file() {
             return buffered(&mut std::fs::File::create(path)?);
         }
-        let (path, everyone) =
-            (std::path::absolute(path)?, std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let mut file = tempfile::Builder::new()
-            .prefix(".gpmu-")
-            .permissions(everyone)
-            .tempfile_in(path.parent().unwrap_or(&path))?;
-        buffered(&mut file)?;
-        Ok(file.persist(path).map(drop)?)
+        let draft = gpmu_scratch::draft(path)?;
+        buffered(&mut draft.as_file())?;
+        Ok(draft.publish(path, true)?)
     };
     written().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -5,6 +5,7 @@ mod common;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 
+use common::stand_ins::{RADV, rocprofv3};
 use common::{GPMU, Tree, column, command, eventually, rows, run, text, words};
 use gpmu_corpus::corpus;
 use nix::sys::signal::{Signal, kill};
@@ -12,26 +13,6 @@ use nix::unistd::Pid;
 use serde_json::json;
 
 const CAPTURE: &str = "traces/rgp_repacked/gfx1201_tinygrad_reduce_run1.nocode.rgp";
-
-/// As RADV: `radv CAPTURE COUNT` submits or presents so often, and says where each capture is.
-const RADV: &str = r#"env | grep -E '^(MESA_VK|RADV)_' | sort >"$0.variables"; echo $$ >"$0.pid"; printf '%s\n' "$3" >"$0.argument"
-[ "$MESA_VK_TRACE" != rgp ] || echo 'radv: Thread trace support is enabled (initial buffer size: 32 MiB)' >&2
-save() { file=${0%/*}/radv_2026.01.01_00.00.00_$2.rgp; cp "$1" "$file"; echo "RGP capture saved to '$file'" >&2; }
-for n in $(seq "$2"); do
-    if [ "$MESA_VK_TRACE_PER_SUBMIT" = true ]; then save "$1" "submit$n"; elif rm "$MESA_VK_TRACE_TRIGGER" 2>/dev/null; then save "$1" "frame$n"; fi
-    echo "$n" >"$0.count"; sleep 0.02
-done"#;
-
-/// As rocprofv3, with the sample for its trace.
-fn rocprofv3(tree: &Tree) -> String {
-    let script = format!(
-        r#"printf '%s\n' "$@" >"$0.arguments"
-while [ $# -gt 0 ] && [ "$1" != -- ]; do [ "$1" != -d ] || out=$2; [ "$1" != --kernel-include-regex=nothing ] || exit 0; shift; done
-[ $# -eq 0 ] || {{ shift; "$@"; }}
-{GPMU} trace sample "$out" -f --rounds 1"#
-    );
-    tree.script("rocprofv3", &script)
-}
 
 fn read(tree: &Tree, name: &str) -> String {
     std::fs::read_to_string(tree.place(name)).unwrap_or_default()
@@ -133,7 +114,8 @@ fn thread_trace_runs_rocprofv3_around_the_program_or_attaches_it() {
     let mut gpmu = start(record(&format!("--on-trigger --window 1.5s {server}")));
     signal(&gpmu, Signal::SIGUSR1);
     let (pid, attached) = eventually("rocprofv3", || {
-        Some((read(&tree, "server.pid").strip_suffix(" 1\n")?.to_owned(), read(&tree, "rocprofv3.arguments")))
+        let pid = read(&tree, "server.pid").strip_suffix(" 1\n").map(String::from);
+        pid.zip(Some(read(&tree, "rocprofv3.arguments")))
             .filter(|(_, said)| said.starts_with("--attach"))
     });
     assert!(

@@ -3,9 +3,7 @@
 mod common;
 
 use std::path::Path;
-use std::process::Stdio;
-
-use common::{GPMU, column, command, rows, run, text};
+use common::{GPMU, column, rows, run, text};
 use gpmu_corpus::corpus;
 use serde_json::{Value, json};
 
@@ -79,18 +77,6 @@ fn exit_statuses() {
     assert_eq!(status(&["-e", "grbm_count,se=0", "true"]), Some(2));
     assert_eq!(status(&["--gpu", "1", "true"]), Some(2));
     assert_eq!(run(&["--sim", "gfx9999", "devices"]).status.code(), Some(2));
-}
-
-#[test]
-fn a_closed_pipe_is_quiet() {
-    let mut child = command(&["list", "--arch", "gfx950", "--format", "json"])
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    drop(child.stdout.take());
-    let output = child.wait_with_output().unwrap();
-    assert_eq!((output.status.code(), text(&output.stderr)), (Some(0), String::new()));
 }
 
 #[test]

@@ -4,11 +4,9 @@ mod common;
 
 use common::{Tree, column, rows, run, text, words};
 use gpmu_corpus::corpus;
+use gpmu_sim::trace::rgp::{FIRST_TICK, Rgp, dispatch, label, longs};
 use gpmu_sqtt::{Category, Encoder, Generation, Place};
 use serde_json::{Value, json};
-
-const BASE: u64 = 0x8000_1000_0000;
-const FIRST_TICK: u64 = 1 << 40;
 
 fn ask(line: &str) -> Vec<Value> {
     rows(&words(line))
@@ -71,74 +69,14 @@ fn mesas_files_give_what_their_raw_captures_do() {
     assert!(compared >= 3);
 }
 
-/// Writes the chunks that Mesa does, without code objects.
-struct Rgp(Vec<u8>);
-
-fn longs(values: &[u64]) -> Vec<u8> {
-    values.iter().flat_map(|value| value.to_le_bytes()).collect()
-}
-
-impl Rgp {
-    fn new() -> Self {
-        let mut file = Self([&b"B00P"[..], &[0; 12], &[56], &[0; 39]].concat());
-        let mut gpu = vec![0; 752];
-        (gpu[96 - 16], gpu[56 - 16], gpu[60 - 16], gpu[64 - 16]) = (16, 4, 16, 2);
-        gpu[424 - 16..][..8].copy_from_slice(&longs(&[100_000_000]));
-        file.chunk(0, &[], &gpu).chunk(10, &[0, 0, 40, 1], &longs(&[0, BASE | (0xffff << 48), 5, 6, 0]));
-        file.chunk(11, &[0, 0, 88, 1], &[longs(&[0xabc, 5, 6]), vec![0; 64]].concat()).chunk(
-            6,
-            &[],
-            &longs(&[7_000_000, FIRST_TICK, 0]),
-        );
-        file
-    }
-
-    fn chunk(&mut self, kind: u32, fields: &[u32], rest: &[u8]) -> &mut Self {
-        let head = [kind, 0, (16 + 4 * fields.len() + rest.len()) as u32, 0];
-        self.0.extend(
-            head.iter().chain(fields).flat_map(|word| word.to_le_bytes()).chain(rest.iter().copied()),
-        );
-        self
-    }
-
-    /// A stream at 2 GHz, whose readings have one more for each of these pairs of a cycle and a tick.
-    fn stream(&mut self, se: u32, more: &[(u64, u64)], write: impl FnOnce(&mut Encoder)) -> &mut Self {
-        let mut stream = Encoder::new(Generation::Gfx12);
-        write(stream.realtime(FIRST_TICK));
-        for &(cycle, tick) in [(10_000, 500), (20_000, 1000), (30_000, 1500)].iter().chain(more) {
-            stream.at(cycle).realtime(FIRST_TICK + tick);
-        }
-        let bytes = stream.finish();
-        let start = self.chunk(1, &[se, 0, 0, 0], &[]).0.len() + 24;
-        self.chunk(2, &[start as u32, bytes.len() as u32], &bytes)
-    }
-
-    fn save(&self, tree: &Tree) -> String {
-        tree.write("a_submit7.rgp", &self.0);
-        tree.at("a_submit7.rgp")
-    }
-}
-
-/// Dispatches one wave for 200 cycles, as an API call does.
-fn dispatch(stream: &mut Encoder, time: u64, call: u32, body: impl FnOnce(&mut Encoder)) {
-    [(1 << 31) | (call << 7), 0, 0, 4, 1, 1]
-        .into_iter()
-        .fold(stream.at(time), Encoder::user_data)
-        .dispatch(BASE, [64, 1, 1])
-        .wave_start(Place::default());
-    body(stream.at(time + 10));
-    stream.at(time + 200).wave_end(Place::default());
-}
-
-fn label(stream: &mut Encoder, kind: u32, name: &str) {
-    let bytes = [name.as_bytes(), &[0; 3][..name.len().next_multiple_of(4) - name.len()]].concat();
-    stream.user_data(5 | (kind << 12)).user_data(bytes.len() as u32);
-    bytes.chunks(4).for_each(|word| _ = stream.user_data(u32::from_le_bytes(word.try_into().unwrap())));
+fn save(file: &Rgp, tree: &Tree) -> String {
+    tree.write("a_submit7.rgp", &file.0);
+    tree.at("a_submit7.rgp")
 }
 
 #[test]
 fn a_kernel_has_its_label_or_its_command_or_its_pipelines_hash() {
-    let (tree, mut file) = (Tree::new(), Rgp::new());
+    let (tree, mut file) = (Tree::new(), Rgp::default());
     file.stream(0, &[], |stream| {
         dispatch(stream, 1000, 6, |_| {});
         dispatch(stream, 2000, 8, |_| {});
@@ -151,7 +89,7 @@ fn a_kernel_has_its_label_or_its_command_or_its_pipelines_hash() {
         dispatch(stream, 6000, 7, |_| {});
     });
     let submit = longs(&[3 << 32, 0, 0, 0, 0, FIRST_TICK + 10, FIRST_TICK + 400]);
-    let file = file.chunk(5, &[1, 24, 1, 56], &[vec![0; 24], submit].concat()).save(&tree);
+    let file = save(file.chunk(5, &[1, 24, 1, 56], &[vec![0; 24], submit].concat()), &tree);
     let pipeline = "pipeline 0000000000000abc";
     let names = json!([pipeline, "vkCmdCopyBuffer (RADV internal)", "blur <x>", "frame", "once", pipeline]);
     assert_eq!(column(&ask(&format!("trace dispatches {file} --run 7")), "kernel"), names);
@@ -178,7 +116,7 @@ fn the_report_says_which_mask_it_found() {
     ];
     for (body, mask) in masks {
         let tree = Tree::new();
-        let file = Rgp::new().stream(0, &[], |stream| dispatch(stream, 1000, 6, body)).save(&tree);
+        let file = save(Rgp::default().stream(0, &[], |stream| dispatch(stream, 1000, 6, body)), &tree);
         assert!(text(&run(&["report", &file]).stdout).contains(mask), "{mask}");
         assert_eq!(ask(&format!("trace occupancy {file}"))[0]["mean_cycles"], 200);
     }
@@ -193,7 +131,7 @@ fn a_stream_whose_clocks_cannot_be_true_is_rejected_and_the_rest_is_kept() {
         (&[], "waves far outside the cycles 0 to 30000"),
     ];
     for (readings, reason) in faults {
-        let (tree, mut file) = (Tree::new(), Rgp::new());
+        let (tree, mut file) = (Tree::new(), Rgp::default());
         file.stream(0, &[], |stream| dispatch(stream, 1000, 6, |_| {}));
         let mut stream = Encoder::new(Generation::Gfx12);
         for &(cycle, tick) in [(0, 0), (10_000, 500), (20_000, 1000), (30_000, 1500)].iter().chain(readings) {
@@ -204,13 +142,12 @@ fn a_stream_whose_clocks_cannot_be_true_is_rejected_and_the_rest_is_kept() {
         file.chunk(2, &[start as u32, stream.finish().len() as u32], &stream.finish());
         // Two samples of one raw counter.
         let record = [3, 0, 9, 36, 2].map(u32::to_le_bytes).concat();
-        let file = file
-            .chunk(
+        file.chunk(
                 8,
                 &[0, 40, 2, 1, 20, 4096],
                 &[longs(&[FIRST_TICK, FIRST_TICK + 200]), record, vec![5, 0, 0, 1]].concat(),
-            )
-            .save(&tree);
+            );
+        let file = save(&file, &tree);
         assert!(said(&format!("trace waves {file}")).contains(reason), "{reason}");
         assert_eq!(column(&ask(&format!("trace waves {file}")), "se"), json!([0]));
         let counter = &ask(&format!("trace counters {file}"))[0];

@@ -1,4 +1,10 @@
 //! A small HTTP/1.1 server. A slow or greedy client can hold one thread for a bounded time, and no more.
+//!
+//! ```no_run
+//! let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
+//! gpmu_http::serve(listener, |request| gpmu_http::Response::text(200, &request.path))?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 #![forbid(unsafe_code)]
 
 use std::borrow::Cow;

@@ -3,10 +3,9 @@
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::ops::Deref;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-use tempfile::TempDir;
 
 /// The most files in one input.
 pub const MAX_FILES: usize = 200_000;
@@ -14,6 +13,7 @@ const MAX_DEPTH: usize = 16;
 /// What is unpacked may be this large, or so many times the size of what it came from.
 const ALWAYS_ALLOWED: u64 = 256 << 20;
 const MAX_RATIO: u64 = 200;
+const MAX_PIPED: u64 = 16 << 30;
 /// How much of a file tells what it is.
 const HEAD: u64 = 4096;
 /// A text in UTF-16, or with old Mac line ends, is converted whole.
@@ -99,7 +99,7 @@ impl Entry {
 pub(crate) struct Input {
     pub(crate) entries: Vec<Entry>,
     pub(crate) problems: Vec<String>,
-    pub(crate) scratch: Option<TempDir>,
+    pub(crate) scratch: Option<gpmu_scratch::Folder>,
     files: usize,
     allowance: u64,
 }
@@ -123,12 +123,16 @@ impl Input {
         }
     }
 
-    /// Adds what a reader gives. Its name in an archive is never used as a path, so it cannot escape.
-    fn unpack(&mut self, shown: PathBuf, reader: impl Read, depth: usize) -> io::Result<()> {
+    /// A place for a file. Its name in an archive is never used as a path, so it cannot escape.
+    fn new_file(&mut self) -> io::Result<PathBuf> {
         self.count_file()?;
-        let scratch =
-            self.scratch.take().map_or_else(|| tempfile::Builder::new().prefix("gpmu-").tempdir(), Ok)?;
-        let path = self.scratch.insert(scratch).path().join(self.files.to_string());
+        let scratch = self.scratch.take().map_or_else(gpmu_scratch::folder, Ok)?;
+        Ok(self.scratch.insert(scratch).path().join(self.files.to_string()))
+    }
+
+    /// Adds what a reader gives.
+    fn unpack(&mut self, shown: PathBuf, reader: impl Read, depth: usize) -> io::Result<()> {
+        let path = self.new_file()?;
         let mut limited = reader.take(self.allowance);
         let copied = io::copy(&mut limited, &mut File::create(&path)?);
         self.allowance = limited.limit();
@@ -182,18 +186,28 @@ impl Input {
         }
     }
 
+    /// A copy of what comes through a pipe, which can be read only once, and its size.
+    fn drain(&mut self, pipe: &Path) -> io::Result<(PathBuf, u64)> {
+        let copy = self.new_file()?;
+        match io::copy(&mut File::open(pipe)?.take(MAX_PIPED + 1), &mut File::create(&copy)?)? {
+            size @ ..=MAX_PIPED => Ok((copy, size)),
+            _ => Err(limit(format!("a pipe brings at most {MAX_PIPED} bytes; save it as a file first"))),
+        }
+    }
+
     /// Adds a file, or a folder with all that is in it.
     pub(crate) fn add(&mut self, path: &Path, depth: usize) -> io::Result<()> {
         self.count_file()?;
         let metadata = path.metadata()?;
-        if metadata.is_file() {
-            self.allowance = self.allowance.saturating_add(metadata.len().saturating_mul(MAX_RATIO));
-            return self.add_file(path.into(), path.into(), 0);
-        }
         if !metadata.is_dir() {
-            // A pipe can be read only once, and has no size.
-            self.allowance = if depth == 0 { 64 * ALWAYS_ALLOWED } else { return Ok(()) };
-            return self.unpack(path.into(), File::open(path)?, 0);
+            let (file, size) = match metadata.file_type() {
+                kind if kind.is_file() => (path.into(), metadata.len()),
+                kind if kind.is_fifo() && depth == 0 => self.drain(path)?,
+                _ if depth == 0 => return Err(io::Error::other("it is a device; name a file, a folder or a pipe")),
+                _ => return Ok(()),
+            };
+            self.allowance = self.allowance.saturating_add(size.saturating_mul(MAX_RATIO));
+            return self.add_file(path.into(), file, 0);
         }
         let mut inside: Vec<_> = path
             .read_dir()?

@@ -4,6 +4,14 @@
 //! It is strict: an unknown register, a read of a fused-off unit or a malformed packet hangs the
 //! job. It shares no packet or register code with the agent. It models how counters are reached,
 //! not how a GPU performs: its counts are invented, in plausible proportion.
+//!
+//! ```
+//! use gpmu_sim::{Machine, Workload};
+//!
+//! let counts = Machine::new(&["gfx1201"])?.truth(0, &Workload::even(32_000, 1_000_000))?;
+//! assert!(counts.contains(&("sq_waves".into(), 32_000)));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod behaviour;
 mod board;

@@ -2,6 +2,12 @@
 //!
 //! Everything that concerns a GPU goes through [`System`] and [`DeviceFile`]. [`Host`] makes real
 //! system calls, and the simulator answers the same ioctls; nothing above knows the difference.
+//!
+//! ```no_run
+//! for node in gpmu_uapi::discover::nodes(&gpmu_uapi::Host::new("/sys")) {
+//!     println!("{node} is at {:?}", node.render_node());
+//! }
+//! ```
 
 mod call;
 pub mod discover;

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use gpmu_export::columns::{self, Column, TABLES, Table};
 use gpmu_profile::Profile;
-use gpmu_profile::store::Writer;
 use gpmu_profile::trace::Detail;
 
 use super::one_of;
@@ -136,10 +135,7 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         (Target::Perfetto, _) => output::write_whole(path, arguments.force, |out| {
             Ok(gpmu_export::perfetto::write(&profile, &traces, out)?)
         }),
-        (Target::Gpmu, Some(path)) => {
-            let mut writer = Writer::create(path, arguments.force)?;
-            Ok(writer.append(&profile, &[]).and_then(|()| writer.finish())?)
-        }
+        (Target::Gpmu, Some(path)) => Ok(gpmu_profile::store::save(&profile, path, arguments.force)?),
         _ => tables(&profile, arguments, target),
     }
 }

@@ -9,6 +9,7 @@ pub(crate) mod export;
 pub(crate) mod isa;
 pub(crate) mod kernels;
 pub(crate) mod list;
+pub(crate) mod manual;
 pub(crate) mod mcp;
 pub(crate) mod occupancy;
 pub(crate) mod record;

@@ -1,5 +1,7 @@
 #![allow(dead_code)]
 
+pub mod stand_ins;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};

@@ -5,7 +5,7 @@ pub(crate) mod sql;
 mod write;
 
 pub(crate) use self::read::load;
-pub use self::write::Writer;
+pub use self::write::{Writer, save};
 
 /// The tables.
 pub const SCHEMA: &str = include_str!("schema.sql");

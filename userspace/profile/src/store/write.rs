@@ -1,6 +1,5 @@
 //! Writing a recording, in transactions, so that a kill or a full disk leaves all that went before.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -154,37 +153,50 @@ fn scopes(sql: &Transaction<'_>, scopes: &[Scope], closed: bool) -> Result<()> {
     })
 }
 
+fn cannot_make(path: &Path, why: impl std::fmt::Display) -> Error {
+    Error::new(path, format!("it cannot be made: {why}"))
+}
+
+/// Writes a whole profile. The file appears whole or not at all, and replaces another only if told to.
+pub fn save(profile: &Profile, path: &Path, replace: bool) -> Result<(), Error> {
+    Writer::publish(path, replace, |mut writer| writer.append(profile, &[]).and_then(|()| writer.finish()))
+}
+
 impl Writer {
-    /// Makes an empty recording. The file appears whole or not at all, and replaces another only if told to.
-    pub fn create(path: &Path, replace: bool) -> Result<Self, Error> {
-        let create = || -> Result<Connection, Box<dyn std::error::Error>> {
-            let path = std::path::absolute(path)?;
-            let (mut builder, everyone) = (tempfile::Builder::new(), std::fs::Permissions::from_mode(0o666));
-            let file =
-                builder.prefix(".gpmu-").permissions(everyone).tempfile_in(path.parent().unwrap_or(&path))?;
-            Connection::open(file.path())?.execute_batch(&format!(
-                "PRAGMA journal_mode = OFF; BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {VERSION}; {SCHEMA}
-                 INSERT INTO about VALUES ('unfinished', 'true'); COMMIT",
-                u32::from_be_bytes(MAGIC)
-            ))?;
-            if replace { file.persist(&path) } else { file.persist_noclobber(&path) }
-                .map_err(|error| error.error)?;
-            // SQLite would take the journal of an earlier file for this one's.
-            let _ =
-                std::fs::remove_file([path.as_os_str(), "-journal".as_ref()].join(std::ffi::OsStr::new("")));
-            let connection = Connection::open(path)?;
+    fn open(file: &Path, path: &Path, sql: &str) -> Result<Self, Error> {
+        let connection = Connection::open(file).and_then(|connection| {
             connection.busy_timeout(Duration::from_secs(60))?;
-            Ok(connection)
-        };
-        if !replace && path.symlink_metadata().is_ok() {
-            return Err(Error::new(path, "it exists; name another with -o, or add --force"));
-        }
-        let connection = create().map_err(|why| Error::new(path, format!("it cannot be made: {why}")))?;
+            connection.execute_batch(sql).map(|()| connection)
+        });
         Ok(Self {
-            connection,
+            connection: connection.map_err(|why| cannot_make(path, why))?,
             path: path.into(),
             written: Written { open_scopes: i64::MAX, ..Written::default() },
         })
+    }
+
+    /// Fills a new file under another name, and then gives it this one.
+    fn publish(path: &Path, replace: bool, fill: impl FnOnce(Self) -> Result<(), Error>) -> Result<(), Error> {
+        if !replace && path.symlink_metadata().is_ok() {
+            return Err(Error::new(path, "it exists; name another with -o, or add --force"));
+        }
+        let draft = gpmu_scratch::draft(path).map_err(|why| cannot_make(path, why))?;
+        let schema = format!(
+            "PRAGMA journal_mode = OFF; BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {VERSION}; {SCHEMA}
+             INSERT INTO about VALUES ('unfinished', 'true'); COMMIT",
+            u32::from_be_bytes(MAGIC)
+        );
+        fill(Self::open(draft.path(), path, &schema)?)?;
+        draft.publish(path, replace).map_err(|why| cannot_make(path, why))?;
+        // SQLite would take the journal of an earlier file for this one's.
+        let _ = std::fs::remove_file([path.as_os_str(), "-journal".as_ref()].join(std::ffi::OsStr::new("")));
+        Ok(())
+    }
+
+    /// Makes an empty recording, as [`save`] would, to append to.
+    pub fn create(path: &Path, replace: bool) -> Result<Self, Error> {
+        Self::publish(path, replace, |_| Ok(()))?;
+        Self::open(&std::path::absolute(path).map_err(|why| cannot_make(path, why))?, path, "")
     }
 
     /// Adds the profile's events, and what is new in the tables that they refer to. The caller then

@@ -19,7 +19,6 @@ use std::sync::atomic::AtomicU64;
 
 use gpmu_code::CodeObject;
 use gpmu_sqtt::{Generation, Load};
-use tempfile::TempDir;
 
 pub use self::listing::STALL_REASONS;
 pub use self::markers::{MarkerKind, MarkerNames};
@@ -69,7 +68,7 @@ pub struct Run {
     pub(crate) spm: Option<Arc<Spm>>,
     pub(crate) vulkan: Option<Arc<Vulkan>>,
     /// Keeps what was unpacked.
-    pub(crate) scratch: Option<Arc<TempDir>>,
+    pub(crate) scratch: Option<Arc<gpmu_scratch::Folder>>,
 }
 
 impl Run {

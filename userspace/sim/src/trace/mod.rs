@@ -2,6 +2,7 @@
 
 mod engine;
 mod kernel;
+pub mod rgp;
 
 use gpmu_sqtt::{Encoder, Generation, Load, SYNTHETIC};
 use serde_json::{Value, json};

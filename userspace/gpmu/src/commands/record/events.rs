@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use gpmu_profile::{Dispatch, Launch, Profile, Scope, Transfer};
 use serde::Deserialize;
-use tempfile::NamedTempFile;
 
 const MAX_LINE: u64 = 64 << 10;
 /// So many lines are taken at a time, so that a program that floods the file cannot stop the rest.
@@ -35,7 +34,8 @@ struct Event {
 }
 
 pub(super) struct Events {
-    file: BufReader<NamedTempFile>,
+    place: gpmu_scratch::File,
+    file: BufReader<std::fs::File>,
     /// What there is of a line that is being written.
     line: Vec<u8>,
     /// The open scopes of each thread.
@@ -46,9 +46,10 @@ pub(super) struct Events {
 
 impl Events {
     pub(super) fn new(wants_kernels: bool) -> Result<Self> {
-        let file = tempfile::Builder::new().prefix("gpmu-").tempfile().context("making a file for scopes")?;
+        let place = gpmu_scratch::file()?;
         Ok(Self {
-            file: BufReader::new(file),
+            file: BufReader::new(place.reopen()?),
+            place,
             line: Vec::new(),
             open: BTreeMap::new(),
             dispatches: 0,
@@ -57,7 +58,7 @@ impl Events {
     }
 
     pub(super) fn path(&self) -> &Path {
-        self.file.get_ref().path()
+        self.place.path()
     }
 
     fn add(&mut self, profile: &mut Profile, event: Event) {

@@ -6,7 +6,6 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use gpmu_profile::store::Writer;
 use gpmu_profile::{Kind, Profile};
 
 use super::{Recorder, TICK};
@@ -94,8 +93,7 @@ fn trim(profile: &mut Profile, length: Duration) {
 fn write(profile: &mut Profile, length: Duration, path: &Path, force: bool, why: &str) -> Result<()> {
     trim(profile, length);
     profile.about.insert("trigger".into(), why.into());
-    let mut writer = Writer::create(path, force)?;
-    writer.append(profile, &[]).and_then(|()| writer.finish())?;
+    gpmu_profile::store::save(profile, path, force)?;
     output::say(format_args!("{why}: wrote {}", path.display()));
     Ok(())
 }

@@ -3,9 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use gpmu_profile::Profile;
-use tempfile::TempDir;
 
 use crate::capture::rocprof::locate;
 
@@ -14,7 +13,7 @@ const TRACES: [&str; 4] = ["--kernel-trace", "--memory-copy-trace", "--marker-tr
 
 pub(super) struct Rocprof {
     program: PathBuf,
-    output: TempDir,
+    output: gpmu_scratch::Folder,
     options: Vec<OsString>,
 }
 
@@ -22,10 +21,7 @@ impl Rocprof {
     /// Nothing if it is not installed.
     pub(super) fn find() -> Result<Option<Self>> {
         let Some(program) = locate()? else { return Ok(None) };
-        let output = tempfile::Builder::new()
-            .prefix("gpmu-")
-            .tempdir()
-            .context("making a place for rocprofv3's files")?;
+        let output = gpmu_scratch::folder()?;
         Ok(Some(Self { program, output, options: TRACES.map(Into::into).into() }))
     }
 

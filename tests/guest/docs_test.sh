@@ -1,0 +1,20 @@
+#!/bin/bash
+# The manual's commands that need the module. `cargo test --test manual` runs the others.
+# shellcheck source=tests/guest/lib.sh
+. /src/tests/guest/lib.sh
+
+test_every_perf_command_of_the_manual_counts() {
+    local line output ran=0
+    load gfx1201
+    cd "$(mktemp -d)" || return
+    printf '#!/bin/sh\nexec %s\n' "${UNEVEN[*]}" >program
+    chmod +x program
+    while read -r line; do
+        output=$(bash -c "$line" 2>&1 </dev/null) || fail "$line: $output"
+        [[ $output == *[1-9]* && $output != *"not supported"* ]] || fail "$line: $output"
+        ran=$((ran + 1))
+    done < <(grep -h -E '^perf (stat|record|script) [^,]' /src/README.md /src/docs/*.md | grep -v '─')
+    holds "$ran >= 8"
+}
+
+run_tests
