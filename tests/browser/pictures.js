@@ -15,6 +15,7 @@ const CAPTURES = {
       { view: "counters", definitions },
       { view: "flame", stacking: "inline" },
       { view: "global" },
+      { view: "unit", line: 10, from: 2000, to: 7000 },
     ],
   ],
   gemm: [

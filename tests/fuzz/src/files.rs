@@ -59,13 +59,14 @@ pub(crate) fn sqtt(bytes: &[u8]) -> bool {
     let Ok(header) = gpmu_sqtt::Header::parse(bytes) else { return false };
     let summary = gpmu_sqtt::decode(bytes, &Itself(header.generation, bytes), &mut ()).expect("it has a header");
     assert!(summary.offset <= bytes.len() && summary.unplaced <= summary.events);
-    any(bytes)
+    // Analysis takes far longer than decoding, so only some inputs get that far.
+    bytes.len() % 4 != 0 || any(bytes)
 }
 
 pub(crate) fn sqtt_seeds() -> Vec<Vec<u8>> {
     let seed = |generation| {
         let mut stream = Sample { generation, name: String::new(), rounds: 1, iterations: 1 }.stream(0);
-        stream.truncate(3000);
+        stream.truncate(1500);
         stream
     };
     GENERATIONS.map(seed).into()

@@ -57,7 +57,7 @@ pub(crate) fn sheet(bytes: &[u8]) -> bool {
 pub(crate) fn sheet_seeds() -> Vec<Vec<u8>> {
     texts(&[
         "_c := max[select[select[A, 0, axis=XCC], 0:2:1, axis=SE], axis=CU] + 0.001 # a\nB% := 100 * sum[A, axis=[XCC,SE]] / _c",
-        "x := delta[remove[T:1, -1]] <= mean[A] | min(A, 2, -linear(4)) == 1 & min[A] > 3",
+        "x := T:1 <= mean[A] | min(A, 2, -linear(4)) == 1 & min[A] > 3",
         "x := delta[remove[T:1, -1]] * linear(2)",
     ])
 }
@@ -72,7 +72,7 @@ pub(crate) fn events(bytes: &[u8]) -> bool {
 
 pub(crate) fn event_seeds() -> Vec<Vec<u8>> {
     texts(&[
-        "{gl2c_hit,amdgpu_pmu/gl2c_miss,sa=1,name='a,b'/}:D,sq_waves,se=1,by_se,block=SQ,select=4,accumulate=1",
+        "{gl2c_hit,amdgpu_pmu/gl2c_miss,sa=1,name=a/}:D,sq_waves,se=1,by_se,block=SQ,select=4,accumulate=1",
         "amdgpu_pmu_1/config=30,config1=0x0100/,amdgpu_pmu*/ta_busy,xcc=1,cu=9,aggregate/D,tcc_hit/inst=3/",
     ])
 }

@@ -77,7 +77,9 @@ pub(crate) fn parse(mut note: &[u8], chip: &str) -> Option<Metadata> {
         .iter()
         .filter_map(|pipeline| pipeline[".hardware_stages"].as_map())
         .flatten()
-        .map(|(_, stage)| stage);
+        .map(|(_, stage)| stage)
+        // No shader does without registers, so its writer did not know them.
+        .filter(|stage| stage[".vgpr_count"].as_u64() > Some(0));
     let hash = |pipeline: &Value| {
         Some([
             pipeline[".internal_pipeline_hash"][0].as_u64()?,

@@ -166,10 +166,8 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<ExitCode> {
 fn main() -> ExitCode {
     run(Cli::parse()).unwrap_or_else(|error| {
         // Whoever closed the pipe has read all that they wanted.
-        if error
-            .downcast_ref::<std::io::Error>()
-            .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
-        {
+        let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+        if causes.any(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
         output::say(format_args!("error: {error:#}"));

@@ -55,7 +55,7 @@ fn archives_and_bundles_do_not_expand_without_bound() {
         ("gpmu report input", (0..5).fold(KERNELS.into(), |inner: Vec<u8>, _| gzip(&inner)), "nested too deep"),
         ("gpmu report input", gzip(&folder.as_bytes().repeat(1000)).repeat(201), "at most 200000 files"),
         ("gpmu report input", bundle, "at most 536870912 bytes"),
-        ("gpmu report input", [KERNELS.as_bytes(), b"\"", &vec![b'a'; 9 << 20]].concat(), "line 3"),
+        ("gpmu report input", [KERNELS.as_bytes(), b"\"", &vec![b'a'; 9 << 20]].concat(), "row 3: it has over 8388608 bytes"),
         ("gpmu report /dev/zero", vec![], "it is a device"),
     ]);
 }
@@ -99,6 +99,6 @@ fn settings_events_and_expressions_have_their_limits() {
         (derived, lines(1001, |n| format!("a{n} := 1\n")), "at most 1000"),
         (derived, lines(100, |n| format!("a{n} := a{}\n", n + 1)), "at most 64 deep"),
         (derived, "a := linear(1e12)".into(), "a value has at most"),
-        (derived, lines(900, |n| format!("a{n} := linear(33000000) * linear(33000000)\n")), "at most"),
+        (derived, lines(900, |n| format!("a{n} := linear(33000000) * linear(33000000)\n")), "reduce axes earlier"),
     ]);
 }

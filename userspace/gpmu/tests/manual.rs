@@ -53,6 +53,9 @@ fn every_gpmu_command_works_as_it_is_written() {
     for block in pages.iter().flat_map(|(_, page)| page.split("```sh\n").skip(1)) {
         let home = Tree::new();
         other("cp", &["-r", &format!("{files}/."), home.root()]);
+        if block.starts_with("gpmu view") {
+            std::fs::rename(home.place("trace"), home.place("capture")).unwrap();
+        }
         home.place(".local/share/bash-completion/completions/gpmu");
         for line in block.lines().take_while(|line| *line != "```").filter(|line| line.starts_with("gpmu ")) {
             // Tests share this machine's ports, and serve nobody else.

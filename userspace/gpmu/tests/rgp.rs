@@ -63,10 +63,26 @@ fn mesas_files_give_what_their_raw_captures_do() {
                 && kernels[0]["total_ns"].as_u64() > Some(0),
             "{kernels:?}"
         );
-        assert!(occupancy[0]["waves_per_simd"].as_u64() > Some(0));
+        // Mesa's writer was given no register counts.
+        assert!(occupancy[0]["name"] == kernels[0]["name"] && occupancy[0]["waves_per_simd"].is_null());
         compared += 1;
     }
     assert!(compared >= 3);
+}
+
+#[test]
+fn occupancy_comes_from_the_pipelines_registers_and_the_traced_workgroup() {
+    let (corpus, tree, key) = (corpus!(), Tree::new(), b".vgpr_count");
+    let mut file = std::fs::read(corpus.path("traces/rgp_repacked/gfx1201_tinygrad_reduce_run1.nocode.rgp")).unwrap();
+    let at = file.windows(key.len()).position(|bytes| bytes == key).unwrap() + key.len();
+    file[at] = 120;
+    tree.write("a.rgp", file);
+    let found = &ask(&format!("occupancy {}", tree.at("a.rgp")))[0];
+    // A SIMD of gfx12 has 1,536 registers.
+    assert_eq!(
+        json!([found["vgpr"], found["workgroup"], found["waves_per_simd"], found["limiter"]]),
+        json!([120, 16, 12, "registers"])
+    );
 }
 
 fn save(file: &Rgp, tree: &Tree) -> String {

@@ -111,16 +111,21 @@ impl Tensor {
             .ok_or_else(|| format!("a value has at most {MAX_ELEMENTS} elements"))
     }
 
+    fn collect(shape: Index, elements: impl Iterator<Item = f64>) -> Result<Self, String> {
+        let (size, mut data) = (Self::size_of(shape)?, Vec::new());
+        data.try_reserve_exact(size).map_err(|_| format!("there is no memory for {size} more values; reduce axes earlier"))?;
+        data.extend(elements.take(size));
+        Ok(Self { shape, data })
+    }
+
     /// The tensor whose elements `element` gives.
     pub fn from_fn(shape: Index, element: impl FnMut(Index) -> f64) -> Result<Self, String> {
-        let mut data = Vec::with_capacity(Self::size_of(shape)?);
-        data.extend(indices(shape).map(element));
-        Ok(Self { shape, data })
+        Self::collect(shape, indices(shape).map(element))
     }
 
     /// The tensor of zeros to which these elements are added. Those outside it are left out.
     pub fn sums(shape: Index, elements: impl Iterator<Item = (Index, f64)>) -> Result<Self, String> {
-        let mut tensor = Self { shape, data: vec![0.0; Self::size_of(shape)?] };
+        let mut tensor = Self::collect(shape, std::iter::repeat(0.0))?;
         for (index, value) in
             elements.filter(|(index, _)| index.iter().zip(shape).all(|(&at, length)| at < length))
         {

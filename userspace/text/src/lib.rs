@@ -51,7 +51,8 @@ pub fn harmless(text: &str) -> String {
 pub fn suggest<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     let start = |name: &str| name.chars().take(64).collect::<String>().to_lowercase();
     let wanted = start(wanted);
-    let scored = names.into_iter().map(|name| (strsim::damerau_levenshtein(&wanted, &start(name)), name));
+    let alike = names.into_iter().filter(|name| name.len().min(64).abs_diff(wanted.len()) <= 3);
+    let scored = alike.map(|name| (strsim::damerau_levenshtein(&wanted, &start(name)), name));
     match scored.min().filter(|(distance, _)| *distance <= wanted.len().div_ceil(3).min(3)) {
         Some((_, name)) => format!(" (did you mean '{name}'?)"),
         None => String::new(),

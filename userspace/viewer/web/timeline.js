@@ -26,9 +26,10 @@ export class Timeline {
   /**
    * @param {import("./api.js").Status} status
    * @param {string} route
-   * @param {{fills?: boolean, query?: object}} [options] whether it takes all the room that there is, and more to ask
+   * @param {{fills?: boolean, shares?: boolean, query?: object}} [options] whether it takes all the room that there
+   *   is, whether it leaves what its rows cannot use, and more to ask
    */
-  constructor(status, route, { fills = false, query = {} } = {}) {
+  constructor(status, route, { fills = false, shares = false, query = {} } = {}) {
     this.isCycles = route !== "recording";
     this.whole = this.isCycles ? (status.trace?.span ?? [0, 1]) : [0, status.duration_ns ?? 1];
     this.hasWaves = this.isCycles && status.trace?.has_waves;
@@ -56,6 +57,8 @@ export class Timeline {
       if (told !== this.legend.dataset.told)
         fill(this.legend, ...legend.map(([name, text]) => swatch(name, text)), note && span("", note));
       this.legend.dataset.told = told;
+      const around = this.ruler.offsetHeight + this.legend.offsetHeight + 2;
+      if (shares && rows.length) this.element.style.maxHeight = `${layOut(rows, Infinity).height + Math.max(around, 60)}px`;
       const { placed, height } = layOut(rows, fills ? this.scroller.clientHeight : 0);
       this.tall.style.height = `${height}px`;
       [asked, this.placed, this.shown, this.width] = [key, placed, [from, to], width];

@@ -288,14 +288,17 @@ impl Counters {
             }
         });
         let definitions = sheet.definitions().to_vec();
-        let derived = definitions.into_iter().filter_map(|one| {
-            let (value, is_users) = (sheet.value(&one.name), !one.origin.is_empty());
+        let values: Vec<_> = definitions.iter().map(|one| sheet.value(&one.name)).collect();
+        // Without the sheet, a value has one owner and need not be copied.
+        drop(sheet);
+        let derived = definitions.into_iter().zip(values).filter_map(|(one, value)| {
+            let is_users = !one.origin.is_empty();
             let is_shown = if value.is_ok() { !one.name.starts_with('_') } else { is_users };
             is_shown.then(|| Plotted {
                 name: one.name,
                 line: is_users.then_some(one.line),
                 is_raw: false,
-                value: value.map(|value| value.as_ref().clone().into_owned()),
+                value: value.map(|value| std::rc::Rc::unwrap_or_clone(value).into_owned()),
             })
         });
         Ok(raw.chain(derived).collect())

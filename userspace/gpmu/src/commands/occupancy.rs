@@ -49,7 +49,9 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     );
     let (mut found, simulated) = match &arguments.input {
         Some(path) => {
-            arguments.hints.open(context, path).map(|profile| (demands(&profile), profile.simulated))?
+            let mut profile = arguments.hints.open(context, path)?;
+            crate::input::add_traced_kernels(&mut profile);
+            (demands(&profile), profile.simulated)
         }
         None => {
             let (workgroup, cu_mode) = (arguments.workgroup.unwrap_or(256), arguments.mode == Some(true));

@@ -64,8 +64,9 @@ pub(super) fn lines(ask: &Ask<'_>) -> Result<Value, String> {
         .collect();
     let (largest, rows) =
         (figures.iter().map(Figures::weight).fold(0.0, f64::max), page.clone().map(row).collect::<Vec<_>>());
+    let costliest = figures.iter().position(|one| one.weight() == largest);
     Ok(
-        json!({"total": figures.len(), "first": page.start, "largest": largest, "rows": rows, "branches": branches, "waits": waits, "chosen": ((chosen as usize) < figures.len()).then(|| row(chosen as usize))}),
+        json!({"total": figures.len(), "first": page.start, "largest": largest, "costliest": costliest, "rows": rows, "branches": branches, "waits": waits, "chosen": ((chosen as usize) < figures.len()).then(|| row(chosen as usize))}),
     )
 }
 

@@ -98,7 +98,7 @@ function row({ vaddr, text, starts, figures, pinned, stack }, index, largest) {
 
 /** The slots of the CU, above the code if there is any. @param {import("../api.js").Status} status @returns {import("../api.js").View} */
 export function unit(status) {
-  const timeline = new Timeline(status, "unit", { fills: true });
+  const timeline = new Timeline(status, "unit", { fills: true, shares: status.trace?.has_code });
   timeline.element.style.flexGrow = "1.4";
   return status.trace?.has_code ? code(status, timeline) : { element: timeline.element, timeline, update() {} };
 }
@@ -120,12 +120,12 @@ export function code(status, timeline = waveStrip(status)) {
     found.textContent = count ? `${at + 1} of ${count}` : "none";
     if (count) go({ line, file: null, pin: null });
   };
-  /** @type {number | null} */
-  let revealed = null;
+  /** @type {number | null | undefined} */
+  let revealed;
   const update = latest(async () => {
     const line = state.line;
-    /** @type {{total: number, first: number, largest: number, rows: Line[], chosen: Line | null, branches: [number, number][], waits: [number, number][]}} */
-    const { total, first, largest, rows, chosen, branches, waits } = await ask("code", {
+    /** @type {{total: number, first: number, largest: number, costliest: number, rows: Line[], chosen: Line | null, branches: [number, number][], waits: [number, number][]}} */
+    const { total, first, largest, costliest, rows, chosen, branches, waits } = await ask("code", {
       ...selection(),
       ...list.page(),
       line,
@@ -138,7 +138,8 @@ export function code(status, timeline = waveStrip(status)) {
       rows.map((one, index) => row(one, first + index, largest)),
       arrows(branches, waits),
     );
-    if (line !== revealed && line !== null && list.reveal(line)) update();
+    const wanted = line ?? (revealed === undefined ? costliest : null);
+    if (line !== revealed && wanted !== null && list.reveal(wanted)) update();
     revealed = line;
     mode.update();
     beside?.follow(chosen?.stack ?? []);

@@ -183,7 +183,7 @@ impl Reader {
                 return Ok(());
             }
             if block.len() > MAX_ROW {
-                return Err(format!("a row has over {MAX_ROW} bytes; look for a quote that is not closed"));
+                return Err(format!("it has over {MAX_ROW} bytes; look for a quote that is not closed"));
             }
         }
     }
@@ -229,13 +229,14 @@ impl Reader {
             (1..threads).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)));
             work();
         });
-        source.into_inner().unwrap_or_else(PoisonError::into_inner).2
+        let (.., row) = taker.into_inner().unwrap_or_else(PoisonError::into_inner);
+        source.into_inner().unwrap_or_else(PoisonError::into_inner).2.map_err(|why| format!("row {row}: {why}"))
     }
 
     /// Calls `take` with each row and its number, on this thread.
     pub(super) fn for_each(mut self, mut take: impl FnMut(&Row<'_>, usize)) -> Result<(), String> {
         let (mut block, mut first_row) = (Vec::new(), self.skipped + 1);
-        while self.next_block(&mut block).map(|()| !block.is_empty())? {
+        while self.next_block(&mut block).map(|()| !block.is_empty()).map_err(|why| format!("row {first_row}: {why}"))? {
             let mut row = Row::new(&block, self.separator);
             while row.advance() {
                 take(&row, first_row + row.number);
