@@ -10,6 +10,7 @@ mod metrics;
 mod output;
 mod sensors;
 mod signals;
+mod time;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

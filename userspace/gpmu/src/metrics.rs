@@ -114,8 +114,7 @@ pub(crate) struct Windows {
 
 fn window(text: &str) -> Result<(Option<String>, Duration), String> {
     let (name, ms) = text.rsplit_once('=').map_or((None, text), |(name, ms)| (Some(name.trim().into()), ms));
-    let ms = ms.trim().parse().ok().filter(|ms| (1..=LONGEST_WINDOW_MS).contains(ms));
-    Ok((name, Duration::from_millis(ms.ok_or(format!("give 1 to {LONGEST_WINDOW_MS} milliseconds"))?)))
+    Ok((name, crate::time::milliseconds(1..=LONGEST_WINDOW_MS)(ms)?))
 }
 
 impl Windows {

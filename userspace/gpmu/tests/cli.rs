@@ -3,7 +3,7 @@
 mod common;
 
 use std::path::Path;
-use common::{GPMU, column, rows, run, text};
+use common::{GPMU, column, rows, run, text, words};
 use gpmu_corpus::corpus;
 use serde_json::{Value, json};
 
@@ -164,5 +164,16 @@ fn real_apus_are_found_with_kfd_and_without() {
         );
         std::fs::remove_dir_all(sysfs.path().join("class/kfd")).unwrap();
         assert_eq!(column(&devices_in(sysfs.path()), "arch"), json!([arch]));
+    }
+}
+
+#[test]
+fn a_time_takes_a_unit() {
+    for interval in ["200", "200ms", "0.2s"] {
+        let readings = rows(&["--sim", "gfx1201", "telemetry", "-I", interval, "-n", "2"]);
+        assert!(readings[1]["time_s"].as_f64() >= Some(0.2), "{interval}");
+    }
+    for line in ["telemetry -I 0", "telemetry -I nan", "top -I 1", "record --ring 2h", "stat --window 1d"] {
+        assert!(text(&run(&words(line)).stderr).contains("give a time from"), "{line}");
     }
 }

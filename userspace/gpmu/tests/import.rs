@@ -179,6 +179,29 @@ fn a_file_gives_the_same_however_it_was_saved_or_packed() {
 }
 
 #[test]
+fn what_a_spreadsheet_adds_is_never_taken_for_data() {
+    let (tree, header) = (Tree::new(), "Dispatch_Id,Agent_Id,Kernel_Name,VGPR_Count,SGPR_Count,Counter_Name,Counter_Value,A,B\n");
+    let row = "1,1,blur,8,16,SQ_WAVES,64,1,9\n";
+    let read = |content: String| {
+        tree.write("a.csv", content);
+        let output = run(&["--format", "csv", "kernels", "--counters", &tree.at("a.csv")]);
+        (text(&output.stdout), text(&output.stderr))
+    };
+    let (clean, _) = read(format!("{header}{row}"));
+    assert!(clean.contains("sq_waves,64"), "{clean}");
+    assert_eq!(read(format!("My run,,,\n,,,\n{}{row}", header.replace('_', " "))).0, clean);
+    let (kept, said) = read(format!("{header}{row}Total,1,,8,16,,64,1,9\n"));
+    assert!(kept == clean && said.contains("row 3 is left out"), "{said}");
+    assert!(read(format!("Run,of today\n{header}{row}")).1.contains("format is unknown"));
+    for thousands in ["\"6,000\"", "6.000", "6 000"] {
+        let said = read(format!("Kernel_Name,Start_Timestamp,End_Timestamp\nblur,0,{thousands}\n")).1;
+        assert!(said.contains("is no whole number"), "{thousands}: {said}");
+    }
+    let perf = "1,,amdgpu_pmu/sq_waves/,9,100.00,,\n\"3,200\",,amdgpu_pmu/sq_waves/,9,100.00,,\n";
+    assert!(read(perf.into()).1.contains("line 2 is left out"));
+}
+
+#[test]
 fn bad_rows_are_named_and_the_rest_is_read_across_blocks() {
     let tree = Tree::new();
     let good = "KERNEL_DISPATCH,1,1,5,3,\"two\nlines\",6,30,31\n".repeat(100_000);

@@ -228,11 +228,13 @@ pub fn stats(trace: &Trace, figures: &[Figures], all: bool) -> Vec<Stat> {
         .collect()
 }
 
-/// The instructions that cost most. Where hidden cycles are known, they do not count.
+/// The instructions that cost most. Where hidden cycles are known, they do not count, in the shares too.
 pub fn costliest(trace: &Trace, figures: &[Figures], count: usize) -> Vec<Stat> {
     let mut stats = stats(trace, figures, false);
     stats.sort_by(|a, b| b.figures.exposed().total_cmp(&a.figures.exposed()));
     stats.truncate(count);
+    let whole = figures.iter().map(Figures::exposed).sum();
+    stats.iter_mut().for_each(|stat| stat.share_percent = crate::percent(stat.figures.exposed(), whole));
     stats
 }
 

@@ -13,19 +13,6 @@ use anyhow::{Context, Result, bail, ensure};
 use self::rocprof::Att;
 use self::vulkan::Vulkan;
 
-/// Reads `500ms`, `60s`, `5m` or a number of seconds.
-pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
-    let text = text.trim().to_lowercase();
-    let units = [("ms", 1e-3), ("s", 1.0), ("min", 60.0), ("m", 60.0), ("h", 3600.0), ("", 1.0)];
-    let seconds = units
-        .into_iter()
-        .find_map(|(unit, seconds)| Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * seconds));
-    seconds
-        .filter(|seconds| (1e-3..=3600.0).contains(seconds))
-        .map(Duration::from_secs_f64)
-        .ok_or("give a time from 1ms to 1h, such as 60s")
-}
-
 /// What to capture.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Thread traces, which go into a folder")]
@@ -40,7 +27,7 @@ pub(crate) struct Options {
     #[arg(long, requires = "tracer")]
     pub(crate) on_trigger: bool,
     /// How long that is
-    #[arg(long, value_name = "TIME", default_value = "2s", value_parser = duration)]
+    #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = crate::time::seconds)]
     pub(crate) window: Duration,
     /// For a program that presents: capture one frame after each SIGUSR1, which costs nothing between
     #[arg(long, requires = "vulkan")]
@@ -58,7 +45,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "MIB", requires = "tracer", value_parser = clap::value_parser!(u32).range(1..4096))]
     pub(crate) buffer: Option<u32>,
     /// Trace only the kernels that match
-    #[arg(long, value_name = "REGEX", requires = "thread_trace")]
+    #[arg(short, long, value_name = "REGEX", requires = "thread_trace")]
     pub(crate) kernel: Option<String>,
     /// The CU whose instructions are traced
     #[arg(long, value_name = "N", requires = "thread_trace")]

@@ -30,7 +30,7 @@ enum Target {
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A recording, or a profiler's file or folder
+    /// A recording, a thread trace, or a profiler's file or folder
     input: PathBuf,
     /// The file to write; or for every table, a folder that exists or ends in /
     #[arg(short, long, value_name = "PATH")]

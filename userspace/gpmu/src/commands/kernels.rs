@@ -17,7 +17,7 @@ use crate::output::{self, Cell, Format};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A recording, or a profiler's file or folder
+    /// A recording, a thread trace, or a profiler's file or folder
     input: PathBuf,
     /// Whose figures to show
     #[arg(long, value_parser = one_of([("kernel", By::Kernel), ("scope", By::Scope), ("gpu", By::Gpu)]), ignore_case = true)]

@@ -16,7 +16,7 @@ use crate::output::{self, Format, Printer};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A recording, or a profiler's file or folder
+    /// A recording, a thread trace, or a profiler's file or folder
     input: PathBuf,
     /// Write to this file; its ending, .html or .json, can choose the format
     #[arg(short, long, value_name = "FILE")]

@@ -8,6 +8,7 @@ use gpmu_uapi::now_ns;
 
 use crate::child::Run;
 use crate::context::Context;
+use crate::time;
 use crate::output::{self, Cell, Format, Printer, number, row};
 use crate::sensors::{self, Sensing};
 
@@ -28,8 +29,8 @@ pub(crate) struct Arguments {
     #[arg(short, long)]
     processes: bool,
     /// Go on, and print a reading every so many milliseconds
-    #[arg(short = 'I', long, value_name = "MS", value_parser = clap::value_parser!(u32).range(1..))]
-    interval: Option<u32>,
+    #[arg(short = 'I', long, value_name = "MS", value_parser = time::milliseconds(1..=time::LONGEST))]
+    interval: Option<Duration>,
     /// Stop after so many readings
     #[arg(short = 'n', long, value_name = "N", requires = "interval", value_parser = clap::value_parser!(u32).range(1..))]
     interval_count: Option<u32>,
@@ -95,7 +96,7 @@ fn repeat(
     mut read: impl FnMut() -> Vec<Vec<Cell>>,
 ) -> Result<()> {
     let (simulated, started) = (context.system()?.is_simulated(), Instant::now());
-    let interval = arguments.interval.map(|ms| Duration::from_millis(ms.into()));
+    let interval = arguments.interval;
     let mut run = interval.map(|_| Run::start(&[], None, false)).transpose()?;
     for count in 1.. {
         let time = row!("time_s" => interval.map(|_| started.elapsed().as_secs_f64()));
@@ -135,7 +136,7 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     if arguments.processes {
         return processes(context, arguments, printer);
     }
-    let period = arguments.interval.map_or(Duration::MAX, |ms| Duration::from_millis(ms.into()));
+    let period = arguments.interval.unwrap_or(Duration::MAX);
     let monitor = arguments.sensing.monitor(context, period)?;
     monitor.wait(PATIENCE * (1 + u32::from(arguments.sensing.pcie)));
     let reports = monitor.reports();

@@ -9,6 +9,8 @@ use crate::input::Entry;
 use crate::{Device, Doubt, Kind, Profile, Sample, SeriesKey};
 
 const PMU: &str = "amdgpu_pmu";
+/// Before an event: the time, a socket and its CPUs, the count and its unit.
+const MOST_LEADING: usize = 5;
 
 pub(super) fn is_one(head: &[u8]) -> bool {
     String::from_utf8_lossy(head).lines().any(|line| parse(line).is_some())
@@ -54,13 +56,22 @@ fn parse(line: &str) -> Option<Line> {
             percent: get("pcnt-running")?,
         });
     }
+    let has_thousands = |quoted: &str| quoted.starts_with(|c: char| c.is_ascii_digit()) && quoted.contains(',');
+    if line.split('"').skip(1).step_by(2).any(has_thousands) && !line.contains([';', '\t']) {
+        return None;
+    }
     // An event's terms have commas of their own, so the fields on each side of it are counted from there.
     let (line, separator) = (
         line.replace('"', ""),
         [';', '\t', '|', ':', ','].into_iter().find(|&separator| line.matches(separator).count() >= 4)?,
     );
     let fields: Vec<&str> = line.split(separator).map(str::trim).collect();
-    let first = fields.iter().position(|field| event(field).is_some()).filter(|&first| first >= 2)?;
+    let first = fields.iter().position(|field| event(field).is_some()).filter(|first| (2..=MOST_LEADING).contains(first))?;
+    // Other tables name our events too.
+    let (value, unit) = (number(fields[first - 2]), fields[first - 1]);
+    if (value.is_none() && !fields[first - 2].starts_with("<not")) || number(unit).is_some() {
+        return None;
+    }
     let last = if fields[first].matches('/').count() == 1 {
         first + 1 + fields[first + 1..].iter().position(|field| field.contains('/'))?
     } else {
@@ -73,12 +84,12 @@ fn parse(line: &str) -> Option<Line> {
     let time_s = number(fields[0]).filter(|_| first > 2);
     Some(Line {
         time_s,
-        value: number(fields[first - 2]),
-        simulated: fields[first - 1] == "simulated",
+        value,
+        simulated: unit == "simulated",
         pmu,
         terms,
         running_ns: after.next()?,
-        percent: after.next()?,
+        percent: after.next().filter(|&percent| percent <= 101.0)?,
     })
 }
 

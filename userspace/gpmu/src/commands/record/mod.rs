@@ -30,6 +30,7 @@ use self::rocprof::Rocprof;
 use crate::capture::rocprof::which;
 use crate::child::Run;
 use crate::context::Context;
+use crate::time;
 use crate::sensors::{self, Sensing};
 use crate::{capture, metrics, output};
 
@@ -71,8 +72,8 @@ pub(crate) struct Arguments {
     #[arg(long, conflicts_with_all = ["metrics", "events"])]
     no_counters: bool,
     /// Read the counters every so many milliseconds
-    #[arg(short = 'I', long, value_name = "MS", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=60_000))]
-    interval: u32,
+    #[arg(short = 'I', long, value_name = "MS", default_value = "10", value_parser = time::milliseconds(1..=60_000))]
+    interval: Duration,
     /// Count only on these GPUs, by the numbers of their PMUs
     #[arg(long, value_delimiter = ',', value_name = "N")]
     gpu: Vec<usize>,
@@ -190,7 +191,7 @@ impl<'a> Recorder<'a> {
             let own = plan.bundles().iter().chain(selected.bundles.iter().filter(|bundle| bundle.pmu == pmu));
             bundles.extend(own.map(|bundle| (index, bundle.clone())));
         }
-        Counters::start(source, bundles, Duration::from_millis(arguments.interval.into()), profile)
+        Counters::start(source, bundles, arguments.interval, profile)
     }
 
     /// Starts what the mode asks for, or else what can be had, and says so.

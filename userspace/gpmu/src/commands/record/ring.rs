@@ -10,13 +10,13 @@ use gpmu_profile::{Kind, Profile};
 
 use super::{Recorder, TICK};
 use crate::child::Trigger;
-use crate::{capture, output};
+use crate::output;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Flight recorder")]
 pub(super) struct Settings {
     /// Keep only so much of the counters and the telemetry, and write it on SIGUSR1, on a condition and at the end
-    #[arg(long, value_name = "TIME", value_parser = capture::duration, conflicts_with_all = ["tracer", "mode", "hosted"])]
+    #[arg(long, value_name = "SECONDS", value_parser = crate::time::seconds, conflicts_with_all = ["tracer", "mode", "hosted"])]
     pub(super) ring: Option<Duration>,
     /// The conditions: throttle, never, or a sensor and a limit, such as 'power_w>300'
     #[arg(long, value_name = "CONDITION", value_parser = condition, value_delimiter = ',', default_value = "throttle", requires = "ring")]

@@ -17,6 +17,7 @@ use gpmu_uapi::now_ns;
 use self::page::{Names, Style};
 use crate::child::Run;
 use crate::context::Context;
+use crate::time;
 use crate::metrics::{self, Windows};
 use crate::output;
 use crate::sensors::Sensing;
@@ -35,11 +36,11 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     windows: Windows,
     /// Sample the metrics every so many milliseconds
-    #[arg(long, value_name = "MS", default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(1..))]
-    sample_interval: u32,
+    #[arg(long, value_name = "MS", default_value = "10000", value_parser = time::milliseconds(1..=time::LONGEST))]
+    sample_interval: Duration,
     /// Read the sensors every so many milliseconds
-    #[arg(short = 'I', long, value_name = "MS", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
-    interval: u32,
+    #[arg(short = 'I', long, value_name = "MS", default_value = "1000", value_parser = time::milliseconds(1..=time::LONGEST))]
+    interval: Duration,
     /// Export each process's use too
     #[arg(short, long)]
     processes: bool,
@@ -115,14 +116,14 @@ fn sampler(context: &Context, arguments: &Arguments, monitor: &Monitor) -> Resul
         }
     }
     let schedule = arguments.windows.schedule(&library, &arguments.metrics, &gpus, None)?;
-    Ok(Sampler::start(source, schedule, Duration::from_millis(arguments.sample_interval.into()))?)
+    Ok(Sampler::start(source, schedule, arguments.sample_interval)?)
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let mut run = Run::start(&[], None, false)?;
     let listener = TcpListener::bind(arguments.listen)
         .with_context(|| format!("cannot listen on {}; choose another with --listen", arguments.listen))?;
-    let period = Duration::from_millis(arguments.interval.into());
+    let period = arguments.interval;
     let monitor = arguments.sensing.monitor(context, period)?;
     let sampler =
         (!arguments.metrics.is_empty()).then(|| sampler(context, arguments, &monitor)).transpose()?;

@@ -20,6 +20,7 @@ use self::report::Report;
 use super::one_of;
 use crate::child::Run;
 use crate::context::Context;
+use crate::time;
 use crate::metrics::{self, Windows};
 use crate::output::{self, Format};
 
@@ -37,8 +38,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "LEVEL", value_parser = one_of(Level::ALL.map(|level| (level.name(), level))), ignore_case = true)]
     by: Option<Level>,
     /// Print the values of each interval of this many milliseconds
-    #[arg(short = 'I', long, value_name = "MS", value_parser = clap::value_parser!(u32).range(1..))]
-    interval: Option<u32>,
+    #[arg(short = 'I', long, value_name = "MS", value_parser = time::milliseconds(1..=time::LONGEST))]
+    interval: Option<Duration>,
     /// Stop after so many intervals
     #[arg(short = 'n', long, value_name = "N", requires = "interval", conflicts_with = "command", value_parser = clap::value_parser!(u32).range(1..))]
     interval_count: Option<u32>,
@@ -128,10 +129,6 @@ impl Stat<'_> {
         }
     }
 
-    fn interval(&self) -> Option<Duration> {
-        self.arguments.interval.map(|ms| Duration::from_millis(ms.into()))
-    }
-
     fn report(&self) -> Result<Report> {
         Ok(Report::new(output::destination(self.arguments.output.as_deref())?, self.context.format()))
     }
@@ -156,7 +153,7 @@ impl Stat<'_> {
         let mut meter = Meter::start(&*self.source, &bundles, &plans)?;
         let mut report = self.report()?;
         let status = match self.arguments.repeat {
-            None => self.follow(&mut report, self.interval(), || Ok(meter.read()?))?,
+            None => self.follow(&mut report, self.arguments.interval, || Ok(meter.read()?))?,
             Some(times) => {
                 let (mut runs, mut status) = (Vec::new(), ExitCode::SUCCESS);
                 while runs.len() < times as usize && status == ExitCode::SUCCESS {
@@ -179,7 +176,7 @@ impl Stat<'_> {
             .into());
         }
         let schedule = windows.schedule(&self.library, &self.metrics, &self.gpus, *by)?;
-        let interval = self.interval().or((!command.is_empty()).then_some(SAMPLING_PERIOD));
+        let interval = self.arguments.interval.or((!command.is_empty()).then_some(SAMPLING_PERIOD));
         let (mut report, period) = (self.report()?, interval.unwrap_or(Duration::MAX));
         let sampler = Sampler::start(self.source.clone(), schedule, period)?;
         let status = match interval {

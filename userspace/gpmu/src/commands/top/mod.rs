@@ -19,6 +19,7 @@ use ratatui::crossterm::event::{self, Event, KeyCode, KeyEventKind, KeyModifiers
 use self::counters::{Counters, Wish};
 use crate::child::Run;
 use crate::context::Context;
+use crate::time;
 use crate::sensors::Sensing;
 
 /// The quantities whose history is shown, and how many readings are kept.
@@ -29,8 +30,8 @@ const RESPONSE: Duration = Duration::from_millis(100);
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// Refresh every so many milliseconds
-    #[arg(short = 'I', long, value_name = "MS", default_value_t = 500, value_parser = clap::value_parser!(u32).range(20..))]
-    interval: u32,
+    #[arg(short = 'I', long, value_name = "MS", default_value = "500", value_parser = time::milliseconds(20..=time::LONGEST))]
+    interval: Duration,
     /// Start with this GPU
     #[arg(long, value_name = "N", default_value_t = 0)]
     gpu: usize,
@@ -153,7 +154,7 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         )
         .into());
     }
-    let interval = Duration::from_millis(arguments.interval.into());
+    let interval = arguments.interval;
     context.machine()?.filter(|_| context.is_direct()).into_iter().for_each(demonstrate);
     let (monitor, mut processes) =
         (arguments.sensing.monitor(context, interval)?, arguments.sensing.processes(context)?);

@@ -172,6 +172,9 @@ impl Columns {
         if row.width() < self.width || (self.width..row.width()).any(|column| !row.bytes(column).is_empty()) {
             return Err(format!("it has {} fields, and the header {}", row.width(), self.width));
         }
+        if row.bytes(0).eq_ignore_ascii_case(b"total") && self.name != 0 {
+            return Err("it is a spreadsheet's total".into());
+        }
         let [start_ns, end_ns] = match self.times.map(|columns| times(row, columns)) {
             // Some collections of counters have no real times.
             Some(Ok([start, end])) if start == end && self.has_counters() => [0, 0],

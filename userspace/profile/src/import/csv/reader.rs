@@ -10,6 +10,7 @@ use std::sync::{Condvar, Mutex, PoisonError};
 const BLOCK: usize = 1 << 20;
 /// The longest row.
 const MAX_ROW: usize = 8 << 20;
+const SEPARATORS: &[u8] = b"|\t;,";
 const MAX_THREADS: usize = 16;
 
 /// The fields of one row.
@@ -102,17 +103,17 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Reads `Agent 4`, `4.0` or `4,0`. It refuses `4E+15`, which has lost its digits.
+/// Reads `Agent 4`, `4.0` or `4,0`. It refuses `4E+15`, which has lost its digits, and `4 000` or `4.000`.
 #[cold]
 fn dressed_integer(bytes: &[u8]) -> Option<u64> {
-    let word = std::str::from_utf8(bytes).ok()?.rsplit(' ').next()?;
+    let word = std::str::from_utf8(bytes).ok()?.trim_start_matches(|c: char| c.is_alphabetic() || c == ' ');
     let (whole, fraction) = word.split_once(['.', ',']).unwrap_or((word, ""));
-    whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
+    whole.parse().ok().filter(|_| fraction.len() != 3 && fraction.bytes().all(|digit| digit == b'0'))
 }
 
 /// A file whose header has been read.
 pub(super) struct Reader {
-    /// The names of the columns, in lower case.
+    /// The names of the columns, in lower case and with `_` for blanks.
     pub(super) header: Vec<String>,
     pub(super) separator: u8,
     /// The rows up to and with the header.
@@ -129,14 +130,14 @@ impl Reader {
         reader.next_block(&mut block)?;
         let text = block.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&block);
         let is_preamble = |line: &&[u8]| {
-            line.trim_ascii().iter().all(|byte| b",;\t".contains(byte))
-                || line.starts_with(b"sep=")
-                || line.starts_with(b"#")
+            // A title has one cell, and a header has more.
+            let cells = line.split(|byte| SEPARATORS.contains(byte)).filter(|cell| !cell.trim_ascii().is_empty());
+            cells.count() < 2 || line.starts_with(b"#")
         };
         let preamble: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').take_while(is_preamble).collect();
         let text = &text[preamble.iter().map(|line| line.len()).sum()..];
         let first = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
-        reader.separator = b"|\t;,"
+        reader.separator = SEPARATORS
             .iter()
             .copied()
             .max_by_key(|&separator| memchr::memchr_iter(separator, first).count())
@@ -144,7 +145,7 @@ impl Reader {
         let mut row = Row::new(text, reader.separator);
         row.advance();
         reader.header =
-            (0..row.width()).map(|column| row.text(column).trim_matches('"').to_lowercase()).collect();
+            (0..row.width()).map(|column| row.text(column).trim_matches('"').to_lowercase().replace(' ', "_")).collect();
         while reader.header.last().is_some_and(String::is_empty) {
             reader.header.pop();
         }
