@@ -23,6 +23,8 @@ fn analyse(study: &Study) {
     gpmu_export::flame::svg(&flame(study, &all, Stacking::Marker, true), "");
     let _ = memory::latencies(study, &all);
     for source in counters::counters(study).unwrap_or_default() {
+        let held: usize = source.tensors.iter().map(|(_, tensor)| tensor.size()).sum();
+        assert!(held < 1 << 23, "a small input takes {held} values");
         let _ = source.derive(&[]);
     }
 }
@@ -57,7 +59,8 @@ impl Code for Itself<'_> {
 
 pub(crate) fn sqtt(bytes: &[u8]) -> bool {
     let Ok(header) = gpmu_sqtt::Header::parse(bytes) else { return false };
-    let summary = gpmu_sqtt::decode(bytes, &Itself(header.generation, bytes), &mut ()).expect("it has a header");
+    let summary =
+        gpmu_sqtt::decode(bytes, &Itself(header.generation, bytes), &mut ()).expect("it has a header");
     assert!(summary.offset <= bytes.len() && summary.unplaced <= summary.events);
     // Analysis takes far longer than decoding, so only some inputs get that far.
     bytes.len() % 4 != 0 || any(bytes)
@@ -80,7 +83,8 @@ pub(crate) fn rgp_seeds() -> Vec<Vec<u8>> {
         dispatch(stream, 2000, 8, |_| {});
     });
     let (submit, counter) = ([0, 0, 0, 3 << 32, 0, 0, 0, 0, FIRST_TICK, FIRST_TICK + 400], [3, 0, 9, 36, 2]);
-    let samples = [longs(&[FIRST_TICK, FIRST_TICK + 200]), counter.map(u32::to_le_bytes).concat(), vec![5; 4]];
+    let samples =
+        [longs(&[FIRST_TICK, FIRST_TICK + 200]), counter.map(u32::to_le_bytes).concat(), vec![5; 4]];
     file.chunk(5, &[1, 24, 1, 56], &longs(&submit)).chunk(8, &[0, 40, 2, 1, 20, 4096], &samples.concat());
     vec![file.0]
 }
@@ -100,7 +104,8 @@ pub(crate) fn code(bytes: &[u8]) -> bool {
                 let address = start + at as u64;
                 assert!(object.function_at(address).is_none_or(|function| function.range.contains(&address)));
                 lines.as_ref().map(|lines| lines.stack(address));
-                generation.and_then(|generation| Instruction::decode(generation, &code[at..])?.target(address));
+                generation
+                    .and_then(|generation| Instruction::decode(generation, &code[at..])?.target(address));
             }
         }
     }
@@ -109,7 +114,8 @@ pub(crate) fn code(bytes: &[u8]) -> bool {
 
 /// An empty object for gfx942, alone and in a bundle. `make fuzz` adds compiled ones.
 pub(crate) fn code_seeds() -> Vec<Vec<u8>> {
-    let elf = [&b"\x7fELF\x02\x01\x01\x40"[..], &longs(&[0, 0x1_00e0_0003, 0, 0, 0, 0x40_0000_004c, 0])].concat();
+    let elf =
+        [&b"\x7fELF\x02\x01\x01\x40"[..], &longs(&[0, 0x1_00e0_0003, 0, 0, 0, 0x40_0000_004c, 0])].concat();
     vec![[&b"__CLANG_OFFLOAD_BUNDLE__"[..], &longs(&[1, 56, 64, 0]), &elf].concat(), elf]
 }
 

@@ -64,7 +64,8 @@ pub(crate) fn sheet_seeds() -> Vec<Vec<u8>> {
 
 pub(crate) fn events(bytes: &[u8]) -> bool {
     let Ok(groups) = syntax::parse(&String::from_utf8_lossy(bytes)) else { return false };
-    let pmus: Vec<_> = (0..).zip(devices()).map(|(index, device)| Pmu { name: PmuName(index), device }).collect();
+    let pmus: Vec<_> =
+        (0..).zip(devices()).map(|(index, device)| Pmu { name: PmuName(index), device }).collect();
     let by = Level::ALL.get(bytes.len() % 8).copied();
     let _ = Selected::new(&groups, &pmus, by).map_err(|error| error.to_string());
     true

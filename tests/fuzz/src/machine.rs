@@ -24,7 +24,10 @@ pub(crate) fn gpu_metrics(bytes: &[u8]) -> bool {
 
 pub(crate) fn gpu_metrics_seeds() -> Vec<Vec<u8>> {
     let revisions = (1..4).flat_map(|format| (0..10).map(move |content| [0, 1, format, content]));
-    revisions.map(|header| [&header[..], &[2; 252]].concat()).filter(|seed| Table::new(seed).is_ok()).collect()
+    revisions
+        .map(|header| [&header[..], &[2; 252]].concat())
+        .filter(|seed| Table::new(seed).is_ok())
+        .collect()
 }
 
 /// A small RDNA chip, and one with two XCCs.
@@ -53,8 +56,10 @@ fn counting(device: Device) -> (Ledger<Vec<Option<Account>>>, [EventId; 2]) {
 
 /// Messages, each after its length, that reach a ledger with open events one poll apart.
 pub(crate) fn protocol(bytes: &[u8]) -> bool {
-    let mut words: Vec<u64> = bytes.chunks(8).filter_map(<[u8]>::first_chunk).map(|word| u64::from_le_bytes(*word)).collect();
-    let (mut rest, (mut ledger, events), mut now, mut totals) = (&mut words[..], counting(devices()[0]), 0, [0; 2]);
+    let mut words: Vec<u64> =
+        bytes.chunks(8).filter_map(<[u8]>::first_chunk).map(|word| u64::from_le_bytes(*word)).collect();
+    let (mut rest, (mut ledger, events), mut now, mut totals) =
+        (&mut words[..], counting(devices()[0]), 0, [0; 2]);
     while let Some((length, after)) = rest.split_first_mut() {
         let message;
         (message, rest) = after.split_at_mut((*length as usize).min(after.len()));

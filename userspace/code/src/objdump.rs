@@ -76,7 +76,8 @@ fn parse(listing: &str) -> Vec<Line> {
 /// The instructions at these addresses.
 pub fn list(object: &CodeObject, range: Range<u64>) -> Result<Vec<Line>, String> {
     let file = gpmu_scratch::file().map_err(|error| error.to_string())?;
-    file.as_file().write_all(object.bytes())
+    file.as_file()
+        .write_all(object.bytes())
         .map_err(|error| format!("cannot write {}: {error}", file.path().display()))?;
     let options = [
         format!("--mcpu={}", object.chip),

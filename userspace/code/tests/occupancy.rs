@@ -39,7 +39,8 @@ fn it_equals_llvms_on_every_compiled_kernel_and_each_saving_is_just_enough() {
 
 #[test]
 fn every_chip_of_the_driver_has_its_code_objects_read() {
-    let named: Vec<_> = (0..=u8::MAX).filter_map(|number| gpmu_code::CodeObject::chip_of(&[number; 64])).collect();
+    let named: Vec<_> =
+        (0..=u8::MAX).filter_map(|number| gpmu_code::CodeObject::chip_of(&[number; 64])).collect();
     for chip in pmu_core::chip::CHIPS.iter().map(ToString::to_string) {
         assert!(named.contains(&&*chip), "add {chip} to MACHINES");
         assert!(occupancy(&chip, &Resources { workgroup: 64, ..Resources::default() }).is_ok(), "{chip}");

@@ -22,7 +22,8 @@ pub(crate) fn clean_up_on_them() -> io::Result<()> {
     let mut caught = Signals::new(ending())?;
     let watch = move || {
         for signal in caught.forever().filter(|_| !TAKEN_OVER.load(Ordering::Relaxed)) {
-            let _ = gpmu_scratch::remove_all_and_then(|| signal_hook::low_level::emulate_default_handler(signal));
+            let _ =
+                gpmu_scratch::remove_all_and_then(|| signal_hook::low_level::emulate_default_handler(signal));
         }
     };
     std::thread::Builder::new().spawn(watch).map(drop)

@@ -115,8 +115,7 @@ fn thread_trace_runs_rocprofv3_around_the_program_or_attaches_it() {
     signal(&gpmu, Signal::SIGUSR1);
     let (pid, attached) = eventually("rocprofv3", || {
         let pid = read(&tree, "server.pid").strip_suffix(" 1\n").map(String::from);
-        pid.zip(Some(read(&tree, "rocprofv3.arguments")))
-            .filter(|(_, said)| said.starts_with("--attach"))
+        pid.zip(Some(read(&tree, "rocprofv3.arguments"))).filter(|(_, said)| said.starts_with("--attach"))
     });
     assert!(
         attached.starts_with(&format!("--attach\n{pid}\n--attach-duration-msec\n1500\n--att\n")),

@@ -2,10 +2,10 @@
 
 mod common;
 
-use std::path::Path;
 use common::{GPMU, column, rows, run, text, words};
 use gpmu_corpus::corpus;
 use serde_json::{Value, json};
+use std::path::Path;
 
 #[test]
 fn stat_by_engine_is_exact_and_labelled() {

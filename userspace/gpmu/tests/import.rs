@@ -180,7 +180,10 @@ fn a_file_gives_the_same_however_it_was_saved_or_packed() {
 
 #[test]
 fn what_a_spreadsheet_adds_is_never_taken_for_data() {
-    let (tree, header) = (Tree::new(), "Dispatch_Id,Agent_Id,Kernel_Name,VGPR_Count,SGPR_Count,Counter_Name,Counter_Value,A,B\n");
+    let (tree, header) = (
+        Tree::new(),
+        "Dispatch_Id,Agent_Id,Kernel_Name,VGPR_Count,SGPR_Count,Counter_Name,Counter_Value,A,B\n",
+    );
     let row = "1,1,blur,8,16,SQ_WAVES,64,1,9\n";
     let read = |content: String| {
         tree.write("a.csv", content);

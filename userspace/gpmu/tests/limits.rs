@@ -52,10 +52,18 @@ fn archives_and_bundles_do_not_expand_without_bound() {
     check(&[
         ("gpmu report input", bomb.clone(), "expands to over 200 times"),
         ("cat input | gpmu report /dev/stdin", bomb, "expands to over 200 times"),
-        ("gpmu report input", (0..5).fold(KERNELS.into(), |inner: Vec<u8>, _| gzip(&inner)), "nested too deep"),
+        (
+            "gpmu report input",
+            (0..5).fold(KERNELS.into(), |inner: Vec<u8>, _| gzip(&inner)),
+            "nested too deep",
+        ),
         ("gpmu report input", gzip(&folder.as_bytes().repeat(1000)).repeat(201), "at most 200000 files"),
         ("gpmu report input", bundle, "at most 536870912 bytes"),
-        ("gpmu report input", [KERNELS.as_bytes(), b"\"", &vec![b'a'; 9 << 20]].concat(), "row 3: it has over 8388608 bytes"),
+        (
+            "gpmu report input",
+            [KERNELS.as_bytes(), b"\"", &vec![b'a'; 9 << 20]].concat(),
+            "row 3: it has over 8388608 bytes",
+        ),
         ("gpmu report /dev/zero", vec![], "it is a device"),
     ]);
 }
@@ -63,7 +71,8 @@ fn archives_and_bundles_do_not_expand_without_bound() {
 #[test]
 fn a_name_in_an_archive_is_never_a_path() {
     let outside = Tree::new();
-    let (mut zip, mut tar) = (zip::ZipWriter::new(std::io::Cursor::new(Vec::new())), tar::Builder::new(Vec::new()));
+    let (mut zip, mut tar) =
+        (zip::ZipWriter::new(std::io::Cursor::new(Vec::new())), tar::Builder::new(Vec::new()));
     let mut header = tar::Header::new_ustar();
     header.set_entry_type(tar::EntryType::Symlink);
     header.set_size(0);
@@ -85,7 +94,8 @@ fn a_name_in_an_archive_is_never_a_path() {
 
 #[test]
 fn settings_events_and_expressions_have_their_limits() {
-    let (explain, stat) = ("gpmu explain --arch gfx1201 \"$(cat input)\"", "gpmu --sim gfx1201 stat -e \"$(cat input)\" true");
+    let (explain, stat) =
+        ("gpmu explain --arch gfx1201 \"$(cat input)\"", "gpmu --sim gfx1201 stat -e \"$(cat input)\" true");
     let derived = "gpmu trace counters sample --derived input";
     let lines = |count, line: fn(usize) -> String| (0..count).map(line).collect::<String>().into_bytes();
     check(&[
@@ -99,6 +109,10 @@ fn settings_events_and_expressions_have_their_limits() {
         (derived, lines(1001, |n| format!("a{n} := 1\n")), "at most 1000"),
         (derived, lines(100, |n| format!("a{n} := a{}\n", n + 1)), "at most 64 deep"),
         (derived, "a := linear(1e12)".into(), "a value has at most"),
-        (derived, lines(900, |n| format!("a{n} := linear(33000000) * linear(33000000)\n")), "reduce axes earlier"),
+        (
+            derived,
+            lines(900, |n| format!("a{n} := linear(33000000) * linear(33000000)\n")),
+            "reduce axes earlier",
+        ),
     ]);
 }

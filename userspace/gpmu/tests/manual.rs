@@ -39,7 +39,10 @@ fn every_gpmu_command_works_as_it_is_written() {
     given.script("bin/gpmu", SIMULATED);
     given.script(
         "files/program",
-        &format!("[ -z \"$MESA_VK_TRACE\" ] || exec {radv} {} 2\n[ -z \"$GPMU_SIM\" ] || gpmu sim app", capture.display()),
+        &format!(
+            "[ -z \"$MESA_VK_TRACE\" ] || exec {radv} {} 2\n[ -z \"$GPMU_SIM\" ] || gpmu sim app",
+            capture.display()
+        ),
     );
     let (files, source) = (given.at("files"), checkout("userspace/gpmu/tests/data/kernels.hip"));
     let flags = "-x hip -nogpulib -nogpuinc -O2 --cuda-device-only --offload-arch=gfx942";
@@ -70,7 +73,10 @@ fn every_gpmu_command_works_as_it_is_written() {
                 .output()
                 .unwrap();
             match NEEDS.iter().find(|(start, _)| line.starts_with(start)) {
-                Some((_, why)) => assert!(!text(&output.stderr).contains("Usage:") && text(&output.stderr).contains(why), "{line}: {output:?}"),
+                Some((_, why)) => assert!(
+                    !text(&output.stderr).contains("Usage:") && text(&output.stderr).contains(why),
+                    "{line}: {output:?}"
+                ),
                 None => assert!(output.status.success(), "{line}: {}", text(&output.stderr)),
             }
             ran += 1;
@@ -90,7 +96,10 @@ fn every_link_leads_somewhere() {
             let (path, wanted) = link.split_once('#').unwrap_or((link, ""));
             let target = if path.is_empty() { file.clone() } else { file.with_file_name(path) };
             let content = text(&std::fs::read(target).unwrap_or_else(|_| panic!("{file:?}: {link}")));
-            assert!(wanted.is_empty() || content.lines().filter_map(anchor).any(|own| own == wanted), "{file:?}: {link}");
+            assert!(
+                wanted.is_empty() || content.lines().filter_map(anchor).any(|own| own == wanted),
+                "{file:?}: {link}"
+            );
         }
     }
 }

@@ -73,7 +73,8 @@ fn mesas_files_give_what_their_raw_captures_do() {
 #[test]
 fn occupancy_comes_from_the_pipelines_registers_and_the_traced_workgroup() {
     let (corpus, tree, key) = (corpus!(), Tree::new(), b".vgpr_count");
-    let mut file = std::fs::read(corpus.path("traces/rgp_repacked/gfx1201_tinygrad_reduce_run1.nocode.rgp")).unwrap();
+    let mut file =
+        std::fs::read(corpus.path("traces/rgp_repacked/gfx1201_tinygrad_reduce_run1.nocode.rgp")).unwrap();
     let at = file.windows(key.len()).position(|bytes| bytes == key).unwrap() + key.len();
     file[at] = 120;
     tree.write("a.rgp", file);
@@ -159,10 +160,10 @@ fn a_stream_whose_clocks_cannot_be_true_is_rejected_and_the_rest_is_kept() {
         // Two samples of one raw counter.
         let record = [3, 0, 9, 36, 2].map(u32::to_le_bytes).concat();
         file.chunk(
-                8,
-                &[0, 40, 2, 1, 20, 4096],
-                &[longs(&[FIRST_TICK, FIRST_TICK + 200]), record, vec![5, 0, 0, 1]].concat(),
-            );
+            8,
+            &[0, 40, 2, 1, 20, 4096],
+            &[longs(&[FIRST_TICK, FIRST_TICK + 200]), record, vec![5, 0, 0, 1]].concat(),
+        );
         let file = save(&file, &tree);
         assert!(said(&format!("trace waves {file}")).contains(reason), "{reason}");
         assert_eq!(column(&ask(&format!("trace waves {file}")), "se"), json!([0]));

@@ -60,7 +60,10 @@ fn a_signal_ends_an_analysis_and_removes_what_it_has_unpacked() {
         eventually("a temporary folder", || (files(&temporary) > 0).then_some(()));
         kill(Pid::from_raw(child.id() as i32), signal).unwrap();
         let output = child.wait_with_output().unwrap();
-        assert_eq!((output.status.signal(), text(&output.stderr), files(&temporary)), (Some(signal as i32), String::new(), 0));
+        assert_eq!(
+            (output.status.signal(), text(&output.stderr), files(&temporary)),
+            (Some(signal as i32), String::new(), 0)
+        );
     }
 }
 

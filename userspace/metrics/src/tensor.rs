@@ -113,7 +113,8 @@ impl Tensor {
 
     fn collect(shape: Index, elements: impl Iterator<Item = f64>) -> Result<Self, String> {
         let (size, mut data) = (Self::size_of(shape)?, Vec::new());
-        data.try_reserve_exact(size).map_err(|_| format!("there is no memory for {size} more values; reduce axes earlier"))?;
+        data.try_reserve_exact(size)
+            .map_err(|_| format!("there is no memory for {size} more values; reduce axes earlier"))?;
         data.extend(elements.take(size));
         Ok(Self { shape, data })
     }

@@ -203,7 +203,9 @@ impl Input {
             let (file, size) = match metadata.file_type() {
                 kind if kind.is_file() => (path.into(), metadata.len()),
                 kind if kind.is_fifo() && depth == 0 => self.drain(path)?,
-                _ if depth == 0 => return Err(io::Error::other("it is a device; name a file, a folder or a pipe")),
+                _ if depth == 0 => {
+                    return Err(io::Error::other("it is a device; name a file, a folder or a pipe"));
+                }
                 _ => return Ok(()),
             };
             self.allowance = self.allowance.saturating_add(size.saturating_mul(MAX_RATIO));

@@ -80,7 +80,10 @@ fn in_temporary_folder<T: AsRef<Path>>(
     make: impl FnOnce(&Builder<'_, '_>) -> io::Result<T>,
 ) -> io::Result<Temporary<T>> {
     Temporary::new(|| make(Builder::new().prefix("gpmu-"))).map_err(|error| {
-        io::Error::new(error.kind(), format!("cannot make a temporary file: {error}; set TMPDIR to another folder"))
+        io::Error::new(
+            error.kind(),
+            format!("cannot make a temporary file: {error}; set TMPDIR to another folder"),
+        )
     })
 }
 

@@ -58,7 +58,8 @@ export class Timeline {
         fill(this.legend, ...legend.map(([name, text]) => swatch(name, text)), note && span("", note));
       this.legend.dataset.told = told;
       const around = this.ruler.offsetHeight + this.legend.offsetHeight + 2;
-      if (shares && rows.length) this.element.style.maxHeight = `${layOut(rows, Infinity).height + Math.max(around, 60)}px`;
+      if (shares && rows.length)
+        this.element.style.maxHeight = `${layOut(rows, Infinity).height + Math.max(around, 60)}px`;
       const { placed, height } = layOut(rows, fills ? this.scroller.clientHeight : 0);
       this.tall.style.height = `${height}px`;
       [asked, this.placed, this.shown, this.width] = [key, placed, [from, to], width];

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use gpmu_metrics::Error;
 use gpmu_metrics::sheet::Sheet;
-use gpmu_metrics::tensor::{Axis, Fold, Index, Tensor};
+use gpmu_metrics::tensor::{Axis, Fold, Index, MAX_ELEMENTS, Tensor};
 use gpmu_profile::trace::{Spm, Trace};
 use gpmu_sqtt::Generation;
 
@@ -16,6 +16,9 @@ pub const BUILT_IN: &str = include_str!("activity.txt");
 const CLOCKS: [&str; 2] = ["SCLOCK", "RCLOCK"];
 /// A sample stands for at most so many that were merged.
 const MAX_MERGED: f64 = 16.0;
+/// A grid of perfmons may have so many cells, and so many more for each value that was sent.
+const ALWAYS_ALLOWED: usize = 1 << 18;
+const MAX_SPARSITY: usize = 512;
 
 /// The counters of one source, on one grid.
 #[derive(Clone, Debug, Default)]
@@ -69,6 +72,14 @@ fn perfmons(trace: &Trace) -> Result<Option<Counters>, String> {
         std::array::from_fn(|axis| size[axis].max(index(se, sample)[axis] + 1))
     });
     let count = 4 * samples().map(|(_, sample)| usize::from(sample.bank & 3) + 1).max().unwrap_or(0);
+    let cells = size.iter().fold(count, |cells, &length| cells.saturating_mul(length));
+    let present = 4 * samples().count();
+    if cells > (ALWAYS_ALLOWED + MAX_SPARSITY * present).min(2 * MAX_ELEMENTS) {
+        return Err(format!(
+            "its {present} perfmon values are spread over {cells} places in time and on the GPU, which is too many; \
+             capture a shorter kernel or fewer engines, or see them with 'gpmu trace counters --raw'"
+        ));
+    }
     let mut tensors = Vec::new();
     for counter in
         0..if trace.counter_names.is_empty() { count } else { count.min(trace.counter_names.len()) }

@@ -8,9 +8,9 @@ use gpmu_uapi::now_ns;
 
 use crate::child::Run;
 use crate::context::Context;
-use crate::time;
 use crate::output::{self, Cell, Format, Printer, number, row};
 use crate::sensors::{self, Sensing};
+use crate::time;
 
 const PATIENCE: Duration = Duration::from_secs(1);
 /// How long processes are watched for, to tell how busy they are.

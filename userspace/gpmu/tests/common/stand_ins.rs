@@ -21,4 +21,3 @@ while [ $# -gt 0 ] && [ "$1" != -- ]; do [ "$1" != -d ] || out=$2; [ "$1" != --k
     );
     tree.script("rocprofv3", &script)
 }
-

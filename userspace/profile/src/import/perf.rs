@@ -56,7 +56,8 @@ fn parse(line: &str) -> Option<Line> {
             percent: get("pcnt-running")?,
         });
     }
-    let has_thousands = |quoted: &str| quoted.starts_with(|c: char| c.is_ascii_digit()) && quoted.contains(',');
+    let has_thousands =
+        |quoted: &str| quoted.starts_with(|c: char| c.is_ascii_digit()) && quoted.contains(',');
     if line.split('"').skip(1).step_by(2).any(has_thousands) && !line.contains([';', '\t']) {
         return None;
     }
@@ -66,7 +67,10 @@ fn parse(line: &str) -> Option<Line> {
         [';', '\t', '|', ':', ','].into_iter().find(|&separator| line.matches(separator).count() >= 4)?,
     );
     let fields: Vec<&str> = line.split(separator).map(str::trim).collect();
-    let first = fields.iter().position(|field| event(field).is_some()).filter(|first| (2..=MOST_LEADING).contains(first))?;
+    let first = fields
+        .iter()
+        .position(|field| event(field).is_some())
+        .filter(|first| (2..=MOST_LEADING).contains(first))?;
     // Other tables name our events too.
     let (value, unit) = (number(fields[first - 2]), fields[first - 1]);
     if (value.is_none() && !fields[first - 2].starts_with("<not")) || number(unit).is_some() {

@@ -176,7 +176,11 @@ impl Writer {
     }
 
     /// Fills a new file under another name, and then gives it this one.
-    fn publish(path: &Path, replace: bool, fill: impl FnOnce(Self) -> Result<(), Error>) -> Result<(), Error> {
+    fn publish(
+        path: &Path,
+        replace: bool,
+        fill: impl FnOnce(Self) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         if !replace && path.symlink_metadata().is_ok() {
             return Err(Error::new(path, "it exists; name another with -o, or add --force"));
         }

@@ -70,6 +70,8 @@ pub fn dispatch(stream: &mut Encoder, time: u64, call: u32, body: impl FnOnce(&m
 pub fn label(stream: &mut Encoder, kind: u32, name: &str) {
     let bytes = [name.as_bytes(), &[0; 3][..name.len().next_multiple_of(4) - name.len()]].concat();
     stream.user_data(5 | (kind << 12)).user_data(bytes.len() as u32);
-    bytes.chunks(4).filter_map(<[u8]>::first_chunk).for_each(|word| _ = stream.user_data(u32::from_le_bytes(*word)));
+    bytes
+        .chunks(4)
+        .filter_map(<[u8]>::first_chunk)
+        .for_each(|word| _ = stream.user_data(u32::from_le_bytes(*word)));
 }
-

@@ -30,8 +30,8 @@ use self::rocprof::Rocprof;
 use crate::capture::rocprof::which;
 use crate::child::Run;
 use crate::context::Context;
-use crate::time;
 use crate::sensors::{self, Sensing};
+use crate::time;
 use crate::{capture, metrics, output};
 
 /// How often sensors are read, and how often the file is brought up to date.

@@ -17,10 +17,10 @@ use gpmu_uapi::now_ns;
 use self::page::{Names, Style};
 use crate::child::Run;
 use crate::context::Context;
-use crate::time;
 use crate::metrics::{self, Windows};
 use crate::output;
 use crate::sensors::Sensing;
+use crate::time;
 
 /// How long the first readings are waited for, before the first scrape is answered.
 const HEAD_START: Duration = Duration::from_millis(250);

@@ -20,9 +20,9 @@ use self::report::Report;
 use super::one_of;
 use crate::child::Run;
 use crate::context::Context;
-use crate::time;
 use crate::metrics::{self, Windows};
 use crate::output::{self, Format};
+use crate::time;
 
 const SAMPLING_PERIOD: Duration = Duration::from_secs(1);
 

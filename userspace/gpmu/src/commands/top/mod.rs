@@ -19,8 +19,8 @@ use ratatui::crossterm::event::{self, Event, KeyCode, KeyEventKind, KeyModifiers
 use self::counters::{Counters, Wish};
 use crate::child::Run;
 use crate::context::Context;
-use crate::time;
 use crate::sensors::Sensing;
+use crate::time;
 
 /// The quantities whose history is shown, and how many readings are kept.
 const HISTORIES: [Quantity; 3] = [Quantity::Busy, Quantity::Power, Quantity::Junction];

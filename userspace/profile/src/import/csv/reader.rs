@@ -131,7 +131,8 @@ impl Reader {
         let text = block.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&block);
         let is_preamble = |line: &&[u8]| {
             // A title has one cell, and a header has more.
-            let cells = line.split(|byte| SEPARATORS.contains(byte)).filter(|cell| !cell.trim_ascii().is_empty());
+            let cells =
+                line.split(|byte| SEPARATORS.contains(byte)).filter(|cell| !cell.trim_ascii().is_empty());
             cells.count() < 2 || line.starts_with(b"#")
         };
         let preamble: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').take_while(is_preamble).collect();
@@ -144,8 +145,9 @@ impl Reader {
             .unwrap_or(b',');
         let mut row = Row::new(text, reader.separator);
         row.advance();
-        reader.header =
-            (0..row.width()).map(|column| row.text(column).trim_matches('"').to_lowercase().replace(' ', "_")).collect();
+        reader.header = (0..row.width())
+            .map(|column| row.text(column).trim_matches('"').to_lowercase().replace(' ', "_"))
+            .collect();
         while reader.header.last().is_some_and(String::is_empty) {
             reader.header.pop();
         }
@@ -231,13 +233,21 @@ impl Reader {
             work();
         });
         let (.., row) = taker.into_inner().unwrap_or_else(PoisonError::into_inner);
-        source.into_inner().unwrap_or_else(PoisonError::into_inner).2.map_err(|why| format!("row {row}: {why}"))
+        source
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
+            .2
+            .map_err(|why| format!("row {row}: {why}"))
     }
 
     /// Calls `take` with each row and its number, on this thread.
     pub(super) fn for_each(mut self, mut take: impl FnMut(&Row<'_>, usize)) -> Result<(), String> {
         let (mut block, mut first_row) = (Vec::new(), self.skipped + 1);
-        while self.next_block(&mut block).map(|()| !block.is_empty()).map_err(|why| format!("row {first_row}: {why}"))? {
+        while self
+            .next_block(&mut block)
+            .map(|()| !block.is_empty())
+            .map_err(|why| format!("row {first_row}: {why}"))?
+        {
             let mut row = Row::new(&block, self.separator);
             while row.advance() {
                 take(&row, first_row + row.number);
