@@ -32,7 +32,7 @@ step() {
     shift
     log=$(mktemp)
     say "$title"
-    "$@" >"$log" 2>&1 </dev/null &
+    IN_STEP=1 "$@" >>"$log" 2>&1 </dev/null &
     pid=$!
     # A background job of a script ignores Ctrl-C, so pass it on.
     trap 'kill "$pid" 2>/dev/null; rm -f "$log"; exit 130' INT TERM
@@ -51,11 +51,13 @@ step() {
     rm -f "$log"
 }
 
-# together COMMAND...: runs functions at once, shows the output of each when it ends, and fails if any does.
+# together COMMAND...: runs functions at once, and fails if any does. The output of each is shown
+# when it ends, or within a `step` as it comes.
 together() {
     local name pid pids=() status=0
     for name in "$@"; do
         (
+            [ -z "${IN_STEP:-}" ] || { "$name" </dev/null; exit; }
             log=$(mktemp)
             trap 'cat "$log"; rm -f "$log"' EXIT
             "$name" >"$log" 2>&1 </dev/null
