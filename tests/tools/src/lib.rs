@@ -1,7 +1,7 @@
 //! What the benchmarks share.
 
 use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
@@ -20,18 +20,20 @@ pub struct Cost {
 fn once(command: &mut Command) -> Result<Cost> {
     let (out, start) = (tempfile::NamedTempFile::new()?, Instant::now());
     let mut child = command.stdout(out.reopen()?).stdin(Stdio::null()).spawn()?;
-    let (process, mut peak, mut heap) = (procfs::process::Process::new(child.id() as i32)?, 0, 0);
-    let status = loop {
-        if let Some(status) = child.try_wait()? {
-            break status;
+    let (process, (ended, end)) = (procfs::process::Process::new(child.id() as i32)?, std::sync::mpsc::channel());
+    std::thread::spawn(move || ended.send((child.wait(), start.elapsed().as_secs_f64())));
+    let (mut peak, mut heap) = (0, 0);
+    let (status, seconds) = loop {
+        // Looking takes time from the core that is measured, so it is done less often as a run goes on.
+        if let Ok((status, seconds)) = end.recv_timeout((start.elapsed() / 32).clamp(Duration::from_millis(2), Duration::from_millis(10))) {
+            break (status?, seconds);
         }
         if let Ok(status) = process.status() {
             (peak, heap) = (peak.max(status.vmhwm.unwrap_or(0)), heap.max(status.rssanon.unwrap_or(0)));
         }
-        std::thread::sleep(std::time::Duration::from_millis(2));
     };
     ensure!(status.success(), "{command:?} failed");
-    let (seconds, output) = (start.elapsed().as_secs_f64(), std::fs::read_to_string(out.path())?);
+    let output = std::fs::read_to_string(out.path())?;
     Ok(Cost { seconds, peak_mib: peak as f64 / 1024.0, heap_mib: heap as f64 / 1024.0, output })
 }
 

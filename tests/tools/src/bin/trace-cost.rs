@@ -15,6 +15,7 @@ use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;
 
 const MB: usize = 1_000_000;
+const ROUNDS: usize = 7;
 /// A capture, its run, and its engine with the most instructions.
 const STREAMS: [(&str, u32); 3] =
     [("gfx950_aiter_fp4_gemm", 20), ("gfx1100_tinygrad_gemm3", 3), ("gfx1201_tinygrad_handwritten_loop", 1)];
@@ -77,18 +78,13 @@ fn amd(library: &str, stream: &[u8], code: &HashMap<Pc, (String, u64)>) -> Resul
             c"rocprof_trace_decoder_parse_data".as_ptr(),
         ))
     };
-    let (parse, mut best) = (parse.context("that is not AMD's decoder")?, (f64::MAX, 0));
-    for _ in 0..3 {
-        let (mut state, start) = (
-            Decoding { stream: Some(stream.into()), given: Vec::new(), code: code.clone(), events: 0 },
-            Instant::now(),
-        );
-        // SAFETY: The callbacks have the signatures in its header, and the state outlives the call.
-        let status = unsafe { parse(give as _, take as _, disassemble as _, &mut state) };
-        ensure!(status == 0, "AMD's decoder failed");
-        best = (best.0.min(start.elapsed().as_secs_f64()), state.events);
-    }
-    Ok(best)
+    let parse = parse.context("that is not AMD's decoder")?;
+    let mut state = Decoding { stream: Some(stream.into()), given: Vec::new(), code: code.clone(), events: 0 };
+    let start = Instant::now();
+    // SAFETY: The callbacks have the signatures in its header, and the state outlives the call.
+    let status = unsafe { parse(give as _, take as _, disassemble as _, &mut state) };
+    ensure!(status == 0, "AMD's decoder failed");
+    Ok((start.elapsed().as_secs_f64(), state.events))
 }
 
 fn write(folder: &Path, se: u32, stream: &[u8], copies: usize) -> Result<()> {
@@ -128,7 +124,7 @@ fn measure(corpus: &Corpus, gpmu: &str, directory: &str, (capture, run): (&str, 
     }
     write(folder.path(), 0, &stream, copies)?;
     let stats = |runs| {
-        best_of(runs, Command::new(gpmu).args(["--format", "csv", "trace", "stats"]).arg(folder.path()))
+        best_of(runs, Command::new(gpmu).args(["--format", "csv", "trace", "stats"]).arg(folder.path()).stderr(std::process::Stdio::null()))
     };
     let (all_cores, mut one_core) = (sched_getaffinity(Pid::from_raw(0))?, CpuSet::new());
     one_core.set((0..CpuSet::count()).find(|&cpu| all_cores.is_set(cpu).unwrap_or(false)).unwrap_or(0))?;
@@ -162,15 +158,21 @@ fn measure(corpus: &Corpus, gpmu: &str, directory: &str, (capture, run): (&str, 
                 [pc, Pc { address: base + pc.address, object: 0 }].map(|pc| (pc, instruction.clone())),
             );
         }
-        let (seconds, theirs) =
-            amd(&library, &std::fs::read(folder.path().join("0_0_shader_engine_0_1.att"))?, &code)?;
-        ensure!(theirs == events, "AMD's decoder found {theirs} events");
+        // A machine's speed drifts, so the two take turns.
+        let (joined, mut ratios, mut best) = (std::fs::read(folder.path().join("0_0_shader_engine_0_1.att"))?, Vec::new(), f64::MAX);
+        for _ in 0..ROUNDS {
+            let (seconds, theirs) = amd(&library, &joined, &code)?;
+            ensure!(theirs == events, "AMD's decoder found {theirs} events");
+            ratios.push(seconds / stats(1)?.seconds);
+            best = best.min(seconds);
+        }
+        ratios.sort_by(f64::total_cmp);
+        let (least, median, most) = (ratios[0], ratios[ROUNDS / 2], ratios[ROUNDS - 1]);
         println!(
-            "  AMD's decoder: {seconds:.3} s, {:.0} MB/s; gpmu is {:.1} times as fast (target 4)",
-            size / seconds,
-            seconds / ours.seconds
+            "  AMD's decoder: {best:.3} s, {:.0} MB/s; gpmu is {median:.1} times as fast ({least:.1} to {most:.1}; target 4)",
+            size / best
         );
-        met &= seconds >= 4.0 * ours.seconds;
+        met &= median >= 4.0;
     }
     sched_setaffinity(Pid::from_raw(0), &all_cores)?;
     write(folder.path(), 1, &stream, copies)?;

@@ -1,8 +1,11 @@
 //! Tables with a row for each dispatch, or for each dispatch and counter.
 
+use std::ops::RangeInclusive;
+
 use foldhash::HashMap;
 
-use super::reader::{Reader, Row};
+use super::reader::Reader;
+use super::row::Row;
 use super::{END, START, left_out, times};
 use crate::import::run::{Counted, Run, counter_name};
 use crate::input::Entry;
@@ -80,6 +83,11 @@ pub(super) fn has_counters(reader: &Reader) -> bool {
     reader.column(LONG[0]).is_some() || !wide(reader).is_empty()
 }
 
+#[inline(always)]
+fn number(row: &Row<'_>, column: Option<usize>) -> Option<u32> {
+    row.integer(column?).map(|value| value.min(u32::MAX.into()) as u32)
+}
+
 type Numbers = [Option<u32>; LAUNCH.len()];
 
 /// What one thread has seen. Each list is followed by the profile's indices of those that have been taken.
@@ -88,7 +96,9 @@ struct Seen {
     texts: HashMap<Vec<u8>, u32>,
     new_texts: Vec<String>,
     names: Vec<Name>,
-    shapes: HashMap<(u32, Numbers), u32>,
+    /// By the text of a launch's columns, which is quicker to look up than to read.
+    shapes: HashMap<Box<[u8]>, u32>,
+    key: Vec<u8>,
     new_shapes: Vec<(u32, Numbers)>,
     launches: Vec<u32>,
 }
@@ -103,10 +113,16 @@ impl Seen {
         })
     }
 
-    fn shape(&mut self, shape: (u32, Numbers)) -> u32 {
-        let next = self.shapes.len() as u32;
-        *self.shapes.entry(shape).or_insert_with(|| {
-            self.new_shapes.push(shape);
+    fn shape(&mut self, row: &Row<'_>, columns: &Columns) -> u32 {
+        self.key.clear();
+        for span in columns.of_launch.iter().map(|columns| row.span(columns)) {
+            self.key.extend_from_slice(span);
+            self.key.extend_from_slice(&(span.len() as u32).to_le_bytes());
+        }
+        self.shapes.get(&self.key[..]).copied().unwrap_or_else(|| {
+            let (next, name) = (self.shapes.len() as u32, self.text(row, columns.name));
+            self.new_shapes.push((name, columns.launch.map(|column| number(row, column))));
+            self.shapes.insert(self.key[..].into(), next);
             next
         })
     }
@@ -158,6 +174,8 @@ struct Columns {
     times: Option<[usize; 2]>,
     launched: Option<usize>,
     launch: [Option<usize>; LAUNCH.len()],
+    /// Those and the name, in runs of neighbours.
+    of_launch: Vec<RangeInclusive<usize>>,
     dispatch: [Option<usize>; DISPATCH.len()],
     long: Option<(usize, usize)>,
     wide: Vec<usize>,
@@ -184,8 +202,6 @@ impl Columns {
             }
             times => times.transpose()?.unwrap_or_default(),
         };
-        let number =
-            |column: Option<usize>| row.integer(column?).map(|value| value.min(u32::MAX.into()) as u32);
         if let Some((name, value)) = self.long {
             let value = row.real(value).ok_or_else(|| format!("{:?} is no number", row.text(value)))?;
             block.values.push(vec![(seen.text(row, name), value)]);
@@ -197,9 +213,9 @@ impl Columns {
                     .collect(),
             );
         }
-        let (name, [id, correlation, x, y, z]) = (seen.text(row, self.name), self.dispatch.map(number));
-        let (launch, grid) =
-            (seen.shape((name, self.launch.map(number))), [x.unwrap_or(0), y.unwrap_or(1), z.unwrap_or(1)]);
+        let at = |index: usize| number(row, self.dispatch[index]);
+        let (id, correlation, launch) = (at(0), at(1), seen.shape(row, self));
+        let grid = [at(2).unwrap_or(0), at(3).unwrap_or(1), at(4).unwrap_or(1)];
         let (id, correlation) = (id.or(correlation).unwrap_or(0), correlation.unwrap_or(0));
         block.dispatches.push(Dispatch { start_ns, end_ns, launch, id, correlation, grid });
         block.launched_ns.extend(self.launched.map(|column| row.integer(column).unwrap_or(0)));
@@ -218,12 +234,16 @@ impl Columns {
 }
 
 pub(super) fn import(run: &mut Run, entry: &Entry, reader: Reader) -> Result<(), String> {
+    let (name, launch) = (reader.column(NAME).unwrap_or_default(), LAUNCH.map(|names| reader.column(names)));
+    let mut of_launch: Vec<usize> = launch.into_iter().flatten().chain([name]).collect();
+    of_launch.sort_unstable();
     let mut columns = Columns {
         width: reader.header.len(),
-        name: reader.column(NAME).unwrap_or_default(),
+        name,
         times: reader.column(START).zip(reader.column(END)).map(Into::into),
         launched: reader.column(LAUNCHED),
-        launch: LAUNCH.map(|names| reader.column(names)),
+        launch,
+        of_launch: of_launch.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..=run[run.len() - 1]).collect(),
         dispatch: DISPATCH.map(|names| reader.column(names)),
         long: reader.column(LONG[0]).zip(reader.column(LONG[1])),
         wide: wide(&reader),

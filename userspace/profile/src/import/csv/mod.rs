@@ -2,9 +2,11 @@
 
 mod dispatches;
 mod reader;
+mod row;
 mod traces;
 
-use self::reader::{Reader, Row};
+use self::reader::Reader;
+use self::row::Row;
 pub(crate) use self::traces::{listing, loads};
 use super::agents::{self, Properties};
 use super::run::Run;

@@ -1,115 +1,17 @@
 //! CSV as profilers write it and as spreadsheets save it, read in blocks on all cores.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::{Condvar, Mutex, PoisonError};
+
+use super::row::Row;
 
 const BLOCK: usize = 1 << 20;
 /// The longest row.
 const MAX_ROW: usize = 8 << 20;
 const SEPARATORS: &[u8] = b"|\t;,";
 const MAX_THREADS: usize = 16;
-
-/// The fields of one row.
-pub(super) struct Row<'a> {
-    block: &'a [u8],
-    fields: Vec<Range<usize>>,
-    separator: u8,
-    /// How many rows of its block, blank ones too, are before it.
-    pub(super) number: usize,
-    at: usize,
-}
-
-impl<'a> Row<'a> {
-    /// It stands before the first row.
-    pub(super) fn new(block: &'a [u8], separator: u8) -> Self {
-        Self { block, fields: Vec::new(), separator, number: usize::MAX, at: 0 }
-    }
-
-    fn split(&mut self) {
-        let (block, mut at) = (self.block, self.at);
-        self.fields.clear();
-        loop {
-            let (mut start, mut quoted_end) = (at, None);
-            if block.get(at) == Some(&b'"') {
-                (start, at) = (at + 1, at + 1);
-                loop {
-                    at = memchr::memchr(b'"', &block[at..]).map_or(block.len(), |length| at + length);
-                    if block.get(at + 1) != Some(&b'"') {
-                        break;
-                    }
-                    at += 2;
-                }
-                quoted_end = Some(at);
-            }
-            at += block[at..]
-                .iter()
-                .position(|&byte| byte == self.separator || byte == b'\n')
-                .unwrap_or(block.len() - at);
-            self.fields.push(start..quoted_end.unwrap_or(at));
-            at += 1;
-            if block.get(at - 1) != Some(&self.separator) {
-                return self.at = at;
-            }
-        }
-    }
-
-    /// Moves to the next row that is not blank.
-    pub(super) fn advance(&mut self) -> bool {
-        while self.at < self.block.len() {
-            self.split();
-            self.number = self.number.wrapping_add(1);
-            if (0..self.fields.len()).any(|column| !self.bytes(column).is_empty()) {
-                return true;
-            }
-        }
-        false
-    }
-
-    pub(super) fn width(&self) -> usize {
-        self.fields.len()
-    }
-
-    #[inline]
-    pub(super) fn bytes(&self, column: usize) -> &'a [u8] {
-        self.fields.get(column).map_or(&[], |field| self.block[field.clone()].trim_ascii())
-    }
-
-    pub(super) fn text(&self, column: usize) -> Cow<'a, str> {
-        let text = String::from_utf8_lossy(self.bytes(column));
-        if text.contains('"') { text.replace("\"\"", "\"").into() } else { text }
-    }
-
-    #[inline]
-    pub(super) fn integer(&self, column: usize) -> Option<u64> {
-        let bytes = self.bytes(column);
-        let (value, is_digits) = bytes.iter().fold((0u64, true), |(value, is_digits), byte| {
-            let digit = byte.wrapping_sub(b'0');
-            (value.wrapping_mul(10).wrapping_add(digit.into()), is_digits & (digit < 10))
-        });
-        if is_digits && (1..=19).contains(&bytes.len()) { Some(value) } else { dressed_integer(bytes) }
-    }
-
-    pub(super) fn real(&self, column: usize) -> Option<f64> {
-        let text = std::str::from_utf8(self.bytes(column)).ok()?;
-        let value = text
-            .parse()
-            .ok()
-            .or_else(|| text.replace(',', ".").parse().ok().filter(|_| self.separator != b','));
-        value.filter(|value: &f64| value.is_finite())
-    }
-}
-
-/// Reads `Agent 4`, `4.0` or `4,0`. It refuses `4E+15`, which has lost its digits, and `4 000` or `4.000`.
-#[cold]
-fn dressed_integer(bytes: &[u8]) -> Option<u64> {
-    let word = std::str::from_utf8(bytes).ok()?.trim_start_matches(|c: char| c.is_alphabetic() || c == ' ');
-    let (whole, fraction) = word.split_once(['.', ',']).unwrap_or((word, ""));
-    whole.parse().ok().filter(|_| fraction.len() != 3 && fraction.bytes().all(|digit| digit == b'0'))
-}
 
 /// A file whose header has been read.
 pub(super) struct Reader {
@@ -152,7 +54,7 @@ impl Reader {
             reader.header.pop();
         }
         reader.skipped = preamble.len() + 1;
-        reader.rest = [text.get(row.at..).unwrap_or_default(), &reader.rest].concat();
+        reader.rest = [text.get(row.end()..).unwrap_or_default(), &reader.rest].concat();
         Ok(reader)
     }
 

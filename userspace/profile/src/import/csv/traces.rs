@@ -3,7 +3,8 @@
 use gpmu_sqtt::{Load, Pc};
 
 use super::left_out;
-use super::reader::{Reader, Row};
+use super::reader::Reader;
+use super::row::Row;
 use crate::input::Entry;
 use crate::trace::Cost;
 use crate::trace::listing::{self, Listing};

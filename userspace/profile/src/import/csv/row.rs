@@ -1,0 +1,209 @@
+//! The rows and fields of a block of CSV.
+
+use std::borrow::Cow;
+use std::ops::{Range, RangeInclusive};
+
+use wide::u8x16;
+
+/// The places of separators, quotes and line ends, found 64 bytes at a time.
+#[derive(Clone, Copy)]
+struct Marks<'a> {
+    block: &'a [u8],
+    separator: u8,
+    /// The first byte that has not been looked at, and a bit for each mark in the 64 before it.
+    next: usize,
+    bits: u64,
+}
+
+#[inline(never)]
+fn find_marks(bytes: &[u8], separator: u8) -> u64 {
+    let mut padded = [0; 64];
+    let chunk = bytes.first_chunk::<64>().unwrap_or_else(|| {
+        padded[..bytes.len()].copy_from_slice(bytes);
+        &padded
+    });
+    (0..4).fold(0, |bits, part| {
+        let bytes = u8x16::new(std::array::from_fn(|index| chunk[16 * part + index]));
+        let is = |mark| bytes.cmp_eq(u8x16::splat(mark));
+        bits | (u64::from((is(separator) | is(b'"') | is(b'\n')).move_mask() as u16) << (16 * part))
+    })
+}
+
+impl Marks<'_> {
+    /// The next one, or the end of the block.
+    #[inline(always)]
+    fn next(&mut self) -> usize {
+        while self.bits == 0 {
+            let Some(rest) = self.block.get(self.next..) else { return self.block.len() };
+            (self.bits, self.next) = (find_marks(rest, self.separator), self.next + 64);
+        }
+        let at = self.next - 64 + self.bits.trailing_zeros() as usize;
+        self.bits &= self.bits - 1;
+        at
+    }
+}
+
+/// The number in the first 1 to 8 of these bytes, if they are all digits.
+#[inline(always)]
+fn digits(bytes: &[u8; 8], count: usize) -> Option<u64> {
+    let each = |byte| u64::from_le_bytes([byte; 8]);
+    let word = (u64::from_le_bytes(*bytes) ^ each(b'0')) << (64 - 8 * count);
+    if (word | word.wrapping_add(each(6))) & each(0xf0) != 0 {
+        return None;
+    }
+    // Neighbours join into numbers of two, four and then eight digits.
+    let word = (word * 10 + (word >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let word = (word * 100 + (word >> 16)) & 0x0000_ffff_0000_ffff;
+    Some((word & 0xffff) * 10_000 + (word >> 32))
+}
+
+/// The fields of one row.
+pub(super) struct Row<'a> {
+    block: &'a [u8],
+    fields: Vec<Range<usize>>,
+    marks: Marks<'a>,
+    /// How many rows of its block, blank ones too, are before it.
+    pub(super) number: usize,
+    at: usize,
+}
+
+impl<'a> Row<'a> {
+    /// It stands before the first row.
+    pub(super) fn new(block: &'a [u8], separator: u8) -> Self {
+        Self { block, fields: Vec::new(), marks: Marks { block, separator, next: 0, bits: 0 }, number: usize::MAX, at: 0 }
+    }
+
+    /// Where the next row starts.
+    pub(super) fn end(&self) -> usize {
+        self.at
+    }
+
+    fn split(&mut self) {
+        let (block, mut marks, mut start) = (self.block, self.marks, self.at);
+        let is_quote = |at: usize| block.get(at) == Some(&b'"');
+        self.fields.clear();
+        loop {
+            let (mut at, mut quoted) = (marks.next(), None);
+            if at == start && is_quote(at) {
+                loop {
+                    at = marks.next();
+                    if is_quote(at) && is_quote(at + 1) {
+                        marks.next();
+                    } else if is_quote(at) || at == block.len() {
+                        break;
+                    }
+                }
+                (quoted, at) = (Some(start + 1..at), marks.next());
+            }
+            while is_quote(at) {
+                at = marks.next();
+            }
+            self.fields.push(quoted.unwrap_or(start..at));
+            start = at + 1;
+            if block.get(at) != Some(&marks.separator) {
+                return (self.at, self.marks) = (start, marks);
+            }
+        }
+    }
+
+    /// Moves to the next row that is not blank.
+    pub(super) fn advance(&mut self) -> bool {
+        while self.at < self.block.len() {
+            self.split();
+            self.number = self.number.wrapping_add(1);
+            if (0..self.fields.len()).any(|column| !self.bytes(column).is_empty()) {
+                return true;
+            }
+        }
+        false
+    }
+
+    pub(super) fn width(&self) -> usize {
+        self.fields.len()
+    }
+
+    #[inline]
+    pub(super) fn bytes(&self, column: usize) -> &'a [u8] {
+        self.fields.get(column).map_or(&[], |field| self.block[field.clone()].trim_ascii())
+    }
+
+    pub(super) fn text(&self, column: usize) -> Cow<'a, str> {
+        let text = String::from_utf8_lossy(self.bytes(column));
+        if text.contains('"') { text.replace("\"\"", "\"").into() } else { text }
+    }
+
+    /// Neighbouring fields as they are written, from the first one's content to the last one's.
+    pub(super) fn span(&self, columns: &RangeInclusive<usize>) -> &'a [u8] {
+        let ends = self.fields.get(*columns.start()).zip(self.fields.get(*columns.end()));
+        ends.map_or(&[], |(first, last)| &self.block[first.start..last.end])
+    }
+
+    #[inline(always)]
+    pub(super) fn integer(&self, column: usize) -> Option<u64> {
+        let field = self.fields.get(column)?;
+        let digits = |from: usize, count| digits(self.block.get(from..)?.first_chunk()?, count);
+        let quick = match field.len() {
+            count @ 1..=8 => digits(field.start, count),
+            count @ 9..=16 => digits(field.start, count - 8)
+                .zip(digits(field.end - 8, 8))
+                .map(|(high, low)| high * 100_000_000 + low),
+            _ => None,
+        };
+        quick.or_else(|| dressed_integer(self.bytes(column)))
+    }
+
+    pub(super) fn real(&self, column: usize) -> Option<f64> {
+        let text = std::str::from_utf8(self.bytes(column)).ok()?;
+        let value = text
+            .parse()
+            .ok()
+            .or_else(|| text.replace(',', ".").parse().ok().filter(|_| self.marks.separator != b','));
+        value.filter(|value: &f64| value.is_finite())
+    }
+}
+
+/// Reads `Agent 4`, `4.0` or `4,0`. It refuses `4E+15`, which has lost its digits, and `4 000` or `4.000`.
+#[inline(never)]
+fn dressed_integer(bytes: &[u8]) -> Option<u64> {
+    let word = std::str::from_utf8(bytes).ok()?.trim_start_matches(|c: char| c.is_alphabetic() || c == ' ');
+    let (whole, fraction) = word.split_once(['.', ',']).unwrap_or((word, ""));
+    whole.parse().ok().filter(|_| fraction.len() != 3 && fraction.bytes().all(|digit| digit == b'0'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn integers_of_every_length_are_those_of_the_standard_library() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let mut text: String = (0..random.usize(1..22)).map(|_| random.digit(10)).collect();
+            if random.u8(..4) == 0 {
+                text.insert(random.usize(1..=text.len()), ['/', ':', 'é', '-'][random.usize(..4)]);
+            }
+            let line = format!("{text},{}", " ".repeat(random.usize(..9)));
+            let mut row = Row::new(line.as_bytes(), b',');
+            assert!(row.advance());
+            assert_eq!(row.integer(0), text.parse().ok(), "{text}");
+        }
+    }
+
+    #[test]
+    fn fields_are_those_that_the_csv_crate_wrote() {
+        let (mut random, mut writer) = (fastrand::Rng::with_seed(2), csv::Writer::from_writer(Vec::new()));
+        let mut field = || {
+            let inside: String = (0..random.usize(..90)).map(|_| random.choice("aaaaaa,\"\n".chars().collect::<Vec<_>>()).unwrap()).collect();
+            format!("<{}>", &inside[..inside.len() >> random.u32(..6)])
+        };
+        let rows: Vec<[String; 3]> = (0..2000).map(|_| std::array::from_fn(|_| field())).collect();
+        rows.iter().for_each(|fields| writer.write_record(fields).unwrap());
+        let block = writer.into_inner().unwrap();
+        let mut row = Row::new(&block, b',');
+        for fields in rows {
+            assert!(row.advance() && row.width() == 3);
+            assert_eq!([0, 1, 2].map(|column| row.text(column).into_owned()), fields);
+        }
+        assert!(!row.advance());
+    }
+}
