@@ -20,12 +20,15 @@ pub struct Cost {
 fn once(command: &mut Command) -> Result<Cost> {
     let (out, start) = (tempfile::NamedTempFile::new()?, Instant::now());
     let mut child = command.stdout(out.reopen()?).stdin(Stdio::null()).spawn()?;
-    let (process, (ended, end)) = (procfs::process::Process::new(child.id() as i32)?, std::sync::mpsc::channel());
+    let (process, (ended, end)) =
+        (procfs::process::Process::new(child.id() as i32)?, std::sync::mpsc::channel());
     std::thread::spawn(move || ended.send((child.wait(), start.elapsed().as_secs_f64())));
     let (mut peak, mut heap) = (0, 0);
     let (status, seconds) = loop {
         // Looking takes time from the core that is measured, so it is done less often as a run goes on.
-        if let Ok((status, seconds)) = end.recv_timeout((start.elapsed() / 32).clamp(Duration::from_millis(2), Duration::from_millis(10))) {
+        if let Ok((status, seconds)) = end
+            .recv_timeout((start.elapsed() / 32).clamp(Duration::from_millis(2), Duration::from_millis(10)))
+        {
             break (status?, seconds);
         }
         if let Ok(status) = process.status() {

@@ -79,7 +79,8 @@ fn amd(library: &str, stream: &[u8], code: &HashMap<Pc, (String, u64)>) -> Resul
         ))
     };
     let parse = parse.context("that is not AMD's decoder")?;
-    let mut state = Decoding { stream: Some(stream.into()), given: Vec::new(), code: code.clone(), events: 0 };
+    let mut state =
+        Decoding { stream: Some(stream.into()), given: Vec::new(), code: code.clone(), events: 0 };
     let start = Instant::now();
     // SAFETY: The callbacks have the signatures in its header, and the state outlives the call.
     let status = unsafe { parse(give as _, take as _, disassemble as _, &mut state) };
@@ -124,7 +125,13 @@ fn measure(corpus: &Corpus, gpmu: &str, directory: &str, (capture, run): (&str, 
     }
     write(folder.path(), 0, &stream, copies)?;
     let stats = |runs| {
-        best_of(runs, Command::new(gpmu).args(["--format", "csv", "trace", "stats"]).arg(folder.path()).stderr(std::process::Stdio::null()))
+        best_of(
+            runs,
+            Command::new(gpmu)
+                .args(["--format", "csv", "trace", "stats"])
+                .arg(folder.path())
+                .stderr(std::process::Stdio::null()),
+        )
     };
     let (all_cores, mut one_core) = (sched_getaffinity(Pid::from_raw(0))?, CpuSet::new());
     one_core.set((0..CpuSet::count()).find(|&cpu| all_cores.is_set(cpu).unwrap_or(false)).unwrap_or(0))?;
@@ -159,7 +166,8 @@ fn measure(corpus: &Corpus, gpmu: &str, directory: &str, (capture, run): (&str, 
             );
         }
         // A machine's speed drifts, so the two take turns.
-        let (joined, mut ratios, mut best) = (std::fs::read(folder.path().join("0_0_shader_engine_0_1.att"))?, Vec::new(), f64::MAX);
+        let (joined, mut ratios, mut best) =
+            (std::fs::read(folder.path().join("0_0_shader_engine_0_1.att"))?, Vec::new(), f64::MAX);
         for _ in 0..ROUNDS {
             let (seconds, theirs) = amd(&library, &joined, &code)?;
             ensure!(theirs == events, "AMD's decoder found {theirs} events");

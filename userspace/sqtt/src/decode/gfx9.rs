@@ -277,10 +277,7 @@ pub(super) fn run<S: Sink>(lanes: &mut Lanes<'_, S>) {
         }
         let bits = word(stream, at);
         let entry = TABLE[bits as usize & 0xff];
-        let (next, then) = (
-            at + usize::from(entry.nibbles / 2),
-            time + STEP * ((bits >> entry.delta_shift) & u64::from(entry.delta_mask)),
-        );
+        let (next, then) = (at + usize::from(entry.nibbles / 2), time + STEP * entry.delta(bits));
         if next > stream.len() || then > MAX_TIME {
             return lanes.stop(
                 at,

@@ -4,8 +4,13 @@ use super::lanes::{Lane, Lanes, Phase};
 use super::{PROGRESS_STEP, Sink, Stop, word};
 use crate::layout::ops::{self, Effect, Op};
 use crate::layout::rdna::*;
-use crate::layout::{Token, nibbles, register};
+use crate::layout::{Token, entry_of, pattern_of, register};
 use crate::{Category, Event, Generation, Header, MAX_TIME, Pc, Pipe, Record, Wave};
+
+/// No token has more nibbles.
+const LONGEST_TOKEN: usize = 32;
+/// From before this cycle, only a timestamp can take one step of progress past [`MAX_TIME`].
+const CALM_TIME: u64 = MAX_TIME - 2 * PROGRESS_STEP as u64 * (1 << u16::BITS);
 
 #[inline(always)]
 fn issue(lane: &mut Lane, time: u64, cycles: u64, category: Category) {
@@ -136,27 +141,41 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
     let lane_of = |slot: u64| (first + slot as usize) % Wave::LANES;
     // Positions count nibbles.
     let (mut at, end, mut time, mut recent, mut stop) = (2 * Header::SIZE, 2 * stream.len(), 0, [0; 6], None);
-    'stream: while at < end {
-        let pause = end.min(at + 2 * PROGRESS_STEP);
+    let mut told = 0;
+    while at < end {
+        let bits = word(stream, at / 2) >> (at % 2 * 4);
+        let entry = table[bits as usize & 0xff];
+        let is_late = time + entry.delta(bits) > MAX_TIME;
+        if at + usize::from(entry.nibbles) > end || is_late {
+            stop = if is_late { Some(Stop::Clock) } else { (bits != 0).then_some(Stop::Cut) };
+            break;
+        }
+        // Only near the end of the stream or of the clock does each token need those checks.
+        let clear = if time < CALM_TIME { end.saturating_sub(LONGEST_TOKEN) } else { 0 };
+        let pause = clear.clamp(at + 1, at + 2 * PROGRESS_STEP);
         while at < pause {
-            let bits = word(stream, at / 2) >> (at % 2 * 4);
-            let entry = table[bits as usize & 0xff];
-            let (here, then) = (at, time + ((bits >> entry.delta_shift) & u64::from(entry.delta_mask)));
-            if at + usize::from(entry.nibbles) > end || then > MAX_TIME {
-                stop = if then > MAX_TIME { Some(Stop::Clock) } else { (bits != 0).then_some(Stop::Cut) };
-                break 'stream;
-            }
-            (at, time) = (at + usize::from(entry.nibbles), then);
-            // The common tokens set the position again, from a constant. The processor can then go on to
-            // the next token as soon as it has guessed this one's kind, without waiting for the table.
-            macro_rules! past {
+            let (here, before, bits) = (at, time, word(stream, at / 2) >> (at % 2 * 4));
+            let entry = &table[bits as usize & 0xff];
+            // The common tokens move on by constants. The processor can then go on to the next token
+            // as soon as it has guessed this one's kind, without waiting for the table.
+            macro_rules! pass {
                 ($token:ident) => {
-                    here + const { nibbles(&TABLES[G], Token::$token) }
+                    pass!(const { entry_of(&TABLES[G], Token::$token) })
+                };
+                ($entry:expr) => {
+                    (at, time) = (here + usize::from(($entry).nibbles), before + ($entry).delta(bits))
                 };
             }
-            match entry.token {
+            // Tests of its bits are quicker than a jump through a table, and easier to guess.
+            macro_rules! likeliest {
+                ($($token:ident),*) => {
+                    $(if const { pattern_of(&TABLES[G], Token::$token) }.fits(bits) { Token::$token } else)* { entry.token }
+                };
+            }
+            match likeliest!(AluExec, Valu, Ready, Inst, ShortTime, VmemExec, Immediate, Other, ImmediateMask)
+            {
                 Token::Valu => {
-                    at = past!(Valu);
+                    pass!(Valu);
                     let mut slot = layout.valu_slot.get(bits);
                     if is_gfx1250 {
                         let code = VALU_CODE.get(bits) as usize;
@@ -172,7 +191,7 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                     }
                 }
                 Token::Inst => {
-                    at = past!(Inst);
+                    pass!(Inst);
                     let (slot, number) = (layout.inst_slot.get(bits), layout.inst_op.get(bits));
                     let (index, op) = (lane_of(slot), ops[number as usize]);
                     if is_gfx1250 && RECENT_OPS.contains(&number) {
@@ -194,14 +213,14 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                 }
                 Token::Immediate => {
                     let index = lane_of(layout.immediate_slot.get(bits));
-                    at = past!(Immediate);
+                    pass!(Immediate);
                     if is_running(lanes, index, time) {
                         immediate(&mut lanes.lanes[index], time);
                         lanes.check(index);
                     }
                 }
                 Token::ImmediateMask => {
-                    at = past!(ImmediateMask);
+                    pass!(ImmediateMask);
                     for index in slots(SLOT_MASK.get(bits)).map(|slot| lane_of(slot as u64)) {
                         if is_running(lanes, index, time) {
                             immediate(&mut lanes.lanes[index], time);
@@ -210,7 +229,7 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                     }
                 }
                 Token::Ready => {
-                    at = past!(Ready);
+                    pass!(Ready);
                     for index in slots(SLOT_MASK.get(bits)).map(|slot| lane_of(slot as u64)) {
                         let lane = &mut lanes.lanes[index];
                         if layout.late_ready && lane.changed >= time {
@@ -222,7 +241,7 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                     }
                 }
                 Token::AluExec => {
-                    at = past!(AluExec);
+                    pass!(AluExec);
                     for (_, pipe) in [(EXEC_SALU, Pipe::Salu), (EXEC_VECTOR, Pipe::Valu)]
                         .into_iter()
                         .filter(|(bit, _)| bit.is_set(bits))
@@ -230,13 +249,18 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                         lanes.sink.record(Record::Exec { time, pipe });
                     }
                 }
-                Token::VmemExec => lanes.sink.record(Record::Exec {
-                    time,
-                    pipe: if EXEC_VECTOR.is_set(bits) { Pipe::Vmem } else { Pipe::Lds },
-                }),
-                Token::ShortTime => (at, time) = (past!(ShortTime), time + SHORT_TIME_BIAS),
-                Token::Other => {}
+                Token::VmemExec => {
+                    pass!(VmemExec);
+                    let pipe = if EXEC_VECTOR.is_set(bits) { Pipe::Vmem } else { Pipe::Lds };
+                    lanes.sink.record(Record::Exec { time, pipe });
+                }
+                Token::ShortTime => {
+                    pass!(ShortTime);
+                    time += SHORT_TIME_BIAS;
+                }
+                Token::Other => pass!(*entry),
                 Token::Timestamp => {
+                    pass!(Timestamp);
                     let bits = wide(stream, here) as u64;
                     let (value, is_lost) = (layout.stamp.get(bits), layout.stamp_lost.is_set(bits));
                     match layout.stamp_is_realtime.is_set(bits) {
@@ -247,8 +271,12 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                     if is_lost && !layout.stamp_is_realtime.is_set(bits) {
                         lanes.lost(time.min(MAX_TIME));
                     }
+                    if time >= CALM_TIME {
+                        break;
+                    }
                 }
                 Token::WaveStart | Token::LongWaveStart => {
+                    pass!(*entry);
                     let (place, queue) = (layout.start.get(bits), layout.start_queue.get(bits) as u8);
                     if CONTEXT_COUNTS.contains(&START_COUNT.get(bits)) {
                         lanes.switch(time, place, queue);
@@ -261,11 +289,20 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                         at += 2;
                     }
                 }
-                Token::WaveEnd => lanes.end(time, layout.end.get(bits)),
-                token => rare::<G, S>(lanes, token, here, time),
+                Token::WaveEnd => {
+                    pass!(*entry);
+                    lanes.end(time, layout.end.get(bits));
+                }
+                token => {
+                    pass!(*entry);
+                    rare::<G, S>(lanes, token, here, time);
+                }
             }
         }
-        lanes.sink.progress(at / 2);
+        if at / 2 >= told + PROGRESS_STEP || at >= end {
+            told = at / 2;
+            lanes.sink.progress(told);
+        }
     }
     // A late ready token could still have changed the events of the last cycle.
     for lane in lanes.lanes.iter_mut().filter(|lane| layout.late_ready && lane.phase == Phase::Running) {

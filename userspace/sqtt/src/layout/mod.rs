@@ -133,6 +133,14 @@ pub(crate) struct Entry {
     pub(crate) delta_mask: u16,
 }
 
+impl Entry {
+    /// What the token adds to the clock.
+    #[inline(always)]
+    pub(crate) fn delta(self, bits: u64) -> u64 {
+        (bits >> self.delta_shift) & u64::from(self.delta_mask)
+    }
+}
+
 /// The entry for each first byte. The longest pattern of a list wins, and a later list replaces what it covers.
 pub(crate) const fn table(lists: &[&[Row]]) -> [Entry; 256] {
     let mut entries = [Entry { token: Token::Unknown, nibbles: 1, delta_shift: 0, delta_mask: 0 }; 256];
@@ -170,13 +178,42 @@ pub(crate) const fn find(rows: &[Row], token: Token) -> Row {
     rows[at]
 }
 
-/// The nibbles of a token that has only one length.
-pub(crate) const fn nibbles(table: &[Entry; 256], token: Token) -> usize {
+/// The entry of a token that has only one form.
+pub(crate) const fn entry_of(table: &[Entry; 256], token: Token) -> Entry {
     let mut byte = 0;
     while byte < 255 && table[byte].token as u8 != token as u8 {
         byte += 1;
     }
-    table[byte].nibbles as usize
+    table[byte]
+}
+
+/// The bits that tell a token, and their values.
+#[derive(Clone, Copy)]
+pub(crate) struct Pattern(u8, u8);
+
+impl Pattern {
+    #[inline(always)]
+    pub(crate) const fn fits(self, bits: u64) -> bool {
+        bits as u8 & self.0 == self.1
+    }
+}
+
+/// The shortest pattern that only this token has. Nothing fits it if there is none.
+pub(crate) const fn pattern_of(table: &[Entry; 256], token: Token) -> Pattern {
+    // Each number is a pattern with a 1 above it.
+    let mut number: usize = 2;
+    while number < 512 {
+        let step = 1 << number.ilog2();
+        let mut byte = number - step;
+        while byte < 256 && table[byte].token as u8 == token as u8 {
+            byte += step;
+        }
+        if byte >= 256 {
+            return Pattern((step - 1) as u8, (number - step) as u8);
+        }
+        number += 1;
+    }
+    Pattern(0, 1)
 }
 
 /// The registers that streams tell of.

@@ -70,7 +70,13 @@ pub(super) struct Row<'a> {
 impl<'a> Row<'a> {
     /// It stands before the first row.
     pub(super) fn new(block: &'a [u8], separator: u8) -> Self {
-        Self { block, fields: Vec::new(), marks: Marks { block, separator, next: 0, bits: 0 }, number: usize::MAX, at: 0 }
+        Self {
+            block,
+            fields: Vec::new(),
+            marks: Marks { block, separator, next: 0, bits: 0 },
+            number: usize::MAX,
+            at: 0,
+        }
     }
 
     /// Where the next row starts.
@@ -193,7 +199,9 @@ mod tests {
     fn fields_are_those_that_the_csv_crate_wrote() {
         let (mut random, mut writer) = (fastrand::Rng::with_seed(2), csv::Writer::from_writer(Vec::new()));
         let mut field = || {
-            let inside: String = (0..random.usize(..90)).map(|_| random.choice("aaaaaa,\"\n".chars().collect::<Vec<_>>()).unwrap()).collect();
+            let inside: String = (0..random.usize(..90))
+                .map(|_| random.choice("aaaaaa,\"\n".chars().collect::<Vec<_>>()).unwrap())
+                .collect();
             format!("<{}>", &inside[..inside.len() >> random.u32(..6)])
         };
         let rows: Vec<[String; 3]> = (0..2000).map(|_| std::array::from_fn(|_| field())).collect();
