@@ -46,3 +46,32 @@ pub fn best_of(runs: usize, command: &mut Command) -> Result<Cost> {
         once(command).map(|next| if next.seconds < best.seconds { next } else { best })
     })
 }
+
+/// How many times as fast one program was as another, in each of several rounds.
+pub struct Ratio(Vec<f64>);
+
+impl Ratio {
+    /// A machine's speed drifts, so each round runs both.
+    pub fn in_turns(round: impl FnMut() -> Result<f64>) -> Result<Self> {
+        let mut ratios = std::iter::repeat_with(round).take(7).collect::<Result<Vec<_>>>()?;
+        ratios.sort_by(f64::total_cmp);
+        Ok(Self(ratios))
+    }
+
+    /// That of the middle round.
+    pub fn median(&self) -> f64 {
+        self.0[self.0.len() / 2]
+    }
+}
+
+impl std::fmt::Display for Ratio {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{:.1} times as fast, from {:.1} to {:.1}",
+            self.median(),
+            self.0[0],
+            self.0[self.0.len() - 1]
+        )
+    }
+}

@@ -6,7 +6,7 @@ use std::io::{BufWriter, Write};
 use std::process::Command;
 
 use anyhow::{Result, bail, ensure};
-use gpmu_test_tools::best_of;
+use gpmu_test_tools::{Ratio, best_of};
 
 const ROWS: u64 = 5_000_000;
 const HEADER: &str = "Kind,Agent_Id,Queue_Id,Stream_Id,Thread_Id,Dispatch_Id,Kernel_Id,Kernel_Name,Correlation_Id,Start_Timestamp,\
@@ -45,12 +45,16 @@ fn main() -> Result<()> {
         )?;
     }
     out.flush()?;
-    let ours = best_of(3, Command::new(gpmu).args(["--format", "csv", "kernels"]).arg(file.path()))?;
+    // Writing it back would take a core from whichever program runs first.
+    file.as_file().sync_all()?;
+    let mut kernels = Command::new(gpmu);
+    let ours = best_of(3, kernels.args(["--format", "csv", "kernels"]).arg(file.path()))?;
     println!("{ROWS} dispatches, {} MB of CSV", file.as_file().metadata()?.len() / 1_000_000);
     println!("  gpmu kernels: {:.2} s, {:.0} MiB (target 300)", ours.seconds, ours.peak_mib);
     let mut met = ours.peak_mib < 300.0;
     for (name, script, target) in [("pandas", PANDAS, 5.0), ("DuckDB", DUCKDB, 1.0)] {
-        let theirs = best_of(2, Command::new(python).args(["-c", script]).arg(file.path()))?;
+        let mut other = Command::new(python);
+        let theirs = best_of(1, other.args(["-c", script]).arg(file.path()))?;
         ensure!(
             ours.output
                 .lines()
@@ -58,13 +62,13 @@ fn main() -> Result<()> {
                 .is_some_and(|top| top.contains(&format!(",{},", theirs.output.trim()))),
             "{name} has another total"
         );
+        let ratio =
+            Ratio::in_turns(|| Ok(best_of(1, &mut other)?.seconds / best_of(1, &mut kernels)?.seconds))?;
         println!(
-            "  {name}: {:.2} s, {:.0} MiB; gpmu is {:.1} times as fast (target {target})",
-            theirs.seconds,
-            theirs.peak_mib,
-            theirs.seconds / ours.seconds
+            "  {name}: {:.2} s, {:.0} MiB; gpmu is {ratio} (target {target})",
+            theirs.seconds, theirs.peak_mib
         );
-        met &= theirs.seconds >= target * ours.seconds;
+        met &= ratio.median() >= target;
     }
     ensure!(met, "a target was missed");
     Ok(())

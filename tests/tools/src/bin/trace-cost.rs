@@ -10,12 +10,11 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use gpmu_corpus::Corpus;
 use gpmu_profile::trace::Detail;
-use gpmu_test_tools::best_of;
+use gpmu_test_tools::{Ratio, best_of};
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;
 
 const MB: usize = 1_000_000;
-const ROUNDS: usize = 7;
 /// A capture, its run, and its engine with the most instructions.
 const STREAMS: [(&str, u32); 3] =
     [("gfx950_aiter_fp4_gemm", 20), ("gfx1100_tinygrad_gemm3", 3), ("gfx1201_tinygrad_handwritten_loop", 1)];
@@ -95,6 +94,8 @@ fn write(folder: &Path, se: u32, stream: &[u8], copies: usize) -> Result<()> {
 }
 
 fn heap_bytes() -> Result<f64> {
+    // SAFETY: It only gives free memory back, so that what is resident is in use.
+    unsafe { libc::malloc_trim(0) };
     Ok(1024.0 * procfs::process::Process::myself()?.status()?.rssanon.unwrap_or(0) as f64)
 }
 
@@ -149,8 +150,6 @@ fn measure(corpus: &Corpus, gpmu: &str, directory: &str, (capture, run): (&str, 
     println!("  fully loaded: {events} events, {:.1} bytes each (target 24)", used / events as f64);
     met &= used <= 24.0 * events as f64 && trace.totals[0].hits == 0;
     drop(trace);
-    // SAFETY: It only gives free memory back, so that the next trace is measured from nothing.
-    unsafe { libc::malloc_trim(0) };
     if let Ok(library) = std::env::var("GPMU_AMD_DECODER") {
         let loads = corpus.csv(&source.join("code_objects.csv").to_string_lossy());
         let mut code = HashMap::new();
@@ -165,22 +164,15 @@ fn measure(corpus: &Corpus, gpmu: &str, directory: &str, (capture, run): (&str, 
                 [pc, Pc { address: base + pc.address, object: 0 }].map(|pc| (pc, instruction.clone())),
             );
         }
-        // A machine's speed drifts, so the two take turns.
-        let (joined, mut ratios, mut best) =
-            (std::fs::read(folder.path().join("0_0_shader_engine_0_1.att"))?, Vec::new(), f64::MAX);
-        for _ in 0..ROUNDS {
+        let (joined, mut best) = (std::fs::read(folder.path().join("0_0_shader_engine_0_1.att"))?, f64::MAX);
+        let ratio = Ratio::in_turns(|| {
             let (seconds, theirs) = amd(&library, &joined, &code)?;
             ensure!(theirs == events, "AMD's decoder found {theirs} events");
-            ratios.push(seconds / stats(1)?.seconds);
             best = best.min(seconds);
-        }
-        ratios.sort_by(f64::total_cmp);
-        let (least, median, most) = (ratios[0], ratios[ROUNDS / 2], ratios[ROUNDS - 1]);
-        println!(
-            "  AMD's decoder: {best:.3} s, {:.0} MB/s; gpmu is {median:.1} times as fast ({least:.1} to {most:.1}; target 4)",
-            size / best
-        );
-        met &= median >= 4.0;
+            Ok(seconds / stats(1)?.seconds)
+        })?;
+        println!("  AMD's decoder: {best:.3} s, {:.0} MB/s; gpmu is {ratio} (target 4)", size / best);
+        met &= ratio.median() >= 4.0;
     }
     sched_setaffinity(Pid::from_raw(0), &all_cores)?;
     write(folder.path(), 1, &stream, copies)?;
