@@ -60,7 +60,8 @@ together() {
             [ -z "${IN_STEP:-}" ] || { "$name" </dev/null; exit; }
             log=$(mktemp)
             trap 'cat "$log"; rm -f "$log"' EXIT
-            "$name" >"$log" 2>&1 </dev/null
+            # In a shell of its own, or else an `exit` in it would run the trap with the log as its output.
+            ("$name") >"$log" 2>&1 </dev/null
         ) &
         pids+=($!)
     done

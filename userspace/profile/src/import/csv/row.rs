@@ -5,6 +5,8 @@ use std::ops::{Range, RangeInclusive};
 
 use wide::u8x16;
 
+const QUOTE: Option<u8> = Some(b'"');
+
 /// The places of separators, quotes and line ends, found 64 bytes at a time.
 #[derive(Clone, Copy)]
 struct Marks<'a> {
@@ -40,6 +42,19 @@ impl Marks<'_> {
         let at = self.next - 64 + self.bits.trailing_zeros() as usize;
         self.bits &= self.bits - 1;
         at
+    }
+
+    /// The next quote that is not doubled, or the end of the block.
+    #[inline(always)]
+    fn closing_quote(&mut self) -> usize {
+        loop {
+            let at = self.next();
+            match self.block[at..] {
+                [b'"', b'"', ..] => _ = self.next(),
+                [b'"', ..] | [] => return at,
+                _ => {}
+            }
+        }
     }
 }
 
@@ -85,29 +100,29 @@ impl<'a> Row<'a> {
     }
 
     fn split(&mut self) {
+        // As locals, these stay in registers.
         let (block, mut marks, mut start) = (self.block, self.marks, self.at);
-        let is_quote = |at: usize| block.get(at) == Some(&b'"');
-        self.fields.clear();
+        let mut fields = std::mem::take(&mut self.fields);
+        let (separator, byte) = (Some(marks.separator), |at: usize| block.get(at).copied());
+        fields.clear();
         loop {
-            let (mut at, mut quoted) = (marks.next(), None);
-            if at == start && is_quote(at) {
-                loop {
-                    at = marks.next();
-                    if is_quote(at) && is_quote(at + 1) {
-                        marks.next();
-                    } else if is_quote(at) || at == block.len() {
-                        break;
-                    }
-                }
-                (quoted, at) = (Some(start + 1..at), marks.next());
+            let mut at = marks.next();
+            while byte(at) == separator {
+                fields.push(start..at);
+                (start, at) = (at + 1, marks.next());
             }
-            while is_quote(at) {
+            let mut quoted = None;
+            if at == start && byte(at) == QUOTE {
+                let end = marks.closing_quote();
+                (quoted, at) = (Some(start + 1..end), marks.next());
+            }
+            while byte(at) == QUOTE {
                 at = marks.next();
             }
-            self.fields.push(quoted.unwrap_or(start..at));
+            fields.push(quoted.unwrap_or(start..at));
             start = at + 1;
-            if block.get(at) != Some(&marks.separator) {
-                return (self.at, self.marks) = (start, marks);
+            if byte(at) != separator {
+                return (self.at, self.marks, self.fields) = (start, marks, fields);
             }
         }
     }
