@@ -10,7 +10,9 @@ test_every_perf_command_of_the_manual_counts() {
     printf '#!/bin/sh\nexec %s\n' "${UNEVEN[*]}" >program
     chmod +x program
     while read -r line; do
-        output=$(bash -c "$line" 2>&1 </dev/null) || fail "$line: $output"
+        # Given a pipe, perf record would write its data there.
+        bash -c "$line" >said 2>&1 </dev/null || fail "$line: $(cat said)"
+        output=$(cat said)
         [[ $output == *[1-9]* && $output != *"not supported"* ]] || fail "$line: $output"
         ran=$((ran + 1))
     done < <(grep -h -E '^perf (stat|record|script) [^,]' /src/README.md /src/docs/*.md | grep -v '─')

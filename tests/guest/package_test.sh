@@ -40,6 +40,9 @@ test_the_exporter_runs_as_a_service() {
     find /run/gpmu -type s -exec chmod 666 {} +
     systemctl start gpmu-exporter
     eventually scrape gpmu_power_watts
+    # Debian's kernels shut out CAP_PERFMON until they are told otherwise.
+    eventually scrape 'gpmu_status_info.*perf_event_paranoid'
+    echo 2 >/proc/sys/kernel/perf_event_paranoid
     eventually scrape gpmu_metric_clock_mhz
     systemctl stop gpmu-exporter
 }

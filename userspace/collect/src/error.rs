@@ -18,7 +18,9 @@ pub enum Error {
     #[error("{0}; run 'gpmu doctor', or try a simulated GPU: gpmu --sim gfx1201")]
     NoGpu(String),
     /// The caller lacks `CAP_PERFMON`.
-    #[error("counting needs root or CAP_PERFMON; use sudo, or count without the module: gpmu --direct")]
+    #[error(
+        "counting needs root or CAP_PERFMON, the latter with kernel.perf_event_paranoid at most 2; use sudo, or count without the module: gpmu --direct"
+    )]
     Permission,
     /// The GPU or its agent is in no state to count.
     #[error("{pmu} cannot count: {cause}")]

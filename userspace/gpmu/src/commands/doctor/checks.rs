@@ -112,7 +112,7 @@ fn counting(context: &Context, source: &dyn Source, pmu: Pmu, node: Option<&Node
         Err(Error::Permission) => Finding::problem(
             "permissions",
             "this user may not open system-wide perf events",
-            "use sudo, or: sudo setcap cap_perfmon=ep \"$(command -v gpmu)\"",
+            "use sudo, or: sudo setcap cap_perfmon=ep \"$(command -v gpmu)\" && sudo sysctl kernel.perf_event_paranoid=2",
         ),
         Err(Error::Cannot { cause: Cause::PowerRefused, .. }) => Finding::problem(
             "power state",
