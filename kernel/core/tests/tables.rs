@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gpmu_corpus::{corpus, target};
+use gpmu_corpus::{Corpus, target};
 use pmu_core::block::{Block, Scope};
 use pmu_core::catalogue::EVENTS;
 use pmu_core::chip::{Arch, CHIPS, Chip};
@@ -14,8 +14,9 @@ fn arch(name: &str) -> Arch {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn the_catalogue_has_exactly_the_known_events_of_each_chip() {
-    let rows = corpus!().csv("tables/events.csv");
+    let rows = Corpus::open().csv("tables/events.csv");
     let theirs: BTreeSet<_> = rows
         .iter()
         .map(|row| {
@@ -32,8 +33,9 @@ fn the_catalogue_has_exactly_the_known_events_of_each_chip() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn the_first_36_numbers_are_those_of_perf_dkms() {
-    let rows = corpus!().csv("tables/perf_dkms_events.csv");
+    let rows = Corpus::open().csv("tables/perf_dkms_events.csv");
     assert_eq!(rows.len(), 36);
     for row in rows {
         let event = Event::by_config(row["config"].parse().unwrap()).unwrap();
@@ -56,9 +58,10 @@ fn released_event_numbers_never_change() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn blocks_have_the_known_slots_widths_and_scopes() {
     let mut theirs = BTreeMap::new();
-    for row in corpus!().csv("tables/blocks.csv") {
+    for row in Corpus::open().csv("tables/blocks.csv") {
         let scope = match (row["scope"].as_str(), row["instances_per_scope"].as_str()) {
             ("xcc", "1") => Scope::Xcc,
             ("xcc", _) => Scope::Channel,

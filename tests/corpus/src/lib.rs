@@ -6,37 +6,26 @@ pub mod docs;
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 /// The directory of the data.
 pub struct Corpus(PathBuf);
 
-/// Evaluates to the [`Corpus`], or ends the test as skipped.
-#[macro_export]
-macro_rules! corpus {
-    () => {
-        match $crate::Corpus::find() {
-            Some(corpus) => corpus,
-            None => return,
-        }
-    };
-}
-
 impl Corpus {
-    /// Looks in `$GPMU_CORPUS`, or else `../shared/data` beside the checkout. Under `CI=true` its
-    /// absence is a failure.
+    /// Opens `$GPMU_CORPUS`, or else `../shared/data` beside the checkout.
+    ///
+    /// A test that calls this is marked `#[ignore = "needs the corpus"]`. `scripts/rust-tests` runs
+    /// it where the corpus exists, and counts it as skipped elsewhere.
+    pub fn open() -> Corpus {
+        let corpus = Corpus::find();
+        corpus.expect("this test needs the corpus; set GPMU_CORPUS to its folder")
+    }
+
+    /// Returns the corpus if it exists.
     pub fn find() -> Option<Corpus> {
         let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data");
         let path = std::env::var_os("GPMU_CORPUS").map_or_else(beside, PathBuf::from);
-        if path.join("tables").is_dir() {
-            return Some(Corpus(path));
-        }
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "no corpus in {}", path.display());
-        // Written directly, because the test harness hides what `eprintln!` prints.
-        let test = std::thread::current().name().unwrap_or("a test").to_owned();
-        let _ = writeln!(std::io::stderr(), "{test} was skipped: set GPMU_CORPUS to the test data");
-        None
+        path.join("tables").is_dir().then_some(Corpus(path))
     }
 
     /// The path of a file.

@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use gpmu_agent::pm4::{Job, Program, RESULTS_BYTES, registers};
-use gpmu_corpus::{Corpus, corpus, hex, packets, target};
+use gpmu_corpus::{Corpus, hex, packets, target};
 use pmu_core::block::{Block, Scope};
 use pmu_core::chip::{Arch, Chip};
 use pmu_core::counter::Counter;
@@ -246,9 +246,10 @@ impl Case {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn our_packets_equal_amds_but_for_the_named_departures() {
     use Departure::*;
-    let corpus = corpus!();
+    let corpus = Corpus::open();
     let gfx11 = vec![CusAreAddressedWithinTheirArray, SqControlsOnceAndForced, SqCountersZeroed];
     let expected = [
         vec![
@@ -294,8 +295,9 @@ fn our_packets_equal_amds_but_for_the_named_departures() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn slots_are_at_the_addresses_of_the_kernels_headers() {
-    let rows = corpus!().csv("tables/slots.csv");
+    let rows = Corpus::open().csv("tables/slots.csv");
     let total: usize =
         Arch::ALL.iter().flat_map(|&arch| Block::ALL.map(|block| registers::slots(arch, block).len())).sum();
     assert_eq!(total, rows.len());

@@ -3,8 +3,9 @@
 use gpmu_code::occupancy::{Resources, occupancy};
 
 #[test]
+#[ignore = "needs the corpus"]
 fn it_equals_llvms_on_every_compiled_kernel_and_each_saving_is_just_enough() {
-    let rows = gpmu_corpus::corpus!().csv("counters/occupancy/llvm22_occupancy.csv");
+    let rows = gpmu_corpus::Corpus::open().csv("counters/occupancy/llvm22_occupancy.csv");
     assert_eq!(rows.len(), 5798);
     for row in rows {
         let [vgpr, agpr, sgpr, lds_bytes, workgroup, wave, expected] =

@@ -7,7 +7,7 @@ use std::process::{Child, Stdio};
 
 use common::stand_ins::{RADV, rocprofv3};
 use common::{GPMU, Tree, column, command, eventually, rows, run, text, words};
-use gpmu_corpus::corpus;
+use gpmu_corpus::Corpus;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::json;
@@ -40,8 +40,9 @@ fn captures(folder: &str) -> usize {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn vulkan_sets_mesas_variables_and_gathers_each_submit() {
-    let (corpus, tree) = (corpus!(), Tree::new());
+    let (corpus, tree) = (Corpus::open(), Tree::new());
     let (radv, out) = (tree.script("radv", RADV), tree.at("out"));
     let line = format!(
         "record --vulkan --no-instructions --buffer 64 --max-captures 2 -o {out} {radv} {} 3",
@@ -59,8 +60,9 @@ fn vulkan_sets_mesas_variables_and_gathers_each_submit() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn a_long_lived_vulkan_program_is_captured_only_when_triggered_and_never_outlives_gpmu() {
-    let corpus = corpus!();
+    let corpus = Corpus::open();
     for mode in ["--frames", "--on-trigger --window 300ms"] {
         let tree = Tree::new();
         let (radv, out) = (tree.script("radv", RADV), tree.at("out"));
@@ -181,8 +183,9 @@ fn a_ring_writes_what_came_just_before_a_throttle_or_a_signal() {
 }
 
 #[test]
+#[ignore = "needs the corpus and GPMU_PYTHON"]
 fn the_official_mcp_client_drives_every_tool() {
-    let (corpus, tree) = (corpus!(), Tree::new());
+    let (corpus, tree) = (Corpus::open(), Tree::new());
     let (client, radv) = (
         std::fs::read_to_string(common::checkout("tests/mcp_client.py")).unwrap(),
         tree.script("radv", RADV),
@@ -191,8 +194,6 @@ fn the_official_mcp_client_drives_every_tool() {
         [common::checkout("userspace/gpmu/tests/data/version-1.gpmu"), corpus.path(CAPTURE)]
             .map(|path| path.display().to_string());
     assert!(run(&["trace", "sample", &tree.at("sample")]).status.success());
-    let Some(said) = common::python(&client, &[GPMU, tree.root(), &recording, &radv, &capture]) else {
-        return;
-    };
+    let said = common::python(&client, &[GPMU, tree.root(), &recording, &radv, &capture]);
     assert_eq!(said, "11 tools\n");
 }

@@ -3,7 +3,7 @@
 mod common;
 
 use common::{GPMU, column, rows, run, text, words};
-use gpmu_corpus::corpus;
+use gpmu_corpus::Corpus;
 use serde_json::{Value, json};
 use std::path::Path;
 
@@ -119,8 +119,9 @@ fn devices_in(sysfs: &Path) -> Vec<Value> {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn real_kfd_topologies_give_the_expected_devices() {
-    let corpus = corpus!();
+    let corpus = Corpus::open();
     let expected = corpus.json("counters/expected/kfd.json");
     for (archive, arch) in
         [("mi210-xgmi", json!("gfx90a")), ("mi300x-cpx", json!("gfx942")), ("vega-old-kernel", Value::Null)]
@@ -150,8 +151,9 @@ fn real_kfd_topologies_give_the_expected_devices() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn real_apus_are_found_with_kfd_and_without() {
-    let corpus = corpus!();
+    let corpus = Corpus::open();
     for (name, arch, kfd_id) in [("phoenix", "gfx1103", 35218), ("strixpoint", "gfx1150", 59419)] {
         let sysfs = tempfile::tempdir().unwrap();
         corpus.unpack(&format!("counters/sysfs/drm/{name}.tar.gz"), &sysfs.path().join("class/drm"));

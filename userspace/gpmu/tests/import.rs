@@ -5,7 +5,7 @@ mod common;
 use std::io::Write;
 
 use common::{Tree, column, python, rows, run, text};
-use gpmu_corpus::{Corpus, corpus};
+use gpmu_corpus::Corpus;
 use serde_json::{Value, json};
 
 const TRACE: &str =
@@ -29,8 +29,9 @@ fn metric(input: &str, name: &str) -> f64 {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn every_real_trace_gives_the_expected_calls_and_times() {
-    let (corpus, mut compared) = (corpus!(), 0);
+    let (corpus, mut compared) = (Corpus::open(), 0);
     for (file, expected) in corpus
         .json("counters/expected/traces.json")
         .as_object()
@@ -87,8 +88,9 @@ fn every_real_trace_gives_the_expected_calls_and_times() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn the_passes_and_formats_of_a_folder_are_one_run() {
-    let corpus = corpus!();
+    let corpus = Corpus::open();
     let calls = |name| sum(&rows(&["kernels", &path(&corpus, name)]), "calls");
     assert_eq!(
         [
@@ -116,8 +118,9 @@ fn the_passes_and_formats_of_a_folder_are_one_run() {
 
 /// The kernel copies 8 MiB three times. L2 may keep some of it after the first.
 #[test]
+#[ignore = "needs the corpus"]
 fn a_copy_moves_its_size_on_every_instinct() {
-    let corpus = corpus!();
+    let corpus = Corpus::open();
     for folder in corpus.list("counters/collections/rocprofiler-compute/vcopy") {
         let folder = folder.to_str().unwrap();
         let counters = rows(&["kernels", "--counters", folder]);
@@ -303,6 +306,7 @@ fn names_stay_text_and_no_output_is_replaced_unasked() {
 }
 
 #[test]
+#[ignore = "needs GPMU_PYTHON"]
 fn perfettos_schema_and_duckdb_read_the_exports() {
     const PERFETTO: &str = "import sys
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
@@ -333,15 +337,15 @@ print(duckdb.execute('select name, count(*), sum(duration_ns), count(pid) from r
             .filter(|output| run(&["export", input, "-o", output, "--to", format]).status.success())
             .unwrap()
     };
-    let Some(lanes) = python(PERFETTO, &[&export(&tree.at("a.csv"), "a", "perfetto")]) else { return };
+    let lanes = python(PERFETTO, &[&export(&tree.at("a.csv"), "a", "perfetto")]);
     assert_eq!(lanes, "[('<script>', 1000, 'Queue 1'), ('=g', 10, 'Queue 1, lane 2')] False\n");
     let fixture = fixture.to_str().unwrap();
     assert_eq!(
-        python(PERFETTO, &[&export(fixture, "b", "perfetto")]).unwrap(),
+        python(PERFETTO, &[&export(fixture, "b", "perfetto")]),
         "[('gemm', 40000000, 'Queue 0'), ('transpos', 25000000, 'Queue 0')] True\n"
     );
     assert_eq!(
-        python(DUCKDB, &[&export(fixture, "tables/", "parquet")]).unwrap(),
+        python(DUCKDB, &[&export(fixture, "tables/", "parquet")]),
         "[('gemm', 1, 40000000, 1)] [(224032.0,)]\n"
     );
 }

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use common::stand_ins::{RADV, rocprofv3};
-use common::{GPMU, Tree, checkout, has, other, run, text, words};
-use gpmu_corpus::corpus;
+use common::{GPMU, Tree, checkout, other, run, text, words};
+use gpmu_corpus::Corpus;
 
 /// `gpmu` on a simulated GPU. A command that goes on until Ctrl-C gets one as soon as it waits for that.
 const SIMULATED: &str = r#"case $* in --sim* | sim\ *) ;; *) set -- --sim gfx1201 "$@" ;; esac
@@ -29,11 +29,9 @@ fn pages() -> Vec<(PathBuf, String)> {
 }
 
 #[test]
+#[ignore = "needs the corpus and clang-22"]
 fn every_gpmu_command_works_as_it_is_written() {
-    let (corpus, given) = (corpus!(), Tree::new());
-    if !has("clang-22") {
-        return;
-    }
+    let (corpus, given) = (Corpus::open(), Tree::new());
     let capture = corpus.path("traces/rgp_repacked/gfx1201_tinygrad_reduce_run1.nocode.rgp");
     let radv = given.script("radv", RADV);
     given.script("bin/gpmu", SIMULATED);

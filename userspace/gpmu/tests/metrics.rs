@@ -154,10 +154,8 @@ fn a_users_file_and_constant_are_used_and_explained() {
 }
 
 #[test]
+#[ignore = "needs tmux"]
 fn top_fills_a_small_terminal_and_obeys_its_keys() {
-    if !common::has("tmux") {
-        return;
-    }
     let tree = Tree::new();
     let tmux = |arguments: &[&str]| {
         text(

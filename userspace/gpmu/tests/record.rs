@@ -207,10 +207,8 @@ fn what_is_not_available_is_said_with_what_was_done_instead() {
 }
 
 #[test]
+#[ignore = "needs clang-22"]
 fn compiled_kernels_have_clangs_occupancy_and_are_found_in_programs() {
-    if !common::has("clang-22") {
-        return;
-    }
     let (tree, source) = (Tree::new(), common::checkout("userspace/gpmu/tests/data/kernels.hip"));
     let clang = |options: &str| {
         common::other(

@@ -3,7 +3,7 @@
 mod common;
 
 use common::{Tree, column, rows, run, text, words};
-use gpmu_corpus::corpus;
+use gpmu_corpus::Corpus;
 use gpmu_sim::trace::rgp::{FIRST_TICK, Rgp, dispatch, label, longs};
 use gpmu_sqtt::{Category, Encoder, Generation, Place};
 use serde_json::{Value, json};
@@ -17,8 +17,9 @@ fn said(line: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn mesas_files_give_what_their_raw_captures_do() {
-    let (corpus, mut compared) = (corpus!(), 0);
+    let (corpus, mut compared) = (Corpus::open(), 0);
     for file in corpus
         .traces("rgp_repacked")
         .into_iter()
@@ -71,8 +72,9 @@ fn mesas_files_give_what_their_raw_captures_do() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn occupancy_comes_from_the_pipelines_registers_and_the_traced_workgroup() {
-    let (corpus, tree, key) = (corpus!(), Tree::new(), b".vgpr_count");
+    let (corpus, tree, key) = (Corpus::open(), Tree::new(), b".vgpr_count");
     let mut file =
         std::fs::read(corpus.path("traces/rgp_repacked/gfx1201_tinygrad_reduce_run1.nocode.rgp")).unwrap();
     let at = file.windows(key.len()).position(|bytes| bytes == key).unwrap() + key.len();
@@ -178,8 +180,9 @@ fn a_stream_whose_clocks_cannot_be_true_is_rejected_and_the_rest_is_kept() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn a_cut_or_corrupt_file_gives_a_part_or_an_error() {
-    let (corpus, tree, mut random) = (corpus!(), Tree::new(), fastrand::Rng::with_seed(8));
+    let (corpus, tree, mut random) = (Corpus::open(), Tree::new(), fastrand::Rng::with_seed(8));
     let whole =
         std::fs::read(corpus.path("traces/rgp_repacked/gfx1151_tinygrad_elementwise_run1.nocode.rgp"))
             .unwrap();

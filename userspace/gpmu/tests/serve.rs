@@ -5,7 +5,7 @@ mod common;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use common::{Server, Tree, checkout, eventually, has, text, words};
+use common::{Server, Tree, checkout, eventually, text, words};
 use serde_json::Value;
 
 fn series<'a>(page: &'a str, name: &str) -> Vec<&'a str> {
@@ -109,10 +109,8 @@ fn bad_requests_are_refused_and_do_no_harm() {
 }
 
 #[test]
+#[ignore = "needs promtool"]
 fn promtool_accepts_the_metrics_and_the_rules() {
-    if !has("promtool") {
-        return;
-    }
     let (sys, proc) = (Tree::new(), Tree::new());
     sys.card(3);
     proc.write(
@@ -135,10 +133,8 @@ fn promtool_accepts_the_metrics_and_the_rules() {
 }
 
 #[test]
+#[ignore = "needs prometheus"]
 fn prometheus_scrapes_three_exporters_and_answers_the_dashboard() {
-    if !has("prometheus") {
-        return;
-    }
     let start = |gpus: &str| {
         Server::start(&words(&format!("--sim {gpus} serve -p -I 200 -m default --sample-interval 500")))
     };

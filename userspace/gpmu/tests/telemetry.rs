@@ -5,7 +5,7 @@ mod common;
 use std::sync::Arc;
 
 use common::{Tree, column, rows, run, text};
-use gpmu_corpus::corpus;
+use gpmu_corpus::Corpus;
 use gpmu_telemetry::{Processes, Quantity};
 use serde_json::{Value, json};
 
@@ -23,6 +23,7 @@ fn table(revision: [u8; 2], size: u16, members: &[(usize, &[u8])]) -> Vec<u8> {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn every_real_tree_gives_lacts_values() {
     const SAME: [(&str, &str); 14] = [
         ("/temps/edge/current", "temperature_edge_c"),
@@ -40,7 +41,7 @@ fn every_real_tree_gives_lacts_values() {
         ("/vram/used", "vram_used_bytes"),
         ("/vram/total", "vram_total_bytes"),
     ];
-    let (corpus, mut compared) = (corpus!(), 0);
+    let (corpus, mut compared) = (Corpus::open(), 0);
     for file in corpus.list("counters/sysfs/drm") {
         let Some(name) = file.to_str().unwrap().strip_suffix(".tar.gz") else { continue };
         let (tree, lact) = (Tree::new(), corpus.json(format!("{name}.lact-expected.json")));
@@ -201,8 +202,9 @@ fn a_client_with_two_descriptors_counts_once() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn a_real_fdinfo_and_kfds_figures_come_with_the_cgroup() {
-    let (corpus, proc, sys) = (corpus!(), Tree::new(), Tree::new());
+    let (corpus, proc, sys) = (Corpus::open(), Tree::new(), Tree::new());
     proc.write(
         "41/fdinfo/3",
         std::fs::read(corpus.path("counters/sysfs/fdinfo/amdgpu-2024-10.txt")).unwrap(),

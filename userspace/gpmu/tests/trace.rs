@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use common::{Tree, column, rows, run, text, words};
-use gpmu_corpus::corpus;
+use gpmu_corpus::Corpus;
 use gpmu_sqtt::{Category, Encoder, Generation, Load, Place};
 use serde_json::{Value, json};
 
@@ -50,8 +50,9 @@ fn with_ui(corpus: &gpmu_corpus::Corpus) -> Vec<(PathBuf, PathBuf)> {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn figures_equal_rocprofv3s_from_streams_and_from_wave_files() {
-    let corpus = corpus!();
+    let corpus = Corpus::open();
     for (capture, ui) in with_ui(&corpus) {
         let code = corpus.json(ui.join("code.json"));
         let ran = code["code"]
@@ -86,8 +87,9 @@ fn figures_equal_rocprofv3s_from_streams_and_from_wave_files() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn dependencies_equal_rocprofv3s() {
-    let corpus = corpus!();
+    let corpus = Corpus::open();
     for (capture, ui) in with_ui(&corpus) {
         let (code, mut theirs) = (corpus.json(ui.join("code.json")), BTreeMap::new());
         let vaddr = |line: &Value| number(&code["code"][number(line) as usize][5]);
@@ -114,8 +116,9 @@ fn dependencies_equal_rocprofv3s() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn every_packaging_of_a_capture_gives_the_same() {
-    let (corpus, tree) = (corpus!(), Tree::new());
+    let (corpus, tree) = (Corpus::open(), Tree::new());
     let capture = corpus.path("traces/raw/gfx950_hipkittens_dispatch6");
     let figures = |input: &str| {
         ["vaddr", "text", "hits", "latency", "stall", "idle"]
@@ -353,10 +356,8 @@ fn empty_cut_and_lossy_traces_are_explained() {
 }
 
 #[test]
+#[ignore = "needs clang-22"]
 fn source_lines_and_inline_stacks_come_from_dwarf_and_text_is_optional() {
-    if !common::has("clang-22") {
-        return;
-    }
     let tree = Tree::new();
     tree.write("k.cl", "static int inner(global int *p) {\n  return p[1] * 77;\n}\nkernel void outer(global int *p) {\n  p[0] = inner(p);\n}\n");
     let object = tree.at("1_gfx1201_code_object_id_1.out");
@@ -412,8 +413,9 @@ fn source_lines_and_inline_stacks_come_from_dwarf_and_text_is_optional() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn real_perfmons_are_rocprofv3s_and_take_definitions() {
-    let (corpus, tree) = (corpus!(), Tree::new());
+    let (corpus, tree) = (Corpus::open(), Tree::new());
     let capture = corpus.path("traces/raw/gfx950_wave_gemm_perfmon");
     let ui = capture.join("ui_output_agent_32617_dispatch_3");
     let samples = |input: &Path| {
@@ -466,8 +468,9 @@ fn streaming_counters_are_aligned_by_sq_cycles() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn diff_shows_where_the_stalls_of_two_real_variants_moved() {
-    let corpus = corpus!();
+    let corpus = Corpus::open();
     let [a, b] = ["", "_bn64"].map(|variant| {
         corpus.path(&format!("traces/raw/gfx950_aiter_fp4_gemm{variant}")).display().to_string()
     });
@@ -494,6 +497,7 @@ fn diff_shows_where_the_stalls_of_two_real_variants_moved() {
 }
 
 #[test]
+#[ignore = "needs GPMU_PYTHON"]
 fn perfettos_schema_reads_a_traces_export() {
     const COUNT: &str = "import sys
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace
@@ -502,6 +506,6 @@ print(sum(any(one.name == 'vaddr' for one in packet.track_event.debug_annotation
     let tree = Tree::new();
     let folder = sample(&tree, "--rounds 1 --iterations 2");
     assert!(run(&["export", &folder, "-o", &tree.at("a.pftrace")]).status.success());
-    let Some(count) = common::python(COUNT, &[&tree.at("a.pftrace")]) else { return };
+    let count = common::python(COUNT, &[&tree.at("a.pftrace")]);
     assert_eq!(count.trim().parse::<f64>().unwrap(), sum(&trace(&format!("stats {folder}")), "hits"));
 }

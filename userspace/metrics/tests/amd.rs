@@ -4,7 +4,7 @@ mod common;
 
 use std::collections::HashMap;
 
-use gpmu_corpus::{Corpus, corpus};
+use gpmu_corpus::Corpus;
 use gpmu_metrics::tensor::Tensor;
 use gpmu_metrics::{Count, Gpu, Library};
 
@@ -39,8 +39,9 @@ fn assert_close(value: f64, expected: f64, tolerance: f64, what: &str) {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn every_definition_loads_and_links_or_names_what_the_chip_lacks() {
-    let corpus = corpus!();
+    let corpus = Corpus::open();
     assert_eq!(load(&corpus, FILES[0]).loaded_names().len(), 797);
     for files in FILES {
         let (library, mut linked) = (load(&corpus, files), 0);
@@ -57,8 +58,9 @@ fn every_definition_loads_and_links_or_names_what_the_chip_lacks() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn a_matrix_product_gives_amds_values() {
-    let corpus = corpus!();
+    let corpus = Corpus::open();
     let (library, raw) =
         (load(&corpus, FILES[0]), corpus.csv("counters/collections/mat_mult-gfx90a/raw/pmc_perf.csv"));
     let expected = corpus.csv("counters/expected/derived_mat_mult.csv");
@@ -73,8 +75,9 @@ fn a_matrix_product_gives_amds_values() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn the_older_files_and_the_built_in_metrics_agree_with_it() {
-    let corpus = corpus!();
+    let corpus = Corpus::open();
     let raw = &corpus.csv("counters/collections/mat_mult-gfx90a/raw/pmc_perf.csv")[0];
     let libraries =
         [load(&corpus, FILES[0]), load(&corpus, FILES[1]), load(&corpus, FILES[2]), Library::default()];
@@ -87,8 +90,9 @@ fn the_older_files_and_the_built_in_metrics_agree_with_it() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn a_copy_on_five_gpus_gives_the_expected_values() {
-    let corpus = corpus!();
+    let corpus = Corpus::open();
     let (library, expected) =
         (load(&corpus, FILES[0]), corpus.csv("counters/expected/derived_vcopy_computed.csv"));
     assert_eq!(expected.len(), 105);
@@ -100,8 +104,9 @@ fn a_copy_on_five_gpus_gives_the_expected_values() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn channels_add_up_to_amds_sums() {
-    let corpus = corpus!();
+    let corpus = Corpus::open();
     let mut files = HashMap::new();
     for row in corpus.csv("counters/expected/reduce_sum_exact.csv") {
         let file = files

@@ -3,7 +3,7 @@
 mod common;
 
 use common::{evaluate, mi300x};
-use gpmu_corpus::corpus;
+use gpmu_corpus::Corpus;
 use gpmu_metrics::tensor::Tensor;
 use gpmu_metrics::{Count, Gpu, Library, rdc};
 
@@ -63,8 +63,9 @@ fn each_chip_has_its_own_peak() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn the_fields_are_rdcs_and_each_chip_has_at_least_what_rdc_gives_it() {
-    let rows = corpus!().csv("counters/definitions/rdc_prof_fields.csv");
+    let rows = Corpus::open().csv("counters/definitions/rdc_prof_fields.csv");
     assert_eq!(rows.len(), rdc::fields().count());
     for (row, field) in rows.iter().zip(rdc::fields()) {
         assert_eq!((&row["id"], &row["field"]), (&field.id.to_string(), &field.full_name()));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use gpmu_corpus::{corpus, numbers};
+use gpmu_corpus::{Corpus, numbers};
 use gpmu_profile::trace::{Detail, Trace};
 use gpmu_sqtt::isa::Class;
 use gpmu_sqtt::{Category, State};
@@ -13,7 +13,7 @@ const ALL_OPS: &str = "gfx1201_tinygrad_all_ops";
 
 /// Each run of each capture, with the folder of its expected results.
 fn each_run(mut check: impl FnMut(&str, &Path, &Trace)) {
-    let (corpus, mut captures) = (corpus!(), 0);
+    let (corpus, mut captures) = (Corpus::open(), 0);
     for folder in corpus.traces("raw") {
         let (runs, name) =
             (gpmu_profile::open(&folder).unwrap().runs, folder.file_name().unwrap().to_str().unwrap());
@@ -54,6 +54,7 @@ fn events(trace: &Trace) -> Vec<Vec<u64>> {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn waves_and_events_are_amds() {
     each_run(|name, expected, trace| {
         let waves = (0..).zip(&trace.waves).map(|(number, wave)| {
@@ -93,6 +94,7 @@ fn waves_and_events_are_amds() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn occupancy_and_other_records_are_amds() {
     each_run(|name, expected, trace| {
         let mut ours: [Vec<Vec<u64>>; 4] = Default::default();
@@ -153,6 +155,7 @@ fn occupancy_and_other_records_are_amds() {
 
 /// Ours follow from the events, so that a wave's stall cycles are those of its instructions.
 #[test]
+#[ignore = "needs the corpus"]
 fn time_in_each_state_is_close_to_amds() {
     each_run(|name, expected, trace| {
         let (mut ours, mut theirs) = ([0; 4], [0; 4]);
@@ -178,6 +181,7 @@ fn time_in_each_state_is_close_to_amds() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn where_amds_addresses_are_wrong_ours_follow_the_straight_line() {
     each_run(|name, _, trace| {
         if ![WAVE_SYNC, ALL_OPS].contains(&name) {

@@ -1,6 +1,6 @@
 //! The simulator against outside answers: AMD's packets, and the topologies of real GPUs.
 
-use gpmu_corpus::{corpus, hex, packets, target};
+use gpmu_corpus::{Corpus, hex, packets, target};
 use gpmu_sim::{Board, Kind, Model, Violation, Workload};
 use serde_json::Value;
 
@@ -45,8 +45,9 @@ fn expected_counts(file: &Value) -> Vec<(u64, String, u64)> {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn it_replays_amds_packets_and_each_read_finds_its_own_instance() {
-    let corpus = corpus!();
+    let corpus = Corpus::open();
     let (mut files, mut checked) = (0, 0);
     for name in ["gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx90a", "gfx942"] {
         for path in corpus.list(&format!("pm4/{name}")) {
@@ -98,8 +99,9 @@ fn board_khz(name: &str) -> u64 {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn its_models_have_the_topologies_of_real_gpus() {
-    let devices = corpus!().json("tables/devices.json");
+    let devices = Corpus::open().json("tables/devices.json");
     assert_eq!(devices["devices"].as_object().unwrap().len(), 9);
     for (name, real) in devices["devices"].as_object().unwrap() {
         let (model, text) = (Model::by_name(name).unwrap(), |value: &Value| hex(value.as_str().unwrap()));

@@ -261,8 +261,8 @@ fn one_endless_wave_comes_in_small_batches() {
     }
 }
 
-fn real_streams() -> Option<Vec<Vec<u8>>> {
-    let corpus = gpmu_corpus::Corpus::find()?;
+fn real_streams() -> Vec<Vec<u8>> {
+    let corpus = gpmu_corpus::Corpus::open();
     let largest = |name| {
         corpus
             .list(&format!("traces/raw/{name}"))
@@ -270,6 +270,7 @@ fn real_streams() -> Option<Vec<Vec<u8>>> {
             .filter(|file| file.extension().is_some_and(|ending| ending == "att"))
             .map(|file| std::fs::read(file).unwrap())
             .max_by_key(Vec::len)
+            .unwrap()
     };
     [
         "gfx942_aster_load_x8_waves1",
@@ -283,9 +284,9 @@ fn real_streams() -> Option<Vec<Vec<u8>>> {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn a_real_stream_cut_at_any_byte_gives_a_prefix() {
-    let Some(streams) = real_streams() else { return };
-    for stream in streams {
+    for stream in real_streams() {
         let (whole, _) = read(&stream, &gpmu_sqtt::NoCode);
         for length in (8..stream.len()).step_by(1 + stream.len() / 8192) {
             let (part, summary) = read(&stream[..length], &gpmu_sqtt::NoCode);
@@ -316,8 +317,10 @@ fn a_real_stream_cut_at_any_byte_gives_a_prefix() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn corrupt_streams_end() {
-    let (Some(streams), mut random) = (real_streams(), fastrand::Rng::with_seed(6)) else { return };
+    let streams = real_streams();
+    let mut random = fastrand::Rng::with_seed(6);
     let codes = ["s_delay_alu", "s_barrier_wait", "v_mov_b32", "s_branch 65535"]
         .map(|text| Endless(Instruction::parse(Generation::Gfx12, text, 4)));
     let mut stopped = 0;

@@ -1,11 +1,12 @@
 //! `gpu_metrics`, against the layouts of the kernel's structures and against real tables.
 
-use gpmu_corpus::corpus;
+use gpmu_corpus::Corpus;
 use gpmu_telemetry::table::{Field, Table, layout, partition_stride};
 
 #[test]
+#[ignore = "needs the corpus"]
 fn every_member_of_every_revision_is_where_the_compiler_puts_it() {
-    let rows = corpus!().csv("counters/sysfs/gpu_metrics/layouts.csv");
+    let rows = Corpus::open().csv("counters/sysfs/gpu_metrics/layouts.csv");
     let mut revisions: Vec<&str> =
         rows.iter().map(|row| row["revision"].as_str()).filter(|name| name.len() == 3).collect();
     revisions.dedup();
@@ -28,8 +29,9 @@ fn every_member_of_every_revision_is_where_the_compiler_puts_it() {
 }
 
 #[test]
+#[ignore = "needs the corpus"]
 fn real_tables_give_their_expected_values() {
-    let corpus = corpus!();
+    let corpus = Corpus::open();
     let expected = corpus.json("counters/expected/gpu_metrics.json");
     let mut compared = 0;
     for (file, values) in expected.as_object().unwrap() {

@@ -43,16 +43,6 @@ pub fn checkout(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
-/// Whether another program is installed. Under `CI=true` it must be.
-pub fn has(program: &str) -> bool {
-    let found = Command::new(program).arg("--version").output().is_ok();
-    assert!(found || std::env::var("CI").as_deref() != Ok("true"), "{program} is not installed");
-    if !found {
-        let _ = writeln!(std::io::stderr(), "a test was skipped: install {program}");
-    }
-    found
-}
-
 pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
     let end = Instant::now() + Duration::from_secs(90);
     loop {
@@ -168,11 +158,10 @@ pub fn other(program: &str, arguments: &[&str]) -> String {
     text(&output.stdout)
 }
 
-/// Runs a script in the Python that `GPMU_PYTHON` names, if there is one.
-pub fn python(script: &str, arguments: &[&str]) -> Option<String> {
-    let python = std::env::var("GPMU_PYTHON")
-        .unwrap_or("a Python with perfetto and duckdb, named in GPMU_PYTHON".into());
-    has(&python).then(|| other(&python, &[&["-c", script], arguments].concat()))
+/// Runs a script in the Python that `GPMU_PYTHON` names, which has perfetto, duckdb and mcp.
+pub fn python(script: &str, arguments: &[&str]) -> String {
+    let python = std::env::var("GPMU_PYTHON").expect("this test needs GPMU_PYTHON");
+    other(&python, &[&["-c", script], arguments].concat())
 }
 
 impl Tree {
