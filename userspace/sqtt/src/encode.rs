@@ -143,16 +143,33 @@ impl Encoder {
 
     /// Switches a wave out, and leaves its restored context just before the return to its code.
     pub fn switch_context(&mut self, place: Place) -> &mut Self {
-        let (save, start) = match self.layout() {
-            Some(layout) => (
-                rdna::MISC_CONTEXT_SAVE.put(1),
-                layout.start.put(place) | rdna::START_COUNT.put(*rdna::CONTEXT_COUNTS.start()),
-            ),
-            None => {
-                (gfx9::MISC_KIND.put(gfx9::CONTEXT_SAVE), gfx9::PLACE.put(place) | gfx9::START_COUNT.put(65))
-            }
+        let announcement = match self.layout() {
+            Some(_) => rdna::MISC_CONTEXT_SAVE.put(1),
+            None => gfx9::MISC_KIND.put(gfx9::CONTEXT_SAVE),
         };
-        self.put(Token::Misc, save).put(Token::WaveStart, start).wave_end(place).put(Token::WaveStart, start)
+        self.put(Token::Misc, announcement);
+        self.context_start(place, rdna::SAVE_COUNTS[0]);
+        self.wave_end(place);
+        self.restore(place)
+    }
+
+    /// Restores a wave's context, and leaves the wave just before the return to its code.
+    pub fn restore(&mut self, place: Place) -> &mut Self {
+        self.context_start(place, rdna::RESTORE_COUNTS[0])
+    }
+
+    /// Writes a wave start with the count of a save or a restore. gfx9 takes any count above 64 for either.
+    fn context_start(&mut self, place: Place, count: u64) -> &mut Self {
+        let fields = match self.layout() {
+            Some(layout) => layout.start.put(place) | rdna::START_COUNT.put(count),
+            None => gfx9::PLACE.put(place) | gfx9::START_COUNT.put(count),
+        };
+        self.put(Token::WaveStart, fields)
+    }
+
+    /// On gfx10 and gfx11, a wave arrives at `s_barrier`.
+    pub fn barrier(&mut self, place: Place) -> &mut Self {
+        self.op(place, Effect::Barrier, Category::Immediate)
     }
 
     /// Returns from a context switch. A new PC should follow.

@@ -88,6 +88,18 @@ impl Event {
         Self { time_and_site: (self.time_and_site & !u64::from(MAX_SITE)) | u64::from(site), ..self }
     }
 
+    /// The same, so many cycles later.
+    #[inline]
+    pub fn delayed(self, cycles: u64) -> Self {
+        let time = self.time().saturating_add(cycles).min(MAX_TIME);
+        Self { time_and_site: (time << SITE_BITS) | u64::from(self.site()), ..self }
+    }
+
+    /// The same, but lasting until `end`.
+    pub(crate) fn ending_at(self, end: u64) -> Self {
+        Self { duration: end.saturating_sub(self.time()).min(u32::MAX.into()) as u32, ..self }
+    }
+
     /// When the wave first tried the instruction.
     #[inline]
     pub fn time(self) -> u64 {
@@ -139,7 +151,7 @@ impl Event {
 /// What a wave is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
-    /// It has started, and has not tried an instruction yet.
+    /// It has not tried an instruction yet, or it is switched out or in a trap handler.
     Idle,
     /// It issues, or is between instructions.
     Exec,
@@ -177,6 +189,7 @@ pub fn states(
     for event in events {
         let (first, until) = match event.category() {
             Category::Immediate => (State::Wait, event.end()),
+            Category::Context => (State::Idle, event.end()),
             // There, `s_endpgm` does not issue until the wave's stores are done.
             Category::Message if generation == Generation::Gfx9 => (State::Wait, event.end()),
             _ => (State::Stall, event.issued()),

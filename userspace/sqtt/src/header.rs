@@ -35,7 +35,7 @@ impl Generation {
 
     /// Whether its decoding has been compared with captures from real GPUs.
     pub fn is_verified(self) -> bool {
-        !matches!(self, Self::Gfx10 | Self::Gfx1250)
+        self != Self::Gfx1250
     }
 }
 

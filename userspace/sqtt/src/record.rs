@@ -65,6 +65,8 @@ pub enum Record {
     WaveStart { time: u64, place: Place, queue: u8, entry: Pc },
     /// A wave ended. Its start may be from before the trace.
     WaveEnd { time: u64, place: Place },
+    /// A wave that had been switched out came back, anywhere in the engine. Its saving was a [`Record::WaveEnd`].
+    WaveRestore { time: u64, place: Place },
     /// A kernel was dispatched.
     Dispatch { time: u64, queue: u8, entry: Pc, workgroup: [u32; 3] },
     /// On gfx9, counters `4 × bank` and the next three of a CU, over the interval that ends now.

@@ -193,6 +193,30 @@ fn a_context_switch_is_one_event_of_the_same_wave() {
 }
 
 #[test]
+fn an_entry_address_has_48_bits() {
+    for generation in [Generation::Gfx10, Generation::Gfx11, Generation::Gfx12] {
+        let mut stream = Encoder::new(generation);
+        stream.load(Load { object: 7, base: BASE, size: 4096 });
+        stream.dispatch(BASE | (1 << 48), [64, 1, 1]).at(100).wave_start(HERE);
+        end(generation, stream.at(120).issue(HERE, Valu), 200);
+        assert_eq!(path(generation, &stream, &["v_mov_b32", "s_endpgm"])[0], Some(0), "{generation:?}");
+    }
+}
+
+#[test]
+fn on_gfx10_and_gfx11_a_barrier_lasts_until_the_waves_next_token() {
+    for generation in [Generation::Gfx10, Generation::Gfx11] {
+        let mut stream = begin(generation);
+        stream.at(120).barrier(HERE).at(900).issue(HERE, Valu);
+        end(generation, &mut stream, 1000);
+        let (all, _) =
+            read(&stream.finish(), &Program(generation, vec!["s_barrier", "v_mov_b32", "s_endpgm"]));
+        let events = &all.waves[0].1;
+        assert_eq!((events[0].end(), events[1].time()), (900, 900), "{generation:?}");
+    }
+}
+
+#[test]
 fn on_gfx9_swapped_neighbours_and_messages_are_placed() {
     let mut stream = begin(Generation::Gfx9);
     issue(&mut stream, 120, &[Valu, Lds, Message, Immediate, Valu, Message, Salu, Message, Immediate]);

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::process::Command;
 
+use gpmu_corpus::wait::RunInTime;
 use gpmu_sqtt::Generation;
 use gpmu_sqtt::isa::{Class, Counter, Instruction};
 
@@ -69,7 +70,7 @@ fn length_class_target_and_counters_are_those_of_llvms_text() {
         let assembled = Command::new("llvm-mc-22")
             .args(["-triple=amdgcn-amd-amdhsa", &format!("-mcpu={chip}"), "-filetype=obj", "-o"])
             .args([&object, &source])
-            .status();
+            .status_in_time();
         assert!(assembled.unwrap().success());
         // LLVM crashes on some encodings, so it is started again after each.
         let (mut listing, mut next) = (Vec::new(), 0);
@@ -79,7 +80,7 @@ fn length_class_target_and_counters_are_those_of_llvms_text() {
                 .args(options)
                 .arg(&object)
                 .env("LLVM_DISABLE_SYMBOLIZATION", "1")
-                .output()
+                .output_in_time()
                 .unwrap();
             let whole = &output.stdout[..output.stdout.iter().rposition(|&byte| byte == b'\n').unwrap_or(0)];
             let last = std::str::from_utf8(whole)

@@ -160,13 +160,11 @@ fn rare<S: Sink>(lanes: &mut Lanes<'_, S>, token: Token, bits: u64, time: u64) {
     let (place, queue) =
         (PLACE.get(bits), (((REGISTER_ME.get(bits) + 1) & 1) * 4 + REGISTER_PIPE.get(bits)) as u8);
     match token {
-        Token::WaveStart if START_COUNT.get(bits) > 64 => {
-            lanes.switch(time, place, START_QUEUE.get(bits) as u8)
-        }
+        Token::WaveStart if START_COUNT.get(bits) > 64 => lanes.save_or_restore(time, place),
         Token::WaveStart => lanes.start(time, place, START_QUEUE.get(bits) as u8),
         Token::WaveEnd => lanes.end(time, place),
         Token::Misc if MISC_KIND.get(bits) == PACKETS_LOST => lanes.lost(time),
-        Token::Misc if MISC_KIND.get(bits) == CONTEXT_SAVE => lanes.save_contexts(),
+        Token::Misc if MISC_KIND.get(bits) == CONTEXT_SAVE => lanes.announce_save(),
         Token::NewPc => lanes.new_pc(lane_of(bits), WIDE_VALUE.get(bits) << 2),
         Token::Register => {
             lanes.user_data(time, queue, REGISTER_ADDRESS.get(bits) as u16, REGISTER_VALUE.get(bits) as u32)

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::registers::{Memory, Registers};
 use super::stitch::{Anchor, Cursor, Walker};
 use super::{Sink, Stop, Summary};
-use crate::layout::register::{USER_DATA_2, USER_DATA_3};
+use crate::layout::register::{ADDRESS_MASK, USER_DATA_2, USER_DATA_3};
 use crate::{Category, Code, Event, Generation, Header, NoCode, Pc, Place, Record, Wave};
 
 /// A wave's events go to the sink when it has so many, so that they are still in the cache.
@@ -20,9 +20,13 @@ pub(super) enum Phase {
     #[default]
     Empty,
     Running,
-    /// Its context is about to be saved, has been, or is being restored. A trap handler counts as the last.
+    /// On gfx10 and gfx11, its last event is a barrier, which lasts until its next token.
+    AtBarrier,
+    /// The hardware has announced that its context will be saved.
     Saving,
+    /// It is switched out.
     Saved,
+    /// It is in a trap handler, which also saves and restores contexts.
     Returning,
     /// It has ended, but the target of one of its jumps is still to come.
     Ended,
@@ -41,10 +45,12 @@ pub(super) struct Lane {
     /// On gfx9, how many events have issued and have no class yet, and the index of the oldest.
     pub(super) open: usize,
     pub(super) oldest: usize,
+    /// On gfx10 and gfx11, the cycle of the token that ended its latest barrier.
+    pub(super) left_barrier: Option<u64>,
     pub(super) phase: Phase,
+    pub(super) wave: Wave,
     anchors: VecDeque<Anchor>,
     cursor: Cursor,
-    wave: Wave,
 }
 
 impl Lane {
@@ -61,13 +67,21 @@ impl Lane {
         self.anchors.iter_mut().filter(|anchor| anchor.index > index).for_each(|anchor| anchor.index -= 1);
     }
 
-    /// Leaves a trap handler or a context switch, whose event lasts until now.
-    pub(super) fn resume(&mut self, end: u64) {
-        if let Some(last) = self.events.last_mut().filter(|last| last.category() == Category::Context) {
-            *last = Event::new(last.time(), end.saturating_sub(last.time()), 0, Category::Context);
+    /// Makes the slot ready for its next wave.
+    fn clear(&mut self) {
+        self.events.clear();
+        self.anchors.clear();
+        self.phase = Phase::Empty;
+        self.cursor = Cursor::default();
+    }
+
+    /// Ends the barrier that the wave is at. The barrier's own token only says when the wave arrived.
+    pub(super) fn leave_barrier(&mut self, time: u64) {
+        if let Some(barrier) = self.events.last_mut() {
+            *barrier = barrier.ending_at(time);
         }
-        (self.phase, self.stalled) = (Phase::Running, 0);
-        self.expect_pc(self.events.len());
+        self.phase = Phase::Running;
+        self.changed = time + 1;
     }
 }
 
@@ -93,6 +107,7 @@ impl<'a, S: Sink> Lanes<'a, S> {
     }
 
     fn resolve(&mut self, address: u64) -> Pc {
+        let address = address & ADDRESS_MASK;
         let (stream, header) = (self.stream, self.header);
         let read_ahead = || {
             let mut sink = ();
@@ -167,29 +182,6 @@ impl<'a, S: Sink> Lanes<'a, S> {
         }
     }
 
-    /// The waves are about to be switched out.
-    pub(super) fn save_contexts(&mut self) {
-        self.lanes
-            .iter_mut()
-            .filter(|lane| lane.phase == Phase::Running)
-            .for_each(|lane| lane.phase = Phase::Saving);
-    }
-
-    /// A wave start that saves or restores a context.
-    pub(super) fn switch(&mut self, time: u64, place: Place, queue: u8) {
-        let Some(index) = self.traced(place) else { return self.start(time, place, queue) };
-        let lane = &mut self.lanes[index];
-        match lane.phase {
-            Phase::Saving => {
-                lane.events.push(Event::new(time, 1, 0, Category::Context));
-                (lane.phase, lane.wave.contexts) = (Phase::Saved, lane.wave.contexts.saturating_add(1));
-                self.check(index);
-            }
-            Phase::Saved => lane.phase = Phase::Returning,
-            _ => {}
-        }
-    }
-
     #[inline]
     pub(super) fn end(&mut self, time: u64, place: Place) {
         match self.traced(place) {
@@ -199,13 +191,14 @@ impl<'a, S: Sink> Lanes<'a, S> {
     }
 
     fn end_traced(&mut self, index: usize, time: u64, place: Place) {
-        let lane = &mut self.lanes[index];
-        if matches!(lane.phase, Phase::Saving | Phase::Saved) {
-            return;
-        }
         self.sink.record(Record::WaveEnd { time, place });
-        if !matches!(lane.phase, Phase::Running | Phase::Returning) {
-            return;
+        let lane = &mut self.lanes[index];
+        match lane.phase {
+            Phase::Empty | Phase::Ended | Phase::Saved => return,
+            // On gfx9 a wave can be switched out with no token for the save itself.
+            Phase::Saving if self.header.generation == Generation::Gfx9 => return self.save(time, place),
+            Phase::AtBarrier => lane.phase = Phase::Running,
+            Phase::Running | Phase::Saving | Phase::Returning => {}
         }
         lane.events.truncate(if lane.open > 0 { lane.oldest } else { usize::MAX });
         // From gfx10 on, `s_endpgm` has no token, and takes what is left.
@@ -221,7 +214,7 @@ impl<'a, S: Sink> Lanes<'a, S> {
     }
 
     pub(super) fn new_pc(&mut self, index: usize, address: u64) {
-        if !matches!(self.lanes[index].phase, Phase::Running | Phase::Ended) {
+        if !matches!(self.lanes[index].phase, Phase::Running | Phase::AtBarrier | Phase::Ended) {
             return;
         }
         let pc = Some(self.resolve(address));
@@ -282,7 +275,15 @@ impl<'a, S: Sink> Lanes<'a, S> {
         if lane.phase == Phase::Empty {
             return;
         }
-        if !lane.wave.complete && self.header.generation == Generation::Gfx9 {
+        // A wave of another process can be restored here, and then none of its instructions is traced.
+        let never_ran = lane.wave.events == 0
+            && lane.wave.contexts > 0
+            && lane.events.iter().all(|event| event.category() == Category::Context);
+        if never_ran {
+            return lane.clear();
+        }
+        let is_switched_out = lane.phase == Phase::Saved;
+        if !lane.wave.complete && !is_switched_out && self.header.generation == Generation::Gfx9 {
             // An event's duration is not known until the next one has its class.
             lane.events
                 .truncate(if lane.open > 0 { lane.oldest } else { lane.events.len() }.saturating_sub(1));
@@ -292,10 +293,8 @@ impl<'a, S: Sink> Lanes<'a, S> {
         self.sink.wave(&lane.wave);
         self.summary.waves += 1;
         self.summary.events += lane.wave.events;
-        self.summary.incomplete += u64::from(!lane.wave.complete);
-        lane.events.clear();
-        lane.anchors.clear();
-        (lane.phase, lane.cursor) = (Phase::Empty, Cursor::default());
+        self.summary.incomplete += u64::from(!lane.wave.complete && !is_switched_out);
+        lane.clear();
     }
 
     pub(super) fn stop(&mut self, offset: usize, time: u64, stop: Option<Stop>) {

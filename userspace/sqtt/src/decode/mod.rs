@@ -1,5 +1,6 @@
 //! From a stream to waves, events and records.
 
+mod context;
 mod gfx9;
 mod lanes;
 mod rdna;
@@ -52,7 +53,7 @@ pub struct Summary {
     pub started: u64,
     /// The waves whose instructions were traced.
     pub waves: u64,
-    /// Those of them whose end is missing.
+    /// Those of them whose end is missing. A wave that stays switched out is not among them.
     pub incomplete: u64,
     /// Their events.
     pub events: u64,

@@ -36,6 +36,10 @@ fn late_ready(lane: &mut Lane, time: u64) {
         return;
     }
     let first = lane.events.len() - now;
+    // It was then the ready token, and not the event, that ended the barrier before them.
+    if lane.left_barrier == Some(time) && first > 0 {
+        lane.events[first - 1] = lane.events[first - 1].ending_at(time.saturating_sub(2));
+    }
     let (event, before) = (lane.events[first], lane.events.get(first.wrapping_sub(1)));
     let was_waiting =
         before.is_some_and(|before| before.category() == Category::Immediate && before.end() == time);
@@ -44,30 +48,69 @@ fn late_ready(lane: &mut Lane, time: u64) {
     }
 }
 
-/// Whether a lane takes events. One that has no wave gets one, whose start is from before the trace or was lost.
+/// Drops the events that tokens after the end of the stream could still have changed.
+fn drop_unsettled(lane: &mut Lane, end: u64) {
+    if !matches!(lane.phase, Phase::Running | Phase::AtBarrier) {
+        return;
+    }
+    let mut unsettled = lane.events.iter().rev().take_while(|event| event.issued() >= end).count();
+    if lane.left_barrier == Some(end) {
+        unsettled += 1;
+    }
+    if lane.phase == Phase::AtBarrier {
+        unsettled = unsettled.max(1);
+    }
+    lane.events.truncate(lane.events.len().saturating_sub(unsettled));
+}
+
+/// A ready token for a wave whose last event is a barrier.
+#[cold]
+fn ready_at_barrier(lane: &mut Lane, time: u64) {
+    // The token is a cycle late, so one in the barrier's own cycle belongs before the barrier.
+    if lane.changed > time {
+        return late_ready(lane, time);
+    }
+    lane.leave_barrier(time.saturating_sub(2));
+    lane.stalled = lane.changed + 1;
+}
+
+/// Whether a lane takes events. A token ends its wave's barrier. After lost packets, a lane that has no
+/// wave gets one, because its start may have been lost.
 #[inline(always)]
 fn is_running<S: Sink>(lanes: &mut Lanes<'_, S>, index: usize, time: u64) -> bool {
     #[cold]
-    fn adopt<S: Sink>(lanes: &mut Lanes<'_, S>, index: usize, time: u64) -> bool {
-        let is_missed = lanes.lanes[index].phase == Phase::Empty && lanes.summary.losses > 0;
-        is_missed.then(|| lanes.begin(index, time, Pc::default())).is_some()
+    fn make_running<S: Sink>(lanes: &mut Lanes<'_, S>, index: usize, time: u64) -> bool {
+        match lanes.lanes[index].phase {
+            Phase::AtBarrier => {
+                lanes.lanes[index].leave_barrier(time);
+                lanes.lanes[index].left_barrier = Some(time);
+            }
+            Phase::Empty if lanes.summary.losses > 0 => lanes.begin(index, time, Pc::default()),
+            _ => return false,
+        }
+        true
     }
-    lanes.lanes[index].phase == Phase::Running || adopt(lanes, index, time)
+    lanes.lanes[index].phase == Phase::Running || make_running(lanes, index, time)
 }
 
 #[inline(never)]
-fn unusual_op<S: Sink>(lanes: &mut Lanes<'_, S>, index: usize, op: Op, time: u64) {
+fn unusual_op<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>, index: usize, op: Op, time: u64) {
     let is_running = op.effect != Effect::Nothing && is_running(lanes, index, time);
     let lane = &mut lanes.lanes[index];
     match op.effect {
         Effect::Return if !matches!(lane.phase, Phase::Empty | Phase::Ended) => lane.resume(time + 1),
-        Effect::Wait if is_running => immediate(lane, time),
+        Effect::Barrier if is_running => {
+            immediate(lane, time);
+            if LAYOUTS[G].early_barrier {
+                lane.phase = Phase::AtBarrier;
+            }
+        }
         Effect::SetPc if is_running => {
             issue(lane, time, op.cycles.into(), op.category);
             lane.expect_pc(lane.events.len());
         }
-        Effect::Trap if is_running => {
-            lane.events.push(Event::new(time, 1, 0, op.category));
+        Effect::Trap if is_running || lane.phase == Phase::Saving => {
+            lane.leave_code(time);
             lane.phase = Phase::Returning;
         }
         _ => return,
@@ -95,7 +138,7 @@ fn rare<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>, token: Token, at: usi
                 layout.data_value.get(bits) as u32 & if token == Token::ShaderData { !0 } else { 0xff };
             lanes.sink.record(Record::ShaderData { time, place: layout.data.get(bits), value });
         }
-        Token::Misc if MISC_CONTEXT_SAVE.is_set(bits) => lanes.save_contexts(),
+        Token::Misc if MISC_CONTEXT_SAVE.is_set(bits) => lanes.announce_save(),
         Token::Misc if MISC_SPM_SAMPLE.is_set(bits) && is_gfx10 => lanes.lost(time),
         Token::Misc if MISC_SPM_SAMPLE.is_set(bits) => lanes.sink.record(Record::SpmSample { time }),
         Token::Register => {
@@ -208,7 +251,7 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                             0,
                             op.category,
                         ))),
-                        _ => unusual_op(lanes, index, op, time),
+                        _ => unusual_op::<G, S>(lanes, index, op, time),
                     }
                 }
                 Token::Immediate => {
@@ -232,7 +275,9 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                     pass!(Ready);
                     for index in slots(SLOT_MASK.get(bits)).map(|slot| lane_of(slot as u64)) {
                         let lane = &mut lanes.lanes[index];
-                        if layout.late_ready && lane.changed >= time {
+                        if layout.early_barrier && lane.phase == Phase::AtBarrier {
+                            ready_at_barrier(lane, time);
+                        } else if layout.late_ready && lane.changed >= time {
                             late_ready(lane, time);
                         } else {
                             lane.changed = lane.changed.max(time.saturating_sub(layout.late_ready.into()));
@@ -278,10 +323,13 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                 Token::WaveStart | Token::LongWaveStart => {
                     pass!(*entry);
                     let (place, queue) = (layout.start.get(bits), layout.start_queue.get(bits) as u8);
-                    if CONTEXT_COUNTS.contains(&START_COUNT.get(bits)) {
-                        lanes.switch(time, place, queue);
-                    } else {
+                    let count = START_COUNT.get(bits);
+                    if !CONTEXT_COUNTS.contains(&count) {
                         lanes.start(time, place, queue);
+                    } else if SAVE_COUNTS.contains(&count) {
+                        lanes.save(time, place);
+                    } else if RESTORE_COUNTS.contains(&count) {
+                        lanes.restore(time, place);
                     }
                     let is_extended =
                         entry.token == Token::LongWaveStart && layout.generation >= Generation::Gfx12;
@@ -304,10 +352,10 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
             lanes.sink.progress(told);
         }
     }
-    // A late ready token could still have changed the events of the last cycle.
-    for lane in lanes.lanes.iter_mut().filter(|lane| layout.late_ready && lane.phase == Phase::Running) {
-        let unsettled = lane.events.iter().rev().take_while(|event| event.issued() >= time).count();
-        lane.events.truncate(lane.events.len() - unsettled);
+    if layout.late_ready {
+        for lane in lanes.lanes.iter_mut() {
+            drop_unsettled(lane, time);
+        }
     }
     lanes.stop(if stop.is_some() { at / 2 } else { stream.len() }, time.min(MAX_TIME), stop);
 }

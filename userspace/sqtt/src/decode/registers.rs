@@ -15,6 +15,7 @@ pub(super) struct Memory(BTreeMap<u64, Load>);
 impl Memory {
     /// What was loaded at those addresses before is gone.
     pub(super) fn load(&mut self, load: Load) {
+        let load = Load { base: load.base & ADDRESS_MASK, ..load };
         if load.object == 0 || load.size == 0 || self.0.len() >= MAX_LOADS {
             return;
         }

@@ -11,6 +11,7 @@
 
 mod binary;
 mod length;
+pub mod matrix;
 mod memory;
 mod text;
 

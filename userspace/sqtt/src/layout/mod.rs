@@ -222,6 +222,8 @@ pub(crate) mod register {
 
     pub(crate) const INITIATOR: u16 = 0x00;
     pub(crate) const WORKGROUP: std::ops::RangeInclusive<u16> = 0x07..=0x09;
+    /// A GPU address has 48 bits. On RDNA, ROCm sets a flag above them in `COMPUTE_PGM_HI`.
+    pub(crate) const ADDRESS_MASK: u64 = (1 << 48) - 1;
     pub(crate) const PROGRAM_LOW: u16 = 0x0c;
     pub(crate) const PROGRAM_HIGH: u16 = 0x0d;
     pub(crate) const USER_DATA_2: u16 = 0xc342;

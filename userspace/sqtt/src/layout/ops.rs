@@ -15,8 +15,8 @@ pub(crate) enum Effect {
     Nothing,
     Issue,
     SetPc,
-    /// It is a wait, and counts as an immediate.
-    Wait,
+    /// It is a barrier, and counts as an immediate.
+    Barrier,
     Trap,
     Return,
     /// It is the other SIMD's.
@@ -56,14 +56,19 @@ const COMMON: &[Run] = &[
     special(SET_PC, Effect::SetPc, Salu), special(6, Effect::Trap, Context), same(7..=7, Salu, 1),
     same(8..=8, Context, 1), same(9..=9, Message, 1),
     same(10..=10, Valu, 1), same(11..=11, Valu, 4), rising(12..=13, Valu, 1), same(14..=14, Valu, 4),
-    same(15..=15, Valu, 16), same(16..=18, Valu, 1), special(19, Effect::Wait, Immediate),
+    same(15..=15, Valu, 16), same(16..=18, Valu, 1), special(19, Effect::Barrier, Immediate),
     same(41..=41, Lds, 1), rising(42..=46, Lds, 1),
     rising(47..=48, Vmem, 1), rising(49..=54, Vmem, 1), // buffers
     rising(55..=66, Vmem, 1), rising(68..=71, Vmem, 1), rising(72..=78, Vmem, 2), // images
     rising(103..=104, Bvh, 8), rising(105..=106, Bvh, 11), same(110..=111, Lds, 1), same(112..=114, Salu, 1),
     special(117, Effect::Return, Context),
 ];
-const GFX10: &[Run] = &[rising(30..=34, Flat, 1), same(35..=35, Vmem, 1), rising(36..=40, Vmem, 1)];
+#[rustfmt::skip]
+const GFX10: &[Run] = &[
+    rising(30..=34, Flat, 1), same(35..=35, Vmem, 1), rising(36..=40, Vmem, 1),
+    // These are the other SIMD's, in gfx11's order. A capture from gfx1030 has 80 to 82 and 90.
+    elsewhere(80..=84, Lds, 1), elsewhere(85..=89, Flat, 1), elsewhere(90..=102, Vmem, 1),
+];
 #[rustfmt::skip]
 const GFX11_ON: &[Run] = &[
     rising(28..=32, Flat, 2), rising(33..=34, Vmem, 1), rising(35..=40, Vmem, 1),

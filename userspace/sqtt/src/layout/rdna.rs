@@ -70,8 +70,10 @@ pub(crate) const EXEC_SALU: Field = Field(6, 1);
 /// In an ALU token the vector ALU, and in a memory token vector memory and not LDS.
 pub(crate) const EXEC_VECTOR: Field = Field(7, 1);
 pub(crate) const START_COUNT: Field = Field(25, 7);
-/// The counts of a context save or restore.
+/// A wave start with one of these counts starts no wave. Some of them save a context, and some restore one.
 pub(crate) const CONTEXT_COUNTS: std::ops::RangeInclusive<u64> = 66..=89;
+pub(crate) const SAVE_COUNTS: [u64; 4] = [66, 67, 70, 71];
+pub(crate) const RESTORE_COUNTS: [u64; 6] = [68, 69, 72, 73, 74, 75];
 pub(crate) const NEW_PC_SLOT: Field = Field(11, 5);
 pub(crate) const MISC_CONTEXT_SAVE: Field = Field(19, 1);
 /// On gfx10 it means that packets were lost.
@@ -103,6 +105,8 @@ pub(crate) struct Layout {
     pub(crate) immediate_slot: Field,
     /// Whether a ready token is a cycle late.
     pub(crate) late_ready: bool,
+    /// Whether a barrier's token marks the wave's arrival, and not its release.
+    pub(crate) early_barrier: bool,
     pub(crate) start: PlaceFields,
     /// The pipe and `me`.
     pub(crate) start_queue: Field,
@@ -135,6 +139,7 @@ const GFX11: Layout = Layout {
     valu_slot: Field(7, 5),
     immediate_slot: Field(7, 5),
     late_ready: true,
+    early_barrier: true,
     start: place(7, 3, 13),
     start_queue: Field(21, 3),
     end: place(8, 3, 15),
@@ -162,6 +167,7 @@ const GFX12: Layout = Layout {
     inst_slot: Field(7, 5),
     inst_op: Field(12, 8),
     late_ready: false,
+    early_barrier: false,
     start: place(7, 4, 15),
     start_queue: Field(20, 3),
     end: place(8, 4, 15),
