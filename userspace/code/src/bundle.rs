@@ -88,3 +88,21 @@ pub fn visit(file: &[u8], found: &mut dyn FnMut(&[u8])) -> Result<(), String> {
     }
     Ok(())
 }
+
+/// Why a program or bundle in which [`visit`] finds nothing has no code object, and what to do.
+pub fn why_empty(file: &[u8]) -> &'static str {
+    let has_section = |name| elf::section(file, name).is_some();
+    let bundles = if is_one(file) { file } else { elf::section(file, ".hip_fatbin").unwrap_or_default() };
+    if has_section(".rocm_kpack_ref") {
+        "its GPU code is in ROCm's kpack archives, which gpmu does not read; 'gpmu record --thread-trace' \
+         saves the code objects that a run loads"
+    } else if memchr::memmem::find(bundles, b"amdgcnspirv").is_some() {
+        "its GPU code is SPIR-V (amdgcnspirv), which is compiled only at run time; build it with \
+         --offload-arch for a chip, such as gfx942"
+    } else if has_section(".llvm.offloading") {
+        "its GPU code is in OpenMP's section .llvm.offloading, which gpmu does not read; take the code \
+         objects out with 'llvm-objdump --offloading'"
+    } else {
+        "it holds no AMD GPU code; the kernels may be in one of its libraries"
+    }
+}

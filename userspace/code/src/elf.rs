@@ -74,7 +74,9 @@ impl CodeObject {
 
     /// The chip that a code object's header names, if it is known.
     pub fn chip_of(bytes: &[u8]) -> Option<&'static str> {
-        MACHINES.iter().find(|(number, _)| bytes.get(E_FLAGS) == Some(number)).map(|(_, chip)| *chip)
+        let machine = *bytes.get(E_FLAGS)?;
+        let exact = MACHINES.iter().find(|(number, _)| *number == machine).map(|(_, chip)| *chip);
+        exact.or_else(|| crate::target::generic_name(machine))
     }
 
     /// Reads one. It need not have metadata.
@@ -144,6 +146,14 @@ impl CodeObject {
     /// The address and content of each section of code.
     pub fn code(&self) -> impl Iterator<Item = (u64, &[u8])> {
         self.code.iter().filter_map(|(address, place)| Some((*address, self.bytes.get(place.clone())?)))
+    }
+
+    /// The code from an address to the end of its section.
+    pub fn code_at(&self, address: u64) -> Option<&[u8]> {
+        self.code().find_map(|(start, code)| {
+            let offset = usize::try_from(address.checked_sub(start)?).ok()?;
+            code.get(offset..).filter(|rest| !rest.is_empty())
+        })
     }
 
     /// The function that has this address.

@@ -17,6 +17,7 @@ mod metadata;
 pub mod name;
 pub mod objdump;
 pub mod occupancy;
+pub mod target;
 
 pub use crate::elf::{CodeObject, Function};
 pub use crate::metadata::Kernel;

@@ -88,8 +88,9 @@ impl Occupancy {
     }
 }
 
-/// The occupancy of a kernel on a chip such as `gfx942`.
+/// The occupancy of a kernel on a chip such as `gfx942`, or on the least capable chip of a generic target.
 pub fn occupancy(chip: &str, used: &Resources) -> Result<Occupancy, String> {
+    let chip = crate::target::least_chip(chip);
     let known = CHIPS
         .iter()
         .find(|(starts, _)| starts.iter().any(|start| chip.starts_with(start)) && chip.len() <= 7);
