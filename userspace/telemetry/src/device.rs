@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use gpmu_metrics::gate;
 use gpmu_uapi::now_ns;
 
 use crate::Quantity::{self, *};
+use crate::quirks::Quirk;
 use crate::sysfs::Files;
 use crate::table::{Field, Table};
 use crate::{Errors, Sensors, energy, throttle};
@@ -21,6 +23,9 @@ const CHANNELS: [(&str, &str, Quantity, Option<Quantity>, f64); 6] = [
 /// The channels of kernels that have no labels.
 const UNLABELLED: [(&str, &str); 4] =
     [("temp1", "edge"), ("in0", "vddgfx"), ("freq1", "sclk"), ("freq2", "mclk")];
+
+/// No APU draws fewer milliwatts while it runs, and none draws so many watts.
+const LEAST_APU_MW: f64 = 300.0;
 
 const PLAIN_FILES: [(&str, Quantity); 9] = [
     ("gpu_busy_percent", Busy),
@@ -76,7 +81,8 @@ impl Hwmon {
                 .into_iter()
                 .for_each(|limit| sensors.set(limit, number(&format!("{channel}_crit"), per_unit)));
         }
-        sensors.set(Power, number("power1_average", 1e6).or_else(|| number("power1_input", 1e6)));
+        sensors.set(Power, number("power1_average", 1e6));
+        sensors.or(Power, || number("power1_input", 1e6));
         sensors.set(PowerCap, number("power1_cap", 1e6));
         sensors.set(FanSpeed, number("fan1_input", 1.0));
         sensors.set(Fan, number("pwm1", 0.01).map(|drive| drive / number("pwm1_max", 1.0).unwrap_or(255.0)));
@@ -99,28 +105,64 @@ fn pcie_bandwidth(files: &Files<'_>) -> Option<f64> {
     Some((received + sent) * size)
 }
 
-fn read_errors(files: &Files<'_>, sensors: &mut Sensors) {
+/// On a card with a PCIe switch, the device's own files describe the link to that switch, which is always
+/// at its fastest. The starred level of `pp_dpm_pcie`, such as `1: 8.0GT/s, x8 619Mhz *`, is the link to the host.
+fn read_host_link(files: &Files<'_>, sensors: &mut Sensors) -> Option<()> {
+    let text = files.text("pp_dpm_pcie")?;
+    let (_, level) = text.lines().find(|line| line.contains('*'))?.split_once(':')?;
+    let (speed, rest) = level.split_once("gt/s")?;
+    let (_, lanes) = rest.split_once('x')?;
+    let lanes = lanes.split(|letter: char| !letter.is_ascii_digit()).next()?;
+    for (quantity, text) in [(PcieSpeed, speed), (PcieLanes, lanes)] {
+        let value: f64 = text.trim().parse().ok()?;
+        // Without a switch, a level can promise more than the slot has.
+        sensors.prefer(quantity, Some(sensors.get(quantity).map_or(value, |own| own.min(value))));
+    }
+    Some(())
+}
+
+/// The file of each block's errors. MI300 and later call it `aca_BLOCK`, and older chips `BLOCK_err_count`.
+fn error_files(files: &Files<'_>) -> BTreeMap<String, String> {
+    let mut by_block = BTreeMap::new();
     for name in files.list("ras") {
-        let Some(block) = name.strip_suffix("_err_count") else { continue };
-        for (key, count) in files
-            .text(&format!("ras/{name}"))
-            .iter()
-            .flat_map(|text| text.lines())
-            .filter_map(|line| line.split_once(':'))
-        {
-            let kind = [("ce", Correctable), ("ue", Uncorrectable), ("de", Deferred)]
-                .into_iter()
-                .find(|(known, _)| *known == key.trim());
-            if let Some(((_, kind), count)) = kind.zip(count.trim().parse::<u64>().ok()) {
-                sensors.set(kind, Some(sensors.get(kind).unwrap_or(0.0) + count as f64));
-                sensors.errors.push(Errors { block: block.into(), kind, count });
+        if let Some(block) = name.strip_prefix("aca_") {
+            by_block.insert(block.to_owned(), name.clone());
+        } else if let Some(block) = name.strip_suffix("_err_count") {
+            by_block.entry(block.to_owned()).or_insert(name.clone());
+        }
+    }
+    by_block
+}
+
+fn read_errors(files: &Files<'_>, sensors: &mut Sensors) {
+    for (block, name) in error_files(files) {
+        let text = files.text(&format!("ras/{name}")).unwrap_or_default();
+        for (key, count) in text.lines().filter_map(|line| line.split_once(':')) {
+            let kind = match key.trim() {
+                "ce" => Correctable,
+                "ue" => Uncorrectable,
+                "de" => Deferred,
+                _ => continue,
+            };
+            let Ok(count) = count.trim().parse::<u64>() else { continue };
+            if let Some(reason) = gate::sensor(kind.column(), count as f64) {
+                files.problem(&format!("ras/{name}"), reason);
+                continue;
             }
+            sensors.set(kind, Some(sensors.get(kind).unwrap_or(0.0) + count as f64));
+            sensors.errors.push(Errors { block: block.clone(), kind, count });
         }
     }
 }
 
-fn fill_from(table: &Table<'_>, sensors: &mut Sensors) {
-    let (per_degree, per_watt) = if table.is_apu() { (100.0, 1e3) } else { (1.0, 1.0) };
+fn fill_from(table: &Table<'_>, quirks: &[Quirk], sensors: &mut Sensors) {
+    let per_degree = if table.is_apu() { 100.0 } else { 1.0 };
+    let is_in_watts =
+        quirks.contains(&Quirk::TablePowerInWatts) && table.get(Field::Power) < Some(LEAST_APU_MW);
+    let per_watt = if table.is_apu() && !is_in_watts { 1e3 } else { 1.0 };
+    if quirks.contains(&Quirk::HwmonClockIsStale) {
+        sensors.prefer(Clock, table.get(Field::GfxClock));
+    }
     let sources = [
         (Edge, Field::Edge, per_degree),
         (Junction, Field::Hotspot, per_degree),
@@ -137,16 +179,16 @@ fn fill_from(table: &Table<'_>, sensors: &mut Sensors) {
         (PcieReplays, Field::PcieReplays, 1.0),
     ];
     for (quantity, field, per_unit) in sources {
-        sensors.or(quantity, || Some(table.get(field)? / per_unit));
+        let is_wrong = quantity == MemoryClock && quirks.contains(&Quirk::TableMemoryClockIsWrong);
+        if !is_wrong {
+            sensors.or(quantity, || Some(table.get(field)? / per_unit));
+        }
     }
-    // The device's own files describe the link to a switch on the card, not the one to the host.
+    // The table has the link to the host, or 0.
     for (quantity, field, per_unit) in
         [(PcieSpeed, Field::LinkSpeed, 10.0), (PcieLanes, Field::LinkWidth, 1.0)]
     {
-        sensors.set(
-            quantity,
-            table.get(field).filter(|&raw| raw > 0.0).map(|raw| raw / per_unit).or(sensors.get(quantity)),
-        );
+        sensors.prefer(quantity, table.get(field).filter(|&raw| raw > 0.0).map(|raw| raw / per_unit));
     }
     sensors.revision = Some(table.revision);
 }
@@ -154,11 +196,16 @@ fn fill_from(table: &Table<'_>, sensors: &mut Sensors) {
 /// Reads one device again and again.
 #[derive(Debug, Default)]
 pub(crate) struct Reader {
+    quirks: &'static [Quirk],
     energy: energy::Meter,
     throttle: throttle::Judge,
 }
 
 impl Reader {
+    pub(crate) fn new(quirks: &'static [Quirk]) -> Self {
+        Self { quirks, ..Self::default() }
+    }
+
     /// The sensors of each of the partitions with these numbers; the device's own are with the first.
     /// Nothing if the GPU is asleep.
     pub(crate) fn read(&mut self, files: &Files<'_>, partitions: &[u8], pcie: bool) -> Option<Vec<Sensors>> {
@@ -169,11 +216,22 @@ impl Reader {
         let mut sensors = Sensors::default();
         PLAIN_FILES.into_iter().for_each(|(name, quantity)| sensors.set(quantity, files.number(name)));
         Hwmon::find(files).inspect(|hwmon| hwmon.read(files, &mut sensors));
+        read_host_link(files, &mut sensors);
         let bytes = files.bytes("gpu_metrics");
         let table = bytes
             .as_deref()
             .and_then(|bytes| Table::new(bytes).inspect_err(|why| files.problem("gpu_metrics", why)).ok());
-        table.iter().for_each(|table| fill_from(table, &mut sensors));
+        if let Some(table) = &table {
+            fill_from(table, self.quirks, &mut sensors);
+        }
+        if self.quirks.contains(&Quirk::PowerOnFirstDie) && sensors.get(Power) == Some(0.0) {
+            sensors.set(Power, None);
+            files.problem("power", "the first die of this module reports the power of both");
+        }
+        // A cap of 0 is how amdgpu says that there is none.
+        if sensors.get(PowerCap) == Some(0.0) {
+            sensors.set(PowerCap, None);
+        }
         sensors.or(Clock, || starred_mhz(files, "pp_dpm_sclk"));
         sensors.or(MemoryClock, || starred_mhz(files, "pp_dpm_mclk"));
         read_errors(files, &mut sensors);
@@ -189,13 +247,14 @@ impl Reader {
         sensors.throttle = self.throttle.judge(&sensors, table.as_ref());
         sensors.or(PcieBandwidth, || pcie.then(|| pcie_bandwidth(files))?);
         sensors.problems = files.problems.take();
+        sensors.explain_rejections();
 
         let (read_ns, mut all) = (sensors.read_ns, vec![sensors]);
         all.resize_with(partitions.len(), Sensors::default);
         let count = partitions.iter().max().map_or(0, |&last| usize::from(last) + 1);
         for (sensors, &partition) in all.iter_mut().zip(partitions).filter(|_| count > 1) {
             let own = table.as_ref().and_then(|table| table.partition_busy(partition.into(), count));
-            sensors.set(Busy, own.or(sensors.get(Busy)));
+            sensors.prefer(Busy, own);
             sensors.read_ns = read_ns;
         }
         Some(all)

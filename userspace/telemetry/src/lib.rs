@@ -16,8 +16,10 @@
 mod device;
 mod energy;
 mod monitor;
+mod namespace;
 mod process;
 mod quantity;
+mod quirks;
 mod sensors;
 mod sysfs;
 pub mod table;

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use gpmu_uapi::System;
 use gpmu_uapi::discover::{self, Node};
 
-use crate::Sensors;
 use crate::device::{Hwmon, Reader};
 use crate::sysfs::{Files, Pending, lock};
+use crate::{Sensors, quirks};
 
 /// A file that takes longer than this is late. `pcie_bw` gets a second more.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -119,7 +119,8 @@ struct Shared {
 
 impl Shared {
     fn watch(&self, index: usize, system: &dyn System, options: &Options) {
-        let (device, mut reader) = (&self.devices[index], Reader::default());
+        let device = &self.devices[index];
+        let mut reader = Reader::new(quirks::of(device.nodes[0].1.target, &device.files(system)));
         let partitions: Vec<u8> = device.nodes.iter().map(|(_, node)| node.partition).collect();
         loop {
             let (files, began) = (device.files(system), Instant::now());

@@ -9,6 +9,8 @@ use gpmu_uapi::System;
 use gpmu_uapi::discover::{self, Node, number, pci_address};
 use pmu_core::protocol::PciAddress;
 
+use crate::namespace;
+
 const KFD_PROCESSES: &str = "class/kfd/kfd/proc";
 const MAX_FILE: u64 = 1 << 16;
 
@@ -196,13 +198,28 @@ impl Processes {
     pub fn scan(&mut self, now_ns: u64) -> Vec<Usage> {
         self.hidden = 0;
         let mut usages = if self.system.is_simulated() { BTreeMap::new() } else { self.scan_drm(now_ns) };
-        for (key, vram) in self.scan_kfd() {
-            let usage = usages.entry(key).or_default();
+        let mut of_kfd = Vec::from_iter(self.scan_kfd());
+        of_kfd.sort_by_key(|&(_, vram)| std::cmp::Reverse(vram));
+        // The processes of other containers keep their pids on the host, and have no name here.
+        let mut foreign = BTreeSet::new();
+        for ((host_pid, address), vram) in of_kfd {
+            let mut pid = host_pid;
+            if !self.system.is_simulated() && !namespace::is_visible(&self.procfs, host_pid) {
+                match namespace::find_twin(&usages, address, vram.unwrap_or(0)) {
+                    Some(twin) => pid = twin,
+                    None if !usages.contains_key(&(pid, address)) => _ = foreign.insert(pid),
+                    None => {}
+                }
+            }
+            let usage = usages.entry((pid, address)).or_default();
             // KFD's buffers are in the render node's figure too, but its work is not in the engine times.
             (usage.kfd, usage.vram_bytes) = (true, usage.vram_bytes.max(vram));
             usage.busy_percent = usage.busy_percent.filter(|&busy| busy > 0.0);
         }
         let named = |((pid, address), usage): ((u32, PciAddress), Usage)| {
+            if foreign.contains(&pid) {
+                return Usage { pid, address, ..usage };
+            }
             let file = |name| read(&self.procfs.join(format!("{pid}/{name}")));
             let groups = file("cgroup").unwrap_or_default();
             let unified = groups.lines().find(|line| line.starts_with("0::")).or(groups.lines().next());

@@ -1,5 +1,7 @@
 //! One reading of a GPU's sensors.
 
+use gpmu_metrics::gate;
+
 use crate::{EnergySource, Quantity, Throttle};
 
 /// The ECC errors of one block.
@@ -17,6 +19,8 @@ pub struct Errors {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sensors {
     values: [Option<f64>; Quantity::ALL.len()],
+    /// The impossible values that sources gave, each with the reason.
+    rejected: Vec<(Quantity, String)>,
     /// When they were read, on the monotonic clock.
     pub read_ns: u64,
     /// What holds its clocks down, if that can be told.
@@ -27,7 +31,7 @@ pub struct Sensors {
     pub errors: Vec<Errors>,
     /// The revision of its `gpu_metrics` table.
     pub revision: Option<(u8, u8)>,
-    /// Why a file that exists gave nothing.
+    /// Why a file that exists gave nothing, or a value that cannot be.
     pub problems: Vec<String>,
 }
 
@@ -37,8 +41,29 @@ impl Sensors {
         self.values[quantity as usize]
     }
 
+    /// Sets a value, unless no GPU can have it.
     pub(crate) fn set(&mut self, quantity: Quantity, value: Option<f64>) {
-        self.values[quantity as usize] = value.filter(|value| value.is_finite());
+        let objection = value.and_then(|value| gate::sensor(quantity.column(), value));
+        self.values[quantity as usize] = value.filter(|_| objection.is_none());
+        if let Some(reason) = objection {
+            self.rejected.push((quantity, reason));
+        }
+    }
+
+    /// Takes a value from a better source, if that has one that can be.
+    pub(crate) fn prefer(&mut self, quantity: Quantity, value: Option<f64>) {
+        let earlier = self.get(quantity);
+        self.set(quantity, value);
+        self.or(quantity, || earlier);
+    }
+
+    /// Says why each quantity is missing for which every source gave an impossible value.
+    pub(crate) fn explain_rejections(&mut self) {
+        for (quantity, reason) in std::mem::take(&mut self.rejected) {
+            if self.get(quantity).is_none() && !self.problems.contains(&reason) {
+                self.problems.push(reason);
+            }
+        }
     }
 
     /// Asks another source, unless an earlier one has answered.

@@ -28,7 +28,7 @@ pub struct Node {
     pub gpu_id: Option<u32>,
     /// Its PCI device's directory, relative to `/sys`.
     pub directory: Option<String>,
-    /// KFD's properties, and its memory's `width` and `mem_clk_max`. Empty if KFD does not drive it.
+    /// KFD's properties, and its memory's `width`, `mem_clk_max` and `memory_partitions`. Empty if KFD does not drive it.
     pub properties: HashMap<String, u64>,
 }
 
@@ -120,6 +120,19 @@ fn drm_node(system: &dyn System, drm: &str, name: &str) -> Option<Node> {
     })
 }
 
+/// In a mode such as NPS4, each partition of an MI300 reaches only its own part of the memory.
+fn add_memory_partitions(system: &dyn System, nodes: &mut [Node]) {
+    let partitioned: Vec<PciAddress> =
+        nodes.iter().filter(|node| node.partition > 0).map(|node| node.address).collect();
+    for node in nodes.iter_mut().filter(|node| partitioned.contains(&node.address)) {
+        let Some(directory) = &node.directory else { continue };
+        let mode = system.read(&format!("{directory}/current_memory_partition")).unwrap_or_default();
+        if let Some(count) = mode.trim().strip_prefix("NPS").and_then(number) {
+            node.properties.insert("memory_partitions".into(), count);
+        }
+    }
+}
+
 /// Every AMD GPU and partition, in the order of their PMUs: discrete before integrated, then by
 /// PCI address. Those whose counters are unknown come last.
 pub fn nodes(system: &dyn System) -> Vec<Node> {
@@ -142,6 +155,7 @@ pub fn nodes(system: &dyn System) -> Vec<Node> {
             nodes.push(node);
         }
     }
+    add_memory_partitions(system, &mut nodes);
     nodes.sort_by_key(|node| {
         (
             node.chip().map_or(2, |chip| u8::from(chip.integrated)),

@@ -3,6 +3,8 @@
 use std::fmt::Write;
 use std::process::Command;
 
+use gpmu_corpus::wait::RunInTime;
+
 const INCLUDES: &str = "#include <stddef.h>\n#include <stdint.h>\n#include <linux/version.h>\n\
     #include <drm/amdgpu_drm.h>\n#include <linux/kfd_ioctl.h>\n";
 
@@ -10,7 +12,8 @@ fn compile(body: &str) -> Result<(), String> {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("check.c");
     std::fs::write(&path, format!("{INCLUDES}{body}")).unwrap();
-    let output = Command::new("cc").arg("-fsyntax-only").arg(&path).output().map_err(|e| e.to_string())?;
+    let output =
+        Command::new("cc").arg("-fsyntax-only").arg(&path).output_in_time().map_err(|e| e.to_string())?;
     if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into_owned()) }
 }
 
