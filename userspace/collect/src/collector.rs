@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use gpmu_metrics::{Gpu, gate};
 use gpmu_uapi::now_ns;
 use pmu_core::cause::Cause;
 use pmu_core::protocol::{PmuName, Status};
@@ -135,6 +136,35 @@ impl Span {
     }
 }
 
+/// Marks the counts of one GPU that contradict each other. Only a counter that was read on the whole GPU
+/// and for the whole time is evidence, as one unit or one turn can well be idle.
+fn apply_gate(pmu: PmuName, parts: &[&Part], readings: &mut [Reading]) {
+    let own = || (0..parts.len()).filter(|&index| parts[index].pmu.name == pmu);
+    let Some(topology) = own().next().map(|index| parts[index].pmu.device.topology) else { return };
+    let event = |index: usize| parts[index].selection.counter.event(topology.arch());
+    let mut totals = gate::Totals::new();
+    let mut instances_read: BTreeMap<&str, usize> = BTreeMap::new();
+    let mut complete = gate::Totals::new();
+    for index in own().filter(|&index| readings[index].quality == Quality::Measured) {
+        let Some(event) = event(index) else { continue };
+        let total = totals.entry(event.name).or_default();
+        *total += readings[index].count as f64;
+        let instances = instances_read.entry(event.name).or_default();
+        *instances += parts[index].selection.instances.len();
+        if *instances == topology.instances(event.block) {
+            complete.insert(event.name, *total);
+        }
+    }
+    let gpu = Gpu::default();
+    for index in own() {
+        let objection = event(index).and_then(|event| gate::counter(event.name, &complete, &gpu));
+        if let Some(reason) = objection.filter(|_| readings[index].quality == Quality::Measured) {
+            readings[index].quality = Quality::Suspect;
+            readings[index].reason = Some(reason.into());
+        }
+    }
+}
+
 impl<'a> Collector<'a> {
     /// Opens the bundles and starts counting. All that happens after it returns is counted.
     pub fn start(source: &'a dyn Source, bundles: Vec<Bundle>) -> Result<Self, Error> {
@@ -176,7 +206,12 @@ impl<'a> Collector<'a> {
                 );
             }
         }
-        Ok(readings.concat())
+        let mut readings = readings.concat();
+        let parts: Vec<&Part> = self.parts().collect();
+        for &pmu in self.edges.keys() {
+            apply_gate(pmu, &parts, &mut readings);
+        }
+        Ok(readings)
     }
 
     /// When the last reading of a GPU ended, on the monotonic clock.

@@ -32,6 +32,16 @@ impl Metric {
     }
 }
 
+/// A second formula, for an input that lacks a counter of the first. AMD's profilers cannot count the
+/// 256-byte reads of gfx12, but those are all the reads that have no other size.
+pub(crate) fn substitute(metric: &Metric, gpu: &Gpu) -> Option<&'static str> {
+    let applies = metric.name == "fetch_size_kib" && gpu.arch() == Some(Gfx120) && gpu.recorded.is_some();
+    applies.then_some(
+        "(256 * gl2c_ea_rdreq_sum - 224 * gl2c_ea_rdreq_32b_sum - 192 * gl2c_ea_rdreq_64b_sum \
+         - 128 * gl2c_ea_rdreq_128b_sum) / 1024",
+    )
+}
+
 /// The metric with this name or alias, in either letter case.
 pub fn find(name: &str) -> Option<&'static Metric> {
     METRICS.iter().find(|metric| {
@@ -185,7 +195,7 @@ pub static METRICS: &[Metric] = metrics! {
     read_gb_per_s [] "GB/s" "The rate of fetch_size_kib" { ALL => "1024 * fetch_size_kib / duration_s / 1e9" }
     write_gb_per_s [] "GB/s" "The rate of write_size_kib" { ALL => "1024 * write_size_kib / duration_s / 1e9" }
     memory_gb_per_s [] "GB/s" "Reads and writes together" { ALL => "read_gb_per_s + write_gb_per_s" }
-    read_peak_percent [] "%" "Reads, of the memory's peak. Hits in the Infinity Cache can take it past 100" {
+    read_peak_percent [] "%" "Reads, of the memory's peak. Past 100, as hits in the Infinity Cache can take it, it is suspect" {
         ALL => "100 * read_gb_per_s / peak_memory_gb_per_s",
     }
     memory_peak_percent [] "%" "Reads and writes, of the memory's peak" {

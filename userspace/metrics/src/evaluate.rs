@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::expression::{Binary, Node, Op};
+use crate::gate::{self, Verdict};
 use crate::gpu::DURATION;
 use crate::tensor::{Axis, Fold, Tensor};
 use crate::{Error, Formula, Gpu, Quality};
@@ -112,7 +113,7 @@ impl<'a> Evaluation<'a> {
         match count.quality {
             Quality::Unavailable => return Err(Error::unsupported(reason)),
             Quality::Suspect if zero() => {
-                return Err(Error::unsupported(format!("{name} is a suspect 0: {reason}")));
+                return Err(Error::unsupported(format!("{name} {}: {reason}", gate::SUSPECT_ZERO)));
             }
             quality => self.doubt(quality, || count.reason.clone()),
         }
@@ -173,12 +174,18 @@ impl<'a> Evaluation<'a> {
         value: &Value<'_>,
     ) -> Result<Tensor, Error> {
         let whole = axes == Axis::ALL;
-        let name = self.text(self.formula.nodes[index].0.arguments[0]);
+        let argument = self.formula.nodes[index].0.arguments[0];
+        let name = match self.formula.nodes[argument].0.op {
+            Op::Input(input) => self.formula.inputs[input].name.as_str(),
+            _ => self.text(argument),
+        };
         match value.summed {
             Some(1) => Ok(value.tensor.reduce(fold, axes)),
             _ if whole && fold == Fold::Sum => Ok(value.tensor.reduce(fold, axes)),
             Some(instances) if whole => {
-                if fold != Fold::Mean {
+                // All XCCs share one clock and are given every dispatch, so their mean is also their greatest.
+                let is_shared = name.starts_with("grbm_");
+                if fold != Fold::Mean && !is_shared {
                     let why = format!(
                         "only the sum of {name} is known, so the mean of its {instances} instances stands in"
                     );
@@ -207,6 +214,31 @@ impl<'a> Evaluation<'a> {
         }
     }
 
+    /// Takes the value of a node through the gate, if the node is a metric with known bounds.
+    fn judge(&mut self, index: usize, mut value: Value<'a>) -> Value<'a> {
+        let formula = self.formula;
+        let constant = self.constant;
+        for bounded in formula.bounded.iter().filter(|bounded| bounded.node == index) {
+            let judge = |number: f64, _| match gate::metric(
+                &bounded.name,
+                bounded.unit,
+                number,
+                &formula.chip,
+                constant,
+            ) {
+                Verdict::Possible(number) => number,
+                Verdict::Impossible(reason) => {
+                    self.doubt(Quality::Suspect, || Some(reason));
+                    number
+                }
+            };
+            if let Ok(judged) = value.tensor.zip(&0.0.into(), judge) {
+                value.tensor = Cow::Owned(judged);
+            }
+        }
+        value
+    }
+
     fn run(&mut self) -> Result<Tensor, Error> {
         let nodes = &self.formula.nodes;
         let mut last_use = vec![usize::MAX; nodes.len()];
@@ -221,7 +253,8 @@ impl<'a> Evaluation<'a> {
             let place = |error: Error| {
                 if error.unsupported { error } else { error.at(&part.origin, &part.text, node.span.start) }
             };
-            values.push(Some(self.node(index, node, &arguments).map_err(place)?));
+            let value = self.node(index, node, &arguments).map_err(place)?;
+            values.push(Some(self.judge(index, value)));
             node.arguments
                 .iter()
                 .filter(|&&argument| last_use[argument] == index)

@@ -6,6 +6,7 @@ use pmu_core::chip::Arch;
 use pmu_core::counter::Counter;
 use pmu_core::format::Encoding;
 
+use crate::Gpu;
 use crate::expression::{Binary, Node, Op};
 use crate::library::About;
 use crate::tensor::{Axis, Fold};
@@ -31,6 +32,14 @@ pub(crate) struct Part {
     pub(crate) text: String,
 }
 
+/// A node that is a built-in metric or an RDC field, whose bounds the gate knows.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Bounded {
+    pub(crate) node: usize,
+    pub(crate) name: String,
+    pub(crate) unit: &'static str,
+}
+
 /// A metric with all its names resolved.
 #[derive(Clone, Debug, Default)]
 pub struct Formula {
@@ -40,6 +49,9 @@ pub struct Formula {
     pub(crate) nodes: Vec<(Node, usize)>,
     pub(crate) inputs: Vec<Input>,
     pub(crate) parts: Vec<Part>,
+    pub(crate) bounded: Vec<Bounded>,
+    /// The chip that it was compiled for, without its constants.
+    pub(crate) chip: Gpu,
 }
 
 /// How a value depends on the instances of the counters.

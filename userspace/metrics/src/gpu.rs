@@ -9,6 +9,8 @@ use pmu_core::event::Event;
 /// The length of the time that the counts are for.
 pub(crate) const DURATION: &str = "duration_s";
 const MEMORY_PEAK: &str = "peak_memory_gb_per_s";
+/// Ends the source of a memory peak that has been divided.
+const DIVIDED: &str = "memory partitions";
 /// The constants that a GPU may lack, and that are no misspelling for all that.
 pub(crate) const EXPECTED: [&str; 15] = [
     DURATION,
@@ -95,7 +97,26 @@ impl Gpu {
         if let Some((peak, source)) = self.memory_peak() {
             self.set(MEMORY_PEAK, peak, &source);
         }
+        self.divide_memory_peak();
         self
+    }
+
+    /// In the modes NPS2 and up, a partition reaches only its share of the memory channels.
+    fn divide_memory_peak(&mut self) {
+        let partitions = self.value("memory_partitions").unwrap_or(1.0);
+        let Some(whole) = self.constant(MEMORY_PEAK).cloned() else { return };
+        if partitions > 1.0 && !whole.source.ends_with(DIVIDED) {
+            self.set(
+                MEMORY_PEAK,
+                whole.value / partitions,
+                &format!("{}; 1 of {partitions} {DIVIDED}", whole.source),
+            );
+        }
+    }
+
+    /// Whether it is an APU.
+    pub(crate) fn is_integrated(&self) -> bool {
+        CHIPS.iter().any(|chip| chip.integrated && chip.to_string() == self.target)
     }
 
     fn memory_peak(&self) -> Option<(f64, String)> {
@@ -106,9 +127,8 @@ impl Gpu {
             return Some((*peak, format!("AMD's data sheet for the {name}; its partitions share it")));
         }
         // An APU's driver gives a clock that says little of the system's memory.
-        let chip = CHIPS.iter().find(|chip| chip.to_string() == self.target);
         let transfers = match self.arch()? {
-            _ if chip.is_some_and(|chip| chip.integrated) => return None,
+            _ if self.is_integrated() => return None,
             Arch::Gfx90a => 2.0,
             Arch::Gfx942 | Arch::Gfx950 => 4.0,
             Arch::Gfx103 | Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120 => 16.0,

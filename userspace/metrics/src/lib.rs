@@ -24,6 +24,7 @@ mod evaluate;
 mod expression;
 mod file;
 mod formula;
+pub mod gate;
 mod gpu;
 mod library;
 mod link;

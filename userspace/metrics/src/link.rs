@@ -9,7 +9,7 @@ use pmu_core::event::Event;
 use pmu_core::format::{self, Encoding};
 
 use crate::expression::{Node, Op};
-use crate::formula::Part;
+use crate::formula::{Bounded, Part};
 use crate::library::Found;
 use crate::syntax::{MAX_DEPTH, rocprofiler};
 use crate::tensor::{Axis, Fold};
@@ -172,15 +172,33 @@ impl Linker<'_> {
         }
     }
 
-    /// Where an input lacks a metric's counters, it may have the profiler's own value of it.
-    fn built_in(&mut self, metric: &builtin::Metric) -> Result<usize, Error> {
-        let is_recorded = |alias: &&&str| {
-            self.gpu.recorded.as_ref().is_some_and(|recorded| recorded.contains(&alias.to_ascii_lowercase()))
-        };
-        let fallback = metric.aliases.iter().find(is_recorded).map(|alias| {
-            (alias, self.formula.clone(), self.done.clone(), self.path.clone(), self.place.clone())
-        });
-        let linked = match (metric.expression(self.gpu), self.gpu.target.as_str()) {
+    /// Runs `link`, and takes back all that it did if it fails.
+    fn attempt(&mut self, link: impl FnOnce(&mut Self) -> Result<usize, Error>) -> Result<usize, Error> {
+        let formula = self.formula.clone();
+        let done = self.done.clone();
+        let depth = self.path.len();
+        let place = self.place.clone();
+        let linked = link(self);
+        if linked.is_err() {
+            self.formula = formula;
+            self.done = done;
+            self.path.truncate(depth);
+            self.place = place;
+        }
+        linked
+    }
+
+    /// Has the gate judge the value of a node.
+    fn bound(&mut self, node: usize, name: &str, unit: &'static str) -> usize {
+        let bounded = Bounded { node, name: name.into(), unit };
+        if !self.formula.bounded.contains(&bounded) {
+            self.formula.bounded.push(bounded);
+        }
+        node
+    }
+
+    fn own_formula(&mut self, metric: &builtin::Metric) -> Result<usize, Error> {
+        match (metric.expression(self.gpu), self.gpu.target.as_str()) {
             (Some(text), _) => self.definition(metric.name, metric.name.into(), text, Scope::Builtin),
             (None, "") => {
                 Err(Error::unsupported(format!("{} depends on the chip; give that with --arch", metric.name)))
@@ -189,11 +207,33 @@ impl Linker<'_> {
                 "no formula for {} is known to be right on {chip}",
                 metric.name
             ))),
+        }
+    }
+
+    /// Where an input lacks a metric's counters, it may have those of a second formula, or else the
+    /// profiler's own value of the metric.
+    fn built_in(&mut self, metric: &builtin::Metric) -> Result<usize, Error> {
+        let is_recorded = |alias: &&&str| {
+            self.gpu.recorded.as_ref().is_some_and(|recorded| recorded.contains(&alias.to_ascii_lowercase()))
         };
-        let (Err(_), Some((alias, formula, done, path, place))) = (&linked, fallback) else { return linked };
-        (self.formula, self.done, self.path, self.place) = (formula, done, path, place);
-        self.counter(alias, 0, None)
-            .map(|node| self.push(Op::Reduce(Fold::Sum, Axis::ALL.to_vec()), vec![node]))
+        let alias = metric.aliases.iter().find(is_recorded);
+        let substitute = builtin::substitute(metric, self.gpu);
+        if alias.is_none() && substitute.is_none() {
+            return self.own_formula(metric);
+        }
+        let error = match self.attempt(|linker| linker.own_formula(metric)) {
+            Ok(node) => return Ok(node),
+            Err(error) => error,
+        };
+        if let Some(text) = substitute {
+            let link =
+                |linker: &mut Self| linker.definition(metric.name, metric.name.into(), text, Scope::Builtin);
+            if let Ok(node) = self.attempt(link) {
+                return Ok(node);
+            }
+        }
+        let value = self.counter(alias.ok_or(error)?, 0, None)?;
+        Ok(self.push(Op::Reduce(Fold::Sum, Axis::ALL.to_vec()), vec![value]))
     }
 
     /// Links a name, if anything has it.
@@ -214,15 +254,13 @@ impl Linker<'_> {
             return Some(self.user(&found, accumulate));
         }
         if let Some(field) = rdc::find(name) {
-            return Some(self.definition(
-                &field.full_name(),
-                field.full_name(),
-                &field.expression(),
-                Scope::Builtin,
-            ));
+            let name = field.full_name();
+            let linked = self.definition(&name, name.clone(), &field.expression(), Scope::Builtin);
+            return Some(linked.map(|node| self.bound(node, field.name, field.unit)));
         }
         if let Some(metric) = builtin::find(name) {
-            return Some(self.built_in(metric));
+            let linked = self.built_in(metric);
+            return Some(linked.map(|node| self.bound(node, metric.name, metric.unit)));
         }
         if self.gpu.constant(&lower).is_some() || gpu::EXPECTED.contains(&lower.as_str()) {
             return Some(Ok(self.push(Op::Constant(lower), Vec::new())));
@@ -277,7 +315,7 @@ pub(crate) fn link(library: &Library, metric: &str, gpu: &Gpu) -> Result<Formula
     let mut linker = Linker {
         library,
         gpu,
-        formula: Formula::default(),
+        formula: Formula { chip: Gpu::new(&gpu.target), ..Formula::default() },
         done: HashMap::new(),
         path: Vec::new(),
         place: (0..0, 0),
