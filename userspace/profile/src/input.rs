@@ -211,17 +211,26 @@ impl Input {
             self.allowance = self.allowance.saturating_add(size.saturating_mul(MAX_RATIO));
             return self.add_file(path.into(), file, 0);
         }
+        if depth >= MAX_DEPTH {
+            return Err(io::Error::other(format!(
+                "it is not read, as it lies {MAX_DEPTH} folders deep; name it itself"
+            )));
+        }
         let mut inside: Vec<_> = path
             .read_dir()?
             .flatten()
             .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
             .collect();
         inside.sort_by_key(|entry| entry.file_name());
-        // A link to a folder could lead in a circle.
-        for entry in inside
-            .iter()
-            .filter(|entry| depth < MAX_DEPTH && !(entry.path().is_symlink() && entry.path().is_dir()))
-        {
+        for entry in &inside {
+            // A link to a folder could lead in a circle.
+            if entry.path().is_symlink() && entry.path().is_dir() {
+                self.problems.push(format!(
+                    "{} is not read: it is a link to a folder; name it itself",
+                    entry.path().display()
+                ));
+                continue;
+            }
             match self.add(&entry.path(), depth + 1) {
                 Err(error) if error.kind() != io::ErrorKind::QuotaExceeded => {
                     self.problems.push(format!("{}: {error}", entry.path().display()))

@@ -11,6 +11,8 @@ use gpmu_metrics::Gpu;
 use crate::{Doubt, Sample, Series, SeriesKey};
 
 const MAX_PROBLEMS: usize = 50;
+/// The fact that a profile has if its launches lack the LDS that is set at launch.
+const LDS_FACT: &str = "lds";
 
 /// Stands for a text in [`Names`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -245,6 +247,20 @@ impl Profile {
         intern(&mut self.launch_index, &mut self.launches, &launch, || launch)
     }
 
+    /// Lets launches be changed in place. Those that are added later may then repeat earlier ones.
+    pub(crate) fn forget_launch_index(&mut self) {
+        self.launch_index.clear();
+    }
+
+    /// Whether the LDS of its launches leaves out what is set at launch, as the CSV of ROCm 7 does.
+    pub fn has_only_static_lds(&self) -> bool {
+        self.about.contains_key(LDS_FACT)
+    }
+
+    pub(crate) fn note_only_static_lds(&mut self) {
+        self.about.insert(LDS_FACT.into(), "only what is declared at compile time".into());
+    }
+
     /// The index of a counter. It keeps the pass that it had first.
     pub fn add_counter(&mut self, counter: Counter) -> u32 {
         intern(&mut self.counter_index, &mut self.counters, &counter.name.clone(), || counter)
@@ -358,6 +374,9 @@ impl Profile {
             .extend(other.transfers.iter().map(|one| Transfer { direction: name(one.direction), ..*one }));
         self.scopes.extend(other.scopes.iter().map(|one| Scope { name: name(one.name), ..*one }));
         other.problems.iter().for_each(|problem| self.problem(problem));
+        if other.has_only_static_lds() {
+            self.note_only_static_lds();
+        }
     }
 
     /// Takes away all that has a time, and keeps the tables that it refers to.

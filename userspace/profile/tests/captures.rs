@@ -5,7 +5,7 @@ use std::path::Path;
 use gpmu_corpus::{Corpus, numbers};
 use gpmu_profile::trace::{Detail, Trace};
 use gpmu_sqtt::isa::Class;
-use gpmu_sqtt::{Category, State};
+use gpmu_sqtt::{Category, Generation, State};
 
 /// The captures in which AMD's addresses are wrong.
 const WAVE_SYNC: &str = "gfx1201_tinygrad_wave_sync";
@@ -53,14 +53,34 @@ fn events(trace: &Trace) -> Vec<Vec<u64>> {
     events.map(row).collect()
 }
 
+/// On gfx11, version 0.1.6 of AMD's decoder gives the wait at `s_barrier` to the instruction after it. We give
+/// it to the barrier, as AMD's newer decoder does. So of those two events only the start of the first and the
+/// end of the second must agree.
+fn forget_times_at_barriers(trace: &Trace, ours: &mut [Vec<u64>], theirs: &mut [Vec<u64>]) {
+    if trace.generation != Some(Generation::Gfx11) {
+        return;
+    }
+    let all = trace.waves.iter().flat_map(|wave| wave.events.iter());
+    for (index, _) in
+        all.enumerate().filter(|(_, event)| trace.line(**event).instruction.class == Class::Barrier)
+    {
+        for events in [&mut *ours, &mut *theirs] {
+            events[index][2..4].fill(0);
+            if let Some(next) = events.get_mut(index + 1) {
+                next[1] += next[2];
+                next[2..4].fill(0);
+            }
+        }
+    }
+}
+
 #[test]
 #[ignore = "needs the corpus"]
 fn waves_and_events_are_amds() {
     each_run(|name, expected, trace| {
-        let waves = (0..).zip(&trace.waves).map(|(number, wave)| {
+        let waves = trace.waves.iter().map(|wave| {
             let (place, count) = (wave.place, wave.events.len() as u64);
             vec![
-                number,
                 trace.se(wave).into(),
                 place.cu.into(),
                 place.simd.into(),
@@ -71,20 +91,32 @@ fn waves_and_events_are_amds() {
                 count,
             ]
         });
-        let columns = if name == WAVE_SYNC { 8 } else { 9 };
-        let cut =
-            |rows: Vec<Vec<u64>>, columns: usize| sorted(rows.into_iter().map(|row| row[..columns].to_vec()));
+        // AMD's decoder also lists the waves of engines on which no instruction was traced.
+        let mut amds_waves = numbers(&expected.join("waves.csv"));
+        let traced: Vec<u64> = amds_waves.iter().filter(|wave| wave[8] > 0).map(|wave| wave[1]).collect();
+        amds_waves.retain(|wave| traced.contains(&wave[1]));
+        let columns = if name == WAVE_SYNC { 7 } else { 8 };
         assert_eq!(
-            cut(waves.collect(), columns),
-            cut(numbers(&expected.join("waves.csv")), columns),
+            sorted(waves.map(|wave| wave[..columns].to_vec())),
+            sorted(amds_waves.iter().map(|wave| wave[1..=columns].to_vec())),
             "{name}"
         );
-        let (ours, theirs) = (events(trace), numbers(&expected.join("events.csv.gz")));
-        let columns = if name == ALL_OPS { 5 } else { 7 };
-        let differing = ours.iter().zip(&theirs).find(|(ours, theirs)| ours[..columns] != theirs[..columns]);
-        assert_eq!(differing.filter(|_| name != WAVE_SYNC), None, "{name}");
+        let mut ours = events(trace);
+        let mut theirs = numbers(&expected.join("events.csv.gz"));
+        for event in &mut theirs {
+            event[0] = amds_waves.iter().position(|wave| wave[0] == event[0]).unwrap() as u64;
+        }
+        if name != WAVE_SYNC {
+            assert_eq!(ours.len(), theirs.len(), "{name}");
+            forget_times_at_barriers(trace, &mut ours, &mut theirs);
+            let columns = if name == ALL_OPS { 5 } else { 7 };
+            let differing =
+                ours.iter().zip(&theirs).find(|(ours, theirs)| ours[..columns] != theirs[..columns]);
+            assert_eq!(differing, None, "{name}");
+        }
         let is_expected = |problem: &&String| {
             problem.contains("no llvm-objdump")
+                || problem.contains("instructions were not traced on SE")
                 || (events(trace).is_empty()
                     && (problem.contains("no wave") || problem.contains("no instruction tokens")))
                 || (name.ends_with("nocode") && problem.contains("the code is missing"))
@@ -132,7 +164,9 @@ fn occupancy_and_other_records_are_amds() {
         for (file, ours) in
             ["occupancy.csv", "realtime.csv", "perfmon.csv", "other_simd.csv"].into_iter().zip(ours)
         {
-            let mut theirs = numbers(&expected.join(file));
+            // A capture has no file for the records that it lacks.
+            let path = expected.join(file);
+            let mut theirs = if path.exists() { numbers(&path) } else { Vec::new() };
             theirs.iter_mut().filter(|_| file == "other_simd.csv").for_each(|row| _ = row.remove(3));
             let (mut ours, mut theirs) = (sorted(ours), sorted(theirs));
             if file == "perfmon.csv" {
@@ -167,7 +201,14 @@ fn time_in_each_state_is_close_to_amds() {
                 |state, span| ours[state as usize] += span.end - span.start,
             );
         }
-        numbers(&expected.join("states.csv.gz")).iter().for_each(|row| theirs[row[1] as usize - 1] += row[2]);
+        let waves = numbers(&expected.join("waves.csv"));
+        let is_traced = |number: u64| {
+            let se = waves.iter().find(|wave| wave[0] == number).unwrap()[1];
+            trace.waves.iter().any(|wave| u64::from(trace.se(wave)) == se)
+        };
+        for row in numbers(&expected.join("states.csv.gz")).iter().filter(|row| is_traced(row[0])) {
+            theirs[row[1] as usize - 1] += row[2];
+        }
         // Before a first instruction that is a wait, AMD's decoder can show a stall that no event has.
         let moved: u64 = [State::Exec, State::Wait]
             .iter()

@@ -1,95 +1,140 @@
-//! The importers. Files are recognised by their content, and all of a folder goes into one profile.
+//! The importers. All files of an input go into one profile, and each is either used or named.
 
 mod agents;
 pub(crate) mod csv;
+mod format;
 mod json;
+mod merge;
+mod part;
 mod perf;
 mod rgp;
 mod rocpd;
-mod run;
+mod samples;
 mod traces;
+mod triton;
 
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use gpmu_code::{CodeObject, bundle};
 
-use self::run::Run;
+use self::format::{Format, KNOWN, UNKNOWN, recognise};
+use self::merge::Parts;
 use self::traces::Gatherer;
 use crate::input::{Entry, Input};
 use crate::{Error, Profile, store};
 
-const KNOWN: &str = "gpmu reads its own recordings, the output of rocprofv3, rocprof, rocprofiler-compute and 'perf stat -x', thread traces and code objects";
-
 const UI_FILES: [&str; 4] = ["filenames.json", "occupancy.json", "realtime.json", "snapshots.json"];
+/// A warning names at most so many files.
+const MOST_NAMED: usize = 200;
 
-/// What a file is. Files are imported in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Format {
-    Recording,
-    Csv(csv::Table),
-    Rocpd,
-    Json,
-    Perf,
-    Code,
-    Rgp,
-    Stream,
-    Listing,
+/// Reads the files of one input.
+struct Importer<'a> {
+    root: &'a Path,
+    entries: BTreeMap<(&'a Path, String), &'a Entry>,
+    profile: Profile,
+    parts: Parts,
+    traces: Gatherer,
+    /// The files that were not read, with the reason.
+    unread: BTreeMap<PathBuf, String>,
 }
 
-/// The format, or why it cannot be read.
-fn recognise(entry: &Entry) -> Result<Format, String> {
-    let (head, start) = (&entry.head[..], entry.start());
-    let has = |text: &str| memchr::memmem::find(head, text.as_bytes()).is_some();
-    if let Some(readable) = rgp::recognise(head) {
-        return readable.map(|()| Format::Rgp);
+impl Importer<'_> {
+    fn beside(&self, entry: &Entry, name: &str) -> Option<Entry> {
+        let folder = entry.folder();
+        let entries: &BTreeMap<(&Path, String), &Entry> = &self.entries;
+        entries.get(&(folder, name.to_owned())).map(|&found| found.clone())
     }
-    match head {
-        _ if store::is_one(head) => Ok(Format::Recording),
-        _ if head.starts_with(b"SQLite format 3\0") => Ok(Format::Rocpd),
-        _ if head.starts_with(b"\x7fELF") || bundle::is_one(head) => Ok(Format::Code),
-        _ if start.starts_with(b"{") && has("\"rocprofiler-sdk-tool\"") => Ok(Format::Json),
-        _ if entry.name().ends_with(".att") => Ok(Format::Stream),
-        _ if start.starts_with(b"{")
-            && (entry.name() == "code.json" || start[1..].trim_ascii_start().starts_with(b"\"code\"")) =>
-        {
-            Ok(Format::Listing)
-        }
-        _ if gpmu_sqtt::Header::parse(head).is_ok() && head.contains(&0) => Ok(Format::Stream),
-        _ if start.is_empty() => Err("it is empty".into()),
-        _ if entry.name().ends_with(".pftrace") => {
-            Err("Perfetto traces are not read; run rocprofv3 with --output-format csv or rocpd".into())
-        }
-        _ if head.starts_with(b"PERFILE2") => {
-            Err("perf.data is not read; use 'perf stat -x, -I 100 -o FILE', or 'gpmu record'".into())
-        }
-        _ => csv::recognise(entry).map(Format::Csv).or_else(|why| {
-            if perf::is_one(head) {
-                Ok(Format::Perf)
-            } else {
-                Err(why.unwrap_or(format!("its format is unknown; {KNOWN}")))
+
+    fn triton_metadata(&mut self, code: &Entry) -> Option<triton::Metadata> {
+        let entry = self.beside(code, &triton::companion(&code.name())?)?;
+        self.unread.remove(&entry.shown);
+        triton::Metadata::read(&entry).map_err(|why| self.unread.insert(entry.shown, why)).ok()
+    }
+
+    fn code(&mut self, entry: &Entry) -> Result<(), String> {
+        let origin = entry.shown.display().to_string();
+        let file = entry.map()?;
+        let metadata = self.triton_metadata(entry);
+        let mut found = 0;
+        bundle::visit(&file, &mut |bytes| {
+            found += 1;
+            match CodeObject::parse(&origin, bytes) {
+                Ok(mut object) => {
+                    if let Some(metadata) = &metadata {
+                        metadata.apply(&mut object);
+                    }
+                    self.traces.add_object(entry, self.profile.add_code(object));
+                }
+                Err(why) => self.profile.problem(format!("{origin}: {why}")),
             }
-        }),
+        })?;
+        if found == 0 { Err(bundle::why_empty(&file).into()) } else { Ok(()) }
     }
-}
 
-fn code(profile: &mut Profile, traces: &mut Gatherer, entry: &Entry) -> Result<(), String> {
-    let (origin, mut found) = (entry.shown.display().to_string(), 0);
-    bundle::visit(&entry.map()?, &mut |bytes| {
-        found += 1;
-        match CodeObject::parse(&origin, bytes) {
-            Ok(object) => traces.add_object(entry, profile.add_code(object)),
-            Err(why) => profile.problem(format!("{origin}: {why}")),
+    fn json(&mut self, entry: &Entry) -> Result<(), String> {
+        for listing in json::import(&mut self.parts, entry)? {
+            self.traces.add_samples(entry, listing);
         }
-    })?;
-    if found == 0 {
-        Err("it holds no AMD GPU code; the kernels may be in one of its libraries".into())
-    } else {
+        for spm in crate::trace::spm::from_json(entry)? {
+            self.traces.add_spm(entry, spm);
+        }
+        Ok(())
+    }
+
+    fn file(&mut self, entry: &Entry, format: Format) -> Result<(), String> {
+        match format {
+            Format::Recording => {}
+            Format::Rgp => self.traces.add_run(entry, rgp::import(&mut self.profile, entry)?),
+            Format::Stream => self.traces.add_stream(entry),
+            Format::Listing | Format::Csv(csv::Table::Instructions) => self.traces.add_listing(entry),
+            Format::Csv(csv::Table::Loads) => {
+                let loads = csv::loads(entry, &mut |why| self.profile.problem(why))?;
+                self.traces.add_loads(entry, loads);
+            }
+            Format::Csv(csv::Table::Samples) => {
+                let listing = csv::samples(entry, &mut |why| self.profile.problem(why))?;
+                self.traces.add_samples(entry, listing);
+            }
+            Format::Csv(table) => {
+                let has_merged = self.beside(entry, csv::MERGED).is_some();
+                csv::import(&mut self.parts, &mut self.profile, entry, table, has_merged)?;
+            }
+            Format::Rocpd => rocpd::import(&mut self.parts, entry)?,
+            Format::Json => self.json(entry)?,
+            Format::Perf => perf::import(&mut self.profile, entry)?,
+            Format::Code => self.code(entry)?,
+        }
         Ok(())
     }
 }
 
-/// The files beside a single one that describe its GPUs, or a stream's code.
-fn companions(input: &mut Input, path: &Path, format: Format) {
+/// The warnings that name the files that were not read, one for each reason.
+fn name_unread(unread: &BTreeMap<PathBuf, String>, root: &Path) -> Vec<String> {
+    let mut by_reason: BTreeMap<&str, Vec<&Path>> = BTreeMap::new();
+    for (path, why) in unread {
+        by_reason.entry(why).or_default().push(path);
+    }
+    let warning = |(why, paths): (&str, Vec<&Path>)| {
+        if let [only] = paths[..] {
+            return format!("{} is not read: {why}", only.display());
+        }
+        let name = |path: &&Path| path.strip_prefix(root).unwrap_or(path).display().to_string();
+        let names: Vec<String> = paths.iter().take(MOST_NAMED).map(name).collect();
+        let more = if paths.len() > MOST_NAMED { " and more" } else { "" };
+        format!(
+            "{}: {} files are not read ({}{more}); of each, {why}",
+            root.display(),
+            paths.len(),
+            names.join(", ")
+        )
+    };
+    by_reason.into_iter().map(warning).collect()
+}
+
+/// Adds the files beside a single one that describe its GPUs, its kernels or a stream's code.
+fn add_companions(input: &mut Input, path: &Path, format: Format) {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let own = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     for sibling in folder.read_dir().into_iter().flatten().flatten() {
@@ -98,14 +143,16 @@ fn companions(input: &mut Input, path: &Path, format: Format) {
         let describes = match format {
             Format::Stream => traces::accompanies(&own, name),
             Format::Listing => {
-                name.ends_with(".json") && name.starts_with("se")
+                (name.ends_with(".json") && name.starts_with("se"))
                     || name.starts_with("source_")
                     || UI_FILES.contains(&name)
             }
-            _ => {
+            Format::Code => triton::companion(&own).is_some_and(|companion| companion == name),
+            Format::Csv(_) => {
                 name == "sysinfo.csv"
-                    || (name.ends_with("agent_info.csv") && run::prefix(name) == run::prefix(&own))
+                    || (name.ends_with("agent_info.csv") && part::prefix(name) == part::prefix(&own))
             }
+            _ => false,
         };
         if describes && Some(&*sibling.file_name()) != path.file_name() {
             // It is only a help, so its absence is no problem.
@@ -114,70 +161,105 @@ fn companions(input: &mut Input, path: &Path, format: Format) {
     }
 }
 
+/// Opens the one recording of an input, and names whatever else the input has.
+fn open_recording(input: &Input, recording: &Entry, root: &Path) -> Result<Profile, Error> {
+    let mut profile =
+        store::load(&recording.path).map_err(|error| Error::new(&recording.shown, error.why))?;
+    let why =
+        format!("a recording is read alone, and {} is one; name the file itself", recording.shown.display());
+    let others = input.entries.iter().filter(|entry| entry.shown != recording.shown);
+    let unread = others.map(|entry| (entry.shown.clone(), why.clone())).collect();
+    for warning in name_unread(&unread, root) {
+        profile.problem(warning);
+    }
+    Ok(profile)
+}
+
 /// Reads a file, a folder or an archive. What is damaged is left out, and named in the profile's problems.
 pub fn open(path: &Path) -> Result<Profile, Error> {
     let mut input = Input::new();
     input.add(path, 0).map_err(|error| Error::new(path, error))?;
     let is_single = input.entries.len() == 1;
-    if let Some(Ok(format @ (Format::Csv(_) | Format::Stream | Format::Listing))) =
-        input.entries.first().filter(|_| is_single && path.is_file()).map(recognise)
-    {
-        companions(&mut input, path, format);
+    if let Some(Ok(format)) = input.entries.first().filter(|_| is_single && path.is_file()).map(recognise) {
+        add_companions(&mut input, path, format);
     }
-    let recognised = input.entries.iter().map(|entry| recognise(entry).map(|format| (format, entry)));
-    let (mut files, mut refusals) = (Vec::new(), Vec::new());
-    recognised.for_each(|file| file.map_or_else(|why| refusals.push(why), |file| files.push(file)));
-    files.sort_by_key(|(format, entry)| (*format, !entry.name().starts_with("pmc_perf.csv")));
-    let (mut run, mut traces) = (Run::new(&input.entries), Gatherer::default());
-    for &(format, entry) in &files {
-        let imported = match format {
-            Format::Recording if files.len() > 1 && files[1].0 == Format::Recording => {
-                return Err(Error::new(path, "it has several recordings; name one"));
-            }
-            Format::Recording => {
-                return store::load(&entry.path).map_err(|error| Error::new(&entry.shown, error.why));
-            }
-            Format::Rgp => rgp::import(&mut run.profile, entry).map(|found| traces.add_run(entry, found)),
-            Format::Stream => {
-                traces.add_stream(entry);
-                Ok(())
-            }
-            Format::Listing | Format::Csv(csv::Table::Instructions) => {
-                traces.add_listing(entry);
-                Ok(())
-            }
-            Format::Csv(csv::Table::Loads) => csv::loads(entry, &mut |why| run.profile.problem(why))
-                .map(|loads| traces.add_loads(entry, loads)),
-            Format::Csv(table) => csv::import(&mut run, entry, table),
-            Format::Rocpd => rocpd::import(&mut run, entry),
-            Format::Json => json::import(&mut run, entry)
-                .and_then(|()| crate::trace::spm::from_json(entry))
-                .map(|found| found.into_iter().for_each(|spm| traces.add_spm(entry, spm))),
-            Format::Perf => perf::import(&mut run.profile, entry),
-            Format::Code => code(&mut run.profile, &mut traces, entry),
-        };
-        if let Err(why) = imported {
-            run.profile.problem(format!("{}: {why}", entry.shown.display()));
-            refusals.insert(0, why);
+    let scratch = input.scratch.take().map(Arc::new);
+    let mut importer = Importer {
+        root: path,
+        entries: input.entries.iter().map(|entry| ((entry.folder(), entry.name()), entry)).collect(),
+        profile: Profile::default(),
+        parts: Parts::default(),
+        traces: Gatherer::default(),
+        unread: BTreeMap::new(),
+    };
+    let mut files = Vec::new();
+    for entry in &input.entries {
+        match recognise(entry) {
+            Ok(format) => files.push((format, entry)),
+            Err(why) => drop(importer.unread.insert(entry.shown.clone(), why)),
         }
     }
-    let mut profile = run.finish();
-    let scratch = input.scratch.take().map(std::sync::Arc::new);
-    profile.runs = traces.finish(&input.entries);
-    profile.runs.iter_mut().for_each(|run| run.scratch = scratch.clone());
-    input.problems.iter().for_each(|problem| profile.problem(problem));
+    files.sort_by_key(|(format, _)| *format);
+    match files[..] {
+        [(Format::Recording, _), (Format::Recording, _), ..] => {
+            return Err(Error::new(path, "it has several recordings; name one"));
+        }
+        [(Format::Recording, recording), ..] => return open_recording(&input, recording, path),
+        _ => {}
+    }
+    let mut first_failure = None;
+    for &(format, entry) in &files {
+        if let Err(why) = importer.file(entry, format) {
+            importer.profile.problem(format!("{}: {why}", entry.shown.display()));
+            first_failure.get_or_insert(why);
+        }
+    }
+
+    let Importer { root, mut profile, parts, traces, mut unread, .. } = importer;
+    let only_calls: Vec<String> = parts
+        .with_only_calls()
+        .map(|part| {
+            format!(
+                "{}: its {} calls of HIP, HSA or RCCL are not analysed, as they only tell when kernels were \
+                 launched; add the kernel trace of the same run",
+                part.shown.display(),
+                part.calls.len()
+            )
+        })
+        .collect();
+    profile.runs = traces.finish(&input.entries, &parts, &mut unread);
+    parts.merge_into(&mut profile, root);
+    for run in &mut profile.runs {
+        run.scratch = scratch.clone();
+    }
+    for problem in &input.problems {
+        profile.problem(problem);
+    }
+
     let is_empty = profile.dispatches.is_empty()
         && profile.code.is_empty()
         && profile.runs.is_empty()
         && profile.span_ns().is_none();
-    match refusals.into_iter().next() {
-        Some(why) if is_empty && is_single => Err(Error::new(path, why)),
-        _ if is_empty && files.is_empty() => {
-            Err(Error::new(path, format!("it has no file that can be read; {KNOWN}")))
+    if is_empty {
+        let reasons: BTreeSet<&String> = unread.values().collect();
+        let refusal =
+            reasons.first().map(|&why| if why == UNKNOWN { format!("{why}; {KNOWN}") } else { why.clone() });
+        if let Some(why) = first_failure.or(refusal).filter(|_| is_single) {
+            return Err(Error::new(path, why));
         }
-        _ if is_empty && !profile.problems.is_empty() => {
-            Err(Error::new(path, format!("nothing could be read: {}", profile.problems[0])))
+        if files.is_empty() {
+            let named: String =
+                name_unread(&unread, root).iter().map(|warning| format!("\n{warning}")).collect();
+            return Err(Error::new(path, format!("it has no file that can be read; {KNOWN}{named}")));
         }
-        _ => Ok(profile),
+        if let Some(problem) = profile.problems.first() {
+            return Err(Error::new(path, format!("nothing could be read: {problem}")));
+        }
     }
+    for warning in only_calls.into_iter().filter(|_| profile.dispatches.is_empty()).collect::<Vec<_>>() {
+        profile.problem(warning);
+    }
+    // These come first, so that the limit on problems cannot hide them.
+    profile.problems.splice(..0, name_unread(&unread, root));
+    Ok(profile)
 }

@@ -1,6 +1,6 @@
 //! What `perf stat -x SEPARATOR` and `perf stat -j` print, with or without `-I`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use gpmu_metrics::Quality;
 use pmu_core::event::Event;
@@ -11,6 +11,10 @@ use crate::{Device, Doubt, Kind, Profile, Sample, SeriesKey};
 const PMU: &str = "amdgpu_pmu";
 /// Before an event: the time, a socket and its CPUs, the count and its unit.
 const MOST_LEADING: usize = 5;
+/// A warning names at most so many events.
+const MOST_NAMED: usize = 20;
+/// The passes of an event's second place in a run start at this number, those of its third at twice it.
+const PASSES_PER_REPEAT: u32 = 10_000;
 
 pub(super) fn is_one(head: &[u8]) -> bool {
     String::from_utf8_lossy(head).lines().any(|line| parse(line).is_some())
@@ -21,6 +25,7 @@ struct Line {
     /// perf has scaled it.
     value: Option<f64>,
     simulated: bool,
+    is_unsupported: bool,
     pmu: String,
     terms: String,
     running_ns: f64,
@@ -33,6 +38,12 @@ fn number(text: &str) -> Option<f64> {
 
 /// The PMU and terms of one of our events, which perf may print without its PMU.
 fn event(text: &str) -> Option<(String, String)> {
+    // With --no-merge, perf writes `sq_waves [amdgpu_pmu1]`.
+    if let Some((terms, pmu)) = text.strip_suffix(']').and_then(|text| text.split_once(" [")) {
+        return pmu
+            .starts_with(PMU)
+            .then(|| (pmu.into(), event(terms).map_or(terms.into(), |(_, terms)| terms)));
+    }
     let (pmu, terms) = text
         .split_once('/')
         .map_or((PMU, text), |(pmu, rest)| (pmu, rest.split('/').next().unwrap_or_default()));
@@ -50,6 +61,7 @@ fn parse(line: &str) -> Option<Line> {
             time_s: get("interval"),
             value: get("counter-value"),
             simulated,
+            is_unsupported: line.contains("supported>"),
             pmu,
             terms,
             running_ns: get("event-runtime")?,
@@ -64,8 +76,11 @@ fn parse(line: &str) -> Option<Line> {
     // An event's terms have commas of their own, so the fields on each side of it are counted from there.
     let (line, separator) = (
         line.replace('"', ""),
-        [';', '\t', '|', ':', ','].into_iter().find(|&separator| line.matches(separator).count() >= 4)?,
+        [';', '\t', '|', ':', ',', ' ']
+            .into_iter()
+            .find(|&separator| line.matches(separator).count() >= 4)?,
     );
+    let line = if separator == ' ' { line.replace("<not ", "<not_") } else { line };
     let fields: Vec<&str> = line.split(separator).map(str::trim).collect();
     let first = fields
         .iter()
@@ -90,6 +105,7 @@ fn parse(line: &str) -> Option<Line> {
         time_s,
         value,
         simulated: unit == "simulated",
+        is_unsupported: line.contains("supported>"),
         pmu,
         terms,
         running_ns: after.next()?,
@@ -97,61 +113,139 @@ fn parse(line: &str) -> Option<Line> {
     })
 }
 
-pub(super) fn import(profile: &mut Profile, entry: &Entry) -> Result<(), String> {
-    let (text, mut passes) = (gpmu_text::decode(&entry.map()?), BTreeMap::new());
-    for (index, written) in text.lines().enumerate() {
-        let Some(line) = parse(written) else {
-            if written.contains(PMU) && !written.starts_with('#') {
-                profile.problem(format!(
-                    "{}, line {} is left out: it is not as perf stat -x writes it",
-                    entry.shown.display(),
-                    index + 1
-                ));
-            }
-            continue;
-        };
+/// The event of a line that is of another PMU than ours.
+fn foreign_event(line: &str) -> Option<String> {
+    if let Ok(object) = serde_json::from_str::<serde_json::Value>(line) {
+        return object["event"].as_str().map(Into::into);
+    }
+    let fields: Vec<&str> = line.split([',', ';', '\t', '|']).map(str::trim).collect();
+    let is_count = |field: &str| number(field).is_some() || field.starts_with("<not");
+    let is_name = |field: &str| field.starts_with(|c: char| c.is_ascii_alphabetic());
+    let mut windows = fields.windows(3).take(MOST_LEADING);
+    windows
+        .find(|fields| is_count(fields[0]) && !is_count(fields[1]) && is_name(fields[2]))
+        .map(|fields| fields[2].into())
+}
+
+/// The lines of each run of perf in a file. `--append` adds a run, whose times start again from 0.
+fn runs(profile: &mut Profile, entry: &Entry, text: &str) -> Vec<Vec<Line>> {
+    let file = entry.shown.display();
+    let mut runs = Vec::new();
+    let mut lines: Vec<Line> = Vec::new();
+    let mut foreign = BTreeSet::new();
+    for (number, written) in (1..).zip(text.lines()) {
+        let line = parse(written);
+        let last_time_s = lines.iter().rev().take(2).find_map(|line| line.time_s);
+        let goes_back =
+            line.as_ref().and_then(|line| line.time_s).is_some_and(|time_s| Some(time_s) < last_time_s);
+        if !lines.is_empty() && (goes_back || written.starts_with("# started on")) {
+            runs.push(std::mem::take(&mut lines));
+        }
+        match line {
+            Some(line) => lines.push(line),
+            None if written.starts_with('#') => {}
+            None if written.contains(PMU) => profile.problem(format!(
+                "{file}, line {number} is left out: it is not as perf stat -x writes it; if its numbers have \
+                 commas, run perf with LC_ALL=C"
+            )),
+            None => foreign.extend(foreign_event(written).filter(|_| foreign.len() < MOST_NAMED)),
+        }
+    }
+    runs.push(lines);
+    runs.retain(|lines| !lines.is_empty());
+    if !foreign.is_empty() {
+        let names: Vec<String> = foreign.into_iter().collect();
+        profile.problem(format!(
+            "{file}: these events are not of {PMU}, and are left out: {}",
+            names.join(", ")
+        ));
+    }
+    runs
+}
+
+/// The series of a line, but for its pass.
+fn key(profile: &mut Profile, line: &Line) -> SeriesKey {
+    // Only some units may have been asked for, so they are kept apart from the whole GPU's count.
+    let (own, terms) = line.terms.split_once(',').unwrap_or((&line.terms, ""));
+    let own = Event::by_name(own).map_or(own, |event| event.name);
+    let mut key = SeriesKey { kind: Kind::Counter, ..SeriesKey::default() };
+    key.gpu = Some(profile.add_gpu(Device { name: line.pmu.clone(), ..Device::default() }));
+    match terms.split(',').find(|term| term.starts_with("by_")) {
+        Some(flag) => {
+            key.name = format!("{own},{flag}");
+            key.place = SeriesKey::parse_place(terms);
+        }
+        None if terms.is_empty() => key.name = own.into(),
+        None => key.name = format!("{own},{terms}"),
+    }
+    key
+}
+
+/// The sample of a line, from `start_ns` on, in a run that began at `origin_ns`.
+fn sample(profile: &mut Profile, line: &Line, origin_ns: u64, start_ns: u64) -> Sample {
+    let share = (line.percent / 100.0).min(1.0);
+    let whole_run_ns = if share > 0.0 { (line.running_ns / share) as u64 } else { 1 };
+    let length_ns = line.time_s.map_or(whole_run_ns, |seconds| (seconds * 1e9) as u64);
+    let end_ns = origin_ns.saturating_add(length_ns).min(i64::MAX as u64).max(start_ns);
+    // An event that was not enabled in an interval ran for 100% of no time, and has lost nothing.
+    let was_disabled =
+        line.time_s.is_some() && line.running_ns == 0.0 && share == 1.0 && !line.is_unsupported;
+    let share = if line.value.is_some() || was_disabled { share } else { 0.0 };
+    let doubt = if share == 0.0 {
+        Doubt { quality: Quality::Unavailable, reason: "perf did not count it".into() }
+    } else {
+        Doubt { quality: Quality::Scaled, reason: "perf counted it for a part of the time".into() }
+    };
+    Sample {
+        start_ns,
+        end_ns,
+        value: line.value.unwrap_or(0.0) * share,
+        lost_ns: ((end_ns - start_ns) as f64 * (1.0 - share)) as u64,
+        doubt: (share < 1.0).then(|| profile.add_doubt(doubt)),
+    }
+}
+
+fn import_run(profile: &mut Profile, lines: &[Line], origin_ns: u64) {
+    // With --summary, the lines that have no time are the sums of the others.
+    let has_intervals = lines.iter().any(|line| line.time_s.is_some());
+    let mut interval = None;
+    let mut repeats: BTreeMap<SeriesKey, u32> = BTreeMap::new();
+    let mut passes: BTreeMap<(String, u32), u32> = BTreeMap::new();
+    for series in &profile.series {
+        passes
+            .entry((series.key.name.clone(), series.key.pass / PASSES_PER_REPEAT))
+            .or_insert(series.key.pass);
+    }
+    for line in lines.iter().filter(|line| line.time_s.is_some() == has_intervals) {
+        if line.time_s != interval {
+            interval = line.time_s;
+            repeats.clear();
+        }
         profile.simulated |= line.simulated;
-        // Only some units may have been asked for, so they are kept apart from the whole GPU's count.
-        let (own, terms) = line.terms.split_once(',').unwrap_or((&line.terms, ""));
-        let (own, flag) = (
-            Event::by_name(own).map_or(own, |event| event.name),
-            terms.split(',').find(|term| term.starts_with("by_")),
-        );
-        let (name, place) = match flag {
-            Some(flag) => (format!("{own},{flag}"), SeriesKey::parse_place(terms)),
-            None => (if terms.is_empty() { own.into() } else { format!("{own},{terms}") }, Vec::new()),
-        };
-        let (gpu, next) =
-            (Some(profile.add_gpu(Device { name: line.pmu, ..Device::default() })), passes.len() as u32 + 1);
-        let pass = *passes.entry(name.clone()).or_insert(next);
-        let key = SeriesKey { gpu, kind: Kind::Counter, name, pass, place, instances: None };
+        let mut key = key(profile, line);
+        // An event that is in two groups comes twice in each interval. Each is a pass of its own.
+        let repeat = *repeats.entry(key.clone()).and_modify(|repeat| *repeat += 1).or_insert(0);
+        let next = repeat.saturating_mul(PASSES_PER_REPEAT).saturating_add(passes.len() as u32 + 1);
+        key.pass = *passes.entry((key.name.clone(), repeat)).or_insert(next);
         let series = profile.add_series(&key);
-        let (start_ns, share) = (
-            profile.series[series].samples.last().map_or(0, |last| last.end_ns),
-            (line.percent / 100.0).min(1.0),
-        );
-        let whole_run =
-            || start_ns.saturating_add(if share > 0.0 { (line.running_ns / share) as u64 } else { 1 });
-        let end_ns = line
-            .time_s
-            .map_or_else(whole_run, |seconds| (seconds * 1e9) as u64)
-            .min(i64::MAX as u64)
-            .max(start_ns);
-        let share = if line.value.is_some() { share } else { 0.0 };
-        let (quality, reason) = if share > 0.0 {
-            (Quality::Scaled, "perf counted it for a part of the time")
-        } else {
-            (Quality::Unavailable, "perf did not count it")
-        };
-        let doubt = (share < 1.0).then(|| profile.add_doubt(Doubt { quality, reason: reason.into() }));
-        let lost_ns = ((end_ns - start_ns) as f64 * (1.0 - share)) as u64;
-        profile.series[series].samples.push(Sample {
-            start_ns,
-            end_ns,
-            value: line.value.unwrap_or(0.0) * share,
-            lost_ns,
-            doubt,
-        });
+        let start_ns = profile.series[series].samples.last().map_or(0, |last| last.end_ns).max(origin_ns);
+        let sample = sample(profile, line, origin_ns, start_ns);
+        profile.series[series].samples.push(sample);
+    }
+}
+
+pub(super) fn import(profile: &mut Profile, entry: &Entry) -> Result<(), String> {
+    let text = gpmu_text::decode(&entry.map()?);
+    for lines in runs(profile, entry, &text) {
+        let ends = profile.series.iter().filter_map(|series| series.samples.last()).map(|last| last.end_ns);
+        let origin_ns = ends.max().unwrap_or(0);
+        if origin_ns > 0 {
+            profile.problem(format!(
+                "{}: the input has several runs of perf, which were laid end to end",
+                entry.shown.display()
+            ));
+        }
+        import_run(profile, &lines, origin_ns);
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Loading a recording.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use gpmu_code::CodeObject;
 use gpmu_metrics::{Gpu, Quality};
@@ -13,6 +14,8 @@ use crate::{
     Transfer,
 };
 
+/// The table that a recording may lack.
+const OPTIONAL: &str = "compiled_kernels";
 /// Stands for the end of a scope that has none.
 const OPEN: u64 = 0;
 
@@ -41,7 +44,7 @@ fn numbers<T: rusqlite::types::FromSql + Default + Copy, const N: usize>(
 type Load = fn(&mut Profile, &Row<'_>) -> Result<()>;
 
 /// Each table comes after those that it refers to.
-const TABLES: [(&str, Load); 15] = [
+const TABLES: [(&str, Load); 16] = [
     ("about", |profile, row| row.try_into().map(|(key, value)| drop(profile.about.insert(key, value)))),
     ("problems", |profile, row| row.get(0).map(|text: String| profile.problem(text))),
     ("gpus", |profile, row| {
@@ -155,6 +158,21 @@ const TABLES: [(&str, Load); 15] = [
         }
         Ok(())
     }),
+    (OPTIONAL, |profile, row| {
+        let checksum: String = row.get(0)?;
+        let symbol: String = row.get(2)?;
+        let Some(object) = profile.code.iter_mut().find(|object| object.checksum == checksum) else {
+            return Ok(());
+        };
+        let object = Arc::make_mut(object);
+        object.chip = row.get(1)?;
+        if let Some(kernel) = object.kernels.iter_mut().find(|kernel| kernel.symbol == symbol) {
+            kernel.resources.workgroup = row.get(3)?;
+            kernel.resources.lds_bytes = row.get(4)?;
+            kernel.scratch_bytes = row.get(5)?;
+        }
+        Ok(())
+    }),
 ];
 
 pub(crate) fn load(path: &Path) -> Result<Profile, Error> {
@@ -170,6 +188,9 @@ pub(crate) fn load(path: &Path) -> Result<Profile, Error> {
     }
     let mut profile = Profile::default();
     for (table, load) in TABLES {
+        if table == OPTIONAL && database.has(table) != Ok(true) {
+            continue;
+        }
         match database.each(&format!("SELECT * FROM {table} ORDER BY rowid"), |row| load(&mut profile, row)) {
             Err(why) if table == "about" => return Err(damaged(why)),
             Err(why) => profile.problem(format!(

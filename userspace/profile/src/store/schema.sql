@@ -27,6 +27,10 @@ CREATE TABLE samples (
   series INTEGER NOT NULL, end_ns INTEGER NOT NULL, span_ns INTEGER NOT NULL, value REAL NOT NULL,
   lost_ns INTEGER NOT NULL, doubt INTEGER);
 CREATE TABLE code_objects (sha256 TEXT NOT NULL, origin TEXT NOT NULL, elf BLOB NOT NULL);
+-- What is known of each kernel of a code object, which may be more than its ELF file says. It may be absent.
+CREATE TABLE compiled_kernels (
+  sha256 TEXT NOT NULL, arch TEXT NOT NULL, symbol TEXT NOT NULL, workgroup INTEGER NOT NULL,
+  lds_bytes INTEGER NOT NULL, scratch_bytes INTEGER NOT NULL);
 CREATE VIEW kernels AS
   SELECT dispatches.id, names.text AS name, gpu, queue, start_ns, end_ns, end_ns - start_ns AS duration_ns
   FROM dispatches JOIN launches ON launches.id = launch JOIN names ON names.id = launches.name;

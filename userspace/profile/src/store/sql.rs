@@ -37,6 +37,12 @@ impl Database {
         opened.map_err(|error| error.to_string())
     }
 
+    /// Whether it has a table or a view of this name.
+    pub(crate) fn has(&self, name: &str) -> Result<bool, String> {
+        let query = "SELECT count(*) > 0 FROM sqlite_master WHERE name = ?";
+        self.0.query_row(query, [name], |row| row.get(0)).map_err(|error| error.to_string())
+    }
+
     pub(crate) fn each(
         &self,
         query: &str,

@@ -101,6 +101,18 @@ fn tables(sql: &Transaction<'_>, profile: &Profile, done: Written) -> Result<()>
             "INSERT INTO code_objects VALUES (?, ?, ?)",
             params![object.checksum, object.origin, object.bytes()],
         )?;
+        for kernel in &object.kernels {
+            let used = kernel.resources;
+            let row = params![
+                object.checksum,
+                object.chip,
+                kernel.symbol,
+                used.workgroup,
+                used.lds_bytes,
+                kernel.scratch_bytes
+            ];
+            sql.prepare_cached("INSERT INTO compiled_kernels VALUES (?, ?, ?, ?, ?, ?)")?.execute(row)?;
+        }
     }
     Ok(())
 }

@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use gpmu_code::{dwarf, objdump};
-use gpmu_sqtt::{Code, Pc};
+use gpmu_sqtt::isa::{Class, matrix};
+use gpmu_sqtt::{Code, Generation, Pc};
 
 use super::program::Program;
 use super::{Cost, Frame, Line, Trace};
@@ -59,6 +60,37 @@ fn disassemble(object: &gpmu_code::CodeObject, lines: &mut [Line]) -> Result<(),
     Ok(())
 }
 
+/// The matrix pipe's time follows from the mnemonic, so that is needed even where no disassembler is installed.
+fn name_matrix_instructions(object: &gpmu_code::CodeObject, lines: &mut [Line]) {
+    for line in lines {
+        if line.text.is_none() && line.instruction.class == Class::Matrix {
+            line.text = object.code_at(line.pc.vaddr).and_then(|bytes| matrix::describe(&object.chip, bytes));
+        }
+    }
+}
+
+/// Gives the lines of one code object their places in the source, if it has debug information.
+fn add_source_stacks(object: &gpmu_code::CodeObject, lines: &mut [Line]) {
+    let Some(debug) = dwarf::Debug::of(object) else { return };
+    let mut previous = Arc::<[Frame]>::default();
+    for line in lines {
+        let mut stack = debug.stack(line.pc.vaddr);
+        // The compiler gives line 0 to an instruction that serves several lines. As in rocprofv3, it counts
+        // for the line before it.
+        if let (Some(frame), Some(before)) = (stack.first_mut(), previous.first()) {
+            if frame.line == 0 && frame.file == before.file {
+                frame.line = before.line;
+            }
+        }
+        if *previous != *stack {
+            previous = stack.into();
+        }
+        if !previous.is_empty() {
+            line.stack = previous.clone();
+        }
+    }
+}
+
 /// Sets the trace's lines, from the addresses that ran.
 pub(super) fn build(program: &Program<'_>, mut pcs: BTreeSet<Pc>, trace: &mut Trace) {
     let functions = fill(program, &mut pcs);
@@ -82,12 +114,10 @@ pub(super) fn build(program: &Program<'_>, mut pcs: BTreeSet<Pc>, trace: &mut Tr
     for lines in trace.lines[1..].chunk_by_mut(|a, b| a.pc.object == b.pc.object) {
         let Some(object) = program.object(lines[0].pc.object) else { continue };
         refusal = refusal.or_else(|| disassemble(object, lines).err());
-        let (Some(debug), mut last) = (dwarf::Debug::of(object), Arc::<[Frame]>::default()) else { continue };
-        for line in lines {
-            let stack = debug.stack(line.pc.vaddr);
-            last = if *last == *stack { last } else { stack.into() };
-            line.stack = if last.is_empty() { line.stack.clone() } else { last.clone() };
+        if trace.generation == Some(Generation::Gfx9) {
+            name_matrix_instructions(object, lines);
         }
+        add_source_stacks(object, lines);
     }
     trace.problems.extend(refusal.map(|why| format!("instructions show only their class, because {why}")));
 }

@@ -1,5 +1,6 @@
 //! Thread traces. A [`Run`] names its files, and reads them only when it is asked for its [`Trace`].
 
+mod clocks;
 mod integrity;
 mod lines;
 pub(crate) mod listing;
@@ -65,6 +66,10 @@ pub struct Run {
     pub(crate) listings: Vec<Entry>,
     /// The files of its `ui_output` folder, by name.
     pub(crate) ui: BTreeMap<String, Entry>,
+    /// For a run of PC sampling, what was found at each instruction.
+    pub(crate) pc_samples: Option<Arc<listing::Listing>>,
+    /// The chip that the profiler's list of GPUs gives for it.
+    pub(crate) chip: Option<String>,
     pub(crate) spm: Option<Arc<Spm>>,
     pub(crate) vulkan: Option<Arc<Vulkan>>,
     /// Keeps what was unpacked.
@@ -72,6 +77,13 @@ pub struct Run {
 }
 
 impl Run {
+    /// A code object names the chip best, unless it was compiled for a whole family.
+    fn exact_chip(&self) -> Option<String> {
+        let mut compiled = self.objects.values().map(|object| &object.chip);
+        let exact = compiled.clone().find(|chip| !gpmu_code::target::is_generic(chip));
+        exact.or(self.chip.as_ref()).or(compiled.next()).cloned()
+    }
+
     /// The bytes that reading it goes through.
     pub fn bytes(&self) -> u64 {
         let of_waves = ui::wave_files(self).filter(|_| self.streams.is_empty()).map(|(_, file)| file.size);
@@ -90,8 +102,11 @@ impl Run {
         (trace.realtime_hz, trace.vulkan) =
             (self.vulkan.as_ref().and_then(|vulkan| vulkan.realtime_hz), self.vulkan.clone());
         ui::describe(self, &mut trace);
-        let listing = listing::first_of(&self.listings, &mut trace.problems);
-        trace.chip = self.objects.values().next().map(|object| object.chip.clone());
+        let listing = match &self.pc_samples {
+            Some(samples) => listing::Listing::clone(samples),
+            None => listing::first_of(&self.listings, &mut trace.problems),
+        };
+        trace.chip = self.exact_chip();
         trace.generation = streams::generation(self)
             .or(trace.chip.as_deref().and_then(Generation::of_chip))
             .or(trace.generation);
@@ -102,6 +117,7 @@ impl Run {
         } else {
             streams::read(self, &program, detail, progress, &mut trace);
         }
+        trace.leave_out_untraced_waves();
         trace.number_waves();
         trace
     }

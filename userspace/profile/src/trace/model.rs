@@ -1,12 +1,12 @@
-//! A thread trace. Its times are cycles of each engine's own shader clock.
+//! A thread trace. Its times are cycles of each engine's own shader clock, until [`Trace::align_clocks`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{AddAssign, Range};
 use std::sync::Arc;
 
 pub use gpmu_code::dwarf::Frame;
 use gpmu_sqtt::isa::Instruction;
-use gpmu_sqtt::{Event, Generation, Pc, Place};
+use gpmu_sqtt::{Category, Event, Generation, Pc, Place};
 
 use super::{MarkerNames, STALL_REASONS, Spm, Vulkan};
 
@@ -25,10 +25,14 @@ pub struct Cost {
 
 impl Cost {
     /// The cost of an event. `reached` is the latest end of the wave's earlier events, and moves on.
+    /// A trap or a context switch is no instruction, so it costs nothing, and neither does the gap before it.
     #[inline(always)]
     pub fn of(event: Event, reached: &mut u64) -> Self {
         let idle = event.time().saturating_sub(*reached);
         *reached = event.end().max(*reached);
+        if event.category() == Category::Context {
+            return Self::default();
+        }
         Self { hits: 1, latency: event.duration().into(), stall: event.stall().into(), idle }
     }
 }
@@ -69,7 +73,15 @@ pub struct Line {
     pub stack: Arc<[Frame]>,
 }
 
+/// Stands for the code object of instructions that are known only by their text, as in the CSV of PC sampling.
+pub(crate) const UNKNOWN_OBJECT: u64 = u64::MAX;
+
 impl Line {
+    /// Its address, unless its source gives none.
+    pub fn address(&self) -> Option<Pc> {
+        Some(self.pc).filter(|pc| pc.object != UNKNOWN_OBJECT)
+    }
+
     /// Its assembly, or else its class in angle brackets.
     pub fn shown(&self) -> String {
         let class = if self.instruction.size == 0 { "no address" } else { self.instruction.class.name() };
@@ -117,6 +129,11 @@ impl Wave {
         let mut reached = self.begin;
         self.events.iter().map(move |&event| (event, Cost::of(event, &mut reached)))
     }
+
+    /// The events that are instructions, and not traps or context switches.
+    pub fn instructions(&self) -> impl Iterator<Item = Event> + '_ {
+        self.events.iter().copied().filter(|event| event.category() != Category::Context)
+    }
 }
 
 /// The time that a wave spent anywhere in an engine, in 16 bytes.
@@ -133,6 +150,7 @@ impl Lifetime {
     const TIME: u64 = (1 << 44) - 1;
     const NO_START: u64 = 1 << 44;
     const NO_END: u64 = 1 << 45;
+    const CONTINUES: u64 = 1 << 46;
 
     /// One that starts then, or before the trace, and has no end yet.
     pub(super) fn new(begin: Option<u64>, Place { cu, simd, slot }: Place, kernel: u16) -> Self {
@@ -151,6 +169,20 @@ impl Lifetime {
 
     pub(super) fn set_kernel(&mut self, kernel: u16) {
         self.length_and_kernel = (self.length_and_kernel & ((1 << 48) - 1)) | (u64::from(kernel) << 48);
+    }
+
+    pub(super) fn delay(&mut self, cycles: u64) {
+        let begin = (self.span().start + cycles) & Self::TIME;
+        self.begin_and_place = (self.begin_and_place & !Self::TIME) | begin;
+    }
+
+    pub(super) fn mark_as_continuation(&mut self) {
+        self.length_and_kernel |= Self::CONTINUES;
+    }
+
+    /// Whether it is a later part of a wave that was switched out, so that the wave has been counted before.
+    pub fn is_continuation(self) -> bool {
+        self.length_and_kernel & Self::CONTINUES != 0
     }
 
     /// Its cycles. An end that was not seen is the trace's.
@@ -282,6 +314,28 @@ pub struct Trace {
 }
 
 impl Trace {
+    /// A capture can trace instructions on only some of its engines. The others still tell when the waves
+    /// of the chosen SIMD began and ended, and those would count as waves that did nothing.
+    pub(super) fn leave_out_untraced_waves(&mut self) {
+        let mut has_instructions = vec![false; self.engines.len()];
+        for wave in &self.waves {
+            has_instructions[usize::from(wave.engine)] |= !wave.events.is_empty();
+        }
+        let is_traced = |wave: &Wave| has_instructions[usize::from(wave.engine)];
+        let untraced: BTreeSet<u32> =
+            self.waves.iter().filter(|wave| !is_traced(wave)).map(|wave| self.se(wave)).collect();
+        self.waves.retain(is_traced);
+        if !untraced.is_empty() && !self.waves.is_empty() {
+            let engines: Vec<String> = untraced.iter().map(u32::to_string).collect();
+            self.problems.push(format!(
+                "run {}: instructions were not traced on SE {}, so the waves there count for occupancy \
+                 and are left out of all other figures",
+                self.run,
+                engines.join(", ")
+            ));
+        }
+    }
+
     pub(super) fn number_waves(&mut self) {
         self.waves.sort_by_key(|wave| (wave.engine, wave.begin, wave.place.simd, wave.place.slot));
         let mut counts = BTreeMap::new();

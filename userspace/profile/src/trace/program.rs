@@ -31,6 +31,11 @@ impl<'a> Program<'a> {
         self.run.objects.get(&id).map(|object| &**object)
     }
 
+    /// Whether the run came with any code object or listing.
+    pub(super) fn has_code(&self) -> bool {
+        !self.run.objects.is_empty() || !self.listing.rows.is_empty()
+    }
+
     pub(super) fn marker_names(&self) -> BTreeMap<u64, MarkerNames> {
         let sections = self
             .run
@@ -102,13 +107,8 @@ impl<'a> Program<'a> {
 
 impl Code for Program<'_> {
     fn instruction(&self, pc: Pc) -> Option<Instruction> {
-        let bytes = |(start, code): (u64, &'_ [u8])| {
-            Instruction::decode(
-                self.generation,
-                code.get(usize::try_from(pc.vaddr.checked_sub(start)?).ok()?..)?,
-            )
-        };
-        self.object(pc.object).and_then(|object| object.code().find_map(bytes)).or_else(|| self.listed(pc))
+        let bytes = self.object(pc.object).and_then(|object| object.code_at(pc.vaddr));
+        bytes.and_then(|bytes| Instruction::decode(self.generation, bytes)).or_else(|| self.listed(pc))
     }
 
     fn loads(&self) -> &[Load] {

@@ -33,12 +33,14 @@ pub(super) fn kernel_index<K: Clone + Eq + std::hash::Hash>(
 pub(super) struct Occupancy {
     /// For each place, 1 more than the index of its wave's lifetime.
     running: Vec<u32>,
+    /// For each place, the kernel of the wave that left it last.
+    left: Vec<Option<u16>>,
     pub(super) lifetimes: Vec<Lifetime>,
 }
 
 impl Default for Occupancy {
     fn default() -> Self {
-        Self { running: vec![0; 256 * LANES], lifetimes: Vec::new() }
+        Self { running: vec![0; 256 * LANES], left: vec![None; 256 * LANES], lifetimes: Vec::new() }
     }
 }
 
@@ -47,7 +49,7 @@ impl Occupancy {
         &mut self.running[place_index(place)]
     }
 
-    /// A second start in a place restores the wave's context, or follows an end that was lost.
+    /// A second start in a place follows an end that was lost.
     pub(super) fn start(&mut self, time: Option<u64>, place: Place, kernel: u16) {
         if *self.slot(place) == 0 {
             self.lifetimes.push(Lifetime::new(time, place, kernel));
@@ -55,10 +57,25 @@ impl Occupancy {
         }
     }
 
+    /// A restore does not name its kernel, so the wave is taken for the one that left its place last.
+    fn restore(&mut self, time: u64, place: Place) {
+        if *self.slot(place) != 0 {
+            return;
+        }
+        let earlier = self.left[place_index(place)];
+        self.start(Some(time), place, earlier.unwrap_or(0));
+        if let Some(life) = self.lifetimes.last_mut().filter(|_| earlier.is_some()) {
+            life.mark_as_continuation();
+        }
+    }
+
     pub(super) fn end(&mut self, time: u64, place: Place) {
         self.start(None, place, 0);
         let index = std::mem::take(self.slot(place)).wrapping_sub(1);
-        self.lifetimes.get_mut(index as usize).into_iter().for_each(|life| life.close(time, true));
+        if let Some(life) = self.lifetimes.get_mut(index as usize) {
+            life.close(time, true);
+            self.left[place_index(place)] = Some(life.kernel());
+        }
     }
 
     pub(super) fn finish(mut self, end: u64) -> Vec<Lifetime> {
@@ -94,8 +111,16 @@ pub(super) struct Keeper<'a, const EVENTS: bool> {
     progress: &'a AtomicU64,
 }
 
+/// The times that traced waves were switched out or in a trap handler.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Away {
+    pub(super) count: u64,
+    pub(super) cycles: u64,
+}
+
 #[derive(Default)]
 pub(super) struct Kept {
+    pub(super) away: Away,
     pub(super) totals: Vec<Cost>,
     pub(super) engine: Engine,
     pub(super) occupancy: Option<Occupancy>,
@@ -163,6 +188,7 @@ impl<'a, const EVENTS: bool> Keeper<'a, EVENTS> {
         let (engine, Some(occupancy)) = (&mut self.kept.engine, &mut self.kept.occupancy) else { return };
         match record {
             Record::WaveStart { time, place, .. } => occupancy.start(Some(time), place, kernel),
+            Record::WaveRestore { time, place } => occupancy.restore(time, place),
             Record::WaveEnd { time, place } => occupancy.end(time, place),
             Record::Dispatch { time, workgroup, .. } => {
                 engine.launches.push(Launched { time, kernel, workgroup })
@@ -191,7 +217,13 @@ impl<const EVENTS: bool> Sink for Keeper<'_, EVENTS> {
         let (lane, totals) = (wave.lane(), &mut self.kept.totals);
         let mut reached = if wave.events == 0 { wave.begin } else { self.reached[lane] };
         for &event in events {
-            let (site, cost) = (event.site() as usize, Cost::of(event, &mut reached));
+            let site = event.site() as usize;
+            let before = reached;
+            let cost = Cost::of(event, &mut reached);
+            if cost.hits == 0 {
+                self.kept.away.count += 1;
+                self.kept.away.cycles = self.kept.away.cycles.saturating_add(reached - before);
+            }
             if site >= totals.len() {
                 totals.resize(site + 1, Cost::default());
             }

@@ -9,11 +9,12 @@ use gpmu_text::thousands;
 
 use super::integrity::NARROW_WRAP;
 use super::program::Program;
-use super::sinks::{Keeper, Kept, Named, kernel_index};
+use super::sinks::{Away, Keeper, Kept, Named, kernel_index};
 use super::{Detail, Kernel, Perfmon, Run, Stream, Trace, lines, on_all_cores};
 
 const BLOCK: usize = 32;
-const LARGER_BUFFER: &str = "if the trace buffer filled, raise rocprofv3's --att-buffer-size";
+const LARGER_BUFFER: &str =
+    "either the file is damaged, or the trace buffer filled and rocprofv3 needs a larger --att-buffer-size";
 
 pub(super) fn generation(run: &Run) -> Option<Generation> {
     run.streams.iter().find_map(|stream| {
@@ -43,9 +44,10 @@ fn decode<const EVENTS: bool>(
     let summary = gpmu_sqtt::decode(bytes, program, &mut keeper).map_err(|error| error.to_string())?;
     let is_whole = summary.stop.is_none() && summary.started <= keeper.kept.ended;
     match keeper.kept.integrity.fault(program.run.vulkan.is_some(), is_whole) {
-        Some(why) => {
-            Err(format!("the stream of SE {} is rejected, because {why}; capture it again", stream.se))
-        }
+        Some(why) => Err(format!(
+            "the stream of SE {} is damaged and is rejected, because {why}; capture it again",
+            stream.se
+        )),
         None => Ok((summary, keeper.kept)),
     }
 }
@@ -56,7 +58,7 @@ fn faults(summary: &Summary, kept: &Kept, bytes: usize) -> Vec<String> {
     let unfinished = summary.started.saturating_sub(kept.ended).max(summary.incomplete);
     let ending = match summary.stop {
         Some(Stop::Clock) => {
-            Some(format!("it is corrupt: decoding stopped at {place}, where the clock runs away"))
+            Some(format!("it is damaged: decoding stopped at {place}, where the clock runs away"))
         }
         // Hardware writes whole blocks, and the last one can end inside a token that tells nothing.
         Some(Stop::Cut) if unfinished == 0 && [0, Header::SIZE].contains(&(bytes % BLOCK)) => None,
@@ -75,7 +77,7 @@ fn faults(summary: &Summary, kept: &Kept, bytes: usize) -> Vec<String> {
         )
     });
     let unknown = summary.unknown.map(|(count, offset)| {
-        format!("it is corrupt: {count} patterns are no token, the first at byte {offset}")
+        format!("it is damaged: {count} patterns are no token, the first at byte {offset}")
     });
     let joined = (kept.integrity.joins > 0)
         .then(|| "it is several captures joined together, so its realtime clock is not used".into());
@@ -83,7 +85,7 @@ fn faults(summary: &Summary, kept: &Kept, bytes: usize) -> Vec<String> {
 }
 
 /// What the streams lack as a whole.
-fn gaps(all: &Summary, has_sites: bool) -> Option<String> {
+fn gaps(all: &Summary, has_code: bool, has_sites: bool) -> Option<String> {
     let (events, unplaced) = (thousands(all.events), thousands(all.unplaced));
     Some(match all {
         Summary { started: 0, waves: 0, .. } => {
@@ -94,14 +96,23 @@ fn gaps(all: &Summary, has_sites: bool) -> Option<String> {
              --att-target-cu and --att-simd-select, or launch more workgroups"
         ),
         Summary { events: 0, .. } => "the capture has waves but no instruction tokens, so it gives only their lifetimes".into(),
-        Summary { unplaced: 1.., .. } if !has_sites => format!(
-            "none of the {events} events has an address, because the code is missing; put the code objects (*.out) or code.json beside \
-             the streams, and code_objects.csv if the streams lack load addresses"
+        Summary { unplaced: 1.., .. } if !has_code => format!(
+            "none of the {events} events has an address, because the code is missing; put the code objects (*.out) or \
+             code.json beside the streams, and code_objects.csv if the streams lack load addresses"
         ),
-        Summary { unplaced: 1.., .. } => format!("{unplaced} of the {events} events have no address, because code is missing or is not what ran"),
-        Summary { mismatches: 1.., .. } => {
-            format!("{} instructions did not fit the events and were stepped over, so addresses near them may be wrong", all.mismatches)
-        }
+        Summary { unplaced: 1.., .. } if !has_sites => format!(
+            "none of the {events} events has an address; either the code object that ran is not among the files, \
+             or the streams lack load addresses (give them in code_objects.csv), or the streams are damaged"
+        ),
+        Summary { unplaced: 1.., .. } => format!(
+            "{unplaced} of the {events} events have no address; either a stream is damaged, or some code is \
+             missing or is not what ran"
+        ),
+        Summary { mismatches: 1.., .. } => format!(
+            "{} instructions did not fit the events and were stepped over, so addresses near them may be wrong; \
+             either a stream is damaged, or the code is not what ran",
+            all.mismatches
+        ),
         _ => return None,
     })
 }
@@ -131,6 +142,17 @@ fn widen(readings: &mut [(u64, u64)], near: Option<u64>, generation: Option<Gene
     }
 }
 
+/// A wave that was restored from before the trace has no entry, so its first address tells its kernel.
+fn name_restored_waves(trace: &mut Trace) {
+    for wave in trace.waves.iter_mut().filter(|wave| wave.kernel == 0 && wave.contexts > 0) {
+        let Some(first) = wave.events.iter().find(|event| event.site() != 0) else { continue };
+        let function = &*trace.lines[first.site() as usize].function;
+        if let Some(kernel) = trace.kernels.iter().position(|kernel| kernel.name == function) {
+            wave.kernel = kernel as u16;
+        }
+    }
+}
+
 pub(super) fn read(
     run: &Run,
     program: &Program<'_>,
@@ -138,7 +160,16 @@ pub(super) fn read(
     progress: &AtomicU64,
     trace: &mut Trace,
 ) {
-    let mut streams: Vec<&Stream> = run.streams.iter().take(u16::MAX.into()).collect();
+    // RADV writes an empty stream for an engine that had nothing to say.
+    let is_silent = |stream: &Stream| run.vulkan.is_some() && stream.range.is_empty();
+    let mut streams: Vec<&Stream> =
+        run.streams.iter().filter(|stream| !is_silent(stream)).take(u16::MAX.into()).collect();
+    if streams.is_empty() {
+        trace.problems.push(format!(
+            "{}: its thread trace is empty, so no work ran on the GPU while it was captured",
+            run.origin
+        ));
+    }
     streams.sort_by_key(|stream| std::cmp::Reverse(stream.range.len()));
     let decode = if detail == Detail::Events { decode::<true> } else { decode::<false> };
     let mut decoded: Vec<_> =
@@ -151,6 +182,7 @@ pub(super) fn read(
     let (mut all, mut entries, mut index) =
         (Summary::default(), vec![Named::default()], HashMap::from([(Named::default(), 0)]));
     let mut draws = 0;
+    let mut away = Away::default();
     for (result, stream) in decoded {
         let faults = result.as_ref().map_or_else(
             |why| vec![why.clone()],
@@ -159,7 +191,18 @@ pub(super) fn read(
         trace.problems.extend(faults.iter().map(|fault| format!("{}: {fault}", stream.file.shown.display())));
         let Ok((
             summary,
-            Kept { totals, mut engine, occupancy, waves, kernels, synthetic, integrity, markers, .. },
+            Kept {
+                totals,
+                mut engine,
+                occupancy,
+                waves,
+                kernels,
+                synthetic,
+                integrity,
+                markers,
+                away: own,
+                ..
+            },
         )) = result
         else {
             continue;
@@ -192,6 +235,8 @@ pub(super) fn read(
                 .or(run.spm.as_ref().and_then(|spm| spm.ticks.first().copied())),
             trace.generation,
         );
+        away.count += own.count;
+        away.cycles = away.cycles.saturating_add(own.cycles);
         draws += markers.iter().map(|markers| markers.draws).sum::<u64>();
         engine.other_simd.shrink_to_fit();
         trace.engines.push(engine);
@@ -211,8 +256,19 @@ pub(super) fn read(
             metadata: program.metadata(entry),
         })
         .collect();
+    all.events -= away.count;
+    name_restored_waves(trace);
+    if away.count > 0 {
+        trace.problems.push(format!(
+            "run {}: traced waves were switched out or in a trap handler {} times, for {} cycles in all; \
+             no instruction is charged for that time",
+            run.number,
+            thousands(away.count),
+            thousands(away.cycles)
+        ));
+    }
     trace.problems.extend(
-        gaps(&all, trace.lines.len() > 1)
+        gaps(&all, program.has_code(), trace.lines.len() > 1)
             .filter(|_| !trace.engines.is_empty())
             .map(|gap| format!("run {}: {gap}", run.number)),
     );

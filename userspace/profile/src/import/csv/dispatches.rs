@@ -1,5 +1,6 @@
 //! Tables with a row for each dispatch, or for each dispatch and counter.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
@@ -7,7 +8,8 @@ use foldhash::HashMap;
 use super::reader::Reader;
 use super::row::Row;
 use super::{END, START, left_out, times};
-use crate::import::run::{Counted, Run, counter_name};
+use crate::import::agents::Numbering;
+use crate::import::part::{Part, Reading, Source};
 use crate::input::Entry;
 use crate::{Dispatch, Launch, Name};
 
@@ -66,17 +68,12 @@ fn wide(reader: &Reader) -> Vec<usize> {
     };
     let is_wide = reader.column(&["kind"]).or(reader.column(LONG[0])).is_none()
         && reader.column(&["gpu_id", "gpu-id"]).is_some();
-    let columns = reader.header.iter().enumerate().filter(|(_, name)| is_wide && !is_known(name));
-    let mut columns: Vec<(usize, (String, bool))> =
-        columns.map(|(column, name)| (column, counter_name(name))).collect();
-    // A counter's channels are summed, unless its sum is there too.
-    let mut wholes: HashMap<String, usize> = HashMap::default();
-    columns
-        .iter()
-        .filter(|(_, (_, is_channel))| !is_channel)
-        .for_each(|(column, (name, _))| _ = wholes.entry(name.clone()).or_insert(*column));
-    columns.retain(|(column, (name, _))| wholes.get(name).is_none_or(|whole| whole == column));
-    columns.into_iter().map(|(column, _)| column).collect()
+    // A name that comes again is the same counter in another pass.
+    let mut named = BTreeSet::new();
+    let is_counter = |&column: &usize| {
+        is_wide && !is_known(&reader.header[column]) && named.insert(&reader.header[column])
+    };
+    (0..reader.header.len()).filter(is_counter).collect()
 }
 
 pub(super) fn has_counters(reader: &Reader) -> bool {
@@ -101,6 +98,8 @@ struct Seen {
     key: Vec<u8>,
     new_shapes: Vec<(u32, Numbers)>,
     launches: Vec<u32>,
+    /// Whether a row calls its agent `GPU 0`, and not `Agent 2`.
+    counts_only_gpus: bool,
 }
 
 impl Seen {
@@ -121,18 +120,23 @@ impl Seen {
         }
         self.shapes.get(&self.key[..]).copied().unwrap_or_else(|| {
             let (next, name) = (self.shapes.len() as u32, self.text(row, columns.name));
+            let agent = columns.launch[0].map_or(&[][..], |column| row.bytes(column));
+            self.counts_only_gpus |= agent.get(..3).is_some_and(|start| start.eq_ignore_ascii_case(b"gpu"));
             self.new_shapes.push((name, columns.launch.map(|column| number(row, column))));
             self.shapes.insert(self.key[..].into(), next);
             next
         })
     }
 
-    fn publish(&mut self, run: &mut Run, entry: &Entry) {
-        self.names.extend(self.new_texts.drain(..).map(|text| run.profile.names.add(&text)));
+    fn publish(&mut self, part: &mut Part) {
+        if self.counts_only_gpus {
+            part.numbering = Numbering::Gpu;
+        }
+        self.names.extend(self.new_texts.drain(..).map(|text| part.profile.names.add(&text)));
         for (name, [gpu, queue, pid, tid, x, y, z, lds_bytes, scratch_bytes, vgpr, agpr, sgpr, wave]) in
             self.new_shapes.drain(..)
         {
-            let (name, gpu) = (self.names[name as usize], run.agent(entry, gpu.unwrap_or(0).into()));
+            let (name, gpu) = (self.names[name as usize], part.gpu(gpu.unwrap_or(0).into()));
             let ([queue, pid, tid], workgroup) = (
                 [queue, pid, tid].map(Option::unwrap_or_default),
                 [x.unwrap_or(0), y.unwrap_or(1), z.unwrap_or(1)],
@@ -151,7 +155,7 @@ impl Seen {
                 sgpr,
                 wave,
             };
-            self.launches.push(run.profile.add_launch(launch));
+            self.launches.push(part.profile.add_launch(launch));
         }
     }
 }
@@ -166,6 +170,8 @@ struct Block {
     problems: Vec<(usize, String)>,
     /// The first row whose counters are kept without its times, and why.
     untimed: Option<(usize, String)>,
+    /// The first row with a column of counters whose value is left out, and why.
+    unreadable: Option<(usize, String)>,
 }
 
 struct Columns {
@@ -194,8 +200,6 @@ impl Columns {
             return Err("it is a spreadsheet's total".into());
         }
         let [start_ns, end_ns] = match self.times.map(|columns| times(row, columns)) {
-            // Some collections of counters have no real times.
-            Some(Ok([start, end])) if start == end && self.has_counters() => [0, 0],
             Some(Err(why)) if self.has_counters() => {
                 block.untimed.get_or_insert((row.number, why));
                 [0, 0]
@@ -203,15 +207,17 @@ impl Columns {
             times => times.transpose()?.unwrap_or_default(),
         };
         if let Some((name, value)) = self.long {
-            let value = row.real(value).ok_or_else(|| format!("{:?} is no number", row.text(value)))?;
+            let value = row.real(value)?;
             block.values.push(vec![(seen.text(row, name), value)]);
         } else if self.has_counters() {
-            block.values.push(
-                (0..)
-                    .zip(&self.wide)
-                    .filter_map(|(position, &column)| Some((position, row.real(column)?)))
-                    .collect(),
-            );
+            let mut values = Vec::new();
+            for (position, &column) in (0..).zip(&self.wide).filter(|(_, column)| !row.is_missing(**column)) {
+                match row.real(column) {
+                    Ok(value) => values.push((position, value)),
+                    Err(why) => _ = block.unreadable.get_or_insert((row.number, why)),
+                }
+            }
+            block.values.push(values);
         }
         let at = |index: usize| number(row, self.dispatch[index]);
         let (id, correlation, launch) = (at(0), at(1), seen.shape(row, self));
@@ -233,104 +239,127 @@ impl Columns {
     }
 }
 
-pub(super) fn import(run: &mut Run, entry: &Entry, reader: Reader) -> Result<(), String> {
-    let (name, launch) = (reader.column(NAME).unwrap_or_default(), LAUNCH.map(|names| reader.column(names)));
-    let mut of_launch: Vec<usize> = launch.into_iter().flatten().chain([name]).collect();
-    of_launch.sort_unstable();
-    let mut columns = Columns {
-        width: reader.header.len(),
-        name,
-        times: reader.column(START).zip(reader.column(END)).map(Into::into),
-        launched: reader.column(LAUNCHED),
-        launch,
-        of_launch: of_launch.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..=run[run.len() - 1]).collect(),
-        dispatch: DISPATCH.map(|names| reader.column(names)),
-        long: reader.column(LONG[0]).zip(reader.column(LONG[1])),
-        wide: wide(&reader),
-    };
-    let mut names: Vec<String> = columns.wide.iter().map(|&column| reader.header[column].clone()).collect();
-    let (is_merged, is_extra) =
-        (entry.name() == "pmc_perf.csv", run.is_merged(entry.folder()) && entry.name() != "pmc_perf.csv");
-    // The accumulator sums the level counter beside it. That is all that the merged file lacks.
-    let level = names
-        .iter()
-        .find(|name| name.starts_with("sq_") && name.contains("level"))
-        .filter(|_| !is_merged)
-        .map(|level| format!("{level}_accum"));
-    match (level.zip(reader.column(&[ACCUMULATOR])), is_extra) {
-        (Some((level, column)), true) => (names, columns.wide) = (vec![level], vec![column]),
-        (Some((level, _)), false) => {
-            names.iter_mut().filter(|name| *name == ACCUMULATOR).for_each(|name| name.clone_from(&level))
+impl Columns {
+    fn of(reader: &Reader) -> Self {
+        let name = reader.column(NAME).unwrap_or_default();
+        let launch = LAUNCH.map(|names| reader.column(names));
+        let mut of_launch: Vec<usize> = launch.into_iter().flatten().chain([name]).collect();
+        of_launch.sort_unstable();
+        Self {
+            width: reader.header.len(),
+            name,
+            times: reader.column(START).zip(reader.column(END)).map(Into::into),
+            launched: reader.column(LAUNCHED),
+            launch,
+            of_launch: of_launch
+                .chunk_by(|a, b| a + 1 == *b)
+                .map(|run| run[0]..=run[run.len() - 1])
+                .collect(),
+            dispatch: DISPATCH.map(|names| reader.column(names)),
+            long: reader.column(LONG[0]).zip(reader.column(LONG[1])),
+            wide: wide(reader),
         }
-        (None, true) => return Ok(()),
-        (None, false) => {}
     }
-    // The merged file does not say which counters were counted together.
-    let own = run.new_pass();
-    let counter = |run: &mut Run, name: &str| {
-        let pass = if is_merged { run.new_pass() } else { own };
-        run.counter(name, pass)
-    };
-    let wide: Vec<u32> = names.iter().map(|name| counter(run, name)).collect();
-    let (first, mut counted, mut positions, mut long) =
-        (run.profile.dispatches.len(), Vec::<Counted>::new(), HashMap::default(), HashMap::default());
-    let outcome = reader.read(
+
+    /// The name of the counter in each wide column. The accumulator sums the level counter beside it, and
+    /// is named after that. It is all that a merged file lacks, so a supplement keeps no other column.
+    fn name_counters(&mut self, reader: &Reader, source: Source) -> Vec<String> {
+        let mut names: Vec<String> = self.wide.iter().map(|&column| reader.header[column].clone()).collect();
+        let level = names.iter().find(|name| name.starts_with("sq_") && name.contains("level"));
+        let accumulated = level.filter(|_| source != Source::Merged).map(|level| format!("{level}_accum"));
+        let accumulator = names.iter().position(|name| name == ACCUMULATOR).zip(accumulated);
+        if source == Source::Supplement {
+            self.wide = accumulator.iter().map(|(position, _)| self.wide[*position]).collect();
+            return accumulator.into_iter().map(|(_, name)| name).collect();
+        }
+        if let Some((position, name)) = accumulator {
+            names[position] = name;
+        }
+        names
+    }
+}
+
+/// Takes the blocks of a file into its part, in order.
+struct Taker<'a> {
+    part: &'a mut Part,
+    entry: &'a Entry,
+    columns: &'a Columns,
+    /// The part's column for each wide one, and for each name in the column of counters.
+    wide: Vec<u32>,
+    long: HashMap<Name, u32>,
+    /// The index of each dispatch that has a row for each counter, by its launch, number and start.
+    counted: HashMap<(u32, u32, u64), usize>,
+}
+
+impl Taker<'_> {
+    fn report(&mut self, block: &Block, first_row: usize) {
+        for (row, why) in &block.problems {
+            self.part.profile.problem(left_out(self.entry, first_row + row, why));
+        }
+        let file = self.entry.shown.display();
+        if let Some((row, why)) = block.untimed.as_ref().filter(|_| self.part.source != Source::Supplement) {
+            self.part
+                .profile
+                .problem(format!("{file}, row {} and maybe others have no times: {why}", first_row + row));
+        }
+        if let Some((row, why)) = &block.unreadable {
+            self.part
+                .profile
+                .problem(format!("{file}, row {} and maybe others lose a value: {why}", first_row + row));
+        }
+    }
+
+    fn take(&mut self, seen: &mut Seen, mut block: Block, first_row: usize) {
+        seen.publish(self.part);
+        self.report(&block, first_row);
+        let part = &mut *self.part;
+        for dispatch in &mut block.dispatches {
+            dispatch.launch = seen.launches[dispatch.launch as usize];
+        }
+        if !self.columns.has_counters() {
+            let mut launched = block.launched_ns.into_iter();
+            for dispatch in block.dispatches {
+                part.profile.add_dispatch(dispatch, launched.next());
+            }
+            return;
+        }
+        for (dispatch, values) in block.dispatches.into_iter().zip(block.values) {
+            if self.columns.long.is_none() {
+                let index = part.add_counted(dispatch);
+                let reading =
+                    |(position, value): (u32, f64)| Reading { column: self.wide[position as usize], value };
+                part.readings[index] = values.into_iter().map(reading).collect();
+                continue;
+            }
+            let key = (dispatch.launch, dispatch.id, dispatch.start_ns);
+            let index = *self.counted.entry(key).or_insert_with(|| part.add_counted(dispatch));
+            for (text, value) in values {
+                let name = seen.names[text as usize];
+                let column = *self.long.entry(name).or_insert_with(|| {
+                    let written = part.profile.names.get(name).to_owned();
+                    part.column(&written)
+                });
+                part.readings[index].push(Reading { column, value });
+            }
+        }
+    }
+}
+
+pub(super) fn import(part: &mut Part, entry: &Entry, mut reader: Reader) -> Result<(), String> {
+    reader.allow_raw_quotes(NAME);
+    let mut columns = Columns::of(&reader);
+    let names = columns.name_counters(&reader, part.source);
+    if part.source == Source::Supplement && names.is_empty() {
+        return Ok(());
+    }
+    // The CSV that is converted from a database has a Guid, and all of the LDS.
+    part.has_only_static_lds =
+        reader.column(&["lds_block_size"]).is_some() && reader.column(&["guid"]).is_none();
+    let wide = names.iter().map(|name| part.column(name)).collect();
+    let mut taker =
+        Taker { part, entry, columns: &columns, wide, long: HashMap::default(), counted: HashMap::default() };
+    reader.read(
         |seen, row| columns.block(seen, row),
-        |seen, mut block: Block, first_row| {
-            seen.publish(run, entry);
-            block
-                .problems
-                .iter()
-                .for_each(|(row, why)| run.profile.problem(left_out(entry, first_row + row, why)));
-            if let Some((row, why)) = block.untimed.filter(|_| !is_extra) {
-                run.profile.problem(format!(
-                    "{}, row {} and maybe others have no times: {why}",
-                    entry.shown.display(),
-                    first_row + row
-                ));
-            }
-            block
-                .dispatches
-                .iter_mut()
-                .for_each(|dispatch| dispatch.launch = seen.launches[dispatch.launch as usize]);
-            if !columns.has_counters() {
-                let mut launched = block.launched_ns.into_iter();
-                return block
-                    .dispatches
-                    .into_iter()
-                    .for_each(|dispatch| run.profile.add_dispatch(dispatch, launched.next()));
-            }
-            for (dispatch, values) in block.dispatches.into_iter().zip(block.values) {
-                let launch = run.profile.launch(&dispatch);
-                let key = (dispatch.id, launch.name, if is_merged { 0 } else { launch.pid }, launch.gpu);
-                let position = if columns.long.is_some() {
-                    *positions.entry(key).or_insert(counted.len())
-                } else {
-                    counted.len()
-                };
-                counted.extend((position == counted.len()).then(|| Counted { dispatch, values: Vec::new() }));
-                for (number, value) in values {
-                    let Some(&name) = seen.names.get(number as usize).filter(|_| columns.long.is_some())
-                    else {
-                        counted[position].values.push((wide[number as usize], value));
-                        continue;
-                    };
-                    let index = *long.entry(name).or_insert_with(|| {
-                        let name = run.profile.names.get(name).to_owned();
-                        counter(run, &name)
-                    });
-                    // In the merged file, a counter that comes again is from another pass, not another instance.
-                    let values = &mut counted[position].values;
-                    if !is_merged || values.iter().all(|(known, _)| *known != index) {
-                        values.push((index, value));
-                    }
-                }
-            }
-        },
-    );
-    run.drop_if_repeated(first);
-    if columns.has_counters() {
-        run.join(counted, !is_extra);
-    }
-    outcome
+        |seen, block, first_row| taker.take(seen, block, first_row),
+    )
 }

@@ -7,11 +7,15 @@ mod traces;
 
 use self::reader::Reader;
 use self::row::Row;
-pub(crate) use self::traces::{listing, loads};
+pub(crate) use self::traces::{listing, loads, samples};
 use super::agents::{self, Properties};
-use super::run::Run;
+use super::merge::Parts;
+use super::part::{Part, Source, Writer};
+use crate::Profile;
 use crate::input::Entry;
 
+/// The file in which rocprofiler-compute merges its passes.
+pub(super) const MERGED: &str = "pmc_perf.csv";
 const START: &[&str] = &["start_timestamp", "beginns"];
 const END: &[&str] = &["end_timestamp", "endns"];
 
@@ -28,6 +32,8 @@ pub(super) enum Table {
     Instructions,
     /// Where its code objects were.
     Loads,
+    /// The samples of PC sampling.
+    Samples,
 }
 
 /// The table, or why one that is known is not read.
@@ -41,6 +47,7 @@ pub(super) fn recognise(entry: &Entry) -> Result<Table, Option<String>> {
     match () {
         () if has(&["codeobj"]) && has(&["vaddr"]) && has(traces::TEXT) => Ok(Table::Instructions),
         () if has(&["id"]) && has(&["load_base"]) => Ok(Table::Loads),
+        () if has(&["sample_timestamp"]) && has(&["instruction"]) => Ok(Table::Samples),
         () if has(&["agent_type"]) && has(&["simd_count"]) => Ok(Table::Agents),
         () if has(&["gpu_arch", "gpu_soc"]) => Ok(Table::Sysinfo),
         () if has(&["totaldurationns", "sum(ns)"]) => {
@@ -53,6 +60,9 @@ pub(super) fn recognise(entry: &Entry) -> Result<Table, Option<String>> {
         )),
         () if has(&["domain"]) && has(&["function"]) && timed => Ok(Table::Calls),
         () if has(&["direction"]) && timed => Ok(Table::Transfers),
+        () if has(&["allocation_size", "alloc_flags"]) => {
+            Err(Some("allocations of memory are not analysed".into()))
+        }
         () if timed => Err(Some(
             "it lists no kernels, copies or markers; a kernel trace has the column Kernel_Name".into(),
         )),
@@ -60,14 +70,15 @@ pub(super) fn recognise(entry: &Entry) -> Result<Table, Option<String>> {
     }
 }
 
+/// The start and the end of a row. They may be in the wrong order.
+#[inline(always)]
 fn times(row: &Row<'_>, [start, end]: [usize; 2]) -> Result<[u64; 2], String> {
-    match (row.integer(start), row.integer(end)) {
-        (Some(start), Some(end)) if start <= end && end <= i64::MAX as u64 => Ok([start, end]),
-        (Some(start), Some(end)) => Err(format!("it runs from {start} to {end}")),
+    match (row.timestamp(start), row.timestamp(end)) {
+        (Some(start), Some(end)) => Ok([start, end]),
         (first, _) => {
             let text: String = row.text(if first.is_none() { start } else { end }).chars().take(40).collect();
             Err(format!(
-                "the timestamp {text:?} is no whole number; if a spreadsheet rounded it, use the profiler's own file"
+                "the timestamp {text:?} is no number of nanoseconds; if a spreadsheet rounded it, use the profiler's own file"
             ))
         }
     }
@@ -77,34 +88,72 @@ fn left_out(entry: &Entry, row: usize, why: &str) -> String {
     format!("{}, row {row} is left out: {why}", entry.shown.display())
 }
 
-pub(super) fn import(run: &mut Run, entry: &Entry, table: Table) -> Result<(), String> {
-    let reader = Reader::open(&entry.path)?;
-    if matches!(table, Table::Dispatches | Table::Counters) {
-        return dispatches::import(run, entry, reader);
-    }
-    let at = |names: &[&str]| reader.column(names).unwrap_or(usize::MAX);
-    let (header, span, bytes) = (reader.header.clone(), [at(START), at(END)], at(&["bytes", "size"]));
-    let [domain, function, direction] = ["domain", "function", "direction"].map(|name| at(&[name]));
-    let ids = ["process_id", "thread_id", "correlation_id"].map(|name| at(&[name]));
-    reader.for_each(|row, number| {
-        let properties = || {
-            header
-                .iter()
-                .enumerate()
-                .map(|(column, name)| (name.clone(), row.text(column).into()))
-                .collect::<Properties>()
-        };
-        match (table, times(row, span)) {
-            (Table::Agents, _) => agents::add(run, entry, &properties(), &["logical_node_id", "node_id"]),
-            (Table::Sysinfo, _) => agents::add_sysinfo(run, entry, &properties()),
-            (_, Err(why)) => run.profile.problem(left_out(entry, number, &why)),
-            (Table::Calls, Ok(times)) => run.add_call(
-                &row.text(domain),
-                &row.text(function),
-                ids.map(|id| row.integer(id).unwrap_or(0) as u32),
-                times,
-            ),
-            (_, Ok(times)) => run.add_transfer(&row.text(direction), times, row.integer(bytes)),
+fn import_agents(
+    parts: &mut Parts,
+    profile: &mut Profile,
+    entry: &Entry,
+    reader: Reader,
+    table: Table,
+) -> Result<(), String> {
+    let header = reader.header.clone();
+    let listed = parts.agents.entry(Writer::of(entry)).or_default();
+    reader.for_each(|row, _| {
+        let property = |(column, name): (usize, &String)| (name.clone(), row.text(column).into());
+        let properties: Properties = header.iter().enumerate().map(property).collect();
+        if table == Table::Agents {
+            listed.extend(agents::of_rocprofv3(&properties));
+            return;
+        }
+        listed.push(agents::of_sysinfo(&properties));
+        if let Some(command) = properties.get("command") {
+            profile.about.insert("command".into(), command.clone());
         }
     })
+}
+
+/// Reads calls or copies.
+fn import_events(part: &mut Part, entry: &Entry, mut reader: Reader, table: Table) -> Result<(), String> {
+    reader.allow_raw_quotes(&["function"]);
+    let at = |names: &[&str]| reader.column(names).unwrap_or(usize::MAX);
+    let span = [at(START), at(END)];
+    let bytes = at(&["bytes", "size"]);
+    let [domain, function, direction] = ["domain", "function", "direction"].map(|name| at(&[name]));
+    let ids = ["process_id", "thread_id", "correlation_id"].map(|name| at(&[name]));
+    reader.for_each(|row, number| match times(row, span) {
+        Err(why) => part.profile.problem(left_out(entry, number, &why)),
+        Ok([start, end]) if start > end || end > i64::MAX as u64 => {
+            part.profile.problem(left_out(entry, number, &format!("it runs from {start} to {end}")));
+        }
+        Ok(times) if table == Table::Calls => {
+            let ids = ids.map(|id| row.integer(id).unwrap_or(0) as u32);
+            part.add_call(&row.text(domain), &row.text(function), ids, times);
+        }
+        Ok(times) => part.add_transfer(&row.text(direction), times, row.integer(bytes)),
+    })
+}
+
+/// Reads a file of GPUs, dispatches, calls or copies. `has_merged` says that its folder has [`MERGED`].
+pub(super) fn import(
+    parts: &mut Parts,
+    profile: &mut Profile,
+    entry: &Entry,
+    table: Table,
+    has_merged: bool,
+) -> Result<(), String> {
+    let reader = Reader::open(&entry.path)?;
+    if matches!(table, Table::Agents | Table::Sysinfo) {
+        return import_agents(parts, profile, entry, reader, table);
+    }
+    let mut part = Part::new(entry, Source::Csv);
+    let outcome = if matches!(table, Table::Dispatches | Table::Counters) {
+        // The files of rocprofv3 have a prefix, and are no part of a workload of rocprofiler-compute.
+        if has_merged && part.writer.prefix.is_empty() {
+            part.source = if entry.name() == MERGED { Source::Merged } else { Source::Supplement };
+        }
+        dispatches::import(&mut part, entry, reader)
+    } else {
+        import_events(&mut part, entry, reader, table)
+    };
+    parts.parts.push(part);
+    outcome
 }

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use super::row::Row;
+use super::row::{FreeText, MAX_FIELD_OF_LINES, Row};
 
 const BLOCK: usize = 1 << 20;
 /// The longest row.
@@ -20,15 +20,35 @@ pub(super) struct Reader {
     pub(super) separator: u8,
     /// The rows up to and with the header.
     pub(super) skipped: usize,
+    free_text: Option<FreeText>,
     file: File,
     rest: Vec<u8>,
+}
+
+/// The last line end of a block that is not inside a field. That is one with an even number of quotes
+/// before it; but if there is none near the end, a stray quote has upset the count.
+fn last_row_end(block: &[u8]) -> Option<usize> {
+    let mut quotes = memchr::memchr_iter(b'"', block).count();
+    let mut counted_from = block.len();
+    for line_end in
+        memchr::memrchr_iter(b'\n', block).take_while(|at| block.len() - at <= 2 * MAX_FIELD_OF_LINES)
+    {
+        quotes -= memchr::memchr_iter(b'"', &block[line_end..counted_from]).count();
+        counted_from = line_end;
+        if quotes % 2 == 0 {
+            return Some(line_end);
+        }
+    }
+    memchr::memrchr(b'\n', block)
 }
 
 impl Reader {
     pub(super) fn open(path: &Path) -> Result<Self, String> {
         let file = File::open(path).map_err(|error| error.to_string())?;
-        let (mut reader, mut block) =
-            (Self { header: Vec::new(), separator: b',', skipped: 0, file, rest: Vec::new() }, Vec::new());
+        let (mut reader, mut block) = (
+            Self { header: Vec::new(), separator: b',', skipped: 0, free_text: None, file, rest: Vec::new() },
+            Vec::new(),
+        );
         reader.next_block(&mut block)?;
         let text = block.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&block);
         let is_preamble = |line: &&[u8]| {
@@ -63,6 +83,11 @@ impl Reader {
         names.iter().find_map(|name| self.header.iter().position(|own| own == name))
     }
 
+    /// Lets the column with one of these names have quotes that are not doubled, as rocprofv3 writes them.
+    pub(super) fn allow_raw_quotes(&mut self, names: &[&str]) {
+        self.free_text = self.column(names).map(|column| FreeText { column, width: self.header.len() });
+    }
+
     /// Fills `block` with whole rows. It stays empty at the end.
     fn next_block(&mut self, block: &mut Vec<u8>) -> Result<(), String> {
         block.clear();
@@ -74,21 +99,12 @@ impl Reader {
             {
                 return Ok(());
             }
-            // A line ends a row if an even number of quotes is before it.
-            let (mut quotes, mut end) = (memchr::memchr_iter(b'"', block).count(), block.len());
-            for line_end in memchr::memrchr_iter(b'\n', block) {
-                quotes -= memchr::memchr_iter(b'"', &block[line_end..end]).count();
-                end = line_end;
-                if quotes % 2 == 0 {
-                    break;
-                }
-            }
-            if quotes % 2 == 0 && end < block.len() {
+            if let Some(end) = last_row_end(block) {
                 self.rest.extend(block.drain(end + 1..));
                 return Ok(());
             }
             if block.len() > MAX_ROW {
-                return Err(format!("it has over {MAX_ROW} bytes; look for a quote that is not closed"));
+                return Err(format!("it has over {MAX_ROW} bytes; is the file CSV?"));
             }
         }
     }
@@ -102,6 +118,7 @@ impl Reader {
     ) -> Result<(), String> {
         let (separator, blocks) =
             (self.separator, self.file.metadata().map_or(0, |metadata| metadata.len()) as usize / BLOCK);
+        let free_text = self.free_text;
         let (taker, turn) = (Mutex::new((take, 0usize, self.skipped + 1)), Condvar::new());
         let source = Mutex::new((self, 0usize, Ok(())));
         let work = || {
@@ -115,7 +132,7 @@ impl Reader {
                 }
                 let own = std::mem::replace(next, *next + 1);
                 drop(guard);
-                let mut row = Row::new(&block, separator);
+                let mut row = Row::new(&block, separator).with_free_text(free_text);
                 let parsed = parse(&mut state, &mut row);
                 let waiting = turn
                     .wait_while(taker.lock().unwrap_or_else(PoisonError::into_inner), |(_, next, _)| {
@@ -150,7 +167,7 @@ impl Reader {
             .map(|()| !block.is_empty())
             .map_err(|why| format!("row {first_row}: {why}"))?
         {
-            let mut row = Row::new(&block, self.separator);
+            let mut row = Row::new(&block, self.separator).with_free_text(self.free_text);
             while row.advance() {
                 take(&row, first_row + row.number);
             }

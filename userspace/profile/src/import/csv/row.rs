@@ -6,6 +6,17 @@ use std::ops::{Range, RangeInclusive};
 use wide::u8x16;
 
 const QUOTE: Option<u8> = Some(b'"');
+/// The most bytes in a field after its first line.
+pub(super) const MAX_FIELD_OF_LINES: usize = 64 << 10;
+/// A timestamp in scientific notation needs so many digits to tell microseconds after a day's uptime.
+const LEAST_DIGITS: usize = 13;
+
+/// A column whose text may have quotes that are not doubled, in a table of so many columns.
+#[derive(Clone, Copy)]
+pub(super) struct FreeText {
+    pub(super) column: usize,
+    pub(super) width: usize,
+}
 
 /// The places of separators, quotes and line ends, found 64 bytes at a time.
 #[derive(Clone, Copy)]
@@ -44,14 +55,47 @@ impl Marks<'_> {
         at
     }
 
-    /// The next quote that is not doubled, or the end of the block.
+    /// Whether a field can end before this place.
+    #[inline(always)]
+    fn is_field_end(&self, at: usize) -> bool {
+        let next = self.block[at..].iter().find(|&&byte| byte != b' ' && byte != b'\r');
+        next.is_none_or(|&byte| byte == self.separator || byte == b'\n')
+    }
+
+    /// The end of the content of a quoted field: its closing quote, or if it has none the end of its line.
+    ///
+    /// A quote that is neither doubled nor at the end of a field is text. A field goes on over lines only
+    /// if it is well formed, so that a stray quote costs one row and not all that follow.
     #[inline(always)]
     fn closing_quote(&mut self) -> usize {
         loop {
+            let before = *self;
             let at = self.next();
             match self.block[at..] {
                 [b'"', b'"', ..] => _ = self.next(),
-                [b'"', ..] | [] => return at,
+                [b'"', ..] if self.is_field_end(at + 1) => return at,
+                [b'\n', ..] => {
+                    if let Some(end) = self.closing_quote_on_later_line(at) {
+                        return end;
+                    }
+                    *self = before;
+                    return at;
+                }
+                [] => return at,
+                _ => {}
+            }
+        }
+    }
+
+    #[cold]
+    fn closing_quote_on_later_line(&mut self, line_end: usize) -> Option<usize> {
+        loop {
+            let at = self.next();
+            match self.block[at..] {
+                _ if at - line_end > MAX_FIELD_OF_LINES => return None,
+                [b'"', b'"', ..] => _ = self.next(),
+                [b'"', ..] => return self.is_field_end(at + 1).then_some(at),
+                [] => return None,
                 _ => {}
             }
         }
@@ -80,6 +124,7 @@ pub(super) struct Row<'a> {
     /// How many rows of its block, blank ones too, are before it.
     pub(super) number: usize,
     at: usize,
+    free_text: Option<FreeText>,
 }
 
 impl<'a> Row<'a> {
@@ -91,6 +136,36 @@ impl<'a> Row<'a> {
             marks: Marks { block, separator, next: 0, bits: 0 },
             number: usize::MAX,
             at: 0,
+            free_text: None,
+        }
+    }
+
+    pub(super) fn with_free_text(self, free_text: Option<FreeText>) -> Self {
+        Self { free_text, ..self }
+    }
+
+    /// Splits a row anew whose free text has upset the count of fields. The columns after that text hold no
+    /// separators, so they are counted from the end of the row, and the text is all that is left.
+    #[cold]
+    fn regroup(&mut self, FreeText { column, width }: FreeText) {
+        let Some(start) = self.fields.get(column).map(|field| field.start) else { return };
+        let mut end = (self.at - 1).min(self.block.len());
+        let mut after = Vec::new();
+        for _ in column + 1..width {
+            let Some(at) = memchr::memrchr(self.marks.separator, &self.block[start.min(end)..end]) else {
+                return;
+            };
+            let field = &self.block[start + at + 1..end];
+            let quotes = usize::from(field.len() > 1 && field.starts_with(b"\"") && field.ends_with(b"\""));
+            after.push(start + at + 1 + quotes..end - quotes);
+            end = start + at;
+        }
+        let is_quoted =
+            start > 0 && end > start && self.block[start - 1] == b'"' && self.block[end - 1] == b'"';
+        if is_quoted {
+            self.fields.truncate(column);
+            self.fields.push(start..end - 1);
+            self.fields.extend(after.into_iter().rev());
         }
     }
 
@@ -131,6 +206,9 @@ impl<'a> Row<'a> {
     pub(super) fn advance(&mut self) -> bool {
         while self.at < self.block.len() {
             self.split();
+            if let Some(free_text) = self.free_text.filter(|free_text| free_text.width != self.fields.len()) {
+                self.regroup(free_text);
+            }
             self.number = self.number.wrapping_add(1);
             if (0..self.fields.len()).any(|column| !self.bytes(column).is_empty()) {
                 return true;
@@ -173,14 +251,49 @@ impl<'a> Row<'a> {
         quick.or_else(|| dressed_integer(self.bytes(column)))
     }
 
-    pub(super) fn real(&self, column: usize) -> Option<f64> {
-        let text = std::str::from_utf8(self.bytes(column)).ok()?;
-        let value = text
-            .parse()
-            .ok()
-            .or_else(|| text.replace(',', ".").parse().ok().filter(|_| self.marks.separator != b','));
-        value.filter(|value: &f64| value.is_finite())
+    /// A time in nanoseconds. A mean over passes has a fraction, which is rounded.
+    #[inline(always)]
+    pub(super) fn timestamp(&self, column: usize) -> Option<u64> {
+        self.integer(column).or_else(|| inexact_timestamp(self.bytes(column)))
     }
+
+    /// Whether a cell says that it has no value.
+    pub(super) fn is_missing(&self, column: usize) -> bool {
+        let cell = self.bytes(column);
+        [&b""[..], b"nan", b"n/a", b"na", b"none", b"null"].iter().any(|word| cell.eq_ignore_ascii_case(word))
+    }
+
+    /// A number, or why the cell is none.
+    pub(super) fn real(&self, column: usize) -> Result<f64, String> {
+        let text = String::from_utf8_lossy(self.bytes(column));
+        let mut value = text.parse::<f64>().ok();
+        if let Some((whole, fraction)) = text.split_once(',').filter(|_| self.marks.separator != b',') {
+            if (1..=3).contains(&whole.len()) && !whole.starts_with('0') && fraction.len() == 3 {
+                return Err(format!(
+                    "{text:?} is ambiguous, as its comma may mark thousands or a fraction; save the file without \
+                     separators of thousands and with a decimal point"
+                ));
+            }
+            value = format!("{whole}.{fraction}").parse().ok();
+        }
+        value.filter(|value| value.is_finite()).ok_or_else(|| format!("{text:?} is no number"))
+    }
+}
+
+/// Reads `781000000100000.2` or `7.810000001000002e+14`. It refuses `7.81E+14`, which has lost its digits.
+#[cold]
+fn inexact_timestamp(bytes: &[u8]) -> Option<u64> {
+    let text = std::str::from_utf8(bytes).ok()?.replace(',', ".");
+    if let Some((mantissa, _)) = text.split_once(['e', 'E']) {
+        let is_exact = mantissa.bytes().filter(u8::is_ascii_digit).count() >= LEAST_DIGITS;
+        return text.parse::<f64>().ok().filter(|&ns| is_exact && ns >= 0.0).map(|ns| ns.round() as u64);
+    }
+    let (whole, fraction) = text.split_once('.')?;
+    let may_be_thousands = whole.len() <= 3 && fraction.len() == 3;
+    if may_be_thousands || !fraction.bytes().all(|digit| digit.is_ascii_digit()) {
+        return None;
+    }
+    whole.parse::<u64>().ok()?.checked_add(u64::from(fraction >= "5"))
 }
 
 /// Reads `Agent 4`, `4.0` or `4,0`. It refuses `4E+15`, which has lost its digits, and `4 000` or `4.000`.

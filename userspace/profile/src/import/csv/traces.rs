@@ -5,6 +5,7 @@ use gpmu_sqtt::{Load, Pc};
 use super::left_out;
 use super::reader::Reader;
 use super::row::Row;
+use crate::import::samples::{Sampled, Site, State};
 use crate::input::Entry;
 use crate::trace::Cost;
 use crate::trace::listing::{self, Listing};
@@ -66,4 +67,32 @@ pub(crate) fn loads(entry: &Entry, problem: &mut dyn FnMut(String)) -> Result<Ve
         }
     })?;
     Ok(loads)
+}
+
+/// The samples of PC sampling, by instruction.
+pub(crate) fn samples(entry: &Entry, problem: &mut dyn FnMut(String)) -> Result<Listing, String> {
+    let reader = Reader::open(&entry.path)?;
+    let width = reader.header.len();
+    let [text, comment, issued, reason] =
+        ["instruction", "instruction_comment", "wave_issued_instruction", "stall_reason"]
+            .map(|name| reader.column(&[name]).unwrap_or(usize::MAX));
+    let mut sampled = Sampled::default();
+    reader.for_each(|row, number| {
+        if row.width() < width {
+            problem(left_out(
+                entry,
+                number,
+                &format!("it has {} fields, and the header {width}", row.width()),
+            ));
+            return;
+        }
+        let reason = row.text(reason);
+        let state = match row.integer(issued) {
+            None => State::Unknown,
+            Some(0) => State::Stalled(&reason),
+            Some(_) => State::Issued,
+        };
+        sampled.add(Site { pc: None, text: row.text(text).into(), source: row.text(comment).into() }, state);
+    })?;
+    sampled.into_listing().ok_or("it has no samples; sample more often, or run the kernel for longer".into())
 }

@@ -1,6 +1,7 @@
 //! `.rgp` files, as Mesa's `ac_rgp.c` writes them: a header, and then chunks that are not aligned.
 
 mod counters;
+mod gpu;
 
 use std::collections::BTreeMap;
 
@@ -9,7 +10,7 @@ use gpmu_sqtt::Load;
 
 use crate::input::Entry;
 use crate::trace::{Run, Stream, Vulkan};
-use crate::{Device, Profile, Scope};
+use crate::{Profile, Scope};
 
 const MAGIC: &[u8] = b"B00P";
 const RDF: [&[u8]; 2] = [b"AMD_RDF ", b"RTA_DATA"];
@@ -29,9 +30,6 @@ const CODE: u8 = 9;
 const LOADS: u8 = 10;
 const PIPELINES: u8 = 11;
 const DERIVED_SPM: u8 = 128;
-/// The first chip of each level that RADV traces with markers. The file does not name the exact one.
-const LEVELS: [(usize, &str); 5] =
-    [(7, "gfx1010"), (9, "gfx1030"), (12, "gfx1100"), (13, "gfx1150"), (16, "gfx1200")];
 
 /// Bytes whose fields may be missing.
 #[derive(Clone, Copy)]
@@ -74,6 +72,16 @@ pub(super) fn recognise(head: &[u8]) -> Option<Result<(), String>> {
     }
 }
 
+/// RADV marks a code object with the first chip of its generation, and gives scratch memory for a whole wave.
+fn correct(object: &mut CodeObject, chip: Option<&str>) {
+    if let Some(chip) = chip {
+        object.chip = chip.into();
+    }
+    for kernel in &mut object.kernels {
+        kernel.scratch_bytes /= kernel.resources.wave.unwrap_or(64).max(1);
+    }
+}
+
 struct Reader<'a> {
     profile: &'a mut Profile,
     entry: &'a Entry,
@@ -90,19 +98,9 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn gpu(&mut self, chunk: Bytes<'_>) -> Option<()> {
-        let (level, product) = (chunk.word(96)?, chunk.text(152, 256)?);
-        let mut gpu = gpmu_metrics::Gpu::new(
-            LEVELS.iter().find(|(known, _)| *known == level).map_or("", |(_, chip)| chip),
-        );
-        let (engines, units) = (chunk.word(56)? as f64, chunk.word(60)? as f64);
-        for (name, value) in [
-            ("se_num", engines),
-            ("cu_num", engines * units),
-            ("simd_num", engines * units * chunk.word(64)? as f64),
-        ] {
-            gpu.set(name, value, "the capture");
-        }
-        self.profile.add_gpu(Device { name: "GPU".into(), product: Some(product), gpu });
+        let device = gpu::device(chunk)?;
+        self.run.chip = Some(device.gpu.target.clone()).filter(|chip| !chip.is_empty());
+        self.profile.add_gpu(device);
         self.vulkan.realtime_hz = Some(chunk.long(424)?).filter(|&hz| hz > 0);
         Some(())
     }
@@ -114,7 +112,8 @@ impl Reader<'_> {
             (at, self.objects) = (at + 4 + elf.0.len(), self.objects + 1);
             let origin = format!("{}, code object {}", self.entry.shown.display(), self.objects);
             match CodeObject::parse(&origin, elf.0) {
-                Ok(object) => {
+                Ok(mut object) => {
+                    correct(&mut object, self.run.chip.as_deref());
                     self.ids.extend(object.pipeline_hash.map(|hash| (hash, self.objects)));
                     self.run.objects.insert(self.objects, self.profile.add_code(object));
                 }
@@ -179,6 +178,8 @@ impl Reader<'_> {
                 let range = start.min(end)..end.min(start + chunk.word(20)?);
                 self.run.streams.push(Stream { se: self.se, file: self.entry.clone(), range });
             }
+            // RADV writes the chunk even when it took no sample.
+            RAW_SPM | DERIVED_SPM if chunk.word(24)? == 0 => {}
             RAW_SPM => counters::add(&mut self.run, counters::raw(chunk)?),
             DERIVED_SPM => counters::add(&mut self.run, counters::derived(chunk)?),
             _ => {}
