@@ -1,6 +1,7 @@
 //! What is worth doing something about, with the evidence. `docs/analysis.md` has the thresholds.
 
 use gpmu_code::occupancy::Limiter;
+use gpmu_metrics::Quality;
 use gpmu_text::{duration, thousands};
 use serde::Serialize;
 
@@ -57,7 +58,7 @@ fn of_counters(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec<Finding> {
     let over = |name, least: f64| get(name).filter(|&value| value >= least);
     let evidence = |names: &[&'static str]| {
         let values = names.iter().filter_map(|name| evaluator.metric(tally, name).ok());
-        let values = values.filter_map(|one| {
+        let values = values.filter(|value| value.status != Quality::Suspect.name()).filter_map(|one| {
             Some(format!(
                 "{} is {:.1}{}",
                 one.metric,

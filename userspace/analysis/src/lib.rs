@@ -11,6 +11,9 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod cohorts;
+mod compat;
+mod coverage;
 pub mod diff;
 pub mod findings;
 pub mod kernels;
@@ -22,6 +25,7 @@ mod shares;
 pub mod system;
 pub mod tally;
 pub mod trace;
+mod trust;
 pub mod values;
 
 /// The length of the time in which at least one of these spans was going on.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gpmu_metrics::{Library, builtin};
+use gpmu_metrics::{Library, builtin, gate};
 use gpmu_profile::Profile;
 use serde::Serialize;
 
@@ -183,11 +183,14 @@ fn roofline(evaluator: &Evaluator<'_>, tally: &Tally) -> Option<Roofline> {
     })
 }
 
-/// The metrics that a tally has values for; failing that, its counters.
+/// The metrics that a tally has values for, or whose counts the gate refused; failing that, its counters.
 pub fn usual_values(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec<Value> {
     let metrics =
         builtin::DEFAULT.iter().chain(&MORE_METRICS).filter_map(|name| evaluator.metric(tally, name).ok());
-    let metrics: Vec<Value> = metrics.filter(|one| one.value.is_some()).collect();
+    let was_refused =
+        |metric: &Value| metric.reason.as_ref().is_some_and(|why| why.contains(gate::SUSPECT_ZERO));
+    let metrics: Vec<Value> =
+        metrics.filter(|metric| metric.value.is_some() || was_refused(metric)).collect();
     if metrics.is_empty() {
         evaluator.counters(tally)
     } else {

@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use gpmu_code::occupancy::{Limiter, Occupancy, Resources, occupancy};
-use gpmu_code::{CodeObject, Kernel, name};
+use gpmu_code::{CodeObject, Kernel, name, target};
 use gpmu_profile::{Launch, Profile};
 use serde::Serialize;
 
 const PADDED: &str = "a profiler's register counts are rounded up, and padded when another limit binds";
 const HALVED: &str = "rocprofv3 gave half the VGPRs on gfx950 until May 2026; add the code object to be sure";
+const STATIC_LDS: &str = "the CSV of ROCm 7 leaves out LDS that is set at launch (extern __shared__, Triton), \
+    so fewer waves may fit; profile with --output-format json or rocpd, or give it with --lds";
+const NO_WORKGROUP: &str =
+    "the size of the workgroup is not known; give it with 'gpmu occupancy --workgroup'";
 
 /// One kernel, in the shape in which it ran longest.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -62,6 +66,8 @@ impl Demand {
             advice: found.as_ref().ok().and_then(Occupancy::advice),
             reason: if chip.is_empty() {
                 Some("the chip is not known; give it with --arch".into())
+            } else if used.workgroup == 0 {
+                Some(NO_WORKGROUP.into())
             } else {
                 found.err()
             },
@@ -84,6 +90,15 @@ impl Demand {
             sgpr_spills,
             ..Self::new(&self.name, self.arch.as_deref().unwrap_or_default(), &used)
         }
+    }
+
+    /// The same kernel on one chip, if it was compiled for a family that has that chip.
+    pub fn on_chip(self, chip: &str) -> Self {
+        let is_in_family = self.arch.as_deref().is_some_and(|own| own != chip && target::runs_on(own, chip));
+        if !is_in_family {
+            return self;
+        }
+        Self { arch: Some(chip.into()), ..self }.launched_with(None, 0)
     }
 
     fn of_compiled(name: &str, chip: &str, kernel: &Kernel, used: &Resources) -> Self {
@@ -118,8 +133,13 @@ impl<'a> Compiled<'a> {
             .get(&name::short(kernel))?
             .iter()
             .copied()
-            .filter(|(object, _)| chip.is_empty() || object.chip == chip);
-        let (alike, key): (Vec<_>, _) = (alike.collect(), name::key(kernel));
+            .filter(|(object, _)| chip.is_empty() || target::runs_on(&object.chip, chip));
+        let mut alike: Vec<_> = alike.collect();
+        // The runtime loads code for the very chip where there is any.
+        if alike.iter().any(|(object, _)| object.chip == chip) {
+            alike.retain(|(object, _)| object.chip == chip);
+        }
+        let key = name::key(kernel);
         alike
             .iter()
             .find(|(_, own)| name::key(&own.symbol) == key)
@@ -133,7 +153,7 @@ fn of_launch(profile: &Profile, compiled: &Compiled<'_>, launch: &Launch, grid: 
     let workgroup = launch.workgroup.iter().fold(1u32, |size, &along| size.saturating_mul(along));
     let [vgpr, agpr, sgpr, lds_bytes] =
         [launch.vgpr, launch.agpr, launch.sgpr, launch.lds_bytes].map(Option::unwrap_or_default);
-    let demand = match compiled.find(name, chip) {
+    let mut demand = match compiled.find(name, chip) {
         Some((object, kernel)) => {
             let own = kernel.resources;
             let used = Resources {
@@ -141,7 +161,7 @@ fn of_launch(profile: &Profile, compiled: &Compiled<'_>, launch: &Launch, grid: 
                 lds_bytes: lds_bytes.max(own.lds_bytes),
                 ..own
             };
-            Demand::of_compiled(name, &object.chip, kernel, &used)
+            Demand::of_compiled(name, &object.chip, kernel, &used).on_chip(chip)
         }
         None if launch.vgpr.is_none() => {
             let (reason, workgroup) = (
@@ -169,6 +189,14 @@ fn of_launch(profile: &Profile, compiled: &Compiled<'_>, launch: &Launch, grid: 
             }
         }
     };
+    // More LDS than the profiler gave can only come from a compiler that knows the launch, as Triton does.
+    let may_lack_lds = profile.has_only_static_lds() && demand.lds_bytes <= launch.lds_bytes;
+    if may_lack_lds && demand.waves_per_simd.is_some() {
+        demand.reason = Some(match demand.reason {
+            Some(other) => format!("{other}; also, {STATIC_LDS}"),
+            None => STATIC_LDS.into(),
+        });
+    }
     let groups = grid.iter().zip(launch.workgroup).try_fold(1u64, |all, (&items, size)| {
         all.checked_mul((size > 0).then(|| items.div_ceil(size))?.into())
     });
@@ -179,24 +207,25 @@ fn of_launch(profile: &Profile, compiled: &Compiled<'_>, launch: &Launch, grid: 
     }
 }
 
+/// Every Vulkan shader of a stage has the same symbol, so it is named after its pipeline.
+fn compiled_name(object: &CodeObject, kernel: &Kernel) -> String {
+    match (object.pipeline_hash, object.kernels.len()) {
+        (Some([hash, _]), 1) => format!("pipeline {hash:016x}"),
+        (Some([hash, _]), _) => format!("pipeline {hash:016x} {}", kernel.symbol),
+        (None, _) => name::demangle(&kernel.symbol),
+    }
+}
+
 /// The kernels that ran, the costliest first; or if none did, those of the code objects.
 pub fn demands(profile: &Profile) -> Vec<Demand> {
     if profile.dispatches.is_empty() {
-        let of_object = |object: &CodeObject| -> Vec<Demand> {
-            object
-                .kernels
-                .iter()
-                .map(|kernel| {
-                    Demand::of_compiled(
-                        &name::demangle(&kernel.symbol),
-                        &object.chip,
-                        kernel,
-                        &kernel.resources,
-                    )
-                })
-                .collect()
+        let of_kernel = |object: &CodeObject, kernel: &Kernel| {
+            Demand::of_compiled(&compiled_name(object, kernel), &object.chip, kernel, &kernel.resources)
         };
-        return profile.code.iter().flat_map(|object| of_object(object)).collect();
+        let objects = profile.code.iter();
+        return objects
+            .flat_map(|object| object.kernels.iter().map(|kernel| of_kernel(object, kernel)))
+            .collect();
     }
     // Counting each distinct grid would take memory without bound, so a launch has that of its longest dispatch.
     let mut launches = vec![(0u64, 0, [0; 3]); profile.launches.len()];

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use gpmu_metrics::gate;
 use gpmu_profile::{Kind, Profile, Series};
 use serde::Serialize;
 
@@ -55,12 +56,15 @@ pub fn is_total(name: &str) -> bool {
 /// The sensors of the GPUs and the host, and values that were derived before they were stored.
 pub fn sensors(profile: &Profile) -> Vec<Sensor> {
     let row = |series: &Series| {
-        let (key, values) = (&series.key, || series.samples.iter().map(|sample| sample.value));
+        let key = &series.key;
+        // A recording may have readings from before the sensors had their ranges.
+        let is_possible = |value: &f64| key.kind != Kind::Sensor || gate::sensor(&key.name, *value).is_none();
+        let values = || series.samples.iter().map(|sample| sample.value).filter(is_possible);
         let (first, last, level) = (values().next()?, values().next_back()?, !is_total(&key.name));
         Some(Sensor {
             device: key.gpu.map_or("host", |gpu| &profile.gpus[usize::from(gpu)].name).into(),
             name: key.name.clone(),
-            mean: level.then(|| values().sum::<f64>() / series.samples.len() as f64),
+            mean: level.then(|| values().sum::<f64>() / values().count() as f64),
             min: values().reduce(f64::min).filter(|_| level),
             max: values().reduce(f64::max).filter(|_| level),
             increase: (!level).then_some(last - first),

@@ -6,6 +6,7 @@ use gpmu_metrics::Quality;
 use gpmu_profile::{Kind, Name, Profile, Sample, Series};
 use pmu_core::topology::Level;
 
+use crate::cohorts::{self, CohortId, Cohorts};
 use crate::scopes::Tree;
 use crate::shares::{NOBODY, Roster, Share};
 
@@ -38,6 +39,8 @@ pub struct Amount {
     pub(crate) places: BTreeMap<Place, (f64, Option<u32>)>,
     /// If it was counted for each dispatch: for how many, and its extremes.
     pub(crate) dispatches: Option<(u64, f64, f64)>,
+    /// In that case, its sum over each cohort that has it.
+    pub(crate) by_cohort: BTreeMap<CohortId, f64>,
     /// If it was sampled: how much of the owner's time that covers, summed over its places.
     covered_ns: f64,
     mixed_ns: f64,
@@ -59,7 +62,8 @@ pub struct Tally {
     /// By name and pass.
     pub(crate) amounts: BTreeMap<(String, u32), Amount>,
     /// The dispatches, or the stretches of time, that it is made of.
-    pieces: u64,
+    pub(crate) pieces: u64,
+    pub(crate) cohorts: Cohorts,
     caveat: Option<&'static str>,
 }
 
@@ -69,6 +73,11 @@ impl Amount {
             Some((total, _)) => *total += value,
             None => _ = self.places.insert(place.into(), (value, instances)),
         }
+    }
+
+    /// Whether it was counted for any dispatch, or for any of the time.
+    pub(crate) fn was_counted(&self) -> bool {
+        self.dispatches.is_some() || self.covered_ns > 0.0
     }
 
     pub(crate) fn sum(&self) -> f64 {
@@ -191,10 +200,14 @@ impl Owners<'_> {
 
     fn add_dispatches(&mut self) {
         let profile = self.profile;
+        let cohorts = cohorts::of_dispatches(profile);
         for (index, dispatch) in profile.dispatches.iter().enumerate() {
             let is_guessed = self.by == By::Scope && profile.launched(index).is_none();
             self.change(self.of_dispatch(index), profile.launch(dispatch).gpu, |tally| {
                 tally.pieces += 1;
+                if let Some(&cohort) = cohorts.get(index) {
+                    tally.cohorts.add(cohort, profile, dispatch);
+                }
                 tally.time_ns += dispatch.duration_ns().unwrap_or(0) as f64;
                 tally.caveat = tally.caveat.or(is_guessed.then_some(
                     "the input does not say when kernels were launched, so their start stands in",
@@ -208,6 +221,7 @@ impl Owners<'_> {
                 let (counted, least, most) = amount.dispatches.unwrap_or((0, count.value, count.value));
                 amount.dispatches = Some((counted + 1, least.min(count.value), most.max(count.value)));
                 amount.add(&[], None, count.value);
+                *amount.by_cohort.entry(cohorts[index]).or_default() += count.value;
             });
         }
     }

@@ -66,7 +66,10 @@ pub fn page(title: &str, profile: &Profile, report: &Report) -> String {
     };
     let list = |items: String| if items.is_empty() { items } else { tag("ol", &items) };
     add("Problems", list(report.problems.iter().map(|problem| tag("li", &escape(problem))).collect()));
-    add("Findings", list(report.findings.iter().map(finding).collect()));
+    add(
+        "Findings",
+        list(report.findings.iter().map(finding).collect()) + &tag("p", &escape(&report.coverage())),
+    );
     add("Timeline", plot::timeline(profile, report));
     for section in sections::sections(report) {
         let picture = match &*section.title {

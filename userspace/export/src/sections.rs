@@ -108,11 +108,18 @@ pub fn sections(report: &Report) -> Vec<Section> {
     let of_traces = report.traces.iter().flat_map(|trace| {
         let titled =
             |what: &str, rows, hidden| plain(&format!("Run {}: {what}", trace.summary.run), rows, hidden);
+        let is_sampled = trace.hotspots.iter().any(|stat| stat.samples.is_some());
+        let has_addresses = trace.hotspots.iter().any(|stat| stat.named.vaddr != 0);
+        let hidden: &[&str] = &["vaddr", "codeobj", "class", "function", "source"];
         [
             titled(
-                "instructions, by cycles that nothing hid",
+                if is_sampled {
+                    "instructions, by samples"
+                } else {
+                    "instructions, by cycles that nothing hid"
+                },
                 rows(&trace.hotspots),
-                &["codeobj", "class", "function", "source"],
+                &hidden[usize::from(has_addresses)..],
             ),
             titled("waits, and what they waited for", rows(&trace.deps), &["codeobj", "counter"]),
             titled("loops", rows(&trace.loops), &["codeobj", "source"]),

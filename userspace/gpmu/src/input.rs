@@ -7,7 +7,7 @@ use gpmu_analysis::trace::Study;
 use gpmu_analysis::trace::occupancy::add_dispatches;
 use gpmu_metrics::Gpu;
 use gpmu_profile::Profile;
-use gpmu_profile::trace::{Detail, Run};
+use gpmu_profile::trace::{Detail, Run, Trace};
 
 use crate::Usage;
 use crate::context::Context;
@@ -24,7 +24,7 @@ pub(crate) struct Hints {
 }
 
 /// Which thread traces of an input.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(crate) struct Runs {
     /// Of thread traces, only this run, as 'gpmu trace runs' numbers them
     #[arg(long, value_name = "N")]
@@ -56,9 +56,16 @@ impl Runs {
 }
 
 /// Reads a run, and tells of its problems.
-pub(crate) fn study(run: &Run, detail: Detail) -> Study {
+pub(crate) fn read_trace(run: &Run, detail: Detail) -> Trace {
     let trace = run.read(detail);
     trace.problems.iter().for_each(output::warn);
+    trace
+}
+
+/// Reads a run for a command that treats it as a whole, and so puts its engines on one clock.
+pub(crate) fn study(run: &Run, detail: Detail) -> Study {
+    let mut trace = read_trace(run, detail);
+    trace.align_clocks();
     trace.into()
 }
 

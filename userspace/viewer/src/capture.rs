@@ -7,11 +7,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 use gpmu_analysis::report::Report;
 use gpmu_analysis::trace::counters::{self, Counters};
 use gpmu_analysis::trace::deps::{self, Dependency};
+use gpmu_analysis::trace::pipes::{self, Pipe, Runs};
 use gpmu_analysis::trace::summary::{self, Overview, Summary};
 use gpmu_analysis::trace::{Selection, Study};
 use gpmu_metrics::Library;
 use gpmu_profile::Profile;
-use gpmu_profile::trace::{Detail, Run};
+use gpmu_profile::trace::{Detail, Run, Trace, on_all_cores};
 
 use crate::api::{global, plots, recording};
 use crate::strip::Strips;
@@ -29,13 +30,22 @@ pub struct Input {
     pub library: Library,
 }
 
-/// A thread trace that has been read.
+/// When each pipe of one SIMD was busy.
+pub(crate) struct SimdPipes {
+    pub(crate) number: u8,
+    /// In the order of [`Pipe::ALL`].
+    pub(crate) busy: [Runs; Pipe::ALL.len()],
+}
+
+/// A thread trace that has been read, with its engines on one clock.
 pub(crate) struct Loaded {
     pub(crate) study: Study,
     pub(crate) summary: Summary,
     /// The source files that its lines name.
     pub(crate) files: Vec<String>,
     strips: OnceLock<Strips>,
+    /// For each engine, the pipes of its traced SIMDs.
+    pipes: Vec<OnceLock<Vec<SimdPipes>>>,
     overview: OnceLock<Overview>,
     deps: OnceLock<Vec<Dependency>>,
     counters: OnceLock<Result<Vec<Counters>, String>>,
@@ -45,16 +55,30 @@ pub(crate) struct Loaded {
 }
 
 impl Loaded {
-    fn new(study: Study) -> Self {
+    fn new(mut trace: Trace) -> Self {
+        trace.align_clocks();
+        let study = Study::from(trace);
+        let pipes = study.engines.iter().map(|_| OnceLock::new()).collect();
         let files: BTreeSet<&str> =
             study.lines.iter().flat_map(|line| line.stack.iter()).map(|frame| &*frame.file).collect();
         let (summary, files) = (summary::summary(&study), files.into_iter().map(String::from).collect());
         let (strips, overview, deps, counters, global, plots) = Default::default();
-        Self { study, summary, files, strips, overview, deps, counters, global, plots }
+        Self { study, summary, files, strips, pipes, overview, deps, counters, global, plots }
     }
 
     pub(crate) fn strips(&self) -> &Strips {
         self.strips.get_or_init(|| Strips::new(&self.study))
+    }
+
+    pub(crate) fn pipes(&self, engine: u16) -> &[SimdPipes] {
+        self.pipes[usize::from(engine)].get_or_init(|| {
+            let mut simds = pipes::simds(&self.study, &Selection::default());
+            simds.retain(|simd| simd.0 == engine);
+            on_all_cores(&simds, |&simd| SimdPipes {
+                number: simd.1,
+                busy: Pipe::ALL.map(|pipe| Runs::of(&self.study, simd, &[pipe])),
+            })
+        })
     }
 
     pub(crate) fn overview(&self) -> &Overview {
@@ -81,7 +105,7 @@ pub(crate) struct Slot {
 impl Slot {
     /// Waits until it has been read.
     pub(crate) fn wait(&self) -> &Loaded {
-        self.loaded.get_or_init(|| Loaded::new(self.run.read_with(Detail::Events, &self.progress).into()))
+        self.loaded.get_or_init(|| Loaded::new(self.run.read_with(Detail::Events, &self.progress)))
     }
 
     /// Has it read in the background. Until that is done, the error is how far it is, from 0 to 1.

@@ -8,7 +8,7 @@ use gpmu_profile::trace::{Trace, Wave, on_all_cores};
 use gpmu_sqtt::isa::Class;
 use gpmu_sqtt::{Category, Event, Place};
 
-use crate::track::{Track, Window, advance};
+use crate::track::{Window, advance};
 
 /// The first are the pipes, in their order.
 pub(crate) const ACTIVITIES: [&str; 10] =
@@ -28,6 +28,7 @@ pub(crate) fn activity(trace: &Trace, event: Event) -> usize {
     match Pipe::of(trace, event) {
         Some(pipe) => pipe as usize,
         None if event.category() == Category::Immediate && is_wait() => WAIT,
+        None if event.category() == Category::Context => IDLE,
         None => OTHER,
     }
 }
@@ -73,11 +74,6 @@ impl Strip {
             sums.push(sum);
         }
         Self { engine, place, waves, times, sums }
-    }
-
-    /// Whether it ever had an activity.
-    pub(crate) fn has(&self, activity: usize) -> bool {
-        self.sums.last().is_some_and(|sums| sums[activity] != 0)
     }
 
     /// About how many events are in a window.
@@ -164,8 +160,6 @@ impl Strip {
 
 pub(crate) struct Strips {
     pub(crate) slots: Vec<Strip>,
-    /// For each engine, the other SIMD's use of LDS and of vector memory.
-    pub(crate) other: Vec<[Track; 2]>,
 }
 
 impl Strips {
@@ -176,23 +170,10 @@ impl Strips {
             .iter()
             .enumerate()
             .for_each(|(index, wave)| waves.entry((wave.engine, wave.place)).or_default().push(index));
-        let other = |engine: &gpmu_profile::trace::Engine| {
-            [true, false].map(|is_lds| {
-                Track::new(
-                    engine
-                        .other_simd
-                        .iter()
-                        .filter(|event| (event.category() == Category::Lds) == is_lds)
-                        .map(|event| (event.time()..event.end(), 0))
-                        .collect(),
-                )
-            })
-        };
         Self {
             slots: on_all_cores(&Vec::from_iter(waves), |(place, waves)| {
                 Strip::new(trace, *place, waves.clone())
             }),
-            other: trace.engines.iter().map(other).collect(),
         }
     }
 }

@@ -17,7 +17,7 @@ import { state } from "./state.js";
  * @property {boolean} has_kernels
  */
 
-/** @typedef {{hits: number, latency: number | null, stall: number | null, idle: number | null, hidden: number | null}} Figures */
+/** @typedef {{hits: number, latency: number | null, stall: number | null, idle: number | null, hidden: number | null, samples?: Record<string, number>}} Figures */
 
 /** What is on screen. It is updated whenever the state changes. @typedef {{element: HTMLElement, update: () => void, timeline?: import("./timeline.js").Timeline}} View */
 

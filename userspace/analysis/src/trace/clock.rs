@@ -2,29 +2,14 @@
 
 use gpmu_profile::trace::{Engine, Trace, USUAL_HZ, Vulkan};
 
-/// Reads off a line through the pairs around a point. Outside them, it goes on with the slope of the whole.
-fn through(
-    pairs: &[(u64, u64)],
-    from: impl Fn(&(u64, u64)) -> u64,
-    to: impl Fn(&(u64, u64)) -> u64,
-    at: f64,
-) -> Option<f64> {
-    let next = pairs.partition_point(|pair| from(pair) as f64 <= at);
-    let ends = (pairs.first()?, pairs.last()?);
-    let (first, second) = pairs.get(next.wrapping_sub(1)).zip(pairs.get(next)).unwrap_or(ends);
-    let slope = to(second).checked_sub(to(first))? as f64
-        / from(second).checked_sub(from(first)).filter(|&run| run > 0)? as f64;
-    Some(to(first) as f64 + (at - from(first) as f64) * slope)
-}
-
 /// The realtime tick of a cycle.
 pub fn ticks(engine: &Engine, cycle: u64) -> Option<f64> {
-    through(&engine.realtime, |pair| pair.0, |pair| pair.1, cycle as f64)
+    engine.ticks_at(cycle)
 }
 
 /// The cycle of a realtime tick.
 pub fn cycle(engine: &Engine, ticks: f64) -> Option<f64> {
-    through(&engine.realtime, |pair| pair.1, |pair| pair.0, ticks)
+    engine.cycle_at(ticks)
 }
 
 /// The nanoseconds of a cycle on the realtime clock.

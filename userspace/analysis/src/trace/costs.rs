@@ -1,11 +1,12 @@
 //! What each instruction and each line of source cost.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use gpmu_profile::trace::{Cost, Line, STALL_REASONS, Trace, Wave, on_all_cores};
 use serde::Serialize;
 
-use super::{Selection, Study};
+use super::{RangeRule, Selection, Study};
 
 /// An event that started this many before another has ended by then.
 const OVERLAP: usize = 256;
@@ -64,43 +65,129 @@ impl std::iter::Sum for Figures {
     }
 }
 
-/// Calls `take` with the index and the cost of each selected event of a wave.
+/// What a selection takes of one event.
+#[derive(Clone, Copy)]
+pub(super) struct Part {
+    /// The index of the event in its wave.
+    pub(super) index: usize,
+    pub(super) cost: Cost,
+    /// The latency and idle cycles of the whole event.
+    whole: u64,
+}
+
+impl Part {
+    /// The part's hidden cycles, from those of the whole event. A clipped event has its proportion of them.
+    pub(super) fn hidden(&self, of_whole: u32) -> u64 {
+        let own = self.cost.latency + self.cost.idle;
+        if own == self.whole {
+            return of_whole.into();
+        }
+        (u128::from(of_whole) * u128::from(own) / u128::from(self.whole)) as u64
+    }
+
+    fn tally(&self, hidden: &[u32]) -> Tally {
+        let Cost { hits, latency, stall, idle } = self.cost;
+        [hits, latency, stall, idle, hidden.get(self.index).map_or(0, |&cycles| self.hidden(cycles))]
+    }
+}
+
+/// Calls `take` with each instruction of a wave that the selection takes any of.
 #[inline]
-pub(super) fn each(selection: &Selection, wave: &Wave, mut take: impl FnMut(usize, Cost)) {
-    let span = selection.events(wave);
-    let first = if selection.iteration.is_some() { 0 } else { span.start.saturating_sub(OVERLAP) };
-    let (mut reached, mut seen) = (wave.begin, BTreeMap::new());
-    for (index, &event) in wave.events[..span.end].iter().enumerate().skip(first) {
-        let cost = Cost::of(event, &mut reached);
-        let is_turn = selection.iteration.is_none_or(|wanted| {
-            let count = seen.entry(event.site()).or_insert(0);
-            std::mem::replace(count, *count + 1) == wanted
-        });
-        if index >= span.start && is_turn {
-            take(index, cost);
+pub(super) fn each_part(selection: &Selection, rule: RangeRule, wave: &Wave, mut take: impl FnMut(Part)) {
+    let starting = selection.events(wave);
+    let first = if selection.iteration.is_some() { 0 } else { starting.start.saturating_sub(OVERLAP) };
+    // The gap before the next event can reach into the range.
+    let last = wave.events.len().min(starting.end + 1);
+    let mut reached = if first == 0 { wave.begin } else { wave.events[first].time() };
+    let mut executions = BTreeMap::new();
+    for (index, &event) in wave.events[..last].iter().enumerate().skip(first) {
+        let whole = Cost::of(event, &mut reached);
+        if let Some(wanted) = selection.iteration {
+            let count = executions.entry(event.site()).or_insert(0);
+            *count += 1;
+            if *count - 1 != wanted {
+                continue;
+            }
+        }
+        let cost = selection.range.as_ref().map_or(whole, |range| rule.apply(event, whole, range));
+        if cost.hits > 0 {
+            take(Part { index, cost, whole: whole.latency + whole.idle });
         }
     }
+}
+
+/// Calls `take` with the index and the cost of each selected instruction of a wave that starts in the range.
+#[inline]
+pub(super) fn each(selection: &Selection, wave: &Wave, mut take: impl FnMut(usize, Cost)) {
+    each_part(selection, RangeRule::ByStart, wave, |part| take(part.index, part.cost));
 }
 
 /// Hits, latency, stall, idle and hidden cycles.
 pub(super) type Tally = [u64; 5];
 
-fn tally(study: &Study, selection: &Selection, is_max: bool, has_hidden: bool) -> Vec<Tally> {
+/// Turns the sums of the events that start in a range into those of the events clipped to it. Only the
+/// few events of each wave that are near the range's ends differ.
+fn clip_ends(study: &Study, range: &Range<u64>, has_hidden: bool, sums: &mut [Tally]) {
+    let selection = Selection { range: Some(range.clone()), ..Selection::default() };
+    for (number, wave) in selection.waves(study) {
+        if range.start <= wave.begin && wave.end < range.end {
+            continue;
+        }
+        let hidden = if has_hidden { &*study.hidden()[number] } else { &[] };
+        let starting = selection.events(wave);
+        let near = |edge: usize| edge.saturating_sub(OVERLAP)..wave.events.len().min(edge + 1);
+        let mut done = 0;
+        for indices in [near(starting.start), near(starting.end)] {
+            let first = indices.start.saturating_sub(OVERLAP);
+            let mut reached = if first == 0 { wave.begin } else { wave.events[first].time() };
+            for index in first..indices.end {
+                let event = wave.events[index];
+                let whole = Cost::of(event, &mut reached);
+                if index < indices.start.max(done) {
+                    continue;
+                }
+                let part = |rule: RangeRule| Part {
+                    index,
+                    cost: rule.apply(event, whole, range),
+                    whole: whole.latency + whole.idle,
+                };
+                let sum = &mut sums[event.site() as usize];
+                super::index::add(sum, part(RangeRule::Clip).tally(hidden), u64::wrapping_add);
+                super::index::add(sum, part(RangeRule::ByStart).tally(hidden), u64::wrapping_sub);
+            }
+            done = indices.end;
+        }
+    }
+}
+
+fn tally(
+    study: &Study,
+    selection: &Selection,
+    rule: RangeRule,
+    is_max: bool,
+    has_hidden: bool,
+) -> Vec<Tally> {
     let is_all = !is_max && Selection { range: None, ..selection.clone() } == Selection::default();
     let split = study
         .index
         .get()
         .filter(|_| is_all)
         .and_then(|index| index.split(selection.range.as_ref().unwrap_or(&(0..u64::MAX))));
-    let Some((mut sums, ends)) = split else { return scan(study, selection, is_max, has_hidden) };
+    let Some((mut sums, ends)) = split else { return scan(study, selection, rule, is_max, has_hidden) };
     for range in ends.into_iter().filter(|range| !range.is_empty()) {
-        let end = scan(study, &Selection { range: Some(range), ..Selection::default() }, false, has_hidden);
-        sums.iter_mut().zip(end).for_each(|(sum, one)| super::index::add(sum, one, u64::wrapping_add));
+        let selection = Selection { range: Some(range), ..Selection::default() };
+        let end = scan(study, &selection, RangeRule::ByStart, false, has_hidden);
+        for (sum, more) in sums.iter_mut().zip(end) {
+            super::index::add(sum, more, u64::wrapping_add);
+        }
+    }
+    if let (RangeRule::Clip, Some(range)) = (rule, &selection.range) {
+        clip_ends(study, range, has_hidden, &mut sums);
     }
     sums
 }
 
-fn scan(study: &Study, selection: &Selection, is_max: bool, has_hidden: bool) -> Vec<Tally> {
+fn scan(study: &Study, selection: &Selection, rule: RangeRule, is_max: bool, has_hidden: bool) -> Vec<Tally> {
     let merge = |into: &mut Tally, one: Tally| {
         into[0] += one[0];
         (1..5).for_each(|at| {
@@ -113,12 +200,8 @@ fn scan(study: &Study, selection: &Selection, is_max: bool, has_hidden: bool) ->
         let mut lines = vec![[0; 5]; study.lines.len()];
         for &(number, wave) in *waves {
             let hidden = hidden.map_or(&[][..], |hidden| &hidden[number]);
-            each(selection, wave, |index, cost| {
-                let hidden = hidden.get(index).map_or(0, |&cycles| cycles.into());
-                merge(
-                    &mut lines[wave.events[index].site() as usize],
-                    [1, cost.latency, cost.stall, cost.idle, hidden],
-                );
+            each_part(selection, rule, wave, |part| {
+                merge(&mut lines[wave.events[part.index].site() as usize], part.tally(hidden));
             });
         }
         lines
@@ -130,11 +213,23 @@ fn scan(study: &Study, selection: &Selection, is_max: bool, has_hidden: bool) ->
 
 /// The figures of each line. A trace without waves has only its sums and means, whatever is selected.
 pub fn figures(study: &Study, selection: &Selection, mode: Mode, has_hidden: bool) -> Vec<Figures> {
+    figures_by_rule(study, selection, RangeRule::ByStart, mode, has_hidden)
+}
+
+/// The figures of each line, with a choice of how the selection's range counts the events at its ends.
+pub fn figures_by_rule(
+    study: &Study,
+    selection: &Selection,
+    rule: RangeRule,
+    mode: Mode,
+    has_hidden: bool,
+) -> Vec<Figures> {
     let is_whole =
         study.waves.is_empty() || (*selection == Selection::default() && mode != Mode::Max && !has_hidden);
     let given =
         || study.totals.iter().map(|cost| [cost.hits, cost.latency, cost.stall, cost.idle, 0]).collect();
-    let tallies = if is_whole { given() } else { tally(study, selection, mode == Mode::Max, has_hidden) };
+    let tallies =
+        if is_whole { given() } else { tally(study, selection, rule, mode == Mode::Max, has_hidden) };
     let has_cycles = study.samples.is_none() && !(is_whole && mode == Mode::Max);
     let has_stalls = has_cycles && (study.has_stalls || !is_whole);
     let figures = |[hits, latency, stall, idle, hidden]: Tally| {
@@ -163,7 +258,8 @@ pub struct Named {
 
 impl From<&Line> for Named {
     fn from(line: &Line) -> Self {
-        Self { codeobj: line.pc.object, vaddr: line.pc.vaddr, text: line.shown() }
+        let pc = line.address().unwrap_or_default();
+        Self { codeobj: pc.object, vaddr: pc.vaddr, text: line.shown() }
     }
 }
 
@@ -191,6 +287,8 @@ pub struct Stat {
 /// The instructions that ran, or with `all` their whole functions, by address.
 pub fn stats(trace: &Trace, figures: &[Figures], all: bool) -> Vec<Stat> {
     let whole = figures.iter().map(Figures::weight).sum();
+    // Sampling by host trap finds only where a wave is, and not whether it could issue.
+    let has_states = trace.samples.iter().flatten().any(|samples| samples.issued > 0 || samples.stalled > 0);
     let stat = |(index, (line, &figures)): (usize, (&Line, &Figures))| {
         let samples = trace.samples.as_ref().map(|samples| {
             let reasons =
@@ -199,7 +297,7 @@ pub fn stats(trace: &Trace, figures: &[Figures], all: bool) -> Vec<Stat> {
                 [("issued".into(), samples[index].issued), ("stalled".into(), samples[index].stalled)]
                     .into_iter()
                     .chain(reasons);
-            counts.map(|(name, count)| (name, count.into())).collect()
+            counts.map(|(name, count)| (name, has_states.then_some(count).into())).collect()
         });
         let source =
             line.stack.iter().map(ToString::to_string).reduce(|inner, outer| format!("{inner} -> {outer}"));
@@ -299,22 +397,30 @@ pub struct Bin {
     pub named: Named,
 }
 
-/// The code from the first instruction that ran to the last, in at most so many bins.
-pub fn histogram(trace: &Trace, figures: &[Figures], bins: usize) -> Vec<Bin> {
+/// The indices of the lines in each bin of [`histogram`].
+pub fn bin_lines(figures: &[Figures], bins: usize) -> Vec<Range<usize>> {
     let ran = |index: &usize| figures[*index].hits > 0;
     let Some((first, last)) = (1..figures.len()).find(ran).zip((1..figures.len()).rfind(ran)) else {
         return Vec::new();
     };
-    let (width, whole) =
-        ((last + 1 - first).div_ceil(bins.max(1)), figures.iter().map(Figures::weight).sum());
-    let bin = |start: usize| {
-        let end = (start + width - 1).min(last);
+    let width = (last + 1 - first).div_ceil(bins.max(1));
+    (first..=last).step_by(width).map(|start| start..(start + width).min(last + 1)).collect()
+}
+
+/// The code from the first instruction that ran to the last, in at most so many bins.
+pub fn histogram(trace: &Trace, figures: &[Figures], bins: usize) -> Vec<Bin> {
+    let whole = figures.iter().map(Figures::weight).sum();
+    let bin = |lines: Range<usize>| {
+        let start = lines.start;
+        let end = lines.end - 1;
         let line = (start..=end)
             .rev()
             .max_by(|&a, &b| figures[a].weight().total_cmp(&figures[b].weight()))
             .unwrap_or(start);
-        let (figures, [first_vaddr, last_vaddr]): (Figures, _) =
-            (figures[start..=end].iter().copied().sum(), [start, end].map(|at| trace.lines[at].pc.vaddr));
+        let (figures, [first_vaddr, last_vaddr]): (Figures, _) = (
+            figures[start..=end].iter().copied().sum(),
+            [start, end].map(|at| Named::from(&trace.lines[at]).vaddr),
+        );
         Bin {
             first_vaddr,
             last_vaddr,
@@ -324,5 +430,5 @@ pub fn histogram(trace: &Trace, figures: &[Figures], bins: usize) -> Vec<Bin> {
             named: (&trace.lines[line]).into(),
         }
     };
-    (first..=last).step_by(width).map(bin).collect()
+    bin_lines(figures, bins).into_iter().map(bin).collect()
 }

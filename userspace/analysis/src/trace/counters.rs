@@ -14,6 +14,8 @@ use super::clock;
 /// The activity set, as Compute Viewer defines it. A definition is left out where its counters are.
 pub const BUILT_IN: &str = include_str!("activity.txt");
 const CLOCKS: [&str; 2] = ["SCLOCK", "RCLOCK"];
+const UNALIGNED: &str = "the capture has no realtime readings, so each engine keeps its own clock, \
+    and a sum over engines adds up different moments";
 /// A sample stands for at most so many that were merged.
 const MAX_MERGED: f64 = 16.0;
 /// A grid of perfmons may have so many cells, and so many more for each value that was sent.
@@ -94,7 +96,8 @@ fn perfmons(trace: &Trace) -> Result<Option<Counters>, String> {
         ));
     }
     let times = (0..size[5]).map(|sample| first as f64 + sample as f64 * step as f64).collect();
-    Ok(Some(Counters { source: "perfmon", times, tensors, caveat: None }))
+    let caveat = (!trace.can_align_clocks()).then_some(UNALIGNED);
+    Ok(Some(Counters { source: "perfmon", times, tensors, caveat }))
 }
 
 /// The mean of `SQ_CYCLES` over its instances, for each sample.

@@ -146,6 +146,10 @@ pub fn instructions(a: &Trace, b: &Trace) -> Vec<Moved> {
 
 /// Puts first what changed most.
 pub fn rank(moved: &mut [Moved]) {
-    let size = |one: &Moved| one.stall_change.unwrap_or(one.latency_change).abs();
+    // On RDNA the wait at a barrier is latency without a stall.
+    let size = |one: &Moved| match one.stall_change {
+        Some(stall) if !one.text.contains("barrier") => stall.abs(),
+        _ => one.latency_change.abs(),
+    };
     moved.sort_by(|a, b| size(b).total_cmp(&size(a)));
 }

@@ -1,7 +1,7 @@
 //! What is worth doing something about in a trace. `docs/traces.md` has the thresholds.
 
 use gpmu_profile::trace::{Line, Trace};
-use gpmu_sqtt::isa::Class;
+use gpmu_sqtt::isa::{Class, Counter};
 use gpmu_text::thousands;
 
 use super::costs::Figures;
@@ -17,16 +17,32 @@ fn name(line: &Line) -> String {
     let file = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
     let source =
         line.stack.first().map_or(String::new(), |frame| format!(" ({}:{})", file(&frame.file), frame.line));
-    format!("'{}' at {:#x}{source}", line.shown(), line.pc.vaddr)
+    let address = line.address().map_or(String::new(), |pc| format!(" at {:#x}", pc.vaddr));
+    format!("'{}'{address}{source}", line.shown())
 }
 
 /// Such as "1,200 cycles that nothing hid, 40% of all such".
-fn share(cycles: f64, whole: f64, has_hidden: bool) -> String {
+fn share(trace: &Trace, cycles: f64, whole: f64, has_hidden: bool) -> String {
     let (cycles, percent) = (thousands(cycles as u64), 100.0 * cycles / whole);
     if has_hidden {
         format!("{cycles} cycles that no other work hid, {percent:.1}% of all such")
     } else {
-        format!("{cycles}, {percent:.1}% of the whole")
+        let unit = if trace.samples.is_some() { "samples" } else { "cycles" };
+        format!("{cycles} {unit}, {percent:.1}% of the whole")
+    }
+}
+
+/// What a wait waits for, as far as its counters alone tell. Samples and totals have no dependencies.
+fn awaited_class(wait: &Line) -> Option<Class> {
+    let waits_for = |counter| wait.instruction.waits_for(counter).is_some();
+    let has_own_counters = wait.text.as_deref().is_some_and(|text| text.contains("dscnt"));
+    if waits_for(Counter::Load) || waits_for(Counter::Store) {
+        None
+    } else if waits_for(Counter::Scalar) {
+        Some(Class::Smem)
+    } else {
+        // Before gfx12, one counter stands for both LDS and scalar loads.
+        has_own_counters.then_some(Class::Lds)
     }
 }
 
@@ -64,10 +80,8 @@ fn wait(trace: &Trace, index: usize, dependencies: &[Dependency], cost: String, 
         .checked_sub(MOST_LOADS)
         .filter(|&more| more > 0)
         .map_or(String::new(), |more| format!("; and {more} more"));
-    let (kind, what, next) = match loads
-        .first()
-        .map(|one| trace.lines[one.lines.1 as usize].instruction.class)
-    {
+    let source = loads.first().map(|one| trace.lines[one.lines.1 as usize].instruction.class);
+    let (kind, what, next) = match source.or_else(|| awaited_class(line)) {
         Some(Class::Lds) => (
             "lds-wait",
             "LDS",
@@ -110,7 +124,7 @@ pub fn findings(trace: &Trace, figures: &[Figures], dependencies: &[Dependency])
         let cycles = figures[index].exposed();
         found.push((
             index,
-            wait(trace, index, dependencies, share(cycles, whole, has_hidden), cycles / whole),
+            wait(trace, index, dependencies, share(trace, cycles, whole, has_hidden), cycles / whole),
         ));
     }
     let queues: [(_, _, &[Class], _); 2] = [

@@ -6,7 +6,7 @@ use gpmu_profile::trace::{Frame, Line};
 use serde::Serialize;
 
 use super::costs::{self, Mode};
-use super::{Selection, Study, markers};
+use super::{RangeRule, Selection, Study, markers};
 
 /// What the frames above an instruction are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
@@ -82,6 +82,7 @@ fn frames(line: &Line, stacking: Stacking) -> Vec<String> {
 fn under_markers(
     study: &Study,
     selection: &Selection,
+    rule: RangeRule,
     is_exposed: bool,
 ) -> BTreeMap<Vec<String>, BTreeMap<u32, u64>> {
     let (mut stacks, mut scopes) =
@@ -102,7 +103,8 @@ fn under_markers(
                 .into_iter()
                 .for_each(|(line, cycles)| *sums.entry(line).or_default() += cycles);
         };
-        costs::each(selection, wave, |index, cost| {
+        costs::each_part(selection, rule, wave, |part| {
+            let costs::Part { index, cost, .. } = part;
             let time = wave.events[index].time();
             if coming.peek().is_some_and(|next| next.begin <= time)
                 || open.last().is_some_and(|last| last.end <= Some(time))
@@ -111,7 +113,7 @@ fn under_markers(
                 open.extend(std::iter::from_fn(|| coming.next_if(|next| next.begin <= time)));
                 open.retain(|one| one.end > Some(time));
             }
-            let hidden = if is_exposed { study.hidden()[number][index].into() } else { 0 };
+            let hidden = if is_exposed { part.hidden(study.hidden()[number][index]) } else { 0 };
             *lines.entry(wave.events[index].site()).or_default() +=
                 (cost.latency + cost.idle).saturating_sub(hidden);
         });
@@ -122,15 +124,26 @@ fn under_markers(
 
 /// The latency and idle time of the selection; with `is_exposed`, without what was hidden.
 pub fn flame(study: &Study, selection: &Selection, stacking: Stacking, is_exposed: bool) -> Flame {
+    flame_by_rule(study, selection, RangeRule::ByStart, stacking, is_exposed)
+}
+
+/// The flame graph, with a choice of how the selection's range counts the events at its ends.
+pub fn flame_by_rule(
+    study: &Study,
+    selection: &Selection,
+    rule: RangeRule,
+    stacking: Stacking,
+    is_exposed: bool,
+) -> Flame {
     let plain = || {
         (0..)
-            .zip(costs::figures(study, selection, Mode::Sum, is_exposed))
+            .zip(costs::figures_by_rule(study, selection, rule, Mode::Sum, is_exposed))
             .map(|(line, figures)| (line, figures.exposed() as u64))
             .collect()
     };
     let has_markers = stacking == Stacking::Marker && !study.waves.is_empty();
     let sums = if has_markers {
-        under_markers(study, selection, is_exposed)
+        under_markers(study, selection, rule, is_exposed)
     } else {
         BTreeMap::from([(Vec::new(), plain())])
     };
@@ -138,7 +151,10 @@ pub fn flame(study: &Study, selection: &Selection, stacking: Stacking, is_expose
     for (scopes, lines) in sums {
         for (index, cycles) in lines.into_iter().filter(|&(_, cycles)| cycles > 0) {
             let line = &study.lines[index as usize];
-            let leaf = format!("{:#x} {}", line.pc.vaddr, line.shown());
+            let leaf = match line.address() {
+                Some(pc) => format!("{:#x} {}", pc.vaddr, line.shown()),
+                None => line.shown(),
+            };
             stacks.push(([frames(line, stacking), scopes.clone(), vec![leaf]].concat(), index, cycles));
         }
     }

@@ -40,7 +40,7 @@ pub(super) fn of(trace: &Trace) -> Vec<Box<[u32]>> {
             &[Pipe::Lds, Pipe::Vmem, Pipe::OtherSimd],
             &[Pipe::Salu, Pipe::Smem],
         ];
-        let [matrix, valu, memory, scalar] = pipes.map(|pipes| Runs::of(trace, simd, pipes));
+        let [matrix, valu, memory, scalar] = pipes.map(|pipes| Runs::as_traced(trace, simd, pipes));
         let math = matrix.union(&valu);
         let vector = math.union(&memory);
         let any = vector.union(&scalar);

@@ -32,7 +32,7 @@ impl Index {
                 }
                 add(
                     &mut before[slice][event.site() as usize],
-                    [1, cost.latency, cost.stall, cost.idle, hidden.into()],
+                    [cost.hits, cost.latency, cost.stall, cost.idle, hidden.into()],
                     u64::wrapping_add,
                 );
             }

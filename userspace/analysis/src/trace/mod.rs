@@ -1,6 +1,10 @@
-//! What a thread trace means. Times are cycles of each engine's own clock.
+//! What a thread trace means.
+//!
+//! Times are cycles of each engine's own clock. Before asking for anything that sums engines over time,
+//! such as counters or occupancy, call [`Trace::align_clocks`].
 
 pub mod bins;
+mod clip;
 pub mod clock;
 pub mod costs;
 pub mod counters;
@@ -11,6 +15,7 @@ pub mod flame;
 pub mod flow;
 mod hidden;
 mod index;
+pub mod loops;
 pub mod markers;
 pub mod memory;
 pub mod occupancy;
@@ -22,6 +27,8 @@ use std::ops::{Deref, Range};
 use std::sync::OnceLock;
 
 use gpmu_profile::trace::{Trace, Wave};
+
+pub use self::clip::RangeRule;
 
 /// A trace, with what is worked out once for all questions.
 #[derive(Debug)]

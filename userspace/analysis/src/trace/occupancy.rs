@@ -153,7 +153,8 @@ pub fn dispatches(trace: &Trace) -> Vec<Dispatched> {
             let (number, workgroup) = latest.get(&life.kernel()).copied().unwrap_or_default();
             let (waves, whole, _) =
                 own.entry((life.kernel(), number)).or_insert((0, span.clone(), workgroup));
-            (*waves, whole.end) = (*waves + 1, whole.end.max(span.end));
+            *waves += u64::from(!life.is_continuation());
+            whole.end = whole.end.max(span.end);
         }
         for (key, (waves, span, workgroup)) in own {
             let new = || Dispatched {
@@ -184,7 +185,13 @@ pub fn add_dispatches(profile: &mut Profile, trace: &Trace) {
         product: None,
         gpu: gpmu_metrics::Gpu::new(trace.chip.as_deref().unwrap_or_default()),
     };
-    let gpu = if profile.gpus.is_empty() { profile.add_gpu(device()) } else { 0 };
+    // The profiler lists every GPU of the machine, and the first may be the CPU's own.
+    let is_traced = |known: &Device| Some(&known.gpu.target) == trace.chip.as_ref();
+    let gpu = match profile.gpus.iter().position(is_traced) {
+        Some(index) => index as u16,
+        None if profile.gpus.is_empty() => profile.add_gpu(device()),
+        None => 0,
+    };
     profile.simulated |= trace.synthetic;
     for one in dispatches(trace) {
         let metadata = trace.kernels[usize::from(one.index)].metadata.as_ref();

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use gpmu_profile::trace::{Trace, on_all_cores};
-use gpmu_sqtt::isa::Class;
-use gpmu_sqtt::{Category, Event};
+use gpmu_profile::trace::{Line, Trace, on_all_cores};
+use gpmu_sqtt::isa::{Class, matrix};
+use gpmu_sqtt::{Category, Event, Generation};
 use serde::Serialize;
 
 use super::Selection;
@@ -45,6 +45,18 @@ impl Pipe {
     }
 }
 
+/// For each line of a gfx9 trace, the cycles for which it keeps the matrix pipe busy. Later traces show them.
+fn matrix_cycles(trace: &Trace) -> Vec<Option<u64>> {
+    if trace.generation.is_some_and(|generation| generation != Generation::Gfx9) {
+        return Vec::new();
+    }
+    let cycles = |line: &Line| {
+        let text = line.text.as_deref().filter(|_| line.instruction.class == Class::Matrix)?;
+        matrix::busy_cycles(trace.chip.as_deref(), text)
+    };
+    trace.lines.iter().map(cycles).collect()
+}
+
 /// Spans that do not touch, in order, each with the busy cycles before it.
 #[derive(Clone, Debug, Default)]
 pub struct Runs(Vec<(Range<u64>, u64)>);
@@ -69,16 +81,37 @@ impl Runs {
         Self(runs)
     }
 
-    /// The runs of some pipes of one SIMD, which is an index of the engines and a number.
-    pub fn of(trace: &Trace, (engine, simd): (u16, u8), pipes: &[Pipe]) -> Self {
+    /// When some pipes of one SIMD were busy. The SIMD is an index of the engines and a number.
+    pub fn of(trace: &Trace, simd: (u16, u8), pipes: &[Pipe]) -> Self {
+        Self::with_matrix_cycles(trace, simd, pipes, &matrix_cycles(trace))
+    }
+
+    /// The same, but with only the time that the trace itself shows for a matrix instruction. Compute
+    /// Viewer's rules for hidden latency use this.
+    pub(super) fn as_traced(trace: &Trace, simd: (u16, u8), pipes: &[Pipe]) -> Self {
+        Self::with_matrix_cycles(trace, simd, pipes, &[])
+    }
+
+    fn with_matrix_cycles(
+        trace: &Trace,
+        (engine, simd): (u16, u8),
+        pipes: &[Pipe],
+        matrix_cycles: &[Option<u64>],
+    ) -> Self {
         let waves = trace.waves.iter().filter(|wave| (wave.engine, wave.place.simd) == (engine, simd));
-        let own = waves.flat_map(|wave| &wave.events).filter_map(|&event| match Pipe::of(trace, event)? {
-            pipe if pipes.contains(&pipe) => Some(event.issued()..event.end()),
-            // A matrix instruction keeps the vector ALU from issuing for most of its time.
-            Pipe::Matrix if pipes.contains(&Pipe::Valu) => {
-                Some(event.issued()..event.issued() + 3 * event.end().saturating_sub(event.issued()) / 4)
-            }
-            _ => None,
+        let own = waves.flat_map(|wave| &wave.events).filter_map(|&event| {
+            let start = event.issued();
+            let traced = event.end().saturating_sub(start);
+            let cycles = match Pipe::of(trace, event)? {
+                Pipe::Matrix if pipes.contains(&Pipe::Matrix) => {
+                    matrix_cycles.get(event.site() as usize).copied().flatten().unwrap_or(traced)
+                }
+                // A matrix instruction keeps the vector ALU from issuing for most of the time that it shows.
+                Pipe::Matrix if pipes.contains(&Pipe::Valu) => 3 * traced / 4,
+                pipe if pipes.contains(&pipe) => traced,
+                _ => return None,
+            };
+            Some(start..start + cycles)
         });
         let others =
             trace.engines[usize::from(engine)].other_simd.iter().filter(|_| pipes.contains(&Pipe::OtherSimd));
@@ -101,6 +134,28 @@ impl Runs {
         let near = self.0.get(low..self.0.len().min(low + step)).unwrap_or_default();
         *hint = low + near.partition_point(|(run, _)| run.start <= time).saturating_sub(1);
         self.0.get(*hint).map_or(0, |(run, busy)| busy + time.min(run.end).saturating_sub(run.start))
+    }
+
+    /// Whether the pipes were never busy.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// When a SIMD had any of the selected waves, within the selection's range.
+    pub fn resident(trace: &Trace, selection: &Selection, simd: (u16, u8)) -> Self {
+        let waves = selection.waves(trace).filter(|(_, wave)| (wave.engine, wave.place.simd) == simd);
+        Self::new(waves.map(|(_, wave)| selection.clip(wave.begin..wave.end)).collect(), false)
+    }
+
+    /// All the busy cycles.
+    pub fn cycles(&self) -> u64 {
+        self.before(u64::MAX, &mut 0)
+    }
+
+    /// The busy cycles that fall into other runs.
+    pub fn cycles_during(&self, other: &Self) -> u64 {
+        let mut hint = 0;
+        other.0.iter().map(|(span, _)| self.within(span, &mut hint)).sum()
     }
 
     /// The busy cycles in a span.
@@ -140,19 +195,16 @@ pub struct Utilisation {
 /// A row for each pipe that was used.
 pub fn utilisation(trace: &Trace, selection: &Selection) -> Vec<Utilisation> {
     let rows = on_all_cores(&simds(trace, selection), |&(engine, simd)| {
-        let waves =
-            selection.waves(trace).filter(|(_, wave)| (wave.engine, wave.place.simd) == (engine, simd));
-        let resident =
-            Runs::new(waves.map(|(_, wave)| selection.clip(wave.begin..wave.end)).collect(), false);
+        let resident = Runs::resident(trace, selection, (engine, simd));
+        let cycles = resident.cycles();
         let row = |pipe| {
-            let (runs, mut hints) = (Runs::of(trace, (engine, simd), &[pipe]), [0; 2]);
-            let (busy, cycles) = (
-                resident.0.iter().map(|(span, _)| runs.within(span, &mut hints[0])).sum(),
-                resident.before(u64::MAX, &mut 0),
-            );
-            let gaps = runs.0.windows(2).map(|pair| {
-                (resident.within(&(pair[0].0.end..pair[1].0.start), &mut hints[1]), pair[0].0.end)
-            });
+            let runs = Runs::of(trace, (engine, simd), &[pipe]);
+            let busy = runs.cycles_during(&resident);
+            let mut hint = 0;
+            let gaps = runs
+                .0
+                .windows(2)
+                .map(|pair| (resident.within(&(pair[0].0.end..pair[1].0.start), &mut hint), pair[0].0.end));
             let bubbles: Vec<(u64, u64)> = gaps.filter(|&(length, _)| length > 0).collect();
             let longest = bubbles.iter().min_by_key(|(length, _)| std::cmp::Reverse(length));
             (busy > 0).then(|| Utilisation {

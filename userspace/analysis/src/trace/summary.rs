@@ -82,7 +82,7 @@ pub fn summary(trace: &Trace) -> Summary {
         waves: trace
             .engines
             .iter()
-            .map(|engine| engine.lifetimes.len())
+            .map(|engine| engine.lifetimes.iter().filter(|life| !life.is_continuation()).count())
             .sum::<usize>()
             .max(trace.waves.len()),
         traced_waves: trace.waves.len(),

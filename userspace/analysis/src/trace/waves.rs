@@ -1,7 +1,9 @@
 //! The traced waves, their events and their states.
 
+use std::collections::BTreeMap;
+
 use gpmu_profile::trace::{Trace, Wave};
-use gpmu_sqtt::{Generation, State};
+use gpmu_sqtt::{Category, Event, Generation, State};
 use serde::Serialize;
 
 use super::Selection;
@@ -40,8 +42,8 @@ pub fn waves(trace: &Trace, selection: &Selection) -> Vec<WaveRow> {
         begin: wave.begin,
         end: wave.end,
         cycles: wave.end - wave.begin,
-        instructions: wave.events.len(),
-        without_pc: wave.events.iter().filter(|event| event.site() == 0).count(),
+        instructions: wave.instructions().count(),
+        without_pc: wave.instructions().filter(|event| event.site() == 0).count(),
         contexts: wave.contexts,
         complete: wave.complete,
         kernel: trace.kernels[usize::from(wave.kernel)].name.clone(),
@@ -65,21 +67,27 @@ pub struct EventRow {
 
 /// The selected events of the wave at an index.
 pub fn events(trace: &Trace, selection: &Selection, wave: usize) -> Vec<EventRow> {
-    let (mut rows, Some(own)) = (Vec::new(), trace.waves.get(wave)) else { return Vec::new() };
+    let Some(own) = trace.waves.get(wave) else { return Vec::new() };
+    let row = |event: Event, idle: u64| EventRow {
+        wave,
+        time: event.time(),
+        duration: event.duration().into(),
+        stall: event.stall().into(),
+        idle,
+        category: event.category().name(),
+        named: trace.line(event).into(),
+    };
+    let mut rows = BTreeMap::new();
     each(selection, own, |index, cost| {
-        let event = own.events[index];
-        let (time, category, named) = (event.time(), event.category().name(), trace.line(event).into());
-        rows.push(EventRow {
-            wave,
-            time,
-            duration: cost.latency,
-            stall: cost.stall,
-            idle: cost.idle,
-            category,
-            named,
-        });
+        rows.insert(index, row(own.events[index], cost.idle));
     });
-    rows
+    // A trap or a context switch is no instruction, but it belongs in the wave's history.
+    for index in selection.events(own) {
+        if own.events[index].category() == Category::Context && selection.iteration.is_none() {
+            rows.insert(index, row(own.events[index], 0));
+        }
+    }
+    rows.into_values().collect()
 }
 
 /// Calls `span` with each state of the selected waves.

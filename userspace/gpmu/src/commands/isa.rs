@@ -61,11 +61,9 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         })
     };
     let (mut printer, mut any) = (Printer::new(Box::new(std::io::stdout()), context.format(), &[]), false);
-    for object in profile
-        .code
-        .iter()
-        .filter(|object| arguments.hints.arch.as_ref().is_none_or(|chip| *chip == object.chip))
-    {
+    for object in profile.code.iter().filter(|object| {
+        arguments.hints.arch.as_ref().is_none_or(|chip| gpmu_code::target::runs_on(&object.chip, chip))
+    }) {
         let functions: Vec<&Function> = object.functions.iter().filter(is_wanted).collect();
         let Some((first, last)) = functions.first().zip(functions.last()) else { continue };
         let lines = objdump::list(object, first.range.start..last.range.end).map_err(|why| anyhow!(why))?;

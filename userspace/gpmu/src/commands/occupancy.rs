@@ -67,6 +67,9 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         found =
             found.into_iter().map(|demand| demand.launched_with(arguments.workgroup, lds_bytes)).collect();
     }
+    if let Some(chip) = chip {
+        found = found.into_iter().map(|demand| demand.on_chip(chip)).collect();
+    }
     found.retain(|demand| chip.is_none_or(|chip| demand.arch.as_ref().is_none_or(|own| own == chip)));
     anyhow::ensure!(
         !found.is_empty(),

@@ -34,14 +34,18 @@ pub(crate) struct Arguments {
     hints: Hints,
 }
 
+/// The report as JSON.
+#[derive(serde::Serialize)]
+struct Json<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    coverage: String,
+}
+
 fn text(report: &Report, top: usize, out: &mut dyn Write) -> Result<()> {
     writeln!(out, "Summary{}", if report.summary.simulated { " (SIMULATED)" } else { "" })?;
     sections::summary(report).iter().try_for_each(|(name, value)| writeln!(out, "  {name:14} {value}"))?;
-    writeln!(
-        out,
-        "\nFindings{}",
-        if report.findings.is_empty() { "\n  Nothing stands out in what this input has." } else { "" }
-    )?;
+    writeln!(out, "\nFindings")?;
     for (rank, finding) in (1..).zip(report.findings.iter().take(top.max(1))) {
         let kernel = finding.kernel.as_ref().map_or(String::new(), |name| clip(name) + ": ");
         let lines = [
@@ -51,6 +55,7 @@ fn text(report: &Report, top: usize, out: &mut dyn Write) -> Result<()> {
         ];
         lines.iter().try_for_each(|line| writeln!(out, "{}", harmless(line)))?;
     }
+    writeln!(out, "  {}", harmless(&report.coverage()))?;
     for Section { title, rows, hidden, notes, sideways } in sections::sections(report) {
         writeln!(out, "\n{title}")?;
         let printer = Printer::new(Box::new(&mut *out), Format::Table, hidden);
@@ -74,7 +79,8 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             bytes = gpmu_export::html::page(&title, &profile, &report).into();
         }
         (Format::Json, _) | (_, Some("json")) => {
-            writeln!(bytes, "{}", serde_json::to_string_pretty(&report)?)?
+            let json = Json { report: &report, coverage: report.coverage() };
+            writeln!(bytes, "{}", serde_json::to_string_pretty(&json)?)?
         }
         (Format::Csv, _) => Printer::new(Box::new(&mut bytes), Format::Csv, &[])
             .rows(&output::labelled(rows(&report.findings), report.summary.simulated))?,

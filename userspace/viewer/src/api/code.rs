@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use gpmu_analysis::trace::costs::{self, Figures};
 use gpmu_analysis::trace::flame::{self, Flame};
-use gpmu_analysis::trace::flow;
+use gpmu_analysis::trace::{RangeRule, flow};
 use gpmu_export::table::rows;
-use gpmu_profile::trace::{Frame, Line};
+use gpmu_profile::trace::{Frame, Line, STALL_REASONS, Samples, Trace};
 use serde_json::{Value, json};
 
 use super::{Ask, table};
@@ -19,7 +19,21 @@ const MAX_ARROWS: usize = 64;
 fn figures(ask: &Ask<'_>) -> Result<Vec<Figures>, String> {
     let study = &ask.loaded()?.study;
     study.index();
-    Ok(costs::figures(study, &ask.selection(), ask.query.mode, true))
+    Ok(costs::figures_by_rule(study, &ask.selection(), RangeRule::Clip, ask.query.mode, true))
+}
+
+/// The figures of some lines as the page takes them. For PC sampling they have the samples by what the wave did.
+fn with_samples(trace: &Trace, figures: impl serde::Serialize, lines: impl Iterator<Item = usize>) -> Value {
+    let mut answer = json!(figures);
+    let Some(samples) = &trace.samples else { return answer };
+    let own: Vec<&Samples> = lines.map(|line| &samples[line]).collect();
+    let sum =
+        |count: &dyn Fn(&Samples) -> u64| own.iter().map(|line| count(line)).fold(0, u64::saturating_add);
+    answer["samples"] = json!({"issued": sum(&|line| line.issued)});
+    for (index, reason) in STALL_REASONS.into_iter().enumerate() {
+        answer["samples"][reason] = sum(&|line| line.reasons[index]).into();
+    }
+    answer
 }
 
 fn file_of(loaded: &Loaded, frame: &Frame) -> Option<usize> {
@@ -42,7 +56,15 @@ pub(super) fn lines(ask: &Ask<'_>) -> Result<Value, String> {
         let text = if index == 0 && figures[0].hits == 0 { String::new() } else { line.shown() };
         let starts = (index > 0 && trace.lines[index - 1].function != line.function)
             .then(|| gpmu_export::table::clip(&line.function));
-        json!({"vaddr": line.pc.vaddr, "text": text, "class": line.instruction.class.name(), "starts": starts, "figures": figures[index], "stack": stack, "pinned": is_pinned(ask, loaded, line)})
+        json!({
+            "vaddr": line.address().map(|pc| pc.vaddr),
+            "text": text,
+            "class": line.instruction.class.name(),
+            "starts": starts,
+            "figures": with_samples(trace, figures[index], std::iter::once(index)),
+            "stack": stack,
+            "pinned": is_pinned(ask, loaded, line),
+        })
     };
     let chosen = ask.query.line.unwrap_or(0);
     let branches = (1..figures.len() as u32).filter(|&line| {
@@ -114,7 +136,16 @@ pub(super) fn source(ask: &Ask<'_>) -> Result<Value, String> {
         text.as_ref().map_or_else(|| named().into_iter().collect(), |text| (1..).zip(text.lines()).collect());
     let row = |&(number, text): &(u32, &str)| {
         let stat = own.get(&number);
-        json!({"number": number, "text": text.chars().take(300).collect::<String>(), "figures": stat.map(|stat| stat.figures), "inclusive": stat.map(|stat| stat.inclusive)})
+        let trace = &loaded.study;
+        let is_own = |&index: &usize| {
+            trace.lines[index].stack.first().is_some_and(|frame| frame.line == number && frame.file == *path)
+        };
+        json!({
+            "number": number,
+            "text": text.chars().take(300).collect::<String>(),
+            "figures": stat.map(|stat| with_samples(trace, stat.figures, (1..trace.lines.len()).filter(is_own))),
+            "inclusive": stat.map(|stat| stat.inclusive),
+        })
     };
     let (page, largest) =
         (ask.page(lines.len()), own.values().map(|stat| stat.inclusive).fold(0.0, f64::max));
@@ -148,15 +179,21 @@ pub(super) fn find(ask: &Ask<'_>) -> Result<Value, String> {
 
 pub(super) fn hotspots(ask: &Ask<'_>) -> Result<Value, String> {
     let (trace, figures) = (&ask.loaded()?.study, figures(ask)?);
-    let bins: Vec<Value> = costs::histogram(trace, &figures, ask.query.count.clamp(1, 500))
+    let count = ask.query.count.clamp(1, 500);
+    let bins: Vec<Value> = costs::histogram(trace, &figures, count)
         .into_iter()
-        .map(|bin| json!({"line": bin.line, "bin": bin}))
+        .zip(costs::bin_lines(&figures, count))
+        .map(|(bin, lines)| json!({"line": bin.line, "bin": with_samples(trace, &bin, lines)}))
         .collect();
     let top = costs::costliest(trace, &figures, 15);
     let lines: Vec<u32> = top.iter().map(|stat| stat.line).collect();
-    Ok(
-        json!({"bins": bins, "lines": lines, "table": table("Instructions, by cycles that nothing hid", &rows(top), &["codeobj", "class", "function", "source"])}),
-    )
+    let ranking = if trace.samples.is_some() { "samples" } else { "cycles that nothing hid" };
+    let table = table(
+        &format!("Instructions, by {ranking}"),
+        &rows(top),
+        &["codeobj", "class", "function", "source"],
+    );
+    Ok(json!({"bins": bins, "lines": lines, "table": table}))
 }
 
 fn prune(frame: &mut Flame, least: u64) {
@@ -167,7 +204,9 @@ fn prune(frame: &mut Flame, least: u64) {
 pub(super) fn flame(ask: &Ask<'_>) -> Result<Flame, String> {
     let study = &ask.loaded()?.study;
     study.index();
-    let mut root = flame::flame(study, &ask.selection(), ask.query.stacking, ask.query.exposed);
+    let query = &ask.query;
+    let mut root =
+        flame::flame_by_rule(study, &ask.selection(), RangeRule::Clip, query.stacking, query.exposed);
     let least = (THINNEST * root.cycles as f64) as u64;
     prune(&mut root, least);
     Ok(root)

@@ -155,9 +155,6 @@ pub(super) fn rows(ask: &Ask<'_>) -> Result<Rows, String> {
         );
     }
     let legend = tracks.kernels.iter().map(|(kernel, _)| (name_colour(*kernel), name(*kernel))).collect();
-    Ok(Rows {
-        rows,
-        legend,
-        note: Some(format!("Each engine has its own clock. Click a {unit} to see its waves.")),
-    })
+    let clocks = if trace.can_align_clocks() { "" } else { "Each engine has its own clock. " };
+    Ok(Rows { rows, legend, note: Some(format!("{clocks}Click a {unit} to see its waves.")) })
 }

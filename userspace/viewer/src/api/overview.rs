@@ -68,7 +68,8 @@ pub(super) fn summary(ask: &Ask<'_>) -> Value {
             (table["notes"], table["sideways"]) = (json!(section.notes), json!(section.sideways));
             table
         });
-    json!({"findings": findings, "problems": ([&of_trace.problems[..], &own.problems].concat()), "tables": tables.collect::<Vec<_>>()})
+    let coverage = if overview.is_some() { of_trace.coverage() } else { own.coverage() };
+    json!({"findings": findings, "coverage": coverage, "problems": ([&of_trace.problems[..], &own.problems].concat()), "tables": tables.collect::<Vec<_>>()})
 }
 
 pub(super) fn compare(ask: &Ask<'_>) -> Result<Value, String> {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use gpmu_analysis::trace::{Selection, flow, waves};
+use gpmu_analysis::trace::pipes::{Pipe, Runs};
+use gpmu_analysis::trace::{Selection, loops, waves};
 use gpmu_profile::trace::{Trace, on_all_cores};
 use serde_json::{Value, json};
 
@@ -11,7 +12,8 @@ use super::row::{Row, Rows, Span, activity_colour};
 use crate::strip::{ACTIVITIES, IDLE, Mix, STALL, Strip, WAIT, activity};
 use crate::track::Window;
 
-const PIPES: usize = 6;
+const GFX9_NOTE: &str = "On gfx9 the matrix pipe's time follows from its opcodes. \
+    For the other pipes, a trace shows only the cycles in which they take instructions.";
 
 fn legend() -> Vec<(char, String)> {
     ACTIVITIES.iter().enumerate().map(|(kind, name)| (activity_colour(kind), (*name).into())).collect()
@@ -76,39 +78,43 @@ pub(super) fn slots(ask: &Ask<'_>, is_alone: bool) -> Result<Rows, String> {
     })
 }
 
-pub(super) fn pipes(ask: &Ask<'_>) -> Result<Rows, String> {
-    let (loaded, window, Some((_, wave))) = (ask.loaded()?, ask.window(), ask.wave()?) else {
-        return Ok(Rows::default());
+/// A pipe's share of each pixel. Its label has the figure that `gpmu trace pipes` gives for the window.
+fn pipe_row(group: &str, pipe: Pipe, busy: &Runs, resident: &Runs, window: &Window) -> Row {
+    let kind = pipe as usize;
+    let name = if pipe == Pipe::OtherSimd { "other SIMD" } else { ACTIVITIES[kind] };
+    let label = match resident.cycles() {
+        0 => name.to_owned(),
+        cycles => format!("{name} {:.1}%", 100.0 * busy.cycles_during(resident) as f64 / cycles as f64),
     };
-    let (window, trace) = (window.at_most(window.width / 4), &loaded.study);
-    let own: Vec<&Strip> = loaded.strips().slots.iter().filter(|strip| strip.engine == wave.engine).collect();
-    let (mut rows, mut states) = (Vec::new(), vec![Mix::default(); window.width]);
-    for strips in own.chunk_by(|a, b| a.place.simd == b.place.simd) {
-        let mut pixels = vec![Mix::default(); window.width];
-        strips.iter().for_each(|strip| strip.add_to(trace, &window, &mut pixels));
-        for kind in (0..PIPES).filter(|&kind| strips.iter().any(|strip| strip.has(kind))) {
-            let row = Row::new(format!("SIMD {}, % busy", strips[0].place.simd), ACTIVITIES[kind]);
-            rows.push(row.with_values(
-                activity_colour(kind),
-                pixels.iter().map(|mix| 100.0 * mix[kind].clamp(0.0, 1.0)),
-                100.0,
-            ));
+    let mut hint = 0;
+    let shares = (0..window.width).map(|pixel| {
+        let start = window.edge(pixel);
+        let end = window.edge(pixel + 1).max(start + 1);
+        100.0 * busy.within(&(start..end), &mut hint) as f32 / (end - start) as f32
+    });
+    Row::new(group, label).with_values(activity_colour(kind), shares, 100.0)
+}
+
+pub(super) fn pipes(ask: &Ask<'_>) -> Result<Rows, String> {
+    let loaded = ask.loaded()?;
+    let Some((_, wave)) = ask.wave()? else { return Ok(Rows::default()) };
+    let trace = &loaded.study;
+    let window = ask.window().at_most(ask.window().width / 4);
+    let selection = Selection { range: Some(window.range.clone()), ..Selection::default() };
+    let mut rows = Vec::new();
+    for simd in loaded.pipes(wave.engine) {
+        let resident = Runs::resident(trace, &selection, (wave.engine, simd.number));
+        let group = format!("SIMD {}, % busy", simd.number);
+        for (pipe, busy) in Pipe::ALL.into_iter().zip(&simd.busy) {
+            if !busy.is_empty() {
+                rows.push(pipe_row(&group, pipe, busy, &resident, &window));
+            }
         }
-        states
-            .iter_mut()
-            .zip(pixels)
-            .for_each(|(all, mix)| [WAIT, STALL].into_iter().for_each(|kind| all[kind] += mix[kind]));
     }
-    let other = loaded.strips().other[usize::from(wave.engine)]
-        .iter()
-        .zip([2, 3])
-        .filter(|_| !trace.engines[usize::from(wave.engine)].other_simd.is_empty());
-    for (track, kind) in other {
-        rows.push(Row::new("Other SIMD, % busy", ACTIVITIES[kind]).with_values(
-            activity_colour(kind),
-            track.pixels(&window).map(|(mean, _)| 100.0 * mean.min(1.0) as f32),
-            100.0,
-        ));
+    let own: Vec<&Strip> = loaded.strips().slots.iter().filter(|strip| strip.engine == wave.engine).collect();
+    let mut states = vec![Mix::default(); window.width];
+    for strip in &own {
+        strip.add_to(trace, &window, &mut states);
     }
     for kind in [WAIT, STALL] {
         rows.push(Row::new("Waves", ACTIVITIES[kind]).with_values(
@@ -117,7 +123,8 @@ pub(super) fn pipes(ask: &Ask<'_>) -> Result<Rows, String> {
             own.len() as f64,
         ));
     }
-    let note = (trace.generation == Some(gpmu_sqtt::Generation::Gfx9)).then(|| "On gfx9 a trace shows the cycles in which a pipe takes instructions, and not how long it works on them.".into());
+    let is_gfx9 = trace.generation == Some(gpmu_sqtt::Generation::Gfx9);
+    let note = is_gfx9.then(|| GFX9_NOTE.into());
     Ok(Rows { rows, legend: Vec::new(), note })
 }
 
@@ -178,17 +185,13 @@ pub(super) fn event(ask: &Ask<'_>) -> Result<Value, String> {
 /// An iteration of the chosen wave's innermost loop around the chosen line, or else of its longest.
 pub(super) fn pass(ask: &Ask<'_>) -> Result<Value, String> {
     let (trace, Some((index, wave))) = (&ask.loaded()?.study, ask.wave()?) else { return Ok(Value::Null) };
-    let rank = |one: &flow::Loop| {
-        let is_around = ask.query.line.is_some_and(|line| (one.lines.0..=one.lines.1).contains(&line));
-        (
-            is_around,
-            if is_around { one.depth as u64 } else { (one.mean_cycles * one.iterations as f64) as u64 },
-        )
+    let bodies = loops::find(trace, &Selection { wave: Some(index), ..Selection::default() });
+    let around = bodies.iter().filter(|body| ask.query.line.is_some_and(|line| body.contains(line)));
+    let cycles = |body: &&loops::Body| -> u64 {
+        body.iterations(wave).iter().map(|iteration| iteration.end - iteration.start).sum()
     };
-    let chosen = flow::loops(trace, &Selection { wave: Some(index), ..Selection::default() })
-        .into_iter()
-        .max_by_key(rank);
-    let passes = chosen.map_or(Vec::new(), |one| flow::iterations(wave, one.lines));
+    let chosen = around.max_by_key(|body| body.depth()).or_else(|| bodies.iter().max_by_key(cycles));
+    let passes = chosen.map_or(Vec::new(), |body| body.iterations(wave));
     let number = (ask.query.iteration.unwrap_or(0) as usize).min(passes.len().saturating_sub(1));
     Ok(passes.get(number).map_or(
         Value::Null,

@@ -7,9 +7,9 @@ import { List, ROW } from "../list.js";
 import { swatch } from "../palette.js";
 import { go, selection, state } from "../state.js";
 import { Timeline } from "../timeline.js";
-import { meter, source, weight } from "./source.js";
+import { meter, SAMPLE_COLOURS, source, weight } from "./source.js";
 
-/** @typedef {{vaddr: number, text: string, starts: string | null, figures: import("../api.js").Figures, pinned: boolean, stack: {file: number, path: string, line: number, function: string | null}[]}} Line */
+/** @typedef {{vaddr: number | null, text: string, starts: string | null, figures: import("../api.js").Figures, pinned: boolean, stack: {file: number, path: string, line: number, function: string | null}[]}} Line */
 
 /** @type {[string, string][]} */
 const MODES = [
@@ -36,8 +36,22 @@ export function modes(status) {
 /** The chosen wave over time, above a view that has no timeline of its own. @param {import("../api.js").Status} status */
 export const waveStrip = (status) => (status.trace?.has_waves ? new Timeline(status, "wave") : undefined);
 
-export const costKey = () =>
-  span("key", swatch("i", "stall "), swatch("b", "issue "), swatch("g", "idle · pale is hidden"));
+/** The colours of the bars. @param {import("../api.js").Status} status */
+export function costKey(status) {
+  if (status.trace?.is_sampled) {
+    const known = SAMPLE_COLOURS.map(({ colour, label }) => swatch(colour, `${label} `));
+    return span("key", ...known, swatch("g", "state not sampled"));
+  }
+  return span("key", swatch("i", "stall "), swatch("b", "issue "), swatch("g", "idle · pale is hidden"));
+}
+
+/** Every figure of a line, for its tip. @param {import("../api.js").Figures} figures */
+function exactFigures({ samples, ...cycles }) {
+  const named = samples
+    ? Object.entries({ samples: cycles.hits, ...samples }).filter(([, count]) => count > 0)
+    : Object.entries(cycles);
+  return named.map(([name, value]) => `${name} ${number(value)}`).join(" · ");
+}
 
 /** @param {[number, number][]} branches @param {[number, number][]} waits */
 function arrows(branches, waits) {
@@ -67,20 +81,19 @@ function row({ vaddr, text, starts, figures, pinned, stack }, index, largest) {
     hits === 0 && "cold",
   ];
   const share = hidden === null ? "–" : `${Math.round((100 * hidden) / (weight(figures) || 1))}%`;
-  const cells = hits
-    ? [
-        span("figure narrow", short(hits)),
+  const cycles = figures.samples
+    ? []
+    : [
         ...[latency, stall].map((value) => span("figure", short(value))),
         span("figure narrow", short(idle)),
         span("figure narrow", share),
-        meter(figures, largest),
-      ]
-    : [];
+      ];
+  const cells = hits ? [span("figure narrow", short(hits)), ...cycles, meter(figures, largest)] : [];
   const onclick = () => go({ line: index, file: null, pin: null });
   const element = make(
     "div",
     { className: ["line", ...kinds].filter(Boolean).join(" "), onclick },
-    span("address", index ? hex(vaddr) : ""),
+    span("address", index && vaddr !== null ? hex(vaddr) : ""),
     span("text", text),
     ...cells,
   );
@@ -88,11 +101,7 @@ function row({ vaddr, text, starts, figures, pinned, stack }, index, largest) {
     (frame, depth) =>
       `${depth ? "inlined into " : ""}${frame.function ? `${frame.function} at ` : ""}${fileName(frame.path)}:${frame.line}`,
   );
-  const exact =
-    hits > 0 &&
-    Object.entries(figures)
-      .map(([name, value]) => `${name} ${number(value)}`)
-      .join(" · ");
+  const exact = hits > 0 && exactFigures(figures);
   return withTip(element, [starts && `Start of ${starts}`, text, exact, ...frames].filter(Boolean).join("\n"));
 }
 
@@ -107,7 +116,7 @@ export function unit(status) {
 export function code(status, timeline = waveStrip(status)) {
   const [list, beside, mode] = [
     new List(() => update()),
-    status.trace?.has_source ? source() : undefined,
+    status.trace?.has_source ? source(status.trace.is_sampled ? "samples" : "cycles") : undefined,
     modes(status),
   ];
   const [search, found] = [
@@ -144,7 +153,7 @@ export function code(status, timeline = waveStrip(status)) {
     mode.update();
     beside?.follow(chosen?.stack ?? []);
   });
-  const names = [status.trace?.is_sampled ? "samples" : "hits", "latency", "stall", "idle", "hidden"];
+  const names = status.trace?.is_sampled ? ["samples"] : ["hits", "latency", "stall", "idle", "hidden"];
   const head = div(
     "line head",
     span("address", "address"),
@@ -160,7 +169,7 @@ export function code(status, timeline = waveStrip(status)) {
     search,
     found,
     span("grow"),
-    costKey(),
+    costKey(status),
   );
   return {
     element: div(

@@ -52,6 +52,7 @@ export function flame(status) {
         left += part;
       }
     };
+    if (root.cycles === 0) return fill(picture, span("faint", "Nothing is left to show in this range."));
     add(root, [], 0, 100);
     fill(picture, ...boxes);
   }
@@ -70,15 +71,17 @@ export function flame(status) {
         stacking,
         (name) => go({ stacking: name }),
       ),
-      select(
-        "Cycles",
-        [
-          [0, "total"],
-          [1, "non-hidden"],
-        ],
-        state.exposed,
-        (exposed) => go({ exposed: Number(exposed) }),
-      ),
+      status.trace?.is_sampled
+        ? span("faint", "Widths are samples.")
+        : select(
+            "Cycles",
+            [
+              [0, "total"],
+              [1, "non-hidden"],
+            ],
+            state.exposed,
+            (exposed) => go({ exposed: Number(exposed) }),
+          ),
       span("faint", "Click a frame to zoom in, or an instruction to see it in the code."),
     );
   });

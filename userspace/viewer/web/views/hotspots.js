@@ -43,7 +43,7 @@ export function hotspots(status) {
     const [{ bins, lines }, largest] = [answer, Math.max(...answer.bins.map(({ bin }) => weight(bin)), 1)];
     const ends = bins.length
       ? [hex(bins[0].bin.first_vaddr), hex(bins[bins.length - 1].bin.last_vaddr)]
-      : ["No instruction starts in this range."];
+      : ["No instruction ran in this range."];
     mode.update();
     fill(
       page,
@@ -54,7 +54,7 @@ export function hotspots(status) {
     );
   });
   return {
-    element: div("column", timeline?.element, div("bar", mode.element, span("grow"), costKey()), page),
+    element: div("column", timeline?.element, div("bar", mode.element, span("grow"), costKey(status)), page),
     timeline,
     update,
   };

@@ -11,12 +11,39 @@ import { go, selection, state } from "../state.js";
 /** The latency and idle time; or for PC sampling, the samples. @param {Figures} figures */
 export const weight = ({ hits, latency, idle }) => (latency === null ? hits : latency + (idle ?? 0));
 
-/** The colours and sizes of the parts of a cost. @param {Figures} figures @returns {[string, number][]} */
-export const parts = (figures) => [
-  ["i", figures.stall ?? 0],
-  ["b", weight(figures) - (figures.stall ?? 0) - (figures.idle ?? 0)],
-  ["g", figures.idle ?? 0],
+/** The colour of each thing that PC sampling can find a wave doing. The rarer reasons for a stall share one. */
+export const SAMPLE_COLOURS = [
+  { colour: "b", label: "issued", reasons: ["issued"] },
+  { colour: "i", label: "waitcnt", reasons: ["waitcnt"] },
+  { colour: "c", label: "barrier", reasons: ["barrier"] },
+  { colour: "d", label: "ALU dependency", reasons: ["alu_dependency"] },
+  { colour: "a", label: "arbitration", reasons: ["arbitration"] },
+  { colour: "f", label: "pipe", reasons: ["pipe"] },
+  { colour: "e", label: "fetch", reasons: ["fetch"] },
+  { colour: "G", label: "other stall", reasons: ["none", "internal", "other", "sleep"] },
 ];
+
+/** @param {number} hits @param {Record<string, number>} samples @returns {[string, number][]} */
+function sampleParts(hits, samples) {
+  /** @type {[string, number][]} */
+  const known = SAMPLE_COLOURS.map(({ colour, reasons }) => [
+    colour,
+    reasons.reduce((sum, reason) => sum + samples[reason], 0),
+  ]);
+  // Sampling by host trap does not say what the wave was doing.
+  const unknown = hits - known.reduce((sum, [, size]) => sum + size, 0);
+  return [...known, ["g", Math.max(unknown, 0)]];
+}
+
+/** The colours and sizes of the parts of a cost. @param {Figures} figures @returns {[string, number][]} */
+export function parts(figures) {
+  if (figures.samples) return sampleParts(figures.hits, figures.samples);
+  return [
+    ["i", figures.stall ?? 0],
+    ["b", weight(figures) - (figures.stall ?? 0) - (figures.idle ?? 0)],
+    ["g", figures.idle ?? 0],
+  ];
+}
 
 /** A bar whose hidden share is pale. @param {Figures} figures @param {number} largest @param {number} [inclusive] */
 export function meter(figures, largest, inclusive = 0) {
@@ -42,7 +69,8 @@ async function pin(file, line) {
   go({ file, pin: isPinned ? null : line, line: found ?? state.line });
 }
 
-export function source() {
+/** @param {string} unit what the figures count: cycles or samples */
+export function source(unit) {
   const [bar, list] = [div("bar"), new List(() => update())];
   /** Where the chosen instruction comes from, innermost first. @type {{file: number, line: number}[]} */
   let stack = [];
@@ -91,7 +119,7 @@ export function source() {
     if (revealed !== `${answer.file} ${wanted}` && answer.chosen !== null) list.reveal(answer.chosen);
     revealed = `${answer.file} ${wanted}`;
   });
-  const head = div("line head", span("address", "line"), span("text"), span("figure", "cycles"), span("meter"));
+  const head = div("line head", span("address", "line"), span("text"), span("figure", unit), span("meter"));
   return {
     element: div("column source", bar, head, list.element),
     /** @param {typeof stack} frames */

@@ -34,8 +34,9 @@ export function summary(status) {
   );
   ask("summary").then(
     (
-      /** @type {{findings: Finding[], problems: string[], tables: import("../dom.js").Table[]}} */ {
+      /** @type {{findings: Finding[], coverage: string, problems: string[], tables: import("../dom.js").Table[]}} */ {
         findings,
+        coverage,
         problems,
         tables,
       },
@@ -45,7 +46,7 @@ export function summary(status) {
         ...problems.slice(0, 20).map((problem) => div("problem", problem)),
         make("h2", {}, "Findings"),
         ...findings.map(card),
-        findings.length === 0 && div("faint", "Nothing stands out in what this capture has."),
+        findings.length === 0 && div("faint", coverage),
         ...tables.map((one) => table(one, one.lines ? (row) => showLine(one.lines?.[row]) : undefined)),
       ),
   );

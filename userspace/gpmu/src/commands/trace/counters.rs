@@ -75,7 +75,7 @@ pub(super) fn run(format: Format, arguments: &Arguments) -> Result<()> {
     let files: Vec<(String, String)> = file.into_iter().chain([("-e".into(), given.join("\n"))]).collect();
     let is_chosen = files.iter().any(|(_, text)| !text.is_empty());
     let mut has_counters = false;
-    arguments.scope.print(format, &[], Detail::Events, |study, selection| {
+    arguments.scope.aligned_if(!arguments.raw).print(format, &[], Detail::Events, |study, selection| {
         let sources = counters::counters(study).map_err(anyhow::Error::msg)?;
         has_counters |= !sources.is_empty();
         if arguments.raw {

@@ -16,7 +16,7 @@ use gpmu_export::table::rows;
 use gpmu_profile::trace::Detail;
 use gpmu_sqtt::State;
 
-use self::scope::Scope;
+use self::scope::{Clipping, Scope};
 use super::one_of;
 use crate::Usage;
 use crate::context::Context;
@@ -50,6 +50,8 @@ pub(crate) enum Command {
     Stats {
         #[command(flatten)]
         scope: Scope,
+        #[command(flatten)]
+        clipping: Clipping,
         /// How the executions of an instruction make one figure
         #[arg(long, value_parser = one_of(MODES), ignore_case = true, default_value = "sum")]
         mode: Mode,
@@ -67,6 +69,8 @@ pub(crate) enum Command {
     Hotspots {
         #[command(flatten)]
         binned: Binned,
+        #[command(flatten)]
+        clipping: Clipping,
         /// Show so many
         #[arg(long, value_name = "N", default_value_t = 20, conflicts_with = "bins")]
         top: usize,
@@ -106,6 +110,8 @@ pub(crate) enum Command {
     Flame {
         #[command(flatten)]
         scope: Scope,
+        #[command(flatten)]
+        clipping: Clipping,
         /// What the frames are
         #[arg(long, value_parser = one_of(STACKINGS), ignore_case = true, default_value = "instruction")]
         by: Stacking,
@@ -161,14 +167,14 @@ pub(crate) fn run(context: &Context, command: &Command) -> Result<()> {
         Command::Runs(scope) => {
             scope.print(format, &[], Detail::Events, |study, _| Ok(rows([summary::summary(study)])))
         }
-        Command::Stats { scope, mode, by: by_source, hidden, all } => {
+        Command::Stats { scope, clipping, mode, by: by_source, hidden, all } => {
             let needs_waves = scope.is_narrowed() || *hidden || *mode == Mode::Max;
             scope.print(
                 format,
                 LONG,
                 if needs_waves { Detail::Events } else { Detail::Totals },
                 |study, selection| {
-                    let figures = costs::figures(study, selection, *mode, *hidden);
+                    let figures = costs::figures_by_rule(study, selection, clipping.rule(), *mode, *hidden);
                     Ok(if *by_source {
                         rows(costs::by_source(study, &figures))
                     } else {
@@ -177,9 +183,9 @@ pub(crate) fn run(context: &Context, command: &Command) -> Result<()> {
                 },
             )
         }
-        Command::Hotspots { binned: Binned { scope, bins }, top } => {
+        Command::Hotspots { binned: Binned { scope, bins }, clipping, top } => {
             scope.print(format, LONG, Detail::Events, |study, selection| {
-                let figures = costs::figures(study, selection, Mode::Sum, true);
+                let figures = costs::figures_by_rule(study, selection, clipping.rule(), Mode::Sum, true);
                 Ok(match bins {
                     Some(bins) => with_bars(format, rows(costs::histogram(study, &figures, (*bins).into()))),
                     None => rows(costs::costliest(study, &figures, *top)),
@@ -209,7 +215,7 @@ pub(crate) fn run(context: &Context, command: &Command) -> Result<()> {
             scope.print_of_waves(format, |study, selection| rows(pipes::utilisation(study, selection)))
         }
         Command::States(Binned { scope, bins }) => {
-            scope.print_of_waves(format, |study, selection| match bins {
+            scope.aligned_if(bins.is_some()).print_of_waves(format, |study, selection| match bins {
                 Some(bins) => over_time(
                     "state",
                     State::ALL.map(|state| state.name().into()).into_iter().zip(waves::states_over_time(
@@ -228,8 +234,9 @@ pub(crate) fn run(context: &Context, command: &Command) -> Result<()> {
                 ),
             })
         }
-        Command::Occupancy { binned: Binned { scope, bins }, by } => {
-            scope.print(format, &[], Detail::Events, |study, selection| {
+        Command::Occupancy { binned: Binned { scope, bins }, by } => scope
+            .aligned_if(bins.is_some() || *by == By::Kernel)
+            .print(format, &[], Detail::Events, |study, selection| {
                 let series = |bins: u16| {
                     occupancy::over_time(study, selection, bins.into(), *by == By::Se).into_iter()
                 };
@@ -243,9 +250,9 @@ pub(crate) fn run(context: &Context, command: &Command) -> Result<()> {
                     ),
                     _ => return Err(Usage("--bins goes with --by kernel or --by se".into()).into()),
                 })
-            })
-        }
+            }),
         Command::Dispatches(scope) => {
+            let scope = scope.aligned_if(true);
             scope.print(format, &[], Detail::Events, |study, _| Ok(rows(occupancy::dispatches(study))))
         }
         Command::Markers(scope) => scope.print(format, &[], Detail::Events, |study, selection| {
@@ -255,17 +262,18 @@ pub(crate) fn run(context: &Context, command: &Command) -> Result<()> {
             Ok(rows(memory::latencies(study, selection).map_err(anyhow::Error::msg)?))
         }),
         Command::Counters(arguments) => counters::run(format, arguments),
-        Command::Flame { scope, by, non_hidden, svg, output, force } => {
+        Command::Flame { scope, clipping, by, non_hidden, svg, output, force } => {
             let (study, selection) = scope.one()?;
             let (root, label) = (
-                flame::flame(&study, &selection, *by, *non_hidden),
+                flame::flame_by_rule(&study, &selection, clipping.rule(), *by, *non_hidden),
                 if study.synthetic { " (synthetic)" } else { "" },
             );
-            let title = format!(
-                "Run {}{label}: {} cycles",
-                study.run,
-                if *non_hidden { "non-hidden" } else { "all" }
-            );
+            let measure = match (study.samples.is_some(), *non_hidden) {
+                (true, _) => "samples",
+                (false, true) => "non-hidden cycles",
+                (false, false) => "all cycles",
+            };
+            let title = format!("Run {}{label}: {measure}", study.run);
             let is_svg = *svg
                 || output
                     .as_ref()

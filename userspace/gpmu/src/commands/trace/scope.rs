@@ -4,14 +4,14 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use gpmu_analysis::trace::{Selection, Study};
+use gpmu_analysis::trace::{RangeRule, Selection, Study};
 use gpmu_profile::trace::{Detail, Run};
 
 use crate::Usage;
 use crate::input::{self, Runs};
 use crate::output::{self, Cell, Format, Printer, row};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(crate) struct Scope {
     /// rocprofv3's output folder, a ui_output folder, an archive of either, or an .att or .rgp file
     input: PathBuf,
@@ -35,6 +35,23 @@ pub(crate) struct Scope {
     /// Only this execution of each instruction in a wave, from 0
     #[arg(long, value_name = "N")]
     iteration: Option<u32>,
+    /// Put all engines on one clock, as the viewer does, and as figures that sum engines over time always do
+    #[arg(long)]
+    align: bool,
+}
+
+/// The options of the commands that add up the cycles of instructions.
+#[derive(clap::Args)]
+pub(crate) struct Clipping {
+    /// Count the cycles that instructions spent in --range, as the viewer does, wherever they started
+    #[arg(long, requires = "range")]
+    clip: bool,
+}
+
+impl Clipping {
+    pub(super) fn rule(&self) -> RangeRule {
+        if self.clip { RangeRule::Clip } else { RangeRule::ByStart }
+    }
 }
 
 fn range(text: &str) -> Result<Range<u64>, &'static str> {
@@ -56,6 +73,11 @@ impl Scope {
         Selection { se, simd, slot, wave, range: self.range.clone(), iteration }
     }
 
+    /// The same part, with all engines on one clock if the command sums them over time.
+    pub(super) fn aligned_if(&self, sums_engines: bool) -> Self {
+        Self { align: self.align || sums_engines, ..self.clone() }
+    }
+
     pub(super) fn is_narrowed(&self) -> bool {
         self.selection() != Selection::default()
     }
@@ -72,7 +94,12 @@ impl Scope {
     }
 
     fn read(&self, run: &Run, detail: Detail) -> Result<Study> {
-        let (study, selection) = (input::study(run, detail), self.selection());
+        let mut trace = input::read_trace(run, detail);
+        if self.align {
+            trace.align_clocks();
+        }
+        let study = Study::from(trace);
+        let selection = self.selection();
         let (number, count) = (run.number, study.waves.len());
         if self.is_narrowed() && study.engines.is_empty() && study.spm.is_none() {
             return Err(Usage(format!(
