@@ -1,6 +1,7 @@
 # make, make install   build and install for the running kernel (or KVER)
 # make uninstall       remove it again
 # make deb             build the packages gpmu and amdgpu-pmu-dkms
+# make check           the checks that need only Rust: no root, guest or browser
 #
 # These set up their own toolchain and kernels, and change nothing else on this machine:
 # make demo            real perf on a simulated GPU, in QEMU
@@ -33,7 +34,7 @@ COMPLETIONS := $(addprefix $(DESTDIR)$(PREFIX)/share/,bash-completion/completion
 CONFIG := $(DESTDIR)/etc/gpmu/agent.toml
 
 .PHONY: all module gpmu install install-module install-gpmu uninstall deb clean
-.PHONY: demo test test-debug bench fuzz vm fmt
+.PHONY: check demo test test-debug bench fuzz vm fmt
 
 all: gpmu module
 
@@ -85,6 +86,11 @@ deb: gpmu
 
 clean:
 	rm -rf '$(BUILD)' '$(CARGO_TARGET_DIR)'
+
+check:
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets --all-features -- -D warnings
+	@CARGO='$(CARGO)' scripts/rust-tests
 
 demo test test-debug bench fmt:
 	@scripts/dev $@

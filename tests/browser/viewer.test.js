@@ -4,7 +4,8 @@ import assert from "node:assert/strict";
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { after, test } from "node:test";
-import { at, launch, real, recording, rows, sample, serve, settled, withPage } from "./harness.js";
+import { fileURLToPath } from "node:url";
+import { at, hasCorpus, launch, real, recording, rows, sample, serve, settled, withPage } from "./harness.js";
 
 const browser = await launch();
 after(() => browser.close());
@@ -12,7 +13,7 @@ after(() => browser.close());
 const NAME = "<script>alert(1)</script>&k";
 const SAMPLE = sample("sample", "--name", NAME);
 const GEMM = real("raw/gfx950_aiter_fp4_gemm_bn64");
-const needsCorpus = { skip: !process.env.GPMU_CORPUS && "set GPMU_CORPUS to the test data" };
+const needsCorpus = { skip: !hasCorpus && "needs the corpus" };
 const hex = (address) => `0x${address.toString(16)}`;
 const whole = (value) =>
   new Intl.NumberFormat(
@@ -64,7 +65,7 @@ for (const [name, input, options] of [
       const [[run], report, waves] = [
         rows("trace", "runs", ...input),
         rows("report", ...input),
-        rows("trace", "waves", ...input),
+        rows("trace", "waves", ...input, "--align"),
       ];
       assert.ok((await page.textContent(".facts")).includes(`events${whole(run.events)}`));
       assert.equal(await page.textContent(".finding a"), report.findings[0].title);
@@ -72,7 +73,7 @@ for (const [name, input, options] of [
       assert.ok(report.findings[0].title.concat(report.findings[0].evidence).includes(await chosenAddress(page)));
 
       const [from, to] = [waves[1].begin + 333, waves[1].end - 7];
-      const range = ["--range", `${from}:${to}`];
+      const range = ["--range", `${from}:${to}`, "--clip", "--align"];
       await checkFigures(page, go, input, {}, []);
       await checkFigures(page, go, input, { mode: "mean", from, to }, ["--mode", "mean", ...range]);
       await checkFigures(page, go, input, { mode: "max-wave", wave: 1 }, ["--mode", "max", "--wave", "1"]);
@@ -100,6 +101,25 @@ for (const [name, input, options] of [
     }),
   );
 }
+
+test("a range inside one wait has that wait's cycles", () =>
+  withPage(browser, [SAMPLE], async (page, go) => {
+    const events = rows("trace", "events", SAMPLE, "--align", "--wave", "0");
+    const wait = events.reduce((a, b) => (b.duration > a.duration ? b : a));
+    await go({ from: wait.time + 2, to: wait.time + wait.duration - 2 });
+    await tab(page, "Flame graph");
+    await page.hover(".flame div");
+    assert.match(await page.textContent("#tip"), /^all\n[1-9][\d,]*, 100%$/);
+  }));
+
+test("PC samples are shown as samples", () =>
+  withPage(browser, [fileURLToPath(new URL("../cases/pcs", import.meta.url))], async (page, go) => {
+    await go({});
+    await tab(page, "Flame graph");
+    await page.hover(".flame div");
+    assert.match(await page.textContent("#tip"), /^all\n4\b/);
+    assert.match(await page.textContent("body"), /samples/i);
+  }));
 
 test("the timeline zooms, pans, measures and chooses, and the URL holds all that", () =>
   withPage(browser, [SAMPLE], async (page, go) => {

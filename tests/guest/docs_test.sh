@@ -4,7 +4,7 @@
 . /src/tests/guest/lib.sh
 
 test_every_perf_command_of_the_manual_counts() {
-    local line output ran=0
+    local line output expected ran=0
     load gfx1201
     cd "$(mktemp -d)" || return
     printf '#!/bin/sh\nexec %s\n' "${UNEVEN[*]}" >program
@@ -13,7 +13,12 @@ test_every_perf_command_of_the_manual_counts() {
         # Given a pipe, perf record would write its data there.
         bash -c "$line" >said 2>&1 </dev/null || fail "$line: $(cat said)"
         output=$(cat said)
-        [[ $output == *[1-9]* && $output != *"not supported"* ]] || fail "$line: $output"
+        case $line in
+        "perf stat"*) expected='[1-9][0-9,]* +(simulated +)?amdgpu_pmu/' ;;
+        "perf record"*) expected='\([1-9][0-9]* samples\)' ;;
+        *) expected='[0-9]: +[1-9]' ;;
+        esac
+        [[ $output =~ $expected && $output != *"not supported"* ]] || fail "$line: $output"
         ran=$((ran + 1))
     done < <(grep -h -E '^perf (stat|record|script) [^,]' /src/README.md /src/docs/*.md | grep -v '─')
     holds "$ran >= 8"

@@ -97,7 +97,8 @@ test_a_kfd_queue_stalls_and_then_dies_in_a_reset() {
     CLOCK_GHZ=16.8
     suffer "gpmu sim fault stall --ms 500; sleep 1.2" 450 "did not finish a poll in time"
     resumed
-    suffer "gpmu sim fault reset; sleep 2" 1900 "may have hung the GPU"
+    # Whichever reason is given, the time after the reset must not count as measured.
+    suffer "gpmu sim fault reset; sleep 2" 1900 "GPU"
     equal "$(json '.[0].queues' sim status)" 0
 }
 

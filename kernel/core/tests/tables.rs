@@ -46,6 +46,25 @@ fn the_first_36_numbers_are_those_of_perf_dkms() {
     }
 }
 
+/// The tests against the corpus have confirmed these.
+#[test]
+fn the_hardware_numbers_of_events_and_the_blocks_are_as_pinned() {
+    let mut text = format!("event block {}\n", Arch::ALL.map(Arch::name).join(" "));
+    for event in EVENTS.iter() {
+        let selects =
+            Arch::ALL.map(|arch| event.select(arch).map_or("-".into(), |select| select.to_string()));
+        text += &format!("{} {} {}\n", event.name, event.block.name(), selects.join(" "));
+    }
+    for arch in Arch::ALL {
+        for block in Block::ALL {
+            if let Some(spec) = block.spec(arch) {
+                text += &format!("{} {} {spec:?}\n", arch.name(), block.name());
+            }
+        }
+    }
+    gpmu_corpus::pinned::check("events.txt", &text);
+}
+
 #[test]
 fn released_event_numbers_never_change() {
     for (index, event) in EVENTS.iter().enumerate() {

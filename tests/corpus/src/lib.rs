@@ -3,6 +3,8 @@
 //! they fail by panicking.
 
 pub mod docs;
+pub mod pinned;
+pub mod wait;
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -89,9 +91,9 @@ pub fn packets(file: &serde_json::Value, list: &str) -> Vec<Vec<u32>> {
     file[list].as_array().expect(list).iter().map(raw).collect()
 }
 
-/// The rows of a CSV file of whole numbers, which may be packed with gzip. A file that is absent has none.
+/// The rows of a CSV file of whole numbers, which may be packed with gzip.
 pub fn numbers(path: &Path) -> Vec<Vec<u64>> {
-    let Ok(file) = File::open(path) else { return Vec::new() };
+    let file = File::open(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
     let is_packed = path.extension().is_some_and(|ending| ending == "gz");
     let reader: Box<dyn std::io::Read> =
         if is_packed { Box::new(flate2::read::GzDecoder::new(file)) } else { Box::new(file) };

@@ -35,7 +35,12 @@ pub(crate) fn any(bytes: &[u8]) -> bool {
     let file = folder.path().join("input");
     std::fs::write(&file, bytes).expect("room for the input");
     let Ok(mut profile) = gpmu_profile::open(&file) else { return false };
-    let studies: Vec<Study> = profile.runs.iter().map(|run| run.read(Detail::Events).into()).collect();
+    let study = |run: &gpmu_profile::trace::Run| {
+        let mut trace = run.read(Detail::Events);
+        trace.align_clocks();
+        Study::from(trace)
+    };
+    let studies: Vec<Study> = profile.runs.iter().map(study).collect();
     for study in &studies {
         analyse(study);
         occupancy::add_dispatches(&mut profile, study);
@@ -128,5 +133,11 @@ pub(crate) fn import_seeds() -> Vec<Vec<u8>> {
         "0.100,3200,,amdgpu_pmu/sq_waves/,100000000,100.00,,\n0.200,<not counted>,,amdgpu_pmu/sq_waves/,0,0.00,,\n",
         "CodeObj,Vaddr,Instruction,Hitcount,Latency,Stall,Idle,Source\n1,256,s_waitcnt vmcnt(0),4,800,790,0,a.hip:3\n",
         r#"{"code": [["s_waitcnt vmcnt(0)", 0, 1, "a.hip:3 -> b.h:9", 1, 256, 4, 800, 790, 0]]}"#,
+        "Sample_Timestamp,Instruction,Instruction_Comment,Wave_Issued_Instruction,Stall_Reason\n\
+         5,s_waitcnt vmcnt(0),a.hip:3,0,WAITCNT\n9,\"v_mov_b32 v0, 1\",,1,NONE\n",
+        r#"{"rocprofiler-sdk-tool": [{"agents": {}, "strings": {"pc_sample_instructions": ["s_barrier"]},
+            "buffer_records": {"pc_sample_host_trap": [{"record": {"pc": {"code_object_id": 1}}, "inst_index": 0}]}}]}"#,
+        "Domain,Function,Thread_Id,Start_Timestamp,End_Timestamp\nMARKER_CORE_API,\"{\"a\", \"b\"}\",1,100.5,900\n",
+        "# started on Mon\n1,,sq_waves [amdgpu_pmu1],5,100.00,,\n# started on Tue\n2,,amdgpu_pmu/sq_waves/,5,100.00,,\n",
     ])
 }

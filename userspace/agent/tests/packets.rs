@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use gpmu_agent::pm4::{Job, Program, RESULTS_BYTES, registers};
-use gpmu_corpus::{Corpus, hex, packets, target};
+use gpmu_corpus::{Corpus, hex, packets, pinned, target};
 use pmu_core::block::{Block, Scope};
 use pmu_core::chip::{Arch, Chip};
 use pmu_core::counter::Counter;
@@ -312,6 +312,29 @@ fn slots_are_at_the_addresses_of_the_kernels_headers() {
             "{row:?}"
         );
     }
+}
+
+/// The two tests above have confirmed the addresses, and the code that makes these packets.
+#[test]
+fn registers_and_packets_are_as_pinned() {
+    let mut text = String::new();
+    for chip in ["gfx950"].iter().chain(&CHIPS).map(|name| Chip::by_target(target(name)).unwrap()) {
+        let mut masks = CuMasks::default();
+        masks[..2].fill([0xff, if chip.arch.is_cdna() { 0 } else { 0xff }]);
+        let topology = Topology::new(chip, 1, 4, masks).unwrap();
+        for block in Block::ALL.into_iter().filter(|block| block.spec(chip.arch).is_some()) {
+            let slots = registers::slots(chip.arch, block);
+            let counters: Vec<Counter> =
+                (1..=slots.len() as u16).map(|select| Counter::plain(block, select)).collect();
+            let program = Program::new(&topology, &counters, ADDRESS).unwrap();
+            let digests = [&program.start()[..], program.sample(), &program.stop()].map(pinned::digest);
+            text += &format!("{chip} {} start, sample and stop {digests:016x?}\n", block.name());
+            for slot in slots {
+                text += &format!("  select {:#x} low {:#x} high {:x?}\n", slot.select, slot.low, slot.high);
+            }
+        }
+    }
+    pinned::check("packets.txt", &text);
 }
 
 fn gfx1151_with_holes() -> Topology {

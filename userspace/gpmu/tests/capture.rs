@@ -8,6 +8,7 @@ use std::process::{Child, Stdio};
 use common::stand_ins::{RADV, rocprofv3};
 use common::{GPMU, Tree, column, command, eventually, rows, run, text, words};
 use gpmu_corpus::Corpus;
+use gpmu_corpus::wait::{RunInTime, WaitInTime};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::json;
@@ -85,7 +86,7 @@ fn a_long_lived_vulkan_program_is_captured_only_when_triggered_and_never_outlive
         let kept = captures(&out);
         pass(5);
         assert!(captures(&out) == kept && kept <= if mode == "--frames" { 1 } else { 17 }, "{mode}: {kept}");
-        gpmu.kill().and_then(|()| gpmu.wait()).unwrap();
+        gpmu.kill().and_then(|()| gpmu.wait_in_time()).unwrap();
         let status = format!("/proc/{}/status", read(&tree, "radv.pid").trim());
         eventually("the program's end", || {
             std::fs::read_to_string(&status).map_or(true, |status| status.contains("zombie")).then_some(())
@@ -104,7 +105,10 @@ fn thread_trace_runs_rocprofv3_around_the_program_or_attaches_it() {
     };
     rocprofv3(&tree);
     assert!(
-        record("--kernel gemm.* --activity --spm tcp_hit --cu 2 -- echo $(x)").output().unwrap().stdout
+        record("--kernel gemm.* --activity --spm tcp_hit --cu 2 -- echo $(x)")
+            .output_in_time()
+            .unwrap()
+            .stdout
             == b"$(x)\n"
     );
     let flags = "--att --kernel-include-regex=gemm.* --att-target-cu 2 --att-activity 8 --spm-beta-enabled --spm TCP_HIT SQ_CYCLES --output-format json -d";
@@ -124,7 +128,7 @@ fn thread_trace_runs_rocprofv3_around_the_program_or_attaches_it() {
         "{attached}"
     );
     signal(&gpmu, Signal::SIGTERM);
-    assert_eq!(gpmu.wait().unwrap().code(), Some(128 + Signal::SIGTERM as i32));
+    assert_eq!(gpmu.wait_in_time().unwrap().code(), Some(128 + Signal::SIGTERM as i32));
 }
 
 #[test]
@@ -147,7 +151,7 @@ fn an_empty_capture_is_explained() {
     ] {
         let output = command(&words(&format!("record -o {} {options}", tree.at("out"))))
             .env("GPMU_ROCPROFV3", tree.at("rocprofv3"))
-            .output()
+            .output_in_time()
             .unwrap();
         assert!(
             output.status.code() == Some(1)
@@ -171,7 +175,7 @@ fn a_ring_writes_what_came_just_before_a_throttle_or_a_signal() {
     signal(&gpmu, Signal::SIGUSR1);
     eventually("the signal's file", || tree.place("ring-2.gpmu").exists().then_some(()));
     signal(&gpmu, Signal::SIGTERM);
-    gpmu.wait().unwrap();
+    gpmu.wait_in_time().unwrap();
     let samples = rows(&["export", &tree.at("ring-1.gpmu"), "--table", "samples"]);
     let throttled: Vec<_> = samples.iter().filter(|row| row["name"] == "throttled_thermal").collect();
     assert!(throttled[0]["value"] == 0 && throttled[throttled.len() - 1]["value"] == 1, "{throttled:?}");

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use common::{GPMU, Tree, run, text};
 use flate2::{Compression, write::GzEncoder};
+use gpmu_corpus::wait::RunInTime;
 
 const KERNELS: &str = "Kernel_Name,Start_Timestamp,End_Timestamp\nblur,1,9\n";
 
@@ -27,7 +28,7 @@ fn said(line: &str, content: &[u8]) -> String {
         .args(["-c", &format!("ulimit -v 1048576; {}", line.replace("gpmu", GPMU))])
         .current_dir(tree.root())
         .env("TMPDIR", temporary.root())
-        .output()
+        .output_in_time()
         .unwrap();
     assert!(matches!(output.status.code(), Some(0..=2)), "{line}: {output:?}");
     assert_eq!(temporary.0.path().read_dir().unwrap().count(), 0, "{line}");

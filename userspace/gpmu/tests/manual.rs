@@ -8,6 +8,7 @@ use std::process::Command;
 use common::stand_ins::{RADV, rocprofv3};
 use common::{GPMU, Tree, checkout, other, run, text, words};
 use gpmu_corpus::Corpus;
+use gpmu_corpus::wait::RunInTime;
 
 /// `gpmu` on a simulated GPU. A command that goes on until Ctrl-C gets one as soon as it waits for that.
 const SIMULATED: &str = r#"case $* in --sim* | sim\ *) ;; *) set -- --sim gfx1201 "$@" ;; esac
@@ -17,7 +18,7 @@ while caught=$(awk '/^SigCgt/ { print $2 }' /proc/$!/status) && [ $((0x$caught &
 sleep 1; kill -TERM $!; wait $!"#;
 
 /// What is said of the commands that cannot run here. Other tests give them a terminal or a kernel.
-const NEEDS: [(&str, &str); 2] = [("gpmu top", "terminal"), ("gpmu doctor", "")];
+const NEEDS: [(&str, &str); 2] = [("gpmu top", "terminal"), ("gpmu doctor", "module")];
 
 fn pages() -> Vec<(PathBuf, String)> {
     let files = checkout("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
@@ -68,13 +69,14 @@ fn every_gpmu_command_works_as_it_is_written() {
                 .env("PATH", format!("{}:{}", given.at("bin"), std::env::var("PATH").unwrap()))
                 .envs([("REAL", GPMU), ("HOME", home.root()), ("GPMU_CONFIG", "/dev/null")])
                 .env("GPMU_ROCPROFV3", &rocprofv3)
-                .output()
+                .output_in_time()
                 .unwrap();
             match NEEDS.iter().find(|(start, _)| line.starts_with(start)) {
-                Some((_, why)) => assert!(
-                    !text(&output.stderr).contains("Usage:") && text(&output.stderr).contains(why),
-                    "{line}: {output:?}"
-                ),
+                Some((_, why)) => {
+                    let said = text(&output.stdout) + &text(&output.stderr);
+                    assert!(matches!(output.status.code(), Some(0..=2)), "{line}: {output:?}");
+                    assert!(!said.contains("Usage:") && said.contains(why), "{line}: {output:?}");
+                }
                 None => assert!(output.status.success(), "{line}: {}", text(&output.stderr)),
             }
             ran += 1;

@@ -5,6 +5,7 @@ mod common;
 use std::process::Command;
 
 use common::{GPMU, Server, Tree, column, eventually, rows, run, text, words};
+use gpmu_corpus::wait::RunInTime;
 use serde_json::{Value, json};
 
 #[test]
@@ -163,7 +164,7 @@ fn top_fills_a_small_terminal_and_obeys_its_keys() {
                 .args(["-u", "-S"])
                 .arg(tree.place("socket"))
                 .args(arguments)
-                .output()
+                .output_in_time()
                 .unwrap()
                 .stdout,
         )

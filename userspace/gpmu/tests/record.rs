@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use common::{GPMU, Tree, column, command, eventually, rows, run, text, words};
+use gpmu_corpus::wait::{RunInTime, WaitInTime};
 use serde_json::{Value, json};
 
 fn record(tree: &Tree, name: &str, rest: &str) -> String {
@@ -91,7 +92,7 @@ fn a_kill_at_any_moment_leaves_a_file_that_opens_and_no_child() {
         std::thread::sleep(Duration::from_millis(random.u64(..500)));
         // Half of them aim at the middle of a transaction.
         (0..200_000).find(|_| round % 2 == 0 || tree.place("a-journal").exists());
-        recorder.kill().and_then(|()| recorder.wait()).unwrap();
+        recorder.kill().and_then(|()| recorder.wait_in_time()).unwrap();
         let problems = report(&tree.at("a"))["problems"].clone();
         assert!(
             calls() >= seen
@@ -166,7 +167,7 @@ fn each_mode_runs_rocprofv3_as_it_should() {
             &status,
             "$(x); y",
         ];
-        let output = command(&arguments).env("GPMU_ROCPROFV3", &rocprof).output().unwrap();
+        let output = command(&arguments).env("GPMU_ROCPROFV3", &rocprof).output_in_time().unwrap();
         assert_eq!(output.status.code(), Some(7));
         let is_counting = !text(&output.stdout).contains(",0,0,0,false");
         (
@@ -195,7 +196,7 @@ fn what_is_not_available_is_said_with_what_was_done_instead() {
     let output = command(&["--sysfs", tree.root(), "record", "-o", &tree.at("a"), "/bin/true"])
         .env("PATH", "")
         .env("ROCM_PATH", tree.root())
-        .output()
+        .output_in_time()
         .unwrap();
     assert!(
         output.status.success()
@@ -250,7 +251,7 @@ fn compiled_kernels_have_clangs_occupancy_and_are_found_in_programs() {
     let recording = tree.at("a.gpmu");
     let recorded = command(&["--sim", "gfx942", "record", "-o", &recording, &program])
         .env("GPMU_ROCPROFV3", tree.script("rocprofv3", ROCPROFV3))
-        .status();
+        .status_in_time();
     assert!(recorded.unwrap().success());
     assert_eq!(column(&rows(&["occupancy", &recording]), "waves_per_simd"), json!([8]));
     let lines = rows(&["isa", &recording, "-k", "scale"]);

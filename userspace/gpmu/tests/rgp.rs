@@ -4,6 +4,7 @@ mod common;
 
 use common::{Tree, column, rows, run, text, words};
 use gpmu_corpus::Corpus;
+use gpmu_corpus::wait::RunInTime;
 use gpmu_sim::trace::rgp::{FIRST_TICK, Rgp, dispatch, label, longs};
 use gpmu_sqtt::{Category, Encoder, Generation, Place};
 use serde_json::{Value, json};
@@ -194,7 +195,7 @@ fn a_cut_or_corrupt_file_gives_a_part_or_an_error() {
             .for_each(|_| bytes[random.usize(..whole.len())] = [0, 0xff, random.u8(..)][random.usize(..3)]);
         tree.write("a.rgp", bytes);
         let output =
-            common::command(&["report", &file]).env("GPMU_OBJDUMP", "/nonexistent").output().unwrap();
+            common::command(&["report", &file]).env("GPMU_OBJDUMP", "/nonexistent").output_in_time().unwrap();
         assert!(
             matches!(output.status.code(), Some(0 | 1))
                 && (round >= 100 || text(&output.stderr).contains("a.rgp")),

@@ -6,6 +6,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use common::{Server, Tree, checkout, eventually, text, words};
+use gpmu_corpus::wait::{RunInTime, WaitInTime};
 use serde_json::Value;
 
 fn series<'a>(page: &'a str, name: &str) -> Vec<&'a str> {
@@ -25,7 +26,7 @@ fn promtool(arguments: &[&str], input: &str) -> Result<(), String> {
         .spawn()
         .unwrap();
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-    let output = child.wait_with_output().unwrap();
+    let output = child.wait_with_output_in_time().unwrap();
     if output.status.success() { Ok(()) } else { Err(text(&output.stdout) + &text(&output.stderr)) }
 }
 
@@ -72,7 +73,7 @@ fn the_gpu_is_left_alone_without_metrics_and_between_windows() {
         let status = || {
             common::command(&words("--format json sim status"))
                 .env("GPMU_SIM", &server.simulator)
-                .output()
+                .output_in_time()
                 .unwrap()
                 .stdout
         };

@@ -7,6 +7,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 
 use common::{GPMU, Tree, command, eventually, run, text, words};
+use gpmu_corpus::wait::{RunInTime, WaitInTime};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -38,7 +39,8 @@ fn a_closed_pipe_is_quiet() {
         format!("diff {recording} {recording}"),
     ] {
         let closed = nix::unistd::pipe2(nix::fcntl::OFlag::O_CLOEXEC).unwrap().1;
-        let output = command(&words(&line)).env("TMPDIR", temporary.root()).stdout(closed).output().unwrap();
+        let output =
+            command(&words(&line)).env("TMPDIR", temporary.root()).stdout(closed).output_in_time().unwrap();
         assert!(output.status.success() && !text(&output.stderr).contains("pipe"), "{line}: {output:?}");
         assert_eq!(files(&temporary), 0, "{line}");
     }
@@ -59,7 +61,7 @@ fn a_signal_ends_an_analysis_and_removes_what_it_has_unpacked() {
         let _open = child.stdin.take();
         eventually("a temporary folder", || (files(&temporary) > 0).then_some(()));
         kill(Pid::from_raw(child.id() as i32), signal).unwrap();
-        let output = child.wait_with_output().unwrap();
+        let output = child.wait_with_output_in_time().unwrap();
         assert_eq!(
             (output.status.signal(), text(&output.stderr), files(&temporary)),
             (Some(signal as i32), String::new(), 0)
@@ -80,5 +82,5 @@ fn under_nohup_a_hang_up_ends_nothing() {
     eventually("a temporary folder", || (files(&temporary) > 0).then_some(()));
     kill(Pid::from_raw(child.id() as i32), Signal::SIGHUP).unwrap();
     child.stdin.take().unwrap().write_all(b"Kernel_Name,Start_Timestamp,End_Timestamp\nblur,1,9\n").unwrap();
-    assert!(text(&child.wait_with_output().unwrap().stdout).contains("blur"));
+    assert!(text(&child.wait_with_output_in_time().unwrap().stdout).contains("blur"));
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use common::{Tree, column, rows, run, text, words};
 use gpmu_corpus::Corpus;
+use gpmu_corpus::wait::RunInTime;
 use gpmu_sqtt::{Category, Encoder, Generation, Load, Place};
 use serde_json::{Value, json};
 
@@ -403,7 +404,7 @@ fn source_lines_and_inline_stacks_come_from_dwarf_and_text_is_optional() {
     );
     let bare = common::command(&["--format", "json", "trace", "deps", tree.root()])
         .env("GPMU_OBJDUMP", "/nonexistent")
-        .output()
+        .output_in_time()
         .unwrap();
     let deps: Vec<Value> = serde_json::from_slice(&bare.stdout).unwrap();
     assert_eq!(

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+use gpmu_corpus::wait::{RunInTime, WaitInTime, in_time};
 use serde_json::Value;
 
 pub const GPMU: &str = env!("CARGO_BIN_EXE_gpmu");
@@ -18,7 +19,7 @@ pub fn command(arguments: &[&str]) -> Command {
 }
 
 pub fn run(arguments: &[&str]) -> Output {
-    command(arguments).output().unwrap()
+    command(arguments).output_in_time().unwrap()
 }
 
 pub fn rows(arguments: &[&str]) -> Vec<Value> {
@@ -108,7 +109,8 @@ impl Server {
         let (mut server, mut said) =
             (Self { child, address: String::new(), simulator: String::new() }, String::new());
         while server.address.is_empty() {
-            let line = lines.next().unwrap_or_else(|| panic!("it did not start: {said}"));
+            let line = in_time("gpmu to listen", || lines.next())
+                .unwrap_or_else(|| panic!("it did not start: {said}"));
             let after =
                 |start: &str, end: char| Some(line.split_once(start)?.1.split(end).next()?.to_owned());
             server.simulator.extend(after("GPMU_SIM=", ' '));
@@ -130,8 +132,8 @@ impl Server {
 
     pub fn send(&self, request: &[u8]) -> String {
         let (mut stream, mut reply) = (std::net::TcpStream::connect(&self.address).unwrap(), Vec::new());
-        let _ = stream.write_all(request);
-        let _ = stream.read_to_end(&mut reply);
+        let _ = in_time("a request to be taken", || stream.write_all(request));
+        let _ = in_time("a reply", || stream.read_to_end(&mut reply));
         text(&reply)
     }
 
@@ -147,13 +149,13 @@ impl Drop for Server {
             nix::unistd::Pid::from_raw(self.child.id() as i32),
             nix::sys::signal::SIGTERM,
         );
-        let _ = self.child.wait();
+        let _ = self.child.wait_in_time();
     }
 }
 
 /// Runs another program, which must succeed, and returns what it printed.
 pub fn other(program: &str, arguments: &[&str]) -> String {
-    let output = Command::new(program).args(arguments).output().unwrap();
+    let output = Command::new(program).args(arguments).output_in_time().unwrap();
     assert!(output.status.success(), "{program} {arguments:?}: {output:?}");
     text(&output.stdout)
 }
