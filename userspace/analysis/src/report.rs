@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gpmu_metrics::{Library, builtin, gate};
+use gpmu_metrics::{Library, Quality, builtin, gate};
 use gpmu_profile::Profile;
 use serde::Serialize;
 
@@ -184,18 +184,23 @@ fn roofline(evaluator: &Evaluator<'_>, tally: &Tally) -> Option<Roofline> {
 }
 
 /// The metrics that a tally has values for, or whose counts the gate refused; failing that, its counters.
+/// If the gate refused a counter that none of those metrics tells of, the first such counter is added.
 pub fn usual_values(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec<Value> {
     let metrics =
         builtin::DEFAULT.iter().chain(&MORE_METRICS).filter_map(|name| evaluator.metric(tally, name).ok());
     let was_refused =
         |metric: &Value| metric.reason.as_ref().is_some_and(|why| why.contains(gate::SUSPECT_ZERO));
-    let metrics: Vec<Value> =
+    let mut values: Vec<Value> =
         metrics.filter(|metric| metric.value.is_some() || was_refused(metric)).collect();
-    if metrics.is_empty() {
-        evaluator.counters(tally)
-    } else {
-        metrics.into_iter().chain(evaluator.counter(tally, ENERGY)).collect()
+    if values.is_empty() {
+        return evaluator.counters(tally);
     }
+    let is_suspect = |value: &Value| value.status == Quality::Suspect.name();
+    if !values.iter().any(|metric| was_refused(metric) || is_suspect(metric)) {
+        values.extend(evaluator.counters(tally).into_iter().find(is_suspect));
+    }
+    values.extend(evaluator.counter(tally, ENERGY));
+    values
 }
 
 impl Report {

@@ -266,7 +266,7 @@ fn pc_samples_are_read_from_csv_and_json() {
     for input in [case("pcs"), tree.root().into()] {
         let stats = ask(&input, "trace stats @");
         assert_eq!(stats.column("hits"), json!([3, 1]), "{input}");
-        assert_mentions(&ask(&input, "report @").json["findings"][0]["evidence"], "s_wait_loadcnt");
+        assert_mentions(&ask(&input, "report @").json["findings"][0]["title"], "s_wait_loadcnt");
     }
 }
 

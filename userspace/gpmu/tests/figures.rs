@@ -61,7 +61,7 @@ fn a_jump_back_from_a_block_out_of_line_is_no_loop() {
 #[test]
 #[ignore = "needs the corpus"]
 fn engines_are_put_on_one_clock() {
-    let cycles = report(PERFMON)["traces"][0]["summary"]["cycles"].as_u64().unwrap();
+    let cycles = report(PERFMON)["traces"][0]["cycles"].as_u64().unwrap();
     assert!((6_000..=8_300).contains(&cycles), "{cycles}");
 }
 

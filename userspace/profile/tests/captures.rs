@@ -94,7 +94,7 @@ fn waves_and_events_are_amds() {
         // AMD's decoder also lists the waves of engines on which no instruction was traced.
         let mut amds_waves = numbers(&expected.join("waves.csv"));
         let traced: Vec<u64> = amds_waves.iter().filter(|wave| wave[8] > 0).map(|wave| wave[1]).collect();
-        amds_waves.retain(|wave| traced.contains(&wave[1]));
+        amds_waves.retain(|wave| traced.is_empty() || traced.contains(&wave[1]));
         let columns = if name == WAVE_SYNC { 7 } else { 8 };
         assert_eq!(
             sorted(waves.map(|wave| wave[..columns].to_vec())),
@@ -102,7 +102,8 @@ fn waves_and_events_are_amds() {
             "{name}"
         );
         let mut ours = events(trace);
-        let mut theirs = numbers(&expected.join("events.csv.gz"));
+        let mut theirs =
+            if traced.is_empty() { Vec::new() } else { numbers(&expected.join("events.csv.gz")) };
         for event in &mut theirs {
             event[0] = amds_waves.iter().position(|wave| wave[0] == event[0]).unwrap() as u64;
         }

@@ -95,9 +95,21 @@ fn explain(trace: &Trace, resumed: &BTreeSet<Pc>, pc: Pc, ours: Cost, amds: &Exp
     }
 }
 
-/// The innermost place in the source, without its folders.
-fn innermost(source: &str) -> &str {
-    source.split(" -> ").next().unwrap().rsplit('/').next().unwrap()
+/// The places of an inline stack, innermost first and without their folders.
+fn places(source: &str) -> Vec<&str> {
+    source.split(" -> ").map(|place| place.rsplit('/').next().unwrap()).collect()
+}
+
+/// With the code objects, the places come from their DWARF.
+fn check_stacks(name: &str, trace: &Trace, expected: &BTreeMap<Pc, Expected>) {
+    let has_stacks = expected.values().any(|amds| amds.source.contains(" -> "));
+    for line in trace.lines.iter().filter(|line| !line.stack.is_empty()) {
+        let Some(amds) = expected.get(&line.pc).filter(|amds| !amds.source.is_empty()) else { continue };
+        // Some versions of rocprofv3 give only the innermost place.
+        let depth = if has_stacks { usize::MAX } else { 1 };
+        let ours: Vec<String> = line.stack.iter().take(depth).map(ToString::to_string).collect();
+        assert_eq!(places(&ours.join(" -> ")), places(&amds.source), "{name}: {:?}", line.pc);
+    }
 }
 
 #[test]
@@ -135,12 +147,6 @@ fn every_instruction_has_amds_figures_but_for_the_named_conventions() {
             let amds_cycles: u64 = expected.values().map(|amds| cycles(amds.cost)).sum();
             assert_eq!(ours.into_values().map(cycles).sum::<u64>(), amds_cycles, "{name}");
         }
-
-        // With the code objects, the places come from their DWARF.
-        for line in trace.lines.iter().filter(|line| !line.stack.is_empty()) {
-            let Some(amds) = expected.get(&line.pc).filter(|amds| !amds.source.is_empty()) else { continue };
-            let ours = format!("{}:{}", line.stack[0].file, line.stack[0].line);
-            assert_eq!(innermost(&ours), innermost(&amds.source), "{name}: {:?}", line.pc);
-        }
+        check_stacks(name, &trace, &expected);
     }
 }

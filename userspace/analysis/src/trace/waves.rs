@@ -90,9 +90,9 @@ pub fn events(trace: &Trace, selection: &Selection, wave: usize) -> Vec<EventRow
     rows.into_values().collect()
 }
 
-/// Calls `span` with each state of the selected waves.
+/// Calls `span` with each state of the selected waves. The states of a wave without events are not known.
 pub fn each_state(trace: &Trace, selection: &Selection, mut span: impl FnMut(State, std::ops::Range<u64>)) {
-    for (_, wave) in selection.waves(trace) {
+    for (_, wave) in selection.waves(trace).filter(|(_, wave)| !wave.events.is_empty()) {
         // The event before the range says what the wave is doing at its start, and the one after at its end.
         let events = selection.events(wave);
         let events = &wave.events[events.start.saturating_sub(2)..wave.events.len().min(events.end + 1)];

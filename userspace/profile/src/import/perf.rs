@@ -185,7 +185,7 @@ fn key(profile: &mut Profile, line: &Line) -> SeriesKey {
 fn sample(profile: &mut Profile, line: &Line, origin_ns: u64, start_ns: u64) -> Sample {
     let share = (line.percent / 100.0).min(1.0);
     let whole_run_ns = if share > 0.0 { (line.running_ns / share) as u64 } else { 1 };
-    let length_ns = line.time_s.map_or(whole_run_ns, |seconds| (seconds * 1e9) as u64);
+    let length_ns = line.time_s.map_or(whole_run_ns, |seconds| (seconds * 1e9).round() as u64);
     let end_ns = origin_ns.saturating_add(length_ns).min(i64::MAX as u64).max(start_ns);
     // An event that was not enabled in an interval ran for 100% of no time, and has lost nothing.
     let was_disabled =

@@ -73,18 +73,17 @@ fn name_matrix_instructions(object: &gpmu_code::CodeObject, lines: &mut [Line]) 
 fn add_source_stacks(object: &gpmu_code::CodeObject, lines: &mut [Line]) {
     let Some(debug) = dwarf::Debug::of(object) else { return };
     let mut previous = Arc::<[Frame]>::default();
+    let mut previous_function = Arc::<str>::default();
     for line in lines {
-        let mut stack = debug.stack(line.pc.vaddr);
+        let stack = debug.stack(line.pc.vaddr);
         // The compiler gives line 0 to an instruction that serves several lines. As in rocprofv3, it counts
-        // for the line before it.
-        if let (Some(frame), Some(before)) = (stack.first_mut(), previous.first()) {
-            if frame.line == 0 && frame.file == before.file {
-                frame.line = before.line;
-            }
-        }
-        if *previous != *stack {
+        // for the place of the instruction before it.
+        let has_no_line = stack.first().is_some_and(|frame| frame.line == 0);
+        let continues = has_no_line && !previous.is_empty() && line.function == previous_function;
+        if !continues && *previous != *stack {
             previous = stack.into();
         }
+        previous_function = line.function.clone();
         if !previous.is_empty() {
             line.stack = previous.clone();
         }

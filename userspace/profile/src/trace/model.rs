@@ -315,7 +315,8 @@ pub struct Trace {
 
 impl Trace {
     /// A capture can trace instructions on only some of its engines. The others still tell when the waves
-    /// of the chosen SIMD began and ended, and those would count as waves that did nothing.
+    /// of the chosen SIMD began and ended, and those would count as waves that did nothing. A capture with
+    /// no instructions at all keeps its waves, as their lifetimes are all that it has.
     pub(super) fn leave_out_untraced_waves(&mut self) {
         let mut has_instructions = vec![false; self.engines.len()];
         for wave in &self.waves {
@@ -324,8 +325,8 @@ impl Trace {
         let is_traced = |wave: &Wave| has_instructions[usize::from(wave.engine)];
         let untraced: BTreeSet<u32> =
             self.waves.iter().filter(|wave| !is_traced(wave)).map(|wave| self.se(wave)).collect();
-        self.waves.retain(is_traced);
-        if !untraced.is_empty() && !self.waves.is_empty() {
+        if !untraced.is_empty() && has_instructions.contains(&true) {
+            self.waves.retain(is_traced);
             let engines: Vec<String> = untraced.iter().map(u32::to_string).collect();
             self.problems.push(format!(
                 "run {}: instructions were not traced on SE {}, so the waves there count for occupancy \

@@ -101,7 +101,7 @@ fn gaps(all: &Summary, has_code: bool, has_sites: bool) -> Option<String> {
              code.json beside the streams, and code_objects.csv if the streams lack load addresses"
         ),
         Summary { unplaced: 1.., .. } if !has_sites => format!(
-            "none of the {events} events has an address; either the code object that ran is not among the files, \
+            "none of the {events} events has an address; either the code is missing from the code objects given, \
              or the streams lack load addresses (give them in code_objects.csv), or the streams are damaged"
         ),
         Summary { unplaced: 1.., .. } => format!(

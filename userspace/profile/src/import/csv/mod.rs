@@ -78,7 +78,7 @@ fn times(row: &Row<'_>, [start, end]: [usize; 2]) -> Result<[u64; 2], String> {
         (first, _) => {
             let text: String = row.text(if first.is_none() { start } else { end }).chars().take(40).collect();
             Err(format!(
-                "the timestamp {text:?} is no number of nanoseconds; if a spreadsheet rounded it, use the profiler's own file"
+                "the timestamp {text:?} is no whole number, nor a plain fraction; if a spreadsheet changed it, use the profiler's own file"
             ))
         }
     }
