@@ -46,6 +46,8 @@ pub struct Amount {
     mixed_ns: f64,
     longest_poll_ns: u64,
     doubt: Option<u16>,
+    /// Whether a suspect sample added to it. A suspect 0 does no harm beside samples that counted.
+    has_suspect_count: bool,
 }
 
 /// All that was counted for one owner on one GPU.
@@ -108,11 +110,11 @@ impl Tally {
             doubt.map_or("it was not counted all the time".into(), |doubt| doubt.reason.clone())
         });
         let is_short = self.pieces > 0 && self.time_ns / (self.pieces as f64) < amount.longest_poll_ns as f64;
+        let is_suspect = amount.has_suspect_count
+            || (amount.sum() == 0.0 && doubt.is_some_and(|doubt| doubt.quality == Quality::Suspect));
         let verdict = match () {
             () if covered <= 0.0 => Some((Quality::Unavailable, why())),
-            () if amount.sum() == 0.0 && doubt.is_some_and(|doubt| doubt.quality == Quality::Suspect) => {
-                Some((Quality::Suspect, why()))
-            }
+            () if is_suspect => Some((Quality::Suspect, why())),
             () if caveat.is_some() => caveat,
             () if is_short => Some((
                 Quality::Estimated,
@@ -259,6 +261,8 @@ impl Owners<'_> {
             amount.covered_ns += share.ns * sample.counted();
             amount.mixed_ns += if share.mixed { share.ns } else { 0.0 };
             amount.doubt = std::cmp::max_by_key(amount.doubt, sample.doubt, |&doubt| quality(doubt));
+            let is_suspect = quality(sample.doubt).is_some_and(|(is_suspect, _)| is_suspect);
+            amount.has_suspect_count |= is_suspect && sample.value != 0.0;
         }
         let mut polls: Vec<u64> = samples.iter().map(Sample::span_ns).collect();
         let usual_poll_ns =
@@ -270,6 +274,7 @@ impl Owners<'_> {
                 (amount.covered_ns, amount.mixed_ns) =
                     (amount.covered_ns + own.covered_ns, amount.mixed_ns + own.mixed_ns);
                 (amount.doubt, amount.longest_poll_ns) = (amount.doubt.or(own.doubt), usual_poll_ns);
+                amount.has_suspect_count |= own.has_suspect_count;
             });
         }
     }

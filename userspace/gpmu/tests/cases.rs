@@ -78,6 +78,36 @@ fn a_quantity_in_several_rows_is_counted_once() {
 }
 
 #[test]
+fn replays_are_told_from_instances_where_times_are_lost() {
+    let tree = Tree::new();
+    let rows = ["SQ_WAVES,200", "SQ_WAVES,312", "SQ_INSTS_VALU,9", "SQ_WAVES,200", "SQ_WAVES,312"];
+    let rows = rows.map(|row| format!("1,k,5E+12,5E+12,{row}\n")).concat();
+    let header = "Dispatch_Id,Kernel_Name,Start_Timestamp,End_Timestamp,Counter_Name,Counter_Value";
+    tree.write("counter_collection.csv", format!("{header}\n{rows}"));
+    assert_measured(ask(tree.root(), "kernels @ --counters").metric("sq_waves"), 512.0);
+}
+
+#[test]
+fn a_sum_over_perfs_intervals_is_suspect_if_one_is_lost() {
+    let tree = Tree::new();
+    tree.write("perf.txt", read("perf/summary.txt").replace(",136,", ",about 136,"));
+    let answer = ask(tree.root(), "kernels @ --by gpu --counters");
+    assert_eq!(answer.metric("sq_waves")["status"], "suspect");
+    assert_mentions(answer.warnings, "line 3 is left out");
+}
+
+#[test]
+fn a_row_whose_fields_have_shifted_is_no_scope() {
+    let tree = Tree::new();
+    let header = "Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp";
+    let rows = "MARKER_CORE_API,good,1,1,1,5000,6000\nMARKER_CORE_API,a,b,1,1,2,7000,8000\n";
+    tree.write("1_marker_api_trace.csv", format!("{header}\n{rows}"));
+    let answer = ask(tree.root(), "export @ --table scopes");
+    assert_eq!(answer.column("name"), json!(["good"]));
+    assert_mentions(answer.warnings, "row 3 is left out");
+}
+
+#[test]
 fn each_pass_may_have_its_own_kernel_trace() {
     let report = ask(&case("traced-passes"), "report @");
     assert_eq!(report.json["summary"]["dispatches"], 4);

@@ -148,6 +148,10 @@ fn real_workloads_give_their_known_figures() {
     let multiplexed = &ask("field/mi350-vcopy-multiplexed", &["-m", "waves"])[0];
     assert_eq!((multiplexed["calls"].as_u64(), multiplexed["value"].as_f64()), (Some(20), Some(16_384.0)));
 
+    // This MI350 has 16 engines and 64 channels of L2, and so 4 dies, though its sysinfo.csv says 8.
+    let clock = &ask("collections/rocprofiler-compute/vcopy/MI350", &["-m", "elapsed_cycles"])[0];
+    assert!((clock["value"].as_f64().unwrap() - 68_370.7 / 4.0).abs() < 1.0, "{clock}");
+
     let names = "gpu_active_percent,occupancy_percent,valu_busy_percent,salu_busy_percent";
     for row in ask("collections/rocprofiler-compute/vcopy/MI300X_A1", &["-m", names]) {
         assert_eq!(row["status"], "measured", "{row}");

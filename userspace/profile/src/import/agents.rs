@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 
 use gpmu_metrics::Gpu;
-use pmu_core::chip::Target;
+use pmu_core::chip::{Arch, Target};
 
 use crate::Device;
+
+/// Each die of an MI300 or MI350 has so many shader engines.
+const ENGINES_PER_XCC: f64 = 4.0;
 
 /// A GPU's properties as text, by their names in lower case.
 pub(super) type Properties = BTreeMap<String, String>;
@@ -155,11 +158,18 @@ pub(super) fn of_sysinfo(properties: &Properties) -> Agent {
     let bandwidth = get(&["hbm_bw", "hbmbw"]);
     let has_own_share = partitions.is_some() && bandwidth.is_some();
 
+    // rocprofiler-compute looks `num_xcd` up by the model's name, which is wrong for a part with fewer dies.
+    // The number of engines comes from the driver.
+    let engines = get(&["se_per_gpu", "numse"]);
+    let has_xccs = gpu.arch().is_some_and(Arch::has_xccs);
+    let xccs =
+        engines.map(|engines| engines / ENGINES_PER_XCC).filter(|xccs| has_xccs && xccs.fract() == 0.0);
+
     let constants = [
         ("simd_count", simds),
-        ("array_count", get(&["se_per_gpu", "numse"]).map(|engines| engines * arrays_per_engine)),
+        ("array_count", engines.map(|engines| engines * arrays_per_engine)),
         ("max_engine_clk_fcompute", get(&["max_sclk", "sclk"])),
-        ("num_xcc", get(&["num_xcd"])),
+        ("num_xcc", xccs.or(get(&["num_xcd"]))),
         ("device_id", get(&["gpu_chip_id"]).filter(|_| !has_own_share)),
         ("memory_partitions", partitions.filter(|_| !has_own_share)),
         ("peak_memory_gb_per_s", bandwidth),

@@ -127,32 +127,43 @@ fn foreign_event(line: &str) -> Option<String> {
         .map(|fields| fields[2].into())
 }
 
-/// The lines of each run of perf in a file. `--append` adds a run, whose times start again from 0.
-fn runs(profile: &mut Profile, entry: &Entry, text: &str) -> Vec<Vec<Line>> {
+/// One run of perf.
+#[derive(Default)]
+struct Run {
+    lines: Vec<Line>,
+    /// Whether a line of one of our events could not be read.
+    has_lost_lines: bool,
+}
+
+/// The runs of perf in a file. `--append` adds a run, whose times start again from 0.
+fn runs(profile: &mut Profile, entry: &Entry, text: &str) -> Vec<Run> {
     let file = entry.shown.display();
     let mut runs = Vec::new();
-    let mut lines: Vec<Line> = Vec::new();
+    let mut run = Run::default();
     let mut foreign = BTreeSet::new();
     for (number, written) in (1..).zip(text.lines()) {
         let line = parse(written);
-        let last_time_s = lines.iter().rev().take(2).find_map(|line| line.time_s);
+        let last_time_s = run.lines.iter().rev().take(2).find_map(|line| line.time_s);
         let goes_back =
             line.as_ref().and_then(|line| line.time_s).is_some_and(|time_s| Some(time_s) < last_time_s);
-        if !lines.is_empty() && (goes_back || written.starts_with("# started on")) {
-            runs.push(std::mem::take(&mut lines));
+        if !run.lines.is_empty() && (goes_back || written.starts_with("# started on")) {
+            runs.push(std::mem::take(&mut run));
         }
         match line {
-            Some(line) => lines.push(line),
+            Some(line) => run.lines.push(line),
             None if written.starts_with('#') => {}
-            None if written.contains(PMU) => profile.problem(format!(
+            None if written.contains(PMU) => {
+                run.has_lost_lines = true;
+                profile.problem(format!(
                 "{file}, line {number} is left out: it is not as perf stat -x writes it; if its numbers have \
                  commas, run perf with LC_ALL=C"
-            )),
+            ));
+            }
             None => foreign.extend(foreign_event(written).filter(|_| foreign.len() < MOST_NAMED)),
         }
     }
-    runs.push(lines);
-    runs.retain(|lines| !lines.is_empty());
+    runs.push(run);
+    runs.retain(|run| !run.lines.is_empty());
     if !foreign.is_empty() {
         let names: Vec<String> = foreign.into_iter().collect();
         profile.problem(format!(
@@ -205,7 +216,8 @@ fn sample(profile: &mut Profile, line: &Line, origin_ns: u64, start_ns: u64) -> 
     }
 }
 
-fn import_run(profile: &mut Profile, lines: &[Line], origin_ns: u64) {
+fn import_run(profile: &mut Profile, run: &Run, origin_ns: u64) {
+    let lines = &run.lines;
     // With --summary, the lines that have no time are the sums of the others.
     let has_intervals = lines.iter().any(|line| line.time_s.is_some());
     let mut interval = None;
@@ -229,14 +241,19 @@ fn import_run(profile: &mut Profile, lines: &[Line], origin_ns: u64) {
         key.pass = *passes.entry((key.name.clone(), repeat)).or_insert(next);
         let series = profile.add_series(&key);
         let start_ns = profile.series[series].samples.last().map_or(0, |last| last.end_ns).max(origin_ns);
-        let sample = sample(profile, line, origin_ns, start_ns);
+        let mut sample = sample(profile, line, origin_ns, start_ns);
+        let was_counted = line.value.is_some() || sample.doubt.is_none();
+        if has_intervals && run.has_lost_lines && was_counted {
+            let reason = "lines of perf's output could not be read, so intervals may be missing".into();
+            sample.doubt = Some(profile.add_doubt(Doubt { quality: Quality::Suspect, reason }));
+        }
         profile.series[series].samples.push(sample);
     }
 }
 
 pub(super) fn import(profile: &mut Profile, entry: &Entry) -> Result<(), String> {
     let text = gpmu_text::decode(&entry.map()?);
-    for lines in runs(profile, entry, &text) {
+    for run in runs(profile, entry, &text) {
         let ends = profile.series.iter().filter_map(|series| series.samples.last()).map(|last| last.end_ns);
         let origin_ns = ends.max().unwrap_or(0);
         if origin_ns > 0 {
@@ -245,7 +262,7 @@ pub(super) fn import(profile: &mut Profile, entry: &Entry) -> Result<(), String>
                 entry.shown.display()
             ));
         }
-        import_run(profile, &lines, origin_ns);
+        import_run(profile, &run, origin_ns);
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::reader::Reader;
 use super::row::Row;
@@ -193,9 +193,7 @@ impl Columns {
     }
 
     fn row(&self, seen: &mut Seen, row: &Row<'_>, block: &mut Block) -> Result<(), String> {
-        if row.width() < self.width || (self.width..row.width()).any(|column| !row.bytes(column).is_empty()) {
-            return Err(format!("it has {} fields, and the header {}", row.width(), self.width));
-        }
+        row.check_width(self.width)?;
         if row.bytes(0).eq_ignore_ascii_case(b"total") && self.name != 0 {
             return Err("it is a spreadsheet's total".into());
         }
@@ -289,6 +287,8 @@ struct Taker<'a> {
     long: HashMap<Name, u32>,
     /// The index of each dispatch that has a row for each counter, by its launch, number and start.
     counted: HashMap<(u32, u32, u64), usize>,
+    /// The index and the column of each reading of a dispatch that has no start.
+    untimed: HashSet<(usize, u32)>,
 }
 
 impl Taker<'_> {
@@ -339,7 +339,12 @@ impl Taker<'_> {
                     let written = part.profile.names.get(name).to_owned();
                     part.column(&written)
                 });
-                part.readings[index].push(Reading { column, value });
+                // Without times, only the order of rows tells a counter's instances from its repeat in a
+                // later pass: the instances follow each other.
+                let follows_itself = part.readings[index].last().is_some_and(|last| last.column == column);
+                if dispatch.start_ns != 0 || self.untimed.insert((index, column)) || follows_itself {
+                    part.readings[index].push(Reading { column, value });
+                }
             }
         }
     }
@@ -356,8 +361,15 @@ pub(super) fn import(part: &mut Part, entry: &Entry, mut reader: Reader) -> Resu
     part.has_only_static_lds =
         reader.column(&["lds_block_size"]).is_some() && reader.column(&["guid"]).is_none();
     let wide = names.iter().map(|name| part.column(name)).collect();
-    let mut taker =
-        Taker { part, entry, columns: &columns, wide, long: HashMap::default(), counted: HashMap::default() };
+    let mut taker = Taker {
+        part,
+        entry,
+        columns: &columns,
+        wide,
+        long: HashMap::default(),
+        counted: HashMap::default(),
+        untimed: HashSet::default(),
+    };
     reader.read(
         |seen, row| columns.block(seen, row),
         |seen, block, first_row| taker.take(seen, block, first_row),

@@ -119,7 +119,8 @@ fn import_events(part: &mut Part, entry: &Entry, mut reader: Reader, table: Tabl
     let bytes = at(&["bytes", "size"]);
     let [domain, function, direction] = ["domain", "function", "direction"].map(|name| at(&[name]));
     let ids = ["process_id", "thread_id", "correlation_id"].map(|name| at(&[name]));
-    reader.for_each(|row, number| match times(row, span) {
+    let width = reader.header.len();
+    reader.for_each(|row, number| match row.check_width(width).and_then(|()| times(row, span)) {
         Err(why) => part.profile.problem(left_out(entry, number, &why)),
         Ok([start, end]) if start > end || end > i64::MAX as u64 => {
             part.profile.problem(left_out(entry, number, &format!("it runs from {start} to {end}")));

@@ -169,6 +169,15 @@ impl<'a> Row<'a> {
         }
     }
 
+    /// Fails if it does not have a field for each of so many columns, as its fields may then have shifted.
+    #[inline(always)]
+    pub(super) fn check_width(&self, width: usize) -> Result<(), String> {
+        if self.width() < width || (width..self.width()).any(|column| !self.bytes(column).is_empty()) {
+            return Err(format!("it has {} fields, and the header {width}", self.width()));
+        }
+        Ok(())
+    }
+
     /// Where the next row starts.
     pub(super) fn end(&self) -> usize {
         self.at

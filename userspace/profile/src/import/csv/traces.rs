@@ -73,17 +73,17 @@ pub(crate) fn loads(entry: &Entry, problem: &mut dyn FnMut(String)) -> Result<Ve
 pub(crate) fn samples(entry: &Entry, problem: &mut dyn FnMut(String)) -> Result<Listing, String> {
     let reader = Reader::open(&entry.path)?;
     let width = reader.header.len();
-    let [text, comment, issued, reason] =
-        ["instruction", "instruction_comment", "wave_issued_instruction", "stall_reason"]
+    let [time, text, comment, issued, reason] =
+        ["sample_timestamp", "instruction", "instruction_comment", "wave_issued_instruction", "stall_reason"]
             .map(|name| reader.column(&[name]).unwrap_or(usize::MAX));
     let mut sampled = Sampled::default();
     reader.for_each(|row, number| {
-        if row.width() < width {
-            problem(left_out(
-                entry,
-                number,
-                &format!("it has {} fields, and the header {width}", row.width()),
-            ));
+        if let Err(why) = row.check_width(width) {
+            problem(left_out(entry, number, &why));
+            return;
+        }
+        if row.real(time).is_err() && row.timestamp(time).is_none() {
+            problem(left_out(entry, number, "its Sample_Timestamp is no number"));
             return;
         }
         let reason = row.text(reason);
