@@ -248,16 +248,18 @@ pub fn open(path: &Path) -> Result<Profile, Error> {
             return Err(Error::new(path, why));
         }
         if files.is_empty() {
-            let named: String =
-                name_unread(&unread, root).iter().map(|warning| format!("\n{warning}")).collect();
-            return Err(Error::new(path, format!("it has no file that can be read; {KNOWN}{named}")));
+            let mut lines = vec![format!("it has no file that can be read; {KNOWN}")];
+            lines.extend(name_unread(&unread, root));
+            return Err(Error::new(path, lines.join("\n")));
         }
         if let Some(problem) = profile.problems.first() {
             return Err(Error::new(path, format!("nothing could be read: {problem}")));
         }
     }
-    for warning in only_calls.into_iter().filter(|_| profile.dispatches.is_empty()).collect::<Vec<_>>() {
-        profile.problem(warning);
+    if profile.dispatches.is_empty() {
+        for warning in only_calls {
+            profile.problem(warning);
+        }
     }
     // These come first, so that the limit on problems cannot hide them.
     profile.problems.splice(..0, name_unread(&unread, root));

@@ -112,10 +112,8 @@ fn candidates(earlier: &[Execution], outlines: &[Outline], replay: &Execution, o
         let is_other_process = replay.writer != earlier[index].writer && replay.host == earlier[index].host;
         let is_supplement = replay.source == Source::Supplement;
         let is_misplaced = is_supplement && replay.writer.folder != earlier[index].writer.folder;
-        !other.gpus.is_empty()
-            && other.signature != own.signature
-            && !(overlaps && is_other_process)
-            && !is_misplaced
+        let ran_beside = overlaps && is_other_process;
+        !(other.gpus.is_empty() || other.signature == own.signature || ran_beside || is_misplaced)
     };
     let mut candidates: Vec<usize> = (0..earlier.len()).filter(may_be_repeated).collect();
     // A process that wrote both a kernel trace and counters without times is its own best match.
