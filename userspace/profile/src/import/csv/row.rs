@@ -72,14 +72,13 @@ impl Marks<'_> {
             let before = *self;
             let at = self.next();
             match self.block[at..] {
+                [b'"', next, ..] if next == self.separator => return at,
                 [b'"', b'"', ..] => _ = self.next(),
                 [b'"', ..] if self.is_field_end(at + 1) => return at,
                 [b'\n', ..] => {
-                    if let Some(end) = self.closing_quote_on_later_line(at) {
-                        return end;
-                    }
-                    *self = before;
-                    return at;
+                    let (end, marks) = self.closing_quote_on_later_line(at).unwrap_or((at, before));
+                    *self = marks;
+                    return end;
                 }
                 [] => return at,
                 _ => {}
@@ -87,14 +86,15 @@ impl Marks<'_> {
         }
     }
 
+    /// That quote, and the marks after it. It takes a copy, so that the caller's can stay in registers.
     #[cold]
-    fn closing_quote_on_later_line(&mut self, line_end: usize) -> Option<usize> {
+    fn closing_quote_on_later_line(mut self, line_end: usize) -> Option<(usize, Self)> {
         loop {
             let at = self.next();
             match self.block[at..] {
                 _ if at - line_end > MAX_FIELD_OF_LINES => return None,
                 [b'"', b'"', ..] => _ = self.next(),
-                [b'"', ..] => return self.is_field_end(at + 1).then_some(at),
+                [b'"', ..] => return self.is_field_end(at + 1).then_some((at, self)),
                 [] => return None,
                 _ => {}
             }

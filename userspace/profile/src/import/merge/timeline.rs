@@ -154,6 +154,21 @@ pub(super) fn align(executions: &mut [Execution], whole: &mut Profile) {
     }
 }
 
+/// For each launch of an execution, whether a dispatch still has it.
+fn used_launches(execution: &Execution) -> Vec<bool> {
+    let mut is_used = vec![false; execution.events.launches.len()];
+    let mut unused = is_used.len();
+    for dispatch in &execution.events.dispatches {
+        let is_used = &mut is_used[dispatch.launch as usize];
+        unused -= usize::from(!*is_used);
+        *is_used = true;
+        if unused == 0 {
+            break;
+        }
+    }
+    is_used
+}
+
 /// Moves the events and counts of all executions into the profile.
 pub(super) fn publish(
     executions: Vec<Execution>,
@@ -161,13 +176,6 @@ pub(super) fn publish(
     columns: &Columns,
     whole: &mut Profile,
 ) {
-    let used_launches = |execution: &Execution| {
-        let mut is_used = vec![false; execution.events.launches.len()];
-        for dispatch in &execution.events.dispatches {
-            is_used[dispatch.launch as usize] = true;
-        }
-        is_used
-    };
     let is_used: Vec<Vec<bool>> = executions.iter().map(used_launches).collect();
     let mut used_gpus = BTreeSet::new();
     for (execution, is_used) in executions.iter().zip(&is_used) {
@@ -182,8 +190,11 @@ pub(super) fn publish(
         for (index, launch) in events.launches.iter().enumerate().filter(|(index, _)| is_used[*index]) {
             launches[index] = whole.add_launch(Launch { gpu: gpus[usize::from(launch.gpu)], ..*launch });
         }
-        for dispatch in &mut events.dispatches {
-            dispatch.launch = launches[dispatch.launch as usize];
+        let are_renumbered = (0..).zip(&launches).any(|(old, &new)| old != new);
+        if are_renumbered {
+            for dispatch in &mut events.dispatches {
+                dispatch.launch = launches[dispatch.launch as usize];
+            }
         }
         let first = whole.dispatches.len();
         if !events.launched_ns.is_empty() {
