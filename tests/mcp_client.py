@@ -60,7 +60,8 @@ async def main():
         while not any(name.endswith(".rgp") for name in os.listdir(start["path"])):
             await asyncio.sleep(0.02)
         assert (await call(session, "profile_stop"))["captures"] == 1 and not os.path.exists(f"/proc/{pid}")
-        assert (await call(session, "summary", path=start["path"]))["trace"]["traced_waves"] == 32
+        # Instructions were traced on two of the four engines, which have 16 of the 32 waves.
+        assert (await call(session, "summary", path=start["path"]))["trace"]["traced_waves"] == 16
     assert used == tools
     print(len(tools), "tools")
 

@@ -17,8 +17,8 @@ case $* in *' view '* | *' serve'* | *--ring* | *'-I 500') ;; *) exec "$REAL" "$
 while caught=$(awk '/^SigCgt/ { print $2 }' /proc/$!/status) && [ $((0x$caught & 65536)) = 0 ]; do sleep 0.1; done
 sleep 1; kill -TERM $!; wait $!"#;
 
-/// What is said of the commands that cannot run here. Other tests give them a terminal or a kernel.
-const NEEDS: [(&str, &str); 2] = [("gpmu top", "terminal"), ("gpmu doctor", "module")];
+/// What is said of the commands that cannot run here. Other tests give them a terminal.
+const NEEDS: [(&str, &str); 1] = [("gpmu top", "terminal")];
 
 fn pages() -> Vec<(PathBuf, String)> {
     let files = checkout("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
