@@ -57,9 +57,9 @@ install-gpmu:
 	@test -f '$(GPMU)' || { echo "gpmu is not built; run 'make' first." >&2; exit 1; }
 	install -D '$(GPMU)' '$(DESTDIR)$(PREFIX)/bin/gpmu'
 	install -D -m 644 '$(CARGO_TARGET_DIR)/release/libgpmu_scope.so' '$(word 1,$(SCOPE))'
-	install -D -m 644 userspace/scope/include/gpmu_scope.h '$(word 2,$(SCOPE))'
-	install -D -m 644 userspace/scope/gpmu-scope.pc '$(word 3,$(SCOPE))'
-	install -D -m 644 userspace/scope/gpmu-config.cmake '$(word 4,$(SCOPE))'
+	install -D -m 644 userspace/capture/scope/include/gpmu_scope.h '$(word 2,$(SCOPE))'
+	install -D -m 644 userspace/capture/scope/gpmu-scope.pc '$(word 3,$(SCOPE))'
+	install -D -m 644 userspace/capture/scope/gpmu-config.cmake '$(word 4,$(SCOPE))'
 	umask 022 && mkdir -p $(dir $(COMPLETIONS)) && '$(GPMU)' man '$(MANUAL)' && \
 		'$(GPMU)' completions bash >'$(word 1,$(COMPLETIONS))' && \
 		'$(GPMU)' completions zsh >'$(word 2,$(COMPLETIONS))' && \

@@ -10,6 +10,6 @@ export default [
       "no-restricted-properties": ["error", { property: "innerHTML" }],
     },
   },
-  { files: ["userspace/viewer/web/**"], languageOptions: { globals: globals.browser } },
+  { files: ["userspace/frontends/viewer/web/**"], languageOptions: { globals: globals.browser } },
   { files: ["tests/browser/**"], languageOptions: { globals: { ...globals.browser, ...globals.node } } },
 ];

@@ -114,7 +114,7 @@ fn a_range_inside_a_wait_has_its_cycles_only_if_it_is_clipped() {
 #[ignore = "needs clang-22"]
 fn code_for_a_generic_target_runs_on_the_chips_of_its_family() {
     let tree = common::Tree::new();
-    let source = common::checkout("userspace/gpmu/tests/data/kernels.hip");
+    let source = common::checkout("userspace/frontends/gpmu/tests/data/kernels.hip");
     let waves = |target: &str| {
         let file = tree.at(target);
         let flags = "-x hip -nogpulib -nogpuinc -O2 --cuda-device-only -mcode-object-version=6";

@@ -330,7 +330,7 @@ print(slices[:2], values > 100)";
     const DUCKDB: &str = "import sys, duckdb
 print(duckdb.execute('select name, count(*), sum(duration_ns), count(pid) from read_parquet(?) group by 1 order by 3 desc limit 1', [sys.argv[1] + 'dispatches.parquet']).fetchall(),
   duckdb.execute('select sum(value) from read_parquet(?) where name = ?', [sys.argv[1] + 'samples.parquet', 'sq_waves']).fetchall())";
-    let (tree, fixture) = (Tree::new(), common::checkout("userspace/gpmu/tests/data/version-1.gpmu"));
+    let (tree, fixture) = (Tree::new(), common::checkout("userspace/frontends/gpmu/tests/data/version-1.gpmu"));
     tree.write("a.csv", TRACE);
     let export = |input: &str, output: &str, format| {
         Some(tree.at("") + output)

@@ -43,7 +43,7 @@ fn every_gpmu_command_works_as_it_is_written() {
             capture.display()
         ),
     );
-    let (files, source) = (given.at("files"), checkout("userspace/gpmu/tests/data/kernels.hip"));
+    let (files, source) = (given.at("files"), checkout("userspace/frontends/gpmu/tests/data/kernels.hip"));
     let flags = "-x hip -nogpulib -nogpuinc -O2 --cuda-device-only --offload-arch=gfx942";
     other("clang-22", &words(&format!("{flags} {} -o {files}/hip-program", source.display())));
     let mut made = vec![format!("--sim gfx1201 record -o {files}/INPUT -- gpmu sim app")];

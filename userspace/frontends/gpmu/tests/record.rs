@@ -110,7 +110,7 @@ fn a_kill_at_any_moment_leaves_a_file_that_opens_and_no_child() {
 
 #[test]
 fn version_1_opens_whole_and_a_newer_one_is_refused() {
-    let (tree, fixture) = (Tree::new(), common::checkout("userspace/gpmu/tests/data/version-1.gpmu"));
+    let (tree, fixture) = (Tree::new(), common::checkout("userspace/frontends/gpmu/tests/data/version-1.gpmu"));
     let (old, copy) = (report(fixture.to_str().unwrap()), tree.at("copy.gpmu"));
     assert_eq!(
         json!([
@@ -210,7 +210,7 @@ fn what_is_not_available_is_said_with_what_was_done_instead() {
 #[test]
 #[ignore = "needs clang-22"]
 fn compiled_kernels_have_clangs_occupancy_and_are_found_in_programs() {
-    let (tree, source) = (Tree::new(), common::checkout("userspace/gpmu/tests/data/kernels.hip"));
+    let (tree, source) = (Tree::new(), common::checkout("userspace/frontends/gpmu/tests/data/kernels.hip"));
     let clang = |options: &str| {
         common::other(
             "clang-22",

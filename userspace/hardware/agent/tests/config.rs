@@ -10,7 +10,7 @@ fn load(bytes: &[u8]) -> Result<Config, String> {
 
 #[test]
 fn the_shipped_file_states_the_defaults() {
-    let shipped = include_str!("../../../packaging/agent.toml");
+    let shipped = include_str!("../../../../packaging/agent.toml");
     let settings: Vec<&str> = shipped
         .lines()
         .filter_map(|line| line.strip_prefix('#'))

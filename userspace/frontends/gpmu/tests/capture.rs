@@ -195,7 +195,7 @@ fn the_official_mcp_client_drives_every_tool() {
         tree.script("radv", RADV),
     );
     let [recording, capture] =
-        [common::checkout("userspace/gpmu/tests/data/version-1.gpmu"), corpus.path(CAPTURE)]
+        [common::checkout("userspace/frontends/gpmu/tests/data/version-1.gpmu"), corpus.path(CAPTURE)]
             .map(|path| path.display().to_string());
     assert!(run(&["trace", "sample", &tree.at("sample")]).status.success());
     let said = common::python(&client, &[GPMU, tree.root(), &recording, &radv, &capture]);
