@@ -10,6 +10,12 @@ export default [
       "no-restricted-properties": ["error", { property: "innerHTML" }],
     },
   },
-  { files: ["userspace/frontends/viewer/web/**"], languageOptions: { globals: globals.browser } },
-  { files: ["tests/browser/**"], languageOptions: { globals: { ...globals.browser, ...globals.node } } },
+  {
+    files: ["userspace/frontends/viewer/web/**"],
+    languageOptions: { globals: globals.browser },
+  },
+  {
+    files: ["tests/browser/**"],
+    languageOptions: { globals: { ...globals.browser, ...globals.node } },
+  },
 ];

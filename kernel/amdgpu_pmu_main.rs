@@ -70,6 +70,8 @@ impl kernel::Module for AmdgpuPmu {
             cpu: number(module_parameters::cpu.value()),
             debug: number(module_parameters::debug.value()) != 0,
         };
-        Ok(Self { _driver: driver::Loaded::new(module, settings)? })
+        Ok(Self {
+            _driver: driver::Loaded::new(module, settings)?,
+        })
     }
 }

@@ -10,7 +10,10 @@ use crate::pmu_core::{event::Event, format, protocol::Device};
 pub(super) fn groups(device: &Device) -> Result<KVec<Group>> {
     let mut events = Group::new(c"events");
     for (name, event) in Event::names(device.topology.arch()) {
-        events.add(name, format_args!("{}={:#x}", format::EVENT.name, event.config))?;
+        events.add(
+            name,
+            format_args!("{}={:#x}", format::EVENT.name, event.config),
+        )?;
         if device.simulated {
             // perf prints the unit beside every count.
             events.add(format_args!("{name}.unit"), "simulated")?;
@@ -28,6 +31,8 @@ pub(super) fn groups(device: &Device) -> Result<KVec<Group>> {
     caps.add("simulated", u8::from(device.simulated))?;
 
     let mut groups = KVec::new();
-    [events, terms, caps].into_iter().try_for_each(|group| groups.push(group, GFP_KERNEL))?;
+    [events, terms, caps]
+        .into_iter()
+        .try_for_each(|group| groups.push(group, GFP_KERNEL))?;
     Ok(groups)
 }

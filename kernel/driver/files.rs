@@ -5,7 +5,9 @@
 use kernel::prelude::*;
 
 use super::registry::Registry;
-use crate::pmu_core::protocol::{EXCHANGE, MAX_MESSAGE, MAX_REPLY, Message, Sink, SliceSink, VERSION};
+use crate::pmu_core::protocol::{
+    EXCHANGE, MAX_MESSAGE, MAX_REPLY, Message, Sink, SliceSink, VERSION,
+};
 use crate::sys::proc::{FileId, Handler};
 use crate::sys::{read_user, require_perfmon, write_user};
 
@@ -25,7 +27,10 @@ fn exchange(
     let mut header = [0; 4];
     read_user(argument as u64, &mut header)?;
     let [message_address, length, reply_address, room] = header;
-    let length = usize::try_from(length).ok().filter(|&length| length <= limit).ok_or(E2BIG)?;
+    let length = usize::try_from(length)
+        .ok()
+        .filter(|&length| length <= limit)
+        .ok_or(E2BIG)?;
     let mut message = KVVec::from_elem(0, length, GFP_KERNEL)?;
     read_user(message_address, &mut message)?;
 
@@ -68,9 +73,10 @@ impl Handler<Registry> for Agent {
                 Message::Attach(device) => reply.all([registry.attach(device)? as u64]),
                 Message::Ready => registry.set_ready(),
                 Message::Log(text) => log!(pr_info, "perf agent: {text}"),
-                Message::Wait { seen, deadline_ns } => {
-                    registry.gpu(gpu)?.wait_for_work(seen, deadline_ns)?.encode(reply)
-                }
+                Message::Wait { seen, deadline_ns } => registry
+                    .gpu(gpu)?
+                    .wait_for_work(seen, deadline_ns)?
+                    .encode(reply),
                 Message::Update(update) => registry.gpu(gpu)?.receive(update)?,
                 Message::Status | Message::Flush => return Err(EINVAL),
             }
@@ -96,7 +102,10 @@ impl Handler<Registry> for Control {
                 Ok((gpu, Message::Status)) => registry.gpu(gpu)?.status().encode(reply),
                 Ok((gpu, Message::Flush)) => {
                     require_perfmon()?;
-                    reply.all([registry.gpu(gpu)?.flush()?.map_or_else(|cause| cause as u64, |()| 0)]);
+                    reply.all([registry
+                        .gpu(gpu)?
+                        .flush()?
+                        .map_or_else(|cause| cause as u64, |()| 0)]);
                 }
                 _ => return Err(EINVAL),
             }

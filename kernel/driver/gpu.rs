@@ -57,7 +57,10 @@ fn progress(Total { count, lost_ns }: Total) -> Progress {
 }
 
 fn encoding(request: &perf::Request) -> Encoding {
-    Encoding { config: request.config, config1: request.config1 }
+    Encoding {
+        config: request.config,
+        config1: request.config1,
+    }
 }
 
 impl Gpu {
@@ -83,7 +86,11 @@ impl Gpu {
         if self.ledger.with(|ledger| ledger.attach(device)) {
             return Ok(());
         }
-        log!(pr_warn, "{} was partitioned anew; close its perf events and restart the agent", self.name);
+        log!(
+            pr_warn,
+            "{} was partitioned anew; close its perf events and restart the agent",
+            self.name
+        );
         Err(EBUSY)
     }
 
@@ -101,7 +108,8 @@ impl Gpu {
     /// Sleeps until there is something that the agent has not `seen`, or until its next poll.
     pub(super) fn wait_for_work(&self, seen: Seen, deadline_ns: u64) -> Result<Work> {
         let dismissed = || self.dismissed.load(Ordering::SeqCst);
-        let ready = || (dismissed() || self.ledger.with(|ledger| ledger.asked()) != seen).then_some(());
+        let ready =
+            || (dismissed() || self.ledger.with(|ledger| ledger.asked()) != seen).then_some(());
         self.work.wait(Until::AnySignal, deadline_ns, ready)?;
         if dismissed() {
             return Err(ENODEV);
@@ -111,7 +119,13 @@ impl Gpu {
 
     pub(super) fn receive(&self, update: Update<'_>) -> Result {
         if let (true, Update::Started { seen, counters, .. }) = (self.debug, &update) {
-            log!(pr_info, "{}: plan {} is running, with {} counters", self.name, seen.plan, counters.0.len());
+            log!(
+                pr_info,
+                "{}: plan {} is running, with {} counters",
+                self.name,
+                seen.plan,
+                counters.0.len()
+            );
         }
         let result = self.ledger.with(|ledger| ledger.receive(update, now_ns()));
         self.news.raise();
@@ -119,7 +133,11 @@ impl Gpu {
             Ok(None) => {}
             Ok(Some(cause)) => log!(pr_warn, "perf is losing counts on {}: {cause}", self.name),
             Err(malformed) => {
-                log!(pr_err, "perf is losing counts on {}: the agent sent a {malformed}", self.name)
+                log!(
+                    pr_err,
+                    "perf is losing counts on {}: the agent sent a {malformed}",
+                    self.name
+                )
             }
         }
         result.map(|_| ()).map_err(|_| EINVAL)
@@ -164,7 +182,10 @@ impl Gpu {
 
     fn enter(&self, request: ledger::Request) -> Result<(EventId, Ticket)> {
         loop {
-            match self.ledger.with(|ledger| ledger.wanted_rows().ok_or_else(|| ledger.open(request))) {
+            match self
+                .ledger
+                .with(|ledger| ledger.wanted_rows().ok_or_else(|| ledger.open(request)))
+            {
                 Err(opened) => return opened.map_err(|refusal| self.refuse(refusal)),
                 Ok(rows) => {
                     let table = Table(KVVec::from_elem(None, rows, GFP_KERNEL)?);
@@ -188,12 +209,23 @@ impl perf::Driver for Gpu {
 
     fn open(&self, request: &perf::Request, after: Option<&EventId>) -> Result<EventId> {
         let encoding = encoding(request);
-        let (id, ticket) =
-            self.enter(ledger::Request { encoding, pinned: request.pinned, after: after.copied() })?;
-        let ready = self.wait_for(ticket).and_then(|ready| ready.map_err(|cause| self.cannot_count(cause)));
+        let (id, ticket) = self.enter(ledger::Request {
+            encoding,
+            pinned: request.pinned,
+            after: after.copied(),
+        })?;
+        let ready = self
+            .wait_for(ticket)
+            .and_then(|ready| ready.map_err(|cause| self.cannot_count(cause)));
         ready.inspect_err(|_| self.close(&id))?;
         if self.debug {
-            log!(pr_info, "{}: perf opened {}, config1={:#x}", self.name, Name(encoding), encoding.config1);
+            log!(
+                pr_info,
+                "{}: perf opened {}, config1={:#x}",
+                self.name,
+                Name(encoding),
+                encoding.config1
+            );
         }
         Ok(id)
     }
@@ -224,15 +256,20 @@ impl perf::Driver for Gpu {
     }
 
     fn add(&self, &id: &EventId) -> Option<Progress> {
-        self.ledger.with(|ledger| ledger.add(id, now_ns())).map(progress)
+        self.ledger
+            .with(|ledger| ledger.add(id, now_ns()))
+            .map(progress)
     }
 
     fn remove(&self, &id: &EventId, moving: bool) -> Progress {
         // A moving event keeps counting, unless others are waiting for its slot.
-        progress(self.ledger.with(|ledger| match moving && !ledger.is_crowded() {
-            true => ledger.read(id, now_ns()),
-            false => ledger.remove(id, now_ns()),
-        }))
+        progress(
+            self.ledger
+                .with(|ledger| match moving && !ledger.is_crowded() {
+                    true => ledger.read(id, now_ns()),
+                    false => ledger.remove(id, now_ns()),
+                }),
+        )
     }
 
     fn read(&self, &id: &EventId) -> Progress {

@@ -61,19 +61,28 @@ impl Loaded {
         }
         let registry = Registry::new(module, settings)?;
         let path = CString::try_from_fmt(format_args!("{}", protocol::DIRECTORY))?;
-        let loaded = Self { _files: Directory::new(&path, registry.clone())?, registry };
+        let loaded = Self {
+            _files: Directory::new(&path, registry.clone())?,
+            registry,
+        };
         loaded._files.add::<files::Control>()?;
         loaded._files.add::<files::Agent>()?;
 
         if !settings.start_agent {
-            log!(pr_info, "perf can count nothing until an agent connects; run 'gpmu agent'");
+            log!(
+                pr_info,
+                "perf can count nothing until an agent connects; run 'gpmu agent'"
+            );
         } else if let Err(error) = sys::spawn(LAUNCHER) {
             let (path, errno) = (LAUNCHER.to_str()?, error.to_errno());
             log!(
                 pr_warn,
                 "perf can count nothing: {path} did not start (error {errno}); run 'make install', or 'gpmu agent'"
             );
-        } else if !loaded.registry.wait_for_agent(u64::from(settings.load_wait_ms) * NS_PER_MS)? {
+        } else if !loaded
+            .registry
+            .wait_for_agent(u64::from(settings.load_wait_ms) * NS_PER_MS)?
+        {
             let waited = settings.load_wait_ms;
             log!(
                 pr_warn,

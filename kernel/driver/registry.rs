@@ -60,12 +60,19 @@ impl Registry {
     }
 
     pub(super) fn gpu(&self, index: u64) -> Result<Arc<Gpu>> {
-        self.gpus.lock().get(usize::try_from(index)?).cloned().ok_or(ENOENT)
+        self.gpus
+            .lock()
+            .get(usize::try_from(index)?)
+            .cloned()
+            .ok_or(ENOENT)
     }
 
     /// Makes `file` the agent, unless there is one.
     pub(super) fn connect(&self, file: FileId) -> Result {
-        self.agent.compare_exchange(NO_AGENT, file.0, SeqCst, SeqCst).map(|_| ()).map_err(|_| EBUSY)
+        self.agent
+            .compare_exchange(NO_AGENT, file.0, SeqCst, SeqCst)
+            .map(|_| ())
+            .map_err(|_| EBUSY)
     }
 
     pub(super) fn is_agent(&self, file: FileId) -> bool {
@@ -79,7 +86,10 @@ impl Registry {
         let gpus = self.gpus.lock();
         gpus.iter().for_each(|gpu| gpu.detach());
         if !gpus.is_empty() && !self.dismissed.load(SeqCst) {
-            log!(pr_warn, "the agent has gone; perf counts nothing until it is back");
+            log!(
+                pr_warn,
+                "the agent has gone; perf counts nothing until it is back"
+            );
         }
         self.agent.store(NO_AGENT, SeqCst);
     }
@@ -87,7 +97,11 @@ impl Registry {
     /// Gives a GPU its PMU, or the one that it had. Returns its index.
     pub(super) fn attach(&self, device: Device) -> Result<usize> {
         let mut pmus = self.pmus.lock();
-        let known = self.gpus.lock().iter().position(|gpu| gpu.status().device.is_same_gpu(&device));
+        let known = self
+            .gpus
+            .lock()
+            .iter()
+            .position(|gpu| gpu.status().device.is_same_gpu(&device));
         let name = PmuName(known.unwrap_or(pmus.len()));
         if known.is_some() {
             self.gpu(name.0 as u64)?.attach(device)?;
@@ -98,8 +112,12 @@ impl Registry {
             pmus.reserve(1, GFP_KERNEL)?;
             self.gpus.lock().reserve(1, GFP_KERNEL)?;
             let gpu = Gpu::new(name, device, &self.settings)?;
-            let pmu =
-                Registration::new(name, gpu.clone(), attributes::groups(&device)?, self.options.clone())?;
+            let pmu = Registration::new(
+                name,
+                gpu.clone(),
+                attributes::groups(&device)?,
+                self.options.clone(),
+            )?;
             pmus.push(pmu, GFP_KERNEL)?;
             let mut gpus = self.gpus.lock();
             if self.dismissed.load(SeqCst) {
@@ -107,7 +125,10 @@ impl Registry {
             }
             gpus.push(gpu, GFP_KERNEL)?;
         }
-        let (topology, kind) = (device.topology, if device.simulated { "simulated " } else { "" });
+        let (topology, kind) = (
+            device.topology,
+            if device.simulated { "simulated " } else { "" },
+        );
         pr_info!(
             "{}\n",
             format_args!(
@@ -134,7 +155,10 @@ impl Registry {
     /// Returns whether an agent reported its GPUs in time.
     pub(super) fn wait_for_agent(&self, timeout_ns: u64) -> Result<bool> {
         let ready = || self.ready.load(SeqCst).then_some(());
-        Ok(self.readiness.wait(Until::FatalSignal, now_ns() + timeout_ns, ready)?.is_some())
+        Ok(self
+            .readiness
+            .wait(Until::FatalSignal, now_ns() + timeout_ns, ready)?
+            .is_some())
     }
 
     /// Ends the agent's waits, now and from now on.

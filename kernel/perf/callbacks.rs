@@ -73,8 +73,14 @@ impl<D: Driver> Callbacks<D> {
             pmu.driver.refused(Unsupported::FixedPeriod);
             return Err(EINVAL);
         }
-        let interval_ns = NS_PER_SECOND.checked_div(asked.sample_frequency).unwrap_or(0).max(pmu.sample_ns);
-        Ok(Some(Sampling { period: asked.sample_period, interval_ns }))
+        let interval_ns = NS_PER_SECOND
+            .checked_div(asked.sample_frequency)
+            .unwrap_or(0)
+            .max(pmu.sample_ns);
+        Ok(Some(Sampling {
+            period: asked.sample_period,
+            interval_ns,
+        }))
     }
 
     /// # Safety
@@ -107,16 +113,25 @@ impl<D: Driver> Callbacks<D> {
         let sampling = Self::sampling(pmu, &asked)?;
         // SAFETY: `destroy` frees the state before perf frees the event.
         let mut state = KBox::new(unsafe { State::new(event, sampling) }, GFP_KERNEL)?;
-        let request = Request { config: asked.config, config1: asked.config1, pinned: asked.pinned };
+        let request = Request {
+            config: asked.config,
+            config1: asked.config1,
+            pinned: asked.pinned,
+        };
         if pmu.home.is(cpu) {
             // SAFETY: This is `event_init`.
-            state.inner = Some(pmu.driver.open(&request, unsafe { Self::last_in_group(event) })?);
+            state.inner = Some(
+                pmu.driver
+                    .open(&request, unsafe { Self::last_in_group(event) })?,
+            );
         } else {
             pmu.driver.check(&request)?;
         }
         if sampling.is_some() {
-            let (clock, mode) =
-                (kernel::bindings::CLOCK_MONOTONIC, c::hrtimer_mode_HRTIMER_MODE_ABS_PINNED_HARD);
+            let (clock, mode) = (
+                kernel::bindings::CLOCK_MONOTONIC,
+                c::hrtimer_mode_HRTIMER_MODE_ABS_PINNED_HARD,
+            );
             // SAFETY: The timer is the first field of a `State`, as `tick` requires, and stays in its box.
             unsafe { c::hrtimer_setup(state.timer.get(), Some(Self::tick), clock as c_int, mode) };
         }
@@ -227,7 +242,11 @@ impl<D: Driver> Callbacks<D> {
     unsafe extern "C" fn tick(timer: *mut c::hrtimer) -> c::hrtimer_restart {
         // SAFETY: The timer is the first field of the state, and is cancelled before that is freed.
         let state = unsafe { &*timer.cast::<State<D::Event>>() };
-        let Some(Sampling { period, interval_ns }) = state.sampling else {
+        let Some(Sampling {
+            period,
+            interval_ns,
+        }) = state.sampling
+        else {
             return c::hrtimer_restart_HRTIMER_NORESTART;
         };
         // SAFETY: The timer runs only between `add` and `del`, in a hard interrupt on their CPU.

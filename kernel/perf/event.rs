@@ -91,14 +91,18 @@ impl<E> State<E> {
         // SAFETY: The caller meets the same conditions, and an active event has a context.
         let (unbooked, booked) = unsafe {
             self.book_count(progress);
-            (c::shim_event_unbooked_time(self.event), (*self.event).total_time_running)
+            (
+                c::shim_event_unbooked_time(self.event),
+                (*self.event).total_time_running,
+            )
         };
         // perf adds `unbooked` before anyone looks, so the field may wrap below zero until then.
         let (shown, withheld) = (self.shown_ns.load(Relaxed), self.withheld_ns.load(Relaxed));
         let scheduled = booked.wrapping_add(unbooked).wrapping_add(withheld);
         let covered = scheduled.saturating_sub(progress.lost_ns);
         // While all time is being lost, the skew alone would make perf show a 0 that was counted.
-        let is_losing = self.lost_ns.swap(progress.lost_ns, Relaxed) < progress.lost_ns && !has_counted;
+        let is_losing =
+            self.lost_ns.swap(progress.lost_ns, Relaxed) < progress.lost_ns && !has_counted;
         let is_skew = is_losing && covered.saturating_sub(shown) < CLOCK_SKEW_NS;
         let running = if is_skew { shown } else { covered.max(shown) }.min(scheduled);
         self.shown_ns.store(running, Relaxed);
@@ -127,7 +131,14 @@ impl<E> State<E> {
         if let Some(Sampling { interval_ns, .. }) = self.sampling {
             let mode = c::hrtimer_mode_HRTIMER_MODE_ABS_PINNED_HARD;
             // SAFETY: The timer is initialised, and is cancelled before the state is freed.
-            unsafe { c::hrtimer_start_range_ns(self.timer.get(), (now_ns() + interval_ns) as i64, 0, mode) };
+            unsafe {
+                c::hrtimer_start_range_ns(
+                    self.timer.get(),
+                    (now_ns() + interval_ns) as i64,
+                    0,
+                    mode,
+                )
+            };
         }
     }
 }

@@ -29,8 +29,16 @@ impl Hotplug {
         let teardown = unsafe { core::mem::transmute::<Multi, Single>(Home::going_offline) };
         let dynamic = c::cpuhp_state_CPUHP_AP_ONLINE_DYN;
         // SAFETY: The name is static, and `drop` removes the state before the module's code goes.
-        let state =
-            unsafe { c::__cpuhp_setup_state(dynamic, name.as_char_ptr(), false, None, Some(teardown), true) };
+        let state = unsafe {
+            c::__cpuhp_setup_state(
+                dynamic,
+                name.as_char_ptr(),
+                false,
+                None,
+                Some(teardown),
+                true,
+            )
+        };
         to_result(state)?;
         Ok(Arc::new(Self(state), GFP_KERNEL)?)
     }
@@ -59,7 +67,14 @@ pub(super) struct Home {
 impl Home {
     pub(super) fn new(pmu: c::pmu, cpu: Arc<AtomicU32>, hotplug: Arc<Hotplug>) -> Self {
         let [mover, events] = [0; 2].map(AtomicUsize::new);
-        Self { pmu: Opaque::new(pmu), node: Opaque::zeroed(), cpu, mover, events, hotplug }
+        Self {
+            pmu: Opaque::new(pmu),
+            node: Opaque::zeroed(),
+            cpu,
+            mover,
+            events,
+            hotplug,
+        }
     }
 
     /// Chooses the CPU, and follows hotplug from now on.
@@ -71,9 +86,14 @@ impl Home {
         // SAFETY: The caller keeps the node valid. The hotplug lock keeps the chosen CPU online until
         // the callback can see the choice.
         unsafe {
-            to_result(c::__cpuhp_state_add_instance(self.hotplug.0, self.node.get(), false))?;
+            to_result(c::__cpuhp_state_add_instance(
+                self.hotplug.0,
+                self.node.get(),
+                false,
+            ))?;
             c::cpus_read_lock();
-            self.cpu.store(c::shim_online_cpu(preferred, NO_CPU), Ordering::Relaxed);
+            self.cpu
+                .store(c::shim_online_cpu(preferred, NO_CPU), Ordering::Relaxed);
             c::cpus_read_unlock();
         }
         Ok(())
@@ -112,7 +132,9 @@ impl Home {
             // Before Linux 7.3, each call moves only the first group. One that finds none is quick.
             for _ in 0..this.events.load(Ordering::Relaxed) {
                 // SAFETY: Both CPUs are online while a hotplug callback runs, and a PMU with events is registered.
-                unsafe { c::perf_pmu_migrate_context(this.pmu.get(), cpu as c_int, target as c_int) };
+                unsafe {
+                    c::perf_pmu_migrate_context(this.pmu.get(), cpu as c_int, target as c_int)
+                };
             }
             this.mover.store(0, Ordering::Relaxed);
         }

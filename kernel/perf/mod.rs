@@ -13,7 +13,9 @@ mod hotplug;
 mod registration;
 mod sysfs;
 
-pub(crate) use self::{hotplug::Hotplug, registration::Options, registration::Registration, sysfs::Group};
+pub(crate) use self::{
+    hotplug::Hotplug, registration::Options, registration::Registration, sysfs::Group,
+};
 
 use kernel::prelude::*;
 

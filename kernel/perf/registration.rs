@@ -76,7 +76,13 @@ impl<D: Driver> Registration<D> {
         };
         let home = Home::new(raw, cpu, options.hotplug);
         let pmu = KBox::pin(
-            Pmu { home, driver, sample_ns: options.sample_ns, _name: name, _sysfs: sysfs },
+            Pmu {
+                home,
+                driver,
+                sample_ns: options.sample_ns,
+                _name: name,
+                _sysfs: sysfs,
+            },
             GFP_KERNEL,
         )?;
 

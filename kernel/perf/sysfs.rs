@@ -37,7 +37,9 @@ impl Attribute {
         let this = unsafe { &*raw.cast::<Attribute>() };
         let length = match &this.content {
             // SAFETY: `page` is a sysfs buffer, and the argument is a C string.
-            Content::Text(text) => unsafe { c::sysfs_emit(page, c"%s\n".as_char_ptr(), text.as_char_ptr()) },
+            Content::Text(text) => unsafe {
+                c::sysfs_emit(page, c"%s\n".as_char_ptr(), text.as_char_ptr())
+            },
             // SAFETY: `page` is a sysfs buffer, and the argument is an unsigned int.
             Content::Number(number) => unsafe {
                 c::sysfs_emit(page, c"%u\n".as_char_ptr(), number.load(Ordering::Relaxed))
@@ -59,19 +61,32 @@ pub(super) fn text(arguments: core::fmt::Arguments<'_>) -> Result<CString> {
 
 impl Group {
     pub(crate) fn new(name: &'static CStr) -> Self {
-        Self { name: Some(name), attributes: KVVec::new() }
+        Self {
+            name: Some(name),
+            attributes: KVVec::new(),
+        }
     }
 
     /// The files of the PMU's own directory.
     pub(super) fn cpumask(cpu: Arc<AtomicU32>) -> Result<Self> {
-        let mut group = Self { name: None, attributes: KVVec::new() };
+        let mut group = Self {
+            name: None,
+            attributes: KVVec::new(),
+        };
         group.push(text(format_args!("cpumask"))?, Content::Number(cpu))?;
         Ok(group)
     }
 
     /// Adds a file of one line.
-    pub(crate) fn add(&mut self, name: impl core::fmt::Display, line: impl core::fmt::Display) -> Result {
-        self.push(text(format_args!("{name}"))?, Content::Text(text(format_args!("{line}"))?))
+    pub(crate) fn add(
+        &mut self,
+        name: impl core::fmt::Display,
+        line: impl core::fmt::Display,
+    ) -> Result {
+        self.push(
+            text(format_args!("{name}"))?,
+            Content::Text(text(format_args!("{line}"))?),
+        )
     }
 
     fn push(&mut self, name: CString, content: Content) -> Result {
@@ -80,7 +95,9 @@ impl Group {
         // SAFETY: `raw` is valid for writing, and holds nothing that points into itself.
         unsafe { c::shim_attribute_init(&mut raw, Some(Attribute::show)) };
         // INVARIANT: The string's bytes are on the heap, so they stay where they are when it moves.
-        Ok(self.attributes.push(Attribute { raw, name, content }, GFP_KERNEL)?)
+        Ok(self
+            .attributes
+            .push(Attribute { raw, name, content }, GFP_KERNEL)?)
     }
 }
 
@@ -98,7 +115,8 @@ pub(super) struct Tree {
 
 impl Tree {
     pub(super) fn new(mut groups: KVec<Group>) -> Result<Self> {
-        let (mut attribute_lists, mut raw_groups, mut list) = (KVec::new(), KVec::new(), KVec::new());
+        let (mut attribute_lists, mut raw_groups, mut list) =
+            (KVec::new(), KVec::new(), KVec::new());
         for group in groups.iter_mut() {
             let mut attributes = KVVec::with_capacity(group.attributes.len() + 1, GFP_KERNEL)?;
             for attribute in group.attributes.iter_mut() {
@@ -117,7 +135,12 @@ impl Tree {
             list.push(ptr::from_ref(raw), GFP_KERNEL)?;
         }
         list.push(ptr::null(), GFP_KERNEL)?;
-        Ok(Self { _groups: groups, _attribute_lists: attribute_lists, _raw_groups: raw_groups, list })
+        Ok(Self {
+            _groups: groups,
+            _attribute_lists: attribute_lists,
+            _raw_groups: raw_groups,
+            list,
+        })
     }
 
     /// A list that ends in null. It is valid for as long as the tree lives, wherever that moves.

@@ -68,11 +68,14 @@ pub(crate) fn read_user(address: u64, words: &mut [u64]) -> Result {
     let size = size_of_val(words);
     // SAFETY: These are the bytes of `words`, which is borrowed for as long, and any bytes make a `u64`.
     let bytes = unsafe { core::slice::from_raw_parts_mut(words.as_mut_ptr().cast::<u8>(), size) };
-    UserSlice::new(UserPtr::from_addr(address.try_into()?), size).reader().read_slice(bytes)
+    UserSlice::new(UserPtr::from_addr(address.try_into()?), size)
+        .reader()
+        .read_slice(bytes)
 }
 
 /// Copies `words` to the caller's memory.
 pub(crate) fn write_user(address: u64, words: &[u64]) -> Result {
-    let mut writer = UserSlice::new(UserPtr::from_addr(address.try_into()?), size_of_val(words)).writer();
+    let mut writer =
+        UserSlice::new(UserPtr::from_addr(address.try_into()?), size_of_val(words)).writer();
     words.iter().try_for_each(|word| writer.write(word))
 }

@@ -46,15 +46,27 @@ impl<T: Send + Sync + 'static> Directory<T> {
     pub(crate) fn new(path: &CStr, state: Arc<T>) -> Result<Self> {
         // SAFETY: `path` is a C string, which procfs copies.
         let entry = unsafe { c::proc_mkdir(path.as_char_ptr(), ptr::null_mut()) };
-        Ok(Self { entry: NonNull::new(entry).ok_or(ENOMEM)?, state })
+        Ok(Self {
+            entry: NonNull::new(entry).ok_or(ENOMEM)?,
+            state,
+        })
     }
 
     pub(crate) fn add<H: Handler<T> + 'static>(&self) -> Result {
-        let (name, data) = (H::NAME.as_char_ptr(), ptr::from_ref::<T>(&self.state).cast_mut().cast());
+        let (name, data) = (
+            H::NAME.as_char_ptr(),
+            ptr::from_ref::<T>(&self.state).cast_mut().cast(),
+        );
         // SAFETY: The parent is live and the operations are static. `data` outlives the file,
         // because `drop` removes the file before it lets go of `state`.
         let file = unsafe {
-            c::proc_create_data(name, H::MODE, self.entry.as_ptr(), Operations::<T, H>::TABLE, data)
+            c::proc_create_data(
+                name,
+                H::MODE,
+                self.entry.as_ptr(),
+                Operations::<T, H>::TABLE,
+                data,
+            )
         };
         NonNull::new(file).map(|_| ()).ok_or(ENOMEM)
     }
@@ -94,7 +106,10 @@ impl<T, H: Handler<T>> Operations<T, H> {
     /// `file` must be an open file of a `Directory<T>` whose removal has not finished.
     unsafe extern "C" fn release(_inode: *mut c::inode, file: *mut c::file) -> c_int {
         // SAFETY: The data of such a file points to the directory's state.
-        H::release(unsafe { &*c::shim_proc_data(file).cast::<T>() }, FileId(file.addr()));
+        H::release(
+            unsafe { &*c::shim_proc_data(file).cast::<T>() },
+            FileId(file.addr()),
+        );
         0
     }
 }

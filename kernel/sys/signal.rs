@@ -36,12 +36,18 @@ unsafe impl Sync for Signal {}
 
 impl Signal {
     pub(crate) fn new() -> impl PinInit<Self> {
-        pin_init!(Self { queue: Opaque::uninit(), work: Opaque::uninit(), sequence: AtomicU32::new(0) })
-            .pin_chain(|this| {
-                // SAFETY: Both fields are valid for writing, and pinned.
-                unsafe { c::shim_wait_init(this.queue.get(), this.work.get(), Some(Self::wake_deferred)) };
-                Ok(())
-            })
+        pin_init!(Self {
+            queue: Opaque::uninit(),
+            work: Opaque::uninit(),
+            sequence: AtomicU32::new(0)
+        })
+        .pin_chain(|this| {
+            // SAFETY: Both fields are valid for writing, and pinned.
+            unsafe {
+                c::shim_wait_init(this.queue.get(), this.work.get(), Some(Self::wake_deferred))
+            };
+            Ok(())
+        })
     }
 
     /// # Safety
@@ -85,7 +91,13 @@ impl Signal {
             let only_fatal = until == Until::FatalSignal;
             // SAFETY: The queue is initialised, and the sequence outlives the call, which reads it atomically.
             to_result(unsafe {
-                c::shim_wait(self.queue.get(), self.sequence.as_ptr(), seen, left, only_fatal)
+                c::shim_wait(
+                    self.queue.get(),
+                    self.sequence.as_ptr(),
+                    seen,
+                    left,
+                    only_fatal,
+                )
             })?;
         }
     }

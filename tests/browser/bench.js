@@ -5,12 +5,19 @@ import { launch, rows, sample, serve, settled } from "./harness.js";
 const VIEWS = ["unit", "pipes", "global", "counters", "code", "hotspots"];
 const MOVES = `${"w".repeat(9)}${"d".repeat(15)}${"w".repeat(18)}${"a".repeat(15)}${"s".repeat(27)}`;
 const browser = await launch();
-const percentile = (values) => values.sort((a, b) => a - b)[Math.floor(0.95 * values.length)];
+const percentile = (values) =>
+  values.sort((a, b) => a - b)[Math.floor(0.95 * values.length)];
 let met = true;
 
 async function measure(folder) {
-  const page = await browser.newPage({ viewport: { width: 1600, height: 900 } });
-  await page.addInitScript(() => addEventListener("drawn", ({ detail }) => (globalThis.drawn ??= []).push(detail)));
+  const page = await browser.newPage({
+    viewport: { width: 1600, height: 900 },
+  });
+  await page.addInitScript(() =>
+    addEventListener("drawn", ({ detail }) =>
+      (globalThis.drawn ??= []).push(detail),
+    ),
+  );
   const started = performance.now();
   const server = await serve(folder);
   await page.goto(server.address);
@@ -29,10 +36,23 @@ async function measure(folder) {
       globalThis.drawn = [];
       for (const key of moves) {
         performance.clearResourceTimings();
-        document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
-        for (let quiet = 0; quiet < 3; quiet = document.body.ariaBusy === "false" ? quiet + 1 : 0)
+        document.body.dispatchEvent(
+          new KeyboardEvent("keydown", { key, bubbles: true }),
+        );
+        for (
+          let quiet = 0;
+          quiet < 3;
+          quiet = document.body.ariaBusy === "false" ? quiet + 1 : 0
+        )
           await new Promise(requestAnimationFrame);
-        answers.push(Math.max(0, ...performance.getEntriesByType("resource").map(({ duration }) => duration)));
+        answers.push(
+          Math.max(
+            0,
+            ...performance
+              .getEntriesByType("resource")
+              .map(({ duration }) => duration),
+          ),
+        );
       }
       return [answers, globalThis.drawn];
     }, MOVES);
@@ -41,7 +61,9 @@ async function measure(folder) {
     );
     met &&= percentile(answers) < 16;
   }
-  const heap = await page.evaluate(() => (globalThis.gc(), performance.memory.usedJSHeapSize / 2 ** 20));
+  const heap = await page.evaluate(
+    () => (globalThis.gc(), performance.memory.usedJSHeapSize / 2 ** 20),
+  );
   console.log(`  the page's heap: ${heap.toFixed(1)} MiB`);
   await page.close();
   server.stop();
@@ -49,6 +71,8 @@ async function measure(folder) {
 }
 
 const small = await measure(sample("small"));
-const large = await measure(sample("large", "--rounds", "28", "--iterations", "290"));
+const large = await measure(
+  sample("large", "--rounds", "28", "--iterations", "290"),
+);
 await browser.close();
 process.exitCode = met && large < 1.5 * small ? 0 : 1;

@@ -20,12 +20,21 @@ export const at = (name) => join(scratch, name);
 export const real = (name) => `${process.env.GPMU_CORPUS}/traces/${name}`;
 export const hasCorpus = existsSync(real("raw"));
 export const gpmu = (...words) =>
-  execFileSync(GPMU, words, { stdio: ["ignore", "pipe", "ignore"], maxBuffer: 1 << 28, timeout: LIMIT_MS }).toString();
-export const rows = (...words) => JSON.parse(gpmu("--format", "json", ...words));
+  execFileSync(GPMU, words, {
+    stdio: ["ignore", "pipe", "ignore"],
+    maxBuffer: 1 << 28,
+    timeout: LIMIT_MS,
+  }).toString();
+export const rows = (...words) =>
+  JSON.parse(gpmu("--format", "json", ...words));
 export const launch = () =>
   chromium.launch({
     executablePath: "/usr/bin/chromium",
-    args: ["--no-sandbox", "--enable-precise-memory-info", "--js-flags=--expose-gc"],
+    args: [
+      "--no-sandbox",
+      "--enable-precise-memory-info",
+      "--js-flags=--expose-gc",
+    ],
   });
 
 export function sample(name, ...options) {
@@ -34,7 +43,17 @@ export function sample(name, ...options) {
 }
 
 export function recording(name) {
-  gpmu("--sim", "gfx1201", "record", "--force", "-o", at(name), GPMU, "sim", "app");
+  gpmu(
+    "--sim",
+    "gfx1201",
+    "record",
+    "--force",
+    "-o",
+    at(name),
+    GPMU,
+    "sim",
+    "app",
+  );
   return at(name);
 }
 
@@ -48,18 +67,25 @@ export function recording(name) {
 function inTime(what, promise) {
   let timer;
   const late = new Promise((_, reject) => {
-    timer = setTimeout(() => reject(new Error(`waited ${LIMIT_MS} ms for ${what}`)), LIMIT_MS);
+    timer = setTimeout(
+      () => reject(new Error(`waited ${LIMIT_MS} ms for ${what}`)),
+      LIMIT_MS,
+    );
   });
   return Promise.race([promise, late]).finally(() => clearTimeout(timer));
 }
 
 export async function serve(...words) {
-  const child = spawn(GPMU, ["view", ...words], { stdio: ["ignore", "pipe", "ignore"] });
+  const child = spawn(GPMU, ["view", ...words], {
+    stdio: ["ignore", "pipe", "ignore"],
+  });
   children.push(child);
   const address = new Promise((resolve, reject) => {
     child.stdout.once("data", resolve);
     child.once("error", reject);
-    child.once("exit", (status) => reject(new Error(`gpmu view ${words.join(" ")} ended with ${status}`)));
+    child.once("exit", (status) =>
+      reject(new Error(`gpmu view ${words.join(" ")} ended with ${status}`)),
+    );
   });
   const line = await inTime("gpmu view to start", address);
   return { address: `${line}`.trim(), stop: () => child.kill() };
@@ -70,7 +96,11 @@ export const settled = (page) =>
   inTime(
     "the page to settle",
     page.evaluate(async () => {
-      for (let quiet = 0; quiet < 3; quiet = document.body.ariaBusy === "false" ? quiet + 1 : 0)
+      for (
+        let quiet = 0;
+        quiet < 3;
+        quiet = document.body.ariaBusy === "false" ? quiet + 1 : 0
+      )
         await new Promise(requestAnimationFrame);
     }),
   );
@@ -78,7 +108,10 @@ export const settled = (page) =>
 // Opens a page on some captures. `use` gets it, and a function that goes to a state. Any error in the console fails.
 export async function withPage(browser, words, use, options = {}) {
   const [server, errors] = [await serve(...words), []];
-  const page = await browser.newPage({ viewport: { width: 1366, height: 768 }, ...options });
+  const page = await browser.newPage({
+    viewport: { width: 1366, height: 768 },
+    ...options,
+  });
   page.on(
     "console",
     (message) =>
@@ -90,7 +123,10 @@ export async function withPage(browser, words, use, options = {}) {
   try {
     await use(
       page,
-      (state) => page.goto(`${server.address}#${new URLSearchParams(state)}`).then(() => settled(page)),
+      (state) =>
+        page
+          .goto(`${server.address}#${new URLSearchParams(state)}`)
+          .then(() => settled(page)),
       server.address,
     );
     if (errors.length > 0) throw new Error(errors.join("\n"));

@@ -1,6 +1,13 @@
 // pictures.js FOLDER: a screenshot of every view, at a laptop's size and at a large one.
 
-import { launch, real, recording, sample, settled, withPage } from "./harness.js";
+import {
+  launch,
+  real,
+  recording,
+  sample,
+  settled,
+  withPage,
+} from "./harness.js";
 
 const [browser, definitions] = [
   await launch(),
@@ -29,8 +36,14 @@ const CAPTURES = {
       { view: "compare" },
     ],
   ],
-  rdna: [[real("raw/gfx1100_tinygrad_gemm3")], [{ view: "unit" }, { view: "code", line: 60 }]],
-  app: [[recording("app.gpmu")], [{}, { view: "timeline" }, { view: "kernels" }]],
+  rdna: [
+    [real("raw/gfx1100_tinygrad_gemm3")],
+    [{ view: "unit" }, { view: "code", line: 60 }],
+  ],
+  app: [
+    [recording("app.gpmu")],
+    [{}, { view: "timeline" }, { view: "kernels" }],
+  ],
 };
 for (const [size, width, height, colorScheme] of [
   ["laptop", 1366, 768, "light"],
@@ -41,10 +54,15 @@ for (const [size, width, height, colorScheme] of [
       for (const [index, state] of states.entries()) {
         await go(state);
         await settled(page);
-        await page.screenshot({ path: `${process.argv[2]}/${size}-${name}-${index}.png` });
+        await page.screenshot({
+          path: `${process.argv[2]}/${size}-${name}-${index}.png`,
+        });
       }
     };
-    await withPage(browser, words, shoot, { viewport: { width, height }, colorScheme });
+    await withPage(browser, words, shoot, {
+      viewport: { width, height },
+      colorScheme,
+    });
   }
 }
 await browser.close();

@@ -107,7 +107,10 @@ impl Account {
             Flow::Expected { start, .. } => self.lost_until(start),
             Flow::Interrupted => self.lost_until(now),
         };
-        self.turn = Turn::Leaving { tail_ns, settled: taking_turns };
+        self.turn = Turn::Leaving {
+            tail_ns,
+            settled: taking_turns,
+        };
     }
 
     /// Ends the turn, if it was not resumed.
@@ -140,16 +143,23 @@ impl Account {
 
     pub(super) fn total(&self, now: u64, flow: Flow, zero_is_suspect: bool) -> Total {
         let tail_ns = match (self.turn, flow) {
-            (Turn::On, Flow::Expected { start, due }) => {
-                self.lost_until(start).saturating_add(now.saturating_sub(due.max(self.mark)))
-            }
+            (Turn::On, Flow::Expected { start, due }) => self
+                .lost_until(start)
+                .saturating_add(now.saturating_sub(due.max(self.mark))),
             (Turn::On, Flow::Interrupted) => self.lost_until(now),
             (Turn::Leaving { tail_ns, .. }, _) => tail_ns,
             (Turn::Off | Turn::Waiting, _) => 0,
         };
         let trusted = self.covered && !(zero_is_suspect && self.count == 0);
-        let lost_ns = if trusted { self.lost_ns.saturating_add(tail_ns) } else { u64::MAX };
-        Total { count: self.count, lost_ns }
+        let lost_ns = if trusted {
+            self.lost_ns.saturating_add(tail_ns)
+        } else {
+            u64::MAX
+        };
+        Total {
+            count: self.count,
+            lost_ns,
+        }
     }
 
     /// Takes the count of one interval. `lag_ns` is the longest lag that is still ordinary.

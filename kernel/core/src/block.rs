@@ -119,7 +119,12 @@ impl Block {
             (Sqg | Gl1c | Gl2c, Gfx90a | Gfx942 | Gfx950) | (Sqg, Gfx103) => return None,
             (Tcc, Gfx103 | Gfx110 | Gfx115 | Gfx120) => return None,
         };
-        Some(Spec { slots, bits, select_bits, scope })
+        Some(Spec {
+            slots,
+            bits,
+            select_bits,
+            scope,
+        })
     }
 }
 

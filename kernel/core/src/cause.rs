@@ -71,6 +71,10 @@ impl Tally {
     /// The causes that have struck since `earlier`.
     pub fn since(self, earlier: Tally) -> impl Iterator<Item = Cause> {
         let counts = self.0.into_iter().zip(earlier.0);
-        Cause::ALL.into_iter().zip(counts).filter(|(_, (now, then))| now != then).map(|(cause, _)| cause)
+        Cause::ALL
+            .into_iter()
+            .zip(counts)
+            .filter(|(_, (now, then))| now != then)
+            .map(|(cause, _)| cause)
     }
 }

@@ -21,8 +21,15 @@ pub enum Arch {
 
 impl Arch {
     /// Every architecture, in the order of the catalogue's columns.
-    pub const ALL: [Arch; 7] =
-        [Arch::Gfx90a, Arch::Gfx942, Arch::Gfx950, Arch::Gfx103, Arch::Gfx110, Arch::Gfx115, Arch::Gfx120];
+    pub const ALL: [Arch; 7] = [
+        Arch::Gfx90a,
+        Arch::Gfx942,
+        Arch::Gfx950,
+        Arch::Gfx103,
+        Arch::Gfx110,
+        Arch::Gfx115,
+        Arch::Gfx120,
+    ];
 
     /// The name used in documentation.
     pub const fn name(self) -> &'static str {
@@ -67,11 +74,21 @@ pub struct Chip {
 }
 
 const fn discrete(target: u32, arch: Arch, cores: &'static [u32]) -> Chip {
-    Chip { target, arch, integrated: false, cores }
+    Chip {
+        target,
+        arch,
+        integrated: false,
+        cores,
+    }
 }
 
 const fn integrated(target: u32, arch: Arch, cores: &'static [u32]) -> Chip {
-    Chip { target, arch, integrated: true, cores }
+    Chip {
+        target,
+        arch,
+        integrated: true,
+        cores,
+    }
 }
 
 /// The supported chips. The pairs of target and core are those of Linux's `kfd_device.c`.
@@ -122,6 +139,12 @@ pub struct Target(pub u32);
 
 impl core::fmt::Display for Target {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        write!(f, "gfx{}{:x}{:x}", self.0 / 10000, self.0 / 100 % 100, self.0 % 100)
+        write!(
+            f,
+            "gfx{}{:x}{:x}",
+            self.0 / 10000,
+            self.0 / 100 % 100,
+            self.0 % 100
+        )
     }
 }

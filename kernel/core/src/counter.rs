@@ -28,7 +28,9 @@ pub struct Counter {
 /// The event that sums its neighbour: every cycle if that is wanted and the chip can.
 fn accumulator(arch: Arch, fine: bool) -> Option<u16> {
     let select = |name| Event::by_name(name)?.select(arch);
-    select("sq_accum_prev_hires").filter(|_| fine).or_else(|| select("sq_accum_prev"))
+    select("sq_accum_prev_hires")
+        .filter(|_| fine)
+        .or_else(|| select("sq_accum_prev"))
 }
 
 /// `SQ_PERF_SEL_LEVEL_WAVES` of Linux's `*_enum.h`, which AMD's tools name only up to gfx10.3.
@@ -39,16 +41,26 @@ const fn resident_waves(arch: Arch) -> u16 {
 impl Counter {
     /// A counter in one slot.
     pub const fn plain(block: Block, select: u16) -> Self {
-        Self { block, select, accumulator: None }
+        Self {
+            block,
+            select,
+            accumulator: None,
+        }
     }
 
     /// The counter that `config` asks for. `before` is that of the previous event in its group.
-    pub fn resolve(encoding: Encoding, arch: Arch, before: Option<Counter>) -> Result<Self, Refusal> {
-        let [event, block, select] = [format::EVENT, format::BLOCK, format::SELECT].map(|t| encoding.get(t));
+    pub fn resolve(
+        encoding: Encoding,
+        arch: Arch,
+        before: Option<Counter>,
+    ) -> Result<Self, Refusal> {
+        let [event, block, select] =
+            [format::EVENT, format::BLOCK, format::SELECT].map(|t| encoding.get(t));
         let counter = match (Event::by_config(event), Block::by_number(block)) {
-            (Some(event), _) if block == 0 && select == 0 => {
-                Counter::plain(event.block, event.select(arch).ok_or(Refusal::NotOnChip(event, arch))?)
-            }
+            (Some(event), _) if block == 0 && select == 0 => Counter::plain(
+                event.block,
+                event.select(arch).ok_or(Refusal::NotOnChip(event, arch))?,
+            ),
             (_, Some(block)) if event == 0 => {
                 let spec = block.spec(arch).ok_or(Refusal::NoSuchBlock(block, arch))?;
                 let max = (1 << spec.select_bits) - 1;
@@ -58,8 +70,11 @@ impl Counter {
             _ => return Err(Refusal::NoSuchEvent(encoding.config)),
         };
         let kind = counter.event(arch).map(|event| event.kind);
-        let summed =
-            |select, fine| Counter { block: Block::Sq, select, accumulator: accumulator(arch, fine) };
+        let summed = |select, fine| Counter {
+            block: Block::Sq,
+            select,
+            accumulator: accumulator(arch, fine),
+        };
         match (kind, encoding.get(format::ACCUMULATE)) {
             (Some(Kind::Coarse | Kind::Fine), 0) => {
                 let before = before.filter(|before| before.block == Block::Sq);
@@ -69,7 +84,9 @@ impl Counter {
             (Some(Kind::Coarse | Kind::Fine), _) => Err(Refusal::CannotAccumulate),
             (Some(Kind::Level), 0) => Ok(summed(counter.select, true)),
             (_, 0) => Ok(counter),
-            (_, rate @ (1 | 2)) if counter.block == Block::Sq => Ok(summed(counter.select, rate == 2)),
+            (_, rate @ (1 | 2)) if counter.block == Block::Sq => {
+                Ok(summed(counter.select, rate == 2))
+            }
             _ => Err(Refusal::CannotAccumulate),
         }
     }
@@ -91,7 +108,9 @@ impl Counter {
     pub fn spec(self, arch: Arch) -> Option<Spec> {
         let spec = self.block.spec(arch)?;
         let fits = |select: u16| select >> spec.select_bits == 0;
-        let sums = self.accumulator.is_none_or(|select| self.block == Block::Sq && fits(select));
+        let sums = self
+            .accumulator
+            .is_none_or(|select| self.block == Block::Sq && fits(select));
         (fits(self.select) && sums).then_some(spec)
     }
 }
@@ -107,12 +126,19 @@ pub struct CounterSet {
 impl CounterSet {
     /// The empty set.
     pub const fn new(arch: Arch) -> Self {
-        Self { arch, len: 0, entries: [(Counter::plain(Block::Grbm, 0), 0); MAX_COUNTERS] }
+        Self {
+            arch,
+            len: 0,
+            entries: [(Counter::plain(Block::Grbm, 0), 0); MAX_COUNTERS],
+        }
     }
 
     /// The counters, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = Counter> + '_ {
-        self.entries.iter().take(self.len).map(|&(counter, _)| counter)
+        self.entries
+            .iter()
+            .take(self.len)
+            .map(|&(counter, _)| counter)
     }
 
     /// Whether it holds no counter.
@@ -126,7 +152,11 @@ impl CounterSet {
     }
 
     fn users(&mut self, counter: Counter) -> Option<&mut u16> {
-        let entry = self.entries.iter_mut().take(self.len).find(|(held, _)| *held == counter);
+        let entry = self
+            .entries
+            .iter_mut()
+            .take(self.len)
+            .find(|(held, _)| *held == counter);
         entry.map(|(_, users)| users)
     }
 
@@ -136,9 +166,14 @@ impl CounterSet {
             *users = users.saturating_add(1);
             return true;
         }
-        let in_block = self.iter().chain([counter]).filter(|held| held.block == counter.block);
+        let in_block = self
+            .iter()
+            .chain([counter])
+            .filter(|held| held.block == counter.block);
         let taken: u8 = in_block.map(|held| held.width(self.arch)).sum();
-        let fits = counter.spec(self.arch).is_some_and(|spec| taken <= spec.slots);
+        let fits = counter
+            .spec(self.arch)
+            .is_some_and(|spec| taken <= spec.slots);
         match self.entries.get_mut(self.len) {
             Some(entry) if fits => {
                 *entry = (counter, 1);

@@ -8,7 +8,8 @@ use super::chip::Arch;
 pub const ABSENT: u16 = u16::MAX;
 
 /// Other names for events, as AMD's user guide has them: (alias, event).
-pub const ALIASES: [(&str, &str); 2] = [("ta_busy", "ta_ta_busy"), ("grbm_busy", "grbm_gui_active")];
+pub const ALIASES: [(&str, &str); 2] =
+    [("ta_busy", "ta_ta_busy"), ("grbm_busy", "grbm_gui_active")];
 
 /// How an event's counter moves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +52,14 @@ impl Event {
         selects: [u16; Arch::ALL.len()],
         description: &'static str,
     ) -> Self {
-        Self { config, name, block, kind, description, selects }
+        Self {
+            config,
+            name,
+            block,
+            kind,
+            description,
+            selects,
+        }
     }
 
     /// The event with this value of the `event` term.
@@ -61,25 +69,39 @@ impl Event {
 
     /// The event with this name or alias, in either letter case.
     pub fn by_name(name: &str) -> Option<&'static Event> {
-        let alias = ALIASES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(name));
+        let alias = ALIASES
+            .iter()
+            .find(|(alias, _)| alias.eq_ignore_ascii_case(name));
         let name = alias.map_or(name, |(_, event)| event);
-        EVENTS.iter().find(|event| event.name.eq_ignore_ascii_case(name))
+        EVENTS
+            .iter()
+            .find(|event| event.name.eq_ignore_ascii_case(name))
     }
 
     /// The first event that `arch` counts with this hardware number.
     pub fn by_select(arch: Arch, block: Block, select: u16) -> Option<&'static Event> {
-        EVENTS.iter().find(|event| event.block == block && event.select(arch) == Some(select))
+        EVENTS
+            .iter()
+            .find(|event| event.block == block && event.select(arch) == Some(select))
     }
 
     /// The hardware's number for the event, if `arch` has it.
     pub fn select(&self, arch: Arch) -> Option<u16> {
-        self.selects.get(arch as usize).copied().filter(|&select| select != ABSENT)
+        self.selects
+            .get(arch as usize)
+            .copied()
+            .filter(|&select| select != ABSENT)
     }
 
     /// The events of `arch` under each of their names.
     pub fn names(arch: Arch) -> impl Iterator<Item = (&'static str, &'static Event)> {
-        let aliases = ALIASES.iter().filter_map(|&(alias, _)| Some((alias, Event::by_name(alias)?)));
-        let all = EVENTS.iter().map(|event| (event.name, event)).chain(aliases);
+        let aliases = ALIASES
+            .iter()
+            .filter_map(|&(alias, _)| Some((alias, Event::by_name(alias)?)));
+        let all = EVENTS
+            .iter()
+            .map(|event| (event.name, event))
+            .chain(aliases);
         all.filter(move |(_, event)| event.select(arch).is_some())
     }
 }

@@ -32,11 +32,21 @@ pub struct Encoding {
 }
 
 const fn what(name: &'static str, low: u32, width: u32) -> Term {
-    Term { name, word: Word::Config, low, width }
+    Term {
+        name,
+        word: Word::Config,
+        low,
+        width,
+    }
 }
 
 const fn place(name: &'static str, low: u32, width: u32) -> Term {
-    Term { name, word: Word::Config1, low, width }
+    Term {
+        name,
+        word: Word::Config1,
+        low,
+        width,
+    }
 }
 
 /// The number of a named event.
@@ -74,7 +84,10 @@ pub const fn flag(level: Level) -> Term {
 
 fn fields() -> impl Iterator<Item = Term> {
     let fixed = [EVENT, SELECT, BLOCK, ACCUMULATE, AGGREGATE];
-    fixed.into_iter().chain(Level::ALL.map(coordinate)).chain(Level::ALL.map(flag))
+    fixed
+        .into_iter()
+        .chain(Level::ALL.map(coordinate))
+        .chain(Level::ALL.map(flag))
 }
 
 /// Every term, with the two that set a whole word.

@@ -148,16 +148,25 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
 
     /// Opens an event, and puts its counter in the plan if a slot is free.
     pub fn open(&mut self, request: Request) -> Result<(EventId, Ticket), Refusal> {
-        let before =
-            request.after.and_then(|id| self.account(id)).map(|before| (before.counter, before.group));
-        let selection = Selection::resolve(request.encoding, &self.device.topology, before.map(|b| b.0))?;
+        let before = request
+            .after
+            .and_then(|id| self.account(id))
+            .map(|before| (before.counter, before.group));
+        let selection =
+            Selection::resolve(request.encoding, &self.device.topology, before.map(|b| b.0))?;
         let counter = selection.counter;
         if let Some((_, group)) = before {
             self.check_group(group, counter)?;
         }
         let mut rows = self.accounts.as_mut().iter_mut().enumerate();
-        let (row, free) = rows.find(|(_, account)| account.is_none()).ok_or(Refusal::TooManyEvents)?;
-        *free = Some(Account::new(selection, before.map_or(row, |b| b.1), request.pinned));
+        let (row, free) = rows
+            .find(|(_, account)| account.is_none())
+            .ok_or(Refusal::TooManyEvents)?;
+        *free = Some(Account::new(
+            selection,
+            before.map_or(row, |b| b.1),
+            request.pinned,
+        ));
         self.rows = self.rows.max(row + 1);
         self.open += 1;
         if !self.plan.contains(counter) {
@@ -173,10 +182,17 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
         let arch = self.device.topology.arch();
         let mut together = CounterSet::new(arch);
         let members = self.accounts().filter(|account| account.group == group);
-        if members.map(|account| account.counter).chain([newcomer]).all(|counter| together.insert(counter)) {
+        if members
+            .map(|account| account.counter)
+            .chain([newcomer])
+            .all(|counter| together.insert(counter))
+        {
             return Ok(());
         }
-        Err(Refusal::GroupTooLarge(newcomer.block, newcomer.spec(arch).map_or(0, |spec| spec.slots)))
+        Err(Refusal::GroupTooLarge(
+            newcomer.block,
+            newcomer.spec(arch).map_or(0, |spec| spec.slots),
+        ))
     }
 
     /// The counters that are needed now, and as many as fit of the planned ones that still have users.
@@ -198,7 +214,9 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
     /// Closes an event. Its slot stays programmed while others are open, since a change of plan
     /// would cost them a gap.
     pub fn close(&mut self, id: EventId) {
-        let Some(account) = self.accounts.as_mut().get_mut(id.0).and_then(Option::take) else { return };
+        let Some(account) = self.accounts.as_mut().get_mut(id.0).and_then(Option::take) else {
+            return;
+        };
         match account.turn {
             Turn::On => self.needed.remove(account.counter),
             Turn::Waiting => self.waiting -= 1,
@@ -206,7 +224,13 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
         }
         self.open -= 1;
         // perf makes the members of a leaderless group events of their own.
-        for (row, member) in self.accounts.as_mut().iter_mut().take(self.rows).enumerate() {
+        for (row, member) in self
+            .accounts
+            .as_mut()
+            .iter_mut()
+            .take(self.rows)
+            .enumerate()
+        {
             if let Some(member) = member.as_mut().filter(|member| member.group == id.0) {
                 member.group = row;
             }
@@ -229,7 +253,11 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
         self.batches = self.batches.saturating_sub(1);
         if self.batches == 0 && core::mem::take(&mut self.changed) {
             self.accounts_mut().for_each(Account::commit);
-            if !self.needed.iter().all(|counter| self.plan.contains(counter)) {
+            if !self
+                .needed
+                .iter()
+                .all(|counter| self.plan.contains(counter))
+            {
                 self.publish(self.trimmed_plan());
             }
         }
@@ -260,7 +288,13 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
 
     /// Ends an event's turn.
     pub fn remove(&mut self, id: EventId, now: u64) -> Total {
-        if let Some(&Account { counter, pinned, turn: Turn::On, .. }) = self.account(id) {
+        if let Some(&Account {
+            counter,
+            pinned,
+            turn: Turn::On,
+            ..
+        }) = self.account(id)
+        {
             let (flow, taking_turns) = (self.flow(counter, now), self.is_crowded() && !pinned);
             self.needed.remove(counter);
             self.changed = true;
@@ -273,7 +307,9 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
 
     /// An event's total, for someone who will see it.
     pub fn read(&mut self, id: EventId, now: u64) -> Total {
-        let flow = self.account(id).map(|account| self.flow(account.counter, now));
+        let flow = self
+            .account(id)
+            .map(|account| self.flow(account.counter, now));
         if let (Some(account), Some(flow)) = (self.account_mut(id), flow) {
             account.observe(now, flow);
         }
@@ -293,7 +329,10 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
 
     fn flow(&self, counter: Counter, now: u64) -> Flow {
         if self.running.contains(counter) && !self.is_stalled(now) {
-            Flow::Expected { start: self.horizon, due: self.horizon.saturating_add(self.grace_ns) }
+            Flow::Expected {
+                start: self.horizon,
+                due: self.horizon.saturating_add(self.grace_ns),
+            }
         } else {
             Flow::Interrupted
         }
@@ -324,13 +363,18 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
 
     /// What the agent should be doing.
     pub fn work(&self) -> Work {
-        Work { asked: self.asked, counters: self.plan }
+        Work {
+            asked: self.asked,
+            counters: self.plan,
+        }
     }
 
     /// The state of the GPU, for `gpmu`.
     pub fn status(&self, now: u64) -> Status {
         let stalled = (self.open > 0 && self.is_stalled(now)).then_some(Cause::Stalled);
-        let fault = self.fault.filter(|&(cause, _)| cause == Cause::NoAgent || self.open > 0);
+        let fault = self
+            .fault
+            .filter(|&(cause, _)| cause == Cause::NoAgent || self.open > 0);
         Status {
             device: self.device,
             open_events: self.open as u64,
@@ -343,7 +387,8 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
 
     /// A new agent takes over. The GPU may change shape only while no event is open.
     pub fn attach(&mut self, device: Device) -> bool {
-        let accepted = device == self.device || (self.open == 0 && device.is_same_gpu(&self.device));
+        let accepted =
+            device == self.device || (self.open == 0 && device.is_same_gpu(&self.device));
         if accepted {
             self.device = device;
             self.fault = None;
@@ -377,7 +422,9 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
     fn apply(&mut self, update: Update<'_>, now: u64) -> Result<Option<Cause>, Malformed> {
         let seen = update.seen();
         if seen.plan > self.asked.plan || seen.flush > self.asked.flush {
-            return Err(Malformed("it answers a plan or flush that was never asked for"));
+            return Err(Malformed(
+                "it answers a plan or flush that was never asked for",
+            ));
         }
         match update {
             Update::Fault { cause, .. } => {
@@ -385,7 +432,12 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
                 self.fail(cause, seen.plan);
                 Ok(news.then_some(cause))
             }
-            Update::Started { at, unstable_power, counters, .. } => {
+            Update::Started {
+                at,
+                unstable_power,
+                counters,
+                ..
+            } => {
                 let running = counters.decode(self.device.topology.arch())?;
                 self.check_times(at, at, now)?;
                 if !self.running.is_empty() && !running.is_empty() {
@@ -397,7 +449,13 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
                 }
                 Ok(None)
             }
-            Update::Counts { start, end, unstable_power, counts, .. } => {
+            Update::Counts {
+                start,
+                end,
+                unstable_power,
+                counts,
+                ..
+            } => {
                 self.check_times(start, end, now)?;
                 let lost = self.credit(start, end, counts)?;
                 if end - start > self.lag_ns {
@@ -414,17 +472,28 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
 
     fn check_times(&self, start: u64, end: u64, now: u64) -> Result<(), Malformed> {
         let ordered = self.horizon <= start && start <= end && end <= now;
-        ordered.then_some(()).ok_or(Malformed("its times overlap an earlier poll or lie in the future"))
+        ordered.then_some(()).ok_or(Malformed(
+            "its times overlap an earlier poll or lie in the future",
+        ))
     }
 
-    fn credit(&mut self, start: u64, end: u64, mut counts: Counts<'_>) -> Result<Option<Cause>, Malformed> {
+    fn credit(
+        &mut self,
+        start: u64,
+        end: u64,
+        mut counts: Counts<'_>,
+    ) -> Result<Option<Cause>, Malformed> {
         // Allow a millisecond for the doubt about when the counters were latched.
-        let most = (end - start).saturating_add(1_000_000).saturating_mul(MAX_COUNT_PER_NS);
+        let most = (end - start)
+            .saturating_add(1_000_000)
+            .saturating_mul(MAX_COUNT_PER_NS);
         let mut sums: [Option<(Counter, &[u64])>; MAX_COUNTERS] = [None; MAX_COUNTERS];
         let mut free = sums.iter_mut();
         let mut lost = None;
         while let Some((counter, values)) = counts.next_counter()? {
-            let spec = counter.spec(self.device.topology.arch()).filter(|_| self.running.contains(counter));
+            let spec = counter
+                .spec(self.device.topology.arch())
+                .filter(|_| self.running.contains(counter));
             let spec = spec.ok_or(Malformed("it has a counter that is not running"))?;
             let values = match values {
                 Ok(values) if values.len() == self.device.topology.count(spec.scope) => values,
@@ -451,25 +520,40 @@ impl<S: AsRef<[Option<Account>]> + AsMut<[Option<Account>]>> Ledger<S> {
     /// that its members cover the same time.
     fn distribute(&mut self, start: u64, end: u64, sums: &[Option<(Counter, &[u64])>]) {
         let count = |account: &Account| {
-            let (_, sums) = sums.iter().flatten().find(|(counter, _)| *counter == account.counter)?;
-            let before = |index: usize| index.checked_sub(1).map_or(Some(0), |last| sums.get(last).copied());
+            let (_, sums) = sums
+                .iter()
+                .flatten()
+                .find(|(counter, _)| *counter == account.counter)?;
+            let before = |index: usize| {
+                index
+                    .checked_sub(1)
+                    .map_or(Some(0), |last| sums.get(last).copied())
+            };
             before(account.instances.end)?.checked_sub(before(account.instances.start)?)
         };
-        self.accounts_mut().for_each(|account| account.incomplete = false);
+        self.accounts_mut()
+            .for_each(|account| account.incomplete = false);
         for id in (0..self.rows).map(EventId) {
-            let lacking =
-                self.account(id).filter(|account| account.is_counting() && count(account).is_none());
-            if let Some(first) =
-                lacking.map(|account| EventId(account.group)).and_then(|id| self.account_mut(id))
+            let lacking = self
+                .account(id)
+                .filter(|account| account.is_counting() && count(account).is_none());
+            if let Some(first) = lacking
+                .map(|account| EventId(account.group))
+                .and_then(|id| self.account_mut(id))
             {
                 first.incomplete = true;
             }
         }
         let lag_ns = self.lag_ns;
         for id in (0..self.rows).map(EventId) {
-            let first = self.account(id).and_then(|account| self.account(EventId(account.group)));
+            let first = self
+                .account(id)
+                .and_then(|account| self.account(EventId(account.group)));
             let complete = first.is_some_and(|first| !first.incomplete);
-            if let Some(account) = self.account_mut(id).filter(|account| complete && account.is_counting()) {
+            if let Some(account) = self
+                .account_mut(id)
+                .filter(|account| complete && account.is_counting())
+            {
                 if let Some(count) = count(account) {
                     account.credit(start..end, count, lag_ns);
                 }

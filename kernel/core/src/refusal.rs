@@ -16,7 +16,12 @@ impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match Event::by_config(self.0.get(format::EVENT)) {
             Some(event) => f.write_str(event.name),
-            None => write!(f, "block={},select={}", self.0.get(format::BLOCK), self.0.get(format::SELECT)),
+            None => write!(
+                f,
+                "block={},select={}",
+                self.0.get(format::BLOCK),
+                self.0.get(format::SELECT)
+            ),
         }
     }
 }
@@ -68,7 +73,10 @@ impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Refusal::ReservedBits(Encoding { config, config1 }) => {
-                write!(f, "reserved bits are set: config={config:#x} config1={config1:#x}")
+                write!(
+                    f,
+                    "reserved bits are set: config={config:#x} config1={config1:#x}"
+                )
             }
             Refusal::NoSuchEvent(config) => {
                 write!(
@@ -77,16 +85,34 @@ impl fmt::Display for Refusal {
                 )
             }
             Refusal::NotOnChip(event, arch) => {
-                write!(f, "counter '{}' does not exist on {}; see 'gpmu list'", event.name, arch.name())
+                write!(
+                    f,
+                    "counter '{}' does not exist on {}; see 'gpmu list'",
+                    event.name,
+                    arch.name()
+                )
             }
-            Refusal::NoSuchBlock(block, arch) => write!(f, "{} has no {} block", arch.name(), block.name()),
+            Refusal::NoSuchBlock(block, arch) => {
+                write!(f, "{} has no {} block", arch.name(), block.name())
+            }
             Refusal::SelectTooLarge(block, max) => {
-                write!(f, "select is out of range for block {} (max: {max})", block.name())
+                write!(
+                    f,
+                    "select is out of range for block {} (max: {max})",
+                    block.name()
+                )
             }
-            Refusal::CannotAccumulate => f.write_str("accumulate takes 1 or 2, and only with an SQ event"),
+            Refusal::CannotAccumulate => {
+                f.write_str("accumulate takes 1 or 2, and only with an SQ event")
+            }
             Refusal::SeveralFlags => f.write_str("give only one of aggregate and the by_ flags"),
             Refusal::BelowFlag { flag, below } => {
-                write!(f, "by_{} sums over {}, so that cannot be given too", flag.name(), below.name())
+                write!(
+                    f,
+                    "by_{} sums over {}, so that cannot be given too",
+                    flag.name(),
+                    below.name()
+                )
             }
             Refusal::LacksDimension(name, level) => {
                 write!(
@@ -99,13 +125,25 @@ impl fmt::Display for Refusal {
                 f.write_str("an L2 channel belongs to no engine; give either inst, or se and sa")
             }
             Refusal::OutOfRange { level, value, max } if value < max => {
-                write!(f, "dimension out of range: the slice at {}={value} has no L2 channel", level.name())
+                write!(
+                    f,
+                    "dimension out of range: the slice at {}={value} has no L2 channel",
+                    level.name()
+                )
             }
             Refusal::OutOfRange { level, value, max } => {
-                write!(f, "dimension out of range: {}={value} (max: {max})", level.name())
+                write!(
+                    f,
+                    "dimension out of range: {}={value} (max: {max})",
+                    level.name()
+                )
             }
             Refusal::GroupTooLarge(block, slots) => {
-                write!(f, "the group needs more than the {slots} slots of block {}; split it", block.name())
+                write!(
+                    f,
+                    "the group needs more than the {slots} slots of block {}; split it",
+                    block.name()
+                )
             }
             Refusal::TooManyEvents => f.write_str("too many events are open on this GPU"),
         }

@@ -30,8 +30,15 @@ enum Depth {
 
 fn depth(encoding: Encoding, place: Place) -> Result<Depth, Refusal> {
     let deepest = Level::ALL.into_iter().rfind(|&level| place.get(level) != 0);
-    let mut flags = Level::ALL.into_iter().filter(|&level| encoding.get(format::flag(level)) == 1);
-    match (flags.next(), flags.next(), encoding.get(format::AGGREGATE) == 1, deepest) {
+    let mut flags = Level::ALL
+        .into_iter()
+        .filter(|&level| encoding.get(format::flag(level)) == 1);
+    match (
+        flags.next(),
+        flags.next(),
+        encoding.get(format::AGGREGATE) == 1,
+        deepest,
+    ) {
         (Some(_), Some(_), _, _) | (Some(_), _, true, _) => Err(Refusal::SeveralFlags),
         (Some(flag), _, _, Some(below)) if below > flag => Err(Refusal::BelowFlag { flag, below }),
         (Some(flag), ..) => Ok(Depth::To(flag)),
@@ -78,13 +85,22 @@ impl Selection {
         }
         let arch = topology.arch();
         let counter = Counter::resolve(encoding, arch, before)?;
-        let scope = counter.block.spec(arch).ok_or(Refusal::NoSuchBlock(counter.block, arch))?.scope;
-        let place = Level::ALL.into_iter().fold(Place::default(), |place, level| {
-            place.with(level, encoding.get(format::coordinate(level)) as u8)
-        });
+        let scope = counter
+            .block
+            .spec(arch)
+            .ok_or(Refusal::NoSuchBlock(counter.block, arch))?
+            .scope;
+        let place = Level::ALL
+            .into_iter()
+            .fold(Place::default(), |place, level| {
+                place.with(level, encoding.get(format::coordinate(level)) as u8)
+            });
         let depth = depth(encoding, place)?;
         let used = |level| place.get(level) != 0 || depth == Depth::To(level);
-        if let Some(level) = Level::ALL.into_iter().find(|&level| used(level) && !scope.has(level, arch)) {
+        if let Some(level) = Level::ALL
+            .into_iter()
+            .find(|&level| used(level) && !scope.has(level, arch))
+        {
             return Err(Refusal::LacksDimension(Name(encoding), level));
         }
 
@@ -92,7 +108,11 @@ impl Selection {
         if sliced && used(Level::Inst) {
             return Err(Refusal::ChannelInSlice);
         }
-        let levels = if sliced { scope.slice_levels(arch) } else { scope.levels(arch) };
+        let levels = if sliced {
+            scope.slice_levels(arch)
+        } else {
+            scope.levels(arch)
+        };
         let flat_cu = used(Level::Cu) && ![Level::Se, Level::Sa, Level::Wgp].into_iter().any(used);
         let instances = match depth {
             Depth::Broadcast => narrow(topology, scope, &[], place)?,
@@ -101,12 +121,21 @@ impl Selection {
                 let value = place.get(Level::Cu);
                 let max = topology.limits().0.get(Level::Cu);
                 let index = xcc.clone().nth(value.into());
-                index.map(|cu| cu..cu + 1).ok_or(Refusal::OutOfRange { level: Level::Cu, value, max })?
+                index.map(|cu| cu..cu + 1).ok_or(Refusal::OutOfRange {
+                    level: Level::Cu,
+                    value,
+                    max,
+                })?
             }
             Depth::Instance => narrow(topology, scope, levels, place)?,
             Depth::To(last) => {
                 let count = levels.iter().take_while(|&&level| level <= last).count();
-                narrow(topology, scope, levels.get(..count).unwrap_or(levels), place)?
+                narrow(
+                    topology,
+                    scope,
+                    levels.get(..count).unwrap_or(levels),
+                    place,
+                )?
             }
         };
         Ok(Selection { counter, instances })

@@ -33,7 +33,14 @@ pub enum Level {
 
 impl Level {
     /// Every level, outermost first.
-    pub const ALL: [Level; 6] = [Level::Xcc, Level::Se, Level::Sa, Level::Wgp, Level::Cu, Level::Inst];
+    pub const ALL: [Level; 6] = [
+        Level::Xcc,
+        Level::Se,
+        Level::Sa,
+        Level::Wgp,
+        Level::Cu,
+        Level::Inst,
+    ];
 
     /// The name of its term.
     pub const fn name(self) -> &'static str {
@@ -68,7 +75,9 @@ impl Place {
 
     /// The place with only the coordinates of `levels` kept.
     pub fn only(self, levels: &[Level]) -> Self {
-        levels.iter().fold(Place::default(), |place, &level| place.with(level, self.get(level)))
+        levels.iter().fold(Place::default(), |place, &level| {
+            place.with(level, self.get(level))
+        })
     }
 }
 
@@ -83,14 +92,19 @@ pub struct Unit {
 
 impl Unit {
     fn at(self, level: Level, logical: u8, physical: u8) -> Unit {
-        Unit { logical: self.logical.with(level, logical), physical: self.physical.with(level, physical) }
+        Unit {
+            logical: self.logical.with(level, logical),
+            physical: self.physical.with(level, physical),
+        }
     }
 
     /// The units one level down, at the positions that are set in `present`.
     fn children(self, level: Level, present: u32) -> impl Iterator<Item = Unit> {
         let end = (u32::BITS - present.leading_zeros()) as u8;
         let positions = (0..end).filter(move |&position| (present >> position) & 1 == 1);
-        positions.zip(0..).map(move |(physical, logical)| self.at(level, logical, physical))
+        positions
+            .zip(0..)
+            .map(move |(physical, logical)| self.at(level, logical, physical))
     }
 }
 
@@ -111,7 +125,9 @@ const fn first_bits(count: u8) -> u32 {
 }
 
 fn mask_of(present: impl Iterator<Item = bool>) -> u32 {
-    present.zip(0..32).fold(0, |mask, (present, bit)| mask | (u32::from(present) << bit))
+    present
+        .zip(0..32)
+        .fold(0, |mask, (present, bit)| mask | (u32::from(present) << bit))
 }
 
 impl Topology {
@@ -123,7 +139,12 @@ impl Topology {
                 *mask = (*mask & (*mask >> 1) & 0x5555) * 3;
             }
         }
-        let topology = Self { chip, xccs, channels, cus };
+        let topology = Self {
+            chip,
+            xccs,
+            channels,
+            cus,
+        };
         let most_xccs = if chip.arch.has_xccs() { MAX_XCCS } else { 1 };
         let valid = (1..=most_xccs).contains(&xccs)
             && (1..=MAX_CHANNELS).contains(&channels)
@@ -162,11 +183,16 @@ impl Topology {
     }
 
     fn arrays_of(&self, unit: Unit) -> [u16; MAX_ARRAYS] {
-        self.cus.get(usize::from(unit.physical.get(Level::Se))).copied().unwrap_or_default()
+        self.cus
+            .get(usize::from(unit.physical.get(Level::Se)))
+            .copied()
+            .unwrap_or_default()
     }
 
     fn cus_of(&self, unit: Unit) -> u32 {
-        self.arrays_of(unit).get(usize::from(unit.physical.get(Level::Sa))).map_or(0, |&mask| mask.into())
+        self.arrays_of(unit)
+            .get(usize::from(unit.physical.get(Level::Sa)))
+            .map_or(0, |&mask| mask.into())
     }
 
     /// The positions at `level` that are present inside `parent`.
@@ -207,7 +233,8 @@ impl Topology {
         let mut index = 0;
         self.walk(Unit::default(), slice_levels, &mut |slice| {
             for channel in 0..self.channels {
-                if (usize::from(channel) * slices).checked_div(channels) == usize::checked_rem(index, slices)
+                if (usize::from(channel) * slices).checked_div(channels)
+                    == usize::checked_rem(index, slices)
                 {
                     let physical = slice.physical.only(&[Level::Xcc]);
                     visit(Unit { physical, ..slice }.at(Level::Inst, channel, channel));
@@ -235,7 +262,9 @@ impl Topology {
 
     /// How many instances `block` has in the whole GPU; none if the chip lacks it.
     pub fn instances(&self, block: Block) -> usize {
-        block.spec(self.arch()).map_or(0, |spec| self.count(spec.scope))
+        block
+            .spec(self.arch())
+            .map_or(0, |spec| self.count(spec.scope))
     }
 
     /// The largest coordinate of each level, with `cu` running over the whole XCC.
@@ -247,7 +276,10 @@ impl Topology {
             }
         });
         let cus = self.per_xcc(self.count(Scope::Cu));
-        Limits(most.with(Level::Cu, u8::try_from(cus.saturating_sub(1)).unwrap_or(u8::MAX)))
+        Limits(most.with(
+            Level::Cu,
+            u8::try_from(cus.saturating_sub(1)).unwrap_or(u8::MAX),
+        ))
     }
 }
 

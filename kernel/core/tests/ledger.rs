@@ -24,8 +24,12 @@ struct Bench {
 
 impl Bench {
     fn new() -> Self {
-        let device =
-            Device { address: PciAddress::default(), partition: 0, simulated: true, topology: gfx1201() };
+        let device = Device {
+            address: PciAddress::default(),
+            partition: 0,
+            simulated: true,
+            topology: gfx1201(),
+        };
         Self {
             ledger: Ledger::new(device, 10 * MS, vec![None; 64]),
             now: MS,
@@ -41,16 +45,28 @@ impl Bench {
             let values = vec![(self.now - self.latched) / 1000; gfx1201().instances(counter.block)];
             encode_counter(&mut counts, counter, Ok(&values));
         }
-        let (seen, start, end, counts) =
-            (self.seen, self.latched, self.now, Counts(Reader::new(&mut counts)));
+        let (seen, start, end, counts) = (
+            self.seen,
+            self.latched,
+            self.now,
+            Counts(Reader::new(&mut counts)),
+        );
         let mut words = Vec::new();
-        Message::Update(Update::Counts { seen, start, end, unstable_power: false, counts })
-            .encode(0, &mut words);
+        Message::Update(Update::Counts {
+            seen,
+            start,
+            end,
+            unstable_power: false,
+            counts,
+        })
+        .encode(0, &mut words);
         words
     }
 
     fn deliver(&mut self, words: &mut [u64]) -> bool {
-        let Ok((_, Message::Update(update))) = Message::decode(words) else { return false };
+        let Ok((_, Message::Update(update))) = Message::decode(words) else {
+            return false;
+        };
         self.ledger.receive(update, self.now).is_ok()
     }
 
@@ -65,7 +81,9 @@ impl Bench {
             self.now += GAP;
             self.running = work.counters.iter().collect();
             let mut words = Vec::new();
-            self.running.iter().for_each(|&counter| encode_counter(&mut words, counter, Ok(&[])));
+            self.running
+                .iter()
+                .for_each(|&counter| encode_counter(&mut words, counter, Ok(&[])));
             let started = Update::Started {
                 seen: self.seen,
                 at: self.now,
@@ -85,7 +103,11 @@ impl Bench {
     }
 
     fn try_open(&mut self, text: &str, after: Option<EventId>) -> Result<EventId, Refusal> {
-        let (id, ticket) = self.ledger.open(Request { encoding: encode(text), pinned: false, after })?;
+        let (id, ticket) = self.ledger.open(Request {
+            encoding: encode(text),
+            pinned: false,
+            after,
+        })?;
         self.serve();
         assert_eq!(self.ledger.outcome(ticket), Some(Ok(())));
         Ok(id)
@@ -113,7 +135,13 @@ fn ordinary_lag_is_not_lost_time() {
     let id = bench.start("sq_waves,se=1,by_se");
     bench.polls(3);
     bench.now += 7 * MS;
-    assert_eq!(bench.stop(id), Total { count: 8 * 30_000, lost_ns: 0 });
+    assert_eq!(
+        bench.stop(id),
+        Total {
+            count: 8 * 30_000,
+            lost_ns: 0
+        }
+    );
 }
 
 #[test]
@@ -132,9 +160,17 @@ fn another_event_costs_one_gap_if_it_needs_a_slot_and_else_nothing() {
     let same_slot = bench.start("sq_waves,se=3");
     let new_slot = bench.start("ta_busy");
     bench.polls(1);
-    [same_slot, new_slot].into_iter().for_each(|other| bench.ledger.close(other));
+    [same_slot, new_slot]
+        .into_iter()
+        .for_each(|other| bench.ledger.close(other));
     bench.polls(1);
-    assert_eq!(bench.stop(id), Total { count: 30_000, lost_ns: GAP });
+    assert_eq!(
+        bench.stop(id),
+        Total {
+            count: 30_000,
+            lost_ns: GAP
+        }
+    );
     bench.ledger.close(id);
     assert!(bench.ledger.work().counters.is_empty());
 }
@@ -149,7 +185,13 @@ fn a_batch_that_puts_an_event_back_loses_nothing() {
     bench.polls(1);
     bench.ledger.add(id, bench.now).unwrap();
     assert!(!bench.ledger.commit());
-    assert_eq!(bench.ledger.read(id, bench.now), Total { count: 14_000, lost_ns: 0 });
+    assert_eq!(
+        bench.ledger.read(id, bench.now),
+        Total {
+            count: 14_000,
+            lost_ns: 0
+        }
+    );
 }
 
 #[test]
@@ -161,8 +203,20 @@ fn a_late_poll_counts_unless_a_reader_saw_its_time_as_lost() {
     assert_eq!(bench.ledger.read(read, bench.now).lost_ns, 200 * MS);
     assert_eq!(bench.ledger.status(bench.now).fault, Some(Cause::Stalled));
     bench.polls(1);
-    assert_eq!(bench.stop(unread), Total { count: 220_000, lost_ns: 0 });
-    assert_eq!(bench.stop(read), Total { count: 10_000, lost_ns: 210 * MS });
+    assert_eq!(
+        bench.stop(unread),
+        Total {
+            count: 220_000,
+            lost_ns: 0
+        }
+    );
+    assert_eq!(
+        bench.stop(read),
+        Total {
+            count: 10_000,
+            lost_ns: 210 * MS
+        }
+    );
 }
 
 #[test]
@@ -178,7 +232,13 @@ fn time_without_an_agent_is_lost_and_opening_fails() {
     (bench.seen, bench.running) = Default::default();
     bench.serve();
     bench.polls(1);
-    assert_eq!(bench.stop(id), Total { count: 30_000, lost_ns: 15 * MS + GAP });
+    assert_eq!(
+        bench.stop(id),
+        Total {
+            count: 30_000,
+            lost_ns: 15 * MS + GAP
+        }
+    );
 }
 
 #[test]
@@ -188,7 +248,10 @@ fn a_group_is_checked_when_it_is_made() {
     for text in ["ta_busy", "ta_busy,se=1", "sq_waves", "ta_total_wavefronts"] {
         last = Some(bench.try_open(text, last).unwrap());
     }
-    assert!(matches!(bench.try_open("ta_buffer_load_wavefronts", last), Err(Refusal::GroupTooLarge(_, 2))));
+    assert!(matches!(
+        bench.try_open("ta_buffer_load_wavefronts", last),
+        Err(Refusal::GroupTooLarge(_, 2))
+    ));
     assert!(bench.try_open("ta_buffer_load_wavefronts", None).is_ok());
 }
 
@@ -197,15 +260,22 @@ fn under_rotation_the_running_time_is_the_time_that_the_count_covers() {
     let mut random = fastrand::Rng::with_seed(3);
     let mut bench = Bench::new();
     let mut line: Vec<_> = (2..8)
-        .map(|select| bench.try_open(&format!("block=7,select={select},by_cu"), None).unwrap())
+        .map(|select| {
+            bench
+                .try_open(&format!("block=7,select={select},by_cu"), None)
+                .unwrap()
+        })
         .collect();
     let mut on_ns = vec![0; line.len()];
     let (ids, mut totals) = (line.clone(), vec![Total::default(); line.len()]);
     let index = |id| ids.iter().position(|&known| known == id).unwrap();
     bench.ledger.begin();
     for _ in 0..60 {
-        let on: Vec<_> =
-            line.iter().copied().take_while(|&id| bench.ledger.add(id, bench.now).is_some()).collect();
+        let on: Vec<_> = line
+            .iter()
+            .copied()
+            .take_while(|&id| bench.ledger.add(id, bench.now).is_some())
+            .collect();
         assert_eq!(on.len(), 2);
         bench.ledger.commit();
         let began = bench.now;
@@ -237,14 +307,30 @@ fn a_damaged_message_is_rejected_whole_or_stays_plausible() {
         bench.now += 10 * MS;
         let mut words = bench.counts_message();
         for _ in 0..random.usize(1..4) {
-            let at = if random.bool() { random.usize(..9) } else { random.usize(..words.len()) };
-            words[at] =
-                [0, u64::MAX, words[at] ^ (1 << random.u32(..64)), random.u64(..20)][random.usize(..4)];
+            let at = if random.bool() {
+                random.usize(..9)
+            } else {
+                random.usize(..words.len())
+            };
+            words[at] = [
+                0,
+                u64::MAX,
+                words[at] ^ (1 << random.u32(..64)),
+                random.u64(..20),
+            ][random.usize(..4)];
         }
-        words.truncate(if random.u8(..8) == 0 { random.usize(..words.len()) } else { words.len() });
+        words.truncate(if random.u8(..8) == 0 {
+            random.usize(..words.len())
+        } else {
+            words.len()
+        });
         let accepted = bench.deliver(&mut words);
         let count = bench.ledger.read(id, bench.now).count;
-        assert!(if accepted { count < 1 << 46 } else { count == 0 });
+        assert!(if accepted {
+            count < 1 << 46
+        } else {
+            count == 0
+        });
         rejected += usize::from(!accepted);
     }
     assert!((1000..3000).contains(&rejected), "{rejected}");
@@ -261,8 +347,11 @@ fn any_order_of_calls_keeps_totals_rising_and_plans_within_the_slots() {
         bench.ledger.begin();
         match (random.u8(..8), open.get(pick).copied()) {
             (0, after) if open.len() < 40 => {
-                let encoding =
-                    encode(&format!("block={},select={}", [1, 5, 7][random.usize(..3)], random.u8(..12)));
+                let encoding = encode(&format!(
+                    "block={},select={}",
+                    [1, 5, 7][random.usize(..3)],
+                    random.u8(..12)
+                ));
                 let request = Request {
                     encoding,
                     pinned: random.bool(),
@@ -292,6 +381,8 @@ fn any_order_of_calls_keeps_totals_rising_and_plans_within_the_slots() {
 fn text_for_the_log_is_bounded_and_printable() {
     let mut words = Vec::new();
     Message::Log(Text::new(&format!("a\n\x1b[2J%s{}", "é".repeat(500)))).encode(0, &mut words);
-    let Ok((_, Message::Log(text))) = Message::decode(&mut words) else { panic!("not a log message") };
+    let Ok((_, Message::Log(text))) = Message::decode(&mut words) else {
+        panic!("not a log message")
+    };
     assert_eq!(text.to_string(), format!("a??[2J%s{}", "?".repeat(248)));
 }

@@ -12,16 +12,27 @@ use pmu_core::topology::{Level, Topology};
 fn check(topology: &Topology, cases: &[(&str, &str)]) {
     for (text, expected) in cases {
         let resolved = Selection::resolve(encode(text), topology, None);
-        let found =
-            resolved.map_or_else(|refusal| refusal.to_string(), |found| format!("{:?}", found.instances));
+        let found = resolved.map_or_else(
+            |refusal| refusal.to_string(),
+            |found| format!("{:?}", found.instances),
+        );
         assert!(found.starts_with(expected), "{text}: {found}");
     }
 }
 
 #[test]
 fn terms_have_the_bits_of_amds_guide() {
-    assert_eq!(encode("sq_waves,se=2,sa=1"), Encoding { config: 30, config1: 0x0001_0200 });
-    assert_eq!(encode("xcc=1,wgp=2,cu=3,aggregate,inst=4").config1, 0x0004_0103_0200_0001);
+    assert_eq!(
+        encode("sq_waves,se=2,sa=1"),
+        Encoding {
+            config: 30,
+            config1: 0x0001_0200
+        }
+    );
+    assert_eq!(
+        encode("xcc=1,wgp=2,cu=3,aggregate,inst=4").config1,
+        0x0004_0103_0200_0001
+    );
     assert_eq!(encode("by_xcc,by_inst").config1, (1 << 41) | (1 << 46));
 }
 
@@ -51,18 +62,36 @@ fn on_a_full_gfx1201() {
             ("sq_waves,xcc=1", "dimension out of range: xcc=1 (max: 0)"),
             ("ta_busy,cu=64", "dimension out of range: cu=64 (max: 63)"),
             ("ta_busy,se=1,cu=2", "dimension out of range: cu=2 (max: 1)"),
-            ("ta_busy,cu=2,by_cu", "dimension out of range: cu=2 (max: 1)"),
-            ("grbm_count,se=1", "counter 'grbm_count' does not support requested dimensions"),
-            ("grbm_count,by_se", "counter 'grbm_count' does not support requested dimensions"),
-            ("sq_waves,cu=1", "counter 'sq_waves' does not support requested dimensions"),
-            ("gl2c_hit,wgp=1", "counter 'gl2c_hit' does not support requested dimensions"),
+            (
+                "ta_busy,cu=2,by_cu",
+                "dimension out of range: cu=2 (max: 1)",
+            ),
+            (
+                "grbm_count,se=1",
+                "counter 'grbm_count' does not support requested dimensions",
+            ),
+            (
+                "grbm_count,by_se",
+                "counter 'grbm_count' does not support requested dimensions",
+            ),
+            (
+                "sq_waves,cu=1",
+                "counter 'sq_waves' does not support requested dimensions",
+            ),
+            (
+                "gl2c_hit,wgp=1",
+                "counter 'gl2c_hit' does not support requested dimensions",
+            ),
             ("gl2c_hit,se=1,inst=1", "an L2 channel belongs to no engine"),
             ("sq_waves,sa=1,by_se", "by_se sums over sa"),
             ("sq_waves,by_se,by_sa", "give only one"),
             ("sq_waves,config1=140737488355328", "reserved bits"),
             ("tcc_hit", "counter 'tcc_hit' does not exist on gfx12.0"),
             ("block=12", "gfx12.0 has no TCC block"),
-            ("block=1,select=64", "select is out of range for block GRBM (max: 63)"),
+            (
+                "block=1,select=64",
+                "select is out of range for block GRBM (max: 63)",
+            ),
             ("sq_waves,select=1", "config=0x1001e is no event"),
             ("ta_busy,accumulate=1", "accumulate takes"),
         ],
@@ -71,7 +100,12 @@ fn on_a_full_gfx1201() {
 
 #[test]
 fn fused_off_units_leave_no_holes() {
-    let navi21 = topology(100300, 1, 16, &[[0x3ff; 2], [0; 2], [0x3ff; 2], [0x3ff, 0x33f]]);
+    let navi21 = topology(
+        100300,
+        1,
+        16,
+        &[[0x3ff; 2], [0; 2], [0x3ff; 2], [0x3ff, 0x33f]],
+    );
     assert_eq!(navi21.limits().to_string(), "XCC=0 SE=2 SA=1 WGP=4 CU=57");
     check(
         &navi21,
@@ -79,7 +113,10 @@ fn fused_off_units_leave_no_holes() {
             ("sq_waves,se=2", "2..3"),
             ("sq_waves,se=1,sa=1", "counter 'sq_waves' does not support"),
             ("ta_busy,se=2,sa=1,wgp=3", "56..57"),
-            ("ta_busy,se=2,sa=1,wgp=4", "dimension out of range: wgp=4 (max: 3)"),
+            (
+                "ta_busy,se=2,sa=1,wgp=4",
+                "dimension out of range: wgp=4 (max: 3)",
+            ),
             ("gl2c_hit,se=1,by_se", "6..11"),
         ],
     );
@@ -110,12 +147,18 @@ fn on_any_gpu_the_parts_of_a_level_tile_the_whole() {
             [(120001, 1, 2), (100300, 1, 2), (90402, random.u8(1..=4), 1)][random.usize(..3)];
         let mut engines = vec![[0u16; 2]; random.usize(1..=6)];
         for mask in engines.iter_mut().flat_map(|engine| &mut engine[..arrays]) {
-            *mask = if random.u8(..5) == 0 { 0 } else { random.u16(..1024) };
+            *mask = if random.u8(..5) == 0 {
+                0
+            } else {
+                random.u16(..1024)
+            };
         }
         engines[0][0] |= 3;
         let gpu = topology(target, xccs, random.u8(1..=32), &engines);
         for block in Block::ALL {
-            let Some(scope) = block.spec(gpu.arch()).map(|spec| spec.scope) else { continue };
+            let Some(scope) = block.spec(gpu.arch()).map(|spec| spec.scope) else {
+                continue;
+            };
             for path in [scope.levels(gpu.arch()), scope.slice_levels(gpu.arch())] {
                 for depth in 1..=path.len() {
                     let mut ranges = Vec::new();
@@ -148,7 +191,10 @@ fn any_bits_are_resolved_or_refused() {
     let (mut random, gpu) = (fastrand::Rng::with_seed(2), gfx1201());
     let mut sparse = |bits: usize| (0..bits).fold(u64::MAX, |word, _| word & random.u64(..));
     let resolved = (0..100_000).filter_map(|_| {
-        let encoding = Encoding { config: sparse(6) | (sparse(1) & 63), config1: sparse(5) };
+        let encoding = Encoding {
+            config: sparse(6) | (sparse(1) & 63),
+            config1: sparse(5),
+        };
         let selection = Selection::resolve(encoding, &gpu, None).ok()?;
         assert!(
             !selection.instances.is_empty()
@@ -162,12 +208,29 @@ fn any_bits_are_resolved_or_refused() {
 #[test]
 fn level_events_take_two_slots() {
     let gpu = topology(90402, 1, 16, &[[0x3ff, 0]; 4]);
-    let counter = |text, before| Selection::resolve(encode(text), &gpu, before).unwrap().counter;
+    let counter = |text, before| {
+        Selection::resolve(encode(text), &gpu, before)
+            .unwrap()
+            .counter
+    };
     let level = counter("sq_inst_level_vmem", None);
-    assert_eq!(level, Counter { block: Block::Sq, select: 72, accumulator: Some(184) });
-    assert_eq!(counter("sq_inst_level_vmem,accumulate=1", None).accumulator, Some(1));
+    assert_eq!(
+        level,
+        Counter {
+            block: Block::Sq,
+            select: 72,
+            accumulator: Some(184)
+        }
+    );
+    assert_eq!(
+        counter("sq_inst_level_vmem,accumulate=1", None).accumulator,
+        Some(1)
+    );
     assert_eq!(counter("sq_accum_prev_hires", Some(level)), level);
-    assert_eq!(counter("sq_accum_prev_hires", None), counter("sq_level_waves", None));
+    assert_eq!(
+        counter("sq_accum_prev_hires", None),
+        counter("sq_level_waves", None)
+    );
 
     let mut set = CounterSet::new(gpu.arch());
     assert!((10..17).all(|select| set.insert(Counter::plain(Block::Sq, select))));

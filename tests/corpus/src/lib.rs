@@ -40,19 +40,29 @@ impl Corpus {
         let restored = std::env::var("GPMU_TRACES")
             .into_iter()
             .flat_map(|folder| self.list(&format!("{folder}/{kind}")));
-        self.list(&format!("traces/{kind}")).into_iter().chain(restored).collect()
+        self.list(&format!("traces/{kind}"))
+            .into_iter()
+            .chain(restored)
+            .collect()
     }
 
     /// The files in a directory, sorted.
     pub fn list(&self, name: &str) -> Vec<PathBuf> {
-        let mut files: Vec<_> = self.path(name).read_dir().expect(name).flatten().map(|e| e.path()).collect();
+        let mut files: Vec<_> = self
+            .path(name)
+            .read_dir()
+            .expect(name)
+            .flatten()
+            .map(|e| e.path())
+            .collect();
         files.sort();
         files
     }
 
     /// A JSON file.
     pub fn json(&self, name: impl AsRef<Path>) -> serde_json::Value {
-        serde_json::from_slice(&std::fs::read(self.0.join(name)).expect("a corpus file")).expect("JSON")
+        serde_json::from_slice(&std::fs::read(self.0.join(name)).expect("a corpus file"))
+            .expect("JSON")
     }
 
     /// The rows of a CSV file, by column name.
@@ -85,7 +95,10 @@ pub fn target(name: &str) -> u32 {
 /// The packets of one list of a `pm4/` file: `start`, `read` or `stop`.
 pub fn packets(file: &serde_json::Value, list: &str) -> Vec<Vec<u32>> {
     let raw = |entry: &serde_json::Value| {
-        let text = entry.as_array().and_then(|fields| fields.last()?.as_str()).expect("raw dwords");
+        let text = entry
+            .as_array()
+            .and_then(|fields| fields.last()?.as_str())
+            .expect("raw dwords");
         text.split(' ').map(hex).collect()
     };
     file[list].as_array().expect(list).iter().map(raw).collect()
@@ -95,10 +108,19 @@ pub fn packets(file: &serde_json::Value, list: &str) -> Vec<Vec<u32>> {
 pub fn numbers(path: &Path) -> Vec<Vec<u64>> {
     let file = File::open(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
     let is_packed = path.extension().is_some_and(|ending| ending == "gz");
-    let reader: Box<dyn std::io::Read> =
-        if is_packed { Box::new(flate2::read::GzDecoder::new(file)) } else { Box::new(file) };
-    let row = |row: csv::Result<csv::StringRecord>| {
-        row.expect("a row").iter().map(|cell| cell.parse().unwrap_or(u64::MAX)).collect()
+    let reader: Box<dyn std::io::Read> = if is_packed {
+        Box::new(flate2::read::GzDecoder::new(file))
+    } else {
+        Box::new(file)
     };
-    csv::Reader::from_reader(reader).records().map(row).collect()
+    let row = |row: csv::Result<csv::StringRecord>| {
+        row.expect("a row")
+            .iter()
+            .map(|cell| cell.parse().unwrap_or(u64::MAX))
+            .collect()
+    };
+    csv::Reader::from_reader(reader)
+        .records()
+        .map(row)
+        .collect()
 }

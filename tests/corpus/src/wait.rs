@@ -55,6 +55,8 @@ impl WaitInTime for Child {
     }
 
     fn wait_with_output_in_time(self) -> io::Result<Output> {
-        in_time(&format!("process {}", self.id()), || self.wait_with_output())
+        in_time(&format!("process {}", self.id()), || {
+            self.wait_with_output()
+        })
     }
 }

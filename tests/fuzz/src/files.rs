@@ -11,8 +11,13 @@ use gpmu_sim::trace::rgp::{FIRST_TICK, Rgp, dispatch, label, longs};
 use gpmu_sqtt::isa::Instruction;
 use gpmu_sqtt::{Category, Code, Generation, Pc, Place};
 
-const GENERATIONS: [Generation; 5] =
-    [Generation::Gfx9, Generation::Gfx10, Generation::Gfx11, Generation::Gfx12, Generation::Gfx1250];
+const GENERATIONS: [Generation; 5] = [
+    Generation::Gfx9,
+    Generation::Gfx10,
+    Generation::Gfx11,
+    Generation::Gfx12,
+    Generation::Gfx1250,
+];
 
 fn analyse(study: &Study) {
     let all = Selection::default();
@@ -34,7 +39,9 @@ pub(crate) fn any(bytes: &[u8]) -> bool {
     let folder = gpmu_scratch::folder().expect("a temporary folder");
     let file = folder.path().join("input");
     std::fs::write(&file, bytes).expect("room for the input");
-    let Ok(mut profile) = gpmu_profile::open(&file) else { return false };
+    let Ok(mut profile) = gpmu_profile::open(&file) else {
+        return false;
+    };
     let study = |run: &gpmu_profile::trace::Run| {
         let mut trace = run.read(Detail::Events);
         trace.align_clocks();
@@ -45,7 +52,10 @@ pub(crate) fn any(bytes: &[u8]) -> bool {
         analyse(study);
         occupancy::add_dispatches(&mut profile, study);
     }
-    let overviews = studies.iter().map(|study| summary::overview(study, 3)).collect();
+    let overviews = studies
+        .iter()
+        .map(|study| summary::overview(study, 3))
+        .collect();
     let report = Report::new(&profile, &Library::default(), 3).with_traces(overviews, 3);
     gpmu_export::html::page("", &profile, &report);
     gpmu_analysis::diff::kernels(&profile, &profile, 5.0);
@@ -63,9 +73,11 @@ impl Code for Itself<'_> {
 }
 
 pub(crate) fn sqtt(bytes: &[u8]) -> bool {
-    let Ok(header) = gpmu_sqtt::Header::parse(bytes) else { return false };
-    let summary =
-        gpmu_sqtt::decode(bytes, &Itself(header.generation, bytes), &mut ()).expect("it has a header");
+    let Ok(header) = gpmu_sqtt::Header::parse(bytes) else {
+        return false;
+    };
+    let summary = gpmu_sqtt::decode(bytes, &Itself(header.generation, bytes), &mut ())
+        .expect("it has a header");
     assert!(summary.offset <= bytes.len() && summary.unplaced <= summary.events);
     // Analysis takes far longer than decoding, so only some inputs get that far.
     bytes.len() % 4 != 0 || any(bytes)
@@ -73,7 +85,13 @@ pub(crate) fn sqtt(bytes: &[u8]) -> bool {
 
 pub(crate) fn sqtt_seeds() -> Vec<Vec<u8>> {
     let seed = |generation| {
-        let mut stream = Sample { generation, name: String::new(), rounds: 1, iterations: 1 }.stream(0);
+        let mut stream = Sample {
+            generation,
+            name: String::new(),
+            rounds: 1,
+            iterations: 1,
+        }
+        .stream(0);
         stream.truncate(1500);
         stream
     };
@@ -84,33 +102,56 @@ pub(crate) fn rgp_seeds() -> Vec<Vec<u8>> {
     let mut file = Rgp::default();
     file.stream(0, &[], |stream| {
         label(stream, 2, "blur");
-        dispatch(stream, 1000, 6, |stream| _ = stream.issue(Place::default(), Category::Valu).execute());
+        dispatch(stream, 1000, 6, |stream| {
+            _ = stream.issue(Place::default(), Category::Valu).execute()
+        });
         dispatch(stream, 2000, 8, |_| {});
     });
-    let (submit, counter) = ([0, 0, 0, 3 << 32, 0, 0, 0, 0, FIRST_TICK, FIRST_TICK + 400], [3, 0, 9, 36, 2]);
-    let samples =
-        [longs(&[FIRST_TICK, FIRST_TICK + 200]), counter.map(u32::to_le_bytes).concat(), vec![5; 4]];
-    file.chunk(5, &[1, 24, 1, 56], &longs(&submit)).chunk(8, &[0, 40, 2, 1, 20, 4096], &samples.concat());
+    let (submit, counter) = (
+        [0, 0, 0, 3 << 32, 0, 0, 0, 0, FIRST_TICK, FIRST_TICK + 400],
+        [3, 0, 9, 36, 2],
+    );
+    let samples = [
+        longs(&[FIRST_TICK, FIRST_TICK + 200]),
+        counter.map(u32::to_le_bytes).concat(),
+        vec![5; 4],
+    ];
+    file.chunk(5, &[1, 24, 1, 56], &longs(&submit)).chunk(
+        8,
+        &[0, 40, 2, 1, 20, 4096],
+        &samples.concat(),
+    );
     vec![file.0]
 }
 
 pub(crate) fn code(bytes: &[u8]) -> bool {
     let mut objects = Vec::new();
-    let _ = bundle::visit(bytes, &mut |bytes| objects.extend(CodeObject::parse("", bytes)));
+    let _ = bundle::visit(bytes, &mut |bytes| {
+        objects.extend(CodeObject::parse("", bytes))
+    });
     for object in &objects {
         for kernel in &object.kernels {
             let _ = (name::short(&kernel.symbol), name::key(&kernel.symbol));
             let found = occupancy(&object.chip, &kernel.resources);
-            assert!(found.iter().all(|found| found.waves_per_simd <= found.max_waves_per_simd));
+            assert!(
+                found
+                    .iter()
+                    .all(|found| found.waves_per_simd <= found.max_waves_per_simd)
+            );
         }
         let (lines, generation) = (dwarf::Debug::of(object), Generation::of_chip(&object.chip));
         for (start, code) in object.code().take(4) {
             for at in (0..code.len().min(256)).step_by(4) {
                 let address = start + at as u64;
-                assert!(object.function_at(address).is_none_or(|function| function.range.contains(&address)));
+                assert!(
+                    object
+                        .function_at(address)
+                        .is_none_or(|function| function.range.contains(&address))
+                );
                 lines.as_ref().map(|lines| lines.stack(address));
-                generation
-                    .and_then(|generation| Instruction::decode(generation, &code[at..])?.target(address));
+                generation.and_then(|generation| {
+                    Instruction::decode(generation, &code[at..])?.target(address)
+                });
             }
         }
     }
@@ -119,9 +160,20 @@ pub(crate) fn code(bytes: &[u8]) -> bool {
 
 /// An empty object for gfx942, alone and in a bundle. `make fuzz` adds compiled ones.
 pub(crate) fn code_seeds() -> Vec<Vec<u8>> {
-    let elf =
-        [&b"\x7fELF\x02\x01\x01\x40"[..], &longs(&[0, 0x1_00e0_0003, 0, 0, 0, 0x40_0000_004c, 0])].concat();
-    vec![[&b"__CLANG_OFFLOAD_BUNDLE__"[..], &longs(&[1, 56, 64, 0]), &elf].concat(), elf]
+    let elf = [
+        &b"\x7fELF\x02\x01\x01\x40"[..],
+        &longs(&[0, 0x1_00e0_0003, 0, 0, 0, 0x40_0000_004c, 0]),
+    ]
+    .concat();
+    vec![
+        [
+            &b"__CLANG_OFFLOAD_BUNDLE__"[..],
+            &longs(&[1, 56, 64, 0]),
+            &elf,
+        ]
+        .concat(),
+        elf,
+    ]
 }
 
 pub(crate) fn import_seeds() -> Vec<Vec<u8>> {

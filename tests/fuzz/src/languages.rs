@@ -17,22 +17,40 @@ fn tensor(shape: [usize; 6]) -> Tensor {
 
 /// An error must be fit to show.
 fn is_ok<T>(result: Result<T, gpmu_metrics::Error>) -> bool {
-    result.inspect_err(|error| _ = (error.to_string(), error.excerpt())).is_ok()
+    result
+        .inspect_err(|error| _ = (error.to_string(), error.excerpt()))
+        .is_ok()
 }
 
 /// An expression, or a file of definitions.
 pub(crate) fn metrics(bytes: &[u8]) -> bool {
-    let (text, gpu, mut library) = (String::from_utf8_lossy(bytes), Gpu::new("gfx1201"), Library::default());
+    let (text, gpu, mut library) = (
+        String::from_utf8_lossy(bytes),
+        Gpu::new("gfx1201"),
+        Library::default(),
+    );
     is_ok(library.load("file", &text));
     let evaluate = |metric: &str| {
         is_ok(library.compile(metric, &gpu).map(|formula| {
-            let counts = formula.inputs().iter().map(|_| Count::instances(tensor([1, 2, 2, 2, 1, 1])));
+            let counts = formula
+                .inputs()
+                .iter()
+                .map(|_| Count::instances(tensor([1, 2, 2, 2, 1, 1])));
             let outcome = formula.evaluate(&counts.collect::<Vec<_>>(), &gpu);
-            assert!(outcome.values.elements().all(|(_, value)| !value.is_infinite()));
+            assert!(
+                outcome
+                    .values
+                    .elements()
+                    .all(|(_, value)| !value.is_infinite())
+            );
         }))
     };
     library.firmware_warnings(&gpu);
-    let names = library.loaded_names().into_iter().take(8).chain(gpmu_metrics::split_list(&text).take(8));
+    let names = library
+        .loaded_names()
+        .into_iter()
+        .take(8)
+        .chain(gpmu_metrics::split_list(&text).take(8));
     names.filter(|metric| evaluate(metric)).count() > 0
 }
 
@@ -47,10 +65,17 @@ pub(crate) fn metric_seeds() -> Vec<Vec<u8>> {
 }
 
 pub(crate) fn sheet(bytes: &[u8]) -> bool {
-    let counters = [("SQ_A".into(), tensor([2, 2, 1, 1, 3, 4])), ("T:1".into(), tensor([1, 1, 1, 1, 1, 4]))];
+    let counters = [
+        ("SQ_A".into(), tensor([2, 2, 1, 1, 3, 4])),
+        ("T:1".into(), tensor([1, 1, 1, 1, 1, 4])),
+    ];
     let mut sheet = Sheet::new(&counters);
     let is_defined = is_ok(sheet.define("file", &String::from_utf8_lossy(bytes)));
-    let names: Vec<_> = sheet.definitions().iter().map(|definition| definition.name.clone()).collect();
+    let names: Vec<_> = sheet
+        .definitions()
+        .iter()
+        .map(|definition| definition.name.clone())
+        .collect();
     names.iter().filter(|name| is_ok(sheet.value(name))).count() > 0 && is_defined
 }
 
@@ -63,9 +88,16 @@ pub(crate) fn sheet_seeds() -> Vec<Vec<u8>> {
 }
 
 pub(crate) fn events(bytes: &[u8]) -> bool {
-    let Ok(groups) = syntax::parse(&String::from_utf8_lossy(bytes)) else { return false };
-    let pmus: Vec<_> =
-        (0..).zip(devices()).map(|(index, device)| Pmu { name: PmuName(index), device }).collect();
+    let Ok(groups) = syntax::parse(&String::from_utf8_lossy(bytes)) else {
+        return false;
+    };
+    let pmus: Vec<_> = (0..)
+        .zip(devices())
+        .map(|(index, device)| Pmu {
+            name: PmuName(index),
+            device,
+        })
+        .collect();
     let by = Level::ALL.get(bytes.len() % 8).copied();
     let _ = Selected::new(&groups, &pmus, by).map_err(|error| error.to_string());
     true

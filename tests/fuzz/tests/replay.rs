@@ -26,8 +26,16 @@ fn each_target_accepts_its_seeds_and_survives_damage_to_them() {
 #[test]
 fn what_a_fuzzer_found_no_longer_panics() {
     let mut replayed = 0;
-    for folder in Path::new(env!("CARGO_MANIFEST_DIR")).join("found").read_dir().unwrap().flatten() {
-        let target = TARGETS.iter().find(|target| folder.file_name() == target.name).unwrap();
+    for folder in Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("found")
+        .read_dir()
+        .unwrap()
+        .flatten()
+    {
+        let target = TARGETS
+            .iter()
+            .find(|target| folder.file_name() == target.name)
+            .unwrap();
         for file in folder.path().read_dir().unwrap().flatten() {
             println!("{}", file.path().display());
             (target.run)(&std::fs::read(file.path()).unwrap());

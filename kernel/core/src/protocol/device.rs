@@ -19,7 +19,13 @@ pub struct PciAddress {
 impl fmt::Display for PciAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [bus, slot] = self.location.to_be_bytes();
-        write!(f, "{:04x}:{bus:02x}:{:02x}.{}", self.domain, slot >> 3, slot & 7)
+        write!(
+            f,
+            "{:04x}:{bus:02x}:{:02x}.{}",
+            self.domain,
+            slot >> 3,
+            slot & 7
+        )
     }
 }
 
@@ -52,19 +58,49 @@ pub struct Device {
 impl Device {
     /// Whether both are the same GPU, perhaps partitioned differently.
     pub fn is_same_gpu(&self, other: &Device) -> bool {
-        let identity = |gpu: &Device| (gpu.address, gpu.partition, gpu.simulated, gpu.topology.chip());
+        let identity = |gpu: &Device| {
+            (
+                gpu.address,
+                gpu.partition,
+                gpu.simulated,
+                gpu.topology.chip(),
+            )
+        };
         identity(self) == identity(other)
     }
 
     pub(super) fn encode(&self, sink: &mut impl Sink) {
-        let Device { address, partition, simulated, topology } = *self;
-        sink.all([address.domain.into(), address.location.into(), partition.into(), simulated.into()]);
-        sink.all([topology.chip().target.into(), topology.xccs().into(), topology.channels().into()]);
-        sink.all(topology.cu_masks().iter().flatten().map(|&mask| mask.into()));
+        let Device {
+            address,
+            partition,
+            simulated,
+            topology,
+        } = *self;
+        sink.all([
+            address.domain.into(),
+            address.location.into(),
+            partition.into(),
+            simulated.into(),
+        ]);
+        sink.all([
+            topology.chip().target.into(),
+            topology.xccs().into(),
+            topology.channels().into(),
+        ]);
+        sink.all(
+            topology
+                .cu_masks()
+                .iter()
+                .flatten()
+                .map(|&mask| mask.into()),
+        );
     }
 
     pub(super) fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let address = PciAddress { domain: reader.number()?, location: reader.number()? };
+        let address = PciAddress {
+            domain: reader.number()?,
+            location: reader.number()?,
+        };
         let (partition, simulated) = (reader.number()?, reader.word()? != 0);
         let chip = Chip::by_target(reader.number()?).ok_or(Malformed("the chip is unknown"))?;
         let (xccs, channels) = (reader.number()?, reader.number()?);
@@ -72,9 +108,14 @@ impl Device {
         for mask in cus.iter_mut().flatten() {
             *mask = reader.number()?;
         }
-        let topology =
-            Topology::new(chip, xccs, channels, cus).ok_or(Malformed("the topology is impossible"))?;
-        Ok(Device { address, partition, simulated, topology })
+        let topology = Topology::new(chip, xccs, channels, cus)
+            .ok_or(Malformed("the topology is impossible"))?;
+        Ok(Device {
+            address,
+            partition,
+            simulated,
+            topology,
+        })
     }
 }
 
@@ -99,7 +140,11 @@ impl Status {
     /// Writes the reply to [`Message::Status`](super::Message::Status).
     pub fn encode(&self, sink: &mut impl Sink) {
         self.device.encode(sink);
-        sink.all([self.open_events, self.fault.map_or(0, |cause| cause as u64), self.unstable_power.into()]);
+        sink.all([
+            self.open_events,
+            self.fault.map_or(0, |cause| cause as u64),
+            self.unstable_power.into(),
+        ]);
         sink.all([self.polled_ns]);
         sink.all(self.tally.0);
     }
@@ -107,11 +152,23 @@ impl Status {
     /// Reads that reply. Causes that a later version added are left out.
     pub fn decode(words: &mut [u64]) -> Result<Self, Malformed> {
         let mut reader = Reader::new(words);
-        let (device, open_events, fault) = (Device::decode(&mut reader)?, reader.word()?, reader.word()?);
+        let (device, open_events, fault) =
+            (Device::decode(&mut reader)?, reader.word()?, reader.word()?);
         let fault = (fault != 0).then(|| Cause::by_number(fault).unwrap_or(Cause::Failed));
         let (unstable_power, polled_ns) = (reader.word()? != 0, reader.word()?);
         let mut tally = Tally::default();
-        tally.0.iter_mut().zip(reader.rest()).for_each(|(count, word)| *count = *word);
-        Ok(Status { device, open_events, fault, unstable_power, polled_ns, tally })
+        tally
+            .0
+            .iter_mut()
+            .zip(reader.rest())
+            .for_each(|(count, word)| *count = *word);
+        Ok(Status {
+            device,
+            open_events,
+            fault,
+            unstable_power,
+            polled_ns,
+            tally,
+        })
     }
 }

@@ -40,7 +40,10 @@ pub struct Seen {
 
 impl Seen {
     fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
-        Ok(Seen { plan: reader.word()?, flush: reader.word()? })
+        Ok(Seen {
+            plan: reader.word()?,
+            flush: reader.word()?,
+        })
     }
 }
 
@@ -63,7 +66,10 @@ impl Work {
     /// Reads the reply to [`Message::Wait`].
     pub fn decode(words: &mut [u64], arch: Arch) -> Result<Self, Malformed> {
         let mut reader = Reader::new(words);
-        Ok(Work { asked: Seen::decode(&mut reader)?, counters: CounterList(reader.rest()).decode(arch)? })
+        Ok(Work {
+            asked: Seen::decode(&mut reader)?,
+            counters: CounterList(reader.rest()).decode(arch)?,
+        })
     }
 }
 
@@ -140,7 +146,10 @@ impl<'a> Message<'a> {
             kind::ATTACH => Message::Attach(Device::decode(&mut reader)?),
             kind::READY => Message::Ready,
             kind::LOG => Message::Log(Text::decode(reader.rest())),
-            kind::WAIT => Message::Wait { seen: Seen::decode(&mut reader)?, deadline_ns: reader.word()? },
+            kind::WAIT => Message::Wait {
+                seen: Seen::decode(&mut reader)?,
+                deadline_ns: reader.word()?,
+            },
             kind::STATUS => Message::Status,
             kind::FLUSH => Message::Flush,
             _ => Message::Update(Update::decode(number, &mut reader)?),

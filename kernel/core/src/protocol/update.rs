@@ -25,7 +25,9 @@ fn word_counter(word: u64) -> Result<Counter, Malformed> {
 
 fn cause(number: u64) -> Result<Cause, Malformed> {
     // Only the module can know that the agent is gone.
-    Cause::by_number(number).filter(|&cause| cause != Cause::NoAgent).ok_or(Malformed("a cause is unknown"))
+    Cause::by_number(number)
+        .filter(|&cause| cause != Cause::NoAgent)
+        .ok_or(Malformed("a cause is unknown"))
 }
 
 /// Writes one counter of [`Counts`], with a count for each instance or the reason for having none.
@@ -48,8 +50,11 @@ impl CounterList<'_> {
     /// The counters, provided that they fit the hardware.
     pub fn decode(&self, arch: Arch) -> Result<CounterSet, Malformed> {
         let mut set = CounterSet::new(arch);
-        let fits = self.0.iter().try_fold(true, |fits, &word| Ok(fits && set.insert(word_counter(word)?)))?;
-        fits.then_some(set).ok_or(Malformed("its counters do not fit the hardware"))
+        let fits = self.0.iter().try_fold(true, |fits, &word| {
+            Ok(fits && set.insert(word_counter(word)?))
+        })?;
+        fits.then_some(set)
+            .ok_or(Malformed("its counters do not fit the hardware"))
     }
 }
 
@@ -63,7 +68,9 @@ type Entry<'a> = (Counter, Result<&'a mut [u64], Cause>);
 impl<'a> Counts<'a> {
     /// Takes the next counter.
     pub fn next_counter(&mut self) -> Result<Option<Entry<'a>>, Malformed> {
-        let Ok(word) = self.0.word() else { return Ok(None) };
+        let Ok(word) = self.0.word() else {
+            return Ok(None);
+        };
         let counts = match (word >> 40) & 0xff {
             0 => Ok(self.0.take((word >> 48) as usize)?),
             number => Err(cause(number)?),
@@ -112,19 +119,47 @@ impl<'a> Update<'a> {
     /// The plan and flush that it answers.
     pub fn seen(&self) -> Seen {
         match *self {
-            Update::Started { seen, .. } | Update::Counts { seen, .. } | Update::Fault { seen, .. } => seen,
+            Update::Started { seen, .. }
+            | Update::Counts { seen, .. }
+            | Update::Fault { seen, .. } => seen,
         }
     }
 
     pub(super) fn encode(&self, gpu: u64, sink: &mut impl Sink) {
         let Seen { plan, flush } = self.seen();
         match self {
-            Update::Started { at, unstable_power, counters, .. } => {
-                sink.all([kind::STARTED, gpu, plan, flush, *at, u64::from(*unstable_power)]);
+            Update::Started {
+                at,
+                unstable_power,
+                counters,
+                ..
+            } => {
+                sink.all([
+                    kind::STARTED,
+                    gpu,
+                    plan,
+                    flush,
+                    *at,
+                    u64::from(*unstable_power),
+                ]);
                 sink.all(counters.0.iter().copied());
             }
-            Update::Counts { start, end, unstable_power, counts, .. } => {
-                sink.all([kind::COUNTS, gpu, plan, flush, *start, *end, u64::from(*unstable_power)]);
+            Update::Counts {
+                start,
+                end,
+                unstable_power,
+                counts,
+                ..
+            } => {
+                sink.all([
+                    kind::COUNTS,
+                    gpu,
+                    plan,
+                    flush,
+                    *start,
+                    *end,
+                    u64::from(*unstable_power),
+                ]);
                 sink.all(counts.0.peek().iter().copied());
             }
             Update::Fault { cause, .. } => sink.all([kind::FAULT, gpu, plan, flush, *cause as u64]),
@@ -147,7 +182,10 @@ impl<'a> Update<'a> {
                 unstable_power: reader.word()? != 0,
                 counts: Counts(Reader::new(reader.rest())),
             }),
-            kind::FAULT => Ok(Update::Fault { seen, cause: cause(reader.word()?)? }),
+            kind::FAULT => Ok(Update::Fault {
+                seen,
+                cause: cause(reader.word()?)?,
+            }),
             _ => Err(Malformed("its kind is unknown")),
         }
     }

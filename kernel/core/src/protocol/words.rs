@@ -26,7 +26,10 @@ impl<'a> Reader<'a> {
 
     /// The next `count` words.
     pub fn take(&mut self, count: usize) -> Result<&'a mut [u64], Malformed> {
-        let (taken, rest) = self.rest().split_at_mut_checked(count).ok_or(Malformed("it is cut short"))?;
+        let (taken, rest) = self
+            .rest()
+            .split_at_mut_checked(count)
+            .ok_or(Malformed("it is cut short"))?;
         self.0 = rest;
         Ok(taken)
     }
@@ -102,12 +105,18 @@ impl Text {
 
     fn from_bytes(bytes: impl Iterator<Item = u8>) -> Self {
         let mut text = [0; 256];
-        text.iter_mut().zip(bytes).for_each(|(place, byte)| *place = byte);
+        text.iter_mut()
+            .zip(bytes)
+            .for_each(|(place, byte)| *place = byte);
         Self(text)
     }
 
     pub(super) fn encode(&self, sink: &mut impl Sink) {
-        sink.all(self.0.chunks(8).map(|bytes| u64::from_le_bytes(bytes.try_into().unwrap_or_default())));
+        sink.all(
+            self.0
+                .chunks(8)
+                .map(|bytes| u64::from_le_bytes(bytes.try_into().unwrap_or_default())),
+        );
     }
 
     pub(super) fn decode(words: &[u64]) -> Self {
@@ -118,6 +127,12 @@ impl Text {
 impl fmt::Display for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut bytes = self.0.into_iter().take_while(|&byte| byte != 0);
-        bytes.try_for_each(|byte| f.write_char(if (b' '..=b'~').contains(&byte) { byte.into() } else { '?' }))
+        bytes.try_for_each(|byte| {
+            f.write_char(if (b' '..=b'~').contains(&byte) {
+                byte.into()
+            } else {
+                '?'
+            })
+        })
     }
 }

@@ -26,7 +26,9 @@ const FIRST_SELECT: u64 = 44;
 static SIMULATOR_NS: AtomicU64 = AtomicU64::new(0);
 
 fn cpu_ns(clock: ClockId) -> u64 {
-    clock.now().map_or(0, |time| Duration::from(time).as_nanos() as u64)
+    clock
+        .now()
+        .map_or(0, |time| Duration::from(time).as_nanos() as u64)
 }
 
 fn simulating<R>(work: impl FnOnce() -> R) -> R {
@@ -85,7 +87,10 @@ fn wake_ups() -> Result<u64> {
         .filter_map(|task| task.status().ok())
         .find(|status| status.name == "gpu0")
         .context("no worker")?;
-    Ok(worker.voluntary_ctxt_switches.unwrap_or(0) + worker.nonvoluntary_ctxt_switches.unwrap_or(0))
+    Ok(
+        worker.voluntary_ctxt_switches.unwrap_or(0)
+            + worker.nonvoluntary_ctxt_switches.unwrap_or(0),
+    )
 }
 
 fn measure(name: &str) -> Result<bool> {
@@ -97,20 +102,29 @@ fn measure(name: &str) -> Result<bool> {
     for block in Block::ALL {
         let slots = block.spec(topology.arch()).map_or(0, |spec| spec.slots);
         let raw = Encoding::default().with(format::BLOCK, block as u64);
-        events.extend((0..slots.into()).map(|slot: u64| raw.with(format::SELECT, FIRST_SELECT + slot)));
+        events.extend(
+            (0..slots.into()).map(|slot: u64| raw.with(format::SELECT, FIRST_SELECT + slot)),
+        );
         values += usize::from(slots) * topology.instances(block);
     }
     let group = direct.open(pmu.name, &events, false)?;
     group.enable()?;
     direct.flush(pmu.name)?;
 
-    let sample =
-        || (cpu_ns(ClockId::CLOCK_PROCESS_CPUTIME_ID), SIMULATOR_NS.load(Relaxed), machine.states()[0].jobs);
+    let sample = || {
+        (
+            cpu_ns(ClockId::CLOCK_PROCESS_CPUTIME_ID),
+            SIMULATOR_NS.load(Relaxed),
+            machine.states()[0].jobs,
+        )
+    };
     let (before, started) = (sample(), Instant::now());
     std::thread::sleep(WINDOW);
     let (after, seconds) = (sample(), started.elapsed().as_secs_f64());
-    let (own_ns, polls) =
-        ((after.0 - before.0).saturating_sub(after.1 - before.1) as f64, (after.2 - before.2) as f64);
+    let (own_ns, polls) = (
+        (after.0 - before.0).saturating_sub(after.1 - before.1) as f64,
+        (after.2 - before.2) as f64,
+    );
     let percent = own_ns / seconds / 1e7;
 
     drop(group);
@@ -131,14 +145,21 @@ fn measure(name: &str) -> Result<bool> {
 fn sleeping_percent() -> f64 {
     let (before, started) = (cpu_ns(ClockId::CLOCK_THREAD_CPUTIME_ID), Instant::now());
     (0..200).for_each(|_| std::thread::sleep(Duration::from_millis(10)));
-    (cpu_ns(ClockId::CLOCK_THREAD_CPUTIME_ID) - before) as f64 / started.elapsed().as_secs_f64() / 1e7
+    (cpu_ns(ClockId::CLOCK_THREAD_CPUTIME_ID) - before) as f64
+        / started.elapsed().as_secs_f64()
+        / 1e7
 }
 
 fn main() -> Result<()> {
     println!("the agent's own CPU time on simulated GPUs, over {WINDOW:?}");
-    println!("  a thread that only sleeps as often takes {:.2}% of a core here", sleeping_percent());
-    let met =
-        ["gfx1201", "gfx1100", "gfx90a", "gfx942"].map(measure).into_iter().collect::<Result<Vec<_>>>()?;
+    println!(
+        "  a thread that only sleeps as often takes {:.2}% of a core here",
+        sleeping_percent()
+    );
+    let met = ["gfx1201", "gfx1100", "gfx90a", "gfx942"]
+        .map(measure)
+        .into_iter()
+        .collect::<Result<Vec<_>>>()?;
     ensure!(!met.contains(&false), "a target was missed");
     Ok(())
 }

@@ -29,7 +29,12 @@ fn inputs(gpmu: &str, folder: &Path, scale: u64) -> Result<()> {
     let mut perf = String::new();
     for row in 0..100_000 * scale {
         let (name, start) = (row % (1000 * scale), 1000 * row);
-        writeln!(kernels, "kernel_{name},{},{start},{}", row % 4, start + 500 + row % 977)?;
+        writeln!(
+            kernels,
+            "kernel_{name},{},{start},{}",
+            row % 4,
+            start + 500 + row % 977
+        )?;
         let counter = ["SQ_WAVES", "GRBM_COUNT", "TCC_HIT_sum", "TCC_MISS_sum"][row as usize % 4];
         writeln!(counters, "{},kernel_{},{counter},{row}", row / 4, name / 4)?;
         writeln!(
@@ -39,19 +44,26 @@ fn inputs(gpmu: &str, folder: &Path, scale: u64) -> Result<()> {
             row % 4
         )?;
     }
-    for (name, text) in [("kernels.csv", kernels), ("counters.csv", counters), ("perf.csv", perf)] {
+    for (name, text) in [
+        ("kernels.csv", kernels),
+        ("counters.csv", counters),
+        ("perf.csv", perf),
+    ] {
         std::fs::write(folder.join(name), text)?;
     }
     let both = tempfile::tempdir()?;
-    ["kernels.csv", "perf.csv"]
-        .iter()
-        .try_for_each(|name| std::os::unix::fs::symlink(folder.join(name), both.path().join(name)))?;
+    ["kernels.csv", "perf.csv"].iter().try_for_each(|name| {
+        std::os::unix::fs::symlink(folder.join(name), both.path().join(name))
+    })?;
     let profile = gpmu_profile::open(both.path())?;
     gpmu_profile::store::save(&profile, &folder.join("recording.gpmu"), false)?;
     let sample = format!("trace sample trace --rounds {} --iterations 40", 10 * scale);
     best_of(
         1,
-        Command::new(gpmu).args(sample.split(' ')).current_dir(folder).stderr(std::process::Stdio::null()),
+        Command::new(gpmu)
+            .args(sample.split(' '))
+            .current_dir(folder)
+            .stderr(std::process::Stdio::null()),
     )
     .map(drop)
 }
@@ -60,8 +72,14 @@ fn main() -> Result<()> {
     let [_, gpmu, directory] = &std::env::args().collect::<Vec<_>>()[..] else {
         bail!("name gpmu and a directory")
     };
-    let folders = [tempfile::tempdir_in(directory)?, tempfile::tempdir_in(directory)?];
-    folders.iter().zip([1, 10]).try_for_each(|(folder, scale)| inputs(gpmu, folder.path(), scale))?;
+    let folders = [
+        tempfile::tempdir_in(directory)?,
+        tempfile::tempdir_in(directory)?,
+    ];
+    folders
+        .iter()
+        .zip([1, 10])
+        .try_for_each(|(folder, scale)| inputs(gpmu, folder.path(), scale))?;
     println!("Ten times the input (target: {TARGET} times the time and memory)");
     let mut met = true;
     for line in COMMANDS {
@@ -75,7 +93,10 @@ fn main() -> Result<()> {
             )
         };
         let (usual, large) = (cost(&folders[0])?, cost(&folders[1])?);
-        let (time, memory) = (large.seconds / usual.seconds, large.peak_mib / usual.peak_mib);
+        let (time, memory) = (
+            large.seconds / usual.seconds,
+            large.peak_mib / usual.peak_mib,
+        );
         println!(
             "  {line}: {:.2} s, {time:.1} times; {:.0} MiB, {memory:.1} times",
             large.seconds, large.peak_mib

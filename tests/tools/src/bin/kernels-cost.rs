@@ -26,13 +26,21 @@ fn main() -> Result<()> {
     let [_, gpmu, python, directory] = &std::env::args().collect::<Vec<_>>()[..] else {
         bail!("name gpmu, python and a directory")
     };
-    let file = tempfile::Builder::new().suffix(".csv").tempfile_in(directory)?;
-    let (mut out, mut random, mut time) =
-        (BufWriter::new(file.as_file()), fastrand::Rng::with_seed(5), 1_550_151_853_029_637u64);
+    let file = tempfile::Builder::new()
+        .suffix(".csv")
+        .tempfile_in(directory)?;
+    let (mut out, mut random, mut time) = (
+        BufWriter::new(file.as_file()),
+        fastrand::Rng::with_seed(5),
+        1_550_151_853_029_637u64,
+    );
     writeln!(out, "\"{}\"", HEADER.replace(',', "\",\""))?;
     for id in 1..=ROWS {
-        let (kernel, start, grid) =
-            (random.u64(..200).min(random.u64(..200)), time + random.u64(..3000), 256 * random.u32(1..4096));
+        let (kernel, start, grid) = (
+            random.u64(..200).min(random.u64(..200)),
+            time + random.u64(..3000),
+            256 * random.u32(1..4096),
+        );
         time = start + 2000 + random.u64(..=500 * kernel);
         let name = format!(
             "void at::native::elementwise_kernel_{kernel}<4, float, std::array<char*, 2ul> >(int, float const*, float*)"
@@ -48,9 +56,20 @@ fn main() -> Result<()> {
     // Writing it back would take a core from whichever program runs first.
     file.as_file().sync_all()?;
     let mut kernels = Command::new(gpmu);
-    let ours = best_of(3, kernels.args(["--format", "csv", "kernels"]).arg(file.path()))?;
-    println!("{ROWS} dispatches, {} MB of CSV", file.as_file().metadata()?.len() / 1_000_000);
-    println!("  gpmu kernels: {:.2} s, {:.0} MiB (target 300)", ours.seconds, ours.peak_mib);
+    let ours = best_of(
+        3,
+        kernels
+            .args(["--format", "csv", "kernels"])
+            .arg(file.path()),
+    )?;
+    println!(
+        "{ROWS} dispatches, {} MB of CSV",
+        file.as_file().metadata()?.len() / 1_000_000
+    );
+    println!(
+        "  gpmu kernels: {:.2} s, {:.0} MiB (target 300)",
+        ours.seconds, ours.peak_mib
+    );
     let mut met = ours.peak_mib < 300.0;
     for (name, script, target) in [("pandas", PANDAS, 5.0), ("DuckDB", DUCKDB, 1.0)] {
         let mut other = Command::new(python);
@@ -62,8 +81,9 @@ fn main() -> Result<()> {
                 .is_some_and(|top| top.contains(&format!(",{},", theirs.output.trim()))),
             "{name} has another total"
         );
-        let ratio =
-            Ratio::in_turns(|| Ok(best_of(1, &mut other)?.seconds / best_of(1, &mut kernels)?.seconds))?;
+        let ratio = Ratio::in_turns(|| {
+            Ok(best_of(1, &mut other)?.seconds / best_of(1, &mut kernels)?.seconds)
+        })?;
         println!(
             "  {name}: {:.2} s, {:.0} MiB; gpmu is {ratio} (target {target})",
             theirs.seconds, theirs.peak_mib

@@ -17,12 +17,19 @@ const READS: u32 = 500;
 
 /// Opens an event on CPU 0, as perf stat does.
 fn open(kind: u32, config: u64) -> Result<File> {
-    let read_format = (sys::PERF_FORMAT_TOTAL_TIME_ENABLED | sys::PERF_FORMAT_TOTAL_TIME_RUNNING).into();
+    let read_format =
+        (sys::PERF_FORMAT_TOTAL_TIME_ENABLED | sys::PERF_FORMAT_TOTAL_TIME_RUNNING).into();
     let size = size_of::<sys::perf_event_attr>() as u32;
-    let mut attributes =
-        sys::perf_event_attr { type_: kind, size, config, read_format, ..Default::default() };
+    let mut attributes = sys::perf_event_attr {
+        type_: kind,
+        size,
+        config,
+        read_format,
+        ..Default::default()
+    };
     // SAFETY: The attributes are initialised, and state their own size.
-    let descriptor = nix::errno::Errno::result(unsafe { perf_event_open(&mut attributes, -1, 0, -1, 0) })?;
+    let descriptor =
+        nix::errno::Errno::result(unsafe { perf_event_open(&mut attributes, -1, 0, -1, 0) })?;
     // SAFETY: The descriptor is new, and nothing else owns it.
     Ok(unsafe { File::from_raw_fd(descriptor) })
 }
@@ -52,12 +59,17 @@ fn main() -> Result<()> {
         "read() of a broadcast ta_busy on simulated GPUs; medians of {ROUNDS} alternating rounds of {READS}"
     );
     for pmu in Perf::new()?.pmus() {
-        let kind = std::fs::read_to_string(format!("/sys/bus/event_source/devices/{}/type", pmu.name))?;
+        let kind =
+            std::fs::read_to_string(format!("/sys/bus/event_source/devices/{}/type", pmu.name))?;
         let ours = open(kind.trim().parse()?, event.config.into())?;
         let rounds = (0..ROUNDS).map(|_| Ok((time(&ours)?, time(&clock)?)));
         let (ours, theirs): (Vec<f64>, Vec<f64>) = rounds.collect::<Result<_>>()?;
         let (ours, theirs, topology) = (median(ours), median(theirs), pmu.device.topology);
-        let (chip, instances, ratio) = (topology.chip(), topology.instances(event.block), ours / theirs);
+        let (chip, instances, ratio) = (
+            topology.chip(),
+            topology.instances(event.block),
+            ours / theirs,
+        );
         println!(
             "  {chip}, {instances} instances: {ours:.0} ns, cpu-clock {theirs:.0} ns, ratio {ratio:.2} (target {TARGET})"
         );

@@ -6,12 +6,20 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 fn main() -> Result<()> {
-    let (gpmu, folder) = (std::env::args().nth(1).context("name gpmu")?, tempfile::tempdir()?);
+    let (gpmu, folder) = (
+        std::env::args().nth(1).context("name gpmu")?,
+        tempfile::tempdir()?,
+    );
     let mut command = Command::new(gpmu);
     command
-        .args(["--sim", "gfx1201", "record", "--ring", "1s", "-I", "2", "-o"])
+        .args([
+            "--sim", "gfx1201", "record", "--ring", "1s", "-I", "2", "-o",
+        ])
         .arg(folder.path().join("ring.gpmu"));
-    let mut child = command.args(["sleep", "31"]).stderr(Stdio::null()).spawn()?;
+    let mut child = command
+        .args(["sleep", "31"])
+        .stderr(Stdio::null())
+        .spawn()?;
     let process = procfs::process::Process::new(child.id() as i32)?;
     let heap_after = |seconds| {
         std::thread::sleep(Duration::from_secs(seconds));

@@ -14,5 +14,8 @@ fn nanoseconds(work: impl Fn()) -> f64 {
 fn main() {
     let scope = nanoseconds(|| drop(black_box(gpmu_scope::scope(black_box("step")))));
     let clock = nanoseconds(|| _ = black_box(gpmu_scope::now_ns()));
-    println!("a scope when nothing records: {scope:.1} ns, {:.2} times a look at the clock", scope / clock);
+    println!(
+        "a scope when nothing records: {scope:.1} ns, {:.2} times a look at the clock",
+        scope / clock
+    );
 }

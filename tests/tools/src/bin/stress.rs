@@ -28,7 +28,8 @@ fn round(perf: &Perf, random: &mut fastrand::Rng) -> Result<bool> {
     for _ in 0..random.usize(1..=2) {
         let on_chip = |event: &&Event| event.select(pmu.device.topology.arch()).is_some();
         let event = Event::by_name(EVENTS[random.usize(..EVENTS.len())]).filter(on_chip);
-        let encoding = Encoding::default().with(format::EVENT, event.map_or(30, |event| event.config.into()));
+        let encoding =
+            Encoding::default().with(format::EVENT, event.map_or(30, |event| event.config.into()));
         encodings.push(encoding.with(format::flag(Level::Xcc), random.u64(..2)));
     }
     let group = match perf.open(pmu.name, &encodings, random.u8(..16) == 0) {
@@ -46,7 +47,10 @@ fn round(perf: &Perf, random: &mut fastrand::Rng) -> Result<bool> {
     // A pinned group that found no slot reads as nothing.
     if times.enabled_ns > 0 {
         ensure!(
-            first.iter().zip(&second).all(|(first, second)| first <= second),
+            first
+                .iter()
+                .zip(&second)
+                .all(|(first, second)| first <= second),
             "{first:?} fell to {second:?}"
         );
         ensure!(
@@ -58,7 +62,10 @@ fn round(perf: &Perf, random: &mut fastrand::Rng) -> Result<bool> {
 }
 
 fn main() -> Result<()> {
-    let rounds: usize = std::env::args().nth(1).context("usage: stress ROUNDS")?.parse()?;
+    let rounds: usize = std::env::args()
+        .nth(1)
+        .context("usage: stress ROUNDS")?
+        .parse()?;
     let perf = Perf::new()?;
     ensure!(!perf.pmus().is_empty(), "the module has no GPU");
     let (done, refused) = (AtomicUsize::new(0), AtomicUsize::new(0));
@@ -68,16 +75,27 @@ fn main() -> Result<()> {
             if round(&perf, &mut random)? {
                 done.fetch_add(1, Relaxed);
             } else {
-                ensure!(refused.fetch_add(1, Relaxed) < 10 * rounds, "events are refused for good");
+                ensure!(
+                    refused.fetch_add(1, Relaxed) < 10 * rounds,
+                    "events are refused for good"
+                );
                 std::thread::sleep(Duration::from_millis(20));
             }
         }
         Ok(())
     };
     std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..THREADS).map(|seed| scope.spawn(move || work(seed))).collect();
-        threads.into_iter().try_for_each(|thread| thread.join().ok().context("a thread panicked")?)
+        let threads: Vec<_> = (0..THREADS)
+            .map(|seed| scope.spawn(move || work(seed)))
+            .collect();
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread.join().ok().context("a thread panicked")?)
     })?;
-    println!("{} rounds counted, {} refused", done.into_inner(), refused.into_inner());
+    println!(
+        "{} rounds counted, {} refused",
+        done.into_inner(),
+        refused.into_inner()
+    );
     Ok(())
 }

@@ -43,11 +43,23 @@ fn scrape(gpmu: &str, arguments: &[&str], what: &str) -> Result<bool> {
         .args(["--listen", "127.0.0.1:0"])
         .stderr(Stdio::piped())
         .spawn()?;
-    let mut lines = BufReader::new(server.stderr.take().context("no pipe")?).lines().map_while(Result::ok);
+    let mut lines = BufReader::new(server.stderr.take().context("no pipe")?)
+        .lines()
+        .map_while(Result::ok);
     let address = lines
-        .find_map(|line| Some(line.split_once("http://")?.1.trim_end_matches("/metrics").to_owned()))
+        .find_map(|line| {
+            Some(
+                line.split_once("http://")?
+                    .1
+                    .trim_end_matches("/metrics")
+                    .to_owned(),
+            )
+        })
         .context("no address")?;
-    let (process, mut page) = (procfs::process::Process::new(server.id() as i32)?, Vec::new());
+    let (process, mut page) = (
+        procfs::process::Process::new(server.id() as i32)?,
+        Vec::new(),
+    );
     let mut get = || {
         let mut stream = TcpStream::connect(&address)?;
         stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n")?;
@@ -67,12 +79,23 @@ fn scrape(gpmu: &str, arguments: &[&str], what: &str) -> Result<bool> {
 }
 
 fn main() -> Result<()> {
-    let (gpmu, root) = (std::env::args().nth(1).context("name the gpmu binary")?, tempfile::tempdir()?);
+    let (gpmu, root) = (
+        std::env::args().nth(1).context("name the gpmu binary")?,
+        tempfile::tempdir()?,
+    );
     let machine = gpmu_sim::Machine::new(&["8xgfx942-cpx"])?;
     let nodes = "class/kfd/kfd/topology/nodes";
-    for (directory, inside) in [(nodes, "properties"), (nodes, "gpu_id"), ("class/drm", "device")] {
+    for (directory, inside) in [
+        (nodes, "properties"),
+        (nodes, "gpu_id"),
+        ("class/drm", "device"),
+    ] {
         for name in machine.list(directory)? {
-            copy(&machine, &format!("{directory}/{name}/{inside}"), root.path())?;
+            copy(
+                &machine,
+                &format!("{directory}/{name}/{inside}"),
+                root.path(),
+            )?;
         }
     }
     let sysfs = root.path().to_str().context("an odd path")?;

@@ -62,13 +62,20 @@ impl Cohorts {
             cohort.timed += 1;
             cohort.time_ns += duration_ns as f64;
         }
-        let shape = Shape { kernel: profile.launch(dispatch).name, grid: dispatch.grid };
+        let shape = Shape {
+            kernel: profile.launch(dispatch).name,
+            grid: dispatch.grid,
+        };
         self.is_mixed |= *self.first_shape.get_or_insert(shape) != shape;
     }
 
     /// The cohorts that `is_wanted` picks.
     pub(crate) fn select(&self, is_wanted: impl Fn(CohortId, &Cohort) -> bool) -> Vec<CohortId> {
-        self.cohorts.iter().filter(|(id, cohort)| is_wanted(**id, cohort)).map(|(id, _)| *id).collect()
+        self.cohorts
+            .iter()
+            .filter(|(id, cohort)| is_wanted(**id, cohort))
+            .map(|(id, _)| *id)
+            .collect()
     }
 
     /// Those cohorts as one.

@@ -5,8 +5,12 @@ use gpmu_metrics::{Quality, builtin};
 use crate::report::Report;
 
 /// A finding about memory or arithmetic needs one of these.
-const TELLING_METRICS: [&str; 4] =
-    ["valu_busy_percent", "matrix_busy_percent", "memory_unit_busy_percent", "memory_peak_percent"];
+const TELLING_METRICS: [&str; 4] = [
+    "valu_busy_percent",
+    "matrix_busy_percent",
+    "memory_unit_busy_percent",
+    "memory_peak_percent",
+];
 
 fn in_words(items: &[&str]) -> String {
     match items {
@@ -17,20 +21,38 @@ fn in_words(items: &[&str]) -> String {
 
 impl Report {
     fn has_trusted(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
-        let mut trusted = self.metrics.iter().filter(|metric| metric.status != Quality::Suspect.name());
+        let mut trusted = self
+            .metrics
+            .iter()
+            .filter(|metric| metric.status != Quality::Suspect.name());
         trusted.any(|metric| metric.value.is_some() && is_wanted(&metric.metric))
     }
 
     fn analysed(&self) -> Vec<&'static str> {
         let parts = [
             (self.summary.kernel_ns.is_some(), "the times of kernels"),
-            (self.details.iter().any(|demand| demand.waves_per_simd.is_some()), "occupancy"),
-            (self.has_trusted(|name| builtin::find(name).is_some()), "the metrics below"),
+            (
+                self.details
+                    .iter()
+                    .any(|demand| demand.waves_per_simd.is_some()),
+                "occupancy",
+            ),
+            (
+                self.has_trusted(|name| builtin::find(name).is_some()),
+                "the metrics below",
+            ),
             (!self.copies.is_empty(), "copies"),
             (!self.system.is_empty(), "sensors"),
-            (!self.traces.is_empty(), "the instructions that were traced or sampled"),
+            (
+                !self.traces.is_empty(),
+                "the instructions that were traced or sampled",
+            ),
         ];
-        parts.into_iter().filter(|(is_there, _)| *is_there).map(|(_, name)| name).collect()
+        parts
+            .into_iter()
+            .filter(|(is_there, _)| *is_there)
+            .map(|(_, name)| name)
+            .collect()
     }
 
     /// Sentences that say what the findings rest on, what is missing and how to collect it.
@@ -48,7 +70,10 @@ impl Report {
         });
         if let Some(metric) = refused.next() {
             let reason = metric.reason.as_deref().unwrap_or_default();
-            sentences.push(format!("Suspect values were not used, such as {}: {reason}.", metric.metric));
+            sentences.push(format!(
+                "Suspect values were not used, such as {}: {reason}.",
+                metric.metric
+            ));
         }
         if self.summary.kernel_ns.is_none() && self.traces.is_empty() {
             sentences.push(

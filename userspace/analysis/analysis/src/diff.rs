@@ -64,11 +64,17 @@ fn calls(profile: &Profile) -> BTreeMap<&str, Calls> {
     let mut kernels: BTreeMap<&str, Calls> = BTreeMap::new();
     for dispatch in &profile.dispatches {
         let launch = profile.launch(dispatch);
-        let calls = kernels.entry(name::plain(profile.names.get(launch.name))).or_default();
+        let calls = kernels
+            .entry(name::plain(profile.names.get(launch.name)))
+            .or_default();
         calls.count += 1;
-        dispatch
-            .duration_ns()
-            .inspect(|&ns| calls.shapes.entry((dispatch.grid, launch.workgroup)).or_default().push(ns));
+        dispatch.duration_ns().inspect(|&ns| {
+            calls
+                .shapes
+                .entry((dispatch.grid, launch.workgroup))
+                .or_default()
+                .push(ns)
+        });
     }
     kernels
 }
@@ -80,26 +86,44 @@ fn estimate(mut durations: Vec<u64>) -> Option<(f64, f64)> {
     let kept = &durations[cut..count - cut];
     let (least, most, size) = (*kept.first()?, *kept.last()?, kept.len() as f64);
     let clamped = || durations.iter().map(|&ns| ns.clamp(least, most) as f64);
-    let (mean, centre) =
-        (kept.iter().map(|&ns| ns as f64).sum::<f64>() / size, clamped().sum::<f64>() / count as f64);
-    let variance = clamped().map(|ns| (ns - centre).powi(2)).sum::<f64>() / (size * (size - 1.0).max(1.0));
-    Some((mean, variance.max(if count < FEW { (USUAL_SPREAD * mean).powi(2) / size } else { 0.0 })))
+    let (mean, centre) = (
+        kept.iter().map(|&ns| ns as f64).sum::<f64>() / size,
+        clamped().sum::<f64>() / count as f64,
+    );
+    let variance =
+        clamped().map(|ns| (ns - centre).powi(2)).sum::<f64>() / (size * (size - 1.0).max(1.0));
+    Some((
+        mean,
+        variance.max(if count < FEW {
+            (USUAL_SPREAD * mean).powi(2) / size
+        } else {
+            0.0
+        }),
+    ))
 }
 
 /// The estimates for both. Calls are compared shape by shape if most have a shape that both have,
 /// so that a mix of sizes does not pass for noise.
 fn compare(a: &Calls, b: &Calls) -> [Option<(f64, f64)>; 2] {
-    let shared: Vec<_> =
-        a.shapes.iter().filter_map(|(shape, ours)| Some((ours, b.shapes.get(shape)?))).collect();
+    let shared: Vec<_> = a
+        .shapes
+        .iter()
+        .filter_map(|(shape, ours)| Some((ours, b.shapes.get(shape)?)))
+        .collect();
     let weight: usize = shared.iter().map(|(ours, _)| ours.len()).sum();
     if 2 * weight < a.count || weight == 0 {
         return [a, b].map(|calls| estimate(calls.shapes.values().flatten().copied().collect()));
     }
     [0, 1].map(|side| {
-        shared.iter().try_fold((0.0, 0.0), |(mean, variance), &(ours, theirs)| {
-            let (share, own) = (ours.len() as f64 / weight as f64, estimate([ours, theirs][side].clone())?);
-            Some((mean + share * own.0, variance + share * share * own.1))
-        })
+        shared
+            .iter()
+            .try_fold((0.0, 0.0), |(mean, variance), &(ours, theirs)| {
+                let (share, own) = (
+                    ours.len() as f64 / weight as f64,
+                    estimate([ours, theirs][side].clone())?,
+                );
+                Some((mean + share * own.0, variance + share * share * own.1))
+            })
     })
 }
 
@@ -107,11 +131,17 @@ fn compare(a: &Calls, b: &Calls) -> [Option<(f64, f64)>; 2] {
 pub fn kernels(a: &Profile, b: &Profile, threshold_percent: f64) -> Vec<Change> {
     let (before, after, none) = (calls(a), calls(b), Calls::default());
     let change = |&name: &&str| {
-        let (a, b) = (before.get(name).unwrap_or(&none), after.get(name).unwrap_or(&none));
+        let (a, b) = (
+            before.get(name).unwrap_or(&none),
+            after.get(name).unwrap_or(&none),
+        );
         let [old, new] = compare(a, b);
         let both = old.zip(new).filter(|(old, _)| old.0 > 0.0);
         let figures = both.map(|(old, new)| {
-            (100.0 * (new.0 / old.0 - 1.0), 100.0 * SIGMAS * (old.1 + new.1).sqrt() / old.0)
+            (
+                100.0 * (new.0 / old.0 - 1.0),
+                100.0 * SIGMAS * (old.1 + new.1).sqrt() / old.0,
+            )
         });
         let verdict = match figures {
             None if a.count == 0 => Verdict::Added,
@@ -122,8 +152,10 @@ pub fn kernels(a: &Profile, b: &Profile, threshold_percent: f64) -> Vec<Change> 
             Some((..0.0, _)) => Verdict::Faster,
             Some(_) => Verdict::Slower,
         };
-        let ((change_percent, noise_percent), [typical_a_ns, typical_b_ns]) =
-            (figures.unzip(), [old, new].map(|side| side.map(|(mean, _)| mean)));
+        let ((change_percent, noise_percent), [typical_a_ns, typical_b_ns]) = (
+            figures.unzip(),
+            [old, new].map(|side| side.map(|(mean, _)| mean)),
+        );
         Change {
             name: name.into(),
             calls_a: a.count,
@@ -135,8 +167,13 @@ pub fn kernels(a: &Profile, b: &Profile, threshold_percent: f64) -> Vec<Change> 
             verdict,
         }
     };
-    let mut changes: Vec<Change> =
-        before.keys().chain(after.keys()).collect::<BTreeSet<_>>().into_iter().map(change).collect();
+    let mut changes: Vec<Change> = before
+        .keys()
+        .chain(after.keys())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .map(change)
+        .collect();
     let cost = |one: &Change| {
         (one.typical_b_ns.unwrap_or(0.0) - one.typical_a_ns.unwrap_or(0.0)).abs()
             * one.calls_a.max(one.calls_b) as f64

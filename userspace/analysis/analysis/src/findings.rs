@@ -57,28 +57,38 @@ fn of_counters(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec<Finding> {
     let get = |name| evaluator.get(tally, name);
     let over = |name, least: f64| get(name).filter(|&value| value >= least);
     let evidence = |names: &[&'static str]| {
-        let values = names.iter().filter_map(|name| evaluator.metric(tally, name).ok());
-        let values = values.filter(|value| value.status != Quality::Suspect.name()).filter_map(|one| {
-            Some(format!(
-                "{} is {:.1}{}",
-                one.metric,
-                one.value?,
-                if one.status == "measured" { String::new() } else { format!(" ({})", one.status) }
-            ))
-        });
+        let values = names
+            .iter()
+            .filter_map(|name| evaluator.metric(tally, name).ok());
+        let values = values
+            .filter(|value| value.status != Quality::Suspect.name())
+            .filter_map(|one| {
+                Some(format!(
+                    "{} is {:.1}{}",
+                    one.metric,
+                    one.value?,
+                    if one.status == "measured" {
+                        String::new()
+                    } else {
+                        format!(" ({})", one.status)
+                    }
+                ))
+            });
         values.collect::<Vec<_>>().join(", ")
     };
     // On RDNA the vector figure counts issues, of which the busiest kernels reach about half.
-    let valu_scale = if evaluator.gpu(tally).is_cdna() == Some(false) { 1.5 } else { 1.0 };
+    let valu_scale = if evaluator.gpu(tally).is_cdna() == Some(false) {
+        1.5
+    } else {
+        1.0
+    };
     let compute = over("valu_busy_percent", 60.0 / valu_scale)
         .map(|busy| busy * valu_scale)
         .or(over("matrix_busy_percent", 50.0));
     let waits = get("wait_percent").is_none_or(|wait| wait >= 60.0);
-    let memory = over("memory_peak_percent", 50.0).or(over("read_peak_percent", 50.0)).or(over(
-        "memory_unit_busy_percent",
-        60.0,
-    )
-    .filter(|_| waits));
+    let memory = over("memory_peak_percent", 50.0)
+        .or(over("read_peak_percent", 50.0))
+        .or(over("memory_unit_busy_percent", 60.0).filter(|_| waits));
     let imbalance = Evaluator::balance(tally).filter(|balance| balance.gain() >= 0.15);
     let found = [
         over("lds_conflict_percent", 20.0).filter(|_| get("lds_stall_percent").is_none_or(|time| time >= 5.0)).map(|lost| {
@@ -104,8 +114,11 @@ fn of_counters(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec<Finding> {
 
 /// From what a kernel asks of the GPU.
 fn of_demand(demand: &Demand, cus: Option<f64>) -> Vec<Finding> {
-    let small = demand.workgroups.zip(cus).filter(|&(groups, cus)| (groups as f64) < cus / 2.0).map(
-        |(groups, cus)| {
+    let small = demand
+        .workgroups
+        .zip(cus)
+        .filter(|&(groups, cus)| (groups as f64) < cus / 2.0)
+        .map(|(groups, cus)| {
             let next = "Launch more workgroups, or run other kernels beside it.";
             Finding::new(
                 "small-grid",
@@ -114,39 +127,53 @@ fn of_demand(demand: &Demand, cus: Option<f64>) -> Vec<Finding> {
                 format!("it has {groups} for {cus} CUs"),
                 next,
             )
-        },
-    );
-    let waves =
-        demand.waves_per_simd.zip(demand.max_waves_per_simd).filter(|(waves, most)| 4 * waves <= *most);
-    let crowded = waves.zip(demand.advice.as_ref()).map(|((waves, most), advice)| {
-        let what =
-            if demand.limiter == Some(Limiter::SharedMem) { "Its LDS leaves" } else { "Its registers leave" };
-        let evidence = format!(
-            "{waves} of {most} waves fit on a SIMD, with {} VGPRs and {} bytes of LDS",
-            demand.vgpr.unwrap_or(0) + demand.agpr.unwrap_or(0),
-            demand.lds_bytes.unwrap_or(0)
-        );
-        Finding::new(
-            "low-occupancy",
-            0.2,
-            format!("{what} room for few waves"),
-            evidence,
-            format!("If it waits for memory, {advice}."),
-        )
-    });
+        });
+    let waves = demand
+        .waves_per_simd
+        .zip(demand.max_waves_per_simd)
+        .filter(|(waves, most)| 4 * waves <= *most);
+    let crowded = waves
+        .zip(demand.advice.as_ref())
+        .map(|((waves, most), advice)| {
+            let what = if demand.limiter == Some(Limiter::SharedMem) {
+                "Its LDS leaves"
+            } else {
+                "Its registers leave"
+            };
+            let evidence = format!(
+                "{waves} of {most} waves fit on a SIMD, with {} VGPRs and {} bytes of LDS",
+                demand.vgpr.unwrap_or(0) + demand.agpr.unwrap_or(0),
+                demand.lds_bytes.unwrap_or(0)
+            );
+            Finding::new(
+                "low-occupancy",
+                0.2,
+                format!("{what} room for few waves"),
+                evidence,
+                format!("If it waits for memory, {advice}."),
+            )
+        });
     let spilled = match (demand.vgpr_spills, demand.scratch_bytes) {
         (Some(spills @ 1..), _) => Some(format!("{spills} VGPRs are spilled")),
-        (_, Some(bytes @ 1..)) => {
-            Some(format!("each work-item has {} bytes of scratch", thousands(bytes.into())))
-        }
+        (_, Some(bytes @ 1..)) => Some(format!(
+            "each work-item has {} bytes of scratch",
+            thousands(bytes.into())
+        )),
         _ => None,
     };
     let next = "Keep fewer values alive, index private arrays by constants, or allow more registers with __launch_bounds__.";
     [
         small,
         crowded,
-        spilled
-            .map(|evidence| Finding::new("spills", 0.25, "It keeps private data in memory", evidence, next)),
+        spilled.map(|evidence| {
+            Finding::new(
+                "spills",
+                0.25,
+                "It keeps private data in memory",
+                evidence,
+                next,
+            )
+        }),
     ]
     .into_iter()
     .flatten()
@@ -160,8 +187,9 @@ pub(crate) fn of_kernel(
     demand: Option<&Demand>,
     percent: f64,
 ) -> Vec<Finding> {
-    let of_demand =
-        demand.map(|demand| of_demand(demand, evaluator.get(tally, "cu_count"))).unwrap_or_default();
+    let of_demand = demand
+        .map(|demand| of_demand(demand, evaluator.get(tally, "cu_count")))
+        .unwrap_or_default();
     let mut found: Vec<Finding> = of_counters(evaluator, tally)
         .into_iter()
         .chain(of_demand)
@@ -170,7 +198,9 @@ pub(crate) fn of_kernel(
     // Too few workgroups cannot be spread evenly.
     let is_small = found.iter().any(|finding| finding.kind == "small-grid");
     found.retain(|finding| !is_small || finding.kind != "imbalance");
-    found.iter_mut().for_each(|finding| finding.weight_percent *= percent / 100.0);
+    found
+        .iter_mut()
+        .for_each(|finding| finding.weight_percent *= percent / 100.0);
     rank(&mut found);
     found
 }
@@ -183,8 +213,14 @@ pub(crate) fn of_run(
     serialised: bool,
 ) -> Vec<Finding> {
     let mut found = Vec::new();
-    let span_ns = summary.kernel_span_ns.filter(|_| !serialised && summary.dispatches >= 10);
-    if let Some((busy, span_ns)) = summary.busy_percent.filter(|&busy| busy < 70.0).zip(span_ns) {
+    let span_ns = summary
+        .kernel_span_ns
+        .filter(|_| !serialised && summary.dispatches >= 10);
+    if let Some((busy, span_ns)) = summary
+        .busy_percent
+        .filter(|&busy| busy < 70.0)
+        .zip(span_ns)
+    {
         let median_ns = summary.spread.p50_ns.unwrap_or(0);
         let evidence = format!(
             "kernels ran for {busy:.0}% of the {} from the first to the last; the median one takes {}",
@@ -203,10 +239,21 @@ pub(crate) fn of_run(
                 "Look at what the host does in the gaps; 'gpmu export' shows them in Perfetto.",
             ),
         };
-        found.push(Finding::new(kind, 1.0 - busy / 100.0, title, evidence, next));
+        found.push(Finding::new(
+            kind,
+            1.0 - busy / 100.0,
+            title,
+            evidence,
+            next,
+        ));
     }
-    let copy_ns = copies.iter().map(|one| one.total_ns).fold(0, u64::saturating_add);
-    let share = summary.kernel_ns.map(|kernel_ns| copy_ns as f64 / (copy_ns as f64 + kernel_ns as f64));
+    let copy_ns = copies
+        .iter()
+        .map(|one| one.total_ns)
+        .fold(0, u64::saturating_add);
+    let share = summary
+        .kernel_ns
+        .map(|kernel_ns| copy_ns as f64 / (copy_ns as f64 + kernel_ns as f64));
     if let Some(share) = share.filter(|&share| share >= 0.2) {
         let evidence = format!(
             "copies take {}, and kernels {}",
@@ -222,12 +269,16 @@ pub(crate) fn of_run(
         ));
     }
     for sensor in sensors {
-        if let Some(share) =
-            sensor.mean.filter(|&share| share >= 0.05 && sensor.name.starts_with("throttled_"))
+        if let Some(share) = sensor
+            .mean
+            .filter(|&share| share >= 0.05 && sensor.name.starts_with("throttled_"))
         {
             let limit = sensor.name.trim_start_matches("throttled_");
-            let evidence =
-                format!("{} was at that limit in {:.0}% of the readings", sensor.device, 100.0 * share);
+            let evidence = format!(
+                "{} was at that limit in {:.0}% of the readings",
+                sensor.device,
+                100.0 * share
+            );
             found.push(Finding::new(
                 "throttled",
                 share / 2.0,
@@ -235,8 +286,9 @@ pub(crate) fn of_run(
                 evidence,
                 "Check the cooling and the power cap before you trust these times.",
             ));
-        } else if let Some(errors) =
-            sensor.increase.filter(|&errors| errors > 0.0 && sensor.name == "ecc_uncorrectable")
+        } else if let Some(errors) = sensor
+            .increase
+            .filter(|&errors| errors > 0.0 && sensor.name == "ecc_uncorrectable")
         {
             found.push(Finding::new(
                 "ecc",

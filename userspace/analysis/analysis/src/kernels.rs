@@ -25,8 +25,11 @@ impl Spread {
         }
         let mean = durations.iter().map(|&ns| u128::from(ns)).sum::<u128>() as f64 / count as f64;
         let squares: f64 = durations.iter().map(|&ns| (ns as f64 - mean).powi(2)).sum();
-        let (min_ns, max_ns, mut below) =
-            (durations.iter().min().copied(), durations.iter().max().copied(), 0);
+        let (min_ns, max_ns, mut below) = (
+            durations.iter().min().copied(),
+            durations.iter().max().copied(),
+            0,
+        );
         let [p50_ns, p90_ns, p99_ns] = [50, 90, 99].map(|percent| {
             let rank = (count * percent).div_ceil(100) - 1;
             let start = std::mem::replace(&mut below, rank);
@@ -64,9 +67,18 @@ pub struct KernelTimes {
 pub fn times(profile: &Profile) -> Vec<KernelTimes> {
     let name = |dispatch| profile.launch(dispatch).name.0 as usize;
     let mut calls = vec![0; profile.names.count()];
-    profile.dispatches.iter().for_each(|dispatch| calls[name(dispatch)] += 1);
-    let mut durations: Vec<Vec<u64>> = calls.iter().map(|&calls| Vec::with_capacity(calls)).collect();
-    profile.dispatches.iter().for_each(|dispatch| durations[name(dispatch)].extend(dispatch.duration_ns()));
+    profile
+        .dispatches
+        .iter()
+        .for_each(|dispatch| calls[name(dispatch)] += 1);
+    let mut durations: Vec<Vec<u64>> = calls
+        .iter()
+        .map(|&calls| Vec::with_capacity(calls))
+        .collect();
+    profile
+        .dispatches
+        .iter()
+        .for_each(|dispatch| durations[name(dispatch)].extend(dispatch.duration_ns()));
     let row = |(name, (calls, mut durations)): (u32, (usize, Vec<u64>))| KernelTimes {
         name: profile.names.get(Name(name)).into(),
         calls: calls as u64,
@@ -74,11 +86,19 @@ pub fn times(profile: &Profile) -> Vec<KernelTimes> {
         time_percent: None,
         spread: Spread::of(&mut durations),
     };
-    let mut rows: Vec<_> =
-        (0..).zip(calls.into_iter().zip(durations)).filter(|(_, (calls, _))| *calls > 0).map(row).collect();
-    let all: f64 = rows.iter().filter_map(|row| row.total_ns).map(|ns| ns as f64).sum();
-    rows.iter_mut()
-        .for_each(|row| row.time_percent = row.total_ns.and_then(|ns| crate::percent(ns as f64, all)));
+    let mut rows: Vec<_> = (0..)
+        .zip(calls.into_iter().zip(durations))
+        .filter(|(_, (calls, _))| *calls > 0)
+        .map(row)
+        .collect();
+    let all: f64 = rows
+        .iter()
+        .filter_map(|row| row.total_ns)
+        .map(|ns| ns as f64)
+        .sum();
+    rows.iter_mut().for_each(|row| {
+        row.time_percent = row.total_ns.and_then(|ns| crate::percent(ns as f64, all))
+    });
     rows.sort_by(|a, b| (b.total_ns, b.calls, &a.name).cmp(&(a.total_ns, a.calls, &b.name)));
     rows
 }

@@ -13,11 +13,16 @@ pub struct Lanes {
 impl Lanes {
     /// The lane of the next span.
     pub fn place(&mut self, start: u64, end: u64) -> usize {
-        while let Some(&Reverse((_, lane))) = self.busy.peek().filter(|Reverse((end, _))| *end <= start) {
+        while let Some(&Reverse((_, lane))) =
+            self.busy.peek().filter(|Reverse((end, _))| *end <= start)
+        {
             self.busy.pop();
             self.free.push(Reverse(lane));
         }
-        let lane = self.free.pop().map_or(self.busy.len(), |Reverse(lane)| lane);
+        let lane = self
+            .free
+            .pop()
+            .map_or(self.busy.len(), |Reverse(lane)| lane);
         self.busy.push(Reverse((end, lane)));
         lane
     }

@@ -35,7 +35,10 @@ pub fn union_ns(spans: impl Iterator<Item = (u64, u64)>) -> u64 {
     spans
         .into_iter()
         .fold((0, 0), |(total, reached), (start, end)| {
-            (total + end.saturating_sub(start.max(reached)), end.max(reached))
+            (
+                total + end.saturating_sub(start.max(reached)),
+                end.max(reached),
+            )
         })
         .0
 }

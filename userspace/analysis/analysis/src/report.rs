@@ -107,23 +107,44 @@ pub struct Report {
 }
 
 fn summary(profile: &Profile, kernels: &[KernelTimes], sensors: &[Sensor]) -> Summary {
-    let timed = || profile.dispatches.iter().filter(|dispatch| dispatch.duration_ns().is_some());
+    let timed = || {
+        profile
+            .dispatches
+            .iter()
+            .filter(|dispatch| dispatch.duration_ns().is_some())
+    };
     let mut on_gpu: BTreeMap<u16, Vec<(u64, u64)>> = BTreeMap::new();
     timed().for_each(|dispatch| {
-        on_gpu.entry(profile.launch(dispatch).gpu).or_default().push((dispatch.start_ns, dispatch.end_ns))
+        on_gpu
+            .entry(profile.launch(dispatch).gpu)
+            .or_default()
+            .push((dispatch.start_ns, dispatch.end_ns))
     });
     let is_used = |index: usize| {
-        profile.launches.is_empty() || profile.launches.iter().any(|launch| usize::from(launch.gpu) == index)
+        profile.launches.is_empty()
+            || profile
+                .launches
+                .iter()
+                .any(|launch| usize::from(launch.gpu) == index)
     };
-    let gpus = profile.gpus.iter().enumerate().filter(|(index, _)| is_used(*index)).map(|(_, device)| {
-        let known: Vec<&str> = [&device.gpu.target]
-            .into_iter()
-            .chain(&device.product)
-            .map(String::as_str)
-            .filter(|text| !text.is_empty() && *text != device.name)
-            .collect();
-        if known.is_empty() { device.name.clone() } else { format!("{} ({})", device.name, known.join(", ")) }
-    });
+    let gpus = profile
+        .gpus
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| is_used(*index))
+        .map(|(_, device)| {
+            let known: Vec<&str> = [&device.gpu.target]
+                .into_iter()
+                .chain(&device.product)
+                .map(String::as_str)
+                .filter(|text| !text.is_empty() && *text != device.name)
+                .collect();
+            if known.is_empty() {
+                device.name.clone()
+            } else {
+                format!("{} ({})", device.name, known.join(", "))
+            }
+        });
     let kernel_span_ns = timed()
         .map(|one| one.end_ns)
         .max()
@@ -131,7 +152,10 @@ fn summary(profile: &Profile, kernels: &[KernelTimes], sensors: &[Sensor]) -> Su
         .map(|(end, start)| end - start);
     let (used, busy_ns) = (
         on_gpu.len(),
-        on_gpu.into_values().map(|spans| crate::union_ns(spans.into_iter())).reduce(u64::saturating_add),
+        on_gpu
+            .into_values()
+            .map(|spans| crate::union_ns(spans.into_iter()))
+            .reduce(u64::saturating_add),
     );
     Summary {
         about: profile.about.clone(),
@@ -140,13 +164,20 @@ fn summary(profile: &Profile, kernels: &[KernelTimes], sensors: &[Sensor]) -> Su
         duration_ns: profile.span_ns().map(|(start, end)| end - start),
         kernels: kernels.len(),
         dispatches: profile.dispatches.len(),
-        kernel_ns: kernels.iter().filter_map(|kernel| kernel.total_ns).reduce(u64::saturating_add),
+        kernel_ns: kernels
+            .iter()
+            .filter_map(|kernel| kernel.total_ns)
+            .reduce(u64::saturating_add),
         kernel_span_ns,
         busy_ns,
         busy_percent: busy_ns
             .zip(kernel_span_ns)
             .and_then(|(busy, span)| crate::percent(busy as f64, span as f64 * used as f64)),
-        spread: Spread::of(&mut timed().filter_map(|dispatch| dispatch.duration_ns()).collect::<Vec<_>>()),
+        spread: Spread::of(
+            &mut timed()
+                .filter_map(|dispatch| dispatch.duration_ns())
+                .collect::<Vec<_>>(),
+        ),
         energy_j: sensors
             .iter()
             .filter(|sensor| sensor.name == ENERGY)
@@ -160,15 +191,27 @@ fn roofline(evaluator: &Evaluator<'_>, tally: &Tally) -> Option<Roofline> {
     let rates = ["fp16", "fp32", "fp64"]
         .into_iter()
         .filter_map(|precision| Some((precision, get(&format!("{precision}_tflop_per_s"))?)));
-    let (precision, tflop_per_s) =
-        rates.filter(|(_, rate)| *rate > 0.0).max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let (precision, tflop_per_s) = rates
+        .filter(|(_, rate)| *rate > 0.0)
+        .max_by(|a, b| a.1.total_cmp(&b.1))?;
     let flop_per_byte = 1e3 * tflop_per_s / get("memory_gb_per_s").filter(|&rate| rate > 0.0)?;
-    let (peak_tflop_per_s, peak_gb_per_s) =
-        (get(&format!("peak_{precision}_tflop_per_s")), get("peak_memory_gb_per_s"));
-    let roofs = peak_gb_per_s.map(|peak| peak * flop_per_byte / 1e3).zip(peak_tflop_per_s);
+    let (peak_tflop_per_s, peak_gb_per_s) = (
+        get(&format!("peak_{precision}_tflop_per_s")),
+        get("peak_memory_gb_per_s"),
+    );
+    let roofs = peak_gb_per_s
+        .map(|peak| peak * flop_per_byte / 1e3)
+        .zip(peak_tflop_per_s);
     let (roof, roof_percent) = roofs
         .map(|(memory, compute)| {
-            (if memory < compute { "memory" } else { "compute" }, 100.0 * tflop_per_s / memory.min(compute))
+            (
+                if memory < compute {
+                    "memory"
+                } else {
+                    "compute"
+                },
+                100.0 * tflop_per_s / memory.min(compute),
+            )
         })
         .unzip();
     Some(Roofline {
@@ -186,17 +229,27 @@ fn roofline(evaluator: &Evaluator<'_>, tally: &Tally) -> Option<Roofline> {
 /// The metrics that a tally has values for, or whose counts the gate refused; failing that, its counters.
 /// If the gate refused a counter that none of those metrics tells of, the first such counter is added.
 pub fn usual_values(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec<Value> {
-    let metrics =
-        builtin::DEFAULT.iter().chain(&MORE_METRICS).filter_map(|name| evaluator.metric(tally, name).ok());
-    let was_refused =
-        |metric: &Value| metric.reason.as_ref().is_some_and(|why| why.contains(gate::SUSPECT_ZERO));
-    let mut values: Vec<Value> =
-        metrics.filter(|metric| metric.value.is_some() || was_refused(metric)).collect();
+    let metrics = builtin::DEFAULT
+        .iter()
+        .chain(&MORE_METRICS)
+        .filter_map(|name| evaluator.metric(tally, name).ok());
+    let was_refused = |metric: &Value| {
+        metric
+            .reason
+            .as_ref()
+            .is_some_and(|why| why.contains(gate::SUSPECT_ZERO))
+    };
+    let mut values: Vec<Value> = metrics
+        .filter(|metric| metric.value.is_some() || was_refused(metric))
+        .collect();
     if values.is_empty() {
         return evaluator.counters(tally);
     }
     let is_suspect = |value: &Value| value.status == Quality::Suspect.name();
-    if !values.iter().any(|metric| was_refused(metric) || is_suspect(metric)) {
+    if !values
+        .iter()
+        .any(|metric| was_refused(metric) || is_suspect(metric))
+    {
         values.extend(evaluator.counters(tally).into_iter().find(is_suspect));
     }
     values.extend(evaluator.counter(tally, ENERGY));
@@ -206,23 +259,43 @@ pub fn usual_values(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec<Value> {
 impl Report {
     /// The report of a profile, with at most `top` kernels and scopes in each section.
     pub fn new(profile: &Profile, library: &Library, top: usize) -> Self {
-        let (times, tree, evaluator) =
-            (kernels::times(profile), Tree::new(profile), Evaluator::new(profile, library));
-        let (system, copies, mut details) =
-            (system::sensors(profile), system::transfers(profile), resources::demands(profile));
+        let (times, tree, evaluator) = (
+            kernels::times(profile),
+            Tree::new(profile),
+            Evaluator::new(profile, library),
+        );
+        let (system, copies, mut details) = (
+            system::sensors(profile),
+            system::transfers(profile),
+            resources::demands(profile),
+        );
         let summary = summary(profile, &times, &system);
         let mut report = Self {
             findings: findings::of_run(&summary, &copies, &system, !profile.counts.is_empty()),
             summary,
             ..Self::default()
         };
-        let all = tallies(profile, &tree, if times.is_empty() { By::Gpu } else { By::Kernel });
+        let all = tallies(
+            profile,
+            &tree,
+            if times.is_empty() {
+                By::Gpu
+            } else {
+                By::Kernel
+            },
+        );
         let (whole_ns, calls) = all
             .iter()
             .filter(|tally| tally.calls > 0)
-            .fold((0.0, 0), |(ns, calls), tally| (ns + tally.time_ns, calls + tally.calls));
+            .fold((0.0, 0), |(ns, calls), tally| {
+                (ns + tally.time_ns, calls + tally.calls)
+            });
         let mut bottlenecks = BTreeMap::new();
-        for (_, tally) in all.iter().enumerate().filter(|(rank, tally)| *rank < top || tally.calls == 0) {
+        for (_, tally) in all
+            .iter()
+            .enumerate()
+            .filter(|(rank, tally)| *rank < top || tally.calls == 0)
+        {
             report.metrics.extend(usual_values(&evaluator, tally));
             if tally.calls == 0 {
                 continue;
@@ -236,41 +309,54 @@ impl Report {
                 details.iter().find(|demand| demand.name == tally.name),
                 percent,
             );
-            bottlenecks.entry(&tally.name).or_insert(found.first().map(|finding| finding.kind));
-            report.findings.extend(found.into_iter().map(|finding| Finding {
-                kernel: (!times.is_empty()).then(|| tally.name.clone()),
-                ..finding
-            }));
+            bottlenecks
+                .entry(&tally.name)
+                .or_insert(found.first().map(|finding| finding.kind));
+            report
+                .findings
+                .extend(found.into_iter().map(|finding| Finding {
+                    kernel: (!times.is_empty()).then(|| tally.name.clone()),
+                    ..finding
+                }));
             report.roofline.extend(roofline(&evaluator, tally));
-            report.balance.extend(Evaluator::engines(tally).zip(Evaluator::balance(tally)).map(
-                |((counter, engines), balance)| {
-                    let (sum, gpu) = (
-                        engines.iter().map(|(_, count)| count).sum::<f64>(),
-                        profile.gpus[usize::from(tally.gpu)].name.clone(),
-                    );
-                    let percent =
-                        engines.iter().map(|(_, count)| (1e3 * count / sum).round() / 10.0).collect();
-                    Engines {
-                        name: tally.name.clone(),
-                        gpu,
-                        counter: counter.into(),
-                        verdict: balance.to_string(),
-                        percent,
-                    }
-                },
-            ));
+            report.balance.extend(
+                Evaluator::engines(tally)
+                    .zip(Evaluator::balance(tally))
+                    .map(|((counter, engines), balance)| {
+                        let (sum, gpu) = (
+                            engines.iter().map(|(_, count)| count).sum::<f64>(),
+                            profile.gpus[usize::from(tally.gpu)].name.clone(),
+                        );
+                        let percent = engines
+                            .iter()
+                            .map(|(_, count)| (1e3 * count / sum).round() / 10.0)
+                            .collect();
+                        Engines {
+                            name: tally.name.clone(),
+                            gpu,
+                            counter: counter.into(),
+                            verdict: balance.to_string(),
+                            percent,
+                        }
+                    }),
+            );
         }
         findings::rank(&mut report.findings);
         report.kernels = times
             .into_iter()
             .take(top)
-            .map(|times| Kernel { bottleneck: bottlenecks.get(&times.name).copied().flatten(), times })
+            .map(|times| Kernel {
+                bottleneck: bottlenecks.get(&times.name).copied().flatten(),
+                times,
+            })
             .collect();
         if !profile.scopes.is_empty() {
             report.scopes = tree.times(profile);
             let mut longest: Vec<u64> = report.scopes.iter().map(|scope| scope.total_ns).collect();
             longest.sort_unstable_by(|a, b| b.cmp(a));
-            report.scopes.retain(|scope| longest.get(top).is_none_or(|&cut| scope.total_ns > cut));
+            report
+                .scopes
+                .retain(|scope| longest.get(top).is_none_or(|&cut| scope.total_ns > cut));
             report.scope_metrics = tallies(profile, &tree, By::Scope)
                 .iter()
                 .take(top)
@@ -278,14 +364,24 @@ impl Report {
                 .collect();
         }
         details.truncate(top);
-        Self { details, copies, system, problems: profile.problems.clone(), ..report }
+        Self {
+            details,
+            copies,
+            system,
+            problems: profile.problems.clone(),
+            ..report
+        }
     }
 
     /// Adds thread traces and their findings. Only the `top` with the most events keep their tables.
     pub fn with_traces(mut self, mut traces: Vec<Overview>, top: usize) -> Self {
         let mut sizes: Vec<u64> = traces.iter().map(|trace| trace.summary.events).collect();
         sizes.sort_unstable_by(|a, b| b.cmp(a));
-        let whole = traces.iter().map(|trace| trace.weight).sum::<f64>().max(1.0);
+        let whole = traces
+            .iter()
+            .map(|trace| trace.weight)
+            .sum::<f64>()
+            .max(1.0);
         for trace in &mut traces {
             let weigh = |finding: Finding| Finding {
                 weight_percent: finding.weight_percent * trace.weight / whole,
@@ -298,7 +394,10 @@ impl Report {
                 .get(top)
                 .is_some_and(|&cut| trace.summary.events <= cut && trace.summary.events < sizes[0])
             {
-                *trace = Overview { summary: std::mem::take(&mut trace.summary), ..Overview::default() };
+                *trace = Overview {
+                    summary: std::mem::take(&mut trace.summary),
+                    ..Overview::default()
+                };
             }
         }
         findings::rank(&mut self.findings);

@@ -8,8 +8,10 @@ use gpmu_code::{CodeObject, Kernel, name, target};
 use gpmu_profile::{Launch, Profile};
 use serde::Serialize;
 
-const PADDED: &str = "a profiler's register counts are rounded up, and padded when another limit binds";
-const HALVED: &str = "rocprofv3 gave half the VGPRs on gfx950 until May 2026; add the code object to be sure";
+const PADDED: &str =
+    "a profiler's register counts are rounded up, and padded when another limit binds";
+const HALVED: &str =
+    "rocprofv3 gave half the VGPRs on gfx950 until May 2026; add the code object to be sure";
 const STATIC_LDS: &str = "the CSV of ROCm 7 leaves out LDS that is set at launch (extern __shared__, Triton), \
     so fewer waves may fit; profile with --output-format json or rocpd, or give it with --lds";
 const NO_WORKGROUP: &str =
@@ -83,7 +85,12 @@ impl Demand {
             lds_bytes: used.lds_bytes.saturating_add(more_lds_bytes),
             ..used
         };
-        let Self { scratch_bytes, vgpr_spills, sgpr_spills, .. } = self;
+        let Self {
+            scratch_bytes,
+            vgpr_spills,
+            sgpr_spills,
+            ..
+        } = self;
         Self {
             scratch_bytes,
             vgpr_spills,
@@ -94,11 +101,18 @@ impl Demand {
 
     /// The same kernel on one chip, if it was compiled for a family that has that chip.
     pub fn on_chip(self, chip: &str) -> Self {
-        let is_in_family = self.arch.as_deref().is_some_and(|own| own != chip && target::runs_on(own, chip));
+        let is_in_family = self
+            .arch
+            .as_deref()
+            .is_some_and(|own| own != chip && target::runs_on(own, chip));
         if !is_in_family {
             return self;
         }
-        Self { arch: Some(chip.into()), ..self }.launched_with(None, 0)
+        Self {
+            arch: Some(chip.into()),
+            ..self
+        }
+        .launched_with(None, 0)
     }
 
     fn of_compiled(name: &str, chip: &str, kernel: &Kernel, used: &Resources) -> Self {
@@ -122,7 +136,10 @@ impl<'a> Compiled<'a> {
             .iter()
             .flat_map(|object| object.kernels.iter().map(move |kernel| (&**object, kernel)))
         {
-            kernels.entry(name::short(&kernel.symbol)).or_default().push((object, kernel));
+            kernels
+                .entry(name::short(&kernel.symbol))
+                .or_default()
+                .push((object, kernel));
         }
         Self(kernels)
     }
@@ -148,16 +165,31 @@ impl<'a> Compiled<'a> {
     }
 }
 
-fn of_launch(profile: &Profile, compiled: &Compiled<'_>, launch: &Launch, grid: [u32; 3]) -> Demand {
-    let (name, chip) = (profile.names.get(launch.name), &profile.gpus[usize::from(launch.gpu)].gpu.target);
-    let workgroup = launch.workgroup.iter().fold(1u32, |size, &along| size.saturating_mul(along));
+fn of_launch(
+    profile: &Profile,
+    compiled: &Compiled<'_>,
+    launch: &Launch,
+    grid: [u32; 3],
+) -> Demand {
+    let (name, chip) = (
+        profile.names.get(launch.name),
+        &profile.gpus[usize::from(launch.gpu)].gpu.target,
+    );
+    let workgroup = launch
+        .workgroup
+        .iter()
+        .fold(1u32, |size, &along| size.saturating_mul(along));
     let [vgpr, agpr, sgpr, lds_bytes] =
         [launch.vgpr, launch.agpr, launch.sgpr, launch.lds_bytes].map(Option::unwrap_or_default);
     let mut demand = match compiled.find(name, chip) {
         Some((object, kernel)) => {
             let own = kernel.resources;
             let used = Resources {
-                workgroup: if workgroup > 0 { workgroup } else { own.workgroup },
+                workgroup: if workgroup > 0 {
+                    workgroup
+                } else {
+                    own.workgroup
+                },
                 lds_bytes: lds_bytes.max(own.lds_bytes),
                 ..own
             };
@@ -168,13 +200,27 @@ fn of_launch(profile: &Profile, compiled: &Compiled<'_>, launch: &Launch, grid: 
                 Some("the input has no register counts; add the code object".into()),
                 Some(workgroup).filter(|&size| size > 0),
             );
-            Demand { name: name.into(), workgroup, lds_bytes: launch.lds_bytes, reason, ..Demand::default() }
+            Demand {
+                name: name.into(),
+                workgroup,
+                lds_bytes: launch.lds_bytes,
+                reason,
+                ..Demand::default()
+            }
         }
         None => {
             let demand = Demand::new(
                 name,
                 chip,
-                &Resources { vgpr, agpr, sgpr, lds_bytes, workgroup, wave: launch.wave, cu_mode: false },
+                &Resources {
+                    vgpr,
+                    agpr,
+                    sgpr,
+                    lds_bytes,
+                    workgroup,
+                    wave: launch.wave,
+                    cu_mode: false,
+                },
             );
             let doubt = if chip == "gfx950" && agpr == 0 {
                 Some(HALVED)
@@ -182,7 +228,9 @@ fn of_launch(profile: &Profile, compiled: &Compiled<'_>, launch: &Launch, grid: 
                 (demand.limiter == Some(Limiter::Registers)).then_some(PADDED)
             };
             Demand {
-                reason: demand.reason.or(doubt.filter(|_| !profile.simulated).map(Into::into)),
+                reason: demand
+                    .reason
+                    .or(doubt.filter(|_| !profile.simulated).map(Into::into)),
                 agpr: launch.agpr,
                 sgpr: launch.sgpr,
                 ..demand
@@ -197,9 +245,12 @@ fn of_launch(profile: &Profile, compiled: &Compiled<'_>, launch: &Launch, grid: 
             None => STATIC_LDS.into(),
         });
     }
-    let groups = grid.iter().zip(launch.workgroup).try_fold(1u64, |all, (&items, size)| {
-        all.checked_mul((size > 0).then(|| items.div_ceil(size))?.into())
-    });
+    let groups = grid
+        .iter()
+        .zip(launch.workgroup)
+        .try_fold(1u64, |all, (&items, size)| {
+            all.checked_mul((size > 0).then(|| items.div_ceil(size))?.into())
+        });
     Demand {
         workgroups: groups.filter(|&groups| groups > 0),
         scratch_bytes: demand.scratch_bytes.max(launch.scratch_bytes),
@@ -220,31 +271,52 @@ fn compiled_name(object: &CodeObject, kernel: &Kernel) -> String {
 pub fn demands(profile: &Profile) -> Vec<Demand> {
     if profile.dispatches.is_empty() {
         let of_kernel = |object: &CodeObject, kernel: &Kernel| {
-            Demand::of_compiled(&compiled_name(object, kernel), &object.chip, kernel, &kernel.resources)
+            Demand::of_compiled(
+                &compiled_name(object, kernel),
+                &object.chip,
+                kernel,
+                &kernel.resources,
+            )
         };
         let objects = profile.code.iter();
         return objects
-            .flat_map(|object| object.kernels.iter().map(|kernel| of_kernel(object, kernel)))
+            .flat_map(|object| {
+                object
+                    .kernels
+                    .iter()
+                    .map(|kernel| of_kernel(object, kernel))
+            })
             .collect();
     }
     // Counting each distinct grid would take memory without bound, so a launch has that of its longest dispatch.
     let mut launches = vec![(0u64, 0, [0; 3]); profile.launches.len()];
     for dispatch in &profile.dispatches {
-        let ((total, longest, grid), ns) =
-            (&mut launches[dispatch.launch as usize], dispatch.duration_ns().unwrap_or(0).max(1));
+        let ((total, longest, grid), ns) = (
+            &mut launches[dispatch.launch as usize],
+            dispatch.duration_ns().unwrap_or(0).max(1),
+        );
         *total = total.saturating_add(ns);
         if ns > *longest {
             (*longest, *grid) = (ns, dispatch.grid);
         }
     }
     let mut kernels: BTreeMap<_, (u64, Vec<_>)> = BTreeMap::new();
-    for (launch, (ns, _, grid)) in profile.launches.iter().zip(launches).filter(|(_, (ns, ..))| *ns > 0) {
+    for (launch, (ns, _, grid)) in profile
+        .launches
+        .iter()
+        .zip(launches)
+        .filter(|(_, (ns, ..))| *ns > 0)
+    {
         let (total, shapes) = kernels.entry(launch.name).or_default();
         *total = total.saturating_add(ns);
         shapes.push((ns, launch, grid));
     }
-    let (mut kernels, compiled): (Vec<_>, _) = (kernels.into_values().collect(), Compiled::new(profile));
+    let (mut kernels, compiled): (Vec<_>, _) =
+        (kernels.into_values().collect(), Compiled::new(profile));
     kernels.sort_by_key(|(total, _)| std::cmp::Reverse(*total));
-    let main = kernels.into_iter().filter_map(|(_, shapes)| shapes.into_iter().max_by_key(|(ns, ..)| *ns));
-    main.map(|(_, launch, grid)| of_launch(profile, &compiled, launch, grid)).collect()
+    let main = kernels
+        .into_iter()
+        .filter_map(|(_, shapes)| shapes.into_iter().max_by_key(|(ns, ..)| *ns));
+    main.map(|(_, launch, grid)| of_launch(profile, &compiled, launch, grid))
+        .collect()
 }

@@ -28,16 +28,20 @@ pub(crate) struct Roster(Vec<(u64, bool, u32)>);
 impl Roster {
     pub(crate) fn new(work: impl Iterator<Item = (u64, u64, u32)>) -> Self {
         let work = work.filter(|(start, end, _)| start < end);
-        let mut edges: Vec<_> =
-            work.flat_map(|(start, end, owner)| [(start, true, owner), (end, false, owner)]).collect();
+        let mut edges: Vec<_> = work
+            .flat_map(|(start, end, owner)| [(start, true, owner), (end, false, owner)])
+            .collect();
         edges.sort_unstable();
         Self(edges)
     }
 
     /// The shares of spans that follow each other.
     pub(crate) fn share(&self, spans: impl Iterator<Item = (u64, u64)>) -> Vec<Share> {
-        let (mut edges, mut active, mut shares) =
-            (self.0.iter().peekable(), BTreeMap::<u32, u32>::new(), Vec::new());
+        let (mut edges, mut active, mut shares) = (
+            self.0.iter().peekable(),
+            BTreeMap::<u32, u32>::new(),
+            Vec::new(),
+        );
         for (span, (mut now, end)) in spans.enumerate() {
             let mut owners: BTreeMap<u32, (f64, bool)> = BTreeMap::new();
             while now < end {
@@ -48,20 +52,43 @@ impl Roster {
                         (count, false) => *count -= 1,
                     }
                 }
-                let (until, count) =
-                    (edges.peek().map_or(end, |(time, ..)| end.min(*time)), active.len().min(MAX_AT_ONCE));
-                for owner in active.keys().copied().take(count).chain(active.is_empty().then_some(NOBODY)) {
+                let (until, count) = (
+                    edges.peek().map_or(end, |(time, ..)| end.min(*time)),
+                    active.len().min(MAX_AT_ONCE),
+                );
+                for owner in active
+                    .keys()
+                    .copied()
+                    .take(count)
+                    .chain(active.is_empty().then_some(NOBODY))
+                {
                     let (ns, overlapped) = owners.entry(owner).or_default();
-                    (*ns, *overlapped) =
-                        (*ns + (until - now) as f64 / count.max(1) as f64, *overlapped || count > 1);
+                    (*ns, *overlapped) = (
+                        *ns + (until - now) as f64 / count.max(1) as f64,
+                        *overlapped || count > 1,
+                    );
                 }
                 now = until;
             }
-            let (workers, busy) =
-                owners.range(..NOBODY).fold((0, 0.0), |(count, busy), (_, (ns, _))| (count + 1, busy + ns));
+            let (workers, busy) = owners
+                .range(..NOBODY)
+                .fold((0, 0.0), |(count, busy), (_, (ns, _))| {
+                    (count + 1, busy + ns)
+                });
             shares.extend(owners.into_iter().map(|(owner, (ns, overlapped))| {
-                let of_work = if owner == NOBODY { u8::from(workers == 0).into() } else { ns / busy };
-                Share { span, owner, ns, of_work, mixed: workers > 1 && owner != NOBODY, overlapped }
+                let of_work = if owner == NOBODY {
+                    u8::from(workers == 0).into()
+                } else {
+                    ns / busy
+                };
+                Share {
+                    span,
+                    owner,
+                    ns,
+                    of_work,
+                    mixed: workers > 1 && owner != NOBODY,
+                    overlapped,
+                }
             }));
         }
         shares

@@ -22,14 +22,25 @@ pub struct Transfers {
 pub fn transfers(profile: &Profile) -> Vec<Transfers> {
     let mut directions: BTreeMap<&str, (u64, u64, Option<u64>)> = BTreeMap::new();
     for one in &profile.transfers {
-        let (calls, ns, bytes) =
-            directions.entry(profile.names.get(one.direction)).or_insert((0, 0, Some(0)));
+        let (calls, ns, bytes) = directions
+            .entry(profile.names.get(one.direction))
+            .or_insert((0, 0, Some(0)));
         (*calls, *ns) = (*calls + 1, ns.saturating_add(one.end_ns - one.start_ns));
-        *bytes = bytes.zip(one.bytes).map(|(sum, more)| sum.saturating_add(more));
+        *bytes = bytes
+            .zip(one.bytes)
+            .map(|(sum, more)| sum.saturating_add(more));
     }
     let row = |(direction, (calls, total_ns, bytes)): (&str, (u64, u64, Option<u64>))| {
-        let gb_per_s = bytes.filter(|_| total_ns > 0).map(|bytes| bytes as f64 / total_ns as f64);
-        Transfers { direction: direction.into(), calls, total_ns, bytes, gb_per_s }
+        let gb_per_s = bytes
+            .filter(|_| total_ns > 0)
+            .map(|bytes| bytes as f64 / total_ns as f64);
+        Transfers {
+            direction: direction.into(),
+            calls,
+            total_ns,
+            bytes,
+            gb_per_s,
+        }
     };
     directions.into_iter().map(row).collect()
 }
@@ -58,11 +69,25 @@ pub fn sensors(profile: &Profile) -> Vec<Sensor> {
     let row = |series: &Series| {
         let key = &series.key;
         // A recording may have readings from before the sensors had their ranges.
-        let is_possible = |value: &f64| key.kind != Kind::Sensor || gate::sensor(&key.name, *value).is_none();
-        let values = || series.samples.iter().map(|sample| sample.value).filter(is_possible);
-        let (first, last, level) = (values().next()?, values().next_back()?, !is_total(&key.name));
+        let is_possible =
+            |value: &f64| key.kind != Kind::Sensor || gate::sensor(&key.name, *value).is_none();
+        let values = || {
+            series
+                .samples
+                .iter()
+                .map(|sample| sample.value)
+                .filter(is_possible)
+        };
+        let (first, last, level) = (
+            values().next()?,
+            values().next_back()?,
+            !is_total(&key.name),
+        );
         Some(Sensor {
-            device: key.gpu.map_or("host", |gpu| &profile.gpus[usize::from(gpu)].name).into(),
+            device: key
+                .gpu
+                .map_or("host", |gpu| &profile.gpus[usize::from(gpu)].name)
+                .into(),
             name: key.name.clone(),
             mean: level.then(|| values().sum::<f64>() / values().count() as f64),
             min: values().reduce(f64::min).filter(|_| level),
@@ -70,8 +95,11 @@ pub fn sensors(profile: &Profile) -> Vec<Sensor> {
             increase: (!level).then_some(last - first),
         })
     };
-    let mut series: Vec<&Series> =
-        profile.series.iter().filter(|series| series.key.kind != Kind::Counter).collect();
+    let mut series: Vec<&Series> = profile
+        .series
+        .iter()
+        .filter(|series| series.key.kind != Kind::Counter)
+        .collect();
     series.sort_by_key(|series| (series.key.gpu.is_none(), series.key.gpu));
     series.into_iter().filter_map(row).collect()
 }

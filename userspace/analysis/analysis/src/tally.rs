@@ -89,11 +89,18 @@ impl Amount {
 
 impl Tally {
     /// What an amount is to be multiplied by to stand for the mean call, and how far that can be trusted.
-    pub(crate) fn judge(&self, profile: &Profile, amount: &Amount) -> (f64, Quality, Option<String>) {
+    pub(crate) fn judge(
+        &self,
+        profile: &Profile,
+        amount: &Amount,
+    ) -> (f64, Quality, Option<String>) {
         let caveat = self.caveat.map(|why| (Quality::Estimated, why.into()));
         if let Some((counted, ..)) = amount.dispatches {
             let part = (counted < self.pieces).then(|| {
-                (Quality::Scaled, format!("it was counted for {counted} of {} dispatches", self.pieces))
+                (
+                    Quality::Scaled,
+                    format!("it was counted for {counted} of {} dispatches", self.pieces),
+                )
             });
             let (quality, reason) = part.unzip();
             return (
@@ -104,14 +111,20 @@ impl Tally {
         }
         let (places, doubt) = (
             amount.places.len().max(1) as f64,
-            amount.doubt.and_then(|doubt| profile.doubts.get(usize::from(doubt))),
+            amount
+                .doubt
+                .and_then(|doubt| profile.doubts.get(usize::from(doubt))),
         );
         let (covered, why) = (amount.covered_ns / places, || {
-            doubt.map_or("it was not counted all the time".into(), |doubt| doubt.reason.clone())
+            doubt.map_or("it was not counted all the time".into(), |doubt| {
+                doubt.reason.clone()
+            })
         });
-        let is_short = self.pieces > 0 && self.time_ns / (self.pieces as f64) < amount.longest_poll_ns as f64;
+        let is_short =
+            self.pieces > 0 && self.time_ns / (self.pieces as f64) < amount.longest_poll_ns as f64;
         let is_suspect = amount.has_suspect_count
-            || (amount.sum() == 0.0 && doubt.is_some_and(|doubt| doubt.quality == Quality::Suspect));
+            || (amount.sum() == 0.0
+                && doubt.is_some_and(|doubt| doubt.quality == Quality::Suspect));
         let verdict = match () {
             () if covered <= 0.0 => Some((Quality::Unavailable, why())),
             () if is_suspect => Some((Quality::Suspect, why())),
@@ -120,21 +133,36 @@ impl Tally {
                 Quality::Estimated,
                 "it is shorter than a poll, so it has a share of each by time".into(),
             )),
-            () if amount.mixed_ns / places > MOST_MIXED * self.time_ns => {
-                Some((Quality::Estimated, "it shares most of its polls with others".into()))
-            }
+            () if amount.mixed_ns / places > MOST_MIXED * self.time_ns => Some((
+                Quality::Estimated,
+                "it shares most of its polls with others".into(),
+            )),
             () => (covered < (1.0 - LEAST_LOST) * self.time_ns).then(|| (Quality::Scaled, why())),
         };
-        let scale =
-            if covered > 0.0 && covered < (1.0 - 1e-9) * self.time_ns { self.time_ns / covered } else { 1.0 };
+        let scale = if covered > 0.0 && covered < (1.0 - 1e-9) * self.time_ns {
+            self.time_ns / covered
+        } else {
+            1.0
+        };
         let (quality, reason) = verdict.unzip();
-        (scale / self.calls.max(1) as f64, quality.unwrap_or_default(), reason)
+        (
+            scale / self.calls.max(1) as f64,
+            quality.unwrap_or_default(),
+            reason,
+        )
     }
 }
 
 /// Clocks and energy run on between kernels. All else in a poll is the work of the kernels in it.
 fn follows_time(name: &str) -> bool {
-    [ENERGY, "grbm_count", "sq_cycles", "tcc_cycle", "cpc_always_count"].contains(&name)
+    [
+        ENERGY,
+        "grbm_count",
+        "sq_cycles",
+        "tcc_cycle",
+        "cpc_always_count",
+    ]
+    .contains(&name)
         || name.ends_with("_idle")
 }
 
@@ -147,7 +175,9 @@ fn spans(series: &Series) -> Option<std::borrow::Cow<'_, [Sample]>> {
     };
     match series.key.kind {
         Kind::Counter => Some((&series.samples).into()),
-        Kind::Sensor if series.key.name == ENERGY => Some(series.samples.windows(2).map(step).collect()),
+        Kind::Sensor if series.key.name == ENERGY => {
+            Some(series.samples.windows(2).map(step).collect())
+        }
         _ => None,
     }
 }
@@ -157,21 +187,38 @@ fn spans(series: &Series) -> Option<std::borrow::Cow<'_, [Sample]>> {
 /// Where one has no such poll, it is divided by time.
 fn parts_of_work(samples: &[Sample], shares: &[Share]) -> Vec<f64> {
     let mut alone: BTreeMap<u32, (f64, f64)> = BTreeMap::new();
-    for share in shares.iter().filter(|share| !share.mixed && share.owner != NOBODY) {
+    for share in shares
+        .iter()
+        .filter(|share| !share.mixed && share.owner != NOBODY)
+    {
         let ((count, ns), sample) = (alone.entry(share.owner).or_default(), &samples[share.span]);
         (*count, *ns) = (*count + sample.value, *ns + share.ns * sample.counted());
     }
     let expected = |share: &Share| match share.owner {
         NOBODY => Some(0.0),
-        owner => alone.get(&owner).filter(|(_, ns)| *ns > 0.0).map(|(count, ns)| share.ns * count / ns),
+        owner => alone
+            .get(&owner)
+            .filter(|(_, ns)| *ns > 0.0)
+            .map(|(count, ns)| share.ns * count / ns),
     };
     let divide = |poll: &'_ [Share]| {
-        let all = poll.iter().map(expected).sum::<Option<f64>>().filter(|&all| all > 0.0);
+        let all = poll
+            .iter()
+            .map(expected)
+            .sum::<Option<f64>>()
+            .filter(|&all| all > 0.0);
         poll.iter()
-            .map(|share| expected(share).zip(all).map_or(share.of_work, |(own, all)| own / all))
+            .map(|share| {
+                expected(share)
+                    .zip(all)
+                    .map_or(share.of_work, |(own, all)| own / all)
+            })
             .collect::<Vec<_>>()
     };
-    shares.chunk_by(|a, b| a.span == b.span).flat_map(divide).collect()
+    shares
+        .chunk_by(|a, b| a.span == b.span)
+        .flat_map(divide)
+        .collect()
 }
 
 struct Owners<'a> {
@@ -205,97 +252,160 @@ impl Owners<'_> {
         let cohorts = cohorts::of_dispatches(profile);
         for (index, dispatch) in profile.dispatches.iter().enumerate() {
             let is_guessed = self.by == By::Scope && profile.launched(index).is_none();
-            self.change(self.of_dispatch(index), profile.launch(dispatch).gpu, |tally| {
-                tally.pieces += 1;
-                if let Some(&cohort) = cohorts.get(index) {
-                    tally.cohorts.add(cohort, profile, dispatch);
-                }
-                tally.time_ns += dispatch.duration_ns().unwrap_or(0) as f64;
-                tally.caveat = tally.caveat.or(is_guessed.then_some(
+            self.change(
+                self.of_dispatch(index),
+                profile.launch(dispatch).gpu,
+                |tally| {
+                    tally.pieces += 1;
+                    if let Some(&cohort) = cohorts.get(index) {
+                        tally.cohorts.add(cohort, profile, dispatch);
+                    }
+                    tally.time_ns += dispatch.duration_ns().unwrap_or(0) as f64;
+                    tally.caveat = tally.caveat.or(is_guessed.then_some(
                     "the input does not say when kernels were launched, so their start stands in",
                 ));
-            });
+                },
+            );
         }
         for count in &profile.counts {
-            let (counter, index) = (&profile.counters[count.counter as usize], count.dispatch as usize);
-            self.change(self.of_dispatch(index), profile.launch(&profile.dispatches[index]).gpu, |tally| {
-                let amount = tally.amounts.entry((counter.name.clone(), counter.pass)).or_default();
-                let (counted, least, most) = amount.dispatches.unwrap_or((0, count.value, count.value));
-                amount.dispatches = Some((counted + 1, least.min(count.value), most.max(count.value)));
-                amount.add(&[], None, count.value);
-                *amount.by_cohort.entry(cohorts[index]).or_default() += count.value;
-            });
+            let (counter, index) = (
+                &profile.counters[count.counter as usize],
+                count.dispatch as usize,
+            );
+            self.change(
+                self.of_dispatch(index),
+                profile.launch(&profile.dispatches[index]).gpu,
+                |tally| {
+                    let amount = tally
+                        .amounts
+                        .entry((counter.name.clone(), counter.pass))
+                        .or_default();
+                    let (counted, least, most) =
+                        amount.dispatches.unwrap_or((0, count.value, count.value));
+                    amount.dispatches =
+                        Some((counted + 1, least.min(count.value), most.max(count.value)));
+                    amount.add(&[], None, count.value);
+                    *amount.by_cohort.entry(cohorts[index]).or_default() += count.value;
+                },
+            );
         }
     }
 
     fn roster(&mut self, gpu: u16, whole: (u64, u64)) -> Roster {
         let (profile, tree) = (self.profile, self.tree);
-        let on_gpu =
-            profile.dispatches.iter().enumerate().filter(|(_, dispatch)| profile.launch(dispatch).gpu == gpu);
+        let on_gpu = profile
+            .dispatches
+            .iter()
+            .enumerate()
+            .filter(|(_, dispatch)| profile.launch(dispatch).gpu == gpu);
         match self.by {
             By::Gpu => Roster::new([(whole.0, whole.1, 0)].into_iter()),
             By::Scope if profile.dispatches.is_empty() => {
                 let why = "there are no kernels, so it has what was counted while it was open";
-                tree.own_spans()
-                    .for_each(|(_, _, node)| self.change(node, gpu, |tally| tally.caveat = Some(why)));
+                tree.own_spans().for_each(|(_, _, node)| {
+                    self.change(node, gpu, |tally| tally.caveat = Some(why))
+                });
                 Roster::new(tree.own_spans())
             }
-            _ => Roster::new(
-                on_gpu.map(|(index, dispatch)| (dispatch.start_ns, dispatch.end_ns, self.of_dispatch(index))),
-            ),
+            _ => Roster::new(on_gpu.map(|(index, dispatch)| {
+                (dispatch.start_ns, dispatch.end_ns, self.of_dispatch(index))
+            })),
         }
     }
 
     fn add_series(&mut self, gpu: u16, series: &Series, samples: &[Sample], shares: &[Share]) {
-        let (key, by_time, mut amounts) =
-            (&series.key, follows_time(&series.key.name), BTreeMap::<u32, (f64, Amount)>::new());
+        let (key, by_time, mut amounts) = (
+            &series.key,
+            follows_time(&series.key.name),
+            BTreeMap::<u32, (f64, Amount)>::new(),
+        );
         let quality = |doubt: Option<u16>| {
             doubt
                 .and_then(|doubt| self.profile.doubts.get(usize::from(doubt)))
                 .map(|doubt| (doubt.quality == Quality::Suspect, doubt.reason.len()))
         };
-        let parts = if by_time { Vec::new() } else { parts_of_work(samples, shares) };
+        let parts = if by_time {
+            Vec::new()
+        } else {
+            parts_of_work(samples, shares)
+        };
         for (index, share) in shares.iter().enumerate() {
-            let (sample, (value, amount)) = (&samples[share.span], amounts.entry(share.owner).or_default());
-            *value += sample.value * parts.get(index).copied().unwrap_or(share.ns / sample.span_ns() as f64);
+            let (sample, (value, amount)) = (
+                &samples[share.span],
+                amounts.entry(share.owner).or_default(),
+            );
+            *value += sample.value
+                * parts
+                    .get(index)
+                    .copied()
+                    .unwrap_or(share.ns / sample.span_ns() as f64);
             amount.covered_ns += share.ns * sample.counted();
             amount.mixed_ns += if share.mixed { share.ns } else { 0.0 };
-            amount.doubt = std::cmp::max_by_key(amount.doubt, sample.doubt, |&doubt| quality(doubt));
+            amount.doubt =
+                std::cmp::max_by_key(amount.doubt, sample.doubt, |&doubt| quality(doubt));
             let is_suspect = quality(sample.doubt).is_some_and(|(is_suspect, _)| is_suspect);
             amount.has_suspect_count |= is_suspect && sample.value != 0.0;
         }
         let mut polls: Vec<u64> = samples.iter().map(Sample::span_ns).collect();
-        let usual_poll_ns =
-            if polls.is_empty() { 0 } else { *polls.select_nth_unstable(samples.len() / 2).1 };
+        let usual_poll_ns = if polls.is_empty() {
+            0
+        } else {
+            *polls.select_nth_unstable(samples.len() / 2).1
+        };
         for (owner, (value, own)) in amounts {
             self.change(owner, gpu, |tally| {
-                let amount = tally.amounts.entry((key.name.clone(), key.pass)).or_default();
+                let amount = tally
+                    .amounts
+                    .entry((key.name.clone(), key.pass))
+                    .or_default();
                 amount.add(&key.place, key.instances, value);
-                (amount.covered_ns, amount.mixed_ns) =
-                    (amount.covered_ns + own.covered_ns, amount.mixed_ns + own.mixed_ns);
-                (amount.doubt, amount.longest_poll_ns) = (amount.doubt.or(own.doubt), usual_poll_ns);
+                (amount.covered_ns, amount.mixed_ns) = (
+                    amount.covered_ns + own.covered_ns,
+                    amount.mixed_ns + own.mixed_ns,
+                );
+                (amount.doubt, amount.longest_poll_ns) =
+                    (amount.doubt.or(own.doubt), usual_poll_ns);
                 amount.has_suspect_count |= own.has_suspect_count;
             });
         }
     }
 
     fn add_samples(&mut self, gpu: u16) {
-        let own = self.profile.series.iter().filter(|series| series.key.gpu == Some(gpu));
+        let own = self
+            .profile
+            .series
+            .iter()
+            .filter(|series| series.key.gpu == Some(gpu));
         let all: Vec<_> = own
             .filter_map(|series| Some((series, spans(series)?)))
             .filter(|(_, samples)| !samples.is_empty())
             .collect();
         // Energy is read before and after the counters, which should not make them look incomplete.
-        let counters = all.iter().filter(|(series, _)| series.key.kind == Kind::Counter || all.len() == 1);
-        let ends = counters.map(|(_, samples)| (samples[0].start_ns, samples[samples.len() - 1].end_ns));
-        let Some(whole) = ends.reduce(|all, one| (all.0.min(one.0), all.1.max(one.1))) else { return };
+        let counters = all
+            .iter()
+            .filter(|(series, _)| series.key.kind == Kind::Counter || all.len() == 1);
+        let ends =
+            counters.map(|(_, samples)| (samples[0].start_ns, samples[samples.len() - 1].end_ns));
+        let Some(whole) = ends.reduce(|all, one| (all.0.min(one.0), all.1.max(one.1))) else {
+            return;
+        };
         let roster = self.roster(gpu, whole);
         let is_whole = self.by == By::Gpu;
         for (_, tally) in self.tallies.iter_mut().filter(|((_, own), _)| *own == gpu) {
-            (tally.time_ns, tally.pieces) =
-                (0.0, if is_whole && self.profile.counts.is_empty() { 0 } else { tally.pieces });
+            (tally.time_ns, tally.pieces) = (
+                0.0,
+                if is_whole && self.profile.counts.is_empty() {
+                    0
+                } else {
+                    tally.pieces
+                },
+            );
         }
-        let extent = if is_whole { whole } else { self.profile.span_ns().unwrap_or(whole) };
+        let extent = if is_whole {
+            whole
+        } else {
+            self.profile.span_ns().unwrap_or(whole)
+        };
         let idle_ns = roster
             .share([whole].into_iter())
             .last()
@@ -303,10 +413,14 @@ impl Owners<'_> {
             .map(|share| share.ns);
         for share in roster.share([extent].into_iter()) {
             self.change(share.owner, gpu, |tally| {
-                tally.time_ns += if share.owner == NOBODY { idle_ns.unwrap_or(0.0) } else { share.ns };
-                tally.caveat = tally
-                    .caveat
-                    .or(share.overlapped.then_some("it overlaps others, so it has a share by time"));
+                tally.time_ns += if share.owner == NOBODY {
+                    idle_ns.unwrap_or(0.0)
+                } else {
+                    share.ns
+                };
+                tally.caveat = tally.caveat.or(share
+                    .overlapped
+                    .then_some("it overlaps others, so it has a share by time"));
             });
         }
         let (mut grid, mut shares): (&[Sample], _) = (&[], Vec::new());
@@ -322,17 +436,30 @@ impl Owners<'_> {
 
 /// The tallies, the longest first.
 pub fn tallies(profile: &Profile, tree: &Tree, by: By) -> Vec<Tally> {
-    let mut owners = Owners { profile, tree, by, tallies: BTreeMap::new() };
+    let mut owners = Owners {
+        profile,
+        tree,
+        by,
+        tallies: BTreeMap::new(),
+    };
     owners.add_dispatches();
     (0..profile.gpus.len()).for_each(|gpu| owners.add_samples(gpu as u16));
     let finish = |((owner, gpu), tally): ((u32, u16), Tally)| {
         let (name, calls) = match (by, owner) {
-            (By::Gpu, _) => (profile.gpus[usize::from(gpu)].name.clone(), tally.pieces.max(1)),
+            (By::Gpu, _) => (
+                profile.gpus[usize::from(gpu)].name.clone(),
+                tally.pieces.max(1),
+            ),
             (_, NOBODY) => (NO_KERNEL.into(), 0),
             (By::Kernel, _) => (profile.names.get(Name(owner)).into(), tally.pieces),
             (By::Scope, _) => (tree.path(profile, owner), tree.calls(owner)),
         };
-        Tally { name, gpu, calls, ..tally }
+        Tally {
+            name,
+            gpu,
+            calls,
+            ..tally
+        }
     };
     let mut tallies: Vec<Tally> = owners
         .tallies
@@ -340,6 +467,10 @@ pub fn tallies(profile: &Profile, tree: &Tree, by: By) -> Vec<Tally> {
         .filter(|((owner, _), _)| by != By::Gpu || *owner != NOBODY)
         .map(finish)
         .collect();
-    tallies.sort_by(|a, b| (a.calls == 0).cmp(&(b.calls == 0)).then(b.time_ns.total_cmp(&a.time_ns)));
+    tallies.sort_by(|a, b| {
+        (a.calls == 0)
+            .cmp(&(b.calls == 0))
+            .then(b.time_ns.total_cmp(&a.time_ns))
+    });
     tallies
 }

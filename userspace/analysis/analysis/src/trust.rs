@@ -31,19 +31,34 @@ impl Trust {
     pub(crate) fn new(profile: &Profile) -> Self {
         let mut moved = BTreeSet::new();
         let mut counted = BTreeSet::new();
-        let can_be_gated: Vec<bool> =
-            profile.gpus.iter().map(|device| device.gpu.is_cdna() == Some(false)).collect();
+        let can_be_gated: Vec<bool> = profile
+            .gpus
+            .iter()
+            .map(|device| device.gpu.is_cdna() == Some(false))
+            .collect();
         for count in &profile.counts {
-            let gpu = profile.launch(&profile.dispatches[count.dispatch as usize]).gpu;
+            let gpu = profile
+                .launch(&profile.dispatches[count.dispatch as usize])
+                .gpu;
             if can_be_gated[usize::from(gpu)] {
-                let set = if count.value == 0.0 { &mut counted } else { &mut moved };
+                let set = if count.value == 0.0 {
+                    &mut counted
+                } else {
+                    &mut moved
+                };
                 set.insert((gpu, count.counter));
             }
         }
-        let mut trust = Self { awake: BTreeSet::new(), telling: BTreeSet::new() };
+        let mut trust = Self {
+            awake: BTreeSet::new(),
+            telling: BTreeSet::new(),
+        };
         for &(gpu, index) in moved.union(&counted) {
             let counter = &profile.counters[index as usize];
-            let pass = Pass { gpu, pass: counter.pass };
+            let pass = Pass {
+                gpu,
+                pass: counter.pass,
+            };
             let is_gated = gate::is_power_gated(&counter.name, &profile.gpus[usize::from(gpu)].gpu);
             if is_gated && moved.contains(&(gpu, index)) {
                 trust.awake.insert(pass);
@@ -76,7 +91,11 @@ impl Trust {
         let mut totals = gate::Totals::new();
         totals.insert(name, amount.sum());
         if amount.sum() == 0.0 {
-            for ((other, _), amount) in tally.amounts.iter().filter(|(_, amount)| amount.was_counted()) {
+            for ((other, _), amount) in tally
+                .amounts
+                .iter()
+                .filter(|(_, amount)| amount.was_counted())
+            {
                 totals.entry(other).or_insert_with(|| amount.sum());
             }
         }
@@ -84,7 +103,13 @@ impl Trust {
         let is_gated = gate::is_power_gated(name, gpu);
         let was_stopped = match amount.dispatches {
             Some((_, least, most)) if most > 0.0 => least == 0.0 && gate::always_counts(name),
-            Some((_, least, _)) => least == 0.0 && self.is_asleep(Pass { gpu: tally.gpu, pass }),
+            Some((_, least, _)) => {
+                least == 0.0
+                    && self.is_asleep(Pass {
+                        gpu: tally.gpu,
+                        pass,
+                    })
+            }
             None => amount.sum() == 0.0 && objection.is_some(),
         };
         match objection {

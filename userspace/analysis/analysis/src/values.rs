@@ -115,7 +115,10 @@ impl<'a> Evaluator<'a> {
     }
 
     fn row(&self, tally: &Tally, metric: &str, quality: Quality, reason: Option<String>) -> Value {
-        let (name, gpu) = (tally.name.clone(), self.profile.gpus[usize::from(tally.gpu)].name.clone());
+        let (name, gpu) = (
+            tally.name.clone(),
+            self.profile.gpus[usize::from(tally.gpu)].name.clone(),
+        );
         Value {
             name,
             gpu,
@@ -127,7 +130,10 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn amounts<'t>(tally: &'t Tally, name: &str) -> impl Iterator<Item = (u32, &'t Amount)> + use<'t> {
+    fn amounts<'t>(
+        tally: &'t Tally,
+        name: &str,
+    ) -> impl Iterator<Item = (u32, &'t Amount)> + use<'t> {
         tally
             .amounts
             .range((name.into(), 0)..=(name.into(), u32::MAX))
@@ -137,14 +143,20 @@ impl<'a> Evaluator<'a> {
     /// Judges an amount by how it was counted, and then by the rules of the gate.
     fn judge(&self, tally: &Tally, name: &str, pass: u32, amount: &Amount) -> Judged {
         let (scale, quality, reason) = tally.judge(self.profile, amount);
-        let mut judged = Judged { scale, quality, reason };
+        let mut judged = Judged {
+            scale,
+            quality,
+            reason,
+        };
         let gpu = self.gpu(tally);
         if let Some(objection) = self.trust.objection(tally, gpu, name, pass, amount) {
             judged.lower_to(Quality::Suspect, objection);
         }
         // A profiler's own value of a metric has the bounds of the built-in one.
         if let Some(metric) = builtin::find(name).filter(|_| !adds_up(name)) {
-            let verdict = gate::metric(name, metric.unit, amount.sum() * scale, gpu, &|name| gpu.value(name));
+            let verdict = gate::metric(name, metric.unit, amount.sum() * scale, gpu, &|name| {
+                gpu.value(name)
+            });
             if let gate::Verdict::Impossible(objection) = verdict {
                 judged.lower_to(Quality::Suspect, objection);
             }
@@ -154,25 +166,43 @@ impl<'a> Evaluator<'a> {
 
     /// Every counter of a tally, and its energy.
     pub fn counters(&self, tally: &Tally) -> Vec<Value> {
-        let names: BTreeSet<&str> = tally.amounts.keys().map(|(name, _)| name.as_str()).collect();
-        names.into_iter().filter_map(|name| self.counter(tally, name)).collect()
+        let names: BTreeSet<&str> = tally
+            .amounts
+            .keys()
+            .map(|(name, _)| name.as_str())
+            .collect();
+        names
+            .into_iter()
+            .filter_map(|name| self.counter(tally, name))
+            .collect()
     }
 
     /// One of those.
     pub fn counter(&self, tally: &Tally, name: &str) -> Option<Value> {
         let (pass, amount) = Self::amounts(tally, name).next()?;
-        let Judged { scale, quality, reason } = self.judge(tally, name, pass, amount);
+        let Judged {
+            scale,
+            quality,
+            reason,
+        } = self.judge(tally, name, pass, amount);
         let value = (quality != Quality::Unavailable).then(|| amount.sum() * scale);
-        let total = value.filter(|_| adds_up(name)).map(|value| value * tally.calls.max(1) as f64);
+        let total = value
+            .filter(|_| adds_up(name))
+            .map(|value| value * tally.calls.max(1) as f64);
         // A share of a count is not known to a fraction of one.
         let total = total.map(|total| {
-            if name != ENERGY && (amount.dispatches.is_none() || (total - total.round()).abs() < 1e-6) {
+            if name != ENERGY
+                && (amount.dispatches.is_none() || (total - total.round()).abs() < 1e-6)
+            {
                 total.round()
             } else {
                 total
             }
         });
-        let (min, max) = amount.dispatches.map(|(_, least, most)| (least, most)).unzip();
+        let (min, max) = amount
+            .dispatches
+            .map(|(_, least, most)| (least, most))
+            .unzip();
         Some(Value {
             value,
             total,
@@ -185,21 +215,42 @@ impl<'a> Evaluator<'a> {
 
     /// The inputs of a formula, from one pass if any has them all. The list ends at the first that is missing.
     fn inputs<'t>(tally: &'t Tally, formula: &'t Formula) -> Vec<Found<'t>> {
-        let passes = |name: &str| Self::amounts(tally, name).map(|(pass, _)| pass).collect::<BTreeSet<_>>();
-        let shared = formula.inputs().iter().map(|input| passes(&input.name)).reduce(|a, b| &a & &b);
+        let passes = |name: &str| {
+            Self::amounts(tally, name)
+                .map(|(pass, _)| pass)
+                .collect::<BTreeSet<_>>()
+        };
+        let shared = formula
+            .inputs()
+            .iter()
+            .map(|input| passes(&input.name))
+            .reduce(|a, b| &a & &b);
         let common = shared.and_then(|passes| passes.first().copied());
         let find = |input: &'t gpmu_metrics::Input| {
             let mut amounts = Self::amounts(tally, &input.name);
-            let (pass, amount) = amounts.find(|(pass, _)| common.is_none_or(|common| common == *pass))?;
-            Some(Found { input, pass, amount })
+            let (pass, amount) =
+                amounts.find(|(pass, _)| common.is_none_or(|common| common == *pass))?;
+            Some(Found {
+                input,
+                pass,
+                amount,
+            })
         };
         formula.inputs().iter().map_while(find).collect()
     }
 
     /// What one input counted in so many mean calls.
     fn count(&self, tally: &Tally, found: &Found<'_>, calls: f64) -> Option<Count> {
-        let Found { input, pass, amount } = *found;
-        let Judged { scale, quality, reason } = self.judge(tally, &input.name, pass, amount);
+        let Found {
+            input,
+            pass,
+            amount,
+        } = *found;
+        let Judged {
+            scale,
+            quality,
+            reason,
+        } = self.judge(tally, &input.name, pass, amount);
         let element = |(place, (value, _)): (&Vec<(Level, u8)>, &(f64, _))| {
             let mut index = Index::default();
             for &(level, at) in place {
@@ -207,12 +258,20 @@ impl<'a> Evaluator<'a> {
             }
             (index, value * scale * calls)
         };
-        let instances: Option<usize> =
-            amount.places.values().map(|(_, instances)| instances.map(|count| count as usize)).sum();
+        let instances: Option<usize> = amount
+            .places
+            .values()
+            .map(|(_, instances)| instances.map(|count| count as usize))
+            .sum();
         let count = if input.per_instance && instances == Some(amount.places.len()) {
-            Count::instances(Tensor::sparse(&amount.places.iter().map(element).collect::<Vec<_>>()).ok()?)
+            Count::instances(
+                Tensor::sparse(&amount.places.iter().map(element).collect::<Vec<_>>()).ok()?,
+            )
         } else {
-            Count::total(amount.sum() * scale * calls, instances.or(self.gpu(tally).instances(&input.name)))
+            Count::total(
+                amount.sum() * scale * calls,
+                instances.or(self.gpu(tally).instances(&input.name)),
+            )
         };
         let seconds = tally.time_ns / 1e9 * calls / tally.calls.max(1) as f64;
         Some(Count {
@@ -234,22 +293,30 @@ impl<'a> Evaluator<'a> {
     ) {
         let is_complete = |id: CohortId, cohort: &Cohort| {
             (cohort.timed > 0 || !needs_time)
-                && inputs.iter().all(|found| found.amount.by_cohort.contains_key(&id))
+                && inputs
+                    .iter()
+                    .all(|found| found.amount.by_cohort.contains_key(&id))
         };
         let ids = tally.cohorts.select(is_complete);
         let complete = tally.cohorts.together(&ids);
         let all = tally.cohorts.together(&tally.cohorts.select(|_, _| true));
         let wanted = tally.pieces as f64 * calls / tally.calls.max(1) as f64;
         let timed = if complete.timed > 0 { complete } else { all };
-        let duration_s = (timed.time_ns > 0.0).then(|| timed.time_ns / 1e9 / timed.timed as f64 * wanted);
+        let duration_s =
+            (timed.time_ns > 0.0).then(|| timed.time_ns / 1e9 / timed.timed as f64 * wanted);
 
         let (quality, reason) = if complete.dispatches == all.dispatches {
             (Quality::Measured, String::new())
         } else if complete.dispatches > 0 {
-            let reason =
-                format!("it was counted for {} of {} dispatches", complete.dispatches, all.dispatches);
-            let timed_too =
-                if needs_time && all.timed < all.dispatches { " that also have a time" } else { "" };
+            let reason = format!(
+                "it was counted for {} of {} dispatches",
+                complete.dispatches, all.dispatches
+            );
+            let timed_too = if needs_time && all.timed < all.dispatches {
+                " that also have a time"
+            } else {
+                ""
+            };
             (Quality::Scaled, reason + timed_too)
         } else if tally.cohorts.is_mixed {
             (
@@ -257,15 +324,24 @@ impl<'a> Evaluator<'a> {
                 "its inputs are from different dispatches, which differ in kernel or size".into(),
             )
         } else {
-            (Quality::Scaled, "its inputs are from different dispatches of the same kernel and size".into())
+            (
+                Quality::Scaled,
+                "its inputs are from different dispatches of the same kernel and size".into(),
+            )
         };
         for (count, found) in counts.iter_mut().zip(inputs) {
             count.duration_s = duration_s;
             if complete.dispatches > 0 {
-                let sum: f64 = ids.iter().filter_map(|id| found.amount.by_cohort.get(id)).sum();
+                let sum: f64 = ids
+                    .iter()
+                    .filter_map(|id| found.amount.by_cohort.get(id))
+                    .sum();
                 count.values = (sum / complete.dispatches as f64 * wanted).into();
             }
-            if quality > Quality::Measured && quality >= count.quality && count.quality < Quality::Suspect {
+            if quality > Quality::Measured
+                && quality >= count.quality
+                && count.quality < Quality::Suspect
+            {
                 count.quality = quality;
                 count.reason = Some(reason.clone());
             }
@@ -274,8 +350,10 @@ impl<'a> Evaluator<'a> {
 
     fn evaluate(&self, tally: &Tally, formula: &Formula, calls: f64) -> Outcome {
         let inputs = Self::inputs(tally, formula);
-        let mut counts: Vec<Count> =
-            inputs.iter().map_while(|found| self.count(tally, found, calls)).collect();
+        let mut counts: Vec<Count> = inputs
+            .iter()
+            .map_while(|found| self.count(tally, found, calls))
+            .collect();
         if !inputs.is_empty() && inputs.iter().all(|found| found.amount.dispatches.is_some()) {
             let needs_time = formula.constants().contains("duration_s");
             Self::match_dispatches(tally, &inputs, &mut counts, needs_time, calls);
@@ -286,21 +364,27 @@ impl<'a> Evaluator<'a> {
     /// A metric of a tally. It is unavailable if the profile lacks its inputs, and an error if it is wrongly written.
     pub fn metric(&self, tally: &Tally, text: &str) -> Result<Value, Error> {
         let (mut formulas, gpu) = (self.formulas.borrow_mut(), self.gpu(tally));
-        let formula =
-            match formulas.entry((tally.gpu, text.into())).or_insert_with(|| self.library.compile(text, gpu))
-            {
-                Ok(formula) => formula,
-                Err(error) if error.unsupported => {
-                    return Ok(self.row(
-                        tally,
-                        &self.library.about(text, gpu).name,
-                        Quality::Unavailable,
-                        Some(error.message.clone()),
-                    ));
-                }
-                Err(error) => return Err(error.clone()),
-            };
-        let Outcome { values, quality, reason, .. } = self.evaluate(tally, formula, 1.0);
+        let formula = match formulas
+            .entry((tally.gpu, text.into()))
+            .or_insert_with(|| self.library.compile(text, gpu))
+        {
+            Ok(formula) => formula,
+            Err(error) if error.unsupported => {
+                return Ok(self.row(
+                    tally,
+                    &self.library.about(text, gpu).name,
+                    Quality::Unavailable,
+                    Some(error.message.clone()),
+                ));
+            }
+            Err(error) => return Err(error.clone()),
+        };
+        let Outcome {
+            values,
+            quality,
+            reason,
+            ..
+        } = self.evaluate(tally, formula, 1.0);
         let value = values.scalar();
         let doubles = |value: &f64| {
             self.evaluate(tally, formula, 2.0)
@@ -314,36 +398,53 @@ impl<'a> Evaluator<'a> {
                 && doubles(value)
         };
         let (quality, reason) = match value {
-            None if quality != Quality::Unavailable => {
-                (Quality::Unavailable, Some("it has a value for each unit; reduce it to one".into()))
-            }
+            None if quality != Quality::Unavailable => (
+                Quality::Unavailable,
+                Some("it has a value for each unit; reduce it to one".into()),
+            ),
             _ => (quality, reason),
         };
         let (total, unit) = (
-            value.filter(is_count).map(|value| value * tally.calls.max(1) as f64),
+            value
+                .filter(is_count)
+                .map(|value| value * tally.calls.max(1) as f64),
             Some(formula.about.unit.clone()).filter(|unit| !unit.is_empty()),
         );
-        Ok(Value { value, total, unit, ..self.row(tally, &formula.about.name, quality, reason) })
+        Ok(Value {
+            value,
+            total,
+            unit,
+            ..self.row(tally, &formula.about.name, quality, reason)
+        })
     }
 
     /// The value of a built-in metric, if it has one that a finding can be built on.
     pub fn get(&self, tally: &Tally, name: &str) -> Option<f64> {
         let metric = self.metric(tally, name).ok()?;
-        metric.value.filter(|_| metric.status != Quality::Suspect.name())
+        metric
+            .value
+            .filter(|_| metric.status != Quality::Suspect.name())
     }
 
     /// The counter that tells best how the work was spread over the engines, and its count on each.
     pub fn engines(tally: &Tally) -> Option<(&str, Vec<(String, f64)>)> {
         let has_engines = |amount: &Amount| {
             amount.places.len() > 1
-                && amount.places.keys().all(|place| place.iter().any(|(level, _)| *level == Level::Se))
+                && amount
+                    .places
+                    .keys()
+                    .all(|place| place.iter().any(|(level, _)| *level == Level::Se))
         };
         let ((name, _), amount) = tally
             .amounts
             .iter()
             .filter(|(_, amount)| has_engines(amount))
             .min_by_key(|((name, _), _)| !name.starts_with("sq_waves"))?;
-        let has_xccs = amount.places.keys().flatten().any(|&(level, at)| level == Level::Xcc && at > 0);
+        let has_xccs = amount
+            .places
+            .keys()
+            .flatten()
+            .any(|&(level, at)| level == Level::Xcc && at > 0);
         let mut engines: BTreeMap<Vec<(Level, u8)>, f64> = BTreeMap::new();
         for (place, (value, _)) in &amount.places {
             *engines
@@ -351,7 +452,9 @@ impl<'a> Evaluator<'a> {
                     place
                         .iter()
                         .copied()
-                        .filter(|(level, _)| *level == Level::Se || (*level == Level::Xcc && has_xccs))
+                        .filter(|(level, _)| {
+                            *level == Level::Se || (*level == Level::Xcc && has_xccs)
+                        })
                         .collect(),
                 )
                 .or_default() += value;
@@ -361,7 +464,14 @@ impl<'a> Evaluator<'a> {
             engines
                 .into_iter()
                 .map(|(place, value)| {
-                    (gpmu_profile::SeriesKey { place, ..Default::default() }.place_text(), value)
+                    (
+                        gpmu_profile::SeriesKey {
+                            place,
+                            ..Default::default()
+                        }
+                        .place_text(),
+                        value,
+                    )
                 })
                 .collect(),
         ))

@@ -17,19 +17,32 @@ pub fn is_one(bytes: &[u8]) -> bool {
 
 fn number(bytes: &[u8], at: usize, size: usize) -> Option<usize> {
     let bytes = bytes.get(at..at.checked_add(size)?)?;
-    Some(bytes.iter().rev().fold(0, |value, &byte| (value << 8) | usize::from(byte)))
+    Some(
+        bytes
+            .iter()
+            .rev()
+            .fold(0, |value, &byte| (value << 8) | usize::from(byte)),
+    )
 }
 
 /// Returns the bundle's length.
 fn plain(bundle: &[u8], found: &mut dyn FnMut(&[u8])) -> Option<usize> {
     let (mut at, mut end, mut total) = (PLAIN.len() + 8, 0, 0usize);
     for _ in 0..number(bundle, PLAIN.len(), 8)? {
-        let (offset, size, name) =
-            (number(bundle, at, 8)?, number(bundle, at + 8, 8)?, number(bundle, at + 16, 8)?);
+        let (offset, size, name) = (
+            number(bundle, at, 8)?,
+            number(bundle, at + 8, 8)?,
+            number(bundle, at + 16, 8)?,
+        );
         let entry = bundle.get(offset..offset.checked_add(size)?)?;
         // Entries that overlap could make a small file take for ever.
-        total = total.checked_add(size).filter(|&total| total <= bundle.len())?;
-        (at, end) = (name.checked_add(at + 24).filter(|&at| at <= bundle.len())?, end.max(offset + size));
+        total = total
+            .checked_add(size)
+            .filter(|&total| total <= bundle.len())?;
+        (at, end) = (
+            name.checked_add(at + 24).filter(|&at| at <= bundle.len())?,
+            end.max(offset + size),
+        );
         if CodeObject::is_one(entry) {
             found(entry);
         }
@@ -44,7 +57,10 @@ fn compressed(bundle: &[u8], found: &mut dyn FnMut(&[u8])) -> Result<usize, Stri
         Some(2) => (12, 4),
         Some(3) => (16, 8),
         version => {
-            return Err(format!("version {} of compressed offload bundles is unknown", version.unwrap_or(0)));
+            return Err(format!(
+                "version {} of compressed offload bundles is unknown",
+                version.unwrap_or(0)
+            ));
         }
     };
     let size = number(bundle, size_at, width).ok_or(DAMAGED)? as u64;
@@ -53,16 +69,25 @@ fn compressed(bundle: &[u8], found: &mut dyn FnMut(&[u8])) -> Result<usize, Stri
             "an offload bundle expands to at most {MAX_EXPANDED} bytes; take it apart with clang-offload-bundler"
         ));
     }
-    let (mut rest, mut expanded) = (bundle.get(size_at + width + 8..).ok_or(DAMAGED)?, Vec::new());
+    let (mut rest, mut expanded) = (
+        bundle.get(size_at + width + 8..).ok_or(DAMAGED)?,
+        Vec::new(),
+    );
     match number(bundle, 6, 2) {
-        Some(0) => flate2::bufread::ZlibDecoder::new(&mut rest).take(size).read_to_end(&mut expanded),
+        Some(0) => flate2::bufread::ZlibDecoder::new(&mut rest)
+            .take(size)
+            .read_to_end(&mut expanded),
         _ => ruzstd::StreamingDecoder::new(&mut rest)
             .map_err(|_| DAMAGED)?
             .take(size)
             .read_to_end(&mut expanded),
     }
     .map_err(|_| DAMAGED)?;
-    expanded.starts_with(PLAIN).then(|| plain(&expanded, found)).flatten().ok_or(DAMAGED)?;
+    expanded
+        .starts_with(PLAIN)
+        .then(|| plain(&expanded, found))
+        .flatten()
+        .ok_or(DAMAGED)?;
     Ok(bundle.len() - rest.len())
 }
 
@@ -73,7 +98,11 @@ pub fn visit(file: &[u8], found: &mut dyn FnMut(&[u8])) -> Result<(), String> {
         found(file);
         return Ok(());
     }
-    let mut rest = if is_one(file) { file } else { elf::section(file, ".hip_fatbin").unwrap_or_default() };
+    let mut rest = if is_one(file) {
+        file
+    } else {
+        elf::section(file, ".hip_fatbin").unwrap_or_default()
+    };
     // Each source file has its own bundle, with padding between them.
     while let Some(start) =
         memchr::memchr2_iter(PLAIN[0], COMPRESSED[0], rest).find(|&at| is_one(&rest[at..]))
@@ -92,7 +121,11 @@ pub fn visit(file: &[u8], found: &mut dyn FnMut(&[u8])) -> Result<(), String> {
 /// Why a program or bundle in which [`visit`] finds nothing has no code object, and what to do.
 pub fn why_empty(file: &[u8]) -> &'static str {
     let has_section = |name| elf::section(file, name).is_some();
-    let bundles = if is_one(file) { file } else { elf::section(file, ".hip_fatbin").unwrap_or_default() };
+    let bundles = if is_one(file) {
+        file
+    } else {
+        elf::section(file, ".hip_fatbin").unwrap_or_default()
+    };
     if has_section(".rocm_kpack_ref") {
         "its GPU code is in ROCm's kpack archives, which gpmu does not read; 'gpmu record --thread-trace' \
          saves the code objects that a run loads"

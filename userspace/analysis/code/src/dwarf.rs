@@ -21,11 +21,16 @@ pub struct Frame {
 impl Frame {
     /// Reads `file:line` or `file:line:column`.
     pub fn parse(text: &str) -> Option<Self> {
-        let split =
-            |text| str::rsplit_once(text, ':').and_then(|(file, line)| Some((file, line.parse().ok()?)));
+        let split = |text| {
+            str::rsplit_once(text, ':').and_then(|(file, line)| Some((file, line.parse().ok()?)))
+        };
         let (file, line) = split(text.trim())?;
         let (file, line) = split(file).unwrap_or((file, line));
-        Some(Self { file: file.into(), line, function: None })
+        Some(Self {
+            file: file.into(),
+            line,
+            function: None,
+        })
     }
 }
 
@@ -43,21 +48,36 @@ impl<'a> Debug<'a> {
     pub fn of(object: &'a CodeObject) -> Option<Self> {
         object.section(".debug_line")?;
         let section = |id: gimli::SectionId| {
-            Ok::<_, ()>(EndianSlice::new(object.section(id.name()).unwrap_or_default(), LittleEndian))
+            Ok::<_, ()>(EndianSlice::new(
+                object.section(id.name()).unwrap_or_default(),
+                LittleEndian,
+            ))
         };
-        addr2line::Context::from_dwarf(gimli::Dwarf::load(section).ok()?).ok().map(Self)
+        addr2line::Context::from_dwarf(gimli::Dwarf::load(section).ok()?)
+            .ok()
+            .map(Self)
     }
 
     /// The places of an instruction, innermost first.
     pub fn stack(&self, address: u64) -> Vec<Frame> {
-        let Ok(mut frames) = self.0.find_frames(address).skip_all_loads() else { return Vec::new() };
-        let frames = std::iter::from_fn(|| frames.next().ok()?).take(MAX_DEPTH).filter_map(|frame| {
-            let (place, function) = (
-                frame.location?,
-                frame.function.and_then(|function| Some(name::demangle(&function.raw_name().ok()?))),
-            );
-            Some(Frame { file: place.file?.into(), line: place.line.unwrap_or(0), function })
-        });
+        let Ok(mut frames) = self.0.find_frames(address).skip_all_loads() else {
+            return Vec::new();
+        };
+        let frames = std::iter::from_fn(|| frames.next().ok()?)
+            .take(MAX_DEPTH)
+            .filter_map(|frame| {
+                let (place, function) = (
+                    frame.location?,
+                    frame
+                        .function
+                        .and_then(|function| Some(name::demangle(&function.raw_name().ok()?))),
+                );
+                Some(Frame {
+                    file: place.file?.into(),
+                    line: place.line.unwrap_or(0),
+                    function,
+                })
+            });
         frames.collect()
     }
 }

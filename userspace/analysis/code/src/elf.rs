@@ -54,12 +54,18 @@ pub struct CodeObject {
 }
 
 pub(crate) fn section<'a>(file: &'a [u8], name: &str) -> Option<&'a [u8]> {
-    ElfFile64::<LittleEndian>::parse(file).ok()?.section_by_name(name)?.data().ok()
+    ElfFile64::<LittleEndian>::parse(file)
+        .ok()?
+        .section_by_name(name)?
+        .data()
+        .ok()
 }
 
 fn metadata_note<'a>(elf: &ElfFile64<'a, LittleEndian>) -> Option<&'a [u8]> {
-    let sections =
-        elf.elf_section_table().iter().filter_map(|section| section.notes(LittleEndian, elf.data()).ok()?);
+    let sections = elf
+        .elf_section_table()
+        .iter()
+        .filter_map(|section| section.notes(LittleEndian, elf.data()).ok()?);
     let mut notes = sections.flat_map(|mut notes| std::iter::from_fn(move || notes.next().ok()?));
     notes
         .find(|note| note.n_type(LittleEndian).0 == NT_AMDGPU_METADATA && note.name() == b"AMDGPU")
@@ -75,7 +81,10 @@ impl CodeObject {
     /// The chip that a code object's header names, if it is known.
     pub fn chip_of(bytes: &[u8]) -> Option<&'static str> {
         let machine = *bytes.get(E_FLAGS)?;
-        let exact = MACHINES.iter().find(|(number, _)| *number == machine).map(|(_, chip)| *chip);
+        let exact = MACHINES
+            .iter()
+            .find(|(number, _)| *number == machine)
+            .map(|(_, chip)| *chip);
         exact.or_else(|| crate::target::generic_name(machine))
     }
 
@@ -87,17 +96,22 @@ impl CodeObject {
         let metadata = metadata_note(&elf)
             .and_then(|note| metadata::parse(note, chip.unwrap_or_default()))
             .unwrap_or_default();
-        let code =
-            elf.sections().filter(|section| section.kind() == SectionKind::Text).filter_map(|section| {
-                let (start, length) = (section.file_range()?.0 as usize, section.data().ok()?.len());
+        let code = elf
+            .sections()
+            .filter(|section| section.kind() == SectionKind::Text)
+            .filter_map(|section| {
+                let (start, length) =
+                    (section.file_range()?.0 as usize, section.data().ok()?.len());
                 section
                     .address()
                     .checked_add(length as u64)
                     .map(|_| (section.address(), start..start + length))
             });
         let code: Vec<(u64, Range<usize>)> = code.collect();
-        let symbols =
-            elf.symbols().chain(elf.dynamic_symbols()).filter(|symbol| symbol.kind() == SymbolKind::Text);
+        let symbols = elf
+            .symbols()
+            .chain(elf.dynamic_symbols())
+            .filter(|symbol| symbol.kind() == SymbolKind::Text);
         let mut functions: Vec<Function> = symbols
             .filter_map(|symbol| {
                 Some(Function {
@@ -109,17 +123,29 @@ impl CodeObject {
         functions.sort_by_key(|function| function.range.start);
         functions.dedup_by_key(|function| function.range.start);
         // Assembly that is written by hand often gives no size.
-        let mut next = code.iter().map(|(address, place)| address + place.len() as u64).max().unwrap_or(0);
+        let mut next = code
+            .iter()
+            .map(|(address, place)| address + place.len() as u64)
+            .max()
+            .unwrap_or(0);
         for function in functions.iter_mut().rev() {
-            function.range.end =
-                if function.range.is_empty() { next.max(function.range.start) } else { function.range.end };
+            function.range.end = if function.range.is_empty() {
+                next.max(function.range.start)
+            } else {
+                function.range.end
+            };
             next = function.range.start;
         }
-        let checksum = Sha256::digest(bytes).iter().fold(String::new(), |mut text, byte| {
-            let _ = write!(text, "{byte:02x}");
-            text
-        });
-        let chip = chip.map(String::from).or(metadata.chip).unwrap_or_else(|| "an unknown chip".into());
+        let checksum = Sha256::digest(bytes)
+            .iter()
+            .fold(String::new(), |mut text, byte| {
+                let _ = write!(text, "{byte:02x}");
+                text
+            });
+        let chip = chip
+            .map(String::from)
+            .or(metadata.chip)
+            .unwrap_or_else(|| "an unknown chip".into());
         let (kernels, pipeline_hash) = (metadata.kernels, metadata.pipeline_hash);
         Ok(Self {
             origin: origin.into(),
@@ -145,7 +171,9 @@ impl CodeObject {
 
     /// The address and content of each section of code.
     pub fn code(&self) -> impl Iterator<Item = (u64, &[u8])> {
-        self.code.iter().filter_map(|(address, place)| Some((*address, self.bytes.get(place.clone())?)))
+        self.code
+            .iter()
+            .filter_map(|(address, place)| Some((*address, self.bytes.get(place.clone())?)))
     }
 
     /// The code from an address to the end of its section.
@@ -158,7 +186,11 @@ impl CodeObject {
 
     /// The function that has this address.
     pub fn function_at(&self, address: u64) -> Option<&Function> {
-        let before = self.functions.partition_point(|function| function.range.start <= address);
-        self.functions[..before].last().filter(|function| function.range.contains(&address))
+        let before = self
+            .functions
+            .partition_point(|function| function.range.start <= address);
+        self.functions[..before]
+            .last()
+            .filter(|function| function.range.contains(&address))
     }
 }

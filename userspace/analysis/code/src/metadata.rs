@@ -33,7 +33,10 @@ fn items(value: &Value) -> &[Value] {
 }
 
 fn kernel(map: &Value, chip: &str) -> Kernel {
-    let number = |keys: &[&str]| keys.iter().find_map(|&key| u32::try_from(map[key].as_u64()?).ok());
+    let number = |keys: &[&str]| {
+        keys.iter()
+            .find_map(|&key| u32::try_from(map[key].as_u64()?).ok())
+    };
     let product = |key: &str| {
         items(&map[key])
             .iter()
@@ -41,11 +44,18 @@ fn kernel(map: &Value, chip: &str) -> Kernel {
             .reduce(u64::saturating_mul)
             .and_then(|size| size.try_into().ok())
     };
-    let (vectors, agpr) = (number(&[".vgpr_count"]).unwrap_or(0), number(&[".agpr_count"]).unwrap_or(0));
+    let (vectors, agpr) = (
+        number(&[".vgpr_count"]).unwrap_or(0),
+        number(&[".agpr_count"]).unwrap_or(0),
+    );
     let wgp_mode = &map[".workgroup_processor_mode"];
     let resources = Resources {
         // After gfx908, the first count includes the second.
-        vgpr: if chip == "gfx908" { vectors } else { vectors.saturating_sub(agpr) },
+        vgpr: if chip == "gfx908" {
+            vectors
+        } else {
+            vectors.saturating_sub(agpr)
+        },
         agpr,
         sgpr: number(&[".sgpr_count"]).unwrap_or(0),
         lds_bytes: number(&[".group_segment_fixed_size", ".lds_size"]).unwrap_or(0),
@@ -63,7 +73,8 @@ fn kernel(map: &Value, chip: &str) -> Kernel {
             .unwrap_or_default()
             .into(),
         resources,
-        scratch_bytes: number(&[".private_segment_fixed_size", ".scratch_memory_size"]).unwrap_or(0),
+        scratch_bytes: number(&[".private_segment_fixed_size", ".scratch_memory_size"])
+            .unwrap_or(0),
         vgpr_spills: number(&[".vgpr_spill_count"]),
         sgpr_spills: number(&[".sgpr_spill_count"]),
     }
@@ -90,7 +101,11 @@ pub(crate) fn parse(mut note: &[u8], chip: &str) -> Option<Metadata> {
         chip: root["amdhsa.target"]
             .as_str()
             .and_then(|target| Some(target.split_once("--")?.1.split(':').next()?.into())),
-        kernels: items(&root["amdhsa.kernels"]).iter().chain(stages).map(|map| kernel(map, chip)).collect(),
+        kernels: items(&root["amdhsa.kernels"])
+            .iter()
+            .chain(stages)
+            .map(|map| kernel(map, chip))
+            .collect(),
         pipeline_hash: pipelines.first().and_then(hash),
     })
 }

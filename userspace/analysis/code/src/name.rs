@@ -4,7 +4,10 @@ const MAX_MANGLED: usize = 16 << 10;
 
 /// A name without what profilers add for the kernel descriptor.
 pub fn plain(name: &str) -> &str {
-    [" [clone .kd]", " (.kd)", ".kd"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
+    [" [clone .kd]", " (.kd)", ".kd"]
+        .iter()
+        .find_map(|suffix| name.strip_suffix(suffix))
+        .unwrap_or(name)
 }
 
 /// A symbol as the source would write it.
@@ -12,7 +15,10 @@ pub fn demangle(symbol: &str) -> String {
     let symbol = plain(symbol);
     let parsed = (symbol.starts_with("_Z") && symbol.len() <= MAX_MANGLED)
         .then(|| cpp_demangle::Symbol::new(symbol).ok());
-    parsed.flatten().and_then(|parsed| parsed.demangle().ok()).unwrap_or_else(|| symbol.into())
+    parsed
+        .flatten()
+        .and_then(|parsed| parsed.demangle().ok())
+        .unwrap_or_else(|| symbol.into())
 }
 
 /// The function's own name, without its result, namespaces, templates and parameters.
@@ -27,11 +33,18 @@ pub fn short(name: &str) -> String {
     }
     let outside = |&character: &char| {
         let before = depth;
-        depth = (depth + usize::from(character == '<')).saturating_sub(usize::from(character == '>'));
+        depth =
+            (depth + usize::from(character == '<')).saturating_sub(usize::from(character == '>'));
         before == 0 && depth == 0
     };
-    let head: String = name.chars().filter(outside).take_while(|&character| character != '(').collect();
-    head.rsplit([' ', ':']).find(|word| !word.is_empty()).map_or(name, Into::into)
+    let head: String = name
+        .chars()
+        .filter(outside)
+        .take_while(|&character| character != '(')
+        .collect();
+    head.rsplit([' ', ':'])
+        .find(|word| !word.is_empty())
+        .map_or(name, Into::into)
 }
 
 /// What is left of a name when demanglers' habits are taken out: blanks, casts and suffixes of numbers.

@@ -30,28 +30,40 @@ fn candidates() -> Vec<PathBuf> {
         return vec![named.into()];
     }
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let files =
-        std::env::split_paths(&path).filter_map(|directory| directory.read_dir().ok()).flatten().flatten();
+    let files = std::env::split_paths(&path)
+        .filter_map(|directory| directory.read_dir().ok())
+        .flatten()
+        .flatten();
     let version = |name: &str| {
         name.strip_prefix("llvm-objdump").and_then(|rest| {
-            if rest.is_empty() { Some(u32::MAX) } else { rest.strip_prefix('-')?.parse().ok() }
+            if rest.is_empty() {
+                Some(u32::MAX)
+            } else {
+                rest.strip_prefix('-')?.parse().ok()
+            }
         })
     };
-    let mut found: Vec<(u32, PathBuf)> =
-        files.filter_map(|file| Some((version(file.file_name().to_str()?)?, file.path()))).collect();
+    let mut found: Vec<(u32, PathBuf)> = files
+        .filter_map(|file| Some((version(file.file_name().to_str()?)?, file.path())))
+        .collect();
     found.sort_by_key(|(version, _)| std::cmp::Reverse(*version));
     found.dedup_by_key(|(version, _)| *version);
-    found.into_iter().map(|(_, path)| path).chain([ROCM.into()]).collect()
+    found
+        .into_iter()
+        .map(|(_, path)| path)
+        .chain([ROCM.into()])
+        .collect()
 }
 
 /// Reads lines such as `s_endpgm // 000000001A00: BF810000`, and `; file.c:12` before them.
 fn parse(listing: &str) -> Vec<Line> {
     let mut source = None;
     let line = |line: &str| {
-        if let Some(place) = line
-            .strip_prefix("; ")
-            .filter(|place| place.rsplit_once(':').is_some_and(|(_, number)| number.parse::<u32>().is_ok()))
-        {
+        if let Some(place) = line.strip_prefix("; ").filter(|place| {
+            place
+                .rsplit_once(':')
+                .is_some_and(|(_, number)| number.parse::<u32>().is_ok())
+        }) {
             source = Some(place.to_owned());
         } else if line.ends_with(">:") {
             source = None;
@@ -100,5 +112,8 @@ pub fn list(object: &CodeObject, range: Range<u64>) -> Result<Vec<Line>, String>
             return Ok(parse(&String::from_utf8_lossy(&output.stdout)));
         }
     }
-    Err(format!("no llvm-objdump knows {}; install a recent LLVM, or name one in {VARIABLE}", object.chip))
+    Err(format!(
+        "no llvm-objdump knows {}; install a recent LLVM, or name one in {VARIABLE}",
+        object.chip
+    ))
 }

@@ -14,16 +14,69 @@ struct Limits {
 
 /// By the start of the chip's name; the first that fits holds.
 const CHIPS: [(&[&str], Limits); 7] = [
-    (&["gfx950"], Limits { waves: 8, vgprs: 512, granule: 8, lds_kib: 160 }),
-    (&["gfx90a", "gfx94"], Limits { waves: 8, vgprs: 512, granule: 8, lds_kib: 64 }),
-    (&["gfx90"], Limits { waves: 10, vgprs: 256, granule: 4, lds_kib: 64 }),
-    (&["gfx101"], Limits { waves: 20, vgprs: 1024, granule: 8, lds_kib: 128 }),
+    (
+        &["gfx950"],
+        Limits {
+            waves: 8,
+            vgprs: 512,
+            granule: 8,
+            lds_kib: 160,
+        },
+    ),
+    (
+        &["gfx90a", "gfx94"],
+        Limits {
+            waves: 8,
+            vgprs: 512,
+            granule: 8,
+            lds_kib: 64,
+        },
+    ),
+    (
+        &["gfx90"],
+        Limits {
+            waves: 10,
+            vgprs: 256,
+            granule: 4,
+            lds_kib: 64,
+        },
+    ),
+    (
+        &["gfx101"],
+        Limits {
+            waves: 20,
+            vgprs: 1024,
+            granule: 8,
+            lds_kib: 128,
+        },
+    ),
     (
         &["gfx1100", "gfx1101", "gfx1151", "gfx120"],
-        Limits { waves: 16, vgprs: 1536, granule: 24, lds_kib: 128 },
+        Limits {
+            waves: 16,
+            vgprs: 1536,
+            granule: 24,
+            lds_kib: 128,
+        },
     ),
-    (&["gfx103", "gfx110", "gfx115"], Limits { waves: 16, vgprs: 1024, granule: 16, lds_kib: 128 }),
-    (&["gfx125"], Limits { waves: 16, vgprs: 1024, granule: 16, lds_kib: 320 }),
+    (
+        &["gfx103", "gfx110", "gfx115"],
+        Limits {
+            waves: 16,
+            vgprs: 1024,
+            granule: 16,
+            lds_kib: 128,
+        },
+    ),
+    (
+        &["gfx125"],
+        Limits {
+            waves: 16,
+            vgprs: 1024,
+            granule: 16,
+            lds_kib: 320,
+        },
+    ),
 ];
 /// On gfx9: the most SGPRs, with the reserved ones, for 10, 9 and 8 waves.
 const SGPR_STEPS: [u32; 3] = [80, 88, 100];
@@ -80,10 +133,15 @@ pub struct Occupancy {
 impl Occupancy {
     /// What to save, in words.
     pub fn advice(&self) -> Option<String> {
-        let savings =
-            [(self.save_vgprs, "VGPRs"), (self.save_sgprs, "SGPRs"), (self.save_lds_bytes, "bytes of LDS")];
-        let savings: Vec<String> =
-            savings.iter().filter_map(|(amount, what)| Some(format!("{} {what}", (*amount)?))).collect();
+        let savings = [
+            (self.save_vgprs, "VGPRs"),
+            (self.save_sgprs, "SGPRs"),
+            (self.save_lds_bytes, "bytes of LDS"),
+        ];
+        let savings: Vec<String> = savings
+            .iter()
+            .filter_map(|(amount, what)| Some(format!("{} {what}", (*amount)?)))
+            .collect();
         (!savings.is_empty()).then(|| format!("save {} to gain a wave", savings.join(" and ")))
     }
 }
@@ -95,7 +153,9 @@ pub fn occupancy(chip: &str, used: &Resources) -> Result<Occupancy, String> {
         .iter()
         .find(|(starts, _)| starts.iter().any(|start| chip.starts_with(start)) && chip.len() <= 7);
     let mut limits = known
-        .ok_or_else(|| format!("the limits of {chip:?} are not known; name a chip from gfx900 to gfx1250"))?
+        .ok_or_else(|| {
+            format!("the limits of {chip:?} are not known; name a chip from gfx900 to gfx1250")
+        })?
         .1;
     let is_gfx9 = chip.starts_with("gfx9");
     let (wave, mut simds, mut groups) = (used.wave.unwrap_or(if is_gfx9 { 64 } else { 32 }), 4, 16);
@@ -111,16 +171,31 @@ pub fn occupancy(chip: &str, used: &Resources) -> Result<Occupancy, String> {
     }
     // From gfx90a on, both kinds share one file.
     let is_unified = limits.vgprs == 512 && is_gfx9 && used.agpr > 0;
-    let (vgpr, agpr, pool) = (used.vgpr.min(1 << 20), used.agpr.min(1 << 20), limits.lds_kib << 10);
-    let vectors = if is_unified { vgpr.next_multiple_of(4) + agpr } else { vgpr.max(agpr) };
-    if !(1..=MAX_WORKGROUP).contains(&used.workgroup) || used.lds_bytes > pool || vectors > limits.vgprs {
+    let (vgpr, agpr, pool) = (
+        used.vgpr.min(1 << 20),
+        used.agpr.min(1 << 20),
+        limits.lds_kib << 10,
+    );
+    let vectors = if is_unified {
+        vgpr.next_multiple_of(4) + agpr
+    } else {
+        vgpr.max(agpr)
+    };
+    if !(1..=MAX_WORKGROUP).contains(&used.workgroup)
+        || used.lds_bytes > pool
+        || vectors > limits.vgprs
+    {
         return Err(format!(
             "on {chip} a kernel has 1 to {MAX_WORKGROUP} work-items in a group, at most {pool} bytes of LDS, and at most {} VGPRs",
             limits.vgprs
         ));
     }
     let (each, slots) = (used.workgroup.div_ceil(wave), limits.waves * simds);
-    let groups = if each == 1 { slots } else { (slots / each).min(groups) };
+    let groups = if each == 1 {
+        slots
+    } else {
+        (slots / each).min(groups)
+    };
     let waves_of = |groups: u32| (groups * each).div_ceil(simds).clamp(1, limits.waves);
     let by_slots = waves_of(groups);
     let by_lds = waves_of(groups.min(pool / used.lds_bytes.max(1)));
@@ -143,6 +218,7 @@ pub fn occupancy(chip: &str, used: &Resources) -> Result<Occupancy, String> {
         save_vgprs: is_short(by_vectors)
             .then(|| vectors - limits.vgprs / (waves + 1) / limits.granule * limits.granule),
         save_sgprs: is_short(by_scalars).then(|| used.sgpr - SGPR_STEPS[9 - waves as usize]),
-        save_lds_bytes: is_short(by_lds).then(|| used.lds_bytes - pool / (waves * simds / each + 1)),
+        save_lds_bytes: is_short(by_lds)
+            .then(|| used.lds_bytes - pool / (waves * simds / each + 1)),
     })
 }

@@ -14,19 +14,35 @@ const FAMILIES: [Family; 6] = [
         name: "gfx9-generic",
         chips: &["gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"],
     },
-    Family { machine: 0x5f, name: "gfx9-4-generic", chips: &["gfx942", "gfx950"] },
-    Family { machine: 0x52, name: "gfx10-1-generic", chips: &["gfx1010", "gfx1011", "gfx1012", "gfx1013"] },
+    Family {
+        machine: 0x5f,
+        name: "gfx9-4-generic",
+        chips: &["gfx942", "gfx950"],
+    },
+    Family {
+        machine: 0x52,
+        name: "gfx10-1-generic",
+        chips: &["gfx1010", "gfx1011", "gfx1012", "gfx1013"],
+    },
     Family {
         machine: 0x53,
         name: "gfx10-3-generic",
-        chips: &["gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"],
+        chips: &[
+            "gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036",
+        ],
     },
     Family {
         machine: 0x54,
         name: "gfx11-generic",
-        chips: &["gfx1102", "gfx1100", "gfx1101", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153"],
+        chips: &[
+            "gfx1102", "gfx1100", "gfx1101", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153",
+        ],
     },
-    Family { machine: 0x59, name: "gfx12-generic", chips: &["gfx1200", "gfx1201"] },
+    Family {
+        machine: 0x59,
+        name: "gfx12-generic",
+        chips: &["gfx1200", "gfx1201"],
+    },
 ];
 
 fn family(target: &str) -> Option<&'static Family> {
@@ -34,7 +50,10 @@ fn family(target: &str) -> Option<&'static Family> {
 }
 
 pub(crate) fn generic_name(machine: u8) -> Option<&'static str> {
-    FAMILIES.iter().find(|family| family.machine == machine).map(|family| family.name)
+    FAMILIES
+        .iter()
+        .find(|family| family.machine == machine)
+        .map(|family| family.name)
 }
 
 /// Whether a target stands for a family of chips.

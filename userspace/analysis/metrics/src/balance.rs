@@ -46,16 +46,32 @@ impl Balance {
 
 impl fmt::Display for Balance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Balance { most, least, idle, units } = self;
+        let Balance {
+            most,
+            least,
+            idle,
+            units,
+        } = self;
         if self.is_even() {
             let within = 100.0 * (most.1 - 1.0).max(1.0 - least.1);
-            return write!(f, "balanced: all {units} are within {within:.1}% of the mean");
+            return write!(
+                f,
+                "balanced: all {units} are within {within:.1}% of the mean"
+            );
         }
-        write!(f, "imbalanced: {} has {:.2} times the mean, and ", most.0, most.1)?;
+        write!(
+            f,
+            "imbalanced: {} has {:.2} times the mean, and ",
+            most.0, most.1
+        )?;
         match idle {
             0 => write!(f, "{} has {:.2}", least.0, least.1)?,
             _ => write!(f, "{idle} of {units} have nothing")?,
         }
-        write!(f, "; an even spread would take {:.0}% off the busiest", 100.0 * self.gain())
+        write!(
+            f,
+            "; an even spread would take {:.0}% off the busiest",
+            100.0 * self.gain()
+        )
     }
 }

@@ -24,18 +24,24 @@ pub struct Metric {
 impl Metric {
     /// Its formula on a GPU.
     pub fn expression(&self, gpu: &Gpu) -> Option<&'static str> {
-        let family = gpu.is_cdna().map_or(ALL, |cdna| if cdna { CDNA } else { RDNA });
+        let family = gpu
+            .is_cdna()
+            .map_or(ALL, |cdna| if cdna { CDNA } else { RDNA });
         let applies = |chips: &[Arch]| {
             chips == ALL || chips == family || gpu.arch().is_some_and(|arch| chips.contains(&arch))
         };
-        self.formulas.iter().find(|(chips, _)| applies(chips)).map(|(_, text)| *text)
+        self.formulas
+            .iter()
+            .find(|(chips, _)| applies(chips))
+            .map(|(_, text)| *text)
     }
 }
 
 /// A second formula, for an input that lacks a counter of the first. AMD's profilers cannot count the
 /// 256-byte reads of gfx12, but those are all the reads that have no other size.
 pub(crate) fn substitute(metric: &Metric, gpu: &Gpu) -> Option<&'static str> {
-    let applies = metric.name == "fetch_size_kib" && gpu.arch() == Some(Gfx120) && gpu.recorded.is_some();
+    let applies =
+        metric.name == "fetch_size_kib" && gpu.arch() == Some(Gfx120) && gpu.recorded.is_some();
     applies.then_some(
         "(256 * gl2c_ea_rdreq_sum - 224 * gl2c_ea_rdreq_32b_sum - 192 * gl2c_ea_rdreq_64b_sum \
          - 128 * gl2c_ea_rdreq_128b_sum) / 1024",
@@ -45,7 +51,11 @@ pub(crate) fn substitute(metric: &Metric, gpu: &Gpu) -> Option<&'static str> {
 /// The metric with this name or alias, in either letter case.
 pub fn find(name: &str) -> Option<&'static Metric> {
     METRICS.iter().find(|metric| {
-        metric.aliases.iter().chain([&metric.name]).any(|known| known.eq_ignore_ascii_case(name))
+        metric
+            .aliases
+            .iter()
+            .chain([&metric.name])
+            .any(|known| known.eq_ignore_ascii_case(name))
     })
 }
 

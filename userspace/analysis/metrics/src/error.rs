@@ -20,17 +20,29 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), unsupported: false, origin: String::new(), place: None }
+        Self {
+            message: message.into(),
+            unsupported: false,
+            origin: String::new(),
+            place: None,
+        }
     }
 
     pub(crate) fn unsupported(message: impl Into<String>) -> Self {
-        Self { unsupported: true, ..Self::new(message) }
+        Self {
+            unsupported: true,
+            ..Self::new(message)
+        }
     }
 
     /// Gives it a place, unless it has one that is nearer to the cause.
     pub(crate) fn at(self, origin: &str, text: &str, byte: usize) -> Self {
         match self.place {
-            None => Self { origin: origin.into(), place: Some((text.into(), byte)), ..self },
+            None => Self {
+                origin: origin.into(),
+                place: Some((text.into(), byte)),
+                ..self
+            },
             Some(_) => self,
         }
     }
@@ -45,9 +57,15 @@ impl Error {
     pub fn excerpt(&self) -> Option<[String; 2]> {
         let (text, column) = (&self.place.as_ref()?.0, self.column()? - 1);
         let skipped = column.saturating_sub(CONTEXT);
-        let shown =
-            text.chars().skip(skipped).take(2 * CONTEXT).map(|c| if c.is_control() { ' ' } else { c });
-        Some([shown.collect(), format!("{}^", " ".repeat(column - skipped))])
+        let shown = text
+            .chars()
+            .skip(skipped)
+            .take(2 * CONTEXT)
+            .map(|c| if c.is_control() { ' ' } else { c });
+        Some([
+            shown.collect(),
+            format!("{}^", " ".repeat(column - skipped)),
+        ])
     }
 }
 

@@ -28,12 +28,22 @@ pub struct Count {
 impl Count {
     /// A measured count for each instance.
     pub fn instances(values: Tensor) -> Self {
-        Self { values, summed: Some(1), pass: 0, duration_s: None, quality: Quality::Measured, reason: None }
+        Self {
+            values,
+            summed: Some(1),
+            pass: 0,
+            duration_s: None,
+            quality: Quality::Measured,
+            reason: None,
+        }
     }
 
     /// A measured sum over so many instances.
     pub fn total(value: f64, instances: Option<usize>) -> Self {
-        Self { summed: instances, ..Self::instances(value.into()) }
+        Self {
+            summed: instances,
+            ..Self::instances(value.into())
+        }
     }
 }
 
@@ -77,7 +87,11 @@ struct Value<'a> {
 
 impl Value<'_> {
     fn new(tensor: Tensor, passes: Passes) -> Self {
-        Self { tensor: Cow::Owned(tensor), passes, summed: Some(1) }
+        Self {
+            tensor: Cow::Owned(tensor),
+            passes,
+            summed: Some(1),
+        }
     }
 }
 
@@ -101,19 +115,28 @@ impl<'a> Evaluation<'a> {
         let (node, part) = &self.formula.nodes[index];
         let part = &self.formula.parts[*part];
         let whole = node.span.len() >= part.text.trim().len() && !part.name.is_empty();
-        if whole { &part.name } else { part.text.get(node.span.clone()).unwrap_or_default().trim() }
+        if whole {
+            &part.name
+        } else {
+            part.text.get(node.span.clone()).unwrap_or_default().trim()
+        }
     }
 
     fn input(&mut self, input: usize) -> Result<Value<'a>, Error> {
         let name = &self.formula.inputs[input].name;
-        let count =
-            self.counts.get(input).ok_or_else(|| Error::unsupported(format!("{name} was not counted")))?;
+        let count = self
+            .counts
+            .get(input)
+            .ok_or_else(|| Error::unsupported(format!("{name} was not counted")))?;
         let zero = || count.values.elements().all(|(_, value)| value == 0.0);
         let reason = count.reason.as_deref().unwrap_or("no reason is known");
         match count.quality {
             Quality::Unavailable => return Err(Error::unsupported(reason)),
             Quality::Suspect if zero() => {
-                return Err(Error::unsupported(format!("{name} {}: {reason}", gate::SUSPECT_ZERO)));
+                return Err(Error::unsupported(format!(
+                    "{name} {}: {reason}",
+                    gate::SUSPECT_ZERO
+                )));
             }
             quality => self.doubt(quality, || count.reason.clone()),
         }
@@ -125,13 +148,20 @@ impl<'a> Evaluation<'a> {
     }
 
     fn constant(&self, name: &str) -> Result<f64, Error> {
-        let duration = || self.counts.iter().find_map(|count| count.duration_s).filter(|_| name == DURATION);
-        duration().or_else(|| (self.constant)(name)).ok_or_else(|| match name {
-            DURATION => Error::unsupported("the time that the counts are for is not known"),
-            _ => Error::unsupported(format!(
-                "{name} is not known for this GPU; give it with --constant {name}=N"
-            )),
-        })
+        let duration = || {
+            self.counts
+                .iter()
+                .find_map(|count| count.duration_s)
+                .filter(|_| name == DURATION)
+        };
+        duration()
+            .or_else(|| (self.constant)(name))
+            .ok_or_else(|| match name {
+                DURATION => Error::unsupported("the time that the counts are for is not known"),
+                _ => Error::unsupported(format!(
+                    "{name} is not known for this GPU; give it with --constant {name}=N"
+                )),
+            })
     }
 
     fn binary(
@@ -149,12 +179,19 @@ impl<'a> Evaluation<'a> {
                 _ => true,
             };
             lost |= !sound;
-            if sound { operator.apply(left, right) } else { f64::NAN }
+            if sound {
+                operator.apply(left, right)
+            } else {
+                f64::NAN
+            }
         });
         if lost && self.missing.is_none() {
             self.missing = Some(match operator {
                 Binary::Divide => {
-                    format!("division by zero: {} is 0", self.text(self.formula.nodes[index].0.arguments[1]))
+                    format!(
+                        "division by zero: {} is 0",
+                        self.text(self.formula.nodes[index].0.arguments[1])
+                    )
                 }
                 _ => format!(
                     "inconsistent across passes: {} is below 0, and its counts are of different times",
@@ -162,8 +199,15 @@ impl<'a> Evaluation<'a> {
                 ),
             });
         }
-        let summed = if left.summed == Some(1) { right.summed } else { left.summed };
-        Ok(Value { summed, ..Value::new(tensor.map_err(Error::new)?, passes) })
+        let summed = if left.summed == Some(1) {
+            right.summed
+        } else {
+            left.summed
+        };
+        Ok(Value {
+            summed,
+            ..Value::new(tensor.map_err(Error::new)?, passes)
+        })
     }
 
     fn reduce(
@@ -192,24 +236,34 @@ impl<'a> Evaluation<'a> {
                     self.doubt(Quality::Suspect, || Some(why));
                 }
                 let sum = value.tensor.reduce(Fold::Sum, axes);
-                sum.zip(&(instances as f64).into(), |sum, instances| sum / instances).map_err(Error::new)
+                sum.zip(&(instances as f64).into(), |sum, instances| sum / instances)
+                    .map_err(Error::new)
             }
-            _ => Err(Error::unsupported(format!("only the sum of {name} is known, not its instances"))),
+            _ => Err(Error::unsupported(format!(
+                "only the sum of {name} is known, not its instances"
+            ))),
         }
     }
 
-    fn node(&mut self, index: usize, node: &Node, arguments: &[&Value<'a>]) -> Result<Value<'a>, Error> {
+    fn node(
+        &mut self,
+        index: usize,
+        node: &Node,
+        arguments: &[&Value<'a>],
+    ) -> Result<Value<'a>, Error> {
         match (&node.op, arguments) {
             (Op::Number(number), _) => Ok(Value::new((*number).into(), Passes::None)),
             (Op::Constant(name), _) => Ok(Value::new(self.constant(name)?.into(), Passes::None)),
             (Op::Input(input), _) => self.input(*input),
             (Op::Binary(operator), [left, right]) => self.binary(index, *operator, left, right),
-            (Op::Reduce(fold, axes), [value]) => {
-                Ok(Value::new(self.reduce(index, *fold, axes, value)?, value.passes))
-            }
-            (Op::Select(..), [value]) if value.summed == Some(1) => {
-                Ok(Value::new(node.op.apply(&[&value.tensor]).map_err(Error::new)?, value.passes))
-            }
+            (Op::Reduce(fold, axes), [value]) => Ok(Value::new(
+                self.reduce(index, *fold, axes, value)?,
+                value.passes,
+            )),
+            (Op::Select(..), [value]) if value.summed == Some(1) => Ok(Value::new(
+                node.op.apply(&[&value.tensor]).map_err(Error::new)?,
+                value.passes,
+            )),
             _ => Err(Error::unsupported("only sums are known, not instances")),
         }
     }
@@ -218,7 +272,11 @@ impl<'a> Evaluation<'a> {
     fn judge(&mut self, index: usize, mut value: Value<'a>) -> Value<'a> {
         let formula = self.formula;
         let constant = self.constant;
-        for bounded in formula.bounded.iter().filter(|bounded| bounded.node == index) {
+        for bounded in formula
+            .bounded
+            .iter()
+            .filter(|bounded| bounded.node == index)
+        {
             let judge = |number: f64, _| match gate::metric(
                 &bounded.name,
                 bounded.unit,
@@ -243,15 +301,24 @@ impl<'a> Evaluation<'a> {
         let nodes = &self.formula.nodes;
         let mut last_use = vec![usize::MAX; nodes.len()];
         for (index, (node, _)) in nodes.iter().enumerate() {
-            node.arguments.iter().for_each(|&argument| last_use[argument] = index);
+            node.arguments
+                .iter()
+                .for_each(|&argument| last_use[argument] = index);
         }
         let mut values: Vec<Option<Value<'a>>> = Vec::new();
         for (index, (node, part)) in nodes.iter().enumerate() {
-            let arguments: Vec<_> =
-                node.arguments.iter().filter_map(|&argument| values[argument].as_ref()).collect();
+            let arguments: Vec<_> = node
+                .arguments
+                .iter()
+                .filter_map(|&argument| values[argument].as_ref())
+                .collect();
             let part = &self.formula.parts[*part];
             let place = |error: Error| {
-                if error.unsupported { error } else { error.at(&part.origin, &part.text, node.span.start) }
+                if error.unsupported {
+                    error
+                } else {
+                    error.at(&part.origin, &part.text, node.span.start)
+                }
             };
             let value = self.node(index, node, &arguments).map_err(place)?;
             values.push(Some(self.judge(index, value)));
@@ -260,7 +327,11 @@ impl<'a> Evaluation<'a> {
                 .filter(|&&argument| last_use[argument] == index)
                 .for_each(|&argument| values[argument] = None);
         }
-        values.pop().flatten().map(|value| value.tensor.into_owned()).ok_or_else(|| Error::new("it is empty"))
+        values
+            .pop()
+            .flatten()
+            .map(|value| value.tensor.into_owned())
+            .ok_or_else(|| Error::new("it is empty"))
     }
 }
 
@@ -271,8 +342,13 @@ impl Formula {
     }
 
     /// The same, with the constants that `constant` gives.
-    pub fn evaluate_with(&self, counts: &[Count], constant: &dyn Fn(&str) -> Option<f64>) -> Outcome {
-        self.try_evaluate(counts, constant).unwrap_or_else(|error| Outcome::unavailable(error.to_string()))
+    pub fn evaluate_with(
+        &self,
+        counts: &[Count],
+        constant: &dyn Fn(&str) -> Option<f64>,
+    ) -> Outcome {
+        self.try_evaluate(counts, constant)
+            .unwrap_or_else(|error| Outcome::unavailable(error.to_string()))
     }
 
     /// The same, but a fault in the expression's dimensions is an error that points at its place.
@@ -293,7 +369,12 @@ impl Formula {
             Err(error) if error.unsupported => return Ok(Outcome::unavailable(error.message)),
             values => values?,
         };
-        let Evaluation { quality, reason, missing, .. } = evaluation;
+        let Evaluation {
+            quality,
+            reason,
+            missing,
+            ..
+        } = evaluation;
         let missing = values
             .elements()
             .any(|(_, value)| !value.is_finite())
@@ -304,7 +385,12 @@ impl Formula {
                 ..Outcome::unavailable(missing.unwrap_or("it selects no unit that exists".into()))
             });
         }
-        Ok(Outcome { values, quality, reason, missing })
+        Ok(Outcome {
+            values,
+            quality,
+            reason,
+            missing,
+        })
     }
 }
 

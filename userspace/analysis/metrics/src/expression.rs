@@ -75,14 +75,29 @@ fn whole(value: &Tensor) -> Result<i64, String> {
 impl Op {
     /// Works out a step that needs nothing but its arguments.
     pub(crate) fn apply(&self, arguments: &[&Tensor]) -> Result<Tensor, String> {
-        let length = |axis: Axis| arguments.first().map_or(0, |value| value.shape()[axis as usize]);
+        let length = |axis: Axis| {
+            arguments
+                .first()
+                .map_or(0, |value| value.shape()[axis as usize])
+        };
         // A negative position counts from the end. The stop of a slice can be just past that.
         let position = |axis: Axis, value: &Tensor, past: usize| {
             let given = whole(value)?;
-            let position = usize::try_from(if given < 0 { given + length(axis) as i64 } else { given }).ok();
-            position.filter(|&position| position < length(axis) + past).ok_or_else(|| {
-                format!("{} has {} positions, so {given} is outside it", axis.name(), length(axis))
+            let position = usize::try_from(if given < 0 {
+                given + length(axis) as i64
+            } else {
+                given
             })
+            .ok();
+            position
+                .filter(|&position| position < length(axis) + past)
+                .ok_or_else(|| {
+                    format!(
+                        "{} has {} positions, so {given} is outside it",
+                        axis.name(),
+                        length(axis)
+                    )
+                })
         };
         let keep = |value: &Tensor, axis: Axis, positions: Vec<usize>| match positions.is_empty() {
             true => Err(format!("that leaves nothing of {}", axis.name())),
@@ -95,26 +110,37 @@ impl Op {
             }
             (Self::Reduce(fold, axes), [value]) => Ok(value.reduce(*fold, axes)),
             (Self::Select(axis, positions), [value]) => value.pick(*axis, positions),
-            (&Self::Slice(axis), [value, only]) => keep(value, axis, vec![position(axis, only, 0)?]),
+            (&Self::Slice(axis), [value, only]) => {
+                keep(value, axis, vec![position(axis, only, 0)?])
+            }
             (&Self::Slice(axis), [value, start, stop, step @ ..]) => {
                 let step = step.first().map_or(Ok(1), |step| whole(step))?;
-                let step =
-                    usize::try_from(step).ok().filter(|&step| step > 0).ok_or("a step is 1 or more")?;
+                let step = usize::try_from(step)
+                    .ok()
+                    .filter(|&step| step > 0)
+                    .ok_or("a step is 1 or more")?;
                 keep(
                     value,
                     axis,
-                    (position(axis, start, 0)?..position(axis, stop, 1)?).step_by(step).collect(),
+                    (position(axis, start, 0)?..position(axis, stop, 1)?)
+                        .step_by(step)
+                        .collect(),
                 )
             }
             (&Self::Remove(axis), [value, gone]) => {
                 let gone = position(axis, gone, 0)?;
-                keep(value, axis, (0..length(axis)).filter(|&at| at != gone).collect())
+                keep(
+                    value,
+                    axis,
+                    (0..length(axis)).filter(|&at| at != gone).collect(),
+                )
             }
             (&Self::Delta(axis), [value]) => {
                 let later = keep(value, axis, (1..length(axis)).collect())?;
-                later.zip(&keep(value, axis, (0..length(axis) - 1).collect())?, |later, earlier| {
-                    later - earlier
-                })
+                later.zip(
+                    &keep(value, axis, (0..length(axis) - 1).collect())?,
+                    |later, earlier| later - earlier,
+                )
             }
             (&Self::Linear(axis), [count]) => {
                 let mut shape = [1; Axis::ALL.len()];

@@ -65,9 +65,12 @@ fn yaml(text: &str) -> Result<Content, String> {
     let mut open = 0usize;
     for (number, line) in (1..).zip(text.lines()) {
         for byte in line.bytes() {
-            open = (open + usize::from(b"[{".contains(&byte))).saturating_sub(b"]}".contains(&byte).into());
+            open = (open + usize::from(b"[{".contains(&byte)))
+                .saturating_sub(b"]}".contains(&byte).into());
             if open > MAX_OPEN_BRACKETS {
-                return Err(format!("line {number}: brackets nest at most {MAX_OPEN_BRACKETS} deep"));
+                return Err(format!(
+                    "line {number}: brackets nest at most {MAX_OPEN_BRACKETS} deep"
+                ));
             }
         }
     }
@@ -76,15 +79,29 @@ fn yaml(text: &str) -> Result<Content, String> {
             .map(|Listed { content }| content)
             .map_err(|error| error.to_string());
     }
-    let map: BTreeMap<String, Mapped> = serde_norway::from_str(text).map_err(|error| error.to_string())?;
-    let definition = |(name, Mapped { architectures, description })| {
+    let map: BTreeMap<String, Mapped> =
+        serde_norway::from_str(text).map_err(|error| error.to_string())?;
+    let definition = |(
+        name,
+        Mapped {
+            architectures,
+            description,
+        },
+    )| {
         let variant = |(chips, variant): (String, Variant)| Variant {
             architectures: chips.split('/').map(|chip| chip.trim().into()).collect(),
             ..variant
         };
-        Definition { name, description, definitions: architectures.into_iter().map(variant).collect() }
+        Definition {
+            name,
+            description,
+            definitions: architectures.into_iter().map(variant).collect(),
+        }
     };
-    Ok(Content { counters: map.into_iter().map(definition).collect(), ..Content::default() })
+    Ok(Content {
+        counters: map.into_iter().map(definition).collect(),
+        ..Content::default()
+    })
 }
 
 /// Reads `key="value" key=value` up to a `>`. It is not XML, whose values are always quoted.
@@ -95,7 +112,9 @@ fn attributes(mut text: &str) -> Option<(BTreeMap<&str, &str>, &str)> {
         if let Some(rest) = text.strip_prefix('>').or(text.strip_prefix("/>")) {
             return Some((found, rest));
         }
-        let (key, rest) = text.split_once('=').filter(|(key, _)| !key.contains(['<', '>']))?;
+        let (key, rest) = text
+            .split_once('=')
+            .filter(|(key, _)| !key.contains(['<', '>']))?;
         let (value, rest) = match rest.trim_start().strip_prefix('"') {
             Some(quoted) => quoted.split_once('"')?,
             None => {
@@ -116,22 +135,33 @@ fn attributes(mut text: &str) -> Option<(BTreeMap<&str, &str>, &str)> {
 }
 
 fn xml(whole: &str) -> Result<Content, String> {
-    let lines: Vec<&str> =
-        whole.lines().map(|line| if line.trim_start().starts_with('#') { "" } else { line }).collect();
+    let lines: Vec<&str> = whole
+        .lines()
+        .map(|line| {
+            if line.trim_start().starts_with('#') {
+                ""
+            } else {
+                line
+            }
+        })
+        .collect();
     let whole = lines.join("\n");
-    let (mut rest, mut section, mut bases, mut found) = (whole.as_str(), "", BTreeMap::new(), Vec::new());
+    let (mut rest, mut section, mut bases, mut found) =
+        (whole.as_str(), "", BTreeMap::new(), Vec::new());
     while let Some((_, tag)) = rest.split_once('<') {
         let line = || whole[..whole.len() - tag.len()].matches('\n').count() + 1;
-        let (name, after) =
-            tag.split_at(tag.find(|c: char| c.is_whitespace() || c == '>').unwrap_or(tag.len()));
+        let (name, after) = tag.split_at(
+            tag.find(|c: char| c.is_whitespace() || c == '>')
+                .unwrap_or(tag.len()),
+        );
         if name.starts_with(['/', '!', '?']) {
             rest = tag
                 .split_once(if name.starts_with("!--") { "-->" } else { ">" })
                 .map_or("", |(_, rest)| rest);
             continue;
         }
-        let (keys, after) =
-            attributes(after).ok_or_else(|| format!("line {}: write <{name} key=\"value\">", line()))?;
+        let (keys, after) = attributes(after)
+            .ok_or_else(|| format!("line {}: write <{name} key=\"value\">", line()))?;
         let get = |key| keys.get(key).map(|value| value.to_string());
         if name == "metric" {
             let variant = Variant {
@@ -141,19 +171,25 @@ fn xml(whole: &str) -> Result<Content, String> {
                 legacy: true,
                 ..Variant::default()
             };
-            let name = get("name").ok_or_else(|| format!("line {}: the metric has no name", line()))?;
+            let name =
+                get("name").ok_or_else(|| format!("line {}: the metric has no name", line()))?;
             found.push((section, name, get("descr"), variant));
         } else {
             section = name;
             let base: &mut Option<&str> = bases.entry(name).or_default();
-            *base = keys.get("base").copied().filter(|&base| base != name).or(*base);
+            *base = keys
+                .get("base")
+                .copied()
+                .filter(|&base| base != name)
+                .or(*base);
         }
         rest = after;
     }
     // Each chip gets the definitions of its bases, and its own last, so that they win.
     let mut heirs: BTreeMap<&str, Vec<(usize, &str)>> = BTreeMap::new();
     for &chip in bases.keys() {
-        let ancestors = std::iter::successors(Some(chip), |chip| bases.get(chip).copied().flatten());
+        let ancestors =
+            std::iter::successors(Some(chip), |chip| bases.get(chip).copied().flatten());
         ancestors
             .take(MAX_BASES)
             .enumerate()
@@ -162,10 +198,18 @@ fn xml(whole: &str) -> Result<Content, String> {
     let mut content = Content::default();
     for distance in (0..MAX_BASES).rev() {
         for (section, name, description, variant) in &found {
-            let chips = heirs.get(section).into_iter().flatten().filter(|(far, _)| *far == distance);
-            let architectures: Vec<String> = chips.take(64).map(|(_, chip)| chip.to_string()).collect();
+            let chips = heirs
+                .get(section)
+                .into_iter()
+                .flatten()
+                .filter(|(far, _)| *far == distance);
+            let architectures: Vec<String> =
+                chips.take(64).map(|(_, chip)| chip.to_string()).collect();
             if !architectures.is_empty() {
-                let definitions = vec![Variant { architectures, ..variant.clone() }];
+                let definitions = vec![Variant {
+                    architectures,
+                    ..variant.clone()
+                }];
                 content.counters.push(Definition {
                     name: name.clone(),
                     description: description.clone(),
@@ -179,11 +223,18 @@ fn xml(whole: &str) -> Result<Content, String> {
 
 /// Reads a file of any of the shapes.
 pub(crate) fn parse(text: &str) -> Result<Content, String> {
-    let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
+    let first = text
+        .lines()
+        .map(str::trim)
+        .find(|line| !line.is_empty() && !line.starts_with('#'));
     let content = match first {
         Some(line) if line.starts_with('<') => xml(text)?,
         Some(_) => yaml(text)?,
         None => Content::default(),
     };
-    if content.counters.is_empty() { Err("it defines nothing".into()) } else { Ok(content) }
+    if content.counters.is_empty() {
+        Err("it defines nothing".into())
+    } else {
+        Ok(content)
+    }
 }

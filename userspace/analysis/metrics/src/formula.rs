@@ -72,25 +72,41 @@ impl Formula {
 
     /// The hardware counter of each input, if it was compiled to be counted on `arch`.
     pub fn counters(&self, arch: Arch) -> Vec<Counter> {
-        self.inputs.iter().map_while(|input| Counter::resolve(input.encoding?, arch, None).ok()).collect()
+        self.inputs
+            .iter()
+            .map_while(|input| Counter::resolve(input.encoding?, arch, None).ok())
+            .collect()
     }
 
     /// The name and expression of each definition that it uses, its own first.
     pub fn definitions(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.parts.iter().map(|part| (part.name.as_str(), part.text.as_str()))
+        self.parts
+            .iter()
+            .map(|part| (part.name.as_str(), part.text.as_str()))
     }
 
     /// The names of the constants that it uses.
     pub fn constants(&self) -> BTreeSet<&str> {
         let ops = self.nodes.iter().map(|(node, _)| &node.op);
-        ops.filter_map(|op| if let Op::Constant(name) = op { Some(name.as_str()) } else { None }).collect()
+        ops.filter_map(|op| {
+            if let Op::Constant(name) = op {
+                Some(name.as_str())
+            } else {
+                None
+            }
+        })
+        .collect()
     }
 
     /// The inputs under each node, in order.
     pub(crate) fn inputs_under(&self) -> Vec<BTreeSet<usize>> {
         let mut sets: Vec<BTreeSet<usize>> = Vec::new();
         for (node, _) in &self.nodes {
-            let own = if let Op::Input(input) = node.op { Some(input) } else { None };
+            let own = if let Op::Input(input) = node.op {
+                Some(input)
+            } else {
+                None
+            };
             sets.push(
                 node.arguments
                     .iter()
@@ -106,7 +122,11 @@ impl Formula {
         use {Binary::*, Form::*};
         let mut forms: Vec<Form> = Vec::new();
         for (node, _) in &self.nodes {
-            let arguments: Vec<Form> = node.arguments.iter().map(|&argument| forms[argument]).collect();
+            let arguments: Vec<Form> = node
+                .arguments
+                .iter()
+                .map(|&argument| forms[argument])
+                .collect();
             forms.push(match (&node.op, &arguments[..]) {
                 (Op::Input(_), _)
                 | (Op::Binary(Add | Subtract), [Additive, Additive])
@@ -128,14 +148,21 @@ impl Formula {
         if self.is_selection_of_additive(last, &forms) {
             let (span, part) = (self.nodes[last].0.span.clone(), self.nodes[last].1);
             self.nodes.push((
-                Node { op: Op::Reduce(Fold::Sum, Axis::ALL.to_vec()), arguments: vec![last], span },
+                Node {
+                    op: Op::Reduce(Fold::Sum, Axis::ALL.to_vec()),
+                    arguments: vec![last],
+                    span,
+                },
                 part,
             ));
         }
         // Whether the instances of each node matter to the result.
         let mut detailed = vec![false; self.nodes.len()];
         for (index, (node, _)) in self.nodes.iter().enumerate().rev() {
-            let of_sum = node.arguments.first().is_some_and(|&argument| forms[argument] == Form::Additive);
+            let of_sum = node
+                .arguments
+                .first()
+                .is_some_and(|&argument| forms[argument] == Form::Additive);
             let passes_detail = match &node.op {
                 Op::Reduce(Fold::Sum, axes) if *axes == Axis::ALL => !of_sum,
                 Op::Reduce(Fold::Mean, axes) if *axes == Axis::ALL => {
@@ -143,7 +170,9 @@ impl Formula {
                 }
                 _ => detailed[index] || forms[index] != Form::Additive,
             };
-            node.arguments.iter().for_each(|&argument| detailed[argument] |= passes_detail);
+            node.arguments
+                .iter()
+                .for_each(|&argument| detailed[argument] |= passes_detail);
             if let Op::Input(input) = node.op {
                 self.inputs[input].per_instance |= detailed[index];
             }
@@ -151,7 +180,15 @@ impl Formula {
     }
 
     fn is_selection_of_additive(&self, mut index: usize, forms: &[Form]) -> bool {
-        while let (Node { op: Op::Select(..), arguments, .. }, _) = &self.nodes[index] {
+        while let (
+            Node {
+                op: Op::Select(..),
+                arguments,
+                ..
+            },
+            _,
+        ) = &self.nodes[index]
+        {
             index = arguments[0];
         }
         forms[index] == Form::Additive

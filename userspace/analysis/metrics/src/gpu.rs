@@ -43,7 +43,11 @@ const OPERATIONS: [(&str, [f64; 3]); 6] = [
 /// The memory of Instinct products: PCI device ids, name, and GB/s for one PCI device.
 const PRODUCTS: [(&[u32], &str, f64); 6] = [
     (&[0x738c], "MI100", 1228.8),
-    (&[0x7408, 0x740c, 0x740f], "MI210, or one die of an MI250", 1638.4),
+    (
+        &[0x7408, 0x740c, 0x740f],
+        "MI210, or one die of an MI250",
+        1638.4,
+    ),
     (&[0x74a0], "MI300A", 5324.8),
     (&[0x74a1, 0x74b5], "MI300X", 5324.8),
     (&[0x74a5, 0x74b9], "MI325X", 6000.0),
@@ -72,16 +76,29 @@ pub struct Gpu {
 impl Gpu {
     /// A GPU of which only the chip is known.
     pub fn new(target: &str) -> Self {
-        let mut gpu = Self { target: target.to_ascii_lowercase(), ..Self::default() };
+        let mut gpu = Self {
+            target: target.to_ascii_lowercase(),
+            ..Self::default()
+        };
         if let Some(cdna) = gpu.arch().map(Arch::is_cdna) {
             let source = format!("the architecture of {}", gpu.target);
             gpu.set("simd_per_cu", if cdna { 4.0 } else { 2.0 }, &source);
             gpu.set("wave_front_size", if cdna { 64.0 } else { 32.0 }, &source);
-            gpu.set("simd_arrays_per_engine", if cdna { 1.0 } else { 2.0 }, &source);
+            gpu.set(
+                "simd_arrays_per_engine",
+                if cdna { 1.0 } else { 2.0 },
+                &source,
+            );
         }
         let operations = OPERATIONS.iter().find(|(name, _)| *name == gpu.target);
-        for (bits, each) in [16, 32, 64].into_iter().zip(operations.into_iter().flat_map(|(_, each)| *each)) {
-            let source = format!("AMD's white paper for {}: its fastest unit, without sparsity", gpu.target);
+        for (bits, each) in [16, 32, 64]
+            .into_iter()
+            .zip(operations.into_iter().flat_map(|(_, each)| *each))
+        {
+            let source = format!(
+                "AMD's white paper for {}: its fastest unit, without sparsity",
+                gpu.target
+            );
             gpu.set(&format!("peak_fp{bits}_per_cu_cycle"), each, &source);
         }
         gpu
@@ -93,7 +110,9 @@ impl Gpu {
         properties: impl IntoIterator<Item = (&'a str, f64)>,
         source: &str,
     ) -> Self {
-        properties.into_iter().for_each(|(name, value)| self.set(name, value, source));
+        properties
+            .into_iter()
+            .for_each(|(name, value)| self.set(name, value, source));
         if let Some((peak, source)) = self.memory_peak() {
             self.set(MEMORY_PEAK, peak, &source);
         }
@@ -104,7 +123,9 @@ impl Gpu {
     /// In the modes NPS2 and up, a partition reaches only its share of the memory channels.
     fn divide_memory_peak(&mut self) {
         let partitions = self.value("memory_partitions").unwrap_or(1.0);
-        let Some(whole) = self.constant(MEMORY_PEAK).cloned() else { return };
+        let Some(whole) = self.constant(MEMORY_PEAK).cloned() else {
+            return;
+        };
         if partitions > 1.0 && !whole.source.ends_with(DIVIDED) {
             self.set(
                 MEMORY_PEAK,
@@ -116,15 +137,20 @@ impl Gpu {
 
     /// Whether it is an APU.
     pub(crate) fn is_integrated(&self) -> bool {
-        CHIPS.iter().any(|chip| chip.integrated && chip.to_string() == self.target)
+        CHIPS
+            .iter()
+            .any(|chip| chip.integrated && chip.to_string() == self.target)
     }
 
     fn memory_peak(&self) -> Option<(f64, String)> {
         let get = |name| self.value(name).filter(|&value| value > 0.0);
-        let product =
-            get("device_id").and_then(|id| PRODUCTS.iter().find(|(ids, ..)| ids.contains(&(id as u32))));
+        let product = get("device_id")
+            .and_then(|id| PRODUCTS.iter().find(|(ids, ..)| ids.contains(&(id as u32))));
         if let Some((_, name, peak)) = product {
-            return Some((*peak, format!("AMD's data sheet for the {name}; its partitions share it")));
+            return Some((
+                *peak,
+                format!("AMD's data sheet for the {name}; its partitions share it"),
+            ));
         }
         // An APU's driver gives a clock that says little of the system's memory.
         let transfers = match self.arch()? {
@@ -145,14 +171,24 @@ impl Gpu {
         match self.target.as_str() {
             "gfx906" | "gfx908" => Some(Arch::Gfx90a),
             "gfx940" | "gfx941" => Some(Arch::Gfx942),
-            target => CHIPS.iter().find(|chip| chip.to_string() == target).map(|chip| chip.arch),
+            target => CHIPS
+                .iter()
+                .find(|chip| chip.to_string() == target)
+                .map(|chip| chip.arch),
         }
     }
 
     /// Whether it is an Instinct. Where the chip is not known, the names of its counters may tell.
     pub fn is_cdna(&self) -> Option<bool> {
-        let has = |block: &str| self.recorded.iter().flatten().any(|name| name.starts_with(block));
-        self.arch().map(Arch::is_cdna).or((has("tcc_") != has("gl2c_")).then(|| has("tcc_")))
+        let has = |block: &str| {
+            self.recorded
+                .iter()
+                .flatten()
+                .any(|name| name.starts_with(block))
+        };
+        self.arch()
+            .map(Arch::is_cdna)
+            .or((has("tcc_") != has("gl2c_")).then(|| has("tcc_")))
     }
 
     /// How many instances the counter with this name has, if its constants tell.
@@ -165,18 +201,28 @@ impl Gpu {
         };
         let count = match scope {
             Scope::Xcc if self.arch().is_some_and(|arch| !arch.has_xccs()) => Some(1.0),
-            Scope::Xcc => self.value("num_xcc").or(self.is_cdna().filter(|&cdna| !cdna).map(|_| 1.0)),
+            Scope::Xcc => self
+                .value("num_xcc")
+                .or(self.is_cdna().filter(|&cdna| !cdna).map(|_| 1.0)),
             Scope::Engine => ratio("array_count", "simd_arrays_per_engine"),
             Scope::Wgp => self.value("simd_count").map(|simds| simds / 4.0),
             Scope::Cu => ratio("simd_count", "simd_per_cu"),
             Scope::Array | Scope::Channel => None,
         };
-        count.filter(|&count| count >= 1.0).map(|count| count as usize)
+        count
+            .filter(|&count| count >= 1.0)
+            .map(|count| count as usize)
     }
 
     /// Sets a constant.
     pub fn set(&mut self, name: &str, value: f64, source: &str) {
-        self.constants.insert(name.to_ascii_lowercase(), Constant { value, source: source.into() });
+        self.constants.insert(
+            name.to_ascii_lowercase(),
+            Constant {
+                value,
+                source: source.into(),
+            },
+        );
     }
 
     /// A constant, by its name in lower case.
@@ -191,6 +237,8 @@ impl Gpu {
 
     /// Every constant.
     pub fn constants(&self) -> impl Iterator<Item = (&str, &Constant)> {
-        self.constants.iter().map(|(name, constant)| (name.as_str(), constant))
+        self.constants
+            .iter()
+            .map(|(name, constant)| (name.as_str(), constant))
     }
 }

@@ -52,12 +52,19 @@ impl Library {
         let mut problems = Vec::new();
         for definition in content.counters {
             for variant in &definition.definitions {
-                let origin = Found { definition: &definition, variant, file }.origin();
+                let origin = Found {
+                    definition: &definition,
+                    variant,
+                    file,
+                }
+                .origin();
                 match &variant.expression {
                     Some(text) => problems.extend(rocprofiler::parse(&origin, text).err()),
                     None if variant.block.is_some() && variant.event.is_some() => {}
-                    None => problems
-                        .push(Error { origin, ..Error::new("give an expression, or a block and an event") }),
+                    None => problems.push(Error {
+                        origin,
+                        ..Error::new("give an expression, or a block and an event")
+                    }),
                 }
             }
             self.loaded
@@ -74,14 +81,25 @@ impl Library {
     /// names that differ only in letter case.
     pub(crate) fn find(&self, name: &str, architecture: &str) -> Option<Found<'_>> {
         let candidates = self.loaded.get(&name.to_ascii_lowercase())?;
-        let is_spelt_so = candidates.iter().any(|(definition, _)| definition.name == name);
-        let mut candidates =
-            candidates.iter().rev().filter(|(definition, _)| !is_spelt_so || definition.name == name);
+        let is_spelt_so = candidates
+            .iter()
+            .any(|(definition, _)| definition.name == name);
+        let mut candidates = candidates
+            .iter()
+            .rev()
+            .filter(|(definition, _)| !is_spelt_so || definition.name == name);
         candidates.find_map(|(definition, file)| {
             let applies = |variant: &&Variant| {
-                variant.architectures.iter().any(|chip| chip.eq_ignore_ascii_case(architecture))
+                variant
+                    .architectures
+                    .iter()
+                    .any(|chip| chip.eq_ignore_ascii_case(architecture))
             };
-            Some(Found { definition, variant: definition.definitions.iter().find(applies)?, file })
+            Some(Found {
+                definition,
+                variant: definition.definitions.iter().find(applies)?,
+                file,
+            })
         })
     }
 
@@ -92,7 +110,11 @@ impl Library {
 
     /// The names in the user's files.
     pub fn loaded_names(&self) -> BTreeSet<&str> {
-        self.loaded.values().flatten().map(|(definition, _)| definition.name.as_str()).collect()
+        self.loaded
+            .values()
+            .flatten()
+            .map(|(definition, _)| definition.name.as_str())
+            .collect()
     }
 
     /// The names that an item of `-m` stands for: `default`, `roofline`, `all` and `rdc` are sets.
@@ -100,7 +122,10 @@ impl Library {
         match item.to_ascii_lowercase().as_str() {
             "default" => builtin::DEFAULT.iter().map(|&name| name.into()).collect(),
             "roofline" => builtin::ROOFLINE.iter().map(|&name| name.into()).collect(),
-            "all" => builtin::METRICS.iter().map(|metric| metric.name.into()).collect(),
+            "all" => builtin::METRICS
+                .iter()
+                .map(|metric| metric.name.into())
+                .collect(),
             "rdc" => rdc::fields().map(|field| field.full_name()).collect(),
             _ => vec![item.into()],
         }
@@ -109,7 +134,8 @@ impl Library {
     /// What a name, a field's number, an expression or `NAME=EXPRESSION` stands for on `gpu`.
     pub fn about(&self, metric: &str, gpu: &Gpu) -> About {
         let (name, text) = link::split_name(metric);
-        let found = link::architectures(gpu).find_map(|architecture| self.find(text, &architecture));
+        let found =
+            link::architectures(gpu).find_map(|architecture| self.find(text, &architecture));
         let about = match (found, rdc::find(text), builtin::find(text)) {
             (Some(Found { definition, .. }), ..) => About {
                 name: definition.name.clone(),
@@ -135,7 +161,8 @@ impl Library {
                 id: None,
             },
             _ => {
-                let description = pmu_core::event::Event::by_name(text).map(|event| event.description);
+                let description =
+                    pmu_core::event::Event::by_name(text).map(|event| event.description);
                 About {
                     name: text.into(),
                     description: description.unwrap_or_default().into(),
@@ -143,18 +170,29 @@ impl Library {
                 }
             }
         };
-        About { name: name.map_or(about.name, Into::into), ..about }
+        About {
+            name: name.map_or(about.name, Into::into),
+            ..about
+        }
     }
 
     /// Compiles a name, a field's number, an expression or `NAME=EXPRESSION`.
     pub fn compile(&self, metric: &str, gpu: &Gpu) -> Result<Formula, Error> {
-        Ok(Formula { about: self.about(metric, gpu), ..link::link(self, metric, gpu)? })
+        Ok(Formula {
+            about: self.about(metric, gpu),
+            ..link::link(self, metric, gpu)?
+        })
     }
 
     /// What the user's files have against the firmware of `gpu`.
     pub fn firmware_warnings(&self, gpu: &Gpu) -> Vec<String> {
         let warning = |rule: &Restriction| {
-            let Restriction { firmware_type, min_version, reason, affected_architectures: chips } = rule;
+            let Restriction {
+                firmware_type,
+                min_version,
+                reason,
+                affected_architectures: chips,
+            } = rule;
             let version = gpu.value(if firmware_type.eq_ignore_ascii_case("SDMA") {
                 "sdma_fw_version"
             } else {

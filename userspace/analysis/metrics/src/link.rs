@@ -21,7 +21,10 @@ const MAX_INPUTS: usize = 256;
 
 /// Splits `NAME=EXPRESSION`.
 pub(crate) fn split_name(metric: &str) -> (Option<&str>, &str) {
-    match metric.split_once('=').filter(|(name, _)| !name.contains(['(', '[']) && !name.trim().is_empty()) {
+    match metric
+        .split_once('=')
+        .filter(|(name, _)| !name.contains(['(', '[']) && !name.trim().is_empty())
+    {
         Some((name, text)) => (Some(name.trim()), text.trim()),
         None => (None, metric.trim()),
     }
@@ -63,44 +66,84 @@ struct Linker<'a> {
 
 impl Linker<'_> {
     fn push(&mut self, op: Op, arguments: Vec<usize>) -> usize {
-        self.formula.nodes.push((Node { op, arguments, span: self.place.0.clone() }, self.place.1));
+        self.formula.nodes.push((
+            Node {
+                op,
+                arguments,
+                span: self.place.0.clone(),
+            },
+            self.place.1,
+        ));
         self.formula.nodes.len() - 1
     }
 
-    fn definition(&mut self, name: &str, origin: String, text: &str, scope: Scope) -> Result<usize, Error> {
+    fn definition(
+        &mut self,
+        name: &str,
+        origin: String,
+        text: &str,
+        scope: Scope,
+    ) -> Result<usize, Error> {
         if let Some(&node) = self.done.get(&origin) {
             return Ok(node);
         }
         if let Some(start) = self.path.iter().position(|(_, open)| *open == origin) {
-            let names: Vec<&str> =
-                self.path[start..].iter().map(|(name, _)| name.as_str()).chain([name]).collect();
-            return Err(Error::new(format!("{name} is defined by itself: {}", names.join(" -> "))));
+            let names: Vec<&str> = self.path[start..]
+                .iter()
+                .map(|(name, _)| name.as_str())
+                .chain([name])
+                .collect();
+            return Err(Error::new(format!(
+                "{name} is defined by itself: {}",
+                names.join(" -> ")
+            )));
         }
         if self.path.len() == MAX_DEPTH || self.formula.nodes.len() > MAX_NODES {
             return Err(Error::new(format!(
                 "definitions nest at most {MAX_DEPTH} deep, with {MAX_NODES} steps in all"
             )));
         }
-        let (nodes, part, caller) =
-            (rocprofiler::parse(&origin, text)?, self.formula.parts.len(), self.place.clone());
-        self.formula.parts.push(Part { name: name.into(), origin: origin.clone(), text: text.into() });
+        let (nodes, part, caller) = (
+            rocprofiler::parse(&origin, text)?,
+            self.formula.parts.len(),
+            self.place.clone(),
+        );
+        self.formula.parts.push(Part {
+            name: name.into(),
+            origin: origin.clone(),
+            text: text.into(),
+        });
         self.path.push((name.into(), origin.clone()));
         let mut linked: Vec<usize> = Vec::new();
         for (index, node) in nodes.iter().enumerate() {
             self.place = (node.span.clone(), part);
-            let is_reduced = nodes.get(index + 1).is_some_and(|next| matches!(next.op, Op::Reduce(..)));
+            let is_reduced = nodes
+                .get(index + 1)
+                .is_some_and(|next| matches!(next.op, Op::Reduce(..)));
             linked.push(match &node.op {
                 Op::Name(name, accumulate) => self
                     .name(name, *accumulate, scope)
-                    .map(
-                        |found| if scope == Scope::Legacy && !is_reduced { self.whole(found) } else { found },
-                    )
+                    .map(|found| {
+                        if scope == Scope::Legacy && !is_reduced {
+                            self.whole(found)
+                        } else {
+                            found
+                        }
+                    })
                     .map_err(|error| {
-                        if error.unsupported { error } else { error.at(&origin, text, node.span.start) }
+                        if error.unsupported {
+                            error
+                        } else {
+                            error.at(&origin, text, node.span.start)
+                        }
                     })?,
-                op => {
-                    self.push(op.clone(), node.arguments.iter().map(|&argument| linked[argument]).collect())
-                }
+                op => self.push(
+                    op.clone(),
+                    node.arguments
+                        .iter()
+                        .map(|&argument| linked[argument])
+                        .collect(),
+                ),
             });
         }
         self.path.pop();
@@ -112,8 +155,14 @@ impl Linker<'_> {
 
     /// Makes a counter one number for the GPU: its sum, or for a clock the longest.
     fn whole(&mut self, node: usize) -> usize {
-        let Op::Input(input) = self.formula.nodes[node].0.op else { return node };
-        let fold = if self.formula.inputs[input].name.starts_with("grbm_") { Fold::Max } else { Fold::Sum };
+        let Op::Input(input) = self.formula.nodes[node].0.op else {
+            return node;
+        };
+        let fold = if self.formula.inputs[input].name.starts_with("grbm_") {
+            Fold::Max
+        } else {
+            Fold::Sum
+        };
         self.push(Op::Reduce(fold, Axis::ALL.to_vec()), vec![node])
     }
 
@@ -124,9 +173,18 @@ impl Linker<'_> {
         })
     }
 
-    fn counter(&mut self, name: &str, accumulate: u8, encoding: Option<Encoding>) -> Result<usize, Error> {
+    fn counter(
+        &mut self,
+        name: &str,
+        accumulate: u8,
+        encoding: Option<Encoding>,
+    ) -> Result<usize, Error> {
         // A recording keeps an accumulated level apart from its plain count.
-        let suffix = if accumulate != 0 && self.gpu.recorded.is_some() { "_accum" } else { "" };
+        let suffix = if accumulate != 0 && self.gpu.recorded.is_some() {
+            "_accum"
+        } else {
+            ""
+        };
         let name = name.to_ascii_lowercase() + suffix;
         let encoding = match (&self.gpu.recorded, encoding.zip(self.gpu.arch())) {
             (Some(recorded), _) if recorded.contains(&name) => None,
@@ -139,10 +197,17 @@ impl Linker<'_> {
             }
             _ => return Err(self.lacks(&name)),
         };
-        let input = Input { name, accumulate, encoding, per_instance: false };
+        let input = Input {
+            name,
+            accumulate,
+            encoding,
+            per_instance: false,
+        };
         let known = self.formula.inputs.iter().position(|known| *known == input);
         if known.is_none() && self.formula.inputs.len() == MAX_INPUTS {
-            return Err(Error::new(format!("a metric reads at most {MAX_INPUTS} counters")));
+            return Err(Error::new(format!(
+                "a metric reads at most {MAX_INPUTS} counters"
+            )));
         }
         let index = known.unwrap_or(self.formula.inputs.len());
         self.formula.inputs.extend(known.is_none().then_some(input));
@@ -156,24 +221,41 @@ impl Linker<'_> {
                 name,
                 found.origin(),
                 text,
-                if variant.legacy { Scope::Legacy } else { Scope::User },
+                if variant.legacy {
+                    Scope::Legacy
+                } else {
+                    Scope::User
+                },
             ),
             (None, Some(block), Some(event)) => {
                 let select = event.parse::<u16>().map_err(|_| {
-                    Error::new(format!("{}: the event {event:?} is no number", found.origin()))
+                    Error::new(format!(
+                        "{}: the event {event:?} is no number",
+                        found.origin()
+                    ))
                 })?;
-                let block = Block::ALL.into_iter().find(|known| known.name().eq_ignore_ascii_case(block));
+                let block = Block::ALL
+                    .into_iter()
+                    .find(|known| known.name().eq_ignore_ascii_case(block));
                 let encode = |block| {
-                    Encoding::default().with(format::BLOCK, block as u64).with(format::SELECT, select.into())
+                    Encoding::default()
+                        .with(format::BLOCK, block as u64)
+                        .with(format::SELECT, select.into())
                 };
                 self.counter(name, accumulate, block.map(encode))
             }
-            _ => Err(Error::new(format!("{}: give an expression, or a block and an event", found.origin()))),
+            _ => Err(Error::new(format!(
+                "{}: give an expression, or a block and an event",
+                found.origin()
+            ))),
         }
     }
 
     /// Runs `link`, and takes back all that it did if it fails.
-    fn attempt(&mut self, link: impl FnOnce(&mut Self) -> Result<usize, Error>) -> Result<usize, Error> {
+    fn attempt(
+        &mut self,
+        link: impl FnOnce(&mut Self) -> Result<usize, Error>,
+    ) -> Result<usize, Error> {
         let formula = self.formula.clone();
         let done = self.done.clone();
         let depth = self.path.len();
@@ -190,7 +272,11 @@ impl Linker<'_> {
 
     /// Has the gate judge the value of a node.
     fn bound(&mut self, node: usize, name: &str, unit: &'static str) -> usize {
-        let bounded = Bounded { node, name: name.into(), unit };
+        let bounded = Bounded {
+            node,
+            name: name.into(),
+            unit,
+        };
         if !self.formula.bounded.contains(&bounded) {
             self.formula.bounded.push(bounded);
         }
@@ -199,10 +285,13 @@ impl Linker<'_> {
 
     fn own_formula(&mut self, metric: &builtin::Metric) -> Result<usize, Error> {
         match (metric.expression(self.gpu), self.gpu.target.as_str()) {
-            (Some(text), _) => self.definition(metric.name, metric.name.into(), text, Scope::Builtin),
-            (None, "") => {
-                Err(Error::unsupported(format!("{} depends on the chip; give that with --arch", metric.name)))
+            (Some(text), _) => {
+                self.definition(metric.name, metric.name.into(), text, Scope::Builtin)
             }
+            (None, "") => Err(Error::unsupported(format!(
+                "{} depends on the chip; give that with --arch",
+                metric.name
+            ))),
             (None, chip) => Err(Error::unsupported(format!(
                 "no formula for {} is known to be right on {chip}",
                 metric.name
@@ -214,7 +303,10 @@ impl Linker<'_> {
     /// profiler's own value of the metric.
     fn built_in(&mut self, metric: &builtin::Metric) -> Result<usize, Error> {
         let is_recorded = |alias: &&&str| {
-            self.gpu.recorded.as_ref().is_some_and(|recorded| recorded.contains(&alias.to_ascii_lowercase()))
+            self.gpu
+                .recorded
+                .as_ref()
+                .is_some_and(|recorded| recorded.contains(&alias.to_ascii_lowercase()))
         };
         let alias = metric.aliases.iter().find(is_recorded);
         let substitute = builtin::substitute(metric, self.gpu);
@@ -226,8 +318,9 @@ impl Linker<'_> {
             Err(error) => error,
         };
         if let Some(text) = substitute {
-            let link =
-                |linker: &mut Self| linker.definition(metric.name, metric.name.into(), text, Scope::Builtin);
+            let link = |linker: &mut Self| {
+                linker.definition(metric.name, metric.name.into(), text, Scope::Builtin)
+            };
             if let Ok(node) = self.attempt(link) {
                 return Ok(node);
             }
@@ -239,13 +332,20 @@ impl Linker<'_> {
     /// Links a name, if anything has it.
     fn known(&mut self, name: &str, accumulate: u8, scope: Scope) -> Option<Result<usize, Error>> {
         let (library, lower) = (self.library, name.to_ascii_lowercase());
-        let mut users =
-            architectures(self.gpu).map(|chip| library.find(name, &chip).filter(|_| scope != Scope::Builtin));
+        let mut users = architectures(self.gpu).map(|chip| {
+            library
+                .find(name, &chip)
+                .filter(|_| scope != Scope::Builtin)
+        });
         if let Some(found) = users.next().flatten() {
             return Some(self.user(&found, accumulate));
         }
         let event = Event::by_name(name);
-        let on_chip = event.filter(|event| self.gpu.arch().is_some_and(|arch| event.select(arch).is_some()));
+        let on_chip = event.filter(|event| {
+            self.gpu
+                .arch()
+                .is_some_and(|arch| event.select(arch).is_some())
+        });
         let ours = |event: &Event| Encoding::default().with(format::EVENT, event.config.into());
         if let Some(event) = on_chip {
             return Some(self.counter(event.name, accumulate, Some(ours(event))));
@@ -265,33 +365,52 @@ impl Linker<'_> {
         if self.gpu.constant(&lower).is_some() || gpu::EXPECTED.contains(&lower.as_str()) {
             return Some(Ok(self.push(Op::Constant(lower), Vec::new())));
         }
-        let recorded = self.gpu.recorded.as_ref().is_some_and(|recorded| recorded.contains(&lower));
+        let recorded = self
+            .gpu
+            .recorded
+            .as_ref()
+            .is_some_and(|recorded| recorded.contains(&lower));
         (recorded || event.is_some()).then(|| self.counter(name, accumulate, None))
     }
 
     fn name(&mut self, name: &str, accumulate: u8, scope: Scope) -> Result<usize, Error> {
         let folded = name.rsplit_once('_').and_then(|(stem, suffix)| {
-            Some((stem, rocprofiler::FOLDS.iter().find(|(known, _)| known.eq_ignore_ascii_case(suffix))?.1))
+            Some((
+                stem,
+                rocprofiler::FOLDS
+                    .iter()
+                    .find(|(known, _)| known.eq_ignore_ascii_case(suffix))?
+                    .1,
+            ))
         });
         let linked = self.known(name, accumulate, scope).or_else(|| {
             let (stem, fold) = folded?;
             let counter = self.known(stem, accumulate, scope)?;
-            Some(counter.map(|counter| self.push(Op::Reduce(fold, Axis::ALL.to_vec()), vec![counter])))
+            Some(
+                counter
+                    .map(|counter| self.push(Op::Reduce(fold, Axis::ALL.to_vec()), vec![counter])),
+            )
         });
         match linked {
-            Some(Ok(node)) if accumulate != 0 && !matches!(self.formula.nodes[node].0.op, Op::Input(_)) => {
-                Err(Error::new(format!("{name} is no counter, so it cannot be accumulated")))
+            Some(Ok(node))
+                if accumulate != 0 && !matches!(self.formula.nodes[node].0.op, Op::Input(_)) =>
+            {
+                Err(Error::new(format!(
+                    "{name} is no counter, so it cannot be accumulated"
+                )))
             }
             Some(linked) => linked,
-            None if self.library.has(name) => {
-                Err(Error::unsupported(format!("{name} is not defined for {}", self.gpu.target)))
-            }
+            None if self.library.has(name) => Err(Error::unsupported(format!(
+                "{name} is not defined for {}",
+                self.gpu.target
+            ))),
             None => {
                 let names = builtin::METRICS
                     .iter()
                     .flat_map(|metric| metric.aliases.iter().copied().chain([metric.name]));
-                let names =
-                    names.chain(EVENTS.iter().map(|event| event.name)).chain(self.library.loaded_names());
+                let names = names
+                    .chain(EVENTS.iter().map(|event| event.name))
+                    .chain(self.library.loaded_names());
                 let hint = gpmu_text::suggest(name, names.chain(gpu::EXPECTED));
                 Err(Error::new(format!(
                     "there is no metric, counter or constant {name:?}{hint}; 'gpmu list' shows them"
@@ -315,7 +434,10 @@ pub(crate) fn link(library: &Library, metric: &str, gpu: &Gpu) -> Result<Formula
     let mut linker = Linker {
         library,
         gpu,
-        formula: Formula { chip: Gpu::new(&gpu.target), ..Formula::default() },
+        formula: Formula {
+            chip: Gpu::new(&gpu.target),
+            ..Formula::default()
+        },
         done: HashMap::new(),
         path: Vec::new(),
         place: (0..0, 0),

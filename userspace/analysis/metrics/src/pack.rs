@@ -27,7 +27,10 @@ impl Limits<'_> {
     /// Whether these counters can be counted at once.
     pub fn fits(&self, group: &Group) -> bool {
         let mut set = CounterSet::new(self.arch);
-        group.union(self.reserved).all(|&counter| set.insert(counter)) && (self.allows)(group)
+        group
+            .union(self.reserved)
+            .all(|&counter| set.insert(counter))
+            && (self.allows)(group)
     }
 
     /// No plan has fewer groups than its fullest block needs.
@@ -35,7 +38,9 @@ impl Limits<'_> {
         let all: Group = items.iter().flatten().copied().collect();
         let needed = |counter: &Counter| {
             let in_block = all.iter().filter(|other| other.block == counter.block);
-            let width: usize = in_block.map(|other| usize::from(other.width(self.arch))).sum();
+            let width: usize = in_block
+                .map(|other| usize::from(other.width(self.arch)))
+                .sum();
             width.div_ceil(counter.spec(self.arch).map_or(1, |spec| spec.slots.into()))
         };
         all.iter().map(needed).max().unwrap_or(0)
@@ -45,14 +50,19 @@ impl Limits<'_> {
 /// Splits the inputs of a formula, which have these counters, into sets that each fit. That is one
 /// set if it can be; otherwise the largest parts of the expression, and so its ratios, stay whole.
 fn split(formula: &Formula, counters: &[Counter], limits: &Limits<'_>) -> Vec<BTreeSet<usize>> {
-    let mut parts: Vec<BTreeSet<usize>> =
-        formula.inputs_under().into_iter().collect::<BTreeSet<_>>().into_iter().collect();
+    let mut parts: Vec<BTreeSet<usize>> = formula
+        .inputs_under()
+        .into_iter()
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect();
     parts.sort_by_key(|part| std::cmp::Reverse(part.len()));
     let (mut sets, mut placed) = (Vec::new(), BTreeSet::new());
     for part in parts {
         let fresh: BTreeSet<usize> = &part - &placed;
         if !fresh.is_empty()
-            && (part.len() == 1 || limits.fits(&part.iter().map(|&input| counters[input]).collect()))
+            && (part.len() == 1
+                || limits.fits(&part.iter().map(|&input| counters[input]).collect()))
         {
             placed.extend(&fresh);
             sets.push(fresh);
@@ -85,10 +95,18 @@ impl Packing {
             }
         }
         let groups = pack(&items, limits);
-        let mut homes: Vec<_> = wanted.iter().map(|(_, counters)| vec![0; counters.len()]).collect();
+        let mut homes: Vec<_> = wanted
+            .iter()
+            .map(|(_, counters)| vec![0; counters.len()])
+            .collect();
         for (item, (number, inputs)) in items.iter().zip(users) {
-            let home = groups.iter().position(|group| item.is_subset(group)).unwrap_or_default();
-            inputs.into_iter().for_each(|input| homes[number][input] = home);
+            let home = groups
+                .iter()
+                .position(|group| item.is_subset(group))
+                .unwrap_or_default();
+            inputs
+                .into_iter()
+                .for_each(|input| homes[number][input] = home);
         }
         Self { groups, homes }
     }
@@ -116,7 +134,9 @@ impl Search<'_> {
             return;
         }
         self.steps -= 1;
-        let Some(&item) = self.items.get(next) else { return self.best.clone_from(groups) };
+        let Some(&item) = self.items.get(next) else {
+            return self.best.clone_from(groups);
+        };
         for (index, grown) in self.homes(groups, item) {
             let before = std::mem::replace(&mut groups[index], grown);
             self.improve(groups, next + 1);
@@ -138,8 +158,13 @@ pub fn pack(items: &[Group], limits: &Limits<'_>) -> Vec<Group> {
     let mut sorted: Vec<&Group> = items.iter().filter(|item| !item.is_empty()).collect();
     sorted.sort_by_key(|&item| (std::cmp::Reverse(item.len()), item));
     sorted.dedup();
-    let mut search =
-        Search { limits, items: sorted, best: Vec::new(), fewest: limits.fewest(items), steps: STEPS };
+    let mut search = Search {
+        limits,
+        items: sorted,
+        best: Vec::new(),
+        fewest: limits.fewest(items),
+        steps: STEPS,
+    };
     for item in search.items.clone() {
         match search.homes(&search.best, item).into_iter().next() {
             Some((index, grown)) => search.best[index] = grown,

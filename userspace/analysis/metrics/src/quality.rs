@@ -18,8 +18,13 @@ pub enum Quality {
 
 impl Quality {
     /// Every quality, best first.
-    pub const ALL: [Quality; 5] =
-        [Quality::Measured, Quality::Scaled, Quality::Estimated, Quality::Suspect, Quality::Unavailable];
+    pub const ALL: [Quality; 5] = [
+        Quality::Measured,
+        Quality::Scaled,
+        Quality::Estimated,
+        Quality::Suspect,
+        Quality::Unavailable,
+    ];
 
     /// The word in the `status` column.
     pub fn name(self) -> &'static str {

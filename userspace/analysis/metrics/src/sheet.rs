@@ -57,30 +57,54 @@ pub struct Sheet<'a> {
 impl<'a> Sheet<'a> {
     /// A sheet with no definitions.
     pub fn new(counters: &'a [(String, Tensor)]) -> Self {
-        Self { counters, definitions: Vec::new(), values: HashMap::new(), open: Vec::new(), work: 0, held: 0 }
+        Self {
+            counters,
+            definitions: Vec::new(),
+            values: HashMap::new(),
+            open: Vec::new(),
+            work: 0,
+            held: 0,
+        }
     }
 
     /// Adds the definitions of a file. One with the name of an earlier one replaces it.
     pub fn define(&mut self, origin: &str, text: &str) -> Result<(), Error> {
         let refuse = |line: usize, why: String| {
-            Err(Error { origin: format!("{origin}, line {line}"), ..Error::new(why) })
+            Err(Error {
+                origin: format!("{origin}, line {line}"),
+                ..Error::new(why)
+            })
         };
         if text.len() as u64 > MAX_FILE_BYTES {
-            return refuse(1, format!("a file of definitions has at most {MAX_FILE_BYTES} bytes"));
+            return refuse(
+                1,
+                format!("a file of definitions has at most {MAX_FILE_BYTES} bytes"),
+            );
         }
         (self.values, self.held) = Default::default();
-        for (line, text) in
-            (1..).zip(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").split(['\n', '\r']))
-        {
+        for (line, text) in (1..).zip(
+            text.trim_start_matches('\u{feff}')
+                .replace("\r\n", "\n")
+                .split(['\n', '\r']),
+        ) {
             let text = text.split('#').next().unwrap_or_default();
-            match text.split_once(":=").filter(|(name, _)| !name.trim().is_empty()) {
+            match text
+                .split_once(":=")
+                .filter(|(name, _)| !name.trim().is_empty())
+            {
                 None if text.trim().is_empty() => {}
                 None => return refuse(line, "expected name := expression".into()),
                 Some(_) if self.definitions.len() >= MAX_DEFINITIONS => {
-                    return refuse(line, format!("there are at most {MAX_DEFINITIONS} definitions"));
+                    return refuse(
+                        line,
+                        format!("there are at most {MAX_DEFINITIONS} definitions"),
+                    );
                 }
                 Some((name, expression)) => {
-                    let (text, name) = (" ".repeat(name.chars().count() + 2) + expression, name.trim());
+                    let (text, name) = (
+                        " ".repeat(name.chars().count() + 2) + expression,
+                        name.trim(),
+                    );
                     self.definitions.retain(|earlier| earlier.name != name);
                     self.definitions.push(Definition {
                         name: name.into(),
@@ -102,18 +126,30 @@ impl<'a> Sheet<'a> {
     /// A counter, by its name with or without `SQ_`, in either letter case, and with `_` for its blanks.
     fn counter(&self, name: &str) -> Result<Value<'a>, Error> {
         let bare = |name: &str| {
-            name.to_ascii_uppercase().trim_start_matches("SQ_").replace(": ", "_").replace(' ', "_")
+            name.to_ascii_uppercase()
+                .trim_start_matches("SQ_")
+                .replace(": ", "_")
+                .replace(' ', "_")
         };
         let exact = self.counters.iter().find(|(known, _)| known == name);
-        let found = exact.or_else(|| self.counters.iter().find(|(known, _)| bare(known) == bare(name)));
-        found.map(|(_, tensor)| Rc::new(Cow::Borrowed(tensor))).ok_or_else(|| {
-            let known = self
-                .counters
+        let found = exact.or_else(|| {
+            self.counters
                 .iter()
-                .map(|(name, _)| &**name)
-                .chain(self.definitions.iter().map(|one| &*one.name));
-            Error::unsupported(format!("this trace has no counter {name}{}", gpmu_text::suggest(name, known)))
-        })
+                .find(|(known, _)| bare(known) == bare(name))
+        });
+        found
+            .map(|(_, tensor)| Rc::new(Cow::Borrowed(tensor)))
+            .ok_or_else(|| {
+                let known = self
+                    .counters
+                    .iter()
+                    .map(|(name, _)| &**name)
+                    .chain(self.definitions.iter().map(|one| &*one.name));
+                Error::unsupported(format!(
+                    "this trace has no counter {name}{}",
+                    gpmu_text::suggest(name, known)
+                ))
+            })
     }
 
     fn evaluate(&mut self, definition: &Definition) -> Result<Value<'a>, Error> {
@@ -121,8 +157,11 @@ impl<'a> Sheet<'a> {
         let mut values: Vec<Option<Value<'a>>> = Vec::new();
         for node in viewer::parse(&origin, &definition.text)? {
             // Each node of a parse is used once.
-            let arguments: Vec<_> =
-                node.arguments.iter().filter_map(|&argument| values[argument].take()).collect();
+            let arguments: Vec<_> = node
+                .arguments
+                .iter()
+                .filter_map(|&argument| values[argument].take())
+                .collect();
             let value = match &node.op {
                 Op::Name(name, _) => self.lookup(name),
                 _ if self.work > MAX_WORK => Err(Error::new(format!(
@@ -133,14 +172,17 @@ impl<'a> Sheet<'a> {
                     .map(|value| Rc::new(Cow::Owned(value)))
                     .map_err(Error::new),
             };
-            let value = value.map_err(|error| error.at(&origin, &definition.text, node.span.start))?;
+            let value =
+                value.map_err(|error| error.at(&origin, &definition.text, node.span.start))?;
             self.work += value.size() + arguments.iter().map(|value| value.size()).sum::<usize>();
             values.push(Some(value));
             if self.held
                 + values
                     .iter()
                     .flatten()
-                    .filter(|value| Rc::strong_count(value) == 1 && matches!(***value, Cow::Owned(_)))
+                    .filter(|value| {
+                        Rc::strong_count(value) == 1 && matches!(***value, Cow::Owned(_))
+                    })
                     .map(|value| value.size())
                     .sum::<usize>()
                 > MAX_HELD
@@ -151,23 +193,37 @@ impl<'a> Sheet<'a> {
                 .at(&origin, &definition.text, node.span.start));
             }
         }
-        values.pop().flatten().ok_or_else(|| Error::new("the expression is empty"))
+        values
+            .pop()
+            .flatten()
+            .ok_or_else(|| Error::new("the expression is empty"))
     }
 
     fn lookup(&mut self, name: &str) -> Result<Value<'a>, Error> {
         if let Some(known) = self.values.get(name) {
             return known.clone();
         }
-        let Some(definition) = self.definitions.iter().find(|one| one.name == name).cloned() else {
+        let Some(definition) = self
+            .definitions
+            .iter()
+            .find(|one| one.name == name)
+            .cloned()
+        else {
             return self.counter(name);
         };
         if self.open.contains(&definition.name) {
-            let circle =
-                || Error::new(format!("the definitions form a circle: {} → {name}", self.open.join(" → ")));
+            let circle = || {
+                Error::new(format!(
+                    "the definitions form a circle: {} → {name}",
+                    self.open.join(" → ")
+                ))
+            };
             return self.counter(name).map_err(|_| circle());
         }
         if self.open.len() >= MAX_DEPTH {
-            return Err(Error::new(format!("definitions nest at most {MAX_DEPTH} deep")));
+            return Err(Error::new(format!(
+                "definitions nest at most {MAX_DEPTH} deep"
+            )));
         }
         self.open.push(name.into());
         let value = self.evaluate(&definition);

@@ -24,7 +24,14 @@ pub enum Axis {
 
 impl Axis {
     /// Every axis, outermost first.
-    pub const ALL: [Axis; 6] = [Axis::Xcc, Axis::Se, Axis::Sa, Axis::Wgp, Axis::Instance, Axis::Time];
+    pub const ALL: [Axis; 6] = [
+        Axis::Xcc,
+        Axis::Se,
+        Axis::Sa,
+        Axis::Wgp,
+        Axis::Instance,
+        Axis::Time,
+    ];
 
     /// The axis of an event's term.
     pub fn of(level: Level) -> Axis {
@@ -100,21 +107,27 @@ fn indices(shape: Index) -> impl Iterator<Item = Index> {
 
 impl From<f64> for Tensor {
     fn from(value: f64) -> Self {
-        Self { shape: [1; Axis::ALL.len()], data: vec![value] }
+        Self {
+            shape: [1; Axis::ALL.len()],
+            data: vec![value],
+        }
     }
 }
 
 impl Tensor {
     fn size_of(shape: Index) -> Result<usize, String> {
-        let size = shape.iter().try_fold(1usize, |size, &length| size.checked_mul(length));
+        let size = shape
+            .iter()
+            .try_fold(1usize, |size, &length| size.checked_mul(length));
         size.filter(|&size| size <= MAX_ELEMENTS)
             .ok_or_else(|| format!("a value has at most {MAX_ELEMENTS} elements"))
     }
 
     fn collect(shape: Index, elements: impl Iterator<Item = f64>) -> Result<Self, String> {
         let (size, mut data) = (Self::size_of(shape)?, Vec::new());
-        data.try_reserve_exact(size)
-            .map_err(|_| format!("there is no memory for {size} more values; reduce axes earlier"))?;
+        data.try_reserve_exact(size).map_err(|_| {
+            format!("there is no memory for {size} more values; reduce axes earlier")
+        })?;
         data.extend(elements.take(size));
         Ok(Self { shape, data })
     }
@@ -125,7 +138,10 @@ impl Tensor {
     }
 
     /// The tensor of zeros to which these elements are added. Those outside it are left out.
-    pub fn sums(shape: Index, elements: impl Iterator<Item = (Index, f64)>) -> Result<Self, String> {
+    pub fn sums(
+        shape: Index,
+        elements: impl Iterator<Item = (Index, f64)>,
+    ) -> Result<Self, String> {
         let mut tensor = Self::collect(shape, std::iter::repeat(0.0))?;
         for (index, value) in
             elements.filter(|(index, _)| index.iter().zip(shape).all(|(&at, length)| at < length))
@@ -138,8 +154,13 @@ impl Tensor {
 
     /// The smallest tensor that holds these elements. No unit exists at the other positions.
     pub fn sparse(elements: &[(Index, f64)]) -> Result<Self, String> {
-        let length =
-            |axis: usize| elements.iter().map(|(at, _)| at[axis].saturating_add(1)).max().unwrap_or(1);
+        let length = |axis: usize| {
+            elements
+                .iter()
+                .map(|(at, _)| at[axis].saturating_add(1))
+                .max()
+                .unwrap_or(1)
+        };
         let mut tensor = Self::from_fn(std::array::from_fn(length), |_| f64::from_bits(HOLE))?;
         for &(index, value) in elements {
             let offset = tensor.offset(index);
@@ -159,15 +180,22 @@ impl Tensor {
     }
 
     fn offset(&self, index: Index) -> usize {
-        let step =
-            |offset, (&length, at): (&usize, usize)| offset * length + if length == 1 { 0 } else { at };
+        let step = |offset, (&length, at): (&usize, usize)| {
+            offset * length + if length == 1 { 0 } else { at }
+        };
         self.shape.iter().zip(index).fold(0, step)
     }
 
     /// The element at `index`, if it has a value.
     pub fn get(&self, index: Index) -> Option<f64> {
-        let inside = self.shape.iter().zip(index).all(|(&length, at)| length == 1 || at < length);
-        inside.then(|| self.data[self.offset(index)]).filter(|value| value.is_finite())
+        let inside = self
+            .shape
+            .iter()
+            .zip(index)
+            .all(|(&length, at)| length == 1 || at < length);
+        inside
+            .then(|| self.data[self.offset(index)])
+            .filter(|value| value.is_finite())
     }
 
     /// Its value, if it has exactly one.
@@ -177,13 +205,20 @@ impl Tensor {
 
     /// The elements of the units that exist.
     pub fn elements(&self) -> impl Iterator<Item = (Index, f64)> + '_ {
-        indices(self.shape).zip(self.data.iter().copied()).filter(|&(_, value)| !is_hole(value))
+        indices(self.shape)
+            .zip(self.data.iter().copied())
+            .filter(|&(_, value)| !is_hole(value))
     }
 
     /// Combines two tensors element by element.
-    pub(crate) fn zip(&self, other: &Self, mut combine: impl FnMut(f64, f64) -> f64) -> Result<Self, String> {
+    pub(crate) fn zip(
+        &self,
+        other: &Self,
+        mut combine: impl FnMut(f64, f64) -> f64,
+    ) -> Result<Self, String> {
         let mut shape = self.shape;
-        for (axis, (length, theirs)) in Axis::ALL.into_iter().zip(shape.iter_mut().zip(other.shape)) {
+        for (axis, (length, theirs)) in Axis::ALL.into_iter().zip(shape.iter_mut().zip(other.shape))
+        {
             match (*length, theirs) {
                 (_, 1) => {}
                 (1, _) => *length = theirs,
@@ -196,9 +231,14 @@ impl Tensor {
                 }
             }
         }
-        Self::from_fn(shape, |index| match (self.data[self.offset(index)], other.data[other.offset(index)]) {
-            (left, right) if is_hole(left) || is_hole(right) => f64::from_bits(HOLE),
-            (left, right) => combine(left, right),
+        Self::from_fn(shape, |index| {
+            match (
+                self.data[self.offset(index)],
+                other.data[other.offset(index)],
+            ) {
+                (left, right) if is_hole(left) || is_hole(right) => f64::from_bits(HOLE),
+                (left, right) => combine(left, right),
+            }
         })
     }
 
@@ -206,11 +246,18 @@ impl Tensor {
     pub fn reduce(&self, fold: Fold, axes: &[Axis]) -> Self {
         let mut shape = self.shape;
         axes.iter().for_each(|&axis| shape[axis as usize] = 1);
-        let mut reduced = Self { shape, data: vec![f64::from_bits(HOLE); shape.iter().product()] };
+        let mut reduced = Self {
+            shape,
+            data: vec![f64::from_bits(HOLE); shape.iter().product()],
+        };
         let mut counts = vec![0u32; reduced.data.len()];
         for (index, value) in self.elements() {
             let at = reduced.offset(index);
-            reduced.data[at] = if counts[at] == 0 { value } else { fold.step(reduced.data[at], value) };
+            reduced.data[at] = if counts[at] == 0 {
+                value
+            } else {
+                fold.step(reduced.data[at], value)
+            };
             counts[at] += 1;
         }
         for (value, count) in reduced.data.iter_mut().zip(counts) {
@@ -225,7 +272,11 @@ impl Tensor {
     pub(crate) fn pick(&self, axis: Axis, positions: &[usize]) -> Result<Self, String> {
         let (mut shape, length) = (self.shape, self.shape[axis as usize]);
         if let Some(outside) = positions.iter().find(|&&position| position >= length) {
-            return Err(format!("{} has no {outside} (max: {})", axis.name(), length.saturating_sub(1)));
+            return Err(format!(
+                "{} has no {outside} (max: {})",
+                axis.name(),
+                length.saturating_sub(1)
+            ));
         }
         shape[axis as usize] = positions.len();
         Self::from_fn(shape, |mut index| {

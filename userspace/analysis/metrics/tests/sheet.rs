@@ -9,7 +9,8 @@ fn counters() -> Vec<(String, Tensor)> {
         (1000 * xcc + 100 * se + 10 * cu + time) as f64
     })
     .unwrap();
-    let series = |values: [f64; 4]| Tensor::from_fn([1, 1, 1, 1, 1, 4], |index| values[index[5]]).unwrap();
+    let series =
+        |values: [f64; 4]| Tensor::from_fn([1, 1, 1, 1, 1, 4], |index| values[index[5]]).unwrap();
     vec![
         ("SQ_CYCLES".into(), a.clone()),
         ("A".into(), a),
@@ -21,7 +22,9 @@ fn counters() -> Vec<(String, Tensor)> {
 fn value(text: &str) -> Result<(Vec<usize>, Vec<f64>), String> {
     let counters = counters();
     let mut sheet = Sheet::new(&counters);
-    sheet.define("file", text).map_err(|error| error.to_string())?;
+    sheet
+        .define("file", text)
+        .map_err(|error| error.to_string())?;
     let name = sheet.definitions().last().unwrap().name.clone();
     let value = sheet.value(&name).map_err(|error| error.to_string())?;
     Ok((
@@ -66,7 +69,11 @@ fn each_construct_has_its_value() {
     for (text, shape, values) in cases {
         let (found_shape, found) = value(&format!("x := {text}")).unwrap();
         assert!(
-            found_shape == shape && found.iter().zip(*values).all(|(a, b)| a == b || (a - b).abs() < 1e-9),
+            found_shape == shape
+                && found
+                    .iter()
+                    .zip(*values)
+                    .all(|(a, b)| a == b || (a - b).abs() < 1e-9),
             "{text}: {found_shape:?} {found:?}"
         );
     }
@@ -77,25 +84,49 @@ fn a_file_as_people_have_it_works() {
     let file = "\u{feff}# cycles\r\n_to := 4\r\n\r\n_c := max[select[select[SQ_CYCLES, 0, axis=XCC], 0, axis=SE], axis=CU] + 0.001\r\n\
                 _from := 2\r\n  L1_BW% := 100 * select[T / _c, _from:_to] # the later half\r\n";
     let (shape, values) = value(file).unwrap();
-    assert_eq!((shape, values), (vec![1, 1, 1, 2], vec![100.0 * (9.0 / 22.001), 100.0 * (16.0 / 23.001)]));
+    assert_eq!(
+        (shape, values),
+        (
+            vec![1, 1, 1, 2],
+            vec![100.0 * (9.0 / 22.001), 100.0 * (16.0 / 23.001)]
+        )
+    );
     assert_eq!(value("T := 2 * T").unwrap().1, [2.0, 8.0, 18.0, 32.0]);
 }
 
 #[test]
 fn errors_name_the_line_the_column_and_the_remedy() {
-    let deep = (0..100).map(|level| format!("x{} := x{level}\n", level + 1)).collect::<Vec<_>>().concat();
+    let deep = (0..100)
+        .map(|level| format!("x{} := x{level}\n", level + 1))
+        .collect::<Vec<_>>()
+        .concat();
     for (text, message) in [
-        ("\nx := sum[A, axis=ROW]", "file, line 2, column 18: expected one of XCC"),
-        ("x := 1 + CYCLS", "line 1, column 10: this trace has no counter CYCLS"),
+        (
+            "\nx := sum[A, axis=ROW]",
+            "file, line 2, column 18: expected one of XCC",
+        ),
+        (
+            "x := 1 + CYCLS",
+            "line 1, column 10: this trace has no counter CYCLS",
+        ),
         ("x = 1", "line 1: expected name := expression"),
-        ("x := select[T, 4]", "TIME has 4 positions, so 4 is outside it"),
+        (
+            "x := select[T, 4]",
+            "TIME has 4 positions, so 4 is outside it",
+        ),
         ("x := select[T, 0:5]", "so 5 is outside it"),
         ("x := select[T, T]", "must be one number"),
-        ("x := T + delta[T]", "one side has 4 along TIME, and the other 3"),
+        (
+            "x := T + delta[T]",
+            "one side has 4 along TIME, and the other 3",
+        ),
         ("x := avg[T]", "there is no function avg[…; use sum[]"),
         ("a := b\nb := a", "form a circle: b → a → b"),
         ("x := linear(1e15)", "a value has at most"),
-        (&format!("x := {}1", "(".repeat(100)), "brackets nest at most 64 deep"),
+        (
+            &format!("x := {}1", "(".repeat(100)),
+            "brackets nest at most 64 deep",
+        ),
         (&deep, "definitions nest at most 64 deep"),
     ] {
         let error = value(text).unwrap_err();

@@ -33,12 +33,19 @@ impl Mapped {
     }
 
     /// Gives back the memory of a part that has been read. Reading it again still works.
-    #[expect(unsafe_code, reason = "on a private mapping this advice would lose data")]
+    #[expect(
+        unsafe_code,
+        reason = "on a private mapping this advice would lose data"
+    )]
     pub(crate) fn release(&self, part: std::ops::Range<usize>) {
         if part.end <= self.len() && !part.is_empty() {
             // SAFETY: The mapping is shared and read-only, so its pages come back from the file unchanged.
             let _ = unsafe {
-                self.0.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, part.start, part.len())
+                self.0.unchecked_advise_range(
+                    memmap2::UncheckedAdvice::DontNeed,
+                    part.start,
+                    part.len(),
+                )
             };
         }
     }
@@ -80,7 +87,10 @@ impl Entry {
 
     /// Its first characters, without a byte order mark or blanks.
     pub(crate) fn start(&self) -> &[u8] {
-        self.head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&self.head).trim_ascii_start()
+        self.head
+            .strip_prefix(b"\xef\xbb\xbf")
+            .unwrap_or(&self.head)
+            .trim_ascii_start()
     }
 
     pub(crate) fn map(&self) -> Result<Mapped, String> {
@@ -111,13 +121,18 @@ fn limit(text: String) -> io::Error {
 
 impl Input {
     pub(crate) fn new() -> Self {
-        Self { allowance: ALWAYS_ALLOWED, ..Self::default() }
+        Self {
+            allowance: ALWAYS_ALLOWED,
+            ..Self::default()
+        }
     }
 
     fn count_file(&mut self) -> io::Result<()> {
         self.files += 1;
         if self.files > MAX_FILES {
-            Err(limit(format!("an input has at most {MAX_FILES} files; name a smaller folder")))
+            Err(limit(format!(
+                "an input has at most {MAX_FILES} files; name a smaller folder"
+            )))
         } else {
             Ok(())
         }
@@ -127,7 +142,11 @@ impl Input {
     fn new_file(&mut self) -> io::Result<PathBuf> {
         self.count_file()?;
         let scratch = self.scratch.take().map_or_else(gpmu_scratch::folder, Ok)?;
-        Ok(self.scratch.insert(scratch).path().join(self.files.to_string()))
+        Ok(self
+            .scratch
+            .insert(scratch)
+            .path()
+            .join(self.files.to_string()))
     }
 
     /// Adds what a reader gives.
@@ -141,8 +160,11 @@ impl Input {
                 "it expands to over {MAX_RATIO} times its size; if you trust it, unpack it first"
             )));
         }
-        self.problems
-            .extend(copied.err().map(|error| format!("{}: it is cut short ({error})", shown.display())));
+        self.problems.extend(
+            copied
+                .err()
+                .map(|error| format!("{}: it is cut short ({error})", shown.display())),
+        );
         self.add_file(shown, path, depth + 4)
     }
 
@@ -150,15 +172,23 @@ impl Input {
         let (mut file, mut head) = (File::open(&path)?, Vec::new());
         file.by_ref().take(HEAD).read_to_end(&mut head)?;
         file.rewind()?;
-        let is_ascii = |bytes: &[u8]| bytes.iter().all(|byte| matches!(byte, 0 | 9..=13 | 32..127));
+        let is_ascii = |bytes: &[u8]| {
+            bytes
+                .iter()
+                .all(|byte| matches!(byte, 0 | 9..=13 | 32..127))
+        };
         let is_wide = head.starts_with(b"\xff\xfe")
             || head.starts_with(b"\xfe\xff")
             || (head.len() > 64
                 && is_ascii(&head[..64])
-                && head[..64].chunks(2).all(|pair| (pair[0] == 0) != (pair[1] == 0)));
+                && head[..64]
+                    .chunks(2)
+                    .all(|pair| (pair[0] == 0) != (pair[1] == 0)));
         let is_mac = head.contains(&b'\r') && !head.contains(&b'\n') && !head.contains(&0);
         if depth > MAX_DEPTH {
-            Err(io::Error::other("archives are nested too deep; unpack it first"))
+            Err(io::Error::other(
+                "archives are nested too deep; unpack it first",
+            ))
         } else if head.starts_with(b"\x1f\x8b") {
             self.unpack(shown, flate2::read::MultiGzDecoder::new(file), depth)
         } else if head.starts_with(b"PK\x03\x04") {
@@ -166,7 +196,11 @@ impl Input {
             (0..archive.len()).try_for_each(|index| {
                 let member = archive.by_index(index)?;
                 let name = shown.join(member.name().replace('\\', "/").trim_start_matches('/'));
-                if member.is_file() { self.unpack(name, member, depth) } else { self.count_file() }
+                if member.is_file() {
+                    self.unpack(name, member, depth)
+                } else {
+                    self.count_file()
+                }
             })
         } else if head.get(257..262) == Some(b"ustar") {
             tar::Archive::new(file).entries()?.try_for_each(|member| {
@@ -179,9 +213,18 @@ impl Input {
                 }
             })
         } else if is_wide || is_mac {
-            self.unpack(shown, gpmu_text::read(&path, MAX_CONVERTED)?.as_bytes(), depth)
+            self.unpack(
+                shown,
+                gpmu_text::read(&path, MAX_CONVERTED)?.as_bytes(),
+                depth,
+            )
         } else {
-            self.entries.push(Entry { shown, path, size: file.metadata()?.len(), head: head.into() });
+            self.entries.push(Entry {
+                shown,
+                path,
+                size: file.metadata()?.len(),
+                head: head.into(),
+            });
             Ok(())
         }
     }
@@ -189,9 +232,14 @@ impl Input {
     /// A copy of what comes through a pipe, which can be read only once, and its size.
     fn drain(&mut self, pipe: &Path) -> io::Result<(PathBuf, u64)> {
         let copy = self.new_file()?;
-        match io::copy(&mut File::open(pipe)?.take(MAX_PIPED + 1), &mut File::create(&copy)?)? {
+        match io::copy(
+            &mut File::open(pipe)?.take(MAX_PIPED + 1),
+            &mut File::create(&copy)?,
+        )? {
             size @ ..=MAX_PIPED => Ok((copy, size)),
-            _ => Err(limit(format!("a pipe brings at most {MAX_PIPED} bytes; save it as a file first"))),
+            _ => Err(limit(format!(
+                "a pipe brings at most {MAX_PIPED} bytes; save it as a file first"
+            ))),
         }
     }
 
@@ -204,11 +252,15 @@ impl Input {
                 kind if kind.is_file() => (path.into(), metadata.len()),
                 kind if kind.is_fifo() && depth == 0 => self.drain(path)?,
                 _ if depth == 0 => {
-                    return Err(io::Error::other("it is a device; name a file, a folder or a pipe"));
+                    return Err(io::Error::other(
+                        "it is a device; name a file, a folder or a pipe",
+                    ));
                 }
                 _ => return Ok(()),
             };
-            self.allowance = self.allowance.saturating_add(size.saturating_mul(MAX_RATIO));
+            self.allowance = self
+                .allowance
+                .saturating_add(size.saturating_mul(MAX_RATIO));
             return self.add_file(path.into(), file, 0);
         }
         if depth >= MAX_DEPTH {
@@ -232,9 +284,9 @@ impl Input {
                 continue;
             }
             match self.add(&entry.path(), depth + 1) {
-                Err(error) if error.kind() != io::ErrorKind::QuotaExceeded => {
-                    self.problems.push(format!("{}: {error}", entry.path().display()))
-                }
+                Err(error) if error.kind() != io::ErrorKind::QuotaExceeded => self
+                    .problems
+                    .push(format!("{}: {error}", entry.path().display())),
                 added => added?,
             }
         }

@@ -16,7 +16,9 @@ pub mod trace;
 
 pub use crate::import::open;
 pub use crate::input::{MAX_FILES, Mapped};
-pub use crate::model::{Count, Counter, Device, Dispatch, Launch, Name, Names, Profile, Scope, Transfer};
+pub use crate::model::{
+    Count, Counter, Device, Dispatch, Launch, Name, Names, Profile, Scope, Transfer,
+};
 pub use crate::series::{Doubt, Kind, Sample, Series, SeriesKey};
 
 /// An input that gives nothing, or a file that cannot be written. The message has the remedy.
@@ -31,6 +33,9 @@ pub struct Error {
 
 impl Error {
     fn new(file: &std::path::Path, why: impl ToString) -> Self {
-        Self { file: file.display().to_string(), why: why.to_string() }
+        Self {
+            file: file.display().to_string(),
+            why: why.to_string(),
+        }
     }
 }

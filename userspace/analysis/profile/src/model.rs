@@ -107,7 +107,9 @@ pub struct Dispatch {
 impl Dispatch {
     /// How long it ran, if that is known.
     pub fn duration_ns(&self) -> Option<u64> {
-        self.end_ns.checked_sub(self.start_ns).filter(|_| self.end_ns != 0)
+        self.end_ns
+            .checked_sub(self.start_ns)
+            .filter(|_| self.end_ns != 0)
     }
 }
 
@@ -231,9 +233,16 @@ impl Profile {
     pub fn add_gpu(&mut self, device: Device) -> u16 {
         let id = |device: &Device| device.gpu.value("gpu_id").filter(|&id| id != 0.0);
         let is_same = |known: &Device| {
-            id(known).zip(id(&device)).map_or(known.name == device.name, |(known, new)| known == new)
+            id(known)
+                .zip(id(&device))
+                .map_or(known.name == device.name, |(known, new)| known == new)
         };
-        let index = self.gpus.iter().position(is_same).unwrap_or(self.gpus.len()).min(u16::MAX.into());
+        let index = self
+            .gpus
+            .iter()
+            .position(is_same)
+            .unwrap_or(self.gpus.len())
+            .min(u16::MAX.into());
         match self.gpus.get_mut(index) {
             None => self.gpus.push(device),
             Some(known) if known.gpu.target.is_empty() => *known = device,
@@ -244,7 +253,9 @@ impl Profile {
 
     /// The index of a launch.
     pub fn add_launch(&mut self, launch: Launch) -> u32 {
-        intern(&mut self.launch_index, &mut self.launches, &launch, || launch)
+        intern(&mut self.launch_index, &mut self.launches, &launch, || {
+            launch
+        })
     }
 
     /// Lets launches be changed in place. Those that are added later may then repeat earlier ones.
@@ -258,12 +269,20 @@ impl Profile {
     }
 
     pub(crate) fn note_only_static_lds(&mut self) {
-        self.about.insert(LDS_FACT.into(), "only what is declared at compile time".into());
+        self.about.insert(
+            LDS_FACT.into(),
+            "only what is declared at compile time".into(),
+        );
     }
 
     /// The index of a counter. It keeps the pass that it had first.
     pub fn add_counter(&mut self, counter: Counter) -> u32 {
-        intern(&mut self.counter_index, &mut self.counters, &counter.name.clone(), || counter)
+        intern(
+            &mut self.counter_index,
+            &mut self.counters,
+            &counter.name.clone(),
+            || counter,
+        )
     }
 
     /// The index of a series.
@@ -288,14 +307,19 @@ impl Profile {
             .position(|known| *known == doubt)
             .unwrap_or(self.doubts.len())
             .min(u16::MAX.into());
-        self.doubts.extend((index == self.doubts.len()).then_some(doubt));
+        self.doubts
+            .extend((index == self.doubts.len()).then_some(doubt));
         index as u16
     }
 
     /// Adds a code object, unless one with its checksum is there, and returns the one that is.
     pub fn add_code(&mut self, object: CodeObject) -> Arc<CodeObject> {
-        let index =
-            intern(&mut self.code_index, &mut self.code, &object.checksum.clone(), || Arc::new(object));
+        let index = intern(
+            &mut self.code_index,
+            &mut self.code,
+            &object.checksum.clone(),
+            || Arc::new(object),
+        );
         self.code[index as usize].clone()
     }
 
@@ -325,10 +349,12 @@ impl Profile {
             .iter()
             .filter(|one| one.duration_ns().is_some())
             .map(|one| (one.start_ns, one.end_ns));
-        let samples = self
-            .series
-            .iter()
-            .filter_map(|series| Some((series.samples.first()?.start_ns, series.samples.last()?.end_ns)));
+        let samples = self.series.iter().filter_map(|series| {
+            Some((
+                series.samples.first()?.start_ns,
+                series.samples.last()?.end_ns,
+            ))
+        });
         let others = self
             .scopes
             .iter()
@@ -344,26 +370,44 @@ impl Profile {
     /// Takes over the kernels, copies, scopes and problems of a profile of the same run.
     pub fn absorb(&mut self, other: Profile) {
         // A profiler that does not give KFD's id can mean only one GPU, if there is only one.
-        let is_alone =
-            self.gpus.len() == 1 && other.launches.iter().all(|launch| launch.gpu == other.launches[0].gpu);
+        let is_alone = self.gpus.len() == 1
+            && other
+                .launches
+                .iter()
+                .all(|launch| launch.gpu == other.launches[0].gpu);
         let launches = other.launches.iter().map(|launch| {
             let device = &other.gpus[usize::from(launch.gpu)];
-            let is_ours = is_alone && ["", &self.gpus[0].gpu.target].contains(&device.gpu.target.as_str());
+            let is_ours =
+                is_alone && ["", &self.gpus[0].gpu.target].contains(&device.gpu.target.as_str());
             let (name, gpu) = (
                 self.names.add(other.names.get(launch.name)),
-                if is_ours { 0 } else { self.add_gpu(device.clone()) },
+                if is_ours {
+                    0
+                } else {
+                    self.add_gpu(device.clone())
+                },
             );
-            self.add_launch(Launch { name, gpu, ..*launch })
+            self.add_launch(Launch {
+                name,
+                gpu,
+                ..*launch
+            })
         });
         let (launches, first): (Vec<u32>, _) = (launches.collect(), self.dispatches.len() as u32);
         for (index, dispatch) in other.dispatches.iter().enumerate() {
             self.add_dispatch(
-                Dispatch { launch: launches[dispatch.launch as usize], ..*dispatch },
+                Dispatch {
+                    launch: launches[dispatch.launch as usize],
+                    ..*dispatch
+                },
                 other.launched(index),
             );
         }
-        let counters: Vec<u32> =
-            other.counters.iter().map(|counter| self.add_counter(counter.clone())).collect();
+        let counters: Vec<u32> = other
+            .counters
+            .iter()
+            .map(|counter| self.add_counter(counter.clone()))
+            .collect();
         self.counts.extend(other.counts.iter().map(|one| Count {
             dispatch: first + one.dispatch,
             counter: counters[one.counter as usize],
@@ -371,9 +415,18 @@ impl Profile {
         }));
         let mut name = |name| self.names.add(other.names.get(name));
         self.transfers
-            .extend(other.transfers.iter().map(|one| Transfer { direction: name(one.direction), ..*one }));
-        self.scopes.extend(other.scopes.iter().map(|one| Scope { name: name(one.name), ..*one }));
-        other.problems.iter().for_each(|problem| self.problem(problem));
+            .extend(other.transfers.iter().map(|one| Transfer {
+                direction: name(one.direction),
+                ..*one
+            }));
+        self.scopes.extend(other.scopes.iter().map(|one| Scope {
+            name: name(one.name),
+            ..*one
+        }));
+        other
+            .problems
+            .iter()
+            .for_each(|problem| self.problem(problem));
         if other.has_only_static_lds() {
             self.note_only_static_lds();
         }
@@ -381,7 +434,15 @@ impl Profile {
 
     /// Takes away all that has a time, and keeps the tables that it refers to.
     pub fn clear_events(&mut self) {
-        (self.dispatches, self.launched_ns, self.counts, self.transfers, self.scopes) = Default::default();
-        self.series.iter_mut().for_each(|series| series.samples.clear());
+        (
+            self.dispatches,
+            self.launched_ns,
+            self.counts,
+            self.transfers,
+            self.scopes,
+        ) = Default::default();
+        self.series
+            .iter_mut()
+            .for_each(|series| series.samples.clear());
     }
 }

@@ -47,15 +47,24 @@ pub struct SeriesKey {
 impl SeriesKey {
     /// Its place, as an event's terms write it: `se=1,sa=0`.
     pub fn place_text(&self) -> String {
-        self.place.iter().map(|(level, at)| format!("{}={at}", level.name())).collect::<Vec<_>>().join(",")
+        self.place
+            .iter()
+            .map(|(level, at)| format!("{}={at}", level.name()))
+            .collect::<Vec<_>>()
+            .join(",")
     }
 
     /// Reads a place. Other terms are passed over.
     pub fn parse_place(text: &str) -> Vec<(Level, u8)> {
         let term = |(name, at): (&str, &str)| {
-            Some((Level::ALL.into_iter().find(|level| level.name() == name)?, at.parse().ok()?))
+            Some((
+                Level::ALL.into_iter().find(|level| level.name() == name)?,
+                at.parse().ok()?,
+            ))
         };
-        text.split(',').filter_map(|text| term(text.split_once('=')?)).collect()
+        text.split(',')
+            .filter_map(|text| term(text.split_once('=')?))
+            .collect()
     }
 }
 
@@ -86,7 +95,12 @@ pub struct Sample {
 impl Sample {
     /// A reading at one moment.
     pub fn at(ns: u64, value: f64) -> Self {
-        Self { start_ns: ns, end_ns: ns, value, ..Self::default() }
+        Self {
+            start_ns: ns,
+            end_ns: ns,
+            value,
+            ..Self::default()
+        }
     }
 
     /// The length of its span.

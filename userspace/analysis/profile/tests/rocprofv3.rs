@@ -26,10 +26,16 @@ use Convention::*;
 
 const CAPTURES: [(&str, &[Convention]); 12] = [
     ("mi300_cwsr", &[TimeAwayIsNobodys]),
-    ("mi300_pcs", &[BarrierIsOneEvent, EndIncludesItsGap, TimeAwayIsNobodys]),
+    (
+        "mi300_pcs",
+        &[BarrierIsOneEvent, EndIncludesItsGap, TimeAwayIsNobodys],
+    ),
     ("mi300_perf", &[BarrierIsOneEvent, EndIncludesItsGap]),
     ("mi300_shaderdata", &[BarrierIsOneEvent, EndIncludesItsGap]),
-    ("mi350_scale", &[BarrierIsOneEvent, EndIncludesItsGap, ScaledMatrixIssue]),
+    (
+        "mi350_scale",
+        &[BarrierIsOneEvent, EndIncludesItsGap, ScaledMatrixIssue],
+    ),
     ("navi2_fifo", &[BarrierOutlastsOtherSimd]),
     ("navi3_float", &[]),
     ("navi4_barriernop", &[]),
@@ -46,7 +52,12 @@ struct Expected {
 }
 
 fn expected(corpus: &Corpus, capture: &Path, run: u32) -> BTreeMap<Pc, Expected> {
-    let rows = corpus.csv(capture.join(format!("expected/run_{run}/stats.csv")).to_str().unwrap());
+    let rows = corpus.csv(
+        capture
+            .join(format!("expected/run_{run}/stats.csv"))
+            .to_str()
+            .unwrap(),
+    );
     let parse = |row: &HashMap<String, String>| {
         let number = |column: &str| row[column].parse::<u64>().unwrap();
         let cost = Cost {
@@ -55,10 +66,23 @@ fn expected(corpus: &Corpus, capture: &Path, run: u32) -> BTreeMap<Pc, Expected>
             stall: number("Stall"),
             idle: number("Idle"),
         };
-        let pc = Pc { object: number("CodeObj"), vaddr: number("Vaddr") };
-        (pc, Expected { text: row["Instruction"].clone(), source: row["Source"].clone(), cost })
+        let pc = Pc {
+            object: number("CodeObj"),
+            vaddr: number("Vaddr"),
+        };
+        (
+            pc,
+            Expected {
+                text: row["Instruction"].clone(),
+                source: row["Source"].clone(),
+                cost,
+            },
+        )
     };
-    rows.iter().filter(|row| !row["Instruction"].starts_with(';')).map(parse).collect()
+    rows.iter()
+        .filter(|row| !row["Instruction"].starts_with(';'))
+        .map(parse)
+        .collect()
 }
 
 fn cycles(cost: Cost) -> u64 {
@@ -68,11 +92,20 @@ fn cycles(cost: Cost) -> u64 {
 /// The instructions that come straight after a context switch or a trap in some wave.
 fn resumed_at(trace: &Trace) -> BTreeSet<Pc> {
     let pairs = trace.waves.iter().flat_map(|wave| wave.events.windows(2));
-    pairs.filter(|pair| pair[0].category() == Category::Context).map(|pair| trace.line(pair[1]).pc).collect()
+    pairs
+        .filter(|pair| pair[0].category() == Category::Context)
+        .map(|pair| trace.line(pair[1]).pc)
+        .collect()
 }
 
 /// The convention that explains a difference, which must then be of just the kind that it names.
-fn explain(trace: &Trace, resumed: &BTreeSet<Pc>, pc: Pc, ours: Cost, amds: &Expected) -> Option<Convention> {
+fn explain(
+    trace: &Trace,
+    resumed: &BTreeSet<Pc>,
+    pc: Pc,
+    ours: Cost,
+    amds: &Expected,
+) -> Option<Convention> {
     let theirs = amds.cost;
     let is = |start: &str| amds.text.starts_with(start);
     let generation = trace.generation.unwrap();
@@ -97,18 +130,36 @@ fn explain(trace: &Trace, resumed: &BTreeSet<Pc>, pc: Pc, ours: Cost, amds: &Exp
 
 /// The places of an inline stack, innermost first and without their folders.
 fn places(source: &str) -> Vec<&str> {
-    source.split(" -> ").map(|place| place.rsplit('/').next().unwrap()).collect()
+    source
+        .split(" -> ")
+        .map(|place| place.rsplit('/').next().unwrap())
+        .collect()
 }
 
 /// With the code objects, the places come from their DWARF.
 fn check_stacks(name: &str, trace: &Trace, expected: &BTreeMap<Pc, Expected>) {
     let has_stacks = expected.values().any(|amds| amds.source.contains(" -> "));
     for line in trace.lines.iter().filter(|line| !line.stack.is_empty()) {
-        let Some(amds) = expected.get(&line.pc).filter(|amds| !amds.source.is_empty()) else { continue };
+        let Some(amds) = expected
+            .get(&line.pc)
+            .filter(|amds| !amds.source.is_empty())
+        else {
+            continue;
+        };
         // Some versions of rocprofv3 give only the innermost place.
         let depth = if has_stacks { usize::MAX } else { 1 };
-        let ours: Vec<String> = line.stack.iter().take(depth).map(ToString::to_string).collect();
-        assert_eq!(places(&ours.join(" -> ")), places(&amds.source), "{name}: {:?}", line.pc);
+        let ours: Vec<String> = line
+            .stack
+            .iter()
+            .take(depth)
+            .map(ToString::to_string)
+            .collect();
+        assert_eq!(
+            places(&ours.join(" -> ")),
+            places(&amds.source),
+            "{name}: {:?}",
+            line.pc
+        );
     }
 }
 
@@ -119,33 +170,51 @@ fn every_instruction_has_amds_figures_but_for_the_named_conventions() {
     let captures = corpus.traces("rocprofv3");
     assert!(captures.len() >= CAPTURES.len());
     for capture in captures {
-        let (name, conventions) = CAPTURES.iter().find(|(name, _)| capture.ends_with(name)).unwrap();
+        let (name, conventions) = CAPTURES
+            .iter()
+            .find(|(name, _)| capture.ends_with(name))
+            .unwrap();
         let runs = gpmu_profile::open(&capture).unwrap().runs;
         assert_eq!(runs.len(), 1, "{name}");
         let trace = runs[0].read(Detail::Events);
         assert_eq!(trace.totals, runs[0].read(Detail::Totals).totals, "{name}");
-        assert_eq!(trace.totals[0], Cost::default(), "{name} has events without an address");
+        assert_eq!(
+            trace.totals[0],
+            Cost::default(),
+            "{name} has events without an address"
+        );
 
         let expected = expected(&corpus, &capture, runs[0].number);
-        let ours: BTreeMap<Pc, Cost> =
-            trace.lines.iter().map(|line| line.pc).zip(trace.totals.clone()).collect();
-        assert!(ours.iter().all(|(pc, cost)| cost.hits == 0 || expected.contains_key(pc)), "{name}");
+        let ours: BTreeMap<Pc, Cost> = trace
+            .lines
+            .iter()
+            .map(|line| line.pc)
+            .zip(trace.totals.clone())
+            .collect();
+        assert!(
+            ours.iter()
+                .all(|(pc, cost)| cost.hits == 0 || expected.contains_key(pc)),
+            "{name}"
+        );
         let resumed = resumed_at(&trace);
         let mut found = BTreeSet::new();
         for (&pc, amds) in &expected {
             let cost = ours.get(&pc).copied().unwrap_or_default();
             if cost != amds.cost {
                 let convention = explain(&trace, &resumed, pc, cost, amds);
-                found
-                    .insert(convention.unwrap_or_else(|| {
-                        panic!("{name}: {} has {cost:?}, not {:?}", amds.text, amds.cost)
-                    }));
+                found.insert(convention.unwrap_or_else(|| {
+                    panic!("{name}: {} has {cost:?}, not {:?}", amds.text, amds.cost)
+                }));
             }
         }
         assert_eq!(Vec::from_iter(found), *conventions, "{name}");
         if *conventions == [BarrierOutlastsOtherSimd] {
             let amds_cycles: u64 = expected.values().map(|amds| cycles(amds.cost)).sum();
-            assert_eq!(ours.into_values().map(cycles).sum::<u64>(), amds_cycles, "{name}");
+            assert_eq!(
+                ours.into_values().map(cycles).sum::<u64>(),
+                amds_cycles,
+                "{name}"
+            );
         }
         check_stacks(name, &trace, &expected);
     }

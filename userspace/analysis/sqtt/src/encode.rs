@@ -23,7 +23,12 @@ pub struct Encoder {
 impl Encoder {
     /// A stream that has only its header.
     pub fn new(generation: Generation) -> Self {
-        let mut stream = Self { generation, nibbles: Vec::new(), clock: 0, now: 0 };
+        let mut stream = Self {
+            generation,
+            nibbles: Vec::new(),
+            clock: 0,
+            now: 0,
+        };
         let header = match generation {
             Generation::Gfx9 => u64::from_le_bytes(Header::for_gfx9(0, 0)).into(),
             _ => 0x11 | rdna::HEADER_VERSION.put(generation as u64 + 1),
@@ -38,23 +43,39 @@ impl Encoder {
     }
 
     fn append(&mut self, bits: u128, count: u8) {
-        self.nibbles.extend((0..count).step_by(4).map(|shift| (bits >> shift) as u8 & 15));
+        self.nibbles.extend(
+            (0..count)
+                .step_by(4)
+                .map(|shift| (bits >> shift) as u8 & 15),
+        );
     }
 
     fn row(&self, token: Token) -> Option<Row> {
-        let lists = self.layout().map_or(&[gfx9::ROWS][..], |layout| layout.rows);
-        lists.iter().rev().find_map(|rows| rows.iter().find(|row| row.token == token).copied())
+        let lists = self
+            .layout()
+            .map_or(&[gfx9::ROWS][..], |layout| layout.rows);
+        lists
+            .iter()
+            .rev()
+            .find_map(|rows| rows.iter().find(|row| row.token == token).copied())
     }
 
     fn put(&mut self, token: Token, fields: u128) -> &mut Self {
-        let Some(row) = self.row(token) else { return self };
-        let unit = if self.generation == Generation::Gfx9 { 4 } else { 1 };
+        let Some(row) = self.row(token) else {
+            return self;
+        };
+        let unit = if self.generation == Generation::Gfx9 {
+            4
+        } else {
+            1
+        };
         let mut delta = (self.now - self.clock) / unit;
         self.clock += delta * unit;
         while delta > row.delta.max() {
-            let (Some(filler), layout) =
-                (self.row(self.layout().map_or(Token::Misc, |_| Token::Timestamp)), self.layout())
-            else {
+            let (Some(filler), layout) = (
+                self.row(self.layout().map_or(Token::Misc, |_| Token::Timestamp)),
+                self.layout(),
+            ) else {
                 break;
             };
             let field = layout.map_or(filler.delta, |layout| layout.stamp);
@@ -66,7 +87,10 @@ impl Encoder {
             );
             delta -= delta.min(field.max());
         }
-        self.append(u128::from(row.pattern.0) | row.delta.put(delta) | fields, row.bits);
+        self.append(
+            u128::from(row.pattern.0) | row.delta.put(delta) | fields,
+            row.bits,
+        );
         self
     }
 
@@ -77,7 +101,11 @@ impl Encoder {
     }
 
     fn register(&mut self, address: u16, value: u32) -> &mut Self {
-        let (is_compute, address, value) = (address < register::USER_DATA_2, address.into(), value.into());
+        let (is_compute, address, value) = (
+            address < register::USER_DATA_2,
+            address.into(),
+            value.into(),
+        );
         match self.layout() {
             Some(_) => self.put(
                 Token::Register,
@@ -87,7 +115,9 @@ impl Encoder {
             ),
             None if is_compute => self.put(
                 Token::ComputeRegister,
-                gfx9::REGISTER_ME.put(1) | gfx9::COMPUTE_ADDRESS.put(address) | gfx9::DATA_VALUE.put(value),
+                gfx9::REGISTER_ME.put(1)
+                    | gfx9::COMPUTE_ADDRESS.put(address)
+                    | gfx9::DATA_VALUE.put(value),
             ),
             None => self.put(
                 Token::Register,
@@ -105,13 +135,18 @@ impl Encoder {
 
     /// Says where a code object is, as rocprofv3 does.
     pub fn load(&mut self, load: Load) -> &mut Self {
-        let values = [(register::SIZE, load.size), (register::BASE, load.base), (register::ID, load.object)];
+        let values = [
+            (register::SIZE, load.size),
+            (register::BASE, load.base),
+            (register::ID, load.object),
+        ];
         let halves = values
             .into_iter()
             .flat_map(|(kinds, value)| kinds.into_iter().zip([value as u32, (value >> 32) as u32]));
         for (kind, word) in halves.chain([(0, 0)]) {
             self.user_data(
-                (register::OPCODE.put(register::CODE_OBJECT) | register::KIND.put(kind as u64)) as u32,
+                (register::OPCODE.put(register::CODE_OBJECT) | register::KIND.put(kind as u64))
+                    as u32,
             )
             .user_data(word);
         }
@@ -133,12 +168,22 @@ impl Encoder {
 
     /// Starts a wave of the last dispatch.
     pub fn wave_start(&mut self, place: Place) -> &mut Self {
-        self.put(Token::WaveStart, self.layout().map_or(gfx9::PLACE, |layout| layout.start).put(place))
+        self.put(
+            Token::WaveStart,
+            self.layout()
+                .map_or(gfx9::PLACE, |layout| layout.start)
+                .put(place),
+        )
     }
 
     /// Ends a wave.
     pub fn wave_end(&mut self, place: Place) -> &mut Self {
-        self.put(Token::WaveEnd, self.layout().map_or(gfx9::PLACE, |layout| layout.end).put(place))
+        self.put(
+            Token::WaveEnd,
+            self.layout()
+                .map_or(gfx9::PLACE, |layout| layout.end)
+                .put(place),
+        )
     }
 
     /// Switches a wave out, and leaves its restored context just before the return to its code.
@@ -176,7 +221,10 @@ impl Encoder {
     pub fn resume(&mut self, place: Place) -> &mut Self {
         match self.layout() {
             Some(_) => self.op(place, Effect::Return, Category::Context),
-            None => self.put(Token::Inst, gfx9::LANE.put(place) | gfx9::INST_CLASS.put(gfx9::SET_PC as u64)),
+            None => self.put(
+                Token::Inst,
+                gfx9::LANE.put(place) | gfx9::INST_CLASS.put(gfx9::SET_PC as u64),
+            ),
         }
     }
 
@@ -197,29 +245,46 @@ impl Encoder {
     }
 
     fn op(&mut self, place: Place, effect: Effect, category: Category) -> &mut Self {
-        let header = Header { generation: self.generation, target: place, se: None, bits: 0 };
-        let op = ops::table(&header).iter().position(|op| op.effect == effect && op.category == category);
+        let header = Header {
+            generation: self.generation,
+            target: place,
+            se: None,
+            bits: 0,
+        };
+        let op = ops::table(&header)
+            .iter()
+            .position(|op| op.effect == effect && op.category == category);
         match self.layout().zip(op) {
-            Some((layout, op)) => {
-                self.put(Token::Inst, layout.inst_slot.put(place.slot.into()) | layout.inst_op.put(op as u64))
-            }
+            Some((layout, op)) => self.put(
+                Token::Inst,
+                layout.inst_slot.put(place.slot.into()) | layout.inst_op.put(op as u64),
+            ),
             None => self,
         }
     }
 
     fn class(&mut self, place: Place, class: Option<usize>) -> &mut Self {
         let class = class.unwrap_or(gfx9::MESSAGE) as u64;
-        self.status(place, gfx9::ISSUED).put(Token::Inst, gfx9::LANE.put(place) | gfx9::INST_CLASS.put(class))
+        self.status(place, gfx9::ISSUED).put(
+            Token::Inst,
+            gfx9::LANE.put(place) | gfx9::INST_CLASS.put(class),
+        )
     }
 
     /// A wave issues the shortest instruction of a category. For an immediate, this is the end of the wait.
     pub fn issue(&mut self, place: Place, category: Category) -> &mut Self {
         match (self.layout(), category) {
             (None, Category::Immediate) => self.status(place, gfx9::IMMEDIATE),
-            (None, _) => self.class(place, gfx9::CLASSES.iter().position(|(known, _)| *known == category)),
-            (Some(layout), Category::Immediate) => {
-                self.put(Token::Immediate, layout.immediate_slot.put(place.slot.into()))
-            }
+            (None, _) => self.class(
+                place,
+                gfx9::CLASSES
+                    .iter()
+                    .position(|(known, _)| *known == category),
+            ),
+            (Some(layout), Category::Immediate) => self.put(
+                Token::Immediate,
+                layout.immediate_slot.put(place.slot.into()),
+            ),
             (Some(layout), Category::Valu) if self.generation != Generation::Gfx1250 => {
                 self.put(Token::Valu, layout.valu_slot.put(place.slot.into()))
             }
@@ -238,7 +303,9 @@ impl Encoder {
     /// Says where a wave went.
     pub fn new_pc(&mut self, place: Place, address: u64) -> &mut Self {
         let fields = match self.layout() {
-            Some(layout) => rdna::NEW_PC_SLOT.put(place.slot.into()) | layout.new_pc.put(address >> 2),
+            Some(layout) => {
+                rdna::NEW_PC_SLOT.put(place.slot.into()) | layout.new_pc.put(address >> 2)
+            }
             None => gfx9::LANE.put(place) | gfx9::WIDE_VALUE.put(address >> 2),
         };
         self.put(Token::NewPc, fields)
@@ -256,25 +323,46 @@ impl Encoder {
 
     /// A wave runs `s_ttracedata`.
     pub fn shader_data(&mut self, place: Place, value: u32) -> &mut Self {
-        let (fields, field) =
-            self.layout().map_or((gfx9::PLACE, gfx9::DATA_VALUE), |layout| (layout.data, layout.data_value));
-        self.put(Token::ShaderData, fields.put(place) | field.put(value.into()))
+        let (fields, field) = self
+            .layout()
+            .map_or((gfx9::PLACE, gfx9::DATA_VALUE), |layout| {
+                (layout.data, layout.data_value)
+            });
+        self.put(
+            Token::ShaderData,
+            fields.put(place) | field.put(value.into()),
+        )
     }
 
     /// Reads the realtime clock.
     pub fn realtime(&mut self, ticks: u64) -> &mut Self {
         let Some(layout) = self.layout() else {
-            let words = [register::REALTIME, ticks as u32, (ticks >> 32) as u32, ticks as u32];
-            return words.into_iter().fold(self, |stream, word| stream.register(register::USER_DATA_3, word));
+            let words = [
+                register::REALTIME,
+                ticks as u32,
+                (ticks >> 32) as u32,
+                ticks as u32,
+            ];
+            return words.into_iter().fold(self, |stream, word| {
+                stream.register(register::USER_DATA_3, word)
+            });
         };
-        self.put(Token::Timestamp, layout.stamp_is_realtime.put(1) | layout.stamp.put(ticks))
+        self.put(
+            Token::Timestamp,
+            layout.stamp_is_realtime.put(1) | layout.stamp.put(ticks),
+        )
     }
 
     /// Samples four counters of CU 0.
     pub fn perfmon(&mut self, bank: u8, counts: [u16; 4]) -> &mut Self {
-        let counts =
-            gfx9::PERFMON_COUNTS.into_iter().zip(counts).map(|(field, count)| field.put(count.into()));
-        self.put(Token::Perfmon, gfx9::PERFMON_BANK.put(bank.into()) | counts.sum::<u128>())
+        let counts = gfx9::PERFMON_COUNTS
+            .into_iter()
+            .zip(counts)
+            .map(|(field, count)| field.put(count.into()));
+        self.put(
+            Token::Perfmon,
+            gfx9::PERFMON_BANK.put(bank.into()) | counts.sum::<u128>(),
+        )
     }
 
     /// Says that tokens were lost.
@@ -290,6 +378,9 @@ impl Encoder {
 
     /// The stream so far.
     pub fn finish(&self) -> Vec<u8> {
-        self.nibbles.chunks(2).map(|pair| pair[0] | (pair.get(1).unwrap_or(&0) << 4)).collect()
+        self.nibbles
+            .chunks(2)
+            .map(|pair| pair[0] | (pair.get(1).unwrap_or(&0) << 4))
+            .collect()
     }
 }

@@ -44,7 +44,9 @@ impl Category {
     /// Every category, in order of number.
     pub const ALL: [Self; 13] = {
         use Category::*;
-        [None, Smem, Salu, Vmem, Flat, Lds, Valu, Jump, Next, Immediate, Context, Message, Bvh]
+        [
+            None, Smem, Salu, Vmem, Flat, Lds, Valu, Jump, Next, Immediate, Context, Message, Bvh,
+        ]
     };
 
     /// The category with this number.
@@ -56,8 +58,8 @@ impl Category {
     /// Its name.
     pub fn name(self) -> &'static str {
         [
-            "none", "smem", "salu", "vmem", "flat", "lds", "valu", "jump", "next", "immed", "context", "msg",
-            "bvh",
+            "none", "smem", "salu", "vmem", "flat", "lds", "valu", "jump", "next", "immed",
+            "context", "msg", "bvh",
         ][self as usize]
     }
 }
@@ -85,19 +87,28 @@ impl Event {
     #[inline]
     pub fn at(self, site: u32) -> Self {
         let site = if site <= MAX_SITE { site } else { 0 };
-        Self { time_and_site: (self.time_and_site & !u64::from(MAX_SITE)) | u64::from(site), ..self }
+        Self {
+            time_and_site: (self.time_and_site & !u64::from(MAX_SITE)) | u64::from(site),
+            ..self
+        }
     }
 
     /// The same, so many cycles later.
     #[inline]
     pub fn delayed(self, cycles: u64) -> Self {
         let time = self.time().saturating_add(cycles).min(MAX_TIME);
-        Self { time_and_site: (time << SITE_BITS) | u64::from(self.site()), ..self }
+        Self {
+            time_and_site: (time << SITE_BITS) | u64::from(self.site()),
+            ..self
+        }
     }
 
     /// The same, but lasting until `end`.
     pub(crate) fn ending_at(self, end: u64) -> Self {
-        Self { duration: end.saturating_sub(self.time()).min(u32::MAX.into()) as u32, ..self }
+        Self {
+            duration: end.saturating_sub(self.time()).min(u32::MAX.into()) as u32,
+            ..self
+        }
     }
 
     /// When the wave first tried the instruction.

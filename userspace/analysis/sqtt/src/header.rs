@@ -20,7 +20,13 @@ pub enum Generation {
 
 impl Generation {
     /// Every generation, oldest first.
-    pub const ALL: [Self; 5] = [Self::Gfx9, Self::Gfx10, Self::Gfx11, Self::Gfx12, Self::Gfx1250];
+    pub const ALL: [Self; 5] = [
+        Self::Gfx9,
+        Self::Gfx10,
+        Self::Gfx11,
+        Self::Gfx12,
+        Self::Gfx1250,
+    ];
 
     /// Its name, such as `gfx11`.
     pub fn name(self) -> &'static str {
@@ -30,7 +36,11 @@ impl Generation {
     /// The generation of a chip such as `gfx942`.
     pub fn of_chip(chip: &str) -> Option<Self> {
         let starts = |generation: &Self| chip.starts_with(generation.name().trim_end_matches("50"));
-        if chip.starts_with("gfx125") { Some(Self::Gfx1250) } else { Self::ALL.into_iter().find(starts) }
+        if chip.starts_with("gfx125") {
+            Some(Self::Gfx1250)
+        } else {
+            Self::ALL.into_iter().find(starts)
+        }
     }
 
     /// Whether its decoding has been compared with captures from real GPUs.
@@ -63,23 +73,45 @@ impl Header {
     /// Reads the start of a stream.
     pub fn parse(stream: &[u8]) -> Result<Self, NotATrace> {
         let bits = u64::from_le_bytes(*stream.first_chunk().ok_or(NotATrace)?);
-        if matches!(gfx9::HEADER_MAGIC.get(bits), 0 | 0x11) && matches!(gfx9::HEADER_VERSION.get(bits), 4..=6)
+        if matches!(gfx9::HEADER_MAGIC.get(bits), 0 | 0x11)
+            && matches!(gfx9::HEADER_VERSION.get(bits), 4..=6)
         {
-            let target = Place { cu: gfx9::HEADER_CU.get(bits) as u8, ..Place::default() };
+            let target = Place {
+                cu: gfx9::HEADER_CU.get(bits) as u8,
+                ..Place::default()
+            };
             let se = Some(gfx9::HEADER_SE.get(bits) as u8);
-            return Ok(Self { generation: Generation::Gfx9, target, se, bits });
+            return Ok(Self {
+                generation: Generation::Gfx9,
+                target,
+                se,
+                bits,
+            });
         }
         let generation = match (bits & 0x7f, rdna::HEADER_VERSION.get(bits)) {
             (0x11, 1 | 2) => Generation::Gfx10,
             (0x11, version @ 3..=5) => Generation::ALL[version as usize - 1],
             _ => return Err(NotATrace),
         };
-        Ok(Self { generation, target: rdna::HEADER_TARGET.get(bits), se: None, bits })
+        Ok(Self {
+            generation,
+            target: rdna::HEADER_TARGET.get(bits),
+            se: None,
+            bits,
+        })
     }
 
     /// The header that software puts before the tokens of gfx9, for a stream that lacks it.
     pub fn for_gfx9(se: u8, cu: u8) -> [u8; Self::SIZE] {
-        let fields = [(gfx9::HEADER_VERSION, 4), (gfx9::HEADER_SE, se), (gfx9::HEADER_CU, cu)];
-        (fields.iter().map(|(field, value)| field.put((*value).into())).sum::<u128>() as u64).to_le_bytes()
+        let fields = [
+            (gfx9::HEADER_VERSION, 4),
+            (gfx9::HEADER_SE, se),
+            (gfx9::HEADER_CU, cu),
+        ];
+        (fields
+            .iter()
+            .map(|(field, value)| field.put((*value).into()))
+            .sum::<u128>() as u64)
+            .to_le_bytes()
     }
 }

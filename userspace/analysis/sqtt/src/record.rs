@@ -62,15 +62,30 @@ pub enum Pipe {
 #[expect(missing_docs, reason = "each variant explains its fields")]
 pub enum Record {
     /// A wave started, anywhere in the engine. A `queue` is `4 × me + pipe`.
-    WaveStart { time: u64, place: Place, queue: u8, entry: Pc },
+    WaveStart {
+        time: u64,
+        place: Place,
+        queue: u8,
+        entry: Pc,
+    },
     /// A wave ended. Its start may be from before the trace.
     WaveEnd { time: u64, place: Place },
     /// A wave that had been switched out came back, anywhere in the engine. Its saving was a [`Record::WaveEnd`].
     WaveRestore { time: u64, place: Place },
     /// A kernel was dispatched.
-    Dispatch { time: u64, queue: u8, entry: Pc, workgroup: [u32; 3] },
+    Dispatch {
+        time: u64,
+        queue: u8,
+        entry: Pc,
+        workgroup: [u32; 3],
+    },
     /// On gfx9, counters `4 × bank` and the next three of a CU, over the interval that ends now.
-    Perfmon { time: u64, cu: u8, bank: u8, counts: [u16; 4] },
+    Perfmon {
+        time: u64,
+        cu: u8,
+        bank: u8,
+        counts: [u16; 4],
+    },
     /// A reading of the realtime clock, which all engines share.
     Realtime { time: u64, ticks: u64 },
     /// A wave ran `s_ttracedata`.

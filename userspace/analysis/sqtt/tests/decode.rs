@@ -7,7 +7,11 @@ use gpmu_sqtt::{
 };
 
 const BASE: u64 = 0x7f12_3400_0000;
-const HERE: Place = Place { cu: 0, simd: 0, slot: 3 };
+const HERE: Place = Place {
+    cu: 0,
+    simd: 0,
+    slot: 3,
+};
 
 /// Instructions of four bytes each, from address 0.
 struct Program(Generation, Vec<&'static str>);
@@ -45,7 +49,8 @@ impl Sink for All {
     }
 
     fn wave(&mut self, wave: &Wave) {
-        self.waves.push((*wave, self.growing.remove(&wave.lane()).unwrap_or_default()));
+        self.waves
+            .push((*wave, self.growing.remove(&wave.lane()).unwrap_or_default()));
     }
 
     fn record(&mut self, record: Record) {
@@ -62,7 +67,11 @@ fn read(stream: &[u8], code: &dyn Code) -> (All, Summary) {
 fn begin(generation: Generation) -> Encoder {
     let mut stream = Encoder::new(generation);
     stream
-        .load(Load { object: 7, base: BASE, size: 4096 })
+        .load(Load {
+            object: 7,
+            base: BASE,
+            size: 4096,
+        })
         .dispatch(BASE, [64, 2, 1])
         .at(100)
         .wave_start(HERE);
@@ -96,7 +105,14 @@ fn end(generation: Generation, stream: &mut Encoder, time: u64) {
 #[test]
 fn every_generation_gives_events_addresses_and_records() {
     for generation in Generation::ALL {
-        let (mut stream, elsewhere) = (begin(generation), Place { cu: 129, simd: 2, slot: 9 });
+        let (mut stream, elsewhere) = (
+            begin(generation),
+            Place {
+                cu: 129,
+                simd: 2,
+                slot: 9,
+            },
+        );
         stream
             .at(200)
             .ready(HERE)
@@ -105,7 +121,11 @@ fn every_generation_gives_events_addresses_and_records() {
             .issue(HERE, Lds)
             .shader_data(elsewhere, 0xdead_beef);
         issue(&mut stream, 100_000, &[Immediate, Valu, Jump, Valu, Next]);
-        end(generation, stream.wave_end(elsewhere).realtime(0x9_8765_4321), 200_000);
+        end(
+            generation,
+            stream.wave_end(elsewhere).realtime(0x9_8765_4321),
+            200_000,
+        );
         let program = [
             "ds_read_b32",
             "s_waitcnt lgkmcnt(0)",
@@ -114,28 +134,63 @@ fn every_generation_gives_events_addresses_and_records() {
             "s_cbranch_scc0 65533",
             "s_endpgm",
         ];
-        assert_eq!(path(generation, &stream, &program), [0, 1, 3, 4, 3, 4, 5].map(Some), "{generation:?}");
+        assert_eq!(
+            path(generation, &stream, &program),
+            [0, 1, 3, 4, 3, 4, 5].map(Some),
+            "{generation:?}"
+        );
         let (all, summary) = read(&stream.finish(), &Program(generation, program.into()));
         let (wave, events) = &all.waves[0];
-        assert_eq!((wave.place, wave.begin, wave.end, wave.complete), (HERE, 100, 200_000, true));
+        assert_eq!(
+            (wave.place, wave.begin, wave.end, wave.complete),
+            (HERE, 100, 200_000, true)
+        );
         let late = u64::from(matches!(generation, Generation::Gfx10 | Generation::Gfx11));
         assert_eq!(
             (events[0].time(), events[0].issued(), events[1].time()),
             (200 - late, 240, events[0].end()),
             "{generation:?}"
         );
-        let entry = Pc { object: 7, vaddr: 0 };
+        let entry = Pc {
+            object: 7,
+            vaddr: 0,
+        };
         for record in [
-            Record::Dispatch { time: 0, queue: 0, entry, workgroup: [64, 2, 1] },
-            Record::WaveStart { time: 240, place: elsewhere, queue: 0, entry },
-            Record::ShaderData { time: 240, place: elsewhere, value: 0xdead_beef },
-            Record::WaveEnd { time: 100_160, place: elsewhere },
-            Record::Realtime { time: 100_160, ticks: 0x9_8765_4321 },
+            Record::Dispatch {
+                time: 0,
+                queue: 0,
+                entry,
+                workgroup: [64, 2, 1],
+            },
+            Record::WaveStart {
+                time: 240,
+                place: elsewhere,
+                queue: 0,
+                entry,
+            },
+            Record::ShaderData {
+                time: 240,
+                place: elsewhere,
+                value: 0xdead_beef,
+            },
+            Record::WaveEnd {
+                time: 100_160,
+                place: elsewhere,
+            },
+            Record::Realtime {
+                time: 100_160,
+                ticks: 0x9_8765_4321,
+            },
         ] {
             assert!(all.records.contains(&record), "{generation:?}: {record:?}");
         }
         assert_eq!(
-            (summary.stop, summary.unknown, summary.started, summary.mismatches),
+            (
+                summary.stop,
+                summary.unknown,
+                summary.started,
+                summary.mismatches
+            ),
             (Option::None, Option::None, 2, 0)
         );
     }
@@ -157,8 +212,18 @@ fn a_call_goes_where_a_late_token_says() {
             .issue(HERE, Salu);
         end(generation, &mut stream, 300);
         stream.new_pc(HERE, BASE + 4);
-        let program = ["s_swappc_b64", "s_mov_b32", "s_endpgm", "v_mov_b32", "s_setpc_b64"];
-        assert_eq!(path(generation, &stream, &program), [0, 3, 4, 1, 2].map(Some), "{generation:?}");
+        let program = [
+            "s_swappc_b64",
+            "s_mov_b32",
+            "s_endpgm",
+            "v_mov_b32",
+            "s_setpc_b64",
+        ];
+        assert_eq!(
+            path(generation, &stream, &program),
+            [0, 3, 4, 1, 2].map(Some),
+            "{generation:?}"
+        );
     }
 }
 
@@ -186,7 +251,13 @@ fn a_context_switch_is_one_event_of_the_same_wave() {
         let (all, summary) = read(&stream.finish(), &Program(generation, program.into()));
         let (wave, events) = &all.waves[0];
         assert_eq!(
-            (summary.waves, summary.unplaced, wave.contexts, events[1].category(), events[1].duration() / 8),
+            (
+                summary.waves,
+                summary.unplaced,
+                wave.contexts,
+                events[1].category(),
+                events[1].duration() / 8
+            ),
             (1, 0, 1, Context, 100)
         );
     }
@@ -196,10 +267,21 @@ fn a_context_switch_is_one_event_of_the_same_wave() {
 fn an_entry_address_has_48_bits() {
     for generation in [Generation::Gfx10, Generation::Gfx11, Generation::Gfx12] {
         let mut stream = Encoder::new(generation);
-        stream.load(Load { object: 7, base: BASE, size: 4096 });
-        stream.dispatch(BASE | (1 << 48), [64, 1, 1]).at(100).wave_start(HERE);
+        stream.load(Load {
+            object: 7,
+            base: BASE,
+            size: 4096,
+        });
+        stream
+            .dispatch(BASE | (1 << 48), [64, 1, 1])
+            .at(100)
+            .wave_start(HERE);
         end(generation, stream.at(120).issue(HERE, Valu), 200);
-        assert_eq!(path(generation, &stream, &["v_mov_b32", "s_endpgm"])[0], Some(0), "{generation:?}");
+        assert_eq!(
+            path(generation, &stream, &["v_mov_b32", "s_endpgm"])[0],
+            Some(0),
+            "{generation:?}"
+        );
     }
 }
 
@@ -209,17 +291,29 @@ fn on_gfx10_and_gfx11_a_barrier_lasts_until_the_waves_next_token() {
         let mut stream = begin(generation);
         stream.at(120).barrier(HERE).at(900).issue(HERE, Valu);
         end(generation, &mut stream, 1000);
-        let (all, _) =
-            read(&stream.finish(), &Program(generation, vec!["s_barrier", "v_mov_b32", "s_endpgm"]));
+        let (all, _) = read(
+            &stream.finish(),
+            &Program(generation, vec!["s_barrier", "v_mov_b32", "s_endpgm"]),
+        );
         let events = &all.waves[0].1;
-        assert_eq!((events[0].end(), events[1].time()), (900, 900), "{generation:?}");
+        assert_eq!(
+            (events[0].end(), events[1].time()),
+            (900, 900),
+            "{generation:?}"
+        );
     }
 }
 
 #[test]
 fn on_gfx9_swapped_neighbours_and_messages_are_placed() {
     let mut stream = begin(Generation::Gfx9);
-    issue(&mut stream, 120, &[Valu, Lds, Message, Immediate, Valu, Message, Salu, Message, Immediate]);
+    issue(
+        &mut stream,
+        120,
+        &[
+            Valu, Lds, Message, Immediate, Valu, Message, Salu, Message, Immediate,
+        ],
+    );
     end(Generation::Gfx9, &mut stream, 900);
     let program = [
         "ds_read_b32",
@@ -232,7 +326,10 @@ fn on_gfx9_swapped_neighbours_and_messages_are_placed() {
         "s_barrier",
         "s_endpgm",
     ];
-    assert_eq!(path(Generation::Gfx9, &stream, &program), [0, 1, 3, 4, 5, 6, 7, 8].map(Some));
+    assert_eq!(
+        path(Generation::Gfx9, &stream, &program),
+        [0, 1, 3, 4, 5, 6, 7, 8].map(Some)
+    );
 }
 
 #[test]
@@ -241,7 +338,11 @@ fn code_that_is_not_what_ran_gives_no_addresses() {
     issue(&mut stream, 120, &[Valu, Lds, Lds]);
     end(Generation::Gfx12, &mut stream, 900);
     assert_eq!(
-        path(Generation::Gfx12, &stream, &["v_mov_b32", "global_load_b32", "ds_load_b32"]),
+        path(
+            Generation::Gfx12,
+            &stream,
+            &["v_mov_b32", "global_load_b32", "ds_load_b32"]
+        ),
         [Some(0), Option::None, Option::None, Option::None]
     );
 }
@@ -249,11 +350,20 @@ fn code_that_is_not_what_ran_gives_no_addresses() {
 #[test]
 fn on_gfx1250_a_valu_token_names_a_slot_by_how_recently_it_was_used() {
     let (mut stream, other) = (begin(Generation::Gfx1250), Place { slot: 5, ..HERE });
-    stream.wave_start(other).issue(HERE, Valu).issue(other, Valu);
+    stream
+        .wave_start(other)
+        .issue(HERE, Valu)
+        .issue(other, Valu);
     // Codes 4, 5 and 3: the second latest slot after 1 cycle and after 2, and then the latest after 4.
-    let (all, _) = read(&[stream.finish(), vec![0x43, 0x53, 0x33]].concat(), &gpmu_sqtt::NoCode);
-    let times: Vec<Vec<u64>> =
-        all.waves.iter().map(|(_, events)| events.iter().map(|event| event.time()).collect()).collect();
+    let (all, _) = read(
+        &[stream.finish(), vec![0x43, 0x53, 0x33]].concat(),
+        &gpmu_sqtt::NoCode,
+    );
+    let times: Vec<Vec<u64>> = all
+        .waves
+        .iter()
+        .map(|(_, events)| events.iter().map(|event| event.time()).collect())
+        .collect();
     assert_eq!(times, [vec![100, 101], vec![100, 103, 107]]);
 }
 
@@ -278,9 +388,14 @@ fn one_endless_wave_comes_in_small_batches() {
     for generation in [Generation::Gfx9, Generation::Gfx11] {
         let mut stream = begin(generation);
         issue(&mut stream, 120, &[Valu, Jump].repeat(20_000));
-        let (all, summary) =
-            read(&stream.finish(), &Program(generation, vec!["v_mov_b32", "s_branch 65534"]));
-        assert_eq!((summary.events, summary.unplaced, summary.incomplete), (39_999, 0, 1));
+        let (all, summary) = read(
+            &stream.finish(),
+            &Program(generation, vec!["v_mov_b32", "s_branch 65534"]),
+        );
+        assert_eq!(
+            (summary.events, summary.unplaced, summary.incomplete),
+            (39_999, 0, 1)
+        );
         assert!(all.largest_batch < 1000);
     }
 }
@@ -319,9 +434,13 @@ fn a_real_stream_cut_at_any_byte_gives_a_prefix() {
                 pair.0 == pair.1
                     || matches!(pair, (Record::Dispatch { time: a, .. }, Record::Dispatch { time: b, .. }) if a == b)
             };
-            assert!(part.records.iter().zip(&whole.records).all(is_same), "{length}");
             assert!(
-                length - summary.offset <= 128 && (summary.offset == length || summary.stop.is_some()),
+                part.records.iter().zip(&whole.records).all(is_same),
+                "{length}"
+            );
+            assert!(
+                length - summary.offset <= 128
+                    && (summary.offset == length || summary.stop.is_some()),
                 "{length}: {summary:?}"
             );
             for (wave, events) in part.waves {
@@ -345,8 +464,13 @@ fn a_real_stream_cut_at_any_byte_gives_a_prefix() {
 fn corrupt_streams_end() {
     let streams = real_streams();
     let mut random = fastrand::Rng::with_seed(6);
-    let codes = ["s_delay_alu", "s_barrier_wait", "v_mov_b32", "s_branch 65535"]
-        .map(|text| Endless(Instruction::parse(Generation::Gfx12, text, 4)));
+    let codes = [
+        "s_delay_alu",
+        "s_barrier_wait",
+        "v_mov_b32",
+        "s_branch 65535",
+    ]
+    .map(|text| Endless(Instruction::parse(Generation::Gfx12, text, 4)));
     let mut stopped = 0;
     for (round, stream) in streams.iter().cycle().take(600).enumerate() {
         let mut stream = stream.clone();

@@ -28,8 +28,12 @@ const FAMILIES: [(u32, u32, u32); 16] = [
     (0xc800_0000, 17, 9),
 ];
 /// The same, from gfx12 on.
-const NEWER: [(u32, u32, u32); 4] =
-    [(0xc400_007c, 14, 8), (0xec00_007c, 14, 12), (0xd000_0000, 14, 12), (0xe400_0000, 14, 10)];
+const NEWER: [(u32, u32, u32); 4] = [
+    (0xc400_007c, 14, 8),
+    (0xec00_007c, 14, 12),
+    (0xd000_0000, 14, 12),
+    (0xe400_0000, 14, 10),
+];
 /// Low bits of the first word, and the second word. Among them are literals, DPP and the bit of a returning atomic.
 const OPERANDS: [(u32, u32); 6] = [
     (0, 0),
@@ -47,57 +51,98 @@ fn length_class_target_and_counters_are_those_of_llvms_text() {
     let mut wrong = String::new();
     for chip in ["gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx1250"] {
         let generation = Generation::of_chip(chip).unwrap();
-        let families = FAMILIES.iter().chain(if generation >= Generation::Gfx12 { &NEWER[..] } else { &[] });
-        let firsts =
-            families.flat_map(|&(fixed, first, bits)| (0..1 << bits).map(move |op| fixed | (op << first)));
+        let families = FAMILIES.iter().chain(if generation >= Generation::Gfx12 {
+            &NEWER[..]
+        } else {
+            &[]
+        });
+        let firsts = families
+            .flat_map(|&(fixed, first, bits)| (0..1 << bits).map(move |op| fixed | (op << first)));
         let sparse = |word: &u32| {
             !(word >> 26 == 0x3d && generation < Generation::Gfx12 && word & 0x3_e000 != 0)
                 && (word >> 23 != 0x1a7 || generation == Generation::Gfx9)
         };
         let cases: Vec<[u32; 6]> = firsts
             .filter(sparse)
-            .flat_map(|word| OPERANDS.map(|(low, second)| [word | low, second, 0, PADDING, PADDING, PADDING]))
+            .flat_map(|word| {
+                OPERANDS.map(|(low, second)| [word | low, second, 0, PADDING, PADDING, PADDING])
+            })
             .collect();
         let folder = tempfile::tempdir().unwrap();
-        let (binary, source, object) =
-            (folder.path().join("code"), folder.path().join("code.s"), folder.path().join("code.o"));
+        let (binary, source, object) = (
+            folder.path().join("code"),
+            folder.path().join("code.s"),
+            folder.path().join("code.o"),
+        );
         std::fs::write(
             &binary,
-            cases.iter().flatten().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>(),
+            cases
+                .iter()
+                .flatten()
+                .flat_map(|word| word.to_le_bytes())
+                .collect::<Vec<u8>>(),
         )
         .unwrap();
-        std::fs::write(&source, format!(".text\n.incbin \"{}\"\n", binary.display())).unwrap();
+        std::fs::write(
+            &source,
+            format!(".text\n.incbin \"{}\"\n", binary.display()),
+        )
+        .unwrap();
         let assembled = Command::new("llvm-mc-22")
-            .args(["-triple=amdgcn-amd-amdhsa", &format!("-mcpu={chip}"), "-filetype=obj", "-o"])
+            .args([
+                "-triple=amdgcn-amd-amdhsa",
+                &format!("-mcpu={chip}"),
+                "-filetype=obj",
+                "-o",
+            ])
             .args([&object, &source])
             .status_in_time();
         assert!(assembled.unwrap().success());
         // LLVM crashes on some encodings, so it is started again after each.
         let (mut listing, mut next) = (Vec::new(), 0);
         while next < cases.len() {
-            let options = ["-dz".into(), format!("--mcpu={chip}"), format!("--start-address={}", 24 * next)];
+            let options = [
+                "-dz".into(),
+                format!("--mcpu={chip}"),
+                format!("--start-address={}", 24 * next),
+            ];
             let output = Command::new("llvm-objdump-22")
                 .args(options)
                 .arg(&object)
                 .env("LLVM_DISABLE_SYMBOLIZATION", "1")
                 .output_in_time()
                 .unwrap();
-            let whole = &output.stdout[..output.stdout.iter().rposition(|&byte| byte == b'\n').unwrap_or(0)];
+            let whole = &output.stdout[..output
+                .stdout
+                .iter()
+                .rposition(|&byte| byte == b'\n')
+                .unwrap_or(0)];
             let last = std::str::from_utf8(whole)
                 .unwrap()
                 .rsplit_once("// ")
-                .map_or(next, |(_, rest)| usize::from_str_radix(&rest[..12], 16).unwrap() / 24);
+                .map_or(next, |(_, rest)| {
+                    usize::from_str_radix(&rest[..12], 16).unwrap() / 24
+                });
             listing.extend([whole, b"\n"].concat());
-            next = if output.status.success() { cases.len() } else { last + 4 * OPERANDS.len() };
+            next = if output.status.success() {
+                cases.len()
+            } else {
+                last + 4 * OPERANDS.len()
+            };
         }
         let mut mnemonics = BTreeSet::new();
-        for (text, rest) in
-            std::str::from_utf8(&listing).unwrap().lines().filter_map(|line| line.trim().split_once("// "))
+        for (text, rest) in std::str::from_utf8(&listing)
+            .unwrap()
+            .lines()
+            .filter_map(|line| line.trim().split_once("// "))
         {
             let (address, words) = rest.split_once(':').unwrap();
             let (address, size) = (
                 usize::from_str_radix(address, 16).unwrap(),
-                4 * words.split_whitespace().take_while(|word| word.len() == 8).count(),
+                4 * words
+                    .split_whitespace()
+                    .take_while(|word| word.len() == 8)
+                    .count(),
             );
             let mnemonic = text.split_whitespace().next().unwrap();
             // LLVM also decodes constants where no chip takes them, reserved policies and half of a pair.
@@ -115,9 +160,14 @@ fn length_class_target_and_counters_are_those_of_llvms_text() {
             {
                 continue;
             }
-            let bytes: Vec<u8> = cases[address / 24].iter().flat_map(|word| word.to_le_bytes()).collect();
-            let (ours, theirs) =
-                (Instruction::decode(generation, &bytes), Instruction::parse(generation, text, size as u8));
+            let bytes: Vec<u8> = cases[address / 24]
+                .iter()
+                .flat_map(|word| word.to_le_bytes())
+                .collect();
+            let (ours, theirs) = (
+                Instruction::decode(generation, &bytes),
+                Instruction::parse(generation, text, size as u8),
+            );
             if mnemonics.insert((mnemonic, ours == Some(theirs))) && ours != Some(theirs) {
                 writeln!(
                     wrong,
@@ -128,7 +178,11 @@ fn length_class_target_and_counters_are_those_of_llvms_text() {
                 .unwrap();
             }
         }
-        assert!(mnemonics.len() > 550, "{chip} has {} mnemonics", mnemonics.len());
+        assert!(
+            mnemonics.len() > 550,
+            "{chip} has {} mnemonics",
+            mnemonics.len()
+        );
     }
     assert!(wrong.is_empty(), "{wrong}");
 }
@@ -136,23 +190,45 @@ fn length_class_target_and_counters_are_those_of_llvms_text() {
 #[test]
 fn waits_are_read_without_compute_viewers_shortcuts() {
     let wait = |generation, text| {
-        Counter::ALL.map(|counter| Instruction::parse(generation, text, 4).waits_for(counter))[..3].to_vec()
+        Counter::ALL.map(|counter| Instruction::parse(generation, text, 4).waits_for(counter))[..3]
+            .to_vec()
     };
-    assert_eq!(wait(Generation::Gfx12, "s_wait_loadcnt_dscnt 0x302"), [Some(3), None, Some(2)]);
-    assert_eq!(wait(Generation::Gfx11, "s_waitcnt_vscnt null, 0x5"), [None, Some(5), None]);
-    assert_eq!(wait(Generation::Gfx9, "S_WAITCNT vmcnt(17) & lgkmcnt(1)"), [Some(17), None, Some(1)]);
+    assert_eq!(
+        wait(Generation::Gfx12, "s_wait_loadcnt_dscnt 0x302"),
+        [Some(3), None, Some(2)]
+    );
+    assert_eq!(
+        wait(Generation::Gfx11, "s_waitcnt_vscnt null, 0x5"),
+        [None, Some(5), None]
+    );
+    assert_eq!(
+        wait(Generation::Gfx9, "S_WAITCNT vmcnt(17) & lgkmcnt(1)"),
+        [Some(17), None, Some(1)]
+    );
     let raised = |text| {
         Counter::ALL
             .into_iter()
             .filter(|&counter| Instruction::parse(Generation::Gfx12, text, 8).raises(counter) > 0)
             .collect::<Vec<_>>()
     };
-    assert_eq!(raised("s_buffer_load_b32 s0, s[4:7], 0x0"), [Counter::Scalar]);
-    assert_eq!(raised("image_sample v0, v1, s[0:7], s[8:11]"), [Counter::Sample]);
-    assert_eq!(raised("global_atomic_add_u32 v0, v1, s[0:1]"), [Counter::Store]);
+    assert_eq!(
+        raised("s_buffer_load_b32 s0, s[4:7], 0x0"),
+        [Counter::Scalar]
+    );
+    assert_eq!(
+        raised("image_sample v0, v1, s[0:7], s[8:11]"),
+        [Counter::Sample]
+    );
+    assert_eq!(
+        raised("global_atomic_add_u32 v0, v1, s[0:1]"),
+        [Counter::Store]
+    );
     assert_eq!(
         raised("flat_atomic_add_u32 v2, v[0:1], v3 th:TH_ATOMIC_RETURN"),
         [Counter::Load, Counter::Lds]
     );
-    assert_eq!(Instruction::parse(Generation::Gfx9, "no such thing", 4).class, Class::Silent);
+    assert_eq!(
+        Instruction::parse(Generation::Gfx9, "no such thing", 4).class,
+        Class::Silent
+    );
 }

@@ -43,15 +43,30 @@ struct Edge {
 }
 
 impl Edge {
-    fn take(source: &dyn Source, pmu: PmuName, groups: &[&dyn Group]) -> Result<(Edge, Vec<Totals>), Error> {
+    fn take(
+        source: &dyn Source,
+        pmu: PmuName,
+        groups: &[&dyn Group],
+    ) -> Result<(Edge, Vec<Totals>), Error> {
         let (unflushed, mut tries) = (source.flush(pmu)?, 1);
         let mut before = source.status(pmu)?;
         loop {
-            let totals = groups.iter().map(|group| group.read()).collect::<Result<_, _>>()?;
+            let totals = groups
+                .iter()
+                .map(|group| group.read())
+                .collect::<Result<_, _>>()?;
             let status = source.status(pmu)?;
             let steady = status.polled_ns == before.polled_ns;
             if steady || tries == TRIES {
-                return Ok((Edge { status, unflushed, steady, read_ns: now_ns() }, totals));
+                return Ok((
+                    Edge {
+                        status,
+                        unflushed,
+                        steady,
+                        read_ns: now_ns(),
+                    },
+                    totals,
+                ));
             }
             (before, tries) = (status, tries + 1);
         }
@@ -80,15 +95,27 @@ struct Span {
 impl Span {
     fn between(first: Edge, last: Edge) -> Self {
         let struck = last.status.tally.since(first.status.tally);
-        let mut causes: Vec<Cause> =
-            struck.chain(first.fault()).chain(last.status.fault).chain(last.unflushed).collect();
+        let mut causes: Vec<Cause> = struck
+            .chain(first.fault())
+            .chain(last.status.fault)
+            .chain(last.unflushed)
+            .collect();
         causes.sort_unstable();
         causes.dedup();
-        let polled_ns =
-            last.polled_ns().zip(first.polled_ns()).and_then(|(end, start)| end.checked_sub(start));
-        let lag_ns =
-            [first, last].iter().map(|edge| edge.read_ns.saturating_sub(edge.status.polled_ns)).sum();
-        Self { status: last.status, causes, polled_ns, lag_ns }
+        let polled_ns = last
+            .polled_ns()
+            .zip(first.polled_ns())
+            .and_then(|(end, start)| end.checked_sub(start));
+        let lag_ns = [first, last]
+            .iter()
+            .map(|edge| edge.read_ns.saturating_sub(edge.status.polled_ns))
+            .sum();
+        Self {
+            status: last.status,
+            causes,
+            polled_ns,
+            lag_ns,
+        }
     }
 
     /// perf's times run from read to read, and its counts from poll to poll. Where nothing else
@@ -99,12 +126,22 @@ impl Span {
         let lost_ns = enabled_ns.saturating_sub(running_ns);
         let whole_ns = self.polled_ns.unwrap_or(enabled_ns);
         match self.causes[..] {
-            _ if running_ns == 0 => Times { enabled_ns, running_ns },
-            [] if lost_ns <= self.lag_ns => Times { enabled_ns: whole_ns, running_ns: whole_ns },
-            [Cause::Restarted] if lost_ns < whole_ns / 2 => {
-                Times { enabled_ns: whole_ns, running_ns: whole_ns - lost_ns }
-            }
-            _ => Times { enabled_ns, running_ns },
+            _ if running_ns == 0 => Times {
+                enabled_ns,
+                running_ns,
+            },
+            [] if lost_ns <= self.lag_ns => Times {
+                enabled_ns: whole_ns,
+                running_ns: whole_ns,
+            },
+            [Cause::Restarted] if lost_ns < whole_ns / 2 => Times {
+                enabled_ns: whole_ns,
+                running_ns: whole_ns - lost_ns,
+            },
+            _ => Times {
+                enabled_ns,
+                running_ns,
+            },
         }
     }
 
@@ -126,13 +163,24 @@ impl Span {
             _ if count == 0 && self.status.unstable_power && part.needs_stable_power() => {
                 (Quality::Suspect, Some(UNSTABLE_POWER.into()))
             }
-            _ if count == 0 && part.may_be_fused_off() => (Quality::Suspect, Some(MAYBE_FUSED.into())),
-            Times { enabled_ns, running_ns } if running_ns < enabled_ns => {
-                (Quality::Scaled, causes.or_else(|| Some("time was lost just before this interval".into())))
+            _ if count == 0 && part.may_be_fused_off() => {
+                (Quality::Suspect, Some(MAYBE_FUSED.into()))
             }
+            Times {
+                enabled_ns,
+                running_ns,
+            } if running_ns < enabled_ns => (
+                Quality::Scaled,
+                causes.or_else(|| Some("time was lost just before this interval".into())),
+            ),
             _ => (Quality::Measured, None),
         };
-        Reading { count, times, quality, reason }
+        Reading {
+            count,
+            times,
+            quality,
+            reason,
+        }
     }
 }
 
@@ -140,7 +188,9 @@ impl Span {
 /// and for the whole time is evidence, as one unit or one turn can well be idle.
 fn apply_gate(pmu: PmuName, parts: &[&Part], readings: &mut [Reading]) {
     let own = || (0..parts.len()).filter(|&index| parts[index].pmu.name == pmu);
-    let Some(topology) = own().next().map(|index| parts[index].pmu.device.topology) else { return };
+    let Some(topology) = own().next().map(|index| parts[index].pmu.device.topology) else {
+        return;
+    };
     let event = |index: usize| parts[index].selection.counter.event(topology.arch());
     let mut totals = gate::Totals::new();
     let mut instances_read: BTreeMap<&str, usize> = BTreeMap::new();
@@ -168,15 +218,26 @@ fn apply_gate(pmu: PmuName, parts: &[&Part], readings: &mut [Reading]) {
 impl<'a> Collector<'a> {
     /// Opens the bundles and starts counting. All that happens after it returns is counted.
     pub fn start(source: &'a dyn Source, bundles: Vec<Bundle>) -> Result<Self, Error> {
-        let mut collector = Self { source, open: Vec::new(), edges: BTreeMap::new() };
+        let mut collector = Self {
+            source,
+            open: Vec::new(),
+            edges: BTreeMap::new(),
+        };
         for bundle in bundles {
             let encodings: Vec<_> = bundle.parts.iter().map(|part| part.encoding).collect();
             let group = source.open(bundle.pmu.name, &encodings, bundle.pinned)?;
             collector.edges.insert(bundle.pmu.name, None);
-            collector.open.push(Open { last: (Times::default(), vec![0; encodings.len()]), bundle, group });
+            collector.open.push(Open {
+                last: (Times::default(), vec![0; encodings.len()]),
+                bundle,
+                group,
+            });
         }
         // Opening restarts the counters, so enable nothing until all are open.
-        collector.open.iter().try_for_each(|open| open.group.enable())?;
+        collector
+            .open
+            .iter()
+            .try_for_each(|open| open.group.enable())?;
         collector.read()?;
         Ok(collector)
     }
@@ -191,18 +252,34 @@ impl<'a> Collector<'a> {
         let mut readings: Vec<Vec<Reading>> = vec![Vec::new(); self.open.len()];
         for (&pmu, last) in &mut self.edges {
             let on_pmu = |open: &Open| open.bundle.pmu.name == pmu;
-            let groups: Vec<&dyn Group> =
-                self.open.iter().filter(|open| on_pmu(open)).map(|open| &*open.group).collect();
+            let groups: Vec<&dyn Group> = self
+                .open
+                .iter()
+                .filter(|open| on_pmu(open))
+                .map(|open| &*open.group)
+                .collect();
             let (edge, totals) = Edge::take(self.source, pmu, &groups)?;
             let span = Span::between(last.replace(edge).unwrap_or(edge), edge);
-            for ((open, readings), now) in
-                self.open.iter_mut().zip(&mut readings).filter(|(open, _)| on_pmu(open)).zip(totals)
+            for ((open, readings), now) in self
+                .open
+                .iter_mut()
+                .zip(&mut readings)
+                .filter(|(open, _)| on_pmu(open))
+                .zip(totals)
             {
                 let (before, now) = (std::mem::replace(&mut open.last, now), &open.last);
                 let times = span.times(before.0, now.0);
-                let counts = now.1.iter().zip(before.1).map(|(now, before)| now.saturating_sub(before));
+                let counts = now
+                    .1
+                    .iter()
+                    .zip(before.1)
+                    .map(|(now, before)| now.saturating_sub(before));
                 readings.extend(
-                    open.bundle.parts.iter().zip(counts).map(|(part, count)| span.judge(part, count, times)),
+                    open.bundle
+                        .parts
+                        .iter()
+                        .zip(counts)
+                        .map(|(part, count)| span.judge(part, count, times)),
                 );
             }
         }
@@ -216,6 +293,8 @@ impl<'a> Collector<'a> {
 
     /// When the last reading of a GPU ended, on the monotonic clock.
     pub fn read_until_ns(&self, pmu: PmuName) -> Option<u64> {
-        self.edges.get(&pmu)?.map(|edge| edge.polled_ns().unwrap_or(edge.read_ns))
+        self.edges
+            .get(&pmu)?
+            .map(|edge| edge.polled_ns().unwrap_or(edge.read_ns))
     }
 }

@@ -44,7 +44,10 @@ impl Error {
     pub(crate) fn system(doing: impl Into<String>, errno: nix::errno::Errno) -> Self {
         match errno {
             nix::errno::Errno::EACCES | nix::errno::Errno::EPERM => Self::Permission,
-            _ => Self::System { doing: doing.into(), errno },
+            _ => Self::System {
+                doing: doing.into(),
+                errno,
+            },
         }
     }
 }

@@ -34,7 +34,10 @@ impl Measurement {
     pub fn of_event(part: &Part, reading: Reading) -> Self {
         Self {
             pmu: part.pmu,
-            about: About { name: part.label.clone(), ..About::default() },
+            about: About {
+                name: part.label.clone(),
+                ..About::default()
+            },
             coordinates: part.coordinates.clone(),
             instances: part.selection.instances.len(),
             value: reading.value().map(|value| value as f64),
@@ -63,13 +66,19 @@ impl Measurement {
 
     /// Its coordinate at a level.
     pub fn at(&self, level: Level) -> Option<u8> {
-        self.coordinates.iter().find(|(known, _)| *known == level).map(|&(_, value)| value)
+        self.coordinates
+            .iter()
+            .find(|(known, _)| *known == level)
+            .map(|&(_, value)| value)
     }
 
     /// Its place, as an event's terms write it: `se=1,sa=0`.
     pub fn place(&self) -> String {
-        let terms: Vec<String> =
-            self.coordinates.iter().map(|(level, value)| format!("{}={value}", level.name())).collect();
+        let terms: Vec<String> = self
+            .coordinates
+            .iter()
+            .map(|(level, value)| format!("{}={value}", level.name()))
+            .collect();
         terms.join(",")
     }
 }

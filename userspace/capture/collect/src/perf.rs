@@ -29,16 +29,28 @@ struct PerfGroup {
 /// A number from a PMU's sysfs directory.
 fn attribute(pmu: PmuName, name: &str) -> Result<u32, Error> {
     let path = format!("/sys/bus/event_source/devices/{pmu}/{name}");
-    let number = std::fs::read_to_string(&path).ok().and_then(|text| text.trim().parse().ok());
+    let number = std::fs::read_to_string(&path)
+        .ok()
+        .and_then(|text| text.trim().parse().ok());
     number.ok_or_else(|| Error::system(format!("reading {path}"), Errno::ENOENT))
 }
 
-fn open_event(attributes: &mut sys::perf_event_attr, cpu: u32, leader: Option<&File>) -> Result<File, Errno> {
+fn open_event(
+    attributes: &mut sys::perf_event_attr,
+    cpu: u32,
+    leader: Option<&File>,
+) -> Result<File, Errno> {
     let leader = leader.map_or(-1, File::as_raw_fd);
     loop {
         // SAFETY: The attributes are initialised, and state their own size.
         match Errno::result(unsafe {
-            perf_event_open(attributes, -1, cpu as i32, leader, sys::PERF_FLAG_FD_CLOEXEC.into())
+            perf_event_open(
+                attributes,
+                -1,
+                cpu as i32,
+                leader,
+                sys::PERF_FLAG_FD_CLOEXEC.into(),
+            )
         }) {
             // SAFETY: The descriptor is new, and nothing else owns it.
             Ok(descriptor) => return Ok(unsafe { File::from_raw_fd(descriptor) }),
@@ -58,15 +70,28 @@ impl Perf {
     /// Connects to the module. It may have no PMUs.
     pub fn new() -> Result<Self, Error> {
         let control = RwLock::new(ModuleFile::control().map_err(|_| Error::NotLoaded)?);
-        let mut perf = Self { control, pmus: Vec::new() };
-        let pmu = |name| Some(Pmu { name, device: perf.status(name).ok()?.device });
+        let mut perf = Self {
+            control,
+            pmus: Vec::new(),
+        };
+        let pmu = |name| {
+            Some(Pmu {
+                name,
+                device: perf.status(name).ok()?.device,
+            })
+        };
         perf.pmus = (0..MAX_GPUS).map(PmuName).map_while(pmu).collect();
         Ok(perf)
     }
 
     /// Asks the module, which may have been reloaded since the last time.
     fn ask(&self, pmu: PmuName, message: &Message<'_>) -> Result<Vec<u64>, Error> {
-        let ask = || self.control.read().unwrap_or_else(PoisonError::into_inner).send(pmu.0, message);
+        let ask = || {
+            self.control
+                .read()
+                .unwrap_or_else(PoisonError::into_inner)
+                .send(pmu.0, message)
+        };
         ask().or_else(|_| {
             *self.control.write().unwrap_or_else(PoisonError::into_inner) =
                 ModuleFile::control().map_err(|_| Error::NotLoaded)?;
@@ -77,18 +102,28 @@ impl Perf {
     /// Why an event was refused. The errno is too coarse, so look at what the agent reported meanwhile.
     fn explain(&self, pmu: PmuName, before: &Status, errno: Errno) -> Error {
         let routine = |cause: &Cause| {
-            matches!(cause, Cause::Multiplexed | Cause::Restarted | Cause::Saturated | Cause::Overrun)
+            matches!(
+                cause,
+                Cause::Multiplexed | Cause::Restarted | Cause::Saturated | Cause::Overrun
+            )
         };
-        let reported = self
-            .status(pmu)
-            .ok()
-            .and_then(|after| after.fault.or(after.tally.since(before.tally).find(|c| !routine(c))));
+        let reported = self.status(pmu).ok().and_then(|after| {
+            after
+                .fault
+                .or(after.tally.since(before.tally).find(|c| !routine(c)))
+        });
         match (errno, reported) {
             (Errno::ENODEV | Errno::EBUSY | Errno::ETIMEDOUT | Errno::EIO, Some(cause)) => {
                 Error::Cannot { pmu, cause }
             }
-            (Errno::ETIMEDOUT, None) => Error::Cannot { pmu, cause: Cause::Stalled },
-            _ => Error::system(format!("opening an event on {pmu} (see 'dmesg | grep amdgpu_pmu')"), errno),
+            (Errno::ETIMEDOUT, None) => Error::Cannot {
+                pmu,
+                cause: Cause::Stalled,
+            },
+            _ => Error::system(
+                format!("opening an event on {pmu} (see 'dmesg | grep amdgpu_pmu')"),
+                errno,
+            ),
         }
     }
 }
@@ -103,8 +138,17 @@ impl Source for Perf {
             .map_err(|_| Error::system(format!("reading the status of {pmu}"), Errno::EPROTO))
     }
 
-    fn open(&self, pmu: PmuName, encodings: &[Encoding], pinned: bool) -> Result<Box<dyn Group>, Error> {
-        let (kind, cpu, before) = (attribute(pmu, "type")?, attribute(pmu, "cpumask")?, self.status(pmu)?);
+    fn open(
+        &self,
+        pmu: PmuName,
+        encodings: &[Encoding],
+        pinned: bool,
+    ) -> Result<Box<dyn Group>, Error> {
+        let (kind, cpu, before) = (
+            attribute(pmu, "type")?,
+            attribute(pmu, "cpumask")?,
+            self.status(pmu)?,
+        );
         let mut events: Vec<File> = Vec::new();
         for encoding in encodings {
             let mut attributes = sys::perf_event_attr {
@@ -139,23 +183,40 @@ impl Source for Perf {
 
 impl Group for PerfGroup {
     fn enable(&self) -> Result<(), Error> {
-        let Some(leader) = self.events.first() else { return Ok(()) };
+        let Some(leader) = self.events.first() else {
+            return Ok(());
+        };
         // SAFETY: The descriptor is a perf event, and the ioctl takes a plain number.
         let result = unsafe { ioctls::ENABLE(leader.as_raw_fd(), 0) };
-        Errno::result(result).map(drop).map_err(|errno| Error::system("enabling an event", errno))
+        Errno::result(result)
+            .map(drop)
+            .map_err(|errno| Error::system("enabling an event", errno))
     }
 
     fn read(&self) -> Result<(Times, Vec<u64>), Error> {
         let mut bytes = vec![0; 8 * (3 + self.events.len())];
         let failed = |error: std::io::Error| {
-            Error::system("reading an event", Errno::from_raw(error.raw_os_error().unwrap_or(0)))
+            Error::system(
+                "reading an event",
+                Errno::from_raw(error.raw_os_error().unwrap_or(0)),
+            )
         };
         // A pinned group that found no slots reads as empty, which leaves it with no running time.
-        self.events.first().map(|mut leader| leader.read(&mut bytes)).transpose().map_err(failed)?;
+        self.events
+            .first()
+            .map(|mut leader| leader.read(&mut bytes))
+            .transpose()
+            .map_err(failed)?;
         let words: Vec<u64> = bytes
             .chunks_exact(8)
             .map(|word| u64::from_ne_bytes(word.try_into().unwrap_or_default()))
             .collect();
-        Ok((Times { enabled_ns: words[1], running_ns: words[2] }, words[3..].to_vec()))
+        Ok((
+            Times {
+                enabled_ns: words[1],
+                running_ns: words[2],
+            },
+            words[3..].to_vec(),
+        ))
     }
 }

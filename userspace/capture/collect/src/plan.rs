@@ -43,7 +43,11 @@ impl Metric {
             Err(error) if error.unsupported => Err(error.message),
             formula => Ok(formula?),
         };
-        Ok(Self { about: library.about(text, gpu), formula, by })
+        Ok(Self {
+            about: library.about(text, gpu),
+            formula,
+            by,
+        })
     }
 }
 
@@ -72,7 +76,9 @@ pub struct Plan {
 }
 
 fn scope(counter: Counter, topology: &Topology) -> Scope {
-    counter.spec(topology.arch()).map_or(Scope::Xcc, |spec| spec.scope)
+    counter
+        .spec(topology.arch())
+        .map_or(Scope::Xcc, |spec| spec.scope)
 }
 
 fn places(topology: &Topology, scope: Scope, levels: &[Level]) -> Vec<Place> {
@@ -82,7 +88,11 @@ fn places(topology: &Topology, scope: Scope, levels: &[Level]) -> Vec<Place> {
 }
 
 fn common<'a>(levels: &'a [Level], others: &[Level]) -> &'a [Level] {
-    &levels[..levels.iter().zip(others).take_while(|(ours, theirs)| ours == theirs).count()]
+    &levels[..levels
+        .iter()
+        .zip(others)
+        .take_while(|(ours, theirs)| ours == theirs)
+        .count()]
 }
 
 /// The deepest levels, down to the wanted one, that all the inputs have. Units share their clock.
@@ -94,8 +104,12 @@ fn shown_levels(metric: &Metric, counters: &[Counter], topology: &Topology) -> &
         .map(levels)
         .reduce(|ours, theirs| common(ours, theirs));
     let levels = own.or(counters.first().map(levels)).unwrap_or_default();
-    let counts_cus = metric.formula.as_ref().is_ok_and(|formula| formula.constants().contains("simd_count"));
-    let is_shown = |level: &&Level| Some(**level) <= metric.by && !(counts_cus && **level == Level::Inst);
+    let counts_cus = metric
+        .formula
+        .as_ref()
+        .is_ok_and(|formula| formula.constants().contains("simd_count"));
+    let is_shown =
+        |level: &&Level| Some(**level) <= metric.by && !(counts_cus && **level == Level::Inst);
     &levels[..levels.iter().take_while(is_shown).count()]
 }
 
@@ -112,37 +126,68 @@ fn encoding(counter: Counter, topology: &Topology) -> Encoding {
 
 fn index(place: Place, levels: &[Level]) -> Index {
     let mut index = Index::default();
-    levels.iter().for_each(|&level| index[Axis::of(level) as usize] = place.get(level).into());
+    levels
+        .iter()
+        .for_each(|&level| index[Axis::of(level) as usize] = place.get(level).into());
     index
 }
 
 impl Plan {
     /// Plans the fewest groups. They leave room for the `reserved` counters, if each input still fits.
     pub fn new(pmu: Pmu, gpu: Gpu, metrics: Vec<Metric>, reserved: &Group) -> Result<Self, Error> {
-        let (topology, (depths, groups, readings, bundles)) = (pmu.device.topology, Default::default());
-        let mut plan = Self { pmu, gpu, metrics: Vec::new(), depths, groups, readings, bundles };
+        let (topology, (depths, groups, readings, bundles)) =
+            (pmu.device.topology, Default::default());
+        let mut plan = Self {
+            pmu,
+            gpu,
+            metrics: Vec::new(),
+            depths,
+            groups,
+            readings,
+            bundles,
+        };
         let refused = |refusal| Error::Event(format!("{}: {refusal}", pmu.name));
         for metric in metrics {
             let inputs = metric.formula.as_ref().map_or(&[][..], Formula::inputs);
-            let counters =
-                metric.formula.as_ref().map(|formula| formula.counters(topology.arch())).unwrap_or_default();
+            let counters = metric
+                .formula
+                .as_ref()
+                .map(|formula| formula.counters(topology.arch()))
+                .unwrap_or_default();
             let levels = shown_levels(&metric, &counters, &topology);
             for (input, &counter) in inputs.iter().zip(&counters) {
                 let (scope, known) = (scope(counter, &topology), plan.depths.get(&counter));
                 let all = scope.levels(topology.arch());
-                let depth = if input.per_instance { all } else { common(all, levels) };
+                let depth = if input.per_instance {
+                    all
+                } else {
+                    common(all, levels)
+                };
                 if known.is_none_or(|(known, _)| known.len() < depth.len()) {
-                    plan.depths.insert(counter, (depth, places(&topology, scope, depth)));
+                    plan.depths
+                        .insert(counter, (depth, places(&topology, scope, depth)));
                 }
             }
-            plan.metrics.push(Planned { metric, groups: Vec::new(), counters, levels });
+            plan.metrics.push(Planned {
+                metric,
+                groups: Vec::new(),
+                counters,
+                levels,
+            });
         }
         plan.pack(reserved);
         for (number, group) in plan.groups.iter().enumerate() {
-            let (mut parts, first) =
-                (Vec::new(), plan.bundles.iter().map(|bundle| bundle.parts.len()).sum::<usize>());
-            for (&counter, (levels, places)) in
-                plan.depths.iter().filter(|(counter, _)| group.contains(counter))
+            let (mut parts, first) = (
+                Vec::new(),
+                plan.bundles
+                    .iter()
+                    .map(|bundle| bundle.parts.len())
+                    .sum::<usize>(),
+            );
+            for (&counter, (levels, places)) in plan
+                .depths
+                .iter()
+                .filter(|(counter, _)| group.contains(counter))
             {
                 let (whole, start) = (encoding(counter, &topology), first + parts.len());
                 let label = counter
@@ -150,13 +195,28 @@ impl Plan {
                     .map_or_else(|| Name(whole).to_string(), |event| event.name.into());
                 for &place in places {
                     let encoding = select::encode(whole, place, levels);
-                    let selection = Selection::resolve(encoding, &topology, None).map_err(refused)?;
-                    let coordinates = levels.iter().map(|&level| (level, place.get(level))).collect();
-                    parts.push(Part { label: label.clone(), pmu, encoding, selection, coordinates });
+                    let selection =
+                        Selection::resolve(encoding, &topology, None).map_err(refused)?;
+                    let coordinates = levels
+                        .iter()
+                        .map(|&level| (level, place.get(level)))
+                        .collect();
+                    parts.push(Part {
+                        label: label.clone(),
+                        pmu,
+                        encoding,
+                        selection,
+                        coordinates,
+                    });
                 }
-                plan.readings.insert((number, counter), start..first + parts.len());
+                plan.readings
+                    .insert((number, counter), start..first + parts.len());
             }
-            plan.bundles.push(Bundle { pmu, parts, pinned: false });
+            plan.bundles.push(Bundle {
+                pmu,
+                parts,
+                pinned: false,
+            });
         }
         Ok(plan)
     }
@@ -169,18 +229,34 @@ impl Plan {
                 .map(|(_, places)| places.len())
                 .sum::<usize>()
         };
-        let (allows, none) = (|group: &Group| events(group) <= MAX_GROUP_EVENTS, Group::new());
-        let mut limits = Limits { arch: self.pmu.device.topology.arch(), reserved, allows: &allows };
-        if !self.depths.keys().all(|&counter| limits.fits(&Group::from([counter]))) {
+        let (allows, none) = (
+            |group: &Group| events(group) <= MAX_GROUP_EVENTS,
+            Group::new(),
+        );
+        let mut limits = Limits {
+            arch: self.pmu.device.topology.arch(),
+            reserved,
+            allows: &allows,
+        };
+        if !self
+            .depths
+            .keys()
+            .all(|&counter| limits.fits(&Group::from([counter])))
+        {
             limits.reserved = &none;
         }
         let none = Formula::default();
-        let wanted = self
-            .metrics
-            .iter()
-            .map(|planned| (planned.metric.formula.as_ref().unwrap_or(&none), planned.counters.clone()));
+        let wanted = self.metrics.iter().map(|planned| {
+            (
+                planned.metric.formula.as_ref().unwrap_or(&none),
+                planned.counters.clone(),
+            )
+        });
         let Packing { groups, homes } = Packing::new(&wanted.collect::<Vec<_>>(), &limits);
-        self.metrics.iter_mut().zip(homes).for_each(|(planned, homes)| planned.groups = homes);
+        self.metrics
+            .iter_mut()
+            .zip(homes)
+            .for_each(|(planned, homes)| planned.groups = homes);
         self.groups = groups;
     }
 
@@ -206,7 +282,10 @@ impl Plan {
         };
         let shown = |level: &Level| *level != Level::Xcc || self.pmu.device.topology.xccs() > 1;
         self.metrics.iter().filter(is_coarser).map(move |planned| {
-            (planned.metric.about.name.as_str(), planned.levels.last().copied().filter(shown))
+            (
+                planned.metric.about.name.as_str(),
+                planned.levels.last().copied().filter(shown),
+            )
         })
     }
 
@@ -220,8 +299,14 @@ impl Plan {
         duration_ns: u64,
     ) -> Option<(Count, Times)> {
         let (counter, pass) = (planned.counters[input], planned.groups[input]);
-        let ((levels, places), range) = (self.depths.get(&counter)?, self.readings.get(&(pass, counter))?);
-        let parts = self.bundles[pass].parts.iter().filter(|part| part.selection.counter == counter);
+        let ((levels, places), range) = (
+            self.depths.get(&counter)?,
+            self.readings.get(&(pass, counter))?,
+        );
+        let parts = self.bundles[pass]
+            .parts
+            .iter()
+            .filter(|part| part.selection.counter == counter);
         let (shared, readings) = (common(levels, planned.levels), readings.get(range.clone())?);
         let inside = places
             .iter()
@@ -231,7 +316,10 @@ impl Plan {
         let (mut elements, mut instances, mut inside_readings) = (Vec::new(), 0, Vec::new());
         for ((&own, part), reading) in inside {
             let scale = duration_ns as f64 / reading.times.running_ns.max(1) as f64;
-            elements.push((index(own, &levels[shared.len()..]), reading.count as f64 * scale));
+            elements.push((
+                index(own, &levels[shared.len()..]),
+                reading.count as f64 * scale,
+            ));
             instances += part.selection.instances.len();
             inside_readings.push(reading);
         }
@@ -243,22 +331,41 @@ impl Plan {
             .max_by_key(|reading| reading.quality)?;
         let count = match planned.metric.formula.as_ref().ok()?.inputs()[input].per_instance {
             true => Count::instances(Tensor::sparse(&elements).ok()?),
-            false => Count::total(elements.iter().map(|(_, value)| value).sum(), Some(instances)),
+            false => Count::total(
+                elements.iter().map(|(_, value)| value).sum(),
+                Some(instances),
+            ),
         };
         let (duration_s, reason) = (Some(duration_ns as f64 / 1e9), worst.reason.clone());
-        Some((Count { pass, duration_s, quality: worst.quality, reason, ..count }, worst.times))
+        Some((
+            Count {
+                pass,
+                duration_s,
+                quality: worst.quality,
+                reason,
+                ..count
+            },
+            worst.times,
+        ))
     }
 
     /// The SIMDs inside a place, and whether that is only a mean.
     fn simds(&self, place: Place, levels: &[Level]) -> Option<(f64, bool)> {
         let (topology, mut inside) = (self.pmu.device.topology, 0.0);
-        topology
-            .for_each(Scope::Cu, |unit| inside += f64::from(u8::from(unit.logical.only(levels) == place)));
-        let (simds, per_cu, positions) =
-            (self.gpu.value("simd_count")?, self.gpu.value("simd_per_cu")?, topology.count(Scope::Cu) as f64);
+        topology.for_each(Scope::Cu, |unit| {
+            inside += f64::from(u8::from(unit.logical.only(levels) == place))
+        });
+        let (simds, per_cu, positions) = (
+            self.gpu.value("simd_count")?,
+            self.gpu.value("simd_per_cu")?,
+            topology.count(Scope::Cu) as f64,
+        );
         Some(match levels.last() {
             Some(Level::Cu) => (per_cu, false),
-            last => (simds * inside / positions, last > Some(&Level::Xcc) && simds != positions * per_cu),
+            last => (
+                simds * inside / positions,
+                last > Some(&Level::Xcc) && simds != positions * per_cu,
+            ),
         })
     }
 
@@ -277,25 +384,41 @@ impl Plan {
             .then(|| self.simds(place, planned.levels))
             .flatten();
         let constant = |name: &str| {
-            simds.filter(|_| name == "simd_count").map(|(simds, _)| simds).or_else(|| self.gpu.value(name))
+            simds
+                .filter(|_| name == "simd_count")
+                .map(|(simds, _)| simds)
+                .or_else(|| self.gpu.value(name))
         };
-        let Outcome { values, mut quality, mut reason, missing } = formula.evaluate_with(&counts, &constant);
+        let Outcome {
+            values,
+            mut quality,
+            mut reason,
+            missing,
+        } = formula.evaluate_with(&counts, &constant);
         if quality < Quality::Suspect && simds.is_some_and(|(_, is_mean)| is_mean) {
             (quality, reason) = (Quality::Suspect, Some(MEAN_CUS.into()));
         }
-        let times =
-            times.into_iter().min_by(|a, b| a.fraction().total_cmp(&b.fraction())).unwrap_or_default();
+        let times = times
+            .into_iter()
+            .min_by(|a, b| a.fraction().total_cmp(&b.fraction()))
+            .unwrap_or_default();
         let topology = self.pmu.device.topology;
         let is_shown = |level: &&Level| {
             **level != Level::Xcc || topology.xccs() > 1 || planned.metric.by == Some(Level::Xcc)
         };
         // An expression may leave dimensions of its own.
-        let all =
-            planned.counters.iter().flat_map(|&counter| scope(counter, &topology).levels(topology.arch()));
-        let left: BTreeSet<Level> =
-            all.copied().filter(|&level| values.shape()[Axis::of(level) as usize] > 1).collect();
+        let all = planned
+            .counters
+            .iter()
+            .flat_map(|&counter| scope(counter, &topology).levels(topology.arch()));
+        let left: BTreeSet<Level> = all
+            .copied()
+            .filter(|&level| values.shape()[Axis::of(level) as usize] > 1)
+            .collect();
         let element = |(index, value): (Index, f64)| {
-            let own = left.iter().map(|&level| (level, index[Axis::of(level) as usize] as u8));
+            let own = left
+                .iter()
+                .map(|&level| (level, index[Axis::of(level) as usize] as u8));
             let coordinates = planned
                 .levels
                 .iter()
@@ -309,9 +432,19 @@ impl Plan {
                 planned.metric.about.clone(),
                 missing.clone().unwrap_or_default(),
             );
-            let none = Measurement { coordinates, instances, times, ..none };
+            let none = Measurement {
+                coordinates,
+                instances,
+                times,
+                ..none
+            };
             if value.is_finite() {
-                Measurement { value: Some(value), quality, reason: reason.clone(), ..none }
+                Measurement {
+                    value: Some(value),
+                    quality,
+                    reason: reason.clone(),
+                    ..none
+                }
             } else {
                 none
             }
@@ -321,9 +454,14 @@ impl Plan {
 
     /// The values of each metric, from a reading of each part of the [bundles](Self::bundles).
     /// Counts are scaled to `duration_ns`, or else to the time that they were wanted for.
-    pub fn evaluate(&self, readings: &[Reading], duration_ns: Option<u64>) -> Vec<Vec<Measurement>> {
-        let duration_ns =
-            duration_ns.or(readings.first().map(|reading| reading.times.enabled_ns)).unwrap_or_default();
+    pub fn evaluate(
+        &self,
+        readings: &[Reading],
+        duration_ns: Option<u64>,
+    ) -> Vec<Vec<Measurement>> {
+        let duration_ns = duration_ns
+            .or(readings.first().map(|reading| reading.times.enabled_ns))
+            .unwrap_or_default();
         let topology = self.pmu.device.topology;
         let values = |planned: &Planned| match &planned.metric.formula {
             Err(why) => vec![Measurement::unavailable(
@@ -332,7 +470,10 @@ impl Plan {
                 format!("unsupported: {why}"),
             )],
             Ok(formula) => {
-                let mut scopes = planned.counters.iter().map(|&counter| scope(counter, &topology));
+                let mut scopes = planned
+                    .counters
+                    .iter()
+                    .map(|&counter| scope(counter, &topology));
                 let scope = scopes
                     .find(|scope| scope.levels(topology.arch()).starts_with(planned.levels))
                     .unwrap_or(Scope::Xcc);

@@ -18,12 +18,16 @@ pub struct Reading {
 impl Reading {
     /// The count for the whole span. Missing is never 0.
     pub fn value(&self) -> Option<u64> {
-        let Times { enabled_ns, running_ns } = self.times;
+        let Times {
+            enabled_ns,
+            running_ns,
+        } = self.times;
         match self.quality {
             Quality::Unavailable => None,
             _ if running_ns == 0 || running_ns >= enabled_ns => Some(self.count),
             _ => {
-                let scaled = (u128::from(self.count) * u128::from(enabled_ns) + u128::from(running_ns / 2))
+                let scaled = (u128::from(self.count) * u128::from(enabled_ns)
+                    + u128::from(running_ns / 2))
                     / u128::from(running_ns);
                 Some(scaled.try_into().unwrap_or(u64::MAX))
             }
@@ -42,7 +46,11 @@ impl Reading {
         self.times.running_ns += more.times.running_ns;
         let doubtful = self.count == 0 && [self.quality, more.quality].contains(&Quality::Suspect);
         // A turn that was missed says more than a poll that was.
-        let is_better = |reason: &String| self.reason.as_ref().is_none_or(|known| known.len() < reason.len());
+        let is_better = |reason: &String| {
+            self.reason
+                .as_ref()
+                .is_none_or(|known| known.len() < reason.len())
+        };
         self.reason = more.reason.filter(is_better).or(self.reason.take());
         self.quality = match self.times {
             _ if doubtful => Quality::Suspect,

@@ -34,16 +34,27 @@ pub struct Schedule {
 
 impl Schedule {
     /// Adds the metrics of one GPU, each with its window.
-    pub fn add(&mut self, pmu: Pmu, gpu: &Gpu, metrics: Vec<(Duration, Metric)>) -> Result<(), Error> {
+    pub fn add(
+        &mut self,
+        pmu: Pmu,
+        gpu: &Gpu,
+        metrics: Vec<(Duration, Metric)>,
+    ) -> Result<(), Error> {
         let mut by_window: BTreeMap<Duration, Vec<(usize, Metric)>> = BTreeMap::new();
         for (window, metric) in metrics {
-            by_window.entry(window).or_default().push((self.metrics, metric));
+            by_window
+                .entry(window)
+                .or_default()
+                .push((self.metrics, metric));
             self.metrics += 1;
         }
         // The shorter windows leave the slots of the longer ones alone.
         let mut reserved = Group::new();
         for (window, metrics) in by_window.into_iter().rev() {
-            let names = metrics.iter().map(|(position, metric)| (*position, metric.about.clone())).collect();
+            let names = metrics
+                .iter()
+                .map(|(position, metric)| (*position, metric.about.clone()))
+                .collect();
             let plan = Plan::new(
                 pmu,
                 gpu.clone(),
@@ -51,7 +62,11 @@ impl Schedule {
                 &reserved,
             )?;
             reserved.extend(plan.groups().iter().flatten());
-            self.lanes.push(Lane { plan, window, metrics: names });
+            self.lanes.push(Lane {
+                plan,
+                window,
+                metrics: names,
+            });
         }
         Ok(())
     }
@@ -78,7 +93,9 @@ impl Shared {
 
     /// Returns false if the sampler was stopped.
     fn sleep(&self, duration: Duration) -> bool {
-        let waited = self.changed.wait_timeout_while(self.lock(), duration, |state| !state.stopped);
+        let waited = self
+            .changed
+            .wait_timeout_while(self.lock(), duration, |state| !state.stopped);
         !waited.unwrap_or_else(PoisonError::into_inner).0.stopped
     }
 
@@ -97,7 +114,10 @@ impl Shared {
             && Instant::now() < give_up
             && self.sleep(window)
         {
-            readings.iter_mut().zip(collector.read()?).for_each(|(total, more)| total.extend(more));
+            readings
+                .iter_mut()
+                .zip(collector.read()?)
+                .for_each(|(total, more)| total.extend(more));
         }
         Ok(readings)
     }
@@ -105,21 +125,32 @@ impl Shared {
     fn round(&self, lane: &Lane) -> Result<Vec<Vec<Measurement>>, Error> {
         let (pmu, bundles) = (lane.plan.pmu(), lane.plan.bundles());
         if self.source.status(pmu.name)?.device != pmu.device {
-            return Err(Error::Event(format!("{} is another GPU now; restart gpmu", pmu.name)));
+            return Err(Error::Event(format!(
+                "{} is another GPU now; restart gpmu",
+                pmu.name
+            )));
         }
         // While any event is open, the agent keeps its queue and the power state from group to group.
         let first = bundles.first().and_then(|bundle| bundle.parts.first());
-        let _keeper = first.map(|part| self.source.open(pmu.name, &[part.encoding], false)).transpose()?;
-        let readings: Vec<_> =
-            bundles.iter().map(|bundle| self.count(bundle, lane.window)).collect::<Result<_, _>>()?;
-        Ok(lane.plan.evaluate(&readings.concat(), Some(lane.window.as_nanos() as u64)))
+        let _keeper = first
+            .map(|part| self.source.open(pmu.name, &[part.encoding], false))
+            .transpose()?;
+        let readings: Vec<_> = bundles
+            .iter()
+            .map(|bundle| self.count(bundle, lane.window))
+            .collect::<Result<_, _>>()?;
+        Ok(lane
+            .plan
+            .evaluate(&readings.concat(), Some(lane.window.as_nanos() as u64)))
     }
 
     fn run(&self, lane: &Lane, period: Duration) {
         let mut unsampled = 1;
         loop {
             let began = Instant::now();
-            let values = self.round(lane).unwrap_or_else(|error| lane.unavailable(&error.to_string()));
+            let values = self
+                .round(lane)
+                .unwrap_or_else(|error| lane.unavailable(&error.to_string()));
             let mut state = self.lock();
             lane.publish(values, &mut state);
             state.unsampled -= std::mem::take(&mut unsampled);
@@ -135,13 +166,20 @@ impl Shared {
 impl Lane {
     fn unavailable(&self, reason: &str) -> Vec<Vec<Measurement>> {
         let none = |(_, about): &(usize, About)| {
-            vec![Measurement::unavailable(self.plan.pmu(), about.clone(), reason.into())]
+            vec![Measurement::unavailable(
+                self.plan.pmu(),
+                about.clone(),
+                reason.into(),
+            )]
         };
         self.metrics.iter().map(none).collect()
     }
 
     fn publish(&self, values: Vec<Vec<Measurement>>, state: &mut State) {
-        self.metrics.iter().zip(values).for_each(|((position, _), values)| state.values[*position] = values);
+        self.metrics
+            .iter()
+            .zip(values)
+            .for_each(|((position, _), values)| state.values[*position] = values);
     }
 }
 
@@ -153,15 +191,29 @@ pub struct Sampler {
 
 impl Sampler {
     /// Starts a round of every window now, and after each `period`.
-    pub fn start(source: Arc<dyn Source>, schedule: Schedule, period: Duration) -> std::io::Result<Self> {
+    pub fn start(
+        source: Arc<dyn Source>,
+        schedule: Schedule,
+        period: Duration,
+    ) -> std::io::Result<Self> {
         let mut state = State {
             values: vec![Vec::new(); schedule.metrics],
             unsampled: schedule.lanes.len(),
             stopped: false,
         };
-        schedule.lanes.iter().for_each(|lane| lane.publish(lane.unavailable(NOT_YET), &mut state));
-        let shared = Arc::new(Shared { source, state: Mutex::new(state), changed: Condvar::new() });
-        let mut sampler = Self { shared, threads: Vec::new() };
+        schedule
+            .lanes
+            .iter()
+            .for_each(|lane| lane.publish(lane.unavailable(NOT_YET), &mut state));
+        let shared = Arc::new(Shared {
+            source,
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+        });
+        let mut sampler = Self {
+            shared,
+            threads: Vec::new(),
+        };
         for lane in schedule.lanes {
             let shared = sampler.shared.clone();
             sampler.threads.push(
@@ -176,7 +228,9 @@ impl Sampler {
     /// Waits until every metric has been sampled, or for `patience`. Says whether they have.
     pub fn wait(&self, patience: Duration) -> bool {
         let waited =
-            self.shared.changed.wait_timeout_while(self.shared.lock(), patience, |state| state.unsampled > 0);
+            self.shared
+                .changed
+                .wait_timeout_while(self.shared.lock(), patience, |state| state.unsampled > 0);
         waited.unwrap_or_else(PoisonError::into_inner).0.unsampled == 0
     }
 
@@ -190,6 +244,8 @@ impl Drop for Sampler {
     fn drop(&mut self) {
         self.shared.lock().stopped = true;
         self.shared.changed.notify_all();
-        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+        self.threads
+            .drain(..)
+            .for_each(|thread| drop(thread.join()));
     }
 }

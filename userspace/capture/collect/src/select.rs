@@ -35,7 +35,11 @@ impl Part {
     /// With several XCCs, `cu` counts positions, and a fused-off one reads zero.
     pub(crate) fn may_be_fused_off(&self) -> bool {
         let arch = self.pmu.device.topology.arch();
-        let per_cu = self.selection.counter.spec(arch).is_some_and(|spec| spec.scope == Scope::Cu);
+        let per_cu = self
+            .selection
+            .counter
+            .spec(arch)
+            .is_some_and(|spec| spec.scope == Scope::Cu);
         arch.has_xccs() && per_cu && self.selection.instances.len() == 1
     }
 }
@@ -62,11 +66,16 @@ pub struct Selected {
 
 /// The part of `whole` at `place`, down to the last of `levels`.
 pub(crate) fn encode(whole: Encoding, place: Place, levels: &[Level]) -> Encoding {
-    let whole = Encoding { config1: 0, ..whole };
-    let placed = levels
-        .iter()
-        .fold(whole, |encoding, &level| encoding.with(format::coordinate(level), place.get(level).into()));
-    levels.last().map_or(placed, |&last| placed.with(format::flag(last), 1))
+    let whole = Encoding {
+        config1: 0,
+        ..whole
+    };
+    let placed = levels.iter().fold(whole, |encoding, &level| {
+        encoding.with(format::coordinate(level), place.get(level).into())
+    });
+    levels
+        .last()
+        .map_or(placed, |&last| placed.with(format::flag(last), 1))
 }
 
 struct Resolver<'a> {
@@ -80,7 +89,13 @@ struct Resolver<'a> {
 impl Resolver<'_> {
     fn part(&self, encoding: Encoding, coordinates: Vec<(Level, u8)>) -> Result<Part, Refusal> {
         let selection = Selection::resolve(encoding, &self.pmu.device.topology, self.before)?;
-        Ok(Part { label: self.spec.label.clone(), pmu: self.pmu, encoding, selection, coordinates })
+        Ok(Part {
+            label: self.spec.label.clone(),
+            pmu: self.pmu,
+            encoding,
+            selection,
+            coordinates,
+        })
     }
 
     /// The levels that name an instance, given the terms that are `used`.
@@ -98,16 +113,25 @@ impl Resolver<'_> {
 
     /// perf cannot tell `se=0` from no `se` at all, but here the zero can be seen.
     fn whole(&mut self) -> Result<Part, Refusal> {
-        let Spec { encoding, written, label, .. } = self.spec;
+        let Spec {
+            encoding,
+            written,
+            label,
+            ..
+        } = self.spec;
         let used = |level| {
             written.contains(&level)
                 || encoding.get(format::coordinate(level)) + encoding.get(format::flag(level)) != 0
         };
         let (levels, arch) = (self.levels(used), self.pmu.device.topology.arch());
-        let Some(&deepest) = written.iter().max() else { return self.part(*encoding, Vec::new()) };
+        let Some(&deepest) = written.iter().max() else {
+            return self.part(*encoding, Vec::new());
+        };
         if encoding.get(format::AGGREGATE) == 1 && encoding.get(format::coordinate(deepest)) == 0 {
-            self.warnings
-                .insert(format!("{label:?}: aggregate ignores {0}=0; by_{0} honours it", deepest.name()));
+            self.warnings.insert(format!(
+                "{label:?}: aggregate ignores {0}=0; by_{0} honours it",
+                deepest.name()
+            ));
         }
         if encoding.config1 != 0 {
             return self.part(*encoding, Vec::new());
@@ -136,7 +160,9 @@ impl Resolver<'_> {
         let mut levels = self.levels(|used| has_level && used == level).to_vec();
         levels.retain(|&kept| kept <= level);
         if !has_level {
-            let finest = levels.last().filter(|&&last| last != Level::Xcc || topology.xccs() > 1);
+            let finest = levels
+                .last()
+                .filter(|&&last| last != Level::Xcc || topology.xccs() > 1);
             let shown = finest.map_or("whole".into(), |finest| format!("by {}", finest.name()));
             self.warnings.insert(format!(
                 "{:?} has no {} on {}, so it is shown {shown}",
@@ -147,19 +173,36 @@ impl Resolver<'_> {
         }
         let (mut places, mut index) = (BTreeSet::new(), 0);
         topology.for_each(scope, |unit| {
-            places.extend(whole.selection.instances.contains(&index).then(|| unit.logical.only(&levels)));
+            places.extend(
+                whole
+                    .selection
+                    .instances
+                    .contains(&index)
+                    .then(|| unit.logical.only(&levels)),
+            );
             index += 1;
         });
         let shown = |&named: &Level| named != Level::Xcc || named == level || topology.xccs() > 1;
         let part = |place: Place| {
-            let coordinates =
-                levels.iter().copied().filter(shown).map(|level| (level, place.get(level))).collect();
+            let coordinates = levels
+                .iter()
+                .copied()
+                .filter(shown)
+                .map(|level| (level, place.get(level)))
+                .collect();
             self.part(encode(whole.encoding, place, &levels), coordinates)
         };
         let parts: Vec<Part> = places.into_iter().map(part).collect::<Result<_, _>>()?;
         // An event that is finer than the level is left as it is.
-        let covered: usize = parts.iter().map(|part| part.selection.instances.len()).sum();
-        Ok(if covered == whole.selection.instances.len() { parts } else { vec![whole] })
+        let covered: usize = parts
+            .iter()
+            .map(|part| part.selection.instances.len())
+            .sum();
+        Ok(if covered == whole.selection.instances.len() {
+            parts
+        } else {
+            vec![whole]
+        })
     }
 }
 
@@ -172,22 +215,39 @@ impl Selected {
     ) -> Result<Bundle, (String, Refusal)> {
         let arch = pmu.device.topology.arch();
         let (mut parts, mut counters) = (Vec::<Part>::new(), CounterSet::new(arch));
-        for spec in group.events.iter().filter(|spec| spec.pmu.is_none_or(|named| named == pmu.name)) {
+        for spec in group
+            .events
+            .iter()
+            .filter(|spec| spec.pmu.is_none_or(|named| named == pmu.name))
+        {
             let before = parts.last().map(|part| part.selection.counter);
             let mut resolve = || {
                 let counter = Counter::resolve(spec.encoding, arch, before)?;
-                let block = counter.spec(arch).ok_or(Refusal::NoSuchBlock(counter.block, arch))?;
+                let block = counter
+                    .spec(arch)
+                    .ok_or(Refusal::NoSuchBlock(counter.block, arch))?;
                 if !counters.insert(counter) {
                     return Err(Refusal::GroupTooLarge(counter.block, block.slots));
                 }
-                let mut resolver =
-                    Resolver { spec, pmu, before, scope: block.scope, warnings: &mut self.warnings };
+                let mut resolver = Resolver {
+                    spec,
+                    pmu,
+                    before,
+                    scope: block.scope,
+                    warnings: &mut self.warnings,
+                };
                 let whole = resolver.whole()?;
-                by.map_or(Ok(vec![whole.clone()]), |level| resolver.split(whole, level))
+                by.map_or(Ok(vec![whole.clone()]), |level| {
+                    resolver.split(whole, level)
+                })
             };
             parts.extend(resolve().map_err(|refusal| (spec.label.clone(), refusal))?);
         }
-        Ok(Bundle { pmu, parts, pinned: group.pinned })
+        Ok(Bundle {
+            pmu,
+            parts,
+            pinned: group.pinned,
+        })
     }
 
     /// Checks events against the GPUs, and with `by` splits each into the units of that level.
@@ -198,12 +258,15 @@ impl Selected {
         for group in groups {
             let mut named = group.events.iter().filter_map(|spec| spec.pmu);
             if let Some(absent) = named.find(|&name| pmus.iter().all(|pmu| pmu.name != name)) {
-                return Err(Error::Event(format!("there is no PMU {absent}; 'gpmu devices' shows them")));
+                return Err(Error::Event(format!(
+                    "there is no PMU {absent}; 'gpmu devices' shows them"
+                )));
             }
             let (mut found, mut lacking) = (false, Vec::new());
             for &pmu in pmus {
-                let describe =
-                    |(label, refusal): (String, Refusal)| format!("{label:?} on {}: {refusal}", pmu.name);
+                let describe = |(label, refusal): (String, Refusal)| {
+                    format!("{label:?} on {}: {refusal}", pmu.name)
+                };
                 match selected.bundle(group, pmu, by) {
                     Ok(bundle) if bundle.parts.is_empty() => {}
                     Ok(bundle) => {

@@ -54,7 +54,12 @@ pub trait Source: Send + Sync {
     fn status(&self, pmu: PmuName) -> Result<Status, Error>;
 
     /// Opens a group, disabled. A `pinned` one keeps its slots when others take turns.
-    fn open(&self, pmu: PmuName, events: &[Encoding], pinned: bool) -> Result<Box<dyn Group>, Error>;
+    fn open(
+        &self,
+        pmu: PmuName,
+        events: &[Encoding],
+        pinned: bool,
+    ) -> Result<Box<dyn Group>, Error>;
 
     /// Waits until all that has happened on a GPU is in the counts, or says why it cannot be.
     fn flush(&self, pmu: PmuName) -> Result<Option<Cause>, Error>;

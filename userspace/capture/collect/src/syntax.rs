@@ -79,8 +79,13 @@ fn term_named(name: &str) -> Option<Term> {
 
 /// Whether `rest` starts with a term of the event before it, rather than with a new event.
 fn continues(rest: &str) -> bool {
-    let name = rest.split([',', '=', ':', '}']).next().unwrap_or_default().trim();
-    let starts_event = |term: Term| [format::EVENT.name, format::BLOCK.name, "config"].contains(&term.name);
+    let name = rest
+        .split([',', '=', ':', '}'])
+        .next()
+        .unwrap_or_default()
+        .trim();
+    let starts_event =
+        |term: Term| [format::EVENT.name, format::BLOCK.name, "config"].contains(&term.name);
     name.eq_ignore_ascii_case("name") || term_named(name).is_some_and(|term| !starts_event(term))
 }
 
@@ -89,31 +94,49 @@ fn modifiers(text: &str) -> Result<bool, String> {
     match text.trim().trim_start_matches(':') {
         "" => Ok(false),
         "D" => Ok(true),
-        other => Err(format!("the modifier {other:?} does not apply to GPU events; only D (pinned) does")),
+        other => Err(format!(
+            "the modifier {other:?} does not apply to GPU events; only D (pinned) does"
+        )),
     }
 }
 
 fn number(term: Term, text: &str) -> Result<u64, String> {
-    let block =
-        Block::ALL.into_iter().find(|block| term == format::BLOCK && block.name().eq_ignore_ascii_case(text));
+    let block = Block::ALL
+        .into_iter()
+        .find(|block| term == format::BLOCK && block.name().eq_ignore_ascii_case(text));
     let parsed = match text.to_lowercase().strip_prefix("0x") {
         Some(hex) => u64::from_str_radix(hex, 16),
         None => text.parse(),
     };
-    let value = block.map(|block| block as u64).or(parsed.ok()).filter(|&value| value <= term.max());
-    value.ok_or_else(|| format!("{} takes a number from 0 to {}, not {text:?}", term.name, term.max()))
+    let value = block
+        .map(|block| block as u64)
+        .or(parsed.ok())
+        .filter(|&value| value <= term.max());
+    value.ok_or_else(|| {
+        format!(
+            "{} takes a number from 0 to {}, not {text:?}",
+            term.name,
+            term.max()
+        )
+    })
 }
 
 impl Spec {
     /// The event with this name, in the whole of every GPU.
     pub fn named(event: &Event) -> Self {
         let encoding = Encoding::default().with(format::EVENT, event.config.into());
-        Self { label: event.name.into(), pmu: None, encoding, written: Vec::new() }
+        Self {
+            label: event.name.into(),
+            pmu: None,
+            encoding,
+            written: Vec::new(),
+        }
     }
 
     fn apply(&mut self, item: &str) -> Result<(), String> {
-        let (name, value) =
-            item.split_once('=').map_or((item, None), |(name, value)| (name.trim(), Some(value.trim())));
+        let (name, value) = item.split_once('=').map_or((item, None), |(name, value)| {
+            (name.trim(), Some(value.trim()))
+        });
         let (term, value) = match (term_named(name), Event::by_name(name), value) {
             (_, _, Some(label)) if name.eq_ignore_ascii_case("name") => {
                 self.label = label.trim_matches(['\'', '"']).into();
@@ -131,7 +154,9 @@ impl Spec {
             (None, None, None) => {
                 let events = pmu_core::catalogue::EVENTS.iter().map(|event| event.name);
                 let hint = suggest(name, events.chain(format::terms().map(|term| term.name)));
-                return Err(format!("there is no event {name:?}{hint}; 'gpmu list' shows them"));
+                return Err(format!(
+                    "there is no event {name:?}{hint}; 'gpmu list' shows them"
+                ));
             }
         };
         // perf would OR the two values together, which nobody means.
@@ -141,7 +166,11 @@ impl Spec {
             return Err(format!("{} is given twice", term.name));
         }
         self.encoding = self.encoding.with(term, before | value);
-        self.written.extend(Level::ALL.into_iter().filter(|&level| format::coordinate(level) == term));
+        self.written.extend(
+            Level::ALL
+                .into_iter()
+                .filter(|&level| format::coordinate(level) == term),
+        );
         Ok(())
     }
 
@@ -149,19 +178,31 @@ impl Spec {
     fn parse(text: &str) -> Result<(Self, bool), String> {
         let (head, terms, tail) = match text.split('/').collect::<Vec<_>>()[..] {
             [head, terms, tail] => (head.trim(), terms, tail),
-            [whole] => whole.split_once(':').map_or(("", whole, ""), |(terms, tail)| ("", terms, tail)),
-            _ => return Err("an event has two slashes or none; write amdgpu_pmu/sq_waves,se=1/".into()),
+            [whole] => whole
+                .split_once(':')
+                .map_or(("", whole, ""), |(terms, tail)| ("", terms, tail)),
+            _ => {
+                return Err(
+                    "an event has two slashes or none; write amdgpu_pmu/sq_waves,se=1/".into(),
+                );
+            }
         };
-        let mut spec =
-            Self { label: text.into(), pmu: None, encoding: Encoding::default(), written: Vec::new() };
+        let mut spec = Self {
+            label: text.into(),
+            pmu: None,
+            encoding: Encoding::default(),
+            written: Vec::new(),
+        };
         let family = PmuName(0).to_string();
         match head.to_lowercase().strip_prefix(&family) {
             Some("*") => {}
             Some(_) => {
-                let named = (0..MAX_GPUS).map(PmuName).find(|pmu| pmu.to_string().eq_ignore_ascii_case(head));
-                spec.pmu = Some(
-                    named.ok_or_else(|| format!("there is no PMU {head:?}; 'gpmu devices' shows them"))?,
-                );
+                let named = (0..MAX_GPUS)
+                    .map(PmuName)
+                    .find(|pmu| pmu.to_string().eq_ignore_ascii_case(head));
+                spec.pmu = Some(named.ok_or_else(|| {
+                    format!("there is no PMU {head:?}; 'gpmu devices' shows them")
+                })?);
             }
             None if head.is_empty() => {}
             None => spec.apply(head)?,
@@ -186,19 +227,32 @@ fn group(text: &str) -> Result<SpecGroup, String> {
         events.push(spec);
         pinned |= pin;
     }
-    if events.is_empty() { Err("the group is empty".into()) } else { Ok(SpecGroup { events, pinned }) }
+    if events.is_empty() {
+        Err("the group is empty".into())
+    } else {
+        Ok(SpecGroup { events, pinned })
+    }
 }
 
 /// Reads the argument of `-e`: events and groups, with commas between them.
 pub fn parse(text: &str) -> Result<Vec<SpecGroup>, Error> {
     if text.len() > MAX_LENGTH {
-        return Err(Error::Event(format!("a list of events has at most {MAX_LENGTH} bytes")));
+        return Err(Error::Event(format!(
+            "a list of events has at most {MAX_LENGTH} bytes"
+        )));
     }
     let bad = |text: &str, why: String| Error::Event(format!("bad event {text:?}: {why}"));
-    let text = text.trim_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
+    let text =
+        text.trim_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
     let items = split(text).map_err(|why| bad(text, why))?;
     if items.is_empty() {
-        return Err(bad(text, "it is empty; 'gpmu list' shows the events".into()));
+        return Err(bad(
+            text,
+            "it is empty; 'gpmu list' shows the events".into(),
+        ));
     }
-    items.into_iter().map(|item| group(item).map_err(|why| bad(item, why))).collect()
+    items
+        .into_iter()
+        .map(|item| group(item).map_err(|why| bad(item, why)))
+        .collect()
 }

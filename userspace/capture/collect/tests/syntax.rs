@@ -7,9 +7,16 @@ fn summary(text: &str) -> String {
     let group = |group: gpmu_collect::syntax::SpecGroup| {
         let events = group.events.iter().map(|event| {
             let pmu = event.pmu.map_or("*".into(), |pmu| pmu.0.to_string());
-            format!("{pmu}/{:x}/{:x}", event.encoding.config, event.encoding.config1)
+            format!(
+                "{pmu}/{:x}/{:x}",
+                event.encoding.config, event.encoding.config1
+            )
         });
-        format!("{}{}", if group.pinned { "D:" } else { "" }, events.collect::<Vec<_>>().join("+"))
+        format!(
+            "{}{}",
+            if group.pinned { "D:" } else { "" },
+            events.collect::<Vec<_>>().join("+")
+        )
     };
     parse(text).map_or_else(
         |error| error.to_string(),
@@ -24,21 +31,36 @@ fn perfs_forms_and_untidy_ones_are_read() {
         ("amdgpu_pmu/sq_waves,se=2,sa=1/", "0/1e/10200"),
         ("amdgpu_pmu_12/sq_waves,config1=0x0100/D", "D:12/1e/100"),
         ("amdgpu_pmu*/config=30/,sq_waves/se=1/", "*/1e/0 */1e/100"),
-        ("sq_waves,se=1,by_se,ta_busy,grbm_busy", "*/1e/40000000100 */22/0 */24/0"),
-        ("{gl2c_hit,amdgpu_pmu/gl2c_miss,sa=1/}:D,sq_waves:D", "D:*/8/0+0/9/10000 D:*/1e/0"),
+        (
+            "sq_waves,se=1,by_se,ta_busy,grbm_busy",
+            "*/1e/40000000100 */22/0 */24/0",
+        ),
+        (
+            "{gl2c_hit,amdgpu_pmu/gl2c_miss,sa=1/}:D,sq_waves:D",
+            "D:*/8/0+0/9/10000 D:*/1e/0",
+        ),
         ("sq_waves,block=SQ,select=4", "*/1e/0 */500040000/0"),
-        ("\u{feff} AMDGPU_PMU/ SQ_WAVES , SE = 0X1 /, ,\r\n", "0/1e/100"),
+        (
+            "\u{feff} AMDGPU_PMU/ SQ_WAVES , SE = 0X1 /, ,\r\n",
+            "0/1e/100",
+        ),
     ] {
         assert_eq!(summary(text), expected, "{text}");
     }
-    assert_eq!(parse("sq_waves,name=waves").unwrap()[0].events[0].label, "waves");
+    assert_eq!(
+        parse("sq_waves,name=waves").unwrap()[0].events[0].label,
+        "waves"
+    );
 }
 
 #[test]
 fn errors_say_what_to_write() {
     for (text, expected) in [
         ("sq_wavs", "did you mean 'sq_waves'?"),
-        ("amdgpu_pmu/sq_waves,sse=1/", "there is no term \"sse\" (did you mean 'se'?)"),
+        (
+            "amdgpu_pmu/sq_waves,sse=1/",
+            "there is no term \"sse\" (did you mean 'se'?)",
+        ),
         ("sq_waves,se=256", "se takes a number from 0 to 255"),
         ("sq_waves,se=-1", "se takes a number"),
         ("sq_waves,se=1,se=2", "se is given twice"),
@@ -50,7 +72,11 @@ fn errors_say_what_to_write() {
         (" ", "it is empty"),
         (&"a".repeat(70_000), "at most 65536 bytes"),
     ] {
-        assert!(summary(text).contains(expected), "{text}: {}", summary(text));
+        assert!(
+            summary(text).contains(expected),
+            "{text}: {}",
+            summary(text)
+        );
     }
 }
 
@@ -77,7 +103,10 @@ fn any_text_is_read_or_refused() {
         " ",
     ];
     let mut random = fastrand::Rng::with_seed(1);
-    let mut text =
-        || (0..random.usize(..9)).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>();
+    let mut text = || {
+        (0..random.usize(..9))
+            .map(|_| pieces[random.usize(..pieces.len())])
+            .collect::<String>()
+    };
     assert!((0..3000).filter(|_| parse(&text()).is_ok()).count() > 10);
 }

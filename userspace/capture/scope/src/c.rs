@@ -18,7 +18,9 @@ fn path(bytes: &[u8]) -> &Path {
 }
 
 fn status(result: std::io::Result<()>) -> c_int {
-    result.inspect_err(|error| _ = writeln!(std::io::stderr(), "gpmu_scope: {error}")).map_or(-1, |()| 0)
+    result
+        .inspect_err(|error| _ = writeln!(std::io::stderr(), "gpmu_scope: {error}"))
+        .map_or(-1, |()| 0)
 }
 
 /// # Safety
@@ -29,7 +31,11 @@ unsafe fn send(kind: &str, name: *const c_char) -> c_int {
     let is_recording = crate::is_recording();
     if is_recording {
         // SAFETY: The caller meets the same condition.
-        crate::send(kind, &String::from_utf8_lossy(unsafe { bytes(name) }.unwrap_or_default()), "");
+        crate::send(
+            kind,
+            &String::from_utf8_lossy(unsafe { bytes(name) }.unwrap_or_default()),
+            "",
+        );
     }
     is_recording.into()
 }
@@ -54,7 +60,9 @@ unsafe extern "C" fn gpmu_mark(name: *const c_char) {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn gpmu_init(output: *const c_char) -> c_int {
     // SAFETY: The header asks this of the caller.
-    status(crate::init(path(unsafe { bytes(output) }.unwrap_or(b"profile.gpmu"))))
+    status(crate::init(path(
+        unsafe { bytes(output) }.unwrap_or(b"profile.gpmu"),
+    )))
 }
 
 #[unsafe(no_mangle)]

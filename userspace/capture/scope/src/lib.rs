@@ -52,7 +52,10 @@ pub fn is_recording() -> bool {
 
 /// `CLOCK_BOOTTIME`, which is the clock of recordings and of rocprofv3.
 pub fn now_ns() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: The call writes one timespec, and `time` is one.
     unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
@@ -66,8 +69,10 @@ pub fn send(kind: &str, name: &str, members: &str) {
     }
     // SAFETY: The call has no arguments, and cannot fail.
     let (pid, tid) = (std::process::id(), unsafe { libc::gettid() });
-    let mut line =
-        format!("{{\"type\":\"{kind}\",\"ns\":{},\"pid\":{pid},\"tid\":{tid}{members},\"name\":\"", now_ns());
+    let mut line = format!(
+        "{{\"type\":\"{kind}\",\"ns\":{},\"pid\":{pid},\"tid\":{tid}{members},\"name\":\"",
+        now_ns()
+    );
     for character in name.chars().take(MAX_NAME) {
         match character {
             '"' | '\\' | ..' ' => _ = write!(line, "\\u{:04x}", u32::from(character)),
@@ -97,7 +102,10 @@ pub fn scope(name: &str) -> Scope {
     if began {
         send("begin", name, "");
     }
-    Scope { began, thread_bound: PhantomData }
+    Scope {
+        began,
+        thread_bound: PhantomData,
+    }
 }
 
 impl Drop for Scope {

@@ -13,7 +13,11 @@ fn gpmu() -> Command {
 }
 
 fn succeeded(status: ExitStatus) -> io::Result<()> {
-    if status.success() { Ok(()) } else { Err(io::Error::other(format!("gpmu failed, with {status}"))) }
+    if status.success() {
+        Ok(())
+    } else {
+        Err(io::Error::other(format!("gpmu failed, with {status}")))
+    }
 }
 
 /// Starts recording counters, telemetry and scopes to a new file, and returns when that has begun.
@@ -31,7 +35,11 @@ pub fn init(output: &Path) -> io::Result<()> {
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()?;
-    let Some(Ok(events)) = child.stdout.take().and_then(|out| BufReader::new(out).lines().next()) else {
+    let Some(Ok(events)) = child
+        .stdout
+        .take()
+        .and_then(|out| BufReader::new(out).lines().next())
+    else {
         return succeeded(child.wait()?).and(Err(io::Error::other("gpmu did not start recording")));
     };
     crate::connect(Some(Path::new(&events)));
@@ -41,19 +49,32 @@ pub fn init(output: &Path) -> io::Result<()> {
 
 /// Ends the recording that [`init`] started, and waits until the file is complete.
 pub fn shutdown() -> io::Result<()> {
-    let Some(mut child) = SESSION.lock().unwrap_or_else(PoisonError::into_inner).0.take() else {
+    let Some(mut child) = SESSION
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .0
+        .take()
+    else {
         return Ok(());
     };
     crate::connect(None);
     // A child of this program may hold the pipe too, so closing it is not enough.
-    let _ = child.stdin.take().map(|mut stdin| io::Write::write_all(&mut stdin, b"\n"));
+    let _ = child
+        .stdin
+        .take()
+        .map(|mut stdin| io::Write::write_all(&mut stdin, b"\n"));
     succeeded(child.wait()?)
 }
 
 /// Ends the recording, and writes its report to a file (`.txt`, `.json` or `.html`) or to stdout.
 pub fn report(output: Option<&Path>) -> io::Result<()> {
     shutdown()?;
-    let Some(recording) = SESSION.lock().unwrap_or_else(PoisonError::into_inner).1.clone() else {
+    let Some(recording) = SESSION
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .1
+        .clone()
+    else {
         return if crate::is_recording() {
             Ok(())
         } else {

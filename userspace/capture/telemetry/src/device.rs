@@ -21,8 +21,12 @@ const CHANNELS: [(&str, &str, Quantity, Option<Quantity>, f64); 6] = [
     ("freq", "mclk", MemoryClock, None, 1e6),
 ];
 /// The channels of kernels that have no labels.
-const UNLABELLED: [(&str, &str); 4] =
-    [("temp1", "edge"), ("in0", "vddgfx"), ("freq1", "sclk"), ("freq2", "mclk")];
+const UNLABELLED: [(&str, &str); 4] = [
+    ("temp1", "edge"),
+    ("in0", "vddgfx"),
+    ("freq1", "sclk"),
+    ("freq2", "mclk"),
+];
 
 /// No APU draws fewer milliwatts while it runs, and none draws so many watts.
 const LEAST_APU_MW: f64 = 300.0;
@@ -49,19 +53,35 @@ pub(crate) struct Hwmon {
 impl Hwmon {
     /// Reads only labels, which wakes no GPU.
     pub(crate) fn find(files: &Files<'_>) -> Option<Self> {
-        let directory =
-            format!("hwmon/{}", files.list("hwmon").into_iter().find(|name| name.starts_with("hwmon"))?);
+        let directory = format!(
+            "hwmon/{}",
+            files
+                .list("hwmon")
+                .into_iter()
+                .find(|name| name.starts_with("hwmon"))?
+        );
         let names = files.list(&directory);
-        let labelled: Vec<&str> = names.iter().filter_map(|name| name.strip_suffix("_label")).collect();
-        let unlabelled = UNLABELLED.iter().filter(|(channel, _)| !labelled.contains(channel));
-        let mut channels: BTreeMap<_, _> =
-            unlabelled.map(|&(channel, label)| (label.into(), channel.into())).collect();
+        let labelled: Vec<&str> = names
+            .iter()
+            .filter_map(|name| name.strip_suffix("_label"))
+            .collect();
+        let unlabelled = UNLABELLED
+            .iter()
+            .filter(|(channel, _)| !labelled.contains(channel));
+        let mut channels: BTreeMap<_, _> = unlabelled
+            .map(|&(channel, label)| (label.into(), channel.into()))
+            .collect();
         for channel in labelled {
             channels.extend(
-                files.text(&format!("{directory}/{channel}_label")).map(|label| (label, channel.into())),
+                files
+                    .text(&format!("{directory}/{channel}_label"))
+                    .map(|label| (label, channel.into())),
             );
         }
-        Some(Self { directory, channels })
+        Some(Self {
+            directory,
+            channels,
+        })
     }
 
     /// Only an APU has a north bridge.
@@ -70,10 +90,15 @@ impl Hwmon {
     }
 
     fn read(&self, files: &Files<'_>, sensors: &mut Sensors) {
-        let number =
-            |name: &str, per_unit: f64| Some(files.number(&format!("{}/{name}", self.directory))? / per_unit);
+        let number = |name: &str, per_unit: f64| {
+            Some(files.number(&format!("{}/{name}", self.directory))? / per_unit)
+        };
         for (kind, label, quantity, limit, per_unit) in CHANNELS {
-            let Some(channel) = self.channels.get(label).filter(|channel| channel.starts_with(kind)) else {
+            let Some(channel) = self
+                .channels
+                .get(label)
+                .filter(|channel| channel.starts_with(kind))
+            else {
                 continue;
             };
             sensors.set(quantity, number(&format!("{channel}_input"), per_unit));
@@ -85,23 +110,34 @@ impl Hwmon {
         sensors.or(Power, || number("power1_input", 1e6));
         sensors.set(PowerCap, number("power1_cap", 1e6));
         sensors.set(FanSpeed, number("fan1_input", 1.0));
-        sensors.set(Fan, number("pwm1", 0.01).map(|drive| drive / number("pwm1_max", 1.0).unwrap_or(255.0)));
+        sensors.set(
+            Fan,
+            number("pwm1", 0.01).map(|drive| drive / number("pwm1_max", 1.0).unwrap_or(255.0)),
+        );
     }
 }
 
 /// The level that is starred in a file such as `pp_dpm_sclk`.
 fn starred_mhz(files: &Files<'_>, name: &str) -> Option<f64> {
     let text = files.text(name)?;
-    let (_, level) = text.lines().find(|line| line.contains('*'))?.split_once(':')?;
+    let (_, level) = text
+        .lines()
+        .find(|line| line.contains('*'))?
+        .split_once(':')?;
     level.split_once("mhz")?.0.trim().parse().ok()
 }
 
 /// `pcie_bw` counts packets for a second, and gives their largest size. So this is an upper bound.
 fn pcie_bandwidth(files: &Files<'_>) -> Option<f64> {
-    let numbers: Vec<f64> =
-        files.text("pcie_bw")?.split_whitespace().map_while(|word| word.parse().ok()).collect();
+    let numbers: Vec<f64> = files
+        .text("pcie_bw")?
+        .split_whitespace()
+        .map_while(|word| word.parse().ok())
+        .collect();
     // A count that the chip lacks is all ones.
-    let &[received @ ..1e18, sent @ ..1e18, size] = &numbers[..] else { return None };
+    let &[received @ ..1e18, sent @ ..1e18, size] = &numbers[..] else {
+        return None;
+    };
     Some((received + sent) * size)
 }
 
@@ -109,14 +145,22 @@ fn pcie_bandwidth(files: &Files<'_>) -> Option<f64> {
 /// at its fastest. The starred level of `pp_dpm_pcie`, such as `1: 8.0GT/s, x8 619Mhz *`, is the link to the host.
 fn read_host_link(files: &Files<'_>, sensors: &mut Sensors) -> Option<()> {
     let text = files.text("pp_dpm_pcie")?;
-    let (_, level) = text.lines().find(|line| line.contains('*'))?.split_once(':')?;
+    let (_, level) = text
+        .lines()
+        .find(|line| line.contains('*'))?
+        .split_once(':')?;
     let (speed, rest) = level.split_once("gt/s")?;
     let (_, lanes) = rest.split_once('x')?;
-    let lanes = lanes.split(|letter: char| !letter.is_ascii_digit()).next()?;
+    let lanes = lanes
+        .split(|letter: char| !letter.is_ascii_digit())
+        .next()?;
     for (quantity, text) in [(PcieSpeed, speed), (PcieLanes, lanes)] {
         let value: f64 = text.trim().parse().ok()?;
         // Without a switch, a level can promise more than the slot has.
-        sensors.prefer(quantity, Some(sensors.get(quantity).map_or(value, |own| own.min(value))));
+        sensors.prefer(
+            quantity,
+            Some(sensors.get(quantity).map_or(value, |own| own.min(value))),
+        );
     }
     Some(())
 }
@@ -144,13 +188,19 @@ fn read_errors(files: &Files<'_>, sensors: &mut Sensors) {
                 "de" => Deferred,
                 _ => continue,
             };
-            let Ok(count) = count.trim().parse::<u64>() else { continue };
+            let Ok(count) = count.trim().parse::<u64>() else {
+                continue;
+            };
             if let Some(reason) = gate::sensor(kind.column(), count as f64) {
                 files.problem(&format!("ras/{name}"), reason);
                 continue;
             }
             sensors.set(kind, Some(sensors.get(kind).unwrap_or(0.0) + count as f64));
-            sensors.errors.push(Errors { block: block.clone(), kind, count });
+            sensors.errors.push(Errors {
+                block: block.clone(),
+                kind,
+                count,
+            });
         }
     }
 }
@@ -159,7 +209,11 @@ fn fill_from(table: &Table<'_>, quirks: &[Quirk], sensors: &mut Sensors) {
     let per_degree = if table.is_apu() { 100.0 } else { 1.0 };
     let is_in_watts =
         quirks.contains(&Quirk::TablePowerInWatts) && table.get(Field::Power) < Some(LEAST_APU_MW);
-    let per_watt = if table.is_apu() && !is_in_watts { 1e3 } else { 1.0 };
+    let per_watt = if table.is_apu() && !is_in_watts {
+        1e3
+    } else {
+        1.0
+    };
     if quirks.contains(&Quirk::HwmonClockIsStale) {
         sensors.prefer(Clock, table.get(Field::GfxClock));
     }
@@ -185,10 +239,17 @@ fn fill_from(table: &Table<'_>, quirks: &[Quirk], sensors: &mut Sensors) {
         }
     }
     // The table has the link to the host, or 0.
-    for (quantity, field, per_unit) in
-        [(PcieSpeed, Field::LinkSpeed, 10.0), (PcieLanes, Field::LinkWidth, 1.0)]
-    {
-        sensors.prefer(quantity, table.get(field).filter(|&raw| raw > 0.0).map(|raw| raw / per_unit));
+    for (quantity, field, per_unit) in [
+        (PcieSpeed, Field::LinkSpeed, 10.0),
+        (PcieLanes, Field::LinkWidth, 1.0),
+    ] {
+        sensors.prefer(
+            quantity,
+            table
+                .get(field)
+                .filter(|&raw| raw > 0.0)
+                .map(|raw| raw / per_unit),
+        );
     }
     sensors.revision = Some(table.revision);
 }
@@ -203,30 +264,48 @@ pub(crate) struct Reader {
 
 impl Reader {
     pub(crate) fn new(quirks: &'static [Quirk]) -> Self {
-        Self { quirks, ..Self::default() }
+        Self {
+            quirks,
+            ..Self::default()
+        }
     }
 
     /// The sensors of each of the partitions with these numbers; the device's own are with the first.
     /// Nothing if the GPU is asleep.
-    pub(crate) fn read(&mut self, files: &Files<'_>, partitions: &[u8], pcie: bool) -> Option<Vec<Sensors>> {
-        if files.text("power/runtime_status").is_some_and(|status| status.starts_with("suspend")) {
+    pub(crate) fn read(
+        &mut self,
+        files: &Files<'_>,
+        partitions: &[u8],
+        pcie: bool,
+    ) -> Option<Vec<Sensors>> {
+        if files
+            .text("power/runtime_status")
+            .is_some_and(|status| status.starts_with("suspend"))
+        {
             self.energy.interrupt();
             return None;
         }
         let mut sensors = Sensors::default();
-        PLAIN_FILES.into_iter().for_each(|(name, quantity)| sensors.set(quantity, files.number(name)));
+        PLAIN_FILES
+            .into_iter()
+            .for_each(|(name, quantity)| sensors.set(quantity, files.number(name)));
         Hwmon::find(files).inspect(|hwmon| hwmon.read(files, &mut sensors));
         read_host_link(files, &mut sensors);
         let bytes = files.bytes("gpu_metrics");
-        let table = bytes
-            .as_deref()
-            .and_then(|bytes| Table::new(bytes).inspect_err(|why| files.problem("gpu_metrics", why)).ok());
+        let table = bytes.as_deref().and_then(|bytes| {
+            Table::new(bytes)
+                .inspect_err(|why| files.problem("gpu_metrics", why))
+                .ok()
+        });
         if let Some(table) = &table {
             fill_from(table, self.quirks, &mut sensors);
         }
         if self.quirks.contains(&Quirk::PowerOnFirstDie) && sensors.get(Power) == Some(0.0) {
             sensors.set(Power, None);
-            files.problem("power", "the first die of this module reports the power of both");
+            files.problem(
+                "power",
+                "the first die of this module reports the power of both",
+            );
         }
         // A cap of 0 is how amdgpu says that there is none.
         if sensors.get(PowerCap) == Some(0.0) {
@@ -239,7 +318,9 @@ impl Reader {
         let energy = self.energy.update(energy::Sample {
             time_s: sensors.read_ns as f64 / 1e9,
             power_w: sensors.get(Power),
-            counter: table.as_ref().and_then(|table| table.all(Field::Energy).next()),
+            counter: table
+                .as_ref()
+                .and_then(|table| table.all(Field::Energy).next()),
             unit_is_documented: sensors.revision >= Some((1, 4)),
         });
         sensors.set(Energy, energy.map(|(joules, _)| joules));
@@ -251,9 +332,14 @@ impl Reader {
 
         let (read_ns, mut all) = (sensors.read_ns, vec![sensors]);
         all.resize_with(partitions.len(), Sensors::default);
-        let count = partitions.iter().max().map_or(0, |&last| usize::from(last) + 1);
+        let count = partitions
+            .iter()
+            .max()
+            .map_or(0, |&last| usize::from(last) + 1);
         for (sensors, &partition) in all.iter_mut().zip(partitions).filter(|_| count > 1) {
-            let own = table.as_ref().and_then(|table| table.partition_busy(partition.into(), count));
+            let own = table
+                .as_ref()
+                .and_then(|table| table.partition_busy(partition.into(), count));
             sensors.prefer(Busy, own);
             sensors.read_ns = read_ns;
         }

@@ -43,14 +43,18 @@ pub(crate) struct Meter {
 impl Meter {
     /// Nothing is known of the time until the next sample.
     pub(crate) fn interrupt(&mut self) {
-        self.last = self.last.map(|last| Sample { power_w: None, ..last });
+        self.last = self.last.map(|last| Sample {
+            power_w: None,
+            ..last
+        });
     }
 
     fn try_counter(&mut self, step: [f64; 3]) {
         self.trial = std::array::from_fn(|index| self.trial[index] + step[index]);
         let [seconds, counted, integrated] = self.trial;
         if seconds >= TRIAL_S && integrated > 0.0 {
-            self.counter_is_right.get_or_insert((0.5..2.0).contains(&(counted / integrated)));
+            self.counter_is_right
+                .get_or_insert((0.5..2.0).contains(&(counted / integrated)));
         }
     }
 
@@ -59,21 +63,30 @@ impl Meter {
             self.counter_is_right = Some(true);
         }
         // Chips that have no such counter give 0.
-        now.counter = now.counter.filter(|&count| count != 0 && self.counter_is_right != Some(false));
+        now.counter = now
+            .counter
+            .filter(|&count| count != 0 && self.counter_is_right != Some(false));
         let source = if self.counter_is_right == Some(true) {
             EnergySource::Counter
         } else {
             EnergySource::UnconfirmedCounter
         };
         let Some(last) = self.last.replace(now) else {
-            self.total = now.counter.map(|count| (count as f64 * JOULES_PER_COUNT, source));
+            self.total = now
+                .counter
+                .map(|count| (count as f64 * JOULES_PER_COUNT, source));
             return self.total;
         };
         let seconds = now.time_s - last.time_s;
-        let integrated =
-            now.power_w.zip(last.power_w).map(|(now, last)| seconds * (now + last).max(0.0) / 2.0);
+        let integrated = now
+            .power_w
+            .zip(last.power_w)
+            .map(|(now, last)| seconds * (now + last).max(0.0) / 2.0);
         // A counter that fell has wrapped, or the GPU was reset.
-        let counted = now.counter.zip(last.counter).and_then(|(now, last)| now.checked_sub(last));
+        let counted = now
+            .counter
+            .zip(last.counter)
+            .and_then(|(now, last)| now.checked_sub(last));
         let counted = counted.map(|count| count as f64 * JOULES_PER_COUNT);
         if let Some((counted, integrated)) = counted.zip(integrated) {
             self.try_counter([seconds, counted, integrated]);
@@ -92,7 +105,10 @@ impl Meter {
 mod tests {
     use super::*;
 
-    fn feed(counters: impl IntoIterator<Item = u64>, documented: bool) -> Vec<Option<(f64, EnergySource)>> {
+    fn feed(
+        counters: impl IntoIterator<Item = u64>,
+        documented: bool,
+    ) -> Vec<Option<(f64, EnergySource)>> {
         let mut meter = Meter::default();
         let sample = |(second, count)| Sample {
             time_s: second as f64,
@@ -100,26 +116,44 @@ mod tests {
             counter: Some(count),
             unit_is_documented: documented,
         };
-        counters.into_iter().enumerate().map(|pair| meter.update(sample(pair))).collect()
+        counters
+            .into_iter()
+            .enumerate()
+            .map(|pair| meter.update(sample(pair)))
+            .collect()
     }
 
     #[test]
     fn a_counter_that_falls_is_bridged_by_power() {
         let totals = feed([65536, 2 * 65536, 5, 5 + 65536], true);
         assert_eq!(
-            totals.iter().flatten().map(|total| total.0).collect::<Vec<_>>(),
+            totals
+                .iter()
+                .flatten()
+                .map(|total| total.0)
+                .collect::<Vec<_>>(),
             [1.0, 2.0, 102.0, 103.0]
         );
     }
 
     #[test]
     fn without_a_counter_power_is_integrated() {
-        assert_eq!(feed([0, 0], false), [None, Some((100.0, EnergySource::Integrated))]);
+        assert_eq!(
+            feed([0, 0], false),
+            [None, Some((100.0, EnergySource::Integrated))]
+        );
     }
 
     #[test]
     fn a_counter_of_unknown_unit_is_confirmed_or_dropped() {
-        let last = |per_second: u64| feed((1..40).map(|second| second * per_second), false)[38].unwrap().1;
-        assert_eq!((last(100 * 65536), last(100_000)), (EnergySource::Counter, EnergySource::Integrated));
+        let last = |per_second: u64| {
+            feed((1..40).map(|second| second * per_second), false)[38]
+                .unwrap()
+                .1
+        };
+        assert_eq!(
+            (last(100 * 65536), last(100_000)),
+            (EnergySource::Counter, EnergySource::Integrated)
+        );
     }
 }

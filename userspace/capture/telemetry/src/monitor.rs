@@ -26,7 +26,11 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { period: Duration::from_secs(1), integrated: false, pcie: false }
+        Self {
+            period: Duration::from_secs(1),
+            integrated: false,
+            pcie: false,
+        }
     }
 }
 
@@ -84,23 +88,37 @@ struct Device {
 
 impl Device {
     fn files<'a>(&'a self, system: &'a dyn System) -> Files<'a> {
-        Files { system, directory: &self.directory, pending: &self.pending, problems: Default::default() }
+        Files {
+            system,
+            directory: &self.directory,
+            pending: &self.pending,
+            problems: Default::default(),
+        }
     }
 
     fn all(system: &dyn System) -> Vec<Device> {
         let nodes: Vec<_> = discover::nodes(system).into_iter().enumerate().collect();
         let device = |nodes: &[(usize, Node)]| {
             let first = &nodes[0].1;
-            let directory =
-                first.directory.clone().unwrap_or_else(|| format!("bus/pci/devices/{}", first.address));
-            let mut device =
-                Device { nodes: nodes.to_vec(), directory, integrated: false, pending: Pending::default() };
+            let directory = first
+                .directory
+                .clone()
+                .unwrap_or_else(|| format!("bus/pci/devices/{}", first.address));
+            let mut device = Device {
+                nodes: nodes.to_vec(),
+                directory,
+                integrated: false,
+                pending: Pending::default(),
+            };
             // Names say nothing: a 256-CU Instinct calls itself "Radeon Graphics".
             let is_apu = || Hwmon::find(&device.files(system)).is_some_and(|hwmon| hwmon.is_apu());
             device.integrated = first.chip().map_or_else(is_apu, |chip| chip.integrated);
             device
         };
-        nodes.chunk_by(|a, b| a.1.address == b.1.address).map(device).collect()
+        nodes
+            .chunk_by(|a, b| a.1.address == b.1.address)
+            .map(device)
+            .collect()
     }
 }
 
@@ -121,10 +139,17 @@ impl Shared {
     fn watch(&self, index: usize, system: &dyn System, options: &Options) {
         let device = &self.devices[index];
         let mut reader = Reader::new(quirks::of(device.nodes[0].1.target, &device.files(system)));
-        let partitions: Vec<u8> = device.nodes.iter().map(|(_, node)| node.partition).collect();
+        let partitions: Vec<u8> = device
+            .nodes
+            .iter()
+            .map(|(_, node)| node.partition)
+            .collect();
         loop {
             let (files, began) = (device.files(system), Instant::now());
-            let reading = match files.text("vendor").map(|_| reader.read(&files, &partitions, options.pcie)) {
+            let reading = match files
+                .text("vendor")
+                .map(|_| reader.read(&files, &partitions, options.pcie))
+            {
                 Some(Some(sensors)) => (State::Awake, sensors),
                 Some(None) => (State::Asleep, Vec::new()),
                 None => (State::Absent, Vec::new()),
@@ -153,10 +178,21 @@ impl Monitor {
     /// Finds the GPUs, and starts reading them.
     pub fn start(system: Arc<dyn System>, options: &Options) -> Self {
         let mut devices = Device::all(&*system);
-        let (found, has_discrete) = (devices.len(), devices.iter().any(|device| !device.integrated));
+        let (found, has_discrete) = (
+            devices.len(),
+            devices.iter().any(|device| !device.integrated),
+        );
         devices.retain(|device| options.integrated || !has_discrete || !device.integrated);
-        let latest = Mutex::new(Latest { readings: vec![None; devices.len()], stopped: false });
-        let shared = Arc::new(Shared { devices, latest, read: Condvar::new(), stop: Condvar::new() });
+        let latest = Mutex::new(Latest {
+            readings: vec![None; devices.len()],
+            stopped: false,
+        });
+        let shared = Arc::new(Shared {
+            devices,
+            latest,
+            read: Condvar::new(),
+            stop: Condvar::new(),
+        });
         for index in 0..shared.devices.len() {
             let (shared, system, options) = (shared.clone(), system.clone(), options.clone());
             // A device that gets no thread stays late. None is joined, since it may be stuck in a read.
@@ -164,7 +200,10 @@ impl Monitor {
                 .name("sensors".into())
                 .spawn(move || shared.watch(index, &*system, &options));
         }
-        Self { left_out: found - shared.devices.len(), shared }
+        Self {
+            left_out: found - shared.devices.len(),
+            shared,
+        }
     }
 
     /// How many integrated GPUs it leaves out.
@@ -175,7 +214,11 @@ impl Monitor {
     /// Waits until every GPU has been read once, or for `patience`.
     pub fn wait(&self, patience: Duration) {
         let unread = |latest: &mut Latest| latest.readings.iter().any(Option::is_none);
-        drop(self.shared.read.wait_timeout_while(lock(&self.shared.latest), patience, unread));
+        drop(
+            self.shared
+                .read
+                .wait_timeout_while(lock(&self.shared.latest), patience, unread),
+        );
     }
 
     /// Has every GPU read again now, and waits as [`wait`](Self::wait) does.
@@ -193,20 +236,33 @@ impl Monitor {
             let is_late = |(name, since): &(String, Instant)| {
                 since.elapsed() > PATIENCE * (1 + u32::from(name == "pcie_bw"))
             };
-            let (state, sensors) =
-                reading.filter(|_| !pending.as_ref().is_some_and(is_late)).unwrap_or_else(|| {
+            let (state, sensors) = reading
+                .filter(|_| !pending.as_ref().is_some_and(is_late))
+                .unwrap_or_else(|| {
                     let file = pending.map_or(String::new(), |(name, _)| name);
-                    (State::Late(format!("{}/{file}", device.directory.trim_start_matches("./"))), Vec::new())
+                    (
+                        State::Late(format!(
+                            "{}/{file}",
+                            device.directory.trim_start_matches("./")
+                        )),
+                        Vec::new(),
+                    )
                 });
             let mut sensors = sensors.into_iter();
-            reports.extend(device.nodes.iter().enumerate().map(|(position, (index, node))| Report {
-                index: *index,
-                node,
-                integrated: device.integrated,
-                first: position == 0,
-                state: state.clone(),
-                sensors: sensors.next().unwrap_or_default(),
-            }));
+            reports.extend(
+                device
+                    .nodes
+                    .iter()
+                    .enumerate()
+                    .map(|(position, (index, node))| Report {
+                        index: *index,
+                        node,
+                        integrated: device.integrated,
+                        first: position == 0,
+                        state: state.clone(),
+                        sensors: sensors.next().unwrap_or_default(),
+                    }),
+            );
         }
         reports
     }

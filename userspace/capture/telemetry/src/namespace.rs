@@ -29,8 +29,14 @@ pub(crate) fn find_twin(
     let least = kfd_bytes.saturating_sub(SLACK_BYTES).max(1);
     let most = kfd_bytes.saturating_mul(2).saturating_add(SLACK_BYTES);
     let distance = |(&(pid, own), usage): (&(u32, PciAddress), &Usage)| {
-        let bytes = usage.vram_bytes.filter(|bytes| (least..=most).contains(bytes))?;
+        let bytes = usage
+            .vram_bytes
+            .filter(|bytes| (least..=most).contains(bytes))?;
         (own == address && !usage.kfd).then_some((bytes.abs_diff(kfd_bytes), pid))
     };
-    visible.iter().filter_map(distance).min().map(|(_, pid)| pid)
+    visible
+        .iter()
+        .filter_map(distance)
+        .min()
+        .map(|(_, pid)| pid)
 }

@@ -43,7 +43,11 @@ type EngineTimes = BTreeMap<String, u64>;
 
 fn read(path: &Path) -> Option<String> {
     let mut bytes = Vec::new();
-    std::fs::File::open(path).ok()?.take(MAX_FILE).read_to_end(&mut bytes).ok()?;
+    std::fs::File::open(path)
+        .ok()?
+        .take(MAX_FILE)
+        .read_to_end(&mut bytes)
+        .ok()?;
     Some(gpmu_text::decode(&bytes))
 }
 
@@ -51,7 +55,11 @@ fn read(path: &Path) -> Option<String> {
 fn amount(text: &str) -> Option<u64> {
     let mut words = text.split_whitespace();
     let value: u64 = words.next()?.parse().ok()?;
-    let shift = words.next().and_then(|unit| ["kib", "mib", "gib"].iter().position(|known| *known == unit));
+    let shift = words.next().and_then(|unit| {
+        ["kib", "mib", "gib"]
+            .iter()
+            .position(|known| *known == unit)
+    });
     value.checked_mul(shift.map_or(1, |position| 1024 << (10 * position)))
 }
 
@@ -62,8 +70,12 @@ fn parse(text: &str) -> Option<(Client, Usage)> {
         .filter_map(|line| line.split_once(':'))
         .map(|(key, value)| (key.trim(), value.trim()))
         .collect();
-    keys.get("drm-driver").filter(|&&driver| driver == "amdgpu")?;
-    let (address, id) = (pci_address(keys.get("drm-pdev")?)?, number(keys.get("drm-client-id")?)?);
+    keys.get("drm-driver")
+        .filter(|&&driver| driver == "amdgpu")?;
+    let (address, id) = (
+        pci_address(keys.get("drm-pdev")?)?,
+        number(keys.get("drm-client-id")?)?,
+    );
     let memory = |region| {
         ["resident", "memory", "total"]
             .iter()
@@ -71,7 +83,9 @@ fn parse(text: &str) -> Option<(Client, Usage)> {
     };
     let engine = |(key, value): (&&str, &&str)| {
         Some((
-            key.strip_prefix("drm-engine-").filter(|name| !name.starts_with("capacity-"))?.into(),
+            key.strip_prefix("drm-engine-")
+                .filter(|name| !name.starts_with("capacity-"))?
+                .into(),
             amount(value)?,
         ))
     };
@@ -89,7 +103,9 @@ fn parse(text: &str) -> Option<(Client, Usage)> {
 }
 
 fn add(total: &mut Option<u64>, more: Option<u64>) {
-    *total = more.map(|more| more.saturating_add(total.unwrap_or(0))).or(*total);
+    *total = more
+        .map(|more| more.saturating_add(total.unwrap_or(0)))
+        .or(*total);
 }
 
 /// Scans the processes, and remembers enough to give rates at the next scan.
@@ -104,7 +120,13 @@ pub struct Processes {
 impl Processes {
     /// For the GPUs of `system`, with `procfs` standing for `/proc`.
     pub fn new(procfs: impl Into<PathBuf>, system: Arc<dyn System>) -> Self {
-        Self { procfs: procfs.into(), nodes: discover::nodes(&*system), system, last: None, hidden: 0 }
+        Self {
+            procfs: procfs.into(),
+            nodes: discover::nodes(&*system),
+            system,
+            last: None,
+            hidden: 0,
+        }
     }
 
     /// How many processes the last scan was not allowed to look into.
@@ -115,8 +137,11 @@ impl Processes {
     fn clients(&mut self, pid: u32) -> Vec<(Client, Usage)> {
         let directory = self.procfs.join(pid.to_string());
         let entries = directory.join("fdinfo").read_dir();
-        self.hidden +=
-            usize::from(entries.as_ref().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied));
+        self.hidden += usize::from(
+            entries
+                .as_ref()
+                .is_err_and(|error| error.kind() == ErrorKind::PermissionDenied),
+        );
         // A link is far cheaper to read than the file. A copy of procfs may have no links.
         let may_be_drm = |entry: &std::fs::DirEntry| {
             directory
@@ -137,8 +162,9 @@ impl Processes {
 
     fn scan_drm(&mut self, now_ns: u64) -> BTreeMap<(u32, PciAddress), Usage> {
         let entries = self.procfs.read_dir().into_iter().flatten().flatten();
-        let pids: BTreeSet<u32> =
-            entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+        let pids: BTreeSet<u32> = entries
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+            .collect();
         let (before, mut seen, mut usages) = (self.last.take(), BTreeMap::new(), BTreeMap::new());
         let mut risen: BTreeMap<((u32, PciAddress), String), u64> = BTreeMap::new();
         for pid in pids {
@@ -150,14 +176,17 @@ impl Processes {
                 let usage: &mut Usage = usages.entry((pid, client.0)).or_default();
                 add(&mut usage.vram_bytes, used.vram_bytes);
                 add(&mut usage.gtt_bytes, used.gtt_bytes);
-                let earlier = before.as_ref().and_then(|(_, clients)| clients.get(&client));
+                let earlier = before
+                    .as_ref()
+                    .and_then(|(_, clients)| clients.get(&client));
                 for (engine, &ns) in &used.engine_ns {
                     let total = usage.engine_ns.entry(engine.clone()).or_default();
                     *total = total.saturating_add(ns);
                     if let Some(earlier) = earlier {
                         let rise = risen.entry(((pid, client.0), engine.clone())).or_default();
-                        *rise =
-                            rise.saturating_add(ns.saturating_sub(earlier.get(engine).copied().unwrap_or(0)));
+                        *rise = rise.saturating_add(
+                            ns.saturating_sub(earlier.get(engine).copied().unwrap_or(0)),
+                        );
                     }
                 }
                 seen.insert(client, used.engine_ns);
@@ -184,7 +213,12 @@ impl Processes {
             for node in &self.nodes {
                 // KFD has a file for every GPU that the process can see.
                 let bytes = node.gpu_id.and_then(|id| {
-                    number(&self.system.read(&format!("{KFD_PROCESSES}/{pid}/vram_{id}")).ok()?)
+                    number(
+                        &self
+                            .system
+                            .read(&format!("{KFD_PROCESSES}/{pid}/vram_{id}"))
+                            .ok()?,
+                    )
                 });
                 if bytes > Some(0) {
                     add(vram.entry((pid, node.address)).or_default(), bytes);
@@ -197,7 +231,11 @@ impl Processes {
     /// Every user of a GPU at `now_ns`, by pid.
     pub fn scan(&mut self, now_ns: u64) -> Vec<Usage> {
         self.hidden = 0;
-        let mut usages = if self.system.is_simulated() { BTreeMap::new() } else { self.scan_drm(now_ns) };
+        let mut usages = if self.system.is_simulated() {
+            BTreeMap::new()
+        } else {
+            self.scan_drm(now_ns)
+        };
         let mut of_kfd = Vec::from_iter(self.scan_kfd());
         of_kfd.sort_by_key(|&(_, vram)| std::cmp::Reverse(vram));
         // The processes of other containers keep their pids on the host, and have no name here.
@@ -218,13 +256,28 @@ impl Processes {
         }
         let named = |((pid, address), usage): ((u32, PciAddress), Usage)| {
             if foreign.contains(&pid) {
-                return Usage { pid, address, ..usage };
+                return Usage {
+                    pid,
+                    address,
+                    ..usage
+                };
             }
             let file = |name| read(&self.procfs.join(format!("{pid}/{name}")));
             let groups = file("cgroup").unwrap_or_default();
-            let unified = groups.lines().find(|line| line.starts_with("0::")).or(groups.lines().next());
-            let cgroup = unified.and_then(|line| line.splitn(3, ':').nth(2)).map(|path| path.trim().into());
-            Usage { pid, address, name: file("comm").map(|name| name.trim_end().into()), cgroup, ..usage }
+            let unified = groups
+                .lines()
+                .find(|line| line.starts_with("0::"))
+                .or(groups.lines().next());
+            let cgroup = unified
+                .and_then(|line| line.splitn(3, ':').nth(2))
+                .map(|path| path.trim().into());
+            Usage {
+                pid,
+                address,
+                name: file("comm").map(|name| name.trim_end().into()),
+                cgroup,
+                ..usage
+            }
         };
         usages.into_iter().map(named).collect()
     }

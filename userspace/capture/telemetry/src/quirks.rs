@@ -27,7 +27,11 @@ struct Row {
 
 const CHIPS: [Row; 3] = [
     // MI250 and MI250X
-    Row { target: 90010, pci_ids: &[0x7408, 0x740c], quirks: &[Quirk::PowerOnFirstDie] },
+    Row {
+        target: 90010,
+        pci_ids: &[0x7408, 0x740c],
+        quirks: &[Quirk::PowerOnFirstDie],
+    },
     // Renoir, Lucienne, Cezanne and Barcelo
     Row {
         target: 90012,
@@ -35,13 +39,18 @@ const CHIPS: [Row; 3] = [
         quirks: &[Quirk::TablePowerInWatts, Quirk::TableMemoryClockIsWrong],
     },
     // Van Gogh, in the Steam Deck
-    Row { target: 100303, pci_ids: &[0x163f, 0x1435], quirks: &[Quirk::HwmonClockIsStale] },
+    Row {
+        target: 100303,
+        pci_ids: &[0x163f, 0x1435],
+        quirks: &[Quirk::HwmonClockIsStale],
+    },
 ];
 
 /// The quirks of a device. Reading its PCI id does not wake it.
 pub(crate) fn of(target: Option<Target>, files: &Files<'_>) -> &'static [Quirk] {
     let pci_id: Option<u32> = files.text("device").and_then(|text| number(&text));
-    let is_the_chip =
-        |row: &&Row| target == Some(Target(row.target)) || pci_id.is_some_and(|id| row.pci_ids.contains(&id));
+    let is_the_chip = |row: &&Row| {
+        target == Some(Target(row.target)) || pci_id.is_some_and(|id| row.pci_ids.contains(&id))
+    };
     CHIPS.iter().find(is_the_chip).map_or(&[], |row| row.quirks)
 }

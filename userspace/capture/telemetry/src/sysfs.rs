@@ -29,8 +29,12 @@ impl Files<'_> {
         let result = read(&path);
         *lock(self.pending) = None;
         // The first three are how amdgpu says that a chip has no such sensor.
-        let absent =
-            [ErrorKind::NotFound, ErrorKind::Unsupported, ErrorKind::InvalidInput, ErrorKind::NotADirectory];
+        let absent = [
+            ErrorKind::NotFound,
+            ErrorKind::Unsupported,
+            ErrorKind::InvalidInput,
+            ErrorKind::NotADirectory,
+        ];
         result
             .inspect_err(|error| {
                 if !absent.contains(&error.kind()) {
@@ -45,11 +49,13 @@ impl Files<'_> {
     }
 
     pub(crate) fn bytes(&self, name: &str) -> Option<Vec<u8>> {
-        self.watched(name, |path| self.system.read_bytes(path)).filter(|bytes| !bytes.is_empty())
+        self.watched(name, |path| self.system.read_bytes(path))
+            .filter(|bytes| !bytes.is_empty())
     }
 
     pub(crate) fn text(&self, name: &str) -> Option<String> {
-        self.watched(name, |path| self.system.read(path)).map(|text| text.trim().to_lowercase())
+        self.watched(name, |path| self.system.read(path))
+            .map(|text| text.trim().to_lowercase())
     }
 
     /// The number that a file starts with.
@@ -58,7 +64,9 @@ impl Files<'_> {
     }
 
     pub(crate) fn list(&self, name: &str) -> Vec<String> {
-        let mut names = self.watched(name, |path| self.system.list(path)).unwrap_or_default();
+        let mut names = self
+            .watched(name, |path| self.system.list(path))
+            .unwrap_or_default();
         names.sort();
         names
     }

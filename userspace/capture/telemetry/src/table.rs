@@ -4,7 +4,10 @@
 
 /// A member of the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "`Field::names` gives the kernel's name of each")]
+#[expect(
+    missing_docs,
+    reason = "`Field::names` gives the kernel's name of each"
+)]
 pub enum Field {
     Edge,
     Hotspot,
@@ -43,7 +46,11 @@ impl Field {
             Memory => &["temperature_mem"],
             GfxActivity => &["average_gfx_activity"],
             UmcActivity => &["average_umc_activity"],
-            Power => &["average_socket_power", "curr_socket_power", "current_socket_power"],
+            Power => &[
+                "average_socket_power",
+                "curr_socket_power",
+                "current_socket_power",
+            ],
             Energy => &["energy_accumulator"],
             GfxClock => &["current_gfxclk", "average_gfxclk_frequency"],
             MemoryClock => &["current_uclk", "average_uclk_frequency"],
@@ -75,8 +82,13 @@ const fn long(field: Field, offset: usize) -> Member {
 }
 
 /// What all tables of MI300 and later start with.
-const INSTINCT: [Member; 5] =
-    [short(Hotspot, 4), short(Memory, 6), short(Power, 10), short(GfxActivity, 12), short(UmcActivity, 14)];
+const INSTINCT: [Member; 5] = [
+    short(Hotspot, 4),
+    short(Memory, 6),
+    short(Power, 10),
+    short(GfxActivity, 12),
+    short(UmcActivity, 14),
+];
 
 fn instinct(energy: usize, link: usize, bandwidth: usize, clocks: usize) -> Vec<Member> {
     let link = [
@@ -85,8 +97,16 @@ fn instinct(energy: usize, link: usize, bandwidth: usize, clocks: usize) -> Vec<
         long(PcieBandwidth, bandwidth),
         long(PcieReplays, bandwidth + 16),
     ];
-    [&INSTINCT[..], &link, &[long(Energy, energy), (GfxClock, clocks, 2, 8), short(MemoryClock, clocks + 40)]]
-        .concat()
+    [
+        &INSTINCT[..],
+        &link,
+        &[
+            long(Energy, energy),
+            (GfxClock, clocks, 2, 8),
+            short(MemoryClock, clocks + 40),
+        ],
+    ]
+    .concat()
 }
 
 fn residencies(at: usize, partitions: usize) -> Vec<Member> {
@@ -148,16 +168,25 @@ const ATTRIBUTES: [(u64, Field); 18] = [
 
 fn integer(bytes: &[u8], offset: usize, size: usize) -> Option<u64> {
     let bytes = bytes.get(offset..offset.checked_add(size)?)?;
-    Some(bytes.iter().rev().fold(0, |value, &byte| (value << 8) | u64::from(byte)))
+    Some(
+        bytes
+            .iter()
+            .rev()
+            .fold(0, |value, &byte| (value << 8) | u64::from(byte)),
+    )
 }
 
 /// Revision 1.9 is a count, and then packed attributes: a tag, and the values that it describes.
 fn attributes(bytes: &[u8]) -> Vec<Member> {
     let (mut members, mut offset) = (Vec::new(), 8);
     for _ in 0..integer(bytes, 4, 4).unwrap_or(0) {
-        let Some(tag) = integer(bytes, offset, 8) else { break };
+        let Some(tag) = integer(bytes, offset, 8) else {
+            break;
+        };
         // The types are u8, s8, u16, s16 and so on. After an unknown one, nothing can be found.
-        let Some(&size) = [1, 2, 4, 8].get((tag >> 21) as usize & 7) else { break };
+        let Some(&size) = [1, 2, 4, 8].get((tag >> 21) as usize & 7) else {
+            break;
+        };
         let (id, count) = ((tag >> 10) & 0x3ff, tag as usize & 0x3ff);
         members.extend(
             ATTRIBUTES
@@ -182,13 +211,27 @@ pub struct Table<'a> {
 impl<'a> Table<'a> {
     /// Reads the header. A table that is cut short has the members that are left.
     pub fn new(bytes: &'a [u8]) -> Result<Self, String> {
-        let &[low, high, format, content, ..] = bytes else { return Err("it is too short".into()) };
-        let (revision, size) = ((format, content), usize::from(u16::from_le_bytes([low, high])));
+        let &[low, high, format, content, ..] = bytes else {
+            return Err("it is too short".into());
+        };
+        let (revision, size) = (
+            (format, content),
+            usize::from(u16::from_le_bytes([low, high])),
+        );
         let bytes = bytes.get(..size).unwrap_or(bytes);
-        let members = if revision == (1, 9) { Some(attributes(bytes)) } else { layout(revision) };
-        let members = members
-            .ok_or_else(|| format!("revision {format}.{content} is unknown; a newer gpmu may read it"))?;
-        Ok(Self { revision, bytes, members })
+        let members = if revision == (1, 9) {
+            Some(attributes(bytes))
+        } else {
+            layout(revision)
+        };
+        let members = members.ok_or_else(|| {
+            format!("revision {format}.{content} is unknown; a newer gpmu may read it")
+        })?;
+        Ok(Self {
+            revision,
+            bytes,
+            members,
+        })
     }
 
     /// Whether it is an APU's, which has temperatures in hundredths and power in milliwatts.
@@ -197,14 +240,16 @@ impl<'a> Table<'a> {
     }
 
     fn elements(&self, field: Field, shift: usize) -> impl Iterator<Item = u64> + '_ {
-        self.members.iter().filter(move |member| member.0 == field).flat_map(
-            move |&(_, offset, size, count)| {
+        self.members
+            .iter()
+            .filter(move |member| member.0 == field)
+            .flat_map(move |&(_, offset, size, count)| {
                 let absent = u64::MAX >> (64 - 8 * size);
                 (0..count).filter_map(move |index| {
-                    integer(self.bytes, offset + shift + index * size, size).filter(|&value| value != absent)
+                    integer(self.bytes, offset + shift + index * size, size)
+                        .filter(|&value| value != absent)
                 })
-            },
-        )
+            })
     }
 
     /// The elements of a member that are available.
@@ -223,13 +268,17 @@ impl<'a> Table<'a> {
             return mean(self.elements(XccBusy, partition * stride));
         }
         let xccs: Vec<u64> = self.all(XccBusy).collect();
-        let each =
-            xccs.len().checked_div(partitions).filter(|&each| each > 0 && each * partitions == xccs.len())?;
+        let each = xccs
+            .len()
+            .checked_div(partitions)
+            .filter(|&each| each > 0 && each * partitions == xccs.len())?;
         mean(xccs.chunks(each).nth(partition)?.iter().copied())
     }
 }
 
 fn mean(values: impl Iterator<Item = u64>) -> Option<f64> {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value as f64, count + 1.0));
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| {
+        (sum + value as f64, count + 1.0)
+    });
     (count > 0.0).then(|| sum / count)
 }

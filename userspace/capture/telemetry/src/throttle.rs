@@ -44,7 +44,9 @@ impl Throttle {
 
     /// The limits that it is at.
     pub fn limits(self) -> impl Iterator<Item = Limit> {
-        Limit::ALL.into_iter().filter(move |&limit| self.at(limit) == Some(true))
+        Limit::ALL
+            .into_iter()
+            .filter(move |&limit| self.at(limit) == Some(true))
     }
 
     fn note(&mut self, limit: Limit, evidence: Option<bool>) {
@@ -60,13 +62,22 @@ pub(crate) struct Judge {
 
 impl Judge {
     /// The table's `throttle_status` is ignored, since its bits mean something else on each chip.
-    pub(crate) fn judge(&mut self, sensors: &Sensors, table: Option<&Table<'_>>) -> Option<Throttle> {
+    pub(crate) fn judge(
+        &mut self,
+        sensors: &Sensors,
+        table: Option<&Table<'_>>,
+    ) -> Option<Throttle> {
         use Quantity::*;
         let mut throttle = Throttle::default();
-        let reaches =
-            |value, limit| Some(sensors.get(value)? >= sensors.get(limit).filter(|&limit| limit > 0.0)?);
+        let reaches = |value, limit| {
+            Some(sensors.get(value)? >= sensors.get(limit).filter(|&limit| limit > 0.0)?)
+        };
         throttle.note(Limit::Power, reaches(Power, PowerCap));
-        for (value, limit) in [(Edge, EdgeLimit), (Junction, JunctionLimit), (Memory, MemoryLimit)] {
+        for (value, limit) in [
+            (Edge, EdgeLimit),
+            (Junction, JunctionLimit),
+            (Memory, MemoryLimit),
+        ] {
             throttle.note(Limit::Thermal, reaches(value, limit));
         }
         if let Some(bits) = table.and_then(|table| table.all(Field::Throttle).next()) {
@@ -76,14 +87,23 @@ impl Judge {
             } else {
                 bits
             };
-            Limit::ALL
-                .into_iter()
-                .for_each(|limit| throttle.note(limit, Some((bits >> (16 * limit as u32)) as u16 != 0)));
+            Limit::ALL.into_iter().for_each(|limit| {
+                throttle.note(limit, Some((bits >> (16 * limit as u32)) as u16 != 0))
+            });
         }
-        let kinds = [(Limit::Power, Field::PowerResidency), (Limit::Thermal, Field::ThermalResidency)];
+        let kinds = [
+            (Limit::Power, Field::PowerResidency),
+            (Limit::Thermal, Field::ThermalResidency),
+        ];
         for ((limit, field), before) in kinds.into_iter().zip(&mut self.residencies) {
             let now: Vec<u64> = table.iter().flat_map(|table| table.all(field)).collect();
-            throttle.note(limit, now.iter().zip(&*before).map(|(now, before)| now > before).max());
+            throttle.note(
+                limit,
+                now.iter()
+                    .zip(&*before)
+                    .map(|(now, before)| now > before)
+                    .max(),
+            );
             *before = now;
         }
         Some(throttle).filter(|&throttle| throttle != Throttle::default())

@@ -7,18 +7,24 @@ use gpmu_telemetry::table::{Field, Table, layout, partition_stride};
 #[ignore = "needs the corpus"]
 fn every_member_of_every_revision_is_where_the_compiler_puts_it() {
     let rows = Corpus::open().csv("counters/sysfs/gpu_metrics/layouts.csv");
-    let mut revisions: Vec<&str> =
-        rows.iter().map(|row| row["revision"].as_str()).filter(|name| name.len() == 3).collect();
+    let mut revisions: Vec<&str> = rows
+        .iter()
+        .map(|row| row["revision"].as_str())
+        .filter(|name| name.len() == 3)
+        .collect();
     revisions.dedup();
     assert_eq!(revisions.len(), 15);
     for name in revisions {
         let revision = (name.as_bytes()[0] - b'0', name.as_bytes()[2] - b'0');
         for (field, offset, size, count) in layout(revision).unwrap() {
-            let row = rows.iter().find(|row| row["revision"] == name && row["offset"] == offset.to_string());
+            let row = rows
+                .iter()
+                .find(|row| row["revision"] == name && row["offset"] == offset.to_string());
             let row = row
                 .filter(|row| field.names().contains(&row["field"].as_str()))
                 .unwrap_or_else(|| panic!("{field:?} in {name}"));
-            let shape = [&row["element_size"], &row["count"]].map(|number| number.parse::<usize>().unwrap());
+            let shape = [&row["element_size"], &row["count"]]
+                .map(|number| number.parse::<usize>().unwrap());
             match field {
                 Field::XccBusy => assert_eq!(Some(shape[0]), partition_stride(revision)),
                 Field::PowerResidency | Field::ThermalResidency => assert_eq!(shape, [size, 1]),
@@ -35,12 +41,19 @@ fn real_tables_give_their_expected_values() {
     let expected = corpus.json("counters/expected/gpu_metrics.json");
     let mut compared = 0;
     for (file, values) in expected.as_object().unwrap() {
-        let bytes = std::fs::read(corpus.path(&format!("counters/sysfs/gpu_metrics/{file}"))).unwrap();
+        let bytes =
+            std::fs::read(corpus.path(&format!("counters/sysfs/gpu_metrics/{file}"))).unwrap();
         let table = Table::new(&bytes).unwrap();
-        for (field, _, size, _) in
-            layout(table.revision).unwrap().into_iter().filter(|member| member.0 != Field::ThermalResidency)
+        for (field, _, size, _) in layout(table.revision)
+            .unwrap()
+            .into_iter()
+            .filter(|member| member.0 != Field::ThermalResidency)
         {
-            let raw = field.names().iter().find_map(|name| values[name].as_u64()).unwrap();
+            let raw = field
+                .names()
+                .iter()
+                .find_map(|name| values[name].as_u64())
+                .unwrap();
             assert_eq!(
                 table.all(field).next(),
                 Some(raw).filter(|&raw| raw != u64::MAX >> (64 - 8 * size)),

@@ -16,9 +16,12 @@ const THINNEST: f64 = 0.2;
 fn fold(frame: &Flame, above: &str, out: &mut String) {
     for child in &frame.children {
         let stack = format!("{above}{}", harmless(&child.name).replace(';', ","));
-        let own = child
-            .cycles
-            .saturating_sub(child.children.iter().fold(0, |sum, one| one.cycles.saturating_add(sum)));
+        let own = child.cycles.saturating_sub(
+            child
+                .children
+                .iter()
+                .fold(0, |sum, one| one.cycles.saturating_add(sum)),
+        );
         if own > 0 {
             let _ = writeln!(out, "{stack} {own}");
         }
@@ -35,13 +38,23 @@ pub fn folded(root: &Flame) -> String {
 
 /// Draws a frame and those below it, and returns the rows that they reach.
 fn draw(frame: &Flame, mut x: f64, row: usize, whole: f64, out: &mut String) -> usize {
-    let (width, y, name) = (WIDTH * frame.cycles as f64 / whole, ROW * row, escape(&frame.name));
+    let (width, y, name) = (
+        WIDTH * frame.cycles as f64 / whole,
+        ROW * row,
+        escape(&frame.name),
+    );
     if width < THINNEST {
         return row;
     }
-    let hash = frame.name.bytes().fold(0u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
+    let hash = frame.name.bytes().fold(0u32, |hash, byte| {
+        hash.wrapping_mul(31).wrapping_add(byte.into())
+    });
     let hue = if frame.line.is_some() { 20 } else { 190 } + hash % 30;
-    let label: String = frame.name.chars().take(((width - 6.0) / CHARACTER) as usize).collect();
+    let label: String = frame
+        .name
+        .chars()
+        .take(((width - 6.0) / CHARACTER) as usize)
+        .collect();
     let _ = writeln!(
         out,
         "<g><title>{name}: {} ({:.1}%)</title><rect x=\"{x:.1}\" y=\"{y}\" width=\"{width:.1}\" height=\"{}\" fill=\"hsl({hue},70%,76%)\" stroke=\"#fff\" stroke-width=\".5\"/>\

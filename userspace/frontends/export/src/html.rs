@@ -9,7 +9,10 @@ use crate::table::{clip, heading, show, shown_columns};
 use crate::{escape, plot};
 
 fn tag(name: &str, content: &str) -> String {
-    format!("<{name}>{content}</{}>", name.split(' ').next().unwrap_or_default())
+    format!(
+        "<{name}>{content}</{}>",
+        name.split(' ').next().unwrap_or_default()
+    )
 }
 
 fn table(section: &Section) -> String {
@@ -32,43 +35,92 @@ fn table(section: &Section) -> String {
     };
     let rows = || [None].into_iter().chain((0..section.rows.len()).map(Some));
     let lines: Vec<String> = match section.sideways {
-        true => columns.iter().map(|column| rows().map(|row| cell(row, column)).collect()).collect(),
-        false => rows().map(|row| columns.iter().map(|column| cell(row, column)).collect()).collect(),
+        true => columns
+            .iter()
+            .map(|column| rows().map(|row| cell(row, column)).collect())
+            .collect(),
+        false => rows()
+            .map(|row| columns.iter().map(|column| cell(row, column)).collect())
+            .collect(),
     };
-    let notes = section.notes.iter().map(|note| tag("div class=\"note\"", &escape(note)));
+    let notes = section
+        .notes
+        .iter()
+        .map(|note| tag("div class=\"note\"", &escape(note)));
     tag(
         "div class=\"scroll\"",
-        &tag("table", &lines.iter().map(|line| tag("tr", line) + "\n").collect::<String>()),
+        &tag(
+            "table",
+            &lines
+                .iter()
+                .map(|line| tag("tr", line) + "\n")
+                .collect::<String>(),
+        ),
     ) + &notes.collect::<String>()
 }
 
 fn finding(finding: &Finding) -> String {
-    let kernel =
-        finding.kernel.as_ref().map_or(String::new(), |name| tag("code", &escape(&clip(name))) + " ");
+    let kernel = finding.kernel.as_ref().map_or(String::new(), |name| {
+        tag("code", &escape(&clip(name))) + " "
+    });
     let (title, evidence, next) = (
         tag("b", &escape(&finding.title)),
         tag("p class=\"note\"", &escape(&finding.evidence)),
         tag("p", &escape(&finding.next_step)),
     );
-    tag("li", &format!("{kernel}{title} {}{evidence}{next}", tag("span class=\"note\"", finding.kind)))
+    tag(
+        "li",
+        &format!(
+            "{kernel}{title} {}{evidence}{next}",
+            tag("span class=\"note\"", finding.kind)
+        ),
+    )
 }
 
 /// The page. `title` names the input.
 pub fn page(title: &str, profile: &Profile, report: &Report) -> String {
-    let (title, badge) =
-        (escape(title), if report.summary.simulated { " <mark>simulated</mark>" } else { "" });
-    let facts = sections::summary(report)
-        .into_iter()
-        .map(|(name, value)| tag("div", &(tag("dt", &escape(&name)) + &tag("dd", &escape(&value)))));
-    let mut parts = vec![tag("h1", &format!("{title}{badge}")), tag("dl", &facts.collect::<String>())];
+    let (title, badge) = (
+        escape(title),
+        if report.summary.simulated {
+            " <mark>simulated</mark>"
+        } else {
+            ""
+        },
+    );
+    let facts = sections::summary(report).into_iter().map(|(name, value)| {
+        tag(
+            "div",
+            &(tag("dt", &escape(&name)) + &tag("dd", &escape(&value))),
+        )
+    });
+    let mut parts = vec![
+        tag("h1", &format!("{title}{badge}")),
+        tag("dl", &facts.collect::<String>()),
+    ];
     let mut add = |title: &str, content: String| {
         parts.extend((!content.is_empty()).then(|| tag("h2", title) + &content))
     };
-    let list = |items: String| if items.is_empty() { items } else { tag("ol", &items) };
-    add("Problems", list(report.problems.iter().map(|problem| tag("li", &escape(problem))).collect()));
+    let list = |items: String| {
+        if items.is_empty() {
+            items
+        } else {
+            tag("ol", &items)
+        }
+    };
+    add(
+        "Problems",
+        list(
+            report
+                .problems
+                .iter()
+                .map(|problem| tag("li", &escape(problem)))
+                .collect(),
+        ),
+    );
     add(
         "Findings",
-        list(report.findings.iter().map(finding).collect()) + &tag("p", &escape(&report.coverage())),
+        list(report.findings.iter().map(finding).collect())
+            + &tag("p", &escape(&report.coverage())),
     );
     add("Timeline", plot::timeline(profile, report));
     for section in sections::sections(report) {

@@ -19,8 +19,14 @@ fn put<T: DataType>(
     cells: impl Iterator<Item = Option<T::T>>,
 ) -> Result<()> {
     let mut is_there = Vec::new();
-    let values: Vec<T::T> = cells.inspect(|cell| is_there.push(cell.is_some().into())).flatten().collect();
-    writer.typed::<T>().write_batch(&values, Some(&is_there), None).map(drop)
+    let values: Vec<T::T> = cells
+        .inspect(|cell| is_there.push(cell.is_some().into()))
+        .flatten()
+        .collect();
+    writer
+        .typed::<T>()
+        .write_batch(&values, Some(&is_there), None)
+        .map(drop)
 }
 
 fn write_table(table: &Table<'_>, out: impl Write + Send) -> Result<()> {
@@ -39,13 +45,17 @@ fn write_table(table: &Table<'_>, out: impl Write + Send) -> Result<()> {
     let schema = Type::group_type_builder("gpmu")
         .with_fields(table.columns.iter().map(field).collect::<Result<_>>()?)
         .build()?;
-    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .build();
     let mut file = SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties))?;
     for first in (0..table.rows).step_by(GROUP_ROWS) {
         let mut group = file.next_row_group()?;
         for (_, column) in &table.columns {
-            let (Some(mut writer), rows) = (group.next_column()?, first..table.rows.min(first + GROUP_ROWS))
-            else {
+            let (Some(mut writer), rows) = (
+                group.next_column()?,
+                first..table.rows.min(first + GROUP_ROWS),
+            ) else {
                 break;
             };
             match column {

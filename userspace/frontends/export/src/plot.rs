@@ -26,15 +26,25 @@ const PLOTTED: [&str; 6] = [
 ];
 
 fn svg(height: f64, label: &str, body: &str) -> String {
-    format!("<svg viewBox=\"0 0 {WIDTH} {height}\" role=\"img\" aria-label=\"{label}\">{body}</svg>\n")
+    format!(
+        "<svg viewBox=\"0 0 {WIDTH} {height}\" role=\"img\" aria-label=\"{label}\">{body}</svg>\n"
+    )
 }
 
 fn text(x: f64, y: f64, anchor: &str, content: &str) -> String {
-    format!("<text x=\"{x:.1}\" y=\"{y:.1}\" text-anchor=\"{anchor}\">{}</text>", escape(content))
+    format!(
+        "<text x=\"{x:.1}\" y=\"{y:.1}\" text-anchor=\"{anchor}\">{}</text>",
+        escape(content)
+    )
 }
 
 fn label(y: f64, name: &str) -> String {
-    text(LEFT - 8.0, y, "end", &name.chars().take(28).collect::<String>())
+    text(
+        LEFT - 8.0,
+        y,
+        "end",
+        &name.chars().take(28).collect::<String>(),
+    )
 }
 
 fn bar([x, y, width, height]: [f64; 4], colour: usize, tip: &str) -> String {
@@ -54,7 +64,10 @@ pub(crate) fn kernels(report: &Report) -> String {
         .collect();
     let most = times.first().map_or(1, |(_, ns)| (*ns).max(1)) as f64;
     let row = |(rank, (name, ns)): (usize, &(&String, u64))| {
-        let (y, width) = (22.0 * rank as f64, (*ns as f64 / most * (WIDTH - LEFT - 80.0)).max(1.0));
+        let (y, width) = (
+            22.0 * rank as f64,
+            (*ns as f64 / most * (WIDTH - LEFT - 80.0)).max(1.0),
+        );
         [
             label(y + 14.0, &short(name)),
             bar([LEFT, y + 2.0, width, 16.0], rank, name),
@@ -80,16 +93,26 @@ fn line(series: &Series, top: f64, column: impl Fn(u64) -> usize) -> String {
         .iter()
         .filter_map(|sample| Some((column(sample.end_ns), sample.level(series.key.kind)?)))
     {
-        peaks.entry(at).and_modify(|peak| *peak = peak.max(value)).or_insert(value);
+        peaks
+            .entry(at)
+            .and_modify(|peak| *peak = peak.max(value))
+            .or_insert(value);
     }
     let most = peaks.values().copied().fold(0.0, f64::max);
     let points: Vec<String> = peaks
         .iter()
         .map(|(at, value)| {
-            format!("{:.0},{:.1}", LEFT + *at as f64, top + 44.0 - 38.0 * value / most.max(1e-9))
+            format!(
+                "{:.0},{:.1}",
+                LEFT + *at as f64,
+                top + 44.0 - 38.0 * value / most.max(1e-9)
+            )
         })
         .collect();
-    let axis = format!("<path class=\"axis\" d=\"M{LEFT} {}h{COLUMNS}\"/>", top + 44.0);
+    let axis = format!(
+        "<path class=\"axis\" d=\"M{LEFT} {}h{COLUMNS}\"/>",
+        top + 44.0
+    );
     format!(
         "{}{}{axis}<polyline points=\"{}\"/>",
         label(top + 22.0, &series.key.name),
@@ -100,8 +123,9 @@ fn line(series: &Series, top: f64, column: impl Fn(u64) -> usize) -> String {
 
 /// Kernels and sensors over time.
 pub(crate) fn timeline(profile: &Profile, report: &Report) -> String {
-    let Some((start, end)) =
-        profile.span_ns().filter(|(start, end)| start < end && profile.counts.is_empty())
+    let Some((start, end)) = profile
+        .span_ns()
+        .filter(|(start, end)| start < end && profile.counts.is_empty())
     else {
         return String::new();
     };
@@ -117,19 +141,34 @@ pub(crate) fn timeline(profile: &Profile, report: &Report) -> String {
     };
     let (ranks, mut strips): (Vec<usize>, BTreeMap<u16, Vec<[f64; COLOURS + 1]>>) =
         (profile.launches.iter().map(rank).collect(), BTreeMap::new());
-    for dispatch in profile.dispatches.iter().filter(|dispatch| dispatch.duration_ns().is_some()) {
-        let strip =
-            strips.entry(profile.launch(dispatch).gpu).or_insert_with(|| vec![Default::default(); COLUMNS]);
-        let (from, to) = ((dispatch.start_ns - start) as f64 / step, (dispatch.end_ns - start) as f64 / step);
-        for (at, shares) in
-            strip.iter_mut().enumerate().take(column(dispatch.end_ns) + 1).skip(column(dispatch.start_ns))
+    for dispatch in profile
+        .dispatches
+        .iter()
+        .filter(|dispatch| dispatch.duration_ns().is_some())
+    {
+        let strip = strips
+            .entry(profile.launch(dispatch).gpu)
+            .or_insert_with(|| vec![Default::default(); COLUMNS]);
+        let (from, to) = (
+            (dispatch.start_ns - start) as f64 / step,
+            (dispatch.end_ns - start) as f64 / step,
+        );
+        for (at, shares) in strip
+            .iter_mut()
+            .enumerate()
+            .take(column(dispatch.end_ns) + 1)
+            .skip(column(dispatch.start_ns))
         {
-            shares[ranks[dispatch.launch as usize]] += to.min(at as f64 + 1.0) - from.max(at as f64);
+            shares[ranks[dispatch.launch as usize]] +=
+                to.min(at as f64 + 1.0) - from.max(at as f64);
         }
     }
     let (mut body, mut top) = (String::new(), 0.0);
     for (gpu, strip) in strips.into_iter().take(MAX_GPUS) {
-        body += &label(top + 24.0, &format!("kernels of {}", profile.gpus[usize::from(gpu)].name));
+        body += &label(
+            top + 24.0,
+            &format!("kernels of {}", profile.gpus[usize::from(gpu)].name),
+        );
         // Each column has the colour of its main kernel, and a height for how busy it is.
         let look = |shares: &[f64; COLOURS + 1]| {
             (
@@ -145,7 +184,11 @@ pub(crate) fn timeline(profile: &Profile, report: &Report) -> String {
                     .get(rank)
                     .filter(|_| rank < COLOURS)
                     .map_or("other kernels".into(), |kernel| short(&kernel.times.name));
-                body += &bar([x, top + 36.0 - height, run.len() as f64, height], rank, &name);
+                body += &bar(
+                    [x, top + 36.0 - height, run.len() as f64, height],
+                    rank,
+                    &name,
+                );
             }
             x += run.len() as f64;
         }
@@ -168,27 +211,47 @@ pub(crate) fn timeline(profile: &Profile, report: &Report) -> String {
             &duration((end - start) / 4 * step),
         )
     };
-    svg(top + 20.0, "Kernels and sensors over time", &(body + &(0..5).map(tick).collect::<String>()))
+    svg(
+        top + 20.0,
+        "Kernels and sensors over time",
+        &(body + &(0..5).map(tick).collect::<String>()),
+    )
 }
 
 /// For each kernel, a bar for each engine.
 pub(crate) fn balance(kernels: &[Engines], report: &Report) -> String {
     let row = |(index, kernel): (usize, &Engines)| {
-        let (top, most) = (44.0 * index as f64, kernel.percent.iter().copied().fold(1e-9, f64::max));
+        let (top, most) = (
+            44.0 * index as f64,
+            kernel.percent.iter().copied().fold(1e-9, f64::max),
+        );
         let (width, rank) = (
             ((WIDTH - LEFT) / kernel.percent.len() as f64).min(90.0),
-            report.kernels.iter().position(|known| known.times.name == kernel.name),
+            report
+                .kernels
+                .iter()
+                .position(|known| known.times.name == kernel.name),
         );
         let engine = |(at, percent): (usize, &f64)| {
             let height = 34.0 * percent / most;
             bar(
-                [LEFT + width * at as f64, top + 38.0 - height, 0.9 * width, height],
+                [
+                    LEFT + width * at as f64,
+                    top + 38.0 - height,
+                    0.9 * width,
+                    height,
+                ],
                 rank.unwrap_or(0),
                 &format!("engine {at}: {percent}%"),
             )
         };
         label(top + 26.0, &short(&kernel.name))
-            + &kernel.percent.iter().enumerate().map(engine).collect::<String>()
+            + &kernel
+                .percent
+                .iter()
+                .enumerate()
+                .map(engine)
+                .collect::<String>()
     };
     svg(
         44.0 * kernels.len() as f64,
@@ -205,27 +268,51 @@ pub(crate) fn roofline(kernels: &[Roofline], report: &Report) -> String {
             .zip(kernel.peak_gb_per_s)
             .map(|(compute, memory)| (1e3 * compute / memory, compute))
     };
-    let points = kernels
-        .iter()
-        .flat_map(|kernel| ridge(kernel).into_iter().chain([(kernel.flop_per_byte, kernel.tflop_per_s)]));
+    let points = kernels.iter().flat_map(|kernel| {
+        ridge(kernel)
+            .into_iter()
+            .chain([(kernel.flop_per_byte, kernel.tflop_per_s)])
+    });
     let decades = |values: Vec<f64>| {
-        let logs = values.into_iter().map(|value| value.log10().clamp(-9.0, 9.0));
-        ((logs.clone().fold(9.0, f64::min) - 0.3).floor(), (logs.fold(-9.0, f64::max) + 0.3).ceil())
+        let logs = values
+            .into_iter()
+            .map(|value| value.log10().clamp(-9.0, 9.0));
+        (
+            (logs.clone().fold(9.0, f64::min) - 0.3).floor(),
+            (logs.fold(-9.0, f64::max) + 0.3).ceil(),
+        )
     };
     let (across, up): (Vec<f64>, Vec<f64>) = points.unzip();
     let ((left, right), (low, high)) = (decades(across), decades(up));
     let x = |value: f64| LEFT + (value.log10() - left) / (right - left) * (WIDTH - LEFT - 40.0);
     let y = |value: f64| 310.0 - (value.log10() - low) / (high - low) * 300.0;
     let tick = |power: i32| {
-        (10f64.powi(power), if power < 0 { decimal(10f64.powi(power)) } else { scaled(10f64.powi(power)) })
+        (
+            10f64.powi(power),
+            if power < 0 {
+                decimal(10f64.powi(power))
+            } else {
+                scaled(10f64.powi(power))
+            },
+        )
     };
-    let mut parts =
-        vec![text(WIDTH - 40.0, 346.0, "end", "FLOP per byte"), text(LEFT - 60.0, 20.0, "end", "TFLOP/s")];
+    let mut parts = vec![
+        text(WIDTH - 40.0, 346.0, "end", "FLOP per byte"),
+        text(LEFT - 60.0, 20.0, "end", "TFLOP/s"),
+    ];
     parts.extend((left as i32..=right as i32).map(tick).map(|(at, name)| {
-        format!("<path class=\"axis\" d=\"M{:.1} 10V310\"/>{}", x(at), text(x(at), 328.0, "middle", &name))
+        format!(
+            "<path class=\"axis\" d=\"M{:.1} 10V310\"/>{}",
+            x(at),
+            text(x(at), 328.0, "middle", &name)
+        )
     }));
     parts.extend((low as i32..=high as i32).map(tick).map(|(at, name)| {
-        format!("<path class=\"axis\" d=\"M{LEFT} {:.1}H960\"/>{}", y(at), label(y(at) + 4.0, &name))
+        format!(
+            "<path class=\"axis\" d=\"M{LEFT} {:.1}H960\"/>{}",
+            y(at),
+            label(y(at) + 4.0, &name)
+        )
     }));
     for kernel in kernels {
         if let Some((knee, peak)) = ridge(kernel) {
@@ -240,11 +327,18 @@ pub(crate) fn roofline(kernels: &[Roofline], report: &Report) -> String {
             parts.push(text(956.0, y(peak) - 6.0, "end", kernel.precision));
         }
         let (rank, [x, y]) = (
-            report.kernels.iter().position(|known| known.times.name == kernel.name),
+            report
+                .kernels
+                .iter()
+                .position(|known| known.times.name == kernel.name),
             [x(kernel.flop_per_byte), y(kernel.tflop_per_s)],
         );
         parts.extend([
-            bar([x - 5.0, y - 5.0, 10.0, 10.0], rank.unwrap_or(0), &kernel.name),
+            bar(
+                [x - 5.0, y - 5.0, 10.0, 10.0],
+                rank.unwrap_or(0),
+                &kernel.name,
+            ),
             text(x + 9.0, y + 4.0, "start", &short(&kernel.name)),
         ]);
     }

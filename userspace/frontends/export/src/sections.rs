@@ -26,31 +26,61 @@ const MARKS: [(&str, &str); 3] = [("scaled", "~"), ("estimated", "≈"), ("suspe
 /// A row for each owner, with a column for each metric. Values that are not simply measured have a mark.
 fn pivot(title: &'static str, values: &[Value]) -> Section {
     let mut metrics: Vec<&str> = Vec::new();
-    values.iter().for_each(|one| metrics.extend((!metrics.contains(&&*one.metric)).then_some(&*one.metric)));
-    let mark =
-        |one: &Value| MARKS.iter().find(|(status, _)| *status == one.status).map_or("", |(_, mark)| mark);
+    values
+        .iter()
+        .for_each(|one| metrics.extend((!metrics.contains(&&*one.metric)).then_some(&*one.metric)));
+    let mark = |one: &Value| {
+        MARKS
+            .iter()
+            .find(|(status, _)| *status == one.status)
+            .map_or("", |(_, mark)| mark)
+    };
     let several_gpus = values.iter().any(|one| one.gpu != values[0].gpu);
     let row = |own: &[Value]| {
         let cell = |&metric: &&str| {
-            let one = own.iter().find(|one| one.metric == metric && one.value.is_some());
+            let one = own
+                .iter()
+                .find(|one| one.metric == metric && one.value.is_some());
             (
                 metric.to_owned().into(),
-                one.map(|one| format!("{}{}", mark(one), show(metric, &table::number(one.value)))).into(),
+                one.map(|one| format!("{}{}", mark(one), show(metric, &table::number(one.value))))
+                    .into(),
             )
         };
-        let name: String = gpmu_code::name::short(&own[0].name).chars().take(24).collect();
-        let head =
-            [("name".into(), name.into()), ("gpu".into(), several_gpus.then(|| own[0].gpu.clone()).into())];
+        let name: String = gpmu_code::name::short(&own[0].name)
+            .chars()
+            .take(24)
+            .collect();
+        let head = [
+            ("name".into(), name.into()),
+            (
+                "gpu".into(),
+                several_gpus.then(|| own[0].gpu.clone()).into(),
+            ),
+        ];
         head.into_iter().chain(metrics.iter().map(cell)).collect()
     };
     let notes: BTreeSet<String> = values
         .iter()
         .filter_map(|one| {
-            Some(format!("{} {}: {}", mark(one), one.status, one.reason.as_ref()?).trim().into())
+            Some(
+                format!("{} {}: {}", mark(one), one.status, one.reason.as_ref()?)
+                    .trim()
+                    .into(),
+            )
         })
         .collect();
-    let rows = values.chunk_by(|a, b| (&a.name, &a.gpu) == (&b.name, &b.gpu)).map(row).collect();
-    Section { title: title.into(), rows, hidden: &[], notes: notes.into_iter().collect(), sideways: true }
+    let rows = values
+        .chunk_by(|a, b| (&a.name, &a.gpu) == (&b.name, &b.gpu))
+        .map(row)
+        .collect();
+    Section {
+        title: title.into(),
+        rows,
+        hidden: &[],
+        notes: notes.into_iter().collect(),
+        sideways: true,
+    }
 }
 
 fn label(column: &str) -> String {
@@ -74,7 +104,9 @@ pub fn summary(report: &Report) -> Vec<(String, String)> {
             && !["stddev_ns", "simulated", "unix_time", "gpmu_version"].contains(&&**name)
     };
     let facts = table::row(&report.summary).into_iter().filter(is_told);
-    facts.map(|(name, value)| (label(&name), show(&name, &value))).collect()
+    facts
+        .map(|(name, value)| (label(&name), show(&name, &value)))
+        .collect()
 }
 
 /// The tables that have rows, in order.
@@ -86,28 +118,49 @@ pub fn sections(report: &Report) -> Vec<Section> {
         notes: Vec::new(),
         sideways: false,
     };
-    let reasons: BTreeSet<String> =
-        report.details.iter().filter_map(|demand| demand.reason.clone()).collect();
+    let reasons: BTreeSet<String> = report
+        .details
+        .iter()
+        .filter_map(|demand| demand.reason.clone())
+        .collect();
     let details = plain(
         "Kernel details",
         rows(&report.details),
-        &["save_vgprs", "save_sgprs", "save_lds_bytes", "reason", "max_waves_per_simd"][..],
+        &[
+            "save_vgprs",
+            "save_sgprs",
+            "save_lds_bytes",
+            "reason",
+            "max_waves_per_simd",
+        ][..],
     );
     let all = [
         plain("Top kernels", rows(&report.kernels), &["stddev_ns"][..]),
-        Section { notes: reasons.into_iter().collect(), ..details },
+        Section {
+            notes: reasons.into_iter().collect(),
+            ..details
+        },
         pivot("Metrics of the mean call", &report.metrics),
-        plain("Balance across engines", rows(&report.balance), &["percent", "counter"]),
+        plain(
+            "Balance across engines",
+            rows(&report.balance),
+            &["percent", "counter"],
+        ),
         plain("Roofline", rows(&report.roofline), &[]),
         plain("Copies", rows(&report.copies), &[]),
         plain("Scopes", rows(&report.scopes), &[]),
         pivot("Metrics of each scope's mean call", &report.scope_metrics),
         plain("System", rows(&report.system), &[]),
     ];
-    let runs = plain("Thread traces", rows(report.traces.iter().map(|trace| &trace.summary)), &["kernels"]);
+    let runs = plain(
+        "Thread traces",
+        rows(report.traces.iter().map(|trace| &trace.summary)),
+        &["kernels"],
+    );
     let of_traces = report.traces.iter().flat_map(|trace| {
-        let titled =
-            |what: &str, rows, hidden| plain(&format!("Run {}: {what}", trace.summary.run), rows, hidden);
+        let titled = |what: &str, rows, hidden| {
+            plain(&format!("Run {}: {what}", trace.summary.run), rows, hidden)
+        };
         let is_sampled = trace.hotspots.iter().any(|stat| stat.samples.is_some());
         let has_addresses = trace.hotspots.iter().any(|stat| stat.named.vaddr != 0);
         let hidden: &[&str] = &["vaddr", "codeobj", "class", "function", "source"];
@@ -121,11 +174,19 @@ pub fn sections(report: &Report) -> Vec<Section> {
                 rows(&trace.hotspots),
                 &hidden[usize::from(has_addresses)..],
             ),
-            titled("waits, and what they waited for", rows(&trace.deps), &["codeobj", "counter"]),
+            titled(
+                "waits, and what they waited for",
+                rows(&trace.deps),
+                &["codeobj", "counter"],
+            ),
             titled("loops", rows(&trace.loops), &["codeobj", "source"]),
             titled("wave states", rows(&trace.states), &[]),
             titled("pipes of one SIMD", rows(&trace.pipes), &["bubble_cycles"]),
         ]
     });
-    all.into_iter().chain([runs]).chain(of_traces).filter(|section| !section.rows.is_empty()).collect()
+    all.into_iter()
+        .chain([runs])
+        .chain(of_traces)
+        .filter(|section| !section.rows.is_empty())
+        .collect()
 }

@@ -25,10 +25,21 @@ pub fn number(value: Option<f64>) -> Value {
 
 /// The fields of a structure.
 pub fn row(item: &impl Serialize) -> Vec<Cell> {
-    let Ok(Value::Object(fields)) = serde_json::to_value(item) else { return Vec::new() };
+    let Ok(Value::Object(fields)) = serde_json::to_value(item) else {
+        return Vec::new();
+    };
     fields
         .into_iter()
-        .map(|(name, value)| (name.into(), if value.is_f64() { number(value.as_f64()) } else { value }))
+        .map(|(name, value)| {
+            (
+                name.into(),
+                if value.is_f64() {
+                    number(value.as_f64())
+                } else {
+                    value
+                },
+            )
+        })
         .collect()
 }
 
@@ -39,7 +50,10 @@ pub fn rows<T: Serialize>(items: impl IntoIterator<Item = T>) -> Vec<Vec<Cell>> 
 
 /// A name that fits a table.
 pub fn clip(name: &str) -> String {
-    let name = name.strip_prefix("void ").filter(|_| name.len() > NAME_WIDTH).unwrap_or(name);
+    let name = name
+        .strip_prefix("void ")
+        .filter(|_| name.len() > NAME_WIDTH)
+        .unwrap_or(name);
     if name.chars().count() <= NAME_WIDTH {
         name.into()
     } else {
@@ -75,12 +89,18 @@ pub fn show(column: &str, value: &Value) -> String {
         {
             format!("{percent:.1}")
         }
-        (_, Some(address), _) if column.contains("vaddr") || column == "offset" => format!("{address:#x}"),
+        (_, Some(address), _) if column.contains("vaddr") || column == "offset" => {
+            format!("{address:#x}")
+        }
         (_, Some(whole), _) if !is_identifier => thousands(whole),
         (_, None, Some(cycles))
             if cycles.abs() >= 100.0 && CYCLES.iter().any(|word| column.contains(word)) =>
         {
-            format!("{}{}", if cycles < 0.0 { "-" } else { "" }, thousands(cycles.abs().round() as u64))
+            format!(
+                "{}{}",
+                if cycles < 0.0 { "-" } else { "" },
+                thousands(cycles.abs().round() as u64)
+            )
         }
         (_, None, Some(real)) => decimal(real),
         _ => value.to_string(),
@@ -91,9 +111,16 @@ pub fn show(column: &str, value: &Value) -> String {
 pub fn shown_columns(rows: &[Vec<Cell>], hidden: &[&str]) -> Vec<(usize, bool)> {
     let column = |(index, (name, _)): (usize, &Cell)| {
         let mut values = rows.iter().filter_map(move |row| Some(&row.get(index)?.1));
-        let is_empty = values.clone().all(|value| value.is_null() || *value == Value::Bool(false));
+        let is_empty = values
+            .clone()
+            .all(|value| value.is_null() || *value == Value::Bool(false));
         (!hidden.contains(&&**name) && (!is_empty || name == "value"))
             .then(|| (index, values.any(Value::is_number)))
     };
-    rows.first().into_iter().flatten().enumerate().filter_map(column).collect()
+    rows.first()
+        .into_iter()
+        .flatten()
+        .enumerate()
+        .filter_map(column)
+        .collect()
 }

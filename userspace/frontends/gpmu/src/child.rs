@@ -43,7 +43,10 @@ impl Run {
         // A file that grows past its limit should give an error, and not end the process.
         signal_hook::flag::register(SIGXFSZ, Default::default())?;
         let signals = crate::signals::take_over()?;
-        Ok(Self { child: command.map(spawn).transpose()?, signals })
+        Ok(Self {
+            child: command.map(spawn).transpose()?,
+            signals,
+        })
     }
 
     pub(crate) fn child(&mut self) -> Option<&mut Child> {
@@ -59,9 +62,10 @@ impl Run {
     pub(crate) fn wait(&mut self, deadline: Option<Instant>) -> Result<Option<ExitCode>> {
         loop {
             let signal = match deadline {
-                Some(deadline) => {
-                    self.signals.recv_timeout(deadline.saturating_duration_since(Instant::now())).ok()
-                }
+                Some(deadline) => self
+                    .signals
+                    .recv_timeout(deadline.saturating_duration_since(Instant::now()))
+                    .ok(),
                 None => Some(self.signals.recv()?),
             };
             match (signal, &mut self.child) {
@@ -86,7 +90,9 @@ impl Run {
 /// Starts a child that does not outlive the calling thread.
 pub(crate) fn spawn(mut command: Command) -> Result<Child> {
     gpmu_uapi::end_with_this_process(&mut command);
-    command.spawn().with_context(|| format!("cannot run {:?}", command.get_program()))
+    command
+        .spawn()
+        .with_context(|| format!("cannot run {:?}", command.get_program()))
 }
 
 /// SIGUSR1, with which a user asks for a capture.

@@ -42,9 +42,15 @@ impl Runs {
         };
         if (self.run.is_some() || self.agent.is_some()) && !all.iter().any(is_wanted) {
             let name = |run: &Run| {
-                run.agent.map_or(run.number.to_string(), |agent| format!("{} of agent {agent}", run.number))
+                run.agent.map_or(run.number.to_string(), |agent| {
+                    format!("{} of agent {agent}", run.number)
+                })
             };
-            let known = all.iter().take(20).map(name).reduce(|list, name| format!("{list}, {name}"));
+            let known = all
+                .iter()
+                .take(20)
+                .map(name)
+                .reduce(|list, name| format!("{list}, {name}"));
             return Err(Usage(format!(
                 "there is no such run; the input has {}",
                 known.unwrap_or("no thread trace".into())
@@ -72,7 +78,11 @@ pub(crate) fn study(run: &Run, detail: Detail) -> Study {
 /// The run with the most data, for a command that takes only one.
 pub(crate) fn largest(runs: Vec<Run>) -> Result<Run> {
     let count = runs.len();
-    let run = runs.into_iter().rev().max_by_key(Run::bytes).context("it has no thread trace")?;
+    let run = runs
+        .into_iter()
+        .rev()
+        .max_by_key(Run::bytes)
+        .context("it has no thread trace")?;
     if count > 1 {
         output::say(format_args!(
             "this is run {}, the largest of {count}; choose another with --run",
@@ -102,11 +112,18 @@ pub(crate) fn add_traced_kernels(profile: &mut Profile) {
 }
 
 fn chip(name: &str) -> Result<String, &'static str> {
-    let name = name.trim().split(':').next().unwrap_or_default().to_lowercase();
+    let name = name
+        .trim()
+        .split(':')
+        .next()
+        .unwrap_or_default()
+        .to_lowercase();
     let is_one = name
         .strip_prefix("gfx")
         .is_some_and(|rest| (3..=4).contains(&rest.len()) && u32::from_str_radix(rest, 16).is_ok());
-    is_one.then_some(name).ok_or("name a chip as its compiler does, such as gfx942")
+    is_one
+        .then_some(name)
+        .ok_or("name a chip as its compiler does, such as gfx942")
 }
 
 impl Hints {
@@ -115,9 +132,14 @@ impl Hints {
         let mut profile = gpmu_profile::open(path)?;
         profile.runs = self.runs.choose(std::mem::take(&mut profile.runs))?;
         for device in &mut profile.gpus {
-            let named = self.arch.as_deref().filter(|_| device.gpu.target.is_empty()).map(Gpu::new);
-            device.gpu =
-                context.definitions().apply(named.unwrap_or_else(|| std::mem::take(&mut device.gpu)));
+            let named = self
+                .arch
+                .as_deref()
+                .filter(|_| device.gpu.target.is_empty())
+                .map(Gpu::new);
+            device.gpu = context
+                .definitions()
+                .apply(named.unwrap_or_else(|| std::mem::take(&mut device.gpu)));
         }
         profile.problems.iter().for_each(output::warn);
         Ok(profile)

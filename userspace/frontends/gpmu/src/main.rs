@@ -167,7 +167,9 @@ fn run(Cli { global, command }: Cli) -> anyhow::Result<ExitCode> {
 fn main() -> ExitCode {
     run(Cli::parse()).unwrap_or_else(|error| {
         // Whoever closed the pipe has read all that they wanted.
-        let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+        let mut causes = error
+            .chain()
+            .filter_map(|cause| cause.downcast_ref::<std::io::Error>());
         if causes.any(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }

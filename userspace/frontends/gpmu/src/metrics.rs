@@ -19,7 +19,12 @@ const LONGEST_WINDOW_MS: u64 = 60_000;
 #[derive(clap::Args)]
 pub(crate) struct Definitions {
     /// Read metrics from this file of rocprofiler's, or one like it
-    #[arg(long = "definitions", global = true, value_name = "FILE", env = "GPMU_DEFINITIONS")]
+    #[arg(
+        long = "definitions",
+        global = true,
+        value_name = "FILE",
+        env = "GPMU_DEFINITIONS"
+    )]
     files: Vec<PathBuf>,
     /// Set a constant of the formulas, such as peak_memory_gb_per_s=256
     #[arg(long = "constant", global = true, value_name = "NAME=N", value_parser = constant)]
@@ -27,9 +32,12 @@ pub(crate) struct Definitions {
 }
 
 fn constant(text: &str) -> Result<(String, f64), &'static str> {
-    let parsed =
-        text.split_once('=').and_then(|(name, value)| Some((name.trim().into(), value.trim().parse().ok()?)));
-    parsed.filter(|(_, value): &(String, f64)| value.is_finite()).ok_or("write NAME=NUMBER")
+    let parsed = text
+        .split_once('=')
+        .and_then(|(name, value)| Some((name.trim().into(), value.trim().parse().ok()?)));
+    parsed
+        .filter(|(_, value): &(String, f64)| value.is_finite())
+        .ok_or("write NAME=NUMBER")
 }
 
 impl Definitions {
@@ -48,7 +56,9 @@ impl Definitions {
 
     /// The GPU with the user's constants.
     pub(crate) fn apply(&self, mut gpu: Gpu) -> Gpu {
-        self.constants.iter().for_each(|(name, value)| gpu.set(name, *value, "--constant"));
+        self.constants
+            .iter()
+            .for_each(|(name, value)| gpu.set(name, *value, "--constant"));
         gpu
     }
 
@@ -58,7 +68,11 @@ impl Definitions {
 }
 
 /// The GPUs with these numbers, or all, each with its constants.
-pub(crate) fn gpus(context: &Context, source: &dyn Source, numbers: &[usize]) -> Result<Vec<(Pmu, Gpu)>> {
+pub(crate) fn gpus(
+    context: &Context,
+    source: &dyn Source,
+    numbers: &[usize],
+) -> Result<Vec<(Pmu, Gpu)>> {
     let pmus = source.pmus();
     if let Some(absent) = numbers.iter().find(|&&number| number >= pmus.len()) {
         return Err(Usage(format!(
@@ -70,16 +84,25 @@ pub(crate) fn gpus(context: &Context, source: &dyn Source, numbers: &[usize]) ->
     let nodes = discover::nodes(&*context.system()?);
     let describe = |&pmu: &Pmu| {
         let (device, target) = (pmu.device, Some(Target(pmu.device.topology.chip().target)));
-        let node =
-            nodes.iter().find(|node| (node.address, node.partition) == (device.address, device.partition));
+        let node = nodes
+            .iter()
+            .find(|node| (node.address, node.partition) == (device.address, device.partition));
         (
             pmu,
-            context
-                .definitions()
-                .describe(&Node { target, ..node.cloned().unwrap_or_default() }, Some(&device.topology)),
+            context.definitions().describe(
+                &Node {
+                    target,
+                    ..node.cloned().unwrap_or_default()
+                },
+                Some(&device.topology),
+            ),
         )
     };
-    Ok(pmus.iter().filter(|pmu| numbers.is_empty() || numbers.contains(&pmu.name.0)).map(describe).collect())
+    Ok(pmus
+        .iter()
+        .filter(|pmu| numbers.is_empty() || numbers.contains(&pmu.name.0))
+        .map(describe)
+        .collect())
 }
 
 /// Compiles the lists of `-m`. The sets but `rdc` have only what the GPU supports.
@@ -91,7 +114,9 @@ pub(crate) fn compile(
 ) -> Result<Vec<Metric>> {
     let mut metrics: Vec<Metric> = Vec::new();
     for item in lists.iter().flat_map(|list| split_list(list)) {
-        let is_loose = ["default", "roofline", "all"].iter().any(|set| set.eq_ignore_ascii_case(item));
+        let is_loose = ["default", "roofline", "all"]
+            .iter()
+            .any(|set| set.eq_ignore_ascii_case(item));
         for name in Library::expand(item) {
             let metric = Metric::new(library, &name, gpu, by)?;
             if (metric.formula.is_ok() || !is_loose)
@@ -113,7 +138,9 @@ pub(crate) struct Windows {
 }
 
 fn window(text: &str) -> Result<(Option<String>, Duration), String> {
-    let (name, ms) = text.rsplit_once('=').map_or((None, text), |(name, ms)| (Some(name.trim().into()), ms));
+    let (name, ms) = text
+        .rsplit_once('=')
+        .map_or((None, text), |(name, ms)| (Some(name.trim().into()), ms));
     Ok((name, crate::time::milliseconds(1..=LONGEST_WINDOW_MS)(ms)?))
 }
 
@@ -124,11 +151,22 @@ impl Windows {
 
     fn of(&self, metric: &Metric) -> Duration {
         let given = |fits: &dyn Fn(Option<&str>) -> bool| {
-            self.windows.iter().rfind(|(name, _)| fits(name.as_deref())).map(|(_, window)| *window)
+            self.windows
+                .iter()
+                .rfind(|(name, _)| fits(name.as_deref()))
+                .map(|(_, window)| *window)
         };
         let (usual, general) = (rdc::window(metric.about.id), given(&|name| name.is_none()));
-        let general = general.map(|general| if usual == rdc::WINDOW { general } else { general.max(usual) });
-        given(&|name| name.is_some_and(|name| is_named(metric, name))).or(general).unwrap_or(usual)
+        let general = general.map(|general| {
+            if usual == rdc::WINDOW {
+                general
+            } else {
+                general.max(usual)
+            }
+        });
+        given(&|name| name.is_some_and(|name| is_named(metric, name)))
+            .or(general)
+            .unwrap_or(usual)
     }
 
     /// Plans the sampling of the lists of `-m`.
@@ -140,25 +178,34 @@ impl Windows {
         by: Option<Level>,
     ) -> Result<Schedule> {
         let mut schedule = Schedule::default();
-        let mut unused: Vec<&String> = self.windows.iter().filter_map(|(name, _)| name.as_ref()).collect();
+        let mut unused: Vec<&String> = self
+            .windows
+            .iter()
+            .filter_map(|(name, _)| name.as_ref())
+            .collect();
         for (pmu, gpu) in gpus {
             let metrics = compile(library, lists, gpu, by)?;
             unused.retain(|name| !metrics.iter().any(|metric| is_named(metric, name)));
             schedule.add(
                 *pmu,
                 gpu,
-                metrics.into_iter().map(|metric| (self.of(&metric), metric)).collect(),
+                metrics
+                    .into_iter()
+                    .map(|metric| (self.of(&metric), metric))
+                    .collect(),
             )?;
         }
         match unused.first() {
-            Some(name) => {
-                Err(Usage(format!("--window names {name:?}, which is not among the metrics of -m")).into())
-            }
+            Some(name) => Err(Usage(format!(
+                "--window names {name:?}, which is not among the metrics of -m"
+            ))
+            .into()),
             None => Ok(schedule),
         }
     }
 }
 
 fn is_named(metric: &Metric, name: &str) -> bool {
-    metric.about.name.eq_ignore_ascii_case(name) || metric.about.id.is_some_and(|id| name.parse() == Ok(id))
+    metric.about.name.eq_ignore_ascii_case(name)
+        || metric.about.id.is_some_and(|id| name.parse() == Ok(id))
 }

@@ -43,15 +43,21 @@ pub(crate) fn warn(warning: impl std::fmt::Display) {
 
 /// A new file, or else stdout.
 pub(crate) fn destination(path: Option<&Path>) -> anyhow::Result<Box<dyn Write>> {
-    let Some(path) = path else { return Ok(Box::new(io::stdout())) };
-    Ok(Box::new(std::fs::File::create(path).with_context(|| format!("cannot write {}", path.display()))?))
+    let Some(path) = path else {
+        return Ok(Box::new(io::stdout()));
+    };
+    Ok(Box::new(std::fs::File::create(path).with_context(
+        || format!("cannot write {}", path.display()),
+    )?))
 }
 
 fn for_csv(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         // A spreadsheet would take these for the start of a formula.
-        Value::String(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => format!("'{text}"),
+        Value::String(text) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => {
+            format!("'{text}")
+        }
         Value::String(text) => text.clone(),
         other => other.to_string(),
     }
@@ -69,18 +75,30 @@ pub(crate) struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     pub(crate) fn new(out: Box<dyn Write + 'a>, format: Format, details: &'a [&'a str]) -> Self {
-        Self { out: io::BufWriter::new(out), format, details, sideways: false, started: false }
+        Self {
+            out: io::BufWriter::new(out),
+            format,
+            details,
+            sideways: false,
+            started: false,
+        }
     }
 
     /// Makes a table list each column on a line, for rows that are few and wide.
     pub(crate) fn sideways(self) -> Self {
-        Self { sideways: true, ..self }
+        Self {
+            sideways: true,
+            ..self
+        }
     }
 
     /// The columns of a table, each with its name first, and whether it is aligned on the right.
     fn columns(&self, rows: &[Vec<Cell>]) -> Vec<(Vec<String>, bool)> {
         let column = |(index, is_number): (usize, bool)| {
-            let (name, values) = (&rows[0][index].0, rows.iter().filter_map(|row| row.get(index)));
+            let (name, values) = (
+                &rows[0][index].0,
+                rows.iter().filter_map(|row| row.get(index)),
+            );
             (
                 [heading(name).into()]
                     .into_iter()
@@ -89,28 +107,50 @@ impl<'a> Printer<'a> {
                 is_number,
             )
         };
-        let columns: Vec<_> = shown_columns(rows, self.details).into_iter().map(column).collect();
+        let columns: Vec<_> = shown_columns(rows, self.details)
+            .into_iter()
+            .map(column)
+            .collect();
         if !self.sideways {
             return columns;
         }
         (0..=rows.len())
-            .map(|row| (columns.iter().map(|(cells, _)| cells[row].clone()).collect(), row > 0))
+            .map(|row| {
+                (
+                    columns
+                        .iter()
+                        .map(|(cells, _)| cells[row].clone())
+                        .collect(),
+                    row > 0,
+                )
+            })
             .collect()
     }
 
     fn table(&mut self, rows: &[Vec<Cell>]) -> io::Result<()> {
         let mut lines = Vec::new();
         for (cells, right) in self.columns(rows) {
-            let width = cells.iter().map(|cell| cell.chars().count()).max().unwrap_or(0).min(u16::MAX.into());
+            let width = cells
+                .iter()
+                .map(|cell| cell.chars().count())
+                .max()
+                .unwrap_or(0)
+                .min(u16::MAX.into());
             lines.resize(cells.len(), String::new());
             for (line, cell) in lines.iter_mut().zip(cells) {
-                line.push_str(&if right { format!("{cell:>width$}  ") } else { format!("{cell:width$}  ") });
+                line.push_str(&if right {
+                    format!("{cell:>width$}  ")
+                } else {
+                    format!("{cell:width$}  ")
+                });
             }
         }
         if self.started {
             writeln!(self.out)?;
         }
-        lines.iter().try_for_each(|line| writeln!(self.out, "{}", line.trim_end()))
+        lines
+            .iter()
+            .try_for_each(|line| writeln!(self.out, "{}", line.trim_end()))
     }
 
     fn csv(&mut self, rows: &[Vec<Cell>]) -> io::Result<()> {
@@ -118,15 +158,24 @@ impl<'a> Printer<'a> {
         if let Some(first) = rows.first().filter(|_| !self.started) {
             writer.write_record(first.iter().map(|(name, _)| name.as_bytes()))?;
         }
-        rows.iter().try_for_each(|row| writer.write_record(row.iter().map(|(_, value)| for_csv(value))))?;
-        self.out.write_all(&writer.into_inner().map_err(|error| error.into_error())?)
+        rows.iter()
+            .try_for_each(|row| writer.write_record(row.iter().map(|(_, value)| for_csv(value))))?;
+        self.out
+            .write_all(&writer.into_inner().map_err(|error| error.into_error())?)
     }
 
     fn json(&mut self, rows: &[Vec<Cell>]) -> io::Result<()> {
         for (index, row) in rows.iter().enumerate() {
-            let object =
-                Value::Object(row.iter().map(|(name, value)| (name.to_string(), value.clone())).collect());
-            write!(self.out, "{}\n{object}", if self.started || index > 0 { ',' } else { '[' })?;
+            let object = Value::Object(
+                row.iter()
+                    .map(|(name, value)| (name.to_string(), value.clone()))
+                    .collect(),
+            );
+            write!(
+                self.out,
+                "{}\n{object}",
+                if self.started || index > 0 { ',' } else { '[' }
+            )?;
         }
         Ok(())
     }
@@ -168,7 +217,8 @@ pub(crate) fn print(format: Format, details: &[&str], rows: &[Vec<Cell>]) -> any
 
 /// Adds the column that says whether the rows are simulated.
 pub(crate) fn labelled(mut rows: Vec<Vec<Cell>>, simulated: bool) -> Vec<Vec<Cell>> {
-    rows.iter_mut().for_each(|row| row.extend(row!("simulated" => simulated)));
+    rows.iter_mut()
+        .for_each(|row| row.extend(row!("simulated" => simulated)));
     rows
 }
 
@@ -182,13 +232,19 @@ pub(crate) fn print_labelled(
     let rows = labelled(rows, simulated);
     print(format, details, &rows)?;
     let text = |row: &[Cell], column| {
-        row.iter().find(|(name, _)| name == column).and_then(|(_, value)| value.as_str().map(String::from))
+        row.iter()
+            .find(|(name, _)| name == column)
+            .and_then(|(_, value)| value.as_str().map(String::from))
     };
-    let reasons = rows
-        .iter()
-        .filter_map(|row| Some((text(row, "status").unwrap_or("note".into()), text(row, "reason")?)));
-    for (status, reason) in
-        reasons.filter(|_| format == Format::Table).collect::<std::collections::BTreeSet<_>>()
+    let reasons = rows.iter().filter_map(|row| {
+        Some((
+            text(row, "status").unwrap_or("note".into()),
+            text(row, "reason")?,
+        ))
+    });
+    for (status, reason) in reasons
+        .filter(|_| format == Format::Table)
+        .collect::<std::collections::BTreeSet<_>>()
     {
         say(format_args!("{status}: {reason}"));
     }
@@ -215,7 +271,9 @@ pub(crate) fn write_whole(
         let mut out = io::BufWriter::new(out);
         write(&mut out).and_then(|()| Ok(out.flush()?))
     };
-    let Some(path) = path else { return buffered(&mut io::stdout()) };
+    let Some(path) = path else {
+        return buffered(&mut io::stdout());
+    };
     refuse_existing(path, force)?;
     let written = || {
         if path.exists() && !path.symlink_metadata()?.is_file() {

@@ -26,15 +26,21 @@ impl Sensing {
     pub(crate) fn monitor(&self, context: &Context, period: Duration) -> Result<Monitor> {
         Ok(Monitor::start(
             context.system()?,
-            &Options { period, integrated: self.integrated, pcie: self.pcie },
+            &Options {
+                period,
+                integrated: self.integrated,
+                pcie: self.pcie,
+            },
         ))
     }
 
     pub(crate) fn processes(&self, context: &Context) -> Result<Processes> {
         if !self.procfs.is_dir() {
-            return Err(
-                crate::Usage(format!("--procfs {}: it is not a directory", self.procfs.display())).into()
-            );
+            return Err(crate::Usage(format!(
+                "--procfs {}: it is not a directory",
+                self.procfs.display()
+            ))
+            .into());
         }
         Ok(Processes::new(&self.procfs, context.system()?))
     }

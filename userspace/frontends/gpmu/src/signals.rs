@@ -14,16 +14,22 @@ static TAKEN_OVER: AtomicBool = AtomicBool::new(false);
 fn ending() -> impl Iterator<Item = i32> {
     let status = procfs::process::Process::myself().and_then(|process| process.status());
     let ignored = status.map_or(0, |status| status.sigign);
-    [SIGINT, SIGTERM, SIGHUP].into_iter().filter(move |signal| ignored & (1 << (signal - 1)) == 0)
+    [SIGINT, SIGTERM, SIGHUP]
+        .into_iter()
+        .filter(move |signal| ignored & (1 << (signal - 1)) == 0)
 }
 
 /// Has them remove the temporary files before they end the process.
 pub(crate) fn clean_up_on_them() -> io::Result<()> {
     let mut caught = Signals::new(ending())?;
     let watch = move || {
-        for signal in caught.forever().filter(|_| !TAKEN_OVER.load(Ordering::Relaxed)) {
-            let _ =
-                gpmu_scratch::remove_all_and_then(|| signal_hook::low_level::emulate_default_handler(signal));
+        for signal in caught
+            .forever()
+            .filter(|_| !TAKEN_OVER.load(Ordering::Relaxed))
+        {
+            let _ = gpmu_scratch::remove_all_and_then(|| {
+                signal_hook::low_level::emulate_default_handler(signal)
+            });
         }
     };
     std::thread::Builder::new().spawn(watch).map(drop)

@@ -3,7 +3,13 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-const UNITS_MS: [(&str, f64); 5] = [("ms", 1.0), ("s", 1e3), ("min", 6e4), ("m", 6e4), ("h", 3.6e6)];
+const UNITS_MS: [(&str, f64); 5] = [
+    ("ms", 1.0),
+    ("s", 1e3),
+    ("min", 6e4),
+    ("m", 6e4),
+    ("h", 3.6e6),
+];
 /// The longest interval, in milliseconds: 30 days.
 pub(crate) const LONGEST: u64 = 30 * 24 * 3_600_000;
 
@@ -14,11 +20,18 @@ fn parse(text: &str, bare_ms: f64, limits_ms: &RangeInclusive<u64>) -> Result<Du
         .find_map(|(unit, ms)| Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * ms))
         .filter(|ms| (least as f64..=most as f64).contains(ms))
         .map(|ms| Duration::from_nanos((ms * 1e6).round() as u64))
-        .ok_or_else(|| format!("give a time from {least}ms to {}s, such as 500ms or 2s", most / 1000))
+        .ok_or_else(|| {
+            format!(
+                "give a time from {least}ms to {}s, such as 500ms or 2s",
+                most / 1000
+            )
+        })
 }
 
 /// For an argument that the help calls MS, within these milliseconds.
-pub(crate) fn milliseconds(limits: RangeInclusive<u64>) -> impl Fn(&str) -> Result<Duration, String> + Clone {
+pub(crate) fn milliseconds(
+    limits: RangeInclusive<u64>,
+) -> impl Fn(&str) -> Result<Duration, String> + Clone {
     move |text| parse(text, 1.0, &limits)
 }
 

@@ -15,7 +15,11 @@ KERNEL_DISPATCH,Agent 1,1,5,2,=g,4,10,20
 ";
 
 fn path(corpus: &Corpus, name: &str) -> String {
-    corpus.path(&format!("counters/{name}")).to_str().unwrap().into()
+    corpus
+        .path(&format!("counters/{name}"))
+        .to_str()
+        .unwrap()
+        .into()
 }
 
 fn sum(rows: &[Value], name: &str) -> u64 {
@@ -41,7 +45,10 @@ fn every_real_trace_gives_the_expected_calls_and_times() {
     {
         let kernels = rows(&["kernels", &path(&corpus, file)]);
         assert_eq!(sum(&kernels, "calls"), expected["dispatches"], "{file}");
-        for (ours, theirs) in kernels.iter().zip(expected["top"].as_array().into_iter().flatten()) {
+        for (ours, theirs) in kernels
+            .iter()
+            .zip(expected["top"].as_array().into_iter().flatten())
+        {
             ["name", "calls", "total_ns", "min_ns", "max_ns"]
                 .iter()
                 .for_each(|key| assert_eq!(ours[key], theirs[key], "{file}"));
@@ -51,11 +58,18 @@ fn every_real_trace_gives_the_expected_calls_and_times() {
                 "{file}"
             );
         }
-        for (ours, theirs) in
-            kernels.iter().zip(expected["amd_top_kernels_view_us"].as_array().into_iter().flatten())
-        {
+        for (ours, theirs) in kernels.iter().zip(
+            expected["amd_top_kernels_view_us"]
+                .as_array()
+                .into_iter()
+                .flatten(),
+        ) {
             assert_eq!(
-                json!([ours["name"], ours["calls"], ours["total_ns"].as_f64().unwrap() / 1e3]),
+                json!([
+                    ours["name"],
+                    ours["calls"],
+                    ours["total_ns"].as_f64().unwrap() / 1e3
+                ]),
                 json!(theirs.as_array().unwrap()[..3])
             );
         }
@@ -74,13 +88,19 @@ fn every_real_trace_gives_the_expected_calls_and_times() {
             .as_object()
             .map(|sums| (sums, rows(&["kernels", "--counters", &path(&corpus, file)])));
         for (name, total, counters) in counters.iter().flat_map(|(sums, ours)| {
-            sums.iter().map(move |(name, total)| (name, total.as_f64().unwrap(), ours))
+            sums.iter()
+                .map(move |(name, total)| (name, total.as_f64().unwrap(), ours))
         }) {
-            let own =
-                counters.iter().filter(|row| row["metric"] == name.to_lowercase().trim_end_matches("_sum"));
-            let ours: f64 =
-                own.map(|row| row["value"].as_f64().unwrap() * row["calls"].as_f64().unwrap()).sum();
-            assert!((ours - total).abs() <= 1e-6 * total, "{file}: {name} is {ours}, not {total}");
+            let own = counters
+                .iter()
+                .filter(|row| row["metric"] == name.to_lowercase().trim_end_matches("_sum"));
+            let ours: f64 = own
+                .map(|row| row["value"].as_f64().unwrap() * row["calls"].as_f64().unwrap())
+                .sum();
+            assert!(
+                (ours - total).abs() <= 1e-6 * total,
+                "{file}: {name} is {ours}, not {total}"
+            );
         }
         compared += 1;
     }
@@ -105,13 +125,21 @@ fn the_passes_and_formats_of_a_folder_are_one_run() {
     assert!(metric(&path(&corpus, "rocprof-v1/laplacian"), "read_gb_per_s") > 100.0);
     let raw = path(&corpus, "collections/mat_mult-gfx90a/raw");
     assert_eq!(
-        [metric(&raw, "Wavefronts"), metric(&raw, "SALUInsts"), metric(&raw, "FETCH_SIZE")],
+        [
+            metric(&raw, "Wavefronts"),
+            metric(&raw, "SALUInsts"),
+            metric(&raw, "FETCH_SIZE")
+        ],
         [8385.0, 776.0, 1559.8125]
     );
     assert!((100.0..2000.0).contains(&metric(&raw, "vmem_latency_cycles")));
-    let report: Value = serde_json::from_slice(&run(&["--format", "json", "report", &raw]).stdout).unwrap();
+    let report: Value =
+        serde_json::from_slice(&run(&["--format", "json", "report", &raw]).stdout).unwrap();
     assert_eq!(
-        json!([report["roofline"][0]["precision"], report["roofline"][0]["peak_gb_per_s"]]),
+        json!([
+            report["roofline"][0]["precision"],
+            report["roofline"][0]["peak_gb_per_s"]
+        ]),
         json!(["fp32", 1638.4])
     );
 }
@@ -146,7 +174,10 @@ fn a_copy_moves_its_size_on_every_instinct() {
 fn a_file_gives_the_same_however_it_was_saved_or_packed() {
     let (tree, gzip) = (Tree::new(), |bytes: &[u8]| {
         let mut packed = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-        packed.write_all(bytes).and_then(|()| packed.finish()).unwrap()
+        packed
+            .write_all(bytes)
+            .and_then(|()| packed.finish())
+            .unwrap()
     });
     let (header, body) = TRACE.split_once('\n').unwrap();
     let (mut tar, mut zip, mut member) = (
@@ -155,17 +186,30 @@ fn a_file_gives_the_same_however_it_was_saved_or_packed() {
         tar::Header::new_gnu(),
     );
     member.set_size(TRACE.len() as u64);
-    tar.append_data(&mut member, "run/a.csv", TRACE.as_bytes()).unwrap();
+    tar.append_data(&mut member, "run/a.csv", TRACE.as_bytes())
+        .unwrap();
     zip.start_file("../../a.csv", zip::write::SimpleFileOptions::default())
         .and_then(|()| Ok(zip.write_all(TRACE.as_bytes())?))
         .unwrap();
     let variants: [Vec<u8>; 9] = [
         TRACE.into(),
         format!("\u{feff}{}", TRACE.replace('\n', "\r\n")).into(),
-        format!("\n{}\n\n,,,,,,,,\n{}", header.to_uppercase(), body.trim_end()).into(),
+        format!(
+            "\n{}\n\n,,,,,,,,\n{}",
+            header.to_uppercase(),
+            body.trim_end()
+        )
+        .into(),
         format!("sep=;\n{}", TRACE.replace(',', ";").replace("; ", ", ")).into(),
-        TRACE.replace(',', "\t").replace("\t ", ", ").replace('\n', "\r").into(),
-        format!("\u{feff}{TRACE}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        TRACE
+            .replace(',', "\t")
+            .replace("\t ", ", ")
+            .replace('\n', "\r")
+            .into(),
+        format!("\u{feff}{TRACE}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect(),
         gzip(TRACE.as_bytes()),
         gzip(&tar.into_inner().unwrap()),
         zip.finish().unwrap().into_inner(),
@@ -190,17 +234,36 @@ fn what_a_spreadsheet_adds_is_never_taken_for_data() {
     let row = "1,1,blur,8,16,SQ_WAVES,64,1,9\n";
     let read = |content: String| {
         tree.write("a.csv", content);
-        let output = run(&["--format", "csv", "kernels", "--counters", &tree.at("a.csv")]);
+        let output = run(&[
+            "--format",
+            "csv",
+            "kernels",
+            "--counters",
+            &tree.at("a.csv"),
+        ]);
         (text(&output.stdout), text(&output.stderr))
     };
     let (clean, _) = read(format!("{header}{row}"));
     assert!(clean.contains("sq_waves,64"), "{clean}");
-    assert_eq!(read(format!("My run,,,\n,,,\n{}{row}", header.replace('_', " "))).0, clean);
+    assert_eq!(
+        read(format!("My run,,,\n,,,\n{}{row}", header.replace('_', " "))).0,
+        clean
+    );
     let (kept, said) = read(format!("{header}{row}Total,1,,8,16,,64,1,9\n"));
-    assert!(kept == clean && said.contains("row 3 is left out"), "{said}");
-    assert!(read(format!("Run,of today\n{header}{row}")).1.contains("format is unknown"));
+    assert!(
+        kept == clean && said.contains("row 3 is left out"),
+        "{said}"
+    );
+    assert!(
+        read(format!("Run,of today\n{header}{row}"))
+            .1
+            .contains("format is unknown")
+    );
     for thousands in ["\"6,000\"", "6.000", "6 000"] {
-        let said = read(format!("Kernel_Name,Start_Timestamp,End_Timestamp\nblur,0,{thousands}\n")).1;
+        let said = read(format!(
+            "Kernel_Name,Start_Timestamp,End_Timestamp\nblur,0,{thousands}\n"
+        ))
+        .1;
         assert!(said.contains("is no whole number"), "{thousands}: {said}");
     }
     let perf = "1,,amdgpu_pmu/sq_waves/,9,100.00,,\n\"3,200\",,amdgpu_pmu/sq_waves/,9,100.00,,\n";
@@ -211,9 +274,15 @@ fn what_a_spreadsheet_adds_is_never_taken_for_data() {
 fn bad_rows_are_named_and_the_rest_is_read_across_blocks() {
     let tree = Tree::new();
     let good = "KERNEL_DISPATCH,1,1,5,3,\"two\nlines\",6,30,31\n".repeat(100_000);
-    tree.write("a.csv", format!("{TRACE}{good}KERNEL_DISPATCH,1,1,5,3,h,6,8.8E+15,9\nKERNEL_DISPATCH,1"));
+    tree.write(
+        "a.csv",
+        format!("{TRACE}{good}KERNEL_DISPATCH,1,1,5,3,h,6,8.8E+15,9\nKERNEL_DISPATCH,1"),
+    );
     let output = run(&["--format", "json", "kernels", &tree.at("a.csv")]);
-    assert_eq!(serde_json::from_slice::<Value>(&output.stdout).unwrap()[0]["total_ns"], 100_000);
+    assert_eq!(
+        serde_json::from_slice::<Value>(&output.stdout).unwrap()[0]["total_ns"],
+        100_000
+    );
     let said = text(&output.stderr);
     assert!(
         said.contains("a.csv, row 100004 is left out: the timestamp \"8.8E+15\"")
@@ -227,7 +296,10 @@ fn bad_rows_are_named_and_the_rest_is_read_across_blocks() {
     ] {
         tree.write("b", content);
         let output = run(&["report", &tree.at("b")]);
-        assert!(output.status.code() == Some(1) && text(&output.stderr).contains(words), "{output:?}");
+        assert!(
+            output.status.code() == Some(1) && text(&output.stderr).contains(words),
+            "{output:?}"
+        );
     }
 }
 
@@ -236,7 +308,16 @@ fn a_counter_of_three_dispatches_has_its_mean_and_extremes_in_every_format() {
     let tree = Tree::new();
     tree.write("a.csv", "Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value\n1,k,SQ_WAVES,10\n2,k,SQ_WAVES,2.0e+01\n3,k,SQ_WAVES,30\n");
     for format in ["json", "csv", "table"] {
-        let output = text(&run(&["--format", format, "kernels", "--counters", &tree.at("a.csv")]).stdout);
+        let output = text(
+            &run(&[
+                "--format",
+                format,
+                "kernels",
+                "--counters",
+                &tree.at("a.csv"),
+            ])
+            .stdout,
+        );
         let numbers: Vec<&str> = output
             .rsplit("sq_waves")
             .next()
@@ -251,13 +332,20 @@ fn a_counter_of_three_dispatches_has_its_mean_and_extremes_in_every_format() {
 #[test]
 fn roctx_ranges_get_the_kernels_that_they_launched_in_csv_and_json() {
     let tree = Tree::new();
-    let calls = "Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp\n";
-    tree.write("csv/1_kernel_trace.csv", TRACE.replace(",10,20", ",510,520"));
+    let calls =
+        "Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp\n";
+    tree.write(
+        "csv/1_kernel_trace.csv",
+        TRACE.replace(",10,20", ",510,520"),
+    );
     tree.write(
         "csv/1_marker_api_trace.csv",
         format!("{calls}MARKER_CORE_RANGE_API,launch,5,5,3,100,200\nMARKER_CORE_API,wait,5,5,5,500,600\n"),
     );
-    tree.write("csv/1_hip_api_trace.csv", format!("{calls}HIP_RUNTIME_API,hipLaunchKernel,5,5,4,110,120\n"));
+    tree.write(
+        "csv/1_hip_api_trace.csv",
+        format!("{calls}HIP_RUNTIME_API,hipLaunchKernel,5,5,4,110,120\n"),
+    );
     let record = |id: u32, start: u32, end: u32| json!({"thread_id": 5, "correlation_id": {"internal": id}, "start_timestamp": start, "end_timestamp": end});
     let process = json!({
         "strings": {"marker_api": [{"key": 3, "value": "launch"}, {"key": 5, "value": "wait"}]},
@@ -265,10 +353,16 @@ fn roctx_ranges_get_the_kernels_that_they_launched_in_csv_and_json() {
         "buffer_records": {"kernel_dispatch": [record(4, 510, 520)], "marker_api": [record(3, 100, 200), record(5, 500, 600)], "hip_api": [record(4, 110, 120)]},
         "callback_records": {"counter_collection": [{"dispatch_data": record(4, 510, 520), "records": [{"counter_id": {"handle": 9}, "value": 1.0}, {"counter_id": {"handle": 9}, "value": 2.0}]}]},
     });
-    tree.write("a.json", json!({"rocprofiler-sdk-tool": [process]}).to_string());
+    tree.write(
+        "a.json",
+        json!({"rocprofiler-sdk-tool": [process]}).to_string(),
+    );
     for input in ["csv", "a.json"] {
         assert_eq!(
-            column(&rows(&["kernels", "--by", "scope", &tree.at(input)]), "kernel_ns"),
+            column(
+                &rows(&["kernels", "--by", "scope", &tree.at(input)]),
+                "kernel_ns"
+            ),
             json!([10, 0]),
             "{input}"
         );
@@ -330,15 +424,25 @@ print(slices[:2], values > 100)";
     const DUCKDB: &str = "import sys, duckdb
 print(duckdb.execute('select name, count(*), sum(duration_ns), count(pid) from read_parquet(?) group by 1 order by 3 desc limit 1', [sys.argv[1] + 'dispatches.parquet']).fetchall(),
   duckdb.execute('select sum(value) from read_parquet(?) where name = ?', [sys.argv[1] + 'samples.parquet', 'sq_waves']).fetchall())";
-    let (tree, fixture) = (Tree::new(), common::checkout("userspace/frontends/gpmu/tests/data/version-1.gpmu"));
+    let (tree, fixture) = (
+        Tree::new(),
+        common::checkout("userspace/frontends/gpmu/tests/data/version-1.gpmu"),
+    );
     tree.write("a.csv", TRACE);
     let export = |input: &str, output: &str, format| {
         Some(tree.at("") + output)
-            .filter(|output| run(&["export", input, "-o", output, "--to", format]).status.success())
+            .filter(|output| {
+                run(&["export", input, "-o", output, "--to", format])
+                    .status
+                    .success()
+            })
             .unwrap()
     };
     let lanes = python(PERFETTO, &[&export(&tree.at("a.csv"), "a", "perfetto")]);
-    assert_eq!(lanes, "[('<script>', 1000, 'Queue 1'), ('=g', 10, 'Queue 1, lane 2')] False\n");
+    assert_eq!(
+        lanes,
+        "[('<script>', 1000, 'Queue 1'), ('=g', 10, 'Queue 1, lane 2')] False\n"
+    );
     let fixture = fixture.to_str().unwrap();
     assert_eq!(
         python(PERFETTO, &[&export(fixture, "b", "perfetto")]),

@@ -29,7 +29,10 @@ fn results(input: &str, lines: &[&str]) -> String {
 /// `names` its pids and the numbers of its passes.
 fn write_job(content: &mut Rng, names: &mut Rng) -> Tree {
     let tree = Tree::new();
-    let agents = std::fs::read(checkout("tests/cases/ranks-passes/pmc_1/node/100_agent_info.csv")).unwrap();
+    let agents = std::fs::read(checkout(
+        "tests/cases/ranks-passes/pmc_1/node/100_agent_info.csv",
+    ))
+    .unwrap();
     let hosts = content.u64(1..=2);
     let ranks = content.u64(1..=3);
     let dispatches = content.u64(1..=4);
@@ -41,16 +44,18 @@ fn write_job(content: &mut Rng, names: &mut Rng) -> Tree {
     for (pass, (counter, folder)) in (0..).zip(COUNTERS.iter().zip(folders)) {
         for (host, rank) in (0..hosts).flat_map(|host| (0..ranks).map(move |rank| (host, rank))) {
             let pid = pids.pop().unwrap();
-            let columns =
-                "Dispatch_Id,Agent_Id,Thread_Id,Grid_Size,Kernel_Name,Start_Timestamp,End_Timestamp";
+            let columns = "Dispatch_Id,Agent_Id,Thread_Id,Grid_Size,Kernel_Name,Start_Timestamp,End_Timestamp";
             let mut trace = format!("{columns}\n");
             let mut counts = format!("{columns},Counter_Name,Counter_Value\n");
             for id in 1..=dispatches {
                 let start_ns =
                     5_000_000_000_000 * (host + 1) + 1_000_000_000 * pass + 100_000 * id + 7 * rank;
                 let end_ns = start_ns + content.u64(1_000..90_000);
-                let row =
-                    format!("{id},Agent {},{pid},4096,kernel{},{start_ns},{end_ns}", 1 + rank % 2, id % 2);
+                let row = format!(
+                    "{id},Agent {},{pid},4096,kernel{},{start_ns},{end_ns}",
+                    1 + rank % 2,
+                    id % 2
+                );
                 trace += &format!("{row}\n");
                 counts += &format!("{row},{counter},{}\n", content.u32(1..10_000));
             }
@@ -64,7 +69,10 @@ fn write_job(content: &mut Rng, names: &mut Rng) -> Tree {
     }
     let kernels = common::rows(&["kernels", tree.root()]);
     assert_eq!(
-        kernels.iter().filter_map(|row| row["calls"].as_u64()).sum::<u64>(),
+        kernels
+            .iter()
+            .filter_map(|row| row["calls"].as_u64())
+            .sum::<u64>(),
         hosts * ranks * dispatches
     );
     tree
@@ -72,25 +80,34 @@ fn write_job(content: &mut Rng, names: &mut Rng) -> Tree {
 
 #[test]
 fn pids_and_the_order_of_files_change_no_result() {
-    let lines =
-        ["kernels", "kernels --counters", "kernels --by gpu -m l2_hit_percent,valu_per_wave", "report"];
+    let lines = [
+        "kernels",
+        "kernels --counters",
+        "kernels --by gpu -m l2_hit_percent,valu_per_wave",
+        "report",
+    ];
     for seed in 0..SEEDS {
-        let job = |names_seed| write_job(&mut Rng::with_seed(seed), &mut Rng::with_seed(names_seed));
+        let job =
+            |names_seed| write_job(&mut Rng::with_seed(seed), &mut Rng::with_seed(names_seed));
         let expected = results(job(seed).root(), &lines);
         let renamed = job(seed + SEEDS);
         assert_eq!(results(renamed.root(), &lines), expected, "seed {seed}");
 
         // An archive gives its files in an order of its own.
-        let mut files: Vec<String> = other("find", &[renamed.root(), "-type", "f", "-printf", "%P\n"])
-            .lines()
-            .map(Into::into)
-            .collect();
+        let mut files: Vec<String> =
+            other("find", &[renamed.root(), "-type", "f", "-printf", "%P\n"])
+                .lines()
+                .map(Into::into)
+                .collect();
         files.sort();
         Rng::with_seed(seed).shuffle(&mut files);
         let packed = Tree::new();
         let archive = packed.at("job.tar");
         let files: Vec<&str> = files.iter().map(String::as_str).collect();
-        other("tar", &[&["-cf", &archive, "-C", renamed.root()], &files[..]].concat());
+        other(
+            "tar",
+            &[&["-cf", &archive, "-C", renamed.root()], &files[..]].concat(),
+        );
         assert_eq!(results(&archive, &lines), expected, "seed {seed}");
     }
 }
@@ -99,13 +116,28 @@ fn pids_and_the_order_of_files_change_no_result() {
 fn check_moved_streams(capture: &Path, random: &mut Rng) {
     let lines = ["trace stats", "report"];
     let tree = Tree::new();
-    other("cp", &["-r", "--no-preserve=mode", &format!("{}/.", capture.display()), tree.root()]);
+    other(
+        "cp",
+        &[
+            "-r",
+            "--no-preserve=mode",
+            &format!("{}/.", capture.display()),
+            tree.root(),
+        ],
+    );
     let expected = results(tree.root(), &lines);
     let runs = common::rows(&["trace", "runs", tree.root()]).len();
     let host = format!("node{}", random.u8(..));
     let pid = random.u32(1..4_000_000);
     let mut moved = 0;
-    for file in tree.0.path().read_dir().unwrap().map(Result::unwrap).collect::<Vec<_>>() {
+    for file in tree
+        .0
+        .path()
+        .read_dir()
+        .unwrap()
+        .map(Result::unwrap)
+        .collect::<Vec<_>>()
+    {
         let name = file.file_name().into_string().unwrap();
         if name.contains(".att") || name.ends_with(".out") {
             let renamed = match name.split_once('_') {
@@ -121,7 +153,11 @@ fn check_moved_streams(capture: &Path, random: &mut Rng) {
         }
     }
     assert!(moved > 0);
-    assert_eq!(common::rows(&["trace", "runs", tree.root()]).len(), runs, "{capture:?}");
+    assert_eq!(
+        common::rows(&["trace", "runs", tree.root()]).len(),
+        runs,
+        "{capture:?}"
+    );
     assert_eq!(results(tree.root(), &lines), expected, "{capture:?}");
 }
 
@@ -129,7 +165,11 @@ fn check_moved_streams(capture: &Path, random: &mut Rng) {
 fn streams_may_lie_in_the_folder_of_their_host() {
     for seed in 0..3 {
         let tree = Tree::new();
-        assert!(run(&["trace", "sample", &tree.at("capture")]).status.success());
+        assert!(
+            run(&["trace", "sample", &tree.at("capture")])
+                .status
+                .success()
+        );
         check_moved_streams(Path::new(&tree.at("capture")), &mut Rng::with_seed(seed));
     }
 }
@@ -139,10 +179,12 @@ fn streams_may_lie_in_the_folder_of_their_host() {
 fn real_streams_may_lie_in_the_folder_of_their_host() {
     let mut random = Rng::with_seed(1);
     let is_of_rocprofv3 = |folder: &&std::path::PathBuf| {
-        folder
-            .read_dir()
-            .unwrap()
-            .any(|file| file.unwrap().file_name().to_string_lossy().starts_with("ui_output"))
+        folder.read_dir().unwrap().any(|file| {
+            file.unwrap()
+                .file_name()
+                .to_string_lossy()
+                .starts_with("ui_output")
+        })
     };
     let corpus = Corpus::open();
     let captures = corpus.traces("raw");
@@ -159,11 +201,26 @@ fn real_streams_may_lie_in_the_folder_of_their_host() {
 fn a_stream_with_a_piece_cut_out_is_called_damaged() {
     let tree = Tree::new();
     let capture = Corpus::open().path("traces/raw/gfx942_aster_load_x2_waves4/.");
-    other("cp", &["-r", "--no-preserve=mode", capture.to_str().unwrap(), tree.root()]);
+    other(
+        "cp",
+        &[
+            "-r",
+            "--no-preserve=mode",
+            capture.to_str().unwrap(),
+            tree.root(),
+        ],
+    );
     other("gunzip", &["-r", "-q", tree.root()]);
-    let files = tree.0.path().read_dir().unwrap().map(|file| file.unwrap().path());
+    let files = tree
+        .0
+        .path()
+        .read_dir()
+        .unwrap()
+        .map(|file| file.unwrap().path());
     let streams = files.filter(|path| path.extension().is_some_and(|ending| ending == "att"));
-    let stream = streams.max_by_key(|path| path.metadata().unwrap().len()).unwrap();
+    let stream = streams
+        .max_by_key(|path| path.metadata().unwrap().len())
+        .unwrap();
     let mut bytes = std::fs::read(&stream).unwrap();
     let middle = bytes.len() / 2;
     bytes.drain(middle..middle + 256);

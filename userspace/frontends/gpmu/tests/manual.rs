@@ -21,7 +21,10 @@ sleep 1; kill -TERM $!; wait $!"#;
 const NEEDS: [(&str, &str); 1] = [("gpmu top", "terminal")];
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let files = checkout("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let files = checkout("docs")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     files
         .chain([checkout("README.md")])
         .filter(|file| file.extension().is_some_and(|ending| ending == "md"))
@@ -43,39 +46,77 @@ fn every_gpmu_command_works_as_it_is_written() {
             capture.display()
         ),
     );
-    let (files, source) = (given.at("files"), checkout("userspace/frontends/gpmu/tests/data/kernels.hip"));
+    let (files, source) = (
+        given.at("files"),
+        checkout("userspace/frontends/gpmu/tests/data/kernels.hip"),
+    );
     let flags = "-x hip -nogpulib -nogpuinc -O2 --cuda-device-only --offload-arch=gfx942";
-    other("clang-22", &words(&format!("{flags} {} -o {files}/hip-program", source.display())));
-    let mut made = vec![format!("--sim gfx1201 record -o {files}/INPUT -- gpmu sim app")];
-    made.extend(["before", "after"].map(|name| format!("export {files}/INPUT -o {files}/{name}.gpmu")));
-    made.extend(["before", "after", "trace", "src"].map(|name| format!("trace sample {files}/{name}")));
-    made.iter().for_each(|line| assert!(run(&words(line)).status.success(), "{line}"));
+    other(
+        "clang-22",
+        &words(&format!(
+            "{flags} {} -o {files}/hip-program",
+            source.display()
+        )),
+    );
+    let mut made = vec![format!(
+        "--sim gfx1201 record -o {files}/INPUT -- gpmu sim app"
+    )];
+    made.extend(
+        ["before", "after"].map(|name| format!("export {files}/INPUT -o {files}/{name}.gpmu")),
+    );
+    made.extend(
+        ["before", "after", "trace", "src"].map(|name| format!("trace sample {files}/{name}")),
+    );
+    made.iter()
+        .for_each(|line| assert!(run(&words(line)).status.success(), "{line}"));
 
     let (pages, rocprofv3, mut ran) = (pages(), rocprofv3(&given), 0);
-    for block in pages.iter().flat_map(|(_, page)| page.split("```sh\n").skip(1)) {
+    for block in pages
+        .iter()
+        .flat_map(|(_, page)| page.split("```sh\n").skip(1))
+    {
         let home = Tree::new();
         other("cp", &["-r", &format!("{files}/."), home.root()]);
         if block.starts_with("gpmu view") {
             std::fs::rename(home.place("trace"), home.place("capture")).unwrap();
         }
         home.place(".local/share/bash-completion/completions/gpmu");
-        for line in block.lines().take_while(|line| *line != "```").filter(|line| line.starts_with("gpmu ")) {
+        for line in block
+            .lines()
+            .take_while(|line| *line != "```")
+            .filter(|line| line.starts_with("gpmu "))
+        {
             // Tests share this machine's ports, and serve nobody else.
-            let line = line.replace("--listen 0.0.0.0:9741", "").replace("8080", "0");
+            let line = line
+                .replace("--listen 0.0.0.0:9741", "")
+                .replace("8080", "0");
             let line = line.replace("gpmu serve", "gpmu serve --listen 127.0.0.1:0");
             let output = Command::new("bash")
                 .args(["-c", &line])
                 .current_dir(home.root())
-                .env("PATH", format!("{}:{}", given.at("bin"), std::env::var("PATH").unwrap()))
-                .envs([("REAL", GPMU), ("HOME", home.root()), ("GPMU_CONFIG", "/dev/null")])
+                .env(
+                    "PATH",
+                    format!("{}:{}", given.at("bin"), std::env::var("PATH").unwrap()),
+                )
+                .envs([
+                    ("REAL", GPMU),
+                    ("HOME", home.root()),
+                    ("GPMU_CONFIG", "/dev/null"),
+                ])
                 .env("GPMU_ROCPROFV3", &rocprofv3)
                 .output_in_time()
                 .unwrap();
             match NEEDS.iter().find(|(start, _)| line.starts_with(start)) {
                 Some((_, why)) => {
                     let said = text(&output.stdout) + &text(&output.stderr);
-                    assert!(matches!(output.status.code(), Some(0..=2)), "{line}: {output:?}");
-                    assert!(!said.contains("Usage:") && said.contains(why), "{line}: {output:?}");
+                    assert!(
+                        matches!(output.status.code(), Some(0..=2)),
+                        "{line}: {output:?}"
+                    );
+                    assert!(
+                        !said.contains("Usage:") && said.contains(why),
+                        "{line}: {output:?}"
+                    );
                 }
                 None => assert!(output.status.success(), "{line}: {}", text(&output.stderr)),
             }
@@ -88,14 +129,30 @@ fn every_gpmu_command_works_as_it_is_written() {
 #[test]
 fn every_link_leads_somewhere() {
     let anchor = |line: &str| {
-        let heading = line.strip_prefix('#')?.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
-        Some(heading.replace(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter), ""))
+        let heading = line
+            .strip_prefix('#')?
+            .trim_start_matches(['#', ' '])
+            .to_lowercase()
+            .replace(' ', "-");
+        Some(heading.replace(
+            |letter: char| !letter.is_alphanumeric() && !"-_".contains(letter),
+            "",
+        ))
     };
     for (file, page) in pages() {
-        for link in page.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()) {
+        for link in page
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split(')').next().unwrap())
+        {
             let (path, wanted) = link.split_once('#').unwrap_or((link, ""));
-            let target = if path.is_empty() { file.clone() } else { file.with_file_name(path) };
-            let content = text(&std::fs::read(target).unwrap_or_else(|_| panic!("{file:?}: {link}")));
+            let target = if path.is_empty() {
+                file.clone()
+            } else {
+                file.with_file_name(path)
+            };
+            let content =
+                text(&std::fs::read(target).unwrap_or_else(|_| panic!("{file:?}: {link}")));
             assert!(
                 wanted.is_empty() || content.lines().filter_map(anchor).any(|own| own == wanted),
                 "{file:?}: {link}"

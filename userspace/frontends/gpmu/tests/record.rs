@@ -10,7 +10,10 @@ use gpmu_corpus::wait::{RunInTime, WaitInTime};
 use serde_json::{Value, json};
 
 fn record(tree: &Tree, name: &str, rest: &str) -> String {
-    let output = run(&words(&format!("--sim gfx1201 record -o {} {rest}", tree.at(name))));
+    let output = run(&words(&format!(
+        "--sim gfx1201 record -o {} {rest}",
+        tree.at(name)
+    )));
     assert!(output.status.success(), "{output:?}");
     tree.at(name)
 }
@@ -42,11 +45,21 @@ fn the_findings_name_each_kernels_bottleneck_on_radeon_and_instinct() {
             pairs(&rows(&words("sim app --list"))),
             "{chip}"
         );
-        assert!(report["summary"]["simulated"] == true && report["summary"]["energy_j"].as_f64() > Some(0.0));
         assert!(
-            report["system"].as_array().unwrap().iter().any(|sensor| sensor["name"] == "cpu_busy_percent")
+            report["summary"]["simulated"] == true
+                && report["summary"]["energy_j"].as_f64() > Some(0.0)
         );
-        assert_eq!(column(report["scopes"].as_array().unwrap(), "kernel_calls"), json!([5, 2, 3]));
+        assert!(
+            report["system"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .any(|sensor| sensor["name"] == "cpu_busy_percent")
+        );
+        assert_eq!(
+            column(report["scopes"].as_array().unwrap(), "kernel_calls"),
+            json!([5, 2, 3])
+        );
     }
 }
 
@@ -54,19 +67,33 @@ fn the_findings_name_each_kernels_bottleneck_on_radeon_and_instinct() {
 fn diff_passes_noise_and_fails_a_slower_kernel() {
     let tree = Tree::new();
     let app = |name, options| {
-        record(&tree, name, &format!("--no-counters gpmu sim app --steps 60 --scale 1 --noise 10 {options}"))
+        record(
+            &tree,
+            name,
+            &format!("--no-counters gpmu sim app --steps 60 --scale 1 --noise 10 {options}"),
+        )
     };
-    let (a, b, slow) = (app("a", "--seed 1"), app("b", "--seed 2"), app("c", "--seed 3 --slow transpose"));
+    let (a, b, slow) = (
+        app("a", "--seed 1"),
+        app("b", "--seed 2"),
+        app("c", "--seed 3 --slow transpose"),
+    );
     assert_eq!(run(&["diff", &a, &b]).status.code(), Some(0));
     let output = run(&["diff", &a, &slow]);
     assert_eq!(output.status.code(), Some(3));
     assert_eq!(
-        text(&output.stderr).lines().map(|line| &line[..27]).collect::<Vec<_>>(),
+        text(&output.stderr)
+            .lines()
+            .map(|line| &line[..27])
+            .collect::<Vec<_>>(),
         ["gpmu: regression: transpose"]
     );
     assert_eq!(
-        [run(&["diff", &slow, &a]), run(&["diff", "--threshold", "20", &a, &slow])]
-            .map(|output| output.status.code()),
+        [
+            run(&["diff", &slow, &a]),
+            run(&["diff", "--threshold", "20", &a, &slow])
+        ]
+        .map(|output| output.status.code()),
         [Some(0); 2]
     );
 }
@@ -76,13 +103,33 @@ fn a_kill_at_any_moment_leaves_a_file_that_opens_and_no_child() {
     let mut random = fastrand::Rng::with_seed(11);
     for round in 0..12 {
         let tree = Tree::new();
-        let script = format!("echo $$ >{}; exec {GPMU} sim app --steps 9999 --scale 5", tree.at("pid"));
-        let arguments = ["--sim", "gfx1201", "record", "-I", "1", "-o", &tree.at("a"), "sh", "-c", &script];
-        let mut recorder =
-            command(&arguments).env("TMPDIR", tree.root()).stderr(Stdio::null()).spawn().unwrap();
+        let script = format!(
+            "echo $$ >{}; exec {GPMU} sim app --steps 9999 --scale 5",
+            tree.at("pid")
+        );
+        let arguments = [
+            "--sim",
+            "gfx1201",
+            "record",
+            "-I",
+            "1",
+            "-o",
+            &tree.at("a"),
+            "sh",
+            "-c",
+            &script,
+        ];
+        let mut recorder = command(&arguments)
+            .env("TMPDIR", tree.root())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         eventually("the file", || tree.place("a").exists().then_some(()));
         let calls = || {
-            rows(&["kernels", &tree.at("a")]).iter().map(|row| row["calls"].as_u64().unwrap()).sum::<u64>()
+            rows(&["kernels", &tree.at("a")])
+                .iter()
+                .map(|row| row["calls"].as_u64().unwrap())
+                .sum::<u64>()
         };
         let seen = if round % 3 == 0 {
             eventually("kernels", || Some(calls()).filter(|&calls| calls > 0))
@@ -92,7 +139,10 @@ fn a_kill_at_any_moment_leaves_a_file_that_opens_and_no_child() {
         std::thread::sleep(Duration::from_millis(random.u64(..500)));
         // Half of them aim at the middle of a transaction.
         (0..200_000).find(|_| round % 2 == 0 || tree.place("a-journal").exists());
-        recorder.kill().and_then(|()| recorder.wait_in_time()).unwrap();
+        recorder
+            .kill()
+            .and_then(|()| recorder.wait_in_time())
+            .unwrap();
         let problems = report(&tree.at("a"))["problems"].clone();
         assert!(
             calls() >= seen
@@ -103,14 +153,19 @@ fn a_kill_at_any_moment_leaves_a_file_that_opens_and_no_child() {
         let pid = std::fs::read_to_string(tree.place("pid")).unwrap_or_default();
         let state = || std::fs::read_to_string(format!("/proc/{}/status", pid.trim())).ok();
         eventually("the child's end", || {
-            state().is_none_or(|status| status.contains("zombie")).then_some(())
+            state()
+                .is_none_or(|status| status.contains("zombie"))
+                .then_some(())
         });
     }
 }
 
 #[test]
 fn version_1_opens_whole_and_a_newer_one_is_refused() {
-    let (tree, fixture) = (Tree::new(), common::checkout("userspace/frontends/gpmu/tests/data/version-1.gpmu"));
+    let (tree, fixture) = (
+        Tree::new(),
+        common::checkout("userspace/frontends/gpmu/tests/data/version-1.gpmu"),
+    );
     let (old, copy) = (report(fixture.to_str().unwrap()), tree.at("copy.gpmu"));
     assert_eq!(
         json!([
@@ -122,12 +177,26 @@ fn version_1_opens_whole_and_a_newer_one_is_refused() {
         json!([140_000_000, 64 << 20, "step/forward", []])
     );
     assert_eq!(
-        rows(&["kernels", "--by", "gpu", "-m", "waves", fixture.to_str().unwrap()])[0]["total"],
+        rows(&[
+            "kernels",
+            "--by",
+            "gpu",
+            "-m",
+            "waves",
+            fixture.to_str().unwrap()
+        ])[0]["total"],
         224_032
     );
-    assert!(run(&["export", fixture.to_str().unwrap(), "-o", &copy]).status.success());
+    assert!(
+        run(&["export", fixture.to_str().unwrap(), "-o", &copy])
+            .status
+            .success()
+    );
     assert_eq!(report(&copy), old);
-    rusqlite::Connection::open(&copy).unwrap().execute_batch("PRAGMA user_version = 99").unwrap();
+    rusqlite::Connection::open(&copy)
+        .unwrap()
+        .execute_batch("PRAGMA user_version = 99")
+        .unwrap();
     assert!(
         text(&run(&["report", &copy]).stderr)
             .contains("format version 99, and this gpmu reads up to 1; upgrade gpmu")
@@ -167,7 +236,10 @@ fn each_mode_runs_rocprofv3_as_it_should() {
             &status,
             "$(x); y",
         ];
-        let output = command(&arguments).env("GPMU_ROCPROFV3", &rocprof).output_in_time().unwrap();
+        let output = command(&arguments)
+            .env("GPMU_ROCPROFV3", &rocprof)
+            .output_in_time()
+            .unwrap();
         assert_eq!(output.status.code(), Some(7));
         let is_counting = !text(&output.stdout).contains(",0,0,0,false");
         (
@@ -186,18 +258,31 @@ fn each_mode_runs_rocprofv3_as_it_should() {
             && !arguments.contains("--pmc")
     );
     let (arguments, is_counting, times) = record("counters");
-    assert!(!is_counting && times == json!([250]) && arguments.contains("--pmc GRBM_COUNT"), "{arguments}");
-    assert_eq!(rows(&["kernels", "-m", "waves", &tree.at("counters")])[0]["value"], 64);
+    assert!(
+        !is_counting && times == json!([250]) && arguments.contains("--pmc GRBM_COUNT"),
+        "{arguments}"
+    );
+    assert_eq!(
+        rows(&["kernels", "-m", "waves", &tree.at("counters")])[0]["value"],
+        64
+    );
 }
 
 #[test]
 fn what_is_not_available_is_said_with_what_was_done_instead() {
     let tree = Tree::new();
-    let output = command(&["--sysfs", tree.root(), "record", "-o", &tree.at("a"), "/bin/true"])
-        .env("PATH", "")
-        .env("ROCM_PATH", tree.root())
-        .output_in_time()
-        .unwrap();
+    let output = command(&[
+        "--sysfs",
+        tree.root(),
+        "record",
+        "-o",
+        &tree.at("a"),
+        "/bin/true",
+    ])
+    .env("PATH", "")
+    .env("ROCM_PATH", tree.root())
+    .output_in_time()
+    .unwrap();
     assert!(
         output.status.success()
             && text(&output.stderr).contains(
@@ -210,11 +295,17 @@ fn what_is_not_available_is_said_with_what_was_done_instead() {
 #[test]
 #[ignore = "needs clang-22"]
 fn compiled_kernels_have_clangs_occupancy_and_are_found_in_programs() {
-    let (tree, source) = (Tree::new(), common::checkout("userspace/frontends/gpmu/tests/data/kernels.hip"));
+    let (tree, source) = (
+        Tree::new(),
+        common::checkout("userspace/frontends/gpmu/tests/data/kernels.hip"),
+    );
     let clang = |options: &str| {
         common::other(
             "clang-22",
-            &words(&format!("-x hip -nogpulib -nogpuinc -O2 {} {options}", source.display())),
+            &words(&format!(
+                "-x hip -nogpulib -nogpuinc -O2 {} {options}",
+                source.display()
+            )),
         )
     };
     for chip in [
@@ -230,38 +321,64 @@ fn compiled_kernels_have_clangs_occupancy_and_are_found_in_programs() {
         "gfx1100 -mcumode",
         "gfx1250",
     ] {
-        let assembly = clang(&format!("--offload-device-only -S -o - --offload-arch={chip}"));
-        let expected: Vec<u32> =
-            assembly.lines().filter_map(|line| line.strip_prefix("; Occupancy: ")?.parse().ok()).collect();
-        clang(&format!("--offload-device-only -c -o {} --offload-arch={chip}", tree.at("bundle")));
+        let assembly = clang(&format!(
+            "--offload-device-only -S -o - --offload-arch={chip}"
+        ));
+        let expected: Vec<u32> = assembly
+            .lines()
+            .filter_map(|line| line.strip_prefix("; Occupancy: ")?.parse().ok())
+            .collect();
+        clang(&format!(
+            "--offload-device-only -c -o {} --offload-arch={chip}",
+            tree.at("bundle")
+        ));
         let found = rows(&["occupancy", &tree.at("bundle")]);
         assert_eq!(column(&found, "waves_per_simd"), json!(expected), "{chip}");
         assert!(
-            found[3]["vgpr_spills"].as_u64() > Some(0) || found[3]["scratch_bytes"].as_u64() > Some(0),
+            found[3]["vgpr_spills"].as_u64() > Some(0)
+                || found[3]["scratch_bytes"].as_u64() > Some(0),
             "{chip}"
         );
     }
     // The library has the kernels, compressed; the program only links to it.
     let (library, program) = (tree.at("libkernels.so"), tree.at("program"));
-    clang(&format!("-g -fPIC -c -o {library}.o --offload-arch=gfx942,gfx1201 --offload-compress"));
+    clang(&format!(
+        "-g -fPIC -c -o {library}.o --offload-arch=gfx942,gfx1201 --offload-compress"
+    ));
     common::other("g++", &["-shared", "-o", &library, &format!("{library}.o")]);
     tree.write("main.c", "int main(void) { return 0; }");
-    common::other("gcc", &["-o", &program, &tree.at("main.c"), "-Wl,--no-as-needed", &library]);
+    common::other(
+        "gcc",
+        &[
+            "-o",
+            &program,
+            &tree.at("main.c"),
+            "-Wl,--no-as-needed",
+            &library,
+        ],
+    );
     assert_eq!(rows(&["occupancy", &library]).len(), 8);
     let recording = tree.at("a.gpmu");
     let recorded = command(&["--sim", "gfx942", "record", "-o", &recording, &program])
         .env("GPMU_ROCPROFV3", tree.script("rocprofv3", ROCPROFV3))
         .status_in_time();
     assert!(recorded.unwrap().success());
-    assert_eq!(column(&rows(&["occupancy", &recording]), "waves_per_simd"), json!([8]));
+    assert_eq!(
+        column(&rows(&["occupancy", &recording]), "waves_per_simd"),
+        json!([8])
+    );
     let lines = rows(&["isa", &recording, "-k", "scale"]);
     assert!(
-        lines.iter().all(|line| line["arch"] == "gfx942" && line["function"] == "scale(float*)")
+        lines
+            .iter()
+            .all(|line| line["arch"] == "gfx942" && line["function"] == "scale(float*)")
             && lines[0]["offset"] == 0
     );
     assert!(
-        lines.iter().any(|line| line["text"].as_str().unwrap().starts_with("global_store")
-            && line["source"].as_str().unwrap().ends_with("kernels.hip:17")),
+        lines.iter().any(
+            |line| line["text"].as_str().unwrap().starts_with("global_store")
+                && line["source"].as_str().unwrap().ends_with("kernels.hip:17")
+        ),
         "{lines:?}"
     );
 }

@@ -20,7 +20,9 @@ fn a_closed_pipe_is_quiet() {
     let (tree, temporary) = (Tree::new(), Tree::new());
     let (trace, recording) = (tree.at("trace"), tree.at("a.gpmu"));
     run(&["trace", "sample", &trace]);
-    run(&words(&format!("--sim gfx1201 record -o {recording} -- gpmu sim app")));
+    run(&words(&format!(
+        "--sim gfx1201 record -o {recording} -- gpmu sim app"
+    )));
     for line in [
         "list --arch gfx950 --format json".into(),
         "completions bash".into(),
@@ -39,9 +41,15 @@ fn a_closed_pipe_is_quiet() {
         format!("diff {recording} {recording}"),
     ] {
         let closed = nix::unistd::pipe2(nix::fcntl::OFlag::O_CLOEXEC).unwrap().1;
-        let output =
-            command(&words(&line)).env("TMPDIR", temporary.root()).stdout(closed).output_in_time().unwrap();
-        assert!(output.status.success() && !text(&output.stderr).contains("pipe"), "{line}: {output:?}");
+        let output = command(&words(&line))
+            .env("TMPDIR", temporary.root())
+            .stdout(closed)
+            .output_in_time()
+            .unwrap();
+        assert!(
+            output.status.success() && !text(&output.stderr).contains("pipe"),
+            "{line}: {output:?}"
+        );
         assert_eq!(files(&temporary), 0, "{line}");
     }
 }
@@ -59,11 +67,17 @@ fn a_signal_ends_an_analysis_and_removes_what_it_has_unpacked() {
             .spawn()
             .unwrap();
         let _open = child.stdin.take();
-        eventually("a temporary folder", || (files(&temporary) > 0).then_some(()));
+        eventually("a temporary folder", || {
+            (files(&temporary) > 0).then_some(())
+        });
         kill(Pid::from_raw(child.id() as i32), signal).unwrap();
         let output = child.wait_with_output_in_time().unwrap();
         assert_eq!(
-            (output.status.signal(), text(&output.stderr), files(&temporary)),
+            (
+                output.status.signal(),
+                text(&output.stderr),
+                files(&temporary)
+            ),
             (Some(signal as i32), String::new(), 0)
         );
     }
@@ -79,8 +93,15 @@ fn under_nohup_a_hang_up_ends_nothing() {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    eventually("a temporary folder", || (files(&temporary) > 0).then_some(()));
+    eventually("a temporary folder", || {
+        (files(&temporary) > 0).then_some(())
+    });
     kill(Pid::from_raw(child.id() as i32), Signal::SIGHUP).unwrap();
-    child.stdin.take().unwrap().write_all(b"Kernel_Name,Start_Timestamp,End_Timestamp\nblur,1,9\n").unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(b"Kernel_Name,Start_Timestamp,End_Timestamp\nblur,1,9\n")
+        .unwrap();
     assert!(text(&child.wait_with_output_in_time().unwrap().stdout).contains("blur"));
 }

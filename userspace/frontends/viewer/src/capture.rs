@@ -59,11 +59,29 @@ impl Loaded {
         trace.align_clocks();
         let study = Study::from(trace);
         let pipes = study.engines.iter().map(|_| OnceLock::new()).collect();
-        let files: BTreeSet<&str> =
-            study.lines.iter().flat_map(|line| line.stack.iter()).map(|frame| &*frame.file).collect();
-        let (summary, files) = (summary::summary(&study), files.into_iter().map(String::from).collect());
+        let files: BTreeSet<&str> = study
+            .lines
+            .iter()
+            .flat_map(|line| line.stack.iter())
+            .map(|frame| &*frame.file)
+            .collect();
+        let (summary, files) = (
+            summary::summary(&study),
+            files.into_iter().map(String::from).collect(),
+        );
         let (strips, overview, deps, counters, global, plots) = Default::default();
-        Self { study, summary, files, strips, pipes, overview, deps, counters, global, plots }
+        Self {
+            study,
+            summary,
+            files,
+            strips,
+            pipes,
+            overview,
+            deps,
+            counters,
+            global,
+            plots,
+        }
     }
 
     pub(crate) fn strips(&self) -> &Strips {
@@ -82,15 +100,20 @@ impl Loaded {
     }
 
     pub(crate) fn overview(&self) -> &Overview {
-        self.overview.get_or_init(|| summary::overview(&self.study, TOP))
+        self.overview
+            .get_or_init(|| summary::overview(&self.study, TOP))
     }
 
     pub(crate) fn deps(&self) -> &[Dependency] {
-        self.deps.get_or_init(|| deps::dependencies(&self.study, &Selection::default()))
+        self.deps
+            .get_or_init(|| deps::dependencies(&self.study, &Selection::default()))
     }
 
     pub(crate) fn counters(&self) -> Result<&[Counters], String> {
-        self.counters.get_or_init(|| counters::counters(&self.study)).as_deref().map_err(String::clone)
+        self.counters
+            .get_or_init(|| counters::counters(&self.study))
+            .as_deref()
+            .map_err(String::clone)
     }
 }
 
@@ -105,18 +128,24 @@ pub(crate) struct Slot {
 impl Slot {
     /// Waits until it has been read.
     pub(crate) fn wait(&self) -> &Loaded {
-        self.loaded.get_or_init(|| Loaded::new(self.run.read_with(Detail::Events, &self.progress)))
+        self.loaded
+            .get_or_init(|| Loaded::new(self.run.read_with(Detail::Events, &self.progress)))
     }
 
     /// Has it read in the background. Until that is done, the error is how far it is, from 0 to 1.
     pub(crate) fn poll(self: &Arc<Self>) -> Result<&Loaded, f64> {
         if !self.is_wanted.swap(true, Ordering::Relaxed) {
             let slot = self.clone();
-            if std::thread::Builder::new().spawn(move || _ = slot.wait()).is_err() {
+            if std::thread::Builder::new()
+                .spawn(move || _ = slot.wait())
+                .is_err()
+            {
                 self.wait();
             }
         }
-        self.loaded.get().ok_or(self.progress.load(Ordering::Relaxed) as f64 / self.run.bytes().max(1) as f64)
+        self.loaded
+            .get()
+            .ok_or(self.progress.load(Ordering::Relaxed) as f64 / self.run.bytes().max(1) as f64)
     }
 }
 
@@ -141,7 +170,10 @@ impl Capture {
             })
         };
         let slots: Vec<_> = input.profile.runs.iter().map(slot).collect();
-        let first = (0..slots.len()).rev().max_by_key(|&index| slots[index].run.bytes()).unwrap_or(0);
+        let first = (0..slots.len())
+            .rev()
+            .max_by_key(|&index| slots[index].run.bytes())
+            .unwrap_or(0);
         slots.get(first).inspect(|slot| _ = slot.poll());
         Arc::new(Self {
             input,
@@ -171,6 +203,7 @@ impl Capture {
 
     /// The report without its thread traces.
     pub(crate) fn report(&self) -> &Report {
-        self.report.get_or_init(|| Report::new(&self.input.profile, &self.input.library, TOP))
+        self.report
+            .get_or_init(|| Report::new(&self.input.profile, &self.input.library, TOP))
     }
 }

@@ -23,8 +23,11 @@ impl Curve {
             if start < end {
                 curve.starts.push(start);
                 curve.steps.push((end, value, area, covered));
-                (area, covered, reached) =
-                    (area + value * (end - start) as f64, covered + (end - start), end);
+                (area, covered, reached) = (
+                    area + value * (end - start) as f64,
+                    covered + (end - start),
+                    end,
+                );
                 (curve.least, curve.most) = (curve.least.min(value), curve.most.max(value));
             }
         }
@@ -36,10 +39,13 @@ impl Curve {
         let mut count = 0;
         let mut until = |pixel: usize| {
             count = advance(&self.starts, count, window.edge(pixel));
-            self.steps.get(count.wrapping_sub(1)).map_or((0.0, 0), |&(end, value, area, covered)| {
-                let part = window.edge(pixel).min(end) - self.starts[count - 1];
-                (area + value * part as f64, covered + part)
-            })
+            self.steps.get(count.wrapping_sub(1)).map_or(
+                (0.0, 0),
+                |&(end, value, area, covered)| {
+                    let part = window.edge(pixel).min(end) - self.starts[count - 1];
+                    (area + value * part as f64, covered + part)
+                },
+            )
         };
         let sums: Vec<(f64, u64)> = (0..=window.width).map(&mut until).collect();
         sums.windows(2)

@@ -40,16 +40,24 @@ pub(crate) struct Session {
 
 /// The port is not checked, because a forwarded one can differ.
 fn is_loopback(host: &str) -> bool {
-    let name =
-        host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
-    ["localhost", "127.0.0.1", "[::1]"].iter().any(|known| known.eq_ignore_ascii_case(name))
+    let name = host
+        .rsplit_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok())
+        .map_or(host, |(name, _)| name);
+    ["localhost", "127.0.0.1", "[::1]"]
+        .iter()
+        .any(|known| known.eq_ignore_ascii_case(name))
 }
 
 impl Session {
     fn has_token(&self, given: &str) -> bool {
         // Every byte is compared, so that the time does not tell how many were right.
         given.len() == self.token.len()
-            && given.bytes().zip(self.token.bytes()).fold(0, |differs, (a, b)| differs | (a ^ b)) == 0
+            && given
+                .bytes()
+                .zip(self.token.bytes())
+                .fold(0, |differs, (a, b)| differs | (a ^ b))
+                == 0
     }
 
     fn answer(&self, request: &Request) -> Response {
@@ -73,14 +81,22 @@ impl Session {
                 Err(why) => Response::text(400, &why),
             };
         }
-        let Some(&(name, bytes)) =
-            FILES.iter().find(|(name, _)| *name == if path.is_empty() { "index.html" } else { path })
+        let Some(&(name, bytes)) = FILES
+            .iter()
+            .find(|(name, _)| *name == if path.is_empty() { "index.html" } else { path })
         else {
             return Response::text(404, "there is no such page");
         };
-        let types = [(".html", "text/html; charset=utf-8"), (".css", "text/css"), (".svg", "image/svg+xml")];
+        let types = [
+            (".html", "text/html; charset=utf-8"),
+            (".css", "text/css"),
+            (".svg", "image/svg+xml"),
+        ];
         Response::new(
-            types.into_iter().find(|(ending, _)| name.ends_with(ending)).map_or(SCRIPT, |(_, kind)| kind),
+            types
+                .into_iter()
+                .find(|(ending, _)| name.ends_with(ending))
+                .map_or(SCRIPT, |(_, kind)| kind),
             bytes,
         )
     }
@@ -99,7 +115,10 @@ pub fn serve(listener: TcpListener, viewer: Viewer) -> io::Result<String> {
     };
     gpmu_http::serve(listener, move |request| {
         let mut response = session.answer(request);
-        response.headers.extend([("Content-Security-Policy", POLICY), ("Referrer-Policy", "no-referrer")]);
+        response.headers.extend([
+            ("Content-Security-Policy", POLICY),
+            ("Referrer-Policy", "no-referrer"),
+        ]);
         response
     })?;
     Ok(address)

@@ -8,8 +8,12 @@ const MAX_BYTES: u64 = 16 << 20;
 pub(crate) fn read(folder: &Path, named: &str) -> Option<String> {
     let folder = folder.canonicalize().ok()?;
     let parts: Vec<Component<'_>> = Path::new(named).components().take(256).collect();
-    let found = (0..parts.len())
-        .filter_map(|first| folder.join(parts[first..].iter().collect::<PathBuf>()).canonicalize().ok());
+    let found = (0..parts.len()).filter_map(|first| {
+        folder
+            .join(parts[first..].iter().collect::<PathBuf>())
+            .canonicalize()
+            .ok()
+    });
     found
         .filter(|path| path.starts_with(&folder) && path.is_file())
         .find_map(|path| gpmu_text::read(&path, MAX_BYTES).ok())

@@ -11,8 +11,9 @@ use gpmu_sqtt::{Category, Event, Place};
 use crate::track::{Window, advance};
 
 /// The first are the pipes, in their order.
-pub(crate) const ACTIVITIES: [&str; 10] =
-    ["matrix", "valu", "lds", "vmem", "salu", "smem", "other", "wait", "stall", "idle"];
+pub(crate) const ACTIVITIES: [&str; 10] = [
+    "matrix", "valu", "lds", "vmem", "salu", "smem", "other", "wait", "stall", "idle",
+];
 const OTHER: usize = 6;
 pub(crate) const WAIT: usize = 7;
 pub(crate) const STALL: usize = 8;
@@ -23,8 +24,13 @@ const BLOCK: usize = 8;
 pub(crate) type Mix = [f32; ACTIVITIES.len()];
 
 pub(crate) fn activity(trace: &Trace, event: Event) -> usize {
-    let is_wait =
-        || event.site() == 0 || matches!(trace.line(event).instruction.class, Class::Wait | Class::Barrier);
+    let is_wait = || {
+        event.site() == 0
+            || matches!(
+                trace.line(event).instruction.class,
+                Class::Wait | Class::Barrier
+            )
+    };
     match Pipe::of(trace, event) {
         Some(pipe) => pipe as usize,
         None if event.category() == Category::Immediate && is_wait() => WAIT,
@@ -37,8 +43,11 @@ pub(crate) fn activity(trace: &Trace, event: Event) -> usize {
 #[inline]
 fn parts(trace: &Trace, event: Event, reached: &mut u64, mut part: impl FnMut(usize, Range<u64>)) {
     part(IDLE, *reached..event.time().max(*reached));
-    let issued =
-        if event.category() == Category::Immediate { event.time() } else { event.issued().min(event.end()) };
+    let issued = if event.category() == Category::Immediate {
+        event.time()
+    } else {
+        event.issued().min(event.end())
+    };
     part(STALL, event.time()..issued);
     part(activity(trace, event), issued..event.end());
     *reached = event.end().max(*reached);
@@ -57,7 +66,11 @@ pub(crate) struct Strip {
 
 impl Strip {
     fn new(trace: &Trace, (engine, place): (u16, Place), waves: Vec<usize>) -> Self {
-        let (mut times, mut sums, mut sum) = (vec![0], vec![[0; ACTIVITIES.len()]], [0u32; ACTIVITIES.len()]);
+        let (mut times, mut sums, mut sum) = (
+            vec![0],
+            vec![[0; ACTIVITIES.len()]],
+            [0u32; ACTIVITIES.len()],
+        );
         for wave in waves.iter().map(|&wave| &trace.waves[wave]) {
             let mut reached = wave.begin;
             for block in wave.events.chunks(BLOCK).chain([&[][..]]) {
@@ -73,12 +86,20 @@ impl Strip {
             times.push(wave.end.max(times[times.len() - 1]));
             sums.push(sum);
         }
-        Self { engine, place, waves, times, sums }
+        Self {
+            engine,
+            place,
+            waves,
+            times,
+            sums,
+        }
     }
 
     /// About how many events are in a window.
     pub(crate) fn count(&self, window: &Window) -> usize {
-        BLOCK * (advance(&self.times, 0, window.range.end) - advance(&self.times, 0, window.range.start))
+        BLOCK
+            * (advance(&self.times, 0, window.range.end)
+                - advance(&self.times, 0, window.range.start))
     }
 
     /// The waves that are in a range, each with the indices of its events there.
@@ -87,21 +108,30 @@ impl Strip {
         trace: &'a Trace,
         range: &'a Range<u64>,
     ) -> impl Iterator<Item = (usize, &'a Wave, Range<usize>)> {
-        let waves = self.waves[self.waves.partition_point(|&wave| trace.waves[wave].end < range.start)..]
+        let waves = self.waves[self
+            .waves
+            .partition_point(|&wave| trace.waves[wave].end < range.start)..]
             .iter()
             .map(|&index| (index, &trace.waves[index]));
-        waves.take_while(|(_, wave)| wave.begin < range.end).map(|(index, wave)| {
-            let [first, last] =
-                [range.start, range.end].map(|time| wave.events.partition_point(|event| event.time() < time));
-            (index, wave, first.saturating_sub(2)..wave.events.len().min(last.max(first) + 1))
-        })
+        waves
+            .take_while(|(_, wave)| wave.begin < range.end)
+            .map(|(index, wave)| {
+                let [first, last] = [range.start, range.end]
+                    .map(|time| wave.events.partition_point(|event| event.time() < time));
+                (
+                    index,
+                    wave,
+                    first.saturating_sub(2)..wave.events.len().min(last.max(first) + 1),
+                )
+            })
     }
 
     fn exactly(&self, trace: &Trace, window: &Window, pixels: &mut [Mix]) {
         let scale = 1.0 / window.step();
         let mut add = |kind: usize, span: Range<u64>| {
             let [from, to] = [span.start, span.end].map(|time| {
-                (time.clamp(window.range.start, window.range.end) - window.range.start) as f64 * scale
+                (time.clamp(window.range.start, window.range.end) - window.range.start) as f64
+                    * scale
             });
             for (pixel, mix) in pixels
                 .iter_mut()
@@ -113,7 +143,11 @@ impl Strip {
             }
         };
         for (_, wave, events) in self.visible(trace, &window.range) {
-            let mut reached = if events.start == 0 { wave.begin } else { wave.events[events.start].time() };
+            let mut reached = if events.start == 0 {
+                wave.begin
+            } else {
+                wave.events[events.start].time()
+            };
             wave.events[events.clone()].iter().for_each(|&event| {
                 parts(trace, event, &mut reached, |kind, span| {
                     if !span.is_empty() {
@@ -137,7 +171,8 @@ impl Strip {
         let mut until = |time: u64| {
             count = advance(&self.times, count, time);
             let (at, next) = (count - 1, count.min(self.times.len() - 1));
-            let part = (time - self.times[at]) as f32 / (self.times[next] - self.times[at]).max(1) as f32;
+            let part =
+                (time - self.times[at]) as f32 / (self.times[next] - self.times[at]).max(1) as f32;
             std::array::from_fn(|kind| {
                 (
                     self.sums[at][kind],
@@ -165,11 +200,12 @@ pub(crate) struct Strips {
 impl Strips {
     pub(crate) fn new(trace: &Trace) -> Self {
         let mut waves = BTreeMap::<_, Vec<usize>>::new();
-        trace
-            .waves
-            .iter()
-            .enumerate()
-            .for_each(|(index, wave)| waves.entry((wave.engine, wave.place)).or_default().push(index));
+        trace.waves.iter().enumerate().for_each(|(index, wave)| {
+            waves
+                .entry((wave.engine, wave.place))
+                .or_default()
+                .push(index)
+        });
         Self {
             slots: on_all_cores(&Vec::from_iter(waves), |(place, waves)| {
                 Strip::new(trace, *place, waves.clone())

@@ -26,7 +26,11 @@ impl Window {
     pub(crate) fn at_most(&self, width: usize) -> Self {
         Self {
             range: self.range.clone(),
-            width: self.width.min(width).min((self.range.end - self.range.start) as usize).max(1),
+            width: self
+                .width
+                .min(width)
+                .min((self.range.end - self.range.start) as usize)
+                .max(1),
         }
     }
 }
@@ -54,13 +58,17 @@ impl Edges {
             *sum = sum.wrapping_add(time);
             Some(*sum)
         });
-        Self { sums: [0].into_iter().chain(sums).collect(), times }
+        Self {
+            sums: [0].into_iter().chain(sums).collect(),
+            times,
+        }
     }
 
     /// The time since each edge before this, added up.
     fn since(&self, count: &mut usize, time: u64) -> u64 {
         *count = advance(&self.times, *count, time);
-        time.wrapping_mul(*count as u64).wrapping_sub(self.sums[*count])
+        time.wrapping_mul(*count as u64)
+            .wrapping_sub(self.sums[*count])
     }
 }
 
@@ -78,8 +86,10 @@ pub(crate) struct Track {
 impl Track {
     pub(crate) fn new(mut spans: Vec<(Range<u64>, u32)>) -> Self {
         spans.sort_by_key(|(span, _)| span.start);
-        let (starts, mut ends): (Vec<u64>, Vec<u64>) =
-            spans.iter().map(|(span, _)| (span.start, span.end.max(span.start))).unzip();
+        let (starts, mut ends): (Vec<u64>, Vec<u64>) = spans
+            .iter()
+            .map(|(span, _)| (span.start, span.end.max(span.start)))
+            .unzip();
         ends.sort_unstable();
         let mut ended = 0;
         let running = starts.iter().enumerate().map(|(index, &start)| {
@@ -90,13 +100,19 @@ impl Track {
         Self {
             starts: Edges::new(starts),
             ends: Edges::new(ends),
-            spans: spans.into_iter().map(|(span, name)| (span.end, name)).collect(),
+            spans: spans
+                .into_iter()
+                .map(|(span, name)| (span.end, name))
+                .collect(),
             peak,
         }
     }
 
     /// For each pixel, how many spans went on in it on average, and the name of the latest to start by its middle.
-    pub(crate) fn pixels<'a>(&'a self, window: &'a Window) -> impl Iterator<Item = (f64, u32)> + 'a {
+    pub(crate) fn pixels<'a>(
+        &'a self,
+        window: &'a Window,
+    ) -> impl Iterator<Item = (f64, u32)> + 'a {
         let (mut started, mut ended) = (0, 0);
         let mut before = self
             .starts
@@ -105,20 +121,43 @@ impl Track {
         (0..window.width).map(move |pixel| {
             let (start, end) = (window.edge(pixel), window.edge(pixel + 1));
             let middle = advance(&self.starts.times, started, start.midpoint(end));
-            let area = self.starts.since(&mut started, end).wrapping_sub(self.ends.since(&mut ended, end));
-            let latest = if middle > 0 && self.spans[middle - 1].0 > start { middle } else { started };
-            let mean =
-                area.wrapping_sub(std::mem::replace(&mut before, area)) as f64 / (end - start).max(1) as f64;
-            (mean, self.spans.get(latest.wrapping_sub(1)).map_or(0, |&(_, name)| name))
+            let area = self
+                .starts
+                .since(&mut started, end)
+                .wrapping_sub(self.ends.since(&mut ended, end));
+            let latest = if middle > 0 && self.spans[middle - 1].0 > start {
+                middle
+            } else {
+                started
+            };
+            let mean = area.wrapping_sub(std::mem::replace(&mut before, area)) as f64
+                / (end - start).max(1) as f64;
+            (
+                mean,
+                self.spans
+                    .get(latest.wrapping_sub(1))
+                    .map_or(0, |&(_, name)| name),
+            )
         })
     }
 
     /// The spans in a window, if none overlap and they are so few that each can be seen.
-    pub(crate) fn spans(&self, window: &Window) -> Option<impl Iterator<Item = (Range<u64>, u32)> + '_> {
-        let first = self.ends.times.partition_point(|&end| end < window.range.start);
+    pub(crate) fn spans(
+        &self,
+        window: &Window,
+    ) -> Option<impl Iterator<Item = (Range<u64>, u32)> + '_> {
+        let first = self
+            .ends
+            .times
+            .partition_point(|&end| end < window.range.start);
         let last = advance(&self.starts.times, 0, window.range.end).max(first);
         (self.peak == 1 && last - first <= window.width / 4).then(|| {
-            (first..last).map(|index| (self.starts.times[index]..self.spans[index].0, self.spans[index].1))
+            (first..last).map(|index| {
+                (
+                    self.starts.times[index]..self.spans[index].0,
+                    self.spans[index].1,
+                )
+            })
         })
     }
 }

@@ -36,9 +36,19 @@ export async function busy(job) {
 /** @param {string} route @param {object} [query] @returns {Promise<any>} */
 export function ask(route, query) {
   return busy(async () => {
-    const body = JSON.stringify({ capture: state.capture, run: state.run, wave: state.wave, ...query });
-    const response = await fetch(`api/${route}`, { method: "POST", body }).catch(() => {
-      throw new Error("gpmu view has stopped; start it again, and open the address that it prints");
+    const body = JSON.stringify({
+      capture: state.capture,
+      run: state.run,
+      wave: state.wave,
+      ...query,
+    });
+    const response = await fetch(`api/${route}`, {
+      method: "POST",
+      body,
+    }).catch(() => {
+      throw new Error(
+        "gpmu view has stopped; start it again, and open the address that it prints",
+      );
     });
     if (!response.ok) throw new Error(await response.text());
     find("#trouble").hidden = true;

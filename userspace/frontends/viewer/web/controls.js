@@ -6,8 +6,15 @@ import { go, state } from "./state.js";
 
 /** @param {string} name @param {string} className @param {(value: number) => void} choose */
 function field(name, className, choose) {
-  const input = make("input", { type: "number", min: "0", className, ariaLabel: name });
-  input.onchange = () => input.valueAsNumber >= 0 && choose(Math.floor(Math.min(input.valueAsNumber, 1e14)));
+  const input = make("input", {
+    type: "number",
+    min: "0",
+    className,
+    ariaLabel: name,
+  });
+  input.onchange = () =>
+    input.valueAsNumber >= 0 &&
+    choose(Math.floor(Math.min(input.valueAsNumber, 1e14)));
   return input;
 }
 
@@ -15,16 +22,24 @@ function field(name, className, choose) {
 export function controls(status) {
   const [first, last] = status.trace?.span ?? [0, 0];
   const [place, passes] = [span("group"), span("faint")];
-  const from = field("From cycle", "", (cycle) => go({ from: cycle, to: Math.max(state.to ?? last, cycle + 1) }));
+  const from = field("From cycle", "", (cycle) =>
+    go({ from: cycle, to: Math.max(state.to ?? last, cycle + 1) }),
+  );
   const to = field("To cycle", "", (cycle) =>
-    go({ from: Math.max(0, Math.min(state.from ?? first, cycle - 1)), to: Math.max(cycle, 1) }),
+    go({
+      from: Math.max(0, Math.min(state.from ?? first, cycle - 1)),
+      to: Math.max(cycle, 1),
+    }),
   );
   const iteration = field("Iteration", "short", (wanted) => step(wanted));
   let [shown, life] = [-1, [first, last]];
 
   /** @param {number} wanted */
   async function step(wanted) {
-    const pass = await ask("pass", { iteration: Math.max(0, Math.min(wanted, 1e9)), line: state.line });
+    const pass = await ask("pass", {
+      iteration: Math.max(0, Math.min(wanted, 1e9)),
+      line: state.line,
+    });
     passes.textContent = pass ? `of ${pass.count}` : "no loop";
     if (pass) go({ iteration: pass.iteration, from: pass.from, to: pass.to });
   }
@@ -56,7 +71,9 @@ export function controls(status) {
         (value) => choose({ [name]: Number(value) }),
       );
     const id = Object.assign(
-      field("Wave id", "short", (wanted) => choose({ id: Math.min(wanted, ids - 1) })),
+      field("Wave id", "short", (wanted) =>
+        choose({ id: Math.min(wanted, ids - 1) }),
+      ),
       { value: wave.id, max: ids - 1 },
     );
     life = [wave.begin, wave.end];
@@ -69,9 +86,13 @@ export function controls(status) {
     );
   });
 
-  const whole = button("All", "Show the whole trace", () => go({ from: null, to: null }));
+  const whole = button("All", "Show the whole trace", () =>
+    go({ from: null, to: null }),
+  );
   const ofWave = status.trace?.has_waves && [
-    button("Wave", "Show the chosen wave", () => go({ from: life[0], to: life[1] })),
+    button("Wave", "Show the chosen wave", () =>
+      go({ from: life[0], to: life[1] }),
+    ),
     span(
       "group",
       make("label", {}, "Iteration", iteration),
@@ -83,7 +104,13 @@ export function controls(status) {
   return {
     elements: [
       ofWave && place,
-      span("group", make("label", {}, "Cycles", from), make("label", {}, "to", to), whole, ofWave && ofWave[0]),
+      span(
+        "group",
+        make("label", {}, "Cycles", from),
+        make("label", {}, "to", to),
+        whole,
+        ofWave && ofWave[0],
+      ),
       ofWave && ofWave[1],
     ],
     stepBy,

@@ -18,20 +18,26 @@ export function make(tag, { css, ...properties } = {}, ...children) {
 
 /** @param {Element} element @param {...Child} children */
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flatMap((child) => (child ? [child] : [])));
+  element.replaceChildren(
+    ...children.flatMap((child) => (child ? [child] : [])),
+  );
 }
 
 /** @param {string} className @param {...Child} children */
-export const div = (className, ...children) => make("div", { className }, ...children);
+export const div = (className, ...children) =>
+  make("div", { className }, ...children);
 
 /** @param {string} className @param {...Child} children */
-export const span = (className, ...children) => make("span", { className }, ...children);
+export const span = (className, ...children) =>
+  make("span", { className }, ...children);
 
 /** @param {string} selector */
-export const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
+export const find = (selector) =>
+  /** @type {HTMLElement} */ (document.querySelector(selector));
 
 /** @param {string} label @param {string} title @param {() => void} onclick */
-export const button = (label, title, onclick) => make("button", { title, ariaLabel: title, onclick }, label);
+export const button = (label, title, onclick) =>
+  make("button", { title, ariaLabel: title, onclick }, label);
 
 /**
  * @param {string} label
@@ -41,9 +47,17 @@ export const button = (label, title, onclick) => make("button", { title, ariaLab
  */
 export function select(label, choices, chosen, choose) {
   const options = choices.map(([value, text]) =>
-    make("option", { value: `${value}`, selected: `${value}` === `${chosen}` }, text),
+    make(
+      "option",
+      { value: `${value}`, selected: `${value}` === `${chosen}` },
+      text,
+    ),
   );
-  const element = make("select", { ariaLabel: label, onchange: () => choose(element.value) }, ...options);
+  const element = make(
+    "select",
+    { ariaLabel: label, onchange: () => choose(element.value) },
+    ...options,
+  );
   return make("label", {}, label, element);
 }
 
@@ -78,10 +92,18 @@ export function withTip(element, text) {
  */
 
 /** @param {Table} data @param {(row: number) => void} [choose] @param {number} [chosen] */
-export function table({ title, columns, rows, lines, bars, notes, sideways }, choose, chosen) {
+export function table(
+  { title, columns, rows, lines, bars, notes, sideways },
+  choose,
+  chosen,
+) {
   if (rows.length === 0) return null;
   const kind = (/** @type {number} */ at) =>
-    columns[at].number ? "number" : columns[at].name.endsWith("text") ? "mono" : "";
+    columns[at].number
+      ? "number"
+      : columns[at].name.endsWith("text")
+        ? "mono"
+        : "";
   const largest = Math.max(...(bars ?? []).map(Math.abs), 1);
   const bar = (/** @type {number} */ value) =>
     make(
@@ -89,13 +111,19 @@ export function table({ title, columns, rows, lines, bars, notes, sideways }, ch
       {},
       make("i", {
         className: "change",
-        css: { width: `${(120 * Math.abs(value)) / largest}px`, background: value > 0 ? "var(--i)" : "var(--b)" },
+        css: {
+          width: `${(120 * Math.abs(value)) / largest}px`,
+          background: value > 0 ? "var(--i)" : "var(--b)",
+        },
       }),
     );
   const row = (/** @type {string[]} */ cells, /** @type {number} */ index) => {
     const leads = choose && lines?.[index] !== null;
     const properties = leads
-      ? { className: index === chosen ? "link chosen" : "link", onclick: () => choose(index) }
+      ? {
+          className: index === chosen ? "link chosen" : "link",
+          onclick: () => choose(index),
+        }
       : {};
     return make(
       "tr",
@@ -106,13 +134,22 @@ export function table({ title, columns, rows, lines, bars, notes, sideways }, ch
   };
   const body = sideways
     ? columns.map(({ name }, at) =>
-        make("tr", {}, make("th", {}, name), ...rows.map((cells) => make("td", { className: "number" }, cells[at]))),
+        make(
+          "tr",
+          {},
+          make("th", {}, name),
+          ...rows.map((cells) =>
+            make("td", { className: "number" }, cells[at]),
+          ),
+        ),
       )
     : [
         make(
           "tr",
           {},
-          ...columns.map(({ name }, at) => make("th", { className: columns[at].number ? "number" : "" }, name)),
+          ...columns.map(({ name }, at) =>
+            make("th", { className: columns[at].number ? "number" : "" }, name),
+          ),
         ),
         ...rows.map(row),
       ];

@@ -26,14 +26,20 @@ export class List {
   /** @param {number} total @param {number} first @param {HTMLElement[]} rows @param {...Element} above */
   show(total, first, rows, ...above) {
     this.inside.style.height = `${total * ROW}px`;
-    rows.forEach((row, index) => (row.style.top = `${(first + index) * ROW}px`));
+    rows.forEach(
+      (row, index) => (row.style.top = `${(first + index) * ROW}px`),
+    );
     fill(this.inside, ...rows, ...above);
   }
 
   /** Scrolls a row to the middle unless it can be seen, and tells whether it did. @param {number} index */
   reveal(index) {
     const { scrollTop, clientHeight } = this.element;
-    if (index * ROW >= scrollTop && (index + 1) * ROW <= scrollTop + clientHeight) return false;
+    if (
+      index * ROW >= scrollTop &&
+      (index + 1) * ROW <= scrollTop + clientHeight
+    )
+      return false;
     this.element.scrollTop = index * ROW - clientHeight / 2;
     return this.element.scrollTop !== scrollTop;
   }

@@ -2,7 +2,17 @@
 
 import { ask, latest } from "./api.js";
 import { controls } from "./controls.js";
-import { button, div, fill, find, make, select, span, table, tip } from "./dom.js";
+import {
+  button,
+  div,
+  fill,
+  find,
+  make,
+  select,
+  span,
+  table,
+  tip,
+} from "./dom.js";
 import { setTheme } from "./palette.js";
 import { OF_RUN, go, listen, state } from "./state.js";
 import { code, unit } from "./views/code.js";
@@ -20,9 +30,26 @@ import { summary } from "./views/summary.js";
 /** @type {{name: string, title: string, fits: (status: Status) => unknown, open: (status: Status) => View, ofTrace?: boolean}[]} */
 const VIEWS = [
   { name: "summary", title: "Summary", fits: () => true, open: summary },
-  { name: "timeline", title: "Timeline", fits: (status) => status.duration_ns, open: recording },
-  { name: "code", title: "Code", fits: (status) => status.trace?.has_code, open: code, ofTrace: true },
-  { name: "unit", title: "Compute unit", fits: (status) => status.trace?.has_waves, open: unit, ofTrace: true },
+  {
+    name: "timeline",
+    title: "Timeline",
+    fits: (status) => status.duration_ns,
+    open: recording,
+  },
+  {
+    name: "code",
+    title: "Code",
+    fits: (status) => status.trace?.has_code,
+    open: code,
+    ofTrace: true,
+  },
+  {
+    name: "unit",
+    title: "Compute unit",
+    fits: (status) => status.trace?.has_waves,
+    open: unit,
+    ofTrace: true,
+  },
   {
     name: "pipes",
     title: "Utilisation",
@@ -37,11 +64,39 @@ const VIEWS = [
     open: lanes("global"),
     ofTrace: true,
   },
-  { name: "hotspots", title: "Hotspots", fits: (status) => status.trace?.has_code, open: hotspots, ofTrace: true },
-  { name: "flame", title: "Flame graph", fits: (status) => status.trace?.has_code, open: flame, ofTrace: true },
-  { name: "counters", title: "Counters", fits: (status) => status.trace?.has_counters, open: counters, ofTrace: true },
-  { name: "kernels", title: "Kernels", fits: (status) => status.has_kernels, open: kernels },
-  { name: "compare", title: "Compare", fits: (status) => status.captures.length > 1, open: compare },
+  {
+    name: "hotspots",
+    title: "Hotspots",
+    fits: (status) => status.trace?.has_code,
+    open: hotspots,
+    ofTrace: true,
+  },
+  {
+    name: "flame",
+    title: "Flame graph",
+    fits: (status) => status.trace?.has_code,
+    open: flame,
+    ofTrace: true,
+  },
+  {
+    name: "counters",
+    title: "Counters",
+    fits: (status) => status.trace?.has_counters,
+    open: counters,
+    ofTrace: true,
+  },
+  {
+    name: "kernels",
+    title: "Kernels",
+    fits: (status) => status.has_kernels,
+    open: kernels,
+  },
+  {
+    name: "compare",
+    title: "Compare",
+    fits: (status) => status.captures.length > 1,
+    open: compare,
+  },
 ];
 
 const KEYS = [
@@ -69,7 +124,8 @@ const views = () => VIEWS.filter(({ fits }) => loaded && fits(loaded.status));
 const keys = /** @type {HTMLDialogElement} */ (find("#keys"));
 
 function toggleTheme() {
-  const isDark = getComputedStyle(document.body).backgroundColor !== "rgb(255, 255, 255)";
+  const isDark =
+    getComputedStyle(document.body).backgroundColor !== "rgb(255, 255, 255)";
   localStorage.setItem("theme", isDark ? "light" : "dark");
   setTheme(localStorage.getItem("theme"));
   update();
@@ -78,11 +134,21 @@ function toggleTheme() {
 /** @param {Status} status @param {string} current */
 function header({ name, captures, runs, run, simulated }, current) {
   const capture = (/** @type {string} */ index) =>
-    go({ ...OF_RUN, capture: Number(index), run: null, start: null, end: null });
+    go({
+      ...OF_RUN,
+      capture: Number(index),
+      run: null,
+      start: null,
+      end: null,
+    });
   const tabs = views().map((view) =>
     make(
       "a",
-      { tabIndex: 0, ariaCurrent: view.name === current ? "page" : null, onclick: () => go({ view: view.name }) },
+      {
+        tabIndex: 0,
+        ariaCurrent: view.name === current ? "page" : null,
+        onclick: () => go({ view: view.name }),
+      },
       view.title,
     ),
   );
@@ -120,7 +186,11 @@ async function load() {
     if (status.progress === undefined) return status;
     fill(
       find("main"),
-      div("loading", make("p", {}, `Reading ${status.name}`), make("progress", { value: status.progress })),
+      div(
+        "loading",
+        make("p", {}, `Reading ${status.name}`),
+        make("progress", { value: status.progress }),
+      ),
     );
     await new Promise((resolve) => setTimeout(resolve, 50));
   }
@@ -136,7 +206,12 @@ const update = latest(async () => {
   if (open?.name !== wanted.name) {
     open = { name: wanted.name, view: wanted.open(loaded.status) };
     header(loaded.status, wanted.name);
-    fill(find("#controls"), ...(wanted.ofTrace && loaded.status.trace?.span[1] ? loaded.bar.elements : []));
+    fill(
+      find("#controls"),
+      ...(wanted.ofTrace && loaded.status.trace?.span[1]
+        ? loaded.bar.elements
+        : []),
+    );
     fill(find("main"), open.view.element);
     tip();
   }
@@ -149,8 +224,17 @@ addEventListener("keydown", (event) => {
   const target = /** @type {HTMLElement} */ (event.target);
   if (event.key === "Escape") target.blur?.();
   if (event.key === "Enter" && target.matches("a, tr.link")) target.click();
-  if (event.ctrlKey || event.altKey || event.metaKey || target.matches("input:not([type=checkbox]), textarea")) return;
-  const [timeline, view] = [open?.view.timeline, views()[Number(event.key) - 1]];
+  if (
+    event.ctrlKey ||
+    event.altKey ||
+    event.metaKey ||
+    target.matches("input:not([type=checkbox]), textarea")
+  )
+    return;
+  const [timeline, view] = [
+    open?.view.timeline,
+    views()[Number(event.key) - 1],
+  ];
   /** @type {Record<string, () => void>} */
   const actions = {
     a: () => timeline?.pan(-0.15),
@@ -167,7 +251,9 @@ addEventListener("keydown", (event) => {
     t: toggleTheme,
     "?": () => keys.showModal(),
   };
-  const action = view ? () => go({ view: view.name }) : actions[event.key.toLowerCase()];
+  const action = view
+    ? () => go({ view: view.name })
+    : actions[event.key.toLowerCase()];
   if (view || Object.hasOwn(actions, event.key.toLowerCase())) {
     event.preventDefault();
     action();
@@ -175,7 +261,10 @@ addEventListener("keydown", (event) => {
 });
 
 addEventListener("unhandledrejection", ({ reason }) =>
-  Object.assign(find("#trouble"), { hidden: false, textContent: reason.message }),
+  Object.assign(find("#trouble"), {
+    hidden: false,
+    textContent: reason.message,
+  }),
 );
 matchMedia("(prefers-color-scheme: dark)").onchange = () => {
   setTheme(localStorage.getItem("theme"));

@@ -9,11 +9,17 @@ const known = new Map();
 export function colour(name) {
   let found = known.get(name);
   if (!found) {
-    const probe = document.body.appendChild(make("i", { css: { color: `var(--${name})` } }));
+    const probe = document.body.appendChild(
+      make("i", { css: { color: `var(--${name})` } }),
+    );
     const css = getComputedStyle(probe).color;
     probe.remove();
     const [red, green, blue] = (css.match(/\d+/g) ?? []).map(Number);
-    found = { css, pixel: red | (green << 8) | (blue << 16), isDark: 0.3 * red + 0.6 * green + 0.1 * blue < 140 };
+    found = {
+      css,
+      pixel: red | (green << 8) | (blue << 16),
+      isDark: 0.3 * red + 0.6 * green + 0.1 * blue < 140,
+    };
     known.set(name, found);
   }
   return found;
@@ -27,4 +33,9 @@ export function setTheme(theme) {
 
 /** @param {string} name @param {string} text */
 export const swatch = (name, text) =>
-  make("span", {}, make("i", { className: "swatch", css: { background: `var(--${name})` } }), text);
+  make(
+    "span",
+    {},
+    make("i", { className: "swatch", css: { background: `var(--${name})` } }),
+    text,
+  );

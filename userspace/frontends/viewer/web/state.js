@@ -32,10 +32,16 @@ function read() {
   const value = (/** @type {string} */ name, /** @type {unknown} */ usual) => {
     const text = given.get(name);
     if (text === null) return usual;
-    return typeof usual === "string" ? text : /^\d{1,15}$/.test(text) ? Number(text) : usual;
+    return typeof usual === "string"
+      ? text
+      : /^\d{1,15}$/.test(text)
+        ? Number(text)
+        : usual;
   };
   return /** @type {State} */ (
-    Object.fromEntries(Object.entries(USUAL).map(([name, usual]) => [name, value(name, usual)]))
+    Object.fromEntries(
+      Object.entries(USUAL).map(([name, usual]) => [name, value(name, usual)]),
+    )
   );
 }
 
@@ -46,7 +52,9 @@ let listener = () => {};
 let timer = 0;
 
 function address() {
-  const changed = Object.entries(state).filter(([name, value]) => value !== USUAL[/** @type {keyof State} */ (name)]);
+  const changed = Object.entries(state).filter(
+    ([name, value]) => value !== USUAL[/** @type {keyof State} */ (name)],
+  );
   return `#${new URLSearchParams(changed.map(([name, value]) => [name, `${value}`]))}`;
 }
 
@@ -96,7 +104,8 @@ export const hiddenPlots = () => state.hide.split("\n").filter(Boolean);
 /** What the server needs to know of the mode and the range, to work out figures. */
 export function selection() {
   const [mode, scope] = state.mode.split("-");
-  if (mode === "iteration") return { one_wave: true, iteration: state.iteration };
+  if (mode === "iteration")
+    return { one_wave: true, iteration: state.iteration };
   return {
     mode: ["mean", "max"].includes(mode) ? mode : "sum",
     one_wave: scope === "wave",

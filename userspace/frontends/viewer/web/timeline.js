@@ -3,7 +3,14 @@
 import { ask, latest } from "./api.js";
 import { div, fill, make, span, tip } from "./dom.js";
 import { duration, number } from "./format.js";
-import { LEFT, layOut, paintMeasure, paintRows, paintRuler, prepare } from "./paint.js";
+import {
+  LEFT,
+  layOut,
+  paintMeasure,
+  paintRows,
+  paintRuler,
+  prepare,
+} from "./paint.js";
 import { swatch } from "./palette.js";
 import { adjust, go, hiddenPlots, state } from "./state.js";
 
@@ -18,7 +25,9 @@ export class Timeline {
   scroller = div("rows", this.tall);
   legend = div("legend");
   /** @type {import("./paint.js").Placed[]} */ placed = [];
-  /** The range that the rows are of. @type {[number, number]} */ shown = [0, 1];
+  /** The range that the rows are of. @type {[number, number]} */ shown = [
+    0, 1,
+  ];
   /** @type {[number, number] | null} */ measure = null;
   /** @type {MouseEvent | null} */ pointer = null;
   width = 1;
@@ -29,14 +38,28 @@ export class Timeline {
    * @param {{fills?: boolean, shares?: boolean, query?: object}} [options] whether it takes all the room that there
    *   is, whether it leaves what its rows cannot use, and more to ask
    */
-  constructor(status, route, { fills = false, shares = false, query = {} } = {}) {
+  constructor(
+    status,
+    route,
+    { fills = false, shares = false, query = {} } = {},
+  ) {
     this.isCycles = route !== "recording";
-    this.whole = this.isCycles ? (status.trace?.span ?? [0, 1]) : [0, status.duration_ns ?? 1];
+    this.whole = this.isCycles
+      ? (status.trace?.span ?? [0, 1])
+      : [0, status.duration_ns ?? 1];
     this.hasWaves = this.isCycles && status.trace?.has_waves;
-    this.element = div(fills ? "timeline fills" : "timeline", this.ruler, this.scroller, this.legend);
+    this.element = div(
+      fills ? "timeline fills" : "timeline",
+      this.ruler,
+      this.scroller,
+      this.legend,
+    );
     let asked = "";
     this.update = latest(async () => {
-      const [[from, to], width] = [this.range(), this.scroller.clientWidth - LEFT - 8];
+      const [[from, to], width] = [
+        this.range(),
+        this.scroller.clientWidth - LEFT - 8,
+      ];
       if (width < 50) return;
       const question = {
         from,
@@ -48,28 +71,51 @@ export class Timeline {
         hide: hiddenPlots(),
         ...query,
       };
-      const key = JSON.stringify([question, state.wave, fills && this.scroller.clientHeight]);
+      const key = JSON.stringify([
+        question,
+        state.wave,
+        fills && this.scroller.clientHeight,
+      ]);
       if (key === asked) return this.paint();
       const started = performance.now();
       /** @type {{rows: import("./paint.js").Row[], legend: [string, string][], note: string | null}} */
       const { rows, legend, note } = await ask(`rows/${route}`, question);
       const told = JSON.stringify([legend, note]);
       if (told !== this.legend.dataset.told)
-        fill(this.legend, ...legend.map(([name, text]) => swatch(name, text)), note && span("", note));
+        fill(
+          this.legend,
+          ...legend.map(([name, text]) => swatch(name, text)),
+          note && span("", note),
+        );
       this.legend.dataset.told = told;
       const around = this.ruler.offsetHeight + this.legend.offsetHeight + 2;
       if (shares && rows.length)
         this.element.style.maxHeight = `${layOut(rows, Infinity).height + Math.max(around, 60)}px`;
-      const { placed, height } = layOut(rows, fills ? this.scroller.clientHeight : 0);
+      const { placed, height } = layOut(
+        rows,
+        fills ? this.scroller.clientHeight : 0,
+      );
       this.tall.style.height = `${height}px`;
-      [asked, this.placed, this.shown, this.width] = [key, placed, [from, to], width];
+      [asked, this.placed, this.shown, this.width] = [
+        key,
+        placed,
+        [from, to],
+        width,
+      ];
       this.paint();
-      this.element.dispatchEvent(new CustomEvent("drawn", { bubbles: true, detail: performance.now() - started }));
+      this.element.dispatchEvent(
+        new CustomEvent("drawn", {
+          bubbles: true,
+          detail: performance.now() - started,
+        }),
+      );
     });
     new ResizeObserver(this.update).observe(this.scroller);
     this.scroller.onscroll = () => this.paint();
     for (const canvas of [this.ruler, this.canvas]) {
-      canvas.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
+      canvas.addEventListener("wheel", (event) => this.wheel(event), {
+        passive: false,
+      });
       canvas.onpointerdown = (event) => this.drag(canvas, event);
       canvas.onmousemove = (event) => this.point(event);
       canvas.onmouseleave = () => this.point(null);
@@ -78,7 +124,9 @@ export class Timeline {
 
   /** @returns {[number, number]} */
   range() {
-    const [from, to] = this.isCycles ? [state.from, state.to] : [state.start, state.end];
+    const [from, to] = this.isCycles
+      ? [state.from, state.to]
+      : [state.start, state.end];
     return from !== null && to !== null && from < to
       ? [from, to]
       : [this.whole[0], Math.max(this.whole[1], this.whole[0] + 1)];
@@ -89,14 +137,18 @@ export class Timeline {
     const [first, last] = this.whole;
     const length = Math.max(CLOSEST, Math.round(to - from));
     const start = Math.round(Math.max(first, Math.min(from, last - length)));
-    const [a, b] = length >= last - first ? [null, null] : [start, start + length];
+    const [a, b] =
+      length >= last - first ? [null, null] : [start, start + length];
     adjust(this.isCycles ? { from: a, to: b } : { start: a, end: b });
   }
 
   /** @param {number} factor @param {number} [around] */
   zoom(factor, around) {
     const [from, to] = this.range();
-    const [fixed, least] = [around ?? (from + to) / 2, Math.max(factor, CLOSEST / (to - from))];
+    const [fixed, least] = [
+      around ?? (from + to) / 2,
+      Math.max(factor, CLOSEST / (to - from)),
+    ];
     this.show(fixed - (fixed - from) * least, fixed + (to - fixed) * least);
   }
 
@@ -116,7 +168,14 @@ export class Timeline {
   time(event, [from, to] = this.shown) {
     return (
       from +
-      Math.max(0, Math.min(1, (event.clientX - this.canvas.getBoundingClientRect().left - LEFT) / this.width)) *
+      Math.max(
+        0,
+        Math.min(
+          1,
+          (event.clientX - this.canvas.getBoundingClientRect().left - LEFT) /
+            this.width,
+        ),
+      ) *
         (to - from)
     );
   }
@@ -139,7 +198,11 @@ export class Timeline {
         ? event.deltaX
         : 0;
     if (sideways) this.pan(sideways / this.width);
-    else this.zoom(1.002 ** (event.deltaY * (event.deltaMode ? 30 : 1)), this.time(event, this.range()));
+    else
+      this.zoom(
+        1.002 ** (event.deltaY * (event.deltaMode ? 30 : 1)),
+        this.time(event, this.range()),
+      );
   }
 
   /** @param {HTMLCanvasElement} canvas @param {PointerEvent} first */
@@ -149,7 +212,10 @@ export class Timeline {
     this.measure = null;
     canvas.onpointermove = (event) => {
       if (this.measure || Math.abs(event.clientX - first.clientX) > 3)
-        this.measure = [Math.round(this.time(first)), Math.round(this.time(event))];
+        this.measure = [
+          Math.round(this.time(first)),
+          Math.round(this.time(event)),
+        ];
       this.paint();
     };
     canvas.onpointerup = (event) => {
@@ -170,8 +236,14 @@ export class Timeline {
   /** @param {MouseEvent} event */
   async choose(event) {
     const [row, found] = [this.row(event), await this.event(event)];
-    if (found) go({ wave: found.wave, line: found.event?.line || state.line, pin: null });
-    else if (row && row.place[1] !== null) go({ se: row.place[0], cu: row.place[1] });
+    if (found)
+      go({
+        wave: found.wave,
+        line: found.event?.line || state.line,
+        pin: null,
+      });
+    else if (row && row.place[1] !== null)
+      go({ se: row.place[0], cu: row.place[1] });
   }
 
   /** @param {MouseEvent | null} event */
@@ -182,11 +254,17 @@ export class Timeline {
 
   explain = latest(async () => {
     const event = this.pointer;
-    const row = event && !event.buttons && event.offsetX >= LEFT && this.row(event);
+    const row =
+      event && !event.buttons && event.offsetX >= LEFT && this.row(event);
     if (!event || !row) return tip();
     const [time, found] = [this.time(event), await this.event(event)];
     const value =
-      row.values?.[Math.floor(((time - this.shown[0]) / (this.shown[1] - this.shown[0])) * row.values.length)];
+      row.values?.[
+        Math.floor(
+          ((time - this.shown[0]) / (this.shown[1] - this.shown[0])) *
+            row.values.length,
+        )
+      ];
     const under = row.spans.find(({ from, to }) => from <= time && time <= to);
     const what =
       found?.event &&
@@ -208,12 +286,23 @@ export class Timeline {
   paint() {
     const [[from, to], width] = [this.shown, this.width];
     const height = Math.min(this.scroller.clientHeight, this.tall.offsetHeight);
-    const [ruler, rows] = [prepare(this.ruler, LEFT + width, RULER), prepare(this.canvas, LEFT + width, height)].map(
-      (context) => ({ context, width, from, to }),
+    const [ruler, rows] = [
+      prepare(this.ruler, LEFT + width, RULER),
+      prepare(this.canvas, LEFT + width, height),
+    ].map((context) => ({ context, width, from, to }));
+    paintRuler(
+      ruler,
+      this.isCycles ? number : duration,
+      this.isCycles ? "cycles" : "time",
     );
-    paintRuler(ruler, this.isCycles ? number : duration, this.isCycles ? "cycles" : "time");
-    paintRows(rows, this.placed, this.scroller.scrollTop, this.scroller.scrollTop + height);
-    const measured = this.measure && this.length(Math.abs(this.measure[1] - this.measure[0]));
+    paintRows(
+      rows,
+      this.placed,
+      this.scroller.scrollTop,
+      this.scroller.scrollTop + height,
+    );
+    const measured =
+      this.measure && this.length(Math.abs(this.measure[1] - this.measure[0]));
     this.ruler.ariaLabel = measured;
     if (this.measure) {
       paintMeasure(rows, this.measure, height);

@@ -15,22 +15,34 @@ pub(crate) struct Clock {
 
 impl Clock {
     pub(crate) fn new(khz: u32) -> Self {
-        Self { khz: khz.into(), offset: None, last_ticks: 0 }
+        Self {
+            khz: khz.into(),
+            offset: None,
+            last_ticks: 0,
+        }
     }
 
     /// The CPU times of the first and last stamp of a job that ran some time in `window`.
-    pub(crate) fn place(&mut self, first: u64, last: u64, window: RangeInclusive<u64>) -> (u64, u64) {
+    pub(crate) fn place(
+        &mut self,
+        first: u64,
+        last: u64,
+        window: RangeInclusive<u64>,
+    ) -> (u64, u64) {
         let (submitted, finished) = window.into_inner();
         let advancing = std::mem::replace(&mut self.last_ticks, last) < first && first <= last;
         if self.khz == 0 || !advancing {
             return (submitted, finished);
         }
-        let [first, last] = [first, last].map(|ticks| i128::from(ticks) * 1_000_000 / i128::from(self.khz));
+        let [first, last] =
+            [first, last].map(|ticks| i128::from(ticks) * 1_000_000 / i128::from(self.khz));
         let (least, most) = (i128::from(submitted) - first, i128::from(finished) - last);
         if least > most {
             return (submitted, finished);
         }
-        let offset = *self.offset.insert(self.offset.unwrap_or(most).clamp(least, most));
+        let offset = *self
+            .offset
+            .insert(self.offset.unwrap_or(most).clamp(least, most));
         ((first + offset) as u64, (last + offset) as u64)
     }
 }
@@ -42,7 +54,10 @@ mod tests {
     #[test]
     fn a_job_that_queued_does_not_stretch_its_gap() {
         let mut clock = Clock::new(100_000);
-        assert_eq!(clock.place(100, 100, 5_000_000..=5_050_000), (5_050_000, 5_050_000));
+        assert_eq!(
+            clock.place(100, 100, 5_000_000..=5_050_000),
+            (5_050_000, 5_050_000)
+        );
         // It ran for 20 us at the end of a 16 ms wait.
         let (first, last) = clock.place(2_600_100, 2_602_100, 15_000_000..=31_100_000);
         assert_eq!((first, last - first), (31_050_000, 20_000));

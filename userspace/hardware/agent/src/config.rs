@@ -45,20 +45,35 @@ impl Config {
     pub fn load(named: Option<&Path>) -> Result<Self, ConfigError> {
         let path = named.unwrap_or(Path::new(DEFAULT_PATH));
         let parsed = match gpmu_text::read(path, MAX_BYTES) {
-            Err(error) if error.kind() == ErrorKind::NotFound && named.is_none() => Ok(Self::default()),
+            Err(error) if error.kind() == ErrorKind::NotFound && named.is_none() => {
+                Ok(Self::default())
+            }
             Err(error) => Err(error.to_string()),
             Ok(text) => Self::parse(&text),
         };
-        parsed.map_err(|problem| ConfigError { path: path.to_owned(), problem })
+        parsed.map_err(|problem| ConfigError {
+            path: path.to_owned(),
+            problem,
+        })
     }
 
     fn parse(text: &str) -> Result<Self, String> {
         let config: Config = toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            format!("line {}: {}", before.matches('\n').count() + 1, error.message().trim())
+            let before = error
+                .span()
+                .and_then(|span| text.get(..span.start))
+                .unwrap_or_default();
+            format!(
+                "line {}: {}",
+                before.matches('\n').count() + 1,
+                error.message().trim()
+            )
         })?;
         if !(10..=4000).contains(&config.timeout_ms) {
-            return Err(format!("timeout_ms is {}; make it 10 to 4000", config.timeout_ms));
+            return Err(format!(
+                "timeout_ms is {}; make it 10 to 4000",
+                config.timeout_ms
+            ));
         }
         Ok(config)
     }

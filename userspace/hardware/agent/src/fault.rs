@@ -16,7 +16,10 @@ pub struct Fault {
 impl Fault {
     /// A fault with these details.
     pub fn new(cause: Cause, detail: impl Into<String>) -> Self {
-        Self { cause, detail: detail.into() }
+        Self {
+            cause,
+            detail: detail.into(),
+        }
     }
 }
 
@@ -35,8 +38,11 @@ impl<T> Doing<T> for Result<T, Errno> {
                 Errno::ECANCELED => Cause::Reset,
                 _ => Cause::Failed,
             };
-            let remedy =
-                if errno == Errno::EACCES { "; join the group 'render', or run as root" } else { "" };
+            let remedy = if errno == Errno::EACCES {
+                "; join the group 'render', or run as root"
+            } else {
+                ""
+            };
             Fault::new(cause, format!("{what}: {}{remedy}", errno.desc()))
         })
     }

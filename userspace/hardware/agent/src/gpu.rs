@@ -54,22 +54,34 @@ fn topology(chip: &'static Chip, node: &Node, info: &DeviceInfo) -> Option<Topol
         // As aqlprofile has them, for each XCC.
         Arch::Gfx90a => 32,
         Arch::Gfx942 | Arch::Gfx950 => 16,
-        _ => info.channels.checked_sub(info.disabled_channels.count_ones())?,
+        _ => info
+            .channels
+            .checked_sub(info.disabled_channels.count_ones())?,
     };
     let xccs = node.property("num_xcc").unwrap_or(1).try_into().ok()?;
-    Topology::new(chip, xccs, channels.try_into().ok()?, cu_masks(chip.arch, info)?)
+    Topology::new(
+        chip,
+        xccs,
+        channels.try_into().ok()?,
+        cu_masks(chip.arch, info)?,
+    )
 }
 
 impl Gpu {
     /// Asks the driver about a node. This wakes the GPU, but runs nothing on it.
     pub fn new(system: Arc<dyn System>, node: Node) -> Result<Self, Fault> {
-        let chip = node.chip().ok_or_else(|| unusable("the counters of this chip are not supported"))?;
+        let chip = node
+            .chip()
+            .ok_or_else(|| unusable("the counters of this chip are not supported"))?;
         let render = open_render(&*system, &node)?;
         let info = render.device_info().doing("querying the device")?;
         let compute = render.compute_info().doing("querying its compute rings")?;
-        if (info.ids_flags & drm::IDS_FLAGS_MODE_MASK) >> drm::IDS_FLAGS_MODE_SHIFT == drm::IDS_FLAGS_MODE_VF
+        if (info.ids_flags & drm::IDS_FLAGS_MODE_MASK) >> drm::IDS_FLAGS_MODE_SHIFT
+            == drm::IDS_FLAGS_MODE_VF
         {
-            return Err(unusable("it is an SR-IOV virtual function, whose counters belong to the host"));
+            return Err(unusable(
+                "it is an SR-IOV virtual function, whose counters belong to the host",
+            ));
         }
         if compute.core_version != 0 && !chip.cores.contains(&compute.core_version) {
             return Err(unusable(format!(
@@ -81,17 +93,25 @@ impl Gpu {
             return Err(unusable("it needs KFD; use a kernel with CONFIG_HSA_AMD"));
         }
         if !chip.arch.has_xccs() && compute.rings == 0 {
-            return Err(unusable("it has no kernel compute ring; boot without amdgpu.user_queue=2"));
+            return Err(unusable(
+                "it has no kernel compute ring; boot without amdgpu.user_queue=2",
+            ));
         }
-        let topology =
-            topology(chip, &node, &info).ok_or_else(|| unusable("its topology is not understood"))?;
+        let topology = topology(chip, &node, &info)
+            .ok_or_else(|| unusable("its topology is not understood"))?;
         let device = Device {
             address: node.address,
             partition: node.partition,
             simulated: system.is_simulated(),
             topology,
         };
-        Ok(Self { system, info, node, device, space: OnceLock::new() })
+        Ok(Self {
+            system,
+            info,
+            node,
+            device,
+            space: OnceLock::new(),
+        })
     }
 
     /// Every node, with its GPU or the reason why it cannot be used. The usable ones are in the
@@ -116,8 +136,9 @@ impl Gpu {
     /// Makes sure that the node still leads to this GPU, and follows the GPU if it came back under
     /// another. Sending packets for one chip to another could hang it.
     pub(crate) fn relocate(&mut self) -> Result<(), Fault> {
-        let is_this =
-            |node: &Node| (node.address, node.partition) == (self.node.address, self.node.partition);
+        let is_this = |node: &Node| {
+            (node.address, node.partition) == (self.node.address, self.node.partition)
+        };
         let node = discover::nodes(&*self.system).into_iter().find(is_this);
         let node = node.ok_or_else(|| Fault::new(Cause::Gone, "it is no longer in sysfs"))?;
         if node != self.node {
@@ -142,15 +163,23 @@ impl Gpu {
         if let Some(space) = self.space.get() {
             return Ok(space.clone());
         }
-        let gpu_id = self.node.gpu_id.ok_or_else(|| unusable("KFD does not drive it"))?;
+        let gpu_id = self
+            .node
+            .gpu_id
+            .ok_or_else(|| unusable("KFD does not drive it"))?;
         let kfd = self.system.open("kfd").doing("opening /dev/kfd")?;
-        let space =
-            Space::acquire(kfd, self.open_render()?.0, gpu_id).doing("acquiring its address space")?;
+        let space = Space::acquire(kfd, self.open_render()?.0, gpu_id)
+            .doing("acquiring its address space")?;
         Ok(self.space.get_or_init(|| space).clone())
     }
 }
 
 fn open_render(system: &dyn System, node: &Node) -> Result<Render, Fault> {
-    let path = node.render_node().ok_or_else(|| unusable("it has no render node"))?;
-    system.open(&path).map(Render).doing(&format!("opening /dev/{path}"))
+    let path = node
+        .render_node()
+        .ok_or_else(|| unusable("it has no render node"))?;
+    system
+        .open(&path)
+        .map(Render)
+        .doing(&format!("opening /dev/{path}"))
 }

@@ -17,7 +17,9 @@ pub(crate) struct Context {
 
 impl Context {
     pub(crate) fn new(render: Render) -> Result<Self, Fault> {
-        let id = render.context(drm::CTX_OP_ALLOC_CTX, 0, 0).doing("creating a context")? as u32;
+        let id = render
+            .context(drm::CTX_OP_ALLOC_CTX, 0, 0)
+            .doing("creating a context")? as u32;
         Ok(Self { render, id })
     }
 }
@@ -42,10 +44,19 @@ pub(crate) struct Power {
 impl Power {
     /// Takes the stable state if that is `wanted`, unless a profiling level is in force already.
     pub(crate) fn new(render: Render, wanted: bool) -> Result<Self, Fault> {
-        let mut power = Self { context: Context::new(render)?, taken: false, stable: false, checked_ns: 0 };
+        let mut power = Self {
+            context: Context::new(render)?,
+            taken: false,
+            stable: false,
+            checked_ns: 0,
+        };
         if !power.check() && wanted {
             let Context { render, id } = &power.context;
-            let set = render.context(drm::CTX_OP_SET_STABLE_PSTATE, *id, drm::CTX_STABLE_PSTATE_STANDARD);
+            let set = render.context(
+                drm::CTX_OP_SET_STABLE_PSTATE,
+                *id,
+                drm::CTX_STABLE_PSTATE_STANDARD,
+            );
             power.taken = set.is_ok();
             if !power.check() {
                 let why = set.err().map_or("it had no effect", |errno| errno.desc());
@@ -59,13 +70,20 @@ impl Power {
     }
 
     fn check(&mut self) -> bool {
-        let level = self.context.render.context(drm::CTX_OP_GET_STABLE_PSTATE, self.context.id, 0);
+        let level = self
+            .context
+            .render
+            .context(drm::CTX_OP_GET_STABLE_PSTATE, self.context.id, 0);
         self.stable = level.is_ok_and(|level| level != drm::CTX_STABLE_PSTATE_NONE.into());
         self.checked_ns = now_ns();
         self.stable
     }
 
     pub(crate) fn is_stable(&mut self) -> bool {
-        if now_ns() - self.checked_ns < RECHECK_NS { self.stable } else { self.check() }
+        if now_ns() - self.checked_ns < RECHECK_NS {
+            self.stable
+        } else {
+            self.check()
+        }
     }
 }

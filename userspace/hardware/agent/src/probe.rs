@@ -73,21 +73,33 @@ impl Probe<'_> {
         let mut plan = CounterSet::new(arch);
         plan.insert(counter);
         self.session.start(&plan)?;
-        let (mut totals, mut ns) = (vec![0u64; self.gpu.device().topology.instances(event.block)], 0);
+        let (mut totals, mut ns) = (
+            vec![0u64; self.gpu.device().topology.instances(event.block)],
+            0,
+        );
         std::thread::scope(|scope| {
             let work = scope.spawn(work);
             // Poll meanwhile, as the agent would, so that no 32-bit counter is left for too long.
             loop {
                 std::thread::sleep(POLL);
                 let finished = work.is_finished();
-                let Interval { start_ns, end_ns, counts } = self.session.poll()?;
+                let Interval {
+                    start_ns,
+                    end_ns,
+                    counts,
+                } = self.session.poll()?;
                 let counts = counts.into_iter().find(|(found, _)| *found == counter);
                 let counts = counts.map_or(Err(Cause::Failed), |(_, counts)| counts);
                 let counts = counts.map_err(|cause| Fault::new(cause, cause.text()))?;
-                totals.iter_mut().zip(counts).for_each(|(total, count)| *total = total.saturating_add(count));
+                totals
+                    .iter_mut()
+                    .zip(counts)
+                    .for_each(|(total, count)| *total = total.saturating_add(count));
                 ns += end_ns - start_ns;
                 if finished {
-                    return work.join().unwrap_or_else(|_| Err(failed("the test's thread failed".into())));
+                    return work
+                        .join()
+                        .unwrap_or_else(|_| Err(failed("the test's thread failed".into())));
                 }
             }
         })?;
@@ -103,26 +115,42 @@ impl Probe<'_> {
 
     fn clock(&mut self) -> Result<String, Fault> {
         let (counts, ns) = self.idle(named("grbm_count")?)?;
-        let mhz: Vec<u64> = counts.iter().map(|cycles| cycles.saturating_mul(1000) / ns.max(1)).collect();
+        let mhz: Vec<u64> = counts
+            .iter()
+            .map(|cycles| cycles.saturating_mul(1000) / ns.max(1))
+            .collect();
         if mhz.iter().all(|mhz| (1..=5000).contains(mhz)) {
             Ok(format!("grbm_count rises at {mhz:?} MHz"))
         } else {
-            Err(failed(format!("grbm_count rises at {mhz:?} MHz, which no GPU's clock does")))
+            Err(failed(format!(
+                "grbm_count rises at {mhz:?} MHz, which no GPU's clock does"
+            )))
         }
     }
 
     fn block(&mut self, event: &Event) -> Result<String, Fault> {
         let (counts, _) = self.idle(event)?;
-        Ok(format!("{} instances read; {} counted {}", counts.len(), event.name, sum(&counts)))
+        Ok(format!(
+            "{} instances read; {} counted {}",
+            counts.len(),
+            event.name,
+            sum(&counts)
+        ))
     }
 
-    fn foreign_waves(&mut self, launch: &(dyn Fn() -> Result<(), Fault> + Sync)) -> Result<String, Fault> {
+    fn foreign_waves(
+        &mut self,
+        launch: &(dyn Fn() -> Result<(), Fault> + Sync),
+    ) -> Result<String, Fault> {
         let event = named("sq_waves")?;
         // On a desktop the compositor's waves must not pass for the test's.
         let (background, idle_ns) = self.idle(event)?;
         let (counts, ns) = self.count(event, launch)?;
         let expected = u128::from(sum(&background)) * u128::from(ns) / u128::from(idle_ns.max(1));
-        let found = format!("sq_waves counted {} of {WAVES} launched, by instance {counts:?}", sum(&counts));
+        let found = format!(
+            "sq_waves counted {} of {WAVES} launched, by instance {counts:?}",
+            sum(&counts)
+        );
         match u128::from(sum(&counts)) {
             _ if expected > u128::from(WAVES / 4) => Err(failed(format!(
                 "{found}, but about {expected} are other programs'; close those and try again"
@@ -140,7 +168,9 @@ fn named(name: &str) -> Result<&'static Event, Fault> {
 }
 
 fn sum(counts: &[u64]) -> u64 {
-    counts.iter().fold(0, |sum, &count| sum.saturating_add(count))
+    counts
+        .iter()
+        .fold(0, |sum, &count| sum.saturating_add(count))
 }
 
 fn step(
@@ -171,7 +201,9 @@ pub fn run(
         _ => "the power state needs no change",
     }));
     let mut probe = Probe { gpu, session };
-    step(observer, "run an empty job", || probe.session.ping().map(|()| "it finished".into()))?;
+    step(observer, "run an empty job", || {
+        probe.session.ping().map(|()| "it finished".into())
+    })?;
     step(observer, "count the clock", || probe.clock())?;
     let arch = gpu.device().topology.arch();
     let on_chip = |event: &&Event| event.select(arch).is_some();
@@ -182,13 +214,29 @@ pub fn run(
             .filter(on_chip)
             .find(|event| event.block == block)
     };
-    for event in Block::ALL.into_iter().filter(|&block| block != Block::Grbm).filter_map(witness) {
-        step(observer, &format!("read block {}", event.block.name()), || probe.block(event))?;
+    for event in Block::ALL
+        .into_iter()
+        .filter(|&block| block != Block::Grbm)
+        .filter_map(witness)
+    {
+        step(
+            observer,
+            &format!("read block {}", event.block.name()),
+            || probe.block(event),
+        )?;
     }
-    let waves = step(observer, "count another process's compute waves", || probe.foreign_waves(launch));
+    let waves = step(observer, "count another process's compute waves", || {
+        probe.foreign_waves(launch)
+    });
     // A wrong count is no reason to leave the counters running, but a GPU in trouble is left alone.
-    if waves.as_ref().err().is_none_or(|fault| fault.cause == Cause::Failed) {
-        step(observer, "stop the counters", || probe.session.stop().map(|()| "stopped".into()))?;
+    if waves
+        .as_ref()
+        .err()
+        .is_none_or(|fault| fault.cause == Cause::Failed)
+    {
+        step(observer, "stop the counters", || {
+            probe.session.stop().map(|()| "stopped".into())
+        })?;
     }
     waves
 }

@@ -74,7 +74,8 @@ impl Link for ModuleLink<'_> {
     }
 
     fn log(&self, line: &str) {
-        self.service.log(&format!("{}: {line}", PmuName(self.index)));
+        self.service
+            .log(&format!("{}: {line}", PmuName(self.index)));
     }
 }
 
@@ -83,7 +84,10 @@ impl Service {
     pub fn connect() -> Result<Self, ServiceError> {
         let file = ModuleFile::agent()?;
         let reply = file.send(0, &Message::Hello(VERSION))?;
-        Ok(Self { file, poll_ns: *reply.first().ok_or(ServiceError::Version)? })
+        Ok(Self {
+            file,
+            poll_ns: *reply.first().ok_or(ServiceError::Version)?,
+        })
     }
 
     /// Writes to the kernel's log, which is where perf tells people to look.
@@ -106,15 +110,22 @@ impl Service {
             for (node, gpu) in all {
                 let started = gpu.map_err(|fault| fault.detail).and_then(|gpu| {
                     let reply = self.file.send(0, &Message::Attach(*gpu.device()));
-                    let reply = reply.map_err(|errno| format!("the module refused it: {}", errno.desc()))?;
+                    let reply = reply
+                        .map_err(|errno| format!("the module refused it: {}", errno.desc()))?;
                     let index = reply.first().map_or(0, |&index| index as usize);
-                    let link = ModuleLink { service: self, index, arch: gpu.device().topology.arch() };
+                    let link = ModuleLink {
+                        service: self,
+                        index,
+                        arch: gpu.device().topology.arch(),
+                    };
                     if link.arch.is_experimental() {
                         link.log(&format!("support for {} is experimental", link.arch.name()));
                     }
                     let worker = Worker::new(gpu, link, config.clone(), self.poll_ns);
                     let thread = std::thread::Builder::new().name(format!("gpu{index}"));
-                    thread.spawn_scoped(scope, || worker.run()).map_err(|error| error.to_string())
+                    thread
+                        .spawn_scoped(scope, || worker.run())
+                        .map_err(|error| error.to_string())
                 });
                 if let Err(reason) = started {
                     self.log(&format!("{node} is left out: {reason}"));

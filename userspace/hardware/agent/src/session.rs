@@ -33,8 +33,16 @@ struct Runner {
 
 impl Runner {
     fn job(&self, dwords: Vec<u32>) -> Result<Job, Fault> {
-        Job::new(self.topology.arch(), self.queue.memory().results_range(), dwords).map_err(|why| {
-            Fault::new(Cause::Halted, format!("a job failed its safety check, which is a bug: {why}"))
+        Job::new(
+            self.topology.arch(),
+            self.queue.memory().results_range(),
+            dwords,
+        )
+        .map_err(|why| {
+            Fault::new(
+                Cause::Halted,
+                format!("a job failed its safety check, which is a bug: {why}"),
+            )
         })
     }
 
@@ -43,13 +51,19 @@ impl Runner {
         let submitted = now_ns();
         self.queue.submit(job)?;
         if !self.queue.wait(submitted + self.timeout_ns)? {
-            let detail = format!("a job did not finish within {} ms", self.timeout_ns / 1_000_000);
+            let detail = format!(
+                "a job did not finish within {} ms",
+                self.timeout_ns / 1_000_000
+            );
             return Err(Fault::new(Cause::TimedOut, detail));
         }
         let finished = now_ns();
         let mut snapshots = Vec::new();
         for program in programs {
-            let results = self.queue.memory().results(program.address(), program.results_dwords())?;
+            let results = self
+                .queue
+                .memory()
+                .results(program.address(), program.results_dwords())?;
             let (ticks, selects) = program.header(&results);
             snapshots.push(Snapshot {
                 at_ns: ticks,
@@ -59,9 +73,15 @@ impl Runner {
         }
         // So far the times are the GPU's ticks.
         match &mut snapshots[..] {
-            [only] => only.at_ns = self.clock.place(only.at_ns, only.at_ns, submitted..=finished).1,
+            [only] => {
+                only.at_ns = self
+                    .clock
+                    .place(only.at_ns, only.at_ns, submitted..=finished)
+                    .1
+            }
             [old, new] => {
-                (old.at_ns, new.at_ns) = self.clock.place(old.at_ns, new.at_ns, submitted..=finished)
+                (old.at_ns, new.at_ns) =
+                    self.clock.place(old.at_ns, new.at_ns, submitted..=finished)
             }
             _ => {}
         }
@@ -84,16 +104,33 @@ impl Session {
     /// Takes the GPU. Nothing runs on it yet.
     pub(crate) fn open(gpu: &Gpu, config: &Config, overflow: Overflow) -> Result<Self, Fault> {
         let topology = gpu.device().topology;
-        let lock_file = gpu.node().render_node().and_then(|node| gpu.system.lock_file(&node));
+        let lock_file = gpu
+            .node()
+            .render_node()
+            .and_then(|node| gpu.system.lock_file(&node));
         let lock = lock_file.map(|path| Lock::take(&path)).transpose()?;
         // On CDNA the start sequence ungates the counter clock, and the GPU keeps its speed.
         let power = (!topology.arch().is_cdna())
             .then(|| Power::new(gpu.open_render()?, config.stable_power))
             .transpose()?;
-        let (clock, timeout_ns) =
-            (Clock::new(gpu.info.timestamp_khz), u64::from(config.timeout_ms) * 1_000_000);
-        let runner = Runner { queue: queue::open(gpu)?, topology, clock, timeout_ns };
-        Ok(Self { runner, running: None, stop: Vec::new(), overflow, power, _lock: lock })
+        let (clock, timeout_ns) = (
+            Clock::new(gpu.info.timestamp_khz),
+            u64::from(config.timeout_ms) * 1_000_000,
+        );
+        let runner = Runner {
+            queue: queue::open(gpu)?,
+            topology,
+            clock,
+            timeout_ns,
+        };
+        Ok(Self {
+            runner,
+            running: None,
+            stop: Vec::new(),
+            overflow,
+            power,
+            _lock: lock,
+        })
     }
 
     /// Whether this session changed the GPU's power level.
@@ -119,24 +156,44 @@ impl Session {
     pub(crate) fn start(&mut self, plan: &CounterSet) -> Result<(Option<Interval>, u64), Fault> {
         let old = self.running.take();
         let first_area = self.runner.queue.memory().results_range().start;
-        let in_first = old.as_ref().is_some_and(|old| old.program.address() == first_area);
+        let in_first = old
+            .as_ref()
+            .is_some_and(|old| old.program.address() == first_area);
         let address = first_area + if in_first { RESULTS_BYTES as u64 } else { 0 };
-        let program = Program::new(&self.runner.topology, &snapshot::with_sentinel(plan), address);
-        let program =
-            program.ok_or_else(|| Fault::new(Cause::Failed, "the plan does not fit the hardware"))?;
+        let program = Program::new(
+            &self.runner.topology,
+            &snapshot::with_sentinel(plan),
+            address,
+        );
+        let program = program
+            .ok_or_else(|| Fault::new(Cause::Failed, "the plan does not fit the hardware"))?;
 
         // The stop must undo whatever any program of this session has set, and the longest does.
         self.stop = std::cmp::max_by_key(std::mem::take(&mut self.stop), program.stop(), Vec::len);
-        let (before, poll) = (old.as_ref().map(|old| old.program.poll()).unwrap_or_default(), program.poll());
-        let job = self.runner.job([&before[..], &program.start(), &poll].concat())?;
-        let programs: Vec<&Program> = old.iter().map(|old| &old.program).chain([&program]).collect();
+        let (before, poll) = (
+            old.as_ref()
+                .map(|old| old.program.poll())
+                .unwrap_or_default(),
+            program.poll(),
+        );
+        let job = self
+            .runner
+            .job([&before[..], &program.start(), &poll].concat())?;
+        let programs: Vec<&Program> = old
+            .iter()
+            .map(|old| &old.program)
+            .chain([&program])
+            .collect();
         let mut snapshots = self.runner.run(&job, &programs)?;
-        let last = snapshots.pop().ok_or_else(|| Fault::new(Cause::Failed, "a job gave no results"))?;
+        let last = snapshots
+            .pop()
+            .ok_or_else(|| Fault::new(Cause::Failed, "a job gave no results"))?;
         let arch = self.runner.topology.arch();
         // If the old counters were tampered with, their last interval is lost; the new ones are sound.
-        let interval = old
-            .zip(snapshots.pop())
-            .and_then(|(old, end)| end.since(&old.last, &old.fill_cycles, &mut self.overflow).ok());
+        let interval = old.zip(snapshots.pop()).and_then(|(old, end)| {
+            end.since(&old.last, &old.fill_cycles, &mut self.overflow)
+                .ok()
+        });
         let started_ns = last.at_ns;
         self.running = Some(Running {
             poll: self.runner.job(poll)?,
@@ -151,7 +208,11 @@ impl Session {
     pub(crate) fn poll(&mut self) -> Result<Interval, Fault> {
         let idle = || Fault::new(Cause::Failed, "nothing is being counted");
         let running = self.running.as_mut().ok_or_else(idle)?;
-        let snapshot = self.runner.run(&running.poll, &[&running.program])?.pop().ok_or_else(idle)?;
+        let snapshot = self
+            .runner
+            .run(&running.poll, &[&running.program])?
+            .pop()
+            .ok_or_else(idle)?;
         let interval = snapshot.since(&running.last, &running.fill_cycles, &mut self.overflow)?;
         running.last = snapshot;
         Ok(interval)
@@ -159,9 +220,11 @@ impl Session {
 
     /// Whether the counters should be started again before one saturates.
     pub(crate) fn needs_restart(&self) -> bool {
-        self.running
-            .as_ref()
-            .is_some_and(|running| running.last.needs_restart(&running.fill_cycles, self.overflow))
+        self.running.as_ref().is_some_and(|running| {
+            running
+                .last
+                .needs_restart(&running.fill_cycles, self.overflow)
+        })
     }
 
     /// Stops the counters.

@@ -112,13 +112,18 @@ impl<L: Link> Worker<L> {
                 State::Late { .. } => now_ns() + self.poll_ns,
                 State::Resting { until_ns, .. } => until_ns,
             };
-            let Ok(work) = self.link.wait(self.seen, deadline_ns) else { break };
+            let Ok(work) = self.link.wait(self.seen, deadline_ns) else {
+                break;
+            };
             let (new_plan, news) = (work.asked.plan != self.seen.plan, work.asked != self.seen);
             (self.seen, self.plan) = (work.asked, work.counters);
             state = self.step(state, new_plan);
             // Whoever asked is waiting for an answer.
             if let Some(cause) = state.cause().filter(|_| news) {
-                self.link.send(Update::Fault { seen: self.seen, cause });
+                self.link.send(Update::Fault {
+                    seen: self.seen,
+                    cause,
+                });
             }
         }
         if let State::Counting { session, .. } = state {
@@ -130,11 +135,20 @@ impl<L: Link> Worker<L> {
         let now = now_ns();
         match state {
             State::Halted => State::Halted,
-            State::Late { mut session, give_up_ns } => match session.has_caught_up() {
+            State::Late {
+                mut session,
+                give_up_ns,
+            } => match session.has_caught_up() {
                 Ok(true) if self.plan.is_empty() => self.finish(session),
                 Ok(true) => self.count(session, true, now),
-                Ok(false) if now < give_up_ns => State::Late { session, give_up_ns },
-                Ok(false) => self.fail(Fault::new(Cause::Halted, "a job never finished"), Some(session)),
+                Ok(false) if now < give_up_ns => State::Late {
+                    session,
+                    give_up_ns,
+                },
+                Ok(false) => self.fail(
+                    Fault::new(Cause::Halted, "a job never finished"),
+                    Some(session),
+                ),
                 Err(fault) => self.fail(fault, Some(session)),
             },
             State::Counting { session, .. } if self.plan.is_empty() => self.finish(session),
@@ -155,7 +169,8 @@ impl<L: Link> Worker<L> {
         if !self.quiet {
             self.logged_until = self.logged_until.max(now) + SESSION_LOG_NS;
         } else if !was_quiet {
-            self.link.log("counting starts often, so the power state is logged only every ten minutes");
+            self.link
+                .log("counting starts often, so the power state is logged only every ten minutes");
         }
         !self.quiet
     }
@@ -167,9 +182,11 @@ impl<L: Link> Worker<L> {
             return Ok(session);
         }
         if session.took_power() {
-            self.link.log("took the stable power state, which fixes the clocks while events are open");
+            self.link
+                .log("took the stable power state, which fixes the clocks while events are open");
         } else if session.unstable_power() {
-            self.link.log("counting without the stable power state, so counters may read zero");
+            self.link
+                .log("counting without the stable power state, so counters may read zero");
         }
         Ok(session)
     }
@@ -181,13 +198,18 @@ impl<L: Link> Worker<L> {
             return self.fail(fault, Some(session));
         }
         if restart {
-            self.period_ns =
-                self.poll_ns.min(snapshot::longest_period_ns(&self.plan, self.gpu.device().topology.arch()));
+            self.period_ns = self.poll_ns.min(snapshot::longest_period_ns(
+                &self.plan,
+                self.gpu.device().topology.arch(),
+            ));
         }
         let (period, now) = (self.period_ns, now_ns());
         // Keep the beat after an ordinary poll, but not after an early or a very late one.
         let on_the_beat = (due_ns..due_ns + period).contains(&now);
-        State::Counting { session, due_ns: if on_the_beat { due_ns } else { now } + period }
+        State::Counting {
+            session,
+            due_ns: if on_the_beat { due_ns } else { now } + period,
+        }
     }
 
     fn poll(&self, session: &mut Session, restart: bool) -> Result<(), Fault> {
@@ -197,7 +219,9 @@ impl<L: Link> Worker<L> {
         }
         if restart || session.needs_restart() {
             let (interval, at) = session.start(&self.plan)?;
-            interval.into_iter().for_each(|interval| self.report(interval, unstable_power));
+            interval
+                .into_iter()
+                .for_each(|interval| self.report(interval, unstable_power));
             let mut words = Vec::new();
             snapshot::with_sentinel(&self.plan)
                 .into_iter()
@@ -213,13 +237,31 @@ impl<L: Link> Worker<L> {
     }
 
     fn report(&self, interval: Interval, unstable_power: bool) {
-        let size = interval.counts.iter().map(|(_, counts)| 1 + counts.as_ref().map_or(0, Vec::len)).sum();
+        let size = interval
+            .counts
+            .iter()
+            .map(|(_, counts)| 1 + counts.as_ref().map_or(0, Vec::len))
+            .sum();
         let mut words = Vec::with_capacity(size);
         for (counter, counts) in &interval.counts {
-            encode_counter(&mut words, *counter, counts.as_deref().map_err(|&cause| cause));
+            encode_counter(
+                &mut words,
+                *counter,
+                counts.as_deref().map_err(|&cause| cause),
+            );
         }
-        let (start, end, counts) = (interval.start_ns, interval.end_ns, Counts(Reader::new(&mut words)));
-        self.link.send(Update::Counts { seen: self.seen, start, end, unstable_power, counts });
+        let (start, end, counts) = (
+            interval.start_ns,
+            interval.end_ns,
+            Counts(Reader::new(&mut words)),
+        );
+        self.link.send(Update::Counts {
+            seen: self.seen,
+            start,
+            end,
+            unstable_power,
+            counts,
+        });
     }
 
     fn finish(&mut self, mut session: Box<Session>) -> State {
@@ -261,22 +303,35 @@ impl<L: Link> Worker<L> {
         if self.resets > MOST_RESETS {
             cause = Cause::Halted;
         }
-        self.link.send(Update::Fault { seen: self.seen, cause });
+        self.link.send(Update::Fault {
+            seen: self.seen,
+            cause,
+        });
         match (cause, session) {
             (Cause::TimedOut, Some(session)) => {
-                let patience_ns = TIMEOUTS_BEFORE_GIVING_UP * u64::from(self.config.timeout_ms) * MS;
-                return State::Late { session, give_up_ns: now + patience_ns };
+                let patience_ns =
+                    TIMEOUTS_BEFORE_GIVING_UP * u64::from(self.config.timeout_ms) * MS;
+                return State::Late {
+                    session,
+                    give_up_ns: now + patience_ns,
+                };
             }
-            (_, session) => session.into_iter().for_each(|session| self.release(session)),
+            (_, session) => session
+                .into_iter()
+                .for_each(|session| self.release(session)),
         }
         // Another profiler's run is spoilt by each restart, so give way to it for longer.
-        let (first_ns, most_doublings) =
-            if cause == Cause::Clobbered { (500 * MS, 6) } else { (100 * MS, 4) };
+        let (first_ns, most_doublings) = if cause == Cause::Clobbered {
+            (500 * MS, 6)
+        } else {
+            (100 * MS, 4)
+        };
         match cause {
             Cause::Halted => State::Halted,
-            _ => {
-                State::Resting { cause, until_ns: now + (first_ns << (self.faults - 1).min(most_doublings)) }
-            }
+            _ => State::Resting {
+                cause,
+                until_ns: now + (first_ns << (self.faults - 1).min(most_doublings)),
+            },
         }
     }
 }

@@ -23,10 +23,19 @@ fn the_shipped_file_states_the_defaults() {
 #[test]
 fn line_ends_and_encodings_do_not_matter() {
     let clean = "stable_power = false\n\nsimulate = [\"gfx1201\"]\n";
-    let expected = Config { stable_power: false, simulate: vec!["gfx1201".into()], ..Config::default() };
+    let expected = Config {
+        stable_power: false,
+        simulate: vec!["gfx1201".into()],
+        ..Config::default()
+    };
     let marked = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
     let wide: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [clean.as_bytes(), marked.as_bytes(), &wide, clean.replace('\n', "\r").as_bytes()] {
+    for bytes in [
+        clean.as_bytes(),
+        marked.as_bytes(),
+        &wide,
+        clean.replace('\n', "\r").as_bytes(),
+    ] {
         assert_eq!(load(bytes).as_ref(), Ok(&expected));
     }
 }
@@ -34,7 +43,10 @@ fn line_ends_and_encodings_do_not_matter() {
 #[test]
 fn errors_name_the_place_and_the_remedy() {
     for (text, expected) in [
-        ("\nstable_pwoer = true", "line 2: unknown field `stable_pwoer`, expected one of `stable_power`"),
+        (
+            "\nstable_pwoer = true",
+            "line 2: unknown field `stable_pwoer`, expected one of `stable_power`",
+        ),
         ("timeout_ms = 0", "make it 10 to 4000"),
         (&"#".repeat(70_000), "at most 65536 bytes"),
         (&format!("simulate = {}", "[".repeat(30_000)), "line 1"),

@@ -54,7 +54,9 @@ impl Kind {
             memory_writes,
             waiting,
         ] = match self {
-            Kind::Balanced | Kind::Fingerprint => [16, 480, 16, 120, 16, 48, 12, 64, 8, 24, 6, 3, 512],
+            Kind::Balanced | Kind::Fingerprint => {
+                [16, 480, 16, 120, 16, 48, 12, 64, 8, 24, 6, 3, 512]
+            }
             Kind::Compute => [24, 928, 64, 96, 8, 16, 4, 32, 0, 4, 1, 1, 160],
             Kind::Memory => [28, 96, 0, 48, 8, 24, 8, 0, 0, 22, 16, 6, 928],
             Kind::Lds => [8, 192, 0, 64, 8, 16, 4, 160, 560, 8, 2, 1, 768],
@@ -153,12 +155,13 @@ fn shader(name: &str, cdna: bool) -> Option<Behaviour> {
         "wait_inst_any" => Resident(|m| (TICK - m.waiting) / 4),
         "wait_inst_lds" => Resident(|m| m.lds_conflicts / 16),
         "insts" | "insts_wave32" | "wave32_insts" | "active_inst_any" => PerTick(Mix::instructions),
-        "insts_valu" | "insts_wave32_valu" | "active_inst_valu" | "inst_cycles_valu" => PerTick(|m| m.valu),
+        "insts_valu" | "insts_wave32_valu" | "active_inst_valu" | "inst_cycles_valu" => {
+            PerTick(|m| m.valu)
+        }
         "thread_cycles_valu" => PerTick(|m| m.valu * 60),
         "insts_salu" | "active_inst_sca" | "inst_cycles_salu" => PerTick(|m| m.salu),
-        "insts_smem" | "insts_smem_norm" | "inst_cycles_smem" | "dcache_req" | "dcache_req_read_4" => {
-            PerTick(|m| m.smem)
-        }
+        "insts_smem" | "insts_smem_norm" | "inst_cycles_smem" | "dcache_req"
+        | "dcache_req_read_4" => PerTick(|m| m.smem),
         "dcache_hits" => PerTick(|m| m.smem - 1),
         "icache_req" | "ifetch" => PerTick(Mix::fetches),
         "icache_hits" => PerTick(|m| m.fetches() - 1),
@@ -166,9 +169,8 @@ fn shader(name: &str, cdna: bool) -> Option<Behaviour> {
         "tc_req" => PerTick(|_| 2),
         "dcache_busy_cycles" | "icache_busy_cycles" => Busy(|_| TICK / 4),
         "insts_branch" | "active_inst_misc" => PerTick(Mix::branches),
-        "insts_vmem" | "insts_flat" | "insts_flat_no_lds" | "active_inst_flat" | "active_inst_vmem" => {
-            PerTick(Mix::vmem)
-        }
+        "insts_vmem" | "insts_flat" | "insts_flat_no_lds" | "active_inst_flat"
+        | "active_inst_vmem" => PerTick(Mix::vmem),
         "inst_cycles_vmem" => PerTick(|m| 2 * m.vmem()),
         "insts_vmem_rd" | "insts_tex_load" | "inst_cycles_vmem_rd" => PerTick(|m| m.loads),
         "insts_vmem_wr" | "insts_tex_store" | "inst_cycles_vmem_wr" => PerTick(|m| m.stores),
@@ -205,12 +207,14 @@ fn vector_memory(name: &str) -> Option<Behaviour> {
         | "utcl1_translation_hit" => PerTick(Mix::vmem),
         "req" | "total_cache_accesses" => PerTick(Mix::vmem),
         "req_miss" | "cache_miss" => PerTick(Mix::l2_requests),
-        "flat_read_wavefronts" | "flat_load_wavefronts" | "buffer_load_wavefronts" | "load_wavefront" => {
-            PerTick(|m| m.loads)
-        }
-        "flat_write_wavefronts" | "flat_store_wavefronts" | "buffer_store_wavefronts" | "store_wavefront" => {
-            PerTick(|m| m.stores)
-        }
+        "flat_read_wavefronts"
+        | "flat_load_wavefronts"
+        | "buffer_load_wavefronts"
+        | "load_wavefront" => PerTick(|m| m.loads),
+        "flat_write_wavefronts"
+        | "flat_store_wavefronts"
+        | "buffer_store_wavefronts"
+        | "store_wavefront" => PerTick(|m| m.stores),
         "total_accesses" => PerTick(|m| 64 * m.vmem()),
         "total_read" => PerTick(|m| 64 * m.loads),
         "total_write" => PerTick(|m| 64 * m.stores),
@@ -225,7 +229,9 @@ fn vector_memory(name: &str) -> Option<Behaviour> {
 }
 
 fn l2(name: &str, arch: Arch) -> Option<Behaviour> {
-    let memory_side = ["ea0_", "ea_", "mc_"].into_iter().find_map(|prefix| name.strip_prefix(prefix));
+    let memory_side = ["ea0_", "ea_", "mc_"]
+        .into_iter()
+        .find_map(|prefix| name.strip_prefix(prefix));
     Some(match memory_side.unwrap_or(name) {
         "cycle" => Clock,
         "busy" => Busy(|_| TICK),
@@ -239,11 +245,12 @@ fn l2(name: &str, arch: Arch) -> Option<Behaviour> {
         // Reads fetch 128 bytes, but 64 on gfx90a and 256 on gfx12. Writes are of 64 bytes.
         "bubble" if arch != Arch::Gfx942 => NEVER,
         "rdreq_128b" if arch == Arch::Gfx120 => NEVER,
-        "rdreq" | "rdreq_128b" | "rdreq_256b" | "rdreq_dram" | "bubble" => PerTick(|m| m.memory_reads),
-        "rdreq_dram_32b" => PerTick(|m| 4 * m.memory_reads),
-        "wrreq" | "wrreq_64b" | "wrreq_dram" | "wrreq_write_dram" | "writeback" | "normal_writeback" => {
-            PerTick(|m| m.memory_writes)
+        "rdreq" | "rdreq_128b" | "rdreq_256b" | "rdreq_dram" | "bubble" => {
+            PerTick(|m| m.memory_reads)
         }
+        "rdreq_dram_32b" => PerTick(|m| 4 * m.memory_reads),
+        "wrreq" | "wrreq_64b" | "wrreq_dram" | "wrreq_write_dram" | "writeback"
+        | "normal_writeback" => PerTick(|m| m.memory_writes),
         "wrreq_write_dram_32b" => PerTick(|m| 2 * m.memory_writes),
         "rdreq_level" => PerTick(|m| m.memory_reads * MEMORY_LATENCY),
         "wrreq_level" => PerTick(|m| m.memory_writes * MEMORY_LATENCY),
@@ -280,7 +287,10 @@ impl Behaviour {
                 _ => PerWave(1),
             };
         };
-        let name = event.name.split_once('_').map_or(event.name, |(_, name)| name);
+        let name = event
+            .name
+            .split_once('_')
+            .map_or(event.name, |(_, name)| name);
         let behaviour = match block {
             Block::Sq | Block::Sqg => shader(name, arch.is_cdna()),
             Block::Ta | Block::Td | Block::Tcp | Block::Gl1c => vector_memory(name),

@@ -29,8 +29,14 @@ struct Slot {
     latched: u64,
 }
 
-const UNUSED: Slot =
-    Slot { select: 0, behaviour: Behaviour::PerWave(0), level: false, ungated: false, value: 0, latched: 0 };
+const UNUSED: Slot = Slot {
+    select: 0,
+    behaviour: Behaviour::PerWave(0),
+    level: false,
+    ungated: false,
+    value: 0,
+    latched: 0,
+};
 
 struct Bank {
     block: Block,
@@ -78,7 +84,8 @@ struct Job {
 impl Job {
     /// How far it has got at `time`, out of 2^32.
     fn progress(&self, time: u64) -> u128 {
-        (u128::from(time.clamp(self.start, self.end) - self.start) << 32) / u128::from(self.end - self.start)
+        (u128::from(time.clamp(self.start, self.end) - self.start) << 32)
+            / u128::from(self.end - self.start)
     }
 }
 
@@ -131,7 +138,11 @@ pub(crate) fn truth(
     Ok(move |event: &Event| {
         let behaviour = Behaviour::of(arch, event.block, event.select(arch)?);
         // RDNA sums a level only every fourth cycle.
-        let divisor = if event.kind == EventKind::Level && !arch.is_cdna() { 4 } else { 1 };
+        let divisor = if event.kind == EventKind::Level && !arch.is_cdna() {
+            4
+        } else {
+            1
+        };
         let total = match kind {
             Kind::Fingerprint => workload::sites(&model, event.block.spec(arch)?.scope)
                 .into_iter()
@@ -142,8 +153,11 @@ pub(crate) fn truth(
                 .map(|load| behaviour.amount(&kind.mix(), load) / divisor)
                 .sum(),
         };
-        (!matches!(behaviour, Behaviour::Clock | Behaviour::Idle | Behaviour::Accumulator(_)))
-            .then_some(total)
+        (!matches!(
+            behaviour,
+            Behaviour::Clock | Behaviour::Idle | Behaviour::Accumulator(_)
+        ))
+        .then_some(total)
     })
 }
 
@@ -154,7 +168,12 @@ impl Board {
         let bank = |block: Block| {
             let spec = block.spec(arch)?;
             let sites = workload::sites(&model, spec.scope);
-            Some(Bank { block, spec, slots: vec![vec![UNUSED; spec.slots.into()]; sites.len()], sites })
+            Some(Bank {
+                block,
+                spec,
+                slots: vec![vec![UNUSED; spec.slots.into()]; sites.len()],
+                sites,
+            })
         };
         Self {
             model,
@@ -172,7 +191,12 @@ impl Board {
 
     /// Loses every register, as a reset or suspend does. Work goes on.
     pub(crate) fn power_cycle(&mut self) {
-        self.controls.iter_mut().for_each(|control| *control = Control { time: control.time, ..AFTER_RESET });
+        self.controls.iter_mut().for_each(|control| {
+            *control = Control {
+                time: control.time,
+                ..AFTER_RESET
+            }
+        });
         self.banks
             .iter_mut()
             .flat_map(|bank| bank.slots.iter_mut().flatten())
@@ -187,17 +211,35 @@ impl Board {
         let idle = self.controls.iter().all(|control| !control.counting);
         self.jobs.retain(|job| !(idle && job.end < now));
         if self.jobs.len() == MAX_JOBS {
-            return Err(format!("the simulated GPU is already running {MAX_JOBS} workloads"));
+            return Err(format!(
+                "the simulated GPU is already running {MAX_JOBS} workloads"
+            ));
         }
-        let start = self.controls.iter().map(|control| control.time).fold(now, u64::max);
+        let start = self
+            .controls
+            .iter()
+            .map(|control| control.time)
+            .fold(now, u64::max);
         let end = start + workload.duration_ns;
-        self.jobs.push(Job { start, end, kind: workload.kind, mix: workload.kind.mix(), loads, own });
+        self.jobs.push(Job {
+            start,
+            end,
+            kind: workload.kind,
+            mix: workload.kind.mix(),
+            loads,
+            own,
+        });
         Ok(end)
     }
 
     /// 1 while any workload runs, and otherwise 0.
     pub(crate) fn load(&self, time: u64) -> f64 {
-        u8::from(self.jobs.iter().any(|job| (job.start..job.end).contains(&time))).into()
+        u8::from(
+            self.jobs
+                .iter()
+                .any(|job| (job.start..job.end).contains(&time)),
+        )
+        .into()
     }
 
     /// Brings the counters of one XCC up to `time`.
@@ -206,21 +248,36 @@ impl Board {
         let (from, to) = (control.time, time.max(control.time));
         self.controls[usize::from(xcc)].time = to;
         let cycles = self.model.cycles(to) - self.model.cycles(from);
-        let running = self.jobs.iter().filter(|job| job.start < to && from < job.end);
-        let spans: Vec<(&Job, u128, u128)> =
-            running.map(|job| (job, job.progress(from), job.progress(to))).collect();
-        let clocked = if self.arch.is_cdna() { control.clock } else { self.stable_power };
+        let running = self
+            .jobs
+            .iter()
+            .filter(|job| job.start < to && from < job.end);
+        let spans: Vec<(&Job, u128, u128)> = running
+            .map(|job| (job, job.progress(from), job.progress(to)))
+            .collect();
+        let clocked = if self.arch.is_cdna() {
+            control.clock
+        } else {
+            self.stable_power
+        };
         for bank in self.banks.iter_mut().filter(|_| control.counting) {
             // These count only waves of an enabled stage, from an enabled queue unless forced.
-            let windowed = matches!(bank.block, Block::Sq | Block::Sqg | Block::Ta | Block::Td | Block::Tcp);
+            let windowed = matches!(
+                bank.block,
+                Block::Sq | Block::Sqg | Block::Ta | Block::Td | Block::Tcp
+            );
             let gate = usize::from(bank.block == Block::Sqg);
             let seen = |job: &Job| {
-                let let_in =
-                    (control.forced[gate] && !self.hides_waves) || (job.own && control.queue_enabled);
+                let let_in = (control.forced[gate] && !self.hides_waves)
+                    || (job.own && control.queue_enabled);
                 !windowed || (let_in && control.stages[gate] & COMPUTE_STAGE != 0)
             };
-            let sites =
-                bank.sites.iter().zip(&mut bank.slots).enumerate().filter(|(_, (site, _))| site.xcc == xcc);
+            let sites = bank
+                .sites
+                .iter()
+                .zip(&mut bank.slots)
+                .enumerate()
+                .filter(|(_, (site, _))| site.xcc == xcc);
             for (number, (site, slots)) in sites {
                 let mut before = Behaviour::PerWave(0);
                 for slot in slots {
@@ -232,15 +289,22 @@ impl Board {
                     if slot.level || !(clocked || slot.ungated) {
                         continue;
                     }
-                    let work = spans.iter().filter(|(job, ..)| seen(job)).map(|&(job, from, to)| {
-                        let amount = u128::from(match job.kind {
-                            Kind::Fingerprint => site.fingerprint(),
-                            _ => {
-                                behaviour.amount(&job.mix, &job.loads[bank.block as usize][number]) / divisor
-                            }
-                        });
-                        (((amount * to) >> 32) - ((amount * from) >> 32)) as u64
-                    });
+                    let work =
+                        spans
+                            .iter()
+                            .filter(|(job, ..)| seen(job))
+                            .map(|&(job, from, to)| {
+                                let amount = u128::from(match job.kind {
+                                    Kind::Fingerprint => site.fingerprint(),
+                                    _ => {
+                                        behaviour.amount(
+                                            &job.mix,
+                                            &job.loads[bank.block as usize][number],
+                                        ) / divisor
+                                    }
+                                });
+                                (((amount * to) >> 32) - ((amount * from) >> 32)) as u64
+                            });
                     let work = work.fold(0, u64::saturating_add);
                     slot.value = slot.value.wrapping_add(match behaviour {
                         Behaviour::Clock => cycles,
@@ -252,19 +316,31 @@ impl Board {
                 }
             }
         }
-        let oldest = self.controls.iter().map(|control| control.time).min().unwrap_or(to);
+        let oldest = self
+            .controls
+            .iter()
+            .map(|control| control.time)
+            .min()
+            .unwrap_or(to);
         self.jobs.retain(|job| job.end > oldest);
     }
 
     fn slots_of(&mut self, xcc: u8) -> impl Iterator<Item = &mut Slot> {
-        let sites = self.banks.iter_mut().flat_map(|bank| bank.sites.iter().zip(&mut bank.slots));
-        sites.filter(move |(site, _)| site.xcc == xcc).flat_map(|(_, slots)| slots)
+        let sites = self
+            .banks
+            .iter_mut()
+            .flat_map(|bank| bank.sites.iter().zip(&mut bank.slots));
+        sites
+            .filter(move |(site, _)| site.xcc == xcc)
+            .flat_map(|(_, slots)| slots)
     }
 
     fn perfmon(&mut self, xcc: u8, value: u32, time: u64) -> Result<(), Violation> {
         let (state, latch) = (value & 0xf, value & 0x400 != 0);
         if state > 2 || value & !0x40f != 0 {
-            return Err(Violation::Malformed(format!("CP_PERFMON_CNTL has no state {value:#x}")));
+            return Err(Violation::Malformed(format!(
+                "CP_PERFMON_CNTL has no state {value:#x}"
+            )));
         }
         self.advance(xcc, time);
         self.controls[usize::from(xcc)].counting = state == 1;
@@ -272,11 +348,17 @@ impl Board {
             self.slots_of(xcc).for_each(|slot| slot.value = 0);
         }
         if latch {
-            self.slots_of(xcc).for_each(|slot| slot.latched = slot.value);
-            self.latches = if xcc == 0 { [self.latches[1], time] } else { self.latches };
+            self.slots_of(xcc)
+                .for_each(|slot| slot.latched = slot.value);
+            self.latches = if xcc == 0 {
+                [self.latches[1], time]
+            } else {
+                self.latches
+            };
         }
-        let uses_sq =
-            |bank: &Bank| bank.block == Block::Sq && bank.slots.iter().flatten().any(|slot| slot.select != 0);
+        let uses_sq = |bank: &Bank| {
+            bank.block == Block::Sq && bank.slots.iter().flatten().any(|slot| slot.select != 0)
+        };
         if state == 2 && self.arch == Arch::Gfx103 && self.banks.iter().any(uses_sq) {
             return Err(Violation::StoppedSq);
         }
@@ -285,13 +367,17 @@ impl Board {
 
     /// Changes one slot in each instance that the index reaches.
     fn each_reached(&mut self, xcc: u8, block: Block, slot: usize, change: impl Fn(&mut Slot)) {
-        let (index, cdna) = (decode(self.controls[usize::from(xcc)].index), self.arch.is_cdna());
+        let (index, cdna) = (
+            decode(self.controls[usize::from(xcc)].index),
+            self.arch.is_cdna(),
+        );
         for bank in self.banks.iter_mut().filter(|bank| bank.block == block) {
             let fields = fields(bank.spec.scope, cdna);
             let reached = |site: &Site| {
                 site.xcc == xcc
-                    && (0..3)
-                        .all(|at| !fields[at] || index[at].is_none_or(|value| value == key(site)[at + 1]))
+                    && (0..3).all(|at| {
+                        !fields[at] || index[at].is_none_or(|value| value == key(site)[at + 1])
+                    })
             };
             bank.sites
                 .iter()
@@ -321,7 +407,13 @@ impl Board {
             || (!self.arch.is_cdna() && event.is_some_and(|event| event.name == "sq_waves"));
         let behaviour = Behaviour::of(self.arch, block, number);
         self.each_reached(xcc, block, slot, |slot| {
-            *slot = Slot { select, behaviour, level, ungated, ..*slot }
+            *slot = Slot {
+                select,
+                behaviour,
+                level,
+                ungated,
+                ..*slot
+            }
         });
         Ok(())
     }
@@ -355,24 +447,43 @@ impl Board {
     }
 
     pub(crate) fn read(&self, xcc: u8, register: Register) -> Result<u32, Violation> {
-        let (Register::Select(block, slot) | Register::Low(block, slot) | Register::High(block, slot)) =
-            register
+        let (Register::Select(block, slot)
+        | Register::Low(block, slot)
+        | Register::High(block, slot)) = register
         else {
-            return Err(Violation::Malformed(format!("{register:?} is no counter register")));
+            return Err(Violation::Malformed(format!(
+                "{register:?} is no counter register"
+            )));
         };
         let index = self.controls[usize::from(xcc)].index;
-        let absent = || Violation::AbsentUnit { block: block.name(), index };
-        let bank = self.banks.iter().find(|bank| bank.block == block).ok_or_else(absent)?;
+        let absent = || Violation::AbsentUnit {
+            block: block.name(),
+            index,
+        };
+        let bank = self
+            .banks
+            .iter()
+            .find(|bank| bank.block == block)
+            .ok_or_else(absent)?;
         let (fields, mut wanted) = (fields(bank.spec.scope, self.arch.is_cdna()), [xcc, 0, 0, 0]);
-        for (at, value) in decode(index).into_iter().enumerate().filter(|&(at, _)| fields[at]) {
+        for (at, value) in decode(index)
+            .into_iter()
+            .enumerate()
+            .filter(|&(at, _)| fields[at])
+        {
             // A read never sums, so it must name one instance.
             wanted[at + 1] = value.ok_or_else(absent)?;
         }
         let Ok(number) = bank.sites.binary_search_by_key(&wanted, key) else {
             // Nothing tells userspace which CUs an XCC lacks, and AMD's profiler reads them all.
             let unknowable = self.arch.has_xccs() && bank.spec.scope == Scope::Cu;
-            let in_range = usize::from(wanted[1]) < self.model.cus.len() && wanted[3] < self.model.positions;
-            return if unknowable && in_range { Ok(0) } else { Err(absent()) };
+            let in_range =
+                usize::from(wanted[1]) < self.model.cus.len() && wanted[3] < self.model.positions;
+            return if unknowable && in_range {
+                Ok(0)
+            } else {
+                Err(absent())
+            };
         };
         let slot = &bank.slots[number][slot];
         Ok(match register {
@@ -391,7 +502,11 @@ impl Board {
             self.advance(xcc, time);
             self.controls[usize::from(xcc)].counting = true;
             self.slots_of(xcc).for_each(|slot| {
-                *slot = Slot { select: slot.select ^ 1, behaviour: Behaviour::Clock, ..UNUSED }
+                *slot = Slot {
+                    select: slot.select ^ 1,
+                    behaviour: Behaviour::Clock,
+                    ..UNUSED
+                }
             });
         }
     }

@@ -56,7 +56,10 @@ fn malformed<T>(what: &str, dwords: &[u32]) -> Result<T, Violation> {
 impl Board {
     /// Runs a buffer on every XCC, from `start_ns` on.
     pub fn execute(&mut self, dwords: &[u32], start_ns: u64) -> Replay {
-        let mut replay = Replay { end_ns: start_ns, ..Replay::default() };
+        let mut replay = Replay {
+            end_ns: start_ns,
+            ..Replay::default()
+        };
         for xcc in 0..self.model.xccs {
             if let Err(violation) = self.execute_on(xcc, dwords, start_ns, &mut replay) {
                 replay.violations.push(violation);
@@ -78,7 +81,8 @@ impl Board {
                 continue;
             }
             let split = rest.split_at_checked(((header >> 16) & 0x3fff) as usize + 1);
-            let Some((body, rest)) = split.filter(|_| header >> 30 == 3 && header & 0xff == 0) else {
+            let Some((body, rest)) = split.filter(|_| header >> 30 == 3 && header & 0xff == 0)
+            else {
                 return malformed("no whole type-3 packet starts with", &[*header]);
             };
             dwords = rest;
@@ -88,7 +92,11 @@ impl Board {
                     let Some(after) = rest.get((word & 0x3fff) as usize..) else {
                         return malformed("PRED_EXEC overruns", body);
                     };
-                    dwords = if (word >> (24 + xcc)) & 1 == 1 { rest } else { after };
+                    dwords = if (word >> (24 + xcc)) & 1 == 1 {
+                        rest
+                    } else {
+                        after
+                    };
                     Ok(())
                 }
                 (opcode, _) => self.packet(xcc, opcode, body, time, replay),
@@ -113,8 +121,12 @@ impl Board {
         time: u64,
         replay: &mut Replay,
     ) -> Result<(), Violation> {
-        let register =
-            |address| self.registers.get(&address).copied().ok_or(Violation::UnknownRegister(address));
+        let register = |address| {
+            self.registers
+                .get(&address)
+                .copied()
+                .ok_or(Violation::UnknownRegister(address))
+        };
         let copy_control = match self.arch {
             Arch::Gfx90a | Arch::Gfx942 | Arch::Gfx950 => 0x0200_2500,
             Arch::Gfx103 | Arch::Gfx110 | Arch::Gfx115 => 0x0000_0200,
@@ -124,20 +136,31 @@ impl Board {
             (0x79, &[offset, value]) => {
                 self.write(xcc, register(offset.saturating_add(0xc000))?, value, time)?
             }
-            (0x76, &[0x20b, value]) => self.controls[usize::from(xcc)].queue_enabled = value & 1 == 1,
+            (0x76, &[0x20b, value]) => {
+                self.controls[usize::from(xcc)].queue_enabled = value & 1 == 1
+            }
             (0x46, &[0x407]) => {}
             (0x58, &[_, _, _, _, _, 0x10]) if self.arch.is_cdna() => {}
             (0x58, &[0, _, _, _, _, 0x10, _]) if !self.arch.is_cdna() => {}
             (0x40, &[control, source, 0, low, high]) if control == copy_control && low % 4 == 0 => {
                 let value = self.read(xcc, register(source)?)?;
-                replay.writes.push(((u64::from(high) << 32) | u64::from(low), value));
+                replay
+                    .writes
+                    .push(((u64::from(high) << 32) | u64::from(low), value));
             }
             (0x40, &[0x0011_0509, 0, 0, low, high]) if low % 8 == 0 => {
                 let ticks = TIMESTAMP_ORIGIN + time / (1_000_000 / u64::from(TIMESTAMP_KHZ));
                 let address = (u64::from(high) << 32) | u64::from(low);
-                replay.writes.extend([(address, ticks as u32), (address + 4, (ticks >> 32) as u32)]);
+                replay
+                    .writes
+                    .extend([(address, ticks as u32), (address + 4, (ticks >> 32) as u32)]);
             }
-            _ => return malformed(&format!("the packet {opcode:#04x} is unknown with the body"), body),
+            _ => {
+                return malformed(
+                    &format!("the packet {opcode:#04x} is unknown with the body"),
+                    body,
+                );
+            }
         }
         Ok(())
     }

@@ -45,6 +45,9 @@ impl Mishap {
 
     /// The mishap with this name.
     pub fn by_name(name: &str) -> Option<Mishap> {
-        Self::ALL.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, mishap)| mishap)
+        Self::ALL
+            .into_iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name))
+            .map(|(_, mishap)| mishap)
     }
 }

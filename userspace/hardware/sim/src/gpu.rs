@@ -76,8 +76,11 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Gpu {
     pub(crate) fn new(model: Model, address: PciAddress, partition: u8, render_minor: u32) -> Self {
-        let state =
-            State { model: model.names[0].into(), clock_khz: model.running_khz(), ..State::default() };
+        let state = State {
+            model: model.names[0].into(),
+            clock_khz: model.running_khz(),
+            ..State::default()
+        };
         let inner = Inner {
             board: Board::new(model),
             state,
@@ -94,7 +97,14 @@ impl Gpu {
         };
         // Like KFD's, the id is a hash that says nothing about order.
         let gpu_id = 1 + (render_minor * 40_503) % 65_521;
-        Self { model, address, partition, render_minor, gpu_id, inner: Mutex::new(inner) }
+        Self {
+            model,
+            address,
+            partition,
+            render_minor,
+            gpu_id,
+            inner: Mutex::new(inner),
+        }
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, Inner> {
@@ -105,7 +115,11 @@ impl Gpu {
 impl Inner {
     pub(crate) fn state(&self) -> State {
         let counting = self.board.controls.iter().any(|control| control.counting);
-        State { stable_power: self.board.stable_power, counting, ..self.state.clone() }
+        State {
+            stable_power: self.board.stable_power,
+            counting,
+            ..self.state.clone()
+        }
     }
 
     pub(crate) fn is_present(&self) -> bool {
@@ -114,7 +128,10 @@ impl Inner {
 
     /// Starts a process's workload, and returns when it will end.
     pub(crate) fn start(&mut self, pid: u32, workload: &Workload) -> Result<u64, SimError> {
-        let end_ns = self.board.start(workload, now_ns(), false).map_err(SimError)?;
+        let end_ns = self
+            .board
+            .start(workload, now_ns(), false)
+            .map_err(SimError)?;
         let leaves = self.users().entry(pid).or_default();
         *leaves = (*leaves).max(end_ns + TEARDOWN_NS);
         Ok(end_ns)
@@ -144,7 +161,11 @@ impl Inner {
             }
             Mishap::Reprogram => self.board.reprogram(now_ns()),
             Mishap::RefusePower => {
-                (self.power_held_until, self.power_owner, self.board.stable_power) = (until, None, false);
+                (
+                    self.power_held_until,
+                    self.power_owner,
+                    self.board.stable_power,
+                ) = (until, None, false);
             }
             Mishap::Overheat => self.hot_until = until,
             Mishap::Saturate => self.board.saturates = true,
@@ -160,7 +181,9 @@ impl Inner {
     /// Records something that would hang a GPU, and resets this one. Returns the guilty job's error.
     pub(crate) fn hang(&mut self, violation: Option<Violation>) -> Errno {
         if self.state.violations.len() < MAX_VIOLATIONS {
-            self.state.violations.extend(violation.map(|violation| violation.to_string()));
+            self.state
+                .violations
+                .extend(violation.map(|violation| violation.to_string()));
         }
         self.reset();
         Errno::ETIME
@@ -180,7 +203,10 @@ impl Inner {
         let run = space.fetch(address, dwords).and_then(|packets| {
             let replay = self.board.execute(&packets, start_ns);
             replay.violations.into_iter().try_for_each(Err)?;
-            replay.writes.into_iter().try_for_each(|(address, dword)| space.write(address, &[dword]))?;
+            replay
+                .writes
+                .into_iter()
+                .try_for_each(|(address, dword)| space.write(address, &[dword]))?;
             Ok(replay.end_ns)
         });
         self.busy_until = run.map_err(|violation| self.hang(Some(violation)))?;

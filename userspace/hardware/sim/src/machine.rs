@@ -40,11 +40,16 @@ pub struct Machine {
 fn parse(text: &str) -> Result<(usize, &'static Model, Vec<Mishap>), SimError> {
     let mut parts = text.split('+').map(str::trim);
     let first = parts.next().unwrap_or_default();
-    let counted = first.split_once(['x', 'X']).and_then(|(count, name)| Some((count.parse().ok()?, name)));
+    let counted = first
+        .split_once(['x', 'X'])
+        .and_then(|(count, name)| Some((count.parse().ok()?, name)));
     let (count, name) = counted.unwrap_or((1, first));
     let model = Model::by_name(name).ok_or_else(|| {
         let names: Vec<&str> = MODELS.iter().map(|model| model.names[0]).collect();
-        SimError(format!("{name:?} is no simulated GPU; choose from {}", names.join(", ")))
+        SimError(format!(
+            "{name:?} is no simulated GPU; choose from {}",
+            names.join(", ")
+        ))
     })?;
     let mishap = |name| {
         Mishap::by_name(name)
@@ -58,21 +63,38 @@ impl Machine {
     /// may hold several, with commas between them.
     pub fn new(list: &[impl AsRef<str>]) -> Result<Self, SimError> {
         let (mut gpus, mut bus) = (Vec::new(), 0);
-        for text in
-            list.iter().flat_map(|entry| entry.as_ref().split(',')).filter(|text| !text.trim().is_empty())
+        for text in list
+            .iter()
+            .flat_map(|entry| entry.as_ref().split(','))
+            .filter(|text| !text.trim().is_empty())
         {
             let (count, model, mishaps) = parse(text)?;
-            if count.saturating_mul(model.partitions.into()).saturating_add(gpus.len()) > MAX_GPUS {
-                return Err(SimError(format!("at most {MAX_GPUS} GPUs and partitions can be simulated")));
+            if count
+                .saturating_mul(model.partitions.into())
+                .saturating_add(gpus.len())
+                > MAX_GPUS
+            {
+                return Err(SimError(format!(
+                    "at most {MAX_GPUS} GPUs and partitions can be simulated"
+                )));
             }
             for _ in 0..count {
                 bus += 1;
                 for partition in 0..model.partitions {
                     // Render nodes run against PCI order, to catch anything that goes by position.
                     let minor = 127 + (MAX_GPUS - gpus.len()) as u32;
-                    let gpu =
-                        Gpu::new(*model, PciAddress { domain: 0, location: bus << 8 }, partition, minor);
-                    mishaps.iter().for_each(|&mishap| gpu.lock().suffer(mishap, u64::MAX / 2));
+                    let gpu = Gpu::new(
+                        *model,
+                        PciAddress {
+                            domain: 0,
+                            location: bus << 8,
+                        },
+                        partition,
+                        minor,
+                    );
+                    mishaps
+                        .iter()
+                        .for_each(|&mishap| gpu.lock().suffer(mishap, u64::MAX / 2));
                     gpus.push(Arc::new(gpu));
                 }
             }
@@ -91,12 +113,18 @@ impl Machine {
 
     /// Keeps the GPUs' lock files in `directory`, so that they exclude another machine that does.
     pub fn with_locks_in(self, directory: PathBuf) -> Self {
-        Self { lock_directory: Some(directory), ..self }
+        Self {
+            lock_directory: Some(directory),
+            ..self
+        }
     }
 
     /// The same GPUs, as another process sees them.
     pub fn other_process(&self) -> Self {
-        Self { process: Arc::default(), ..self.clone() }
+        Self {
+            process: Arc::default(),
+            ..self.clone()
+        }
     }
 
     fn gpu(&self, index: usize) -> Result<&Gpu, SimError> {
@@ -110,7 +138,8 @@ impl Machine {
     /// Runs a workload on the GPU with this PMU index. With `linger`, it returns only when a poll
     /// after its end has been reported, as a real program's teardown would allow.
     pub fn run(&self, index: usize, workload: &Workload, linger: bool) -> Result<(), SimError> {
-        self.run_as(std::process::id(), index, workload, linger).map(drop)
+        self.run_as(std::process::id(), index, workload, linger)
+            .map(drop)
     }
 
     /// The same, on behalf of the process `pid`. Returns when the last wave ended.
@@ -146,7 +175,8 @@ impl Machine {
 
     /// Makes something go wrong. Some mishaps last for `duration_ns`.
     pub fn suffer(&self, index: usize, mishap: Mishap, duration_ns: u64) -> Result<(), SimError> {
-        self.gpu(index).map(|gpu| gpu.lock().suffer(mishap, duration_ns))
+        self.gpu(index)
+            .map(|gpu| gpu.lock().suffer(mishap, duration_ns))
     }
 
     /// What each GPU is being used for.
@@ -161,7 +191,9 @@ pub(crate) fn lock_file(directory: &Path, device: &str) -> Option<PathBuf> {
 
 impl System for Machine {
     fn read_bytes(&self, path: &str) -> io::Result<Vec<u8>> {
-        sysfs::read(&self.gpus, path).map(Vec::from).ok_or_else(|| io::ErrorKind::NotFound.into())
+        sysfs::read(&self.gpus, path)
+            .map(Vec::from)
+            .ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
@@ -172,12 +204,14 @@ impl System for Machine {
         if path == "kfd" {
             return Ok(Arc::new(KfdFile::new(self.process.clone())));
         }
-        let gpu = self
-            .gpus
-            .iter()
-            .find(|gpu| path == format!("dri/renderD{}", gpu.render_minor) && gpu.lock().is_present());
+        let gpu = self.gpus.iter().find(|gpu| {
+            path == format!("dri/renderD{}", gpu.render_minor) && gpu.lock().is_present()
+        });
         let descriptor = self.last_descriptor.fetch_add(1, Ordering::Relaxed);
-        let file = Arc::new(RenderFile::new(gpu.ok_or(Errno::ENOENT)?.clone(), descriptor));
+        let file = Arc::new(RenderFile::new(
+            gpu.ok_or(Errno::ENOENT)?.clone(),
+            descriptor,
+        ));
         let mut renders = lock(&self.process.renders);
         renders.retain(|_, file| file.strong_count() > 0);
         renders.insert(descriptor, Arc::downgrade(&file));
@@ -187,7 +221,10 @@ impl System for Machine {
     fn lock_file(&self, device: &str) -> Option<PathBuf> {
         let path = lock_file(self.lock_directory.as_ref()?, device)?;
         // Whoever cannot create it may still be able to lock one that is there.
-        let _ = std::fs::File::options().append(true).create(true).open(&path);
+        let _ = std::fs::File::options()
+            .append(true)
+            .create(true)
+            .open(&path);
         path.exists().then_some(path)
     }
 

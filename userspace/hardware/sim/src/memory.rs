@@ -25,11 +25,18 @@ impl Buffer {
         }
         let file = File::from(memfd_create(c"gpmu-sim", MFdFlags::MFD_CLOEXEC)?);
         file.set_len(size).map_err(|_| Errno::ENOMEM)?;
-        Ok(Arc::new(Self { view: Reservation::new(size as usize)?.map(&file, 0)?, file }))
+        Ok(Arc::new(Self {
+            view: Reservation::new(size as usize)?.map(&file, 0)?,
+            file,
+        }))
     }
 
     pub(crate) fn mmap(&self, place: Reservation) -> Result<Mapping, Errno> {
-        if place.size() > self.view.size() { Err(Errno::EINVAL) } else { place.map(&self.file, 0) }
+        if place.size() > self.view.size() {
+            Err(Errno::EINVAL)
+        } else {
+            place.map(&self.file, 0)
+        }
     }
 }
 
@@ -67,12 +74,17 @@ impl Space {
     }
 
     pub(crate) fn offset(&self, handle: u32) -> Result<u64, Errno> {
-        self.buffer(handle).map(|_| u64::from(handle) << OFFSET_SHIFT)
+        self.buffer(handle)
+            .map(|_| u64::from(handle) << OFFSET_SHIFT)
     }
 
     pub(crate) fn mmap(&self, offset: u64, place: Reservation) -> Result<Mapping, Errno> {
         let handle = (offset >> OFFSET_SHIFT) as u32;
-        if self.offset(handle) != Ok(offset) { Err(Errno::EINVAL) } else { self.buffer(handle)?.mmap(place) }
+        if self.offset(handle) != Ok(offset) {
+            Err(Errno::EINVAL)
+        } else {
+            self.buffer(handle)?.mmap(place)
+        }
     }
 
     /// Maps a whole buffer for the GPU.
@@ -83,8 +95,10 @@ impl Space {
         writable: bool,
         executable: bool,
     ) -> Result<(), Errno> {
-        let end =
-            address.checked_add(self.size(handle)?).filter(|&end| end <= 1 << 47).ok_or(Errno::EINVAL)?;
+        let end = address
+            .checked_add(self.size(handle)?)
+            .filter(|&end| end <= 1 << 47)
+            .ok_or(Errno::EINVAL)?;
         let overlaps = self
             .regions
             .range(..end)
@@ -93,7 +107,14 @@ impl Space {
         if address < 0x10000 || address % PAGE as u64 != 0 || overlaps {
             return Err(Errno::EINVAL);
         }
-        self.regions.insert(address, Region { buffer: self.buffer(handle)?.clone(), writable, executable });
+        self.regions.insert(
+            address,
+            Region {
+                buffer: self.buffer(handle)?.clone(),
+                writable,
+                executable,
+            },
+        );
         Ok(())
     }
 
@@ -121,12 +142,20 @@ impl Space {
 
     pub(crate) fn read(&self, address: u64, dwords: usize) -> Result<Vec<u32>, Violation> {
         let (region, offset) = self.find(address)?;
-        region.buffer.view.read(offset, dwords).map_err(|_| Violation::PageFault(address))
+        region
+            .buffer
+            .view
+            .read(offset, dwords)
+            .map_err(|_| Violation::PageFault(address))
     }
 
     pub(crate) fn read_u64(&self, address: u64) -> Result<u64, Violation> {
         let (region, offset) = self.find(address)?;
-        region.buffer.view.load(offset).map_err(|_| Violation::PageFault(address))
+        region
+            .buffer
+            .view
+            .load(offset)
+            .map_err(|_| Violation::PageFault(address))
     }
 
     /// Reads packets or code.
@@ -141,6 +170,10 @@ impl Space {
     pub(crate) fn write(&self, address: u64, dwords: &[u32]) -> Result<(), Violation> {
         let (region, offset) = self.find(address)?;
         let written = region.writable && region.buffer.view.write(offset, dwords).is_ok();
-        if written { Ok(()) } else { Err(Violation::PageFault(address)) }
+        if written {
+            Ok(())
+        } else {
+            Err(Violation::PageFault(address))
+        }
     }
 }

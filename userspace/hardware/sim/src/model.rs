@@ -71,11 +71,46 @@ const MI300X: Model = Model {
 /// The first nine are what real devices reported, as recorded in Mesa's `amdgpu_devices.c`. The
 /// others have the unit counts of real products, and invented positions for their fused-off CUs.
 pub static MODELS: &[Model] = &[
-    model(&["gfx1201", "navi48"], (120001, 0x7550, 0x0c0001), &[FULL_8; 4], 8, 32, 2_460_000),
-    model(&["gfx1100", "navi31"], (110000, 0x744c, 0x0b0000), &[FULL_8; 6], 8, 24, 2_371_000),
-    model(&["gfx1102", "navi33"], (110002, 0x7480, 0x0b0002), &[FULL_8; 2], 8, 8, 2_356_000),
-    model(&["gfx1103", "phoenix"], (110003, 0x15bf, 0x0b0001), &[&[0x3f, 0x3f]], 6, 4, 2_700_000),
-    model(&["gfx1150", "strix1"], (110500, 0x150e, 0x0b0500), &[FULL_8], 8, 4, 2_900_000),
+    model(
+        &["gfx1201", "navi48"],
+        (120001, 0x7550, 0x0c0001),
+        &[FULL_8; 4],
+        8,
+        32,
+        2_460_000,
+    ),
+    model(
+        &["gfx1100", "navi31"],
+        (110000, 0x744c, 0x0b0000),
+        &[FULL_8; 6],
+        8,
+        24,
+        2_371_000,
+    ),
+    model(
+        &["gfx1102", "navi33"],
+        (110002, 0x7480, 0x0b0002),
+        &[FULL_8; 2],
+        8,
+        8,
+        2_356_000,
+    ),
+    model(
+        &["gfx1103", "phoenix"],
+        (110003, 0x15bf, 0x0b0001),
+        &[&[0x3f, 0x3f]],
+        6,
+        4,
+        2_700_000,
+    ),
+    model(
+        &["gfx1150", "strix1"],
+        (110500, 0x150e, 0x0b0500),
+        &[FULL_8],
+        8,
+        4,
+        2_900_000,
+    ),
     model(
         &["gfx1030", "navi21"],
         (100300, 0x73bf, 0x0a0300),
@@ -84,10 +119,38 @@ pub static MODELS: &[Model] = &[
         16,
         2_475_000,
     ),
-    model(&["gfx1033", "vangogh"], (100303, 0x163f, 0), &[&[0xff]], 8, 4, 0),
-    model(&["gfx1035", "rembrandt"], (100305, 0x1681, 0x0a0303), &[&[0x3f, 0x3f]], 6, 4, 2_200_000),
-    model(&["gfx1036", "raphael_mendocino"], (100306, 0x164e, 0x0a0306), &[&[0x3]], 2, 2, 200_000),
-    model(&["gfx1151", "strix_halo"], (110501, 0x1586, 0x0b0501), &[FULL_10; 2], 10, 8, 2_900_000),
+    model(
+        &["gfx1033", "vangogh"],
+        (100303, 0x163f, 0),
+        &[&[0xff]],
+        8,
+        4,
+        0,
+    ),
+    model(
+        &["gfx1035", "rembrandt"],
+        (100305, 0x1681, 0x0a0303),
+        &[&[0x3f, 0x3f]],
+        6,
+        4,
+        2_200_000,
+    ),
+    model(
+        &["gfx1036", "raphael_mendocino"],
+        (100306, 0x164e, 0x0a0306),
+        &[&[0x3]],
+        2,
+        2,
+        200_000,
+    ),
+    model(
+        &["gfx1151", "strix_halo"],
+        (110501, 0x1586, 0x0b0501),
+        &[FULL_10; 2],
+        10,
+        8,
+        2_900_000,
+    ),
     model(
         &["gfx1151-32cu"],
         (110501, 0x1586, 0x0b0501),
@@ -99,13 +162,27 @@ pub static MODELS: &[Model] = &[
     model(
         &["gfx90a", "mi210"],
         (90010, 0x740f, 0x090402),
-        &[&[0x3ffe], &[0x1fff], &[0x3ff7], &[0x3fbf], &[0x3ffd], &[0x2fff], &[0x1fff], &[0x3eff]],
+        &[
+            &[0x3ffe],
+            &[0x1fff],
+            &[0x3ff7],
+            &[0x3fbf],
+            &[0x3ffd],
+            &[0x2fff],
+            &[0x1fff],
+            &[0x3eff],
+        ],
         14,
         32,
         1_700_000,
     ),
     MI300X,
-    Model { names: &["gfx942-cpx", "mi300x-cpx"], xccs: 1, partitions: 8, ..MI300X },
+    Model {
+        names: &["gfx942-cpx", "mi300x-cpx"],
+        xccs: 1,
+        partitions: 8,
+        ..MI300X
+    },
     Model {
         xccs: 8,
         ..model(
@@ -125,7 +202,12 @@ pub(crate) const TIMESTAMP_KHZ: u32 = 100_000;
 impl Model {
     /// The model with this name.
     pub fn by_name(name: &str) -> Option<&'static Model> {
-        MODELS.iter().find(|model| model.names.iter().any(|known| known.eq_ignore_ascii_case(name)))
+        MODELS.iter().find(|model| {
+            model
+                .names
+                .iter()
+                .any(|known| known.eq_ignore_ascii_case(name))
+        })
     }
 
     pub(crate) fn chip(&self) -> Option<&'static Chip> {
@@ -138,7 +220,11 @@ impl Model {
 
     /// The clock that its counters run at.
     pub fn running_khz(&self) -> u64 {
-        if self.clock_khz == 0 { 1_600_000 } else { self.clock_khz }
+        if self.clock_khz == 0 {
+            1_600_000
+        } else {
+            self.clock_khz
+        }
     }
 
     pub(crate) fn cycles(&self, ns: u64) -> u64 {
@@ -159,7 +245,11 @@ impl Model {
     }
 
     pub(crate) fn cus_per_xcc(&self) -> u32 {
-        self.cus.iter().flat_map(|arrays| arrays.iter()).map(|mask| mask.count_ones()).sum()
+        self.cus
+            .iter()
+            .flat_map(|arrays| arrays.iter())
+            .map(|mask| mask.count_ones())
+            .sum()
     }
 
     /// The answer to `AMDGPU_INFO_DEV_INFO`, which describes only the first XCC.

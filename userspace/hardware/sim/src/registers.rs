@@ -24,7 +24,11 @@ pub(crate) enum Register {
 /// For each slot, its select, low and high register; 0 where there is none.
 fn slots(arch: Arch, block: Block) -> Vec<[u32; 3]> {
     let paired = |selects: &[u32], first: u32| -> Vec<[u32; 3]> {
-        selects.iter().zip((first..).step_by(2)).map(|(&select, low)| [select, low, low + 1]).collect()
+        selects
+            .iter()
+            .zip((first..).step_by(2))
+            .map(|(&select, low)| [select, low, low + 1])
+            .collect()
     };
     let eight = |first: u32, step| (first..).step_by(step).take(8).collect::<Vec<_>>();
     match (block, arch) {
@@ -34,10 +38,16 @@ fn slots(arch: Arch, block: Block) -> Vec<[u32; 3]> {
         (Block::Spi, _) => {
             let last = if arch == Arch::Gfx120 { 0xd984 } else { 0xd988 };
             let slots = paired(&[0xd980, 0xd981, 0xd982, 0xd983, last, last + 1], 0xd180);
-            slots.into_iter().map(|[select, high, low]| [select, low, high]).collect()
+            slots
+                .into_iter()
+                .map(|[select, high, low]| [select, low, high])
+                .collect()
         }
         (Block::Sq, Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120) => {
-            paired(&eight(0xd9c0, 2), 0xd1c0).into_iter().map(|[select, low, _]| [select, low, 0]).collect()
+            paired(&eight(0xd9c0, 2), 0xd1c0)
+                .into_iter()
+                .map(|[select, low, _]| [select, low, 0])
+                .collect()
         }
         (Block::Sq, _) => paired(&eight(0xd9c0, 1), 0xd1c0),
         (Block::Sqg, _) => paired(&eight(0xd9d0, 1), 0xd1e4),
@@ -54,15 +64,31 @@ fn slots(arch: Arch, block: Block) -> Vec<[u32; 3]> {
 /// The registers that a queue may touch on `arch`.
 pub(crate) fn map(arch: Arch) -> HashMap<u32, Register> {
     use Register::*;
-    let mut map = HashMap::from([(0xc200, Index), (0xd808, Perfmon), (0xd9e0, SqStages), (0xd9e2, SqForce)]);
+    let mut map = HashMap::from([
+        (0xc200, Index),
+        (0xd808, Perfmon),
+        (0xd9e0, SqStages),
+        (0xd9e2, SqForce),
+    ]);
     match arch {
-        Arch::Gfx90a | Arch::Gfx942 | Arch::Gfx950 => map.extend([(0xdcbf, Clock), (0xd9e1, SqMask)]),
+        Arch::Gfx90a | Arch::Gfx942 | Arch::Gfx950 => {
+            map.extend([(0xdcbf, Clock), (0xd9e1, SqMask)])
+        }
         Arch::Gfx103 => map.extend([(0xdce4, Clock)]),
-        Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120 => map.extend([(0xd9d8, SqgStages), (0xd9da, SqgForce)]),
+        Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120 => {
+            map.extend([(0xd9d8, SqgStages), (0xd9da, SqgForce)])
+        }
     }
-    for block in Block::ALL.into_iter().filter(|block| block.spec(arch).is_some()) {
+    for block in Block::ALL
+        .into_iter()
+        .filter(|block| block.spec(arch).is_some())
+    {
         for (slot, [select, low, high]) in slots(arch, block).into_iter().enumerate() {
-            map.extend([(select, Select(block, slot)), (low, Low(block, slot)), (high, High(block, slot))]);
+            map.extend([
+                (select, Select(block, slot)),
+                (low, Low(block, slot)),
+                (high, High(block, slot)),
+            ]);
         }
     }
     map.remove(&0);

@@ -20,17 +20,29 @@ pub(crate) unsafe fn answer<C: Call>(
     handle: impl FnOnce(C) -> Result<C::Output, Errno>,
 ) -> Result<(), Errno> {
     // SAFETY: The structure is large enough for both, and holds only integers.
-    unsafe { argument.cast::<C::Output>().write_unaligned(handle(argument.cast::<C>().read_unaligned())?) };
+    unsafe {
+        argument
+            .cast::<C::Output>()
+            .write_unaligned(handle(argument.cast::<C>().read_unaligned())?)
+    };
     Ok(())
 }
 
 pub(crate) fn require(condition: bool) -> Result<(), Errno> {
-    if condition { Ok(()) } else { Err(Errno::EINVAL) }
+    if condition {
+        Ok(())
+    } else {
+        Err(Errno::EINVAL)
+    }
 }
 
 #[derive(Clone, Copy)]
 enum Fence {
-    Queued { address: u64, dwords: usize, submitted_ns: u64 },
+    Queued {
+        address: u64,
+        dwords: usize,
+        submitted_ns: u64,
+    },
     Signals(u64),
     Failed(Errno),
 }
@@ -61,11 +73,21 @@ fn free_context(gpu: &mut Inner, id: u32) {
 impl RenderFile {
     pub(crate) fn new(gpu: Arc<Gpu>, descriptor: u32) -> Self {
         let unplugs = gpu.lock().unplugs;
-        Self { gpu, descriptor, unplugs, space: Mutex::default(), contexts: Mutex::default() }
+        Self {
+            gpu,
+            descriptor,
+            unplugs,
+            space: Mutex::default(),
+            contexts: Mutex::default(),
+        }
     }
 
     pub(crate) fn check_present(&self) -> Result<(), Errno> {
-        if self.gpu.lock().unplugs == self.unplugs { Ok(()) } else { Err(Errno::ENODEV) }
+        if self.gpu.lock().unplugs == self.unplugs {
+            Ok(())
+        } else {
+            Err(Errno::ENODEV)
+        }
     }
 
     /// # Safety
@@ -79,7 +101,11 @@ impl RenderFile {
             let size = size_of::<T>().min(info.size as usize);
             // SAFETY: Both have at least `size` bytes, and cannot overlap.
             unsafe {
-                std::ptr::copy_nonoverlapping((&raw const value).cast::<u8>(), info.address as *mut u8, size)
+                std::ptr::copy_nonoverlapping(
+                    (&raw const value).cast::<u8>(),
+                    info.address as *mut u8,
+                    size,
+                )
             };
         }
         let core_version = self.gpu.model.core;
@@ -104,14 +130,19 @@ impl RenderFile {
         let (mut gpu, mut contexts) = (self.gpu.lock(), lock(&self.contexts));
         require(request.flags == 0 || request.operation == CTX_OP_SET_STABLE_PSTATE)?;
         // A 32-bit answer leaves the next field as it was.
-        let narrow =
-            |value: u32| ContextAnswer { value: u64::from(value) | (u64::from(request.flags) << 32) };
+        let narrow = |value: u32| ContextAnswer {
+            value: u64::from(value) | (u64::from(request.flags) << 32),
+        };
         if request.operation == CTX_OP_ALLOC_CTX {
             gpu.last_context += 1;
             gpu.state.contexts += 1;
             contexts.insert(
                 gpu.last_context,
-                SimContext { resets: gpu.resets, guilty: false, fence: (0, Fence::Signals(0)) },
+                SimContext {
+                    resets: gpu.resets,
+                    guilty: false,
+                    fence: (0, Fence::Signals(0)),
+                },
             );
             return Ok(narrow(gpu.last_context));
         }
@@ -130,7 +161,8 @@ impl RenderFile {
             CTX_OP_GET_STABLE_PSTATE => return Ok(narrow(gpu.board.stable_power.into())),
             CTX_OP_SET_STABLE_PSTATE => {
                 require(request.flags <= CTX_STABLE_PSTATE_PEAK)?;
-                if gpu.power_owner.is_some_and(|owner| owner != request.id) || now_ns() < gpu.power_held_until
+                if gpu.power_owner.is_some_and(|owner| owner != request.id)
+                    || now_ns() < gpu.power_held_until
                 {
                     return Err(Errno::EBUSY);
                 }
@@ -144,8 +176,12 @@ impl RenderFile {
 
     fn create(&self, request: GemCreate) -> Result<GemCreated, Errno> {
         // Any other buffer would have to be on a buffer list.
-        require(request.domains == GEM_DOMAIN_GTT && request.flags & GEM_CREATE_VM_ALWAYS_VALID != 0)?;
-        Ok(GemCreated { handle: lock(&self.space).create(request.size)? })
+        require(
+            request.domains == GEM_DOMAIN_GTT && request.flags & GEM_CREATE_VM_ALWAYS_VALID != 0,
+        )?;
+        Ok(GemCreated {
+            handle: lock(&self.space).create(request.size)?,
+        })
     }
 
     fn map(&self, request: GemVa) -> Result<(), Errno> {
@@ -157,7 +193,12 @@ impl RenderFile {
         )?;
         let allows = |flag| request.flags & flag != 0;
         require(allows(VM_PAGE_READABLE))?;
-        space.map(request.handle, request.address, allows(VM_PAGE_WRITEABLE), allows(VM_PAGE_EXECUTABLE))
+        space.map(
+            request.handle,
+            request.address,
+            allows(VM_PAGE_WRITEABLE),
+            allows(VM_PAGE_EXECUTABLE),
+        )
     }
 
     /// # Safety
@@ -167,7 +208,9 @@ impl RenderFile {
         require(request.chunk_count == 1 && request.buffer_list == 0)?;
         // SAFETY: The caller vouches for the list and its one chunk.
         let chunk = unsafe { ((request.chunks as *const u64).read() as *const Chunk).read() };
-        require(chunk.kind == CHUNK_ID_IB && chunk.dwords as usize * 4 == size_of::<CommandChunk>())?;
+        require(
+            chunk.kind == CHUNK_ID_IB && chunk.dwords as usize * 4 == size_of::<CommandChunk>(),
+        )?;
         // SAFETY: The caller vouches for the data, whose kind and size were just checked.
         let commands = unsafe { (chunk.data as *const CommandChunk).read() };
         require(commands.engine == HW_IP_COMPUTE && commands.instance == 0 && commands.ring < 4)?;
@@ -181,7 +224,9 @@ impl RenderFile {
             return Err(Errno::ECANCELED);
         }
         if matches!(context.fence.1, Fence::Queued { .. }) {
-            let piled = crate::Violation::Malformed("a job was submitted while another was in flight".into());
+            let piled = crate::Violation::Malformed(
+                "a job was submitted while another was in flight".into(),
+            );
             return Err(gpu.hang(Some(piled)));
         }
         gpu.state.jobs += 1;
@@ -191,7 +236,9 @@ impl RenderFile {
             submitted_ns: now_ns(),
         };
         context.fence = (context.fence.0 + 1, job);
-        Ok(Submitted { fence: context.fence.0 })
+        Ok(Submitted {
+            fence: context.fence.0,
+        })
     }
 
     /// Runs the job if its turn has come. Returns when it will next be worth a look, unless it is done.
@@ -199,7 +246,12 @@ impl RenderFile {
         let (mut gpu, mut contexts) = (self.gpu.lock(), lock(&self.contexts));
         let context = contexts.get_mut(&request.context).ok_or(Errno::EINVAL)?;
         require(request.engine == HW_IP_COMPUTE && request.fence == context.fence.0)?;
-        if let Fence::Queued { address, dwords, submitted_ns } = context.fence.1 {
+        if let Fence::Queued {
+            address,
+            dwords,
+            submitted_ns,
+        } = context.fence.1
+        {
             let turn = gpu.turn(submitted_ns);
             context.fence.1 = if context.resets != gpu.resets {
                 Fence::Failed(Errno::ECANCELED)
@@ -232,7 +284,9 @@ impl RenderFile {
 impl Drop for RenderFile {
     fn drop(&mut self) {
         let mut gpu = self.gpu.lock();
-        lock(&self.contexts).drain().for_each(|(id, _)| free_context(&mut gpu, id));
+        lock(&self.contexts)
+            .drain()
+            .for_each(|(id, _)| free_context(&mut gpu, id));
     }
 }
 
@@ -247,7 +301,9 @@ impl DeviceFile for RenderFile {
                 drm::Context::REQUEST => answer(argument, |request| self.context(request)),
                 GemCreate::REQUEST => answer(argument, |request| self.create(request)),
                 GemMmap::REQUEST => answer(argument, |GemMmap { handle, .. }| {
-                    Ok(GemOffset { offset: lock(&self.space).offset(handle)? })
+                    Ok(GemOffset {
+                        offset: lock(&self.space).offset(handle)?,
+                    })
                 }),
                 GemVa::REQUEST => answer(argument, |request| self.map(request)),
                 Submit::REQUEST => answer(argument, |request| self.submit(request)),

@@ -20,14 +20,25 @@ const MAX_LINE: u64 = 1 << 20;
 /// Something for the simulator to do. `gpu` is the index of a PMU.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[expect(missing_docs, reason = "the fields are the arguments of the methods named")]
+#[expect(
+    missing_docs,
+    reason = "the fields are the arguments of the methods named"
+)]
 pub enum Request {
     /// [`Machine::run`]
-    Run { gpu: usize, workload: Workload, linger: bool },
+    Run {
+        gpu: usize,
+        workload: Workload,
+        linger: bool,
+    },
     /// [`Machine::truth`]
     Truth { gpu: usize, workload: Workload },
     /// [`Machine::suffer`]
-    Suffer { gpu: usize, mishap: Mishap, duration_ns: u64 },
+    Suffer {
+        gpu: usize,
+        mishap: Mishap,
+        duration_ns: u64,
+    },
     /// [`Machine::states`]
     States,
     /// [`System::read`]
@@ -68,20 +79,30 @@ fn receive<T: DeserializeOwned>(stream: &UnixStream) -> std::io::Result<T> {
 
 fn handle(machine: &Machine, client: u32, request: Request) -> Result<Reply, SimError> {
     match request {
-        Request::Run { gpu, workload, linger } => {
-            machine.run_as(client, gpu, &workload, linger).map(Reply::Ran)
-        }
+        Request::Run {
+            gpu,
+            workload,
+            linger,
+        } => machine
+            .run_as(client, gpu, &workload, linger)
+            .map(Reply::Ran),
         Request::Truth { gpu, workload } => machine.truth(gpu, &workload).map(Reply::Truth),
-        Request::Suffer { gpu, mishap, duration_ns } => {
-            machine.suffer(gpu, mishap, duration_ns).map(|()| Reply::Done)
-        }
+        Request::Suffer {
+            gpu,
+            mishap,
+            duration_ns,
+        } => machine
+            .suffer(gpu, mishap, duration_ns)
+            .map(|()| Reply::Done),
         Request::States => Ok(Reply::States(machine.states())),
-        Request::Read { path } => {
-            machine.read(&path).map(Reply::Text).map_err(|error| SimError(error.to_string()))
-        }
-        Request::List { path } => {
-            machine.list(&path).map(Reply::Names).map_err(|error| SimError(error.to_string()))
-        }
+        Request::Read { path } => machine
+            .read(&path)
+            .map(Reply::Text)
+            .map_err(|error| SimError(error.to_string())),
+        Request::List { path } => machine
+            .list(&path)
+            .map(Reply::Names)
+            .map_err(|error| SimError(error.to_string())),
     }
 }
 
@@ -89,9 +110,15 @@ fn handle(machine: &Machine, client: u32, request: Request) -> Result<Reply, Sim
 pub fn serve(machine: Machine, path: &Path) -> Result<(), SimError> {
     use std::os::unix::fs::FileTypeExt;
     let cannot = |error: std::io::Error| {
-        SimError(format!("the simulator cannot listen at {}: {error}", path.display()))
+        SimError(format!(
+            "the simulator cannot listen at {}: {error}",
+            path.display()
+        ))
     };
-    if path.symlink_metadata().is_ok_and(|old| old.file_type().is_socket()) {
+    if path
+        .symlink_metadata()
+        .is_ok_and(|old| old.file_type().is_socket())
+    {
         std::fs::remove_file(path).map_err(cannot)?;
     }
     let listener = UnixListener::bind(path).map_err(cannot)?;
@@ -100,14 +127,20 @@ pub fn serve(machine: Machine, path: &Path) -> Result<(), SimError> {
             let machine = machine.clone();
             // A client that has gone, or that no thread can be found for, sees the socket close.
             let _ = std::thread::Builder::new().spawn(move || {
-                let request = receive(&stream).map_err(|error| SimError(format!("bad request: {error}")));
-                let client = getsockopt(&stream, PeerCredentials).map_or(0, |peer| peer.pid() as u32);
+                let request =
+                    receive(&stream).map_err(|error| SimError(format!("bad request: {error}")));
+                let client =
+                    getsockopt(&stream, PeerCredentials).map_or(0, |peer| peer.pid() as u32);
                 let reply = request.and_then(|request| handle(&machine, client, request));
                 send(&stream, &reply.map_err(|error| error.0))
             });
         }
     };
-    std::thread::Builder::new().name("sim".into()).spawn(accept).map(drop).map_err(cannot)
+    std::thread::Builder::new()
+        .name("sim".into())
+        .spawn(accept)
+        .map(drop)
+        .map_err(cannot)
 }
 
 /// Asks the simulator at `path`.
@@ -119,7 +152,8 @@ pub fn ask(path: &Path, request: &Request) -> Result<Reply, SimError> {
         ))
     })?;
     // A stopped agent must not hang those who only want to read its sysfs.
-    let patience = matches!(request, Request::Read { .. } | Request::List { .. }).then_some(SYSFS_PATIENCE);
+    let patience =
+        matches!(request, Request::Read { .. } | Request::List { .. }).then_some(SYSFS_PATIENCE);
     let reply: Result<Reply, String> = (stream.set_read_timeout(patience))
         .and_then(|()| send(&stream, request))
         .and_then(|()| receive(&stream))

@@ -20,18 +20,27 @@ fn properties(gpu: &Gpu) -> String {
     let (xccs, simds_per_cu) = (u64::from(model.xccs), if cdna { 4 } else { 2 });
     let all = [
         ("cpu_cores_count", 0),
-        ("simd_count", u64::from(model.cus_per_xcc()) * xccs * simds_per_cu),
+        (
+            "simd_count",
+            u64::from(model.cus_per_xcc()) * xccs * simds_per_cu,
+        ),
         ("max_waves_per_simd", if cdna { 8 } else { 16 }),
         ("lds_size_in_kb", model.lds_kib()),
         ("wave_front_size", if cdna { 64 } else { 32 }),
-        ("array_count", (model.cus.len() * model.arrays_per_engine()) as u64 * xccs),
+        (
+            "array_count",
+            (model.cus.len() * model.arrays_per_engine()) as u64 * xccs,
+        ),
         ("simd_arrays_per_engine", model.arrays_per_engine() as u64),
         ("cu_per_simd_array", model.positions.into()),
         ("simd_per_cu", simds_per_cu),
         ("gfx_target_version", model.target.into()),
         ("vendor_id", 0x1002),
         ("device_id", model.device_id.into()),
-        ("location_id", u64::from(gpu.address.location) | u64::from(gpu.partition)),
+        (
+            "location_id",
+            u64::from(gpu.address.location) | u64::from(gpu.partition),
+        ),
         ("domain", 0),
         ("drm_render_minor", gpu.render_minor.into()),
         ("max_engine_clk_fcompute", model.running_khz() / 1000),
@@ -46,24 +55,47 @@ fn properties(gpu: &Gpu) -> String {
 /// The files of a PCI device's directory.
 fn sensors(gpu: &Gpu) -> Vec<(String, String)> {
     let (mut inner, now, cdna) = (gpu.lock(), now_ns(), gpu.model.arch().is_cdna());
-    let (load, hot, users) = (inner.board.load(now), now < inner.hot_until, inner.users().len() as u64);
+    let (load, hot, users) = (
+        inner.board.load(now),
+        now < inner.hot_until,
+        inner.users().len() as u64,
+    );
     let between = |idle: f64, full: f64| ((idle + (full - idle) * load) as u64).to_string();
-    let (cap_w, mhz) = (if cdna { 750.0 } else { 300.0 }, gpu.model.running_khz() as f64 / 1e3);
+    let (cap_w, mhz) = (
+        if cdna { 750.0 } else { 300.0 },
+        gpu.model.running_khz() as f64 / 1e3,
+    );
     let own = [
         ("vendor", "0x1002".into()),
-        ("uevent", format!("DRIVER=amdgpu\nPCI_SLOT_NAME={}", gpu.address)),
+        (
+            "uevent",
+            format!("DRIVER=amdgpu\nPCI_SLOT_NAME={}", gpu.address),
+        ),
         ("power/runtime_status", "active".into()),
         ("gpu_busy_percent", between(0.0, 100.0)),
         ("mem_busy_percent", between(0.0, 45.0)),
-        ("mem_info_vram_used", (IDLE_VRAM + users * PROCESS_VRAM).to_string()),
-        ("mem_info_vram_total", (if cdna { 192u64 } else { 16 } << 30).to_string()),
+        (
+            "mem_info_vram_used",
+            (IDLE_VRAM + users * PROCESS_VRAM).to_string(),
+        ),
+        (
+            "mem_info_vram_total",
+            (if cdna { 192u64 } else { 16 } << 30).to_string(),
+        ),
         ("current_link_speed", "32.0 GT/s PCIe".into()),
         ("current_link_width", "16".into()),
         ("ras/umc_err_count", "ue: 0\nce: 0".into()),
     ];
     let hwmon = [
         ("temp2_label", "junction".into()),
-        ("temp2_input", if hot { "111000".into() } else { between(41e3, 83e3) }),
+        (
+            "temp2_input",
+            if hot {
+                "111000".into()
+            } else {
+                between(41e3, 83e3)
+            },
+        ),
         ("temp2_crit", "110000".into()),
         ("temp3_label", "mem".into()),
         ("temp3_input", between(44e3, 72e3)),
@@ -71,7 +103,11 @@ fn sensors(gpu: &Gpu) -> Vec<(String, String)> {
         ("power1_cap", (cap_w * 1e6).to_string()),
         (
             "freq1_input",
-            if inner.board.stable_power { (mhz * 1e6).to_string() } else { between(500e6, mhz * 1e6) },
+            if inner.board.stable_power {
+                (mhz * 1e6).to_string()
+            } else {
+                between(500e6, mhz * 1e6)
+            },
         ),
         ("freq2_input", "1258000000".into()),
     ];
@@ -81,18 +117,27 @@ fn sensors(gpu: &Gpu) -> Vec<(String, String)> {
         ("fan1_input", between(0.0, 1900.0)),
         ("pwm1", between(0.0, 120.0)),
     ];
-    let hwmon = hwmon.into_iter().chain(radeon.into_iter().filter(|_| !cdna));
+    let hwmon = hwmon
+        .into_iter()
+        .chain(radeon.into_iter().filter(|_| !cdna));
     let hwmon = hwmon.map(|(name, text)| (format!("{HWMON}/{name}"), text));
-    own.into_iter().map(|(name, text)| (name.into(), text)).chain(hwmon).collect()
+    own.into_iter()
+        .map(|(name, text)| (name.into(), text))
+        .chain(hwmon)
+        .collect()
 }
 
 fn below<'a>(path: &'a str, directory: &str) -> Option<(&'a str, &'a str)> {
-    path.strip_prefix(directory)?.strip_prefix('/')?.split_once('/')
+    path.strip_prefix(directory)?
+        .strip_prefix('/')?
+        .split_once('/')
 }
 
 /// Only a device's first partition has a PCI directory.
 fn cards(gpus: &[Arc<Gpu>]) -> impl Iterator<Item = (String, &Gpu)> {
-    let present = gpus.iter().filter(|gpu| gpu.partition == 0 && gpu.lock().is_present());
+    let present = gpus
+        .iter()
+        .filter(|gpu| gpu.partition == 0 && gpu.lock().is_present());
     present.map(|gpu| (format!("renderD{}", gpu.render_minor), &**gpu))
 }
 
@@ -108,8 +153,10 @@ fn device<'a>(gpus: &[Arc<Gpu>], path: &'a str) -> Option<(Vec<(String, String)>
 pub(crate) fn read(gpus: &[Arc<Gpu>], path: &str) -> Option<String> {
     if let Some((node, file)) = below(path, NODES) {
         // Node 0 is the CPU.
-        let gpu =
-            || gpus.get(gpus.len().checked_sub(node.parse().ok()?)?).filter(|gpu| gpu.lock().is_present());
+        let gpu = || {
+            gpus.get(gpus.len().checked_sub(node.parse().ok()?)?)
+                .filter(|gpu| gpu.lock().is_present())
+        };
         return match (node, file) {
             ("0", "properties") => Some("cpu_cores_count 2\nsimd_count 0\n".into()),
             (_, "properties") => gpu().map(|gpu| properties(gpu)),
@@ -118,11 +165,20 @@ pub(crate) fn read(gpus: &[Arc<Gpu>], path: &str) -> Option<String> {
         };
     }
     if let Some((pid, file)) = below(path, PROCESSES) {
-        let gpu = gpus.iter().find(|gpu| file == format!("vram_{}", gpu.gpu_id))?;
-        return gpu.lock().users().contains_key(&pid.parse().ok()?).then(|| PROCESS_VRAM.to_string());
+        let gpu = gpus
+            .iter()
+            .find(|gpu| file == format!("vram_{}", gpu.gpu_id))?;
+        return gpu
+            .lock()
+            .users()
+            .contains_key(&pid.parse().ok()?)
+            .then(|| PROCESS_VRAM.to_string());
     }
     let (files, wanted) = device(gpus, path)?;
-    files.into_iter().find(|(name, _)| name == wanted).map(|(_, text)| text + "\n")
+    files
+        .into_iter()
+        .find(|(name, _)| name == wanted)
+        .map(|(_, text)| text + "\n")
 }
 
 pub(crate) fn list(gpus: &[Arc<Gpu>], path: &str) -> Option<Vec<String>> {
@@ -137,7 +193,10 @@ pub(crate) fn list(gpus: &[Arc<Gpu>], path: &str) -> Option<Vec<String>> {
         _ => {
             let (files, directory) = device(gpus, path)?;
             let inside = files.iter().filter_map(|(name, _)| {
-                name.strip_prefix(directory)?.trim_start_matches('/').split('/').next()
+                name.strip_prefix(directory)?
+                    .trim_start_matches('/')
+                    .split('/')
+                    .next()
             });
             inside.map(String::from).collect()
         }

@@ -71,27 +71,49 @@ impl Site {
 pub(crate) fn sites(model: &Model, scope: Scope) -> Vec<Site> {
     let mut sites = Vec::new();
     for xcc in 0..model.xccs {
-        let whole = Site { xcc, ..Site::default() };
+        let whole = Site {
+            xcc,
+            ..Site::default()
+        };
         match scope {
             Scope::Xcc => sites.push(whole),
-            Scope::Channel => sites.extend((0..model.channels).map(|instance| Site { instance, ..whole })),
+            Scope::Channel => {
+                sites.extend((0..model.channels).map(|instance| Site { instance, ..whole }))
+            }
             _ => {
-                for (se, sa) in
-                    (0..model.cus.len()).flat_map(|se| (0..model.arrays_per_engine()).map(move |sa| (se, sa)))
+                for (se, sa) in (0..model.cus.len())
+                    .flat_map(|se| (0..model.arrays_per_engine()).map(move |sa| (se, sa)))
                 {
-                    let (mask, array) =
-                        (model.mask(xcc, se, sa), Site { se: se as u8, sa: sa as u8, ..whole });
+                    let (mask, array) = (
+                        model.mask(xcc, se, sa),
+                        Site {
+                            se: se as u8,
+                            sa: sa as u8,
+                            ..whole
+                        },
+                    );
                     let cus = (0..16u8).filter(|cu| (mask >> cu) & 1 == 1);
                     let instances: Vec<u8> = match scope {
                         Scope::Array if mask != 0 => (0..model.gl1cs).collect(),
                         _ if mask == 0 => Vec::new(),
                         Scope::Cu if model.arch().is_cdna() => cus.collect(),
                         Scope::Cu => cus.map(|cu| ((cu / 2) << 2) | (cu % 2)).collect(),
-                        Scope::Wgp => cus.filter(|cu| cu % 2 == 0).map(|cu| (cu / 2) << 2).collect(),
+                        Scope::Wgp => cus
+                            .filter(|cu| cu % 2 == 0)
+                            .map(|cu| (cu / 2) << 2)
+                            .collect(),
                         _ => vec![0],
                     };
-                    let array = if scope == Scope::Engine { Site { sa: 0, ..array } } else { array };
-                    sites.extend(instances.into_iter().map(|instance| Site { instance, ..array }));
+                    let array = if scope == Scope::Engine {
+                        Site { sa: 0, ..array }
+                    } else {
+                        array
+                    };
+                    sites.extend(
+                        instances
+                            .into_iter()
+                            .map(|instance| Site { instance, ..array }),
+                    );
                 }
             }
         }
@@ -130,7 +152,12 @@ impl Load {
     fn share(self, index: usize, count: usize) -> Load {
         let [waves, ticks, resident] =
             [self.waves, self.ticks, self.resident].map(|total| share(total, index, count));
-        Load { waves, ticks, resident, busy: self.busy }
+        Load {
+            waves,
+            ticks,
+            resident,
+            busy: self.busy,
+        }
     }
 }
 
@@ -142,17 +169,34 @@ impl Workload {
 
     /// An even workload of the default kind.
     pub fn even(waves: u64, duration_ns: u64) -> Self {
-        Self { waves, weights: Vec::new(), duration_ns, kind: Kind::Balanced }
+        Self {
+            waves,
+            weights: Vec::new(),
+            duration_ns,
+            kind: Kind::Balanced,
+        }
     }
 
     /// The load on each CU. The busiest one works from start to end, and the others in proportion.
     fn cu_loads(&self, model: &Model) -> Result<Vec<(Site, Load)>, String> {
-        if self.waves > Self::MAX_WAVES || !(1..=Self::MAX_DURATION_NS).contains(&self.duration_ns) {
-            return Err(format!("a workload has at most {} waves, and lasts up to an hour", Self::MAX_WAVES));
+        if self.waves > Self::MAX_WAVES || !(1..=Self::MAX_DURATION_NS).contains(&self.duration_ns)
+        {
+            return Err(format!(
+                "a workload has at most {} waves, and lasts up to an hour",
+                Self::MAX_WAVES
+            ));
         }
         let cus = sites(model, Scope::Cu);
-        let engines: Vec<&[Site]> = cus.chunk_by(|a, b| (a.xcc, a.se) == (b.xcc, b.se)).collect();
-        let weights = self.weights.iter().copied().cycle().chain(std::iter::repeat(1)).map(u128::from);
+        let engines: Vec<&[Site]> = cus
+            .chunk_by(|a, b| (a.xcc, a.se) == (b.xcc, b.se))
+            .collect();
+        let weights = self
+            .weights
+            .iter()
+            .copied()
+            .cycle()
+            .chain(std::iter::repeat(1))
+            .map(u128::from);
         let total: u128 = weights.clone().take(engines.len()).sum();
         if total == 0 {
             return Err("the weights of this GPU's engines are all 0".into());
@@ -163,16 +207,32 @@ impl Workload {
             let in_engine = (u128::from(self.waves) * weight_so_far / total) as u64 - waves_so_far;
             waves_so_far += in_engine;
             waves.extend(
-                engine.iter().enumerate().map(|(index, &cu)| (cu, share(in_engine, index, engine.len()))),
+                engine
+                    .iter()
+                    .enumerate()
+                    .map(|(index, &cu)| (cu, share(in_engine, index, engine.len()))),
             );
         }
-        let most = waves.iter().map(|&(_, waves)| waves).max().unwrap_or(0).max(1);
+        let most = waves
+            .iter()
+            .map(|&(_, waves)| waves)
+            .max()
+            .unwrap_or(0)
+            .max(1);
         let whole = u128::from(model.cycles(self.duration_ns) / TICK);
         let load = |waves: u64| {
             let ticks = (whole * u128::from(waves) / u128::from(most)) as u64;
-            Load { waves, ticks, busy: ticks, resident: ticks * waves.min(self.kind.mix().occupancy) }
+            Load {
+                waves,
+                ticks,
+                busy: ticks,
+                resident: ticks * waves.min(self.kind.mix().occupancy),
+            }
         };
-        Ok(waves.into_iter().map(|(cu, waves)| (cu, load(waves))).collect())
+        Ok(waves
+            .into_iter()
+            .map(|(cu, waves)| (cu, load(waves)))
+            .collect())
     }
 
     /// The load on each instance of each block, in the order of [`sites`], by the block's number.
@@ -182,8 +242,18 @@ impl Workload {
             let inside = |cu: &Site| match scope {
                 Scope::Xcc | Scope::Channel => cu.xcc == site.xcc,
                 Scope::Engine => (cu.xcc, cu.se) == (site.xcc, site.se),
-                Scope::Array => Site { instance: site.instance, ..*cu } == site,
-                Scope::Wgp => Site { instance: cu.instance & !3, ..*cu } == site,
+                Scope::Array => {
+                    Site {
+                        instance: site.instance,
+                        ..*cu
+                    } == site
+                }
+                Scope::Wgp => {
+                    Site {
+                        instance: cu.instance & !3,
+                        ..*cu
+                    } == site
+                }
                 Scope::Cu => *cu == site,
             };
             let sum = cus
@@ -196,10 +266,14 @@ impl Workload {
                 _ => sum,
             }
         };
-        let of_block = |number| match Block::by_number(number).and_then(|block| block.spec(model.arch())) {
-            Some(spec) => sites(model, spec.scope).into_iter().map(|site| load(spec.scope, site)).collect(),
-            None => Vec::new(),
-        };
+        let of_block =
+            |number| match Block::by_number(number).and_then(|block| block.spec(model.arch())) {
+                Some(spec) => sites(model, spec.scope)
+                    .into_iter()
+                    .map(|site| load(spec.scope, site))
+                    .collect(),
+                None => Vec::new(),
+            };
         Ok((0..=Block::ALL.len() as u64).map(of_block).collect())
     }
 }

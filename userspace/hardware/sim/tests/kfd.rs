@@ -11,8 +11,17 @@ const SAVE_AREA: u32 = 0x3000 + 38 * 0x95000;
 const ALL_SAVE_AREAS: usize = 0xb16_7000;
 
 fn acquire(machine: &Machine) -> Result<Space, Errno> {
-    let gpu_id = machine.read("class/kfd/kfd/topology/nodes/1/gpu_id").unwrap().trim().parse().unwrap();
-    Space::acquire(machine.open("kfd")?, machine.open("dri/renderD255")?, gpu_id)
+    let gpu_id = machine
+        .read("class/kfd/kfd/topology/nodes/1/gpu_id")
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap();
+    Space::acquire(
+        machine.open("kfd")?,
+        machine.open("dri/renderD255")?,
+        gpu_id,
+    )
 }
 
 #[test]
@@ -21,7 +30,8 @@ fn each_rule_for_a_new_queue_is_enforced() {
     let space = acquire(&machine).unwrap();
     let buffers = [4096, 4096, 4096, ALL_SAVE_AREAS, 8192]
         .map(|size| space.allocate(size, kfd::IOC_ALLOC_MEM_FLAGS_GTT).unwrap());
-    let [ring, pointers, eop, save_area, two_pages] = buffers.each_ref().map(|buffer| buffer.address());
+    let [ring, pointers, eop, save_area, two_pages] =
+        buffers.each_ref().map(|buffer| buffer.address());
     let good = CreateQueue {
         ring,
         ring_size: 4096,
@@ -38,22 +48,70 @@ fn each_rule_for_a_new_queue_is_enforced() {
         ..CreateQueue::default()
     };
     for bad in [
-        CreateQueue { percentage: 101, ..good },
-        CreateQueue { priority: 16, ..good },
-        CreateQueue { ring_size: 3072, ..good },
-        CreateQueue { metadata_size: 3, ..good },
-        CreateQueue { metadata_size: 4096, ..good },
-        CreateQueue { ring_size: 8192, ..good },
-        CreateQueue { ring: two_pages, ..good },
-        CreateQueue { ring: two_pages + 4096, ..good },
-        CreateQueue { write_pointer: two_pages, ..good },
-        CreateQueue { read_pointer: 0x10000, ..good },
-        CreateQueue { eop_size: 2048, ..good },
-        CreateQueue { eop: two_pages, ..good },
-        CreateQueue { control_stack_size: CONTROL_STACK + 4096, ..good },
-        CreateQueue { save_area_size: SAVE_AREA - 64, ..good },
-        CreateQueue { save_area_size: SAVE_AREA + 4096, ..good },
-        CreateQueue { save_area: 0, ..good },
+        CreateQueue {
+            percentage: 101,
+            ..good
+        },
+        CreateQueue {
+            priority: 16,
+            ..good
+        },
+        CreateQueue {
+            ring_size: 3072,
+            ..good
+        },
+        CreateQueue {
+            metadata_size: 3,
+            ..good
+        },
+        CreateQueue {
+            metadata_size: 4096,
+            ..good
+        },
+        CreateQueue {
+            ring_size: 8192,
+            ..good
+        },
+        CreateQueue {
+            ring: two_pages,
+            ..good
+        },
+        CreateQueue {
+            ring: two_pages + 4096,
+            ..good
+        },
+        CreateQueue {
+            write_pointer: two_pages,
+            ..good
+        },
+        CreateQueue {
+            read_pointer: 0x10000,
+            ..good
+        },
+        CreateQueue {
+            eop_size: 2048,
+            ..good
+        },
+        CreateQueue {
+            eop: two_pages,
+            ..good
+        },
+        CreateQueue {
+            control_stack_size: CONTROL_STACK + 4096,
+            ..good
+        },
+        CreateQueue {
+            save_area_size: SAVE_AREA - 64,
+            ..good
+        },
+        CreateQueue {
+            save_area_size: SAVE_AREA + 4096,
+            ..good
+        },
+        CreateQueue {
+            save_area: 0,
+            ..good
+        },
     ] {
         assert_eq!(space.create_queue(bad), Err(Errno::EINVAL), "{bad:x?}");
     }

@@ -38,7 +38,9 @@ pub(crate) unsafe fn call<C: Call>(file: &dyn DeviceFile, input: C) -> Result<C:
         output: C::Output,
     }
     loop {
-        let mut argument = Argument::<C> { output: C::Output::default() };
+        let mut argument = Argument::<C> {
+            output: C::Output::default(),
+        };
         argument.input = input;
         // SAFETY: `Call` vouches for the size, and the caller for the addresses.
         match unsafe { file.ioctl(C::REQUEST, (&raw mut argument).cast()) } {

@@ -195,7 +195,17 @@ impl Render {
         let mut answer = T::default();
         let (address, size) = ((&raw mut answer) as u64, size_of::<T>() as u32);
         // SAFETY: The kernel writes at most `size` bytes there, and any bytes make integers.
-        unsafe { call(&*self.0, Info { address, size, query, arguments: [argument, 0, 0, 0] }) }?;
+        unsafe {
+            call(
+                &*self.0,
+                Info {
+                    address,
+                    size,
+                    query,
+                    arguments: [argument, 0, 0, 0],
+                },
+            )
+        }?;
         Ok(answer)
     }
 
@@ -212,9 +222,23 @@ impl Render {
     /// Does one of the `CTX_OP_` operations, and returns the new id, state or power state.
     pub fn context(&self, operation: u32, id: u32, flags: u32) -> Result<u64, Errno> {
         // SAFETY: The argument holds no address.
-        let answer = unsafe { call(&*self.0, Context { operation, flags, id, priority: 0 }) }?;
+        let answer = unsafe {
+            call(
+                &*self.0,
+                Context {
+                    operation,
+                    flags,
+                    id,
+                    priority: 0,
+                },
+            )
+        }?;
         // Only the state fills all 64 bits; after the others the upper half is still the input.
-        Ok(if operation == CTX_OP_QUERY_STATE2 { answer.value } else { answer.value & 0xffff_ffff })
+        Ok(if operation == CTX_OP_QUERY_STATE2 {
+            answer.value
+        } else {
+            answer.value & 0xffff_ffff
+        })
     }
 
     /// Creates a buffer in system memory that the GPU sees uncached at `address`.
@@ -244,21 +268,37 @@ impl Render {
 
     /// Submits a command buffer to a compute ring, and returns its fence.
     pub fn submit(&self, context: u32, address: u64, bytes: u32) -> Result<u64, Errno> {
-        let commands = CommandChunk { address, bytes, engine: HW_IP_COMPUTE, ..CommandChunk::default() };
+        let commands = CommandChunk {
+            address,
+            bytes,
+            engine: HW_IP_COMPUTE,
+            ..CommandChunk::default()
+        };
         let chunk = Chunk {
             kind: CHUNK_ID_IB,
             dwords: size_of_val(&commands) as u32 / 4,
             data: (&raw const commands) as u64,
         };
         let chunks = [(&raw const chunk) as u64];
-        let submit = Submit { context, chunk_count: 1, chunks: chunks.as_ptr() as u64, ..Submit::default() };
+        let submit = Submit {
+            context,
+            chunk_count: 1,
+            chunks: chunks.as_ptr() as u64,
+            ..Submit::default()
+        };
         // SAFETY: The list, the chunk and its data outlive the call, which only reads them.
         Ok(unsafe { call(&*self.0, submit) }?.fence)
     }
 
     /// Waits for a fence until the monotonic clock reaches `deadline_ns`. Returns whether it signalled.
     pub fn wait(&self, context: u32, fence: u64, deadline_ns: u64) -> Result<bool, Errno> {
-        let wait = Wait { fence, deadline_ns, engine: HW_IP_COMPUTE, context, ..Wait::default() };
+        let wait = Wait {
+            fence,
+            deadline_ns,
+            engine: HW_IP_COMPUTE,
+            context,
+            ..Wait::default()
+        };
         // SAFETY: The argument holds no address.
         Ok(unsafe { call(&*self.0, wait) }?.busy == 0)
     }

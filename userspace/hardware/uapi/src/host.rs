@@ -23,7 +23,9 @@ pub struct Host {
 impl Host {
     /// The machine, with `sysfs` standing for `/sys`.
     pub fn new(sysfs: impl Into<PathBuf>) -> Self {
-        Self { sysfs: sysfs.into() }
+        Self {
+            sysfs: sysfs.into(),
+        }
     }
 
     /// A copy of sysfs describes some other machine, whose devices are not here.
@@ -39,7 +41,9 @@ pub(crate) fn errno(error: io::Error) -> Errno {
 impl System for Host {
     fn read_bytes(&self, path: &str) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        File::open(self.sysfs.join(path))?.take(MAX_FILE).read_to_end(&mut bytes)?;
+        File::open(self.sysfs.join(path))?
+            .take(MAX_FILE)
+            .read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 
@@ -53,7 +57,13 @@ impl System for Host {
 
     fn open(&self, path: &str) -> Result<Arc<dyn DeviceFile>, Errno> {
         let path = self.device(path).ok_or(Errno::ENOENT)?;
-        Ok(Arc::new(File::options().read(true).write(true).open(path).map_err(errno)?))
+        Ok(Arc::new(
+            File::options()
+                .read(true)
+                .write(true)
+                .open(path)
+                .map_err(errno)?,
+        ))
     }
 
     fn lock_file(&self, device: &str) -> Option<PathBuf> {

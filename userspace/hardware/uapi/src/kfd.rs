@@ -118,8 +118,20 @@ impl Space {
         gpu_id: u32,
     ) -> Result<Self, Errno> {
         // SAFETY: The argument holds no address.
-        unsafe { call(&*kfd, AcquireVm { render: render.descriptor(), gpu_id }) }?;
-        Ok(Self { kfd, render, gpu_id })
+        unsafe {
+            call(
+                &*kfd,
+                AcquireVm {
+                    render: render.descriptor(),
+                    gpu_id,
+                },
+            )
+        }?;
+        Ok(Self {
+            kfd,
+            render,
+            gpu_id,
+        })
     }
 
     /// Allocates memory and maps it for the GPU.
@@ -129,7 +141,16 @@ impl Space {
         // SAFETY: Without the USERPTR flag, which this crate does not define, the address is only a
         // name in the GPU's address space.
         let made = unsafe {
-            call(&*self.kfd, Allocate { address, size: size as u64, gpu_id, flags, ..Allocate::default() })
+            call(
+                &*self.kfd,
+                Allocate {
+                    address,
+                    size: size as u64,
+                    gpu_id,
+                    flags,
+                    ..Allocate::default()
+                },
+            )
         }?;
         let buffer = Buffer {
             space: self.clone(),
@@ -142,7 +163,12 @@ impl Space {
         unsafe {
             call(
                 &*self.kfd,
-                Map { handle: made.handle, gpu_ids: (&raw const gpu_id) as u64, count: 1, done: 0 },
+                Map {
+                    handle: made.handle,
+                    gpu_ids: (&raw const gpu_id) as u64,
+                    count: 1,
+                    done: 0,
+                },
             )
         }?;
         Ok(buffer)
@@ -151,14 +177,26 @@ impl Space {
     /// Creates a queue. Returns its id, and the offset for [`doorbell`](Self::doorbell).
     pub fn create_queue(&self, queue: CreateQueue) -> Result<(u32, u64), Errno> {
         // SAFETY: KFD looks the addresses up among the GPU's buffers, and holds on to those.
-        let made = unsafe { call(&*self.kfd, CreateQueue { gpu_id: self.gpu_id, ..queue }) }?;
+        let made = unsafe {
+            call(
+                &*self.kfd,
+                CreateQueue {
+                    gpu_id: self.gpu_id,
+                    ..queue
+                },
+            )
+        }?;
         Ok((made.id, made.doorbell_offset))
     }
 
     /// Maps the doorbells. Returns them, and the place of a queue's in them.
     pub fn doorbell(&self, offset: u64) -> Result<(Mapping, usize), Errno> {
         let within = offset % DOORBELLS_SIZE as u64;
-        Ok((self.kfd.mmap(offset - within, Reservation::new(DOORBELLS_SIZE)?)?, within as usize))
+        Ok((
+            self.kfd
+                .mmap(offset - within, Reservation::new(DOORBELLS_SIZE)?)?,
+            within as usize,
+        ))
     }
 
     /// Takes a queue off the GPU.
@@ -181,20 +219,31 @@ impl Buffer {
 
     /// Maps it for the CPU, at the same address. This works once.
     pub fn map(&mut self) -> Result<Mapping, Errno> {
-        self.space.render.mmap(self.offset, self.place.take().ok_or(Errno::EEXIST)?)
+        self.space
+            .render
+            .mmap(self.offset, self.place.take().ok_or(Errno::EEXIST)?)
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
         let Space { kfd, gpu_id, .. } = &self.space;
-        let unmap =
-            Unmap { handle: self.handle, gpu_ids: std::ptr::from_ref(gpu_id) as u64, count: 1, done: 0 };
+        let unmap = Unmap {
+            handle: self.handle,
+            gpu_ids: std::ptr::from_ref(gpu_id) as u64,
+            count: 1,
+            done: 0,
+        };
         // KFD refuses both while a queue still uses the buffer; it is then freed with the process.
         // SAFETY: The list of one id outlives the call, which only reads it.
         unsafe {
             let _ = call(&**kfd, unmap);
-            let _ = call(&**kfd, Free { handle: self.handle });
+            let _ = call(
+                &**kfd,
+                Free {
+                    handle: self.handle,
+                },
+            );
         }
     }
 }

@@ -80,7 +80,9 @@ pub trait DeviceFile: Send + Sync {
 
 /// `CLOCK_MONOTONIC`, which is the clock of the agent protocol and of amdgpu's deadlines.
 pub fn now_ns() -> u64 {
-    let now = nix::time::ClockId::CLOCK_MONOTONIC.now().map(Duration::from);
+    let now = nix::time::ClockId::CLOCK_MONOTONIC
+        .now()
+        .map(Duration::from);
     now.map_or(0, |now| now.as_nanos() as u64)
 }
 
@@ -90,7 +92,9 @@ pub fn suspended_ns() -> u64 {
     let difference = || {
         let monotonic_ns = now_ns();
         let boot = nix::time::ClockId::CLOCK_BOOTTIME.now().map(Duration::from);
-        boot.map_or(0, |boot| (boot.as_nanos() as u64).saturating_sub(monotonic_ns))
+        boot.map_or(0, |boot| {
+            (boot.as_nanos() as u64).saturating_sub(monotonic_ns)
+        })
     };
     difference().min(difference()).min(difference()) / 1000 * 1000
 }
@@ -104,5 +108,11 @@ pub fn end_with_this_process(command: &mut std::process::Command) {
 
 /// Every size, offset and constant that this crate takes from the kernel's headers.
 pub fn facts() -> Vec<Fact> {
-    [drm::facts(), drm::constants(), kfd::facts(), kfd::constants()].concat()
+    [
+        drm::facts(),
+        drm::constants(),
+        kfd::facts(),
+        kfd::constants(),
+    ]
+    .concat()
 }

@@ -44,11 +44,18 @@ impl ModuleFile {
         let mut words = Vec::new();
         message.encode(gpu as u64, &mut words);
         let mut reply = vec![0u64; MAX_REPLY];
-        let header = [words.as_ptr() as usize, words.len(), reply.as_mut_ptr() as usize, reply.len()]
-            .map(|n| n as u64);
+        let header = [
+            words.as_ptr() as usize,
+            words.len(),
+            reply.as_mut_ptr() as usize,
+            reply.len(),
+        ]
+        .map(|n| n as u64);
         loop {
             // SAFETY: The header describes the two buffers, which outlive the call.
-            match Errno::result(unsafe { libc::ioctl(self.0.as_raw_fd(), EXCHANGE as _, header.as_ptr()) }) {
+            match Errno::result(unsafe {
+                libc::ioctl(self.0.as_raw_fd(), EXCHANGE as _, header.as_ptr())
+            }) {
                 Err(Errno::EINTR) => {}
                 result => {
                     reply.truncate(result? as usize);

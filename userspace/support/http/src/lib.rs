@@ -65,19 +65,34 @@ impl Response {
             ("X-Content-Type-Options", "nosniff"),
             ("Cache-Control", "no-store"),
         ];
-        Self { status: 200, headers, body: body.into() }
+        Self {
+            status: 200,
+            headers,
+            body: body.into(),
+        }
     }
 
     /// A line of plain text.
     pub fn text(status: u16, line: &str) -> Self {
-        Self { status, ..Self::new("text/plain; charset=utf-8", format!("{line}\n").into_bytes()) }
+        Self {
+            status,
+            ..Self::new(
+                "text/plain; charset=utf-8",
+                format!("{line}\n").into_bytes(),
+            )
+        }
     }
 
     fn send(&self, mut stream: &TcpStream, with_body: bool) -> io::Result<()> {
         let reason = if self.status == 200 { "OK" } else { "Error" };
-        let mut head =
-            format!("HTTP/1.1 {} {reason}\r\nContent-Length: {}\r\n", self.status, self.body.len());
-        self.headers.iter().for_each(|(name, value)| head.extend([name, ": ", value, "\r\n"]));
+        let mut head = format!(
+            "HTTP/1.1 {} {reason}\r\nContent-Length: {}\r\n",
+            self.status,
+            self.body.len()
+        );
+        self.headers
+            .iter()
+            .for_each(|(name, value)| head.extend([name, ": ", value, "\r\n"]));
         stream.write_all(format!("{head}\r\n").as_bytes())?;
         stream.write_all(if with_body { &self.body } else { &[] })
     }
@@ -93,14 +108,24 @@ fn parse(buffer: &mut Vec<u8>) -> Result<Option<(Request, bool)>, Response> {
     {
         httparse::Status::Complete(end) if end <= MAX_HEAD => end,
         httparse::Status::Partial if buffer.len() <= MAX_HEAD => return Ok(None),
-        _ => return Err(Response::text(431, &format!("a request's head has at most {MAX_HEAD} bytes"))),
+        _ => {
+            return Err(Response::text(
+                431,
+                &format!("a request's head has at most {MAX_HEAD} bytes"),
+            ));
+        }
     };
     let target = head.path.unwrap_or_default();
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
     let headers = head
         .headers
         .iter()
-        .map(|header| (header.name.into(), String::from_utf8_lossy(header.value).into()))
+        .map(|header| {
+            (
+                header.name.into(),
+                String::from_utf8_lossy(header.value).into(),
+            )
+        })
         .collect();
     let mut request = Request {
         method: head.method.unwrap_or_default().into(),
@@ -109,13 +134,22 @@ fn parse(buffer: &mut Vec<u8>) -> Result<Option<(Request, bool)>, Response> {
         body: Vec::new(),
         headers,
     };
-    let length = request.header("Content-Length").map_or(Ok(0), str::parse::<usize>).ok();
-    let length = length.filter(|&length| length <= MAX_BODY && request.header("Transfer-Encoding").is_none());
+    let length = request
+        .header("Content-Length")
+        .map_or(Ok(0), str::parse::<usize>)
+        .ok();
+    let length = length
+        .filter(|&length| length <= MAX_BODY && request.header("Transfer-Encoding").is_none());
     let length = length.ok_or_else(|| {
-        Response::text(413, &format!("a body needs a Content-Length of at most {MAX_BODY}"))
+        Response::text(
+            413,
+            &format!("a body needs a Content-Length of at most {MAX_BODY}"),
+        )
     })?;
     let stays = head.version == Some(1)
-        && !request.header("Connection").is_some_and(|wish| wish.eq_ignore_ascii_case("close"));
+        && !request
+            .header("Connection")
+            .is_some_and(|wish| wish.eq_ignore_ascii_case("close"));
     if buffer.len() < end + length {
         return Ok(None);
     }
@@ -140,7 +174,9 @@ fn converse(mut stream: &TcpStream, answer: &dyn Fn(&Request) -> Response) -> io
             Ok(None) => {
                 let mut chunk = [0; 16 << 10];
                 stream.set_read_timeout(Some(
-                    PATIENCE.checked_sub(since.elapsed()).ok_or(io::ErrorKind::TimedOut)?,
+                    PATIENCE
+                        .checked_sub(since.elapsed())
+                        .ok_or(io::ErrorKind::TimedOut)?,
                 ))?;
                 match stream.read(&mut chunk)? {
                     0 => return Ok(()),
@@ -161,7 +197,8 @@ pub fn serve(
         for stream in listener.incoming() {
             match stream {
                 Ok(stream) if Arc::strong_count(&answer) > MAX_CONNECTIONS => {
-                    let _ = Response::text(503, "there are too many connections").send(&stream, true);
+                    let _ =
+                        Response::text(503, "there are too many connections").send(&stream, true);
                 }
                 Ok(stream) => {
                     let answer = answer.clone();
@@ -173,5 +210,8 @@ pub fn serve(
             }
         }
     };
-    std::thread::Builder::new().name("http".into()).spawn(accept).map(drop)
+    std::thread::Builder::new()
+        .name("http".into())
+        .spawn(accept)
+        .map(drop)
 }

@@ -55,7 +55,10 @@ impl<T: AsRef<Path>> Temporary<T> {
         let mut live = live();
         let inner = make()?;
         live.insert(inner.as_ref().into());
-        Ok(Self { _listed: Listed(inner.as_ref().into()), inner })
+        Ok(Self {
+            _listed: Listed(inner.as_ref().into()),
+            inner,
+        })
     }
 }
 
@@ -70,9 +73,13 @@ impl<T> Deref for Temporary<T> {
 impl File {
     /// Gives a [`draft`] its name.
     pub fn publish(self, path: &Path, replace: bool) -> io::Result<()> {
-        if replace { self.inner.persist(path) } else { self.inner.persist_noclobber(path) }
-            .map(drop)
-            .map_err(|error| error.error)
+        if replace {
+            self.inner.persist(path)
+        } else {
+            self.inner.persist_noclobber(path)
+        }
+        .map(drop)
+        .map_err(|error| error.error)
     }
 }
 
@@ -100,8 +107,16 @@ pub fn file() -> io::Result<File> {
 /// A hidden file beside `path`, to be [published](File::publish) once it is whole.
 pub fn draft(path: &Path) -> io::Result<File> {
     let path = std::path::absolute(path)?;
-    let (folder, everyone) = (path.parent().unwrap_or(&path), Permissions::from_mode(0o666));
-    Temporary::new(|| Builder::new().prefix(".gpmu-").permissions(everyone).tempfile_in(folder))
+    let (folder, everyone) = (
+        path.parent().unwrap_or(&path),
+        Permissions::from_mode(0o666),
+    );
+    Temporary::new(|| {
+        Builder::new()
+            .prefix(".gpmu-")
+            .permissions(everyone)
+            .tempfile_in(folder)
+    })
 }
 
 /// Removes them all. Other threads can neither make nor drop one until `end` returns.
@@ -110,8 +125,16 @@ pub fn remove_all_and_then<R>(end: impl FnOnce() -> R) -> R {
     for path in live.iter() {
         // Another thread may still be filling a folder, but not under its new name.
         let aside = path.with_extension("gone");
-        let path = if fs::rename(path, &aside).is_ok() { &aside } else { path };
-        let _ = (0..3).find(|_| fs::remove_file(path).or_else(|_| fs::remove_dir_all(path)).is_ok());
+        let path = if fs::rename(path, &aside).is_ok() {
+            &aside
+        } else {
+            path
+        };
+        let _ = (0..3).find(|_| {
+            fs::remove_file(path)
+                .or_else(|_| fs::remove_dir_all(path))
+                .is_ok()
+        });
     }
     end()
 }

@@ -23,12 +23,22 @@ impl RangeRule {
         if self == Self::ByStart {
             return if starts_inside { cost } else { Cost::default() };
         }
-        let inside = |start: u64, end: u64| end.min(range.end).saturating_sub(start.max(range.start));
+        let inside =
+            |start: u64, end: u64| end.min(range.end).saturating_sub(start.max(range.start));
         let start = event.time();
         let idle = inside(start - cost.idle, start);
         let stall = inside(start, start + cost.stall);
         let latency = inside(start, start + cost.latency);
-        let hits = if starts_inside || idle + latency > 0 { cost.hits } else { 0 };
-        Cost { hits, latency, stall, idle }
+        let hits = if starts_inside || idle + latency > 0 {
+            cost.hits
+        } else {
+            0
+        };
+        Cost {
+            hits,
+            latency,
+            stall,
+            idle,
+        }
     }
 }

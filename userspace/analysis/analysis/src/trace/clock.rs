@@ -14,7 +14,10 @@ pub fn cycle(engine: &Engine, ticks: f64) -> Option<f64> {
 
 /// The nanoseconds of a cycle on the realtime clock.
 pub fn ns(trace: &Trace, engine: &Engine, cycle: u64) -> Option<u64> {
-    let plain = Vulkan { realtime_hz: trace.realtime_hz, ..Vulkan::default() };
+    let plain = Vulkan {
+        realtime_hz: trace.realtime_hz,
+        ..Vulkan::default()
+    };
     ticks(engine, cycle).map(|ticks| trace.vulkan.as_deref().unwrap_or(&plain).ns(ticks))
 }
 
@@ -26,7 +29,8 @@ pub fn mhz(trace: &Trace) -> Option<f64> {
             engine.lifetimes.iter().map(|life| life.span().end).max()?,
         );
         let ticks = ticks(engine, end)? - ticks(engine, start)?;
-        (ticks > 0.0)
-            .then(|| (end - start) as f64 / ticks * trace.realtime_hz.unwrap_or(USUAL_HZ) as f64 / 1e6)
+        (ticks > 0.0).then(|| {
+            (end - start) as f64 / ticks * trace.realtime_hz.unwrap_or(USUAL_HZ) as f64 / 1e6
+        })
     })
 }

@@ -38,7 +38,9 @@ pub struct Figures {
 impl Figures {
     /// The latency and the idle time; or for PC sampling, the samples.
     pub fn weight(&self) -> f64 {
-        self.latency.map_or(self.hits as f64, |latency| latency + self.idle.unwrap_or(0.0))
+        self.latency.map_or(self.hits as f64, |latency| {
+            latency + self.idle.unwrap_or(0.0)
+        })
     }
 
     /// The part of the weight that nothing covered.
@@ -48,7 +50,10 @@ impl Figures {
 
     fn plus(self, other: Self) -> Self {
         let add = |a: Option<f64>, b: Option<f64>| a.into_iter().chain(b).reduce(|a, b| a + b);
-        let (latency, stall) = (add(self.latency, other.latency), add(self.stall, other.stall));
+        let (latency, stall) = (
+            add(self.latency, other.latency),
+            add(self.stall, other.stall),
+        );
         Self {
             hits: self.hits.saturating_add(other.hits),
             latency,
@@ -86,19 +91,45 @@ impl Part {
     }
 
     fn tally(&self, hidden: &[u32]) -> Tally {
-        let Cost { hits, latency, stall, idle } = self.cost;
-        [hits, latency, stall, idle, hidden.get(self.index).map_or(0, |&cycles| self.hidden(cycles))]
+        let Cost {
+            hits,
+            latency,
+            stall,
+            idle,
+        } = self.cost;
+        [
+            hits,
+            latency,
+            stall,
+            idle,
+            hidden
+                .get(self.index)
+                .map_or(0, |&cycles| self.hidden(cycles)),
+        ]
     }
 }
 
 /// Calls `take` with each instruction of a wave that the selection takes any of.
 #[inline]
-pub(super) fn each_part(selection: &Selection, rule: RangeRule, wave: &Wave, mut take: impl FnMut(Part)) {
+pub(super) fn each_part(
+    selection: &Selection,
+    rule: RangeRule,
+    wave: &Wave,
+    mut take: impl FnMut(Part),
+) {
     let starting = selection.events(wave);
-    let first = if selection.iteration.is_some() { 0 } else { starting.start.saturating_sub(OVERLAP) };
+    let first = if selection.iteration.is_some() {
+        0
+    } else {
+        starting.start.saturating_sub(OVERLAP)
+    };
     // The gap before the next event can reach into the range.
     let last = wave.events.len().min(starting.end + 1);
-    let mut reached = if first == 0 { wave.begin } else { wave.events[first].time() };
+    let mut reached = if first == 0 {
+        wave.begin
+    } else {
+        wave.events[first].time()
+    };
     let mut executions = BTreeMap::new();
     for (index, &event) in wave.events[..last].iter().enumerate().skip(first) {
         let whole = Cost::of(event, &mut reached);
@@ -109,9 +140,16 @@ pub(super) fn each_part(selection: &Selection, rule: RangeRule, wave: &Wave, mut
                 continue;
             }
         }
-        let cost = selection.range.as_ref().map_or(whole, |range| rule.apply(event, whole, range));
+        let cost = selection
+            .range
+            .as_ref()
+            .map_or(whole, |range| rule.apply(event, whole, range));
         if cost.hits > 0 {
-            take(Part { index, cost, whole: whole.latency + whole.idle });
+            take(Part {
+                index,
+                cost,
+                whole: whole.latency + whole.idle,
+            });
         }
     }
 }
@@ -119,7 +157,9 @@ pub(super) fn each_part(selection: &Selection, rule: RangeRule, wave: &Wave, mut
 /// Calls `take` with the index and the cost of each selected instruction of a wave that starts in the range.
 #[inline]
 pub(super) fn each(selection: &Selection, wave: &Wave, mut take: impl FnMut(usize, Cost)) {
-    each_part(selection, RangeRule::ByStart, wave, |part| take(part.index, part.cost));
+    each_part(selection, RangeRule::ByStart, wave, |part| {
+        take(part.index, part.cost)
+    });
 }
 
 /// Hits, latency, stall, idle and hidden cycles.
@@ -128,18 +168,29 @@ pub(super) type Tally = [u64; 5];
 /// Turns the sums of the events that start in a range into those of the events clipped to it. Only the
 /// few events of each wave that are near the range's ends differ.
 fn clip_ends(study: &Study, range: &Range<u64>, has_hidden: bool, sums: &mut [Tally]) {
-    let selection = Selection { range: Some(range.clone()), ..Selection::default() };
+    let selection = Selection {
+        range: Some(range.clone()),
+        ..Selection::default()
+    };
     for (number, wave) in selection.waves(study) {
         if range.start <= wave.begin && wave.end < range.end {
             continue;
         }
-        let hidden = if has_hidden { &*study.hidden()[number] } else { &[] };
+        let hidden = if has_hidden {
+            &*study.hidden()[number]
+        } else {
+            &[]
+        };
         let starting = selection.events(wave);
         let near = |edge: usize| edge.saturating_sub(OVERLAP)..wave.events.len().min(edge + 1);
         let mut done = 0;
         for indices in [near(starting.start), near(starting.end)] {
             let first = indices.start.saturating_sub(OVERLAP);
-            let mut reached = if first == 0 { wave.begin } else { wave.events[first].time() };
+            let mut reached = if first == 0 {
+                wave.begin
+            } else {
+                wave.events[first].time()
+            };
             for index in first..indices.end {
                 let event = wave.events[index];
                 let whole = Cost::of(event, &mut reached);
@@ -153,7 +204,11 @@ fn clip_ends(study: &Study, range: &Range<u64>, has_hidden: bool, sums: &mut [Ta
                 };
                 let sum = &mut sums[event.site() as usize];
                 super::index::add(sum, part(RangeRule::Clip).tally(hidden), u64::wrapping_add);
-                super::index::add(sum, part(RangeRule::ByStart).tally(hidden), u64::wrapping_sub);
+                super::index::add(
+                    sum,
+                    part(RangeRule::ByStart).tally(hidden),
+                    u64::wrapping_sub,
+                );
             }
             done = indices.end;
         }
@@ -167,15 +222,24 @@ fn tally(
     is_max: bool,
     has_hidden: bool,
 ) -> Vec<Tally> {
-    let is_all = !is_max && Selection { range: None, ..selection.clone() } == Selection::default();
+    let is_all = !is_max
+        && Selection {
+            range: None,
+            ..selection.clone()
+        } == Selection::default();
     let split = study
         .index
         .get()
         .filter(|_| is_all)
         .and_then(|index| index.split(selection.range.as_ref().unwrap_or(&(0..u64::MAX))));
-    let Some((mut sums, ends)) = split else { return scan(study, selection, rule, is_max, has_hidden) };
+    let Some((mut sums, ends)) = split else {
+        return scan(study, selection, rule, is_max, has_hidden);
+    };
     for range in ends.into_iter().filter(|range| !range.is_empty()) {
-        let selection = Selection { range: Some(range), ..Selection::default() };
+        let selection = Selection {
+            range: Some(range),
+            ..Selection::default()
+        };
         let end = scan(study, &selection, RangeRule::ByStart, false, has_hidden);
         for (sum, more) in sums.iter_mut().zip(end) {
             super::index::add(sum, more, u64::wrapping_add);
@@ -187,27 +251,47 @@ fn tally(
     sums
 }
 
-fn scan(study: &Study, selection: &Selection, rule: RangeRule, is_max: bool, has_hidden: bool) -> Vec<Tally> {
+fn scan(
+    study: &Study,
+    selection: &Selection,
+    rule: RangeRule,
+    is_max: bool,
+    has_hidden: bool,
+) -> Vec<Tally> {
     let merge = |into: &mut Tally, one: Tally| {
         into[0] += one[0];
         (1..5).for_each(|at| {
-            into[at] = if is_max { into[at].max(one[at]) } else { into[at].wrapping_add(one[at]) }
+            into[at] = if is_max {
+                into[at].max(one[at])
+            } else {
+                into[at].wrapping_add(one[at])
+            }
         });
     };
-    let (waves, hidden): (Vec<_>, _) = (selection.waves(study).collect(), has_hidden.then(|| study.hidden()));
+    let (waves, hidden): (Vec<_>, _) = (
+        selection.waves(study).collect(),
+        has_hidden.then(|| study.hidden()),
+    );
     let parts: Vec<_> = waves.chunks(waves.len().div_ceil(8).max(64)).collect();
     let tallies = on_all_cores(&parts, |waves| {
         let mut lines = vec![[0; 5]; study.lines.len()];
         for &(number, wave) in *waves {
             let hidden = hidden.map_or(&[][..], |hidden| &hidden[number]);
             each_part(selection, rule, wave, |part| {
-                merge(&mut lines[wave.events[part.index].site() as usize], part.tally(hidden));
+                merge(
+                    &mut lines[wave.events[part.index].site() as usize],
+                    part.tally(hidden),
+                );
             });
         }
         lines
     });
     let mut all = vec![[0; 5]; study.lines.len()];
-    tallies.into_iter().for_each(|lines| all.iter_mut().zip(lines).for_each(|(into, one)| merge(into, one)));
+    tallies.into_iter().for_each(|lines| {
+        all.iter_mut()
+            .zip(lines)
+            .for_each(|(into, one)| merge(into, one))
+    });
     all
 }
 
@@ -224,17 +308,32 @@ pub fn figures_by_rule(
     mode: Mode,
     has_hidden: bool,
 ) -> Vec<Figures> {
-    let is_whole =
-        study.waves.is_empty() || (*selection == Selection::default() && mode != Mode::Max && !has_hidden);
-    let given =
-        || study.totals.iter().map(|cost| [cost.hits, cost.latency, cost.stall, cost.idle, 0]).collect();
-    let tallies =
-        if is_whole { given() } else { tally(study, selection, rule, mode == Mode::Max, has_hidden) };
+    let is_whole = study.waves.is_empty()
+        || (*selection == Selection::default() && mode != Mode::Max && !has_hidden);
+    let given = || {
+        study
+            .totals
+            .iter()
+            .map(|cost| [cost.hits, cost.latency, cost.stall, cost.idle, 0])
+            .collect()
+    };
+    let tallies = if is_whole {
+        given()
+    } else {
+        tally(study, selection, rule, mode == Mode::Max, has_hidden)
+    };
     let has_cycles = study.samples.is_none() && !(is_whole && mode == Mode::Max);
     let has_stalls = has_cycles && (study.has_stalls || !is_whole);
     let figures = |[hits, latency, stall, idle, hidden]: Tally| {
         let value = |is_known: bool, cycles: u64| {
-            is_known.then(|| cycles as f64 / if mode == Mode::Mean { hits.max(1) as f64 } else { 1.0 })
+            is_known.then(|| {
+                cycles as f64
+                    / if mode == Mode::Mean {
+                        hits.max(1) as f64
+                    } else {
+                        1.0
+                    }
+            })
         };
         Figures {
             hits,
@@ -259,7 +358,11 @@ pub struct Named {
 impl From<&Line> for Named {
     fn from(line: &Line) -> Self {
         let pc = line.address().unwrap_or_default();
-        Self { codeobj: pc.object, vaddr: pc.vaddr, text: line.shown() }
+        Self {
+            codeobj: pc.object,
+            vaddr: pc.vaddr,
+            text: line.shown(),
+        }
     }
 }
 
@@ -288,21 +391,38 @@ pub struct Stat {
 pub fn stats(trace: &Trace, figures: &[Figures], all: bool) -> Vec<Stat> {
     let whole = figures.iter().map(Figures::weight).sum();
     // Sampling by host trap finds only where a wave is, and not whether it could issue.
-    let has_states = trace.samples.iter().flatten().any(|samples| samples.issued > 0 || samples.stalled > 0);
+    let has_states = trace
+        .samples
+        .iter()
+        .flatten()
+        .any(|samples| samples.issued > 0 || samples.stalled > 0);
     let stat = |(index, (line, &figures)): (usize, (&Line, &Figures))| {
         let samples = trace.samples.as_ref().map(|samples| {
-            let reasons =
-                STALL_REASONS.iter().map(|reason| format!("stalled_{reason}")).zip(samples[index].reasons);
-            let counts =
-                [("issued".into(), samples[index].issued), ("stalled".into(), samples[index].stalled)]
-                    .into_iter()
-                    .chain(reasons);
-            counts.map(|(name, count)| (name, has_states.then_some(count).into())).collect()
+            let reasons = STALL_REASONS
+                .iter()
+                .map(|reason| format!("stalled_{reason}"))
+                .zip(samples[index].reasons);
+            let counts = [
+                ("issued".into(), samples[index].issued),
+                ("stalled".into(), samples[index].stalled),
+            ]
+            .into_iter()
+            .chain(reasons);
+            counts
+                .map(|(name, count)| (name, has_states.then_some(count).into()))
+                .collect()
         });
-        let source =
-            line.stack.iter().map(ToString::to_string).reduce(|inner, outer| format!("{inner} -> {outer}"));
+        let source = line
+            .stack
+            .iter()
+            .map(ToString::to_string)
+            .reduce(|inner, outer| format!("{inner} -> {outer}"));
         let (class, function) = (
-            if index == 0 { "unknown" } else { line.instruction.class.name() },
+            if index == 0 {
+                "unknown"
+            } else {
+                line.instruction.class.name()
+            },
             Some(line.function.to_string()).filter(|name| !name.is_empty()),
         );
         Stat {
@@ -332,13 +452,18 @@ pub fn costliest(trace: &Trace, figures: &[Figures], count: usize) -> Vec<Stat> 
     stats.sort_by(|a, b| b.figures.exposed().total_cmp(&a.figures.exposed()));
     stats.truncate(count);
     let whole = figures.iter().map(Figures::exposed).sum();
-    stats.iter_mut().for_each(|stat| stat.share_percent = crate::percent(stat.figures.exposed(), whole));
+    stats
+        .iter_mut()
+        .for_each(|stat| stat.share_percent = crate::percent(stat.figures.exposed(), whole));
     stats
 }
 
 /// One line of source.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[expect(missing_docs, reason = "they are the columns of 'gpmu trace stats --by source'")]
+#[expect(
+    missing_docs,
+    reason = "they are the columns of 'gpmu trace stats --by source'"
+)]
 pub struct SourceStat {
     pub file: Option<String>,
     pub line: Option<u32>,
@@ -354,36 +479,62 @@ pub struct SourceStat {
 /// The lines of source that ran. An instruction counts for its innermost one.
 pub fn by_source(trace: &Trace, figures: &[Figures]) -> Vec<SourceStat> {
     type Sums = (u32, Figures, f64);
-    let (mut places, whole) =
-        (BTreeMap::<Option<(&str, u32)>, Sums>::new(), figures.iter().map(Figures::weight).sum());
-    for (line, &figures) in trace.lines.iter().zip(figures).filter(|(_, figures)| figures.hits > 0) {
-        let mut stack: Vec<_> = line.stack.iter().map(|frame| Some((&*frame.file, frame.line))).collect();
+    let (mut places, whole) = (
+        BTreeMap::<Option<(&str, u32)>, Sums>::new(),
+        figures.iter().map(Figures::weight).sum(),
+    );
+    for (line, &figures) in trace
+        .lines
+        .iter()
+        .zip(figures)
+        .filter(|(_, figures)| figures.hits > 0)
+    {
+        let mut stack: Vec<_> = line
+            .stack
+            .iter()
+            .map(|frame| Some((&*frame.file, frame.line)))
+            .collect();
         stack.extend(stack.is_empty().then_some(None));
         let own = places.entry(stack[0]).or_default();
         (own.0, own.1) = (own.0 + 1, own.1.plus(figures));
         stack.sort();
         stack.dedup();
-        stack.into_iter().for_each(|place| places.entry(place).or_default().2 += figures.weight());
+        stack
+            .into_iter()
+            .for_each(|place| places.entry(place).or_default().2 += figures.weight());
     }
-    let texts: BTreeMap<&str, Vec<&str>> =
-        trace.sources.iter().map(|(path, text)| (&**path, text.lines().collect())).collect();
-    let row = |(place, (instructions, figures, inclusive)): (Option<(&str, u32)>, Sums)| SourceStat {
-        file: place.map(|(file, _)| file.into()),
-        line: place.map(|(_, line)| line),
-        instructions,
-        figures,
-        share_percent: crate::percent(figures.weight(), whole),
-        inclusive,
-        text: place.and_then(|(file, line)| {
-            Some(texts.get(file)?.get((line as usize).checked_sub(1)?)?.trim().into())
-        }),
-    };
+    let texts: BTreeMap<&str, Vec<&str>> = trace
+        .sources
+        .iter()
+        .map(|(path, text)| (&**path, text.lines().collect()))
+        .collect();
+    let row =
+        |(place, (instructions, figures, inclusive)): (Option<(&str, u32)>, Sums)| SourceStat {
+            file: place.map(|(file, _)| file.into()),
+            line: place.map(|(_, line)| line),
+            instructions,
+            figures,
+            share_percent: crate::percent(figures.weight(), whole),
+            inclusive,
+            text: place.and_then(|(file, line)| {
+                Some(
+                    texts
+                        .get(file)?
+                        .get((line as usize).checked_sub(1)?)?
+                        .trim()
+                        .into(),
+                )
+            }),
+        };
     places.into_iter().map(row).collect()
 }
 
 /// Neighbouring instructions.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[expect(missing_docs, reason = "they are the columns of 'gpmu trace hotspots --bins'")]
+#[expect(
+    missing_docs,
+    reason = "they are the columns of 'gpmu trace hotspots --bins'"
+)]
 pub struct Bin {
     pub first_vaddr: u64,
     pub last_vaddr: u64,
@@ -400,11 +551,17 @@ pub struct Bin {
 /// The indices of the lines in each bin of [`histogram`].
 pub fn bin_lines(figures: &[Figures], bins: usize) -> Vec<Range<usize>> {
     let ran = |index: &usize| figures[*index].hits > 0;
-    let Some((first, last)) = (1..figures.len()).find(ran).zip((1..figures.len()).rfind(ran)) else {
+    let Some((first, last)) = (1..figures.len())
+        .find(ran)
+        .zip((1..figures.len()).rfind(ran))
+    else {
         return Vec::new();
     };
     let width = (last + 1 - first).div_ceil(bins.max(1));
-    (first..=last).step_by(width).map(|start| start..(start + width).min(last + 1)).collect()
+    (first..=last)
+        .step_by(width)
+        .map(|start| start..(start + width).min(last + 1))
+        .collect()
 }
 
 /// The code from the first instruction that ran to the last, in at most so many bins.

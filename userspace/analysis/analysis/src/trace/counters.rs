@@ -44,37 +44,62 @@ pub fn interval(trace: &Trace) -> Option<u64> {
     let mut gaps = BTreeMap::<u64, u64>::new();
     for engine in &trace.engines {
         let mut last = BTreeMap::new();
-        let distances = engine
-            .perfmons
-            .iter()
-            .filter_map(|sample| Some(sample.time - last.insert((sample.cu, sample.bank), sample.time)?));
-        distances.filter(|&gap| gap > 0).for_each(|gap| *gaps.entry(gap).or_default() += 1);
+        let distances = engine.perfmons.iter().filter_map(|sample| {
+            Some(sample.time - last.insert((sample.cu, sample.bank), sample.time)?)
+        });
+        distances
+            .filter(|&gap| gap > 0)
+            .for_each(|gap| *gaps.entry(gap).or_default() += 1);
     }
-    gaps.into_iter().rev().max_by_key(|&(_, count)| count).map(|(gap, _)| gap).or(trace.perfmon_interval)
+    gaps.into_iter()
+        .rev()
+        .max_by_key(|&(_, count)| count)
+        .map(|(gap, _)| gap)
+        .or(trace.perfmon_interval)
 }
 
 /// The name of the perfmon counter at a position.
 pub fn name(trace: &Trace, index: usize) -> String {
-    trace.counter_names.get(index).cloned().unwrap_or_else(|| format!("UNK_{index}"))
+    trace
+        .counter_names
+        .get(index)
+        .cloned()
+        .unwrap_or_else(|| format!("UNK_{index}"))
 }
 
 fn perfmons(trace: &Trace) -> Result<Option<Counters>, String> {
     let samples = || {
-        trace
-            .engines
-            .iter()
-            .flat_map(|engine| engine.perfmons.iter().map(move |sample| (engine.se as usize, sample)))
+        trace.engines.iter().flat_map(|engine| {
+            engine
+                .perfmons
+                .iter()
+                .map(move |sample| (engine.se as usize, sample))
+        })
     };
-    let Some(first) = samples().map(|(_, sample)| sample.time).min() else { return Ok(None) };
+    let Some(first) = samples().map(|(_, sample)| sample.time).min() else {
+        return Ok(None);
+    };
     let step = interval(trace).unwrap_or(u64::MAX);
     let index = |se: usize, sample: &gpmu_profile::trace::Perfmon| {
-        [0, se, 0, 0, sample.cu.into(), ((sample.time - first) / step) as usize]
+        [
+            0,
+            se,
+            0,
+            0,
+            sample.cu.into(),
+            ((sample.time - first) / step) as usize,
+        ]
     };
     let size = samples().fold([1; 6], |size: Index, (se, sample)| {
         std::array::from_fn(|axis| size[axis].max(index(se, sample)[axis] + 1))
     });
-    let count = 4 * samples().map(|(_, sample)| usize::from(sample.bank & 3) + 1).max().unwrap_or(0);
-    let cells = size.iter().fold(count, |cells, &length| cells.saturating_mul(length));
+    let count = 4 * samples()
+        .map(|(_, sample)| usize::from(sample.bank & 3) + 1)
+        .max()
+        .unwrap_or(0);
+    let cells = size
+        .iter()
+        .fold(count, |cells, &length| cells.saturating_mul(length));
     let present = 4 * samples().count();
     if cells > (ALWAYS_ALLOWED + MAX_SPARSITY * present).min(2 * MAX_ELEMENTS) {
         return Err(format!(
@@ -83,9 +108,11 @@ fn perfmons(trace: &Trace) -> Result<Option<Counters>, String> {
         ));
     }
     let mut tensors = Vec::new();
-    for counter in
-        0..if trace.counter_names.is_empty() { count } else { count.min(trace.counter_names.len()) }
-    {
+    for counter in 0..if trace.counter_names.is_empty() {
+        count
+    } else {
+        count.min(trace.counter_names.len())
+    } {
         let own = samples().filter(|(_, sample)| usize::from(sample.bank) == counter / 4);
         tensors.push((
             name(trace, counter),
@@ -95,14 +122,24 @@ fn perfmons(trace: &Trace) -> Result<Option<Counters>, String> {
             )?,
         ));
     }
-    let times = (0..size[5]).map(|sample| first as f64 + sample as f64 * step as f64).collect();
+    let times = (0..size[5])
+        .map(|sample| first as f64 + sample as f64 * step as f64)
+        .collect();
     let caveat = (!trace.can_align_clocks()).then_some(UNALIGNED);
-    Ok(Some(Counters { source: "perfmon", times, tensors, caveat }))
+    Ok(Some(Counters {
+        source: "perfmon",
+        times,
+        tensors,
+        caveat,
+    }))
 }
 
 /// The mean of `SQ_CYCLES` over its instances, for each sample.
 fn cycles(spm: &Spm) -> Option<Vec<Option<f64>>> {
-    let counter = spm.counters.iter().find(|counter| counter.name.eq_ignore_ascii_case("SQ_CYCLES"))?;
+    let counter = spm
+        .counters
+        .iter()
+        .find(|counter| counter.name.eq_ignore_ascii_case("SQ_CYCLES"))?;
     let mean = |sample: usize| {
         let values: Vec<f64> = counter
             .values
@@ -124,24 +161,32 @@ fn align(trace: &Trace, spm: &Spm, cycles: Option<&[Option<f64>]>) -> Option<Vec
         .iter()
         .filter(|engine| !engine.realtime.is_empty())
         .min_by_key(|engine| engine.realtime[0].1)?;
-    let (first, last) = (engine.realtime[0], engine.realtime[engine.realtime.len() - 1]);
+    let (first, last) = (
+        engine.realtime[0],
+        engine.realtime[engine.realtime.len() - 1],
+    );
     let ticks: Vec<f64> = spm.ticks.iter().map(|&tick| tick as f64).collect();
     let by_slope = |sample: usize| clock::cycle(engine, ticks[sample]);
     let Some(cycles) = cycles else {
         return (ticks[0] <= last.1 as f64 && *ticks.last()? >= first.1 as f64)
             .then(|| (0..ticks.len()).map(by_slope).collect())?;
     };
-    let step = |sample: usize| cycles[sample].or_else(|| Some(by_slope(sample)? - by_slope(sample - 1)?));
+    let step =
+        |sample: usize| cycles[sample].or_else(|| Some(by_slope(sample)? - by_slope(sample - 1)?));
     let mut times = vec![0.0];
     for sample in 1..ticks.len() {
         times.push(times[sample - 1] + step(sample)?);
     }
-    let pinned = (0..ticks.len())
-        .min_by(|&a, &b| (ticks[a] - first.1 as f64).abs().total_cmp(&(ticks[b] - first.1 as f64).abs()))?;
+    let pinned = (0..ticks.len()).min_by(|&a, &b| {
+        (ticks[a] - first.1 as f64)
+            .abs()
+            .total_cmp(&(ticks[b] - first.1 as f64).abs())
+    })?;
     let rate = (ticks.len() > 1)
         .then(|| times[ticks.len() - 1] / (ticks[ticks.len() - 1] - ticks[0]))
         .filter(|rate| rate.is_finite());
-    let offset = first.0 as f64 + (ticks[pinned] - first.1 as f64) * rate.unwrap_or(0.0) - times[pinned];
+    let offset =
+        first.0 as f64 + (ticks[pinned] - first.1 as f64) * rate.unwrap_or(0.0) - times[pinned];
     Some(times.into_iter().map(|time| time + offset).collect())
 }
 
@@ -149,17 +194,29 @@ fn streaming(trace: &Trace, spm: &Spm) -> Result<Counters, String> {
     let cycles = cycles(spm);
     let aligned = align(trace, spm, cycles.as_deref());
     let caveat = aligned.is_none().then_some("the streaming counters share no clock with a trace, so their times are realtime ticks from the first sample");
-    let ends = aligned
-        .unwrap_or_else(|| spm.ticks.iter().map(|tick| tick.saturating_sub(spm.ticks[0]) as f64).collect());
+    let ends = aligned.unwrap_or_else(|| {
+        spm.ticks
+            .iter()
+            .map(|tick| tick.saturating_sub(spm.ticks[0]) as f64)
+            .collect()
+    });
     // Before gfx12 a sample that could not be sent is added to the next. Such a one is split evenly.
     let mut known: Vec<f64> = cycles.iter().flatten().flatten().copied().collect();
     known.sort_by(f64::total_cmp);
-    let median = known
-        .get(known.len().saturating_sub(1) / 2)
-        .filter(|_| trace.generation.is_none_or(|generation| generation < Generation::Gfx12));
+    let median = known.get(known.len().saturating_sub(1) / 2).filter(|_| {
+        trace
+            .generation
+            .is_none_or(|generation| generation < Generation::Gfx12)
+    });
     let parts = |sample: usize| {
-        let ratio = cycles.as_ref().and_then(|cycles| Some(cycles[sample]? / median?)).unwrap_or(1.0);
-        if sample > 0 && (2.0..=MAX_MERGED).contains(&ratio.round()) && (ratio - ratio.round()).abs() < 0.1 {
+        let ratio = cycles
+            .as_ref()
+            .and_then(|cycles| Some(cycles[sample]? / median?))
+            .unwrap_or(1.0);
+        if sample > 0
+            && (2.0..=MAX_MERGED).contains(&ratio.round())
+            && (ratio - ratio.round()).abs() < 0.1
+        {
             ratio.round() as usize
         } else {
             1
@@ -174,16 +231,25 @@ fn streaming(trace: &Trace, spm: &Spm) -> Result<Counters, String> {
     };
     let tensor = |counter: &gpmu_profile::trace::SpmCounter| {
         let value = |[xcc, se, _, _, cu, at]: Index| {
-            let (unit, (sample, _, parts)) =
-                ((xcc * counter.shape[1] + se) * counter.shape[2] + cu, samples[at]);
+            let (unit, (sample, _, parts)) = (
+                (xcc * counter.shape[1] + se) * counter.shape[2] + cu,
+                samples[at],
+            );
             counter.values[unit * ends.len() + sample] / parts as f64
         };
-        Ok((counter.name.clone(), Tensor::from_fn(shape(counter.shape, samples.len()), value)?))
+        Ok((
+            counter.name.clone(),
+            Tensor::from_fn(shape(counter.shape, samples.len()), value)?,
+        ))
     };
     Ok(Counters {
         source: "spm",
         times: samples.iter().map(time).collect(),
-        tensors: spm.counters.iter().map(tensor).collect::<Result<_, String>>()?,
+        tensors: spm
+            .counters
+            .iter()
+            .map(tensor)
+            .collect::<Result<_, String>>()?,
         caveat,
     })
 }
@@ -196,8 +262,10 @@ fn realtime(trace: &Trace) -> Option<Tensor> {
         .filter(|engine| !engine.realtime.is_empty())
         .map(|engine| (engine.se as usize, &engine.realtime))
         .collect();
-    let (first, count) =
-        (engines.values().map(|pairs| pairs[0].1).min()?, engines.values().map(|pairs| pairs.len()).max()?);
+    let (first, count) = (
+        engines.values().map(|pairs| pairs[0].1).min()?,
+        engines.values().map(|pairs| pairs.len()).max()?,
+    );
     let value = |[_, se, _, _, cu, at]: Index| {
         let pair = engines.get(&se).map(|pairs| pairs[at.min(pairs.len() - 1)]);
         pair.map_or(
@@ -218,10 +286,15 @@ pub fn counters(trace: &Trace) -> Result<Vec<Counters>, String> {
         .transpose()?;
     let mut sources: Vec<Counters> = perfmons(trace)?.into_iter().chain(streaming).collect();
     for source in &mut sources {
-        let times = Tensor::from_fn(shape([1; 3], source.times.len()), |index| source.times[index[5]])?;
-        source
-            .tensors
-            .extend(CLOCKS.map(String::from).into_iter().zip([times].into_iter().chain(realtime(trace))));
+        let times = Tensor::from_fn(shape([1; 3], source.times.len()), |index| {
+            source.times[index[5]]
+        })?;
+        source.tensors.extend(
+            CLOCKS
+                .map(String::from)
+                .into_iter()
+                .zip([times].into_iter().chain(realtime(trace))),
+        );
     }
     Ok(sources)
 }
@@ -267,13 +340,17 @@ impl Counters {
             )
         });
         timed.filter(move |(_, time, _)| {
-            time.zip(range).is_none_or(|(time, range)| (range.start as f64..range.end as f64).contains(&time))
+            time.zip(range)
+                .is_none_or(|(time, range)| (range.start as f64..range.end as f64).contains(&time))
         })
     }
 
     /// Those elements, in short.
     pub fn spread(&self, name: &str, value: &Tensor, range: Option<&Range<u64>>) -> Spread {
-        let levels: Vec<f64> = self.samples(value, range).filter_map(|(.., level)| level).collect();
+        let levels: Vec<f64> = self
+            .samples(value, range)
+            .filter_map(|(.., level)| level)
+            .collect();
         let [sum, min, max] = [|a, b| a + b, f64::min, f64::max]
             .map(|fold: fn(f64, f64) -> f64| levels.iter().copied().reduce(fold));
         Spread {
@@ -292,29 +369,43 @@ impl Counters {
     pub fn derive(&self, files: &[(String, String)]) -> Result<Vec<Plotted>, Error> {
         let mut sheet = Sheet::new(&self.tensors);
         sheet.define("", BUILT_IN)?;
-        files.iter().try_for_each(|(origin, text)| sheet.define(origin, text))?;
-        let raw = self.tensors.iter().filter(|(name, _)| !CLOCKS.contains(&&**name)).map(|(name, tensor)| {
-            Plotted {
+        files
+            .iter()
+            .try_for_each(|(origin, text)| sheet.define(origin, text))?;
+        let raw = self
+            .tensors
+            .iter()
+            .filter(|(name, _)| !CLOCKS.contains(&&**name))
+            .map(|(name, tensor)| Plotted {
                 name: name.clone(),
                 line: None,
                 is_raw: true,
                 value: Ok(tensor.reduce(Fold::Sum, &[Axis::Xcc, Axis::Se, Axis::Instance])),
-            }
-        });
+            });
         let definitions = sheet.definitions().to_vec();
-        let values: Vec<_> = definitions.iter().map(|one| sheet.value(&one.name)).collect();
+        let values: Vec<_> = definitions
+            .iter()
+            .map(|one| sheet.value(&one.name))
+            .collect();
         // Without the sheet, a value has one owner and need not be copied.
         drop(sheet);
-        let derived = definitions.into_iter().zip(values).filter_map(|(one, value)| {
-            let is_users = !one.origin.is_empty();
-            let is_shown = if value.is_ok() { !one.name.starts_with('_') } else { is_users };
-            is_shown.then(|| Plotted {
-                name: one.name,
-                line: is_users.then_some(one.line),
-                is_raw: false,
-                value: value.map(|value| std::rc::Rc::unwrap_or_clone(value).into_owned()),
-            })
-        });
+        let derived = definitions
+            .into_iter()
+            .zip(values)
+            .filter_map(|(one, value)| {
+                let is_users = !one.origin.is_empty();
+                let is_shown = if value.is_ok() {
+                    !one.name.starts_with('_')
+                } else {
+                    is_users
+                };
+                is_shown.then(|| Plotted {
+                    name: one.name,
+                    line: is_users.then_some(one.line),
+                    is_raw: false,
+                    value: value.map(|value| std::rc::Rc::unwrap_or_clone(value).into_owned()),
+                })
+            });
         Ok(raw.chain(derived).collect())
     }
 
@@ -324,7 +415,11 @@ impl Counters {
         self.times
             .get(
                 position
-                    + self.times.len().checked_sub(length).filter(|_| length > 1 || self.times.len() == 1)?,
+                    + self
+                        .times
+                        .len()
+                        .checked_sub(length)
+                        .filter(|_| length > 1 || self.times.len() == 1)?,
             )
             .copied()
     }

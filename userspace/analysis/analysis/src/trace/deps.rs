@@ -22,9 +22,12 @@ pub fn replay(trace: &Trace, wave: &Wave, mut take: impl FnMut(usize, Counter, &
         }
         for (counter, (queue, unordered)) in Counter::ALL.into_iter().zip(&mut queues) {
             queue.extend(std::iter::repeat_n(index, instruction.raises(counter)));
-            *unordered |=
-                instruction.raises(counter) > 0 && matches!(instruction.class, Class::Smem | Class::Flat);
-            let Some(left) = instruction.waits_for(counter).filter(|&left| left == 0 || !*unordered) else {
+            *unordered |= instruction.raises(counter) > 0
+                && matches!(instruction.class, Class::Smem | Class::Flat);
+            let Some(left) = instruction
+                .waits_for(counter)
+                .filter(|&left| left == 0 || !*unordered)
+            else {
                 continue;
             };
             retired.clear();
@@ -70,27 +73,36 @@ pub fn dependencies(trace: &Trace, selection: &Selection) -> Vec<Dependency> {
                 let sums = found.entry(key).or_default();
                 (sums[0], sums[2]) = (
                     sums[0] + 1,
-                    sums[2].saturating_add(wait.time().saturating_sub(wave.events[source].issued())),
+                    sums[2]
+                        .saturating_add(wait.time().saturating_sub(wave.events[source].issued())),
                 );
                 // Vector memory takes far longer than the rest, so of several counters it gets the blame.
-                let rank =
-                    (!matches!(counter, Counter::Lds | Counter::Scalar | Counter::Export), source, key);
-                blamed.entry(index).and_modify(|known| *known = rank.max(*known)).or_insert(rank);
+                let rank = (
+                    !matches!(counter, Counter::Lds | Counter::Scalar | Counter::Export),
+                    source,
+                    key,
+                );
+                blamed
+                    .entry(index)
+                    .and_modify(|known| *known = rank.max(*known))
+                    .or_insert(rank);
             }
         });
         blamed.into_iter().for_each(|(index, (_, _, key))| {
             found.entry(key).or_default()[1] += u64::from(wave.events[index].stall())
         });
     }
-    let row = |((wait, source, counter), [count, stall, lead]): ((u32, u32, Counter), [u64; 3])| Dependency {
-        lines: (wait, source),
-        wait: (&trace.lines[wait as usize]).into(),
-        counter: counter.name(trace.generation.unwrap_or(Generation::Gfx9)),
-        source_vaddr: trace.lines[source as usize].pc.vaddr,
-        source_text: trace.lines[source as usize].shown(),
-        count,
-        stall,
-        mean_lead: lead as f64 / count as f64,
+    let row = |((wait, source, counter), [count, stall, lead]): ((u32, u32, Counter), [u64; 3])| {
+        Dependency {
+            lines: (wait, source),
+            wait: (&trace.lines[wait as usize]).into(),
+            counter: counter.name(trace.generation.unwrap_or(Generation::Gfx9)),
+            source_vaddr: trace.lines[source as usize].pc.vaddr,
+            source_text: trace.lines[source as usize].shown(),
+            count,
+            stall,
+            mean_lead: lead as f64 / count as f64,
+        }
     };
     found.into_iter().map(row).collect()
 }

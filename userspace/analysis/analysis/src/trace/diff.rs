@@ -35,12 +35,20 @@ pub struct Moved {
 }
 
 fn mnemonic(line: &Line) -> String {
-    line.shown().split_whitespace().next().unwrap_or_default().into()
+    line.shown()
+        .split_whitespace()
+        .next()
+        .unwrap_or_default()
+        .into()
 }
 
 /// A branch's operand moves with the addresses.
 fn exact(line: &Line) -> String {
-    if line.instruction.class == Class::Branch { mnemonic(line) } else { line.shown() }
+    if line.instruction.class == Class::Branch {
+        mnemonic(line)
+    } else {
+        line.shown()
+    }
 }
 
 type Pair = (Option<usize>, Option<usize>);
@@ -77,18 +85,28 @@ fn align(
 /// The instructions that ran in either trace, in order.
 pub fn instructions(a: &Trace, b: &Trace) -> Vec<Moved> {
     let ran = [a, b].map(|trace| {
-        (1..trace.lines.len()).filter(|&index| trace.totals[index].hits > 0).collect::<Vec<_>>()
+        (1..trace.lines.len())
+            .filter(|&index| trace.totals[index].hits > 0)
+            .collect::<Vec<_>>()
     });
     // Without wave files, the first instruction tells how many waves there were.
     let waves = |trace: &Trace| {
         if trace.waves.is_empty() {
-            trace.totals.iter().skip(1).map(|cost| cost.hits).find(|&hits| hits > 0).unwrap_or(1)
+            trace
+                .totals
+                .iter()
+                .skip(1)
+                .map(|cost| cost.hits)
+                .find(|&hits| hits > 0)
+                .unwrap_or(1)
         } else {
             trace.waves.len() as u64
         }
     };
     let lines = [(a, &ran[0], waves(a)), (b, &ran[1], waves(b))].map(|(trace, ran, waves)| {
-        ran.iter().map(|&index| (&trace.lines[index], trace.totals[index].hits > waves)).collect::<Vec<_>>()
+        ran.iter()
+            .map(|&index| (&trace.lines[index], trace.totals[index].hits > waves))
+            .collect::<Vec<_>>()
     });
     let mut pairs = Vec::new();
     align(

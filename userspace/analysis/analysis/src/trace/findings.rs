@@ -15,9 +15,12 @@ const MOST_LOADS: usize = 3;
 
 fn name(line: &Line) -> String {
     let file = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
-    let source =
-        line.stack.first().map_or(String::new(), |frame| format!(" ({}:{})", file(&frame.file), frame.line));
-    let address = line.address().map_or(String::new(), |pc| format!(" at {:#x}", pc.vaddr));
+    let source = line.stack.first().map_or(String::new(), |frame| {
+        format!(" ({}:{})", file(&frame.file), frame.line)
+    });
+    let address = line
+        .address()
+        .map_or(String::new(), |pc| format!(" at {:#x}", pc.vaddr));
     format!("'{}'{address}{source}", line.shown())
 }
 
@@ -27,7 +30,11 @@ fn share(trace: &Trace, cycles: f64, whole: f64, has_hidden: bool) -> String {
     if has_hidden {
         format!("{cycles} cycles that no other work hid, {percent:.1}% of all such")
     } else {
-        let unit = if trace.samples.is_some() { "samples" } else { "cycles" };
+        let unit = if trace.samples.is_some() {
+            "samples"
+        } else {
+            "cycles"
+        };
         format!("{cycles} {unit}, {percent:.1}% of the whole")
     }
 }
@@ -35,7 +42,10 @@ fn share(trace: &Trace, cycles: f64, whole: f64, has_hidden: bool) -> String {
 /// What a wait waits for, as far as its counters alone tell. Samples and totals have no dependencies.
 fn awaited_class(wait: &Line) -> Option<Class> {
     let waits_for = |counter| wait.instruction.waits_for(counter).is_some();
-    let has_own_counters = wait.text.as_deref().is_some_and(|text| text.contains("dscnt"));
+    let has_own_counters = wait
+        .text
+        .as_deref()
+        .is_some_and(|text| text.contains("dscnt"));
     if waits_for(Counter::Load) || waits_for(Counter::Store) {
         None
     } else if waits_for(Counter::Scalar) {
@@ -46,7 +56,13 @@ fn awaited_class(wait: &Line) -> Option<Class> {
     }
 }
 
-fn wait(trace: &Trace, index: usize, dependencies: &[Dependency], cost: String, severity: f64) -> Finding {
+fn wait(
+    trace: &Trace,
+    index: usize,
+    dependencies: &[Dependency],
+    cost: String,
+    severity: f64,
+) -> Finding {
     let line = &trace.lines[index];
     if line.instruction.class == Class::Barrier {
         let next = "Even out the work before it, give the SIMD waves of another workgroup, or use fewer barriers by double buffering.";
@@ -68,19 +84,32 @@ fn wait(trace: &Trace, index: usize, dependencies: &[Dependency], cost: String, 
             next,
         );
     }
-    let mut loads: Vec<&Dependency> =
-        dependencies.iter().filter(|one| one.lines.0 as usize == index).collect();
+    let mut loads: Vec<&Dependency> = dependencies
+        .iter()
+        .filter(|one| one.lines.0 as usize == index)
+        .collect();
     loads.sort_by_key(|one| std::cmp::Reverse((one.stall, one.count)));
     let load = |one: &&Dependency| {
-        format!("{}, issued {:.0} cycles before it", name(&trace.lines[one.lines.1 as usize]), one.mean_lead)
+        format!(
+            "{}, issued {:.0} cycles before it",
+            name(&trace.lines[one.lines.1 as usize]),
+            one.mean_lead
+        )
     };
-    let behind = loads.iter().take(MOST_LOADS).map(load).collect::<Vec<_>>().join("; ");
+    let behind = loads
+        .iter()
+        .take(MOST_LOADS)
+        .map(load)
+        .collect::<Vec<_>>()
+        .join("; ");
     let more = loads
         .len()
         .checked_sub(MOST_LOADS)
         .filter(|&more| more > 0)
         .map_or(String::new(), |more| format!("; and {more} more"));
-    let source = loads.first().map(|one| trace.lines[one.lines.1 as usize].instruction.class);
+    let source = loads
+        .first()
+        .map(|one| trace.lines[one.lines.1 as usize].instruction.class);
     let (kind, what, next) = match source.or_else(|| awaited_class(line)) {
         Some(Class::Lds) => (
             "lds-wait",
@@ -103,7 +132,13 @@ fn wait(trace: &Trace, index: usize, dependencies: &[Dependency], cost: String, 
     } else {
         format!("It takes {cost}. It waits for {behind}{more}.")
     };
-    Finding::new(kind, severity, format!("Waves wait for {what} at {}", name(line)), evidence, next)
+    Finding::new(
+        kind,
+        severity,
+        format!("Waves wait for {what} at {}", name(line)),
+        evidence,
+        next,
+    )
 }
 
 /// The findings, from the sums of all lines and from the dependencies.
@@ -113,7 +148,8 @@ pub fn findings(trace: &Trace, figures: &[Figures], dependencies: &[Dependency])
         figures.iter().any(|one| one.hidden.is_some()),
     );
     let of = |classes: &'static [Class]| {
-        (1..figures.len()).filter(move |&index| classes.contains(&trace.lines[index].instruction.class))
+        (1..figures.len())
+            .filter(move |&index| classes.contains(&trace.lines[index].instruction.class))
     };
     let mut waits: Vec<usize> = of(&[Class::Wait, Class::Barrier, Class::End])
         .filter(|&index| figures[index].exposed() >= LEAST_SHARE * whole)
@@ -124,7 +160,13 @@ pub fn findings(trace: &Trace, figures: &[Figures], dependencies: &[Dependency])
         let cycles = figures[index].exposed();
         found.push((
             index,
-            wait(trace, index, dependencies, share(trace, cycles, whole, has_hidden), cycles / whole),
+            wait(
+                trace,
+                index,
+                dependencies,
+                share(trace, cycles, whole, has_hidden),
+                cycles / whole,
+            ),
         ));
     }
     let queues: [(_, _, &[Class], _); 2] = [
@@ -145,11 +187,15 @@ pub fn findings(trace: &Trace, figures: &[Figures], dependencies: &[Dependency])
         let stall = |index: usize| figures[index].stall.unwrap_or(0.0);
         let (cycles, hits) = (
             of(classes).map(stall).sum::<f64>(),
-            of(classes).map(|index| figures[index].hits as f64).sum::<f64>(),
+            of(classes)
+                .map(|index| figures[index].hits as f64)
+                .sum::<f64>(),
         );
         let (all, exposed) = (
             figures.iter().map(Figures::weight).sum::<f64>(),
-            of(classes).map(|index| figures[index].exposed().min(stall(index))).sum::<f64>(),
+            of(classes)
+                .map(|index| figures[index].exposed().min(stall(index)))
+                .sum::<f64>(),
         );
         // A few cycles are the ordinary turn-taking of waves.
         let worst = of(classes)
@@ -175,7 +221,11 @@ pub fn findings(trace: &Trace, figures: &[Figures], dependencies: &[Dependency])
     }
     let place = |(index, finding): (usize, Finding)| {
         let kernel = Some(trace.lines[index].function.to_string()).filter(|name| !name.is_empty());
-        Finding { kernel, instruction: Some((trace.run, index as u32)), ..finding }
+        Finding {
+            kernel,
+            instruction: Some((trace.run, index as u32)),
+            ..finding
+        }
     };
     let mut found: Vec<Finding> = found.into_iter().map(place).collect();
     crate::findings::rank(&mut found);

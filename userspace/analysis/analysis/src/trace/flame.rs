@@ -43,7 +43,10 @@ impl Flame {
         frame.cycles = frame.cycles.saturating_add(cycles);
         for name in stack {
             if frame.children.last().is_none_or(|last| last.name != name) {
-                frame.children.push(Flame { name, ..Flame::default() });
+                frame.children.push(Flame {
+                    name,
+                    ..Flame::default()
+                });
             }
             let last = frame.children.len() - 1;
             frame = &mut frame.children[last];
@@ -59,22 +62,28 @@ fn frames(line: &Line, stacking: Stacking) -> Vec<String> {
     } else {
         gpmu_code::name::short(&line.function)
     };
-    let place =
-        |frame: &Frame| format!("{}:{}", frame.file.rsplit('/').next().unwrap_or_default(), frame.line);
+    let place = |frame: &Frame| {
+        format!(
+            "{}:{}",
+            frame.file.rsplit('/').next().unwrap_or_default(),
+            frame.line
+        )
+    };
     let called = |frame: &Frame| {
-        frame
-            .function
-            .as_ref()
-            .map_or_else(|| place(frame), |name| format!("{} {}", gpmu_code::name::short(name), place(frame)))
+        frame.function.as_ref().map_or_else(
+            || place(frame),
+            |name| format!("{} {}", gpmu_code::name::short(name), place(frame)),
+        )
     };
     match (stacking, line.stack.first()) {
         (Stacking::Instruction, _) => vec![function, line.instruction.class.name().into()],
         (Stacking::Marker, _) => vec![function],
         (_, None) => vec![function, "no source".into()],
         (Stacking::Source, Some(frame)) => vec![frame.file.clone(), place(frame)],
-        (Stacking::Inline, _) => {
-            [function].into_iter().chain(line.stack.iter().rev().take(64).map(called)).collect()
-        }
+        (Stacking::Inline, _) => [function]
+            .into_iter()
+            .chain(line.stack.iter().rev().take(64).map(called))
+            .collect(),
     }
 }
 
@@ -85,8 +94,10 @@ fn under_markers(
     rule: RangeRule,
     is_exposed: bool,
 ) -> BTreeMap<Vec<String>, BTreeMap<u32, u64>> {
-    let (mut stacks, mut scopes) =
-        (BTreeMap::<Vec<String>, BTreeMap<u32, u64>>::new(), BTreeMap::<_, Vec<_>>::new());
+    let (mut stacks, mut scopes) = (
+        BTreeMap::<Vec<String>, BTreeMap<u32, u64>>::new(),
+        BTreeMap::<_, Vec<_>>::new(),
+    );
     markers::markers(study, selection)
         .into_iter()
         .filter(|one| one.end.is_some())
@@ -94,11 +105,18 @@ fn under_markers(
     for (number, wave) in selection.waves(study) {
         let scopes = scopes
             .get(&(study.se(wave), wave.place))
-            .map_or(&[][..], |scopes| &scopes[scopes.partition_point(|one| one.begin < wave.begin)..]);
-        let (mut coming, mut open, mut lines) =
-            (scopes.iter().peekable(), Vec::<&markers::Marker>::new(), BTreeMap::new());
+            .map_or(&[][..], |scopes| {
+                &scopes[scopes.partition_point(|one| one.begin < wave.begin)..]
+            });
+        let (mut coming, mut open, mut lines) = (
+            scopes.iter().peekable(),
+            Vec::<&markers::Marker>::new(),
+            BTreeMap::new(),
+        );
         let mut flush = |open: &[&markers::Marker], lines: &mut BTreeMap<u32, u64>| {
-            let sums = stacks.entry(open.iter().map(|one| one.name.clone()).collect()).or_default();
+            let sums = stacks
+                .entry(open.iter().map(|one| one.name.clone()).collect())
+                .or_default();
             std::mem::take(lines)
                 .into_iter()
                 .for_each(|(line, cycles)| *sums.entry(line).or_default() += cycles);
@@ -110,10 +128,16 @@ fn under_markers(
                 || open.last().is_some_and(|last| last.end <= Some(time))
             {
                 flush(&open, &mut lines);
-                open.extend(std::iter::from_fn(|| coming.next_if(|next| next.begin <= time)));
+                open.extend(std::iter::from_fn(|| {
+                    coming.next_if(|next| next.begin <= time)
+                }));
                 open.retain(|one| one.end > Some(time));
             }
-            let hidden = if is_exposed { part.hidden(study.hidden()[number][index]) } else { 0 };
+            let hidden = if is_exposed {
+                part.hidden(study.hidden()[number][index])
+            } else {
+                0
+            };
             *lines.entry(wave.events[index].site()).or_default() +=
                 (cost.latency + cost.idle).saturating_sub(hidden);
         });
@@ -137,7 +161,13 @@ pub fn flame_by_rule(
 ) -> Flame {
     let plain = || {
         (0..)
-            .zip(costs::figures_by_rule(study, selection, rule, Mode::Sum, is_exposed))
+            .zip(costs::figures_by_rule(
+                study,
+                selection,
+                rule,
+                Mode::Sum,
+                is_exposed,
+            ))
             .map(|(line, figures)| (line, figures.exposed() as u64))
             .collect()
     };
@@ -155,11 +185,20 @@ pub fn flame_by_rule(
                 Some(pc) => format!("{:#x} {}", pc.vaddr, line.shown()),
                 None => line.shown(),
             };
-            stacks.push(([frames(line, stacking), scopes.clone(), vec![leaf]].concat(), index, cycles));
+            stacks.push((
+                [frames(line, stacking), scopes.clone(), vec![leaf]].concat(),
+                index,
+                cycles,
+            ));
         }
     }
     stacks.sort();
-    let mut root = Flame { name: "all".into(), ..Flame::default() };
-    stacks.into_iter().for_each(|(stack, line, cycles)| root.add(stack, line, cycles));
+    let mut root = Flame {
+        name: "all".into(),
+        ..Flame::default()
+    };
+    stacks
+        .into_iter()
+        .for_each(|(stack, line, cycles)| root.add(stack, line, cycles));
     root
 }

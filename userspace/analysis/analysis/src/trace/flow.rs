@@ -16,7 +16,10 @@ pub use crate::compat::iterations;
 /// The line that the branch on a line leads to.
 pub fn target(trace: &Trace, line: u32) -> Option<u32> {
     let line = trace.lines.get(line as usize)?;
-    trace.line_at(Pc { vaddr: line.instruction.target(line.pc.vaddr)?, ..line.pc })
+    trace.line_at(Pc {
+        vaddr: line.instruction.target(line.pc.vaddr)?,
+        ..line.pc
+    })
 }
 
 /// A branch, or an indirect jump with one of its targets.
@@ -49,9 +52,13 @@ pub fn branches(trace: &Trace, selection: &Selection) -> Vec<Branch> {
         });
     }
     let row = |((line, indirect), [taken, not_taken]): ((u32, u32), [u64; 2])| {
-        let (own, indirect) = (&trace.lines[line as usize], Some(indirect).filter(|&site| site != 0));
-        let target_vaddr =
-            indirect.map(|site| trace.lines[site as usize].pc.vaddr).or(own.instruction.target(own.pc.vaddr));
+        let (own, indirect) = (
+            &trace.lines[line as usize],
+            Some(indirect).filter(|&site| site != 0),
+        );
+        let target_vaddr = indirect
+            .map(|site| trace.lines[site as usize].pc.vaddr)
+            .or(own.instruction.target(own.pc.vaddr));
         Branch {
             lines: (line, indirect.or(target(trace, line))),
             named: own.into(),
@@ -86,5 +93,8 @@ pub struct Loop {
 
 /// The loops that the selected waves went round, by address.
 pub fn loops(trace: &Trace, selection: &Selection) -> Vec<Loop> {
-    super::loops::find(trace, selection).iter().filter_map(|body| body.summarise(trace, selection)).collect()
+    super::loops::find(trace, selection)
+        .iter()
+        .filter_map(|body| body.summarise(trace, selection))
+        .collect()
 }

@@ -17,8 +17,10 @@ fn of_wave(trace: &Trace, wave: &Wave, sets: &[Runs; 7]) -> Box<[u32]> {
     let mut hints = [0; 7];
     let hidden = wave.costs().map(|(event, cost)| {
         // An instruction's own issue hides nothing on its own pipe.
-        let (waiting, whole) =
-            (event.time() - cost.idle..event.issued(), event.time() - cost.idle..event.end());
+        let (waiting, whole) = (
+            event.time() - cost.idle..event.issued(),
+            event.time() - cost.idle..event.end(),
+        );
         let mut covered = |set: usize, span| sets[set].within(span, &mut hints[set]);
         let cycles = match Pipe::of(trace, event) {
             Some(Pipe::Matrix) => covered(MATRIX, &waiting).max(covered(VALU, &waiting)),
@@ -45,10 +47,19 @@ pub(super) fn of(trace: &Trace) -> Vec<Box<[u32]>> {
         let vector = math.union(&memory);
         let any = vector.union(&scalar);
         let sets = [matrix, valu, memory, scalar, math, vector, any];
-        let waves = trace.waves.iter().enumerate().filter(|(_, wave)| (wave.engine, wave.place.simd) == simd);
-        waves.map(|(index, wave)| (index, of_wave(trace, wave, &sets))).collect::<Vec<_>>()
+        let waves = trace
+            .waves
+            .iter()
+            .enumerate()
+            .filter(|(_, wave)| (wave.engine, wave.place.simd) == simd);
+        waves
+            .map(|(index, wave)| (index, of_wave(trace, wave, &sets)))
+            .collect::<Vec<_>>()
     });
     let mut hidden = vec![Box::default(); trace.waves.len()];
-    of_simds.into_iter().flatten().for_each(|(index, cycles)| hidden[index] = cycles);
+    of_simds
+        .into_iter()
+        .flatten()
+        .for_each(|(index, cycles)| hidden[index] = cycles);
     hidden
 }

@@ -20,10 +20,18 @@ impl Index {
     pub(super) fn new(study: &Study) -> Self {
         let (lines, end) = (
             study.lines.len().max(1),
-            study.waves.iter().filter_map(|wave| Some(wave.events.last()?.time())).max().unwrap_or(0),
+            study
+                .waves
+                .iter()
+                .filter_map(|wave| Some(wave.events.last()?.time()))
+                .max()
+                .unwrap_or(0),
         );
         let steps = (MAX_SUMS / lines).clamp(1, MAX_STEPS);
-        let (step, mut before) = (end / steps as u64 + 1, vec![vec![Tally::default(); lines]; steps + 1]);
+        let (step, mut before) = (
+            end / steps as u64 + 1,
+            vec![vec![Tally::default(); lines]; steps + 1],
+        );
         for (wave, hidden) in study.waves.iter().zip(study.hidden()) {
             let mut slice = 0;
             for ((event, cost), &hidden) in wave.costs().zip(hidden) {
@@ -32,7 +40,13 @@ impl Index {
                 }
                 add(
                     &mut before[slice][event.site() as usize],
-                    [cost.hits, cost.latency, cost.stall, cost.idle, hidden.into()],
+                    [
+                        cost.hits,
+                        cost.latency,
+                        cost.stall,
+                        cost.idle,
+                        hidden.into(),
+                    ],
                     u64::wrapping_add,
                 );
             }
@@ -49,17 +63,28 @@ impl Index {
 
     /// The sums of the middle of a range, and the ends that those leave out.
     pub(super) fn split(&self, range: &Range<u64>) -> Option<(Vec<Tally>, [Range<u64>; 2])> {
-        let (first, last) =
-            (range.start.div_ceil(self.step), (range.end / self.step).min(self.before.len() as u64 - 1));
-        let mut sums = self.before.get(last as usize).filter(|_| first < last)?.clone();
+        let (first, last) = (
+            range.start.div_ceil(self.step),
+            (range.end / self.step).min(self.before.len() as u64 - 1),
+        );
+        let mut sums = self
+            .before
+            .get(last as usize)
+            .filter(|_| first < last)?
+            .clone();
         sums.iter_mut()
             .zip(&self.before[first as usize])
             .for_each(|(sum, &earlier)| add(sum, earlier, u64::wrapping_sub));
-        Some((sums, [range.start..first * self.step, last * self.step..range.end]))
+        Some((
+            sums,
+            [range.start..first * self.step, last * self.step..range.end],
+        ))
     }
 }
 
 #[inline]
 pub(super) fn add(into: &mut Tally, one: Tally, combine: fn(u64, u64) -> u64) {
-    into.iter_mut().zip(one).for_each(|(sum, one)| *sum = combine(*sum, one));
+    into.iter_mut()
+        .zip(one)
+        .for_each(|(sum, one)| *sum = combine(*sum, one));
 }

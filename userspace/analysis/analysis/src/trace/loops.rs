@@ -49,9 +49,13 @@ fn walk(trace: &Trace, wave: &Wave, mut step: impl FnMut(Option<u32>, Event)) {
             previous = None;
             continue;
         }
-        let jump = previous.filter(|&from| trace.lines[from as usize].instruction.class == Class::SetPc);
+        let jump =
+            previous.filter(|&from| trace.lines[from as usize].instruction.class == Class::SetPc);
         if let Some(from) = jump.filter(|&from| function(from) != function(line)) {
-            if call_sites.last().is_some_and(|&site| function(site) == function(line)) {
+            if call_sites
+                .last()
+                .is_some_and(|&site| function(site) == function(line))
+            {
                 previous = call_sites.pop();
             } else if call_sites.len() < MAX_CALLS {
                 call_sites.push(from);
@@ -80,7 +84,10 @@ impl Edges {
                 let own = &mut edges[from.unwrap_or(0) as usize];
                 match own.iter_mut().find(|edge| edge.to == event.site()) {
                     Some(edge) => edge.count += 1,
-                    None => own.push(Edge { to: event.site(), count: 1 }),
+                    None => own.push(Edge {
+                        to: event.site(),
+                        count: 1,
+                    }),
                 }
             });
         }
@@ -106,14 +113,21 @@ impl Edges {
             // A wave that is restored enters a loop anywhere, so the commonest entry is the header.
             let entries = |line: u32| -> u64 {
                 let incoming = graph.edges_directed(line, petgraph::Incoming);
-                let from_outside = incoming.filter(|(from, ..)| component.binary_search(from).is_err());
+                let from_outside =
+                    incoming.filter(|(from, ..)| component.binary_search(from).is_err());
                 from_outside.map(|(.., count)| count).sum()
             };
-            let Some(&header) = component.iter().rev().max_by_key(|&&line| entries(line)) else { continue };
+            let Some(&header) = component.iter().rev().max_by_key(|&&line| entries(line)) else {
+                continue;
+            };
             if depth + 1 < MAX_DEPTH {
                 self.add_loops(&component, header, depth + 1, found);
             }
-            found.push(Body { header, lines: component, depth });
+            found.push(Body {
+                header,
+                lines: component,
+                depth,
+            });
         }
     }
 }
@@ -142,10 +156,17 @@ impl Body {
     pub fn iterations(&self, wave: &Wave) -> Vec<Range<u64>> {
         let span = self.lines[0]..=self.lines[self.lines.len() - 1];
         let mut iterations: Vec<Range<u64>> = Vec::new();
-        for event in wave.events.iter().filter(|event| span.contains(&event.site())) {
+        for event in wave
+            .events
+            .iter()
+            .filter(|event| span.contains(&event.site()))
+        {
             if event.site() == self.header {
                 iterations.push(event.time()..event.end());
-            } else if let Some(current) = iterations.last_mut().filter(|_| self.contains(event.site())) {
+            } else if let Some(current) = iterations
+                .last_mut()
+                .filter(|_| self.contains(event.site()))
+            {
                 current.end = event.end().max(current.end);
             }
         }
@@ -159,7 +180,11 @@ impl Body {
         for (_, wave) in selection.waves(trace) {
             let before = cycles.len();
             for iteration in self.iterations(wave) {
-                if selection.range.as_ref().is_none_or(|range| range.contains(&iteration.start)) {
+                if selection
+                    .range
+                    .as_ref()
+                    .is_none_or(|range| range.contains(&iteration.start))
+                {
                     cycles.push(iteration.end - iteration.start);
                 }
             }
@@ -177,7 +202,8 @@ impl Body {
             depth: self.depth,
             iterations: cycles.len() as u64,
             iterations_per_wave: cycles.len() as f64 / waves as f64,
-            mean_cycles: cycles.iter().map(|&length| length as f64).sum::<f64>() / cycles.len() as f64,
+            mean_cycles: cycles.iter().map(|&length| length as f64).sum::<f64>()
+                / cycles.len() as f64,
             min_cycles: *cycles.iter().min()?,
             max_cycles: *cycles.iter().max()?,
             source: last.stack.last().map(ToString::to_string),

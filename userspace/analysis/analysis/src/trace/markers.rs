@@ -39,13 +39,22 @@ fn of_wave(
 ) {
     let (mut open, mut values) = (Vec::<usize>::new(), values.iter());
     while let Some(&(time, value)) = values.next() {
-        let (leaves, enters, id) =
-            (value & 1 != 0, value & 2 != 0, (value << names.clock_bits) >> (names.clock_bits + 2));
-        if let Some(left) = (leaves || (enters && open.len() == MAX_DEPTH)).then(|| open.pop()).flatten() {
+        let (leaves, enters, id) = (
+            value & 1 != 0,
+            value & 2 != 0,
+            (value << names.clock_bits) >> (names.clock_bits + 2),
+        );
+        if let Some(left) = (leaves || (enters && open.len() == MAX_DEPTH))
+            .then(|| open.pop())
+            .flatten()
+        {
             markers[left].end = Some(time);
         }
         if enters || !leaves {
-            let name = names.names.get(&id).map_or_else(|| format!("marker {id}"), |(_, name)| name.clone());
+            let name = names
+                .names
+                .get(&id)
+                .map_or_else(|| format!("marker {id}"), |(_, name)| name.clone());
             let payload = values
                 .by_ref()
                 .take(names.payloads.get(&id).map_or(0, |&count| count as usize))
@@ -70,10 +79,19 @@ fn of_wave(
 }
 
 fn of_engine(trace: &Trace, engine: &Engine, selection: &Selection, markers: &mut Vec<Marker>) {
-    let (mut values, mut lives) =
-        (BTreeMap::<Place, Vec<(u64, u32)>>::new(), BTreeMap::<Place, Vec<Lifetime>>::new());
-    for data in engine.shader_data.iter().filter(|data| selection.covers(engine.se, data.place)) {
-        values.entry(data.place).or_default().push((data.time, data.value));
+    let (mut values, mut lives) = (
+        BTreeMap::<Place, Vec<(u64, u32)>>::new(),
+        BTreeMap::<Place, Vec<Lifetime>>::new(),
+    );
+    for data in engine
+        .shader_data
+        .iter()
+        .filter(|data| selection.covers(engine.se, data.place))
+    {
+        values
+            .entry(data.place)
+            .or_default()
+            .push((data.time, data.value));
     }
     engine
         .lifetimes
@@ -82,14 +100,23 @@ fn of_engine(trace: &Trace, engine: &Engine, selection: &Selection, markers: &mu
         .for_each(|&life| lives.entry(life.place()).or_default().push(life));
     for (place, values) in values {
         let lives = lives.remove(&place).unwrap_or_default();
-        let wave = |time: u64| lives.partition_point(|life| life.span().start <= time).checked_sub(1);
+        let wave = |time: u64| {
+            lives
+                .partition_point(|life| life.span().start <= time)
+                .checked_sub(1)
+        };
         for own in values.chunk_by(|a, b| wave(a.0) == wave(b.0)) {
             let life = wave(own[0].0).map(|index| lives[index]);
             let names = life.and_then(|life| {
-                trace.marker_names.get(&trace.kernels[usize::from(life.kernel())].entry.object)
+                trace
+                    .marker_names
+                    .get(&trace.kernels[usize::from(life.kernel())].entry.object)
             });
-            let names =
-                names.or(trace.marker_names.values().next().filter(|_| trace.marker_names.len() == 1));
+            let names = names.or(trace
+                .marker_names
+                .values()
+                .next()
+                .filter(|_| trace.marker_names.len() == 1));
             of_wave(
                 engine.se,
                 place,
@@ -105,7 +132,10 @@ fn of_engine(trace: &Trace, engine: &Engine, selection: &Selection, markers: &mu
 /// The selected markers, by place and then in order of time.
 pub fn markers(trace: &Trace, selection: &Selection) -> Vec<Marker> {
     let mut markers = Vec::new();
-    trace.engines.iter().for_each(|engine| of_engine(trace, engine, selection, &mut markers));
+    trace
+        .engines
+        .iter()
+        .for_each(|engine| of_engine(trace, engine, selection, &mut markers));
     let wave = selection.wave.and_then(|index| trace.waves.get(index));
     markers.retain(|one| {
         let is_own = wave.is_none_or(|wave| {
@@ -113,10 +143,9 @@ pub fn markers(trace: &Trace, selection: &Selection) -> Vec<Marker> {
                 && (wave.begin..=wave.end).contains(&one.begin)
         });
         is_own
-            && selection
-                .range
-                .as_ref()
-                .is_none_or(|range| one.begin < range.end && range.start <= one.end.unwrap_or(one.begin))
+            && selection.range.as_ref().is_none_or(|range| {
+                one.begin < range.end && range.start <= one.end.unwrap_or(one.begin)
+            })
     });
     markers
 }
@@ -124,6 +153,10 @@ pub fn markers(trace: &Trace, selection: &Selection) -> Vec<Marker> {
 impl Marker {
     /// Where its wave ran.
     pub fn place(&self) -> Place {
-        Place { cu: self.cu, simd: self.simd, slot: self.slot }
+        Place {
+            cu: self.cu,
+            simd: self.simd,
+            slot: self.slot,
+        }
     }
 }

@@ -10,8 +10,10 @@ use super::costs::Named;
 use super::{Selection, counters};
 
 /// The counters that it needs, and the events that each one counts.
-const LEVELS: [(&str, &[Category]); 2] =
-    [("INST_LEVEL_VMEM", &[Category::Vmem, Category::Flat]), ("INST_LEVEL_LDS", &[Category::Lds])];
+const LEVELS: [(&str, &[Category]); 2] = [
+    ("INST_LEVEL_VMEM", &[Category::Vmem, Category::Flat]),
+    ("INST_LEVEL_LDS", &[Category::Lds]),
+];
 
 /// The cycles from an instruction's issue until it was done.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -36,8 +38,10 @@ pub fn latencies(trace: &Trace, selection: &Selection) -> Result<Vec<Latency>, &
             .iter()
             .position(|name| name.to_ascii_uppercase().trim_start_matches("SQ_") == level)
     };
-    let levels: Vec<_> =
-        LEVELS.into_iter().filter_map(|(level, categories)| Some((position(level)?, categories))).collect();
+    let levels: Vec<_> = LEVELS
+        .into_iter()
+        .filter_map(|(level, categories)| Some((position(level)?, categories)))
+        .collect();
     let interval = counters::interval(trace).filter(|_| !levels.is_empty());
     let interval = interval.ok_or("it needs the counter SQ_INST_LEVEL_VMEM or SQ_INST_LEVEL_LDS; add one to rocprofv3's --att-perfcounters")?;
     let mut found = BTreeMap::<u32, Vec<f64>>::new();
@@ -46,13 +50,22 @@ pub fn latencies(trace: &Trace, selection: &Selection) -> Result<Vec<Latency>, &
         .chunk_by(|a, b| a.engine == b.engine)
         .flat_map(|waves| levels.iter().map(move |&level| (waves, level)))
     {
-        let (engine, cu) = (&trace.engines[usize::from(waves[0].engine)], waves[0].place.cu);
-        let events = waves.iter().flat_map(|wave| wave.events.iter().map(move |event| (event, wave.place)));
-        let mut issued: Vec<_> = events.filter(|(event, _)| categories.contains(&event.category())).collect();
+        let (engine, cu) = (
+            &trace.engines[usize::from(waves[0].engine)],
+            waves[0].place.cu,
+        );
+        let events = waves
+            .iter()
+            .flat_map(|wave| wave.events.iter().map(move |event| (event, wave.place)));
+        let mut issued: Vec<_> = events
+            .filter(|(event, _)| categories.contains(&event.category()))
+            .collect();
         issued.sort_by_key(|(event, _)| event.issued());
         let mut done = 0;
-        for sample in
-            engine.perfmons.iter().filter(|sample| (sample.cu, usize::from(sample.bank)) == (cu, counter / 4))
+        for sample in engine
+            .perfmons
+            .iter()
+            .filter(|sample| (sample.cu, usize::from(sample.bank)) == (cu, counter / 4))
         {
             let finished = issued
                 .partition_point(|(event, _)| event.issued() <= sample.time)
@@ -61,21 +74,37 @@ pub fn latencies(trace: &Trace, selection: &Selection) -> Result<Vec<Latency>, &
                 // It finished at some time in the last interval.
                 let waited = (sample.time - event.issued()) as f64;
                 if selection.covers(engine.se, place)
-                    && selection.range.as_ref().is_none_or(|range| range.contains(&event.time()))
+                    && selection
+                        .range
+                        .as_ref()
+                        .is_none_or(|range| range.contains(&event.time()))
                 {
-                    found.entry(event.site()).or_default().push(waited - waited.min(interval as f64) / 2.0);
+                    found
+                        .entry(event.site())
+                        .or_default()
+                        .push(waited - waited.min(interval as f64) / 2.0);
                 }
             }
             done = done.max(finished);
         }
     }
     let row = |(line, cycles): (u32, Vec<f64>)| {
-        let (count, mean_cycles) = (cycles.len(), cycles.iter().sum::<f64>() / cycles.len() as f64);
+        let (count, mean_cycles) = (
+            cycles.len(),
+            cycles.iter().sum::<f64>() / cycles.len() as f64,
+        );
         let stddev_cycles = (count > 1).then(|| {
-            (cycles.iter().map(|one| (one - mean_cycles).powi(2)).sum::<f64>() / (count - 1) as f64).sqrt()
+            (cycles
+                .iter()
+                .map(|one| (one - mean_cycles).powi(2))
+                .sum::<f64>()
+                / (count - 1) as f64)
+                .sqrt()
         });
         let (min_cycles, max_cycles) =
-            cycles.iter().fold((f64::MAX, 0.0_f64), |(min, max), &one| (min.min(one), max.max(one)));
+            cycles.iter().fold((f64::MAX, 0.0_f64), |(min, max), &one| {
+                (min.min(one), max.max(one))
+            });
         Latency {
             named: (&trace.lines[line as usize]).into(),
             count,

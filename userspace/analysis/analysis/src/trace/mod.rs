@@ -40,7 +40,11 @@ pub struct Study {
 
 impl From<Trace> for Study {
     fn from(trace: Trace) -> Self {
-        Self { trace, hidden: OnceLock::new(), index: OnceLock::new() }
+        Self {
+            trace,
+            hidden: OnceLock::new(),
+            index: OnceLock::new(),
+        }
     }
 }
 
@@ -96,15 +100,24 @@ impl Selection {
     }
 
     /// Its waves, with their indices.
-    pub fn waves<'a>(&'a self, trace: &'a Trace) -> impl Iterator<Item = (usize, &'a Wave)> + Clone {
+    pub fn waves<'a>(
+        &'a self,
+        trace: &'a Trace,
+    ) -> impl Iterator<Item = (usize, &'a Wave)> + Clone {
         let overlaps = |wave: &Wave| {
-            self.range.as_ref().is_none_or(|range| wave.begin < range.end && range.start <= wave.end)
+            self.range
+                .as_ref()
+                .is_none_or(|range| wave.begin < range.end && range.start <= wave.end)
         };
-        trace.waves.iter().enumerate().filter(move |&(index, wave)| {
-            self.wave.is_none_or(|own| own == index)
-                && self.covers(trace.se(wave), wave.place)
-                && overlaps(wave)
-        })
+        trace
+            .waves
+            .iter()
+            .enumerate()
+            .filter(move |&(index, wave)| {
+                self.wave.is_none_or(|own| own == index)
+                    && self.covers(trace.se(wave), wave.place)
+                    && overlaps(wave)
+            })
     }
 
     /// The indices of a wave's events that start in its range.
@@ -117,7 +130,9 @@ impl Selection {
 
     /// The part of a span that is in its range.
     pub fn clip(&self, span: Range<u64>) -> Range<u64> {
-        let Some(range) = &self.range else { return span };
+        let Some(range) = &self.range else {
+            return span;
+        };
         let start = span.start.max(range.start);
         start..span.end.min(range.end).max(start)
     }

@@ -16,7 +16,10 @@ pub fn lifetimes<'a>(
     selection: &'a Selection,
 ) -> impl Iterator<Item = (&'a Engine, Lifetime, Range<u64>)> {
     let all = trace.engines.iter().flat_map(move |engine| {
-        engine.lifetimes.iter().map(move |&life| (engine, life, selection.clip(life.span())))
+        engine
+            .lifetimes
+            .iter()
+            .map(move |&life| (engine, life, selection.clip(life.span())))
     });
     all.filter(move |(engine, life, span)| {
         selection.covers(engine.se, life.place()) && (selection.range.is_none() || !span.is_empty())
@@ -36,7 +39,10 @@ pub enum By {
 
 /// Some waves.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[expect(missing_docs, reason = "they are the columns of 'gpmu trace occupancy'")]
+#[expect(
+    missing_docs,
+    reason = "they are the columns of 'gpmu trace occupancy'"
+)]
 pub struct Occupancy {
     pub se: Option<u32>,
     pub cu: Option<u8>,
@@ -66,14 +72,19 @@ pub fn occupancy(trace: &Trace, selection: &Selection, by: By) -> Vec<Occupancy>
             (level >= 3).then_some(place.simd),
         );
         groups
-            .entry((key, matches!(by, By::Kernel | By::Wave).then_some(life.kernel())))
+            .entry((
+                key,
+                matches!(by, By::Kernel | By::Wave).then_some(life.kernel()),
+            ))
             .or_default()
             .push((span, (engine.se, place.cu, place.simd), place.slot));
     }
     let mut rows = Vec::new();
     for (((se, wave, cu, simd), kernel), waves) in groups {
-        let mut edges: Vec<(u64, bool)> =
-            waves.iter().flat_map(|(span, ..)| [(span.start, true), (span.end, false)]).collect();
+        let mut edges: Vec<(u64, bool)> = waves
+            .iter()
+            .flat_map(|(span, ..)| [(span.start, true), (span.end, false)])
+            .collect();
         edges.sort_unstable();
         let running = edges.iter().scan(0i64, |running, &(_, is_start)| {
             *running += if is_start { 1 } else { -1 };
@@ -82,11 +93,18 @@ pub fn occupancy(trace: &Trace, selection: &Selection, by: By) -> Vec<Occupancy>
         let (begin, end, cycles) = (
             edges[0].0,
             edges[edges.len() - 1].0,
-            waves.iter().map(|(span, ..)| (span.end - span.start) as f64).sum::<f64>(),
+            waves
+                .iter()
+                .map(|(span, ..)| (span.end - span.start) as f64)
+                .sum::<f64>(),
         );
         let (mean_waves, simds) = (
             (end > begin).then(|| cycles / (end - begin) as f64),
-            waves.iter().map(|(_, simd, _)| simd).collect::<std::collections::BTreeSet<_>>().len(),
+            waves
+                .iter()
+                .map(|(_, simd, _)| simd)
+                .collect::<std::collections::BTreeSet<_>>()
+                .len(),
         );
         rows.push(Occupancy {
             se,
@@ -107,11 +125,23 @@ pub fn occupancy(trace: &Trace, selection: &Selection, by: By) -> Vec<Occupancy>
 }
 
 /// How many waves of each kernel ran over time, or with `by_engine` on each engine.
-pub fn over_time(trace: &Trace, selection: &Selection, count: usize, by_engine: bool) -> BTreeMap<u32, Bins> {
-    let (range, mut series) = (selection.range.clone().unwrap_or_else(|| trace.span()), BTreeMap::new());
+pub fn over_time(
+    trace: &Trace,
+    selection: &Selection,
+    count: usize,
+    by_engine: bool,
+) -> BTreeMap<u32, Bins> {
+    let (range, mut series) = (
+        selection.range.clone().unwrap_or_else(|| trace.span()),
+        BTreeMap::new(),
+    );
     for (engine, life, span) in lifetimes(trace, selection) {
         series
-            .entry(if by_engine { engine.se } else { life.kernel().into() })
+            .entry(if by_engine {
+                engine.se
+            } else {
+                life.kernel().into()
+            })
             .or_insert_with(|| Bins::new(range.clone(), count))
             .add(span);
     }
@@ -120,7 +150,10 @@ pub fn over_time(trace: &Trace, selection: &Selection, count: usize, by_engine: 
 
 /// One dispatch, from the start of its first wave to the end of its last on the traced engines.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[expect(missing_docs, reason = "they are the columns of 'gpmu trace dispatches'")]
+#[expect(
+    missing_docs,
+    reason = "they are the columns of 'gpmu trace dispatches'"
+)]
 pub struct Dispatched {
     pub kernel: String,
     pub waves: u64,
@@ -142,17 +175,24 @@ pub struct Dispatched {
 pub fn dispatches(trace: &Trace) -> Vec<Dispatched> {
     let mut found = BTreeMap::<(u16, usize), (Dispatched, Option<u64>)>::new();
     for engine in &trace.engines {
-        let (mut launches, mut latest, mut own) =
-            (engine.launches.iter().peekable(), BTreeMap::new(), BTreeMap::new());
+        let (mut launches, mut latest, mut own) = (
+            engine.launches.iter().peekable(),
+            BTreeMap::new(),
+            BTreeMap::new(),
+        );
         for life in &engine.lifetimes {
             let span = life.span();
             while let Some(launch) = launches.next_if(|launch| launch.time <= span.start) {
                 let (count, workgroup) = latest.entry(launch.kernel).or_insert((0, None));
-                (*count, *workgroup) = (*count + 1, Some(launch.workgroup).filter(|size| size[0] > 0));
+                (*count, *workgroup) = (
+                    *count + 1,
+                    Some(launch.workgroup).filter(|size| size[0] > 0),
+                );
             }
             let (number, workgroup) = latest.get(&life.kernel()).copied().unwrap_or_default();
             let (waves, whole, _) =
-                own.entry((life.kernel(), number)).or_insert((0, span.clone(), workgroup));
+                own.entry((life.kernel(), number))
+                    .or_insert((0, span.clone(), workgroup));
             *waves += u64::from(!life.is_continuation());
             whole.end = whole.end.max(span.end);
         }
@@ -165,12 +205,21 @@ pub fn dispatches(trace: &Trace) -> Vec<Dispatched> {
                 ..Dispatched::default()
             };
             let (one, end_ns) = found.entry(key).or_insert_with(|| (new(), None));
-            (one.waves, one.engines, one.cycles) =
-                (one.waves + waves, one.engines + 1, one.cycles.max(span.end - span.start));
+            (one.waves, one.engines, one.cycles) = (
+                one.waves + waves,
+                one.engines + 1,
+                one.cycles.max(span.end - span.start),
+            );
             (one.begin, one.end) = (one.begin.min(span.start), one.end.max(span.end));
-            one.start_ns = one.start_ns.into_iter().chain(clock::ns(trace, engine, span.start)).min();
+            one.start_ns = one
+                .start_ns
+                .into_iter()
+                .chain(clock::ns(trace, engine, span.start))
+                .min();
             *end_ns = clock::ns(trace, engine, span.end).max(*end_ns);
-            one.duration_ns = end_ns.zip(one.start_ns).map(|(end, start)| end.saturating_sub(start));
+            one.duration_ns = end_ns
+                .zip(one.start_ns)
+                .map(|(end, start)| end.saturating_sub(start));
         }
     }
     let mut dispatches: Vec<_> = found.into_values().map(|(one, _)| one).collect();
@@ -202,7 +251,9 @@ pub fn add_dispatches(profile: &mut Profile, trace: &Trace) {
             lds_bytes: metadata.map(|kernel| kernel.resources.lds_bytes),
             scratch_bytes: metadata.map(|kernel| kernel.scratch_bytes),
             vgpr: metadata.map(|kernel| kernel.resources.vgpr),
-            agpr: metadata.map(|kernel| kernel.resources.agpr).filter(|&count| count > 0),
+            agpr: metadata
+                .map(|kernel| kernel.resources.agpr)
+                .filter(|&count| count > 0),
             sgpr: metadata.map(|kernel| kernel.resources.sgpr),
             wave: metadata.and_then(|kernel| kernel.resources.wave),
             ..Launch::default()
@@ -210,8 +261,22 @@ pub fn add_dispatches(profile: &mut Profile, trace: &Trace) {
         let (start_ns, end_ns) = one
             .start_ns
             .zip(one.duration_ns)
-            .map_or((0, 0), |(start, duration)| (start, start.saturating_add(duration)));
-        let (launch, id) = (profile.add_launch(launch), profile.dispatches.len() as u32 + 1);
-        profile.add_dispatch(Dispatch { start_ns, end_ns, launch, id, ..Dispatch::default() }, None);
+            .map_or((0, 0), |(start, duration)| {
+                (start, start.saturating_add(duration))
+            });
+        let (launch, id) = (
+            profile.add_launch(launch),
+            profile.dispatches.len() as u32 + 1,
+        );
+        profile.add_dispatch(
+            Dispatch {
+                start_ns,
+                end_ns,
+                launch,
+                id,
+                ..Dispatch::default()
+            },
+            None,
+        );
     }
 }

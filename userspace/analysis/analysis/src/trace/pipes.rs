@@ -27,8 +27,15 @@ pub enum Pipe {
 
 impl Pipe {
     /// Every pipe.
-    pub const ALL: [Self; 7] =
-        [Self::Matrix, Self::Valu, Self::Lds, Self::Vmem, Self::Salu, Self::Smem, Self::OtherSimd];
+    pub const ALL: [Self; 7] = [
+        Self::Matrix,
+        Self::Valu,
+        Self::Lds,
+        Self::Vmem,
+        Self::Salu,
+        Self::Smem,
+        Self::OtherSimd,
+    ];
 
     /// The pipe of an event, if it uses one.
     #[inline]
@@ -47,11 +54,17 @@ impl Pipe {
 
 /// For each line of a gfx9 trace, the cycles for which it keeps the matrix pipe busy. Later traces show them.
 fn matrix_cycles(trace: &Trace) -> Vec<Option<u64>> {
-    if trace.generation.is_some_and(|generation| generation != Generation::Gfx9) {
+    if trace
+        .generation
+        .is_some_and(|generation| generation != Generation::Gfx9)
+    {
         return Vec::new();
     }
     let cycles = |line: &Line| {
-        let text = line.text.as_deref().filter(|_| line.instruction.class == Class::Matrix)?;
+        let text = line
+            .text
+            .as_deref()
+            .filter(|_| line.instruction.class == Class::Matrix)?;
         matrix::busy_cycles(trace.chip.as_deref(), text)
     };
     trace.lines.iter().map(cycles).collect()
@@ -69,8 +82,11 @@ impl Runs {
         for span in spans.into_iter().filter(|span| !span.is_empty()) {
             match runs.last_mut().filter(|(last, _)| span.start <= last.end) {
                 Some((last, _)) => {
-                    last.end =
-                        if queues { last.end + (span.end - span.start) } else { last.end.max(span.end) }
+                    last.end = if queues {
+                        last.end + (span.end - span.start)
+                    } else {
+                        last.end.max(span.end)
+                    }
                 }
                 None => {
                     busy += runs.last().map_or(0, |(last, _)| last.end - last.start);
@@ -98,14 +114,19 @@ impl Runs {
         pipes: &[Pipe],
         matrix_cycles: &[Option<u64>],
     ) -> Self {
-        let waves = trace.waves.iter().filter(|wave| (wave.engine, wave.place.simd) == (engine, simd));
+        let waves = trace
+            .waves
+            .iter()
+            .filter(|wave| (wave.engine, wave.place.simd) == (engine, simd));
         let own = waves.flat_map(|wave| &wave.events).filter_map(|&event| {
             let start = event.issued();
             let traced = event.end().saturating_sub(start);
             let cycles = match Pipe::of(trace, event)? {
-                Pipe::Matrix if pipes.contains(&Pipe::Matrix) => {
-                    matrix_cycles.get(event.site() as usize).copied().flatten().unwrap_or(traced)
-                }
+                Pipe::Matrix if pipes.contains(&Pipe::Matrix) => matrix_cycles
+                    .get(event.site() as usize)
+                    .copied()
+                    .flatten()
+                    .unwrap_or(traced),
                 // A matrix instruction keeps the vector ALU from issuing for most of the time that it shows.
                 Pipe::Matrix if pipes.contains(&Pipe::Valu) => 3 * traced / 4,
                 pipe if pipes.contains(&pipe) => traced,
@@ -113,27 +134,55 @@ impl Runs {
             };
             Some(start..start + cycles)
         });
-        let others =
-            trace.engines[usize::from(engine)].other_simd.iter().filter(|_| pipes.contains(&Pipe::OtherSimd));
-        Self::new(own.chain(others.map(|event| event.time()..event.end())).collect(), true)
+        let others = trace.engines[usize::from(engine)]
+            .other_simd
+            .iter()
+            .filter(|_| pipes.contains(&Pipe::OtherSimd));
+        Self::new(
+            own.chain(others.map(|event| event.time()..event.end()))
+                .collect(),
+            true,
+        )
     }
 
     pub(super) fn union(&self, other: &Self) -> Self {
-        Self::new(self.0.iter().chain(&other.0).map(|(run, _)| run.clone()).collect(), false)
+        Self::new(
+            self.0
+                .iter()
+                .chain(&other.0)
+                .map(|(run, _)| run.clone())
+                .collect(),
+            false,
+        )
     }
 
     /// The busy cycles before a time. `hint` is where the last such question was answered, and makes near ones quick.
     #[inline]
     pub fn before(&self, time: u64, hint: &mut usize) -> u64 {
         let is_past = |index: usize| self.0.get(index).is_some_and(|(run, _)| run.start <= time);
-        let (mut low, mut step) = (if is_past(*hint) { *hint } else { hint.saturating_sub(8) }, 1);
+        let (mut low, mut step) = (
+            if is_past(*hint) {
+                *hint
+            } else {
+                hint.saturating_sub(8)
+            },
+            1,
+        );
         low = if is_past(low) { low } else { 0 };
         while is_past(low + step) {
             (low, step) = (low + step, step * 2);
         }
-        let near = self.0.get(low..self.0.len().min(low + step)).unwrap_or_default();
-        *hint = low + near.partition_point(|(run, _)| run.start <= time).saturating_sub(1);
-        self.0.get(*hint).map_or(0, |(run, busy)| busy + time.min(run.end).saturating_sub(run.start))
+        let near = self
+            .0
+            .get(low..self.0.len().min(low + step))
+            .unwrap_or_default();
+        *hint = low
+            + near
+                .partition_point(|(run, _)| run.start <= time)
+                .saturating_sub(1);
+        self.0.get(*hint).map_or(0, |(run, busy)| {
+            busy + time.min(run.end).saturating_sub(run.start)
+        })
     }
 
     /// Whether the pipes were never busy.
@@ -143,8 +192,15 @@ impl Runs {
 
     /// When a SIMD had any of the selected waves, within the selection's range.
     pub fn resident(trace: &Trace, selection: &Selection, simd: (u16, u8)) -> Self {
-        let waves = selection.waves(trace).filter(|(_, wave)| (wave.engine, wave.place.simd) == simd);
-        Self::new(waves.map(|(_, wave)| selection.clip(wave.begin..wave.end)).collect(), false)
+        let waves = selection
+            .waves(trace)
+            .filter(|(_, wave)| (wave.engine, wave.place.simd) == simd);
+        Self::new(
+            waves
+                .map(|(_, wave)| selection.clip(wave.begin..wave.end))
+                .collect(),
+            false,
+        )
     }
 
     /// All the busy cycles.
@@ -155,7 +211,11 @@ impl Runs {
     /// The busy cycles that fall into other runs.
     pub fn cycles_during(&self, other: &Self) -> u64 {
         let mut hint = 0;
-        other.0.iter().map(|(span, _)| self.within(span, &mut hint)).sum()
+        other
+            .0
+            .iter()
+            .map(|(span, _)| self.within(span, &mut hint))
+            .sum()
     }
 
     /// The busy cycles in a span.
@@ -201,12 +261,16 @@ pub fn utilisation(trace: &Trace, selection: &Selection) -> Vec<Utilisation> {
             let runs = Runs::of(trace, (engine, simd), &[pipe]);
             let busy = runs.cycles_during(&resident);
             let mut hint = 0;
-            let gaps = runs
-                .0
-                .windows(2)
-                .map(|pair| (resident.within(&(pair[0].0.end..pair[1].0.start), &mut hint), pair[0].0.end));
+            let gaps = runs.0.windows(2).map(|pair| {
+                (
+                    resident.within(&(pair[0].0.end..pair[1].0.start), &mut hint),
+                    pair[0].0.end,
+                )
+            });
             let bubbles: Vec<(u64, u64)> = gaps.filter(|&(length, _)| length > 0).collect();
-            let longest = bubbles.iter().min_by_key(|(length, _)| std::cmp::Reverse(length));
+            let longest = bubbles
+                .iter()
+                .min_by_key(|(length, _)| std::cmp::Reverse(length));
             (busy > 0).then(|| Utilisation {
                 se: trace.engines[usize::from(engine)].se,
                 simd,

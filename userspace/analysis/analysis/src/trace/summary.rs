@@ -32,16 +32,29 @@ pub struct Summary {
 /// The cycles from the first wave's start to the last one's end, on the engine that took longest.
 pub fn cycles(trace: &Trace) -> Option<u64> {
     let of_engine = |engine: &gpmu_profile::trace::Engine| {
-        Some(engine.lifetimes.iter().map(|life| life.span().end).max()? - engine.lifetimes[0].span().start)
+        Some(
+            engine.lifetimes.iter().map(|life| life.span().end).max()?
+                - engine.lifetimes[0].span().start,
+        )
     };
     let span = trace.span();
-    trace.engines.iter().filter_map(of_engine).max().or((!span.is_empty()).then_some(span.end - span.start))
+    trace
+        .engines
+        .iter()
+        .filter_map(of_engine)
+        .max()
+        .or((!span.is_empty()).then_some(span.end - span.start))
 }
 
 /// A run at a glance.
 pub fn summary(trace: &Trace) -> Summary {
-    let (events, mut kernels) =
-        (trace.totals.iter().fold(0u64, |sum, cost| sum.saturating_add(cost.hits)), Vec::new());
+    let (events, mut kernels) = (
+        trace
+            .totals
+            .iter()
+            .fold(0u64, |sum, cost| sum.saturating_add(cost.hits)),
+        Vec::new(),
+    );
     let mut has_waves = vec![false; trace.kernels.len()];
     trace
         .engines
@@ -59,9 +72,14 @@ pub fn summary(trace: &Trace) -> Summary {
         .chunk_by(|a, b| a.function == b.function)
         .map(|lines| &*lines[0].function)
         .filter(|_| trace.engines.is_empty());
-    named.chain(functions).filter(|name| !name.is_empty()).for_each(|name| kernels.push(name.to_owned()));
+    named
+        .chain(functions)
+        .filter(|name| !name.is_empty())
+        .for_each(|name| kernels.push(name.to_owned()));
     let tokens = match trace {
-        Trace { samples: Some(_), .. } => "PC samples",
+        Trace {
+            samples: Some(_), ..
+        } => "PC samples",
         _ if trace.engines.is_empty() => {
             if events > 0 {
                 "totals only"
@@ -69,7 +87,11 @@ pub fn summary(trace: &Trace) -> Summary {
                 "none"
             }
         }
-        _ if trace.engines.iter().any(|engine| engine.executions != [0; 4]) => {
+        _ if trace
+            .engines
+            .iter()
+            .any(|engine| engine.executions != [0; 4]) =>
+        {
             "instructions and execution (RADV's default mask)"
         }
         _ if events > 0 => "instructions (rocprofv3's mask)",
@@ -77,12 +99,21 @@ pub fn summary(trace: &Trace) -> Summary {
     };
     Summary {
         run: trace.run,
-        arch: trace.chip.clone().or(trace.generation.map(|generation| generation.name().into())),
+        arch: trace
+            .chip
+            .clone()
+            .or(trace.generation.map(|generation| generation.name().into())),
         engines: trace.engines.len(),
         waves: trace
             .engines
             .iter()
-            .map(|engine| engine.lifetimes.iter().filter(|life| !life.is_continuation()).count())
+            .map(|engine| {
+                engine
+                    .lifetimes
+                    .iter()
+                    .filter(|life| !life.is_continuation())
+                    .count()
+            })
             .sum::<usize>()
             .max(trace.waves.len()),
         traced_waves: trace.waves.len(),
@@ -96,7 +127,10 @@ pub fn summary(trace: &Trace) -> Summary {
 
 /// What a report says of a run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[expect(missing_docs, reason = "each is the rows of a command under 'gpmu trace'")]
+#[expect(
+    missing_docs,
+    reason = "each is the rows of a command under 'gpmu trace'"
+)]
 pub struct Overview {
     #[serde(flatten)]
     pub summary: Summary,
@@ -130,11 +164,18 @@ pub fn overview(study: &Study, top: usize) -> Overview {
     deps.truncate(top);
     let first = pipes.first().map(|one| (one.se, one.simd));
     pipes.retain(|one| Some((one.se, one.simd)) == first);
-    let (hotspots, loops) =
-        (costs::costliest(study, &figures, top), flow::loops(study, &all).into_iter().take(top).collect());
-    let states =
-        waves::states(study, &all).into_iter().filter(|state| state.share_percent.is_some()).collect();
-    let (problems, weight) = (study.problems.clone(), figures.iter().map(|one| one.weight()).sum());
+    let (hotspots, loops) = (
+        costs::costliest(study, &figures, top),
+        flow::loops(study, &all).into_iter().take(top).collect(),
+    );
+    let states = waves::states(study, &all)
+        .into_iter()
+        .filter(|state| state.share_percent.is_some())
+        .collect();
+    let (problems, weight) = (
+        study.problems.clone(),
+        figures.iter().map(|one| one.weight()).sum(),
+    );
     Overview {
         summary: summary(study),
         hotspots,

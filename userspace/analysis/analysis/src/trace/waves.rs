@@ -43,7 +43,10 @@ pub fn waves(trace: &Trace, selection: &Selection) -> Vec<WaveRow> {
         end: wave.end,
         cycles: wave.end - wave.begin,
         instructions: wave.instructions().count(),
-        without_pc: wave.instructions().filter(|event| event.site() == 0).count(),
+        without_pc: wave
+            .instructions()
+            .filter(|event| event.site() == 0)
+            .count(),
         contexts: wave.contexts,
         complete: wave.complete,
         kernel: trace.kernels[usize::from(wave.kernel)].name.clone(),
@@ -67,7 +70,9 @@ pub struct EventRow {
 
 /// The selected events of the wave at an index.
 pub fn events(trace: &Trace, selection: &Selection, wave: usize) -> Vec<EventRow> {
-    let Some(own) = trace.waves.get(wave) else { return Vec::new() };
+    let Some(own) = trace.waves.get(wave) else {
+        return Vec::new();
+    };
     let row = |event: Event, idle: u64| EventRow {
         wave,
         time: event.time(),
@@ -91,11 +96,19 @@ pub fn events(trace: &Trace, selection: &Selection, wave: usize) -> Vec<EventRow
 }
 
 /// Calls `span` with each state of the selected waves. The states of a wave without events are not known.
-pub fn each_state(trace: &Trace, selection: &Selection, mut span: impl FnMut(State, std::ops::Range<u64>)) {
-    for (_, wave) in selection.waves(trace).filter(|(_, wave)| !wave.events.is_empty()) {
+pub fn each_state(
+    trace: &Trace,
+    selection: &Selection,
+    mut span: impl FnMut(State, std::ops::Range<u64>),
+) {
+    for (_, wave) in selection
+        .waves(trace)
+        .filter(|(_, wave)| !wave.events.is_empty())
+    {
         // The event before the range says what the wave is doing at its start, and the one after at its end.
         let events = selection.events(wave);
-        let events = &wave.events[events.start.saturating_sub(2)..wave.events.len().min(events.end + 1)];
+        let events =
+            &wave.events[events.start.saturating_sub(2)..wave.events.len().min(events.end + 1)];
         gpmu_sqtt::states(
             trace.generation.unwrap_or(Generation::Gfx9),
             wave.begin..wave.end,
@@ -133,6 +146,8 @@ pub fn states(trace: &Trace, selection: &Selection) -> Vec<StateRow> {
 pub fn states_over_time(trace: &Trace, selection: &Selection, count: usize) -> [Bins; 4] {
     let range = selection.range.clone().unwrap_or_else(|| trace.span());
     let mut bins = State::ALL.map(|_| Bins::new(range.clone(), count));
-    each_state(trace, selection, |state, span| bins[state as usize].add(span));
+    each_state(trace, selection, |state, span| {
+        bins[state as usize].add(span)
+    });
     bins
 }

@@ -72,16 +72,38 @@ impl Limits<'_> {
     }
 
     fn bound(&self, name: &str, unit: &str) -> Option<Bound> {
-        let precision = || [16, 32, 64].into_iter().find(|bits| name.contains(&bits.to_string()));
+        let precision = || {
+            [16, 32, 64]
+                .into_iter()
+                .find(|bits| name.contains(&bits.to_string()))
+        };
         let arithmetic = "the peak of this GPU";
         let memory = "the peak of this GPU's memory";
         Some(match unit {
-            "MHz" => Bound { most: self.clock_mhz(), cause: "the highest clock of this GPU" },
-            "TFLOP/s" => Bound { most: self.operations_per_s(precision()?)? / 1e12, cause: arithmetic },
-            "1/s" => Bound { most: self.operations_per_s(precision()?)?, cause: arithmetic },
-            "GB/s" => Bound { most: self.gb_per_s(), cause: memory },
-            "KiB/s" => Bound { most: self.gb_per_s() * 1e9 / 1024.0, cause: memory },
-            "waves" => Bound { most: MOST_WAVES_PER_CU * SKEW, cause: "the wave slots of a CU" },
+            "MHz" => Bound {
+                most: self.clock_mhz(),
+                cause: "the highest clock of this GPU",
+            },
+            "TFLOP/s" => Bound {
+                most: self.operations_per_s(precision()?)? / 1e12,
+                cause: arithmetic,
+            },
+            "1/s" => Bound {
+                most: self.operations_per_s(precision()?)?,
+                cause: arithmetic,
+            },
+            "GB/s" => Bound {
+                most: self.gb_per_s(),
+                cause: memory,
+            },
+            "KiB/s" => Bound {
+                most: self.gb_per_s() * 1e9 / 1024.0,
+                cause: memory,
+            },
+            "waves" => Bound {
+                most: MOST_WAVES_PER_CU * SKEW,
+                cause: "the wave slots of a CU",
+            },
             _ => return None,
         })
     }

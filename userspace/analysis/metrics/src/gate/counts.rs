@@ -13,7 +13,8 @@ pub type Totals<'a> = BTreeMap<&'a str, f64>;
 pub const POWER_GATED: &str = "at the performance level 'auto' this GPU gates the counter's clock, so it reads \
     zero whatever happens; write profile_standard to the GPU's power_dpm_force_performance_level and collect again";
 
-const NO_INSTRUCTIONS: &str = "waves were launched, but none of their instructions or cycles were counted";
+const NO_INSTRUCTIONS: &str =
+    "waves were launched, but none of their instructions or cycles were counted";
 const SILENT_SHADERS: &str = "the GPU was busy, but its shader counters counted nothing";
 const NO_FETCH: &str = "L2 missed, but no read from memory was counted";
 const NO_COUNT: &str = "no counter can have this value; it has wrapped round, or was not read";
@@ -24,8 +25,19 @@ const MOST_COUNTED: f64 = (1u64 << 62) as f64;
 const LEAST_MISSES: f64 = 1_000.0;
 
 const MISSES: [&str; 2] = ["tcc_miss", "gl2c_miss"];
-const READS: [&str; 5] = ["tcc_ea_rdreq", "tcc_ea0_rdreq", "gl2c_ea_rdreq", "fetch_size", "fetchsize"];
-const WRITES: [&str; 4] = ["tcc_ea_wrreq", "tcc_ea0_wrreq", "gl2c_ea_wrreq", "gl2c_mc_wrreq"];
+const READS: [&str; 5] = [
+    "tcc_ea_rdreq",
+    "tcc_ea0_rdreq",
+    "gl2c_ea_rdreq",
+    "fetch_size",
+    "fetchsize",
+];
+const WRITES: [&str; 4] = [
+    "tcc_ea_wrreq",
+    "tcc_ea0_wrreq",
+    "gl2c_ea_wrreq",
+    "gl2c_mc_wrreq",
+];
 /// These count for as long as any wave is resident.
 const WAVE_TIME: [&str; 3] = ["sq_wave_cycles", "sq_busy_cycles", "sq_busy_cu_cycles"];
 /// Every kernel that does anything moves these.
@@ -65,7 +77,9 @@ const WRONG_VALUES: [WrongValue; 4] = [
 /// Whether the default power level of `gpu` stops this counter. The command processor's counters, the
 /// clocks and the count of waves run on.
 pub fn is_power_gated(name: &str, gpu: &Gpu) -> bool {
-    let runs_on = ["grbm_", "cpc_", "cpf_"].iter().any(|block| name.starts_with(block))
+    let runs_on = ["grbm_", "cpc_", "cpf_"]
+        .iter()
+        .any(|block| name.starts_with(block))
         || ["sq_waves", "wavefronts", "gpubusy", "gpu_util"].contains(&name);
     !runs_on && matches!(gpu.arch(), Some(Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120))
 }
@@ -78,7 +92,11 @@ pub fn always_counts(name: &str) -> bool {
 /// Why the zero of this counter contradicts what else was counted.
 fn contradiction(name: &str, totals: &Totals<'_>) -> Option<&'static str> {
     let first_of = |names: &[&str]| names.iter().find_map(|name| totals.get(name).copied());
-    let any_moved = |start: &str| totals.iter().any(|(name, &total)| name.starts_with(start) && total > 0.0);
+    let any_moved = |start: &str| {
+        totals
+            .iter()
+            .any(|(name, &total)| name.starts_with(start) && total > 0.0)
+    };
 
     let has_waves = first_of(&["sq_waves", "wavefronts"]).is_some_and(|waves| waves > 0.0);
     let is_instruction_count = name.starts_with("sq_insts") || INSTRUCTIONS.contains(&name);
@@ -95,7 +113,8 @@ fn contradiction(name: &str, totals: &Totals<'_>) -> Option<&'static str> {
 
     // A write that misses fetches nothing.
     let misses = first_of(&MISSES).unwrap_or(0.0);
-    let were_reads = misses >= LEAST_MISSES && first_of(&WRITES).is_none_or(|writes| writes < misses / 4.0);
+    let were_reads =
+        misses >= LEAST_MISSES && first_of(&WRITES).is_none_or(|writes| writes < misses / 4.0);
     let is_read_count = READS.iter().any(|reads| name.starts_with(reads));
     (is_read_count && were_reads && first_of(&READS) == Some(0.0)).then_some(NO_FETCH)
 }
@@ -107,10 +126,17 @@ pub fn counter(name: &str, totals: &Totals<'_>, gpu: &Gpu) -> Option<&'static st
         return Some(NO_COUNT);
     }
     let applies = |wrong: &&WrongValue| {
-        wrong.names.contains(&name) && gpu.arch().is_some_and(|arch| wrong.architectures.contains(&arch))
+        wrong.names.contains(&name)
+            && gpu
+                .arch()
+                .is_some_and(|arch| wrong.architectures.contains(&arch))
     };
     if let Some(wrong) = WRONG_VALUES.iter().find(applies) {
         return Some(wrong.reason);
     }
-    if total == 0.0 { contradiction(name, totals) } else { None }
+    if total == 0.0 {
+        contradiction(name, totals)
+    } else {
+        None
+    }
 }

@@ -8,7 +8,11 @@ struct Range {
 }
 
 const fn range(ending: &'static str, least: f64, most: f64) -> Range {
-    Range { ending, least, most }
+    Range {
+        ending,
+        least,
+        most,
+    }
 }
 
 /// No GPU has more memory than its 48 address bits reach.
@@ -33,7 +37,9 @@ const RANGES: [Range; 12] = [
 
 /// Why the sensor of this column of `gpmu telemetry` cannot read `value`.
 pub fn sensor(column: &str, value: f64) -> Option<String> {
-    if let Some(Range { least, most, .. }) = RANGES.iter().find(|range| column.ends_with(range.ending)) {
+    if let Some(Range { least, most, .. }) =
+        RANGES.iter().find(|range| column.ends_with(range.ending))
+    {
         let is_inside = (*least..=*most).contains(&value);
         return (!is_inside)
             .then(|| format!("the sensor gives {value}, outside its range of {least} to {most}"));

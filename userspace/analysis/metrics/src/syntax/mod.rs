@@ -22,7 +22,10 @@ pub fn split_list(text: &str) -> impl Iterator<Item = &str> {
         }
         character == ',' && depth == 0
     };
-    text.trim_start_matches('\u{feff}').split(separates).map(str::trim).filter(|item| !item.is_empty())
+    text.trim_start_matches('\u{feff}')
+        .split(separates)
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
 }
 
 /// What sets one syntax apart from another.
@@ -46,20 +49,40 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn parse(grammar: &'static Grammar, origin: &'a str, text: &'a str) -> Result<Vec<Node>, Error> {
-        let mut parser = Self { grammar, origin, text, at: 0, depth: 0, nodes: Vec::new() };
+    fn parse(
+        grammar: &'static Grammar,
+        origin: &'a str,
+        text: &'a str,
+    ) -> Result<Vec<Node>, Error> {
+        let mut parser = Self {
+            grammar,
+            origin,
+            text,
+            at: 0,
+            depth: 0,
+            nodes: Vec::new(),
+        };
         if text.len() > MAX_LENGTH {
-            return Err(parser.error(0, format!("an expression has at most {MAX_LENGTH} bytes; split it")));
+            return Err(parser.error(
+                0,
+                format!("an expression has at most {MAX_LENGTH} bytes; split it"),
+            ));
         }
         parser.expression()?;
-        if parser.rest().is_empty() { Ok(parser.nodes) } else { Err(parser.expected("an operator")) }
+        if parser.rest().is_empty() {
+            Ok(parser.nodes)
+        } else {
+            Err(parser.expected("an operator"))
+        }
     }
 
     /// What is left, after any blanks and comments.
     fn rest(&mut self) -> &'a str {
         let mut rest = self.text[self.at..].trim_start();
         while rest.starts_with(self.grammar.comment) {
-            rest = rest.split_once('\n').map_or("", |(_, after)| after.trim_start());
+            rest = rest
+                .split_once('\n')
+                .map_or("", |(_, after)| after.trim_start());
         }
         self.at = self.text.len() - rest.len();
         rest
@@ -70,7 +93,11 @@ impl<'a> Parser<'a> {
     }
 
     fn expected(&mut self, what: &str) -> Error {
-        let found = self.rest().chars().next().map_or("the end".into(), |next| format!("{next:?}"));
+        let found = self
+            .rest()
+            .chars()
+            .next()
+            .map_or("the end".into(), |next| format!("{next:?}"));
         self.error(self.at, format!("expected {what}, found {found}"))
     }
 
@@ -81,14 +108,23 @@ impl<'a> Parser<'a> {
     }
 
     fn expect(&mut self, token: &str) -> Result<(), Error> {
-        if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("'{token}'"))) }
+        if self.eat(token) {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("'{token}'")))
+        }
     }
 
     /// Takes a name, or a run of digits.
     fn word(&mut self) -> &'a str {
         let rest = self.rest();
-        let extra = if rest.starts_with(|c: char| c.is_ascii_digit()) { &[] } else { self.grammar.in_names };
-        let end = rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_' && !extra.contains(&c));
+        let extra = if rest.starts_with(|c: char| c.is_ascii_digit()) {
+            &[]
+        } else {
+            self.grammar.in_names
+        };
+        let end =
+            rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_' && !extra.contains(&c));
         let word = &rest[..end.unwrap_or(rest.len())];
         self.at += word.len();
         word
@@ -97,15 +133,23 @@ impl<'a> Parser<'a> {
     /// Takes one of some words, in either letter case.
     fn one_of<T: Clone>(&mut self, choices: &[(&str, T)]) -> Result<T, Error> {
         let word = self.word();
-        let choice = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(word));
+        let choice = choices
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(word));
         choice.map(|(_, value)| value.clone()).ok_or_else(|| {
             let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
-            self.error(self.at - word.len(), format!("expected one of {}", names.join(", ")))
+            self.error(
+                self.at - word.len(),
+                format!("expected one of {}", names.join(", ")),
+            )
         })
     }
 
     /// Takes `[item, item, …]`.
-    fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T, Error>) -> Result<Vec<T>, Error> {
+    fn list<T>(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> Result<T, Error>,
+    ) -> Result<Vec<T>, Error> {
         self.expect("[")?;
         let mut items = vec![item(self)?];
         while self.eat(",") {
@@ -116,7 +160,11 @@ impl<'a> Parser<'a> {
 
     /// Adds a node that stands for the text from `start` to here.
     fn push(&mut self, op: Op, arguments: Vec<usize>, start: usize) -> usize {
-        self.nodes.push(Node { op, arguments, span: start..self.at });
+        self.nodes.push(Node {
+            op,
+            arguments,
+            span: start..self.at,
+        });
         self.nodes.len() - 1
     }
 
@@ -125,7 +173,9 @@ impl<'a> Parser<'a> {
     }
 
     fn chain(&mut self, levels: &[&[(&str, Binary)]]) -> Result<usize, Error> {
-        let Some((operators, tighter)) = levels.split_first() else { return self.operand() };
+        let Some((operators, tighter)) = levels.split_first() else {
+            return self.operand();
+        };
         self.rest();
         let (start, mut left) = (self.at, self.chain(tighter)?);
         while let Some(&(_, operator)) = operators.iter().find(|(token, _)| self.eat(token)) {
@@ -139,7 +189,10 @@ impl<'a> Parser<'a> {
         let (rest, start) = (self.rest(), self.at);
         let mut before = ' ';
         let end = rest.find(|c: char| {
-            let sign = matches!((std::mem::replace(&mut before, c), c), ('e' | 'E', '+' | '-'));
+            let sign = matches!(
+                (std::mem::replace(&mut before, c), c),
+                ('e' | 'E', '+' | '-')
+            );
             !(c.is_ascii_alphanumeric() || c == '.' || sign)
         });
         let digits = &rest[..end.unwrap_or(rest.len())];
@@ -162,7 +215,10 @@ impl<'a> Parser<'a> {
                 (self.grammar.named)(self, name, start)?
             }
             _ if self.eat("-") => {
-                let arguments = vec![self.push(Op::Number(-1.0), Vec::new(), start), self.operand()?];
+                let arguments = vec![
+                    self.push(Op::Number(-1.0), Vec::new(), start),
+                    self.operand()?,
+                ];
                 self.push(Op::Binary(Binary::Multiply), arguments, start)
             }
             _ if self.eat("(") => {

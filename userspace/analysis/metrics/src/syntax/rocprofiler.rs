@@ -9,8 +9,12 @@ use crate::expression::{Node, Op};
 use crate::tensor::{Axis, Fold};
 
 /// The names of the folds, which are also the suffixes of a counter's name.
-pub(crate) const FOLDS: [(&str, Fold); 4] =
-    [("sum", Fold::Sum), ("avr", Fold::Mean), ("min", Fold::Min), ("max", Fold::Max)];
+pub(crate) const FOLDS: [(&str, Fold); 4] = [
+    ("sum", Fold::Sum),
+    ("avr", Fold::Mean),
+    ("min", Fold::Min),
+    ("max", Fold::Max),
+];
 const RESOLUTIONS: [(&str, u8); 3] = [("NONE", 0), ("LOW_RES", 1), ("HIGH_RES", 2)];
 /// No counter that we read has more than one agent or AID.
 const DIMENSIONS: [(&str, Option<Axis>); 7] = [
@@ -24,7 +28,10 @@ const DIMENSIONS: [(&str, Option<Axis>); 7] = [
 ];
 
 static GRAMMAR: Grammar = Grammar {
-    operators: &[&[("+", Add), ("-", Subtract)], &[("*", Multiply), ("/", Divide)]],
+    operators: &[
+        &[("+", Add), ("-", Subtract)],
+        &[("*", Multiply), ("/", Divide)],
+    ],
     comment: "//",
     named,
     in_names: &[],
@@ -36,9 +43,15 @@ pub(crate) fn parse(origin: &str, text: &str) -> Result<Vec<Node>, Error> {
 
 fn position(parser: &mut Parser<'_>) -> Result<usize, Error> {
     let word = parser.word();
-    let position = word.parse().ok().filter(|&position| position <= MAX_INSTANCES);
+    let position = word
+        .parse()
+        .ok()
+        .filter(|&position| position <= MAX_INSTANCES);
     position.ok_or_else(|| {
-        parser.error(parser.at - word.len(), format!("expected a position from 0 to {MAX_INSTANCES}"))
+        parser.error(
+            parser.at - word.len(),
+            format!("expected a position from 0 to {MAX_INSTANCES}"),
+        )
     })
 }
 
@@ -48,11 +61,18 @@ fn selection(parser: &mut Parser<'_>) -> Result<(Option<Axis>, Vec<usize>), Erro
     parser.expect("=")?;
     let ranges = parser.list(|parser| {
         let first = position(parser)?;
-        let end = if parser.eat(":") { position(parser)? } else { first + 1 };
+        let end = if parser.eat(":") {
+            position(parser)?
+        } else {
+            first + 1
+        };
         if first < end {
             Ok(first..end)
         } else {
-            Err(parser.error(parser.at - 1, "a range stops before its second number, so this one is empty"))
+            Err(parser.error(
+                parser.at - 1,
+                "a range stops before its second number, so this one is empty",
+            ))
         }
     })?;
     let positions: std::collections::BTreeSet<usize> = ranges.into_iter().flatten().collect();
@@ -78,7 +98,11 @@ fn named(parser: &mut Parser<'_>, name: &str, start: usize) -> Result<usize, Err
             parser.expect(",")?;
             let fold = parser.one_of(&FOLDS)?;
             let axes = match parser.eat(",") {
-                true => parser.list(|parser| parser.one_of(&DIMENSIONS))?.into_iter().flatten().collect(),
+                true => parser
+                    .list(|parser| parser.one_of(&DIMENSIONS))?
+                    .into_iter()
+                    .flatten()
+                    .collect(),
                 false => Axis::ALL.to_vec(),
             };
             parser.expect(")")?;
@@ -91,13 +115,17 @@ fn named(parser: &mut Parser<'_>, name: &str, start: usize) -> Result<usize, Err
             parser.expect(")")?;
             // Counters have no time either, so that axis stands in for one that has only position 0.
             let select = |value, (axis, positions): (Option<Axis>, _)| {
-                parser.push(Op::Select(axis.unwrap_or(Axis::Time), positions), vec![value], start)
+                parser.push(
+                    Op::Select(axis.unwrap_or(Axis::Time), positions),
+                    vec![value],
+                    start,
+                )
             };
             Ok(selections.into_iter().fold(value, select))
         }
-        _ => {
-            Err(parser
-                .error(start, format!("there is no function {name:?}; use reduce, select or accumulate")))
-        }
+        _ => Err(parser.error(
+            start,
+            format!("there is no function {name:?}; use reduce, select or accumulate"),
+        )),
     }
 }

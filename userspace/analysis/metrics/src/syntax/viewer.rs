@@ -6,8 +6,12 @@ use crate::expression::Binary::{self, *};
 use crate::expression::{Node, Op};
 use crate::tensor::{Axis, Fold};
 
-const FOLDS: [(&str, Fold); 4] =
-    [("sum", Fold::Sum), ("mean", Fold::Mean), ("min", Fold::Min), ("max", Fold::Max)];
+const FOLDS: [(&str, Fold); 4] = [
+    ("sum", Fold::Sum),
+    ("mean", Fold::Mean),
+    ("min", Fold::Min),
+    ("max", Fold::Max),
+];
 /// The viewer has one axis for all that is inside an engine.
 #[rustfmt::skip]
 const AXES: [(&str, &[Axis]); 12] = [
@@ -20,7 +24,13 @@ static GRAMMAR: Grammar = Grammar {
     operators: &[
         &[("|", Or)],
         &[("&", And)],
-        &[("==", Equal), ("<=", AtMost), (">=", AtLeast), ("<", Less), (">", Greater)],
+        &[
+            ("==", Equal),
+            ("<=", AtMost),
+            (">=", AtLeast),
+            ("<", Less),
+            (">", Greater),
+        ],
         &[("+", Add), ("-", Subtract)],
         &[("*", Multiply), ("/", Divide)],
     ],
@@ -40,8 +50,11 @@ fn axes(parser: &mut Parser<'_>, usual: &[Axis], close: &str) -> Result<Vec<Axis
         parser.one_of(&[("axis", ())])?;
         parser.expect("=")?;
         let one = |parser: &mut Parser<'_>| parser.one_of(&AXES);
-        axes =
-            if parser.rest().starts_with('[') { parser.list(one)?.concat() } else { one(parser)?.to_vec() };
+        axes = if parser.rest().starts_with('[') {
+            parser.list(one)?.concat()
+        } else {
+            one(parser)?.to_vec()
+        };
     }
     parser.expect(close).map(|()| axes)
 }
@@ -55,9 +68,16 @@ fn axis(parser: &mut Parser<'_>, close: &str) -> Result<Axis, Error> {
 
 /// Takes a position. In a name here, a colon starts the next position.
 fn position(parser: &mut Parser<'_>) -> Result<usize, Error> {
-    let (is_name, start) =
-        (parser.rest().starts_with(|c: char| c.is_ascii_alphabetic() || c == '_'), parser.at);
-    if let Some((name, _)) = is_name.then(|| parser.word()).and_then(|word| word.split_once(':')) {
+    let (is_name, start) = (
+        parser
+            .rest()
+            .starts_with(|c: char| c.is_ascii_alphabetic() || c == '_'),
+        parser.at,
+    );
+    if let Some((name, _)) = is_name
+        .then(|| parser.word())
+        .and_then(|word| word.split_once(':'))
+    {
         parser.at = start + name.len();
         return Ok(parser.push(Op::Name(name.into(), 0), Vec::new(), start));
     }
@@ -89,9 +109,10 @@ fn named(parser: &mut Parser<'_>, name: &str, start: usize) -> Result<usize, Err
         ("min", "(", _) => return elementwise(parser, Least, start),
         ("max", "(", _) => return elementwise(parser, Greatest, start),
         ("linear", "(", _) => (vec![parser.expression()?], Op::Linear(axis(parser, ")")?)),
-        (_, "[", Some(&(_, fold))) => {
-            (vec![parser.expression()?], Op::Reduce(fold, axes(parser, &Axis::ALL, "]")?))
-        }
+        (_, "[", Some(&(_, fold))) => (
+            vec![parser.expression()?],
+            Op::Reduce(fold, axes(parser, &Axis::ALL, "]")?),
+        ),
         ("delta", "[", _) => (vec![parser.expression()?], Op::Delta(axis(parser, "]")?)),
         ("select" | "remove", "[", _) => {
             let mut arguments = vec![parser.expression()?];
@@ -100,11 +121,21 @@ fn named(parser: &mut Parser<'_>, name: &str, start: usize) -> Result<usize, Err
             while function == "select" && arguments.len() < 4 && parser.eat(":") {
                 arguments.push(position(parser)?);
             }
-            (arguments, if function == "select" { Op::Slice } else { Op::Remove }(axis(parser, "]")?))
+            (
+                arguments,
+                if function == "select" {
+                    Op::Slice
+                } else {
+                    Op::Remove
+                }(axis(parser, "]")?),
+            )
         }
         _ => {
             let known = "sum[], mean[], min[], max[], select[], remove[], delta[], min(), max() or linear()";
-            return Err(parser.error(start, format!("there is no function {name}{open}…; use {known}")));
+            return Err(parser.error(
+                start,
+                format!("there is no function {name}{open}…; use {known}"),
+            ));
         }
     };
     Ok(parser.push(op, arguments, start))

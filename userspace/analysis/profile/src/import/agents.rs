@@ -59,8 +59,16 @@ impl Agent {
                 device,
                 bare_number: Some(number),
             },
-            Some(id) => Identified { identity: format!("KFD {id}"), device, bare_number: None },
-            None => Identified { identity: device.name.clone(), device, bare_number: None },
+            Some(id) => Identified {
+                identity: format!("KFD {id}"),
+                device,
+                bare_number: None,
+            },
+            None => Identified {
+                identity: device.name.clone(),
+                device,
+                bare_number: None,
+            },
         }
     }
 }
@@ -78,19 +86,34 @@ pub(super) fn identify(numbers: &[u64], numbering: Numbering, agents: &[Agent]) 
         Numbering::Handle => &[|agent, _| agent.handle],
     };
     let find = |way: Way, number: u64| {
-        let found = agents.iter().enumerate().find(|(place, agent)| way(agent, *place) == Some(number));
+        let found = agents
+            .iter()
+            .enumerate()
+            .find(|(place, agent)| way(agent, *place) == Some(number));
         found.map(|(_, agent)| agent)
     };
     let fits = |way: &Way| numbers.iter().all(|&number| find(*way, number).is_some());
     let way = ways.iter().copied().find(fits).unwrap_or(ways[0]);
-    let only = agents.first().filter(|first| first.is_sample || (agents.len() == 1 && numbers.len() == 1));
+    let only = agents
+        .first()
+        .filter(|first| first.is_sample || (agents.len() == 1 && numbers.len() == 1));
     let identify = |&number: &u64| match find(way, number).or(only) {
         Some(agent) => agent.identified(number),
         None => {
-            let name = format!("{} {number}", if numbering == Numbering::Gpu { "GPU" } else { "Agent" });
+            let name = format!(
+                "{} {number}",
+                if numbering == Numbering::Gpu {
+                    "GPU"
+                } else {
+                    "Agent"
+                }
+            );
             Identified {
                 identity: name.clone(),
-                device: Device { name, ..Device::default() },
+                device: Device {
+                    name,
+                    ..Device::default()
+                },
                 bare_number: Some(number),
             }
         }
@@ -107,7 +130,12 @@ pub(super) fn from_json(agent: &serde_json::Value) -> Properties {
             .unwrap_or(value)
             .to_string(),
     };
-    agent.as_object().into_iter().flatten().map(|(name, value)| (name.to_lowercase(), text(value))).collect()
+    agent
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (name.to_lowercase(), text(value)))
+        .collect()
 }
 
 fn number(properties: &Properties, names: &[&str]) -> Option<f64> {
@@ -122,11 +150,22 @@ pub(super) fn of_rocprofv3(properties: &Properties) -> Option<Agent> {
     let get = |name| number(properties, &[name]);
     get("simd_count").filter(|&simds| simds > 0.0)?;
     let target = get("gfx_target_version").map(|version| Target(version as u32).to_string());
-    let numbers = properties.keys().filter_map(|name| Some((name.as_str(), get(name)?)));
+    let numbers = properties
+        .keys()
+        .filter_map(|name| Some((name.as_str(), get(name)?)));
     let device = Device {
-        name: format!("Agent {}", get("logical_node_id").or(get("node_id")).unwrap_or_default()),
-        product: properties.get("product_name").filter(|name| !name.is_empty()).cloned(),
-        gpu: Gpu::new(&target.unwrap_or_default()).with_properties(numbers, "the profiler's list of agents"),
+        name: format!(
+            "Agent {}",
+            get("logical_node_id")
+                .or(get("node_id"))
+                .unwrap_or_default()
+        ),
+        product: properties
+            .get("product_name")
+            .filter(|name| !name.is_empty())
+            .cloned(),
+        gpu: Gpu::new(&target.unwrap_or_default())
+            .with_properties(numbers, "the profiler's list of agents"),
     };
     let whole = |name| get(name).map(|value| value as u64);
     Some(Agent {
@@ -142,17 +181,26 @@ pub(super) fn of_rocprofv3(properties: &Properties) -> Option<Agent> {
 pub(super) fn of_sysinfo(properties: &Properties) -> Agent {
     let get = |names: &[&str]| number(properties, names).filter(|&value| value > 0.0);
     let text = |names: &[&str]| {
-        names.iter().find_map(|&name| properties.get(name)).map(|text| text.trim().to_owned())
+        names
+            .iter()
+            .find_map(|&name| properties.get(name))
+            .map(|text| text.trim().to_owned())
     };
     let gpu = Gpu::new(&text(&["gpu_arch", "gpu_soc"]).unwrap_or_default());
-    let simds =
-        get(&["cu_per_gpu", "numcu"]).zip(get(&["simd_per_cu", "numsimd"])).map(|(cus, each)| cus * each);
+    let simds = get(&["cu_per_gpu", "numcu"])
+        .zip(get(&["simd_per_cu", "numsimd"]))
+        .map(|(cus, each)| cus * each);
     let arrays_per_engine = gpu.value("simd_arrays_per_engine").unwrap_or(1.0);
 
     // A GPU that is one compute partition reaches all of its memory, however that is divided.
-    let is_divided = text(&["compute_partition"]).is_some_and(|mode| !mode.eq_ignore_ascii_case("SPX"));
-    let memory_mode = text(&["memory_partition"]).unwrap_or_default().to_uppercase();
-    let partitions = memory_mode.strip_prefix("NPS").and_then(|count| count.parse::<f64>().ok());
+    let is_divided =
+        text(&["compute_partition"]).is_some_and(|mode| !mode.eq_ignore_ascii_case("SPX"));
+    let memory_mode = text(&["memory_partition"])
+        .unwrap_or_default()
+        .to_uppercase();
+    let partitions = memory_mode
+        .strip_prefix("NPS")
+        .and_then(|count| count.parse::<f64>().ok());
     let partitions = partitions.filter(|&count| count > 1.0 && is_divided);
     // The bandwidth in the file is already that of one partition, and the data sheet's is not.
     let bandwidth = get(&["hbm_bw", "hbmbw"]);
@@ -162,20 +210,39 @@ pub(super) fn of_sysinfo(properties: &Properties) -> Agent {
     // The number of engines comes from the driver.
     let engines = get(&["se_per_gpu", "numse"]);
     let has_xccs = gpu.arch().is_some_and(Arch::has_xccs);
-    let xccs =
-        engines.map(|engines| engines / ENGINES_PER_XCC).filter(|xccs| has_xccs && xccs.fract() == 0.0);
+    let xccs = engines
+        .map(|engines| engines / ENGINES_PER_XCC)
+        .filter(|xccs| has_xccs && xccs.fract() == 0.0);
 
     let constants = [
         ("simd_count", simds),
-        ("array_count", engines.map(|engines| engines * arrays_per_engine)),
+        (
+            "array_count",
+            engines.map(|engines| engines * arrays_per_engine),
+        ),
         ("max_engine_clk_fcompute", get(&["max_sclk", "sclk"])),
         ("num_xcc", xccs.or(get(&["num_xcd"]))),
-        ("device_id", get(&["gpu_chip_id"]).filter(|_| !has_own_share)),
+        (
+            "device_id",
+            get(&["gpu_chip_id"]).filter(|_| !has_own_share),
+        ),
         ("memory_partitions", partitions.filter(|_| !has_own_share)),
         ("peak_memory_gb_per_s", bandwidth),
     ];
-    let known = constants.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    let known = constants
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value?)));
     let gpu = gpu.with_properties(known, "sysinfo.csv");
-    let device = Device { name: gpu.target.clone(), product: text(&["gpu_model"]), gpu };
-    Agent { device, logical: None, node: None, handle: None, is_sample: true }
+    let device = Device {
+        name: gpu.target.clone(),
+        product: text(&["gpu_model"]),
+        gpu,
+    };
+    Agent {
+        device,
+        logical: None,
+        node: None,
+        handle: None,
+        is_sample: true,
+    }
 }

@@ -31,22 +31,44 @@ enum Sign {
     Text(&'static str),
 }
 
-const PERFETTO: &str = "Perfetto traces are not read; run rocprofv3 with --output-format csv or rocpd";
+const PERFETTO: &str =
+    "Perfetto traces are not read; run rocprofv3 with --output-format csv or rocpd";
 const CHROME: &str = "traces of PyTorch's profiler and others in Chrome's JSON are not read; run the program under \
     'rocprofv3 --kernel-trace' or 'gpmu record'";
 const NSIGHT: &str = "the reports of NVIDIA's Nsight are not read";
 
 const REFUSED: [(Sign, &str); 16] = [
-    (Sign::Start(b"\x28\xb5\x2f\xfd"), "zstd is not unpacked; run 'zstd -d' on it"),
-    (Sign::Start(b"\xfd7zXZ\0"), "xz is not unpacked; run 'xz -d' on it"),
-    (Sign::Start(b"BZh"), "bzip2 is not unpacked; run 'bzip2 -d' on it"),
-    (Sign::Start(b"7z\xbc\xaf"), "7z is not unpacked; run '7z x' on it"),
-    (Sign::Start(b"PERFILE2"), "perf.data is not read; use 'perf stat -x, -I 100 -o FILE', or 'gpmu record'"),
-    (Sign::Start(b"PAR1"), "Parquet is not read; give the file that it was made from"),
+    (
+        Sign::Start(b"\x28\xb5\x2f\xfd"),
+        "zstd is not unpacked; run 'zstd -d' on it",
+    ),
+    (
+        Sign::Start(b"\xfd7zXZ\0"),
+        "xz is not unpacked; run 'xz -d' on it",
+    ),
+    (
+        Sign::Start(b"BZh"),
+        "bzip2 is not unpacked; run 'bzip2 -d' on it",
+    ),
+    (
+        Sign::Start(b"7z\xbc\xaf"),
+        "7z is not unpacked; run '7z x' on it",
+    ),
+    (
+        Sign::Start(b"PERFILE2"),
+        "perf.data is not read; use 'perf stat -x, -I 100 -o FILE', or 'gpmu record'",
+    ),
+    (
+        Sign::Start(b"PAR1"),
+        "Parquet is not read; give the file that it was made from",
+    ),
     (Sign::Ending(".pftrace"), PERFETTO),
     (Sign::Ending(".perfetto-trace"), PERFETTO),
     (Sign::Ending(".proto"), PERFETTO),
-    (Sign::Ending(".otf2"), "OTF2 is not read; run rocprofv3 with --output-format csv or rocpd"),
+    (
+        Sign::Ending(".otf2"),
+        "OTF2 is not read; run rocprofv3 with --output-format csv or rocpd",
+    ),
     (Sign::Ending(".nsys-rep"), NSIGHT),
     (Sign::Ending(".ncu-rep"), NSIGHT),
     (Sign::Text("\"traceEvents\""), CHROME),
@@ -85,7 +107,10 @@ pub(super) fn recognise(entry: &Entry) -> Result<Format, String> {
         Sign::Ending(ending) => name.ends_with(ending),
         Sign::Text(text) => has(text),
     };
-    let refusal = REFUSED.iter().find(|(sign, _)| shows(sign)).map(|(_, why)| *why);
+    let refusal = REFUSED
+        .iter()
+        .find(|(sign, _)| shows(sign))
+        .map(|(_, why)| *why);
     match refusal {
         _ if store::is_one(head) => Ok(Format::Recording),
         _ if head.starts_with(b"SQLite format 3\0") => Ok(Format::Rocpd),

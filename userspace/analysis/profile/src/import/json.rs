@@ -212,7 +212,9 @@ impl Records {
             ("kfd", &self.kfd),
         ];
         let present = kinds.into_iter().filter(|(_, records)| !records.is_empty());
-        present.map(|(kind, records)| format!("{} of {kind}", records.len())).collect()
+        present
+            .map(|(kind, records)| format!("{} of {kind}", records.len()))
+            .collect()
     }
 }
 
@@ -236,7 +238,10 @@ impl Process {
             .find(|name| !name.is_empty())
         {
             Some(name) => part.profile.names.add(name),
-            None => part.profile.names.add(&format!("kernel {}", info.kernel_id)),
+            None => part
+                .profile
+                .names
+                .add(&format!("kernel {}", info.kernel_id)),
         };
         let launch = Launch {
             name,
@@ -244,7 +249,11 @@ impl Process {
             queue: info.queue_id.handle as u32,
             pid: self.pid(),
             tid,
-            workgroup: [info.workgroup_size.x, info.workgroup_size.y, info.workgroup_size.z],
+            workgroup: [
+                info.workgroup_size.x,
+                info.workgroup_size.y,
+                info.workgroup_size.z,
+            ],
             lds_bytes: info.group_segment_size,
             scratch_bytes: info.private_segment_size,
             vgpr: symbol.arch_vgpr_count,
@@ -263,11 +272,19 @@ impl Process {
     }
 
     fn add_counters(&self, part: &mut Part, symbols: &BTreeMap<u64, &Symbol>) {
-        let names: HashMap<u64, &str> =
-            self.counters.iter().map(|counter| (counter.id.handle, counter.name.as_str())).collect();
+        let names: HashMap<u64, &str> = self
+            .counters
+            .iter()
+            .map(|counter| (counter.id.handle, counter.name.as_str()))
+            .collect();
         let mut columns: HashMap<u64, u32> = HashMap::default();
         for collection in &self.callback_records.counter_collection {
-            let dispatch = self.dispatch(part, symbols, &collection.dispatch_data, collection.thread_id);
+            let dispatch = self.dispatch(
+                part,
+                symbols,
+                &collection.dispatch_data,
+                collection.thread_id,
+            );
             let index = part.add_counted(dispatch);
             for reading in &collection.records {
                 let id = reading.counter_id.handle;
@@ -278,7 +295,10 @@ impl Process {
                     continue;
                 };
                 let column = *columns.entry(id).or_insert_with(|| part.column(name));
-                part.readings[index].push(part::Reading { column, value: reading.value });
+                part.readings[index].push(part::Reading {
+                    column,
+                    value: reading.value,
+                });
             }
         }
     }
@@ -286,31 +306,46 @@ impl Process {
     fn add_copies_and_calls(&self, part: &mut Part) {
         let records = &self.buffer_records;
         let kind = |record: &Record| &self.strings.buffer_records[record.kind];
-        let operation =
-            |record: &Record| kind(record)["operations"][record.operation].as_str().unwrap_or("unknown");
+        let operation = |record: &Record| {
+            kind(record)["operations"][record.operation]
+                .as_str()
+                .unwrap_or("unknown")
+        };
         for record in &records.memory_copy {
             part.add_transfer(operation(record), record.times(), record.bytes);
         }
         let pairs = self.strings.marker_api.iter();
-        let messages: HashMap<u64, &str> =
-            pairs.filter_map(|pair| pair["key"].as_u64().zip(pair["value"].as_str())).collect();
+        let messages: HashMap<u64, &str> = pairs
+            .filter_map(|pair| pair["key"].as_u64().zip(pair["value"].as_str()))
+            .collect();
         for record in &records.marker_api {
             let domain = kind(record)["kind"].as_str().unwrap_or("MARKER_CORE");
             let number = record.correlation_id.internal;
             let name = messages.get(&number).copied().unwrap_or(operation(record));
-            part.add_call(domain, name, [self.pid(), record.thread_id, number as u32], record.times());
+            part.add_call(
+                domain,
+                name,
+                [self.pid(), record.thread_id, number as u32],
+                record.times(),
+            );
         }
         for call in records.hip_api.iter().chain(&records.hsa_api) {
             let correlation = call.correlation_id.internal as u32;
-            part.calls.push(part::Call { tid: call.thread_id, correlation, start_ns: call.start_timestamp });
+            part.calls.push(part::Call {
+                tid: call.thread_id,
+                correlation,
+                start_ns: call.start_timestamp,
+            });
         }
     }
 
     fn pc_samples(&self) -> Option<Listing> {
         let mut sampled = Sampled::default();
         let records = &self.buffer_records;
-        for PcSample { record, inst_index } in
-            records.pc_sample_host_trap.iter().chain(&records.pc_sample_stochastic)
+        for PcSample { record, inst_index } in records
+            .pc_sample_host_trap
+            .iter()
+            .chain(&records.pc_sample_stochastic)
         {
             let string = |strings: &[String]| {
                 usize::try_from(*inst_index)
@@ -319,9 +354,16 @@ impl Process {
                     .cloned()
                     .unwrap_or_default()
             };
-            let pc = Pc { object: record.pc.code_object_id, vaddr: record.pc.code_object_offset };
+            let pc = Pc {
+                object: record.pc.code_object_id,
+                vaddr: record.pc.code_object_offset,
+            };
             let text = string(&self.strings.pc_sample_instructions);
-            let site = Site { pc: Some(pc), text, source: string(&self.strings.pc_sample_comments) };
+            let site = Site {
+                pc: Some(pc),
+                text,
+                source: string(&self.strings.pc_sample_comments),
+            };
             let state = match record
                 .wave_issued
                 .as_bool()
@@ -339,12 +381,20 @@ impl Process {
     fn add_to(&self, parts: &mut Parts, entry: &Entry) {
         let mut trace = Part::new(entry, Source::Json);
         trace.numbering = Numbering::Handle;
-        trace.host =
-            self.metadata["node"]["hostname"].as_str().filter(|name| !name.is_empty()).map(Into::into);
-        trace.agents =
-            self.agents.iter().filter_map(|agent| agents::of_rocprofv3(&agents::from_json(agent))).collect();
-        let symbols: BTreeMap<u64, &Symbol> =
-            self.kernel_symbols.iter().map(|symbol| (symbol.kernel_id, symbol)).collect();
+        trace.host = self.metadata["node"]["hostname"]
+            .as_str()
+            .filter(|name| !name.is_empty())
+            .map(Into::into);
+        trace.agents = self
+            .agents
+            .iter()
+            .filter_map(|agent| agents::of_rocprofv3(&agents::from_json(agent)))
+            .collect();
+        let symbols: BTreeMap<u64, &Symbol> = self
+            .kernel_symbols
+            .iter()
+            .map(|symbol| (symbol.kernel_id, symbol))
+            .collect();
         for record in &self.buffer_records.kernel_dispatch {
             let dispatch = self.dispatch(&mut trace, &symbols, record, record.thread_id);
             trace.profile.add_dispatch(dispatch, None);
@@ -352,7 +402,10 @@ impl Process {
         self.add_copies_and_calls(&mut trace);
         let unread = self.buffer_records.unread();
         if !unread.is_empty() {
-            trace.warn(format_args!("these records are not read: {}", unread.join(", ")));
+            trace.warn(format_args!(
+                "these records are not read: {}",
+                unread.join(", ")
+            ));
         }
         let mut counters = trace.sibling();
         self.add_counters(&mut counters, &symbols);
@@ -369,5 +422,9 @@ pub(super) fn import(parts: &mut Parts, entry: &Entry) -> Result<Vec<Listing>, S
     for process in &file.processes {
         process.add_to(parts, entry);
     }
-    Ok(file.processes.iter().filter_map(Process::pc_samples).collect())
+    Ok(file
+        .processes
+        .iter()
+        .filter_map(Process::pc_samples)
+        .collect())
 }

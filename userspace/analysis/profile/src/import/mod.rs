@@ -25,7 +25,12 @@ use self::traces::Gatherer;
 use crate::input::{Entry, Input};
 use crate::{Error, Profile, store};
 
-const UI_FILES: [&str; 4] = ["filenames.json", "occupancy.json", "realtime.json", "snapshots.json"];
+const UI_FILES: [&str; 4] = [
+    "filenames.json",
+    "occupancy.json",
+    "realtime.json",
+    "snapshots.json",
+];
 /// A warning names at most so many files.
 const MOST_NAMED: usize = 200;
 
@@ -44,13 +49,17 @@ impl Importer<'_> {
     fn beside(&self, entry: &Entry, name: &str) -> Option<Entry> {
         let folder = entry.folder();
         let entries: &BTreeMap<(&Path, String), &Entry> = &self.entries;
-        entries.get(&(folder, name.to_owned())).map(|&found| found.clone())
+        entries
+            .get(&(folder, name.to_owned()))
+            .map(|&found| found.clone())
     }
 
     fn triton_metadata(&mut self, code: &Entry) -> Option<triton::Metadata> {
         let entry = self.beside(code, &triton::companion(&code.name())?)?;
         self.unread.remove(&entry.shown);
-        triton::Metadata::read(&entry).map_err(|why| self.unread.insert(entry.shown, why)).ok()
+        triton::Metadata::read(&entry)
+            .map_err(|why| self.unread.insert(entry.shown, why))
+            .ok()
     }
 
     fn code(&mut self, entry: &Entry) -> Result<(), String> {
@@ -70,7 +79,11 @@ impl Importer<'_> {
                 Err(why) => self.profile.problem(format!("{origin}: {why}")),
             }
         })?;
-        if found == 0 { Err(bundle::why_empty(&file).into()) } else { Ok(()) }
+        if found == 0 {
+            Err(bundle::why_empty(&file).into())
+        } else {
+            Ok(())
+        }
     }
 
     fn json(&mut self, entry: &Entry) -> Result<(), String> {
@@ -86,9 +99,13 @@ impl Importer<'_> {
     fn file(&mut self, entry: &Entry, format: Format) -> Result<(), String> {
         match format {
             Format::Recording => {}
-            Format::Rgp => self.traces.add_run(entry, rgp::import(&mut self.profile, entry)?),
+            Format::Rgp => self
+                .traces
+                .add_run(entry, rgp::import(&mut self.profile, entry)?),
             Format::Stream => self.traces.add_stream(entry),
-            Format::Listing | Format::Csv(csv::Table::Instructions) => self.traces.add_listing(entry),
+            Format::Listing | Format::Csv(csv::Table::Instructions) => {
+                self.traces.add_listing(entry)
+            }
             Format::Csv(csv::Table::Loads) => {
                 let loads = csv::loads(entry, &mut |why| self.profile.problem(why))?;
                 self.traces.add_loads(entry, loads);
@@ -120,9 +137,18 @@ fn name_unread(unread: &BTreeMap<PathBuf, String>, root: &Path) -> Vec<String> {
         if let [only] = paths[..] {
             return format!("{} is not read: {why}", only.display());
         }
-        let name = |path: &&Path| path.strip_prefix(root).unwrap_or(path).display().to_string();
+        let name = |path: &&Path| {
+            path.strip_prefix(root)
+                .unwrap_or(path)
+                .display()
+                .to_string()
+        };
         let names: Vec<String> = paths.iter().take(MOST_NAMED).map(name).collect();
-        let more = if paths.len() > MOST_NAMED { " and more" } else { "" };
+        let more = if paths.len() > MOST_NAMED {
+            " and more"
+        } else {
+            ""
+        };
         format!(
             "{}: {} files are not read ({}{more}); of each, {why}",
             root.display(),
@@ -135,8 +161,15 @@ fn name_unread(unread: &BTreeMap<PathBuf, String>, root: &Path) -> Vec<String> {
 
 /// Adds the files beside a single one that describe its GPUs, its kernels or a stream's code.
 fn add_companions(input: &mut Input, path: &Path, format: Format) {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let own = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let folder = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."));
+    let own = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
     for sibling in folder.read_dir().into_iter().flatten().flatten() {
         let name = sibling.file_name().to_string_lossy().to_lowercase();
         let name = name.trim_end_matches(".gz");
@@ -150,7 +183,8 @@ fn add_companions(input: &mut Input, path: &Path, format: Format) {
             Format::Code => triton::companion(&own).is_some_and(|companion| companion == name),
             Format::Csv(_) => {
                 name == "sysinfo.csv"
-                    || (name.ends_with("agent_info.csv") && part::prefix(name) == part::prefix(&own))
+                    || (name.ends_with("agent_info.csv")
+                        && part::prefix(name) == part::prefix(&own))
             }
             _ => false,
         };
@@ -165,10 +199,17 @@ fn add_companions(input: &mut Input, path: &Path, format: Format) {
 fn open_recording(input: &Input, recording: &Entry, root: &Path) -> Result<Profile, Error> {
     let mut profile =
         store::load(&recording.path).map_err(|error| Error::new(&recording.shown, error.why))?;
-    let why =
-        format!("a recording is read alone, and {} is one; name the file itself", recording.shown.display());
-    let others = input.entries.iter().filter(|entry| entry.shown != recording.shown);
-    let unread = others.map(|entry| (entry.shown.clone(), why.clone())).collect();
+    let why = format!(
+        "a recording is read alone, and {} is one; name the file itself",
+        recording.shown.display()
+    );
+    let others = input
+        .entries
+        .iter()
+        .filter(|entry| entry.shown != recording.shown);
+    let unread = others
+        .map(|entry| (entry.shown.clone(), why.clone()))
+        .collect();
     for warning in name_unread(&unread, root) {
         profile.problem(warning);
     }
@@ -178,15 +219,26 @@ fn open_recording(input: &Input, recording: &Entry, root: &Path) -> Result<Profi
 /// Reads a file, a folder or an archive. What is damaged is left out, and named in the profile's problems.
 pub fn open(path: &Path) -> Result<Profile, Error> {
     let mut input = Input::new();
-    input.add(path, 0).map_err(|error| Error::new(path, error))?;
+    input
+        .add(path, 0)
+        .map_err(|error| Error::new(path, error))?;
     let is_single = input.entries.len() == 1;
-    if let Some(Ok(format)) = input.entries.first().filter(|_| is_single && path.is_file()).map(recognise) {
+    if let Some(Ok(format)) = input
+        .entries
+        .first()
+        .filter(|_| is_single && path.is_file())
+        .map(recognise)
+    {
         add_companions(&mut input, path, format);
     }
     let scratch = input.scratch.take().map(Arc::new);
     let mut importer = Importer {
         root: path,
-        entries: input.entries.iter().map(|entry| ((entry.folder(), entry.name()), entry)).collect(),
+        entries: input
+            .entries
+            .iter()
+            .map(|entry| ((entry.folder(), entry.name()), entry))
+            .collect(),
         profile: Profile::default(),
         parts: Parts::default(),
         traces: Gatherer::default(),
@@ -210,12 +262,21 @@ pub fn open(path: &Path) -> Result<Profile, Error> {
     let mut first_failure = None;
     for &(format, entry) in &files {
         if let Err(why) = importer.file(entry, format) {
-            importer.profile.problem(format!("{}: {why}", entry.shown.display()));
+            importer
+                .profile
+                .problem(format!("{}: {why}", entry.shown.display()));
             first_failure.get_or_insert(why);
         }
     }
 
-    let Importer { root, mut profile, parts, traces, mut unread, .. } = importer;
+    let Importer {
+        root,
+        mut profile,
+        parts,
+        traces,
+        mut unread,
+        ..
+    } = importer;
     let only_calls: Vec<String> = parts
         .with_only_calls()
         .map(|part| {
@@ -242,8 +303,13 @@ pub fn open(path: &Path) -> Result<Profile, Error> {
         && profile.span_ns().is_none();
     if is_empty {
         let reasons: BTreeSet<&String> = unread.values().collect();
-        let refusal =
-            reasons.first().map(|&why| if why == UNKNOWN { format!("{why}; {KNOWN}") } else { why.clone() });
+        let refusal = reasons.first().map(|&why| {
+            if why == UNKNOWN {
+                format!("{why}; {KNOWN}")
+            } else {
+                why.clone()
+            }
+        });
         if let Some(why) = first_failure.or(refusal).filter(|_| is_single) {
             return Err(Error::new(path, why));
         }
@@ -253,7 +319,10 @@ pub fn open(path: &Path) -> Result<Profile, Error> {
             return Err(Error::new(path, lines.join("\n")));
         }
         if let Some(problem) = profile.problems.first() {
-            return Err(Error::new(path, format!("nothing could be read: {problem}")));
+            return Err(Error::new(
+                path,
+                format!("nothing could be read: {problem}"),
+            ));
         }
     }
     if profile.dispatches.is_empty() {

@@ -30,7 +30,11 @@ const KINDS: [&str; 13] = [
 
 /// What rocprofv3 puts before the kind of a file: `1234_` of `1234_kernel_trace.csv`.
 pub(super) fn prefix(name: &str) -> String {
-    KINDS.iter().find_map(|kind| name.rsplit_once(kind)).map_or("", |(prefix, _)| prefix).into()
+    KINDS
+        .iter()
+        .find_map(|kind| name.rsplit_once(kind))
+        .map_or("", |(prefix, _)| prefix)
+        .into()
 }
 
 /// The files that one process wrote share a folder and a prefix.
@@ -42,7 +46,10 @@ pub(super) struct Writer {
 
 impl Writer {
     pub(super) fn of(entry: &Entry) -> Self {
-        Self { folder: entry.folder().into(), prefix: prefix(&entry.name()) }
+        Self {
+            folder: entry.folder().into(),
+            prefix: prefix(&entry.name()),
+        }
     }
 
     /// Whether the prefix is a pid, as it is unless the user names the files.
@@ -74,15 +81,26 @@ impl Column {
     pub(super) fn parse(written: &str) -> Self {
         let written = written.trim().to_lowercase();
         if let Some((name, index)) = written.split_once('[') {
-            let numbers =
-                index.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse::<u32>().ok());
-            let channel =
-                numbers.fold(0u32, |channel, number| channel.wrapping_mul(1024).wrapping_add(number));
-            return Self { name: name.trim_end_matches("_sum").into(), form: Form::Channel(channel) };
+            let numbers = index
+                .split(|c: char| !c.is_ascii_digit())
+                .filter_map(|digits| digits.parse::<u32>().ok());
+            let channel = numbers.fold(0u32, |channel, number| {
+                channel.wrapping_mul(1024).wrapping_add(number)
+            });
+            return Self {
+                name: name.trim_end_matches("_sum").into(),
+                form: Form::Channel(channel),
+            };
         }
         match written.strip_suffix("_sum") {
-            Some(name) => Self { name: name.into(), form: Form::Sum },
-            None => Self { name: written, form: Form::Plain },
+            Some(name) => Self {
+                name: name.into(),
+                form: Form::Sum,
+            },
+            None => Self {
+                name: written,
+                form: Form::Plain,
+            },
         }
     }
 }
@@ -142,7 +160,12 @@ pub(super) struct Part {
 
 impl Part {
     pub(super) fn new(entry: &Entry, source: Source) -> Self {
-        Self { shown: entry.shown.clone(), writer: Writer::of(entry), source, ..Self::default() }
+        Self {
+            shown: entry.shown.clone(),
+            writer: Writer::of(entry),
+            source,
+            ..Self::default()
+        }
     }
 
     /// An empty part of the same file and process.
@@ -159,7 +182,8 @@ impl Part {
     }
 
     pub(super) fn warn(&mut self, text: impl std::fmt::Display) {
-        self.profile.problem(format!("{}: {text}", self.shown.display()));
+        self.profile
+            .problem(format!("{}: {text}", self.shown.display()));
     }
 
     /// The index of the GPU that the file calls by this number. The 4,096th stands for all later ones.
@@ -176,10 +200,13 @@ impl Part {
 
     pub(super) fn column(&mut self, written: &str) -> u32 {
         let column = Column::parse(written);
-        *self.column_index.entry(column).or_insert_with_key(|column| {
-            self.columns.push(column.clone());
-            self.columns.len() as u32 - 1
-        })
+        *self
+            .column_index
+            .entry(column)
+            .or_insert_with_key(|column| {
+                self.columns.push(column.clone());
+                self.columns.len() as u32 - 1
+            })
     }
 
     /// Adds a dispatch of a collection of counters, and returns its index.
@@ -197,18 +224,45 @@ impl Part {
         [pid, tid, correlation]: [u32; 3],
         [start_ns, end_ns]: [u64; 2],
     ) {
-        let is = |start: &str| domain.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start));
+        let is = |start: &str| {
+            domain
+                .get(..start.len())
+                .is_some_and(|own| own.eq_ignore_ascii_case(start))
+        };
         if is("MARKER_CORE") && name != "roctxGetThreadId" {
             let name = self.profile.names.add(name);
-            self.profile.scopes.push(Scope { name, pid, tid, start_ns, end_ns: end_ns.max(start_ns) });
+            self.profile.scopes.push(Scope {
+                name,
+                pid,
+                tid,
+                start_ns,
+                end_ns: end_ns.max(start_ns),
+            });
         } else if !is("MARKER") {
-            self.calls.push(Call { tid, correlation, start_ns });
+            self.calls.push(Call {
+                tid,
+                correlation,
+                start_ns,
+            });
         }
     }
 
-    pub(super) fn add_transfer(&mut self, direction: &str, [start_ns, end_ns]: [u64; 2], bytes: Option<u64>) {
-        let direction = self.profile.names.add(direction.to_lowercase().trim_start_matches("memory_copy_"));
-        self.profile.transfers.push(Transfer { direction, start_ns, end_ns: end_ns.max(start_ns), bytes });
+    pub(super) fn add_transfer(
+        &mut self,
+        direction: &str,
+        [start_ns, end_ns]: [u64; 2],
+        bytes: Option<u64>,
+    ) {
+        let direction = self
+            .profile
+            .names
+            .add(direction.to_lowercase().trim_start_matches("memory_copy_"));
+        self.profile.transfers.push(Transfer {
+            direction,
+            start_ns,
+            end_ns: end_ns.max(start_ns),
+            bytes,
+        });
     }
 
     /// Takes the times off the dispatches whose times cannot be: a missing time is not a time.
@@ -217,7 +271,9 @@ impl Part {
         let mut dropped = 0;
         let mut example = None;
         for dispatch in &mut self.profile.dispatches {
-            let Dispatch { start_ns, end_ns, .. } = *dispatch;
+            let Dispatch {
+                start_ns, end_ns, ..
+            } = *dispatch;
             let lacks_start = start_ns == 0 && end_ns > LONGEST_FROM_ZERO_NS;
             if start_ns < end_ns && end_ns <= i64::MAX as u64 && !lacks_start {
                 continue;
@@ -227,7 +283,10 @@ impl Part {
             // Some collections of counters have no real times at all, which is no fault.
             if start_ns != end_ns || !has_counters {
                 dropped += 1;
-                example.get_or_insert(format!("dispatch {} runs from {start_ns} to {end_ns}", dispatch.id));
+                example.get_or_insert(format!(
+                    "dispatch {} runs from {start_ns} to {end_ns}",
+                    dispatch.id
+                ));
             }
         }
         if let Some(example) = example.filter(|_| self.source != Source::Supplement) {

@@ -17,7 +17,9 @@ const MOST_NAMED: usize = 20;
 const PASSES_PER_REPEAT: u32 = 10_000;
 
 pub(super) fn is_one(head: &[u8]) -> bool {
-    String::from_utf8_lossy(head).lines().any(|line| parse(line).is_some())
+    String::from_utf8_lossy(head)
+        .lines()
+        .any(|line| parse(line).is_some())
 }
 
 struct Line {
@@ -33,20 +35,30 @@ struct Line {
 }
 
 fn number(text: &str) -> Option<f64> {
-    text.trim().replace(',', ".").parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0)
+    text.trim()
+        .replace(',', ".")
+        .parse()
+        .ok()
+        .filter(|value: &f64| value.is_finite() && *value >= 0.0)
 }
 
 /// The PMU and terms of one of our events, which perf may print without its PMU.
 fn event(text: &str) -> Option<(String, String)> {
     // With --no-merge, perf writes `sq_waves [amdgpu_pmu1]`.
-    if let Some((terms, pmu)) = text.strip_suffix(']').and_then(|text| text.split_once(" [")) {
-        return pmu
-            .starts_with(PMU)
-            .then(|| (pmu.into(), event(terms).map_or(terms.into(), |(_, terms)| terms)));
+    if let Some((terms, pmu)) = text
+        .strip_suffix(']')
+        .and_then(|text| text.split_once(" ["))
+    {
+        return pmu.starts_with(PMU).then(|| {
+            (
+                pmu.into(),
+                event(terms).map_or(terms.into(), |(_, terms)| terms),
+            )
+        });
     }
-    let (pmu, terms) = text
-        .split_once('/')
-        .map_or((PMU, text), |(pmu, rest)| (pmu, rest.split('/').next().unwrap_or_default()));
+    let (pmu, terms) = text.split_once('/').map_or((PMU, text), |(pmu, rest)| {
+        (pmu, rest.split('/').next().unwrap_or_default())
+    });
     (pmu.starts_with(PMU) && (text.contains('/') || Event::by_name(text).is_some()))
         .then(|| (pmu.into(), terms.into()))
 }
@@ -55,8 +67,15 @@ fn parse(line: &str) -> Option<Line> {
     let line = line.trim().to_lowercase();
     if line.starts_with('{') {
         let object: serde_json::Value = serde_json::from_str(&line).ok()?;
-        let get = |key: &str| object[key].as_f64().or_else(|| number(object[key].as_str()?));
-        let ((pmu, terms), simulated) = (event(object["event"].as_str()?)?, object["unit"] == "simulated");
+        let get = |key: &str| {
+            object[key]
+                .as_f64()
+                .or_else(|| number(object[key].as_str()?))
+        };
+        let ((pmu, terms), simulated) = (
+            event(object["event"].as_str()?)?,
+            object["unit"] == "simulated",
+        );
         return Some(Line {
             time_s: get("interval"),
             value: get("counter-value"),
@@ -80,7 +99,11 @@ fn parse(line: &str) -> Option<Line> {
             .into_iter()
             .find(|&separator| line.matches(separator).count() >= 4)?,
     );
-    let line = if separator == ' ' { line.replace("<not ", "<not_") } else { line };
+    let line = if separator == ' ' {
+        line.replace("<not ", "<not_")
+    } else {
+        line
+    };
     let fields: Vec<&str> = line.split(separator).map(str::trim).collect();
     let first = fields
         .iter()
@@ -92,7 +115,11 @@ fn parse(line: &str) -> Option<Line> {
         return None;
     }
     let last = if fields[first].matches('/').count() == 1 {
-        first + 1 + fields[first + 1..].iter().position(|field| field.contains('/'))?
+        first
+            + 1
+            + fields[first + 1..]
+                .iter()
+                .position(|field| field.contains('/'))?
     } else {
         first
     };
@@ -144,8 +171,10 @@ fn runs(profile: &mut Profile, entry: &Entry, text: &str) -> Vec<Run> {
     for (number, written) in (1..).zip(text.lines()) {
         let line = parse(written);
         let last_time_s = run.lines.iter().rev().take(2).find_map(|line| line.time_s);
-        let goes_back =
-            line.as_ref().and_then(|line| line.time_s).is_some_and(|time_s| Some(time_s) < last_time_s);
+        let goes_back = line
+            .as_ref()
+            .and_then(|line| line.time_s)
+            .is_some_and(|time_s| Some(time_s) < last_time_s);
         if !run.lines.is_empty() && (goes_back || written.starts_with("# started on")) {
             runs.push(std::mem::take(&mut run));
         }
@@ -179,8 +208,14 @@ fn key(profile: &mut Profile, line: &Line) -> SeriesKey {
     // Only some units may have been asked for, so they are kept apart from the whole GPU's count.
     let (own, terms) = line.terms.split_once(',').unwrap_or((&line.terms, ""));
     let own = Event::by_name(own).map_or(own, |event| event.name);
-    let mut key = SeriesKey { kind: Kind::Counter, ..SeriesKey::default() };
-    key.gpu = Some(profile.add_gpu(Device { name: line.pmu.clone(), ..Device::default() }));
+    let mut key = SeriesKey {
+        kind: Kind::Counter,
+        ..SeriesKey::default()
+    };
+    key.gpu = Some(profile.add_gpu(Device {
+        name: line.pmu.clone(),
+        ..Device::default()
+    }));
     match terms.split(',').find(|term| term.starts_with("by_")) {
         Some(flag) => {
             key.name = format!("{own},{flag}");
@@ -195,17 +230,36 @@ fn key(profile: &mut Profile, line: &Line) -> SeriesKey {
 /// The sample of a line, from `start_ns` on, in a run that began at `origin_ns`.
 fn sample(profile: &mut Profile, line: &Line, origin_ns: u64, start_ns: u64) -> Sample {
     let share = (line.percent / 100.0).min(1.0);
-    let whole_run_ns = if share > 0.0 { (line.running_ns / share) as u64 } else { 1 };
-    let length_ns = line.time_s.map_or(whole_run_ns, |seconds| (seconds * 1e9).round() as u64);
-    let end_ns = origin_ns.saturating_add(length_ns).min(i64::MAX as u64).max(start_ns);
+    let whole_run_ns = if share > 0.0 {
+        (line.running_ns / share) as u64
+    } else {
+        1
+    };
+    let length_ns = line
+        .time_s
+        .map_or(whole_run_ns, |seconds| (seconds * 1e9).round() as u64);
+    let end_ns = origin_ns
+        .saturating_add(length_ns)
+        .min(i64::MAX as u64)
+        .max(start_ns);
     // An event that was not enabled in an interval ran for 100% of no time, and has lost nothing.
     let was_disabled =
         line.time_s.is_some() && line.running_ns == 0.0 && share == 1.0 && !line.is_unsupported;
-    let share = if line.value.is_some() || was_disabled { share } else { 0.0 };
-    let doubt = if share == 0.0 {
-        Doubt { quality: Quality::Unavailable, reason: "perf did not count it".into() }
+    let share = if line.value.is_some() || was_disabled {
+        share
     } else {
-        Doubt { quality: Quality::Scaled, reason: "perf counted it for a part of the time".into() }
+        0.0
+    };
+    let doubt = if share == 0.0 {
+        Doubt {
+            quality: Quality::Unavailable,
+            reason: "perf did not count it".into(),
+        }
+    } else {
+        Doubt {
+            quality: Quality::Scaled,
+            reason: "perf counted it for a part of the time".into(),
+        }
     };
     Sample {
         start_ns,
@@ -228,7 +282,10 @@ fn import_run(profile: &mut Profile, run: &Run, origin_ns: u64) {
             .entry((series.key.name.clone(), series.key.pass / PASSES_PER_REPEAT))
             .or_insert(series.key.pass);
     }
-    for line in lines.iter().filter(|line| line.time_s.is_some() == has_intervals) {
+    for line in lines
+        .iter()
+        .filter(|line| line.time_s.is_some() == has_intervals)
+    {
         if line.time_s != interval {
             interval = line.time_s;
             repeats.clear();
@@ -236,16 +293,29 @@ fn import_run(profile: &mut Profile, run: &Run, origin_ns: u64) {
         profile.simulated |= line.simulated;
         let mut key = key(profile, line);
         // An event that is in two groups comes twice in each interval. Each is a pass of its own.
-        let repeat = *repeats.entry(key.clone()).and_modify(|repeat| *repeat += 1).or_insert(0);
-        let next = repeat.saturating_mul(PASSES_PER_REPEAT).saturating_add(passes.len() as u32 + 1);
+        let repeat = *repeats
+            .entry(key.clone())
+            .and_modify(|repeat| *repeat += 1)
+            .or_insert(0);
+        let next = repeat
+            .saturating_mul(PASSES_PER_REPEAT)
+            .saturating_add(passes.len() as u32 + 1);
         key.pass = *passes.entry((key.name.clone(), repeat)).or_insert(next);
         let series = profile.add_series(&key);
-        let start_ns = profile.series[series].samples.last().map_or(0, |last| last.end_ns).max(origin_ns);
+        let start_ns = profile.series[series]
+            .samples
+            .last()
+            .map_or(0, |last| last.end_ns)
+            .max(origin_ns);
         let mut sample = sample(profile, line, origin_ns, start_ns);
         let was_counted = line.value.is_some() || sample.doubt.is_none();
         if has_intervals && run.has_lost_lines && was_counted {
-            let reason = "lines of perf's output could not be read, so intervals may be missing".into();
-            sample.doubt = Some(profile.add_doubt(Doubt { quality: Quality::Suspect, reason }));
+            let reason =
+                "lines of perf's output could not be read, so intervals may be missing".into();
+            sample.doubt = Some(profile.add_doubt(Doubt {
+                quality: Quality::Suspect,
+                reason,
+            }));
         }
         profile.series[series].samples.push(sample);
     }
@@ -254,7 +324,11 @@ fn import_run(profile: &mut Profile, run: &Run, origin_ns: u64) {
 pub(super) fn import(profile: &mut Profile, entry: &Entry) -> Result<(), String> {
     let text = gpmu_text::decode(&entry.map()?);
     for run in runs(profile, entry, &text) {
-        let ends = profile.series.iter().filter_map(|series| series.samples.last()).map(|last| last.end_ns);
+        let ends = profile
+            .series
+            .iter()
+            .filter_map(|series| series.samples.last())
+            .map(|last| last.end_ns);
         let origin_ns = ends.max().unwrap_or(0);
         if origin_ns > 0 {
             profile.problem(format!(

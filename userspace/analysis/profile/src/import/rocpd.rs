@@ -14,9 +14,18 @@ use crate::{Dispatch, Launch};
 
 /// Databases of other tools: a table that each has, and why it is not read.
 const OTHERS: [(&str, &str); 3] = [
-    ("rocpd_op", "databases of RPD (rocmProfileData) are not read; profile with rocprofv3"),
-    ("A", "the database of rocprof v1 is not read; give the results.csv beside it"),
-    ("StringIds", "exports of NVIDIA's Nsight Systems are not read"),
+    (
+        "rocpd_op",
+        "databases of RPD (rocmProfileData) are not read; profile with rocprofv3",
+    ),
+    (
+        "A",
+        "the database of rocprof v1 is not read; give the results.csv beside it",
+    ),
+    (
+        "StringIds",
+        "exports of NVIDIA's Nsight Systems are not read",
+    ),
 ];
 
 /// The views that are not read, and what they hold.
@@ -36,7 +45,10 @@ fn small(row: &Row<'_>, names: &[&str]) -> Option<u32> {
 }
 
 fn text(row: &Row<'_>, names: &[&str]) -> String {
-    names.iter().find_map(|&name| row.get(name).ok()).unwrap_or_default()
+    names
+        .iter()
+        .find_map(|&name| row.get(name).ok())
+        .unwrap_or_default()
 }
 
 fn times(row: &Row<'_>) -> [u64; 2] {
@@ -78,25 +90,34 @@ struct Processes<'a> {
 
 impl Processes<'_> {
     fn of(&mut self, row: &Row<'_>) -> &mut Process {
-        self.by_guid.entry(text(row, &["guid"])).or_insert_with(|| Process {
-            trace: Part::new(self.entry, Source::Database),
-            counters: Part::new(self.entry, Source::Database),
-            registers: HashMap::default(),
-            counted: HashMap::default(),
-        })
+        self.by_guid
+            .entry(text(row, &["guid"]))
+            .or_insert_with(|| Process {
+                trace: Part::new(self.entry, Source::Database),
+                counters: Part::new(self.entry, Source::Database),
+                registers: HashMap::default(),
+                counted: HashMap::default(),
+            })
     }
 }
 
 /// The views of kernels and of counters name the same things differently.
 fn dispatch(part: &mut Part, kernels: &HashMap<u64, Registers>, row: &Row<'_>) -> Dispatch {
     let along = |what: &str| {
-        ["x", "y", "z"]
-            .map(|axis| small(row, &[&format!("{what}_{axis}"), &format!("{what}_size_{axis}")]).unwrap_or(0))
+        ["x", "y", "z"].map(|axis| {
+            small(
+                row,
+                &[&format!("{what}_{axis}"), &format!("{what}_size_{axis}")],
+            )
+            .unwrap_or(0)
+        })
     };
     let id = |name| small(row, &[name]).unwrap_or(0);
     let of_kernel = || kernels.get(&number(row, &["kernel_id"])?).copied();
-    let registers =
-        Some(Registers::of(row)).filter(|own| own.vgpr.is_some()).or_else(of_kernel).unwrap_or_default();
+    let registers = Some(Registers::of(row))
+        .filter(|own| own.vgpr.is_some())
+        .or_else(of_kernel)
+        .unwrap_or_default();
     let launch = Launch {
         name: part.profile.names.add(&text(row, &["kernel_name", "name"])),
         gpu: part.gpu(number(row, &["agent_log_index"]).unwrap_or(0)),
@@ -130,7 +151,10 @@ type Read = fn(&mut Process, &Row<'_>) -> rusqlite::Result<()>;
 const VIEWS: [(&str, Read); 7] = [
     ("rocpd_info_agent", |process, row| {
         let agent = serde_json::from_str(&text(row, &["extdata"])).unwrap_or_default();
-        process.trace.agents.extend(agents::of_rocprofv3(&agents::from_json(&agent)));
+        process
+            .trace
+            .agents
+            .extend(agents::of_rocprofv3(&agents::from_json(&agent)));
         Ok(())
     }),
     ("rocpd_info_node", |process, row| {
@@ -138,7 +162,10 @@ const VIEWS: [(&str, Read); 7] = [
         Ok(())
     }),
     ("kernel_symbols", |process, row| {
-        process.registers.insert(number(row, &["kernel_id", "id"]).unwrap_or(0), Registers::of(row));
+        process.registers.insert(
+            number(row, &["kernel_id", "id"]).unwrap_or(0),
+            Registers::of(row),
+        );
         Ok(())
     }),
     ("kernels", |process, row| {
@@ -147,25 +174,40 @@ const VIEWS: [(&str, Read); 7] = [
         Ok(())
     }),
     ("memory_copies", |process, row| {
-        process.trace.add_transfer(&text(row, &["name"]), times(row), number(row, &["size"]));
+        process
+            .trace
+            .add_transfer(&text(row, &["name"]), times(row), number(row, &["size"]));
         Ok(())
     }),
     ("regions", |process, row| {
-        let extra: serde_json::Value = serde_json::from_str(&text(row, &["extdata"])).unwrap_or_default();
-        let name = extra["message"].as_str().map_or_else(|| text(row, &["name"]), Into::into);
+        let extra: serde_json::Value =
+            serde_json::from_str(&text(row, &["extdata"])).unwrap_or_default();
+        let name = extra["message"]
+            .as_str()
+            .map_or_else(|| text(row, &["name"]), Into::into);
         let ids = ["pid", "tid", "stack_id"].map(|id| small(row, &[id]).unwrap_or(0));
-        process.trace.add_call(&text(row, &["category"]), &name, ids, times(row));
+        process
+            .trace
+            .add_call(&text(row, &["category"]), &name, ids, times(row));
         Ok(())
     }),
     ("counters_collection", |process, row| {
-        let Process { counters, registers, counted, .. } = process;
+        let Process {
+            counters,
+            registers,
+            counted,
+            ..
+        } = process;
         let key = ["pid", "dispatch_id", "start"].map(|name| number(row, &[name]));
         let index = *counted.entry(key).or_insert_with(|| {
             let dispatch = dispatch(counters, registers, row);
             counters.add_counted(dispatch)
         });
         let column = counters.column(&text(row, &["counter_name"]));
-        counters.readings[index].push(Reading { column, value: row.get("value")? });
+        counters.readings[index].push(Reading {
+            column,
+            value: row.get("value")?,
+        });
         Ok(())
     }),
 ];
@@ -173,15 +215,25 @@ const VIEWS: [(&str, Read); 7] = [
 pub(super) fn import(parts: &mut Parts, entry: &Entry) -> Result<(), String> {
     let database = Database::open(&entry.path)?;
     let neither = "it is neither a recording nor a database of rocprofv3";
-    if !database.has(VIEWS[0].0).map_err(|why| format!("{neither} ({why})"))? {
-        let other = OTHERS.iter().find(|(table, _)| database.has(table) == Ok(true));
+    if !database
+        .has(VIEWS[0].0)
+        .map_err(|why| format!("{neither} ({why})"))?
+    {
+        let other = OTHERS
+            .iter()
+            .find(|(table, _)| database.has(table) == Ok(true));
         return Err(other.map_or(neither, |(_, why)| why).into());
     }
-    let mut processes = Processes { entry, by_guid: BTreeMap::new() };
+    let mut processes = Processes {
+        entry,
+        by_guid: BTreeMap::new(),
+    };
     let mut outcome = Ok(());
     for (view, read) in VIEWS {
         if database.has(view)? {
-            let read = database.each(&format!("SELECT * FROM {view}"), |row| read(processes.of(row), row));
+            let read = database.each(&format!("SELECT * FROM {view}"), |row| {
+                read(processes.of(row), row)
+            });
             outcome = outcome.and(read);
         }
     }
@@ -196,9 +248,17 @@ pub(super) fn import(parts: &mut Parts, entry: &Entry) -> Result<(), String> {
             unread.push(what);
         }
     }
-    for Process { mut trace, mut counters, .. } in processes.by_guid.into_values() {
+    for Process {
+        mut trace,
+        mut counters,
+        ..
+    } in processes.by_guid.into_values()
+    {
         if !unread.is_empty() {
-            trace.warn(format_args!("its {} are not read", unread.join(" and its ")));
+            trace.warn(format_args!(
+                "its {} are not read",
+                unread.join(" and its ")
+            ));
         }
         counters.host.clone_from(&trace.host);
         counters.agents.clone_from(&trace.agents);

@@ -55,8 +55,10 @@ impl Sampled {
             State::Stalled(reason) => {
                 let reason = reason.to_uppercase();
                 samples.stalled += 1;
-                samples.reasons
-                    [REASONS.iter().position(|ending| reason.ends_with(ending)).unwrap_or(OTHER)] += 1;
+                samples.reasons[REASONS
+                    .iter()
+                    .position(|ending| reason.ends_with(ending))
+                    .unwrap_or(OTHER)] += 1;
             }
         }
     }
@@ -65,10 +67,24 @@ impl Sampled {
     pub(super) fn into_listing(self) -> Option<Listing> {
         let mut listing = Listing::default();
         for (place, (site, row)) in (1..).zip(self.0) {
-            let pc =
-                site.pc.unwrap_or(Pc { object: UNKNOWN_OBJECT, vaddr: place * u64::from(INSTRUCTION_BYTES) });
-            let text = if site.text.is_empty() { "(not in any code object)".into() } else { site.text };
-            listing.rows.insert(pc, Row { text, source: site.source, size: Some(INSTRUCTION_BYTES), ..row });
+            let pc = site.pc.unwrap_or(Pc {
+                object: UNKNOWN_OBJECT,
+                vaddr: place * u64::from(INSTRUCTION_BYTES),
+            });
+            let text = if site.text.is_empty() {
+                "(not in any code object)".into()
+            } else {
+                site.text
+            };
+            listing.rows.insert(
+                pc,
+                Row {
+                    text,
+                    source: site.source,
+                    size: Some(INSTRUCTION_BYTES),
+                    ..row
+                },
+            );
         }
         Some(listing).filter(|listing| !listing.rows.is_empty())
     }

@@ -30,25 +30,41 @@ struct Key {
 
 /// The number that follows a word in a name.
 fn after<T: std::str::FromStr>(name: &str, word: &str) -> Option<T> {
-    name.rsplit_once(word)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    name.rsplit_once(word)?
+        .1
+        .split(|c: char| !c.is_ascii_digit())
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// The run of a file that is named after it, or is in a folder that is.
 fn key_of(entry: &Entry) -> Key {
     let folder = entry.folder();
-    let outer = folder.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let outer = folder
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
     let (name, folder) = match entry.name() {
         name if name.contains("dispatch_") => (name, folder),
         _ if outer.contains("dispatch_") => (outer, folder.parent().unwrap_or(folder)),
         _ => (outer, folder),
     };
     let number = after(&name, "dispatch_").or_else(|| after(&name, "run_"));
-    Key { number, agent: after(&name, "agent_"), folder: folder.into(), ..Key::default() }
+    Key {
+        number,
+        agent: after(&name, "agent_"),
+        folder: folder.into(),
+        ..Key::default()
+    }
 }
 
 /// Whether a file or folder is one that a stream beside it may need.
 pub(super) fn accompanies(stream: &str, name: &str) -> bool {
-    let number = stream.split_once("_shader_engine_").and_then(|(_, rest)| after::<u32>(rest, "_"));
+    let number = stream
+        .split_once("_shader_engine_")
+        .and_then(|(_, rest)| after::<u32>(rest, "_"));
     name.contains("code_object")
         || name == "code.json"
         || (name.contains("ui_output") && number.is_some() && after(name, "dispatch_") == number)
@@ -62,18 +78,33 @@ struct Sampling {
 
 /// The chip of a run: that of the agent in the names of its files, or the only one that is listed beside them.
 fn chip_of(key: &Key, parts: &Parts) -> Option<String> {
-    let is_near =
-        |writer: &Writer| key.folder.starts_with(&writer.folder) || writer.folder.starts_with(&key.folder);
-    let of_files = parts.agents.iter().filter(|(writer, _)| is_near(writer)).flat_map(|(_, agents)| agents);
-    let of_parts = parts.parts.iter().filter(|part| is_near(&part.writer)).flat_map(|part| &part.agents);
+    let is_near = |writer: &Writer| {
+        key.folder.starts_with(&writer.folder) || writer.folder.starts_with(&key.folder)
+    };
+    let of_files = parts
+        .agents
+        .iter()
+        .filter(|(writer, _)| is_near(writer))
+        .flat_map(|(_, agents)| agents);
+    let of_parts = parts
+        .parts
+        .iter()
+        .filter(|part| is_near(&part.writer))
+        .flat_map(|part| &part.agents);
     let agents: Vec<_> = of_files.chain(of_parts).collect();
     let is_named = |agent: &&&super::agents::Agent| {
         key.agent.is_some()
-            && [agent.handle, agent.device.gpu.value("gpu_id").map(|id| id as u64)].contains(&key.agent)
+            && [
+                agent.handle,
+                agent.device.gpu.value("gpu_id").map(|id| id as u64),
+            ]
+            .contains(&key.agent)
     };
-    let first = agents
-        .first()
-        .filter(|first| agents.iter().all(|agent| agent.device.gpu.target == first.device.gpu.target));
+    let first = agents.first().filter(|first| {
+        agents
+            .iter()
+            .all(|agent| agent.device.gpu.target == first.device.gpu.target)
+    });
     let agent = agents.iter().find(is_named).or(first)?;
     Some(agent.device.gpu.target.clone()).filter(|chip| !chip.is_empty())
 }
@@ -107,10 +138,19 @@ impl Gatherer {
                 None,
             ),
         };
-        let se =
-            se.or(Header::parse(&entry.head).ok().and_then(|header| header.se).map(u32::from)).unwrap_or(0);
-        let key =
-            Key { number, agent, folder: entry.folder().into(), prefix: prefix.into(), ..Key::default() };
+        let se = se
+            .or(Header::parse(&entry.head)
+                .ok()
+                .and_then(|header| header.se)
+                .map(u32::from))
+            .unwrap_or(0);
+        let key = Key {
+            number,
+            agent,
+            folder: entry.folder().into(),
+            prefix: prefix.into(),
+            ..Key::default()
+        };
         self.runs.entry(key).or_default().streams.push(Stream {
             se,
             file: entry.clone(),
@@ -121,15 +161,28 @@ impl Gatherer {
     /// Adds a run that is one file. Mesa names it after its submit or its frame.
     pub(super) fn add_run(&mut self, entry: &Entry, run: Run) {
         let number = after(&entry.name(), "submit").or_else(|| after(&entry.name(), "frame"));
-        self.runs.insert(Key { number, folder: entry.shown.clone(), ..Key::default() }, run);
+        self.runs.insert(
+            Key {
+                number,
+                folder: entry.shown.clone(),
+                ..Key::default()
+            },
+            run,
+        );
     }
 
     pub(super) fn add_object(&mut self, entry: &Entry, object: Arc<CodeObject>) {
-        self.objects.entry(entry.folder().into()).or_default().insert(entry.name(), object);
+        self.objects
+            .entry(entry.folder().into())
+            .or_default()
+            .insert(entry.name(), object);
     }
 
     pub(super) fn add_loads(&mut self, entry: &Entry, loads: Vec<(Load, String)>) {
-        self.loads.entry(entry.folder().into()).or_default().extend(loads);
+        self.loads
+            .entry(entry.folder().into())
+            .or_default()
+            .extend(loads);
     }
 
     pub(super) fn add_listing(&mut self, entry: &Entry) {
@@ -137,7 +190,10 @@ impl Gatherer {
     }
 
     pub(super) fn add_samples(&mut self, entry: &Entry, listing: Listing) {
-        self.samples.push(Sampling { entry: entry.clone(), listing });
+        self.samples.push(Sampling {
+            entry: entry.clone(),
+            listing,
+        });
     }
 
     /// Makes a run of each process's PC samples. The JSON has addresses, so it goes before the CSV.
@@ -167,13 +223,24 @@ impl Gatherer {
                 prefix,
                 rank: (u64::MAX - total, index),
             };
-            self.runs.insert(key, Run { pc_samples: Some(Arc::new(listing)), ..Run::default() });
+            self.runs.insert(
+                key,
+                Run {
+                    pc_samples: Some(Arc::new(listing)),
+                    ..Run::default()
+                },
+            );
         }
     }
 
     pub(super) fn add_spm(&mut self, entry: &Entry, (agent, number, spm): (u64, u32, Spm)) {
         self.spm.push((
-            Key { number: Some(number), agent: Some(agent), folder: entry.folder().into(), ..Key::default() },
+            Key {
+                number: Some(number),
+                agent: Some(agent),
+                folder: entry.folder().into(),
+                ..Key::default()
+            },
             spm,
         ));
     }
@@ -186,10 +253,13 @@ impl Gatherer {
             ours.zip(theirs).is_none_or(|(ours, theirs)| ours == theirs)
         };
         let distance = |run: &Key| {
-            let agrees =
-                same(key.agent, run.agent) && same(key.number.map(Into::into), run.number.map(Into::into));
+            let agrees = same(key.agent, run.agent)
+                && same(key.number.map(Into::into), run.number.map(Into::into));
             let is_above = key.folder.starts_with(&run.folder);
-            let is_host = run.folder.parent().is_some_and(|parent| key.folder.starts_with(parent));
+            let is_host = run
+                .folder
+                .parent()
+                .is_some_and(|parent| key.folder.starts_with(parent));
             let depth = run.folder.components().count();
             match key.number {
                 _ if !agrees => None,
@@ -202,8 +272,9 @@ impl Gatherer {
             }
         };
         let has_data = |run: &Run| !run.streams.is_empty();
-        let reach =
-            |(own, run): (&Key, &Run)| distance(own).filter(|&distance| distance % 2 == 0 || has_data(run));
+        let reach = |(own, run): (&Key, &Run)| {
+            distance(own).filter(|&distance| distance % 2 == 0 || has_data(run))
+        };
         let nearest = self.runs.iter().filter_map(reach).min().unwrap_or_else(|| {
             self.runs.insert(key.clone(), Run::default());
             0
@@ -219,8 +290,12 @@ impl Gatherer {
         let no_objects = BTreeMap::new();
         // Streams in the folder of their host may have their code above them.
         let near = || folder.ancestors().take(2);
-        let objects = near().find_map(|folder| self.objects.get(folder)).unwrap_or(&no_objects);
-        let loads = near().find_map(|folder| self.loads.get(folder)).map_or(&[][..], Vec::as_slice);
+        let objects = near()
+            .find_map(|folder| self.objects.get(folder))
+            .unwrap_or(&no_objects);
+        let loads = near()
+            .find_map(|folder| self.loads.get(folder))
+            .map_or(&[][..], Vec::as_slice);
         // Each process numbers its own code objects.
         let own = |name: &&String| name.split('_').next() == Some(prefix);
         let (others, own): (Vec<_>, Vec<_>) = objects.iter().partition(|(name, _)| !own(name));
@@ -230,19 +305,35 @@ impl Gatherer {
             .filter_map(|(name, object)| Some((after(name, "code_object_id_")?, object.clone())))
             .collect();
         for (load, file) in loads {
-            let file = file.rsplit(['/', '\\']).next().unwrap_or_default().to_lowercase();
-            run.objects.extend(objects.get(&file).map(|object| (load.object, object.clone())));
-            let extent = run
-                .objects
-                .get(&load.object)
-                .and_then(|object| object.code().map(|(start, code)| start + code.len() as u64).max());
+            let file = file
+                .rsplit(['/', '\\'])
+                .next()
+                .unwrap_or_default()
+                .to_lowercase();
+            run.objects.extend(
+                objects
+                    .get(&file)
+                    .map(|object| (load.object, object.clone())),
+            );
+            let extent = run.objects.get(&load.object).and_then(|object| {
+                object
+                    .code()
+                    .map(|(start, code)| start + code.len() as u64)
+                    .max()
+            });
             let next = loads
                 .iter()
                 .filter_map(|(other, _)| other.base.checked_sub(load.base))
                 .filter(|&gap| gap > 0)
                 .min();
-            let size = Some(load.size).filter(|&size| size > 0).or(extent).unwrap_or(DEFAULT_SIZE);
-            run.loads.push(Load { size: size.min(next.unwrap_or(u64::MAX)), ..*load });
+            let size = Some(load.size)
+                .filter(|&size| size > 0)
+                .or(extent)
+                .unwrap_or(DEFAULT_SIZE);
+            run.loads.push(Load {
+                size: size.min(next.unwrap_or(u64::MAX)),
+                ..*load
+            });
         }
     }
 
@@ -257,10 +348,17 @@ impl Gatherer {
         listings.sort_by_key(|entry| !entry.start().starts_with(b"{"));
         let mut folders = BTreeMap::<&Path, BTreeMap<String, Entry>>::new();
         for entry in &listings {
-            folders.extend(entry.start().starts_with(b"{").then(|| (entry.folder(), BTreeMap::new())));
+            folders.extend(
+                entry
+                    .start()
+                    .starts_with(b"{")
+                    .then(|| (entry.folder(), BTreeMap::new())),
+            );
         }
         for entry in entries {
-            let Some(files) = folders.get_mut(entry.folder()) else { continue };
+            let Some(files) = folders.get_mut(entry.folder()) else {
+                continue;
+            };
             let name = entry.name();
             if name.ends_with(".json") || name.starts_with("source_") {
                 unread.remove(&entry.shown);
@@ -279,13 +377,24 @@ impl Gatherer {
             // A capture of the whole device has one set of counters, whatever the dispatch.
             let has_match = self.runs.keys().any(|run| run.number == key.number);
             let (key, spm) = (
-                Key { agent: None, number: key.number.filter(|_| has_match || self.runs.len() != 1), ..key },
+                Key {
+                    agent: None,
+                    number: key.number.filter(|_| has_match || self.runs.len() != 1),
+                    ..key
+                },
                 Arc::new(spm),
             );
-            self.owners(key).into_iter().for_each(|run| _ = run.spm.get_or_insert(spm.clone()));
+            self.owners(key)
+                .into_iter()
+                .for_each(|run| _ = run.spm.get_or_insert(spm.clone()));
         }
         self.add_sampled_runs(unread);
-        let mut unnumbered = self.runs.keys().filter_map(|key| key.number).max().unwrap_or(0);
+        let mut unnumbered = self
+            .runs
+            .keys()
+            .filter_map(|key| key.number)
+            .max()
+            .unwrap_or(0);
         let finish = |(key, mut run): (Key, Run)| {
             if run.vulkan.is_none() {
                 self.give_code(&key.folder, &key.prefix, &mut run);

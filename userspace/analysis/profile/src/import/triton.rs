@@ -24,14 +24,16 @@ pub(super) struct Metadata {
 
 /// The name of the file that would describe the code object with this name.
 pub(super) fn companion(code_object: &str) -> Option<String> {
-    code_object.strip_suffix(".hsaco").map(|stem| format!("{stem}.json"))
+    code_object
+        .strip_suffix(".hsaco")
+        .map(|stem| format!("{stem}.json"))
 }
 
 impl Metadata {
     pub(super) fn read(entry: &Entry) -> Result<Self, String> {
-        entry
-            .json()
-            .map_err(|why| format!("it is not Triton's description of the code object beside it: {why}"))
+        entry.json().map_err(|why| {
+            format!("it is not Triton's description of the code object beside it: {why}")
+        })
     }
 
     pub(super) fn apply(&self, object: &mut CodeObject) {

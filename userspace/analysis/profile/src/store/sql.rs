@@ -23,7 +23,8 @@ impl Database {
         } else {
             OpenFlags::SQLITE_OPEN_READ_ONLY
         };
-        let mut left = STEPS + path.metadata().map_or(0, |metadata| metadata.len()) / BYTES_PER_STEP;
+        let mut left =
+            STEPS + path.metadata().map_or(0, |metadata| metadata.len()) / BYTES_PER_STEP;
         let opened = Connection::open_with_flags(path, flags).and_then(|connection| {
             connection.busy_timeout(Duration::from_secs(10))?;
             connection.progress_handler(
@@ -40,7 +41,9 @@ impl Database {
     /// Whether it has a table or a view of this name.
     pub(crate) fn has(&self, name: &str) -> Result<bool, String> {
         let query = "SELECT count(*) > 0 FROM sqlite_master WHERE name = ?";
-        self.0.query_row(query, [name], |row| row.get(0)).map_err(|error| error.to_string())
+        self.0
+            .query_row(query, [name], |row| row.get(0))
+            .map_err(|error| error.to_string())
     }
 
     pub(crate) fn each(
@@ -48,10 +51,11 @@ impl Database {
         query: &str,
         mut take: impl FnMut(&Row<'_>) -> rusqlite::Result<()>,
     ) -> Result<(), String> {
-        let run = self
-            .0
-            .prepare(query)
-            .and_then(|mut statement| statement.query_map([], &mut take)?.collect::<rusqlite::Result<()>>());
+        let run = self.0.prepare(query).and_then(|mut statement| {
+            statement
+                .query_map([], &mut take)?
+                .collect::<rusqlite::Result<()>>()
+        });
         run.map_err(|error| error.to_string())
     }
 }

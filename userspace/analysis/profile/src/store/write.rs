@@ -33,7 +33,12 @@ pub struct Writer {
 
 fn tables(sql: &Transaction<'_>, profile: &Profile, done: Written) -> Result<()> {
     let flag = profile.simulated.then_some(("simulated", "true"));
-    for pair in profile.about.iter().map(|(key, value)| (key.as_str(), value.as_str())).chain(flag) {
+    for pair in profile
+        .about
+        .iter()
+        .map(|(key, value)| (key.as_str(), value.as_str()))
+        .chain(flag)
+    {
         sql.prepare_cached(
             "INSERT INTO about VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2",
         )?
@@ -48,12 +53,8 @@ fn tables(sql: &Transaction<'_>, profile: &Profile, done: Written) -> Result<()>
             params![id, device.name, device.gpu.target, device.product],
         )?;
         for (name, constant) in device.gpu.constants() {
-            sql.prepare_cached("INSERT INTO constants VALUES (?, ?, ?, ?)")?.execute(params![
-                id,
-                name,
-                constant.value,
-                constant.source
-            ])?;
+            sql.prepare_cached("INSERT INTO constants VALUES (?, ?, ?, ?)")?
+                .execute(params![id, name, constant.value, constant.source])?;
         }
     }
     for id in done.names..profile.names.count() {
@@ -79,22 +80,39 @@ fn tables(sql: &Transaction<'_>, profile: &Profile, done: Written) -> Result<()>
             one.sgpr,
             one.wave
         ];
-        sql.prepare_cached("INSERT INTO launches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
-            .execute(row)?;
+        sql.prepare_cached(
+            "INSERT INTO launches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        )?
+        .execute(row)?;
     }
     for (id, counter) in profile.counters.iter().enumerate().skip(done.counters) {
-        sql.prepare_cached("INSERT INTO counters VALUES (?, ?, ?)")?.execute(params![
-            id,
-            counter.name,
-            counter.pass
-        ])?;
+        sql.prepare_cached("INSERT INTO counters VALUES (?, ?, ?)")?
+            .execute(params![id, counter.name, counter.pass])?;
     }
-    for (id, key) in profile.series.iter().map(|series| &series.key).enumerate().skip(done.series) {
-        let row = params![id, key.gpu, key.kind.name(), key.name, key.pass, key.place_text(), key.instances];
-        sql.prepare_cached("INSERT INTO series VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(row)?;
+    for (id, key) in profile
+        .series
+        .iter()
+        .map(|series| &series.key)
+        .enumerate()
+        .skip(done.series)
+    {
+        let row = params![
+            id,
+            key.gpu,
+            key.kind.name(),
+            key.name,
+            key.pass,
+            key.place_text(),
+            key.instances
+        ];
+        sql.prepare_cached("INSERT INTO series VALUES (?, ?, ?, ?, ?, ?, ?)")?
+            .execute(row)?;
     }
     for (id, doubt) in profile.doubts.iter().enumerate().skip(done.doubts) {
-        sql.execute("INSERT INTO doubts VALUES (?, ?, ?)", params![id, doubt.quality.name(), doubt.reason])?;
+        sql.execute(
+            "INSERT INTO doubts VALUES (?, ?, ?)",
+            params![id, doubt.quality.name(), doubt.reason],
+        )?;
     }
     for object in profile.code.iter().skip(done.code) {
         sql.execute(
@@ -111,7 +129,8 @@ fn tables(sql: &Transaction<'_>, profile: &Profile, done: Written) -> Result<()>
                 used.lds_bytes,
                 kernel.scratch_bytes
             ];
-            sql.prepare_cached("INSERT INTO compiled_kernels VALUES (?, ?, ?, ?, ?, ?)")?.execute(row)?;
+            sql.prepare_cached("INSERT INTO compiled_kernels VALUES (?, ?, ?, ?, ?, ?)")?
+                .execute(row)?;
         }
     }
     Ok(())
@@ -122,7 +141,8 @@ fn known<T: Default + PartialEq>(value: T) -> Option<T> {
 }
 
 fn events(sql: &Transaction<'_>, profile: &Profile, first: usize) -> Result<()> {
-    let mut insert = sql.prepare_cached("INSERT INTO dispatches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut insert =
+        sql.prepare_cached("INSERT INTO dispatches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for (index, one) in profile.dispatches.iter().enumerate() {
         let ([x, y, z], end) = (one.grid.map(known), known(one.end_ns));
         insert.execute(params![
@@ -139,17 +159,37 @@ fn events(sql: &Transaction<'_>, profile: &Profile, first: usize) -> Result<()> 
     }
     let mut insert = sql.prepare_cached("INSERT INTO counts VALUES (?, ?, ?)")?;
     profile.counts.iter().try_for_each(|one| {
-        insert.execute(params![first + one.dispatch as usize, one.counter, one.value]).map(drop)
+        insert
+            .execute(params![
+                first + one.dispatch as usize,
+                one.counter,
+                one.value
+            ])
+            .map(drop)
     })?;
     let mut insert = sql.prepare_cached("INSERT INTO copies VALUES (?, ?, ?, ?)")?;
     profile.transfers.iter().try_for_each(|one| {
-        insert.execute(params![one.direction.0, one.start_ns, one.end_ns, one.bytes]).map(drop)
+        insert
+            .execute(params![
+                one.direction.0,
+                one.start_ns,
+                one.end_ns,
+                one.bytes
+            ])
+            .map(drop)
     })?;
     let mut insert = sql.prepare_cached("INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?)")?;
     for (id, series) in profile.series.iter().enumerate() {
         series.samples.iter().try_for_each(|one| {
             insert
-                .execute(params![id, one.end_ns, one.span_ns(), one.value, one.lost_ns, one.doubt])
+                .execute(params![
+                    id,
+                    one.end_ns,
+                    one.span_ns(),
+                    one.value,
+                    one.lost_ns,
+                    one.doubt
+                ])
                 .map(drop)
         })?;
     }
@@ -160,7 +200,13 @@ fn scopes(sql: &Transaction<'_>, scopes: &[Scope], closed: bool) -> Result<()> {
     let mut insert = sql.prepare_cached("INSERT INTO scopes VALUES (?, ?, ?, ?, ?)")?;
     scopes.iter().try_for_each(|one| {
         insert
-            .execute(params![one.name.0, one.pid, one.tid, one.start_ns, closed.then_some(one.end_ns)])
+            .execute(params![
+                one.name.0,
+                one.pid,
+                one.tid,
+                one.start_ns,
+                closed.then_some(one.end_ns)
+            ])
             .map(drop)
     })
 }
@@ -171,7 +217,9 @@ fn cannot_make(path: &Path, why: impl std::fmt::Display) -> Error {
 
 /// Writes a whole profile. The file appears whole or not at all, and replaces another only if told to.
 pub fn save(profile: &Profile, path: &Path, replace: bool) -> Result<(), Error> {
-    Writer::publish(path, replace, |mut writer| writer.append(profile, &[]).and_then(|()| writer.finish()))
+    Writer::publish(path, replace, |mut writer| {
+        writer.append(profile, &[]).and_then(|()| writer.finish())
+    })
 }
 
 impl Writer {
@@ -183,7 +231,10 @@ impl Writer {
         Ok(Self {
             connection: connection.map_err(|why| cannot_make(path, why))?,
             path: path.into(),
-            written: Written { open_scopes: i64::MAX, ..Written::default() },
+            written: Written {
+                open_scopes: i64::MAX,
+                ..Written::default()
+            },
         })
     }
 
@@ -194,7 +245,10 @@ impl Writer {
         fill: impl FnOnce(Self) -> Result<(), Error>,
     ) -> Result<(), Error> {
         if !replace && path.symlink_metadata().is_ok() {
-            return Err(Error::new(path, "it exists; name another with -o, or add --force"));
+            return Err(Error::new(
+                path,
+                "it exists; name another with -o, or add --force",
+            ));
         }
         let draft = gpmu_scratch::draft(path).map_err(|why| cannot_make(path, why))?;
         let schema = format!(
@@ -203,16 +257,24 @@ impl Writer {
             u32::from_be_bytes(MAGIC)
         );
         fill(Self::open(draft.path(), path, &schema)?)?;
-        draft.publish(path, replace).map_err(|why| cannot_make(path, why))?;
+        draft
+            .publish(path, replace)
+            .map_err(|why| cannot_make(path, why))?;
         // SQLite would take the journal of an earlier file for this one's.
-        let _ = std::fs::remove_file([path.as_os_str(), "-journal".as_ref()].join(std::ffi::OsStr::new("")));
+        let _ = std::fs::remove_file(
+            [path.as_os_str(), "-journal".as_ref()].join(std::ffi::OsStr::new("")),
+        );
         Ok(())
     }
 
     /// Makes an empty recording, as [`save`] would, to append to.
     pub fn create(path: &Path, replace: bool) -> Result<Self, Error> {
         Self::publish(path, replace, |_| Ok(()))?;
-        Self::open(&std::path::absolute(path).map_err(|why| cannot_make(path, why))?, path, "")
+        Self::open(
+            &std::path::absolute(path).map_err(|why| cannot_make(path, why))?,
+            path,
+            "",
+        )
     }
 
     /// Adds the profile's events, and what is new in the tables that they refer to. The caller then
@@ -224,14 +286,21 @@ impl Writer {
             events(&sql, profile, done.dispatches)?;
             sql.execute("DELETE FROM scopes WHERE rowid >= ?", [done.open_scopes])?;
             scopes(&sql, &profile.scopes, true)?;
-            let open_scopes =
-                sql.query_row("SELECT coalesce(max(rowid), 0) + 1 FROM scopes", [], |row| row.get(0))?;
+            let open_scopes = sql.query_row(
+                "SELECT coalesce(max(rowid), 0) + 1 FROM scopes",
+                [],
+                |row| row.get(0),
+            )?;
             scopes(&sql, open, false)?;
             sql.commit().map(|()| open_scopes)
         });
         self.written = Written {
-            open_scopes: appended
-                .map_err(|why| Error::new(&self.path, format!("{why}; it keeps what was written before")))?,
+            open_scopes: appended.map_err(|why| {
+                Error::new(
+                    &self.path,
+                    format!("{why}; it keeps what was written before"),
+                )
+            })?,
             problems: profile.problems.len(),
             gpus: profile.gpus.len(),
             names: profile.names.count(),

@@ -53,7 +53,9 @@ impl Integrity {
         if ticks < last.1 {
             let has_wrapped = last.1 < NARROW_WRAP && last.1 - ticks > NARROW_WRAP / 2;
             self.joins += u64::from(ticks == first.1);
-            self.backwards = self.backwards.or((ticks != first.1 && !has_wrapped).then_some(time));
+            self.backwards = self
+                .backwards
+                .or((ticks != first.1 && !has_wrapped).then_some(time));
             *taken = (time, ticks);
         } else if ticks - taken.1 >= LEAST_TICKS || time.saturating_sub(taken.0) > SLACK {
             let rate = time.saturating_sub(taken.0) as f64 / (ticks - taken.1).max(1) as f64;
@@ -69,7 +71,10 @@ impl Integrity {
         if let Some(time) = self.backwards {
             return Some(format!("its realtime clock runs backwards at cycle {time}"));
         }
-        let (used, half) = (|step: &usize| self.rates[*step] > 0, self.rates.iter().sum::<u64>().div_ceil(2));
+        let (used, half) = (
+            |step: &usize| self.rates[*step] > 0,
+            self.rates.iter().sum::<u64>().div_ceil(2),
+        );
         let mut so_far = 0;
         let median = (0..STEPS).filter(used).find(|&step| {
             so_far += self.rates[step];

@@ -20,15 +20,27 @@ const NEAR: u64 = 64 << 10;
 fn fill(program: &Program<'_>, pcs: &mut BTreeSet<Pc>) -> BTreeMap<Pc, (Arc<str>, u64)> {
     let (mut functions, mut covered) = (BTreeMap::new(), Pc::default());
     for pc in pcs.clone() {
-        let Some((name, range)) = (pc >= covered).then(|| program.function(pc)).flatten() else { continue };
-        let mut at = Pc { vaddr: range.start, ..pc };
-        covered = Pc { vaddr: range.end, ..pc };
+        let Some((name, range)) = (pc >= covered).then(|| program.function(pc)).flatten() else {
+            continue;
+        };
+        let mut at = Pc {
+            vaddr: range.start,
+            ..pc
+        };
+        covered = Pc {
+            vaddr: range.end,
+            ..pc
+        };
         functions.insert(at, (name.into(), range.end));
-        while let Some(instruction) =
-            (at < covered && pcs.len() < MAX_LINES).then(|| program.instruction(at)).flatten()
+        while let Some(instruction) = (at < covered && pcs.len() < MAX_LINES)
+            .then(|| program.instruction(at))
+            .flatten()
         {
             // An address that ran is right, even where data between instructions misleads this walk.
-            let next = Pc { vaddr: at.vaddr.saturating_add(instruction.size.into()), ..pc };
+            let next = Pc {
+                vaddr: at.vaddr.saturating_add(instruction.size.into()),
+                ..pc
+            };
             pcs.insert(at);
             at = pcs.range(at..next).nth(1).copied().unwrap_or(next);
         }
@@ -47,7 +59,9 @@ fn disassemble(object: &gpmu_code::CodeObject, lines: &mut [Line]) -> Result<(),
         }
     }
     for range in ranges {
-        for listed in objdump::list(object, range)?.into_iter().filter(|listed| !listed.text.starts_with('.'))
+        for listed in objdump::list(object, range)?
+            .into_iter()
+            .filter(|listed| !listed.text.starts_with('.'))
         {
             let line = lines
                 .binary_search_by_key(&listed.address, |line| line.pc.vaddr)
@@ -64,14 +78,18 @@ fn disassemble(object: &gpmu_code::CodeObject, lines: &mut [Line]) -> Result<(),
 fn name_matrix_instructions(object: &gpmu_code::CodeObject, lines: &mut [Line]) {
     for line in lines {
         if line.text.is_none() && line.instruction.class == Class::Matrix {
-            line.text = object.code_at(line.pc.vaddr).and_then(|bytes| matrix::describe(&object.chip, bytes));
+            line.text = object
+                .code_at(line.pc.vaddr)
+                .and_then(|bytes| matrix::describe(&object.chip, bytes));
         }
     }
 }
 
 /// Gives the lines of one code object their places in the source, if it has debug information.
 fn add_source_stacks(object: &gpmu_code::CodeObject, lines: &mut [Line]) {
-    let Some(debug) = dwarf::Debug::of(object) else { return };
+    let Some(debug) = dwarf::Debug::of(object) else {
+        return;
+    };
     let mut previous = Arc::<[Frame]>::default();
     let mut previous_function = Arc::<str>::default();
     for line in lines {
@@ -102,21 +120,34 @@ pub(super) fn build(program: &Program<'_>, mut pcs: BTreeSet<Pc>, trace: &mut Tr
         Line {
             pc,
             instruction: program.instruction(pc).unwrap_or_default(),
-            text: row.map(|row| row.text.clone()).filter(|text| !text.is_empty() && !text.starts_with('<')),
+            text: row
+                .map(|row| row.text.clone())
+                .filter(|text| !text.is_empty() && !text.starts_with('<')),
             function: function.map_or_else(Arc::default, |(_, (name, _))| name.clone()),
-            stack: row.iter().flat_map(|row| row.source.split(" -> ")).filter_map(Frame::parse).collect(),
+            stack: row
+                .iter()
+                .flat_map(|row| row.source.split(" -> "))
+                .filter_map(Frame::parse)
+                .collect(),
         }
     };
-    trace.lines = [Line::default()].into_iter().chain(pcs.into_iter().map(line)).collect();
+    trace.lines = [Line::default()]
+        .into_iter()
+        .chain(pcs.into_iter().map(line))
+        .collect();
     trace.totals = vec![Cost::default(); trace.lines.len()];
     let mut refusal = None;
     for lines in trace.lines[1..].chunk_by_mut(|a, b| a.pc.object == b.pc.object) {
-        let Some(object) = program.object(lines[0].pc.object) else { continue };
+        let Some(object) = program.object(lines[0].pc.object) else {
+            continue;
+        };
         refusal = refusal.or_else(|| disassemble(object, lines).err());
         if trace.generation == Some(Generation::Gfx9) {
             name_matrix_instructions(object, lines);
         }
         add_source_stacks(object, lines);
     }
-    trace.problems.extend(refusal.map(|why| format!("instructions show only their class, because {why}")));
+    trace
+        .problems
+        .extend(refusal.map(|why| format!("instructions show only their class, because {why}")));
 }

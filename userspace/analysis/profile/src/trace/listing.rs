@@ -83,12 +83,23 @@ fn from_json(entry: &Entry) -> Result<Listing, String> {
         // rocprofv2 gives no addresses, so its rows get the ones that they would have at four bytes each.
         let (has_address, line) = (row.len() >= 8, if row.len() >= 8 { get(2) } else { index });
         let pc = if has_address {
-            Pc { object: get(4), vaddr: get(5) }
+            Pc {
+                object: get(4),
+                vaddr: get(5),
+            }
         } else {
-            Pc { object: 0, vaddr: 4 * (index + 1) }
+            Pc {
+                object: 0,
+                vaddr: 4 * (index + 1),
+            }
         };
         let cost = if has_address {
-            Cost { hits: get(6), latency: get(7), stall: get(8), idle: get(9) }
+            Cost {
+                hits: get(6),
+                latency: get(7),
+                stall: get(8),
+                idle: get(9),
+            }
         } else {
             Cost::default()
         };
@@ -96,16 +107,28 @@ fn from_json(entry: &Entry) -> Result<Listing, String> {
             .get(12)
             .and_then(Value::as_array)
             .map(|counts| std::array::from_fn(|reason| number(counts, reason)));
-        let samples = reasons.map(|reasons| Samples { issued: get(10), stalled: get(11), reasons });
+        let samples = reasons.map(|reasons| Samples {
+            issued: get(10),
+            stalled: get(11),
+            reasons,
+        });
         let cost = samples.map_or(cost, |samples| Cost {
-            hits: cost.hits.max(samples.issued.saturating_add(samples.stalled)),
+            hits: cost
+                .hits
+                .max(samples.issued.saturating_add(samples.stalled)),
             ..cost
         });
         listing.has_stalls = row.len() >= 10;
         listing.numbered.insert(line, pc);
         listing.add(
             pc,
-            Row { text: text(row, 0).trim().into(), source: text(row, 3).into(), size: None, cost, samples },
+            Row {
+                text: text(row, 0).trim().into(),
+                source: text(row, 3).into(),
+                size: None,
+                cost,
+                samples,
+            },
         );
     }
     for row in &file.sqtt_funcmap {
@@ -128,7 +151,13 @@ pub(super) fn first_of(files: &[Entry], problems: &mut Vec<String>) -> Listing {
             crate::import::csv::listing(entry, &mut faults)
         };
         problems.extend(faults.into_iter().take(5));
-        listing.map_err(|why| problems.push(format!("{}: {why}", entry.shown.display()))).ok()
+        listing
+            .map_err(|why| problems.push(format!("{}: {why}", entry.shown.display())))
+            .ok()
     };
-    files.iter().filter_map(read).find(|listing| !listing.rows.is_empty()).unwrap_or_default()
+    files
+        .iter()
+        .filter_map(read)
+        .find(|listing| !listing.rows.is_empty())
+        .unwrap_or_default()
 }

@@ -25,21 +25,38 @@ pub struct MarkerNames {
 impl MarkerNames {
     pub(super) fn add(&mut self, id: u32, kind: &str, name: &str) {
         let is_point = kind.to_ascii_lowercase().starts_with('p');
-        self.names.insert(id, (if is_point { MarkerKind::Point } else { MarkerKind::Scope }, name.into()));
+        self.names.insert(
+            id,
+            (
+                if is_point {
+                    MarkerKind::Point
+                } else {
+                    MarkerKind::Scope
+                },
+                name.into(),
+            ),
+        );
     }
 
     fn add_row(&mut self, row: &str) -> Option<()> {
-        let setting =
-            |text: &str, name| text.split(';').find_map(|pair| pair.strip_prefix(name)?.parse::<u32>().ok());
+        let setting = |text: &str, name| {
+            text.split(';')
+                .find_map(|pair| pair.strip_prefix(name)?.parse::<u32>().ok())
+        };
         let (kind, rest) = row.split_once(':')?;
         if kind == "M" {
             self.clock_bits = setting(rest, "shader_clock_bits=")?.min(29);
         }
-        let (id, rest) = rest.split_once(':').and_then(|(id, rest)| Some((id.parse().ok()?, rest)))?;
+        let (id, rest) = rest
+            .split_once(':')
+            .and_then(|(id, rest)| Some((id.parse().ok()?, rest)))?;
         match kind {
             "F" | "P" => self.add(id, kind, rest.split('@').next()?),
             "U" => self.add(id, kind, rest),
-            "R" => drop(self.payloads.insert(id, setting(rest, "extra_payload_count=")?)),
+            "R" => drop(
+                self.payloads
+                    .insert(id, setting(rest, "extra_payload_count=")?),
+            ),
             _ => {}
         }
         Some(())

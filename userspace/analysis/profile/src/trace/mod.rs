@@ -80,14 +80,22 @@ impl Run {
     /// A code object names the chip best, unless it was compiled for a whole family.
     fn exact_chip(&self) -> Option<String> {
         let mut compiled = self.objects.values().map(|object| &object.chip);
-        let exact = compiled.clone().find(|chip| !gpmu_code::target::is_generic(chip));
+        let exact = compiled
+            .clone()
+            .find(|chip| !gpmu_code::target::is_generic(chip));
         exact.or(self.chip.as_ref()).or(compiled.next()).cloned()
     }
 
     /// The bytes that reading it goes through.
     pub fn bytes(&self) -> u64 {
-        let of_waves = ui::wave_files(self).filter(|_| self.streams.is_empty()).map(|(_, file)| file.size);
-        self.streams.iter().map(|stream| stream.range.len() as u64).chain(of_waves).sum()
+        let of_waves = ui::wave_files(self)
+            .filter(|_| self.streams.is_empty())
+            .map(|(_, file)| file.size);
+        self.streams
+            .iter()
+            .map(|stream| stream.range.len() as u64)
+            .chain(of_waves)
+            .sum()
     }
 
     /// Reads it. What is damaged or missing is named in the trace's problems.
@@ -97,10 +105,16 @@ impl Run {
 
     /// The same, adding the bytes that have been read to `progress`.
     pub fn read_with(&self, detail: Detail, progress: &AtomicU64) -> Trace {
-        let mut trace =
-            Trace { run: self.number, spm: self.spm.clone(), has_stalls: true, ..Trace::default() };
-        (trace.realtime_hz, trace.vulkan) =
-            (self.vulkan.as_ref().and_then(|vulkan| vulkan.realtime_hz), self.vulkan.clone());
+        let mut trace = Trace {
+            run: self.number,
+            spm: self.spm.clone(),
+            has_stalls: true,
+            ..Trace::default()
+        };
+        (trace.realtime_hz, trace.vulkan) = (
+            self.vulkan.as_ref().and_then(|vulkan| vulkan.realtime_hz),
+            self.vulkan.clone(),
+        );
         ui::describe(self, &mut trace);
         let listing = match &self.pc_samples {
             Some(samples) => listing::Listing::clone(samples),
@@ -128,18 +142,26 @@ pub fn on_all_cores<T: Sync, R: Send>(items: &[T], job: impl Fn(&T) -> R + Sync)
     let next = std::sync::atomic::AtomicUsize::new(0);
     let work = || {
         let take = || {
-            Some(next.fetch_add(1, std::sync::atomic::Ordering::Relaxed)).filter(|&index| index < items.len())
+            Some(next.fetch_add(1, std::sync::atomic::Ordering::Relaxed))
+                .filter(|&index| index < items.len())
         };
-        std::iter::from_fn(take).map(|index| (index, job(&items[index]))).collect::<Vec<_>>()
+        std::iter::from_fn(take)
+            .map(|index| (index, job(&items[index])))
+            .collect::<Vec<_>>()
     };
-    let cores = std::thread::available_parallelism().map_or(1, usize::from).min(items.len());
+    let cores = std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(items.len());
     let mut done = std::thread::scope(|scope| {
-        let helpers: Vec<_> =
-            (1..cores).filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok()).collect();
+        let helpers: Vec<_> = (1..cores)
+            .filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok())
+            .collect();
         let own = work();
-        let theirs = helpers
-            .into_iter()
-            .flat_map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        let theirs = helpers.into_iter().flat_map(|helper| {
+            helper
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        });
         own.into_iter().chain(theirs).collect::<Vec<_>>()
     });
     done.sort_by_key(|(index, _)| *index);

@@ -33,7 +33,12 @@ impl Cost {
         if event.category() == Category::Context {
             return Self::default();
         }
-        Self { hits: 1, latency: event.duration().into(), stall: event.stall().into(), idle }
+        Self {
+            hits: 1,
+            latency: event.duration().into(),
+            stall: event.stall().into(),
+            idle,
+        }
     }
 }
 
@@ -84,7 +89,11 @@ impl Line {
 
     /// Its assembly, or else its class in angle brackets.
     pub fn shown(&self) -> String {
-        let class = if self.instruction.size == 0 { "no address" } else { self.instruction.class.name() };
+        let class = if self.instruction.size == 0 {
+            "no address"
+        } else {
+            self.instruction.class.name()
+        };
         self.text.clone().unwrap_or_else(|| format!("<{class}>"))
     }
 }
@@ -127,12 +136,17 @@ impl Wave {
     /// Each event with its cost.
     pub fn costs(&self) -> impl Iterator<Item = (Event, Cost)> + '_ {
         let mut reached = self.begin;
-        self.events.iter().map(move |&event| (event, Cost::of(event, &mut reached)))
+        self.events
+            .iter()
+            .map(move |&event| (event, Cost::of(event, &mut reached)))
     }
 
     /// The events that are instructions, and not traps or context switches.
     pub fn instructions(&self) -> impl Iterator<Item = Event> + '_ {
-        self.events.iter().copied().filter(|event| event.category() != Category::Context)
+        self.events
+            .iter()
+            .copied()
+            .filter(|event| event.category() != Category::Context)
     }
 }
 
@@ -154,7 +168,8 @@ impl Lifetime {
 
     /// One that starts then, or before the trace, and has no end yet.
     pub(super) fn new(begin: Option<u64>, Place { cu, simd, slot }: Place, kernel: u16) -> Self {
-        let place = (u64::from(cu) << 56) | (u64::from(simd & 3) << 54) | (u64::from(slot & 63) << 48);
+        let place =
+            (u64::from(cu) << 56) | (u64::from(simd & 3) << 54) | (u64::from(slot & 63) << 48);
         let seen = Self::NO_END | if begin.is_none() { Self::NO_START } else { 0 };
         Self {
             begin_and_place: (begin.unwrap_or(0) & Self::TIME) | place,
@@ -168,7 +183,8 @@ impl Lifetime {
     }
 
     pub(super) fn set_kernel(&mut self, kernel: u16) {
-        self.length_and_kernel = (self.length_and_kernel & ((1 << 48) - 1)) | (u64::from(kernel) << 48);
+        self.length_and_kernel =
+            (self.length_and_kernel & ((1 << 48) - 1)) | (u64::from(kernel) << 48);
     }
 
     pub(super) fn delay(&mut self, cycles: u64) {
@@ -194,7 +210,11 @@ impl Lifetime {
     /// Where it ran.
     pub fn place(self) -> Place {
         let bits = self.begin_and_place;
-        Place { cu: (bits >> 56) as u8, simd: (bits >> 54) as u8 & 3, slot: (bits >> 48) as u8 & 63 }
+        Place {
+            cu: (bits >> 56) as u8,
+            simd: (bits >> 54) as u8 & 3,
+            slot: (bits >> 48) as u8 & 63,
+        }
     }
 
     /// An index of the trace's kernels.
@@ -323,8 +343,12 @@ impl Trace {
             has_instructions[usize::from(wave.engine)] |= !wave.events.is_empty();
         }
         let is_traced = |wave: &Wave| has_instructions[usize::from(wave.engine)];
-        let untraced: BTreeSet<u32> =
-            self.waves.iter().filter(|wave| !is_traced(wave)).map(|wave| self.se(wave)).collect();
+        let untraced: BTreeSet<u32> = self
+            .waves
+            .iter()
+            .filter(|wave| !is_traced(wave))
+            .map(|wave| self.se(wave))
+            .collect();
         if !untraced.is_empty() && has_instructions.contains(&true) {
             self.waves.retain(is_traced);
             let engines: Vec<String> = untraced.iter().map(u32::to_string).collect();
@@ -338,7 +362,8 @@ impl Trace {
     }
 
     pub(super) fn number_waves(&mut self) {
-        self.waves.sort_by_key(|wave| (wave.engine, wave.begin, wave.place.simd, wave.place.slot));
+        self.waves
+            .sort_by_key(|wave| (wave.engine, wave.begin, wave.place.simd, wave.place.slot));
         let mut counts = BTreeMap::new();
         for wave in &mut self.waves {
             let count = counts.entry((wave.engine, wave.place)).or_insert(0);
@@ -349,7 +374,10 @@ impl Trace {
     /// The index of the line at an address, or of the first after it in its code object.
     pub fn line_at(&self, pc: Pc) -> Option<u32> {
         let index = 1 + self.lines.get(1..)?.partition_point(|line| line.pc < pc);
-        self.lines.get(index).filter(|line| line.pc.object == pc.object).map(|_| index as u32)
+        self.lines
+            .get(index)
+            .filter(|line| line.pc.object == pc.object)
+            .map(|_| index as u32)
     }
 
     /// The line of an event.
@@ -364,8 +392,14 @@ impl Trace {
 
     /// From the start of the first wave to the end of the last, on any engine.
     pub fn span(&self) -> Range<u64> {
-        let lifetimes = self.engines.iter().flat_map(|engine| &engine.lifetimes).map(|life| life.span());
+        let lifetimes = self
+            .engines
+            .iter()
+            .flat_map(|engine| &engine.lifetimes)
+            .map(|life| life.span());
         let spans = lifetimes.chain(self.waves.iter().map(|wave| wave.begin..wave.end));
-        spans.reduce(|all, one| all.start.min(one.start)..all.end.max(one.end)).unwrap_or(0..0)
+        spans
+            .reduce(|all, one| all.start.min(one.start)..all.end.max(one.end))
+            .unwrap_or(0..0)
     }
 }

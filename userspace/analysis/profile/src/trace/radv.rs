@@ -38,7 +38,8 @@ impl Vulkan {
     pub fn ns(&self, ticks: f64) -> u64 {
         let (ns, tick) = self.calibration.unwrap_or_default();
         let since = (ticks - tick as f64) * 1e9 / self.realtime_hz.unwrap_or(USUAL_HZ) as f64;
-        ns.saturating_add_signed(since.round() as i64).min(i64::MAX as u64)
+        ns.saturating_add_signed(since.round() as i64)
+            .min(i64::MAX as u64)
     }
 }
 
@@ -68,7 +69,10 @@ impl Markers {
             (2 | 12, _) => 3,
             (3 | 4 | 9, _) => 2,
             (5, first) if (first >> 12) & 0xff != 1 => {
-                2 + self.words.get(1).map_or(0, |&bytes| bytes.div_ceil(4) as usize)
+                2 + self
+                    .words
+                    .get(1)
+                    .map_or(0, |&bytes| bytes.div_ceil(4) as usize)
             }
             _ => 1,
         }
@@ -96,7 +100,8 @@ impl Markers {
     }
 
     pub(super) fn take(&mut self, word: u32) {
-        self.words.extend((self.count < MAX_LABEL_WORDS).then_some(word));
+        self.words
+            .extend((self.count < MAX_LABEL_WORDS).then_some(word));
         self.count += 1;
         if self.count < self.length() {
             return;
@@ -108,7 +113,8 @@ impl Markers {
                     .iter()
                     .find(|(known, _)| *known == call)
                     .map(|(_, name)| format!("{name} (RADV internal)").into());
-                self.draws += u64::from(first >> 31 == 0 && matches!(call, 0..=5 | 27 | 28 | 41..=43));
+                self.draws +=
+                    u64::from(first >> 31 == 0 && matches!(call, 0..=5 | 27 | 28 | 41..=43));
             }
             (5, _) => self.label(),
             (12, call) if call & 1 != 0 => {
@@ -122,10 +128,15 @@ impl Markers {
 
     /// The name of the dispatch that follows, unless its code object gives one. An inserted label names only one.
     pub(super) fn name(&mut self, has_pipeline: bool) -> Option<Arc<str>> {
-        let label =
-            self.inserted.take().or_else(|| self.labels.last().cloned()).filter(|label| !label.is_empty());
-        label
-            .or(self.command.take())
-            .or_else(|| self.bound.filter(|_| !has_pipeline).map(|hash| pipeline_name(hash).into()))
+        let label = self
+            .inserted
+            .take()
+            .or_else(|| self.labels.last().cloned())
+            .filter(|label| !label.is_empty());
+        label.or(self.command.take()).or_else(|| {
+            self.bound
+                .filter(|_| !has_pipeline)
+                .map(|hash| pipeline_name(hash).into())
+        })
     }
 }

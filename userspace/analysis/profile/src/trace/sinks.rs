@@ -40,7 +40,11 @@ pub(super) struct Occupancy {
 
 impl Default for Occupancy {
     fn default() -> Self {
-        Self { running: vec![0; 256 * LANES], left: vec![None; 256 * LANES], lifetimes: Vec::new() }
+        Self {
+            running: vec![0; 256 * LANES],
+            left: vec![None; 256 * LANES],
+            lifetimes: Vec::new(),
+        }
     }
 }
 
@@ -79,7 +83,10 @@ impl Occupancy {
     }
 
     pub(super) fn finish(mut self, end: u64) -> Vec<Lifetime> {
-        self.lifetimes.iter_mut().filter(|life| !life.seen()[1]).for_each(|life| life.close(end, false));
+        self.lifetimes
+            .iter_mut()
+            .filter(|life| !life.seen()[1])
+            .for_each(|life| life.close(end, false));
         self.lifetimes.sort_by_key(|life| life.span().start);
         self.lifetimes.shrink_to_fit();
         self.lifetimes
@@ -90,7 +97,12 @@ impl Occupancy {
 pub(super) type Named = (Pc, Option<Arc<str>>);
 
 fn place_index(place: Place) -> usize {
-    usize::from(place.cu) * LANES + gpmu_sqtt::Wave { place, ..Default::default() }.lane()
+    usize::from(place.cu) * LANES
+        + gpmu_sqtt::Wave {
+            place,
+            ..Default::default()
+        }
+        .lane()
 }
 
 /// Keeps the totals of each site, and with `EVENTS` everything else.
@@ -179,23 +191,42 @@ impl<'a, const EVENTS: bool> Keeper<'a, EVENTS> {
     fn keep(&mut self, record: Record) {
         let kernel = match record {
             Record::Dispatch { queue, entry, .. } => self.dispatch(queue, entry, true),
-            Record::WaveStart { queue, entry, place, .. } => {
+            Record::WaveStart {
+                queue,
+                entry,
+                place,
+                ..
+            } => {
                 self.started[place_index(place)] = self.dispatch(queue, entry, false);
                 self.started[place_index(place)]
             }
             _ => 0,
         };
-        let (engine, Some(occupancy)) = (&mut self.kept.engine, &mut self.kept.occupancy) else { return };
+        let (engine, Some(occupancy)) = (&mut self.kept.engine, &mut self.kept.occupancy) else {
+            return;
+        };
         match record {
             Record::WaveStart { time, place, .. } => occupancy.start(Some(time), place, kernel),
             Record::WaveRestore { time, place } => occupancy.restore(time, place),
             Record::WaveEnd { time, place } => occupancy.end(time, place),
-            Record::Dispatch { time, workgroup, .. } => {
-                engine.launches.push(Launched { time, kernel, workgroup })
-            }
-            Record::Perfmon { time, cu, bank, counts } => {
-                engine.perfmons.push(Perfmon { time, cu, bank, counts })
-            }
+            Record::Dispatch {
+                time, workgroup, ..
+            } => engine.launches.push(Launched {
+                time,
+                kernel,
+                workgroup,
+            }),
+            Record::Perfmon {
+                time,
+                cu,
+                bank,
+                counts,
+            } => engine.perfmons.push(Perfmon {
+                time,
+                cu,
+                bank,
+                counts,
+            }),
             Record::Realtime { time, ticks } => match engine.realtime.last_mut() {
                 Some((last, earlier)) if *last == time => *earlier = earlier.midpoint(ticks),
                 _ => engine.realtime.push((time, ticks)),
@@ -215,7 +246,11 @@ impl<'a, const EVENTS: bool> Keeper<'a, EVENTS> {
 impl<const EVENTS: bool> Sink for Keeper<'_, EVENTS> {
     fn events(&mut self, wave: &gpmu_sqtt::Wave, events: &[Event]) {
         let (lane, totals) = (wave.lane(), &mut self.kept.totals);
-        let mut reached = if wave.events == 0 { wave.begin } else { self.reached[lane] };
+        let mut reached = if wave.events == 0 {
+            wave.begin
+        } else {
+            self.reached[lane]
+        };
         for &event in events {
             let site = event.site() as usize;
             let before = reached;
@@ -237,7 +272,15 @@ impl<const EVENTS: bool> Sink for Keeper<'_, EVENTS> {
 
     fn wave(&mut self, wave: &gpmu_sqtt::Wave) {
         if EVENTS {
-            let &gpmu_sqtt::Wave { place, begin, end, complete, contexts, entry, .. } = wave;
+            let &gpmu_sqtt::Wave {
+                place,
+                begin,
+                end,
+                complete,
+                contexts,
+                entry,
+                ..
+            } = wave;
             let started = Some(self.started[place_index(place)])
                 .filter(|&kernel| self.kept.kernels[usize::from(kernel)].0 == entry);
             let kernel = started.unwrap_or_else(|| self.kernel((entry, None)));
@@ -266,7 +309,8 @@ impl<const EVENTS: bool> Sink for Keeper<'_, EVENTS> {
             }
             Record::Realtime { time, ticks } => self.kept.integrity.reading(time, ticks),
             Record::UserData { value, queue, .. } => {
-                self.kept.synthetic |= [std::mem::replace(&mut self.last_word, value), value] == SYNTHETIC;
+                self.kept.synthetic |=
+                    [std::mem::replace(&mut self.last_word, value), value] == SYNTHETIC;
                 if self.vulkan.is_some() && !SYNTHETIC.contains(&value) {
                     self.marked = usize::from(queue & 7);
                     self.kept.markers[self.marked].take(value);
@@ -282,7 +326,8 @@ impl<const EVENTS: bool> Sink for Keeper<'_, EVENTS> {
     fn progress(&mut self, bytes: usize) {
         let (file, start, before) = self.file;
         file.release(start + before..start + bytes);
-        self.progress.fetch_add((bytes - before) as u64, Ordering::Relaxed);
+        self.progress
+            .fetch_add((bytes - before) as u64, Ordering::Relaxed);
         self.file.2 = bytes;
     }
 }

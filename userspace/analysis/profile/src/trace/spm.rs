@@ -8,8 +8,13 @@ use serde::Deserialize;
 use crate::input::Entry;
 
 /// The dimensions of a counter, and where an instance's id has each: XCC, engine, array, WGP and instance.
-const DIMENSIONS: [(&str, u32, u32); 5] =
-    [("XCC", 0, 6), ("SHADER_ENGINE", 12, 6), ("SHADER_ARRAY", 24, 6), ("WGP", 30, 6), ("INSTANCE", 36, 10)];
+const DIMENSIONS: [(&str, u32, u32); 5] = [
+    ("XCC", 0, 6),
+    ("SHADER_ENGINE", 12, 6),
+    ("SHADER_ARRAY", 24, 6),
+    ("WGP", 30, 6),
+    ("INSTANCE", 36, 10),
+];
 
 /// One counter over time.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -106,7 +111,10 @@ struct Reading {
 
 fn assemble(process: &Process, readings: &[&Reading]) -> Result<Spm, String> {
     let described = process.counters.iter().flat_map(|counter| {
-        counter.instances.iter().map(|one| ((counter.id.handle, one.instance_id), &one.dimensions))
+        counter
+            .instances
+            .iter()
+            .map(|one| ((counter.id.handle, one.instance_id), &one.dimensions))
     });
     let described: HashMap<_, _> = described.collect();
     let place = |reading: &Reading| {
@@ -120,21 +128,39 @@ fn assemble(process: &Process, readings: &[&Reading]) -> Result<Spm, String> {
             }
         })
     };
-    let (mut ticks, mut counters) =
-        (BTreeMap::<usize, BTreeSet<u64>>::new(), BTreeMap::<Handle, Vec<_>>::new());
+    let (mut ticks, mut counters) = (
+        BTreeMap::<usize, BTreeSet<u64>>::new(),
+        BTreeMap::<Handle, Vec<_>>::new(),
+    );
     for &reading in readings {
-        ticks.entry(place(reading)[0]).or_default().insert(reading.timestamp);
-        counters.entry(reading.counter_id).or_default().push((place(reading), reading));
+        ticks
+            .entry(place(reading)[0])
+            .or_default()
+            .insert(reading.timestamp);
+        counters
+            .entry(reading.counter_id)
+            .or_default()
+            .push((place(reading), reading));
     }
-    let ticks: BTreeMap<usize, Vec<u64>> =
-        ticks.into_iter().map(|(xcc, ticks)| (xcc, Vec::from_iter(ticks))).collect();
+    let ticks: BTreeMap<usize, Vec<u64>> = ticks
+        .into_iter()
+        .map(|(xcc, ticks)| (xcc, Vec::from_iter(ticks)))
+        .collect();
     let (mut spm, mut room) = (
-        Spm { ticks: ticks.values().next().cloned().unwrap_or_default(), counters: Vec::new() },
+        Spm {
+            ticks: ticks.values().next().cloned().unwrap_or_default(),
+            counters: Vec::new(),
+        },
         MAX_ELEMENTS,
     );
     for (id, readings) in counters {
-        let size: [usize; 5] =
-            std::array::from_fn(|axis| 1 + readings.iter().map(|(place, _)| place[axis]).max().unwrap_or(0));
+        let size: [usize; 5] = std::array::from_fn(|axis| {
+            1 + readings
+                .iter()
+                .map(|(place, _)| place[axis])
+                .max()
+                .unwrap_or(0)
+        });
         let count = size
             .iter()
             .try_fold(spm.ticks.len(), |all, &one| all.checked_mul(one))
@@ -148,7 +174,10 @@ fn assemble(process: &Process, readings: &[&Reading]) -> Result<Spm, String> {
         room -= values.len();
         for (place, reading) in readings {
             let (unit, sample) = (
-                place.iter().zip(size).fold(0, |at, (one, size)| at * size + one),
+                place
+                    .iter()
+                    .zip(size)
+                    .fold(0, |at, (one, size)| at * size + one),
                 ticks[&place[0]].partition_point(|&tick| tick < reading.timestamp),
             );
             // All ones is how rocprofv3 writes a value that is missing.
@@ -160,7 +189,9 @@ fn assemble(process: &Process, readings: &[&Reading]) -> Result<Spm, String> {
             .counters
             .iter()
             .find(|counter| counter.id == id)
-            .map_or(format!("COUNTER_{}", id.handle), |counter| counter.name.clone());
+            .map_or(format!("COUNTER_{}", id.handle), |counter| {
+                counter.name.clone()
+            });
         spm.counters.push(SpmCounter {
             name,
             shape: [size[0], size[1] * size[2], size[3] * size[4]],
@@ -173,8 +204,13 @@ fn assemble(process: &Process, readings: &[&Reading]) -> Result<Spm, String> {
 /// The counters of each agent and dispatch in a file of results.
 pub(crate) fn from_json(entry: &Entry) -> Result<Vec<(u64, u32, Spm)>, String> {
     let bytes = entry.map()?;
-    let has_records =
-        |at: usize| bytes[at..].iter().skip(24).find(|byte| !b": \t\r\n[".contains(byte)) == Some(&b'{');
+    let has_records = |at: usize| {
+        bytes[at..]
+            .iter()
+            .skip(24)
+            .find(|byte| !b": \t\r\n[".contains(byte))
+            == Some(&b'{')
+    };
     if !memchr::memmem::find_iter(&bytes, b"\"spm_counter_collection\"").any(has_records) {
         return Ok(Vec::new());
     }
@@ -182,10 +218,17 @@ pub(crate) fn from_json(entry: &Entry) -> Result<Vec<(u64, u32, Spm)>, String> {
     for process in entry.json::<File>()?.processes {
         let mut dispatches = BTreeMap::<DispatchInfo, Vec<&Reading>>::new();
         for collection in &process.callback_records.spm_counter_collection {
-            dispatches.entry(collection.dispatch_data.dispatch_info).or_default().extend(&collection.records);
+            dispatches
+                .entry(collection.dispatch_data.dispatch_info)
+                .or_default()
+                .extend(&collection.records);
         }
         for (dispatch, readings) in dispatches {
-            found.push((dispatch.agent_id.handle, dispatch.dispatch_id, assemble(&process, &readings)?));
+            found.push((
+                dispatch.agent_id.handle,
+                dispatch.dispatch_id,
+                assemble(&process, &readings)?,
+            ));
         }
     }
     Ok(found)

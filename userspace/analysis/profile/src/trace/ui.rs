@@ -10,7 +10,9 @@ use serde_json::Value;
 
 use super::program::Program;
 use super::sinks::{Occupancy, kernel_index};
-use super::{Cost, Detail, Engine, Kernel, Perfmon, Run, ShaderData, Trace, Wave, lines, on_all_cores};
+use super::{
+    Cost, Detail, Engine, Kernel, Perfmon, Run, ShaderData, Trace, Wave, lines, on_all_cores,
+};
 use crate::input::Entry;
 
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
@@ -59,7 +61,10 @@ fn time(cycles: i64) -> u64 {
 
 fn json<T: DeserializeOwned>(run: &Run, name: &str, problems: &mut Vec<String>) -> Option<T> {
     let entry = run.ui.get(&name.to_lowercase())?;
-    entry.json().map_err(|why| problems.push(format!("{}: {why}", entry.shown.display()))).ok()
+    entry
+        .json()
+        .map_err(|why| problems.push(format!("{}: {why}", entry.shown.display())))
+        .ok()
 }
 
 /// The engine in a name such as `se3_sm0_sl1_wv0.json`, and the rest.
@@ -71,7 +76,9 @@ fn engine_of(name: &str) -> Option<(u32, &str)> {
 /// The files of waves, with their engines. The folder's own list is sometimes empty.
 pub(super) fn wave_files(run: &Run) -> impl Iterator<Item = (u32, &Entry)> {
     run.ui.iter().filter_map(|(name, entry)| {
-        engine_of(name).filter(|(_, rest)| rest.starts_with("sm")).map(|(se, _)| (se, entry))
+        engine_of(name)
+            .filter(|(_, rest)| rest.starts_with("sm"))
+            .map(|(se, _)| (se, entry))
     })
 }
 
@@ -83,7 +90,9 @@ fn snapshots(run: &Run, path: &str, node: &Value, sources: &mut BTreeMap<String,
         } else {
             format!("{path}/{name}")
         };
-        let copy = node.as_str().and_then(|copy| run.ui.get(&copy.to_lowercase()));
+        let copy = node
+            .as_str()
+            .and_then(|copy| run.ui.get(&copy.to_lowercase()));
         match copy.and_then(|copy| gpmu_text::read(&copy.path, MAX_SOURCE_BYTES).ok()) {
             Some(text) => drop(sources.insert(path, text)),
             None => snapshots(run, &path, node, sources),
@@ -107,43 +116,78 @@ pub(super) fn describe(run: &Run, trace: &mut Trace) {
 /// A row of `occupancy.json`: time, CU, SIMD, slot, whether it is a start, and kernel.
 fn occupancy_row(row: &Value) -> Option<[u64; 6]> {
     let Some(packed) = row.as_u64() else {
-        return Some(std::array::from_fn(|column| row[column].as_u64().unwrap_or(0)))
-            .filter(|_| row.is_array());
+        return Some(std::array::from_fn(|column| {
+            row[column].as_u64().unwrap_or(0)
+        }))
+        .filter(|_| row.is_array());
     };
     let field = |first: u32, bits: u32| (packed >> first) & ((1 << bits) - 1);
-    Some([(packed >> 23) * 8, field(19, 4), field(12, 2), field(14, 4), field(18, 1), field(0, 12)])
+    Some([
+        (packed >> 23) * 8,
+        field(19, 4),
+        field(12, 2),
+        field(14, 4),
+        field(18, 1),
+        field(0, 12),
+    ])
 }
 
-fn occupancy(file: &Value, program: &Program<'_>, engines: &mut BTreeMap<u32, Engine>) -> Vec<String> {
+fn occupancy(
+    file: &Value,
+    program: &Program<'_>,
+    engines: &mut BTreeMap<u32, Engine>,
+) -> Vec<String> {
     let (mut names, mut index) = (Vec::new(), HashMap::new());
     kernel_index(&mut index, &mut names, program.kernel_name(Pc::default()));
     let mut kernel = |number: u64| {
-        let name = file["dispatches"][number.to_string()].as_str().unwrap_or("0 / 0x0");
+        let name = file["dispatches"][number.to_string()]
+            .as_str()
+            .unwrap_or("0 / 0x0");
         let entry = name.split_once(" / 0x").and_then(|(object, vaddr)| {
-            Some(Pc { object: object.parse().ok()?, vaddr: u64::from_str_radix(vaddr, 16).ok()? })
+            Some(Pc {
+                object: object.parse().ok()?,
+                vaddr: u64::from_str_radix(vaddr, 16).ok()?,
+            })
         });
         kernel_index(
             &mut index,
             &mut names,
-            entry.map_or_else(|| gpmu_code::name::demangle(name), |entry| program.kernel_name(entry)),
+            entry.map_or_else(
+                || gpmu_code::name::demangle(name),
+                |entry| program.kernel_name(entry),
+            ),
         )
     };
     let mut known = HashMap::new();
-    for (se, rows) in
-        file.as_object().into_iter().flatten().filter_map(|(se, rows)| {
-            Some((se.parse().ok().filter(|&se| se < MAX_ENGINES)?, rows.as_array()?))
+    for (se, rows) in file
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(se, rows)| {
+            Some((
+                se.parse().ok().filter(|&se| se < MAX_ENGINES)?,
+                rows.as_array()?,
+            ))
         })
     {
         let (engine, mut occupancy) = (engines.entry(se).or_default(), Occupancy::default());
         for [time, cu, simd, slot, start, number] in rows.iter().filter_map(occupancy_row) {
-            let (time, place) =
-                (time.min(MAX_TIME), Place { cu: cu as u8, simd: simd as u8, slot: slot as u8 });
+            let (time, place) = (
+                time.min(MAX_TIME),
+                Place {
+                    cu: cu as u8,
+                    simd: simd as u8,
+                    slot: slot as u8,
+                },
+            );
             engine.end = engine.end.max(time);
             match start {
                 0 => occupancy.end(time, place),
-                _ => {
-                    occupancy.start(Some(time), place, *known.entry(number).or_insert_with(|| kernel(number)))
-                }
+                _ => occupancy.start(
+                    Some(time),
+                    place,
+                    *known.entry(number).or_insert_with(|| kernel(number)),
+                ),
             }
         }
         engine.lifetimes = occupancy.finish(engine.end);
@@ -154,8 +198,10 @@ fn occupancy(file: &Value, program: &Program<'_>, engines: &mut BTreeMap<u32, En
 fn records(run: &Run, engines: &mut BTreeMap<u32, Engine>, trace: &mut Trace) {
     let index: Index = json(run, "filenames.json", &mut Vec::new()).unwrap_or_default();
     let named = |lists: Option<BTreeMap<u32, Vec<Vec<Value>>>>| {
-        let files =
-            lists.into_iter().flatten().flat_map(|(se, files)| files.into_iter().map(move |file| (se, file)));
+        let files = lists
+            .into_iter()
+            .flatten()
+            .flat_map(|(se, files)| files.into_iter().map(move |file| (se, file)));
         files
             .filter_map(|(se, file)| {
                 Some((se, file.first()?.as_str()?.to_owned())).filter(|_| se < MAX_ENGINES)
@@ -163,22 +209,37 @@ fn records(run: &Run, engines: &mut BTreeMap<u32, Engine>, trace: &mut Trace) {
             .collect::<BTreeSet<_>>()
     };
     let perfmons = run.ui.keys().filter_map(|name| {
-        engine_of(name).filter(|(_, rest)| *rest == "perfcounter.json").map(|(se, _)| (se, name.clone()))
+        engine_of(name)
+            .filter(|(_, rest)| *rest == "perfcounter.json")
+            .map(|(se, _)| (se, name.clone()))
     });
-    let lists = [perfmons.collect(), named(index.shaderdata_filenames), named(index.other_simd_filenames)];
+    let lists = [
+        perfmons.collect(),
+        named(index.shaderdata_filenames),
+        named(index.other_simd_filenames),
+    ];
     for (kind, (se, name)) in lists
         .into_iter()
         .enumerate()
         .flat_map(|(kind, files)| files.into_iter().map(move |file| (kind, file)))
     {
-        let (Some(file), engine) =
-            (json::<Rows>(run, &name, &mut trace.problems), engines.entry(se).or_default())
-        else {
+        let (Some(file), engine) = (
+            json::<Rows>(run, &name, &mut trace.problems),
+            engines.entry(se).or_default(),
+        ) else {
             continue;
         };
-        let column =
-            |name: &str, usual| file.instructions_schema.iter().position(|own| own == name).unwrap_or(usual);
-        let other = [column("time", 0), column("duration", 1), column("category", 2)];
+        let column = |name: &str, usual| {
+            file.instructions_schema
+                .iter()
+                .position(|own| own == name)
+                .unwrap_or(usual)
+        };
+        let other = [
+            column("time", 0),
+            column("duration", 1),
+            column("category", 2),
+        ];
         for row in file.data.iter().flatten() {
             let get = |column: usize| time(row.get(column).copied().unwrap_or(0));
             match kind {
@@ -191,7 +252,11 @@ fn records(run: &Run, engines: &mut BTreeMap<u32, Engine>, trace: &mut Trace) {
                 1 => engine.shader_data.push(ShaderData {
                     time: get(0),
                     value: get(1) as u32,
-                    place: Place { cu: get(2) as u8, simd: get(3) as u8, slot: get(4) as u8 },
+                    place: Place {
+                        cu: get(2) as u8,
+                        simd: get(3) as u8,
+                        slot: get(4) as u8,
+                    },
                 }),
                 _ => engine.other_simd.push(Event::new(
                     get(other[0]),
@@ -203,11 +268,14 @@ fn records(run: &Run, engines: &mut BTreeMap<u32, Engine>, trace: &mut Trace) {
         }
     }
     let realtime: Value = json(run, "realtime.json", &mut trace.problems).unwrap_or_default();
-    trace.realtime_hz = realtime["metadata"]["frequency"].as_u64().filter(|&hz| hz > 0);
+    trace.realtime_hz = realtime["metadata"]["frequency"]
+        .as_u64()
+        .filter(|&hz| hz > 0);
     for (se, engine) in engines {
         let pairs = realtime[format!("SE{se}")].as_array().into_iter().flatten();
-        engine.realtime =
-            pairs.filter_map(|pair| Some((pair[0].as_u64()?.min(MAX_TIME), pair[1].as_u64()?))).collect();
+        engine.realtime = pairs
+            .filter_map(|pair| Some((pair[0].as_u64()?.min(MAX_TIME), pair[1].as_u64()?)))
+            .collect();
         engine.perfmons.sort();
         engine.shader_data.sort_by_key(|data| data.time);
         engine.other_simd.sort_by_key(|event| event.time());
@@ -216,13 +284,31 @@ fn records(run: &Run, engines: &mut BTreeMap<u32, Engine>, trace: &mut Trace) {
 
 /// A wave whose sites are the listing's line numbers, plus 1.
 fn wave(entry: &Entry) -> Result<Wave, String> {
-    let WaveRecord { begin, end, cu, simd, slot, instructions } = entry.json::<WaveFile>()?.wave;
+    let WaveRecord {
+        begin,
+        end,
+        cu,
+        simd,
+        slot,
+        instructions,
+    } = entry.json::<WaveFile>()?.wave;
     let event = |&(start, category, stall, duration, line): &EventRow| {
-        Event::new(time(start), time(duration), time(stall.min(duration)), Category::of(category))
-            .at(u32::try_from(line).map_or(0, |line| line.saturating_add(1)))
+        Event::new(
+            time(start),
+            time(duration),
+            time(stall.min(duration)),
+            Category::of(category),
+        )
+        .at(u32::try_from(line).map_or(0, |line| line.saturating_add(1)))
     };
-    let (events, place) =
-        (instructions.iter().flatten().map(event).collect(), Place { cu, simd: simd & 3, slot: slot & 31 });
+    let (events, place) = (
+        instructions.iter().flatten().map(event).collect(),
+        Place {
+            cu,
+            simd: simd & 3,
+            slot: slot & 31,
+        },
+    );
     Ok(Wave {
         place,
         begin: begin.min(MAX_TIME),
@@ -236,10 +322,15 @@ fn wave(entry: &Entry) -> Result<Wave, String> {
 fn waves(run: &Run, progress: &AtomicU64, problems: &mut Vec<String>) -> Vec<(u32, Wave)> {
     let read = |&(se, entry): &(u32, &Entry)| {
         progress.fetch_add(entry.size, Ordering::Relaxed);
-        wave(entry).map(|wave| (se, wave)).map_err(|why| format!("{}: {why}", entry.shown.display()))
+        wave(entry)
+            .map(|wave| (se, wave))
+            .map_err(|why| format!("{}: {why}", entry.shown.display()))
     };
     let results = on_all_cores(&wave_files(run).collect::<Vec<_>>(), read);
-    results.into_iter().filter_map(|result| result.map_err(|why| problems.push(why)).ok()).collect()
+    results
+        .into_iter()
+        .filter_map(|result| result.map_err(|why| problems.push(why)).ok())
+        .collect()
 }
 
 /// Sets the totals: rocprofv3's where the wave files are not all there.
@@ -254,10 +345,20 @@ fn settle_totals(run: &Run, program: &Program<'_>, trace: &mut Trace) {
             .enumerate()
             .map(|(index, line)| program.listing.rows.get(&line.pc).filter(|_| index > 0))
     };
-    let listed: Vec<Cost> = rows().map(|row| row.map(|row| row.cost).unwrap_or_default()).collect();
-    let hits = |costs: &[Cost]| costs.iter().fold(0u64, |sum, cost| sum.saturating_add(cost.hits));
+    let listed: Vec<Cost> = rows()
+        .map(|row| row.map(|row| row.cost).unwrap_or_default())
+        .collect();
+    let hits = |costs: &[Cost]| {
+        costs
+            .iter()
+            .fold(0u64, |sum, cost| sum.saturating_add(cost.hits))
+    };
     if rows().flatten().any(|row| row.samples.is_some()) && trace.waves.is_empty() {
-        trace.samples = Some(rows().map(|row| row.and_then(|row| row.samples).unwrap_or_default()).collect());
+        trace.samples = Some(
+            rows()
+                .map(|row| row.and_then(|row| row.samples).unwrap_or_default())
+                .collect(),
+        );
     }
     let (ours, theirs) = (hits(&trace.totals), hits(&listed));
     if theirs > ours {
@@ -293,38 +394,80 @@ pub(super) fn read(
             .copied()
             .filter(|pc| listing.rows.contains_key(pc))
     };
-    let sites: BTreeSet<u32> =
-        waves.iter().flat_map(|(_, wave)| &wave.events).fold(BTreeSet::new(), |mut sites, event| {
+    let sites: BTreeSet<u32> = waves.iter().flat_map(|(_, wave)| &wave.events).fold(
+        BTreeSet::new(),
+        |mut sites, event| {
             sites.insert(event.site());
             sites
-        });
-    let counted = listing.rows.iter().filter(|(_, row)| row.cost.hits > 0).map(|(&pc, _)| pc);
-    lines::build(program, sites.iter().filter_map(|&site| pc(site)).chain(counted).collect(), trace);
+        },
+    );
+    let counted = listing
+        .rows
+        .iter()
+        .filter(|(_, row)| row.cost.hits > 0)
+        .map(|(&pc, _)| pc);
+    lines::build(
+        program,
+        sites
+            .iter()
+            .filter_map(|&site| pc(site))
+            .chain(counted)
+            .collect(),
+        trace,
+    );
     let lines: HashMap<u32, u32> = sites
         .into_iter()
         .map(|site| (site, pc(site).and_then(|pc| trace.line_at(pc)).unwrap_or(0)))
         .collect();
-    let mut engines: BTreeMap<u32, Engine> = waves.iter().map(|(se, _)| (*se, Engine::default())).collect();
-    let file = (detail == Detail::Events).then(|| json(run, "occupancy.json", &mut trace.problems)).flatten();
+    let mut engines: BTreeMap<u32, Engine> = waves
+        .iter()
+        .map(|(se, _)| (*se, Engine::default()))
+        .collect();
+    let file = (detail == Detail::Events)
+        .then(|| json(run, "occupancy.json", &mut trace.problems))
+        .flatten();
     let mut names = occupancy(&file.unwrap_or_default(), program, &mut engines);
     let mut index = names.iter().cloned().zip(0..).collect();
     if detail == Detail::Events {
         records(run, &mut engines, trace);
     }
     for (se, mut wave) in waves {
-        wave.events.iter_mut().for_each(|event| *event = event.at(lines[&event.site()]));
-        let function =
-            wave.events.first().map(|&event| &trace.line(event).function).filter(|name| !name.is_empty());
-        wave.kernel = function.map_or(0, |name| kernel_index(&mut index, &mut names, name.to_string()));
+        wave.events
+            .iter_mut()
+            .for_each(|event| *event = event.at(lines[&event.site()]));
+        let function = wave
+            .events
+            .first()
+            .map(|&event| &trace.line(event).function)
+            .filter(|name| !name.is_empty());
+        wave.kernel = function.map_or(0, |name| {
+            kernel_index(&mut index, &mut names, name.to_string())
+        });
         wave.engine = engines.range(..se).count() as u16;
-        engines.entry(se).and_modify(|engine| engine.end = engine.end.max(wave.end));
+        engines
+            .entry(se)
+            .and_modify(|engine| engine.end = engine.end.max(wave.end));
         trace.waves.push(wave);
     }
     let entry = |name: &str| {
-        trace.lines.iter().find(|line| *line.function == *name).map(|line| line.pc).unwrap_or_default()
+        trace
+            .lines
+            .iter()
+            .find(|line| *line.function == *name)
+            .map(|line| line.pc)
+            .unwrap_or_default()
     };
-    trace.kernels =
-        names.into_iter().map(|name| Kernel { entry: entry(&name), name, metadata: None }).collect();
-    trace.engines = engines.into_iter().map(|(se, engine)| Engine { se, ..engine }).collect();
+    trace.kernels = names
+        .into_iter()
+        .map(|name| Kernel {
+            entry: entry(&name),
+            name,
+            metadata: None,
+        })
+        .collect();
+    trace.engines = engines
+        .into_iter()
+        .map(|(se, engine)| Engine { se, ..engine })
+        .collect();
     settle_totals(run, program, trace);
 }

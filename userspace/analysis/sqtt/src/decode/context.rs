@@ -22,7 +22,10 @@ use crate::{Category, Event, Pc, Place, Record};
 impl Lane {
     /// Starts the context event, unless the wave is in one already.
     pub(super) fn leave_code(&mut self, time: u64) {
-        let is_away = self.events.last().is_some_and(|last| last.category() == Category::Context);
+        let is_away = self
+            .events
+            .last()
+            .is_some_and(|last| last.category() == Category::Context);
         if !is_away {
             self.events.push(Event::new(time, 1, 0, Category::Context));
         }
@@ -30,8 +33,17 @@ impl Lane {
 
     /// Leaves a trap handler or a context switch, whose event lasts until `end`.
     pub(super) fn resume(&mut self, end: u64) {
-        if let Some(last) = self.events.last_mut().filter(|last| last.category() == Category::Context) {
-            *last = Event::new(last.time(), end.saturating_sub(last.time()), 0, Category::Context);
+        if let Some(last) = self
+            .events
+            .last_mut()
+            .filter(|last| last.category() == Category::Context)
+        {
+            *last = Event::new(
+                last.time(),
+                end.saturating_sub(last.time()),
+                0,
+                Category::Context,
+            );
         }
         self.phase = Phase::Running;
         self.stalled = 0;
@@ -51,7 +63,9 @@ impl<S: Sink> Lanes<'_, S> {
 
     /// The context of the wave in a place is saved.
     pub(super) fn save(&mut self, time: u64, place: Place) {
-        let Some(index) = self.traced(place) else { return };
+        let Some(index) = self.traced(place) else {
+            return;
+        };
         let lane = &mut self.lanes[index];
         // The waves of other processes are saved too, and no lane holds those.
         if matches!(lane.phase, Phase::Empty | Phase::Ended | Phase::Saved) {
@@ -66,7 +80,9 @@ impl<S: Sink> Lanes<'_, S> {
     /// The context of a wave is restored into a place.
     pub(super) fn restore(&mut self, time: u64, place: Place) {
         self.sink.record(Record::WaveRestore { time, place });
-        let Some(index) = self.traced(place) else { return };
+        let Some(index) = self.traced(place) else {
+            return;
+        };
         if matches!(self.lanes[index].phase, Phase::Empty | Phase::Ended) {
             self.begin(index, time, Pc::default());
             self.lanes[index].wave.contexts = 1;

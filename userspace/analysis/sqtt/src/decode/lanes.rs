@@ -64,7 +64,10 @@ impl Lane {
 
     pub(super) fn remove(&mut self, index: usize) {
         self.events.remove(index);
-        self.anchors.iter_mut().filter(|anchor| anchor.index > index).for_each(|anchor| anchor.index -= 1);
+        self.anchors
+            .iter_mut()
+            .filter(|anchor| anchor.index > index)
+            .for_each(|anchor| anchor.index -= 1);
     }
 
     /// Makes the slot ready for its next wave.
@@ -98,12 +101,30 @@ pub(super) struct Lanes<'a, S> {
 }
 
 impl<'a, S: Sink> Lanes<'a, S> {
-    pub(super) fn new(stream: &'a [u8], header: Header, code: &'a dyn Code, sink: &'a mut S) -> Self {
+    pub(super) fn new(
+        stream: &'a [u8],
+        header: Header,
+        code: &'a dyn Code,
+        sink: &'a mut S,
+    ) -> Self {
         let mut registers = Registers::default();
-        code.loads().iter().for_each(|&load| registers.memory.load(load));
-        let (lanes, walker) =
-            (Box::new(std::array::from_fn(|_| Lane::default())), Walker::new(code, &header));
-        Self { stream, header, lanes, sink, summary: Summary::default(), registers, later: None, walker }
+        code.loads()
+            .iter()
+            .for_each(|&load| registers.memory.load(load));
+        let (lanes, walker) = (
+            Box::new(std::array::from_fn(|_| Lane::default())),
+            Walker::new(code, &header),
+        );
+        Self {
+            stream,
+            header,
+            lanes,
+            sink,
+            summary: Summary::default(),
+            registers,
+            later: None,
+            walker,
+        }
     }
 
     fn resolve(&mut self, address: u64) -> Pc {
@@ -111,14 +132,20 @@ impl<'a, S: Sink> Lanes<'a, S> {
         let (stream, header) = (self.stream, self.header);
         let read_ahead = || {
             let mut sink = ();
-            let mut ahead =
-                Lanes { later: Some(Memory::default()), ..Lanes::new(stream, header, &NoCode, &mut sink) };
+            let mut ahead = Lanes {
+                later: Some(Memory::default()),
+                ..Lanes::new(stream, header, &NoCode, &mut sink)
+            };
             super::run(&mut ahead);
             ahead.registers.memory
         };
         let found = self.registers.memory.find(address);
-        let later = || (address != 0).then(|| self.later.get_or_insert_with(read_ahead).find(address))?;
-        found.or_else(later).unwrap_or(Pc { object: 0, vaddr: address })
+        let later =
+            || (address != 0).then(|| self.later.get_or_insert_with(read_ahead).find(address))?;
+        found.or_else(later).unwrap_or(Pc {
+            object: 0,
+            vaddr: address,
+        })
     }
 
     #[inline]
@@ -131,8 +158,16 @@ impl<'a, S: Sink> Lanes<'a, S> {
     }
 
     pub(super) fn dispatch(&mut self, time: u64, queue: u8) {
-        let (entry, workgroup) = (self.entry(queue), self.registers.queues[usize::from(queue & 7)].workgroup);
-        self.sink.record(Record::Dispatch { time, queue, entry, workgroup });
+        let (entry, workgroup) = (
+            self.entry(queue),
+            self.registers.queues[usize::from(queue & 7)].workgroup,
+        );
+        self.sink.record(Record::Dispatch {
+            time,
+            queue,
+            entry,
+            workgroup,
+        });
     }
 
     pub(super) fn user_data(&mut self, time: u64, queue: u8, address: u16, value: u32) {
@@ -140,7 +175,9 @@ impl<'a, S: Sink> Lanes<'a, S> {
             USER_DATA_2 => self.registers.record(value),
             USER_DATA_3 if self.header.generation == Generation::Gfx9 => {
                 let ticks = self.registers.realtime(value);
-                ticks.into_iter().for_each(|ticks| self.sink.record(Record::Realtime { time, ticks }));
+                ticks
+                    .into_iter()
+                    .for_each(|ticks| self.sink.record(Record::Realtime { time, ticks }));
             }
             USER_DATA_3 => {}
             _ => return,
@@ -159,24 +196,54 @@ impl<'a, S: Sink> Lanes<'a, S> {
         let target = self.header.target;
         let is_traced = place.cu == target.cu
             && (place.simd == target.simd || self.header.generation == Generation::Gfx9);
-        is_traced.then(|| Wave { place, ..Wave::default() }.lane())
+        is_traced.then(|| {
+            Wave {
+                place,
+                ..Wave::default()
+            }
+            .lane()
+        })
     }
 
     /// Puts a new wave in a lane.
     pub(super) fn begin(&mut self, index: usize, time: u64, entry: Pc) {
         self.retire(index);
-        let place = Place { cu: self.header.target.cu, simd: (index / 32) as u8, slot: (index % 32) as u8 };
+        let place = Place {
+            cu: self.header.target.cu,
+            simd: (index / 32) as u8,
+            slot: (index % 32) as u8,
+        };
         let lane = &mut self.lanes[index];
-        lane.wave = Wave { place, begin: time, end: time, entry, ..Wave::default() };
-        lane.anchors.push_back(Anchor { index: 0, pc: Some(entry) });
-        (lane.phase, lane.limit, lane.stalled, lane.changed, lane.open) = (Phase::Running, BATCH, 0, time, 0);
+        lane.wave = Wave {
+            place,
+            begin: time,
+            end: time,
+            entry,
+            ..Wave::default()
+        };
+        lane.anchors.push_back(Anchor {
+            index: 0,
+            pc: Some(entry),
+        });
+        (
+            lane.phase,
+            lane.limit,
+            lane.stalled,
+            lane.changed,
+            lane.open,
+        ) = (Phase::Running, BATCH, 0, time, 0);
     }
 
     #[inline]
     pub(super) fn start(&mut self, time: u64, place: Place, queue: u8) {
         let entry = self.entry(queue);
         self.summary.started += 1;
-        self.sink.record(Record::WaveStart { time, place, queue, entry });
+        self.sink.record(Record::WaveStart {
+            time,
+            place,
+            queue,
+            entry,
+        });
         if let Some(index) = self.traced(place) {
             self.begin(index, time, entry);
         }
@@ -196,15 +263,27 @@ impl<'a, S: Sink> Lanes<'a, S> {
         match lane.phase {
             Phase::Empty | Phase::Ended | Phase::Saved => return,
             // On gfx9 a wave can be switched out with no token for the save itself.
-            Phase::Saving if self.header.generation == Generation::Gfx9 => return self.save(time, place),
+            Phase::Saving if self.header.generation == Generation::Gfx9 => {
+                return self.save(time, place);
+            }
             Phase::AtBarrier => lane.phase = Phase::Running,
             Phase::Running | Phase::Saving | Phase::Returning => {}
         }
-        lane.events.truncate(if lane.open > 0 { lane.oldest } else { usize::MAX });
+        lane.events.truncate(if lane.open > 0 {
+            lane.oldest
+        } else {
+            usize::MAX
+        });
         // From gfx10 on, `s_endpgm` has no token, and takes what is left.
         let is_implied = lane.phase == Phase::Running && self.header.generation != Generation::Gfx9;
-        if let Some(end) = lane.events.last().map(|last| last.end()).filter(|&end| end < time && is_implied) {
-            lane.events.push(Event::new(end, time - end, 0, Category::Message));
+        if let Some(end) = lane
+            .events
+            .last()
+            .map(|last| last.end())
+            .filter(|&end| end < time && is_implied)
+        {
+            lane.events
+                .push(Event::new(end, time - end, 0, Category::Message));
         }
         (lane.phase, lane.open, lane.wave.end, lane.wave.complete) =
             (Phase::Ended, 0, time.max(lane.wave.begin), true);
@@ -214,13 +293,22 @@ impl<'a, S: Sink> Lanes<'a, S> {
     }
 
     pub(super) fn new_pc(&mut self, index: usize, address: u64) {
-        if !matches!(self.lanes[index].phase, Phase::Running | Phase::AtBarrier | Phase::Ended) {
+        if !matches!(
+            self.lanes[index].phase,
+            Phase::Running | Phase::AtBarrier | Phase::Ended
+        ) {
             return;
         }
         let pc = Some(self.resolve(address));
         let lane = &mut self.lanes[index];
-        let (count, waiting) =
-            (lane.events.len(), lane.anchors.iter().rev().take_while(|anchor| anchor.pc.is_none()).count());
+        let (count, waiting) = (
+            lane.events.len(),
+            lane.anchors
+                .iter()
+                .rev()
+                .take_while(|anchor| anchor.pc.is_none())
+                .count(),
+        );
         if waiting == 0 && lane.anchors.back().is_none_or(|last| last.index != count) {
             lane.expect_pc(count);
         }
@@ -241,10 +329,16 @@ impl<'a, S: Sink> Lanes<'a, S> {
     fn flush(&mut self, index: usize, is_last: bool) {
         let lane = &mut self.lanes[index];
         let is_forced = is_last || lane.events.len() >= OVERDUE;
-        let mut settled = if is_last { lane.events.len() } else { lane.events.len().saturating_sub(KEPT) };
+        let mut settled = if is_last {
+            lane.events.len()
+        } else {
+            lane.events.len().saturating_sub(KEPT)
+        };
         if is_forced {
             lane.open = 0;
-            lane.anchors.iter_mut().for_each(|anchor| anchor.pc = anchor.pc.or(Some(Pc::default())));
+            lane.anchors
+                .iter_mut()
+                .for_each(|anchor| anchor.pc = anchor.pc.or(Some(Pc::default())));
         } else if lane.open > 0 {
             settled = settled.min(lane.oldest.saturating_sub(1));
         }
@@ -262,10 +356,15 @@ impl<'a, S: Sink> Lanes<'a, S> {
         lane.wave.end = if lane.wave.complete {
             lane.wave.end
         } else {
-            placed.last().map_or(0, |last| last.end()).max(lane.wave.end)
+            placed
+                .last()
+                .map_or(0, |last| last.end())
+                .max(lane.wave.end)
         };
         lane.events.drain(..used);
-        lane.anchors.iter_mut().for_each(|anchor| anchor.index = anchor.index.saturating_sub(used));
+        lane.anchors
+            .iter_mut()
+            .for_each(|anchor| anchor.index = anchor.index.saturating_sub(used));
         (lane.oldest, lane.limit) = (lane.oldest.saturating_sub(used), lane.events.len() + BATCH);
     }
 
@@ -278,15 +377,24 @@ impl<'a, S: Sink> Lanes<'a, S> {
         // A wave of another process can be restored here, and then none of its instructions is traced.
         let never_ran = lane.wave.events == 0
             && lane.wave.contexts > 0
-            && lane.events.iter().all(|event| event.category() == Category::Context);
+            && lane
+                .events
+                .iter()
+                .all(|event| event.category() == Category::Context);
         if never_ran {
             return lane.clear();
         }
         let is_switched_out = lane.phase == Phase::Saved;
         if !lane.wave.complete && !is_switched_out && self.header.generation == Generation::Gfx9 {
             // An event's duration is not known until the next one has its class.
-            lane.events
-                .truncate(if lane.open > 0 { lane.oldest } else { lane.events.len() }.saturating_sub(1));
+            lane.events.truncate(
+                if lane.open > 0 {
+                    lane.oldest
+                } else {
+                    lane.events.len()
+                }
+                .saturating_sub(1),
+            );
         }
         self.flush(index, true);
         let lane = &mut self.lanes[index];
@@ -304,8 +412,24 @@ impl<'a, S: Sink> Lanes<'a, S> {
 
     pub(super) fn finish(mut self) -> Summary {
         (0..Wave::LANES).for_each(|index| self.retire(index));
-        let Registers { realtime_hz, perfmon_interval, .. } = self.registers;
-        let Walker { sites, unplaced, mismatches, .. } = self.walker;
-        Summary { sites, unplaced, mismatches, realtime_hz, perfmon_interval, ..self.summary }
+        let Registers {
+            realtime_hz,
+            perfmon_interval,
+            ..
+        } = self.registers;
+        let Walker {
+            sites,
+            unplaced,
+            mismatches,
+            ..
+        } = self.walker;
+        Summary {
+            sites,
+            unplaced,
+            mismatches,
+            realtime_hz,
+            perfmon_interval,
+            ..self.summary
+        }
     }
 }

@@ -76,9 +76,16 @@ pub struct Summary {
 fn word(bytes: &[u8], offset: usize) -> u64 {
     #[cold]
     fn padded(bytes: &[u8], offset: usize) -> u64 {
-        bytes.iter().skip(offset).rev().fold(0, |word, &byte| (word << 8) | u64::from(byte))
+        bytes
+            .iter()
+            .skip(offset)
+            .rev()
+            .fold(0, |word, &byte| (word << 8) | u64::from(byte))
     }
-    match bytes.get(offset..offset.wrapping_add(8)).and_then(|bytes| bytes.try_into().ok()) {
+    match bytes
+        .get(offset..offset.wrapping_add(8))
+        .and_then(|bytes| bytes.try_into().ok())
+    {
         Some(bytes) => u64::from_le_bytes(bytes),
         None => padded(bytes, offset),
     }

@@ -14,22 +14,42 @@ const CALM_TIME: u64 = MAX_TIME - 2 * PROGRESS_STEP as u64 * (1 << u16::BITS);
 
 #[inline(always)]
 fn issue(lane: &mut Lane, time: u64, cycles: u64, category: Category) {
-    let start = if lane.stalled == 0 { time } else { (lane.stalled - 1).min(time) };
-    lane.events.push(Event::new(start, cycles + time - start, time - start, category));
+    let start = if lane.stalled == 0 {
+        time
+    } else {
+        (lane.stalled - 1).min(time)
+    };
+    lane.events.push(Event::new(
+        start,
+        cycles + time - start,
+        time - start,
+        category,
+    ));
     (lane.stalled, lane.changed) = (0, lane.changed.max(time));
 }
 
 #[inline(always)]
 fn immediate(lane: &mut Lane, time: u64) {
     let start = lane.events.last().map_or(time, |last| last.end().min(time));
-    lane.events.push(Event::new(start, time - start + 1, time - start, Category::Immediate));
+    lane.events.push(Event::new(
+        start,
+        time - start + 1,
+        time - start,
+        Category::Immediate,
+    ));
     (lane.stalled, lane.changed) = (0, time + 1);
 }
 
 /// A ready token that is a cycle late belongs before the events of its own cycle, and so stalls the first of them.
 #[inline(always)]
 fn late_ready(lane: &mut Lane, time: u64) {
-    let now = lane.events.iter().rev().take(4).take_while(|event| event.issued() == time).count();
+    let now = lane
+        .events
+        .iter()
+        .rev()
+        .take(4)
+        .take_while(|event| event.issued() == time)
+        .count();
     if now == 0 {
         lane.changed = lane.changed.max(time.saturating_sub(1));
         lane.stalled = lane.changed + 1;
@@ -41,10 +61,15 @@ fn late_ready(lane: &mut Lane, time: u64) {
         lane.events[first - 1] = lane.events[first - 1].ending_at(time.saturating_sub(2));
     }
     let (event, before) = (lane.events[first], lane.events.get(first.wrapping_sub(1)));
-    let was_waiting =
-        before.is_some_and(|before| before.category() == Category::Immediate && before.end() == time);
+    let was_waiting = before
+        .is_some_and(|before| before.category() == Category::Immediate && before.end() == time);
     if event.category() != Category::Immediate && !was_waiting && time > 0 {
-        lane.events[first] = Event::new(time - 1, event.end().saturating_sub(time) + 1, 1, event.category());
+        lane.events[first] = Event::new(
+            time - 1,
+            event.end().saturating_sub(time) + 1,
+            1,
+            event.category(),
+        );
     }
 }
 
@@ -53,14 +78,20 @@ fn drop_unsettled(lane: &mut Lane, end: u64) {
     if !matches!(lane.phase, Phase::Running | Phase::AtBarrier) {
         return;
     }
-    let mut unsettled = lane.events.iter().rev().take_while(|event| event.issued() >= end).count();
+    let mut unsettled = lane
+        .events
+        .iter()
+        .rev()
+        .take_while(|event| event.issued() >= end)
+        .count();
     if lane.left_barrier == Some(end) {
         unsettled += 1;
     }
     if lane.phase == Phase::AtBarrier {
         unsettled = unsettled.max(1);
     }
-    lane.events.truncate(lane.events.len().saturating_sub(unsettled));
+    lane.events
+        .truncate(lane.events.len().saturating_sub(unsettled));
 }
 
 /// A ready token for a wave whose last event is a barrier.
@@ -98,7 +129,9 @@ fn unusual_op<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>, index: usize, o
     let is_running = op.effect != Effect::Nothing && is_running(lanes, index, time);
     let lane = &mut lanes.lanes[index];
     match op.effect {
-        Effect::Return if !matches!(lane.phase, Phase::Empty | Phase::Ended) => lane.resume(time + 1),
+        Effect::Return if !matches!(lane.phase, Phase::Empty | Phase::Ended) => {
+            lane.resume(time + 1)
+        }
         Effect::Barrier if is_running => {
             immediate(lane, time);
             if LAYOUTS[G].early_barrier {
@@ -121,7 +154,8 @@ fn unusual_op<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>, index: usize, o
 /// The token that starts at a nibble, for those that have over 60 bits.
 #[inline(always)]
 fn wide(stream: &[u8], at: usize) -> u128 {
-    (u128::from(word(stream, at / 2)) | (u128::from(word(stream, at / 2 + 8)) << 64)) >> (at % 2 * 4)
+    (u128::from(word(stream, at / 2)) | (u128::from(word(stream, at / 2 + 8)) << 64))
+        >> (at % 2 * 4)
 }
 
 #[inline(never)]
@@ -134,13 +168,19 @@ fn rare<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>, token: Token, at: usi
             lanes.new_pc(index, layout.new_pc.get_wide(wide) << 2);
         }
         Token::ShaderData | Token::ShortShaderData if !layout.data_ignored.is_set(bits) => {
-            let value =
-                layout.data_value.get(bits) as u32 & if token == Token::ShaderData { !0 } else { 0xff };
-            lanes.sink.record(Record::ShaderData { time, place: layout.data.get(bits), value });
+            let value = layout.data_value.get(bits) as u32
+                & if token == Token::ShaderData { !0 } else { 0xff };
+            lanes.sink.record(Record::ShaderData {
+                time,
+                place: layout.data.get(bits),
+                value,
+            });
         }
         Token::Misc if MISC_CONTEXT_SAVE.is_set(bits) => lanes.announce_save(),
         Token::Misc if MISC_SPM_SAMPLE.is_set(bits) && is_gfx10 => lanes.lost(time),
-        Token::Misc if MISC_SPM_SAMPLE.is_set(bits) => lanes.sink.record(Record::SpmSample { time }),
+        Token::Misc if MISC_SPM_SAMPLE.is_set(bits) => {
+            lanes.sink.record(Record::SpmSample { time })
+        }
         Token::Register => {
             let (queue, address, value) = (
                 REGISTER_QUEUE.get(bits) as u8,
@@ -163,7 +203,10 @@ fn rare<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>, token: Token, at: usi
 
 /// Moves a slot to the front of those that were used last.
 fn remember(recent: &mut [u8; 6], slot: u8) {
-    let place = recent[..5].iter().position(|&known| known == slot).unwrap_or(5);
+    let place = recent[..5]
+        .iter()
+        .position(|&known| known == slot)
+        .unwrap_or(5);
     recent.copy_within(..place, 1);
     recent[0] = slot;
 }
@@ -179,22 +222,34 @@ fn slots(mut mask: u64) -> impl Iterator<Item = usize> {
 
 pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
     let (layout, table, ops) = (&LAYOUTS[G], &TABLES[G], ops::table(&lanes.header));
-    let (stream, first, is_gfx1250) =
-        (lanes.stream, 32 * usize::from(lanes.header.target.simd), layout.generation == Generation::Gfx1250);
+    let (stream, first, is_gfx1250) = (
+        lanes.stream,
+        32 * usize::from(lanes.header.target.simd),
+        layout.generation == Generation::Gfx1250,
+    );
     let lane_of = |slot: u64| (first + slot as usize) % Wave::LANES;
     // Positions count nibbles.
-    let (mut at, end, mut time, mut recent, mut stop) = (2 * Header::SIZE, 2 * stream.len(), 0, [0; 6], None);
+    let (mut at, end, mut time, mut recent, mut stop) =
+        (2 * Header::SIZE, 2 * stream.len(), 0, [0; 6], None);
     let mut told = 0;
     while at < end {
         let bits = word(stream, at / 2) >> (at % 2 * 4);
         let entry = table[bits as usize & 0xff];
         let is_late = time + entry.delta(bits) > MAX_TIME;
         if at + usize::from(entry.nibbles) > end || is_late {
-            stop = if is_late { Some(Stop::Clock) } else { (bits != 0).then_some(Stop::Cut) };
+            stop = if is_late {
+                Some(Stop::Clock)
+            } else {
+                (bits != 0).then_some(Stop::Cut)
+            };
             break;
         }
         // Only near the end of the stream or of the clock does each token need those checks.
-        let clear = if time < CALM_TIME { end.saturating_sub(LONGEST_TOKEN) } else { 0 };
+        let clear = if time < CALM_TIME {
+            end.saturating_sub(LONGEST_TOKEN)
+        } else {
+            0
+        };
         let pause = clear.clamp(at + 1, at + 2 * PROGRESS_STEP);
         while at < pause {
             let (here, before, bits) = (at, time, word(stream, at / 2) >> (at % 2 * 4));
@@ -206,7 +261,10 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                     pass!(const { entry_of(&TABLES[G], Token::$token) })
                 };
                 ($entry:expr) => {
-                    (at, time) = (here + usize::from(($entry).nibbles), before + ($entry).delta(bits))
+                    (at, time) = (
+                        here + usize::from(($entry).nibbles),
+                        before + ($entry).delta(bits),
+                    )
                 };
             }
             // Tests of its bits are quicker than a jump through a table, and easier to guess.
@@ -215,8 +273,17 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                     $(if const { pattern_of(&TABLES[G], Token::$token) }.fits(bits) { Token::$token } else)* { entry.token }
                 };
             }
-            match likeliest!(AluExec, Valu, Ready, Inst, ShortTime, VmemExec, Immediate, Other, ImmediateMask)
-            {
+            match likeliest!(
+                AluExec,
+                Valu,
+                Ready,
+                Inst,
+                ShortTime,
+                VmemExec,
+                Immediate,
+                Other,
+                ImmediateMask
+            ) {
                 Token::Valu => {
                     pass!(Valu);
                     let mut slot = layout.valu_slot.get(bits);
@@ -280,7 +347,9 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                         } else if layout.late_ready && lane.changed >= time {
                             late_ready(lane, time);
                         } else {
-                            lane.changed = lane.changed.max(time.saturating_sub(layout.late_ready.into()));
+                            lane.changed = lane
+                                .changed
+                                .max(time.saturating_sub(layout.late_ready.into()));
                             lane.stalled = lane.changed + 1;
                         }
                     }
@@ -296,7 +365,11 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                 }
                 Token::VmemExec => {
                     pass!(VmemExec);
-                    let pipe = if EXEC_VECTOR.is_set(bits) { Pipe::Vmem } else { Pipe::Lds };
+                    let pipe = if EXEC_VECTOR.is_set(bits) {
+                        Pipe::Vmem
+                    } else {
+                        Pipe::Lds
+                    };
                     lanes.sink.record(Record::Exec { time, pipe });
                 }
                 Token::ShortTime => {
@@ -310,7 +383,9 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                     let (value, is_lost) = (layout.stamp.get(bits), layout.stamp_lost.is_set(bits));
                     match layout.stamp_is_realtime.is_set(bits) {
                         false => time += value,
-                        true if !is_lost => lanes.sink.record(Record::Realtime { time, ticks: value }),
+                        true if !is_lost => {
+                            lanes.sink.record(Record::Realtime { time, ticks: value })
+                        }
                         true => {}
                     }
                     if is_lost && !layout.stamp_is_realtime.is_set(bits) {
@@ -322,7 +397,8 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                 }
                 Token::WaveStart | Token::LongWaveStart => {
                     pass!(*entry);
-                    let (place, queue) = (layout.start.get(bits), layout.start_queue.get(bits) as u8);
+                    let (place, queue) =
+                        (layout.start.get(bits), layout.start_queue.get(bits) as u8);
                     let count = START_COUNT.get(bits);
                     if !CONTEXT_COUNTS.contains(&count) {
                         lanes.start(time, place, queue);
@@ -331,9 +407,12 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
                     } else if RESTORE_COUNTS.contains(&count) {
                         lanes.restore(time, place);
                     }
-                    let is_extended =
-                        entry.token == Token::LongWaveStart && layout.generation >= Generation::Gfx12;
-                    while is_extended && at + 2 <= end && (word(stream, at / 2) >> (at % 2 * 4)) & 1 != 0 {
+                    let is_extended = entry.token == Token::LongWaveStart
+                        && layout.generation >= Generation::Gfx12;
+                    while is_extended
+                        && at + 2 <= end
+                        && (word(stream, at / 2) >> (at % 2 * 4)) & 1 != 0
+                    {
                         at += 2;
                     }
                 }
@@ -357,5 +436,9 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
             drop_unsettled(lane, time);
         }
     }
-    lanes.stop(if stop.is_some() { at / 2 } else { stream.len() }, time.min(MAX_TIME), stop);
+    lanes.stop(
+        if stop.is_some() { at / 2 } else { stream.len() },
+        time.min(MAX_TIME),
+        stop,
+    );
 }

@@ -15,11 +15,18 @@ pub(super) struct Memory(BTreeMap<u64, Load>);
 impl Memory {
     /// What was loaded at those addresses before is gone.
     pub(super) fn load(&mut self, load: Load) {
-        let load = Load { base: load.base & ADDRESS_MASK, ..load };
+        let load = Load {
+            base: load.base & ADDRESS_MASK,
+            ..load
+        };
         if load.object == 0 || load.size == 0 || self.0.len() >= MAX_LOADS {
             return;
         }
-        while let Some((&base, _)) = self.0.range(load.base..load.base.saturating_add(load.size)).next() {
+        while let Some((&base, _)) = self
+            .0
+            .range(load.base..load.base.saturating_add(load.size))
+            .next()
+        {
             self.0.remove(&base);
         }
         self.0.insert(load.base, load);
@@ -27,7 +34,10 @@ impl Memory {
 
     pub(super) fn find(&self, address: u64) -> Option<Pc> {
         let (base, load) = self.0.range(..=address).next_back()?;
-        (address - base < load.size).then_some(Pc { object: load.object, vaddr: address - base })
+        (address - base < load.size).then_some(Pc {
+            object: load.object,
+            vaddr: address - base,
+        })
     }
 }
 
@@ -76,11 +86,17 @@ impl Registers {
 
     fn commit(&mut self, word: u64) {
         let value = |kinds: [usize; 2]| join(kinds.map(|kind| self.words[kind]));
-        let object = Some(COMMIT_ID.get(word)).filter(|&id| id != 0).unwrap_or(value(ID));
+        let object = Some(COMMIT_ID.get(word))
+            .filter(|&id| id != 0)
+            .unwrap_or(value(ID));
         // An unloaded object keeps its place until another takes it, as its waves may still be running.
         if !COMMIT_UNLOAD.is_set(word) {
             // rocprofv2 leaves other data where the high half of the size is, and no code object needs that half.
-            self.memory.load(Load { object, base: value(BASE), size: value(SIZE) & u64::from(u32::MAX) });
+            self.memory.load(Load {
+                object,
+                base: value(BASE),
+                size: value(SIZE) & u64::from(u32::MAX),
+            });
             self.queues.iter_mut().for_each(|queue| queue.entry = None);
         }
     }
@@ -88,7 +104,12 @@ impl Registers {
     /// Takes a word of rocprofv3's records. The word that should announce them is missing from some captures.
     pub(super) fn record(&mut self, value: u32) {
         let word = u64::from(value);
-        match (self.expected.take(), OPCODE.get(word), KIND.get(word), DATA.get(word)) {
+        match (
+            self.expected.take(),
+            OPCODE.get(word),
+            KIND.get(word),
+            DATA.get(word),
+        ) {
             (Some(0), ..) => self.commit(word),
             (Some(kind), ..) => self.words[kind] = value,
             (None, CODE_OBJECT, kind @ 0..=6, 0) => self.expected = Some(kind as usize),

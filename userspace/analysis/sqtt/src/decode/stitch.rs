@@ -79,11 +79,27 @@ fn is_usual(class: Class, category: Category) -> bool {
 /// the other half, and 4 after, where there is room.
 #[inline(always)]
 fn add_scale_load(events: &mut [Event], index: usize, reached: u64) {
-    let (event, before) = (events[index], index.checked_sub(1).map_or(reached, |last| events[last].end()));
-    let room = events.get(index + 1).map_or(u64::MAX, |next| next.time().saturating_sub(event.end()));
-    let (earlier, later) = if event.time() > before.max(3) { (4, room > 0) } else { (0, room >= 4) };
+    let (event, before) = (
+        events[index],
+        index
+            .checked_sub(1)
+            .map_or(reached, |last| events[last].end()),
+    );
+    let room = events
+        .get(index + 1)
+        .map_or(u64::MAX, |next| next.time().saturating_sub(event.end()));
+    let (earlier, later) = if event.time() > before.max(3) {
+        (4, room > 0)
+    } else {
+        (0, room >= 4)
+    };
     let duration = u64::from(event.duration()) + earlier + 4 * u64::from(later);
-    events[index] = Event::new(event.time() - earlier, duration, event.stall().into(), event.category());
+    events[index] = Event::new(
+        event.time() - earlier,
+        duration,
+        event.stall().into(),
+        event.category(),
+    );
 }
 
 impl<'a> Walker<'a> {
@@ -111,7 +127,9 @@ impl<'a> Walker<'a> {
                 return site;
             }
             let has_room = self.sites.len() <= MAX_SITE as usize;
-            let Some(instruction) = self.code.instruction(pc).filter(|_| has_room) else { break };
+            let Some(instruction) = self.code.instruction(pc).filter(|_| has_room) else {
+                break;
+            };
             if matches!(instruction.class, Class::Silent | Class::Export) {
                 pc.vaddr = pc.vaddr.wrapping_add(instruction.size.into());
                 continue;
@@ -121,7 +139,10 @@ impl<'a> Walker<'a> {
             self.instructions.push(instruction);
             let is_scaled = (self.generation, instruction.class, instruction.size)
                 == (Generation::Gfx9, Class::Matrix, 16);
-            self.steps.push(Step { is_scaled, ..Step::default() });
+            self.steps.push(Step {
+                is_scaled,
+                ..Step::default()
+            });
         }
         NOWHERE
     }
@@ -147,7 +168,9 @@ impl<'a> Walker<'a> {
             && !matches!(class, Class::Salu | Class::SetPc | Class::Branch);
         is_usual(class, category)
             || match category {
-                Category::Message => matches!(class, Class::Immediate | Class::Wait | Class::Barrier),
+                Category::Message => {
+                    matches!(class, Class::Immediate | Class::Wait | Class::Barrier)
+                }
                 Category::Immediate => is_skipped || matches!(class, Class::Message | Class::End),
                 _ => false,
             }
@@ -164,9 +187,14 @@ impl<'a> Walker<'a> {
                 let (next, rest) = (self.next(site, false), &events[count..]);
                 let with = (event.category() == Category::Immediate)
                     .then(|| 1 + self.agreement(next, &rest[1..], choices - 1));
-                return count + self.agreement(next, rest, choices - 1).max(with.unwrap_or(0));
+                return count
+                    + self
+                        .agreement(next, rest, choices - 1)
+                        .max(with.unwrap_or(0));
             }
-            if site == NOWHERE || !is_usual(self.instructions[site as usize].class, event.category()) {
+            if site == NOWHERE
+                || !is_usual(self.instructions[site as usize].class, event.category())
+            {
                 return count;
             }
             site = self.next(site, event.category() == Category::Jump);
@@ -179,9 +207,16 @@ impl<'a> Walker<'a> {
         if events[0].category() != Category::Immediate {
             return Some(true);
         }
-        let (next, events) = (self.next(site, false), &events[..events.len().min(LOOK_AHEAD)]);
-        let (without, with) = (self.agreement(next, events, 3), 1 + self.agreement(next, &events[1..], 3));
-        (is_whole || events.len() == LOOK_AHEAD || without.min(with) < events.len()).then_some(without > with)
+        let (next, events) = (
+            self.next(site, false),
+            &events[..events.len().min(LOOK_AHEAD)],
+        );
+        let (without, with) = (
+            self.agreement(next, events, 3),
+            1 + self.agreement(next, &events[1..], 3),
+        );
+        (is_whole || events.len() == LOOK_AHEAD || without.min(with) < events.len())
+            .then_some(without > with)
     }
 
     /// The site of an event that is not one of those that the cursor's site has had before.
@@ -192,8 +227,11 @@ impl<'a> Walker<'a> {
                 return NOWHERE;
             }
             // On gfx9 a message that an immediate follows has become part of that.
-            if (self.generation, self.instructions[site as usize].class, category)
-                == (Generation::Gfx9, Class::Message, Category::Immediate)
+            if (
+                self.generation,
+                self.instructions[site as usize].class,
+                category,
+            ) == (Generation::Gfx9, Class::Message, Category::Immediate)
             {
                 let is_merged = self.was_silent(site, events, true) == Some(true);
                 cursor.site = self.next(site, false);
@@ -201,7 +239,8 @@ impl<'a> Walker<'a> {
             }
             if self.fits(site, category) {
                 cursor.site = self.next(site, category == Category::Jump);
-                self.steps[site as usize].known |= u16::from(!self.may_be_silent(site)) << category as u16;
+                self.steps[site as usize].known |=
+                    u16::from(!self.may_be_silent(site)) << category as u16;
                 return site;
             }
             // On gfx9 the tokens of two neighbours can be in the wrong order.
@@ -218,10 +257,15 @@ impl<'a> Walker<'a> {
                 }
             }
             let instruction = self.instructions[site as usize];
-            let is_sure = matches!(instruction.class, Class::Branch | Class::Wait) || instruction.raises != 0;
+            let is_sure =
+                matches!(instruction.class, Class::Branch | Class::Wait) || instruction.raises != 0;
             let is_message = instruction.class == Class::Message;
             self.mismatches += u64::from(!is_message);
-            cursor.site = if is_sure && !is_message { NOWHERE } else { self.next(site, false) };
+            cursor.site = if is_sure && !is_message {
+                NOWHERE
+            } else {
+                self.next(site, false)
+            };
         }
         cursor.site = NOWHERE;
         NOWHERE
@@ -259,7 +303,9 @@ impl<'a> Walker<'a> {
         let (mut done, mut copied) = (0, 0);
         self.longer.clear();
         while done < settled {
-            let until = anchors.front().map_or(settled, |anchor| anchor.index.min(settled));
+            let until = anchors
+                .front()
+                .map_or(settled, |anchor| anchor.index.min(settled));
             if until <= done {
                 let Some(pc) = anchors[0].pc else { break };
                 if pc != self.last_anchor.0 {
@@ -270,9 +316,10 @@ impl<'a> Walker<'a> {
                 continue;
             }
             if cursor.site == NOWHERE {
-                self.unplaced +=
-                    events[done..until].iter().filter(|event| event.category() != Category::Context).count()
-                        as u64;
+                self.unplaced += events[done..until]
+                    .iter()
+                    .filter(|event| event.category() != Category::Context)
+                    .count() as u64;
                 done = until;
                 continue;
             }
@@ -288,8 +335,14 @@ impl<'a> Walker<'a> {
                 Some(Some(true)) => {
                     // The wait fills the gap before the next event, or else takes that one's first cycle.
                     let next = events[done];
-                    let start = done.checked_sub(1).map_or(cursor.reached, |last| events[last].end());
-                    let start = if start == 0 { next.time() } else { start.min(next.time()) };
+                    let start = done
+                        .checked_sub(1)
+                        .map_or(cursor.reached, |last| events[last].end());
+                    let start = if start == 0 {
+                        next.time()
+                    } else {
+                        start.min(next.time())
+                    };
                     if start == next.time() && next.duration() > 1 {
                         let duration = u64::from(next.duration()) - 1;
                         events[done] = Event::new(
@@ -299,7 +352,8 @@ impl<'a> Walker<'a> {
                             next.category(),
                         );
                     }
-                    self.longer.extend_from_slice(&events[std::mem::replace(&mut copied, done)..done]);
+                    self.longer
+                        .extend_from_slice(&events[std::mem::replace(&mut copied, done)..done]);
                     self.longer.push(
                         Event::new(start, events[done].time() - start, 0, Category::Immediate)
                             .at(cursor.site),
@@ -318,7 +372,9 @@ impl<'a> Walker<'a> {
                 }
             }
         }
-        cursor.reached = events[..done].last().map_or(cursor.reached, |last| last.end());
+        cursor.reached = events[..done]
+            .last()
+            .map_or(cursor.reached, |last| last.end());
         if self.longer.is_empty() {
             return (done, &events[..done]);
         }

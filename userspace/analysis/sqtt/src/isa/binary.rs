@@ -13,15 +13,22 @@ pub(super) fn wait_count(generation: Generation, operand: u32) -> Instruction {
         Gfx10 => [split, field(4, 3), field(8, 6)],
         _ => [field(10, 6), field(0, 3), field(4, 6)],
     };
-    let counts = [Counter::Load, Counter::Export, Counter::Lds].into_iter().zip(fields);
+    let counts = [Counter::Load, Counter::Export, Counter::Lds]
+        .into_iter()
+        .zip(fields);
     Instruction::waiting(
-        counts.filter(|(_, (count, largest))| count < largest).map(|(counter, (count, _))| (counter, count)),
+        counts
+            .filter(|(_, (count, largest))| count < largest)
+            .map(|(counter, (count, _))| (counter, count)),
     )
 }
 
 /// The operand of `s_wait_loadcnt_dscnt` and `s_wait_storecnt_dscnt`.
 pub(super) fn wait_pair(first: Counter, operand: u32) -> Instruction {
-    Instruction::waiting([(first, bits(operand, 8, 6)), (Counter::Lds, bits(operand, 0, 6))])
+    Instruction::waiting([
+        (first, bits(operand, 8, 6)),
+        (Counter::Lds, bits(operand, 0, 6)),
+    ])
 }
 
 pub(super) fn wait_idle() -> Instruction {
@@ -36,9 +43,10 @@ pub(super) fn message(generation: Generation) -> Instruction {
 fn program(generation: Generation, op: u32, operand: u32) -> Instruction {
     let wait = |counter| Instruction::waiting([(counter, operand)]);
     match (generation >= Gfx11, op) {
-        (false, 2 | 4..=9 | 23..=26) | (true, 32..=42) => {
-            Instruction { jump: Some(operand as i16), ..Instruction::of(Branch) }
-        }
+        (false, 2 | 4..=9 | 23..=26) | (true, 32..=42) => Instruction {
+            jump: Some(operand as i16),
+            ..Instruction::of(Branch)
+        },
         (false, 1 | 27 | 30) | (true, 48..=50) => Instruction::of(End),
         (false, 10) | (true, 20 | 61) => Instruction::of(Barrier),
         (false, 12) | (true, 9) => wait_count(generation, operand),
@@ -70,7 +78,12 @@ fn one_source(generation: Generation, op: u32) -> Instruction {
         (Gfx9, 50) => Control,
         (Gfx9 | Gfx10, _) => Salu,
         (_, 72..=75) => SetPc,
-        (_, 76 | 77) => return Instruction { is_double: true, ..message(generation) },
+        (_, 76 | 77) => {
+            return Instruction {
+                is_double: true,
+                ..message(generation)
+            };
+        }
         (_, 78 | 79) => Message,
         (_, 80..=88) => Control,
         _ => Salu,
@@ -92,7 +105,10 @@ fn constant(generation: Generation, op: u32, operand: u32) -> Instruction {
 
 /// VOP3P.
 fn packed(generation: Generation, word: u32) -> Class {
-    let is_matrix = match (generation, bits(word, 16, if generation == Gfx1250 { 8 } else { 7 })) {
+    let is_matrix = match (
+        generation,
+        bits(word, 16, if generation == Gfx1250 { 8 } else { 7 }),
+    ) {
         // These two move values between the register files.
         (Gfx9, 0x58 | 0x59) | (Gfx10, _) => false,
         (Gfx9, op) => matches!(op, 0x2c..=0x2e | 0x35..),

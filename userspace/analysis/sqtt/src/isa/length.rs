@@ -9,7 +9,11 @@ const WIDE_LITERAL: u32 = 254;
 /// The bytes that the constant of one of these sources adds.
 fn literal(generation: Generation, sources: &[u32]) -> u8 {
     let is_wide = generation == Gfx1250 && sources.contains(&WIDE_LITERAL);
-    if is_wide { 8 } else { 4 * u8::from(sources.contains(&LITERAL)) }
+    if is_wide {
+        8
+    } else {
+        4 * u8::from(sources.contains(&LITERAL))
+    }
 }
 
 /// Whether a first source stands for a word of DPP or SDWA.
@@ -28,7 +32,9 @@ fn vector(generation: Generation, word: u32) -> u8 {
         (_, op) => 4 * u8::from(matches!(op, 0x2c | 0x2d | 0x37 | 0x38)),
     };
     let source = bits(word, 0, 9);
-    4 + constant.max(literal(generation, &[source])).max(4 * u8::from(is_extended(generation, source)))
+    4 + constant
+        .max(literal(generation, &[source]))
+        .max(4 * u8::from(is_extended(generation, source)))
 }
 
 fn scalar(generation: Generation, word: u32) -> u8 {
@@ -64,7 +70,9 @@ pub(super) fn of(generation: Generation, [word, second]: [u32; 2]) -> u8 {
         (_, _, 0xce) => 4,
         (Gfx1250, _, 0xcf) => 12,
         (_, 0x32, _) => {
-            let has_constant = [bits(word, 22, 4), bits(word, 17, 5)].iter().any(|op| matches!(op, 1 | 2));
+            let has_constant = [bits(word, 22, 4), bits(word, 17, 5)]
+                .iter()
+                .any(|op| matches!(op, 1 | 2));
             8 + 4 * u8::from(has_constant || bits(word, 0, 9) == LITERAL || sources[0] == LITERAL)
         }
         (Gfx11, 0x3c, _) => 8 + 4 * bits(word, 0, 1) as u8,

@@ -27,7 +27,11 @@ struct Row {
 }
 
 const fn row(opcode: u32, mnemonic: &'static str, passes: u64) -> Row {
-    Row { opcode, mnemonic, passes }
+    Row {
+        opcode,
+        mnemonic,
+        passes,
+    }
 }
 
 /// gfx908 and gfx90a.
@@ -141,9 +145,17 @@ fn has_formats(mnemonic: &str) -> bool {
 /// Returns as much of a matrix instruction's assembly as [`busy_cycles`] needs, from its machine code.
 pub fn describe(chip: &str, bytes: &[u8]) -> Option<String> {
     let word = |index: usize| Some(u32::from_le_bytes(*bytes.get(4 * index..)?.first_chunk()?));
-    let first = if bits(word(0)?, 16, 7) == LOAD_SCALES { 2 } else { 0 };
+    let first = if bits(word(0)?, 16, 7) == LOAD_SCALES {
+        2
+    } else {
+        0
+    };
     let opcode = bits(word(first)?, 16, 7);
-    let table = if matches!(chip, "gfx908" | "gfx90a") { CDNA_1_AND_2 } else { CDNA_3_AND_4 };
+    let table = if matches!(chip, "gfx908" | "gfx90a") {
+        CDNA_1_AND_2
+    } else {
+        CDNA_3_AND_4
+    };
     let mnemonic = table.iter().find(|row| row.opcode == opcode)?.mnemonic;
     if !has_formats(mnemonic) {
         return Some(mnemonic.into());
@@ -161,7 +173,9 @@ pub fn busy_cycles(chip: Option<&str>, text: &str) -> Option<u64> {
 
     // The assembly leaves out a field that is 0.
     let is_8_bit = |field: &str| {
-        let format = text.split_whitespace().find_map(|word| word.strip_prefix(field)?.parse().ok());
+        let format = text
+            .split_whitespace()
+            .find_map(|word| word.strip_prefix(field)?.parse().ok());
         format.unwrap_or(0) < FIRST_NARROW_FORMAT
     };
     if has_formats(&mnemonic) && (is_8_bit("cbsz:") || is_8_bit("blgp:")) {

@@ -29,7 +29,14 @@ pub(super) fn instruction(
     };
     Instruction::raising(
         class,
-        &[counter, if class == Class::Flat { Counter::Lds } else { counter }],
+        &[
+            counter,
+            if class == Class::Flat {
+                Counter::Lds
+            } else {
+                counter
+            },
+        ],
         generation,
     )
 }
@@ -74,27 +81,54 @@ fn image(generation: Generation, op: u32) -> (Class, Access) {
 /// The instruction, if it uses memory or exports.
 pub(super) fn decode(generation: Generation, [word, second]: [u32; 2]) -> Option<Instruction> {
     let field = |first, count| bits(word, first, count);
-    let segment = |segment| if segment == 0 { Class::Flat } else { Class::Vmem };
+    let segment = |segment| {
+        if segment == 0 {
+            Class::Flat
+        } else {
+            Class::Vmem
+        }
+    };
     let is_new = generation >= Gfx12;
     let ((class, access), returns) = match (generation, field(26, 6)) {
         (Gfx9, 0x30) => ((Class::Smem, Access::Counted(Counter::Scalar)), 0),
         (Gfx9, 0x31) | (_, 0x3e) => ((Class::Export, Access::Counted(Counter::Export)), 0),
-        (_, 0x3d) if is_new && matches!(field(13, 6), 36..=40) => ((Class::Smem, Access::Uncounted), 0),
+        (_, 0x3d) if is_new && matches!(field(13, 6), 36..=40) => {
+            ((Class::Smem, Access::Uncounted), 0)
+        }
         (_, 0x3d) => ((Class::Smem, Access::Counted(Counter::Scalar)), 0),
         (_, 0x36) => ((Class::Lds, Access::Counted(Counter::Lds)), 0),
         (_, 0x33) if generation >= Gfx11 && field(24, 2) == 2 => {
             ((Class::Lds, Access::Counted(Counter::Export)), 0)
         }
-        (Gfx9 | Gfx10, 0x37) => ((segment(field(14, 2)), plain(generation, field(18, 7))), field(16, 1)),
-        (Gfx11, 0x37) => ((segment(field(16, 2)), plain(generation, field(18, 7))), field(14, 1)),
-        (_, 0x3b) if is_new => {
-            ((segment(field(24, 2)), plain(generation, field(14, 8))), bits(second, 20, 1))
-        }
+        (Gfx9 | Gfx10, 0x37) => (
+            (segment(field(14, 2)), plain(generation, field(18, 7))),
+            field(16, 1),
+        ),
+        (Gfx11, 0x37) => (
+            (segment(field(16, 2)), plain(generation, field(18, 7))),
+            field(14, 1),
+        ),
+        (_, 0x3b) if is_new => (
+            (segment(field(24, 2)), plain(generation, field(14, 8))),
+            bits(second, 20, 1),
+        ),
         (_, 0x31) if is_new && field(14, 8) == 127 => return Some(Instruction::of(Class::Silent)),
-        (_, 0x31) if is_new => ((Class::Vmem, plain(generation, field(14, 8))), bits(second, 20, 1)),
+        (_, 0x31) if is_new => (
+            (Class::Vmem, plain(generation, field(14, 8))),
+            bits(second, 20, 1),
+        ),
         (_, 0x38) => ((Class::Vmem, plain(generation, field(18, 8))), field(14, 1)),
-        (_, 0x3a) => ((Class::Vmem, typed(field(if generation == Gfx10 { 16 } else { 15 }, 3))), 0),
-        (Gfx9 | Gfx10, 0x3c) => (image(generation, field(18, 7) | (field(0, 1) << 7)), field(13, 1)),
+        (_, 0x3a) => (
+            (
+                Class::Vmem,
+                typed(field(if generation == Gfx10 { 16 } else { 15 }, 3)),
+            ),
+            0,
+        ),
+        (Gfx9 | Gfx10, 0x3c) => (
+            image(generation, field(18, 7) | (field(0, 1) << 7)),
+            field(13, 1),
+        ),
         (Gfx11, 0x3c) => (image(generation, field(18, 8)), field(14, 1)),
         (_, 0x34) if is_new => (image(generation, field(14, 8)), bits(second, 20, 1)),
         (_, 0x39) if is_new => ((Class::Vmem, Access::Counted(Counter::Sample)), 0),

@@ -101,7 +101,9 @@ impl Counter {
 
     /// Its name in a generation's assembly.
     pub fn name(self, generation: Generation) -> &'static str {
-        let old = ["vmcnt", "vscnt", "lgkmcnt"].get(self as usize).filter(|_| generation < Generation::Gfx12);
+        let old = ["vmcnt", "vscnt", "lgkmcnt"]
+            .get(self as usize)
+            .filter(|_| generation < Generation::Gfx12);
         let new = [
             "loadcnt",
             "storecnt",
@@ -146,12 +148,20 @@ pub struct Instruction {
 
 impl Instruction {
     fn of(class: Class) -> Self {
-        Self { class, ..Self::default() }
+        Self {
+            class,
+            ..Self::default()
+        }
     }
 
     fn raising(class: Class, counters: &[Counter], generation: Generation) -> Self {
-        let raises = counters.iter().fold(0, |bits, counter| bits | (1 << counter.on(generation) as u16));
-        Self { raises, ..Self::of(class) }
+        let raises = counters.iter().fold(0, |bits, counter| {
+            bits | (1 << counter.on(generation) as u16)
+        });
+        Self {
+            raises,
+            ..Self::of(class)
+        }
     }
 
     fn waiting(counts: impl IntoIterator<Item = (Counter, u32)>) -> Self {
@@ -164,15 +174,26 @@ impl Instruction {
 
     /// Decodes the instruction that these bytes start with. Zeros are no instruction.
     pub fn decode(generation: Generation, bytes: &[u8]) -> Option<Self> {
-        let word = |at: usize| bytes.get(at..)?.first_chunk().map(|word| u32::from_le_bytes(*word));
+        let word = |at: usize| {
+            bytes
+                .get(at..)?
+                .first_chunk()
+                .map(|word| u32::from_le_bytes(*word))
+        };
         let words = [word(0).filter(|&word| word != 0)?, word(4).unwrap_or(0)];
         let size = length::of(generation, words);
-        (usize::from(size) <= bytes.len()).then(|| Self { size, ..binary::classify(generation, words) })
+        (usize::from(size) <= bytes.len()).then(|| Self {
+            size,
+            ..binary::classify(generation, words)
+        })
     }
 
     /// Reads a line of assembly.
     pub fn parse(generation: Generation, text: &str, size: u8) -> Self {
-        Self { size, ..text::classify(generation, text) }
+        Self {
+            size,
+            ..text::classify(generation, text)
+        }
     }
 
     /// Where a branch at this address leads.

@@ -42,7 +42,9 @@ fn wait(generation: Generation, mnemonic: &str, operands: &str) -> Option<Instru
     let last = number(operands.rsplit(',').next()?);
     let counter = |name: &str| {
         let has_name = |counter: &Counter| {
-            [Generation::Gfx11, Generation::Gfx12].iter().any(|&on| counter.name(on) == name)
+            [Generation::Gfx11, Generation::Gfx12]
+                .iter()
+                .any(|&on| counter.name(on) == name)
         };
         Counter::ALL.into_iter().find(has_name)
     };
@@ -56,7 +58,10 @@ fn wait(generation: Generation, mnemonic: &str, operands: &str) -> Option<Instru
         ("s_waitcnt", None) => Some(Instruction::waiting(operands.split(')').filter_map(term))),
         ("s_wait_loadcnt_dscnt", _) => Some(binary::wait_pair(Counter::Load, last?)),
         ("s_wait_storecnt_dscnt", _) => Some(binary::wait_pair(Counter::Store, last?)),
-        _ => Some(Instruction::waiting([(counter(mnemonic.rsplit('_').next()?)?, last.unwrap_or(0))])),
+        _ => Some(Instruction::waiting([(
+            counter(mnemonic.rsplit('_').next()?)?,
+            last.unwrap_or(0),
+        )])),
     }
 }
 
@@ -71,7 +76,13 @@ fn access(generation: Generation, class: Class, mnemonic: &str) -> Access {
         Bvh => Access::Counted(Counter::Bvh),
         _ if has(&["tensor_"]) => Access::Counted(Counter::Tensor),
         _ if has(&["async"]) => Access::Counted(Counter::Async),
-        _ if has(&["image_sample", "image_gather", "image_get_lod", "image_msaa"]) => {
+        _ if has(&[
+            "image_sample",
+            "image_gather",
+            "image_get_lod",
+            "image_msaa",
+        ]) =>
+        {
             Access::Counted(Counter::Sample)
         }
         _ if has(&["atomic"]) => Access::Atomic,
@@ -81,21 +92,42 @@ fn access(generation: Generation, class: Class, mnemonic: &str) -> Access {
 }
 
 pub(super) fn classify(generation: Generation, text: &str) -> Instruction {
-    let text = text.split("//").next().unwrap_or_default().trim().to_ascii_lowercase();
+    let text = text
+        .split("//")
+        .next()
+        .unwrap_or_default()
+        .trim()
+        .to_ascii_lowercase();
     let (mnemonic, operands) = text.split_once(char::is_whitespace).unwrap_or((&text, ""));
-    let fits = |(_, starts): &&(Class, &[&str])| starts.iter().any(|start| mnemonic.starts_with(start));
-    match CLASSES.iter().find(fits).map_or(Silent, |(class, _)| *class) {
-        Branch => Instruction { jump: number(operands).map(|words| words as i16), ..Instruction::of(Branch) },
-        Message if mnemonic.starts_with("s_sendmsg") => {
-            Instruction { is_double: mnemonic.contains("_rtn"), ..binary::message(generation) }
-        }
+    let fits =
+        |(_, starts): &&(Class, &[&str])| starts.iter().any(|start| mnemonic.starts_with(start));
+    match CLASSES
+        .iter()
+        .find(fits)
+        .map_or(Silent, |(class, _)| *class)
+    {
+        Branch => Instruction {
+            jump: number(operands).map(|words| words as i16),
+            ..Instruction::of(Branch)
+        },
+        Message if mnemonic.starts_with("s_sendmsg") => Instruction {
+            is_double: mnemonic.contains("_rtn"),
+            ..binary::message(generation)
+        },
         Immediate if mnemonic.starts_with("s_wait") => {
             wait(generation, mnemonic, operands).unwrap_or(Instruction::of(Immediate))
         }
-        Silent if mnemonic == "s_wait_alu" && generation < Generation::Gfx12 => Instruction::of(Immediate),
+        Silent if mnemonic == "s_wait_alu" && generation < Generation::Gfx12 => {
+            Instruction::of(Immediate)
+        }
         class @ (Smem | Lds | Flat | Vmem | Bvh | Export) => {
             let returns = operands.contains("glc") || operands.contains("_return");
-            memory::instruction(generation, class, access(generation, class, mnemonic), returns)
+            memory::instruction(
+                generation,
+                class,
+                access(generation, class, mnemonic),
+                returns,
+            )
         }
         class => Instruction::of(class),
     }

@@ -30,11 +30,19 @@ pub(crate) const ROWS: &[Row] = &[
 ];
 pub(crate) static TABLE: [Entry; 256] = table(&[ROWS]);
 
-pub(crate) const PLACE: PlaceFields =
-    PlaceFields { array: Field(5, 1), cu: Field(6, 4), slot: Field(10, 4), simd: Field(14, 2) };
+pub(crate) const PLACE: PlaceFields = PlaceFields {
+    array: Field(5, 1),
+    cu: Field(6, 4),
+    slot: Field(10, 4),
+    simd: Field(14, 2),
+};
 /// Of an inst or new-PC token, which are always on the traced CU.
-pub(crate) const LANE: PlaceFields =
-    PlaceFields { array: Field::NONE, cu: Field::NONE, slot: Field(5, 4), simd: Field(9, 2) };
+pub(crate) const LANE: PlaceFields = PlaceFields {
+    array: Field::NONE,
+    cu: Field::NONE,
+    slot: Field(5, 4),
+    simd: Field(9, 2),
+};
 pub(crate) const INST_CLASS: Field = Field(11, 5);
 /// A timestamp, or an address divided by 4.
 pub(crate) const WIDE_VALUE: Field = Field(16, 48);
@@ -65,7 +73,8 @@ pub(crate) const ISSUED: u64 = 2;
 pub(crate) const IMMEDIATE: u64 = 3;
 
 pub(crate) const PERFMON_BANK: Field = Field(10, 2);
-pub(crate) const PERFMON_COUNTS: [Field; 4] = [Field(12, 13), Field(25, 13), Field(38, 13), Field(51, 13)];
+pub(crate) const PERFMON_COUNTS: [Field; 4] =
+    [Field(12, 13), Field(25, 13), Field(38, 13), Field(51, 13)];
 
 pub(crate) const SET_PC: usize = 7;
 pub(crate) const MESSAGE: usize = 15;

@@ -120,7 +120,12 @@ pub(crate) const fn row(token: Token, pattern: &str, bits: u8, delta: Field) -> 
         value = (value << 1) | (digits[at] - b'0');
         at += 1;
     }
-    Row { token, pattern: (value, digits.len() as u8), bits, delta }
+    Row {
+        token,
+        pattern: (value, digits.len() as u8),
+        bits,
+        delta,
+    }
 }
 
 /// What a token's first byte tells.
@@ -143,14 +148,24 @@ impl Entry {
 
 /// The entry for each first byte. The longest pattern of a list wins, and a later list replaces what it covers.
 pub(crate) const fn table(lists: &[&[Row]]) -> [Entry; 256] {
-    let mut entries = [Entry { token: Token::Unknown, nibbles: 1, delta_shift: 0, delta_mask: 0 }; 256];
+    let mut entries = [Entry {
+        token: Token::Unknown,
+        nibbles: 1,
+        delta_shift: 0,
+        delta_mask: 0,
+    }; 256];
     let mut byte = 0;
     while byte < 256 {
         let mut list = 0;
         while list < lists.len() {
             let (mut at, mut longest) = (0, 0);
             while at < lists[list].len() {
-                let Row { token, pattern: (value, length), bits, delta } = lists[list][at];
+                let Row {
+                    token,
+                    pattern: (value, length),
+                    bits,
+                    delta,
+                } = lists[list][at];
                 if length > longest && byte & ((1 << length) - 1) == value as usize {
                     entries[byte] = Entry {
                         token,

@@ -93,8 +93,10 @@ const GFX1250: &[Run] = &[
 /// The ops of a stream.
 pub(crate) fn table(header: &Header) -> [Op; COUNT] {
     let fp64 = 1 << HEADER_FP64_RATE.get(header.bits).saturating_sub(1);
-    let fp64 =
-        [same(146..=146, Valu, fp64), same(147..=147, Valu, fp64 << HEADER_FP64_DERATE.get(header.bits))];
+    let fp64 = [
+        same(146..=146, Valu, fp64),
+        same(147..=147, Valu, fp64 << HEADER_FP64_DERATE.get(header.bits)),
+    ];
     let lists: &[&[Run]] = match header.generation {
         Generation::Gfx9 => &[],
         Generation::Gfx10 => &[COMMON, GFX10],
@@ -102,11 +104,19 @@ pub(crate) fn table(header: &Header) -> [Op; COUNT] {
         Generation::Gfx12 => &[COMMON, GFX11_ON, GFX12_ON, &fp64],
         Generation::Gfx1250 => &[COMMON, GFX11_ON, GFX12_ON, &fp64, GFX1250],
     };
-    let mut ops = [Op { effect: Effect::Nothing, category: None, cycles: 0 }; COUNT];
+    let mut ops = [Op {
+        effect: Effect::Nothing,
+        category: None,
+        cycles: 0,
+    }; COUNT];
     for (numbers, effect, category, first, step) in lists.iter().copied().flatten().cloned() {
-        (0..)
-            .zip(numbers)
-            .for_each(|(index, op)| ops[op] = Op { effect, category, cycles: first + step * index });
+        (0..).zip(numbers).for_each(|(index, op)| {
+            ops[op] = Op {
+                effect,
+                category,
+                cycles: first + step * index,
+            }
+        });
     }
     ops
 }

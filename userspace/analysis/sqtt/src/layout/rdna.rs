@@ -5,8 +5,12 @@ use super::{Entry, Field, PlaceFields, Row, row, table};
 use crate::Generation;
 
 pub(crate) const HEADER_VERSION: Field = Field(7, 6);
-pub(crate) const HEADER_TARGET: PlaceFields =
-    PlaceFields { simd: Field(13, 2), cu: Field(15, 3), array: Field(19, 1), slot: Field::NONE };
+pub(crate) const HEADER_TARGET: PlaceFields = PlaceFields {
+    simd: Field(13, 2),
+    cu: Field(15, 3),
+    array: Field(19, 1),
+    slot: Field::NONE,
+};
 pub(crate) const HEADER_FP64_RATE: Field = Field(28, 3);
 pub(crate) const HEADER_FP64_DERATE: Field = Field(33, 3);
 /// From gfx12 on: `s_barrier_wait` may leave no token.
@@ -38,8 +42,10 @@ const GFX11_ROWS: &[Row] = &[
     row(Other, "0110001", 48, Field(7, 2)), // utilisation
     row(Other, "0010001", 64, Field::NONE), // header
 ];
-const GFX10_ROWS: &[Row] =
-    &[row(Timestamp, "0000001", 64, Field::NONE), row(Other, "0110001", 64, Field(7, 2))];
+const GFX10_ROWS: &[Row] = &[
+    row(Timestamp, "0000001", 64, Field::NONE),
+    row(Other, "0110001", 64, Field(7, 2)),
+];
 const GFX12_ROWS: &[Row] = &[
     row(Inst, "010", 20, Field(3, 3)),
     row(LongWaveStart, "11100", 40, Field(5, 2)),
@@ -191,5 +197,9 @@ const GFX1250: Layout = Layout {
 
 /// From gfx10 on, in order.
 pub(crate) const LAYOUTS: [Layout; 4] = [GFX10, GFX11, GFX12, GFX1250];
-pub(crate) static TABLES: [[Entry; 256]; 4] =
-    [table(GFX10.rows), table(GFX11.rows), table(GFX12.rows), table(GFX1250.rows)];
+pub(crate) static TABLES: [[Entry; 256]; 4] = [
+    table(GFX10.rows),
+    table(GFX11.rows),
+    table(GFX12.rows),
+    table(GFX1250.rows),
+];

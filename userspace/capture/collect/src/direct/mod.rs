@@ -34,7 +34,9 @@ struct Shared {
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, Scheduler> {
-        self.scheduler.lock().unwrap_or_else(PoisonError::into_inner)
+        self.scheduler
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Changes something, and has the worker look.
@@ -46,8 +48,15 @@ impl Shared {
 
     fn wait_for(&self, ticket: Ticket) -> Result<(), Cause> {
         let waiting = |scheduler: &mut Scheduler| scheduler.ledger.outcome(ticket).is_none();
-        let waited = self.news.wait_timeout_while(self.lock(), Duration::from_nanos(PATIENCE_NS), waiting);
-        waited.unwrap_or_else(PoisonError::into_inner).0.ledger.outcome(ticket).unwrap_or(Err(Cause::Stalled))
+        let waited =
+            self.news
+                .wait_timeout_while(self.lock(), Duration::from_nanos(PATIENCE_NS), waiting);
+        waited
+            .unwrap_or_else(PoisonError::into_inner)
+            .0
+            .ledger
+            .outcome(ticket)
+            .unwrap_or(Err(Cause::Stalled))
     }
 }
 
@@ -55,7 +64,8 @@ struct LocalLink(Arc<Shared>);
 
 impl Link for LocalLink {
     fn wait(&self, seen: Seen, deadline_ns: u64) -> Result<Work, Dismissed> {
-        let quiet = |scheduler: &mut Scheduler| !scheduler.dismissed && scheduler.ledger.asked() == seen;
+        let quiet =
+            |scheduler: &mut Scheduler| !scheduler.dismissed && scheduler.ledger.asked() == seen;
         let left = Duration::from_nanos(deadline_ns.saturating_sub(now_ns()));
         let (mut scheduler, _) = self
             .0
@@ -64,7 +74,11 @@ impl Link for LocalLink {
             .unwrap_or_else(PoisonError::into_inner);
         // The worker wakes at every poll, so it can stand in for perf's rotation timer.
         scheduler.rotate_if_due(now_ns());
-        if scheduler.dismissed { Err(Dismissed) } else { Ok(scheduler.ledger.work()) }
+        if scheduler.dismissed {
+            Err(Dismissed)
+        } else {
+            Ok(scheduler.ledger.work())
+        }
     }
 
     fn send(&self, update: Update<'_>) {
@@ -88,7 +102,8 @@ struct DirectGroup {
 
 impl Group for DirectGroup {
     fn enable(&self) -> Result<(), Error> {
-        self.shared.change(|scheduler| scheduler.enable(self.key, now_ns()));
+        self.shared
+            .change(|scheduler| scheduler.enable(self.key, now_ns()));
         Ok(())
     }
 
@@ -100,7 +115,8 @@ impl Group for DirectGroup {
 
 impl Drop for DirectGroup {
     fn drop(&mut self) {
-        self.shared.change(|scheduler| scheduler.close(self.key, now_ns()));
+        self.shared
+            .change(|scheduler| scheduler.close(self.key, now_ns()));
     }
 }
 
@@ -119,37 +135,60 @@ impl Direct {
         log: impl Fn(&str) + Send + Sync + 'static,
     ) -> Self {
         let log: Log = Arc::new(log);
-        let mut direct = Self { pmus: Vec::new(), shared: Vec::new(), workers: Vec::new() };
+        let mut direct = Self {
+            pmus: Vec::new(),
+            shared: Vec::new(),
+            workers: Vec::new(),
+        };
         for (node, gpu) in Gpu::all(system) {
-            let started =
-                gpu.map_err(|fault| fault.detail).and_then(|gpu| direct.start(gpu, config, log.clone()));
+            let started = gpu
+                .map_err(|fault| fault.detail)
+                .and_then(|gpu| direct.start(gpu, config, log.clone()));
             started.unwrap_or_else(|reason| log(&format!("{node} is left out: {reason}")));
         }
         direct
     }
 
     fn start(&mut self, gpu: Gpu, config: &Config, log: Log) -> Result<(), String> {
-        let pmu = Pmu { name: PmuName(self.pmus.len()), device: *gpu.device() };
+        let pmu = Pmu {
+            name: PmuName(self.pmus.len()),
+            device: *gpu.device(),
+        };
         let scheduler = Mutex::new(Scheduler::new(pmu.device, POLL_NS));
-        let shared =
-            Arc::new(Shared { name: pmu.name, scheduler, work: Condvar::new(), news: Condvar::new(), log });
+        let shared = Arc::new(Shared {
+            name: pmu.name,
+            scheduler,
+            work: Condvar::new(),
+            news: Condvar::new(),
+            log,
+        });
         let worker = Worker::new(gpu, LocalLink(shared.clone()), config.clone(), POLL_NS);
         let thread = std::thread::Builder::new().name(format!("gpu{}", pmu.name.0));
-        self.workers.push(thread.spawn(|| worker.run()).map_err(|error| error.to_string())?);
+        self.workers.push(
+            thread
+                .spawn(|| worker.run())
+                .map_err(|error| error.to_string())?,
+        );
         self.pmus.push(pmu);
         self.shared.push(shared);
         Ok(())
     }
 
     fn shared(&self, pmu: PmuName) -> Result<&Arc<Shared>, Error> {
-        self.shared.get(pmu.0).ok_or_else(|| Error::NoGpu(format!("there is no {pmu}")))
+        self.shared
+            .get(pmu.0)
+            .ok_or_else(|| Error::NoGpu(format!("there is no {pmu}")))
     }
 }
 
 impl Drop for Direct {
     fn drop(&mut self) {
-        self.shared.iter().for_each(|shared| shared.change(|scheduler| scheduler.dismissed = true));
-        self.workers.drain(..).for_each(|worker| drop(worker.join()));
+        self.shared
+            .iter()
+            .for_each(|shared| shared.change(|scheduler| scheduler.dismissed = true));
+        self.workers
+            .drain(..)
+            .for_each(|worker| drop(worker.join()));
     }
 }
 
@@ -162,11 +201,19 @@ impl Source for Direct {
         Ok(self.shared(pmu)?.lock().ledger.status(now_ns()))
     }
 
-    fn open(&self, pmu: PmuName, events: &[Encoding], pinned: bool) -> Result<Box<dyn Group>, Error> {
+    fn open(
+        &self,
+        pmu: PmuName,
+        events: &[Encoding],
+        pinned: bool,
+    ) -> Result<Box<dyn Group>, Error> {
         let shared = self.shared(pmu)?;
         let opened = shared.change(|scheduler| scheduler.open(events, pinned));
         let (key, ticket) = opened.map_err(|refusal| Error::Event(refusal.to_string()))?;
-        let group = DirectGroup { shared: shared.clone(), key };
+        let group = DirectGroup {
+            shared: shared.clone(),
+            key,
+        };
         ticket
             .map_or(Ok(()), |ticket| shared.wait_for(ticket))
             .map_err(|cause| Error::Cannot { pmu, cause })?;
@@ -175,6 +222,8 @@ impl Source for Direct {
 
     fn flush(&self, pmu: PmuName) -> Result<Option<Cause>, Error> {
         let shared = self.shared(pmu)?;
-        Ok(shared.wait_for(shared.change(|scheduler| scheduler.ledger.flush())).err())
+        Ok(shared
+            .wait_for(shared.change(|scheduler| scheduler.ledger.flush()))
+            .err())
     }
 }

@@ -52,8 +52,13 @@ impl Scheduler {
             if let Some(rows) = self.ledger.wanted_rows() {
                 self.ledger.grow(vec![None; rows]);
             }
-            let opened = self.ledger.open(Request { encoding, pinned, after: events.last().copied() });
-            let (id, ticket) = opened.inspect_err(|_| events.iter().for_each(|&id| self.ledger.close(id)))?;
+            let opened = self.ledger.open(Request {
+                encoding,
+                pinned,
+                after: events.last().copied(),
+            });
+            let (id, ticket) =
+                opened.inspect_err(|_| events.iter().for_each(|&id| self.ledger.close(id)))?;
             events.push(id);
             ready = Some(ticket);
         }
@@ -80,7 +85,11 @@ impl Scheduler {
 
     pub(super) fn close(&mut self, key: u64, now: u64) {
         if let Some(index) = self.groups.iter().position(|group| group.key == key) {
-            self.groups.remove(index).events.into_iter().for_each(|id| self.ledger.close(id));
+            self.groups
+                .remove(index)
+                .events
+                .into_iter()
+                .for_each(|id| self.ledger.close(id));
             self.reschedule(now, |_| ());
         }
     }
@@ -88,7 +97,10 @@ impl Scheduler {
     /// Sends the first group to the back of the line, if others are waiting and its turn is over.
     pub(super) fn rotate_if_due(&mut self, now: u64) {
         if self.ledger.is_crowded() && now - self.turn_began >= self.turn_ns {
-            let first = self.groups.iter().position(|group| !group.pinned && group.on_since.is_some());
+            let first = self
+                .groups
+                .iter()
+                .position(|group| !group.pinned && group.on_since.is_some());
             self.reschedule(now, |groups| groups[first.unwrap_or(0)..].rotate_left(1));
         }
     }
@@ -99,19 +111,30 @@ impl Scheduler {
         for group in &mut self.groups {
             if let Some(since) = group.on_since.take() {
                 group.on_ns += now - since;
-                group.events.iter().for_each(|&id| _ = self.ledger.remove(id, now));
+                group
+                    .events
+                    .iter()
+                    .for_each(|&id| _ = self.ledger.remove(id, now));
             }
         }
         change(&mut self.groups);
         for pinned in [true, false] {
-            for group in
-                self.groups.iter_mut().filter(|group| group.pinned == pinned && group.enabled_at.is_some())
+            for group in self
+                .groups
+                .iter_mut()
+                .filter(|group| group.pinned == pinned && group.enabled_at.is_some())
             {
-                let added = group.events.iter().take_while(|&&id| self.ledger.add(id, now).is_some()).count();
+                let added = group
+                    .events
+                    .iter()
+                    .take_while(|&&id| self.ledger.add(id, now).is_some())
+                    .count();
                 if added == group.events.len() {
                     group.on_since = Some(now);
                 } else {
-                    group.events[..added].iter().for_each(|&id| _ = self.ledger.remove(id, now));
+                    group.events[..added]
+                        .iter()
+                        .for_each(|&id| _ = self.ledger.remove(id, now));
                 }
             }
         }
@@ -123,10 +146,17 @@ impl Scheduler {
         let Some(group) = self.groups.iter().find(|group| group.key == key) else {
             return Default::default();
         };
-        let totals: Vec<_> = group.events.iter().map(|&id| self.ledger.read(id, now)).collect();
+        let totals: Vec<_> = group
+            .events
+            .iter()
+            .map(|&id| self.ledger.read(id, now))
+            .collect();
         let on_ns = group.on_ns + group.on_since.map_or(0, |since| now - since);
         let running_ns = on_ns.saturating_sub(totals.first().map_or(0, |total| total.lost_ns));
-        let times = Times { enabled_ns: group.enabled_at.map_or(0, |at| now - at), running_ns };
+        let times = Times {
+            enabled_ns: group.enabled_at.map_or(0, |at| now - at),
+            running_ns,
+        };
         (times, totals.iter().map(|total| total.count).collect())
     }
 }

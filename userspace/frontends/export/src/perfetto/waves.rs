@@ -11,12 +11,21 @@ use super::writer::{Slice, Writer};
 
 pub(super) fn write(trace: &Trace, writer: &mut Writer<impl Write>) -> io::Result<()> {
     let label = if trace.synthetic { " (synthetic)" } else { "" };
-    let run = writer.track(&format!("Run {}{label}, 1 ns = 1 cycle", trace.run), None, false)?;
+    let run = writer.track(
+        &format!("Run {}{label}, 1 ns = 1 cycle", trace.run),
+        None,
+        false,
+    )?;
     let (texts, markers): (Vec<_>, _) = (
         trace.lines.iter().map(|line| line.shown()).collect(),
         markers::markers(trace, &Selection::default()),
     );
-    let plain = |start, end, name| Slice { start, end, name, numbers: Vec::new() };
+    let plain = |start, end, name| Slice {
+        start,
+        end,
+        name,
+        numbers: Vec::new(),
+    };
     for (index, engine) in trace.engines.iter().enumerate() {
         let parent = writer.track(&format!("SE {}", engine.se), Some(run), false)?;
         let slots = grouped(
@@ -25,7 +34,10 @@ pub(super) fn write(trace: &Trace, writer: &mut Writer<impl Write>) -> io::Resul
             |wave| (wave.begin, wave.end),
         );
         for (place, waves) in slots {
-            let mut events: Vec<_> = waves.iter().flat_map(|&wave| &trace.waves[wave].events).collect();
+            let mut events: Vec<_> = waves
+                .iter()
+                .flat_map(|&wave| &trace.waves[wave].events)
+                .collect();
             events.sort_by_key(|event| event.time());
             let slices = events.into_iter().map(|&event| Slice {
                 numbers: vec![
@@ -36,7 +48,9 @@ pub(super) fn write(trace: &Trace, writer: &mut Writer<impl Write>) -> io::Resul
             });
             let name = format!("SIMD {} slot {}", place.simd, place.slot);
             writer.lanes(&name, parent, slices)?;
-            let own = markers.iter().filter(|one| (one.se, one.place()) == (engine.se, place));
+            let own = markers
+                .iter()
+                .filter(|one| (one.se, one.place()) == (engine.se, place));
             writer.lanes(
                 &format!("{name} markers"),
                 parent,
@@ -53,21 +67,32 @@ pub(super) fn write(trace: &Trace, writer: &mut Writer<impl Write>) -> io::Resul
                 &format!("Waves of CU {cu}"),
                 parent,
                 lives.map(|life| {
-                    plain(life.span().start, life.span().end, &trace.kernels[usize::from(life.kernel())].name)
+                    plain(
+                        life.span().start,
+                        life.span().end,
+                        &trace.kernels[usize::from(life.kernel())].name,
+                    )
                 }),
             )?;
         }
     }
     for source in counters::counters(trace).unwrap_or_default() {
-        for (name, value) in
-            source.derive(&[]).into_iter().flatten().filter_map(|one| Some((one.name, one.value.ok()?)))
+        for (name, value) in source
+            .derive(&[])
+            .into_iter()
+            .flatten()
+            .filter_map(|one| Some((one.name, one.value.ok()?)))
         {
             let track = writer.track(&name, Some(run), true)?;
-            let mut points = value
-                .elements()
-                .filter_map(|(index, level)| Some((source.time(&value, index[Axis::Time as usize])?, level)));
+            let mut points = value.elements().filter_map(|(index, level)| {
+                Some((source.time(&value, index[Axis::Time as usize])?, level))
+            });
             points.try_for_each(|(time, level)| {
-                if level.is_finite() { writer.value(track, time as u64, level) } else { Ok(()) }
+                if level.is_finite() {
+                    writer.value(track, time as u64, level)
+                } else {
+                    Ok(())
+                }
             })?;
         }
     }

@@ -95,18 +95,38 @@ pub(super) struct Writer<W> {
 
 impl<W: Write> Writer<W> {
     pub(super) fn new(out: W) -> Self {
-        Self { out, tracks: 0, names: HashMap::new() }
+        Self {
+            out,
+            tracks: 0,
+            names: HashMap::new(),
+        }
     }
 
     fn put(&mut self, packet: Packet) -> io::Result<()> {
         // The trace is a message whose first field repeats.
         self.out.write_all(&[0x0a])?;
-        self.out.write_all(&Packet { sequence: 1, ..packet }.encode_length_delimited_to_vec())
+        self.out.write_all(
+            &Packet {
+                sequence: 1,
+                ..packet
+            }
+            .encode_length_delimited_to_vec(),
+        )
     }
 
-    pub(super) fn track(&mut self, name: &str, parent: Option<u64>, is_counter: bool) -> io::Result<u64> {
+    pub(super) fn track(
+        &mut self,
+        name: &str,
+        parent: Option<u64>,
+        is_counter: bool,
+    ) -> io::Result<u64> {
         self.tracks += 1;
-        let track = Track { id: self.tracks, name: name.into(), parent, counter: is_counter.then_some(()) };
+        let track = Track {
+            id: self.tracks,
+            name: name.into(),
+            parent,
+            counter: is_counter.then_some(()),
+        };
         self.put(Packet {
             track: Some(track),
             flags: if self.tracks == 1 { FIRST_PACKET } else { 0 },
@@ -126,29 +146,66 @@ impl<W: Write> Writer<W> {
     }
 
     pub(super) fn value(&mut self, track: u64, time: u64, value: f64) -> io::Result<()> {
-        self.event(time, Event { kind: COUNTER, track, value: Some(value), ..Event::default() }, None)
+        self.event(
+            time,
+            Event {
+                kind: COUNTER,
+                track,
+                value: Some(value),
+                ..Event::default()
+            },
+            None,
+        )
     }
 
     fn slice(&mut self, track: u64, slice: &Slice<'_>) -> io::Result<()> {
-        let (known, next) = (self.names.get(slice.name).copied(), self.names.len() as u64 + 1);
-        let interned = known
-            .is_none()
-            .then(|| Interned { event_names: vec![Named { id: next, name: slice.name.into() }] });
-        self.names.extend(known.is_none().then(|| (slice.name.into(), next)));
+        let (known, next) = (
+            self.names.get(slice.name).copied(),
+            self.names.len() as u64 + 1,
+        );
+        let interned = known.is_none().then(|| Interned {
+            event_names: vec![Named {
+                id: next,
+                name: slice.name.into(),
+            }],
+        });
+        self.names
+            .extend(known.is_none().then(|| (slice.name.into(), next)));
         let annotations = slice
             .numbers
             .iter()
             .filter(|(_, value)| value.is_some())
-            .map(|&(name, value)| Annotation { name: name.into(), value })
+            .map(|&(name, value)| Annotation {
+                name: name.into(),
+                value,
+            })
             .collect();
-        let kind = if slice.end > slice.start { BEGIN } else { INSTANT };
+        let kind = if slice.end > slice.start {
+            BEGIN
+        } else {
+            INSTANT
+        };
         self.event(
             slice.start,
-            Event { annotations, kind, name: known.or(Some(next)), track, value: None },
+            Event {
+                annotations,
+                kind,
+                name: known.or(Some(next)),
+                track,
+                value: None,
+            },
             interned,
         )?;
         if kind == BEGIN {
-            self.event(slice.end, Event { kind: END, track, ..Event::default() }, None)
+            self.event(
+                slice.end,
+                Event {
+                    kind: END,
+                    track,
+                    ..Event::default()
+                },
+                None,
+            )
         } else {
             Ok(())
         }
@@ -167,7 +224,11 @@ impl<W: Write> Writer<W> {
             let lane = lanes.place(slice.start, slice.end);
             if lane == tracks.len() {
                 tracks.push(self.track(
-                    &if lane == 0 { name.into() } else { format!("{name}, lane {}", lane + 1) },
+                    &if lane == 0 {
+                        name.into()
+                    } else {
+                        format!("{name}, lane {}", lane + 1)
+                    },
                     Some(parent),
                     false,
                 )?);

@@ -54,10 +54,20 @@ pub(crate) struct Options {
     #[arg(long, requires = "thread_trace")]
     pub(crate) activity: bool,
     /// Stream these counters too
-    #[arg(long, value_name = "COUNTER", value_delimiter = ',', requires = "thread_trace")]
+    #[arg(
+        long,
+        value_name = "COUNTER",
+        value_delimiter = ',',
+        requires = "thread_trace"
+    )]
     pub(crate) spm: Vec<String>,
     /// Pass this on to rocprofv3, as in --rocprof=--att-shader-engine-mask=0xf
-    #[arg(long, value_name = "ARGUMENT", requires = "thread_trace", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "ARGUMENT",
+        requires = "thread_trace",
+        allow_hyphen_values = true
+    )]
     pub(crate) rocprof: Vec<OsString>,
 }
 
@@ -85,8 +95,15 @@ impl Capture {
             rocprof::which(program.as_ref()).is_some(),
             "cannot run {program:?}: there is no such program"
         );
-        let is_free = force || folder.read_dir().map_or(true, |mut files| files.next().is_none());
-        ensure!(is_free, "{} is not empty; name another folder with -o, or add --force", folder.display());
+        let is_free = force
+            || folder
+                .read_dir()
+                .map_or(true, |mut files| files.next().is_none());
+        ensure!(
+            is_free,
+            "{} is not empty; name another folder with -o, or add --force",
+            folder.display()
+        );
         let folder = std::path::absolute(folder)?;
         let (tracer, command) = if options.vulkan {
             let (vulkan, command) = Vulkan::new(options, &folder, words);
@@ -95,7 +112,8 @@ impl Capture {
             let (att, command) = Att::new(options, &folder, words)?;
             (Tracer::Att(att), command)
         };
-        std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        std::fs::create_dir_all(&folder)
+            .with_context(|| format!("cannot make {}", folder.display()))?;
         Ok((Self { tracer, folder }, command))
     }
 
@@ -118,7 +136,11 @@ impl Capture {
 
     /// Whether rocprofv3 is still inside the program.
     pub(crate) fn is_attached(&mut self) -> bool {
-        if let Tracer::Att(att) = &mut self.tracer { att.is_attached() } else { false }
+        if let Tracer::Att(att) = &mut self.tracer {
+            att.is_attached()
+        } else {
+            false
+        }
     }
 
     /// Once the program has ended: how many runs the folder has, or why it has none.

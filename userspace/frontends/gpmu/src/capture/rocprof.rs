@@ -40,12 +40,28 @@ pub(crate) fn locate() -> Result<Option<PathBuf>> {
 
 fn arguments(options: &Options) -> Vec<OsString> {
     let mut words = vec!["--att".to_owned()];
-    words.extend(options.kernel.iter().map(|regex| format!("--kernel-include-regex={regex}")));
-    words.extend(options.cu.map(|cu| ["--att-target-cu".into(), cu.to_string()]).into_iter().flatten());
+    words.extend(
+        options
+            .kernel
+            .iter()
+            .map(|regex| format!("--kernel-include-regex={regex}")),
+    );
+    words.extend(
+        options
+            .cu
+            .map(|cu| ["--att-target-cu".into(), cu.to_string()])
+            .into_iter()
+            .flatten(),
+    );
     words.extend(
         options
             .buffer
-            .map(|mib| ["--att-buffer-size".into(), (u64::from(mib) << 20).to_string()])
+            .map(|mib| {
+                [
+                    "--att-buffer-size".into(),
+                    (u64::from(mib) << 20).to_string(),
+                ]
+            })
             .into_iter()
             .flatten(),
     );
@@ -58,8 +74,11 @@ fn arguments(options: &Options) -> Vec<OsString> {
     );
     if !options.spm.is_empty() {
         // Only the JSON has these counters, and only SQ_CYCLES aligns them with the trace.
-        let cycles = (!options.spm.iter().any(|name| name.eq_ignore_ascii_case("SQ_CYCLES")))
-            .then_some("SQ_CYCLES".into());
+        let cycles = (!options
+            .spm
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case("SQ_CYCLES")))
+        .then_some("SQ_CYCLES".into());
         words.extend(
             ["--spm-beta-enabled", "--spm"]
                 .map(String::from)
@@ -69,7 +88,11 @@ fn arguments(options: &Options) -> Vec<OsString> {
         );
         words.extend(["--output-format", "json"].map(String::from));
     }
-    words.into_iter().map(OsString::from).chain(options.rocprof.iter().cloned()).collect()
+    words
+        .into_iter()
+        .map(OsString::from)
+        .chain(options.rocprof.iter().cloned())
+        .collect()
 }
 
 pub(super) struct Att {
@@ -86,14 +109,30 @@ pub(super) struct Att {
 }
 
 impl Att {
-    pub(super) fn new(options: &Options, folder: &Path, words: &[OsString]) -> Result<(Self, Command)> {
+    pub(super) fn new(
+        options: &Options,
+        folder: &Path,
+        words: &[OsString],
+    ) -> Result<(Self, Command)> {
         let program = locate()?.with_context(|| format!("rocprofv3 is not installed; install ROCm's rocprofiler-sdk, name it in {VARIABLE}, or for Vulkan use --vulkan"))?;
-        let (arguments, window) = (arguments(options), options.on_trigger.then_some(options.window));
-        let mut command = Command::new(if options.on_trigger { words[0].as_ref() } else { &*program });
+        let (arguments, window) = (
+            arguments(options),
+            options.on_trigger.then_some(options.window),
+        );
+        let mut command = Command::new(if options.on_trigger {
+            words[0].as_ref()
+        } else {
+            &*program
+        });
         if options.on_trigger {
             command.args(&words[1..]).env("ROCP_TOOL_ATTACH", "1");
         } else {
-            command.args(&arguments).arg("-d").arg(folder).arg("--").args(words);
+            command
+                .args(&arguments)
+                .arg("-d")
+                .arg(folder)
+                .arg("--")
+                .args(words);
         }
         let (folder, has_filter) = (folder.into(), options.kernel.is_some());
         Ok((
@@ -125,7 +164,9 @@ impl Att {
     }
 
     pub(super) fn trigger(&mut self) -> Result<String> {
-        let window = self.window.context("the whole program is being traced already")?;
+        let window = self
+            .window
+            .context("the whole program is being traced already")?;
         ensure!(!self.is_attached(), "the last window has not ended");
         ensure!(
             self.windows < self.max_windows,
@@ -149,7 +190,9 @@ impl Att {
             .stdin(Stdio::null())
             .stdout(std::io::stderr());
         gpmu_uapi::end_with_this_process(&mut command);
-        let child = command.spawn().with_context(|| format!("cannot run {}", self.program.display()))?;
+        let child = command
+            .spawn()
+            .with_context(|| format!("cannot run {}", self.program.display()))?;
         self.attached = Some((child, Instant::now() + window + DETACHING));
         Ok(format!("rocprofv3 is attached for {window:?}"))
     }

@@ -21,12 +21,18 @@ const CLOSING: Duration = Duration::from_millis(20);
 const LINGER: Duration = Duration::from_secs(2);
 /// What Mesa says, and what that means.
 const TROUBLES: [(&str, &str); 3] = [
-    ("buffer is too small", "the trace buffer was too small; raise it with --buffer"),
+    (
+        "buffer is too small",
+        "the trace buffer was too small; raise it with --buffer",
+    ),
     (
         "hang condition",
         "RADV found that tracing would hang the GPU; set power_dpm_force_performance_level to profile_peak",
     ),
-    ("libelf was not enabled", "this Mesa was built without libelf, so it cannot save captures"),
+    (
+        "libelf was not enabled",
+        "this Mesa was built without libelf, so it cannot save captures",
+    ),
 ];
 
 struct Gathered {
@@ -49,19 +55,31 @@ impl Gathered {
             return Ok(());
         }
         let is_wanted = self.keep_until.is_none_or(|until| Instant::now() < until);
-        (self.seen, self.over) = (self.seen + 1, self.over + usize::from(is_wanted && self.room == 0));
+        (self.seen, self.over) = (
+            self.seen + 1,
+            self.over + usize::from(is_wanted && self.room == 0),
+        );
         if !is_wanted || self.room == 0 {
             return std::fs::remove_file(file);
         }
         self.room -= 1;
         let stem = file.file_stem().unwrap_or_default().to_string_lossy();
-        let own =
-            stem.rsplit('_').next().filter(|last| last.starts_with("submit") || last.starts_with("frame"));
+        let own = stem
+            .rsplit('_')
+            .next()
+            .filter(|last| last.starts_with("submit") || last.starts_with("frame"));
         let name = own.map_or_else(|| format!("submit{}", self.seen), String::from);
         let names = (1..).map(|copy| {
-            self.folder.join(if copy == 1 { format!("{name}.rgp") } else { format!("{name}-{copy}.rgp") })
+            self.folder.join(if copy == 1 {
+                format!("{name}.rgp")
+            } else {
+                format!("{name}-{copy}.rgp")
+            })
         });
-        let to = names.take(1 << 16).find(|to| !to.exists()).ok_or(io::ErrorKind::AlreadyExists)?;
+        let to = names
+            .take(1 << 16)
+            .find(|to| !to.exists())
+            .ok_or(io::ErrorKind::AlreadyExists)?;
         std::fs::rename(file, &to).or_else(|_| {
             std::thread::sleep(CLOSING);
             std::fs::copy(file, &to).and_then(|_| std::fs::remove_file(file))
@@ -69,8 +87,9 @@ impl Gathered {
     }
 
     fn gather(&mut self, file: &Path) {
-        self.take(file)
-            .unwrap_or_else(|error| output::warn(format!("{} stays where it is: {error}", file.display())));
+        self.take(file).unwrap_or_else(|error| {
+            output::warn(format!("{} stays where it is: {error}", file.display()))
+        });
     }
 
     /// Returns whether the line is only for us.
@@ -81,7 +100,9 @@ impl Gathered {
             .find(|(said, _)| line.contains(said))
             .map(|(_, meaning)| *meaning)
             .or(self.trouble);
-        let saved = line.split_once(SAVED).and_then(|(_, rest)| rest.trim_end().strip_suffix('\''));
+        let saved = line
+            .split_once(SAVED)
+            .and_then(|(_, rest)| rest.trim_end().strip_suffix('\''));
         saved.inspect(|file| self.gather(file.as_ref())).is_some()
     }
 }
@@ -99,7 +120,10 @@ pub(super) struct Vulkan {
 
 impl Vulkan {
     pub(super) fn new(options: &Options, folder: &Path, words: &[OsString]) -> (Self, Command) {
-        let (mut command, by_frame) = (Command::new(&words[0]), options.frames || options.frame.is_some());
+        let (mut command, by_frame) = (
+            Command::new(&words[0]),
+            options.frames || options.frame.is_some(),
+        );
         command
             .args(&words[1..])
             .stderr(Stdio::piped())
@@ -107,11 +131,22 @@ impl Vulkan {
             .env("MESA_VK_TRACE_PER_SUBMIT", (!by_frame).to_string());
         let trigger = by_frame.then(|| folder.join(".trigger"));
         command.envs(trigger.iter().map(|file| ("MESA_VK_TRACE_TRIGGER", file)));
-        command.envs(options.frame.map(|frame| ("MESA_VK_TRACE_FRAME", frame.to_string())));
         command.envs(
-            options.buffer.map(|mib| ("RADV_THREAD_TRACE_BUFFER_SIZE", (u64::from(mib) << 20).to_string())),
+            options
+                .frame
+                .map(|frame| ("MESA_VK_TRACE_FRAME", frame.to_string())),
         );
-        command.envs(options.no_instructions.then_some(("RADV_THREAD_TRACE_INSTRUCTION_TIMING", "false")));
+        command.envs(options.buffer.map(|mib| {
+            (
+                "RADV_THREAD_TRACE_BUFFER_SIZE",
+                (u64::from(mib) << 20).to_string(),
+            )
+        }));
+        command.envs(
+            options
+                .no_instructions
+                .then_some(("RADV_THREAD_TRACE_INSTRUCTION_TIMING", "false")),
+        );
         let keep_until = (options.on_trigger && !by_frame).then(Instant::now);
         if keep_until.is_some() {
             output::warn(
@@ -128,7 +163,13 @@ impl Vulkan {
             trouble: None,
         };
         let program = (
-            format!("{}_", Path::new(&words[0]).file_name().unwrap_or_default().to_string_lossy()),
+            format!(
+                "{}_",
+                Path::new(&words[0])
+                    .file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+            ),
             SystemTime::now(),
         );
         (
@@ -157,7 +198,12 @@ impl Vulkan {
         self.listener = Some(listener);
         std::thread::Builder::new().spawn(move || {
             let (_alive, mut line) = (alive, Vec::new());
-            while stderr.by_ref().take(64 << 10).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+            while stderr
+                .by_ref()
+                .take(64 << 10)
+                .read_until(b'\n', &mut line)
+                .is_ok_and(|length| length > 0)
+            {
                 if !Self::lock(&gathered).hear(&String::from_utf8_lossy(&line)) {
                     let _ = io::stderr().write_all(&line);
                 }
@@ -170,18 +216,26 @@ impl Vulkan {
     pub(super) fn trigger(&mut self) -> Result<String> {
         self.triggers += 1;
         if let Some(file) = &self.trigger {
-            std::fs::File::create(file).with_context(|| format!("cannot write {}", file.display()))?;
+            std::fs::File::create(file)
+                .with_context(|| format!("cannot write {}", file.display()))?;
             return Ok("the next frame will be captured".into());
         }
         let mut gathered = Self::lock(&self.gathered);
-        ensure!(gathered.keep_until.is_some(), "every submit is being kept already");
+        ensure!(
+            gathered.keep_until.is_some(),
+            "every submit is being kept already"
+        );
         gathered.keep_until = Some(Instant::now() + self.window);
-        Ok(format!("the submits of the next {:?} will be kept", self.window))
+        Ok(format!(
+            "the submits of the next {:?} will be kept",
+            self.window
+        ))
     }
 
     /// Takes what is left, and returns what to say if that makes nothing.
     pub(super) fn finish(self) -> &'static str {
-        self.listener.inspect(|listener| _ = listener.recv_timeout(LINGER));
+        self.listener
+            .inspect(|listener| _ = listener.recv_timeout(LINGER));
         let (mut gathered, (name, started)) = (Self::lock(&self.gathered), self.program);
         // A program that sends its stderr elsewhere has told us nothing.
         if gathered.seen == 0 && gathered.keep_until.is_none() {
@@ -212,8 +266,15 @@ impl Vulkan {
                 gathered.over
             ));
         }
-        gathered.trouble.filter(|_| gathered.seen > 0).iter().for_each(output::warn);
-        let is_unread = self.trigger.as_ref().is_some_and(|file| std::fs::remove_file(file).is_ok());
+        gathered
+            .trouble
+            .filter(|_| gathered.seen > 0)
+            .iter()
+            .for_each(output::warn);
+        let is_unread = self
+            .trigger
+            .as_ref()
+            .is_some_and(|file| std::fs::remove_file(file).is_ok());
         gathered.trouble.unwrap_or(match () {
             () if !gathered.is_enabled && gathered.seen == 0 => "the program did not use RADV; check that it uses Vulkan, and that 'vulkaninfo --summary' names the driver radv",
             () if is_unread => "the program presented no frame after the trigger; for a headless one, use --on-trigger without --frames",

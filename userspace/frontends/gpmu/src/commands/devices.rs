@@ -43,9 +43,10 @@ pub(super) fn entries(context: &Context) -> Result<Vec<Entry>> {
     let (mut nodes, simulated) = (discover::nodes(&*system), system.is_simulated());
     let pmus: Vec<Pmu> = match context.module() {
         Some(module) => module.pmus().to_vec(),
-        None if context.is_direct() => {
-            context.source().map(|source| source.pmus().to_vec()).unwrap_or_default()
-        }
+        None if context.is_direct() => context
+            .source()
+            .map(|source| source.pmus().to_vec())
+            .unwrap_or_default(),
         None => {
             let entry = |(index, node): (usize, Node)| Entry {
                 name: node.chip().map(|_| PmuName(index)),
@@ -58,11 +59,23 @@ pub(super) fn entries(context: &Context) -> Result<Vec<Entry>> {
     };
     let mut entries = Vec::new();
     for Pmu { name, device } in pmus {
-        let (address, partition, target) =
-            (device.address, device.partition, Some(Target(device.topology.chip().target)));
-        let found = nodes.iter().position(|node| (node.address, node.partition) == (address, partition));
-        let node =
-            found.map_or(Node { address, partition, target, ..Node::default() }, |index| nodes.remove(index));
+        let (address, partition, target) = (
+            device.address,
+            device.partition,
+            Some(Target(device.topology.chip().target)),
+        );
+        let found = nodes
+            .iter()
+            .position(|node| (node.address, node.partition) == (address, partition));
+        let node = found.map_or(
+            Node {
+                address,
+                partition,
+                target,
+                ..Node::default()
+            },
+            |index| nodes.remove(index),
+        );
         entries.push(Entry {
             node,
             name: Some(name),
@@ -70,17 +83,33 @@ pub(super) fn entries(context: &Context) -> Result<Vec<Entry>> {
             simulated: device.simulated,
         });
     }
-    entries.extend(nodes.into_iter().map(|node| Entry { node, name: None, topology: None, simulated }));
+    entries.extend(nodes.into_iter().map(|node| Entry {
+        node,
+        name: None,
+        topology: None,
+        simulated,
+    }));
     Ok(entries)
 }
 
 fn describe(entry: &Entry) -> Vec<Cell> {
-    let Entry { node, name, topology, simulated } = entry;
-    let count = |scope| topology.map(|topology| topology.count(scope) as u64).filter(|&count| count > 0);
+    let Entry {
+        node,
+        name,
+        topology,
+        simulated,
+    } = entry;
+    let count = |scope| {
+        topology
+            .map(|topology| topology.count(scope) as u64)
+            .filter(|&count| count > 0)
+    };
     let ratio = |over, under| node.property(over)?.checked_div(node.property(under)?);
     let mut engines = BTreeSet::new();
     topology.inspect(|topology| {
-        topology.for_each(Scope::Engine, |unit| _ = engines.insert(unit.physical.get(Level::Se)))
+        topology.for_each(Scope::Engine, |unit| {
+            _ = engines.insert(unit.physical.get(Level::Se))
+        })
     });
     let engines: Vec<String> = engines.iter().map(u8::to_string).collect();
     let support = match (entry.chip(), name) {
@@ -110,11 +139,13 @@ fn describe(entry: &Entry) -> Vec<Cell> {
 }
 
 fn units(entry: &Entry) -> Vec<Vec<Cell>> {
-    let (Some(topology), mut rows) = (entry.topology, Vec::new()) else { return Vec::new() };
+    let (Some(topology), mut rows) = (entry.topology, Vec::new()) else {
+        return Vec::new();
+    };
     topology.for_each(Scope::Cu, |unit| {
         let has = |level| Scope::Cu.has(level, topology.arch());
-        let [logical, physical] =
-            [unit.logical, unit.physical].map(|place| move |level| has(level).then(|| place.get(level)));
+        let [logical, physical] = [unit.logical, unit.physical]
+            .map(|place| move |level| has(level).then(|| place.get(level)));
         rows.push(row! {
             "pmu" => entry.name.map(|name| name.to_string()),
             "xcc" => logical(Level::Xcc),
@@ -140,7 +171,8 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         ));
     } else if arguments.units && entries.iter().all(|entry| entry.topology.is_none()) {
         return Err(Usage(
-            "only the driver knows which units are fused off; load the module, or add --direct".into(),
+            "only the driver knows which units are fused off; load the module, or add --direct"
+                .into(),
         )
         .into());
     }
@@ -149,5 +181,9 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     } else {
         entries.iter().map(describe).collect()
     };
-    output::print(context.format(), &["kfd_id", "render_node", "wgp_count", "l2_channel_count"], &rows)
+    output::print(
+        context.format(),
+        &["kfd_id", "render_node", "wgp_count", "l2_channel_count"],
+        &rows,
+    )
 }

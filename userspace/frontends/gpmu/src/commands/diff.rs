@@ -45,7 +45,9 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 }
 
 fn traces(format: Format, arguments: &Arguments, a: Profile, b: Profile) -> Result<ExitCode> {
-    let read = |profile: Profile| input::largest(profile.runs).map(|run| input::study(&run, Detail::Events));
+    let read = |profile: Profile| {
+        input::largest(profile.runs).map(|run| input::study(&run, Detail::Events))
+    };
     let (a, b) = (read(a)?, read(b)?);
     ensure!(
         a.lines.len() > 1 && b.lines.len() > 1,
@@ -53,7 +55,11 @@ fn traces(format: Format, arguments: &Arguments, a: Profile, b: Profile) -> Resu
     );
     let mut moved = trace::diff::instructions(&a, &b);
     trace::diff::rank(&mut moved);
-    moved.truncate(arguments.top.unwrap_or(if format == Format::Table { 30 } else { usize::MAX }));
+    moved.truncate(arguments.top.unwrap_or(if format == Format::Table {
+        30
+    } else {
+        usize::MAX
+    }));
     output::print_labelled(
         format,
         &["text_a", "latency_a", "latency_b"],
@@ -64,32 +70,52 @@ fn traces(format: Format, arguments: &Arguments, a: Profile, b: Profile) -> Resu
         return Ok(ExitCode::SUCCESS);
     };
     let change = 100.0 * (after as f64 / before.max(1) as f64 - 1.0);
-    let verdict = if change > arguments.threshold { "regression: " } else { "" };
+    let verdict = if change > arguments.threshold {
+        "regression: "
+    } else {
+        ""
+    };
     output::say(format_args!(
         "{verdict}the run took {} cycles, and now {} ({change:+.1}%); one capture cannot tell noise. Figures are for each wave",
         thousands(before),
         thousands(after)
     ));
-    Ok(if verdict.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(REGRESSION) })
+    Ok(if verdict.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::from(REGRESSION)
+    })
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> {
-    let (mut a, mut b) =
-        (arguments.hints.open(context, &arguments.a)?, arguments.hints.open(context, &arguments.b)?);
+    let (mut a, mut b) = (
+        arguments.hints.open(context, &arguments.a)?,
+        arguments.hints.open(context, &arguments.b)?,
+    );
     if !a.runs.is_empty() && !b.runs.is_empty() && !arguments.kernels {
         return traces(context.format(), arguments, a, b);
     }
-    [&mut a, &mut b].into_iter().for_each(input::add_traced_kernels);
+    [&mut a, &mut b]
+        .into_iter()
+        .for_each(input::add_traced_kernels);
     if a.counts.is_empty() != b.counts.is_empty() {
         output::warn("only one was run with counters for each dispatch, which changes the times");
     }
     let changes = diff::kernels(&a, &b, arguments.threshold);
-    output::print_labelled(context.format(), &[], rows(&changes), a.simulated || b.simulated)?;
+    output::print_labelled(
+        context.format(),
+        &[],
+        rows(&changes),
+        a.simulated || b.simulated,
+    )?;
     ensure!(
         changes.iter().any(|one| one.change_percent.is_some()),
         "no kernel has times in both, so nothing was compared"
     );
-    let slower: Vec<_> = changes.iter().filter(|one| one.verdict == Verdict::Slower).collect();
+    let slower: Vec<_> = changes
+        .iter()
+        .filter(|one| one.verdict == Verdict::Slower)
+        .collect();
     for one in &slower {
         output::say(format_args!(
             "regression: {} is {:.1}% slower",
@@ -97,5 +123,9 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
             one.change_percent.unwrap_or_default()
         ));
     }
-    Ok(if slower.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(REGRESSION) })
+    Ok(if slower.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::from(REGRESSION)
+    })
 }

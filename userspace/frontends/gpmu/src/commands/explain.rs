@@ -53,21 +53,40 @@ fn parts(
     inputs: impl Iterator<Item = (Counter, usize)>,
 ) -> Vec<Fact> {
     let definitions = formula.definitions().filter(|(name, _)| !name.is_empty());
-    let mut facts: Vec<Fact> = definitions.map(|(name, text)| Fact::new("formula", name, text)).collect();
+    let mut facts: Vec<Fact> = definitions
+        .map(|(name, text)| Fact::new("formula", name, text))
+        .collect();
     for (input, (counter, group)) in formula.inputs().iter().zip(inputs) {
-        let summed = if counter.accumulator.is_some() { ", accumulated" } else { "" };
-        let description =
-            counter.event(arch).map_or(String::new(), |event| format!(": {}", event.description));
-        let text = format!("{} event {}{summed}{description}", counter.block.name(), counter.select);
-        facts.push(Fact { group: Some(group + 1), ..Fact::new("input", &input.name, &text) });
+        let summed = if counter.accumulator.is_some() {
+            ", accumulated"
+        } else {
+            ""
+        };
+        let description = counter
+            .event(arch)
+            .map_or(String::new(), |event| format!(": {}", event.description));
+        let text = format!(
+            "{} event {}{summed}{description}",
+            counter.block.name(),
+            counter.select
+        );
+        facts.push(Fact {
+            group: Some(group + 1),
+            ..Fact::new("input", &input.name, &text)
+        });
     }
     for name in formula.constants() {
         let unknown = match name {
             "duration_s" => "the time that its own counters ran".into(),
             _ => format!("not known; it is the device's, or give --constant {name}=N"),
         };
-        let source = gpu.constant(name).map_or(unknown, |constant| format!("from {}", constant.source));
-        facts.push(Fact { value: gpu.value(name), ..Fact::new("constant", name, &source) });
+        let source = gpu
+            .constant(name)
+            .map_or(unknown, |constant| format!("from {}", constant.source));
+        facts.push(Fact {
+            value: gpu.value(name),
+            ..Fact::new("constant", name, &source)
+        });
     }
     facts
 }
@@ -75,14 +94,40 @@ fn parts(
 /// The facts of each metric, and the number of groups.
 fn explain(metrics: &[Metric], gpu: &Gpu, arch: Arch) -> (Vec<Vec<Fact>>, usize) {
     let empty = Formula::default();
-    let formulas = metrics.iter().map(|metric| metric.formula.as_ref().unwrap_or(&empty));
-    let wanted: Vec<_> = formulas.map(|formula| (formula, formula.counters(arch))).collect();
-    let packing = Packing::new(&wanted, &Limits { arch, reserved: &Group::new(), allows: &|_| true });
+    let formulas = metrics
+        .iter()
+        .map(|metric| metric.formula.as_ref().unwrap_or(&empty));
+    let wanted: Vec<_> = formulas
+        .map(|formula| (formula, formula.counters(arch)))
+        .collect();
+    let packing = Packing::new(
+        &wanted,
+        &Limits {
+            arch,
+            reserved: &Group::new(),
+            allows: &|_| true,
+        },
+    );
     let facts = |(index, metric): (usize, &Metric)| {
         let ((formula, counters), homes) = (&wanted[index], &packing.homes[index]);
-        let mut facts = vec![Fact::new("description", &metric.about.unit, &metric.about.description)];
-        facts.extend(metric.formula.as_ref().err().map(|why| Fact::new("unsupported", "", why)));
-        facts.extend(parts(formula, gpu, arch, counters.iter().copied().zip(homes.iter().copied())));
+        let mut facts = vec![Fact::new(
+            "description",
+            &metric.about.unit,
+            &metric.about.description,
+        )];
+        facts.extend(
+            metric
+                .formula
+                .as_ref()
+                .err()
+                .map(|why| Fact::new("unsupported", "", why)),
+        );
+        facts.extend(parts(
+            formula,
+            gpu,
+            arch,
+            counters.iter().copied().zip(homes.iter().copied()),
+        ));
         if homes.iter().collect::<BTreeSet<_>>().len() > 1 {
             facts.push(Fact::new(
                 "note",
@@ -92,12 +137,21 @@ fn explain(metrics: &[Metric], gpu: &Gpu, arch: Arch) -> (Vec<Vec<Fact>>, usize)
         }
         facts
     };
-    (metrics.iter().enumerate().map(facts).collect(), packing.groups.len())
+    (
+        metrics.iter().enumerate().map(facts).collect(),
+        packing.groups.len(),
+    )
 }
 
 fn for_people(metric: &Metric, target: &str, facts: &[Fact]) -> Vec<String> {
     let line = |fact: &Fact| {
-        let Fact { part, name, text, value, group } = fact;
+        let Fact {
+            part,
+            name,
+            text,
+            value,
+            group,
+        } = fact;
         let rest = match (*part, value, group) {
             ("description", ..) => return format!("  {text}"),
             ("formula", ..) => format!("{name} = {text}"),
@@ -113,18 +167,28 @@ fn for_people(metric: &Metric, target: &str, facts: &[Fact]) -> Vec<String> {
         about.id.map(|id| format!("field {id}")),
         Some(format!("in {}", about.unit)).filter(|_| !about.unit.is_empty()),
     ];
-    let title =
-        [about.name.clone()].into_iter().chain(notes.into_iter().flatten()).chain([format!("on {target}")]);
+    let title = [about.name.clone()]
+        .into_iter()
+        .chain(notes.into_iter().flatten())
+        .chain([format!("on {target}")]);
     let body = facts.iter().filter(|fact| !fact.text.is_empty()).map(line);
-    [title.collect::<Vec<_>>().join(", ")].into_iter().chain(body).chain([String::new()]).collect()
+    [title.collect::<Vec<_>>().join(", ")]
+        .into_iter()
+        .chain(body)
+        .chain([String::new()])
+        .collect()
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let (library, mut lines, mut rows) = (context.definitions().library()?, Vec::new(), Vec::new());
     for subject in arguments.subjects.find(context, true)? {
-        let (gpu, metrics) =
-            (&subject.gpu, metrics::compile(&library, &arguments.metrics, &subject.gpu, None)?);
-        let Some((facts, groups)) = gpu.arch().map(|arch| explain(&metrics, gpu, arch)) else { continue };
+        let (gpu, metrics) = (
+            &subject.gpu,
+            metrics::compile(&library, &arguments.metrics, &subject.gpu, None)?,
+        );
+        let Some((facts, groups)) = gpu.arch().map(|arch| explain(&metrics, gpu, arch)) else {
+            continue;
+        };
         for (metric, facts) in metrics.iter().zip(facts) {
             lines.extend(for_people(metric, &gpu.target, &facts));
             rows.extend(facts.into_iter().map(|fact| {
@@ -141,12 +205,20 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         }
         lines.push(match groups {
             0 => format!("On {}, that counts nothing.", gpu.target),
-            1 => format!("On {}, that is 1 group, which is counted all the time.", gpu.target),
-            _ => format!("On {}, that is {groups} groups, which take turns.", gpu.target),
+            1 => format!(
+                "On {}, that is 1 group, which is counted all the time.",
+                gpu.target
+            ),
+            _ => format!(
+                "On {}, that is {groups} groups, which take turns.",
+                gpu.target
+            ),
         });
     }
     if context.format() != Format::Table {
         return output::print(context.format(), &[], &rows);
     }
-    Ok(lines.iter().try_for_each(|line| writeln!(std::io::stdout(), "{}", harmless(line)))?)
+    Ok(lines
+        .iter()
+        .try_for_each(|line| writeln!(std::io::stdout(), "{}", harmless(line)))?)
 }

@@ -60,23 +60,37 @@ fn write_table(table: &Table<'_>, target: Target, out: &mut (dyn Write + Send)) 
         };
         table.columns.iter().map(cell).collect()
     };
-    let mut printer =
-        Printer::new(Box::new(out), if target == Target::Json { Format::Json } else { Format::Csv }, &[]);
+    let mut printer = Printer::new(
+        Box::new(out),
+        if target == Target::Json {
+            Format::Json
+        } else {
+            Format::Csv
+        },
+        &[],
+    );
     (0..table.rows).step_by(BATCH).try_for_each(|first| {
-        printer.rows(&(first..table.rows.min(first + BATCH)).map(row).collect::<Vec<_>>())
+        printer.rows(
+            &(first..table.rows.min(first + BATCH))
+                .map(row)
+                .collect::<Vec<_>>(),
+        )
     })?;
     Ok(printer.finish()?)
 }
 
 fn tables(profile: &Profile, arguments: &Arguments, target: Target) -> Result<()> {
     let (path, force) = (arguments.output.as_deref(), arguments.force);
-    let wanted = TABLES.into_iter().filter(|&name| arguments.table.is_none_or(|wanted| wanted == name));
+    let wanted = TABLES
+        .into_iter()
+        .filter(|&name| arguments.table.is_none_or(|wanted| wanted == name));
     let tables: Vec<_> = wanted
         .filter_map(|name| Some((name, columns::table(profile, name)?)))
         .filter(|(_, table)| table.rows > 0 || arguments.table.is_some())
         .collect();
-    let ((first, table), others) =
-        tables.split_first().context("it has no kernels, copies, scopes or samples")?;
+    let ((first, table), others) = tables
+        .split_first()
+        .context("it has no kernels, copies, scopes or samples")?;
     let Some(folder) =
         path.filter(|path| path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/"))
     else {
@@ -91,13 +105,19 @@ fn tables(profile: &Profile, arguments: &Arguments, target: Target) -> Result<()
     };
     std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     let file = |name: &str| {
-        folder
-            .join(name)
-            .with_extension(clap::ValueEnum::to_possible_value(&target).unwrap_or_default().get_name())
+        folder.join(name).with_extension(
+            clap::ValueEnum::to_possible_value(&target)
+                .unwrap_or_default()
+                .get_name(),
+        )
     };
-    tables.iter().try_for_each(|(name, _)| output::refuse_existing(&file(name), force))?;
+    tables
+        .iter()
+        .try_for_each(|(name, _)| output::refuse_existing(&file(name), force))?;
     tables.iter().try_for_each(|(name, table)| {
-        output::write_whole(Some(&file(name)), force, |out| write_table(table, target, out))
+        output::write_whole(Some(&file(name)), force, |out| {
+            write_table(table, target, out)
+        })
     })
 }
 
@@ -117,14 +137,18 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         (_, Format::Json, _) => Target::Json,
         _ => Target::Csv,
     };
-    let to_terminal =
-        std::io::IsTerminal::is_terminal(&std::io::stdout()) && !matches!(target, Target::Csv | Target::Json);
+    let to_terminal = std::io::IsTerminal::is_terminal(&std::io::stdout())
+        && !matches!(target, Target::Csv | Target::Json);
     if path.is_none() && (to_terminal || target == Target::Gpmu) {
         return Err(Usage("that format is not text; name a file with -o".into()).into());
     }
     let (mut profile, mut traces) = (arguments.hints.open(context, &arguments.input)?, Vec::new());
     if target == Target::Perfetto {
-        traces = profile.runs.iter().map(|run| input::study(run, Detail::Events).into()).collect();
+        traces = profile
+            .runs
+            .iter()
+            .map(|run| input::study(run, Detail::Events).into())
+            .collect();
     } else if !profile.runs.is_empty() {
         output::warn(
             "of a thread trace this format takes only the dispatches; for the rest, use .pftrace or 'gpmu trace … --format csv'",
@@ -135,7 +159,9 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         (Target::Perfetto, _) => output::write_whole(path, arguments.force, |out| {
             Ok(gpmu_export::perfetto::write(&profile, &traces, out)?)
         }),
-        (Target::Gpmu, Some(path)) => Ok(gpmu_profile::store::save(&profile, path, arguments.force)?),
+        (Target::Gpmu, Some(path)) => {
+            Ok(gpmu_profile::store::save(&profile, path, arguments.force)?)
+        }
         _ => tables(&profile, arguments, target),
     }
 }

@@ -41,8 +41,12 @@ fn for_people(object: &CodeObject, function: &Function, lines: &[Line]) -> Resul
         writeln!(
             out,
             "{}",
-            format!("  {:>#7x}  {:64} {place}", line.address - function.range.start, harmless(&line.text))
-                .trim_end()
+            format!(
+                "  {:>#7x}  {:64} {place}",
+                line.address - function.range.start,
+                harmless(&line.text)
+            )
+            .trim_end()
         )?;
     }
     Ok(writeln!(out).and_then(|()| out.flush())?)
@@ -60,17 +64,30 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             function.symbol.contains(text) || name::demangle(&function.symbol).contains(text)
         })
     };
-    let (mut printer, mut any) = (Printer::new(Box::new(std::io::stdout()), context.format(), &[]), false);
+    let (mut printer, mut any) = (
+        Printer::new(Box::new(std::io::stdout()), context.format(), &[]),
+        false,
+    );
     for object in profile.code.iter().filter(|object| {
-        arguments.hints.arch.as_ref().is_none_or(|chip| gpmu_code::target::runs_on(&object.chip, chip))
+        arguments
+            .hints
+            .arch
+            .as_ref()
+            .is_none_or(|chip| gpmu_code::target::runs_on(&object.chip, chip))
     }) {
         let functions: Vec<&Function> = object.functions.iter().filter(is_wanted).collect();
-        let Some((first, last)) = functions.first().zip(functions.last()) else { continue };
-        let lines = objdump::list(object, first.range.start..last.range.end).map_err(|why| anyhow!(why))?;
+        let Some((first, last)) = functions.first().zip(functions.last()) else {
+            continue;
+        };
+        let lines =
+            objdump::list(object, first.range.start..last.range.end).map_err(|why| anyhow!(why))?;
         for function in functions {
             let [from, to] = [function.range.start, function.range.end]
                 .map(|address| lines.partition_point(|line| line.address < address));
-            let (name, own) = (name::demangle(&function.symbol), lines.get(from..to).unwrap_or_default());
+            let (name, own) = (
+                name::demangle(&function.symbol),
+                lines.get(from..to).unwrap_or_default(),
+            );
             let describe = |line: &Line| row!("function" => name, "arch" => object.chip, "offset" => line.address - function.range.start, "vaddr" => line.address, "size" => line.size, "text" => line.text, "source" => line.source);
             match context.format() {
                 Format::Table => for_people(object, function, own)?,
@@ -79,6 +96,9 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             any = true;
         }
     }
-    ensure!(any, "no function matches; 'gpmu occupancy' lists the kernels");
+    ensure!(
+        any,
+        "no function matches; 'gpmu occupancy' lists the kernels"
+    );
     Ok(printer.finish()?)
 }

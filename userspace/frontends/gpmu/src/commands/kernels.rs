@@ -35,36 +35,57 @@ pub(crate) struct Arguments {
     hints: Hints,
 }
 
-fn values(context: &Context, arguments: &Arguments, profile: &Profile, by: By) -> Result<Vec<Vec<Cell>>> {
+fn values(
+    context: &Context,
+    arguments: &Arguments,
+    profile: &Profile,
+    by: By,
+) -> Result<Vec<Vec<Cell>>> {
     let (library, mut values) = (context.definitions().library()?, Vec::new());
     let evaluator = Evaluator::new(profile, &library);
-    for tally in tallies(profile, &Tree::new(profile), by).iter().take(arguments.top.unwrap_or(usize::MAX)) {
+    for tally in tallies(profile, &Tree::new(profile), by)
+        .iter()
+        .take(arguments.top.unwrap_or(usize::MAX))
+    {
         if arguments.counters || arguments.metrics.is_empty() {
             values.extend(evaluator.counters(tally));
         }
         for item in arguments.metrics.iter().flat_map(|list| split_list(list)) {
             let names = Library::expand(item);
-            let own =
-                names.iter().map(|name| evaluator.metric(tally, name)).collect::<Result<Vec<_>, _>>()?;
-            values.extend(own.into_iter().filter(|one| one.value.is_some() || names.len() == 1));
+            let own = names
+                .iter()
+                .map(|name| evaluator.metric(tally, name))
+                .collect::<Result<Vec<_>, _>>()?;
+            values.extend(
+                own.into_iter()
+                    .filter(|one| one.value.is_some() || names.len() == 1),
+            );
         }
     }
     Ok(rows(values))
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
-    let (mut profile, top) =
-        (arguments.hints.open(context, &arguments.input)?, arguments.top.unwrap_or(usize::MAX));
+    let (mut profile, top) = (
+        arguments.hints.open(context, &arguments.input)?,
+        arguments.top.unwrap_or(usize::MAX),
+    );
     crate::input::add_traced_kernels(&mut profile);
     let wants_values = arguments.counters || !arguments.metrics.is_empty();
-    let rows = match arguments.by.unwrap_or(if wants_values && profile.dispatches.is_empty() {
-        By::Gpu
-    } else {
-        By::Kernel
-    }) {
+    let rows = match arguments
+        .by
+        .unwrap_or(if wants_values && profile.dispatches.is_empty() {
+            By::Gpu
+        } else {
+            By::Kernel
+        }) {
         by if wants_values || by == By::Gpu => values(context, arguments, &profile, by)?,
         By::Scope => rows(Tree::new(&profile).times(&profile).into_iter().take(top)),
-        _ => rows(gpmu_analysis::kernels::times(&profile).into_iter().take(top)),
+        _ => rows(
+            gpmu_analysis::kernels::times(&profile)
+                .into_iter()
+                .take(top),
+        ),
     };
     if rows.is_empty() {
         output::say(format_args!(

@@ -62,7 +62,10 @@ fn events(gpu: &Gpu) -> Vec<Item> {
 fn formulas(library: &Library, gpu: &Gpu, kind: &'static str, names: Vec<String>) -> Vec<Item> {
     let item = |name: String| {
         let metric = Metric::new(library, &name, gpu, None);
-        let lacking = metric.map_or_else(|error| Some(error.to_string()), |metric| metric.formula.err());
+        let lacking = metric.map_or_else(
+            |error| Some(error.to_string()),
+            |metric| metric.formula.err(),
+        );
         let about = library.about(&name, gpu);
         Item {
             name,
@@ -80,8 +83,18 @@ fn formulas(library: &Library, gpu: &Gpu, kind: &'static str, names: Vec<String>
 fn describe(subject: &Subject, item: Item) -> Vec<Cell> {
     let placed = item.event.zip(subject.gpu.arch());
     let dimensions = placed.map(|(event, arch)| {
-        let has = |&level: &Level| event.block.spec(arch).is_some_and(|spec| spec.scope.has(level, arch));
-        Level::ALL.into_iter().filter(has).map(Level::name).collect::<Vec<_>>().join(" ")
+        let has = |&level: &Level| {
+            event
+                .block
+                .spec(arch)
+                .is_some_and(|spec| spec.scope.has(level, arch))
+        };
+        Level::ALL
+            .into_iter()
+            .filter(has)
+            .map(Level::name)
+            .collect::<Vec<_>>()
+            .join(" ")
     });
     row! {
         "name" => item.name,
@@ -101,8 +114,15 @@ fn describe(subject: &Subject, item: Item) -> Vec<Cell> {
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
-    let (library, is_table) = (context.definitions().library()?, context.format() == Format::Table);
-    let pattern = arguments.pattern.as_deref().unwrap_or_default().to_lowercase();
+    let (library, is_table) = (
+        context.definitions().library()?,
+        context.format() == Format::Table,
+    );
+    let pattern = arguments
+        .pattern
+        .as_deref()
+        .unwrap_or_default()
+        .to_lowercase();
     let wanted = |kind| arguments.kind.is_none_or(|wanted| wanted == kind);
     let mut rows = Vec::new();
     // In a table, the first GPU of each chip stands for the others.
@@ -120,7 +140,9 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             wanted(Kind::Field).then(|| formulas(&library, gpu, "field", Library::expand("rdc"))),
         ];
         let matches = |item: &Item| {
-            [&item.name, &item.description].iter().any(|text| text.to_lowercase().contains(&pattern))
+            [&item.name, &item.description]
+                .iter()
+                .any(|text| text.to_lowercase().contains(&pattern))
                 || item.id.is_some_and(|id| id.to_string() == pattern)
         };
         for mut item in kinds.into_iter().flatten().flatten().filter(matches) {
@@ -133,5 +155,9 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     if rows.is_empty() {
         output::say(format_args!("nothing matches {pattern:?}"));
     }
-    output::print(context.format(), &["pmu", "select", "config", "support", "reason"], &rows)
+    output::print(
+        context.format(),
+        &["pmu", "select", "config", "support", "reason"],
+        &rows,
+    )
 }

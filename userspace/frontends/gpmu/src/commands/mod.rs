@@ -31,7 +31,11 @@ fn one_of<T: Clone + Send + Sync + 'static>(
 ) -> impl TypedValueParser<Value = T> {
     let choices: Vec<_> = choices.into_iter().collect();
     PossibleValuesParser::new(choices.iter().map(|(name, _)| *name)).try_map(move |given| {
-        let choice = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&given));
-        choice.map(|(_, value)| value.clone()).ok_or("no such choice")
+        let choice = choices
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(&given));
+        choice
+            .map(|(_, value)| value.clone())
+            .ok_or("no such choice")
     })
 }

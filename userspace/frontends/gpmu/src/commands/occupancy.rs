@@ -45,7 +45,13 @@ pub(crate) struct Arguments {
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let (chip, [vgpr, agpr, sgpr, lds_bytes]) = (
         arguments.hints.arch.as_deref(),
-        [arguments.vgpr, arguments.agpr, arguments.sgpr, arguments.lds].map(Option::unwrap_or_default),
+        [
+            arguments.vgpr,
+            arguments.agpr,
+            arguments.sgpr,
+            arguments.lds,
+        ]
+        .map(Option::unwrap_or_default),
     );
     let (mut found, simulated) = match &arguments.input {
         Some(path) => {
@@ -54,23 +60,49 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             (demands(&profile), profile.simulated)
         }
         None => {
-            let (workgroup, cu_mode) = (arguments.workgroup.unwrap_or(256), arguments.mode == Some(true));
+            let (workgroup, cu_mode) = (
+                arguments.workgroup.unwrap_or(256),
+                arguments.mode == Some(true),
+            );
             let demand = Demand::new(
                 "kernel",
                 chip.unwrap_or_default(),
-                &Resources { vgpr, agpr, sgpr, lds_bytes, workgroup, wave: arguments.wave, cu_mode },
+                &Resources {
+                    vgpr,
+                    agpr,
+                    sgpr,
+                    lds_bytes,
+                    workgroup,
+                    wave: arguments.wave,
+                    cu_mode,
+                },
             );
-            (vec![demand.reason.clone().map_or(Ok(demand), |why| Err(Usage(why)))?], false)
+            (
+                vec![
+                    demand
+                        .reason
+                        .clone()
+                        .map_or(Ok(demand), |why| Err(Usage(why)))?,
+                ],
+                false,
+            )
         }
     };
     if arguments.input.is_some() && arguments.lds.or(arguments.workgroup).is_some() {
-        found =
-            found.into_iter().map(|demand| demand.launched_with(arguments.workgroup, lds_bytes)).collect();
+        found = found
+            .into_iter()
+            .map(|demand| demand.launched_with(arguments.workgroup, lds_bytes))
+            .collect();
     }
     if let Some(chip) = chip {
-        found = found.into_iter().map(|demand| demand.on_chip(chip)).collect();
+        found = found
+            .into_iter()
+            .map(|demand| demand.on_chip(chip))
+            .collect();
     }
-    found.retain(|demand| chip.is_none_or(|chip| demand.arch.as_ref().is_none_or(|own| own == chip)));
+    found.retain(|demand| {
+        chip.is_none_or(|chip| demand.arch.as_ref().is_none_or(|own| own == chip))
+    });
     anyhow::ensure!(
         !found.is_empty(),
         "it has no kernel whose resources are known{}",

@@ -43,47 +43,90 @@ struct Json<'a> {
 }
 
 fn text(report: &Report, top: usize, out: &mut dyn Write) -> Result<()> {
-    writeln!(out, "Summary{}", if report.summary.simulated { " (SIMULATED)" } else { "" })?;
-    sections::summary(report).iter().try_for_each(|(name, value)| writeln!(out, "  {name:14} {value}"))?;
+    writeln!(
+        out,
+        "Summary{}",
+        if report.summary.simulated {
+            " (SIMULATED)"
+        } else {
+            ""
+        }
+    )?;
+    sections::summary(report)
+        .iter()
+        .try_for_each(|(name, value)| writeln!(out, "  {name:14} {value}"))?;
     writeln!(out, "\nFindings")?;
     for (rank, finding) in (1..).zip(report.findings.iter().take(top.max(1))) {
-        let kernel = finding.kernel.as_ref().map_or(String::new(), |name| clip(name) + ": ");
+        let kernel = finding
+            .kernel
+            .as_ref()
+            .map_or(String::new(), |name| clip(name) + ": ");
         let lines = [
             format!("{rank:3}. {kernel}{} [{}]", finding.title, finding.kind),
             format!("     {}", finding.evidence),
             format!("     {}", finding.next_step),
         ];
-        lines.iter().try_for_each(|line| writeln!(out, "{}", harmless(line)))?;
+        lines
+            .iter()
+            .try_for_each(|line| writeln!(out, "{}", harmless(line)))?;
     }
     writeln!(out, "  {}", harmless(&report.coverage()))?;
-    for Section { title, rows, hidden, notes, sideways } in sections::sections(report) {
+    for Section {
+        title,
+        rows,
+        hidden,
+        notes,
+        sideways,
+    } in sections::sections(report)
+    {
         writeln!(out, "\n{title}")?;
         let printer = Printer::new(Box::new(&mut *out), Format::Table, hidden);
-        if sideways { printer.sideways() } else { printer }.rows(&rows)?;
-        notes.iter().try_for_each(|note| writeln!(out, "  {}", harmless(note)))?;
+        if sideways {
+            printer.sideways()
+        } else {
+            printer
+        }
+        .rows(&rows)?;
+        notes
+            .iter()
+            .try_for_each(|note| writeln!(out, "  {}", harmless(note)))?;
     }
     Ok(())
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let (path, mut bytes) = (arguments.output.as_deref(), Vec::new());
-    path.map_or(Ok(()), |path| output::refuse_existing(path, arguments.force))?;
+    path.map_or(Ok(()), |path| {
+        output::refuse_existing(path, arguments.force)
+    })?;
     let (mut profile, mut traces) = (arguments.hints.open(context, &arguments.input)?, Vec::new());
-    crate::input::read_runs(&mut profile, |study| traces.push(overview(&study, arguments.top)));
+    crate::input::read_runs(&mut profile, |study| {
+        traces.push(overview(&study, arguments.top))
+    });
     let report = Report::new(&profile, &context.definitions().library()?, arguments.top)
         .with_traces(traces, arguments.top);
-    let ending = path.and_then(|path| path.extension()).map(|ending| ending.to_string_lossy().to_lowercase());
+    let ending = path
+        .and_then(|path| path.extension())
+        .map(|ending| ending.to_string_lossy().to_lowercase());
     match (context.format(), ending.as_deref()) {
         (_, ending) if arguments.html || matches!(ending, Some("html" | "htm")) => {
-            let title = arguments.input.file_name().unwrap_or(arguments.input.as_os_str()).to_string_lossy();
+            let title = arguments
+                .input
+                .file_name()
+                .unwrap_or(arguments.input.as_os_str())
+                .to_string_lossy();
             bytes = gpmu_export::html::page(&title, &profile, &report).into();
         }
         (Format::Json, _) | (_, Some("json")) => {
-            let json = Json { report: &report, coverage: report.coverage() };
+            let json = Json {
+                report: &report,
+                coverage: report.coverage(),
+            };
             writeln!(bytes, "{}", serde_json::to_string_pretty(&json)?)?
         }
-        (Format::Csv, _) => Printer::new(Box::new(&mut bytes), Format::Csv, &[])
-            .rows(&output::labelled(rows(&report.findings), report.summary.simulated))?,
+        (Format::Csv, _) => Printer::new(Box::new(&mut bytes), Format::Csv, &[]).rows(
+            &output::labelled(rows(&report.findings), report.summary.simulated),
+        )?,
         _ => text(&report, arguments.top, &mut bytes)?,
     }
     output::write_whole(path, arguments.force, |out| Ok(out.write_all(&bytes)?))

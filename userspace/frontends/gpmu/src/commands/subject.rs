@@ -22,7 +22,10 @@ pub(super) struct Subject {
 
 fn chip(name: &str) -> Result<&'static Chip, String> {
     let names = || CHIPS.iter().map(Chip::to_string);
-    let found = CHIPS.iter().zip(names()).find(|(_, known)| known.eq_ignore_ascii_case(name));
+    let found = CHIPS
+        .iter()
+        .zip(names())
+        .find(|(_, known)| known.eq_ignore_ascii_case(name));
     found
         .map(|(chip, _)| chip)
         .ok_or_else(|| format!("choose from {}", names().collect::<Vec<_>>().join(", ")))
@@ -38,10 +41,18 @@ impl Subjects {
             }]);
         }
         let mut subjects: Vec<Subject> = Vec::new();
-        for entry in devices::entries(context)?.iter().filter(|entry| entry.chip().is_some()) {
-            let gpu = context.definitions().describe(&entry.node, entry.topology.as_ref());
+        for entry in devices::entries(context)?
+            .iter()
+            .filter(|entry| entry.chip().is_some())
+        {
+            let gpu = context
+                .definitions()
+                .describe(&entry.node, entry.topology.as_ref());
             if !one_per_chip || subjects.iter().all(|known| known.gpu.target != gpu.target) {
-                subjects.push(Subject { name: entry.name, gpu });
+                subjects.push(Subject {
+                    name: entry.name,
+                    gpu,
+                });
             }
         }
         if subjects.is_empty() {

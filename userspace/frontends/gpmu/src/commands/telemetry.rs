@@ -43,7 +43,9 @@ fn reason(report: &Report<'_>) -> Option<String> {
         State::Awake if !report.first => {
             Some("the device's sensors are shown with its first partition".into())
         }
-        State::Awake => Some(report.sensors.problems.join("; ")).filter(|problems| !problems.is_empty()),
+        State::Awake => {
+            Some(report.sensors.problems.join("; ")).filter(|problems| !problems.is_empty())
+        }
         State::Asleep => Some("it is suspended, and reading its sensors would wake it".into()),
         State::Late(file) => Some(format!("{file} has not answered")),
         State::Absent => Some("sysfs has no directory for its PCI device".into()),
@@ -52,8 +54,13 @@ fn reason(report: &Report<'_>) -> Option<String> {
 
 fn describe(report: &Report<'_>) -> Vec<Cell> {
     let Report { node, sensors, .. } = report;
-    let limits =
-        sensors.throttle.map(|throttle| throttle.limits().map(Limit::name).collect::<Vec<_>>().join(" "));
+    let limits = sensors.throttle.map(|throttle| {
+        throttle
+            .limits()
+            .map(Limit::name)
+            .collect::<Vec<_>>()
+            .join(" ")
+    });
     let mut row = row! {
         "pmu" => sensors::pmu(report).map(|name| name.to_string()),
         "arch" => node.target.map(|target| target.to_string()),
@@ -62,7 +69,9 @@ fn describe(report: &Report<'_>) -> Vec<Cell> {
         "integrated" => report.integrated,
         "state" => report.state.name(),
     };
-    row.extend(Quantity::ALL.map(|quantity| (quantity.column().into(), number(sensors.get(quantity)))));
+    row.extend(
+        Quantity::ALL.map(|quantity| (quantity.column().into(), number(sensors.get(quantity)))),
+    );
     row.extend(row! {
         "energy_source" => sensors.energy_source.map(|source| source.name()),
         "throttled" => limits.as_ref().map(|limits| !limits.is_empty()),
@@ -83,7 +92,11 @@ fn describe_process(usage: &Usage) -> Vec<Cell> {
         "gtt_bytes" => usage.gtt_bytes,
         "kfd" => usage.kfd,
     };
-    row.extend(ENGINES.into_iter().flat_map(|(engine, column)| row!(column => usage.engine_ns.get(engine))));
+    row.extend(
+        ENGINES
+            .into_iter()
+            .flat_map(|(engine, column)| row!(column => usage.engine_ns.get(engine))),
+    );
     row.extend(row!("cgroup" => usage.cgroup));
     row
 }
@@ -100,15 +113,22 @@ fn repeat(
     let mut run = interval.map(|_| Run::start(&[], None, false)).transpose()?;
     for count in 1.. {
         let time = row!("time_s" => interval.map(|_| started.elapsed().as_secs_f64()));
-        let rows = read().into_iter().map(|row| [time.clone(), row, row!("simulated" => simulated)].concat());
+        let rows = read()
+            .into_iter()
+            .map(|row| [time.clone(), row, row!("simulated" => simulated)].concat());
         printer.rows(&rows.collect::<Vec<_>>())?;
-        let Some((run, interval)) =
-            run.as_mut().zip(interval).filter(|_| arguments.interval_count != Some(count))
+        let Some((run, interval)) = run
+            .as_mut()
+            .zip(interval)
+            .filter(|_| arguments.interval_count != Some(count))
         else {
             break;
         };
         // The readings are taken on the beat, so look a little after it.
-        if run.wait(Some(started + interval * count + interval / 4))?.is_some() {
+        if run
+            .wait(Some(started + interval * count + interval / 4))?
+            .is_some()
+        {
             break;
         }
     }
@@ -128,7 +148,13 @@ fn processes(context: &Context, arguments: &Arguments, printer: Printer<'_>) -> 
             processes.hidden()
         ));
     }
-    repeat(context, arguments, printer, || processes.scan(now_ns()).iter().map(describe_process).collect())
+    repeat(context, arguments, printer, || {
+        processes
+            .scan(now_ns())
+            .iter()
+            .map(describe_process)
+            .collect()
+    })
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
@@ -141,15 +167,20 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     monitor.wait(PATIENCE * (1 + u32::from(arguments.sensing.pcie)));
     let reports = monitor.reports();
     if reports.is_empty() {
-        output::say(format_args!("no AMD GPU was found; try a simulated one: gpmu --sim gfx1201 telemetry"));
+        output::say(format_args!(
+            "no AMD GPU was found; try a simulated one: gpmu --sim gfx1201 telemetry"
+        ));
     } else if monitor.left_out() > 0 {
-        output::say(format_args!("an integrated GPU is left out; --integrated shows it"));
+        output::say(format_args!(
+            "an integrated GPU is left out; --integrated shows it"
+        ));
     }
-    for report in reports
-        .iter()
-        .filter(|report| report.first && (context.format() == Format::Table || report.state == State::Awake))
-    {
+    for report in reports.iter().filter(|report| {
+        report.first && (context.format() == Format::Table || report.state == State::Awake)
+    }) {
         reason(report).inspect(|reason| output::warn(format_args!("{}: {reason}", report.node)));
     }
-    repeat(context, arguments, printer.sideways(), || monitor.reports().iter().map(describe).collect())
+    repeat(context, arguments, printer.sideways(), || {
+        monitor.reports().iter().map(describe).collect()
+    })
 }

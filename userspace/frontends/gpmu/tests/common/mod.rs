@@ -29,7 +29,9 @@ pub fn rows(arguments: &[&str]) -> Vec<Value> {
 
 /// Splits a command line at its blanks. `gpmu` stands for the binary.
 pub fn words(line: &str) -> Vec<&str> {
-    line.split_whitespace().map(|word| if word == "gpmu" { GPMU } else { word }).collect()
+    line.split_whitespace()
+        .map(|word| if word == "gpmu" { GPMU } else { word })
+        .collect()
 }
 
 pub fn column(rows: &[Value], name: &str) -> Value {
@@ -41,7 +43,9 @@ pub fn text(bytes: &[u8]) -> String {
 }
 
 pub fn checkout(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../..").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../../..")
+        .join(path)
 }
 
 pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
@@ -83,7 +87,10 @@ impl Tree {
     pub fn card(&self, bus: u8) -> String {
         let device = format!("class/drm/card{bus}/device");
         self.write(&format!("{device}/vendor"), "0x1002\n");
-        self.write(&format!("{device}/uevent"), format!("PCI_SLOT_NAME=0000:{bus:02x}:00.0\n"));
+        self.write(
+            &format!("{device}/uevent"),
+            format!("PCI_SLOT_NAME=0000:{bus:02x}:00.0\n"),
+        );
         device
     }
 
@@ -103,16 +110,28 @@ pub struct Server {
 impl Server {
     /// Starts gpmu, and waits until it says where it listens.
     pub fn start(arguments: &[&str]) -> Self {
-        let mut child =
-            command(arguments).args(["--listen", "127.0.0.1:0"]).stderr(Stdio::piped()).spawn().unwrap();
-        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let (mut server, mut said) =
-            (Self { child, address: String::new(), simulator: String::new() }, String::new());
+        let mut child = command(arguments)
+            .args(["--listen", "127.0.0.1:0"])
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(child.stderr.take().unwrap())
+            .lines()
+            .map_while(Result::ok);
+        let (mut server, mut said) = (
+            Self {
+                child,
+                address: String::new(),
+                simulator: String::new(),
+            },
+            String::new(),
+        );
         while server.address.is_empty() {
             let line = in_time("gpmu to listen", || lines.next())
                 .unwrap_or_else(|| panic!("it did not start: {said}"));
-            let after =
-                |start: &str, end: char| Some(line.split_once(start)?.1.split(end).next()?.to_owned());
+            let after = |start: &str, end: char| {
+                Some(line.split_once(start)?.1.split(end).next()?.to_owned())
+            };
             server.simulator.extend(after("GPMU_SIM=", ' '));
             server.address.extend(after("http://", '/'));
             said += &line;
@@ -127,18 +146,26 @@ impl Server {
             .env("GPMU_SIM", &self.simulator)
             .spawn()
             .unwrap();
-        Server { child, address: String::new(), simulator: String::new() }
+        Server {
+            child,
+            address: String::new(),
+            simulator: String::new(),
+        }
     }
 
     pub fn send(&self, request: &[u8]) -> String {
-        let (mut stream, mut reply) = (std::net::TcpStream::connect(&self.address).unwrap(), Vec::new());
+        let (mut stream, mut reply) = (
+            std::net::TcpStream::connect(&self.address).unwrap(),
+            Vec::new(),
+        );
         let _ = in_time("a request to be taken", || stream.write_all(request));
         let _ = in_time("a reply", || stream.read_to_end(&mut reply));
         text(&reply)
     }
 
     pub fn get(&self, path: &str) -> String {
-        let reply = self.send(format!("GET {path} HTTP/1.0\r\nHost: {}\r\n\r\n", self.address).as_bytes());
+        let reply =
+            self.send(format!("GET {path} HTTP/1.0\r\nHost: {}\r\n\r\n", self.address).as_bytes());
         reply.split_once("\r\n\r\n").unwrap().1.into()
     }
 }
@@ -155,8 +182,14 @@ impl Drop for Server {
 
 /// Runs another program, which must succeed, and returns what it printed.
 pub fn other(program: &str, arguments: &[&str]) -> String {
-    let output = Command::new(program).args(arguments).output_in_time().unwrap();
-    assert!(output.status.success(), "{program} {arguments:?}: {output:?}");
+    let output = Command::new(program)
+        .args(arguments)
+        .output_in_time()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{program} {arguments:?}: {output:?}"
+    );
     text(&output.stdout)
 }
 

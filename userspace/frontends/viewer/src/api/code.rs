@@ -19,16 +19,31 @@ const MAX_ARROWS: usize = 64;
 fn figures(ask: &Ask<'_>) -> Result<Vec<Figures>, String> {
     let study = &ask.loaded()?.study;
     study.index();
-    Ok(costs::figures_by_rule(study, &ask.selection(), RangeRule::Clip, ask.query.mode, true))
+    Ok(costs::figures_by_rule(
+        study,
+        &ask.selection(),
+        RangeRule::Clip,
+        ask.query.mode,
+        true,
+    ))
 }
 
 /// The figures of some lines as the page takes them. For PC sampling they have the samples by what the wave did.
-fn with_samples(trace: &Trace, figures: impl serde::Serialize, lines: impl Iterator<Item = usize>) -> Value {
+fn with_samples(
+    trace: &Trace,
+    figures: impl serde::Serialize,
+    lines: impl Iterator<Item = usize>,
+) -> Value {
     let mut answer = json!(figures);
-    let Some(samples) = &trace.samples else { return answer };
+    let Some(samples) = &trace.samples else {
+        return answer;
+    };
     let own: Vec<&Samples> = lines.map(|line| &samples[line]).collect();
-    let sum =
-        |count: &dyn Fn(&Samples) -> u64| own.iter().map(|line| count(line)).fold(0, u64::saturating_add);
+    let sum = |count: &dyn Fn(&Samples) -> u64| {
+        own.iter()
+            .map(|line| count(line))
+            .fold(0, u64::saturating_add)
+    };
     answer["samples"] = json!({"issued": sum(&|line| line.issued)});
     for (index, reason) in STALL_REASONS.into_iter().enumerate() {
         answer["samples"][reason] = sum(&|line| line.reasons[index]).into();
@@ -43,7 +58,9 @@ fn file_of(loaded: &Loaded, frame: &Frame) -> Option<usize> {
 /// Whether a line comes from the line of source that is asked for.
 fn is_pinned(ask: &Ask<'_>, loaded: &Loaded, line: &Line) -> bool {
     let file = ask.query.file.and_then(|file| loaded.files.get(file));
-    line.stack.iter().any(|frame| Some(frame.line) == ask.query.source_line && Some(&frame.file) == file)
+    line.stack
+        .iter()
+        .any(|frame| Some(frame.line) == ask.query.source_line && Some(&frame.file) == file)
 }
 
 /// The first line stands for events without an address, so that a line's place in the list is its index.
@@ -53,7 +70,11 @@ pub(super) fn lines(ask: &Ask<'_>) -> Result<Value, String> {
     let row = |index: usize| {
         let line = &trace.lines[index];
         let stack: Vec<Value> = line.stack.iter().map(|frame| json!({"file": file_of(loaded, frame), "path": frame.file, "line": frame.line, "function": frame.function})).collect();
-        let text = if index == 0 && figures[0].hits == 0 { String::new() } else { line.shown() };
+        let text = if index == 0 && figures[0].hits == 0 {
+            String::new()
+        } else {
+            line.shown()
+        };
         let starts = (index > 0 && trace.lines[index - 1].function != line.function)
             .then(|| gpmu_export::table::clip(&line.function));
         json!({
@@ -68,10 +89,12 @@ pub(super) fn lines(ask: &Ask<'_>) -> Result<Value, String> {
     };
     let chosen = ask.query.line.unwrap_or(0);
     let branches = (1..figures.len() as u32).filter(|&line| {
-        trace.totals[line as usize].hits > 0 && trace.lines[line as usize].instruction.jump.is_some()
+        trace.totals[line as usize].hits > 0
+            && trace.lines[line as usize].instruction.jump.is_some()
     });
-    let crosses =
-        |&(from, to): &(u32, u32)| (from.min(to) as usize) < page.end && from.max(to) as usize >= page.start;
+    let crosses = |&(from, to): &(u32, u32)| {
+        (from.min(to) as usize) < page.end && from.max(to) as usize >= page.start
+    };
     let branches: Vec<_> = branches
         .filter_map(|line| Some((line, flow::target(trace, line)?)))
         .filter(crosses)
@@ -84,8 +107,10 @@ pub(super) fn lines(ask: &Ask<'_>) -> Result<Value, String> {
         .filter(|&(wait, source)| wait == chosen || source == chosen)
         .take(MAX_ARROWS)
         .collect();
-    let (largest, rows) =
-        (figures.iter().map(Figures::weight).fold(0.0, f64::max), page.clone().map(row).collect::<Vec<_>>());
+    let (largest, rows) = (
+        figures.iter().map(Figures::weight).fold(0.0, f64::max),
+        page.clone().map(row).collect::<Vec<_>>(),
+    );
     let costliest = figures.iter().position(|one| one.weight() == largest);
     Ok(
         json!({"total": figures.len(), "first": page.start, "largest": largest, "costliest": costliest, "rows": rows, "branches": branches, "waits": waits, "chosen": ((chosen as usize) < figures.len()).then(|| row(chosen as usize))}),
@@ -109,7 +134,10 @@ pub(super) fn source(ask: &Ask<'_>) -> Result<Value, String> {
         .or_else(|| loaded.files.binary_search(costliest()?).ok())
         .filter(|&file| file < loaded.files.len())
         .unwrap_or(0);
-    let path = loaded.files.get(file).ok_or("the capture names no source files")?;
+    let path = loaded
+        .files
+        .get(file)
+        .ok_or("the capture names no source files")?;
     let text = loaded
         .study
         .sources
@@ -132,13 +160,18 @@ pub(super) fn source(ask: &Ask<'_>) -> Result<Value, String> {
             .map(|frame| (frame.line, ""))
             .collect::<BTreeMap<_, _>>()
     };
-    let lines: Vec<(u32, &str)> =
-        text.as_ref().map_or_else(|| named().into_iter().collect(), |text| (1..).zip(text.lines()).collect());
+    let lines: Vec<(u32, &str)> = text.as_ref().map_or_else(
+        || named().into_iter().collect(),
+        |text| (1..).zip(text.lines()).collect(),
+    );
     let row = |&(number, text): &(u32, &str)| {
         let stat = own.get(&number);
         let trace = &loaded.study;
         let is_own = |&index: &usize| {
-            trace.lines[index].stack.first().is_some_and(|frame| frame.line == number && frame.file == *path)
+            trace.lines[index]
+                .stack
+                .first()
+                .is_some_and(|frame| frame.line == number && frame.file == *path)
         };
         json!({
             "number": number,
@@ -147,9 +180,14 @@ pub(super) fn source(ask: &Ask<'_>) -> Result<Value, String> {
             "inclusive": stat.map(|stat| stat.inclusive),
         })
     };
-    let (page, largest) =
-        (ask.page(lines.len()), own.values().map(|stat| stat.inclusive).fold(0.0, f64::max));
-    let chosen = ask.query.source_line.map(|wanted| lines.partition_point(|&(number, _)| number < wanted));
+    let (page, largest) = (
+        ask.page(lines.len()),
+        own.values().map(|stat| stat.inclusive).fold(0.0, f64::max),
+    );
+    let chosen = ask
+        .query
+        .source_line
+        .map(|wanted| lines.partition_point(|&(number, _)| number < wanted));
     Ok(
         json!({"files": loaded.files, "file": file, "has_text": text.is_some(), "total": lines.len(), "first": page.start, "largest": largest, "chosen": chosen, "rows": lines[page].iter().map(row).collect::<Vec<_>>()}),
     )
@@ -170,7 +208,8 @@ pub(super) fn find(ask: &Ask<'_>) -> Result<Value, String> {
                 || format!("{:#x}", lines[index].pc.vaddr) == wanted
         })
         .collect();
-    let next = found.partition_point(|&index| index < from || (index == from && !ask.query.backwards))
+    let next = found
+        .partition_point(|&index| index < from || (index == from && !ask.query.backwards))
         + found.len()
         - usize::from(ask.query.backwards && !found.is_empty());
     let at = next.checked_rem(found.len());
@@ -187,7 +226,11 @@ pub(super) fn hotspots(ask: &Ask<'_>) -> Result<Value, String> {
         .collect();
     let top = costs::costliest(trace, &figures, 15);
     let lines: Vec<u32> = top.iter().map(|stat| stat.line).collect();
-    let ranking = if trace.samples.is_some() { "samples" } else { "cycles that nothing hid" };
+    let ranking = if trace.samples.is_some() {
+        "samples"
+    } else {
+        "cycles that nothing hid"
+    };
     let table = table(
         &format!("Instructions, by {ranking}"),
         &rows(top),
@@ -198,15 +241,23 @@ pub(super) fn hotspots(ask: &Ask<'_>) -> Result<Value, String> {
 
 fn prune(frame: &mut Flame, least: u64) {
     frame.children.retain(|child| child.cycles >= least);
-    frame.children.iter_mut().for_each(|child| prune(child, least));
+    frame
+        .children
+        .iter_mut()
+        .for_each(|child| prune(child, least));
 }
 
 pub(super) fn flame(ask: &Ask<'_>) -> Result<Flame, String> {
     let study = &ask.loaded()?.study;
     study.index();
     let query = &ask.query;
-    let mut root =
-        flame::flame_by_rule(study, &ask.selection(), RangeRule::Clip, query.stacking, query.exposed);
+    let mut root = flame::flame_by_rule(
+        study,
+        &ask.selection(),
+        RangeRule::Clip,
+        query.stacking,
+        query.exposed,
+    );
     let least = (THINNEST * root.cycles as f64) as u64;
     prune(&mut root, least);
     Ok(root)

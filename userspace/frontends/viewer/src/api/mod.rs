@@ -66,11 +66,19 @@ struct Ask<'a> {
 
 impl<'a> Ask<'a> {
     fn run(&self) -> usize {
-        self.query.run.filter(|&run| run < self.capture.slots.len()).unwrap_or(self.capture.first)
+        self.query
+            .run
+            .filter(|&run| run < self.capture.slots.len())
+            .unwrap_or(self.capture.first)
     }
 
     fn loaded(&self) -> Result<&'a Loaded, String> {
-        Ok(self.capture.slots.get(self.run()).ok_or("this capture has no thread trace")?.wait())
+        Ok(self
+            .capture
+            .slots
+            .get(self.run())
+            .ok_or("this capture has no thread trace")?
+            .wait())
     }
 
     fn wave(&self) -> Result<Option<(usize, &'a Wave)>, String> {
@@ -84,11 +92,19 @@ impl<'a> Ask<'a> {
     }
 
     fn window(&self) -> Window {
-        Window { range: self.range().unwrap_or(0..1), width: self.query.width.clamp(1, MAX_WIDTH) }
+        Window {
+            range: self.range().unwrap_or(0..1),
+            width: self.query.width.clamp(1, MAX_WIDTH),
+        }
     }
 
     fn selection(&self) -> Selection {
-        let Query { wave, one_wave, iteration, .. } = self.query;
+        let Query {
+            wave,
+            one_wave,
+            iteration,
+            ..
+        } = self.query;
         Selection {
             wave: one_wave.then(|| wave.unwrap_or(0)),
             iteration,
@@ -100,7 +116,11 @@ impl<'a> Ask<'a> {
     /// The part of a list of so many that is asked for.
     fn page(&self, length: usize) -> std::ops::Range<usize> {
         self.query.first.min(length)
-            ..self.query.first.saturating_add(self.query.count.min(MAX_COUNT)).min(length)
+            ..self
+                .query
+                .first
+                .saturating_add(self.query.count.min(MAX_COUNT))
+                .min(length)
     }
 }
 
@@ -126,14 +146,19 @@ pub(crate) fn answer(session: &Session, route: &str, body: &[u8]) -> Result<Stri
     let query: Query = if body.is_empty() {
         Query::default()
     } else {
-        serde_json::from_slice(body).map_err(|error| format!("the question is malformed: {error}"))?
+        serde_json::from_slice(body)
+            .map_err(|error| format!("the question is malformed: {error}"))?
     };
     let capture = query
         .capture
         .and_then(|index| session.captures.get(index))
         .or(session.captures.last())
         .ok_or("there is no capture")?;
-    let ask = Ask { session, capture, query };
+    let ask = Ask {
+        session,
+        capture,
+        query,
+    };
     match route {
         "status" => text(Ok(overview::status(&ask))),
         "summary" => text(Ok(overview::summary(&ask))),

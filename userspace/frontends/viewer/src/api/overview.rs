@@ -44,20 +44,32 @@ pub(super) fn status(ask: &Ask<'_>) -> Value {
 }
 
 pub(super) fn summary(ask: &Ask<'_>) -> Value {
-    let (overview, own) = (ask.loaded().ok().map(|loaded| loaded.overview()), ask.capture.report());
+    let (overview, own) = (
+        ask.loaded().ok().map(|loaded| loaded.overview()),
+        ask.capture.report(),
+    );
     let of_trace = Report::default().with_traces(overview.cloned().into_iter().collect(), 1);
     let mut findings: Vec<_> = of_trace.findings.iter().chain(&own.findings).collect();
     findings.truncate(12);
     // The rows of these two tables lead to their instructions.
     let lines = overview.map(|one| {
         [
-            one.hotspots.iter().map(|stat| stat.line).collect::<Vec<_>>(),
+            one.hotspots
+                .iter()
+                .map(|stat| stat.line)
+                .collect::<Vec<_>>(),
             one.deps.iter().map(|wait| wait.lines.0).collect(),
         ]
     });
-    let tables =
-        sections::sections(&of_trace).into_iter().skip(1).chain(sections::sections(own)).map(|section| {
-            let title = section.title.split_once(": ").map_or(&*section.title, |(_, what)| what);
+    let tables = sections::sections(&of_trace)
+        .into_iter()
+        .skip(1)
+        .chain(sections::sections(own))
+        .map(|section| {
+            let title = section
+                .title
+                .split_once(": ")
+                .map_or(&*section.title, |(_, what)| what);
             let mut table = table(title, &section.rows, section.hidden);
             table["lines"] = json!(
                 ["instructions", "waits"]
@@ -68,7 +80,11 @@ pub(super) fn summary(ask: &Ask<'_>) -> Value {
             (table["notes"], table["sideways"]) = (json!(section.notes), json!(section.sideways));
             table
         });
-    let coverage = if overview.is_some() { of_trace.coverage() } else { own.coverage() };
+    let coverage = if overview.is_some() {
+        of_trace.coverage()
+    } else {
+        own.coverage()
+    };
     json!({"findings": findings, "coverage": coverage, "problems": ([&of_trace.problems[..], &own.problems].concat()), "tables": tables.collect::<Vec<_>>()})
 }
 
@@ -76,15 +92,25 @@ pub(super) fn compare(ask: &Ask<'_>) -> Result<Value, String> {
     let [a, b] = &ask.session.captures[..] else {
         return Err("give 'gpmu view' two captures to compare".into());
     };
-    let mut changes =
-        gpmu_analysis::diff::kernels(a.kernels(), b.kernels(), gpmu_analysis::diff::USUAL_THRESHOLD);
+    let mut changes = gpmu_analysis::diff::kernels(
+        a.kernels(),
+        b.kernels(),
+        gpmu_analysis::diff::USUAL_THRESHOLD,
+    );
     changes.truncate(MAX_COUNT);
     let mut tables = vec![table("Kernels", &rows(changes), &[])];
     let number = ask.capture.slots.get(ask.run()).map(|slot| slot.run.number);
     let [old, new] = [a, b].map(|capture| {
-        capture.slots.iter().find(|slot| Some(slot.run.number) == number).or(capture.slots.get(capture.first))
+        capture
+            .slots
+            .iter()
+            .find(|slot| Some(slot.run.number) == number)
+            .or(capture.slots.get(capture.first))
     });
-    if let Some((old, new)) = old.zip(new).map(|(old, new)| (&old.wait().study, &new.wait().study)) {
+    if let Some((old, new)) = old
+        .zip(new)
+        .map(|(old, new)| (&old.wait().study, &new.wait().study))
+    {
         let mut moved = diff::instructions(old, new);
         diff::rank(&mut moved);
         moved.truncate(100);
@@ -94,10 +120,16 @@ pub(super) fn compare(ask: &Ask<'_>) -> Result<Value, String> {
             &["text_a", "latency_a", "latency_b"],
         );
         instructions["lines"] = moved.iter().map(|one| one.line).collect();
-        instructions["bars"] =
-            moved.iter().map(|one| one.stall_change.unwrap_or(one.latency_change)).collect();
+        instructions["bars"] = moved
+            .iter()
+            .map(|one| one.stall_change.unwrap_or(one.latency_change))
+            .collect();
         tables.extend([
-            table("Runs", &rows([summary::summary(old), summary::summary(new)]), &["kernels"]),
+            table(
+                "Runs",
+                &rows([summary::summary(old), summary::summary(new)]),
+                &["kernels"],
+            ),
             instructions,
         ]);
     }

@@ -35,7 +35,10 @@ pub(crate) struct Plots {
 
 fn fault(error: &Error) -> Fault {
     Fault {
-        line: error.origin.rsplit_once("line ").and_then(|(_, line)| line.parse().ok()),
+        line: error
+            .origin
+            .rsplit_once("line ")
+            .and_then(|(_, line)| line.parse().ok()),
         column: error.column(),
         message: error.message.clone(),
     }
@@ -49,8 +52,9 @@ fn curves(source: &Counters, name: &str, value: &Tensor) -> Vec<(String, Curve)>
             [Axis::Xcc, Axis::Se, Axis::Instance].map(|axis| index[axis as usize]),
             index[Axis::Time as usize],
         );
-        let Some(end) =
-            source.time(value, at).filter(|_| units.len() < MAX_UNITS || units.contains_key(&unit))
+        let Some(end) = source
+            .time(value, at)
+            .filter(|_| units.len() < MAX_UNITS || units.contains_key(&unit))
         else {
             continue;
         };
@@ -58,16 +62,24 @@ fn curves(source: &Counters, name: &str, value: &Tensor) -> Vec<(String, Curve)>
             .checked_sub(1)
             .and_then(|last| source.time(value, last))
             .or_else(|| Some(2.0 * end - source.time(value, at + 1)?));
-        units.entry(unit).or_default().push((start.unwrap_or(end - 1.0) as u64..end as u64, level));
+        units
+            .entry(unit)
+            .or_default()
+            .push((start.unwrap_or(end - 1.0) as u64..end as u64, level));
     }
     let label = |unit: [usize; 3]| {
         let axes = [(Axis::Xcc, "XCC"), (Axis::Se, "SE"), (Axis::Instance, "CU")]
             .into_iter()
             .zip(unit)
             .filter(|((axis, _), _)| value.shape()[*axis as usize] > 1);
-        axes.fold(name.to_owned(), |label, ((_, axis), at)| format!("{label} {axis} {at}"))
+        axes.fold(name.to_owned(), |label, ((_, axis), at)| {
+            format!("{label} {axis} {at}")
+        })
     };
-    units.into_iter().map(|(unit, values)| (label(unit), Curve::new(values.into_iter()))).collect()
+    units
+        .into_iter()
+        .map(|(unit, values)| (label(unit), Curve::new(values.into_iter())))
+        .collect()
 }
 
 fn work_out(sources: &[Counters], definitions: &str) -> Plots {
@@ -79,10 +91,12 @@ fn work_out(sources: &[Counters], definitions: &str) -> Plots {
     };
     let (mut errors, mut found) = (Vec::new(), Vec::new());
     for source in sources {
-        let derived = source.derive(&[("editor".into(), definitions.into())]).or_else(|error| {
-            errors.push((String::new(), error));
-            source.derive(&[])
-        });
+        let derived = source
+            .derive(&[("editor".into(), definitions.into())])
+            .or_else(|error| {
+                errors.push((String::new(), error));
+                source.derive(&[])
+            });
         for one in derived.into_iter().flatten() {
             let group = if one.line.is_some() {
                 "Yours"
@@ -108,12 +122,18 @@ fn work_out(sources: &[Counters], definitions: &str) -> Plots {
             found.push(one.name);
         }
     }
-    plots.curves.sort_by_key(|(group, ..)| (*group != "Yours", *group != "Activity"));
+    plots
+        .curves
+        .sort_by_key(|(group, ..)| (*group != "Yours", *group != "Activity"));
     plots.curves.truncate(MAX_CURVES);
     let is_real = |(name, error): &&(String, Error)| {
         !(found.contains(name) || error.unsupported && sources.len() > 1 && name.starts_with('_'))
     };
-    plots.faults = errors.iter().filter(is_real).map(|(_, error)| fault(error)).collect();
+    plots.faults = errors
+        .iter()
+        .filter(is_real)
+        .map(|(_, error)| fault(error))
+        .collect();
     plots.faults.sort_by_key(|fault| fault.line);
     plots.faults.dedup_by_key(|fault| fault.line);
     plots
@@ -121,21 +141,35 @@ fn work_out(sources: &[Counters], definitions: &str) -> Plots {
 
 fn plots(ask: &Ask<'_>) -> Result<Arc<Plots>, String> {
     let (loaded, definitions) = (ask.loaded()?, &ask.query.definitions);
-    let (sources, mut last) =
-        (loaded.counters()?, loaded.plots.lock().unwrap_or_else(PoisonError::into_inner));
+    let (sources, mut last) = (
+        loaded.counters()?,
+        loaded.plots.lock().unwrap_or_else(PoisonError::into_inner),
+    );
     last.take_if(|plots| plots.definitions != *definitions);
-    Ok(last.get_or_insert_with(|| Arc::new(work_out(sources, definitions))).clone())
+    Ok(last
+        .get_or_insert_with(|| Arc::new(work_out(sources, definitions)))
+        .clone())
 }
 
 pub(super) fn rows(ask: &Ask<'_>) -> Result<Rows, String> {
     let (plots, window) = (plots(ask)?, ask.window());
-    let shown = (0..).zip(&plots.curves).filter(|(_, (_, name, ..))| !ask.query.hide.contains(name));
+    let shown = (0..)
+        .zip(&plots.curves)
+        .filter(|(_, (_, name, ..))| !ask.query.hide.contains(name));
     let curves = shown.map(|(index, (group, _, label, curve))| {
         Row::new(*group, label).with_curve(name_colour(index), curve, &window)
     });
-    let note = ask.loaded()?.counters()?.iter().find_map(|source| source.caveat.map(String::from));
+    let note = ask
+        .loaded()?
+        .counters()?
+        .iter()
+        .find_map(|source| source.caveat.map(String::from));
     Ok(Rows {
-        rows: super::unit::slots(ask, true)?.rows.into_iter().chain(curves).collect(),
+        rows: super::unit::slots(ask, true)?
+            .rows
+            .into_iter()
+            .chain(curves)
+            .collect(),
         legend: Vec::new(),
         note,
     })
@@ -146,8 +180,11 @@ pub(super) fn check(ask: &Ask<'_>) -> Result<Value, String> {
     let (plots, sources) = (plots(ask)?, ask.loaded()?.counters()?);
     let mut names: Vec<&str> = plots.curves.iter().map(|(_, name, ..)| &**name).collect();
     names.dedup();
-    let counters: Vec<&str> =
-        sources.iter().flat_map(|source| &source.tensors).map(|(name, _)| &**name).collect();
+    let counters: Vec<&str> = sources
+        .iter()
+        .flat_map(|source| &source.tensors)
+        .map(|(name, _)| &**name)
+        .collect();
     Ok(
         json!({"plots": names, "numbers": plots.numbers, "faults": plots.faults, "counters": counters, "built_in": BUILT_IN}),
     )

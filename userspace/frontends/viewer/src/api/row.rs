@@ -49,11 +49,20 @@ pub(super) struct Row {
 
 impl Row {
     pub(super) fn new(group: impl Into<String>, label: impl Into<String>) -> Self {
-        Self { group: group.into(), label: label.into(), ..Self::default() }
+        Self {
+            group: group.into(),
+            label: label.into(),
+            ..Self::default()
+        }
     }
 
     /// With spans that have names: each by itself if they are few, or else as pixels.
-    pub(super) fn with_track(mut self, track: &Track, window: &Window, name: impl Fn(u32) -> String) -> Self {
+    pub(super) fn with_track(
+        mut self,
+        track: &Track,
+        window: &Window,
+        name: impl Fn(u32) -> String,
+    ) -> Self {
         if let Some(spans) = track.spans(window) {
             self.spans = spans
                 .map(|(span, number)| Span {
@@ -69,16 +78,32 @@ impl Row {
         }
         let pixel = |(mean, number): (f64, u32)| {
             let level = (9.0 * mean / track.peak as f64).ceil().min(9.0) as u8;
-            (if level == 0 { ' ' } else { name_colour(number) }, char::from(b'0' + level))
+            (
+                if level == 0 { ' ' } else { name_colour(number) },
+                char::from(b'0' + level),
+            )
         };
         let (colours, levels) = track.pixels(&window.at_most(usize::MAX)).map(pixel).unzip();
-        Self { colours, levels: Some(levels), ..self }
+        Self {
+            colours,
+            levels: Some(levels),
+            ..self
+        }
     }
 
-    pub(super) fn with_values(self, colour: char, values: impl Iterator<Item = f32>, top: f64) -> Self {
+    pub(super) fn with_values(
+        self,
+        colour: char,
+        values: impl Iterator<Item = f32>,
+        top: f64,
+    ) -> Self {
         Self {
             colours: colour.into(),
-            values: Some(values.map(|value| Some((value * 100.0).round() / 100.0)).collect()),
+            values: Some(
+                values
+                    .map(|value| Some((value * 100.0).round() / 100.0))
+                    .collect(),
+            ),
             scale: [0.0, top],
             ..self
         }

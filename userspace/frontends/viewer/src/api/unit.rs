@@ -16,36 +16,69 @@ const GFX9_NOTE: &str = "On gfx9 the matrix pipe's time follows from its opcodes
     For the other pipes, a trace shows only the cycles in which they take instructions.";
 
 fn legend() -> Vec<(char, String)> {
-    ACTIVITIES.iter().enumerate().map(|(kind, name)| (activity_colour(kind), (*name).into())).collect()
+    ACTIVITIES
+        .iter()
+        .enumerate()
+        .map(|(kind, name)| (activity_colour(kind), (*name).into()))
+        .collect()
 }
 
 /// The activity with the most time. Gaps count for little, or they would hide the work between them.
 fn dominant(mix: &Mix) -> char {
     let (mut best, mut most) = (IDLE, mix[IDLE] / 8.0);
     for (kind, &share) in mix[..IDLE].iter().enumerate() {
-        (best, most) = if share > most { (kind, share) } else { (best, most) };
+        (best, most) = if share > most {
+            (kind, share)
+        } else {
+            (best, most)
+        };
     }
-    if most > 1e-3 { activity_colour(best) } else { ' ' }
+    if most > 1e-3 {
+        activity_colour(best)
+    } else {
+        ' '
+    }
 }
 
 fn slot(trace: &Trace, strip: &Strip, window: &Window, chosen: usize) -> Row {
-    let (mut pixels, place, wave) = (vec![Mix::default(); window.width], strip.place, &trace.waves[chosen]);
+    let (mut pixels, place, wave) = (
+        vec![Mix::default(); window.width],
+        strip.place,
+        &trace.waves[chosen],
+    );
     strip.add_to(trace, window, &mut pixels);
-    let mut row = Row::new(format!("SIMD {}", place.simd), format!("slot {}", place.slot));
+    let mut row = Row::new(
+        format!("SIMD {}", place.simd),
+        format!("slot {}", place.slot),
+    );
     row.colours = pixels.iter().map(dominant).collect();
-    row.place = [trace.se(wave), place.cu.into(), place.simd.into(), place.slot.into()].map(Some);
+    row.place = [
+        trace.se(wave),
+        place.cu.into(),
+        place.simd.into(),
+        place.slot.into(),
+    ]
+    .map(Some);
     row.chosen = (wave.place == place).then_some([wave.begin, wave.end]);
     if strip.count(window) <= window.width / 8 {
-        let events = strip.visible(trace, &window.range).flat_map(|(_, wave, events)| &wave.events[events]);
+        let events = strip
+            .visible(trace, &window.range)
+            .flat_map(|(_, wave, events)| &wave.events[events]);
         let span = |&event: &gpmu_sqtt::Event| {
-            let (kind, has_room) =
-                (activity(trace, event), f64::from(event.duration()) > 24.0 * window.step());
+            let (kind, has_room) = (
+                activity(trace, event),
+                f64::from(event.duration()) > 24.0 * window.step(),
+            );
             let issued = if event.category() == gpmu_sqtt::Category::Immediate {
                 event.time()
             } else {
                 event.issued()
             };
-            let text = if has_room { trace.line(event).shown() } else { String::new() };
+            let text = if has_room {
+                trace.line(event).shown()
+            } else {
+                String::new()
+            };
             Span {
                 from: event.time(),
                 issued,
@@ -81,10 +114,17 @@ pub(super) fn slots(ask: &Ask<'_>, is_alone: bool) -> Result<Rows, String> {
 /// A pipe's share of each pixel. Its label has the figure that `gpmu trace pipes` gives for the window.
 fn pipe_row(group: &str, pipe: Pipe, busy: &Runs, resident: &Runs, window: &Window) -> Row {
     let kind = pipe as usize;
-    let name = if pipe == Pipe::OtherSimd { "other SIMD" } else { ACTIVITIES[kind] };
+    let name = if pipe == Pipe::OtherSimd {
+        "other SIMD"
+    } else {
+        ACTIVITIES[kind]
+    };
     let label = match resident.cycles() {
         0 => name.to_owned(),
-        cycles => format!("{name} {:.1}%", 100.0 * busy.cycles_during(resident) as f64 / cycles as f64),
+        cycles => format!(
+            "{name} {:.1}%",
+            100.0 * busy.cycles_during(resident) as f64 / cycles as f64
+        ),
     };
     let mut hint = 0;
     let shares = (0..window.width).map(|pixel| {
@@ -97,10 +137,15 @@ fn pipe_row(group: &str, pipe: Pipe, busy: &Runs, resident: &Runs, window: &Wind
 
 pub(super) fn pipes(ask: &Ask<'_>) -> Result<Rows, String> {
     let loaded = ask.loaded()?;
-    let Some((_, wave)) = ask.wave()? else { return Ok(Rows::default()) };
+    let Some((_, wave)) = ask.wave()? else {
+        return Ok(Rows::default());
+    };
     let trace = &loaded.study;
     let window = ask.window().at_most(ask.window().width / 4);
-    let selection = Selection { range: Some(window.range.clone()), ..Selection::default() };
+    let selection = Selection {
+        range: Some(window.range.clone()),
+        ..Selection::default()
+    };
     let mut rows = Vec::new();
     for simd in loaded.pipes(wave.engine) {
         let resident = Runs::resident(trace, &selection, (wave.engine, simd.number));
@@ -111,7 +156,12 @@ pub(super) fn pipes(ask: &Ask<'_>) -> Result<Rows, String> {
             }
         }
     }
-    let own: Vec<&Strip> = loaded.strips().slots.iter().filter(|strip| strip.engine == wave.engine).collect();
+    let own: Vec<&Strip> = loaded
+        .strips()
+        .slots
+        .iter()
+        .filter(|strip| strip.engine == wave.engine)
+        .collect();
     let mut states = vec![Mix::default(); window.width];
     for strip in &own {
         strip.add_to(trace, &window, &mut states);
@@ -125,7 +175,11 @@ pub(super) fn pipes(ask: &Ask<'_>) -> Result<Rows, String> {
     }
     let is_gfx9 = trace.generation == Some(gpmu_sqtt::Generation::Gfx9);
     let note = is_gfx9.then(|| GFX9_NOTE.into());
-    Ok(Rows { rows, legend: Vec::new(), note })
+    Ok(Rows {
+        rows,
+        legend: Vec::new(),
+        note,
+    })
 }
 
 /// The wave that is nearest to what is asked for, and the choices around it.
@@ -141,7 +195,11 @@ pub(super) fn wave(ask: &Ask<'_>) -> Result<Value, String> {
         (place, differs(query.id, wave.id))
     };
     let nearest = || (0..trace.waves.len()).min_by_key(|&index| distance(&trace.waves[index]));
-    let Some(index) = query.wave.filter(|&index| index < trace.waves.len()).or_else(nearest) else {
+    let Some(index) = query
+        .wave
+        .filter(|&index| index < trace.waves.len())
+        .or_else(nearest)
+    else {
         return Ok(Value::Null);
     };
     let (own, mut choices, mut ids) = (&trace.waves[index], <[BTreeSet<u32>; 3]>::default(), 0);
@@ -154,7 +212,13 @@ pub(super) fn wave(ask: &Ask<'_>) -> Result<Value, String> {
         );
         ids += usize::from((wave.engine, wave.place) == (own.engine, own.place));
     }
-    let row = waves::waves(trace, &Selection { wave: Some(index), ..Selection::default() });
+    let row = waves::waves(
+        trace,
+        &Selection {
+            wave: Some(index),
+            ..Selection::default()
+        },
+    );
     Ok(
         json!({"wave": row.first(), "engines": choices[0], "simds": choices[1], "slots": choices[2], "ids": ids}),
     )
@@ -162,7 +226,11 @@ pub(super) fn wave(ask: &Ask<'_>) -> Result<Value, String> {
 
 /// The event of a slot at a time, or the one after.
 pub(super) fn event(ask: &Ask<'_>) -> Result<Value, String> {
-    let (loaded, query, time) = (ask.loaded()?, &ask.query, ask.query.time.unwrap_or(0.0) as u64);
+    let (loaded, query, time) = (
+        ask.loaded()?,
+        &ask.query,
+        ask.query.time.unwrap_or(0.0) as u64,
+    );
     let (trace, range) = (&loaded.study, time..time.saturating_add(1));
     let is_wanted = |strip: &&Strip| {
         (
@@ -172,8 +240,12 @@ pub(super) fn event(ask: &Ask<'_>) -> Result<Value, String> {
             Some(strip.place.slot),
         ) == (query.se, query.cu, query.simd, query.slot)
     };
-    let found =
-        loaded.strips().slots.iter().find(is_wanted).and_then(|strip| strip.visible(trace, &range).next());
+    let found = loaded
+        .strips()
+        .slots
+        .iter()
+        .find(is_wanted)
+        .and_then(|strip| strip.visible(trace, &range).next());
     Ok(found.map_or(Value::Null, |(index, wave, events)| {
         let near = &wave.events[events];
         let event = near.iter().rfind(|event| event.time() <= time && time < event.end()).or(near.iter().find(|event| event.time() > time));
@@ -184,13 +256,28 @@ pub(super) fn event(ask: &Ask<'_>) -> Result<Value, String> {
 
 /// An iteration of the chosen wave's innermost loop around the chosen line, or else of its longest.
 pub(super) fn pass(ask: &Ask<'_>) -> Result<Value, String> {
-    let (trace, Some((index, wave))) = (&ask.loaded()?.study, ask.wave()?) else { return Ok(Value::Null) };
-    let bodies = loops::find(trace, &Selection { wave: Some(index), ..Selection::default() });
-    let around = bodies.iter().filter(|body| ask.query.line.is_some_and(|line| body.contains(line)));
-    let cycles = |body: &&loops::Body| -> u64 {
-        body.iterations(wave).iter().map(|iteration| iteration.end - iteration.start).sum()
+    let (trace, Some((index, wave))) = (&ask.loaded()?.study, ask.wave()?) else {
+        return Ok(Value::Null);
     };
-    let chosen = around.max_by_key(|body| body.depth()).or_else(|| bodies.iter().max_by_key(cycles));
+    let bodies = loops::find(
+        trace,
+        &Selection {
+            wave: Some(index),
+            ..Selection::default()
+        },
+    );
+    let around = bodies
+        .iter()
+        .filter(|body| ask.query.line.is_some_and(|line| body.contains(line)));
+    let cycles = |body: &&loops::Body| -> u64 {
+        body.iterations(wave)
+            .iter()
+            .map(|iteration| iteration.end - iteration.start)
+            .sum()
+    };
+    let chosen = around
+        .max_by_key(|body| body.depth())
+        .or_else(|| bodies.iter().max_by_key(cycles));
     let passes = chosen.map_or(Vec::new(), |body| body.iterations(wave));
     let number = (ask.query.iteration.unwrap_or(0) as usize).min(passes.len().saturating_sub(1));
     Ok(passes.get(number).map_or(

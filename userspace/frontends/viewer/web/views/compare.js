@@ -8,12 +8,20 @@ import { OF_RUN, go, state } from "../state.js";
 export function compare({ captures: [a, b] }) {
   const element = div("page", make("p", { className: "faint" }, "Comparing…"));
   const show = (/** @type {number | null | undefined} */ line) =>
-    go({ ...OF_RUN, view: "code", capture: 1, run: state.capture === 0 ? null : state.run, line });
+    go({
+      ...OF_RUN,
+      view: "code",
+      capture: 1,
+      run: state.capture === 0 ? null : state.run,
+      line,
+    });
   ask("compare").then((/** @type {import("../dom.js").Table[]} */ tables) =>
     fill(
       element,
       make("p", {}, `A is ${a}, and B is ${b}.`),
-      ...tables.map((one) => table(one, one.lines ? (row) => show(one.lines?.[row]) : undefined)),
+      ...tables.map((one) =>
+        table(one, one.lines ? (row) => show(one.lines?.[row]) : undefined),
+      ),
     ),
   );
   return { element, update() {} };

@@ -26,7 +26,9 @@ const underlined = (text, faults) =>
   text.split("\n").flatMap((line, index) => {
     const fault = faults.find((one) => one.line === index + 1);
     const at = Math.max(0, Math.min((fault?.column ?? 1) - 1, line.length - 1));
-    return fault ? [line.slice(0, at), make("u", {}, line.slice(at)), "\n"] : [`${line}\n`];
+    return fault
+      ? [line.slice(0, at), make("u", {}, line.slice(at)), "\n"]
+      : [`${line}\n`];
   });
 
 /** @param {import("../api.js").Status} status @returns {import("../api.js").View} */
@@ -51,8 +53,11 @@ export function counters(status) {
   picker.onchange = async () => {
     const file = picker.files?.[0];
     if (file && file.size > MAX_BYTES)
-      throw new Error(`${file.name} has over ${number(MAX_BYTES)} bytes; use 'gpmu trace counters --derived'`);
-    if (file) adjust({ definitions: (await file.text()).replace(/\r\n?/g, "\n") });
+      throw new Error(
+        `${file.name} has over ${number(MAX_BYTES)} bytes; use 'gpmu trace counters --derived'`,
+      );
+    if (file)
+      adjust({ definitions: (await file.text()).replace(/\r\n?/g, "\n") });
     picker.value = "";
   };
   const save = () => {
@@ -71,11 +76,18 @@ export function counters(status) {
     fill(behind, ...underlined(definitions, answer.faults));
     fill(
       results,
-      ...answer.faults.map(({ line, message }) => div("problem", `Line ${line}: ${message}`)),
-      ...answer.numbers.map(([name, value]) => div("mono", `${name} = ${number(value)}`)),
+      ...answer.faults.map(({ line, message }) =>
+        div("problem", `Line ${line}: ${message}`),
+      ),
+      ...answer.numbers.map(([name, value]) =>
+        div("mono", `${name} = ${number(value)}`),
+      ),
     );
     fill(plots, ...plotChoices(answer.plots));
-    [names.textContent, builtIn.textContent] = [answer.counters.join(" "), answer.built_in];
+    [names.textContent, builtIn.textContent] = [
+      answer.counters.join(" "),
+      answer.built_in,
+    ];
   });
   const side = div(
     "side",
@@ -93,7 +105,12 @@ export function counters(status) {
     make("h2", {}, "Help"),
     make("pre", { className: "help" }, HELP),
     names,
-    make("details", {}, make("summary", {}, "The built-in definitions"), builtIn),
+    make(
+      "details",
+      {},
+      make("summary", {}, "The built-in definitions"),
+      builtIn,
+    ),
   );
   return { element: div("split", timeline.element, side), timeline, update };
 }

@@ -27,7 +27,11 @@ export function plotChoices(names) {
     make(
       "label",
       {},
-      make("input", { type: "checkbox", checked: !hiddenPlots().includes(name), onchange: () => toggle(name) }),
+      make("input", {
+        type: "checkbox",
+        checked: !hiddenPlots().includes(name),
+        onchange: () => toggle(name),
+      }),
       name,
     ),
   );
@@ -37,7 +41,10 @@ export function plotChoices(names) {
 
 /** @param {Engine[]} engines */
 function heatMap(engines) {
-  const largest = Math.max(...engines.flatMap(({ cells }) => cells.map(({ value }) => value ?? 0)), 1e-9);
+  const largest = Math.max(
+    ...engines.flatMap(({ cells }) => cells.map(({ value }) => value ?? 0)),
+    1e-9,
+  );
   return engines.map(({ label, cells }) => {
     const cell = (/** @type {Engine["cells"][0]} */ { place, value }) => {
       const share = (value ?? 0) / largest;
@@ -46,7 +53,11 @@ function heatMap(engines) {
         color: share > 0.6 ? "#fff" : "",
       };
       return withTip(
-        make("div", { css }, cells.length <= 4 || value === null ? short(value) : ""),
+        make(
+          "div",
+          { css },
+          cells.length <= 4 || value === null ? short(value) : "",
+        ),
         `${place}: ${number(value)} per second`,
       );
     };
@@ -76,7 +87,12 @@ export function recording(status) {
     /** @type {{choices: string[], chosen: string | null, rows: Engine[], plots: string[]}} */
     const answer = await ask("heat", { from, to, text: state.heat });
     side.hidden = answer.plots.length === 0;
-    fill(heat, ...heatMap(answer.rows), !answer.chosen && div("faint", "No counter was recorded for each engine."));
+    fill(
+      heat,
+      ...heatMap(answer.rows),
+      !answer.chosen &&
+        div("faint", "No counter was recorded for each engine."),
+    );
     if (shown === `${answer.chosen} ${state.hide}`) return;
     shown = `${answer.chosen} ${state.hide}`;
     fill(

@@ -9,7 +9,8 @@ import { go, selection, state } from "../state.js";
 /** @typedef {import("../api.js").Figures} Figures */
 
 /** The latency and idle time; or for PC sampling, the samples. @param {Figures} figures */
-export const weight = ({ hits, latency, idle }) => (latency === null ? hits : latency + (idle ?? 0));
+export const weight = ({ hits, latency, idle }) =>
+  latency === null ? hits : latency + (idle ?? 0);
 
 /** The colour of each thing that PC sampling can find a wave doing. The rarer reasons for a stall share one. */
 export const SAMPLE_COLOURS = [
@@ -20,7 +21,11 @@ export const SAMPLE_COLOURS = [
   { colour: "a", label: "arbitration", reasons: ["arbitration"] },
   { colour: "f", label: "pipe", reasons: ["pipe"] },
   { colour: "e", label: "fetch", reasons: ["fetch"] },
-  { colour: "G", label: "other stall", reasons: ["none", "internal", "other", "sleep"] },
+  {
+    colour: "G",
+    label: "other stall",
+    reasons: ["none", "internal", "other", "sleep"],
+  },
 ];
 
 /** @param {number} hits @param {Record<string, number>} samples @returns {[string, number][]} */
@@ -48,16 +53,24 @@ export function parts(figures) {
 /** A bar whose hidden share is pale. @param {Figures} figures @param {number} largest @param {number} [inclusive] */
 export function meter(figures, largest, inclusive = 0) {
   const whole = weight(figures);
-  const sizes = [...parts(figures), /** @type {[string, number]} */ (["rule", inclusive - whole])].filter(
-    ([, size]) => size > 0,
-  );
+  const sizes = [
+    ...parts(figures),
+    /** @type {[string, number]} */ (["rule", inclusive - whole]),
+  ].filter(([, size]) => size > 0);
   const edge = (100 * (whole - (figures.hidden ?? 0))) / largest;
-  const maskImage = figures.hidden ? `linear-gradient(90deg, #000 ${edge}%, #0006 ${edge}%)` : "";
+  const maskImage = figures.hidden
+    ? `linear-gradient(90deg, #000 ${edge}%, #0006 ${edge}%)`
+    : "";
   return make(
     "span",
     { className: "meter", css: { maskImage } },
     ...sizes.map(([name, size]) =>
-      make("i", { css: { width: `${(100 * size) / largest}%`, background: `var(--${name})` } }),
+      make("i", {
+        css: {
+          width: `${(100 * size) / largest}%`,
+          background: `var(--${name})`,
+        },
+      }),
     ),
   );
 }
@@ -65,7 +78,9 @@ export function meter(figures, largest, inclusive = 0) {
 /** @param {number} file @param {number} line */
 async function pin(file, line) {
   const isPinned = state.file === file && state.pin === line;
-  const found = isPinned ? null : (await ask("find", { file, source_line: line })).line;
+  const found = isPinned
+    ? null
+    : (await ask("find", { file, source_line: line })).line;
   go({ file, pin: isPinned ? null : line, line: found ?? state.line });
 }
 
@@ -76,7 +91,9 @@ export function source(unit) {
   let stack = [];
   let [revealed, chooser] = ["", ""];
   const update = latest(async () => {
-    const frame = stack.find(({ file }) => file === state.file) ?? (state.file === null ? stack[0] : undefined);
+    const frame =
+      stack.find(({ file }) => file === state.file) ??
+      (state.file === null ? stack[0] : undefined);
     const wanted = state.pin ?? frame?.line;
     const answer = await ask("source", {
       ...selection(),
@@ -92,10 +109,15 @@ export function source(unit) {
         inclusive,
       },
     ) => {
-      const isChosen = stack.some(({ file, line }) => file === answer.file && line === number);
+      const isChosen = stack.some(
+        ({ file, line }) => file === answer.file && line === number,
+      );
       const className = `line${state.pin === number ? " pinned" : isChosen ? " chosen" : ""}${figures ? "" : " cold"}`;
       const cost = figures
-        ? [span("figure narrow", short(inclusive)), meter(figures, answer.largest, inclusive ?? 0)]
+        ? [
+            span("figure narrow", short(inclusive)),
+            meter(figures, answer.largest, inclusive ?? 0),
+          ]
         : [];
       return make(
         "div",
@@ -109,17 +131,34 @@ export function source(unit) {
     if (chooser !== `${answer.file}`) {
       const files = select(
         "Source",
-        answer.files.map((/** @type {string} */ path, /** @type {number} */ index) => [index, fileName(path)]),
+        answer.files.map(
+          (/** @type {string} */ path, /** @type {number} */ index) => [
+            index,
+            fileName(path),
+          ],
+        ),
         answer.file,
         (file) => go({ file: Number(file), pin: null }),
       );
-      fill(bar, files, !answer.has_text && span("faint clip grow", "No text: give its folder with --source"));
+      fill(
+        bar,
+        files,
+        !answer.has_text &&
+          span("faint clip grow", "No text: give its folder with --source"),
+      );
       [chooser, bar.title] = [`${answer.file}`, answer.files[answer.file]];
     }
-    if (revealed !== `${answer.file} ${wanted}` && answer.chosen !== null) list.reveal(answer.chosen);
+    if (revealed !== `${answer.file} ${wanted}` && answer.chosen !== null)
+      list.reveal(answer.chosen);
     revealed = `${answer.file} ${wanted}`;
   });
-  const head = div("line head", span("address", "line"), span("text"), span("figure", unit), span("meter"));
+  const head = div(
+    "line head",
+    span("address", "line"),
+    span("text"),
+    span("figure", unit),
+    span("meter"),
+  );
   return {
     element: div("column source", bar, head, list.element),
     /** @param {typeof stack} frames */

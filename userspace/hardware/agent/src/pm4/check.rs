@@ -30,19 +30,43 @@ struct Rules {
 impl Rules {
     fn new(arch: Arch, results: Range<u64>) -> Self {
         let generation = Generation::of(arch);
-        let all: Vec<Slot> = Block::ALL.into_iter().flat_map(|block| slots(arch, block)).collect();
-        let mut writable = vec![GRBM_GFX_INDEX, CP_PERFMON_CNTL, SQ_PERFCOUNTER_CTRL, SQ_PERFCOUNTER_CTRL2];
+        let all: Vec<Slot> = Block::ALL
+            .into_iter()
+            .flat_map(|block| slots(arch, block))
+            .collect();
+        let mut writable = vec![
+            GRBM_GFX_INDEX,
+            CP_PERFMON_CNTL,
+            SQ_PERFCOUNTER_CTRL,
+            SQ_PERFCOUNTER_CTRL2,
+        ];
         writable.extend(generation.clock_control);
         writable.extend(arch.is_cdna().then_some(SQ_PERFCOUNTER_MASK));
-        writable
-            .extend(Block::Sqg.spec(arch).iter().flat_map(|_| [SQG_PERFCOUNTER_CTRL, SQG_PERFCOUNTER_CTRL2]));
+        writable.extend(
+            Block::Sqg
+                .spec(arch)
+                .iter()
+                .flat_map(|_| [SQG_PERFCOUNTER_CTRL, SQG_PERFCOUNTER_CTRL2]),
+        );
         writable.extend(all.iter().map(|slot| slot.select));
-        writable.extend(slots(arch, Block::Sq).iter().filter(|_| generation.zero_sq).map(|slot| slot.low));
-        let mut readable: Vec<u32> =
-            all.iter().flat_map(|slot| [slot.select, slot.low, slot.high.unwrap_or(slot.low)]).collect();
+        writable.extend(
+            slots(arch, Block::Sq)
+                .iter()
+                .filter(|_| generation.zero_sq)
+                .map(|slot| slot.low),
+        );
+        let mut readable: Vec<u32> = all
+            .iter()
+            .flat_map(|slot| [slot.select, slot.low, slot.high.unwrap_or(slot.low)])
+            .collect();
         writable.sort_unstable();
         readable.sort_unstable();
-        Self { arch, results, writable, readable }
+        Self {
+            arch,
+            results,
+            writable,
+            readable,
+        }
     }
 
     fn holds(&self, address: u64, size: u64) -> bool {
@@ -51,21 +75,28 @@ impl Rules {
 
     fn allows(&self, opcode: u32, body: &[u32]) -> bool {
         match (opcode, body) {
-            (SET_UCONFIG_REG, &[offset, _]) => {
-                self.writable.binary_search(&offset.saturating_add(UCONFIG_BASE)).is_ok()
-            }
+            (SET_UCONFIG_REG, &[offset, _]) => self
+                .writable
+                .binary_search(&offset.saturating_add(UCONFIG_BASE))
+                .is_ok(),
             (SET_SH_REG, _) => body == ENABLE_QUEUE,
             (EVENT_WRITE, _) => body == [CS_PARTIAL_FLUSH],
             (COPY_DATA, &[control, register, 0, low, high]) => {
                 let to = u64::from(low) | (u64::from(high) << 32);
                 let counter = control == Generation::of(self.arch).copy
                     && self.readable.binary_search(&register).is_ok();
-                let size = if (control, register) == (COPY_TIMESTAMP, 0) { 8 } else { 4 };
+                let size = if (control, register) == (COPY_TIMESTAMP, 0) {
+                    8
+                } else {
+                    4
+                };
                 (counter || size == 8) && to % size == 0 && self.holds(to, size)
             }
             (ACQUIRE_MEM, &[_, lines, _, low, high, ..]) => {
-                let (address, size) =
-                    ((u64::from(low) << 8) | (u64::from(high & 0xff) << 40), lines.saturating_mul(256));
+                let (address, size) = (
+                    (u64::from(low) << 8) | (u64::from(high & 0xff) << 40),
+                    lines.saturating_mul(256),
+                );
                 body == flush_body(self.arch, address, size) && self.holds(address, size.into())
             }
             _ => false,
@@ -77,12 +108,16 @@ impl Rules {
         let mut index = BROADCAST;
         while let Some((&first, rest)) = dwords.split_first() {
             let (opcode, length) = ((first >> 8) & 0xff, ((first >> 16) & 0x3fff) as usize + 1);
-            let split = rest.split_at_checked(length).filter(|_| first == header(opcode, length));
+            let split = rest
+                .split_at_checked(length)
+                .filter(|_| first == header(opcode, length));
             let (body, rest) =
                 split.ok_or_else(|| format!("the packet {first:08x} is malformed or cut short"))?;
             dwords = match (opcode, body) {
                 (PRED_EXEC, &[word])
-                    if !predicated && self.arch.has_xccs() && word & 0x00ff_ffff <= MAX_PREDICATED =>
+                    if !predicated
+                        && self.arch.has_xccs()
+                        && word & 0x00ff_ffff <= MAX_PREDICATED =>
                 {
                     let (inner, rest) = rest
                         .split_at_checked((word & MAX_PREDICATED) as usize)
@@ -94,10 +129,18 @@ impl Rules {
                 _ => return Err(format!("the packet {first:08x} {body:08x?} is not allowed")),
             };
             if let (SET_UCONFIG_REG, &[offset, value]) = (opcode, body) {
-                index = if offset + UCONFIG_BASE == GRBM_GFX_INDEX { value } else { index };
+                index = if offset + UCONFIG_BASE == GRBM_GFX_INDEX {
+                    value
+                } else {
+                    index
+                };
             }
         }
-        if index == BROADCAST { Ok(()) } else { Err("the index is not left at broadcast".into()) }
+        if index == BROADCAST {
+            Ok(())
+        } else {
+            Err("the index is not left at broadcast".into())
+        }
     }
 }
 
@@ -106,8 +149,14 @@ impl Job {
     pub fn new(arch: Arch, results: Range<u64>, mut dwords: Vec<u32>) -> Result<Self, String> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         Rules::new(arch, results).check(&dwords, false)?;
-        dwords.resize(dwords.len().max(1).next_multiple_of(ALIGNMENT_DWORDS), PADDING);
-        Ok(Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), dwords })
+        dwords.resize(
+            dwords.len().max(1).next_multiple_of(ALIGNMENT_DWORDS),
+            PADDING,
+        );
+        Ok(Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            dwords,
+        })
     }
 
     /// Tells this job from all others, so that a queue need not copy it twice. It is never 0.

@@ -28,7 +28,12 @@ pub(super) const fn header(opcode: u32, body: usize) -> u32 {
 /// The body of the `ACQUIRE_MEM` that writes `size` bytes at `address`, which is 256-byte aligned,
 /// back from the caches.
 pub(super) fn flush_body(arch: Arch, address: u64, size: u32) -> Vec<u32> {
-    let range = [size.div_ceil(256), 0, (address >> 8) as u32, (address >> 40) as u32 & 0xff];
+    let range = [
+        size.div_ceil(256),
+        0,
+        (address >> 8) as u32,
+        (address >> 40) as u32 & 0xff,
+    ];
     let poll_interval = 0x10;
     if arch.is_cdna() {
         [&[0x28c4_0000][..], &range, &[poll_interval]].concat()
@@ -45,7 +50,10 @@ pub(super) struct Stream {
 
 impl Stream {
     pub(super) fn new(arch: Arch) -> Self {
-        Self { arch, dwords: Vec::new() }
+        Self {
+            arch,
+            dwords: Vec::new(),
+        }
     }
 
     fn packet(&mut self, opcode: u32, body: &[u32]) {
@@ -71,11 +79,23 @@ impl Stream {
     }
 
     pub(super) fn copy(&mut self, register: u32, to: u64) {
-        self.packet(COPY_DATA, &[Generation::of(self.arch).copy, register, 0, to as u32, (to >> 32) as u32]);
+        self.packet(
+            COPY_DATA,
+            &[
+                Generation::of(self.arch).copy,
+                register,
+                0,
+                to as u32,
+                (to >> 32) as u32,
+            ],
+        );
     }
 
     pub(super) fn timestamp(&mut self, to: u64) {
-        self.packet(COPY_DATA, &[COPY_TIMESTAMP, 0, 0, to as u32, (to >> 32) as u32]);
+        self.packet(
+            COPY_DATA,
+            &[COPY_TIMESTAMP, 0, 0, to as u32, (to >> 32) as u32],
+        );
     }
 
     pub(super) fn flush(&mut self, address: u64, size: u32) {

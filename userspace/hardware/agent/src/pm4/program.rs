@@ -38,12 +38,17 @@ pub struct Program {
 
 /// The number of a unit among those that AMD's sequences visit in separate rounds.
 fn round(scope: Scope, unit: Unit) -> u8 {
-    unit.physical.get(if scope == Scope::Cu { Level::Cu } else { Level::Inst })
+    unit.physical.get(if scope == Scope::Cu {
+        Level::Cu
+    } else {
+        Level::Inst
+    })
 }
 
 /// The `GRBM_GFX_INDEX` that reads one unit.
 fn index(topology: &Topology, scope: Scope, unit: Unit) -> u32 {
-    let [se, sa, wgp] = [Level::Se, Level::Sa, Level::Wgp].map(|level| u32::from(unit.physical.get(level)));
+    let [se, sa, wgp] =
+        [Level::Se, Level::Sa, Level::Wgp].map(|level| u32::from(unit.physical.get(level)));
     let instance = u32::from(round(scope, unit));
     match scope {
         Scope::Xcc => BROADCAST,
@@ -56,14 +61,25 @@ fn index(topology: &Topology, scope: Scope, unit: Unit) -> u32 {
 
 impl Placed {
     fn rounds(&self) -> Vec<u8> {
-        let mut rounds: Vec<u8> = self.units.iter().map(|&unit| round(self.scope, unit)).collect();
+        let mut rounds: Vec<u8> = self
+            .units
+            .iter()
+            .map(|&unit| round(self.scope, unit))
+            .collect();
         rounds.sort_unstable();
         rounds.dedup();
         rounds
     }
 
     /// Reads the counter in each unit of one XCC, into the results from dword `next` on.
-    fn read(&mut self, stream: &mut Stream, topology: &Topology, xcc: u8, address: u64, next: &mut usize) {
+    fn read(
+        &mut self,
+        stream: &mut Stream,
+        topology: &Topology,
+        xcc: u8,
+        address: u64,
+        next: &mut usize,
+    ) {
         for number in self.rounds() {
             stream.index(BROADCAST);
             for (&unit, position) in self.units.iter().zip(&mut self.positions) {
@@ -86,18 +102,42 @@ fn place(topology: &Topology, counters: &[Counter]) -> Option<Vec<Placed>> {
         let scope = counter.spec(arch)?.scope;
         // Counters of two slots come first in their block, so that each starts at an even slot.
         let rank = |number, other: Counter| (std::cmp::Reverse(other.width(arch)), number);
-        let before = counters.iter().enumerate().filter(|&(other_number, &other)| {
-            other.block == counter.block && rank(other_number, other) < rank(number, counter)
-        });
-        let first: usize = before.map(|(_, other)| usize::from(other.width(arch))).sum();
-        let events: Vec<u16> = [counter.select].into_iter().chain(counter.accumulator).collect();
-        let slots = slots(arch, counter.block).get(first..first + events.len())?.to_vec();
-        let masks = if counter.block == Block::Sq { Generation::of(arch).sq_select } else { 0 };
-        let selects =
-            slots.iter().zip(events).map(|(slot, event)| (slot.select, masks | u32::from(event))).collect();
+        let before = counters
+            .iter()
+            .enumerate()
+            .filter(|&(other_number, &other)| {
+                other.block == counter.block && rank(other_number, other) < rank(number, counter)
+            });
+        let first: usize = before
+            .map(|(_, other)| usize::from(other.width(arch)))
+            .sum();
+        let events: Vec<u16> = [counter.select]
+            .into_iter()
+            .chain(counter.accumulator)
+            .collect();
+        let slots = slots(arch, counter.block)
+            .get(first..first + events.len())?
+            .to_vec();
+        let masks = if counter.block == Block::Sq {
+            Generation::of(arch).sq_select
+        } else {
+            0
+        };
+        let selects = slots
+            .iter()
+            .zip(events)
+            .map(|(slot, event)| (slot.select, masks | u32::from(event)))
+            .collect();
         let mut units = Vec::new();
         topology.for_each(scope, |unit| units.push(unit));
-        Some(Placed { counter, scope, selects, slot: *slots.last()?, positions: vec![0; units.len()], units })
+        Some(Placed {
+            counter,
+            scope,
+            selects,
+            slot: *slots.last()?,
+            positions: vec![0; units.len()],
+            units,
+        })
     };
     counters.iter().enumerate().map(place_one).collect()
 }
@@ -114,22 +154,40 @@ impl Program {
             stream.on_xcc(xcc, topology.xccs(), |stream| {
                 stream.index(BROADCAST);
                 stream.wait();
-                placed.iter_mut().for_each(|counter| counter.read(stream, topology, xcc, address, &mut next));
+                placed
+                    .iter_mut()
+                    .for_each(|counter| counter.read(stream, topology, xcc, address, &mut next));
                 stream.index(BROADCAST);
             });
         }
-        stream.flush(address + HEADER_BYTES as u64, (4 * next - HEADER_BYTES) as u32);
-        Some(Self { topology: *topology, placed, address, dwords: next, sample: stream.dwords })
+        stream.flush(
+            address + HEADER_BYTES as u64,
+            (4 * next - HEADER_BYTES) as u32,
+        );
+        Some(Self {
+            topology: *topology,
+            placed,
+            address,
+            dwords: next,
+            sample: stream.dwords,
+        })
     }
 
     fn uses(&self, wanted: impl Fn(Block) -> bool) -> bool {
-        self.placed.iter().any(|placed| wanted(placed.counter.block))
+        self.placed
+            .iter()
+            .any(|placed| wanted(placed.counter.block))
     }
 
     /// The registers that hold `FORCE_EN` for these counters.
     fn forcing_registers(&self) -> impl Iterator<Item = u32> {
-        let sq = self.uses(|block| block != Block::Grbm).then_some(SQ_PERFCOUNTER_CTRL2);
-        sq.into_iter().chain(self.uses(|block| block == Block::Sqg).then_some(SQG_PERFCOUNTER_CTRL2))
+        let sq = self
+            .uses(|block| block != Block::Grbm)
+            .then_some(SQ_PERFCOUNTER_CTRL2);
+        sq.into_iter().chain(
+            self.uses(|block| block == Block::Sqg)
+                .then_some(SQG_PERFCOUNTER_CTRL2),
+        )
     }
 
     /// Clears all counters, programs these, and starts them.
@@ -139,7 +197,9 @@ impl Program {
         let mut stream = Stream::new(arch);
         stream.wait();
         stream.index(BROADCAST);
-        generation.clock_control.inspect(|&register| stream.write(register, 1));
+        generation
+            .clock_control
+            .inspect(|&register| stream.write(register, 1));
         stream.write(CP_PERFMON_CNTL, PERFMON_RESET);
         if self.uses(|block| block != Block::Grbm) {
             stream.write(SQ_PERFCOUNTER_CTRL, generation.stages);
@@ -150,7 +210,8 @@ impl Program {
         if self.uses(|block| block == Block::Sqg) {
             stream.write(SQG_PERFCOUNTER_CTRL, generation.stages);
         }
-        self.forcing_registers().for_each(|register| stream.write(register, generation.vmids | FORCE_EN));
+        self.forcing_registers()
+            .for_each(|register| stream.write(register, generation.vmids | FORCE_EN));
         for placed in &self.placed {
             let one_by_one = matches!(placed.scope, Scope::Array | Scope::Channel)
                 || (placed.scope == Scope::Cu && arch.is_cdna());
@@ -160,7 +221,10 @@ impl Program {
                 } else {
                     BROADCAST
                 });
-                placed.selects.iter().for_each(|&(register, value)| stream.write(register, value));
+                placed
+                    .selects
+                    .iter()
+                    .for_each(|&(register, value)| stream.write(register, value));
                 if generation.zero_sq && placed.counter.block == Block::Sq {
                     stream.write(placed.slot.low, 0);
                 }
@@ -188,7 +252,9 @@ impl Program {
         stream.dwords.extend(&self.sample);
         stream.on_xcc(0, xccs, |stream| {
             for (placed, dword) in self.placed.iter().zip(SELECTS_DWORD as u64..) {
-                if let (Some(&unit), Some(&(register, _))) = (placed.units.first(), placed.selects.first()) {
+                if let (Some(&unit), Some(&(register, _))) =
+                    (placed.units.first(), placed.selects.first())
+                {
                     stream.index(index(&self.topology, placed.scope, unit));
                     stream.copy(register, self.address + 4 * dword);
                 }
@@ -204,8 +270,11 @@ impl Program {
         let mut stream = Stream::new(self.topology.arch());
         stream.index(BROADCAST);
         stream.write(CP_PERFMON_CNTL, generation.stop);
-        self.forcing_registers().for_each(|register| stream.write(register, generation.vmids));
-        generation.clock_control.inspect(|&register| stream.write(register, 0));
+        self.forcing_registers()
+            .for_each(|register| stream.write(register, generation.vmids));
+        generation
+            .clock_control
+            .inspect(|&register| stream.write(register, 0));
         stream.wait();
         stream.dwords
     }
@@ -222,16 +291,29 @@ impl Program {
 
     /// The timestamp and the selects in the results of a poll.
     pub(crate) fn header<'a>(&self, results: &'a [u32]) -> (u64, &'a [u32]) {
-        (pair(results, 0), results.get(SELECTS_DWORD..SELECTS_DWORD + self.placed.len()).unwrap_or_default())
+        (
+            pair(results, 0),
+            results
+                .get(SELECTS_DWORD..SELECTS_DWORD + self.placed.len())
+                .unwrap_or_default(),
+        )
     }
 
     /// Each counter with its values in `results`, in the order of [`Topology::for_each`].
     pub(crate) fn values(&self, results: &[u32]) -> Vec<(Counter, Vec<u64>)> {
         let values = |placed: &Placed| {
-            let mask = if placed.slot.high.is_some() { u64::MAX } else { u32::MAX.into() };
+            let mask = if placed.slot.high.is_some() {
+                u64::MAX
+            } else {
+                u32::MAX.into()
+            };
             (
                 placed.counter,
-                placed.positions.iter().map(|&position| pair(results, position) & mask).collect(),
+                placed
+                    .positions
+                    .iter()
+                    .map(|&position| pair(results, position) & mask)
+                    .collect(),
             )
         };
         self.placed.iter().map(values).collect()

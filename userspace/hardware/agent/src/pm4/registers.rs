@@ -85,9 +85,12 @@ impl Generation {
                 ..gfx11
             },
             Arch::Gfx110 | Arch::Gfx115 => gfx11,
-            Arch::Gfx120 => {
-                Self { copy: 0x0600_6200, stop: PERFMON_STOP | PERFMON_LATCH, zero_sq: false, ..gfx11 }
-            }
+            Arch::Gfx120 => Self {
+                copy: 0x0600_6200,
+                stop: PERFMON_STOP | PERFMON_LATCH,
+                zero_sq: false,
+                ..gfx11
+            },
         }
     }
 }
@@ -105,7 +108,9 @@ pub struct Slot {
 
 /// The slots of a block, in order. There are none if `arch` lacks it.
 pub fn slots(arch: Arch, block: Block) -> Vec<Slot> {
-    let Some(spec) = block.spec(arch) else { return Vec::new() };
+    let Some(spec) = block.spec(arch) else {
+        return Vec::new();
+    };
     let gfx12 = arch == Arch::Gfx120;
     const DENSE: &[u32] = &[0, 1, 2, 3, 4, 5, 6, 7];
     const EVEN: &[u32] = &[0, 2, 4, 6, 8, 10, 12, 14];
@@ -114,19 +119,52 @@ pub fn slots(arch: Arch, block: Block) -> Vec<Slot> {
         Block::Grbm => (0xd840, DENSE, 0xd040, &[0, 3]),
         Block::Cpc => (0xd803, &[6, 0], 0xd004, &[2, 0]),
         Block::Cpf => (0xd805, &[2, 0], 0xd008, &[2, 0]),
-        Block::Spi => (0xd980, if gfx12 { DENSE } else { &[0, 1, 2, 3, 8, 9] }, 0xd181, EVEN),
-        Block::Sq => (0xd9c0, if spec.bits == 32 { EVEN } else { DENSE }, 0xd1c0, EVEN),
+        Block::Spi => (
+            0xd980,
+            if gfx12 { DENSE } else { &[0, 1, 2, 3, 8, 9] },
+            0xd181,
+            EVEN,
+        ),
+        Block::Sq => (
+            0xd9c0,
+            if spec.bits == 32 { EVEN } else { DENSE },
+            0xd1c0,
+            EVEN,
+        ),
         Block::Sqg => (0xd9d0, DENSE, 0xd1e4, EVEN),
         Block::Ta => (0xdac0, EVEN, 0xd2c0, EVEN),
         Block::Td => (0xdb00, EVEN, 0xd300, EVEN),
         Block::Tcp => (0xdb40, &[0, 2, 4, 5], 0xd340, EVEN),
-        Block::Gl1c => (0xdba0, if gfx12 { EVEN } else { &[0, 2, 3, 4] }, 0xd3a0, EVEN),
-        Block::Gl2c | Block::Tcc => (0xdb80, if gfx12 { EVEN } else { &[0, 2, 4, 5] }, 0xd380, EVEN),
+        Block::Gl1c => (
+            0xdba0,
+            if gfx12 { EVEN } else { &[0, 2, 3, 4] },
+            0xd3a0,
+            EVEN,
+        ),
+        Block::Gl2c | Block::Tcc => (
+            0xdb80,
+            if gfx12 { EVEN } else { &[0, 2, 4, 5] },
+            0xd380,
+            EVEN,
+        ),
     };
     let slot = |(select_offset, low_offset): (&u32, &u32)| {
         let low = low + low_offset;
-        let high = if block == Block::Spi { low - 1 } else { low + 1 };
-        Slot { select: select + select_offset, low, high: (spec.bits == 64).then_some(high) }
+        let high = if block == Block::Spi {
+            low - 1
+        } else {
+            low + 1
+        };
+        Slot {
+            select: select + select_offset,
+            low,
+            high: (spec.bits == 64).then_some(high),
+        }
     };
-    selects.iter().zip(lows).take(spec.slots.into()).map(slot).collect()
+    selects
+        .iter()
+        .zip(lows)
+        .take(spec.slots.into())
+        .map(slot)
+        .collect()
 }

@@ -43,30 +43,52 @@ impl SaveArea {
         let get = |name| node.property(name).filter(|&value| value < 1 << 30);
         let cus = get("simd_count")?.checked_div(get("simd_per_cu")? * xccs)?;
         let engines = get("array_count")?.checked_div(get("simd_arrays_per_engine")? * xccs)?;
-        let (waves, stack_per_wave) =
-            if arch.is_cdna() { ((cus * 40).min(engines * 512), 8) } else { (cus * 32, 12) };
+        let (waves, stack_per_wave) = if arch.is_cdna() {
+            ((cus * 40).min(engines * 512), 8)
+        } else {
+            (cus * 32, 12)
+        };
         let vgprs = match node.target?.0 {
             _ if arch.is_cdna() => 0x80000,
             110000 | 110001 | 110501 | 120000 | 120001 => 0x60000,
             _ => 0x40000,
         };
-        let lds = if arch == Arch::Gfx950 { get("lds_size_in_kb")? << 10 } else { 0x10000 };
+        let lds = if arch == Arch::Gfx950 {
+            get("lds_size_in_kb")? << 10
+        } else {
+            0x10000
+        };
         let pages = |bytes: u64| bytes.next_multiple_of(PAGE as u64);
-        let most = if arch == Arch::Gfx103 { 0x7000 } else { u64::MAX };
-        let control_stack = get("ctl_stack_size").unwrap_or(pages(40 + waves * stack_per_wave + 8).min(most));
+        let most = if arch == Arch::Gfx103 {
+            0x7000
+        } else {
+            u64::MAX
+        };
+        let control_stack =
+            get("ctl_stack_size").unwrap_or(pages(40 + waves * stack_per_wave + 8).min(most));
         let total = get("cwsr_size")
             .unwrap_or(control_stack + pages(cus.checked_mul(vgprs + 0x4000 + lds + 0x1000)?));
         let [control_stack, total, debug] =
             [control_stack, total, (waves * 32).next_multiple_of(64)].map(u32::try_from);
-        Some(Self { control_stack: control_stack.ok()?, total: total.ok()?, debug: debug.ok()? })
+        Some(Self {
+            control_stack: control_stack.ok()?,
+            total: total.ok()?,
+            debug: debug.ok()?,
+        })
     }
 
     /// Writes each XCC's header, as ROCr's `fill_cwsr_header()` does.
     fn write_headers(&self, area: &Mapping, xccs: u32) -> Result<(), Errno> {
         (0..xccs).try_for_each(|xcc| {
-            let offset =
-                xcc as usize * self.total as usize + std::mem::offset_of!(SaveAreaHeader, debug_offset);
-            area.write(offset, &[(xccs - xcc).wrapping_mul(self.total), self.debug.wrapping_mul(xccs)])
+            let offset = xcc as usize * self.total as usize
+                + std::mem::offset_of!(SaveAreaHeader, debug_offset);
+            area.write(
+                offset,
+                &[
+                    (xccs - xcc).wrapping_mul(self.total),
+                    self.debug.wrapping_mul(xccs),
+                ],
+            )
         })
     }
 }
@@ -103,8 +125,8 @@ impl KfdQueue {
     pub(crate) fn new(gpu: &Gpu) -> Result<Self, Fault> {
         let (node, topology) = (gpu.node(), &gpu.device().topology);
         let sizes = SaveArea::of(node, topology.arch(), topology.xccs().into());
-        let sizes =
-            sizes.ok_or_else(|| Fault::new(Cause::Failed, "KFD's description of it is incomplete"))?;
+        let sizes = sizes
+            .ok_or_else(|| Fault::new(Cause::Failed, "KFD's description of it is incomplete"))?;
         Self::create(gpu.space()?, gpu, &sizes).doing("creating a KFD queue")
     }
 
@@ -116,23 +138,44 @@ impl KfdQueue {
             buffer.map().inspect(|_| buffers.push(buffer))
         };
         // KFD wants the ring, the page of both indices, and the save area each to be a whole buffer.
-        let [ring, descriptor, signals] =
-            [shared(PAGE, UNCACHED)?, shared(PAGE, UNCACHED)?, shared(PAGE, UNCACHED)?];
-        let (commands, results) = (shared(COMMANDS_BYTES, UNCACHED)?, shared(RESULT_AREAS_BYTES, UNCACHED)?);
-        let save_bytes = (sizes.total as usize + sizes.debug as usize) * usize::from(topology.xccs());
+        let [ring, descriptor, signals] = [
+            shared(PAGE, UNCACHED)?,
+            shared(PAGE, UNCACHED)?,
+            shared(PAGE, UNCACHED)?,
+        ];
+        let (commands, results) = (
+            shared(COMMANDS_BYTES, UNCACHED)?,
+            shared(RESULT_AREAS_BYTES, UNCACHED)?,
+        );
+        let save_bytes =
+            (sizes.total as usize + sizes.debug as usize) * usize::from(topology.xccs());
         let save_area = shared(save_bytes.next_multiple_of(PAGE), HOST)?;
         let end_of_pipe = space.allocate(PAGE, USABLE | kfd::IOC_ALLOC_MEM_FLAGS_VRAM)?;
 
         sizes.write_headers(&save_area, topology.xccs().into())?;
         (0..RING_PACKETS)
             .try_for_each(|slot| ring.write(slot * size_of::<aql::Packet>(), &[aql::INVALID]))?;
-        [COMPLETION, INACTIVE].into_iter().try_for_each(|signal| signals.write(signal, &aql::SIGNAL))?;
-        let [simds, simds_per_cu, waves_per_simd] = ["simd_count", "simd_per_cu", "max_waves_per_simd"]
-            .map(|name| node.property(name).unwrap_or(1).max(1) as u32);
-        let (cus, waves_per_cu) = (simds / simds_per_cu, waves_per_simd.saturating_mul(simds_per_cu));
+        [COMPLETION, INACTIVE]
+            .into_iter()
+            .try_for_each(|signal| signals.write(signal, &aql::SIGNAL))?;
+        let [simds, simds_per_cu, waves_per_simd] =
+            ["simd_count", "simd_per_cu", "max_waves_per_simd"]
+                .map(|name| node.property(name).unwrap_or(1).max(1) as u32);
+        let (cus, waves_per_cu) = (
+            simds / simds_per_cu,
+            waves_per_simd.saturating_mul(simds_per_cu),
+        );
         let inactive = signals.address() + INACTIVE as u64;
-        descriptor
-            .write(0, &aql::descriptor(ring.address(), RING_PACKETS as u32, cus, waves_per_cu, inactive))?;
+        descriptor.write(
+            0,
+            &aql::descriptor(
+                ring.address(),
+                RING_PACKETS as u32,
+                cus,
+                waves_per_cu,
+                inactive,
+            ),
+        )?;
 
         let (id, doorbell_offset) = space.create_queue(CreateQueue {
             ring: ring.address(),
@@ -162,7 +205,13 @@ impl KfdQueue {
             descriptor,
             signals,
             _save_area: save_area,
-            memory: Memory { commands, commands_address, results, results_address, loaded: 0 },
+            memory: Memory {
+                commands,
+                commands_address,
+                results,
+                results_address,
+                loaded: 0,
+            },
             arch: topology.arch(),
             written: 0,
             submitted_ns: 0,
@@ -187,9 +236,13 @@ impl KfdQueue {
     /// Launches waves that end at once. Only the hardware test does this, on a queue of its own.
     pub(crate) fn launch_waves(&mut self, waves: u16) -> Result<(), Fault> {
         self.memory.loaded = 0;
-        self.memory.commands.write(0, &aql::empty_kernel(self.arch)).doing("copying the kernel")?;
+        self.memory
+            .commands
+            .write(0, &aql::empty_kernel(self.arch))
+            .doing("copying the kernel")?;
         let kernel = self.memory.commands_address;
-        self.push(|signal| aql::dispatch(kernel, waves.into(), signal)).doing("launching a kernel")
+        self.push(|signal| aql::dispatch(kernel, waves.into(), signal))
+            .doing("launching a kernel")
     }
 }
 
@@ -200,20 +253,30 @@ impl Queue for KfdQueue {
 
     fn submit(&mut self, job: &Job) -> Result<(), Fault> {
         let address = self.memory.load(job)?;
-        self.push(|signal| aql::run_pm4(address, job.dwords().len() as u32, signal)).doing("submitting a job")
+        self.push(|signal| aql::run_pm4(address, job.dwords().len() as u32, signal))
+            .doing("submitting a job")
     }
 
     fn wait(&mut self, deadline_ns: u64) -> Result<bool, Fault> {
         let mut pause_ns = self.pause_ns;
         let mut first_look = true;
         loop {
-            self.live.0.pause(Duration::from_nanos(pause_ns.min(deadline_ns.saturating_sub(now_ns()))));
-            let finished =
-                self.signals.load(COMPLETION + aql::SIGNAL_VALUE).doing("reading the signal")? == 0;
+            self.live.0.pause(Duration::from_nanos(
+                pause_ns.min(deadline_ns.saturating_sub(now_ns())),
+            ));
+            let finished = self
+                .signals
+                .load(COMPLETION + aql::SIGNAL_VALUE)
+                .doing("reading the signal")?
+                == 0;
             let now = now_ns();
             if finished {
                 // Aim at one sleep for each job, and probe gently for a shorter one.
-                let next = if first_look { pause_ns - pause_ns / 32 } else { now - self.submitted_ns };
+                let next = if first_look {
+                    pause_ns - pause_ns / 32
+                } else {
+                    now - self.submitted_ns
+                };
                 self.pause_ns = next.clamp(SHORTEST_PAUSE_NS, LONGEST_PAUSE_NS);
             }
             if finished || now >= deadline_ns {

@@ -64,7 +64,9 @@ impl Memory {
     /// Puts a job where the GPU can read it. Returns its address.
     fn load(&mut self, job: &Job) -> Result<u64, Fault> {
         if self.loaded != job.id() {
-            self.commands.write(0, job.dwords()).doing("copying the packets")?;
+            self.commands
+                .write(0, job.dwords())
+                .doing("copying the packets")?;
             self.loaded = job.id();
         }
         Ok(self.commands_address)

@@ -21,10 +21,16 @@ pub(super) struct RenderQueue {
 impl RenderQueue {
     pub(super) fn new(gpu: &Gpu) -> Result<Self, Fault> {
         let render = gpu.open_render()?;
-        let commands_address = gpu.info.first_address.max(1).next_multiple_of(BUFFER_SPACING);
+        let commands_address = gpu
+            .info
+            .first_address
+            .max(1)
+            .next_multiple_of(BUFFER_SPACING);
         let results_address = commands_address + BUFFER_SPACING;
         let buffer = |address, size, access| {
-            render.buffer(address, size, drm::VM_PAGE_READABLE | access).doing("creating a buffer")
+            render
+                .buffer(address, size, drm::VM_PAGE_READABLE | access)
+                .doing("creating a buffer")
         };
         let memory = Memory {
             commands: buffer(commands_address, COMMANDS_BYTES, drm::VM_PAGE_EXECUTABLE)?,
@@ -33,14 +39,22 @@ impl RenderQueue {
             results_address,
             loaded: 0,
         };
-        Ok(Self { context: Context::new(render)?, memory, fence: 0 })
+        Ok(Self {
+            context: Context::new(render)?,
+            memory,
+            fence: 0,
+        })
     }
 
     /// After a reset, tells whether one of this context's jobs was to blame.
     fn blame(&self, errno: Errno) -> Errno {
-        let state = || self.context.render.context(drm::CTX_OP_QUERY_STATE2, self.context.id, 0);
-        let guilty =
-            errno == Errno::ECANCELED && state().is_ok_and(|state| state & drm::CTX_QUERY2_FLAGS_GUILTY != 0);
+        let state = || {
+            self.context
+                .render
+                .context(drm::CTX_OP_QUERY_STATE2, self.context.id, 0)
+        };
+        let guilty = errno == Errno::ECANCELED
+            && state().is_ok_and(|state| state & drm::CTX_QUERY2_FLAGS_GUILTY != 0);
         if guilty { Errno::ETIME } else { errno }
     }
 }
@@ -52,13 +66,23 @@ impl Queue for RenderQueue {
 
     fn submit(&mut self, job: &Job) -> Result<(), Fault> {
         let address = self.memory.load(job)?;
-        let fence = self.context.render.submit(self.context.id, address, size_of_val(job.dwords()) as u32);
-        self.fence = fence.map_err(|errno| self.blame(errno)).doing("submitting a job")?;
+        let fence =
+            self.context
+                .render
+                .submit(self.context.id, address, size_of_val(job.dwords()) as u32);
+        self.fence = fence
+            .map_err(|errno| self.blame(errno))
+            .doing("submitting a job")?;
         Ok(())
     }
 
     fn wait(&mut self, deadline_ns: u64) -> Result<bool, Fault> {
-        let finished = self.context.render.wait(self.context.id, self.fence, deadline_ns);
-        finished.map_err(|errno| self.blame(errno)).doing("waiting for a job")
+        let finished = self
+            .context
+            .render
+            .wait(self.context.id, self.fence, deadline_ns);
+        finished
+            .map_err(|errno| self.blame(errno))
+            .doing("waiting for a job")
     }
 }

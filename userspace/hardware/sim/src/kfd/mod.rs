@@ -51,16 +51,24 @@ pub(crate) struct KfdFile {
 
 impl KfdFile {
     pub(crate) fn new(process: Arc<Process>) -> Self {
-        Self { process, acquired: Mutex::default() }
+        Self {
+            process,
+            acquired: Mutex::default(),
+        }
     }
 
     fn binding(&self, gpu_id: u32) -> Result<Arc<Binding>, Errno> {
-        lock(&self.process.bindings).get(&gpu_id).cloned().ok_or(Errno::ENODEV)
+        lock(&self.process.bindings)
+            .get(&gpu_id)
+            .cloned()
+            .ok_or(Errno::ENODEV)
     }
 
     fn acquire(&self, request: AcquireVm) -> Result<(), Errno> {
-        let render =
-            lock(&self.process.renders).get(&request.render).and_then(Weak::upgrade).ok_or(Errno::EINVAL)?;
+        let render = lock(&self.process.renders)
+            .get(&request.render)
+            .and_then(Weak::upgrade)
+            .ok_or(Errno::EINVAL)?;
         require(render.gpu.gpu_id == request.gpu_id)?;
         let mut bindings = lock(&self.process.bindings);
         let binding = match bindings.get(&request.gpu_id) {
@@ -84,21 +92,40 @@ impl KfdFile {
     fn allocate(&self, request: Allocate) -> Result<Allocate, Errno> {
         let binding = self.binding(request.gpu_id)?;
         binding.render.check_present()?;
-        require((request.flags & (IOC_ALLOC_MEM_FLAGS_VRAM | IOC_ALLOC_MEM_FLAGS_GTT)).count_ones() == 1)?;
+        require(
+            (request.flags & (IOC_ALLOC_MEM_FLAGS_VRAM | IOC_ALLOC_MEM_FLAGS_GTT)).count_ones()
+                == 1,
+        )?;
         let (handle, offset) = {
             let mut space = lock(&binding.render.space);
             let handle = space.create(request.size)?;
             (handle, space.offset(handle)?)
         };
-        lock(&binding.allocations)
-            .insert(handle, Allocation { address: request.address, flags: request.flags, mapped: false });
-        Ok(Allocate { handle: (u64::from(request.gpu_id) << 32) | u64::from(handle), offset, ..request })
+        lock(&binding.allocations).insert(
+            handle,
+            Allocation {
+                address: request.address,
+                flags: request.flags,
+                mapped: false,
+            },
+        );
+        Ok(Allocate {
+            handle: (u64::from(request.gpu_id) << 32) | u64::from(handle),
+            offset,
+            ..request
+        })
     }
 
     /// # Safety
     ///
     /// `gpu_ids` must be valid for reading `count` ids.
-    unsafe fn set_mapped(&self, handle: u64, gpu_ids: u64, count: u32, mapped: bool) -> Result<(), Errno> {
+    unsafe fn set_mapped(
+        &self,
+        handle: u64,
+        gpu_ids: u64,
+        count: u32,
+        mapped: bool,
+    ) -> Result<(), Errno> {
         let (gpu_id, handle) = ((handle >> 32) as u32, handle as u32);
         // SAFETY: The list has the one id that is read.
         require(count == 1 && unsafe { (gpu_ids as *const u32).read() } == gpu_id)?;
@@ -124,7 +151,10 @@ impl KfdFile {
     }
 
     fn free(&self, request: Free) -> Result<(), Errno> {
-        let (binding, handle) = (self.binding((request.handle >> 32) as u32)?, request.handle as u32);
+        let (binding, handle) = (
+            self.binding((request.handle >> 32) as u32)?,
+            request.handle as u32,
+        );
         let mut allocations = lock(&binding.allocations);
         if allocations.get(&handle).ok_or(Errno::EINVAL)?.mapped {
             return Err(Errno::EBUSY);
@@ -151,13 +181,20 @@ impl KfdFile {
         let mut inner = gpu.lock();
         inner.state.queues += 1;
         queues.insert(id, Queue::new(request, doorbell, inner.resets));
-        let doorbell_offset = DOORBELL_OFFSET | (u64::from(request.gpu_id) << GPU_ID_SHIFT) | doorbell as u64;
-        Ok(CreateQueue { id, doorbell_offset, ..request })
+        let doorbell_offset =
+            DOORBELL_OFFSET | (u64::from(request.gpu_id) << GPU_ID_SHIFT) | doorbell as u64;
+        Ok(CreateQueue {
+            id,
+            doorbell_offset,
+            ..request
+        })
     }
 
     fn destroy_queue(&self, request: DestroyQueue) -> Result<(), Errno> {
         let bindings: Vec<_> = lock(&self.process.bindings).values().cloned().collect();
-        let binding = bindings.iter().find(|binding| lock(&binding.queues).remove(&request.id).is_some());
+        let binding = bindings
+            .iter()
+            .find(|binding| lock(&binding.queues).remove(&request.id).is_some());
         binding.ok_or(Errno::EINVAL)?.render.gpu.lock().state.queues -= 1;
         Ok(())
     }
@@ -185,7 +222,8 @@ impl DeviceFile for KfdFile {
                 Allocate::REQUEST => answer(argument, |request| self.allocate(request)),
                 Free::REQUEST => answer(argument, |request| self.free(request)),
                 Map::REQUEST => answer(argument, |map: Map| {
-                    self.set_mapped(map.handle, map.gpu_ids, map.count, true).map(|()| Map { done: 1, ..map })
+                    self.set_mapped(map.handle, map.gpu_ids, map.count, true)
+                        .map(|()| Map { done: 1, ..map })
                 }),
                 Unmap::REQUEST => answer(argument, |unmap: Unmap| {
                     self.set_mapped(unmap.handle, unmap.gpu_ids, unmap.count, false)
@@ -201,7 +239,8 @@ impl DeviceFile for KfdFile {
     fn mmap(&self, offset: u64, place: Reservation) -> Result<Mapping, Errno> {
         let gpu_id = (offset >> GPU_ID_SHIFT) as u32 & 0xffff;
         require(
-            offset == DOORBELL_OFFSET | (u64::from(gpu_id) << GPU_ID_SHIFT) && place.size() == DOORBELLS_SIZE,
+            offset == DOORBELL_OFFSET | (u64::from(gpu_id) << GPU_ID_SHIFT)
+                && place.size() == DOORBELLS_SIZE,
         )?;
         self.binding(gpu_id)?.doorbells.mmap(place)
     }

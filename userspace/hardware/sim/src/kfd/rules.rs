@@ -14,7 +14,11 @@ const END_OF_PIPE_SIZE: u64 = 4096;
 /// The sizes of one XCC's control stack, whole save area and debug area.
 fn save_area(model: &Model) -> [u64; 3] {
     let (cus, gfx9) = (u64::from(model.cus_per_xcc()), model.target < 100100);
-    let waves = if gfx9 { (cus * 40).min(model.cus.len() as u64 * 512) } else { cus * 32 };
+    let waves = if gfx9 {
+        (cus * 40).min(model.cus.len() as u64 * 512)
+    } else {
+        cus * 32
+    };
     let vector_registers = match model.target {
         90010 | 90402 | 90500 => 512 << 10,
         110000 | 110001 | 110501 | 120000 | 120001 => 384 << 10,
@@ -25,12 +29,22 @@ fn save_area(model: &Model) -> [u64; 3] {
     if model.target / 10000 == 10 {
         stack = stack.min(0x7000);
     }
-    [stack, stack + (cus * per_cu).next_multiple_of(PAGE), (waves * 32).next_multiple_of(64)]
+    [
+        stack,
+        stack + (cus * per_cu).next_multiple_of(PAGE),
+        (waves * 32).next_multiple_of(64),
+    ]
 }
 
 pub(super) fn check(queue: &CreateQueue, model: &Model, space: &Space) -> Result<(), Errno> {
-    require(queue.percentage & 0xff <= MAX_QUEUE_PERCENTAGE && queue.priority <= MAX_QUEUE_PRIORITY)?;
-    require([queue.ring_size, queue.metadata_size].iter().all(|&size| size == 0 || size.is_power_of_two()))?;
+    require(
+        queue.percentage & 0xff <= MAX_QUEUE_PERCENTAGE && queue.priority <= MAX_QUEUE_PRIORITY,
+    )?;
+    require(
+        [queue.ring_size, queue.metadata_size]
+            .iter()
+            .all(|&size| size == 0 || size.is_power_of_two()),
+    )?;
     if queue.kind != IOC_QUEUE_TYPE_COMPUTE_AQL {
         return Err(Errno::EOPNOTSUPP);
     }
@@ -40,12 +54,20 @@ pub(super) fn check(queue: &CreateQueue, model: &Model, space: &Space) -> Result
     };
     whole(queue.write_pointer, PAGE)?;
     whole(queue.read_pointer, PAGE)?;
-    whole(queue.ring, u64::from(queue.ring_size.max(MIN_QUEUE_RING_SIZE)) + u64::from(queue.metadata_size))?;
+    whole(
+        queue.ring,
+        u64::from(queue.ring_size.max(MIN_QUEUE_RING_SIZE)) + u64::from(queue.metadata_size),
+    )?;
     if queue.eop != 0 {
         require((END_OF_PIPE_SIZE..1 << 32).contains(&queue.eop_size))?;
         whole(queue.eop, queue.eop_size)?;
     }
     let [stack, total, debug] = save_area(model);
-    require(u64::from(queue.control_stack_size) == stack && u64::from(queue.save_area_size) >= total)?;
-    whole(queue.save_area, (u64::from(queue.save_area_size) + debug) * u64::from(model.xccs))
+    require(
+        u64::from(queue.control_stack_size) == stack && u64::from(queue.save_area_size) >= total,
+    )?;
+    whole(
+        queue.save_area,
+        (u64::from(queue.save_area_size) + debug) * u64::from(model.xccs),
+    )
 }

@@ -60,17 +60,32 @@ pub(super) struct Engine<'a> {
 }
 
 impl<'a> Engine<'a> {
-    pub(super) fn new(sample: &'a Sample, lines: &'a [Line], stream: &'a mut Encoder, se: u64) -> Self {
+    pub(super) fn new(
+        sample: &'a Sample,
+        lines: &'a [Line],
+        stream: &'a mut Encoder,
+        se: u64,
+    ) -> Self {
         let wave = |index: usize| {
-            let (simd, slot) =
-                if sample.generation == Generation::Gfx9 { (index % 4, index / 4) } else { (0, index) };
+            let (simd, slot) = if sample.generation == Generation::Gfx9 {
+                (index % 4, index / 4)
+            } else {
+                (0, index)
+            };
             Wave {
-                place: Place { cu: 0, simd: simd as u8, slot: slot as u8 },
+                place: Place {
+                    cu: 0,
+                    simd: simd as u8,
+                    slot: slot as u8,
+                },
                 wakes: 2000 + 160 * (index / WORKGROUP) as u64,
                 ..Wave::default()
             }
         };
-        let (random, waves) = (fastrand::Rng::with_seed(se), (0..RESIDENT).map(wave).collect());
+        let (random, waves) = (
+            fastrand::Rng::with_seed(se),
+            (0..RESIDENT).map(wave).collect(),
+        );
         Self {
             sample,
             lines,
@@ -87,8 +102,10 @@ impl<'a> Engine<'a> {
 
     /// The other CUs do the same, each a little later.
     fn echo(&mut self, time: u64, is_start: bool, place: Place) {
-        self.elsewhere
-            .extend((1..CUS).map(|cu| Reverse((time + 90 * u64::from(cu), is_start, Place { cu, ..place }))));
+        self.elsewhere.extend(
+            (1..CUS)
+                .map(|cu| Reverse((time + 90 * u64::from(cu), is_start, Place { cu, ..place }))),
+        );
     }
 
     /// Issues to a pipe if that is free, and returns the instruction's category.
@@ -104,7 +121,11 @@ impl<'a> Engine<'a> {
             Class::Branch => (
                 &mut alus[1],
                 step,
-                if wave.iteration + 1 < self.sample.iterations { Category::Jump } else { Category::Next },
+                if wave.iteration + 1 < self.sample.iterations {
+                    Category::Jump
+                } else {
+                    Category::Next
+                },
                 5,
             ),
             Class::Message => (&mut alus[1], step, Category::Message, 5),
@@ -115,7 +136,11 @@ impl<'a> Engine<'a> {
         }
         *free = time + cycles;
         self.counts[counter] += 1;
-        self.counts[1] += if class == Class::Matrix { cycles as u16 } else { 0 };
+        self.counts[1] += if class == Class::Matrix {
+            cycles as u16
+        } else {
+            0
+        };
         let mut in_order = |pipe: usize, latency: u64| {
             self.done[pipe] = self.done[pipe].max(time + latency);
             self.done[pipe]
@@ -140,7 +165,9 @@ impl<'a> Engine<'a> {
             Class::Barrier => {
                 wave.barriers += u64::from(!wave.is_held);
                 let (own, first) = (wave.barriers, index - index % WORKGROUP);
-                self.waves[first..first + WORKGROUP].iter().all(|other| other.barriers >= own)
+                self.waves[first..first + WORKGROUP]
+                    .iter()
+                    .all(|other| other.barriers >= own)
             }
             _ => Counter::ALL.into_iter().all(|counter| {
                 line.instruction
@@ -159,15 +186,20 @@ impl<'a> Engine<'a> {
             return self.echo(time, true, place);
         };
         let (line, is_gfx9) = (&lines[at], self.sample.generation == Generation::Gfx9);
-        let is_wait =
-            matches!(line.instruction.class, Class::Wait | Class::Barrier | Class::Immediate | Class::End);
+        let is_wait = matches!(
+            line.instruction.class,
+            Class::Wait | Class::Barrier | Class::Immediate | Class::End
+        );
         let category = if is_wait {
             self.is_released(index, line).then_some(Category::Immediate)
         } else {
             self.issue(index, line, time, step)
         };
         let wave = &mut self.waves[index];
-        if !std::mem::replace(&mut wave.is_held, category.is_none()) && category.is_none() && !is_wait {
+        if !std::mem::replace(&mut wave.is_held, category.is_none())
+            && category.is_none()
+            && !is_wait
+        {
             self.stream.ready(place);
         }
         let Some(category) = category else { return };
@@ -180,7 +212,8 @@ impl<'a> Engine<'a> {
             return self.echo(time, false, place);
         }
         if line.text == "s_ttracedata" {
-            self.stream.shader_data(place, MARKER_VALUES[wave.markers % MARKER_VALUES.len()]);
+            self.stream
+                .shader_data(place, MARKER_VALUES[wave.markers % MARKER_VALUES.len()]);
             wave.markers += 1;
         }
         self.stream.issue(place, category);
@@ -188,14 +221,19 @@ impl<'a> Engine<'a> {
             self.stream.other_simd(category);
         }
         let is_jump = category == Category::Jump;
-        (wave.line, wave.iteration) =
-            (Some(if is_jump { LOOP } else { at + 1 }), wave.iteration + u32::from(is_jump));
+        (wave.line, wave.iteration) = (
+            Some(if is_jump { LOOP } else { at + 1 }),
+            wave.iteration + u32::from(is_jump),
+        );
         wave.wakes = time + if is_jump { 20 } else { step.max(2) };
     }
 
     fn sample_counters(&mut self) {
         let level = |counter: Counter| {
-            self.waves.iter().map(|wave| wave.pending[counter as usize].len() as u16).sum()
+            self.waves
+                .iter()
+                .map(|wave| wave.pending[counter as usize].len() as u16)
+                .sum()
         };
         let [_, matrix, valu, lds, vmem, scalar, ..] = std::mem::take(&mut self.counts);
         self.stream
@@ -204,15 +242,25 @@ impl<'a> Engine<'a> {
     }
 
     pub(super) fn run(mut self) {
-        let (step, mut time, rounds) =
-            (if self.sample.generation == Generation::Gfx9 { 4 } else { 1 }, 1000, self.sample.rounds);
+        let (step, mut time, rounds) = (
+            if self.sample.generation == Generation::Gfx9 {
+                4
+            } else {
+                1
+            },
+            1000,
+            self.sample.rounds,
+        );
         let ticks = |time: u64| 5_000_000_000 + time / CYCLES_PER_TICK;
         self.stream.at(time).realtime(ticks(time));
         while self.waves.iter().any(|wave| wave.round < rounds) || !self.elsewhere.is_empty() {
             time += step;
             self.stream.at(time);
-            while let Some(Reverse((_, is_start, place))) =
-                self.elsewhere.peek().copied().filter(|Reverse((due, ..))| *due <= time)
+            while let Some(Reverse((_, is_start, place))) = self
+                .elsewhere
+                .peek()
+                .copied()
+                .filter(|Reverse((due, ..))| *due <= time)
             {
                 self.elsewhere.pop();
                 if is_start {

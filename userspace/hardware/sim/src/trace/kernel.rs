@@ -69,16 +69,30 @@ pub(super) const LOOP: usize = PROLOGUE.len();
 
 pub(super) fn lines(generation: Generation) -> Vec<Line> {
     let (mut lines, mut vaddr) = (Vec::<Line>::new(), ENTRY);
-    for &(old, new, size, source) in [PROLOGUE, LOAD, STEP, STEP, STEP, STEP, EPILOGUE].into_iter().flatten()
+    for &(old, new, size, source) in [PROLOGUE, LOAD, STEP, STEP, STEP, STEP, EPILOGUE]
+        .into_iter()
+        .flatten()
     {
-        let text = match if generation == Generation::Gfx9 || new == SAME { old } else { new } {
+        let text = match if generation == Generation::Gfx9 || new == SAME {
+            old
+        } else {
+            new
+        } {
             "" => continue,
             branch @ "s_cbranch_scc1" => {
-                format!("{branch} {}", (lines[LOOP].vaddr.wrapping_sub(vaddr + 4) / 4) as u16)
+                format!(
+                    "{branch} {}",
+                    (lines[LOOP].vaddr.wrapping_sub(vaddr + 4) / 4) as u16
+                )
             }
             text => text.into(),
         };
-        lines.push(Line { vaddr, instruction: Instruction::parse(generation, &text, size), text, source });
+        lines.push(Line {
+            vaddr,
+            instruction: Instruction::parse(generation, &text, size),
+            text,
+            source,
+        });
         vaddr += u64::from(size);
     }
     lines

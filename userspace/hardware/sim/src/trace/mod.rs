@@ -10,7 +10,11 @@ use serde_json::{Value, json};
 use self::engine::Engine;
 pub use self::engine::LOAD_CYCLES;
 
-const LOAD: Load = Load { object: 1, base: 0x7f00_0000_0000, size: 0x2000 };
+const LOAD: Load = Load {
+    object: 1,
+    base: 0x7f00_0000_0000,
+    size: 0x2000,
+};
 
 /// What to simulate. Each engine has 16 traced waves in each round, and each wave about 40 events in each iteration.
 #[derive(Clone, Debug)]
@@ -34,30 +38,77 @@ impl Sample {
             .user_data(SYNTHETIC[1])
             .load(LOAD)
             .dispatch(LOAD.base + kernel::ENTRY, [256, 1, 1]);
-        Engine::new(self, &kernel::lines(self.generation), &mut stream, se.into()).run();
+        Engine::new(
+            self,
+            &kernel::lines(self.generation),
+            &mut stream,
+            se.into(),
+        )
+        .run();
         stream.finish()
     }
 
     /// The path and the content of each file that is no stream.
     pub fn listings(&self) -> Vec<(String, Vec<u8>)> {
-        let symbol =
-            json!([format!("; {}", self.name), 0, 0, self.name, LOAD.object, kernel::ENTRY, 0, 0, 0, 0]);
-        let rows = (1..).zip(kernel::lines(self.generation)).map(|(number, line)| {
-            let source: Vec<String> =
-                line.source.iter().map(|line| format!("/sample/{}:{line}", kernel::FILE)).collect();
-            json!([line.text, 0, number, source.join(" -> "), LOAD.object, line.vaddr, 0, 0, 0, 0])
-        });
-        let markers: Vec<Value> =
-            (1..).zip(kernel::MARKERS).map(|(id, name)| json!([LOAD.object, id, "U", name, ""])).collect();
+        let symbol = json!([
+            format!("; {}", self.name),
+            0,
+            0,
+            self.name,
+            LOAD.object,
+            kernel::ENTRY,
+            0,
+            0,
+            0,
+            0
+        ]);
+        let rows = (1..)
+            .zip(kernel::lines(self.generation))
+            .map(|(number, line)| {
+                let source: Vec<String> = line
+                    .source
+                    .iter()
+                    .map(|line| format!("/sample/{}:{line}", kernel::FILE))
+                    .collect();
+                json!([
+                    line.text,
+                    0,
+                    number,
+                    source.join(" -> "),
+                    LOAD.object,
+                    line.vaddr,
+                    0,
+                    0,
+                    0,
+                    0
+                ])
+            });
+        let markers: Vec<Value> = (1..)
+            .zip(kernel::MARKERS)
+            .map(|(id, name)| json!([LOAD.object, id, "U", name, ""]))
+            .collect();
         let (copy, counters) = (
             format!("source_0_{}", kernel::FILE),
-            if self.generation == Generation::Gfx9 { &engine::COUNTERS[..] } else { &[] },
+            if self.generation == Generation::Gfx9 {
+                &engine::COUNTERS[..]
+            } else {
+                &[]
+            },
         );
         let code: Vec<Value> = [symbol].into_iter().chain(rows).collect();
         let files = [
-            ("code.json", json!({"code": code, "sqtt_funcmap": markers}).to_string()),
-            ("filenames.json", json!({"counter_names": counters}).to_string()),
-            ("snapshots.json", json!({"/": {"sample": {kernel::FILE: copy}}}).to_string()),
+            (
+                "code.json",
+                json!({"code": code, "sqtt_funcmap": markers}).to_string(),
+            ),
+            (
+                "filenames.json",
+                json!({"counter_names": counters}).to_string(),
+            ),
+            (
+                "snapshots.json",
+                json!({"/": {"sample": {kernel::FILE: copy}}}).to_string(),
+            ),
             (&copy, kernel::SOURCE.into()),
         ];
         files

@@ -25,8 +25,18 @@ const LAUNCH: [&[&str]; 13] = [
     &["workgroup_size_x", "workgroup_size", "wgr"],
     &["workgroup_size_y"],
     &["workgroup_size_z"],
-    &["lds_block_size", "group_segment_size", "lds_per_workgroup", "lds"],
-    &["scratch_size", "private_segment_size", "scratch_per_workitem", "scr"],
+    &[
+        "lds_block_size",
+        "group_segment_size",
+        "lds_per_workgroup",
+        "lds",
+    ],
+    &[
+        "scratch_size",
+        "private_segment_size",
+        "scratch_per_workitem",
+        "scr",
+    ],
     &["vgpr_count", "arch_vgpr", "vgpr"],
     &["accum_vgpr_count", "accum_vgpr"],
     &["sgpr_count", "sgpr"],
@@ -58,15 +68,27 @@ const OTHERS: &[&str] = &[
 
 /// The columns that are each a counter.
 fn wide(reader: &Reader) -> Vec<usize> {
-    let known =
-        [NAME, START, END, LAUNCHED, OTHERS].into_iter().chain(LAUNCH).chain(DISPATCH).chain(LONG).flatten();
+    let known = [NAME, START, END, LAUNCHED, OTHERS]
+        .into_iter()
+        .chain(LAUNCH)
+        .chain(DISPATCH)
+        .chain(LONG)
+        .flatten();
     // rocprofiler-compute repeats some columns for each pass, with its number.
     let is_known = |name: &str| {
         known.clone().any(|known| {
-            [name, name.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('_')].contains(known)
+            [
+                name,
+                name.trim_end_matches(|c: char| c.is_ascii_digit())
+                    .trim_end_matches('_'),
+            ]
+            .contains(known)
         })
     };
-    let is_wide = reader.column(&["kind"]).or(reader.column(LONG[0])).is_none()
+    let is_wide = reader
+        .column(&["kind"])
+        .or(reader.column(LONG[0]))
+        .is_none()
         && reader.column(&["gpu_id", "gpu-id"]).is_some();
     // A name that comes again is the same counter in another pass.
     let mut named = BTreeSet::new();
@@ -82,7 +104,8 @@ pub(super) fn has_counters(reader: &Reader) -> bool {
 
 #[inline(always)]
 fn number(row: &Row<'_>, column: Option<usize>) -> Option<u32> {
-    row.integer(column?).map(|value| value.min(u32::MAX.into()) as u32)
+    row.integer(column?)
+        .map(|value| value.min(u32::MAX.into()) as u32)
 }
 
 type Numbers = [Option<u32>; LAUNCH.len()];
@@ -104,25 +127,32 @@ struct Seen {
 
 impl Seen {
     fn text(&mut self, row: &Row<'_>, column: usize) -> u32 {
-        self.texts.get(row.bytes(column)).copied().unwrap_or_else(|| {
-            let number = self.texts.len() as u32;
-            self.texts.insert(row.bytes(column).into(), number);
-            self.new_texts.push(row.text(column).into());
-            number
-        })
+        self.texts
+            .get(row.bytes(column))
+            .copied()
+            .unwrap_or_else(|| {
+                let number = self.texts.len() as u32;
+                self.texts.insert(row.bytes(column).into(), number);
+                self.new_texts.push(row.text(column).into());
+                number
+            })
     }
 
     fn shape(&mut self, row: &Row<'_>, columns: &Columns) -> u32 {
         self.key.clear();
         for span in columns.of_launch.iter().map(|columns| row.span(columns)) {
             self.key.extend_from_slice(span);
-            self.key.extend_from_slice(&(span.len() as u32).to_le_bytes());
+            self.key
+                .extend_from_slice(&(span.len() as u32).to_le_bytes());
         }
         self.shapes.get(&self.key[..]).copied().unwrap_or_else(|| {
             let (next, name) = (self.shapes.len() as u32, self.text(row, columns.name));
             let agent = columns.launch[0].map_or(&[][..], |column| row.bytes(column));
-            self.counts_only_gpus |= agent.get(..3).is_some_and(|start| start.eq_ignore_ascii_case(b"gpu"));
-            self.new_shapes.push((name, columns.launch.map(|column| number(row, column))));
+            self.counts_only_gpus |= agent
+                .get(..3)
+                .is_some_and(|start| start.eq_ignore_ascii_case(b"gpu"));
+            self.new_shapes
+                .push((name, columns.launch.map(|column| number(row, column))));
             self.shapes.insert(self.key[..].into(), next);
             next
         })
@@ -132,9 +162,29 @@ impl Seen {
         if self.counts_only_gpus {
             part.numbering = Numbering::Gpu;
         }
-        self.names.extend(self.new_texts.drain(..).map(|text| part.profile.names.add(&text)));
-        for (name, [gpu, queue, pid, tid, x, y, z, lds_bytes, scratch_bytes, vgpr, agpr, sgpr, wave]) in
-            self.new_shapes.drain(..)
+        self.names.extend(
+            self.new_texts
+                .drain(..)
+                .map(|text| part.profile.names.add(&text)),
+        );
+        for (
+            name,
+            [
+                gpu,
+                queue,
+                pid,
+                tid,
+                x,
+                y,
+                z,
+                lds_bytes,
+                scratch_bytes,
+                vgpr,
+                agpr,
+                sgpr,
+                wave,
+            ],
+        ) in self.new_shapes.drain(..)
         {
             let (name, gpu) = (self.names[name as usize], part.gpu(gpu.unwrap_or(0).into()));
             let ([queue, pid, tid], workgroup) = (
@@ -209,7 +259,10 @@ impl Columns {
             block.values.push(vec![(seen.text(row, name), value)]);
         } else if self.has_counters() {
             let mut values = Vec::new();
-            for (position, &column) in (0..).zip(&self.wide).filter(|(_, column)| !row.is_missing(**column)) {
+            for (position, &column) in (0..)
+                .zip(&self.wide)
+                .filter(|(_, column)| !row.is_missing(**column))
+            {
                 match row.real(column) {
                     Ok(value) => values.push((position, value)),
                     Err(why) => _ = block.unreadable.get_or_insert((row.number, why)),
@@ -221,8 +274,17 @@ impl Columns {
         let (id, correlation, launch) = (at(0), at(1), seen.shape(row, self));
         let grid = [at(2).unwrap_or(0), at(3).unwrap_or(1), at(4).unwrap_or(1)];
         let (id, correlation) = (id.or(correlation).unwrap_or(0), correlation.unwrap_or(0));
-        block.dispatches.push(Dispatch { start_ns, end_ns, launch, id, correlation, grid });
-        block.launched_ns.extend(self.launched.map(|column| row.integer(column).unwrap_or(0)));
+        block.dispatches.push(Dispatch {
+            start_ns,
+            end_ns,
+            launch,
+            id,
+            correlation,
+            grid,
+        });
+        block
+            .launched_ns
+            .extend(self.launched.map(|column| row.integer(column).unwrap_or(0)));
         Ok(())
     }
 
@@ -230,7 +292,9 @@ impl Columns {
         let mut block = Block::default();
         while row.advance() {
             if let Err(why) = self.row(seen, row, &mut block) {
-                block.problems.extend((block.problems.len() < 100).then_some((row.number, why)));
+                block
+                    .problems
+                    .extend((block.problems.len() < 100).then_some((row.number, why)));
             }
         }
         block
@@ -262,12 +326,26 @@ impl Columns {
     /// The name of the counter in each wide column. The accumulator sums the level counter beside it, and
     /// is named after that. It is all that a merged file lacks, so a supplement keeps no other column.
     fn name_counters(&mut self, reader: &Reader, source: Source) -> Vec<String> {
-        let mut names: Vec<String> = self.wide.iter().map(|&column| reader.header[column].clone()).collect();
-        let level = names.iter().find(|name| name.starts_with("sq_") && name.contains("level"));
-        let accumulated = level.filter(|_| source != Source::Merged).map(|level| format!("{level}_accum"));
-        let accumulator = names.iter().position(|name| name == ACCUMULATOR).zip(accumulated);
+        let mut names: Vec<String> = self
+            .wide
+            .iter()
+            .map(|&column| reader.header[column].clone())
+            .collect();
+        let level = names
+            .iter()
+            .find(|name| name.starts_with("sq_") && name.contains("level"));
+        let accumulated = level
+            .filter(|_| source != Source::Merged)
+            .map(|level| format!("{level}_accum"));
+        let accumulator = names
+            .iter()
+            .position(|name| name == ACCUMULATOR)
+            .zip(accumulated);
         if source == Source::Supplement {
-            self.wide = accumulator.iter().map(|(position, _)| self.wide[*position]).collect();
+            self.wide = accumulator
+                .iter()
+                .map(|(position, _)| self.wide[*position])
+                .collect();
             return accumulator.into_iter().map(|(_, name)| name).collect();
         }
         if let Some((position, name)) = accumulator {
@@ -294,18 +372,26 @@ struct Taker<'a> {
 impl Taker<'_> {
     fn report(&mut self, block: &Block, first_row: usize) {
         for (row, why) in &block.problems {
-            self.part.profile.problem(left_out(self.entry, first_row + row, why));
+            self.part
+                .profile
+                .problem(left_out(self.entry, first_row + row, why));
         }
         let file = self.entry.shown.display();
-        if let Some((row, why)) = block.untimed.as_ref().filter(|_| self.part.source != Source::Supplement) {
-            self.part
-                .profile
-                .problem(format!("{file}, row {} and maybe others have no times: {why}", first_row + row));
+        if let Some((row, why)) = block
+            .untimed
+            .as_ref()
+            .filter(|_| self.part.source != Source::Supplement)
+        {
+            self.part.profile.problem(format!(
+                "{file}, row {} and maybe others have no times: {why}",
+                first_row + row
+            ));
         }
         if let Some((row, why)) = &block.unreadable {
-            self.part
-                .profile
-                .problem(format!("{file}, row {} and maybe others lose a value: {why}", first_row + row));
+            self.part.profile.problem(format!(
+                "{file}, row {} and maybe others lose a value: {why}",
+                first_row + row
+            ));
         }
     }
 
@@ -326,13 +412,18 @@ impl Taker<'_> {
         for (dispatch, values) in block.dispatches.into_iter().zip(block.values) {
             if self.columns.long.is_none() {
                 let index = part.add_counted(dispatch);
-                let reading =
-                    |(position, value): (u32, f64)| Reading { column: self.wide[position as usize], value };
+                let reading = |(position, value): (u32, f64)| Reading {
+                    column: self.wide[position as usize],
+                    value,
+                };
                 part.readings[index] = values.into_iter().map(reading).collect();
                 continue;
             }
             let key = (dispatch.launch, dispatch.id, dispatch.start_ns);
-            let index = *self.counted.entry(key).or_insert_with(|| part.add_counted(dispatch));
+            let index = *self
+                .counted
+                .entry(key)
+                .or_insert_with(|| part.add_counted(dispatch));
             for (text, value) in values {
                 let name = seen.names[text as usize];
                 let column = *self.long.entry(name).or_insert_with(|| {
@@ -341,8 +432,11 @@ impl Taker<'_> {
                 });
                 // Without times, only the order of rows tells a counter's instances from its repeat in a
                 // later pass: the instances follow each other.
-                let follows_itself = part.readings[index].last().is_some_and(|last| last.column == column);
-                if dispatch.start_ns != 0 || self.untimed.insert((index, column)) || follows_itself {
+                let follows_itself = part.readings[index]
+                    .last()
+                    .is_some_and(|last| last.column == column);
+                if dispatch.start_ns != 0 || self.untimed.insert((index, column)) || follows_itself
+                {
                     part.readings[index].push(Reading { column, value });
                 }
             }

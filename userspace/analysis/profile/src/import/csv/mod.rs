@@ -76,7 +76,11 @@ fn times(row: &Row<'_>, [start, end]: [usize; 2]) -> Result<[u64; 2], String> {
     match (row.timestamp(start), row.timestamp(end)) {
         (Some(start), Some(end)) => Ok([start, end]),
         (first, _) => {
-            let text: String = row.text(if first.is_none() { start } else { end }).chars().take(40).collect();
+            let text: String = row
+                .text(if first.is_none() { start } else { end })
+                .chars()
+                .take(40)
+                .collect();
             Err(format!(
                 "the timestamp {text:?} is no whole number, nor a plain fraction; if a spreadsheet changed it, use the profiler's own file"
             ))
@@ -112,7 +116,12 @@ fn import_agents(
 }
 
 /// Reads calls or copies.
-fn import_events(part: &mut Part, entry: &Entry, mut reader: Reader, table: Table) -> Result<(), String> {
+fn import_events(
+    part: &mut Part,
+    entry: &Entry,
+    mut reader: Reader,
+    table: Table,
+) -> Result<(), String> {
     reader.allow_raw_quotes(&["function"]);
     let at = |names: &[&str]| reader.column(names).unwrap_or(usize::MAX);
     let span = [at(START), at(END)];
@@ -120,17 +129,23 @@ fn import_events(part: &mut Part, entry: &Entry, mut reader: Reader, table: Tabl
     let [domain, function, direction] = ["domain", "function", "direction"].map(|name| at(&[name]));
     let ids = ["process_id", "thread_id", "correlation_id"].map(|name| at(&[name]));
     let width = reader.header.len();
-    reader.for_each(|row, number| match row.check_width(width).and_then(|()| times(row, span)) {
-        Err(why) => part.profile.problem(left_out(entry, number, &why)),
-        Ok([start, end]) if start > end || end > i64::MAX as u64 => {
-            part.profile.problem(left_out(entry, number, &format!("it runs from {start} to {end}")));
-        }
-        Ok(times) if table == Table::Calls => {
-            let ids = ids.map(|id| row.integer(id).unwrap_or(0) as u32);
-            part.add_call(&row.text(domain), &row.text(function), ids, times);
-        }
-        Ok(times) => part.add_transfer(&row.text(direction), times, row.integer(bytes)),
-    })
+    reader.for_each(
+        |row, number| match row.check_width(width).and_then(|()| times(row, span)) {
+            Err(why) => part.profile.problem(left_out(entry, number, &why)),
+            Ok([start, end]) if start > end || end > i64::MAX as u64 => {
+                part.profile.problem(left_out(
+                    entry,
+                    number,
+                    &format!("it runs from {start} to {end}"),
+                ));
+            }
+            Ok(times) if table == Table::Calls => {
+                let ids = ids.map(|id| row.integer(id).unwrap_or(0) as u32);
+                part.add_call(&row.text(domain), &row.text(function), ids, times);
+            }
+            Ok(times) => part.add_transfer(&row.text(direction), times, row.integer(bytes)),
+        },
+    )
 }
 
 /// Reads a file of GPUs, dispatches, calls or copies. `has_merged` says that its folder has [`MERGED`].
@@ -149,7 +164,11 @@ pub(super) fn import(
     let outcome = if matches!(table, Table::Dispatches | Table::Counters) {
         // The files of rocprofv3 have a prefix, and are no part of a workload of rocprofiler-compute.
         if has_merged && part.writer.prefix.is_empty() {
-            part.source = if entry.name() == MERGED { Source::Merged } else { Source::Supplement };
+            part.source = if entry.name() == MERGED {
+                Source::Merged
+            } else {
+                Source::Supplement
+            };
         }
         dispatches::import(&mut part, entry, reader)
     } else {

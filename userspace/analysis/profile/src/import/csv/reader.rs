@@ -30,8 +30,8 @@ pub(super) struct Reader {
 fn last_row_end(block: &[u8]) -> Option<usize> {
     let mut quotes = memchr::memchr_iter(b'"', block).count();
     let mut counted_from = block.len();
-    for line_end in
-        memchr::memrchr_iter(b'\n', block).take_while(|at| block.len() - at <= 2 * MAX_FIELD_OF_LINES)
+    for line_end in memchr::memrchr_iter(b'\n', block)
+        .take_while(|at| block.len() - at <= 2 * MAX_FIELD_OF_LINES)
     {
         quotes -= memchr::memchr_iter(b'"', &block[line_end..counted_from]).count();
         counted_from = line_end;
@@ -46,18 +46,29 @@ impl Reader {
     pub(super) fn open(path: &Path) -> Result<Self, String> {
         let file = File::open(path).map_err(|error| error.to_string())?;
         let (mut reader, mut block) = (
-            Self { header: Vec::new(), separator: b',', skipped: 0, free_text: None, file, rest: Vec::new() },
+            Self {
+                header: Vec::new(),
+                separator: b',',
+                skipped: 0,
+                free_text: None,
+                file,
+                rest: Vec::new(),
+            },
             Vec::new(),
         );
         reader.next_block(&mut block)?;
         let text = block.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&block);
         let is_preamble = |line: &&[u8]| {
             // A title has one cell, and a header has more.
-            let cells =
-                line.split(|byte| SEPARATORS.contains(byte)).filter(|cell| !cell.trim_ascii().is_empty());
+            let cells = line
+                .split(|byte| SEPARATORS.contains(byte))
+                .filter(|cell| !cell.trim_ascii().is_empty());
             cells.count() < 2 || line.starts_with(b"#")
         };
-        let preamble: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').take_while(is_preamble).collect();
+        let preamble: Vec<_> = text
+            .split_inclusive(|&byte| byte == b'\n')
+            .take_while(is_preamble)
+            .collect();
         let text = &text[preamble.iter().map(|line| line.len()).sum()..];
         let first = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
         reader.separator = SEPARATORS
@@ -68,7 +79,12 @@ impl Reader {
         let mut row = Row::new(text, reader.separator);
         row.advance();
         reader.header = (0..row.width())
-            .map(|column| row.text(column).trim_matches('"').to_lowercase().replace(' ', "_"))
+            .map(|column| {
+                row.text(column)
+                    .trim_matches('"')
+                    .to_lowercase()
+                    .replace(' ', "_")
+            })
             .collect();
         while reader.header.last().is_some_and(String::is_empty) {
             reader.header.pop();
@@ -80,12 +96,17 @@ impl Reader {
 
     /// The first column that has one of these names, in their order.
     pub(super) fn column(&self, names: &[&str]) -> Option<usize> {
-        names.iter().find_map(|name| self.header.iter().position(|own| own == name))
+        names
+            .iter()
+            .find_map(|name| self.header.iter().position(|own| own == name))
     }
 
     /// Lets the column with one of these names have quotes that are not doubled, as rocprofv3 writes them.
     pub(super) fn allow_raw_quotes(&mut self, names: &[&str]) {
-        self.free_text = self.column(names).map(|column| FreeText { column, width: self.header.len() });
+        self.free_text = self.column(names).map(|column| FreeText {
+            column,
+            width: self.header.len(),
+        });
     }
 
     /// Fills `block` with whole rows. It stays empty at the end.
@@ -94,7 +115,12 @@ impl Reader {
         block.append(&mut self.rest);
         loop {
             block.reserve(BLOCK);
-            if self.file.by_ref().take(BLOCK as u64).read_to_end(block).map_err(|error| error.to_string())?
+            if self
+                .file
+                .by_ref()
+                .take(BLOCK as u64)
+                .read_to_end(block)
+                .map_err(|error| error.to_string())?
                 < BLOCK
             {
                 return Ok(());
@@ -116,8 +142,10 @@ impl Reader {
         parse: impl Fn(&mut S, &mut Row<'_>) -> T + Sync,
         take: impl FnMut(&mut S, T, usize) + Send,
     ) -> Result<(), String> {
-        let (separator, blocks) =
-            (self.separator, self.file.metadata().map_or(0, |metadata| metadata.len()) as usize / BLOCK);
+        let (separator, blocks) = (
+            self.separator,
+            self.file.metadata().map_or(0, |metadata| metadata.len()) as usize / BLOCK,
+        );
         let free_text = self.free_text;
         let (taker, turn) = (Mutex::new((take, 0usize, self.skipped + 1)), Condvar::new());
         let source = Mutex::new((self, 0usize, Ok(())));
@@ -134,18 +162,20 @@ impl Reader {
                 drop(guard);
                 let mut row = Row::new(&block, separator).with_free_text(free_text);
                 let parsed = parse(&mut state, &mut row);
-                let waiting = turn
-                    .wait_while(taker.lock().unwrap_or_else(PoisonError::into_inner), |(_, next, _)| {
-                        *next != own
-                    });
+                let waiting = turn.wait_while(
+                    taker.lock().unwrap_or_else(PoisonError::into_inner),
+                    |(_, next, _)| *next != own,
+                );
                 let (take, next, first_row) = &mut *waiting.unwrap_or_else(PoisonError::into_inner);
                 take(&mut state, parsed, *first_row);
                 (*next, *first_row) = (own + 1, *first_row + row.number.wrapping_add(1));
                 turn.notify_all();
             }
         };
-        let threads =
-            std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(blocks);
+        let threads = std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MAX_THREADS)
+            .min(blocks);
         std::thread::scope(|scope| {
             // Where no thread can be had, this one does it all.
             (1..threads).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)));

@@ -47,7 +47,9 @@ impl Marks<'_> {
     #[inline(always)]
     fn next(&mut self) -> usize {
         while self.bits == 0 {
-            let Some(rest) = self.block.get(self.next..) else { return self.block.len() };
+            let Some(rest) = self.block.get(self.next..) else {
+                return self.block.len();
+            };
             (self.bits, self.next) = (find_marks(rest, self.separator), self.next + 64);
         }
         let at = self.next - 64 + self.bits.trailing_zeros() as usize;
@@ -58,7 +60,9 @@ impl Marks<'_> {
     /// Whether a field can end before this place.
     #[inline(always)]
     fn is_field_end(&self, at: usize) -> bool {
-        let next = self.block[at..].iter().find(|&&byte| byte != b' ' && byte != b'\r');
+        let next = self.block[at..]
+            .iter()
+            .find(|&&byte| byte != b' ' && byte != b'\r');
         next.is_none_or(|&byte| byte == self.separator || byte == b'\n')
     }
 
@@ -133,7 +137,12 @@ impl<'a> Row<'a> {
         Self {
             block,
             fields: Vec::new(),
-            marks: Marks { block, separator, next: 0, bits: 0 },
+            marks: Marks {
+                block,
+                separator,
+                next: 0,
+                bits: 0,
+            },
             number: usize::MAX,
             at: 0,
             free_text: None,
@@ -148,20 +157,26 @@ impl<'a> Row<'a> {
     /// separators, so they are counted from the end of the row, and the text is all that is left.
     #[cold]
     fn regroup(&mut self, FreeText { column, width }: FreeText) {
-        let Some(start) = self.fields.get(column).map(|field| field.start) else { return };
+        let Some(start) = self.fields.get(column).map(|field| field.start) else {
+            return;
+        };
         let mut end = (self.at - 1).min(self.block.len());
         let mut after = Vec::new();
         for _ in column + 1..width {
-            let Some(at) = memchr::memrchr(self.marks.separator, &self.block[start.min(end)..end]) else {
+            let Some(at) = memchr::memrchr(self.marks.separator, &self.block[start.min(end)..end])
+            else {
                 return;
             };
             let field = &self.block[start + at + 1..end];
-            let quotes = usize::from(field.len() > 1 && field.starts_with(b"\"") && field.ends_with(b"\""));
+            let quotes =
+                usize::from(field.len() > 1 && field.starts_with(b"\"") && field.ends_with(b"\""));
             after.push(start + at + 1 + quotes..end - quotes);
             end = start + at;
         }
-        let is_quoted =
-            start > 0 && end > start && self.block[start - 1] == b'"' && self.block[end - 1] == b'"';
+        let is_quoted = start > 0
+            && end > start
+            && self.block[start - 1] == b'"'
+            && self.block[end - 1] == b'"';
         if is_quoted {
             self.fields.truncate(column);
             self.fields.push(start..end - 1);
@@ -172,8 +187,13 @@ impl<'a> Row<'a> {
     /// Fails if it does not have a field for each of so many columns, as its fields may then have shifted.
     #[inline(always)]
     pub(super) fn check_width(&self, width: usize) -> Result<(), String> {
-        if self.width() < width || (width..self.width()).any(|column| !self.bytes(column).is_empty()) {
-            return Err(format!("it has {} fields, and the header {width}", self.width()));
+        if self.width() < width
+            || (width..self.width()).any(|column| !self.bytes(column).is_empty())
+        {
+            return Err(format!(
+                "it has {} fields, and the header {width}",
+                self.width()
+            ));
         }
         Ok(())
     }
@@ -215,7 +235,10 @@ impl<'a> Row<'a> {
     pub(super) fn advance(&mut self) -> bool {
         while self.at < self.block.len() {
             self.split();
-            if let Some(free_text) = self.free_text.filter(|free_text| free_text.width != self.fields.len()) {
+            if let Some(free_text) = self
+                .free_text
+                .filter(|free_text| free_text.width != self.fields.len())
+            {
                 self.regroup(free_text);
             }
             self.number = self.number.wrapping_add(1);
@@ -232,17 +255,26 @@ impl<'a> Row<'a> {
 
     #[inline]
     pub(super) fn bytes(&self, column: usize) -> &'a [u8] {
-        self.fields.get(column).map_or(&[], |field| self.block[field.clone()].trim_ascii())
+        self.fields
+            .get(column)
+            .map_or(&[], |field| self.block[field.clone()].trim_ascii())
     }
 
     pub(super) fn text(&self, column: usize) -> Cow<'a, str> {
         let text = String::from_utf8_lossy(self.bytes(column));
-        if text.contains('"') { text.replace("\"\"", "\"").into() } else { text }
+        if text.contains('"') {
+            text.replace("\"\"", "\"").into()
+        } else {
+            text
+        }
     }
 
     /// Neighbouring fields as they are written, from the first one's content to the last one's.
     pub(super) fn span(&self, columns: &RangeInclusive<usize>) -> &'a [u8] {
-        let ends = self.fields.get(*columns.start()).zip(self.fields.get(*columns.end()));
+        let ends = self
+            .fields
+            .get(*columns.start())
+            .zip(self.fields.get(*columns.end()));
         ends.map_or(&[], |(first, last)| &self.block[first.start..last.end])
     }
 
@@ -263,20 +295,26 @@ impl<'a> Row<'a> {
     /// A time in nanoseconds. A mean over passes has a fraction, which is rounded.
     #[inline(always)]
     pub(super) fn timestamp(&self, column: usize) -> Option<u64> {
-        self.integer(column).or_else(|| inexact_timestamp(self.bytes(column)))
+        self.integer(column)
+            .or_else(|| inexact_timestamp(self.bytes(column)))
     }
 
     /// Whether a cell says that it has no value.
     pub(super) fn is_missing(&self, column: usize) -> bool {
         let cell = self.bytes(column);
-        [&b""[..], b"nan", b"n/a", b"na", b"none", b"null"].iter().any(|word| cell.eq_ignore_ascii_case(word))
+        [&b""[..], b"nan", b"n/a", b"na", b"none", b"null"]
+            .iter()
+            .any(|word| cell.eq_ignore_ascii_case(word))
     }
 
     /// A number, or why the cell is none.
     pub(super) fn real(&self, column: usize) -> Result<f64, String> {
         let text = String::from_utf8_lossy(self.bytes(column));
         let mut value = text.parse::<f64>().ok();
-        if let Some((whole, fraction)) = text.split_once(',').filter(|_| self.marks.separator != b',') {
+        if let Some((whole, fraction)) = text
+            .split_once(',')
+            .filter(|_| self.marks.separator != b',')
+        {
             if (1..=3).contains(&whole.len()) && !whole.starts_with('0') && fraction.len() == 3 {
                 return Err(format!(
                     "{text:?} is ambiguous, as its comma may mark thousands or a fraction; save the file without \
@@ -285,7 +323,9 @@ impl<'a> Row<'a> {
             }
             value = format!("{whole}.{fraction}").parse().ok();
         }
-        value.filter(|value| value.is_finite()).ok_or_else(|| format!("{text:?} is no number"))
+        value
+            .filter(|value| value.is_finite())
+            .ok_or_else(|| format!("{text:?} is no number"))
     }
 }
 
@@ -295,22 +335,34 @@ fn inexact_timestamp(bytes: &[u8]) -> Option<u64> {
     let text = std::str::from_utf8(bytes).ok()?.replace(',', ".");
     if let Some((mantissa, _)) = text.split_once(['e', 'E']) {
         let is_exact = mantissa.bytes().filter(u8::is_ascii_digit).count() >= LEAST_DIGITS;
-        return text.parse::<f64>().ok().filter(|&ns| is_exact && ns >= 0.0).map(|ns| ns.round() as u64);
+        return text
+            .parse::<f64>()
+            .ok()
+            .filter(|&ns| is_exact && ns >= 0.0)
+            .map(|ns| ns.round() as u64);
     }
     let (whole, fraction) = text.split_once('.')?;
     let may_be_thousands = whole.len() <= 3 && fraction.len() == 3;
     if may_be_thousands || !fraction.bytes().all(|digit| digit.is_ascii_digit()) {
         return None;
     }
-    whole.parse::<u64>().ok()?.checked_add(u64::from(fraction >= "5"))
+    whole
+        .parse::<u64>()
+        .ok()?
+        .checked_add(u64::from(fraction >= "5"))
 }
 
 /// Reads `Agent 4`, `4.0` or `4,0`. It refuses `4E+15`, which has lost its digits, and `4 000` or `4.000`.
 #[inline(never)]
 fn dressed_integer(bytes: &[u8]) -> Option<u64> {
-    let word = std::str::from_utf8(bytes).ok()?.trim_start_matches(|c: char| c.is_alphabetic() || c == ' ');
+    let word = std::str::from_utf8(bytes)
+        .ok()?
+        .trim_start_matches(|c: char| c.is_alphabetic() || c == ' ');
     let (whole, fraction) = word.split_once(['.', ',']).unwrap_or((word, ""));
-    whole.parse().ok().filter(|_| fraction.len() != 3 && fraction.bytes().all(|digit| digit == b'0'))
+    whole
+        .parse()
+        .ok()
+        .filter(|_| fraction.len() != 3 && fraction.bytes().all(|digit| digit == b'0'))
 }
 
 #[cfg(test)]
@@ -323,7 +375,10 @@ mod tests {
         for _ in 0..20_000 {
             let mut text: String = (0..random.usize(1..22)).map(|_| random.digit(10)).collect();
             if random.u8(..4) == 0 {
-                text.insert(random.usize(1..=text.len()), ['/', ':', 'é', '-'][random.usize(..4)]);
+                text.insert(
+                    random.usize(1..=text.len()),
+                    ['/', ':', 'é', '-'][random.usize(..4)],
+                );
             }
             let line = format!("{text},{}", " ".repeat(random.usize(..9)));
             let mut row = Row::new(line.as_bytes(), b',');
@@ -334,20 +389,33 @@ mod tests {
 
     #[test]
     fn fields_are_those_that_the_csv_crate_wrote() {
-        let (mut random, mut writer) = (fastrand::Rng::with_seed(2), csv::Writer::from_writer(Vec::new()));
+        let (mut random, mut writer) = (
+            fastrand::Rng::with_seed(2),
+            csv::Writer::from_writer(Vec::new()),
+        );
         let mut field = || {
             let inside: String = (0..random.usize(..90))
-                .map(|_| random.choice("aaaaaa,\"\n".chars().collect::<Vec<_>>()).unwrap())
+                .map(|_| {
+                    random
+                        .choice("aaaaaa,\"\n".chars().collect::<Vec<_>>())
+                        .unwrap()
+                })
                 .collect();
             format!("<{}>", &inside[..inside.len() >> random.u32(..6)])
         };
-        let rows: Vec<[String; 3]> = (0..2000).map(|_| std::array::from_fn(|_| field())).collect();
-        rows.iter().for_each(|fields| writer.write_record(fields).unwrap());
+        let rows: Vec<[String; 3]> = (0..2000)
+            .map(|_| std::array::from_fn(|_| field()))
+            .collect();
+        rows.iter()
+            .for_each(|fields| writer.write_record(fields).unwrap());
         let block = writer.into_inner().unwrap();
         let mut row = Row::new(&block, b',');
         for fields in rows {
             assert!(row.advance() && row.width() == 3);
-            assert_eq!([0, 1, 2].map(|column| row.text(column).into_owned()), fields);
+            assert_eq!(
+                [0, 1, 2].map(|column| row.text(column).into_owned()),
+                fields
+            );
         }
         assert!(!row.advance());
     }

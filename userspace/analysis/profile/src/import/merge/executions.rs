@@ -34,17 +34,26 @@ struct Moment {
 
 impl Moment {
     fn of(dispatch: &Dispatch) -> Option<Self> {
-        dispatch.duration_ns().map(|_| Self { start_ns: dispatch.start_ns, end_ns: dispatch.end_ns })
+        dispatch.duration_ns().map(|_| Self {
+            start_ns: dispatch.start_ns,
+            end_ns: dispatch.end_ns,
+        })
     }
 }
 
 /// Whether `new` has a column that `held` lacks. Both are sorted by column.
 pub(super) fn brings_more(held: &[Reading], new: &[Reading]) -> bool {
-    new.iter().any(|reading| held.binary_search_by_key(&reading.column, |held| held.column).is_err())
+    new.iter().any(|reading| {
+        held.binary_search_by_key(&reading.column, |held| held.column)
+            .is_err()
+    })
 }
 
 fn earliest(profile: &Profile) -> Option<&Dispatch> {
-    let timed = profile.dispatches.iter().filter(|dispatch| dispatch.duration_ns().is_some());
+    let timed = profile
+        .dispatches
+        .iter()
+        .filter(|dispatch| dispatch.duration_ns().is_some());
     timed.min_by_key(|dispatch| (dispatch.start_ns, dispatch.end_ns))
 }
 
@@ -61,7 +70,15 @@ fn add_up_repeats(readings: &mut Vec<Reading>, source: Source) {
 
 impl Execution {
     fn new(Located { part, host }: Located, columns: &mut Columns, whole: &mut Profile) -> Self {
-        let Part { shown, writer, source, mut profile, columns: own_columns, mut readings, .. } = part;
+        let Part {
+            shown,
+            writer,
+            source,
+            mut profile,
+            columns: own_columns,
+            mut readings,
+            ..
+        } = part;
         let mut rename = |name: Name| whole.names.add(profile.names.get(name));
         for launch in &mut profile.launches {
             launch.name = rename(launch.name);
@@ -81,15 +98,24 @@ impl Execution {
             for reading in readings.iter_mut() {
                 let own = reading.column as usize;
                 reading.column = *indices[own].get_or_insert_with(|| {
-                    let pass =
-                        together.filter(|_| source != Source::Merged).unwrap_or_else(|| columns.new_pass());
+                    let pass = together
+                        .filter(|_| source != Source::Merged)
+                        .unwrap_or_else(|| columns.new_pass());
                     together = Some(pass);
                     columns.add(&own_columns[own], pass)
                 });
             }
             add_up_repeats(readings, source);
         }
-        let mut execution = Self { shown, writer, source, host, events: profile, readings, is_replay: false };
+        let mut execution = Self {
+            shown,
+            writer,
+            source,
+            host,
+            events: profile,
+            readings,
+            is_replay: false,
+        };
         execution.fold_replays();
         execution
     }
@@ -100,7 +126,11 @@ impl Execution {
 
     /// The columns that it has for any dispatch.
     pub(super) fn signature(&self) -> BTreeSet<u32> {
-        self.readings.iter().flatten().map(|reading| reading.column).collect()
+        self.readings
+            .iter()
+            .flatten()
+            .map(|reading| reading.column)
+            .collect()
     }
 
     /// Gives a dispatch the readings that it lacks.
@@ -108,7 +138,8 @@ impl Execution {
         if new.is_empty() {
             return;
         }
-        self.readings.resize(self.readings.len().max(index + 1), Vec::new());
+        self.readings
+            .resize(self.readings.len().max(index + 1), Vec::new());
         let held = &mut self.readings[index];
         held.extend_from_slice(new);
         held.sort_by_key(|reading| reading.column);
@@ -119,7 +150,12 @@ impl Execution {
     pub(super) fn add_registers(&mut self, index: usize, from: &Launch) {
         let known = *self.events.launch(&self.events.dispatches[index]);
         if known.vgpr.is_none() && from.vgpr.is_some() {
-            let launch = Launch { vgpr: from.vgpr, agpr: from.agpr, sgpr: from.sgpr, ..known };
+            let launch = Launch {
+                vgpr: from.vgpr,
+                agpr: from.agpr,
+                sgpr: from.sgpr,
+                ..known
+            };
             self.events.dispatches[index].launch = self.events.add_launch(launch);
         }
     }
@@ -149,10 +185,16 @@ impl Execution {
             let launch = self.events.launch(&dispatch);
             // Each pass of a merged file was a process of its own.
             let pid = if is_merged { 0 } else { launch.pid };
-            let alike = earlier.entry((pid, launch.gpu, dispatch.id, launch.name)).or_default();
-            let lacks = |first: &&usize| brings_more(self.readings_of(**first), self.readings_of(index));
+            let alike = earlier
+                .entry((pid, launch.gpu, dispatch.id, launch.name))
+                .or_default();
+            let lacks =
+                |first: &&usize| brings_more(self.readings_of(**first), self.readings_of(index));
             let is_numbered = |first: &&usize| is_merged && self.events.dispatches[**first].id != 0;
-            let original = alike.iter().take(super::passes::MOST_CANDIDATES).find(lacks);
+            let original = alike
+                .iter()
+                .take(super::passes::MOST_CANDIDATES)
+                .find(lacks);
             match original.or(alike.first().filter(is_numbered)) {
                 Some(&first) => {
                     let readings = std::mem::take(&mut self.readings[index]);
@@ -186,7 +228,10 @@ impl Execution {
     fn absorb(&mut self, other: Execution) {
         let mut by_moment: HashMap<Option<Moment>, Vec<usize>> = HashMap::default();
         for (index, dispatch) in self.events.dispatches.iter().enumerate() {
-            by_moment.entry(Moment::of(dispatch)).or_default().push(index);
+            by_moment
+                .entry(Moment::of(dispatch))
+                .or_default()
+                .push(index);
         }
         let mut untimed = HashMap::default();
         for &index in by_moment.get(&None).into_iter().flatten() {
@@ -212,7 +257,10 @@ impl Execution {
             };
             let own = match known {
                 Some(known) => {
-                    gpus.insert(launch.gpu, self.events.launch(&self.events.dispatches[known]).gpu);
+                    gpus.insert(
+                        launch.gpu,
+                        self.events.launch(&self.events.dispatches[known]).gpu,
+                    );
                     self.add_registers(known, launch);
                     known
                 }
@@ -220,28 +268,52 @@ impl Execution {
                 None => {
                     let gpu = gpus.get(&launch.gpu).copied().unwrap_or(launch.gpu);
                     let launch = self.events.add_launch(Launch { gpu, ..*launch });
-                    self.events.add_dispatch(Dispatch { launch, ..*dispatch }, other.events.launched(index));
+                    self.events.add_dispatch(
+                        Dispatch {
+                            launch,
+                            ..*dispatch
+                        },
+                        other.events.launched(index),
+                    );
                     self.events.dispatches.len() - 1
                 }
             };
             self.add_readings(own, other.readings_of(index));
         }
         self.events.scopes.extend::<Vec<Scope>>(other.events.scopes);
-        self.events.transfers.extend::<Vec<Transfer>>(other.events.transfers);
+        self.events
+            .transfers
+            .extend::<Vec<Transfer>>(other.events.transfers);
     }
 }
 
 /// Makes executions of the parts. Their names go into `whole`.
-pub(super) fn gather(mut parts: Vec<Located>, columns: &mut Columns, whole: &mut Profile) -> Vec<Execution> {
+pub(super) fn gather(
+    mut parts: Vec<Located>,
+    columns: &mut Columns,
+    whole: &mut Profile,
+) -> Vec<Execution> {
     if parts.len() > 1 {
         parts.sort_by_cached_key(|Located { part, host }| {
             let start = part.profile.span_ns();
-            let counters: Vec<String> = part.columns.iter().map(|column| column.name.clone()).collect();
-            (part.source, Reverse(part.profile.dispatches.len()), start, counters, host.clone())
+            let counters: Vec<String> = part
+                .columns
+                .iter()
+                .map(|column| column.name.clone())
+                .collect();
+            (
+                part.source,
+                Reverse(part.profile.dispatches.len()),
+                start,
+                counters,
+                host.clone(),
+            )
         });
     }
     let has_static_lds = |located: &Located| located.part.has_only_static_lds;
-    let leading = parts.iter().find(|located| !located.part.profile.dispatches.is_empty());
+    let leading = parts
+        .iter()
+        .find(|located| !located.part.profile.dispatches.is_empty());
     if leading.is_some_and(has_static_lds) {
         whole.note_only_static_lds();
     }
@@ -251,7 +323,11 @@ pub(super) fn gather(mut parts: Vec<Located>, columns: &mut Columns, whole: &mut
     let mut spans: Vec<Option<(u64, u64)>> = Vec::new();
     for located in parts {
         let execution = Execution::new(located, columns, whole);
-        let first = if is_alone { None } else { earliest(&execution.events).copied() };
+        let first = if is_alone {
+            None
+        } else {
+            earliest(&execution.events).copied()
+        };
         let same = first.and_then(|first| {
             let contains = |index: &usize| {
                 spans[*index].is_some_and(|(start, end)| (start..=end).contains(&first.start_ns))

@@ -31,9 +31,10 @@ pub(super) struct Machines {
 /// rocprofv3 writes `HOST/PID_kernel_trace.csv` unless it is told otherwise, and `pmc_1/HOST/…` for each pass.
 fn host_by_folder(writer: &Writer, root: &Path) -> Option<String> {
     let name = writer.folder.file_name()?.to_string_lossy();
-    let is_pass = ["pmc_", "pass_"]
-        .iter()
-        .any(|start| name.strip_prefix(start).is_some_and(|rest| rest.parse::<u32>().is_ok()));
+    let is_pass = ["pmc_", "pass_"].iter().any(|start| {
+        name.strip_prefix(start)
+            .is_some_and(|rest| rest.parse::<u32>().is_ok())
+    });
     let is_inside = writer.folder.starts_with(root) && writer.folder != root;
     (writer.is_named_by_pid() && is_inside && !is_pass).then(|| name.into_owned())
 }
@@ -42,26 +43,47 @@ fn host_by_folder(writer: &Writer, root: &Path) -> Option<String> {
 fn hosts(parts: &[Part], root: &Path) -> Vec<String> {
     let mut named_in_folder: BTreeMap<&Path, BTreeSet<&String>> = BTreeMap::new();
     for part in parts {
-        named_in_folder.entry(&part.writer.folder).or_default().extend(&part.host);
+        named_in_folder
+            .entry(&part.writer.folder)
+            .or_default()
+            .extend(&part.host);
     }
     let host = |part: &Part| {
-        let beside = named_in_folder.get(&*part.writer.folder).filter(|names| names.len() == 1);
+        let beside = named_in_folder
+            .get(&*part.writer.folder)
+            .filter(|names| names.len() == 1);
         let beside = beside.and_then(BTreeSet::first).map(|name| (*name).clone());
-        part.host.clone().or(beside).or_else(|| host_by_folder(&part.writer, root))
+        part.host
+            .clone()
+            .or(beside)
+            .or_else(|| host_by_folder(&part.writer, root))
     };
     let hosts: Vec<Option<String>> = parts.iter().map(host).collect();
     let names: BTreeSet<&String> = hosts.iter().flatten().collect();
-    let only = names.first().filter(|_| names.len() == 1).map(|name| (*name).clone());
-    hosts.iter().map(|host| host.clone().or(only.clone()).unwrap_or_default()).collect()
+    let only = names
+        .first()
+        .filter(|_| names.len() == 1)
+        .map(|name| (*name).clone());
+    hosts
+        .iter()
+        .map(|host| host.clone().or(only.clone()).unwrap_or_default())
+        .collect()
 }
 
 impl Machines {
     /// The 65,535th GPU stands for all later ones.
     fn add(&mut self, host: &str, gpu: Identified, is_listed: bool) -> u16 {
         let next = self.gpus.len().min(u16::MAX.into()) as u16;
-        let index = *self.index.entry((host.into(), gpu.identity.clone())).or_insert(next);
+        let index = *self
+            .index
+            .entry((host.into(), gpu.identity.clone()))
+            .or_insert(next);
         if usize::from(index) == self.gpus.len() {
-            self.gpus.push(HostGpu { host: host.into(), gpu, is_listed });
+            self.gpus.push(HostGpu {
+                host: host.into(),
+                gpu,
+                is_listed,
+            });
         }
         index
     }
@@ -76,10 +98,17 @@ impl Machines {
         let hosts = hosts(&parts.parts, root);
         let mut located = Vec::new();
         for (mut part, host) in std::mem::take(&mut parts.parts).into_iter().zip(hosts) {
-            let agents = if part.agents.is_empty() { parts.agents_of(&part.writer) } else { &part.agents };
+            let agents = if part.agents.is_empty() {
+                parts.agents_of(&part.writer)
+            } else {
+                &part.agents
+            };
             self.add_listed(&host, agents);
             let identified = agents::identify(&part.gpu_numbers, part.numbering, agents);
-            let gpus: Vec<u16> = identified.into_iter().map(|gpu| self.add(&host, gpu, false)).collect();
+            let gpus: Vec<u16> = identified
+                .into_iter()
+                .map(|gpu| self.add(&host, gpu, false))
+                .collect();
             for launch in &mut part.profile.launches {
                 launch.gpu = gpus[usize::from(launch.gpu)];
             }
@@ -107,8 +136,10 @@ impl Machines {
     /// Adds to the profile the GPUs that are `used` and the others of their machines, each under a name of
     /// its own. Returns the profile's index for each of ours.
     pub(super) fn publish(&self, used: &BTreeSet<u16>, profile: &mut Profile) -> Vec<u16> {
-        let hosts: BTreeSet<&str> =
-            used.iter().map(|&gpu| self.gpus[usize::from(gpu)].host.as_str()).collect();
+        let hosts: BTreeSet<&str> = used
+            .iter()
+            .map(|&gpu| self.gpus[usize::from(gpu)].host.as_str())
+            .collect();
         let is_kept = |index: &usize| {
             let gpu = &self.gpus[*index];
             used.contains(&(*index as u16))
@@ -117,10 +148,18 @@ impl Machines {
         let mut kept: Vec<usize> = (0..self.gpus.len()).filter(is_kept).collect();
         kept.sort_by_key(|&index| {
             let HostGpu { host, gpu, .. } = &self.gpus[index];
-            (host, gpu.device.name.len(), &gpu.device.name, gpu.bare_number, &gpu.identity)
+            (
+                host,
+                gpu.device.name.len(),
+                &gpu.device.name,
+                gpu.bare_number,
+                &gpu.identity,
+            )
         });
         let name = |known: &HostGpu| match known.host.as_str() {
-            host if hosts.len() > 1 && !host.is_empty() => format!("{host}: {}", known.gpu.device.name),
+            host if hosts.len() > 1 && !host.is_empty() => {
+                format!("{host}: {}", known.gpu.device.name)
+            }
             _ => known.gpu.device.name.clone(),
         };
         let mut indices = vec![0; self.gpus.len()];
@@ -135,7 +174,10 @@ impl Machines {
                     _ => format!("{} ({})", name(known), place + 1),
                 };
                 if profile.gpus.len() <= u16::MAX.into() {
-                    profile.gpus.push(Device { name, ..known.gpu.device.clone() });
+                    profile.gpus.push(Device {
+                        name,
+                        ..known.gpu.device.clone()
+                    });
                 }
                 indices[index] = (profile.gpus.len() - 1) as u16;
             }

@@ -69,10 +69,16 @@ impl Columns {
                 Form::Sum | Form::Plain => best.value,
                 Form::Channel(_) => forms.iter().map(|reading| reading.value).sum(),
             };
-            let counter =
-                Counter { name: column(best).name.clone(), pass: self.passes[best.column as usize] };
+            let counter = Counter {
+                name: column(best).name.clone(),
+                pass: self.passes[best.column as usize],
+            };
             let counter = profile.add_counter(counter);
-            profile.counts.push(Count { dispatch, counter, value });
+            profile.counts.push(Count {
+                dispatch,
+                counter,
+                value,
+            });
         }
     }
 }
@@ -83,10 +89,15 @@ fn find_launches(profile: &mut Profile, calls: &[Call]) {
         let dispatch = profile.dispatches[index];
         let tid = profile.launch(&dispatch).tid;
         // A kernel may have the number of an inner call that was not traced. The call around that comes before it.
-        let after = calls.partition_point(|call| (call.tid, call.correlation) <= (tid, dispatch.correlation));
-        let call = calls[..after].last().filter(|call| call.tid == tid && call.start_ns <= dispatch.start_ns);
+        let after = calls
+            .partition_point(|call| (call.tid, call.correlation) <= (tid, dispatch.correlation));
+        let call = calls[..after]
+            .last()
+            .filter(|call| call.tid == tid && call.start_ns <= dispatch.start_ns);
         if let Some(call) = call {
-            profile.launched_ns.resize(profile.launched_ns.len().max(index + 1), 0);
+            profile
+                .launched_ns
+                .resize(profile.launched_ns.len().max(index + 1), 0);
             profile.launched_ns[index] = call.start_ns;
         }
     }
@@ -95,28 +106,46 @@ fn find_launches(profile: &mut Profile, calls: &[Call]) {
 impl Parts {
     /// The GPUs that were listed by the process that wrote a file, or else beside it.
     pub(super) fn agents_of(&self, writer: &Writer) -> &[Agent] {
-        let unnamed = Writer { folder: writer.folder.clone(), prefix: String::new() };
-        let beside =
-            || self.agents.range(&unnamed..).next().filter(|(other, _)| other.folder == writer.folder);
-        self.agents.get(writer).or_else(|| Some(beside()?.1)).map_or(&[], Vec::as_slice)
+        let unnamed = Writer {
+            folder: writer.folder.clone(),
+            prefix: String::new(),
+        };
+        let beside = || {
+            self.agents
+                .range(&unnamed..)
+                .next()
+                .filter(|(other, _)| other.folder == writer.folder)
+        };
+        self.agents
+            .get(writer)
+            .or_else(|| Some(beside()?.1))
+            .map_or(&[], Vec::as_slice)
     }
 
     /// The files that have calls of the program, and nothing else.
     pub(super) fn with_only_calls(&self) -> impl Iterator<Item = &Part> {
-        self.parts.iter().filter(|part| !part.calls.is_empty() && part.profile.span_ns().is_none())
+        self.parts
+            .iter()
+            .filter(|part| !part.calls.is_empty() && part.profile.span_ns().is_none())
     }
 
     fn note_launches(&mut self) {
         let mut calls: BTreeMap<Writer, Vec<Call>> = BTreeMap::new();
         for part in self.parts.iter_mut().filter(|part| !part.calls.is_empty()) {
-            calls.entry(part.writer.clone()).or_default().append(&mut part.calls);
+            calls
+                .entry(part.writer.clone())
+                .or_default()
+                .append(&mut part.calls);
         }
         for calls in calls.values_mut() {
             calls.sort_unstable();
         }
         for part in &mut self.parts {
             // Files that were renamed have lost their prefix.
-            let unnamed = Writer { folder: part.writer.folder.clone(), prefix: String::new() };
+            let unnamed = Writer {
+                folder: part.writer.folder.clone(),
+                prefix: String::new(),
+            };
             if let Some(calls) = calls.get(&part.writer).or(calls.get(&unnamed)) {
                 find_launches(&mut part.profile, calls);
             }

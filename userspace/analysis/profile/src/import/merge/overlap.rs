@@ -19,7 +19,9 @@ fn queues(events: &Profile) -> Vec<usize> {
     let mut numbers = HashMap::default();
     let number = |launch: &crate::Launch| {
         let next = numbers.len();
-        *numbers.entry((launch.gpu, launch.pid, launch.queue)).or_insert(next)
+        *numbers
+            .entry((launch.gpu, launch.pid, launch.queue))
+            .or_insert(next)
     };
     events.launches.iter().map(number).collect()
 }
@@ -31,7 +33,10 @@ fn overlap_much(events: &Profile, queues: &[usize]) -> bool {
     let mut total_ns = 0.0;
     for dispatch in &events.dispatches {
         let reached = &mut reached[queues[dispatch.launch as usize]];
-        overlap_ns += dispatch.end_ns.min(*reached).saturating_sub(dispatch.start_ns) as f64;
+        overlap_ns += dispatch
+            .end_ns
+            .min(*reached)
+            .saturating_sub(dispatch.start_ns) as f64;
         total_ns += dispatch.duration_ns().unwrap_or(0) as f64;
         *reached = dispatch.end_ns.max(*reached);
     }
@@ -45,18 +50,26 @@ pub(super) fn warn_of_late_ends(execution: &Execution, whole: &mut Profile) {
         return;
     }
     let queue = |dispatch: &Dispatch| queues[dispatch.launch as usize];
-    let mut timed: Vec<&Dispatch> =
-        events.dispatches.iter().filter(|dispatch| dispatch.end_ns != 0).collect();
+    let mut timed: Vec<&Dispatch> = events
+        .dispatches
+        .iter()
+        .filter(|dispatch| dispatch.end_ns != 0)
+        .collect();
     timed.sort_unstable_by_key(|dispatch| (queue(dispatch), dispatch.start_ns));
     let is_late = |window: &&[&Dispatch]| {
         let first = window[0];
         let is_inside = |later: &&Dispatch| {
-            queue(later) == queue(first) && later.start_ns > first.start_ns && later.end_ns < first.end_ns
+            queue(later) == queue(first)
+                && later.start_ns > first.start_ns
+                && later.end_ns < first.end_ns
         };
         window[1..].iter().all(is_inside)
     };
-    let late: Vec<&Dispatch> =
-        timed.windows(LEAST_CONTAINED + 1).filter(is_late).map(|window| window[0]).collect();
+    let late: Vec<&Dispatch> = timed
+        .windows(LEAST_CONTAINED + 1)
+        .filter(is_late)
+        .map(|window| window[0])
+        .collect();
     if let Some(longest) = late.iter().max_by_key(|dispatch| dispatch.duration_ns()) {
         whole.problem(format!(
             "{}: dispatch {} lasts {} and spans later ones on its own queue, as {} in all do; their ends may \

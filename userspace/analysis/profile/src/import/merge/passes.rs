@@ -27,8 +27,16 @@ struct Key {
 impl Key {
     fn of(execution: &Execution, dispatch: &Dispatch, by_id: bool) -> Self {
         let launch = execution.events.launch(dispatch);
-        let work_items = dispatch.grid.iter().fold(1u64, |size, &along| size.saturating_mul(along.into()));
-        Self { gpu: launch.gpu, kernel: launch.name, work_items, id: by_id.then_some(dispatch.id) }
+        let work_items = dispatch
+            .grid
+            .iter()
+            .fold(1u64, |size, &along| size.saturating_mul(along.into()));
+        Self {
+            gpu: launch.gpu,
+            kernel: launch.name,
+            work_items,
+            id: by_id.then_some(dispatch.id),
+        }
     }
 }
 
@@ -48,7 +56,10 @@ impl Originals {
         for &execution in candidates {
             for (dispatch, known) in earlier[execution].events.dispatches.iter().enumerate() {
                 let key = Key::of(&earlier[execution], known, by_id);
-                queues.entry(key).or_default().push_back(Original { execution, dispatch });
+                queues.entry(key).or_default().push_back(Original {
+                    execution,
+                    dispatch,
+                });
             }
         }
         Self(queues)
@@ -58,7 +69,10 @@ impl Originals {
     fn take(&mut self, key: Key, readings: &[Reading], earlier: &[Execution]) -> Option<Original> {
         let queue = self.0.get_mut(&key)?;
         while let Some(original) = queue.pop_front() {
-            if brings_more(earlier[original.execution].readings_of(original.dispatch), readings) {
+            if brings_more(
+                earlier[original.execution].readings_of(original.dispatch),
+                readings,
+            ) {
                 return Some(original);
             }
         }
@@ -67,17 +81,28 @@ impl Originals {
 }
 
 fn gpus_of(execution: &Execution) -> BTreeSet<u16> {
-    execution.events.dispatches.iter().map(|dispatch| execution.events.launch(dispatch).gpu).collect()
+    execution
+        .events
+        .dispatches
+        .iter()
+        .map(|dispatch| execution.events.launch(dispatch).gpu)
+        .collect()
 }
 
 /// Puts first the kernel traces, whose times no counting has disturbed, and then each pass with all its
 /// processes, the fullest and earliest pass first.
 fn order(executions: &mut [Execution]) {
-    let start = |execution: &Execution| execution.events.span_ns().map_or(u64::MAX, |(start, _)| start);
+    let start = |execution: &Execution| {
+        execution
+            .events
+            .span_ns()
+            .map_or(u64::MAX, |(start, _)| start)
+    };
     let mut passes: BTreeMap<BTreeSet<u32>, (Reverse<usize>, u64)> = BTreeMap::new();
     for execution in executions.iter() {
-        let (Reverse(dispatches), first) =
-            passes.entry(execution.signature()).or_insert((Reverse(0), u64::MAX));
+        let (Reverse(dispatches), first) = passes
+            .entry(execution.signature())
+            .or_insert((Reverse(0), u64::MAX));
         *dispatches += execution.events.dispatches.len();
         *first = start(execution).min(*first);
     }
@@ -85,7 +110,14 @@ fn order(executions: &mut [Execution]) {
         let signature = execution.signature();
         let is_supplement = execution.source == Source::Supplement;
         let pass = passes[&signature];
-        (is_supplement, !signature.is_empty(), pass, signature, execution.host.clone(), start(execution))
+        (
+            is_supplement,
+            !signature.is_empty(),
+            pass,
+            signature,
+            execution.host.clone(),
+            start(execution),
+        )
     });
 }
 
@@ -98,18 +130,30 @@ struct Outline {
 
 impl Outline {
     fn of(execution: &Execution) -> Self {
-        Self { gpus: gpus_of(execution), span: execution.events.span_ns(), signature: execution.signature() }
+        Self {
+            gpus: gpus_of(execution),
+            span: execution.events.span_ns(),
+            signature: execution.signature(),
+        }
     }
 }
 
 /// The earlier executions that `replay` may repeat. Processes that ran at the same time are no passes of
 /// each other, and neither are two that counted the same.
-fn candidates(earlier: &[Execution], outlines: &[Outline], replay: &Execution, own: &Outline) -> Vec<usize> {
+fn candidates(
+    earlier: &[Execution],
+    outlines: &[Outline],
+    replay: &Execution,
+    own: &Outline,
+) -> Vec<usize> {
     let may_be_repeated = |&index: &usize| {
         let other = &outlines[index];
-        let overlaps =
-            own.span.zip(other.span).is_some_and(|(ours, theirs)| ours.0 < theirs.1 && theirs.0 < ours.1);
-        let is_other_process = replay.writer != earlier[index].writer && replay.host == earlier[index].host;
+        let overlaps = own
+            .span
+            .zip(other.span)
+            .is_some_and(|(ours, theirs)| ours.0 < theirs.1 && theirs.0 < ours.1);
+        let is_other_process =
+            replay.writer != earlier[index].writer && replay.host == earlier[index].host;
         let is_supplement = replay.source == Source::Supplement;
         let is_misplaced = is_supplement && replay.writer.folder != earlier[index].writer.folder;
         let ran_beside = overlaps && is_other_process;
@@ -127,8 +171,11 @@ fn stand_ins(gpu: u16, used: &BTreeSet<u16>, machines: &Machines) -> Vec<u16> {
         return vec![gpu];
     }
     let name = |gpu: u16| &machines.gpus[usize::from(gpu)].gpu.device.name;
-    let mut others: Vec<u16> =
-        used.iter().copied().filter(|&other| machines.may_stand_in(gpu, other)).collect();
+    let mut others: Vec<u16> = used
+        .iter()
+        .copied()
+        .filter(|&other| machines.may_stand_in(gpu, other))
+        .collect();
     others.sort_by_key(|&other| name(other) != name(gpu));
     others
 }
@@ -143,9 +190,16 @@ fn join_one(
 ) {
     let own = Outline::of(replay);
     let candidates = candidates(earlier, outlines, replay, &own);
-    let used: BTreeSet<u16> = outlines.iter().flat_map(|outline| &outline.gpus).copied().collect();
-    let stand_ins: BTreeMap<u16, Vec<u16>> =
-        own.gpus.iter().map(|&gpu| (gpu, stand_ins(gpu, &used, machines))).collect();
+    let used: BTreeSet<u16> = outlines
+        .iter()
+        .flat_map(|outline| &outline.gpus)
+        .copied()
+        .collect();
+    let stand_ins: BTreeMap<u16, Vec<u16>> = own
+        .gpus
+        .iter()
+        .map(|&gpu| (gpu, stand_ins(gpu, &used, machines)))
+        .collect();
     for by_id in [true, false] {
         if replay.events.dispatches.is_empty() {
             break;

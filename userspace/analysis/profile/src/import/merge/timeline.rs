@@ -23,7 +23,11 @@ fn shift(events: &mut Profile, from: u64, to: u64) {
     }
     let by = i128::from(to) - i128::from(from);
     let shift = |ns: &mut u64| *ns = (i128::from(*ns) + by).clamp(1, i64::MAX.into()) as u64;
-    for dispatch in events.dispatches.iter_mut().filter(|dispatch| dispatch.end_ns != 0) {
+    for dispatch in events
+        .dispatches
+        .iter_mut()
+        .filter(|dispatch| dispatch.end_ns != 0)
+    {
         shift(&mut dispatch.start_ns);
         shift(&mut dispatch.end_ns);
     }
@@ -44,10 +48,16 @@ fn shift(events: &mut Profile, from: u64, to: u64) {
 fn drop_replayed_events(executions: &mut [Execution], whole: &mut Profile) {
     let has_kernels =
         |execution: &&Execution| !execution.is_replay && !execution.events.dispatches.is_empty();
-    let originals: BTreeSet<Writer> =
-        executions.iter().filter(has_kernels).map(|one| one.writer.clone()).collect();
-    let replays: BTreeSet<Writer> =
-        executions.iter().filter(|one| one.is_replay).map(|one| one.writer.clone()).collect();
+    let originals: BTreeSet<Writer> = executions
+        .iter()
+        .filter(has_kernels)
+        .map(|one| one.writer.clone())
+        .collect();
+    let replays: BTreeSet<Writer> = executions
+        .iter()
+        .filter(|one| one.is_replay)
+        .map(|one| one.writer.clone())
+        .collect();
     let mut lost = None;
     for execution in executions.iter_mut() {
         if execution.is_replay
@@ -60,8 +70,11 @@ fn drop_replayed_events(executions: &mut [Execution], whole: &mut Profile) {
             execution.events.transfers.clear();
         }
     }
-    if let Some(file) = lost.filter(|_| executions.iter().all(|execution| execution.events.scopes.is_empty()))
-    {
+    if let Some(file) = lost.filter(|_| {
+        executions
+            .iter()
+            .all(|execution| execution.events.scopes.is_empty())
+    }) {
         whole.problem(format!(
             "{}: its scopes are left out, as the times come from another pass; trace markers in every pass",
             file.display()
@@ -70,7 +83,11 @@ fn drop_replayed_events(executions: &mut [Execution], whole: &mut Profile) {
 }
 
 /// Lays the runs of one host end to end, from `origin` on or else from the start of the first.
-fn close_gaps(executions: &mut [&mut Execution], origin: Option<u64>, whole: &mut Profile) -> Option<u64> {
+fn close_gaps(
+    executions: &mut [&mut Execution],
+    origin: Option<u64>,
+    whole: &mut Profile,
+) -> Option<u64> {
     // What is left of a replay comes last, since it has no place in the first pass.
     executions.sort_by_cached_key(|execution| (execution.is_replay, execution.events.span_ns()));
     let mut first = None;
@@ -79,7 +96,9 @@ fn close_gaps(executions: &mut [&mut Execution], origin: Option<u64>, whole: &mu
     let mut to = 0;
     let mut reached = 0;
     for execution in executions {
-        let Some((start, end)) = execution.events.span_ns() else { continue };
+        let Some((start, end)) = execution.events.span_ns() else {
+            continue;
+        };
         let gap_ns = start.saturating_sub(reached);
         let file = execution.shown.display();
         if first.is_none() {
@@ -106,18 +125,40 @@ fn close_gaps(executions: &mut [&mut Execution], origin: Option<u64>, whole: &mu
 }
 
 /// Gives the processes and threads of a host numbers of their own, if an earlier host has the same.
-fn separate_threads(executions: &mut [&mut Execution], host_number: u32, taken: &mut BTreeSet<u32>) {
+fn separate_threads(
+    executions: &mut [&mut Execution],
+    host_number: u32,
+    taken: &mut BTreeSet<u32>,
+) {
     let mut own = BTreeSet::new();
     for execution in executions.iter() {
-        own.extend(execution.events.launches.iter().flat_map(|launch| [launch.pid, launch.tid]));
-        own.extend(execution.events.scopes.iter().flat_map(|scope| [scope.pid, scope.tid]));
+        own.extend(
+            execution
+                .events
+                .launches
+                .iter()
+                .flat_map(|launch| [launch.pid, launch.tid]),
+        );
+        own.extend(
+            execution
+                .events
+                .scopes
+                .iter()
+                .flat_map(|scope| [scope.pid, scope.tid]),
+        );
     }
     own.remove(&0);
     if own.is_disjoint(taken) {
         taken.append(&mut own);
         return;
     }
-    let renumber = |id: &mut u32| *id = if *id == 0 { 0 } else { id.wrapping_add(host_number << PID_BITS) };
+    let renumber = |id: &mut u32| {
+        *id = if *id == 0 {
+            0
+        } else {
+            id.wrapping_add(host_number << PID_BITS)
+        }
+    };
     for execution in executions {
         for launch in &mut execution.events.launches {
             renumber(&mut launch.pid);
@@ -137,8 +178,14 @@ pub(super) fn align(executions: &mut [Execution], whole: &mut Profile) {
     }
     drop_replayed_events(executions, whole);
     let mut hosts: BTreeMap<String, Vec<&mut Execution>> = BTreeMap::new();
-    for execution in executions.iter_mut().filter(|execution| execution.events.span_ns().is_some()) {
-        hosts.entry(execution.host.clone()).or_default().push(execution);
+    for execution in executions
+        .iter_mut()
+        .filter(|execution| execution.events.span_ns().is_some())
+    {
+        hosts
+            .entry(execution.host.clone())
+            .or_default()
+            .push(execution);
     }
     let mut origin = None;
     let mut taken = BTreeSet::new();
@@ -180,15 +227,31 @@ pub(super) fn publish(
     let mut used_gpus = BTreeSet::new();
     for (execution, is_used) in executions.iter().zip(&is_used) {
         let launches = execution.events.launches.iter().zip(is_used);
-        used_gpus.extend(launches.filter(|(_, is_used)| **is_used).map(|(launch, _)| launch.gpu));
+        used_gpus.extend(
+            launches
+                .filter(|(_, is_used)| **is_used)
+                .map(|(launch, _)| launch.gpu),
+        );
     }
     let gpus = machines.publish(&used_gpus, whole);
 
     for (execution, is_used) in executions.into_iter().zip(is_used) {
-        let Execution { mut events, readings, .. } = execution;
+        let Execution {
+            mut events,
+            readings,
+            ..
+        } = execution;
         let mut launches = vec![0; events.launches.len()];
-        for (index, launch) in events.launches.iter().enumerate().filter(|(index, _)| is_used[*index]) {
-            launches[index] = whole.add_launch(Launch { gpu: gpus[usize::from(launch.gpu)], ..*launch });
+        for (index, launch) in events
+            .launches
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| is_used[*index])
+        {
+            launches[index] = whole.add_launch(Launch {
+                gpu: gpus[usize::from(launch.gpu)],
+                ..*launch
+            });
         }
         let are_renumbered = (0..).zip(&launches).any(|(old, &new)| old != new);
         if are_renumbered {
@@ -215,8 +278,19 @@ pub(super) fn publish(
     }
 
     // Several formats of one run repeat these.
-    whole.scopes.sort_by_key(|scope| (scope.start_ns, scope.end_ns, scope.tid, scope.name));
+    whole
+        .scopes
+        .sort_by_key(|scope| (scope.start_ns, scope.end_ns, scope.tid, scope.name));
     whole.scopes.dedup();
-    whole.transfers.sort_by_key(|copy| (copy.start_ns, copy.end_ns, copy.direction, Reverse(copy.bytes)));
-    whole.transfers.dedup_by_key(|copy| (copy.start_ns, copy.end_ns, copy.direction));
+    whole.transfers.sort_by_key(|copy| {
+        (
+            copy.start_ns,
+            copy.end_ns,
+            copy.direction,
+            Reverse(copy.bytes),
+        )
+    });
+    whole
+        .transfers
+        .dedup_by_key(|copy| (copy.start_ns, copy.end_ns, copy.direction));
 }

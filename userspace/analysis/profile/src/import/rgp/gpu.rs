@@ -60,7 +60,8 @@ fn named_chip(family: &str) -> Option<String> {
         return Some((*chip).into());
     }
     let number = family.strip_prefix("GFX")?;
-    (number.len() == 4 && number.bytes().all(|digit| digit.is_ascii_digit())).then(|| format!("gfx{number}"))
+    (number.len() == 4 && number.bytes().all(|digit| digit.is_ascii_digit()))
+        .then(|| format!("gfx{number}"))
 }
 
 pub(super) fn device(chunk: Bytes<'_>) -> Option<Device> {
@@ -71,11 +72,29 @@ pub(super) fn device(chunk: Bytes<'_>) -> Option<Device> {
 
     // The count for each engine is rounded down where arrays differ, so the mask is better.
     let engines = chunk.word(ENGINES)? as f64;
-    let in_mask: u32 = chunk.part(CU_MASK, CU_MASK_LENGTH)?.0.iter().map(|byte| byte.count_ones()).sum();
-    let cus = if in_mask > 0 { in_mask.into() } else { engines * chunk.word(CUS_PER_ENGINE)? as f64 };
+    let in_mask: u32 = chunk
+        .part(CU_MASK, CU_MASK_LENGTH)?
+        .0
+        .iter()
+        .map(|byte| byte.count_ones())
+        .sum();
+    let cus = if in_mask > 0 {
+        in_mask.into()
+    } else {
+        engines * chunk.word(CUS_PER_ENGINE)? as f64
+    };
     let simds = cus * chunk.word(SIMDS_PER_CU)? as f64;
-    for (name, value) in [("se_num", engines), ("cu_num", cus), ("simd_num", simds), ("simd_count", simds)] {
+    for (name, value) in [
+        ("se_num", engines),
+        ("cu_num", cus),
+        ("simd_num", simds),
+        ("simd_count", simds),
+    ] {
         gpu.set(name, value, "the capture");
     }
-    Some(Device { name: "GPU".into(), product: Some(family), gpu })
+    Some(Device {
+        name: "GPU".into(),
+        product: Some(family),
+        gpu,
+    })
 }

@@ -53,12 +53,25 @@ impl<'a> Bytes<'a> {
     }
 
     fn text(self, at: usize, length: usize) -> Option<String> {
-        Some(String::from_utf8_lossy(self.part(at, length)?.0.split(|&byte| byte == 0).next()?).into())
+        Some(
+            String::from_utf8_lossy(self.part(at, length)?.0.split(|&byte| byte == 0).next()?)
+                .into(),
+        )
     }
 
     /// So many records of one size.
-    fn records(self, at: usize, size: usize, count: usize) -> Option<impl Iterator<Item = Self> + 'a> {
-        Some(self.part(at, size.checked_mul(count).filter(|_| size > 0)?)?.0.chunks(size).map(Self))
+    fn records(
+        self,
+        at: usize,
+        size: usize,
+        count: usize,
+    ) -> Option<impl Iterator<Item = Self> + 'a> {
+        Some(
+            self.part(at, size.checked_mul(count).filter(|_| size > 0)?)?
+                .0
+                .chunks(size)
+                .map(Self),
+        )
     }
 }
 
@@ -110,12 +123,19 @@ impl Reader<'_> {
         for _ in 0..chunk.word(28)? {
             let elf = chunk.part(at + 4, chunk.word(at).filter(|&size| size > 0)?)?;
             (at, self.objects) = (at + 4 + elf.0.len(), self.objects + 1);
-            let origin = format!("{}, code object {}", self.entry.shown.display(), self.objects);
+            let origin = format!(
+                "{}, code object {}",
+                self.entry.shown.display(),
+                self.objects
+            );
             match CodeObject::parse(&origin, elf.0) {
                 Ok(mut object) => {
                     correct(&mut object, self.run.chip.as_deref());
-                    self.ids.extend(object.pipeline_hash.map(|hash| (hash, self.objects)));
-                    self.run.objects.insert(self.objects, self.profile.add_code(object));
+                    self.ids
+                        .extend(object.pipeline_hash.map(|hash| (hash, self.objects)));
+                    self.run
+                        .objects
+                        .insert(self.objects, self.profile.add_code(object));
                 }
                 Err(why) => self.profile.problem(format!("{origin}: {why}")),
             }
@@ -125,18 +145,20 @@ impl Reader<'_> {
 
     fn loads(&mut self, chunk: Bytes<'_>) -> Option<()> {
         // An unloaded pipeline keeps its place until another takes it.
-        for record in
-            chunk.records(32, chunk.word(24)?, chunk.word(28)?)?.filter(|record| record.word(0) == Some(0))
+        for record in chunk
+            .records(32, chunk.word(24)?, chunk.word(28)?)?
+            .filter(|record| record.word(0) == Some(0))
         {
             let object = *self.ids.entry(record.hash(16)?).or_insert_with(|| {
                 self.objects += 1;
                 self.objects
             });
-            let size = self
-                .run
-                .objects
-                .get(&object)
-                .and_then(|object| object.code().map(|(start, code)| start + code.len() as u64).max());
+            let size = self.run.objects.get(&object).and_then(|object| {
+                object
+                    .code()
+                    .map(|(start, code)| start + code.len() as u64)
+                    .max()
+            });
             self.run.loads.push(Load {
                 object,
                 base: record.long(8)? & ADDRESS_BITS,
@@ -147,8 +169,9 @@ impl Reader<'_> {
     }
 
     fn queues(&mut self, chunk: Bytes<'_>) -> Option<()> {
-        for event in
-            chunk.records(32 + chunk.word(20)?, 56, chunk.word(24)?)?.filter(|event| event.word(0) == Some(0))
+        for event in chunk
+            .records(32 + chunk.word(20)?, 56, chunk.word(24)?)?
+            .filter(|event| event.word(0) == Some(0))
         {
             self.submits.push((
                 format!("command buffer {}", event.word(4)?),
@@ -174,9 +197,16 @@ impl Reader<'_> {
             CALIBRATION => self.vulkan.calibration = Some((chunk.long(16)?, chunk.long(24)?)),
             STREAM_HEADER => self.se = chunk.word(16).filter(|&se| se < 1024)? as u32,
             STREAM => {
-                let (start, end) = (chunk.word(16).filter(|&start| start >= offset)?, offset + chunk.0.len());
+                let (start, end) = (
+                    chunk.word(16).filter(|&start| start >= offset)?,
+                    offset + chunk.0.len(),
+                );
                 let range = start.min(end)..end.min(start + chunk.word(20)?);
-                self.run.streams.push(Stream { se: self.se, file: self.entry.clone(), range });
+                self.run.streams.push(Stream {
+                    se: self.se,
+                    file: self.entry.clone(),
+                    range,
+                });
             }
             // RADV writes the chunk even when it took no sample.
             RAW_SPM | DERIVED_SPM if chunk.word(24)? == 0 => {}
@@ -188,16 +218,31 @@ impl Reader<'_> {
     }
 
     fn finish(mut self) -> Run {
-        self.vulkan.pipelines =
-            self.hashes.iter().filter_map(|(hash, &api)| Some((*self.ids.get(hash)?, api))).collect();
-        for (name, queue, ticks) in
-            self.submits.iter().filter(|(.., [start, end])| start <= end && *start > 0)
+        self.vulkan.pipelines = self
+            .hashes
+            .iter()
+            .filter_map(|(hash, &api)| Some((*self.ids.get(hash)?, api)))
+            .collect();
+        for (name, queue, ticks) in self
+            .submits
+            .iter()
+            .filter(|(.., [start, end])| start <= end && *start > 0)
         {
             let [start_ns, end_ns] = ticks.map(|ticks| self.vulkan.ns(ticks as f64));
             let name = self.profile.names.add(name);
-            self.profile.scopes.push(Scope { name, pid: 0, tid: queue.saturating_add(1), start_ns, end_ns });
+            self.profile.scopes.push(Scope {
+                name,
+                pid: 0,
+                tid: queue.saturating_add(1),
+                start_ns,
+                end_ns,
+            });
         }
-        Run { vulkan: Some(self.vulkan.into()), origin: self.entry.shown.display().to_string(), ..self.run }
+        Run {
+            vulkan: Some(self.vulkan.into()),
+            origin: self.entry.shown.display().to_string(),
+            ..self.run
+        }
     }
 }
 
@@ -210,9 +255,21 @@ pub(super) fn import(profile: &mut Profile, entry: &Entry) -> Result<Run, String
         .filter(|&first| first >= 20 && first < bytes.len())
         .ok_or("it is cut short or damaged in its header; capture it again")?;
     let (run, vulkan, ids, hashes, submits) = Default::default();
-    let mut reader = Reader { profile, entry, run, vulkan, ids, hashes, objects: 0, se: 0, submits };
+    let mut reader = Reader {
+        profile,
+        entry,
+        run,
+        vulkan,
+        ids,
+        hashes,
+        objects: 0,
+        se: 0,
+        submits,
+    };
     for _ in 0..MAX_CHUNKS {
-        let Some((&kind, size)) = bytes.get(at).zip(file.word(at + 8).filter(|&size| size >= CHUNK_HEADER))
+        let Some((&kind, size)) = bytes
+            .get(at)
+            .zip(file.word(at + 8).filter(|&size| size >= CHUNK_HEADER))
         else {
             break;
         };

@@ -68,25 +68,37 @@ impl Observer for Report<'_> {
 /// Has another process launch the test's waves.
 fn launch_elsewhere(machine: Option<&Machine>, node: &Node) -> Result<(), Fault> {
     let failed = |detail: String| {
-        Fault::new(Cause::Failed, format!("the other process could not launch its waves: {detail}"))
+        Fault::new(
+            Cause::Failed,
+            format!("the other process could not launch its waves: {detail}"),
+        )
     };
     if let Some(machine) = machine {
         return probe::launch_waves(&Gpu::new(Arc::new(machine.other_process()), node.clone())?);
     }
     let minor = node.render_minor.unwrap_or_default().to_string();
     let output = std::env::current_exe().and_then(|gpmu| {
-        Command::new(gpmu).args(["--sysfs", "/sys", "doctor", "--launch-waves", &minor]).output()
+        Command::new(gpmu)
+            .args(["--sysfs", "/sys", "doctor", "--launch-waves", &minor])
+            .output()
     });
     match output.map_err(|error| failed(error.to_string()))? {
         output if output.status.success() => Ok(()),
-        output => Err(failed(String::from_utf8_lossy(&output.stderr).trim().into())),
+        output => Err(failed(
+            String::from_utf8_lossy(&output.stderr).trim().into(),
+        )),
     }
 }
 
 pub(super) fn launch_waves(context: &Context, minor: u32) -> Result<()> {
     let system = context.own_system()?;
-    let node = discover::nodes(&*system).into_iter().find(|node| node.render_minor == Some(minor));
-    Ok(probe::launch_waves(&Gpu::new(system, node.with_context(|| format!("there is no renderD{minor}"))?)?)?)
+    let node = discover::nodes(&*system)
+        .into_iter()
+        .find(|node| node.render_minor == Some(minor));
+    Ok(probe::launch_waves(&Gpu::new(
+        system,
+        node.with_context(|| format!("there is no renderD{minor}"))?,
+    )?)?)
 }
 
 fn test_node(
@@ -95,8 +107,11 @@ fn test_node(
     node: &Node,
     report: &mut Report<'_>,
 ) -> Result<bool> {
-    let mut properties: Vec<_> =
-        node.properties.iter().filter(|(name, _)| !PRIVATE.contains(&name.as_str())).collect();
+    let mut properties: Vec<_> = node
+        .properties
+        .iter()
+        .filter(|(name, _)| !PRIVATE.contains(&name.as_str()))
+        .collect();
     properties.sort();
     report.line(format_args!("\n{node}\n  KFD: {properties:?}"));
     report.begin("query the driver");
@@ -108,35 +123,70 @@ fn test_node(
         }
     };
     let topology = gpu.device().topology;
-    report.end(Ok(&format!("{node}: {}, {} L2 channels", topology.limits(), topology.channels())));
+    report.end(Ok(&format!(
+        "{node}: {}, {} L2 channels",
+        topology.limits(),
+        topology.channels()
+    )));
     report.line(format_args!("    CU masks: {:x?}", topology.cu_masks()));
     let machine = context.machine()?;
-    let outcome = probe::run(&gpu, &context.config()?, report, &|| launch_elsewhere(machine, node));
-    Ok(!outcome.is_err_and(|fault| matches!(fault.cause, Cause::TimedOut | Cause::Halted | Cause::Reset)))
+    let outcome = probe::run(&gpu, &context.config()?, report, &|| {
+        launch_elsewhere(machine, node)
+    });
+    Ok(!outcome
+        .is_err_and(|fault| matches!(fault.cause, Cause::TimedOut | Cause::Halted | Cause::Reset)))
 }
 
 pub(super) fn test(context: &Context, only: Option<usize>, path: &Path) -> Result<Vec<Finding>> {
     let system = context.own_system()?;
-    let nodes: Vec<Node> =
-        discover::nodes(&*system).into_iter().filter(|node| node.chip().is_some()).collect();
+    let nodes: Vec<Node> = discover::nodes(&*system)
+        .into_iter()
+        .filter(|node| node.chip().is_some())
+        .collect();
     if nodes.is_empty() {
-        return Ok(vec![Finding::problem("gpu", "no supported AMD GPU is in sysfs", "gpmu doctor")]);
+        return Ok(vec![Finding::problem(
+            "gpu",
+            "no supported AMD GPU is in sysfs",
+            "gpmu doctor",
+        )]);
     }
     if let Some(absent) = only.filter(|&only| only >= nodes.len()) {
-        return Err(Usage(format!("there is no GPU {absent} (max: {})", nodes.len() - 1)).into());
+        return Err(Usage(format!(
+            "there is no GPU {absent} (max: {})",
+            nodes.len() - 1
+        ))
+        .into());
     }
-    let cannot_write = || format!("cannot write {}; choose another place with --report", path.display());
+    let cannot_write = || {
+        format!(
+            "cannot write {}; choose another place with --report",
+            path.display()
+        )
+    };
     let file = File::create(path).with_context(cannot_write)?;
-    let mut report =
-        Report { file, path, error: None, gpu: String::new(), step: String::new(), findings: Vec::new() };
-    let kind = if system.is_simulated() { "simulated " } else { "" };
+    let mut report = Report {
+        file,
+        path,
+        error: None,
+        gpu: String::new(),
+        step: String::new(),
+        findings: Vec::new(),
+    };
+    let kind = if system.is_simulated() {
+        "simulated "
+    } else {
+        ""
+    };
     let kernel = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
     report.line(format_args!(
         "gpmu {} on Linux {}: test of {kind}hardware",
         env!("CARGO_PKG_VERSION"),
         kernel.trim()
     ));
-    for (index, node) in nodes.iter().enumerate().filter(|&(index, _)| only.is_none_or(|only| only == index))
+    for (index, node) in nodes
+        .iter()
+        .enumerate()
+        .filter(|&(index, _)| only.is_none_or(|only| only == index))
     {
         report.gpu = format!("{kind}{}", PmuName(index));
         // What hung one GPU would hang the next.
@@ -144,7 +194,10 @@ pub(super) fn test(context: &Context, only: Option<usize>, path: &Path) -> Resul
             break;
         }
     }
-    report.error.map_or(Ok(()), Err).with_context(cannot_write)?;
+    report
+        .error
+        .map_or(Ok(()), Err)
+        .with_context(cannot_write)?;
     output::say(format_args!("the report is in {}", path.display()));
     Ok(report.findings)
 }

@@ -45,15 +45,27 @@ struct Finding {
 
 impl Finding {
     fn ok(check: &str, detail: impl Into<String>) -> Self {
-        Self { check: check.into(), verdict: Verdict::Ok, detail: detail.into(), remedy: None }
+        Self {
+            check: check.into(),
+            verdict: Verdict::Ok,
+            detail: detail.into(),
+            remedy: None,
+        }
     }
 
     fn problem(check: &str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Problem, remedy: Some(remedy.into()), ..Self::ok(check, detail) }
+        Self {
+            verdict: Verdict::Problem,
+            remedy: Some(remedy.into()),
+            ..Self::ok(check, detail)
+        }
     }
 
     fn warning(check: &str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Warning, ..Self::problem(check, detail, remedy) }
+        Self {
+            verdict: Verdict::Warning,
+            ..Self::problem(check, detail, remedy)
+        }
     }
 }
 
@@ -64,20 +76,35 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
         None => checks::all(context),
     };
     let mut rows = Vec::new();
-    for Finding { check, verdict, detail, remedy } in &findings {
+    for Finding {
+        check,
+        verdict,
+        detail,
+        remedy,
+    } in &findings
+    {
         let status = match verdict {
             Verdict::Ok => "ok",
             Verdict::Warning => "warning",
             Verdict::Problem => "problem",
         };
-        rows.push(row!("check" => check, "status" => status, "detail" => detail, "remedy" => remedy));
+        rows.push(
+            row!("check" => check, "status" => status, "detail" => detail, "remedy" => remedy),
+        );
         // In a table the remedy reads better on a line of its own.
-        if let Some(remedy) = remedy.as_ref().filter(|_| context.format() == Format::Table) {
+        if let Some(remedy) = remedy
+            .as_ref()
+            .filter(|_| context.format() == Format::Table)
+        {
             rows.push(
                 row!("check" => "", "status" => "", "detail" => format!("-> {remedy}"), "remedy" => remedy),
             );
         }
     }
     output::print(context.format(), &["remedy"], &rows)?;
-    Ok(ExitCode::from(u8::from(findings.iter().any(|finding| finding.verdict == Verdict::Problem))))
+    Ok(ExitCode::from(u8::from(
+        findings
+            .iter()
+            .any(|finding| finding.verdict == Verdict::Problem),
+    )))
 }

@@ -33,7 +33,10 @@ struct Capture {
 
 impl Capture {
     fn read(path: &Path, number: Option<u32>) -> Result<Self> {
-        ensure!(path.is_file() || path.is_dir(), "{path:?} is no file or folder; give the argument path");
+        ensure!(
+            path.is_file() || path.is_dir(),
+            "{path:?} is no file or folder; give the argument path"
+        );
         let mut profile = gpmu_profile::open(path)?;
         let run = profile
             .runs
@@ -41,7 +44,10 @@ impl Capture {
             .filter(|run| number.is_none_or(|number| number == run.number))
             .rev()
             .max_by_key(|run| run.bytes());
-        ensure!(run.is_some() || number.is_none(), "there is no such run; open lists them");
+        ensure!(
+            run.is_some() || number.is_none(),
+            "there is no such run; open lists them"
+        );
         let study: Option<Study> = run.map(|run| run.read(Detail::Events).into());
         if let Some(study) = study.as_ref().filter(|_| profile.dispatches.is_empty()) {
             occupancy::add_dispatches(&mut profile, study);
@@ -51,14 +57,23 @@ impl Capture {
     }
 
     fn study(&self) -> Result<&Study> {
-        self.study.as_ref().context("this capture has no thread trace; try kernels or counters")
+        self.study
+            .as_ref()
+            .context("this capture has no thread trace; try kernels or counters")
     }
 
     fn figures(&self, call: &Call) -> Result<Vec<costs::Figures>> {
-        let range = call.from.or(call.to).map(|_| call.from.unwrap_or(0)..call.to.unwrap_or(u64::MAX));
+        let range = call
+            .from
+            .or(call.to)
+            .map(|_| call.from.unwrap_or(0)..call.to.unwrap_or(u64::MAX));
         Ok(costs::figures(
             self.study()?,
-            &Selection { wave: call.wave, range, ..Selection::default() },
+            &Selection {
+                wave: call.wave,
+                range,
+                ..Selection::default()
+            },
             Mode::Sum,
             true,
         ))
@@ -72,11 +87,12 @@ impl Capture {
                     .filter(|stat| is_wanted(stat.function.as_deref().unwrap_or_default())),
             ));
         }
-        let mut functions = self
-            .profile
-            .code
-            .iter()
-            .flat_map(|object| object.functions.iter().map(move |function| (object, function)));
+        let mut functions = self.profile.code.iter().flat_map(|object| {
+            object
+                .functions
+                .iter()
+                .map(move |function| (object, function))
+        });
         let (object, function) = functions
             .find(|(_, function)| is_wanted(&name::demangle(&function.symbol)))
             .context("the capture has no code for such a kernel")?;
@@ -109,10 +125,21 @@ impl Capture {
         }
         let (evaluator, by) = (
             Evaluator::new(profile, library),
-            if profile.dispatches.is_empty() { By::Gpu } else { By::Kernel },
+            if profile.dispatches.is_empty() {
+                By::Gpu
+            } else {
+                By::Kernel
+            },
         );
-        for tally in tallies(profile, &Tree::new(profile), by).iter().filter(|tally| is_wanted(&tally.name)) {
-            found.extend(rows(usual_values(&evaluator, tally).into_iter().chain(evaluator.counters(tally))));
+        for tally in tallies(profile, &Tree::new(profile), by)
+            .iter()
+            .filter(|tally| is_wanted(&tally.name))
+        {
+            found.extend(rows(
+                usual_values(&evaluator, tally)
+                    .into_iter()
+                    .chain(evaluator.counters(tally)),
+            ));
         }
         Ok(found)
     }
@@ -138,7 +165,11 @@ impl Opened {
     fn diff(&mut self, call: &Call, capture: &Capture) -> Result<Vec<Vec<Cell>>> {
         let baseline = self.get(&call.baseline, call.run)?;
         let Some((a, b)) = baseline.study.as_ref().zip(capture.study.as_ref()) else {
-            return Ok(rows(diff::kernels(&baseline.profile, &capture.profile, diff::USUAL_THRESHOLD)));
+            return Ok(rows(diff::kernels(
+                &baseline.profile,
+                &capture.profile,
+                diff::USUAL_THRESHOLD,
+            )));
         };
         let mut moved = trace::diff::instructions(a, b);
         trace::diff::rank(&mut moved);
@@ -146,17 +177,27 @@ impl Opened {
     }
 
     pub(super) fn answer(&mut self, tool: &str, call: &Call, library: &Library) -> Result<Value> {
-        self.0.retain(|(path, ..)| tool != "open" || *path != call.path);
+        self.0
+            .retain(|(path, ..)| tool != "open" || *path != call.path);
         let capture = self.get(&call.path, call.run)?;
-        let (profile, is_wanted) =
-            (&capture.profile, |name: &str| call.kernel.as_ref().is_none_or(|part| name.contains(part)));
+        let (profile, is_wanted) = (&capture.profile, |name: &str| {
+            call.kernel.as_ref().is_none_or(|part| name.contains(part))
+        });
         let mut answer = match tool {
             "open" => call.page(
-                profile.runs.iter().map(|run| row!("run" => run.number, "bytes" => run.bytes())).collect(),
+                profile
+                    .runs
+                    .iter()
+                    .map(|run| row!("run" => run.number, "bytes" => run.bytes()))
+                    .collect(),
             ),
             "summary" => {
                 let mut report = Report::new(profile, library, TOP).with_traces(
-                    capture.study.iter().map(|study| summary::overview(study, TOP)).collect(),
+                    capture
+                        .study
+                        .iter()
+                        .map(|study| summary::overview(study, TOP))
+                        .collect(),
                     1,
                 );
                 report.findings.truncate(2 * TOP);
@@ -164,8 +205,13 @@ impl Opened {
             }
             "kernels" => {
                 let demands = resources::demands(profile);
-                let demand =
-                    |name: &str| demands.iter().find(|one| one.name == name).map(cells).unwrap_or_default();
+                let demand = |name: &str| {
+                    demands
+                        .iter()
+                        .find(|one| one.name == name)
+                        .map(cells)
+                        .unwrap_or_default()
+                };
                 call.page(
                     kernels::times(profile)
                         .iter()
@@ -174,10 +220,15 @@ impl Opened {
                         .collect(),
                 )
             }
-            "hotspots" => {
-                call.page(rows(costs::costliest(capture.study()?, &capture.figures(call)?, usize::MAX)))
-            }
-            "source" => call.page(rows(costs::by_source(capture.study()?, &capture.figures(call)?))),
+            "hotspots" => call.page(rows(costs::costliest(
+                capture.study()?,
+                &capture.figures(call)?,
+                usize::MAX,
+            ))),
+            "source" => call.page(rows(costs::by_source(
+                capture.study()?,
+                &capture.figures(call)?,
+            ))),
             "isa" => call.page(capture.isa(call, is_wanted)?),
             "counters" => call.page(capture.counters(call, library, is_wanted)?),
             "diff" => call.page(self.diff(call, &capture)?),
@@ -189,8 +240,10 @@ impl Opened {
             .chain(capture.study.iter().flat_map(|study| &study.problems))
             .take(TOP)
             .collect();
-        (answer["run"], answer["simulated"]) =
-            (capture.study.as_ref().map(|study| study.run).into(), profile.simulated.into());
+        (answer["run"], answer["simulated"]) = (
+            capture.study.as_ref().map(|study| study.run).into(),
+            profile.simulated.into(),
+        );
         answer["problems"] = json!((!problems.is_empty()).then_some(problems));
         Ok(answer)
     }

@@ -9,8 +9,8 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 use gpmu_metrics::Library;
 use rmcp::model::{
-    CallToolRequestParam, CallToolResult, Content, Implementation, ListToolsResult, PaginatedRequestParam,
-    ServerCapabilities, ServerInfo,
+    CallToolRequestParam, CallToolResult, Content, Implementation, ListToolsResult,
+    PaginatedRequestParam, ServerCapabilities, ServerInfo,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -82,12 +82,14 @@ impl ServerHandler for Server {
         request: CallToolRequestParam,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResult, ErrorData> {
-        Ok(match self.call(&request.name, request.arguments.unwrap_or_default().into()) {
-            Ok(answer) => CallToolResult::structured(tools::bounded(answer)),
-            Err(error) => CallToolResult::error(vec![Content::text(
-                format!("{error:#}").chars().take(2000).collect::<String>(),
-            )]),
-        })
+        Ok(
+            match self.call(&request.name, request.arguments.unwrap_or_default().into()) {
+                Ok(answer) => CallToolResult::structured(tools::bounded(answer)),
+                Err(error) => CallToolResult::error(vec![Content::text(
+                    format!("{error:#}").chars().take(2000).collect::<String>(),
+                )]),
+            },
+        )
     }
 }
 
@@ -98,9 +100,18 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         state: Mutex::default(),
     };
     // Tools run on this thread, which matters because a child ends with the thread that started it.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-    let served = runtime
-        .block_on(async { anyhow::Ok(server.serve(rmcp::transport::stdio()).await?.waiting().await?) });
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()?;
+    let served = runtime.block_on(async {
+        anyhow::Ok(
+            server
+                .serve(rmcp::transport::stdio())
+                .await?
+                .waiting()
+                .await?,
+        )
+    });
     runtime.shutdown_background();
     served.map(drop)
 }

@@ -30,8 +30,10 @@ impl Program {
 
     /// It is not reaped, so that its number stays its own.
     fn is_running(&self) -> bool {
-        waitid(Id::Pid(self.pid()), WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT)
-            == Ok(WaitStatus::StillAlive)
+        waitid(
+            Id::Pid(self.pid()),
+            WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT,
+        ) == Ok(WaitStatus::StillAlive)
     }
 }
 
@@ -69,7 +71,10 @@ fn options(call: &Call) -> Result<Options> {
         .kernel
         .iter()
         .map(|regex| format!("--kernel={regex}"))
-        .chain(call.window_ms.map(|ms| format!("--window={}ms", ms.min(60_000))));
+        .chain(
+            call.window_ms
+                .map(|ms| format!("--window={}ms", ms.min(60_000))),
+        );
     let words = ["record", "--on-trigger"]
         .iter()
         .chain(flags)
@@ -84,12 +89,20 @@ fn options(call: &Call) -> Result<Options> {
 
 impl Profiling {
     pub(super) fn start(&mut self, call: &Call) -> Result<Value> {
-        ensure!(self.0.is_none(), "a program is running; call profile_stop first");
-        let (options, words): (_, Vec<OsString>) =
-            (options(call)?, call.command.iter().map(Into::into).collect());
+        ensure!(
+            self.0.is_none(),
+            "a program is running; call profile_stop first"
+        );
+        let (options, words): (_, Vec<OsString>) = (
+            options(call)?,
+            call.command.iter().map(Into::into).collect(),
+        );
         let (mut capture, mut command) = Capture::prepare(&options, &call.path, false, &words)?;
         // The protocol has stdin and stdout.
-        command.stdin(Stdio::null()).stdout(std::io::stderr()).process_group(0);
+        command
+            .stdin(Stdio::null())
+            .stdout(std::io::stderr())
+            .process_group(0);
         let mut program = Program(crate::child::spawn(command)?);
         capture.follow(&mut program.0)?;
         let cost = (call.kind == "vulkan").then_some(
@@ -108,14 +121,23 @@ impl Profiling {
 
     pub(super) fn trigger(&mut self) -> Result<Value> {
         let running = self.0.as_mut().context(NONE)?;
-        ensure!(running.program.is_running(), "the program has ended; call profile_stop");
+        ensure!(
+            running.program.is_running(),
+            "the program has ended; call profile_stop"
+        );
         running.busy_until = Instant::now() + running.window;
         Ok(json!({"status": running.capture.trigger()?}))
     }
 
     /// It lets the last window end first.
     pub(super) fn stop(&mut self) -> Result<Value> {
-        let Running { program, mut capture, folder, busy_until, .. } = self.0.take().context(NONE)?;
+        let Running {
+            program,
+            mut capture,
+            folder,
+            busy_until,
+            ..
+        } = self.0.take().context(NONE)?;
         while program.is_running() && (Instant::now() < busy_until || capture.is_attached()) {
             std::thread::sleep(Duration::from_millis(20));
         }

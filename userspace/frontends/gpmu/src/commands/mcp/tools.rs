@@ -66,18 +66,24 @@ const TOOLS: [(&str, &str, &str, &str); 11] = [
 
 pub(super) fn all() -> Vec<Tool> {
     let tool = |(name, description, needed, others): (&'static str, &'static str, &str, &str)| {
-        let own = ARGUMENTS
-            .iter()
-            .filter(|(argument, ..)| needed.split(' ').chain(others.split(' ')).any(|own| own == *argument));
+        let own = ARGUMENTS.iter().filter(|(argument, ..)| {
+            needed
+                .split(' ')
+                .chain(others.split(' '))
+                .any(|own| own == *argument)
+        });
         let schema = |&(argument, kind, description): &(&str, &str, &str)| {
             let items = (kind == "array").then(|| ("items".to_owned(), json!({"type": "string"})));
             (
                 argument.to_owned(),
-                [("type".into(), kind.into()), ("description".into(), description.into())]
-                    .into_iter()
-                    .chain(items)
-                    .collect::<Map<_, _>>()
-                    .into(),
+                [
+                    ("type".into(), kind.into()),
+                    ("description".into(), description.into()),
+                ]
+                .into_iter()
+                .chain(items)
+                .collect::<Map<_, _>>()
+                .into(),
             )
         };
         let schema = [
@@ -88,7 +94,10 @@ pub(super) fn all() -> Vec<Tool> {
         Tool::new(
             name,
             description,
-            schema.into_iter().map(|(key, value)| (key.to_owned(), value)).collect::<Map<_, _>>(),
+            schema
+                .into_iter()
+                .map(|(key, value)| (key.to_owned(), value))
+                .collect::<Map<_, _>>(),
         )
         .annotate(ToolAnnotations::new().read_only(!name.starts_with("profile")))
     };
@@ -98,9 +107,12 @@ pub(super) fn all() -> Vec<Tool> {
 /// Cuts long texts and long lists, and leaves out what is missing.
 pub(super) fn bounded(value: Value) -> Value {
     match value {
-        Value::String(text) if text.len() > MAX_CHARACTERS => {
-            text.chars().take(MAX_CHARACTERS).chain(['…']).collect::<String>().into()
-        }
+        Value::String(text) if text.len() > MAX_CHARACTERS => text
+            .chars()
+            .take(MAX_CHARACTERS)
+            .chain(['…'])
+            .collect::<String>()
+            .into(),
         Value::Array(items) => items.into_iter().take(MAX_ROWS).map(bounded).collect(),
         Value::Object(fields) => Value::Object(
             fields
@@ -117,10 +129,16 @@ impl Call {
     /// The rows that are asked for, as far as they fit.
     pub(super) fn page(&self, rows: Vec<Vec<Cell>>) -> Value {
         let (total, mut bytes) = (rows.len(), 0);
-        let wanted =
-            rows.into_iter().skip(self.offset).take(self.limit.unwrap_or(USUAL_ROWS).clamp(1, MAX_ROWS));
+        let wanted = rows
+            .into_iter()
+            .skip(self.offset)
+            .take(self.limit.unwrap_or(USUAL_ROWS).clamp(1, MAX_ROWS));
         let objects = wanted.map(|row| {
-            bounded(Value::Object(row.into_iter().map(|(name, value)| (name.into(), value)).collect()))
+            bounded(Value::Object(
+                row.into_iter()
+                    .map(|(name, value)| (name.into(), value))
+                    .collect(),
+            ))
         });
         let page: Vec<Value> = objects
             .take_while(|row| {

@@ -20,7 +20,9 @@ impl Binaries {
         let mut pids = vec![pid];
         for _ in 0..MAX_PROCESSES {
             let Some(pid) = pids.pop() else { return };
-            let Ok(process) = Process::new(pid as i32) else { continue };
+            let Ok(process) = Process::new(pid as i32) else {
+                continue;
+            };
             pids.extend(
                 process
                     .tasks()
@@ -35,11 +37,13 @@ impl Binaries {
                 .into_iter()
                 .flatten()
                 .filter(|map| map.perms.contains(procfs::process::MMPermissions::EXECUTE));
-            self.0.extend(
-                code.filter_map(
-                    |map| if let MMapPath::Path(path) = map.pathname { Some(path) } else { None },
-                ),
-            );
+            self.0.extend(code.filter_map(|map| {
+                if let MMapPath::Path(path) = map.pathname {
+                    Some(path)
+                } else {
+                    None
+                }
+            }));
         }
     }
 
@@ -52,17 +56,25 @@ impl Binaries {
             .map(|output| output.stdout)
             .unwrap_or_default();
         let linked = String::from_utf8_lossy(&linked);
-        let libraries = linked
-            .lines()
-            .filter_map(|line| Some(Path::new(line.rsplit(" => ").next()?.trim().rsplit_once(" (")?.0)));
-        self.0.extend(libraries.chain([program]).filter_map(|path| path.canonicalize().ok()));
+        let libraries = linked.lines().filter_map(|line| {
+            Some(Path::new(
+                line.rsplit(" => ").next()?.trim().rsplit_once(" (")?.0,
+            ))
+        });
+        self.0.extend(
+            libraries
+                .chain([program])
+                .filter_map(|path| path.canonicalize().ok()),
+        );
     }
 
     /// Stores each code object that is for a GPU of the profile and has a kernel that ran.
     pub(super) fn store(&self, profile: &mut Profile) {
         let names: BTreeSet<_> = profile.launches.iter().map(|launch| launch.name).collect();
-        let ran: BTreeSet<String> =
-            names.into_iter().map(|kernel| name::short(profile.names.get(kernel))).collect();
+        let ran: BTreeSet<String> = names
+            .into_iter()
+            .map(|kernel| name::short(profile.names.get(kernel)))
+            .collect();
         let chips: BTreeSet<String> = profile
             .launches
             .iter()
@@ -75,13 +87,17 @@ impl Binaries {
             .filter_map(|path| Some((path, Mapped::open(path).ok()?)))
         {
             let visited = bundle::visit(&file, &mut |bytes| {
-                let fits =
-                    |chip: Option<&str>| chips.contains("") || chip.is_none_or(|chip| chips.contains(chip));
+                let fits = |chip: Option<&str>| {
+                    chips.contains("") || chip.is_none_or(|chip| chips.contains(chip))
+                };
                 let object = fits(CodeObject::chip_of(bytes))
                     .then(|| CodeObject::parse(&path.display().to_string(), bytes).ok())
                     .flatten();
                 if let Some(object) = object.filter(|object| {
-                    object.kernels.iter().any(|kernel| ran.contains(&name::short(&kernel.symbol)))
+                    object
+                        .kernels
+                        .iter()
+                        .any(|kernel| ran.contains(&name::short(&kernel.symbol)))
                 }) {
                     profile.add_code(object);
                 }

@@ -33,7 +33,12 @@ pub(super) fn plan(library: &Library, lists: &[String], pmu: Pmu, gpu: &Gpu) -> 
 
 /// The name of a part's series.
 pub(super) fn name(part: &Part) -> String {
-    part.label.to_lowercase() + if part.selection.counter.accumulator.is_some() { "_accum" } else { "" }
+    part.label.to_lowercase()
+        + if part.selection.counter.accumulator.is_some() {
+            "_accum"
+        } else {
+            ""
+        }
 }
 
 fn poll(
@@ -43,7 +48,8 @@ fn poll(
     polls: &Sender<Result<Poll, Error>>,
     stop: &Receiver<()>,
 ) -> Result<(), Error> {
-    let (mut collector, mut due, mut is_last) = (Collector::start(source, bundles)?, Instant::now(), false);
+    let (mut collector, mut due, mut is_last) =
+        (Collector::start(source, bundles)?, Instant::now(), false);
     let ends = |collector: &Collector<'_>| {
         let offset_ns = gpmu_uapi::suspended_ns();
         collector
@@ -53,7 +59,11 @@ fn poll(
     };
     // The first message says only when counting began.
     let mut readings = collector.read()?;
-    while polls.send(Ok(readings.into_iter().zip(ends(&collector)).collect())).is_ok() && !is_last {
+    while polls
+        .send(Ok(readings.into_iter().zip(ends(&collector)).collect()))
+        .is_ok()
+        && !is_last
+    {
         due = (due + interval).max(Instant::now());
         is_last = stop.recv_timeout(due.saturating_duration_since(Instant::now()))
             != Err(RecvTimeoutError::Timeout);
@@ -77,19 +87,38 @@ impl Counters {
         interval: Duration,
         profile: &mut Profile,
     ) -> Result<Self> {
-        let ((sender, polls), (stopper, stop), opened) =
-            (mpsc::channel(), mpsc::channel(), bundles.iter().map(|(_, bundle)| bundle.clone()).collect());
-        let thread = std::thread::Builder::new().name("counters".into()).spawn(move || {
-            let _ = poll(&*source, opened, interval, &sender, &stop).map_err(|error| sender.send(Err(error)));
-        })?;
-        let mut counters = Self { series: Vec::new(), polls, thread: Some((stopper, thread)) };
-        let parts = (1..)
-            .zip(&bundles)
-            .flat_map(|(pass, (gpu, bundle))| bundle.parts.iter().map(move |part| (pass, *gpu, part)));
+        let ((sender, polls), (stopper, stop), opened) = (
+            mpsc::channel(),
+            mpsc::channel(),
+            bundles.iter().map(|(_, bundle)| bundle.clone()).collect(),
+        );
+        let thread = std::thread::Builder::new()
+            .name("counters".into())
+            .spawn(move || {
+                let _ = poll(&*source, opened, interval, &sender, &stop)
+                    .map_err(|error| sender.send(Err(error)));
+            })?;
+        let mut counters = Self {
+            series: Vec::new(),
+            polls,
+            thread: Some((stopper, thread)),
+        };
+        let parts = (1..).zip(&bundles).flat_map(|(pass, (gpu, bundle))| {
+            bundle.parts.iter().map(move |part| (pass, *gpu, part))
+        });
         for ((pass, gpu, part), (_, began_ns)) in parts.zip(counters.polls.recv()??) {
-            let (place, instances) = (part.coordinates.clone(), Some(part.selection.instances.len() as u32));
-            let key =
-                SeriesKey { gpu: Some(gpu), kind: Kind::Counter, name: name(part), pass, place, instances };
+            let (place, instances) = (
+                part.coordinates.clone(),
+                Some(part.selection.instances.len() as u32),
+            );
+            let key = SeriesKey {
+                gpu: Some(gpu),
+                kind: Kind::Counter,
+                name: name(part),
+                pass,
+                place,
+                instances,
+            };
             counters.series.push((profile.add_series(&key), began_ns));
         }
         Ok(counters)
@@ -104,11 +133,17 @@ impl Counters {
             });
             for ((series, last_ns), (reading, end_ns)) in self.series.iter_mut().zip(poll) {
                 let (start_ns, end_ns) = (*last_ns, end_ns.max(*last_ns));
-                let lost_ns = ((end_ns - start_ns) as f64 * (1.0 - reading.times.fraction())) as u64;
+                let lost_ns =
+                    ((end_ns - start_ns) as f64 * (1.0 - reading.times.fraction())) as u64;
                 let doubt = reading
                     .reason
                     .filter(|_| reading.quality != Quality::Measured)
-                    .map(|reason| profile.add_doubt(Doubt { quality: reading.quality, reason }));
+                    .map(|reason| {
+                        profile.add_doubt(Doubt {
+                            quality: reading.quality,
+                            reason,
+                        })
+                    });
                 profile.series[*series].samples.push(Sample {
                     start_ns,
                     end_ns,

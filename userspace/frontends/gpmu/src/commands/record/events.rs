@@ -62,21 +62,39 @@ impl Events {
     }
 
     fn add(&mut self, profile: &mut Profile, event: Event) {
-        let Event { ns, pid, tid, start_ns, end_ns, .. } = event;
+        let Event {
+            ns,
+            pid,
+            tid,
+            start_ns,
+            end_ns,
+            ..
+        } = event;
         profile.simulated |= event.simulated;
-        let mut scope = || Scope { name: profile.names.add(&event.name), pid, tid, start_ns: ns, end_ns: ns };
+        let mut scope = || Scope {
+            name: profile.names.add(&event.name),
+            pid,
+            tid,
+            start_ns: ns,
+            end_ns: ns,
+        };
         match event.kind.as_str() {
             "begin" => self.open.entry((pid, tid)).or_default().push(scope()),
             "mark" => {
                 let mark = scope();
                 profile.scopes.push(mark);
             }
-            "end" => profile.scopes.extend(
-                self.open
-                    .get_mut(&(pid, tid))
-                    .and_then(Vec::pop)
-                    .map(|scope| Scope { end_ns: ns.max(scope.start_ns), ..scope }),
-            ),
+            "end" => profile
+                .scopes
+                .extend(
+                    self.open
+                        .get_mut(&(pid, tid))
+                        .and_then(Vec::pop)
+                        .map(|scope| Scope {
+                            end_ns: ns.max(scope.start_ns),
+                            ..scope
+                        }),
+                ),
             "kernel" if self.wants_kernels => {
                 let gpu = profile.add_gpu(gpmu_profile::Device {
                     name: pmu_core::protocol::PmuName(event.gpu).to_string(),
@@ -108,7 +126,12 @@ impl Events {
             }
             "copy" if self.wants_kernels => {
                 let direction = profile.names.add(&event.name);
-                profile.transfers.push(Transfer { direction, start_ns, end_ns, bytes: event.bytes });
+                profile.transfers.push(Transfer {
+                    direction,
+                    start_ns,
+                    end_ns,
+                    bytes: event.bytes,
+                });
             }
             _ => {}
         }
@@ -117,18 +140,30 @@ impl Events {
     /// Moves what has been written into the profile. Returns whether there may be more.
     pub(super) fn drain(&mut self, profile: &mut Profile) -> bool {
         for _ in 0..MAX_LINES {
-            let _ = self.file.by_ref().take(MAX_LINE).read_until(b'\n', &mut self.line);
+            let _ = self
+                .file
+                .by_ref()
+                .take(MAX_LINE)
+                .read_until(b'\n', &mut self.line);
             if !self.line.ends_with(b"\n") && (self.line.len() as u64) < MAX_LINE {
                 return false;
             }
             let is_sound = |event: &Event| {
                 event.start_ns <= event.end_ns
-                    && event.ns.max(event.end_ns).max(event.launched_ns.or(event.bytes).unwrap_or(0))
+                    && event
+                        .ns
+                        .max(event.end_ns)
+                        .max(event.launched_ns.or(event.bytes).unwrap_or(0))
                         <= i64::MAX as u64
             };
-            match serde_json::from_slice(&std::mem::take(&mut self.line)).ok().filter(is_sound) {
+            match serde_json::from_slice(&std::mem::take(&mut self.line))
+                .ok()
+                .filter(is_sound)
+            {
                 Some(event) => self.add(profile, event),
-                None => profile.problem("the program sent an event that is not valid; it is left out"),
+                None => {
+                    profile.problem("the program sent an event that is not valid; it is left out")
+                }
             }
         }
         true

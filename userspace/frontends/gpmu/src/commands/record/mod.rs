@@ -93,11 +93,19 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     fn mode(&self) -> Mode {
-        if self.ring.ring.is_some() { Mode::Monitor } else { self.mode }
+        if self.ring.ring.is_some() {
+            Mode::Monitor
+        } else {
+            self.mode
+        }
     }
 
     fn metrics(&self) -> Vec<String> {
-        if self.metrics.is_empty() { vec!["default".into()] } else { self.metrics.clone() }
+        if self.metrics.is_empty() {
+            vec!["default".into()]
+        } else {
+            self.metrics.clone()
+        }
     }
 }
 
@@ -117,17 +125,39 @@ struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     fn new(context: &'a Context, arguments: &'a Arguments) -> Result<Self> {
-        let (monitor, mut profile) = (arguments.sensing.monitor(context, TICK)?, Profile::default());
+        let (monitor, mut profile) = (
+            arguments.sensing.monitor(context, TICK)?,
+            Profile::default(),
+        );
         profile.simulated = context.system()?.is_simulated();
         let device = |report: &Report<'_>| {
-            let name =
-                sensors::pmu(report).map_or_else(|| report.node.address.to_string(), |name| name.to_string());
-            Device { name, product: None, gpu: context.definitions().describe(report.node, None) }
+            let name = sensors::pmu(report)
+                .map_or_else(|| report.node.address.to_string(), |name| name.to_string());
+            Device {
+                name,
+                product: None,
+                gpu: context.definitions().describe(report.node, None),
+            }
         };
-        let gpus: Vec<u16> = monitor.reports().iter().map(|report| profile.add_gpu(device(report))).collect();
-        let words: Vec<_> = arguments.command.iter().map(|word| word.to_string_lossy()).collect();
-        let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into();
-        let since_1970 = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().to_string();
+        let gpus: Vec<u16> = monitor
+            .reports()
+            .iter()
+            .map(|report| profile.add_gpu(device(report)))
+            .collect();
+        let words: Vec<_> = arguments
+            .command
+            .iter()
+            .map(|word| word.to_string_lossy())
+            .collect();
+        let host = nix::unistd::gethostname()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into();
+        let since_1970 = std::time::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_secs()
+            .to_string();
         let facts = [
             ("command", words.join(" ")),
             ("host", host),
@@ -135,10 +165,15 @@ impl<'a> Recorder<'a> {
             ("gpmu_version", env!("CARGO_PKG_VERSION").into()),
         ];
         profile.about.extend(
-            facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| (key.into(), value)),
+            facts
+                .into_iter()
+                .filter(|(_, value)| !value.is_empty())
+                .map(|(key, value)| (key.into(), value)),
         );
-        let (readings, events) =
-            (Readings::new(monitor, gpus.into_iter()), Events::new(arguments.mode() != Mode::Monitor)?);
+        let (readings, events) = (
+            Readings::new(monitor, gpus.into_iter()),
+            Events::new(arguments.mode() != Mode::Monitor)?,
+        );
         Ok(Self {
             context,
             arguments,
@@ -154,8 +189,14 @@ impl<'a> Recorder<'a> {
 
     /// What rocprofv3 should count, in groups that fit the first GPU.
     fn dispatch_counters(&self) -> Result<Vec<Vec<String>>> {
-        let found = self.profile.gpus.iter().find_map(|device| Some((&device.gpu, device.gpu.arch()?)));
-        let Some((gpu, arch)) = found else { return Ok(vec![BASIC_COUNTERS.map(Into::into).into()]) };
+        let found = self
+            .profile
+            .gpus
+            .iter()
+            .find_map(|device| Some((&device.gpu, device.gpu.arch()?)));
+        let Some((gpu, arch)) = found else {
+            return Ok(vec![BASIC_COUNTERS.map(Into::into).into()]);
+        };
         let lists = [self.arguments.metrics(), self.arguments.events.clone()].concat();
         let metrics = metrics::compile(&self.context.definitions().library()?, &lists, gpu, None)?;
         let wanted: Vec<_> = metrics
@@ -163,32 +204,65 @@ impl<'a> Recorder<'a> {
             .flat_map(|metric| &metric.formula)
             .map(|formula| (formula, formula.counters(arch)))
             .collect();
-        let Packing { groups, .. } =
-            Packing::new(&wanted, &Limits { arch, reserved: &Group::new(), allows: &|_| true });
+        let Packing { groups, .. } = Packing::new(
+            &wanted,
+            &Limits {
+                arch,
+                reserved: &Group::new(),
+                allows: &|_| true,
+            },
+        );
         let names = |group: &Group| {
-            group.iter().filter_map(|counter| Some(counter.event(arch)?.name.to_uppercase())).collect()
+            group
+                .iter()
+                .filter_map(|counter| Some(counter.event(arch)?.name.to_uppercase()))
+                .collect()
         };
         Ok(groups.iter().map(names).collect())
     }
 
     fn start_counters(&mut self) -> Result<Counters> {
-        let Self { context, arguments, profile, readings, .. } = self;
+        let Self {
+            context,
+            arguments,
+            profile,
+            readings,
+            ..
+        } = self;
         let library = context.definitions().library()?;
-        let (source, mut bundles, reports) = (context.source()?, Vec::new(), readings.monitor.reports());
-        let events =
-            arguments.events.iter().map(|list| syntax::parse(list)).collect::<Result<Vec<_>, _>>()?.concat();
+        let (source, mut bundles, reports) =
+            (context.source()?, Vec::new(), readings.monitor.reports());
+        let events = arguments
+            .events
+            .iter()
+            .map(|list| syntax::parse(list))
+            .collect::<Result<Vec<_>, _>>()?
+            .concat();
         let mut gpus = metrics::gpus(context, &*source, &arguments.gpu)?;
         gpus.retain(|(pmu, _)| {
             !arguments.gpu.is_empty()
                 || !pmu.device.topology.chip().integrated
-                || reports.iter().any(|report| report.node.address == pmu.device.address)
+                || reports
+                    .iter()
+                    .any(|report| report.node.address == pmu.device.address)
         });
-        let selected = Selected::new(&events, &gpus.iter().map(|(pmu, _)| *pmu).collect::<Vec<_>>(), None)?;
+        let selected = Selected::new(
+            &events,
+            &gpus.iter().map(|(pmu, _)| *pmu).collect::<Vec<_>>(),
+            None,
+        )?;
         selected.warnings.iter().for_each(output::warn);
         for (pmu, gpu) in gpus {
             let plan = counters::plan(&library, &arguments.metrics(), pmu, &gpu)?;
-            let index = profile.add_gpu(Device { name: pmu.name.to_string(), product: None, gpu });
-            let own = plan.bundles().iter().chain(selected.bundles.iter().filter(|bundle| bundle.pmu == pmu));
+            let index = profile.add_gpu(Device {
+                name: pmu.name.to_string(),
+                product: None,
+                gpu,
+            });
+            let own = plan
+                .bundles()
+                .iter()
+                .chain(selected.bundles.iter().filter(|bundle| bundle.pmu == pmu));
             bundles.extend(own.map(|bundle| (index, bundle.clone())));
         }
         Counters::start(source, bundles, arguments.interval, profile)
@@ -209,41 +283,58 @@ impl<'a> Recorder<'a> {
         };
         let (mode, instead) = match (arguments.mode(), self.rocprof.is_some()) {
             (Mode::Counters, true) => ("counters", None),
-            (Mode::Counters, false) if simulated => {
-                ("trace", Some("counters are sampled and shared out, not counted for each dispatch"))
-            }
+            (Mode::Counters, false) if simulated => (
+                "trace",
+                Some("counters are sampled and shared out, not counted for each dispatch"),
+            ),
             (Mode::Trace, found) if found || simulated => ("trace", None),
             (Mode::Monitor, _) => ("monitor", None),
-            _ => ("monitor", Some("no kernels are recorded; it records in mode monitor instead")),
+            _ => (
+                "monitor",
+                Some("no kernels are recorded; it records in mode monitor instead"),
+            ),
         };
         self.profile.about.insert("mode".into(), mode.into());
         instead.inspect(|instead| self.profile.problem(format!("{why}, so {instead}")));
         if mode == "counters" {
             let groups = self.dispatch_counters()?;
-            return self.rocprof.as_mut().map_or(Ok(()), |rocprof| rocprof.count(&groups));
+            return self
+                .rocprof
+                .as_mut()
+                .map_or(Ok(()), |rocprof| rocprof.count(&groups));
         }
-        match (!arguments.no_counters).then(|| self.start_counters()).transpose() {
+        match (!arguments.no_counters)
+            .then(|| self.start_counters())
+            .transpose()
+        {
             Ok(counters) => self.counters = counters,
             Err(error) if crate::is_usage(&error) => return Err(error),
-            Err(error) => self.profile.problem(format!("no counters are recorded: {error:#}")),
+            Err(error) => self
+                .profile
+                .problem(format!("no counters are recorded: {error:#}")),
         }
         Ok(())
     }
 
     /// Returns whether more events are waiting.
     fn gather(&mut self) -> bool {
-        self.counters.iter_mut().for_each(|counters| counters.drain(&mut self.profile));
+        self.counters
+            .iter_mut()
+            .for_each(|counters| counters.drain(&mut self.profile));
         self.readings.take(&mut self.profile);
         let more = self.events.drain(&mut self.profile);
-        self.profile.problems[self.told..].iter().for_each(output::warn);
+        self.profile.problems[self.told..]
+            .iter()
+            .for_each(output::warn);
         self.told = self.profile.problems.len();
         more
     }
 
     /// Writes what has been gathered. After a failure it writes no more, and lets the program go on.
     fn commit(&mut self, writer: &mut Option<Writer>) {
-        if let Some(Err(error)) =
-            writer.as_mut().map(|writer| writer.append(&self.profile, &self.events.open()))
+        if let Some(Err(error)) = writer
+            .as_mut()
+            .map(|writer| writer.append(&self.profile, &self.events.open()))
         {
             output::say(format_args!("error: {error}"));
             (*writer, self.counters) = (None, None);
@@ -252,15 +343,21 @@ impl<'a> Recorder<'a> {
     }
 
     fn start_program(&self) -> Result<Run> {
-        let command = self
-            .rocprof
-            .as_ref()
-            .map_or_else(|| self.arguments.command.clone(), |rocprof| rocprof.wrap(&self.arguments.command));
-        let simulator =
-            self.context.share_simulator()?.map(|socket| (gpmu_sim::socket::VARIABLE, socket.into()));
+        let command = self.rocprof.as_ref().map_or_else(
+            || self.arguments.command.clone(),
+            |rocprof| rocprof.wrap(&self.arguments.command),
+        );
+        let simulator = self
+            .context
+            .share_simulator()?
+            .map(|socket| (gpmu_sim::socket::VARIABLE, socket.into()));
         // The file of scopes would grow for as long as a ring runs.
-        let scopes =
-            self.arguments.ring.ring.is_none().then(|| (gpmu_scope::VARIABLE, self.events.path().into()));
+        let scopes = self
+            .arguments
+            .ring
+            .ring
+            .is_none()
+            .then(|| (gpmu_scope::VARIABLE, self.events.path().into()));
         let run = Run::start(&command, simulator.into_iter().chain(scopes), false)?;
         if self.arguments.hosted {
             writeln!(std::io::stdout(), "{}", self.events.path().display())?;
@@ -298,9 +395,16 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
     if arguments.capture.vulkan || arguments.capture.thread_trace {
         return threads::run(arguments);
     }
-    let path = arguments.output.as_deref().unwrap_or("profile.gpmu".as_ref());
+    let path = arguments
+        .output
+        .as_deref()
+        .unwrap_or("profile.gpmu".as_ref());
     output::refuse_existing(path, arguments.force)?;
-    if let Some(program) = arguments.command.first().filter(|program| which(program.as_ref()).is_none()) {
+    if let Some(program) = arguments
+        .command
+        .first()
+        .filter(|program| which(program.as_ref()).is_none())
+    {
         anyhow::bail!("cannot run {program:?}: there is no such program");
     }
     let mut recorder = Recorder::new(context, arguments)?;
@@ -323,14 +427,21 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
         recorder.gather();
         if due <= Instant::now() {
             due = Instant::now() + COMMIT;
-            run.pid().filter(|_| recorder.rocprof.is_some()).inspect(|&pid| recorder.binaries.watch(pid));
+            run.pid()
+                .filter(|_| recorder.rocprof.is_some())
+                .inspect(|&pid| recorder.binaries.watch(pid));
             recorder.commit(&mut writer);
         }
     };
     recorder.conclude();
     recorder.commit(&mut writer);
-    let Some(writer) = writer else { return Ok(ExitCode::FAILURE) };
+    let Some(writer) = writer else {
+        return Ok(ExitCode::FAILURE);
+    };
     writer.finish()?;
-    output::say(format_args!("wrote {0}; see it with: gpmu report {0}", path.display()));
+    output::say(format_args!(
+        "wrote {0}; see it with: gpmu report {0}",
+        path.display()
+    ));
     Ok(status)
 }

@@ -31,7 +31,10 @@ fn throttled(limit: Limit) -> String {
 
 /// The names of a GPU's series.
 pub(super) fn names() -> impl Iterator<Item = String> {
-    RECORDED.into_iter().map(|quantity| quantity.column().into()).chain(Limit::ALL.map(throttled))
+    RECORDED
+        .into_iter()
+        .map(|quantity| quantity.column().into())
+        .chain(Limit::ALL.map(throttled))
 }
 
 pub(super) struct Readings {
@@ -44,57 +47,90 @@ pub(super) struct Readings {
 
 impl Readings {
     pub(super) fn new(monitor: Monitor, gpus: impl Iterator<Item = u16>) -> Self {
-        Self { monitor, gpus: gpus.map(|gpu| (gpu, 0)).collect(), ticks: None }
+        Self {
+            monitor,
+            gpus: gpus.map(|gpu| (gpu, 0)).collect(),
+            ticks: None,
+        }
     }
 
     pub(super) fn take(&mut self, profile: &mut Profile) {
         let mut add = |gpu: Option<u16>, name: &str, ns: u64, value: Option<f64>| {
             let key = SeriesKey {
                 gpu,
-                kind: if gpu.is_some() { Kind::Sensor } else { Kind::Host },
+                kind: if gpu.is_some() {
+                    Kind::Sensor
+                } else {
+                    Kind::Host
+                },
                 name: name.into(),
                 ..SeriesKey::default()
             };
-            value.into_iter().for_each(|value| profile.add_sample(&key, Sample::at(ns, value)));
+            value
+                .into_iter()
+                .for_each(|value| profile.add_sample(&key, Sample::at(ns, value)));
         };
-        for (sensors, (gpu, last_ns)) in
-            self.monitor.reports().into_iter().map(|report| report.sensors).zip(&mut self.gpus)
+        for (sensors, (gpu, last_ns)) in self
+            .monitor
+            .reports()
+            .into_iter()
+            .map(|report| report.sensors)
+            .zip(&mut self.gpus)
         {
             if sensors.read_ns > *last_ns {
                 *last_ns = sensors.read_ns;
                 let ns = sensors.read_ns + gpmu_uapi::suspended_ns();
-                RECORDED
-                    .into_iter()
-                    .for_each(|quantity| add(Some(*gpu), quantity.column(), ns, sensors.get(quantity)));
+                RECORDED.into_iter().for_each(|quantity| {
+                    add(Some(*gpu), quantity.column(), ns, sensors.get(quantity))
+                });
                 for limit in Limit::ALL {
                     let at = sensors.throttle.and_then(|throttle| throttle.at(limit));
-                    add(Some(*gpu), &throttled(limit), ns, at.map(|at| u8::from(at).into()));
+                    add(
+                        Some(*gpu),
+                        &throttled(limit),
+                        ns,
+                        at.map(|at| u8::from(at).into()),
+                    );
                 }
             }
         }
-        let ticks = KernelStats::current().ok().map(|KernelStats { total: cpu, .. }| {
-            let idle = cpu.idle + cpu.iowait.unwrap_or(0);
-            [
-                idle + cpu.user
-                    + cpu.nice
-                    + cpu.system
-                    + [cpu.irq, cpu.softirq, cpu.steal].into_iter().flatten().sum::<u64>(),
-                idle,
-            ]
-        });
+        let ticks = KernelStats::current()
+            .ok()
+            .map(|KernelStats { total: cpu, .. }| {
+                let idle = cpu.idle + cpu.iowait.unwrap_or(0);
+                [
+                    idle + cpu.user
+                        + cpu.nice
+                        + cpu.system
+                        + [cpu.irq, cpu.softirq, cpu.steal]
+                            .into_iter()
+                            .flatten()
+                            .sum::<u64>(),
+                    idle,
+                ]
+            });
         let risen = ticks
             .zip(std::mem::replace(&mut self.ticks, ticks))
             .map(|(now, before)| [0, 1].map(|at| now[at].saturating_sub(before[at]) as f64));
         let (ns, used) = (
             gpmu_scope::now_ns(),
-            Meminfo::current().ok().and_then(|memory| memory.mem_total.checked_sub(memory.mem_available?)),
+            Meminfo::current()
+                .ok()
+                .and_then(|memory| memory.mem_total.checked_sub(memory.mem_available?)),
         );
         add(
             None,
             "cpu_busy_percent",
             ns,
-            risen.filter(|[all, _]| *all > 0.0).map(|[all, idle]| (100.0 - 100.0 * idle / all).max(0.0)),
+            risen
+                .filter(|[all, _]| *all > 0.0)
+                .map(|[all, idle]| (100.0 - 100.0 * idle / all).max(0.0)),
         );
-        add(None, "memory_used_bytes", ns, used.map(|bytes| bytes as f64));
+        add(
+            None,
+            "memory_used_bytes",
+            ns,
+            used.map(|bytes| bytes as f64),
+        );
     }
 }

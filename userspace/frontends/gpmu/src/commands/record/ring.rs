@@ -36,15 +36,24 @@ fn condition(text: &str) -> Result<Condition, String> {
     let is_sensor = |name: &str| super::readings::names().any(|known| known == name);
     match (
         text.as_str(),
-        text.split_once(['>', '<']).map(|(name, limit)| (name.trim(), limit.trim().parse::<f64>())),
+        text.split_once(['>', '<'])
+            .map(|(name, limit)| (name.trim(), limit.trim().parse::<f64>())),
     ) {
-        ("throttle" | "throttled", _) => {
-            Ok(Condition { name: "throttled_".into(), is_above: true, limit: 0.0 })
-        }
-        ("never", _) => Ok(Condition { name: String::new(), is_above: true, limit: f64::INFINITY }),
-        (_, Some((name, Ok(limit)))) if is_sensor(name) => {
-            Ok(Condition { name: name.into(), is_above: text.contains('>'), limit })
-        }
+        ("throttle" | "throttled", _) => Ok(Condition {
+            name: "throttled_".into(),
+            is_above: true,
+            limit: 0.0,
+        }),
+        ("never", _) => Ok(Condition {
+            name: String::new(),
+            is_above: true,
+            limit: f64::INFINITY,
+        }),
+        (_, Some((name, Ok(limit)))) if is_sensor(name) => Ok(Condition {
+            name: name.into(),
+            is_above: text.contains('>'),
+            limit,
+        }),
         _ => Err(format!(
             "give throttle, never, or a limit such as 'power_w>300' on one of: {}",
             Vec::from_iter(super::readings::names()).join(", ")
@@ -58,18 +67,32 @@ struct Watch(HashMap<(usize, usize), Instant>);
 
 impl Watch {
     /// A condition that holds now, and has not for so long.
-    fn check(&mut self, profile: &Profile, conditions: &[Condition], quiet: Duration) -> Option<String> {
+    fn check(
+        &mut self,
+        profile: &Profile,
+        conditions: &[Condition],
+        quiet: Duration,
+    ) -> Option<String> {
         let mut found = None;
-        for (index, series) in
-            profile.series.iter().enumerate().filter(|(_, series)| series.key.kind == Kind::Sensor)
+        for (index, series) in profile
+            .series
+            .iter()
+            .enumerate()
+            .filter(|(_, series)| series.key.kind == Kind::Sensor)
         {
-            let (name, Some(value)) = (&series.key.name, series.samples.last().map(|sample| sample.value))
-            else {
+            let (name, Some(value)) = (
+                &series.key.name,
+                series.samples.last().map(|sample| sample.value),
+            ) else {
                 continue;
             };
             let holds = |one: &Condition| {
                 name.starts_with(&one.name)
-                    && if one.is_above { value > one.limit } else { value < one.limit }
+                    && if one.is_above {
+                        value > one.limit
+                    } else {
+                        value < one.limit
+                    }
             };
             for (number, _) in conditions.iter().enumerate().filter(|(_, one)| holds(one)) {
                 let is_new = self
@@ -86,11 +109,21 @@ impl Watch {
 fn trim(profile: &mut Profile, length: Duration) {
     let oldest = gpmu_scope::now_ns().saturating_sub(length.as_nanos() as u64);
     for series in &mut profile.series {
-        series.samples.drain(..series.samples.partition_point(|sample| sample.end_ns < oldest));
+        series.samples.drain(
+            ..series
+                .samples
+                .partition_point(|sample| sample.end_ns < oldest),
+        );
     }
 }
 
-fn write(profile: &mut Profile, length: Duration, path: &Path, force: bool, why: &str) -> Result<()> {
+fn write(
+    profile: &mut Profile,
+    length: Duration,
+    path: &Path,
+    force: bool,
+    why: &str,
+) -> Result<()> {
     trim(profile, length);
     profile.about.insert("trigger".into(), why.into());
     gpmu_profile::store::save(profile, path, force)?;
@@ -100,7 +133,10 @@ fn write(profile: &mut Profile, length: Duration, path: &Path, force: bool, why:
 
 pub(super) fn run(mut recorder: Recorder<'_>, length: Duration, path: &Path) -> Result<ExitCode> {
     let (arguments, trigger, mut watch) = (recorder.arguments, Trigger::new()?, Watch::default());
-    let (stem, mut run) = (path.file_stem().unwrap_or_default().to_string_lossy(), recorder.start_program()?);
+    let (stem, mut run) = (
+        path.file_stem().unwrap_or_default().to_string_lossy(),
+        recorder.start_program()?,
+    );
     let mut names = (1..)
         .map(|number| path.with_file_name(format!("{stem}-{number}.gpmu")))
         .filter(|name| !name.exists())
@@ -116,11 +152,16 @@ pub(super) fn run(mut recorder: Recorder<'_>, length: Duration, path: &Path) -> 
         }
         recorder.gather();
         let held = watch.check(&recorder.profile, &arguments.ring.when, length);
-        match held.or(trigger.take().then(|| "SIGUSR1 came".into())).map(|why| (names.next(), why)) {
+        match held
+            .or(trigger.take().then(|| "SIGUSR1 came".into()))
+            .map(|why| (names.next(), why))
+        {
             // A full disk should not end the program that is being watched.
             Some((Some(name), why)) => write(&mut recorder.profile, length, &name, false, &why)
                 .unwrap_or_else(|error| output::warn(format!("{error:#}"))),
-            Some((None, why)) => output::warn(format!("{why}, but --max-captures has been reached")),
+            Some((None, why)) => {
+                output::warn(format!("{why}, but --max-captures has been reached"))
+            }
             None => {}
         }
         if trimmed.elapsed() > length / 16 {
@@ -129,5 +170,12 @@ pub(super) fn run(mut recorder: Recorder<'_>, length: Duration, path: &Path) -> 
         }
     };
     recorder.conclude();
-    write(&mut recorder.profile, length, path, arguments.force, "the recording ended").map(|()| status)
+    write(
+        &mut recorder.profile,
+        length,
+        path,
+        arguments.force,
+        "the recording ended",
+    )
+    .map(|()| status)
 }

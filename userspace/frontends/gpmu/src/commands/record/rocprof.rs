@@ -9,7 +9,12 @@ use gpmu_profile::Profile;
 use crate::capture::rocprof::locate;
 
 /// The HIP calls say when each kernel was launched, and so in which scope.
-const TRACES: [&str; 4] = ["--kernel-trace", "--memory-copy-trace", "--marker-trace", "--hip-runtime-trace"];
+const TRACES: [&str; 4] = [
+    "--kernel-trace",
+    "--memory-copy-trace",
+    "--marker-trace",
+    "--hip-runtime-trace",
+];
 
 pub(super) struct Rocprof {
     program: PathBuf,
@@ -20,20 +25,35 @@ pub(super) struct Rocprof {
 impl Rocprof {
     /// Nothing if it is not installed.
     pub(super) fn find() -> Result<Option<Self>> {
-        let Some(program) = locate()? else { return Ok(None) };
+        let Some(program) = locate()? else {
+            return Ok(None);
+        };
         let output = gpmu_scratch::folder()?;
-        Ok(Some(Self { program, output, options: TRACES.map(Into::into).into() }))
+        Ok(Some(Self {
+            program,
+            output,
+            options: TRACES.map(Into::into).into(),
+        }))
     }
 
     /// Has it count these groups for each dispatch. It runs the program once for each.
     pub(super) fn count(&mut self, groups: &[Vec<String>]) -> Result<()> {
         if let [only] = groups {
-            self.options.extend(["--pmc"].into_iter().chain(only.iter().map(String::as_str)).map(Into::into));
+            self.options.extend(
+                ["--pmc"]
+                    .into_iter()
+                    .chain(only.iter().map(String::as_str))
+                    .map(Into::into),
+            );
         } else {
             let path = self.output.path().join("counters.txt");
             std::fs::write(
                 &path,
-                groups.iter().map(|group| format!("pmc: {}\n", group.join(" "))).collect::<Vec<_>>().concat(),
+                groups
+                    .iter()
+                    .map(|group| format!("pmc: {}\n", group.join(" ")))
+                    .collect::<Vec<_>>()
+                    .concat(),
             )?;
             self.options.extend(["-i".into(), path.into()]);
         }

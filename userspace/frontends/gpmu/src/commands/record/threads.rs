@@ -11,13 +11,21 @@ use crate::child::{Run, Trigger};
 use crate::output;
 
 pub(super) fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let (folder, options) = (arguments.output.as_deref().unwrap_or("capture".as_ref()), &arguments.capture);
-    let ((mut capture, command), trigger) =
-        (Capture::prepare(options, folder, arguments.force, &arguments.command)?, Trigger::new()?);
+    let (folder, options) = (
+        arguments.output.as_deref().unwrap_or("capture".as_ref()),
+        &arguments.capture,
+    );
+    let ((mut capture, command), trigger) = (
+        Capture::prepare(options, folder, arguments.force, &arguments.command)?,
+        Trigger::new()?,
+    );
     let mut run = Run::spawn(Some(command))?;
     run.child().map_or(Ok(()), |child| capture.follow(child))?;
     if options.on_trigger || options.frames {
-        output::say(format_args!("to capture, run: kill -USR1 {}", std::process::id()));
+        output::say(format_args!(
+            "to capture, run: kill -USR1 {}",
+            std::process::id()
+        ));
     }
     let status = loop {
         if let Some(status) = run.wait(Some(Instant::now() + TICK / 5))? {

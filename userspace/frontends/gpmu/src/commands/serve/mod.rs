@@ -57,7 +57,9 @@ pub(crate) struct Arguments {
 fn prefix(text: &str) -> Result<String, &'static str> {
     let is_sound = text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         && !text.starts_with(|c: char| c.is_ascii_digit());
-    is_sound.then(|| text.into()).ok_or("use letters, digits and _, and start with no digit")
+    is_sound
+        .then(|| text.into())
+        .ok_or("use letters, digits and _, and start with no digit")
 }
 
 struct Exporter {
@@ -72,12 +74,26 @@ impl Exporter {
     fn answer(&self, request: &Request) -> Response {
         match (request.method.as_str(), request.path.as_str()) {
             ("GET" | "HEAD", "/metrics") => {
-                let metrics =
-                    self.sampler.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(Sampler::latest);
-                let processes = self.processes.lock().unwrap_or_else(PoisonError::into_inner).clone();
-                let page =
-                    self.style.render(&self.monitor.reports(), &metrics.unwrap_or_default(), &processes);
-                Response::new("text/plain; version=0.0.4; charset=utf-8", page.into_bytes())
+                let metrics = self
+                    .sampler
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .as_ref()
+                    .map(Sampler::latest);
+                let processes = self
+                    .processes
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .clone();
+                let page = self.style.render(
+                    &self.monitor.reports(),
+                    &metrics.unwrap_or_default(),
+                    &processes,
+                );
+                Response::new(
+                    "text/plain; version=0.0.4; charset=utf-8",
+                    page.into_bytes(),
+                )
             }
             ("GET" | "HEAD", "/" | "/healthz") => {
                 Response::text(200, "gpmu is running; Prometheus scrapes /metrics")
@@ -90,23 +106,37 @@ impl Exporter {
     fn follow(&self, mut processes: Processes, period: Duration) {
         loop {
             let usages = Arc::new(processes.scan(now_ns()));
-            *self.processes.lock().unwrap_or_else(PoisonError::into_inner) = usages;
+            *self
+                .processes
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner) = usages;
             std::thread::sleep(period);
         }
     }
 }
 
 fn sampler(context: &Context, arguments: &Arguments, monitor: &Monitor) -> Result<Sampler> {
-    let (library, source, reports) = (context.definitions().library()?, context.source()?, monitor.reports());
+    let (library, source, reports) = (
+        context.definitions().library()?,
+        context.source()?,
+        monitor.reports(),
+    );
     let mut gpus = metrics::gpus(context, &*source, &[])?;
-    gpus.retain(|(pmu, _)| reports.iter().any(|report| report.node.address == pmu.device.address));
+    gpus.retain(|(pmu, _)| {
+        reports
+            .iter()
+            .any(|report| report.node.address == pmu.device.address)
+    });
     for (_, gpu) in &gpus {
         let mut series = BTreeMap::new();
-        for about in
-            metrics::compile(&library, &arguments.metrics, gpu, None)?.into_iter().map(|metric| metric.about)
+        for about in metrics::compile(&library, &arguments.metrics, gpu, None)?
+            .into_iter()
+            .map(|metric| metric.about)
         {
-            if let Some(other) = series.insert(page::metric_series(&about.name, about.id), about.name.clone())
-            {
+            if let Some(other) = series.insert(
+                page::metric_series(&about.name, about.id),
+                about.name.clone(),
+            ) {
                 return Err(crate::Usage(format!(
                     "{other:?} and {:?} would be one series; name one, as NAME=EXPRESSION",
                     about.name
@@ -115,28 +145,45 @@ fn sampler(context: &Context, arguments: &Arguments, monitor: &Monitor) -> Resul
             }
         }
     }
-    let schedule = arguments.windows.schedule(&library, &arguments.metrics, &gpus, None)?;
+    let schedule = arguments
+        .windows
+        .schedule(&library, &arguments.metrics, &gpus, None)?;
     Ok(Sampler::start(source, schedule, arguments.sample_interval)?)
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let mut run = Run::start(&[], None, false)?;
-    let listener = TcpListener::bind(arguments.listen)
-        .with_context(|| format!("cannot listen on {}; choose another with --listen", arguments.listen))?;
+    let listener = TcpListener::bind(arguments.listen).with_context(|| {
+        format!(
+            "cannot listen on {}; choose another with --listen",
+            arguments.listen
+        )
+    })?;
     let period = arguments.interval;
     let monitor = arguments.sensing.monitor(context, period)?;
-    let sampler =
-        (!arguments.metrics.is_empty()).then(|| sampler(context, arguments, &monitor)).transpose()?;
-    let processes = arguments.processes.then(|| arguments.sensing.processes(context)).transpose()?;
-    let hostname = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into();
+    let sampler = (!arguments.metrics.is_empty())
+        .then(|| sampler(context, arguments, &monitor))
+        .transpose()?;
+    let processes = arguments
+        .processes
+        .then(|| arguments.sensing.processes(context))
+        .transpose()?;
+    let hostname = nix::unistd::gethostname()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into();
     let style = Style {
         names: arguments.names,
         prefix: arguments.prefix.clone(),
         hostname,
         simulated: context.system()?.is_simulated(),
     };
-    let exporter =
-        Arc::new(Exporter { style, monitor, sampler: Mutex::new(sampler), processes: Mutex::default() });
+    let exporter = Arc::new(Exporter {
+        style,
+        monitor,
+        sampler: Mutex::new(sampler),
+        processes: Mutex::default(),
+    });
     if let Some(processes) = processes {
         let exporter = exporter.clone();
         std::thread::Builder::new()
@@ -145,15 +192,31 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     }
     exporter.monitor.wait(HEAD_START);
     if let Some(socket) = context.share_simulator()? {
-        output::say(format_args!("give the simulator work with: GPMU_SIM={} gpmu sim run", socket.display()));
+        output::say(format_args!(
+            "give the simulator work with: GPMU_SIM={} gpmu sim run",
+            socket.display()
+        ));
     }
-    let (address, shared, count) =
-        (listener.local_addr()?, exporter.clone(), exporter.monitor.reports().len());
+    let (address, shared, count) = (
+        listener.local_addr()?,
+        exporter.clone(),
+        exporter.monitor.reports().len(),
+    );
     gpmu_http::serve(listener, move |request| shared.answer(request))?;
-    let simulated = if exporter.style.simulated { " simulated" } else { "" };
-    output::say(format_args!("serving {count}{simulated} GPUs and partitions at http://{address}/metrics"));
+    let simulated = if exporter.style.simulated {
+        " simulated"
+    } else {
+        ""
+    };
+    output::say(format_args!(
+        "serving {count}{simulated} GPUs and partitions at http://{address}/metrics"
+    ));
     run.wait(None)?;
-    let sampler = exporter.sampler.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let sampler = exporter
+        .sampler
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .take();
     drop(sampler);
     Ok(())
 }

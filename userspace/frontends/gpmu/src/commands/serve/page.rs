@@ -28,55 +28,87 @@ pub(super) struct Style {
 /// A metric's name as a series. Prometheus keeps some endings for other types than a gauge.
 pub(super) fn metric_series(name: &str, id: Option<u16>) -> String {
     let name = identifier(name);
-    let is_reserved = ["_total", "_count", "_sum", "_bucket"].iter().any(|ending| name.ends_with(ending));
-    let family =
-        if id.is_some() { name.replace("rdc_fi_prof_", "gpmu_rdc_") } else { format!("gpmu_metric_{name}") };
-    if is_reserved { family + "_value" } else { family }
+    let is_reserved = ["_total", "_count", "_sum", "_bucket"]
+        .iter()
+        .any(|ending| name.ends_with(ending));
+    let family = if id.is_some() {
+        name.replace("rdc_fi_prof_", "gpmu_rdc_")
+    } else {
+        format!("gpmu_metric_{name}")
+    };
+    if is_reserved {
+        family + "_value"
+    } else {
+        family
+    }
 }
 
 impl Style {
     fn amd(&self, name: Option<&str>) -> Option<String> {
-        name.filter(|_| self.names == Names::Amd).map(|name| format!("{}{name}", self.prefix))
+        name.filter(|_| self.names == Names::Amd)
+            .map(|name| format!("{}{name}", self.prefix))
     }
 
     fn labels(&self, report: &Report<'_>) -> Labels {
         let (node, none) = (report.node, Labels::default());
         let labels = match self.names {
-            Names::Gpmu => none.with("gpu", report.index).with("partition", node.partition),
+            Names::Gpmu => none
+                .with("gpu", report.index)
+                .with("partition", node.partition),
             Names::Amd => none
                 .with("gpu_id", report.index)
                 .with("gpu_partition_id", node.partition)
                 .with("hostname", &self.hostname),
         };
         let labels = labels.with("pci_address", node.address);
-        if self.simulated { labels.with("simulated", true) } else { labels }
+        if self.simulated {
+            labels.with("simulated", true)
+        } else {
+            labels
+        }
     }
 
     fn sensors(&self, page: &mut Page, labels: &Labels, report: &Report<'_>) {
         let sensors = &report.sensors;
-        for (quantity, value) in
-            Quantity::ALL.into_iter().filter_map(|quantity| Some((quantity, sensors.get(quantity)?)))
+        for (quantity, value) in Quantity::ALL
+            .into_iter()
+            .filter_map(|quantity| Some((quantity, sensors.get(quantity)?)))
         {
-            let theirs =
-                quantity.amd_export().and_then(|export| Some((self.amd(Some(export.name))?, export.scale)));
-            let (name, scale) = theirs
-                .unwrap_or_else(|| (format!("gpmu_{}", quantity.export().name), quantity.export().scale));
+            let theirs = quantity
+                .amd_export()
+                .and_then(|export| Some((self.amd(Some(export.name))?, export.scale)));
+            let (name, scale) = theirs.unwrap_or_else(|| {
+                (
+                    format!("gpmu_{}", quantity.export().name),
+                    quantity.export().scale,
+                )
+            });
             // Dividing gives 0.57 where multiplying gives 0.5700000000000001.
             page.add(
                 &name,
                 quantity.help(),
                 labels,
-                if scale < 1.0 { value / scale.recip().round() } else { value * scale },
+                if scale < 1.0 {
+                    value / scale.recip().round()
+                } else {
+                    value * scale
+                },
             );
         }
         for errors in &sensors.errors {
             let labels = labels
                 .with("block", &errors.block)
                 .with("kind", errors.kind.column().trim_start_matches("ecc_"));
-            page.add("gpmu_ecc_block_errors_total", "ECC errors of each block", &labels, errors.count as f64);
+            page.add(
+                "gpmu_ecc_block_errors_total",
+                "ECC errors of each block",
+                &labels,
+                errors.count as f64,
+            );
         }
-        for (limit, at) in
-            Limit::ALL.into_iter().filter_map(|limit| Some((limit, sensors.throttle?.at(limit)?)))
+        for (limit, at) in Limit::ALL
+            .into_iter()
+            .filter_map(|limit| Some((limit, sensors.throttle?.at(limit)?)))
         {
             page.add(
                 "gpmu_throttled",
@@ -88,9 +120,19 @@ impl Style {
     }
 
     fn state(page: &mut Page, labels: &Labels, report: &Report<'_>) {
-        let known =
-            labels.with("arch", report.node.target.map_or("unknown".into(), |target| target.to_string()));
-        page.add("gpmu_gpu_info", "A GPU or partition", &known.with("integrated", report.integrated), 1.0);
+        let known = labels.with(
+            "arch",
+            report
+                .node
+                .target
+                .map_or("unknown".into(), |target| target.to_string()),
+        );
+        page.add(
+            "gpmu_gpu_info",
+            "A GPU or partition",
+            &known.with("integrated", report.integrated),
+            1.0,
+        );
         for name in State::NAMES.into_iter().filter(|_| report.first) {
             let help = "Whether the device's sensors are in this state; only awake has values";
             page.add(
@@ -101,39 +143,80 @@ impl Style {
             );
         }
         if let (State::Late(file), true) = (&report.state, report.first) {
-            page.add("gpmu_source_late", "A file that has not answered", &labels.with("source", file), 1.0);
+            page.add(
+                "gpmu_source_late",
+                "A file that has not answered",
+                &labels.with("source", file),
+                1.0,
+            );
         }
     }
 
     fn metric(&self, page: &mut Page, labels: &Labels, one: &Measurement) {
-        let labels =
-            one.coordinates.iter().fold(labels.clone(), |labels, (level, at)| labels.with(level.name(), at));
+        let labels = one
+            .coordinates
+            .iter()
+            .fold(labels.clone(), |labels, (level, at)| {
+                labels.with(level.name(), at)
+            });
         let about = &one.about;
         let series = self
             .amd(about.id.and_then(rdc::exporter_name).as_deref())
             .unwrap_or_else(|| metric_series(&about.name, about.id));
         if let Some(value) = one.value {
-            let help = if about.description.is_empty() { &about.name } else { &about.description };
-            let unit = if about.unit.is_empty() { String::new() } else { format!(" ({})", about.unit) };
-            page.add(&series, &format!("{help}{unit}, in the latest window"), &labels, value);
+            let help = if about.description.is_empty() {
+                &about.name
+            } else {
+                &about.description
+            };
+            let unit = if about.unit.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", about.unit)
+            };
+            page.add(
+                &series,
+                &format!("{help}{unit}, in the latest window"),
+                &labels,
+                value,
+            );
         }
         if one.quality != Quality::Measured {
-            let labels = labels.with("name", &about.name).with("status", one.quality.name());
+            let labels = labels
+                .with("name", &about.name)
+                .with("status", one.quality.name());
             let labels = labels.with("reason", one.reason.as_deref().unwrap_or_default());
-            page.add("gpmu_status_info", "A metric that is not simply measured, and why", &labels, 1.0);
+            page.add(
+                "gpmu_status_info",
+                "A metric that is not simply measured, and why",
+                &labels,
+                1.0,
+            );
         }
     }
 
     fn process(page: &mut Page, labels: &Labels, usage: &Usage) {
         let text = |text: &Option<String>| text.clone().unwrap_or_default();
-        let labels =
-            labels.with("pid", usage.pid).with("name", text(&usage.name)).with("cgroup", text(&usage.cgroup));
+        let labels = labels
+            .with("pid", usage.pid)
+            .with("name", text(&usage.name))
+            .with("cgroup", text(&usage.cgroup));
         let memories = [
-            ("gpmu_process_vram_bytes", "A process's resident VRAM", usage.vram_bytes),
-            ("gpmu_process_gtt_bytes", "A process's resident system memory", usage.gtt_bytes),
+            (
+                "gpmu_process_vram_bytes",
+                "A process's resident VRAM",
+                usage.vram_bytes,
+            ),
+            (
+                "gpmu_process_gtt_bytes",
+                "A process's resident system memory",
+                usage.gtt_bytes,
+            ),
         ];
         for (name, help, bytes) in memories {
-            bytes.into_iter().for_each(|bytes| page.add(name, help, &labels, bytes as f64));
+            bytes
+                .into_iter()
+                .for_each(|bytes| page.add(name, help, &labels, bytes as f64));
         }
         for (engine, ns) in &usage.engine_ns {
             let help = "The time of a process's jobs on an engine, without those on KFD's queues";
@@ -166,8 +249,13 @@ impl Style {
             let is_own = |one: &&Measurement| {
                 (one.pmu.device.address, one.pmu.device.partition) == (node.address, node.partition)
             };
-            metrics.iter().filter(is_own).for_each(|one| self.metric(&mut page, &labels, one));
-            let users = processes.iter().filter(|usage| report.first && usage.address == node.address);
+            metrics
+                .iter()
+                .filter(is_own)
+                .for_each(|one| self.metric(&mut page, &labels, one));
+            let users = processes
+                .iter()
+                .filter(|usage| report.first && usage.address == node.address);
             users.for_each(|usage| Self::process(&mut page, &labels, usage));
         }
         page.finish()

@@ -80,11 +80,21 @@ pub(super) fn dispatch(
         workload.duration_ns,
         (workload.waves.div_ceil(WAVES_IN_GROUP) * WORKGROUP).min(u32::MAX.into()),
     );
-    let Reply::Ran(end_ns) = socket::ask(simulator, &Request::Run { gpu, workload, linger })? else {
+    let Reply::Ran(end_ns) = socket::ask(
+        simulator,
+        &Request::Run {
+            gpu,
+            workload,
+            linger,
+        },
+    )?
+    else {
         bail!("the simulator ran nothing")
     };
     let end_ns = end_ns + gpmu_uapi::suspended_ns();
-    let uses = uses.map_or(String::new(), |[vgpr, lds]| format!(",\"vgpr\":{vgpr},\"lds_bytes\":{lds}"));
+    let uses = uses.map_or(String::new(), |[vgpr, lds]| {
+        format!(",\"vgpr\":{vgpr},\"lds_bytes\":{lds}")
+    });
     let times = format!(
         ",\"launched_ns\":{launched_ns},\"start_ns\":{},\"end_ns\":{end_ns}",
         end_ns.saturating_sub(duration_ns)
@@ -92,7 +102,9 @@ pub(super) fn dispatch(
     send(
         "kernel",
         name,
-        &format!("{times},\"gpu\":{gpu},\"grid\":{grid},\"workgroup\":{WORKGROUP}{uses},\"simulated\":true"),
+        &format!(
+            "{times},\"gpu\":{gpu},\"grid\":{grid},\"workgroup\":{WORKGROUP}{uses},\"simulated\":true"
+        ),
     );
     Ok(())
 }
@@ -113,10 +125,18 @@ fn copy(direction: &str) {
 pub(super) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     if arguments.list {
         let describe = |kernel: &Kernel| row!("name" => kernel.name, "kind" => kernel.kind, "waves" => kernel.waves, "se_weights" => kernel.weights, "ms" => kernel.ms, "bottleneck" => kernel.bottleneck);
-        return output::print(context.format(), &[], &KERNELS.iter().map(describe).collect::<Vec<_>>());
+        return output::print(
+            context.format(),
+            &[],
+            &KERNELS.iter().map(describe).collect::<Vec<_>>(),
+        );
     }
-    let (simulator, mut random) =
-        (context.simulator()?, arguments.seed.map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed));
+    let (simulator, mut random) = (
+        context.simulator()?,
+        arguments
+            .seed
+            .map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed),
+    );
     copy("host_to_device");
     for _ in 0..arguments.steps {
         let _step = scope("step");
@@ -126,7 +146,11 @@ pub(super) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
                 let noise = 1.0 + f64::from(arguments.noise) / 100.0 * (2.0 * random.f64() - 1.0);
                 let factor = f64::from(arguments.scale) / 100.0
                     * noise
-                    * if arguments.slow == Some(kernel.name) { 1.1 } else { 1.0 };
+                    * if arguments.slow == Some(kernel.name) {
+                        1.1
+                    } else {
+                        1.0
+                    };
                 let duration_ns = ((kernel.ms * NS_PER_MS) as f64 * factor) as u64;
                 let workload = Workload {
                     waves: kernel.waves,
@@ -134,7 +158,14 @@ pub(super) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
                     duration_ns,
                     kind: kernel.kind,
                 };
-                dispatch(&simulator, kernel.name, arguments.gpu, workload, Some(kernel.uses), false)?;
+                dispatch(
+                    &simulator,
+                    kernel.name,
+                    arguments.gpu,
+                    workload,
+                    Some(kernel.uses),
+                    false,
+                )?;
             }
         }
     }

@@ -90,20 +90,40 @@ fn list(context: &Context) -> Result<()> {
             "l2_channel_count" => u32::from(model.channels) * u32::from(model.xccs),
         }
     };
-    output::print(context.format(), &[], &MODELS.iter().map(describe).collect::<Vec<_>>())
+    output::print(
+        context.format(),
+        &[],
+        &MODELS.iter().map(describe).collect::<Vec<_>>(),
+    )
 }
 
 pub(crate) fn run(context: &Context, command: Command) -> Result<()> {
     let request = match command {
         Command::List => return list(context),
-        Command::Run { work, no_linger, name } => {
-            return app::dispatch(&context.simulator()?, &name, work.gpu, work.workload(), None, !no_linger);
+        Command::Run {
+            work,
+            no_linger,
+            name,
+        } => {
+            return app::dispatch(
+                &context.simulator()?,
+                &name,
+                work.gpu,
+                work.workload(),
+                None,
+                !no_linger,
+            );
         }
         Command::App(arguments) => return app::run(context, &arguments),
-        Command::Truth(work) => Request::Truth { gpu: work.gpu, workload: work.workload() },
-        Command::Fault { fault, ms, gpu } => {
-            Request::Suffer { gpu, mishap: fault, duration_ns: u64::from(ms) * NS_PER_MS }
-        }
+        Command::Truth(work) => Request::Truth {
+            gpu: work.gpu,
+            workload: work.workload(),
+        },
+        Command::Fault { fault, ms, gpu } => Request::Suffer {
+            gpu,
+            mishap: fault,
+            duration_ns: u64::from(ms) * NS_PER_MS,
+        },
         Command::Status => Request::States,
     };
     let rows: Vec<_> = match socket::ask(&context.simulator()?, &request)? {

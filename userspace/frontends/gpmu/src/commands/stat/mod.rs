@@ -102,8 +102,10 @@ impl Stat<'_> {
 
     fn start(&self) -> Result<Run> {
         let quiet = self.context.format() != Format::Table && self.arguments.output.is_none();
-        let simulator =
-            self.context.share_simulator()?.map(|socket| (gpmu_sim::socket::VARIABLE, socket.into()));
+        let simulator = self
+            .context
+            .share_simulator()?
+            .map(|socket| (gpmu_sim::socket::VARIABLE, socket.into()));
         Run::start(&self.arguments.command, simulator, quiet)
     }
 
@@ -115,8 +117,10 @@ impl Stat<'_> {
         mut read: impl FnMut() -> Result<Vec<Measurement>>,
     ) -> Result<ExitCode> {
         let (started, mut run) = (Instant::now(), self.start()?);
-        let (mut deadline, mut left) =
-            (interval.map(|interval| started + interval), self.arguments.interval_count);
+        let (mut deadline, mut left) = (
+            interval.map(|interval| started + interval),
+            self.arguments.interval_count,
+        );
         loop {
             let ended = run.wait(deadline)?;
             report.values(interval.map(|_| started.elapsed()), read()?)?;
@@ -124,13 +128,17 @@ impl Stat<'_> {
             if let Some(status) = ended.or((left == Some(0)).then_some(ExitCode::SUCCESS)) {
                 return Ok(status);
             }
-            deadline =
-                deadline.zip(interval).map(|(deadline, interval)| (deadline + interval).max(Instant::now()));
+            deadline = deadline
+                .zip(interval)
+                .map(|(deadline, interval)| (deadline + interval).max(Instant::now()));
         }
     }
 
     fn report(&self) -> Result<Report> {
-        Ok(Report::new(output::destination(self.arguments.output.as_deref())?, self.context.format()))
+        Ok(Report::new(
+            output::destination(self.arguments.output.as_deref())?,
+            self.context.format(),
+        ))
     }
 
     fn count(&self) -> Result<ExitCode> {
@@ -142,7 +150,10 @@ impl Stat<'_> {
             .collect::<Result<Vec<_>, _>>()?
             .concat();
         let pmus: Vec<Pmu> = self.gpus.iter().map(|(pmu, _)| *pmu).collect();
-        let Selected { bundles, mut warnings } = Selected::new(&groups, &pmus, self.arguments.by)?;
+        let Selected {
+            bundles,
+            mut warnings,
+        } = Selected::new(&groups, &pmus, self.arguments.by)?;
         let plans = self
             .gpus
             .iter()
@@ -168,7 +179,14 @@ impl Stat<'_> {
     }
 
     fn sample(&self) -> Result<ExitCode> {
-        let Arguments { windows, by, command, events, repeat, .. } = self.arguments;
+        let Arguments {
+            windows,
+            by,
+            command,
+            events,
+            repeat,
+            ..
+        } = self.arguments;
         if !events.is_empty() || repeat.is_some() {
             return Err(crate::Usage(
                 "--window samples metrics, so it goes with neither -e nor -r; -m takes counters too".into(),
@@ -176,14 +194,19 @@ impl Stat<'_> {
             .into());
         }
         let schedule = windows.schedule(&self.library, &self.metrics, &self.gpus, *by)?;
-        let interval = self.arguments.interval.or((!command.is_empty()).then_some(SAMPLING_PERIOD));
+        let interval = self
+            .arguments
+            .interval
+            .or((!command.is_empty()).then_some(SAMPLING_PERIOD));
         let (mut report, period) = (self.report()?, interval.unwrap_or(Duration::MAX));
         let sampler = Sampler::start(self.source.clone(), schedule, period)?;
         let status = match interval {
             Some(_) => self.follow(&mut report, interval, || Ok(sampler.latest()))?,
             None => {
                 sampler.wait(Duration::MAX);
-                report.values(None, sampler.latest()).map(|()| ExitCode::SUCCESS)?
+                report
+                    .values(None, sampler.latest())
+                    .map(|()| ExitCode::SUCCESS)?
             }
         };
         report.finish().map(|()| status)
@@ -192,7 +215,10 @@ impl Stat<'_> {
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> {
     // A slip in what was typed is worth more to hear of than a missing module.
-    arguments.events.iter().try_for_each(|list| syntax::parse(list).map(drop))?;
+    arguments
+        .events
+        .iter()
+        .try_for_each(|list| syntax::parse(list).map(drop))?;
     let (library, source) = (context.definitions().library()?, context.source()?);
     let gpus = metrics::gpus(context, &*source, &arguments.gpu)?;
     gpus.iter()
@@ -201,7 +227,22 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
         .iter()
         .for_each(output::warn);
     let is_default = arguments.metrics.is_empty() && arguments.events.is_empty();
-    let metrics = if is_default { vec!["default".into()] } else { arguments.metrics.clone() };
-    let stat = Stat { context, arguments, source, gpus, library, metrics };
-    if arguments.sample || arguments.windows.is_given() { stat.sample() } else { stat.count() }
+    let metrics = if is_default {
+        vec!["default".into()]
+    } else {
+        arguments.metrics.clone()
+    };
+    let stat = Stat {
+        context,
+        arguments,
+        source,
+        gpus,
+        library,
+        metrics,
+    };
+    if arguments.sample || arguments.windows.is_given() {
+        stat.sample()
+    } else {
+        stat.count()
+    }
 }

@@ -32,17 +32,29 @@ impl Report {
         }
     }
 
-    fn describe(&self, time: Option<Duration>, one: &Measurement, spread: Option<&Spread>) -> Vec<Cell> {
+    fn describe(
+        &self,
+        time: Option<Duration>,
+        one: &Measurement,
+        spread: Option<&Spread>,
+    ) -> Vec<Cell> {
         let is_counted = one.times.enabled_ns > 0;
-        let shows_fraction =
-            if self.format == Format::Table { one.quality == Quality::Scaled } else { is_counted };
+        let shows_fraction = if self.format == Format::Table {
+            one.quality == Quality::Scaled
+        } else {
+            is_counted
+        };
         let mut row = row! {
             "time_s" => time.map(|time| time.as_secs_f64()),
             "pmu" => one.pmu.name.to_string(),
             "name" => one.about.name,
             "field_id" => one.about.id,
         };
-        row.extend(Level::ALL.into_iter().flat_map(|level| row!(level.name() => one.at(level))));
+        row.extend(
+            Level::ALL
+                .into_iter()
+                .flat_map(|level| row!(level.name() => one.at(level))),
+        );
         row.extend(row! {
             "value" => one.reading.as_ref().map_or(number(one.value), |reading| reading.value().into()),
             "unit" => Some(&one.about.unit).filter(|unit| !unit.is_empty()),
@@ -67,13 +79,16 @@ impl Report {
         mut values: Vec<(Measurement, Option<Spread>)>,
     ) -> Result<()> {
         values.retain(|(one, _)| one.about.name != HIDDEN_WAVES);
-        let rows: Vec<_> =
-            values.iter().map(|(one, spread)| self.describe(time, one, spread.as_ref())).collect();
+        let rows: Vec<_> = values
+            .iter()
+            .map(|(one, spread)| self.describe(time, one, spread.as_ref()))
+            .collect();
         self.printer.rows(&rows)?;
         // A table has no room for the reasons, so each is given once below it.
         for (one, _) in values.into_iter().filter(|_| self.format == Format::Table) {
-            if let Some(reason) =
-                one.reason.filter(|reason| self.explained.insert((one.quality, reason.clone())))
+            if let Some(reason) = one
+                .reason
+                .filter(|reason| self.explained.insert((one.quality, reason.clone())))
             {
                 let name = if one.quality == Quality::Unavailable {
                     format!("{} is ", one.about.name)
@@ -88,12 +103,26 @@ impl Report {
 
     /// Only counts are weighed. An even spread of a ratio would mean nothing.
     fn weigh(&mut self, values: &[Measurement]) {
-        for one in values.iter().filter(|one| one.reading.is_some() || one.about.name == HIDDEN_WAVES) {
-            self.units.add(if one.reading.is_some() { &one.about.name } else { "waves" }, one);
+        for one in values
+            .iter()
+            .filter(|one| one.reading.is_some() || one.about.name == HIDDEN_WAVES)
+        {
+            self.units.add(
+                if one.reading.is_some() {
+                    &one.about.name
+                } else {
+                    "waves"
+                },
+                one,
+            );
         }
     }
 
-    pub(super) fn values(&mut self, time: Option<Duration>, values: Vec<Measurement>) -> Result<()> {
+    pub(super) fn values(
+        &mut self,
+        time: Option<Duration>,
+        values: Vec<Measurement>,
+    ) -> Result<()> {
         self.weigh(&values);
         self.print(time, values.into_iter().map(|one| (one, None)).collect())
     }
@@ -102,13 +131,18 @@ impl Report {
         runs.iter().for_each(|run| self.weigh(run));
         self.print(
             None,
-            spread::over_runs(runs).into_iter().map(|(mean, spread)| (mean, Some(spread))).collect(),
+            spread::over_runs(runs)
+                .into_iter()
+                .map(|(mean, spread)| (mean, Some(spread)))
+                .collect(),
         )
     }
 
     pub(super) fn finish(self) -> Result<()> {
         self.printer.finish()?;
-        self.units.verdicts().for_each(|verdict| output::say(format_args!("{verdict}")));
+        self.units
+            .verdicts()
+            .for_each(|verdict| output::say(format_args!("{verdict}")));
         Ok(())
     }
 }

@@ -32,10 +32,18 @@ pub(super) fn over_runs(runs: &[Vec<Measurement>]) -> Vec<(Measurement, Spread)>
     let summarise = |all: Vec<&Measurement>| {
         let values: Vec<f64> = all.iter().filter_map(|one| one.value).collect();
         let mean = (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64);
-        let squares = |mean: f64| values.iter().map(|value| (value - mean).powi(2)).sum::<f64>();
-        let deviation =
-            mean.filter(|_| values.len() > 1).map(|mean| (squares(mean) / (values.len() - 1) as f64).sqrt());
-        let worst = all.iter().max_by_key(|one| (one.quality != Quality::Unavailable, one.quality))?;
+        let squares = |mean: f64| {
+            values
+                .iter()
+                .map(|value| (value - mean).powi(2))
+                .sum::<f64>()
+        };
+        let deviation = mean
+            .filter(|_| values.len() > 1)
+            .map(|mean| (squares(mean) / (values.len() - 1) as f64).sqrt());
+        let worst = all
+            .iter()
+            .max_by_key(|one| (one.quality != Quality::Unavailable, one.quality))?;
         let total = |time: fn(Times) -> u64| all.iter().map(|one| time(one.times)).sum();
         let times = Times {
             enabled_ns: total(|times| times.enabled_ns),
@@ -43,8 +51,18 @@ pub(super) fn over_runs(runs: &[Vec<Measurement>]) -> Vec<(Measurement, Spread)>
         };
         let [least, most] = [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick));
         Some((
-            Measurement { value: mean, times, reading: None, ..(*worst).clone() },
-            Spread { runs: values.len(), deviation, least, most },
+            Measurement {
+                value: mean,
+                times,
+                reading: None,
+                ..(*worst).clone()
+            },
+            Spread {
+                runs: values.len(),
+                deviation,
+                least,
+                most,
+            },
         ))
     };
     series.into_iter().filter_map(summarise).collect()
@@ -59,8 +77,9 @@ pub(super) struct Units(BTreeMap<(PmuName, String), Counts>);
 
 impl Units {
     pub(super) fn add(&mut self, name: &str, one: &Measurement) {
-        if let Some(value) =
-            one.value.filter(|_| !one.coordinates.is_empty() && one.quality < Quality::Suspect)
+        if let Some(value) = one
+            .value
+            .filter(|_| !one.coordinates.is_empty() && one.quality < Quality::Suspect)
         {
             let units = self.0.entry((one.pmu.name, name.into())).or_default();
             let unit = units
@@ -73,7 +92,10 @@ impl Units {
     /// A sentence for each count that has units to compare.
     pub(super) fn verdicts(self) -> impl Iterator<Item = String> {
         self.0.into_iter().filter_map(|((pmu, name), units)| {
-            Some(format!("{name} on {pmu}: {}", Balance::of(&units.into_values().collect::<Vec<_>>())?))
+            Some(format!(
+                "{name} on {pmu}: {}",
+                Balance::of(&units.into_values().collect::<Vec<_>>())?
+            ))
         })
     }
 }

@@ -49,7 +49,10 @@ impl Worker {
     ) -> Result<Option<Option<Wish>>> {
         let mut due = std::time::Instant::now() + self.interval;
         loop {
-            match self.wishes.recv_timeout(due.saturating_duration_since(std::time::Instant::now())) {
+            match self
+                .wishes
+                .recv_timeout(due.saturating_duration_since(std::time::Instant::now()))
+            {
                 Ok(next) if next != wish => return Ok(Some(next)),
                 Ok(_) => {}
                 Err(RecvTimeoutError::Disconnected) => return Ok(None),
@@ -62,15 +65,21 @@ impl Worker {
     }
 
     fn count(&self, wish: Wish) -> Result<Option<Option<Wish>>> {
-        let found = self
-            .gpus
-            .iter()
-            .find(|(pmu, _)| (pmu.device.address, pmu.device.partition) == (wish.address, wish.partition));
-        let ((pmu, gpu), library) =
-            (found.context("this GPU has no counters that gpmu knows")?, Library::default());
+        let found = self.gpus.iter().find(|(pmu, _)| {
+            (pmu.device.address, pmu.device.partition) == (wish.address, wish.partition)
+        });
+        let ((pmu, gpu), library) = (
+            found.context("this GPU has no counters that gpmu knows")?,
+            Library::default(),
+        );
         let mut metrics = metrics::compile(&library, &["default".into()], gpu, None)?;
         let (count, name) = (metrics.len(), heat::METRICS[wish.heat]);
-        metrics.push(Metric::new(&library, name, gpu, Some(heat::level(pmu.device.topology.arch())))?);
+        metrics.push(Metric::new(
+            &library,
+            name,
+            gpu,
+            Some(heat::level(pmu.device.topology.arch())),
+        )?);
         let plans = [Plan::new(*pmu, gpu.clone(), metrics, &Default::default())?];
         let mut meter = Meter::start(&*self.source, &[], &plans)?;
         self.next_wish(Some(wish), || {
@@ -89,7 +98,9 @@ impl Worker {
             next = match wish.map(|wish| self.count(wish)) {
                 Some(Ok(next)) => next,
                 Some(Err(error)) => {
-                    self.publish(Err(format!("No counters: {error:#}. Press c twice to try again.")));
+                    self.publish(Err(format!(
+                        "No counters: {error:#}. Press c twice to try again."
+                    )));
                     idle()
                 }
                 None => idle(),
@@ -117,7 +128,8 @@ impl Counters {
                 });
             }
         };
-        let (latest, (sender, wishes)) = (Arc::new(Mutex::new(Err(STARTING.into()))), mpsc::channel());
+        let (latest, (sender, wishes)) =
+            (Arc::new(Mutex::new(Err(STARTING.into()))), mpsc::channel());
         let worker = Worker {
             gpus: metrics::gpus(context, &*source, &[])?,
             source,
@@ -125,15 +137,23 @@ impl Counters {
             latest: latest.clone(),
             interval,
         };
-        Ok(Self { worker: Some((sender, std::thread::Builder::new().spawn(|| worker.run())?)), latest })
+        Ok(Self {
+            worker: Some((sender, std::thread::Builder::new().spawn(|| worker.run())?)),
+            latest,
+        })
     }
 
     pub(super) fn wish(&self, wish: Option<Wish>) {
-        self.worker.iter().for_each(|(sender, _)| _ = sender.send(wish));
+        self.worker
+            .iter()
+            .for_each(|(sender, _)| _ = sender.send(wish));
     }
 
     pub(super) fn latest(&self) -> Counts {
-        self.latest.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.latest
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
     }
 }
 

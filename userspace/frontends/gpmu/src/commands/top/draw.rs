@@ -17,7 +17,10 @@ const METRICS_WIDTH: u16 = 32;
 
 fn pane(title: impl Into<String>) -> Block<'static> {
     let title = Span::styled(format!(" {} ", title.into()), Style::reset().bold());
-    Block::bordered().border_type(BorderType::Rounded).border_style(Style::new().dark_gray()).title(title)
+    Block::bordered()
+        .border_type(BorderType::Rounded)
+        .border_style(Style::new().dark_gray())
+        .title(title)
 }
 
 fn bytes(value: f64) -> String {
@@ -29,18 +32,39 @@ fn bytes(value: f64) -> String {
 }
 
 fn title(screen: &Screen<'_>, report: &Report<'_>) -> Line<'static> {
-    let limits: Vec<_> =
-        report.sensors.throttle.iter().flat_map(|throttle| throttle.limits()).map(Limit::name).collect();
+    let limits: Vec<_> = report
+        .sensors
+        .throttle
+        .iter()
+        .flat_map(|throttle| throttle.limits())
+        .map(Limit::name)
+        .collect();
     let badges = [
-        screen.simulated.then(|| " simulated ".to_string().black().on_yellow()),
+        screen
+            .simulated
+            .then(|| " simulated ".to_string().black().on_yellow()),
         screen.paused.then(|| " paused ".to_string().reversed()),
-        (!limits.is_empty()).then(|| format!(" throttled: {} ", limits.join(", ")).white().on_red()),
+        (!limits.is_empty()).then(|| {
+            format!(" throttled: {} ", limits.join(", "))
+                .white()
+                .on_red()
+        }),
     ];
-    let name =
-        format!(" GPU {} ({}/{})  {} ", report.index, screen.shown + 1, screen.reports.len(), report.node);
+    let name = format!(
+        " GPU {} ({}/{})  {} ",
+        report.index,
+        screen.shown + 1,
+        screen.reports.len(),
+        report.node
+    );
     [name.bold()]
         .into_iter()
-        .chain(badges.into_iter().flatten().flat_map(|badge| [" ".into(), badge]))
+        .chain(
+            badges
+                .into_iter()
+                .flatten()
+                .flat_map(|badge| [" ".into(), badge]),
+        )
         .collect()
 }
 
@@ -52,17 +76,26 @@ fn sensors(report: &Report<'_>) -> Vec<Line<'static>> {
     };
     let line = |items: &[(&'static str, Option<String>)]| {
         let known = items.iter().filter_map(|(name, value)| {
-            Some([format!(" {name} ").dim(), format!("{} ", value.as_ref()?).into()])
+            Some([
+                format!(" {name} ").dim(),
+                format!("{} ", value.as_ref()?).into(),
+            ])
         });
         known.flatten().collect::<Line<'_>>()
     };
     match &report.state {
         State::Awake => vec![
             line(&[
-                ("power", of(plain(Power, ""), plain(PowerCap, "")).map(|watts| watts + " W")),
+                (
+                    "power",
+                    of(plain(Power, ""), plain(PowerCap, "")).map(|watts| watts + " W"),
+                ),
                 ("gfx", plain(Clock, " MHz")),
                 ("memory", plain(MemoryClock, " MHz")),
-                ("VRAM", of(get(VramUsed).map(bytes), get(VramTotal).map(bytes))),
+                (
+                    "VRAM",
+                    of(get(VramUsed).map(bytes), get(VramTotal).map(bytes)),
+                ),
             ]),
             line(&[
                 ("edge", plain(Edge, "°C")),
@@ -78,17 +111,29 @@ fn sensors(report: &Report<'_>) -> Vec<Line<'static>> {
                 ),
             ]),
         ],
-        State::Late(file) => vec![format!(" {} has not answered", harmless(file)).yellow().into()],
+        State::Late(file) => vec![
+            format!(" {} has not answered", harmless(file))
+                .yellow()
+                .into(),
+        ],
         state => vec![format!(" no sensors: the device is {}", state.name()).into()],
     }
 }
 
 fn metric(one: &Measurement) -> Row<'static> {
-    let name = one.about.name.trim_end_matches("_percent").trim_end_matches("_mhz").replace('_', " ");
+    let name = one
+        .about
+        .name
+        .trim_end_matches("_percent")
+        .trim_end_matches("_mhz")
+        .replace('_', " ");
     let value = match (one.value, one.about.unit.as_str()) {
         (None, _) => "-".into(),
         (Some(value), "%") => format!("{value:.1}%"),
-        (Some(value), "") => format!("{}/s", scaled(value * 1e9 / one.times.enabled_ns.max(1) as f64)),
+        (Some(value), "") => format!(
+            "{}/s",
+            scaled(value * 1e9 / one.times.enabled_ns.max(1) as f64)
+        ),
         (Some(value), unit) => format!("{value:.0} {unit}"),
     };
     let mark = match one.quality {
@@ -96,7 +141,10 @@ fn metric(one: &Measurement) -> Row<'static> {
         Quality::Suspect => "?",
         _ => "",
     };
-    Row::new([Line::from(name), Line::from(format!("{mark}{value}")).right_aligned()])
+    Row::new([
+        Line::from(name),
+        Line::from(format!("{mark}{value}")).right_aligned(),
+    ])
 }
 
 fn counters(frame: &mut Frame<'_>, area: Rect, screen: &Screen<'_>) {
@@ -104,7 +152,9 @@ fn counters(frame: &mut Frame<'_>, area: Rect, screen: &Screen<'_>) {
         Ok(counts) => counts,
         Err(why) => {
             return frame.render_widget(
-                Paragraph::new(harmless(why)).wrap(Wrap { trim: true }).block(pane("Counters")),
+                Paragraph::new(harmless(why))
+                    .wrap(Wrap { trim: true })
+                    .block(pane("Counters")),
                 area,
             );
         }
@@ -134,38 +184,59 @@ fn history(frame: &mut Frame<'_>, area: Rect, screen: &Screen<'_>, device: usize
     ];
     let areas: [Rect; 3] = Layout::horizontal([Fill(1); 3]).areas(area);
     for (index, (name, unit, most, colour)) in styles.into_iter().enumerate() {
-        let own = HISTORIES[index] == Busy && screen.reports[screen.shown].sensors.get(Busy).is_some();
-        let Some(history) =
-            screen.histories.get(if own { screen.shown } else { device }).map(|histories| &histories[index])
+        let own =
+            HISTORIES[index] == Busy && screen.reports[screen.shown].sensors.get(Busy).is_some();
+        let Some(history) = screen
+            .histories
+            .get(if own { screen.shown } else { device })
+            .map(|histories| &histories[index])
         else {
             continue;
         };
-        let now = history.back().copied().flatten().map_or("-".into(), |value| format!("{value:.0}{unit}"));
+        let now = history
+            .back()
+            .copied()
+            .flatten()
+            .map_or("-".into(), |value| format!("{value:.0}{unit}"));
         let width = usize::from(areas[index].width).saturating_sub(2);
         let shown = history
             .iter()
             .skip(history.len().saturating_sub(width))
             .map(|value| value.map(|value| value as u64));
-        let bars: Vec<Option<u64>> =
-            std::iter::repeat_n(None, width.saturating_sub(history.len())).chain(shown).collect();
-        let most = bars.iter().flatten().copied().fold(most.unwrap_or(1.0) as u64, u64::max);
+        let bars: Vec<Option<u64>> = std::iter::repeat_n(None, width.saturating_sub(history.len()))
+            .chain(shown)
+            .collect();
+        let most = bars
+            .iter()
+            .flatten()
+            .copied()
+            .fold(most.unwrap_or(1.0) as u64, u64::max);
         frame.render_widget(
-            Sparkline::default().data(bars).max(most).fg(colour).block(pane(format!("{name} {now}"))),
+            Sparkline::default()
+                .data(bars)
+                .max(most)
+                .fg(colour)
+                .block(pane(format!("{name} {now}"))),
             areas[index],
         );
     }
 }
 
 fn processes(frame: &mut Frame<'_>, area: Rect, screen: &Screen<'_>, report: &Report<'_>) {
-    let mut users: Vec<_> =
-        screen.processes.iter().filter(|usage| usage.address == report.node.address).collect();
+    let mut users: Vec<_> = screen
+        .processes
+        .iter()
+        .filter(|usage| usage.address == report.node.address)
+        .collect();
     users.sort_by_key(|usage| {
         std::cmp::Reverse((usage.busy_percent.map(|busy| busy as u8), usage.vram_bytes))
     });
     let size = |value: Option<u64>| value.map_or("-".into(), |value| bytes(value as f64));
     let text = |text: &Option<String>| harmless(text.as_deref().unwrap_or("-"));
     let rows = users.into_iter().map(|usage| {
-        let busy = usage.busy_percent.map_or("-".into(), |busy| format!("{busy:.0}%"));
+        let busy = usage
+            .busy_percent
+            .map_or("-".into(), |busy| format!("{busy:.0}%"));
         Row::new([
             usage.pid.to_string(),
             text(&usage.name),
@@ -175,7 +246,17 @@ fn processes(frame: &mut Frame<'_>, area: Rect, screen: &Screen<'_>, report: &Re
             text(&usage.cgroup),
         ])
     });
-    let table = Table::new(rows, [Length(8), Length(16), Length(5), Length(10), Length(10), Fill(1)]);
+    let table = Table::new(
+        rows,
+        [
+            Length(8),
+            Length(16),
+            Length(5),
+            Length(10),
+            Length(10),
+            Fill(1),
+        ],
+    );
     frame.render_widget(
         table
             .header(Row::new(["pid", "name", "busy", "VRAM", "GTT", "cgroup"]).dim())
@@ -185,18 +266,33 @@ fn processes(frame: &mut Frame<'_>, area: Rect, screen: &Screen<'_>, report: &Re
 }
 
 pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen<'_>) {
-    let Some(report) = screen.reports.get(screen.shown) else { return };
+    let Some(report) = screen.reports.get(screen.shown) else {
+        return;
+    };
     let device = screen
         .reports
         .iter()
         .position(|first| first.node.address == report.node.address)
         .unwrap_or(screen.shown);
-    let needed =
-        screen.counts.as_ref().map_or(2, |(metrics, cells)| metrics.len().max(heat::rows(cells).count() + 1));
-    let rows = [Length(3), Length(needed as u16 + 2), Fill(1), Fill(1), Length(1)];
+    let needed = screen.counts.as_ref().map_or(2, |(metrics, cells)| {
+        metrics.len().max(heat::rows(cells).count() + 1)
+    });
+    let rows = [
+        Length(3),
+        Length(needed as u16 + 2),
+        Fill(1),
+        Fill(1),
+        Length(1),
+    ];
     let [head, middle, past, users, foot] = Layout::vertical(rows).areas(frame.area());
     frame.render_widget(
-        Paragraph::new([vec![title(screen, report)], sensors(&screen.reports[device])].concat()),
+        Paragraph::new(
+            [
+                vec![title(screen, report)],
+                sensors(&screen.reports[device]),
+            ]
+            .concat(),
+        ),
         head,
     );
     counters(frame, middle, screen);

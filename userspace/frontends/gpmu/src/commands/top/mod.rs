@@ -60,7 +60,8 @@ struct Screen<'a> {
 impl<'a> Screen<'a> {
     fn refresh(&mut self, monitor: &'a Monitor, processes: &mut Processes) {
         (self.reports, self.processes) = (monitor.reports(), processes.scan(now_ns()));
-        self.histories.resize_with(self.reports.len(), Default::default);
+        self.histories
+            .resize_with(self.reports.len(), Default::default);
         for (report, histories) in self.reports.iter().zip(&mut self.histories) {
             for (quantity, history) in HISTORIES.into_iter().zip(histories) {
                 history.drain(..history.len().saturating_sub(HISTORY_LENGTH));
@@ -71,7 +72,11 @@ impl<'a> Screen<'a> {
 
     fn wish(&self) -> Option<Wish> {
         let node = self.reports.get(self.shown).filter(|_| self.counting)?.node;
-        Some(Wish { address: node.address, partition: node.partition, heat: self.heat })
+        Some(Wish {
+            address: node.address,
+            partition: node.partition,
+            heat: self.heat,
+        })
     }
 
     /// Returns false to quit.
@@ -102,15 +107,24 @@ fn demonstrate(machine: &Machine) {
     for gpu in 0..machine.states().len() {
         let (machine, phases) = (machine.clone(), phases.clone());
         std::thread::spawn(move || {
-            phases.into_iter().cycle().skip(gpu).try_for_each(|(kind, weights)| {
-                let done = machine.run(
-                    gpu,
-                    &Workload { waves: 4_000_000, weights, duration_ns: 4_000_000_000, kind },
-                    false,
-                );
-                std::thread::sleep(Duration::from_millis(600));
-                done
-            })
+            phases
+                .into_iter()
+                .cycle()
+                .skip(gpu)
+                .try_for_each(|(kind, weights)| {
+                    let done = machine.run(
+                        gpu,
+                        &Workload {
+                            waves: 4_000_000,
+                            weights,
+                            duration_ns: 4_000_000_000,
+                            kind,
+                        },
+                        false,
+                    );
+                    std::thread::sleep(Duration::from_millis(600));
+                    done
+                })
         });
     }
 }
@@ -136,7 +150,8 @@ fn show<'a>(
         if event::poll(RESPONSE.min(interval))? {
             match event::read()? {
                 Event::Key(key)
-                    if key.kind == KeyEventKind::Press && !screen.press(key.code, key.modifiers) =>
+                    if key.kind == KeyEventKind::Press
+                        && !screen.press(key.code, key.modifiers) =>
                 {
                     break;
                 }
@@ -150,22 +165,37 @@ fn show<'a>(
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     if !std::io::stdout().is_terminal() {
         return Err(crate::Usage(
-            "top needs a terminal; for a pipe, use 'gpmu stat -I 1000' or 'gpmu telemetry -I 1000'".into(),
+            "top needs a terminal; for a pipe, use 'gpmu stat -I 1000' or 'gpmu telemetry -I 1000'"
+                .into(),
         )
         .into());
     }
     let interval = arguments.interval;
-    context.machine()?.filter(|_| context.is_direct()).into_iter().for_each(demonstrate);
-    let (monitor, mut processes) =
-        (arguments.sensing.monitor(context, interval)?, arguments.sensing.processes(context)?);
+    context
+        .machine()?
+        .filter(|_| context.is_direct())
+        .into_iter()
+        .for_each(demonstrate);
+    let (monitor, mut processes) = (
+        arguments.sensing.monitor(context, interval)?,
+        arguments.sensing.processes(context)?,
+    );
     monitor.wait(RESPONSE);
     let reports = monitor.reports();
-    anyhow::ensure!(!reports.is_empty(), "no AMD GPU was found; try a simulated one: gpmu --sim gfx1201 top");
-    let shown =
-        reports.iter().position(|report| report.index == arguments.gpu).or((arguments.gpu == 0).then_some(0));
+    anyhow::ensure!(
+        !reports.is_empty(),
+        "no AMD GPU was found; try a simulated one: gpmu --sim gfx1201 top"
+    );
+    let shown = reports
+        .iter()
+        .position(|report| report.index == arguments.gpu)
+        .or((arguments.gpu == 0).then_some(0));
     let screen = Screen {
         shown: shown.ok_or_else(|| {
-            crate::Usage(format!("there is no GPU {}; 'gpmu telemetry' shows them", arguments.gpu))
+            crate::Usage(format!(
+                "there is no GPU {}; 'gpmu telemetry' shows them",
+                arguments.gpu
+            ))
         })?,
         reports,
         histories: Vec::new(),

@@ -31,8 +31,12 @@ pub(crate) struct Arguments {
 }
 
 fn raw(study: &Study, selection: &Selection) -> Vec<Vec<Cell>> {
-    let engines = study.engines.iter().filter(|engine| selection.se.is_none_or(|se| se == engine.se));
-    let samples = engines.flat_map(|engine| engine.perfmons.iter().map(|sample| (engine.se, sample)));
+    let engines = study
+        .engines
+        .iter()
+        .filter(|engine| selection.se.is_none_or(|se| se == engine.se));
+    let samples =
+        engines.flat_map(|engine| engine.perfmons.iter().map(|sample| (engine.se, sample)));
     let rows = samples.filter(|(_, sample)| selection.range.as_ref().is_none_or(|range| range.contains(&sample.time))).flat_map(|(se, sample)| {
         let counts = (4 * usize::from(sample.bank)..).zip(sample.counts);
         counts.map(move |(index, count)| row!("name" => counters::name(study, index), "se" => se, "cu" => sample.cu, "time" => sample.time, "value" => count))
@@ -55,12 +59,16 @@ fn rows(
             .map(|axis| (value.shape()[axis as usize] > 1).then_some(index[axis as usize]));
         row!("source" => source.source, "name" => name, "xcc" => xcc, "se" => se, "cu" => cu, "time" => number(time.map(f64::round)), "value" => number(level))
     };
-    source.samples(value, selection.range.as_ref()).map(row).collect()
+    source
+        .samples(value, selection.range.as_ref())
+        .map(row)
+        .collect()
 }
 
 pub(super) fn run(format: Format, arguments: &Arguments) -> Result<()> {
     let read = |path: &PathBuf| {
-        gpmu_text::read(path, MAX_FILE_BYTES).with_context(|| format!("cannot read {}", path.display()))
+        gpmu_text::read(path, MAX_FILE_BYTES)
+            .with_context(|| format!("cannot read {}", path.display()))
     };
     let file = arguments
         .derived
@@ -70,40 +78,60 @@ pub(super) fn run(format: Format, arguments: &Arguments) -> Result<()> {
     let given: Vec<String> = arguments
         .expression
         .iter()
-        .map(|text| if text.contains(":=") { text.clone() } else { format!("{text} := {text}") })
+        .map(|text| {
+            if text.contains(":=") {
+                text.clone()
+            } else {
+                format!("{text} := {text}")
+            }
+        })
         .collect();
-    let files: Vec<(String, String)> = file.into_iter().chain([("-e".into(), given.join("\n"))]).collect();
+    let files: Vec<(String, String)> = file
+        .into_iter()
+        .chain([("-e".into(), given.join("\n"))])
+        .collect();
     let is_chosen = files.iter().any(|(_, text)| !text.is_empty());
     let mut has_counters = false;
-    arguments.scope.aligned_if(!arguments.raw).print(format, &[], Detail::Events, |study, selection| {
-        let sources = counters::counters(study).map_err(anyhow::Error::msg)?;
-        has_counters |= !sources.is_empty();
-        if arguments.raw {
-            return Ok(raw(study, selection));
-        }
-        let (mut all, mut missing, mut found) = (Vec::new(), Vec::new(), Vec::new());
-        for source in &sources {
-            source.caveat.iter().for_each(output::warn);
-            for Plotted { name, value, .. } in
-                source.derive(&files)?.into_iter().filter(|one| !is_chosen || one.line.is_some())
-            {
-                match value {
-                    Ok(value) => {
-                        all.extend(rows(arguments, source, selection, &name, &value));
-                        found.push(name);
+    arguments.scope.aligned_if(!arguments.raw).print(
+        format,
+        &[],
+        Detail::Events,
+        |study, selection| {
+            let sources = counters::counters(study).map_err(anyhow::Error::msg)?;
+            has_counters |= !sources.is_empty();
+            if arguments.raw {
+                return Ok(raw(study, selection));
+            }
+            let (mut all, mut missing, mut found) = (Vec::new(), Vec::new(), Vec::new());
+            for source in &sources {
+                source.caveat.iter().for_each(output::warn);
+                for Plotted { name, value, .. } in source
+                    .derive(&files)?
+                    .into_iter()
+                    .filter(|one| !is_chosen || one.line.is_some())
+                {
+                    match value {
+                        Ok(value) => {
+                            all.extend(rows(arguments, source, selection, &name, &value));
+                            found.push(name);
+                        }
+                        Err(error) if error.unsupported => missing.push((name, error)),
+                        Err(error) => return Err(error.into()),
                     }
-                    Err(error) if error.unsupported => missing.push((name, error)),
-                    Err(error) => return Err(error.into()),
                 }
             }
-        }
-        missing.retain(|(name, _)| !found.contains(name) && (found.is_empty() || !name.starts_with('_')));
-        if found.is_empty() && !missing.is_empty() {
-            return Err(missing.swap_remove(0).1.into());
-        }
-        missing.iter().for_each(|(name, error)| output::warn(format!("{name} is unavailable: {error}")));
-        Ok(all)
-    })?;
+            missing.retain(|(name, _)| {
+                !found.contains(name) && (found.is_empty() || !name.starts_with('_'))
+            });
+            if found.is_empty() && !missing.is_empty() {
+                return Err(missing.swap_remove(0).1.into());
+            }
+            missing
+                .iter()
+                .for_each(|(name, error)| output::warn(format!("{name} is unavailable: {error}")));
+            Ok(all)
+        },
+    )?;
     ensure!(
         has_counters,
         "the trace has no counters; capture it with rocprofv3's --att-activity or --att-perfcounters, or with streaming counters"

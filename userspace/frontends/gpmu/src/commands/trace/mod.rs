@@ -23,8 +23,13 @@ use crate::context::Context;
 use crate::output::{self, Cell, Format, row};
 
 const MODES: [(&str, Mode); 3] = [("sum", Mode::Sum), ("mean", Mode::Mean), ("max", Mode::Max)];
-const GROUPS: [(&str, By); 5] =
-    [("kernel", By::Kernel), ("se", By::Se), ("cu", By::Cu), ("simd", By::Simd), ("wave", By::Wave)];
+const GROUPS: [(&str, By); 5] = [
+    ("kernel", By::Kernel),
+    ("se", By::Se),
+    ("cu", By::Cu),
+    ("simd", By::Simd),
+    ("wave", By::Wave),
+];
 const STACKINGS: [(&str, Stacking); 4] = [
     ("instruction", Stacking::Instruction),
     ("source", Stacking::Source),
@@ -142,8 +147,19 @@ fn with_bars(format: Format, mut rows: Vec<Vec<Cell>>) -> Vec<Vec<Cell>> {
     };
     let largest = rows.iter().map(share).fold(f64::MIN_POSITIVE, f64::max);
     for row in rows.iter_mut().filter(|_| format == Format::Table) {
-        let at = row.iter().position(|(name, _)| name == "share_percent").map_or(0, |at| at + 1);
-        row.insert(at, ("".into(), "█".repeat((BAR * share(row) / largest).round() as usize).into()));
+        let at = row
+            .iter()
+            .position(|(name, _)| name == "share_percent")
+            .map_or(0, |at| at + 1);
+        row.insert(
+            at,
+            (
+                "".into(),
+                "█"
+                    .repeat((BAR * share(row) / largest).round() as usize)
+                    .into(),
+            ),
+        );
     }
     rows
 }
@@ -155,7 +171,11 @@ fn over_time(
 ) -> Vec<Vec<Cell>> {
     let rows = |(name, bins): (serde_json::Value, Bins)| {
         let row = |(bin, mean): (usize, f64)| row!(column => name, "begin" => bins.start(bin), "end" => bins.start(bin + 1), "mean_waves" => mean);
-        bins.means().into_iter().enumerate().map(row).collect::<Vec<_>>()
+        bins.means()
+            .into_iter()
+            .enumerate()
+            .map(row)
+            .collect::<Vec<_>>()
     };
     series.into_iter().flat_map(rows).collect()
 }
@@ -164,17 +184,29 @@ pub(crate) fn run(context: &Context, command: &Command) -> Result<()> {
     const LONG: &[&str] = &["class", "function", "codeobj"];
     let format = context.format();
     match command {
-        Command::Runs(scope) => {
-            scope.print(format, &[], Detail::Events, |study, _| Ok(rows([summary::summary(study)])))
-        }
-        Command::Stats { scope, clipping, mode, by: by_source, hidden, all } => {
+        Command::Runs(scope) => scope.print(format, &[], Detail::Events, |study, _| {
+            Ok(rows([summary::summary(study)]))
+        }),
+        Command::Stats {
+            scope,
+            clipping,
+            mode,
+            by: by_source,
+            hidden,
+            all,
+        } => {
             let needs_waves = scope.is_narrowed() || *hidden || *mode == Mode::Max;
             scope.print(
                 format,
                 LONG,
-                if needs_waves { Detail::Events } else { Detail::Totals },
+                if needs_waves {
+                    Detail::Events
+                } else {
+                    Detail::Totals
+                },
                 |study, selection| {
-                    let figures = costs::figures_by_rule(study, selection, clipping.rule(), *mode, *hidden);
+                    let figures =
+                        costs::figures_by_rule(study, selection, clipping.rule(), *mode, *hidden);
                     Ok(if *by_source {
                         rows(costs::by_source(study, &figures))
                     } else {
@@ -183,18 +215,24 @@ pub(crate) fn run(context: &Context, command: &Command) -> Result<()> {
                 },
             )
         }
-        Command::Hotspots { binned: Binned { scope, bins }, clipping, top } => {
-            scope.print(format, LONG, Detail::Events, |study, selection| {
-                let figures = costs::figures_by_rule(study, selection, clipping.rule(), Mode::Sum, true);
-                Ok(match bins {
-                    Some(bins) => with_bars(format, rows(costs::histogram(study, &figures, (*bins).into()))),
-                    None => rows(costs::costliest(study, &figures, *top)),
-                })
+        Command::Hotspots {
+            binned: Binned { scope, bins },
+            clipping,
+            top,
+        } => scope.print(format, LONG, Detail::Events, |study, selection| {
+            let figures =
+                costs::figures_by_rule(study, selection, clipping.rule(), Mode::Sum, true);
+            Ok(match bins {
+                Some(bins) => with_bars(
+                    format,
+                    rows(costs::histogram(study, &figures, (*bins).into())),
+                ),
+                None => rows(costs::costliest(study, &figures, *top)),
             })
-        }
-        Command::Waves(scope) => {
-            scope.print_of_waves(format, |study, selection| rows(waves::waves(study, selection)))
-        }
+        }),
+        Command::Waves(scope) => scope.print_of_waves(format, |study, selection| {
+            rows(waves::waves(study, selection))
+        }),
         Command::Events(scope) => {
             scope.print_batches(format, &[], Detail::Events, |study, selection, print| {
                 selection
@@ -202,67 +240,89 @@ pub(crate) fn run(context: &Context, command: &Command) -> Result<()> {
                     .try_for_each(|(wave, _)| print(rows(waves::events(study, selection, wave))))
             })
         }
-        Command::Deps(scope) => {
-            scope.print_of_waves(format, |study, selection| rows(deps::dependencies(study, selection)))
-        }
-        Command::Branches(scope) => {
-            scope.print_of_waves(format, |study, selection| rows(flow::branches(study, selection)))
-        }
-        Command::Loops(scope) => {
-            scope.print_of_waves(format, |study, selection| rows(flow::loops(study, selection)))
-        }
-        Command::Pipes(scope) => {
-            scope.print_of_waves(format, |study, selection| rows(pipes::utilisation(study, selection)))
-        }
+        Command::Deps(scope) => scope.print_of_waves(format, |study, selection| {
+            rows(deps::dependencies(study, selection))
+        }),
+        Command::Branches(scope) => scope.print_of_waves(format, |study, selection| {
+            rows(flow::branches(study, selection))
+        }),
+        Command::Loops(scope) => scope.print_of_waves(format, |study, selection| {
+            rows(flow::loops(study, selection))
+        }),
+        Command::Pipes(scope) => scope.print_of_waves(format, |study, selection| {
+            rows(pipes::utilisation(study, selection))
+        }),
         Command::States(Binned { scope, bins }) => {
-            scope.aligned_if(bins.is_some()).print_of_waves(format, |study, selection| match bins {
-                Some(bins) => over_time(
-                    "state",
-                    State::ALL.map(|state| state.name().into()).into_iter().zip(waves::states_over_time(
-                        study,
-                        selection,
-                        (*bins).into(),
-                    )),
-                ),
-                None => with_bars(
-                    format,
-                    rows(
-                        waves::states(study, selection)
+            scope
+                .aligned_if(bins.is_some())
+                .print_of_waves(format, |study, selection| match bins {
+                    Some(bins) => over_time(
+                        "state",
+                        State::ALL
+                            .map(|state| state.name().into())
                             .into_iter()
-                            .filter(|state| state.share_percent.is_some()),
+                            .zip(waves::states_over_time(study, selection, (*bins).into())),
                     ),
-                ),
-            })
+                    None => with_bars(
+                        format,
+                        rows(
+                            waves::states(study, selection)
+                                .into_iter()
+                                .filter(|state| state.share_percent.is_some()),
+                        ),
+                    ),
+                })
         }
-        Command::Occupancy { binned: Binned { scope, bins }, by } => scope
-            .aligned_if(bins.is_some() || *by == By::Kernel)
-            .print(format, &[], Detail::Events, |study, selection| {
+        Command::Occupancy {
+            binned: Binned { scope, bins },
+            by,
+        } => scope.aligned_if(bins.is_some() || *by == By::Kernel).print(
+            format,
+            &[],
+            Detail::Events,
+            |study, selection| {
                 let series = |bins: u16| {
                     occupancy::over_time(study, selection, bins.into(), *by == By::Se).into_iter()
                 };
                 Ok(match (*bins, by) {
                     (None, _) => rows(occupancy::occupancy(study, selection, *by)),
-                    (Some(bins), By::Se) => over_time("se", series(bins).map(|(se, bins)| (se.into(), bins))),
+                    (Some(bins), By::Se) => {
+                        over_time("se", series(bins).map(|(se, bins)| (se.into(), bins)))
+                    }
                     (Some(bins), By::Kernel) => over_time(
                         "kernel",
-                        series(bins)
-                            .map(|(kernel, bins)| ((*study.kernels[kernel as usize].name).into(), bins)),
+                        series(bins).map(|(kernel, bins)| {
+                            ((*study.kernels[kernel as usize].name).into(), bins)
+                        }),
                     ),
                     _ => return Err(Usage("--bins goes with --by kernel or --by se".into()).into()),
                 })
-            }),
+            },
+        ),
         Command::Dispatches(scope) => {
             let scope = scope.aligned_if(true);
-            scope.print(format, &[], Detail::Events, |study, _| Ok(rows(occupancy::dispatches(study))))
+            scope.print(format, &[], Detail::Events, |study, _| {
+                Ok(rows(occupancy::dispatches(study)))
+            })
         }
         Command::Markers(scope) => scope.print(format, &[], Detail::Events, |study, selection| {
             Ok(rows(markers::markers(study, selection)))
         }),
         Command::Memory(scope) => scope.print(format, &[], Detail::Events, |study, selection| {
-            Ok(rows(memory::latencies(study, selection).map_err(anyhow::Error::msg)?))
+            Ok(rows(
+                memory::latencies(study, selection).map_err(anyhow::Error::msg)?,
+            ))
         }),
         Command::Counters(arguments) => counters::run(format, arguments),
-        Command::Flame { scope, clipping, by, non_hidden, svg, output, force } => {
+        Command::Flame {
+            scope,
+            clipping,
+            by,
+            non_hidden,
+            svg,
+            output,
+            force,
+        } => {
             let (study, selection) = scope.one()?;
             let (root, label) = (
                 flame::flame_by_rule(&study, &selection, clipping.rule(), *by, *non_hidden),
@@ -284,7 +344,9 @@ pub(crate) fn run(context: &Context, command: &Command) -> Result<()> {
                 Format::Json => serde_json::to_string(&root)? + "\n",
                 _ => gpmu_export::flame::folded(&root),
             };
-            output::write_whole(output.as_deref(), *force, |out| Ok(out.write_all(text.as_bytes())?))
+            output::write_whole(output.as_deref(), *force, |out| {
+                Ok(out.write_all(text.as_bytes())?)
+            })
         }
         Command::Sample(arguments) => sample::run(arguments),
     }

@@ -39,28 +39,53 @@ pub(crate) struct Arguments {
 }
 
 pub(super) fn run(
-    &Arguments { ref folder, force, arch, ref name, engines, rounds, iterations }: &Arguments,
+    &Arguments {
+        ref folder,
+        force,
+        arch,
+        ref name,
+        engines,
+        rounds,
+        iterations,
+    }: &Arguments,
 ) -> Result<()> {
     let size = u64::from(engines) * u64::from(rounds) * u64::from(iterations);
     ensure!(
         size <= MAX_ITERATIONS,
-        crate::Usage(format!("engines times rounds times iterations is at most {MAX_ITERATIONS}"))
+        crate::Usage(format!(
+            "engines times rounds times iterations is at most {MAX_ITERATIONS}"
+        ))
     );
     ensure!(
-        force || folder.read_dir().map_or(true, |mut files| files.next().is_none()),
+        force
+            || folder
+                .read_dir()
+                .map_or(true, |mut files| files.next().is_none()),
         "{} is not empty; name another folder, or add --force",
         folder.display()
     );
-    let sample = Sample { generation: arch, name: name.clone(), rounds, iterations };
-    let streams =
-        on_all_cores(&Vec::from_iter(0..engines), |&se| (Sample::stream_name(se), sample.stream(se)));
-    for (path, bytes) in
-        sample.listings().into_iter().chain(streams).map(|(name, bytes)| (folder.join(name), bytes))
+    let sample = Sample {
+        generation: arch,
+        name: name.clone(),
+        rounds,
+        iterations,
+    };
+    let streams = on_all_cores(&Vec::from_iter(0..engines), |&se| {
+        (Sample::stream_name(se), sample.stream(se))
+    });
+    for (path, bytes) in sample
+        .listings()
+        .into_iter()
+        .chain(streams)
+        .map(|(name, bytes)| (folder.join(name), bytes))
     {
         std::fs::create_dir_all(path.parent().unwrap_or(folder))
             .with_context(|| format!("cannot make {}", folder.display()))?;
         output::write_whole(Some(&path), true, |out| Ok(out.write_all(&bytes)?))?;
     }
-    output::say(format_args!("wrote a synthetic trace; see it with: gpmu report {}", folder.display()));
+    output::say(format_args!(
+        "wrote a synthetic trace; see it with: gpmu report {}",
+        folder.display()
+    ));
     Ok(())
 }

@@ -50,32 +50,61 @@ pub(crate) struct Clipping {
 
 impl Clipping {
     pub(super) fn rule(&self) -> RangeRule {
-        if self.clip { RangeRule::Clip } else { RangeRule::ByStart }
+        if self.clip {
+            RangeRule::Clip
+        } else {
+            RangeRule::ByStart
+        }
     }
 }
 
 fn range(text: &str) -> Result<Range<u64>, &'static str> {
     let cycle = |text: &str, usual| {
-        if text.trim().is_empty() { Some(usual) } else { text.trim().replace([',', '_'], "").parse().ok() }
+        if text.trim().is_empty() {
+            Some(usual)
+        } else {
+            text.trim().replace([',', '_'], "").parse().ok()
+        }
     };
-    let ends = [":", "..", "-"].into_iter().find_map(|between| text.split_once(between));
+    let ends = [":", "..", "-"]
+        .into_iter()
+        .find_map(|between| text.split_once(between));
     let range = ends.and_then(|(from, to)| {
         Some(cycle(from, 0)?..cycle(to, gpmu_sqtt::MAX_TIME)?.min(gpmu_sqtt::MAX_TIME))
     });
-    range.filter(|range| !range.is_empty()).ok_or("give two cycles in rising order, such as 30000:45000")
+    range
+        .filter(|range| !range.is_empty())
+        .ok_or("give two cycles in rising order, such as 30000:45000")
 }
 
 type Print<'a> = &'a mut dyn FnMut(Vec<Vec<Cell>>) -> Result<()>;
 
 impl Scope {
     fn selection(&self) -> Selection {
-        let &Self { se, simd, slot, wave, iteration, .. } = self;
-        Selection { se, simd, slot, wave, range: self.range.clone(), iteration }
+        let &Self {
+            se,
+            simd,
+            slot,
+            wave,
+            iteration,
+            ..
+        } = self;
+        Selection {
+            se,
+            simd,
+            slot,
+            wave,
+            range: self.range.clone(),
+            iteration,
+        }
     }
 
     /// The same part, with all engines on one clock if the command sums them over time.
     pub(super) fn aligned_if(&self, sums_engines: bool) -> Self {
-        Self { align: self.align || sums_engines, ..self.clone() }
+        Self {
+            align: self.align || sums_engines,
+            ..self.clone()
+        }
     }
 
     pub(super) fn is_narrowed(&self) -> bool {
@@ -125,7 +154,10 @@ impl Scope {
 
     /// The one run that is chosen, or else the largest.
     pub(super) fn one(&self) -> Result<(Study, Selection)> {
-        Ok((self.read(&input::largest(self.open()?)?, Detail::Events)?, self.selection()))
+        Ok((
+            self.read(&input::largest(self.open()?)?, Detail::Events)?,
+            self.selection(),
+        ))
     }
 
     /// Prints the rows of each run, which come in batches.
@@ -139,7 +171,11 @@ impl Scope {
         let runs = self.open()?;
         let hidden = [
             details,
-            if runs.len() == 1 && !details.is_empty() { &["run", "simulated"] } else { &["simulated"] },
+            if runs.len() == 1 && !details.is_empty() {
+                &["run", "simulated"]
+            } else {
+                &["simulated"]
+            },
         ]
         .concat();
         let mut printer = Printer::new(Box::new(std::io::stdout()), format, &hidden);
@@ -149,7 +185,10 @@ impl Scope {
                 output::say(format_args!("this trace is synthetic"));
             }
             batches(&study, &self.selection(), &mut |mut rows| {
-                for row in rows.iter_mut().filter(|row| row.first().is_none_or(|(name, _)| name != "run")) {
+                for row in rows
+                    .iter_mut()
+                    .filter(|row| row.first().is_none_or(|(name, _)| name != "run"))
+                {
                     row.splice(..0, row!("run" => run.number));
                 }
                 Ok(printer.rows(&output::labelled(rows, study.synthetic))?)
