@@ -54,11 +54,16 @@ impl Definitions {
         Ok(library)
     }
 
+    /// Returns the `NAME=N` pairs of `--constant`, in the order in which they were given.
+    pub(crate) fn constants(&self) -> &[(String, f64)] {
+        &self.constants
+    }
+
     /// The GPU with the user's constants.
     pub(crate) fn apply(&self, mut gpu: Gpu) -> Gpu {
-        self.constants
-            .iter()
-            .for_each(|(name, value)| gpu.set(name, *value, "--constant"));
+        for (name, value) in self.constants() {
+            gpu.set(name, *value, "--constant");
+        }
         gpu
     }
 
