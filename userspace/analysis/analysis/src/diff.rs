@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::{Change, USUAL_THRESHOLD};
 use gpmu_code::name;
 use gpmu_profile::Profile;
 use serde::Serialize;
 
 /// The slowdown, in percent, that is acceptable unless the user says otherwise.
-pub const USUAL_THRESHOLD: f64 = 5.0;
+pub const DEFAULT_THRESHOLD_PERCENT: f64 = 5.0;
 
 /// A change is real if it is so many standard errors.
 const SIGMAS: f64 = 3.0;
@@ -40,7 +43,7 @@ pub enum Verdict {
 /// One kernel in two profiles.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[expect(missing_docs, reason = "the names say it")]
-pub struct Change {
+pub struct KernelChange {
     pub name: String,
     pub calls_a: usize,
     pub calls_b: usize,
@@ -128,7 +131,7 @@ fn compare(a: &Calls, b: &Calls) -> [Option<(f64, f64)>; 2] {
 }
 
 /// Each kernel of either profile, the worst first.
-pub fn kernels(a: &Profile, b: &Profile, threshold_percent: f64) -> Vec<Change> {
+pub fn kernels(a: &Profile, b: &Profile, threshold_percent: f64) -> Vec<KernelChange> {
     let (before, after, none) = (calls(a), calls(b), Calls::default());
     let change = |&name: &&str| {
         let (a, b) = (
@@ -156,7 +159,7 @@ pub fn kernels(a: &Profile, b: &Profile, threshold_percent: f64) -> Vec<Change> 
             figures.unzip(),
             [old, new].map(|side| side.map(|(mean, _)| mean)),
         );
-        Change {
+        KernelChange {
             name: name.into(),
             calls_a: a.count,
             calls_b: b.count,
@@ -167,14 +170,14 @@ pub fn kernels(a: &Profile, b: &Profile, threshold_percent: f64) -> Vec<Change> 
             verdict,
         }
     };
-    let mut changes: Vec<Change> = before
+    let mut changes: Vec<KernelChange> = before
         .keys()
         .chain(after.keys())
         .collect::<BTreeSet<_>>()
         .into_iter()
         .map(change)
         .collect();
-    let cost = |one: &Change| {
+    let cost = |one: &KernelChange| {
         (one.typical_b_ns.unwrap_or(0.0) - one.typical_a_ns.unwrap_or(0.0)).abs()
             * one.calls_a.max(one.calls_b) as f64
     };

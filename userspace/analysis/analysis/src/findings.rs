@@ -5,8 +5,8 @@ use gpmu_metrics::Quality;
 use gpmu_text::{duration, thousands};
 use serde::Serialize;
 
-use crate::report::Summary;
-use crate::resources::Demand;
+use crate::report::ProfileSummary;
+use crate::resources::ResourceUsage;
 use crate::system::{Sensor, Transfers};
 use crate::tally::Tally;
 use crate::values::Evaluator;
@@ -54,7 +54,7 @@ impl Finding {
 
 /// From a kernel's counters.
 fn of_counters(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec<Finding> {
-    let get = |name| evaluator.get(tally, name);
+    let get = |name| evaluator.trusted_value(tally, name);
     let over = |name, least: f64| get(name).filter(|&value| value >= least);
     let evidence = |names: &[&'static str]| {
         let values = names
@@ -113,7 +113,7 @@ fn of_counters(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec<Finding> {
 }
 
 /// From what a kernel asks of the GPU.
-fn of_demand(demand: &Demand, cus: Option<f64>) -> Vec<Finding> {
+fn of_demand(demand: &ResourceUsage, cus: Option<f64>) -> Vec<Finding> {
     let small = demand
         .workgroups
         .zip(cus)
@@ -184,11 +184,11 @@ fn of_demand(demand: &Demand, cus: Option<f64>) -> Vec<Finding> {
 pub(crate) fn of_kernel(
     evaluator: &Evaluator<'_>,
     tally: &Tally,
-    demand: Option<&Demand>,
+    demand: Option<&ResourceUsage>,
     percent: f64,
 ) -> Vec<Finding> {
     let of_demand = demand
-        .map(|demand| of_demand(demand, evaluator.get(tally, "cu_count")))
+        .map(|demand| of_demand(demand, evaluator.trusted_value(tally, "cu_count")))
         .unwrap_or_default();
     let mut found: Vec<Finding> = of_counters(evaluator, tally)
         .into_iter()
@@ -207,7 +207,7 @@ pub(crate) fn of_kernel(
 
 /// The findings that concern no one kernel. `serialised` says that a profiler ran the kernels one by one.
 pub(crate) fn of_run(
-    summary: &Summary,
+    summary: &ProfileSummary,
     copies: &[Transfers],
     sensors: &[Sensor],
     serialised: bool,

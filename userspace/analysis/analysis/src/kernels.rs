@@ -1,12 +1,15 @@
 //! How long each kernel ran.
 
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::DurationSpread as Spread;
 use gpmu_profile::{Name, Profile};
 use serde::Serialize;
 
 /// The spread of some durations. A percentile is the least duration that so many do not exceed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[expect(missing_docs, reason = "the names say it")]
-pub struct Spread {
+pub struct DurationStats {
     pub mean_ns: Option<f64>,
     pub min_ns: Option<u64>,
     pub p50_ns: Option<u64>,
@@ -16,7 +19,7 @@ pub struct Spread {
     pub stddev_ns: Option<f64>,
 }
 
-impl Spread {
+impl DurationStats {
     /// Of these, which it reorders.
     pub fn of(durations: &mut [u64]) -> Self {
         let count = durations.len();
@@ -60,7 +63,7 @@ pub struct KernelTimes {
     pub time_percent: Option<f64>,
     /// How they spread.
     #[serde(flatten)]
-    pub spread: Spread,
+    pub spread: DurationStats,
 }
 
 /// Each kernel, the costliest first.
@@ -84,7 +87,7 @@ pub fn times(profile: &Profile) -> Vec<KernelTimes> {
         calls: calls as u64,
         total_ns: durations.iter().copied().reduce(u64::saturating_add),
         time_percent: None,
-        spread: Spread::of(&mut durations),
+        spread: DurationStats::of(&mut durations),
     };
     let mut rows: Vec<_> = (0..)
         .zip(calls.into_iter().zip(durations))

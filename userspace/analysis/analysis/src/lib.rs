@@ -17,16 +17,19 @@ mod coverage;
 pub mod diff;
 pub mod findings;
 pub mod kernels;
-pub mod lanes;
 pub mod report;
 pub mod resources;
 pub mod scopes;
 mod shares;
 pub mod system;
 pub mod tally;
+pub mod timeline;
 pub mod trace;
 mod trust;
 pub mod values;
+
+#[doc(hidden)]
+pub use crate::compat::lanes;
 
 /// The length of the time in which at least one of these spans was going on.
 pub fn union_ns(spans: impl Iterator<Item = (u64, u64)>) -> u64 {

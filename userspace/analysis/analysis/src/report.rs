@@ -6,12 +6,15 @@ use gpmu_metrics::{Library, Quality, builtin, gate};
 use gpmu_profile::Profile;
 use serde::Serialize;
 
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::{Engines, Kernel, ReportSummary as Summary, usual_values};
 use crate::findings::{self, Finding};
-use crate::kernels::{self, KernelTimes, Spread};
-use crate::resources::{self, Demand};
-use crate::scopes::{ScopeTimes, Tree};
+use crate::kernels::{self, DurationStats, KernelTimes};
+use crate::resources::{self, ResourceUsage};
+use crate::scopes::{ScopeTimes, ScopeTree};
 use crate::system::{self, Sensor, Transfers};
-use crate::tally::{By, ENERGY, Tally, tallies};
+use crate::tally::{ENERGY, Tally, TallyBy, tallies};
 use crate::trace::summary::Overview;
 use crate::values::{Evaluator, Value};
 
@@ -30,7 +33,7 @@ const MORE_METRICS: [&str; 8] = [
 /// The run as a whole.
 #[derive(Clone, Debug, Default, Serialize)]
 #[expect(missing_docs, reason = "the names say it")]
-pub struct Summary {
+pub struct ProfileSummary {
     #[serde(flatten)]
     pub about: BTreeMap<String, String>,
     pub simulated: bool,
@@ -47,14 +50,14 @@ pub struct Summary {
     /// That, of the kernels' span on the GPUs that ran any.
     pub busy_percent: Option<f64>,
     #[serde(flatten)]
-    pub spread: Spread,
+    pub spread: DurationStats,
     pub energy_j: Option<f64>,
 }
 
 /// A kernel's times, with its weightiest finding.
 #[derive(Clone, Debug, Serialize)]
 #[expect(missing_docs, reason = "the names say it")]
-pub struct Kernel {
+pub struct KernelRow {
     #[serde(flatten)]
     pub times: KernelTimes,
     pub bottleneck: Option<&'static str>,
@@ -63,7 +66,7 @@ pub struct Kernel {
 /// How one kernel's work was spread over the engines.
 #[derive(Clone, Debug, Serialize)]
 #[expect(missing_docs, reason = "the names say it")]
-pub struct Engines {
+pub struct EngineBalance {
     pub name: String,
     pub gpu: String,
     pub counter: String,
@@ -91,12 +94,12 @@ pub struct Roofline {
 #[derive(Clone, Debug, Default, Serialize)]
 #[expect(missing_docs, reason = "docs/analysis.md describes each section")]
 pub struct Report {
-    pub summary: Summary,
+    pub summary: ProfileSummary,
     pub findings: Vec<Finding>,
-    pub kernels: Vec<Kernel>,
-    pub details: Vec<Demand>,
+    pub kernels: Vec<KernelRow>,
+    pub details: Vec<ResourceUsage>,
     pub metrics: Vec<Value>,
-    pub balance: Vec<Engines>,
+    pub balance: Vec<EngineBalance>,
     pub roofline: Vec<Roofline>,
     pub copies: Vec<Transfers>,
     pub scopes: Vec<ScopeTimes>,
@@ -106,7 +109,7 @@ pub struct Report {
     pub problems: Vec<String>,
 }
 
-fn summary(profile: &Profile, kernels: &[KernelTimes], sensors: &[Sensor]) -> Summary {
+fn summary(profile: &Profile, kernels: &[KernelTimes], sensors: &[Sensor]) -> ProfileSummary {
     let timed = || {
         profile
             .dispatches
@@ -157,7 +160,7 @@ fn summary(profile: &Profile, kernels: &[KernelTimes], sensors: &[Sensor]) -> Su
             .map(|spans| crate::union_ns(spans.into_iter()))
             .reduce(u64::saturating_add),
     );
-    Summary {
+    ProfileSummary {
         about: profile.about.clone(),
         simulated: profile.simulated,
         gpus: Some(gpus.collect::<Vec<_>>().join(", ")).filter(|gpus| !gpus.is_empty()),
@@ -173,7 +176,7 @@ fn summary(profile: &Profile, kernels: &[KernelTimes], sensors: &[Sensor]) -> Su
         busy_percent: busy_ns
             .zip(kernel_span_ns)
             .and_then(|(busy, span)| crate::percent(busy as f64, span as f64 * used as f64)),
-        spread: Spread::of(
+        spread: DurationStats::of(
             &mut timed()
                 .filter_map(|dispatch| dispatch.duration_ns())
                 .collect::<Vec<_>>(),
@@ -187,7 +190,7 @@ fn summary(profile: &Profile, kernels: &[KernelTimes], sensors: &[Sensor]) -> Su
 }
 
 fn roofline(evaluator: &Evaluator<'_>, tally: &Tally) -> Option<Roofline> {
-    let get = |name: &str| evaluator.get(tally, name);
+    let get = |name: &str| evaluator.trusted_value(tally, name);
     let rates = ["fp16", "fp32", "fp64"]
         .into_iter()
         .filter_map(|precision| Some((precision, get(&format!("{precision}_tflop_per_s"))?)));
@@ -228,7 +231,7 @@ fn roofline(evaluator: &Evaluator<'_>, tally: &Tally) -> Option<Roofline> {
 
 /// The metrics that a tally has values for, or whose counts the gate refused; failing that, its counters.
 /// If the gate refused a counter that none of those metrics tells of, the first such counter is added.
-pub fn usual_values(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec<Value> {
+pub fn default_values(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec<Value> {
     let metrics = builtin::DEFAULT
         .iter()
         .chain(&MORE_METRICS)
@@ -261,13 +264,13 @@ impl Report {
     pub fn new(profile: &Profile, library: &Library, top: usize) -> Self {
         let (times, tree, evaluator) = (
             kernels::times(profile),
-            Tree::new(profile),
+            ScopeTree::new(profile),
             Evaluator::new(profile, library),
         );
         let (system, copies, mut details) = (
             system::sensors(profile),
             system::transfers(profile),
-            resources::demands(profile),
+            resources::resource_usage(profile),
         );
         let summary = summary(profile, &times, &system);
         let mut report = Self {
@@ -279,9 +282,9 @@ impl Report {
             profile,
             &tree,
             if times.is_empty() {
-                By::Gpu
+                TallyBy::Gpu
             } else {
-                By::Kernel
+                TallyBy::Kernel
             },
         );
         let (whole_ns, calls) = all
@@ -296,7 +299,7 @@ impl Report {
             .enumerate()
             .filter(|(rank, tally)| *rank < top || tally.calls == 0)
         {
-            report.metrics.extend(usual_values(&evaluator, tally));
+            report.metrics.extend(default_values(&evaluator, tally));
             if tally.calls == 0 {
                 continue;
             }
@@ -331,7 +334,7 @@ impl Report {
                             .iter()
                             .map(|(_, count)| (1e3 * count / sum).round() / 10.0)
                             .collect();
-                        Engines {
+                        EngineBalance {
                             name: tally.name.clone(),
                             gpu,
                             counter: counter.into(),
@@ -345,7 +348,7 @@ impl Report {
         report.kernels = times
             .into_iter()
             .take(top)
-            .map(|times| Kernel {
+            .map(|times| KernelRow {
                 bottleneck: bottlenecks.get(&times.name).copied().flatten(),
                 times,
             })
@@ -357,10 +360,10 @@ impl Report {
             report
                 .scopes
                 .retain(|scope| longest.get(top).is_none_or(|&cut| scope.total_ns > cut));
-            report.scope_metrics = tallies(profile, &tree, By::Scope)
+            report.scope_metrics = tallies(profile, &tree, TallyBy::Scope)
                 .iter()
                 .take(top)
-                .flat_map(|tally| usual_values(&evaluator, tally))
+                .flat_map(|tally| default_values(&evaluator, tally))
                 .collect();
         }
         details.truncate(top);

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::{Demand, demands};
 use foldhash::HashMap;
 use gpmu_code::occupancy::{Limiter, Occupancy, Resources, occupancy};
 use gpmu_code::{CodeObject, Kernel, name, target};
@@ -20,7 +23,7 @@ const NO_WORKGROUP: &str =
 /// One kernel, in the shape in which it ran longest.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[expect(missing_docs, reason = "docs/analysis.md has the columns")]
-pub struct Demand {
+pub struct ResourceUsage {
     pub name: String,
     pub arch: Option<String>,
     pub workgroups: Option<u64>,
@@ -45,7 +48,7 @@ pub struct Demand {
     used: Option<Resources>,
 }
 
-impl Demand {
+impl ResourceUsage {
     /// Of a kernel that uses these.
     pub fn new(name: &str, chip: &str, used: &Resources) -> Self {
         let found = occupancy(chip, used);
@@ -170,7 +173,7 @@ fn of_launch(
     compiled: &Compiled<'_>,
     launch: &Launch,
     grid: [u32; 3],
-) -> Demand {
+) -> ResourceUsage {
     let (name, chip) = (
         profile.names.get(launch.name),
         &profile.gpus[usize::from(launch.gpu)].gpu.target,
@@ -193,23 +196,23 @@ fn of_launch(
                 lds_bytes: lds_bytes.max(own.lds_bytes),
                 ..own
             };
-            Demand::of_compiled(name, &object.chip, kernel, &used).on_chip(chip)
+            ResourceUsage::of_compiled(name, &object.chip, kernel, &used).on_chip(chip)
         }
         None if launch.vgpr.is_none() => {
             let (reason, workgroup) = (
                 Some("the input has no register counts; add the code object".into()),
                 Some(workgroup).filter(|&size| size > 0),
             );
-            Demand {
+            ResourceUsage {
                 name: name.into(),
                 workgroup,
                 lds_bytes: launch.lds_bytes,
                 reason,
-                ..Demand::default()
+                ..ResourceUsage::default()
             }
         }
         None => {
-            let demand = Demand::new(
+            let demand = ResourceUsage::new(
                 name,
                 chip,
                 &Resources {
@@ -227,7 +230,7 @@ fn of_launch(
             } else {
                 (demand.limiter == Some(Limiter::Registers)).then_some(PADDED)
             };
-            Demand {
+            ResourceUsage {
                 reason: demand
                     .reason
                     .or(doubt.filter(|_| !profile.simulated).map(Into::into)),
@@ -251,7 +254,7 @@ fn of_launch(
         .try_fold(1u64, |all, (&items, size)| {
             all.checked_mul((size > 0).then(|| items.div_ceil(size))?.into())
         });
-    Demand {
+    ResourceUsage {
         workgroups: groups.filter(|&groups| groups > 0),
         scratch_bytes: demand.scratch_bytes.max(launch.scratch_bytes),
         ..demand
@@ -268,10 +271,10 @@ fn compiled_name(object: &CodeObject, kernel: &Kernel) -> String {
 }
 
 /// The kernels that ran, the costliest first; or if none did, those of the code objects.
-pub fn demands(profile: &Profile) -> Vec<Demand> {
+pub fn resource_usage(profile: &Profile) -> Vec<ResourceUsage> {
     if profile.dispatches.is_empty() {
         let of_kernel = |object: &CodeObject, kernel: &Kernel| {
-            Demand::of_compiled(
+            ResourceUsage::of_compiled(
                 &compiled_name(object, kernel),
                 &object.chip,
                 kernel,

@@ -3,6 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::Tree;
 use gpmu_profile::{Name, Profile, Scope};
 use serde::Serialize;
 
@@ -19,7 +22,7 @@ struct Node {
 
 /// The scopes of a profile. Those with the same names from the root down are one node.
 #[derive(Debug, Default)]
-pub struct Tree {
+pub struct ScopeTree {
     nodes: Vec<Node>,
     /// For each thread: from each time on, its innermost scope.
     threads: BTreeMap<u32, Vec<(u64, Option<u32>)>>,
@@ -40,7 +43,7 @@ pub struct ScopeTimes {
     pub kernel_ns: Option<u64>,
 }
 
-impl Tree {
+impl ScopeTree {
     /// Nests the scopes of each thread.
     pub fn new(profile: &Profile) -> Self {
         let (mut tree, mut children, mut scopes) = (

@@ -23,9 +23,9 @@ pub(crate) struct Share {
 }
 
 /// When each owner starts and stops.
-pub(crate) struct Roster(Vec<(u64, bool, u32)>);
+pub(crate) struct IntervalSet(Vec<(u64, bool, u32)>);
 
-impl Roster {
+impl IntervalSet {
     pub(crate) fn new(work: impl Iterator<Item = (u64, u64, u32)>) -> Self {
         let work = work.filter(|(start, end, _)| start < end);
         let mut edges: Vec<_> = work

@@ -6,9 +6,12 @@ use gpmu_metrics::Quality;
 use gpmu_profile::{Kind, Name, Profile, Sample, Series};
 use pmu_core::topology::Level;
 
+#[doc(hidden)]
+#[deprecated(note = "use `TallyBy`")]
+pub use self::TallyBy as By;
 use crate::cohorts::{self, CohortId, Cohorts};
-use crate::scopes::Tree;
-use crate::shares::{NOBODY, Roster, Share};
+use crate::scopes::ScopeTree;
+use crate::shares::{IntervalSet, NOBODY, Share};
 
 /// The name of the time in which no kernel ran.
 pub const NO_KERNEL: &str = "(no kernel)";
@@ -23,7 +26,7 @@ type Place = Vec<(Level, u8)>;
 
 /// Whose counts are wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum By {
+pub enum TallyBy {
     /// Each kernel's, and those of the time with none.
     Kernel,
     /// Each scope's: those of the kernels that it launched, or without kernels those of its time.
@@ -223,17 +226,17 @@ fn parts_of_work(samples: &[Sample], shares: &[Share]) -> Vec<f64> {
 
 struct Owners<'a> {
     profile: &'a Profile,
-    tree: &'a Tree,
-    by: By,
+    tree: &'a ScopeTree,
+    by: TallyBy,
     tallies: BTreeMap<(u32, u16), Tally>,
 }
 
 impl Owners<'_> {
     fn of_dispatch(&self, index: usize) -> u32 {
         match self.by {
-            By::Kernel => self.profile.launch(&self.profile.dispatches[index]).name.0,
-            By::Scope => self.tree.owner(self.profile, index).unwrap_or(NOBODY - 1),
-            By::Gpu => 0,
+            TallyBy::Kernel => self.profile.launch(&self.profile.dispatches[index]).name.0,
+            TallyBy::Scope => self.tree.owner(self.profile, index).unwrap_or(NOBODY - 1),
+            TallyBy::Gpu => 0,
         }
     }
 
@@ -241,8 +244,8 @@ impl Owners<'_> {
     fn change(&mut self, owner: u32, gpu: u16, mut change: impl FnMut(&mut Tally)) {
         let mut apply = |owner| change(self.tallies.entry((owner, gpu)).or_default());
         match self.by {
-            By::Scope if owner >= NOBODY - 1 => {}
-            By::Scope => self.tree.lineage(owner).for_each(apply),
+            TallyBy::Scope if owner >= NOBODY - 1 => {}
+            TallyBy::Scope => self.tree.lineage(owner).for_each(apply),
             _ => apply(owner),
         }
     }
@@ -251,7 +254,7 @@ impl Owners<'_> {
         let profile = self.profile;
         let cohorts = cohorts::of_dispatches(profile);
         for (index, dispatch) in profile.dispatches.iter().enumerate() {
-            let is_guessed = self.by == By::Scope && profile.launched(index).is_none();
+            let is_guessed = self.by == TallyBy::Scope && profile.launched(index).is_none();
             self.change(
                 self.of_dispatch(index),
                 profile.launch(dispatch).gpu,
@@ -291,7 +294,7 @@ impl Owners<'_> {
         }
     }
 
-    fn roster(&mut self, gpu: u16, whole: (u64, u64)) -> Roster {
+    fn roster(&mut self, gpu: u16, whole: (u64, u64)) -> IntervalSet {
         let (profile, tree) = (self.profile, self.tree);
         let on_gpu = profile
             .dispatches
@@ -299,15 +302,15 @@ impl Owners<'_> {
             .enumerate()
             .filter(|(_, dispatch)| profile.launch(dispatch).gpu == gpu);
         match self.by {
-            By::Gpu => Roster::new([(whole.0, whole.1, 0)].into_iter()),
-            By::Scope if profile.dispatches.is_empty() => {
+            TallyBy::Gpu => IntervalSet::new([(whole.0, whole.1, 0)].into_iter()),
+            TallyBy::Scope if profile.dispatches.is_empty() => {
                 let why = "there are no kernels, so it has what was counted while it was open";
                 tree.own_spans().for_each(|(_, _, node)| {
                     self.change(node, gpu, |tally| tally.caveat = Some(why))
                 });
-                Roster::new(tree.own_spans())
+                IntervalSet::new(tree.own_spans())
             }
-            _ => Roster::new(on_gpu.map(|(index, dispatch)| {
+            _ => IntervalSet::new(on_gpu.map(|(index, dispatch)| {
                 (dispatch.start_ns, dispatch.end_ns, self.of_dispatch(index))
             })),
         }
@@ -390,7 +393,7 @@ impl Owners<'_> {
             return;
         };
         let roster = self.roster(gpu, whole);
-        let is_whole = self.by == By::Gpu;
+        let is_whole = self.by == TallyBy::Gpu;
         for (_, tally) in self.tallies.iter_mut().filter(|((_, own), _)| *own == gpu) {
             (tally.time_ns, tally.pieces) = (
                 0.0,
@@ -435,7 +438,7 @@ impl Owners<'_> {
 }
 
 /// The tallies, the longest first.
-pub fn tallies(profile: &Profile, tree: &Tree, by: By) -> Vec<Tally> {
+pub fn tallies(profile: &Profile, tree: &ScopeTree, by: TallyBy) -> Vec<Tally> {
     let mut owners = Owners {
         profile,
         tree,
@@ -446,13 +449,13 @@ pub fn tallies(profile: &Profile, tree: &Tree, by: By) -> Vec<Tally> {
     (0..profile.gpus.len()).for_each(|gpu| owners.add_samples(gpu as u16));
     let finish = |((owner, gpu), tally): ((u32, u16), Tally)| {
         let (name, calls) = match (by, owner) {
-            (By::Gpu, _) => (
+            (TallyBy::Gpu, _) => (
                 profile.gpus[usize::from(gpu)].name.clone(),
                 tally.pieces.max(1),
             ),
             (_, NOBODY) => (NO_KERNEL.into(), 0),
-            (By::Kernel, _) => (profile.names.get(Name(owner)).into(), tally.pieces),
-            (By::Scope, _) => (tree.path(profile, owner), tree.calls(owner)),
+            (TallyBy::Kernel, _) => (profile.names.get(Name(owner)).into(), tally.pieces),
+            (TallyBy::Scope, _) => (tree.path(profile, owner), tree.calls(owner)),
         };
         Tally {
             name,
@@ -464,7 +467,7 @@ pub fn tallies(profile: &Profile, tree: &Tree, by: By) -> Vec<Tally> {
     let mut tallies: Vec<Tally> = owners
         .tallies
         .into_iter()
-        .filter(|((owner, _), _)| by != By::Gpu || *owner != NOBODY)
+        .filter(|((owner, _), _)| by != TallyBy::Gpu || *owner != NOBODY)
         .map(finish)
         .collect();
     tallies.sort_by(|a, b| {

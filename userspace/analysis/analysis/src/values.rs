@@ -419,7 +419,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The value of a built-in metric, if it has one that a finding can be built on.
-    pub fn get(&self, tally: &Tally, name: &str) -> Option<f64> {
+    pub fn trusted_value(&self, tally: &Tally, name: &str) -> Option<f64> {
         let metric = self.metric(tally, name).ok()?;
         metric
             .value

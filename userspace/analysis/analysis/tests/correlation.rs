@@ -1,8 +1,8 @@
 //! Sharing out counts, on profiles that are small enough to work out by hand.
 
 use gpmu_analysis::report::Report;
-use gpmu_analysis::scopes::Tree;
-use gpmu_analysis::tally::{By, tallies};
+use gpmu_analysis::scopes::ScopeTree;
+use gpmu_analysis::tally::{TallyBy, tallies};
 use gpmu_analysis::values::Evaluator;
 use gpmu_metrics::Library;
 use gpmu_profile::{Device, Dispatch, Launch, Profile, Sample, Scope, SeriesKey};
@@ -47,9 +47,9 @@ fn profile(kernels: &[(&str, u64, u64)], polls: &[f64]) -> Profile {
     profile
 }
 
-fn totals(profile: &Profile, by: By) -> Vec<String> {
+fn totals(profile: &Profile, by: TallyBy) -> Vec<String> {
     let library = Library::default();
-    let values = tallies(profile, &Tree::new(profile), by)
+    let values = tallies(profile, &ScopeTree::new(profile), by)
         .into_iter()
         .flat_map(|tally| Evaluator::new(profile, &library).counters(&tally));
     values
@@ -64,7 +64,7 @@ fn a_shared_poll_is_divided_by_each_kernels_own_rate() {
         &[1000.0, 1000.0, 1000.0, 505.0, 10.0, 10.0, 5.0, 3.0],
     );
     assert_eq!(
-        totals(&profile, By::Kernel),
+        totals(&profile, TallyBy::Kernel),
         [
             "busy 3500 measured",
             "quiet 30 measured",
@@ -78,14 +78,14 @@ fn short_and_overlapping_kernels_are_estimates() {
     assert_eq!(
         totals(
             &profile(&[("a", 10, 40), ("b", 50, 60)], &[400.0]),
-            By::Kernel
+            TallyBy::Kernel
         )[..2],
         ["a 300 estimated", "b 100 estimated"]
     );
     assert_eq!(
         totals(
             &profile(&[("a", 0, 300), ("b", 100, 200)], &[10.0, 20.0, 10.0]),
-            By::Kernel
+            TallyBy::Kernel
         ),
         ["a 30 estimated", "b 10 estimated"]
     );
@@ -95,7 +95,7 @@ fn short_and_overlapping_kernels_are_estimates() {
 fn time_that_was_not_counted_is_scaled_up() {
     let mut profile = profile(&[("a", 0, 400)], &[10.0, 0.0, 10.0, 10.0]);
     profile.series[0].samples[1].lost_ns = 100;
-    assert_eq!(totals(&profile, By::Kernel), ["a 40 scaled"]);
+    assert_eq!(totals(&profile, TallyBy::Kernel), ["a 40 scaled"]);
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn a_kernel_belongs_to_the_scope_that_launched_it() {
             end_ns,
         });
     }
-    let times: Vec<_> = Tree::new(&profile)
+    let times: Vec<_> = ScopeTree::new(&profile)
         .times(&profile)
         .into_iter()
         .map(|scope| format!("{} {}", scope.name, scope.kernel_ns.unwrap()))
@@ -127,7 +127,7 @@ fn a_kernel_belongs_to_the_scope_that_launched_it() {
         ["all 200", "all/launch 200", "all/wait 0", "other 0"]
     );
     assert_eq!(
-        totals(&profile, By::Scope),
+        totals(&profile, TallyBy::Scope),
         ["all 16 measured", "all/launch 16 measured"]
     );
 }
@@ -151,7 +151,7 @@ fn no_count_is_lost_or_made_up() {
             .map(|_| f64::from(random.u16(..)) * 1000.0)
             .collect();
         let profile = profile(&kernels, &polls);
-        let sum: f64 = totals(&profile, By::Kernel)
+        let sum: f64 = totals(&profile, TallyBy::Kernel)
             .iter()
             .map(|row| row.rsplit(' ').nth(1).unwrap().parse::<f64>().unwrap())
             .sum();

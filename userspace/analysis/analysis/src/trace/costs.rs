@@ -6,7 +6,10 @@ use std::ops::Range;
 use gpmu_profile::trace::{Cost, Line, STALL_REASONS, Trace, Wave, on_all_cores};
 use serde::Serialize;
 
-use super::{RangeRule, Selection, Study};
+use super::{RangeRule, Selection, TraceAnalysis};
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::{Bin, Figures, Named, SourceStat, Stat, figures, figures_by_rule};
 
 /// An event that started this many before another has ended by then.
 const OVERLAP: usize = 256;
@@ -27,7 +30,7 @@ pub enum Mode {
 /// Cycles. Hidden ones are a part of the latency and the idle time together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[expect(missing_docs, reason = "they are the columns of 'gpmu trace stats'")]
-pub struct Figures {
+pub struct InstructionStats {
     pub hits: u64,
     pub latency: Option<f64>,
     pub stall: Option<f64>,
@@ -35,7 +38,7 @@ pub struct Figures {
     pub hidden: Option<f64>,
 }
 
-impl Figures {
+impl InstructionStats {
     /// The latency and the idle time; or for PC sampling, the samples.
     pub fn weight(&self) -> f64 {
         self.latency.map_or(self.hits as f64, |latency| {
@@ -64,7 +67,7 @@ impl Figures {
     }
 }
 
-impl std::iter::Sum for Figures {
+impl std::iter::Sum for InstructionStats {
     fn sum<I: Iterator<Item = Self>>(figures: I) -> Self {
         figures.fold(Self::default(), Self::plus)
     }
@@ -167,7 +170,7 @@ pub(super) type Tally = [u64; 5];
 
 /// Turns the sums of the events that start in a range into those of the events clipped to it. Only the
 /// few events of each wave that are near the range's ends differ.
-fn clip_ends(study: &Study, range: &Range<u64>, has_hidden: bool, sums: &mut [Tally]) {
+fn clip_ends(study: &TraceAnalysis, range: &Range<u64>, has_hidden: bool, sums: &mut [Tally]) {
     let selection = Selection {
         range: Some(range.clone()),
         ..Selection::default()
@@ -216,7 +219,7 @@ fn clip_ends(study: &Study, range: &Range<u64>, has_hidden: bool, sums: &mut [Ta
 }
 
 fn tally(
-    study: &Study,
+    study: &TraceAnalysis,
     selection: &Selection,
     rule: RangeRule,
     is_max: bool,
@@ -252,7 +255,7 @@ fn tally(
 }
 
 fn scan(
-    study: &Study,
+    study: &TraceAnalysis,
     selection: &Selection,
     rule: RangeRule,
     is_max: bool,
@@ -295,19 +298,28 @@ fn scan(
     all
 }
 
-/// The figures of each line. A trace without waves has only its sums and means, whatever is selected.
-pub fn figures(study: &Study, selection: &Selection, mode: Mode, has_hidden: bool) -> Vec<Figures> {
-    figures_by_rule(study, selection, RangeRule::ByStart, mode, has_hidden)
+/// How [`instruction_stats`] sums up the selected events.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct StatsOptions {
+    /// How the selection's range counts the events that cross its ends.
+    pub range_rule: RangeRule,
+    /// How the executions of an instruction are combined.
+    pub mode: Mode,
+    /// Whether to work out the hidden latency too, which takes a pass over every event.
+    pub with_hidden: bool,
 }
 
-/// The figures of each line, with a choice of how the selection's range counts the events at its ends.
-pub fn figures_by_rule(
-    study: &Study,
+/// The statistics of each of the trace's lines.
+pub fn instruction_stats(
+    study: &TraceAnalysis,
     selection: &Selection,
-    rule: RangeRule,
-    mode: Mode,
-    has_hidden: bool,
-) -> Vec<Figures> {
+    options: StatsOptions,
+) -> Vec<InstructionStats> {
+    let StatsOptions {
+        range_rule: rule,
+        mode,
+        with_hidden: has_hidden,
+    } = options;
     let is_whole = study.waves.is_empty()
         || (*selection == Selection::default() && mode != Mode::Max && !has_hidden);
     let given = || {
@@ -335,7 +347,7 @@ pub fn figures_by_rule(
                     }
             })
         };
-        Figures {
+        InstructionStats {
             hits,
             latency: value(has_cycles, latency),
             stall: value(has_stalls, stall),
@@ -349,13 +361,13 @@ pub fn figures_by_rule(
 /// Where an instruction is, and what it is.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[expect(missing_docs, reason = "they are the columns of 'gpmu trace stats'")]
-pub struct Named {
+pub struct InstructionRef {
     pub codeobj: u64,
     pub vaddr: u64,
     pub text: String,
 }
 
-impl From<&Line> for Named {
+impl From<&Line> for InstructionRef {
     fn from(line: &Line) -> Self {
         let pc = line.address().unwrap_or_default();
         Self {
@@ -369,13 +381,13 @@ impl From<&Line> for Named {
 /// One instruction.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[expect(missing_docs, reason = "they are the columns of 'gpmu trace stats'")]
-pub struct Stat {
+pub struct InstructionRow {
     #[serde(skip)]
     pub line: u32,
     #[serde(flatten)]
-    pub named: Named,
+    pub named: InstructionRef,
     #[serde(flatten)]
-    pub figures: Figures,
+    pub figures: InstructionStats,
     /// Its share of all latency and idle time.
     pub share_percent: Option<f64>,
     pub class: &'static str,
@@ -388,15 +400,15 @@ pub struct Stat {
 }
 
 /// The instructions that ran, or with `all` their whole functions, by address.
-pub fn stats(trace: &Trace, figures: &[Figures], all: bool) -> Vec<Stat> {
-    let whole = figures.iter().map(Figures::weight).sum();
+pub fn stats(trace: &Trace, figures: &[InstructionStats], all: bool) -> Vec<InstructionRow> {
+    let whole = figures.iter().map(InstructionStats::weight).sum();
     // Sampling by host trap finds only where a wave is, and not whether it could issue.
     let has_states = trace
         .samples
         .iter()
         .flatten()
         .any(|samples| samples.issued > 0 || samples.stalled > 0);
-    let stat = |(index, (line, &figures)): (usize, (&Line, &Figures))| {
+    let stat = |(index, (line, &figures)): (usize, (&Line, &InstructionStats))| {
         let samples = trace.samples.as_ref().map(|samples| {
             let reasons = STALL_REASONS
                 .iter()
@@ -425,7 +437,7 @@ pub fn stats(trace: &Trace, figures: &[Figures], all: bool) -> Vec<Stat> {
             },
             Some(line.function.to_string()).filter(|name| !name.is_empty()),
         );
-        Stat {
+        InstructionRow {
             line: index as u32,
             named: line.into(),
             figures,
@@ -447,11 +459,11 @@ pub fn stats(trace: &Trace, figures: &[Figures], all: bool) -> Vec<Stat> {
 }
 
 /// The instructions that cost most. Where hidden cycles are known, they do not count, in the shares too.
-pub fn costliest(trace: &Trace, figures: &[Figures], count: usize) -> Vec<Stat> {
+pub fn costliest(trace: &Trace, figures: &[InstructionStats], count: usize) -> Vec<InstructionRow> {
     let mut stats = stats(trace, figures, false);
     stats.sort_by(|a, b| b.figures.exposed().total_cmp(&a.figures.exposed()));
     stats.truncate(count);
-    let whole = figures.iter().map(Figures::exposed).sum();
+    let whole = figures.iter().map(InstructionStats::exposed).sum();
     stats
         .iter_mut()
         .for_each(|stat| stat.share_percent = crate::percent(stat.figures.exposed(), whole));
@@ -464,12 +476,12 @@ pub fn costliest(trace: &Trace, figures: &[Figures], count: usize) -> Vec<Stat> 
     missing_docs,
     reason = "they are the columns of 'gpmu trace stats --by source'"
 )]
-pub struct SourceStat {
+pub struct SourceRow {
     pub file: Option<String>,
     pub line: Option<u32>,
     pub instructions: u32,
     #[serde(flatten)]
-    pub figures: Figures,
+    pub figures: InstructionStats,
     pub share_percent: Option<f64>,
     /// The latency and idle time with those of what was inlined here.
     pub inclusive: f64,
@@ -477,11 +489,11 @@ pub struct SourceStat {
 }
 
 /// The lines of source that ran. An instruction counts for its innermost one.
-pub fn by_source(trace: &Trace, figures: &[Figures]) -> Vec<SourceStat> {
-    type Sums = (u32, Figures, f64);
+pub fn by_source(trace: &Trace, figures: &[InstructionStats]) -> Vec<SourceRow> {
+    type Sums = (u32, InstructionStats, f64);
     let (mut places, whole) = (
         BTreeMap::<Option<(&str, u32)>, Sums>::new(),
-        figures.iter().map(Figures::weight).sum(),
+        figures.iter().map(InstructionStats::weight).sum(),
     );
     for (line, &figures) in trace
         .lines
@@ -509,7 +521,7 @@ pub fn by_source(trace: &Trace, figures: &[Figures]) -> Vec<SourceStat> {
         .map(|(path, text)| (&**path, text.lines().collect()))
         .collect();
     let row =
-        |(place, (instructions, figures, inclusive)): (Option<(&str, u32)>, Sums)| SourceStat {
+        |(place, (instructions, figures, inclusive)): (Option<(&str, u32)>, Sums)| SourceRow {
             file: place.map(|(file, _)| file.into()),
             line: place.map(|(_, line)| line),
             instructions,
@@ -535,21 +547,21 @@ pub fn by_source(trace: &Trace, figures: &[Figures]) -> Vec<SourceStat> {
     missing_docs,
     reason = "they are the columns of 'gpmu trace hotspots --bins'"
 )]
-pub struct Bin {
+pub struct CodeBin {
     pub first_vaddr: u64,
     pub last_vaddr: u64,
     #[serde(flatten)]
-    pub figures: Figures,
+    pub figures: InstructionStats,
     pub share_percent: Option<f64>,
     /// The index of its costliest line, which the next three columns name.
     #[serde(skip)]
     pub line: u32,
     #[serde(flatten)]
-    pub named: Named,
+    pub named: InstructionRef,
 }
 
 /// The indices of the lines in each bin of [`histogram`].
-pub fn bin_lines(figures: &[Figures], bins: usize) -> Vec<Range<usize>> {
+pub fn bin_lines(figures: &[InstructionStats], bins: usize) -> Vec<Range<usize>> {
     let ran = |index: &usize| figures[*index].hits > 0;
     let Some((first, last)) = (1..figures.len())
         .find(ran)
@@ -565,8 +577,8 @@ pub fn bin_lines(figures: &[Figures], bins: usize) -> Vec<Range<usize>> {
 }
 
 /// The code from the first instruction that ran to the last, in at most so many bins.
-pub fn histogram(trace: &Trace, figures: &[Figures], bins: usize) -> Vec<Bin> {
-    let whole = figures.iter().map(Figures::weight).sum();
+pub fn histogram(trace: &Trace, figures: &[InstructionStats], bins: usize) -> Vec<CodeBin> {
+    let whole = figures.iter().map(InstructionStats::weight).sum();
     let bin = |lines: Range<usize>| {
         let start = lines.start;
         let end = lines.end - 1;
@@ -574,11 +586,11 @@ pub fn histogram(trace: &Trace, figures: &[Figures], bins: usize) -> Vec<Bin> {
             .rev()
             .max_by(|&a, &b| figures[a].weight().total_cmp(&figures[b].weight()))
             .unwrap_or(start);
-        let (figures, [first_vaddr, last_vaddr]): (Figures, _) = (
+        let (figures, [first_vaddr, last_vaddr]): (InstructionStats, _) = (
             figures[start..=end].iter().copied().sum(),
-            [start, end].map(|at| Named::from(&trace.lines[at]).vaddr),
+            [start, end].map(|at| InstructionRef::from(&trace.lines[at]).vaddr),
         );
-        Bin {
+        CodeBin {
             first_vaddr,
             last_vaddr,
             figures,

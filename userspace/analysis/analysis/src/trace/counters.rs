@@ -10,6 +10,9 @@ use gpmu_profile::trace::{Spm, Trace};
 use gpmu_sqtt::Generation;
 
 use super::clock;
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::{CounterSpread as Spread, Plotted, counters};
 
 /// The activity set, as Compute Viewer defines it. A definition is left out where its counters are.
 pub const BUILT_IN: &str = include_str!("activity.txt");
@@ -33,6 +36,27 @@ pub struct Counters {
     pub tensors: Vec<(String, Tensor)>,
     /// Why the times are not those of the trace, if they are not.
     pub caveat: Option<&'static str>,
+}
+
+/// Why the counters of a trace cannot be put on a grid.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum GridError {
+    /// The perfmon samples are so far apart that the grid would be huge and nearly empty.
+    #[error(
+        "its {values} perfmon values are spread over {cells} places in time and on the GPU, which \
+         is too many; capture a shorter kernel or fewer engines, or see them with \
+         'gpmu trace counters --raw'"
+    )]
+    TooSparse {
+        /// The number of values that the trace has.
+        values: usize,
+        /// The number of cells that the grid would have.
+        cells: usize,
+    },
+    /// A counter has more values than a tensor can hold.
+    #[error("{0}")]
+    TooLarge(String),
 }
 
 fn shape([xcc, se, cu]: [usize; 3], samples: usize) -> Index {
@@ -67,7 +91,7 @@ pub fn name(trace: &Trace, index: usize) -> String {
         .unwrap_or_else(|| format!("UNK_{index}"))
 }
 
-fn perfmons(trace: &Trace) -> Result<Option<Counters>, String> {
+fn perfmons(trace: &Trace) -> Result<Option<Counters>, GridError> {
     let samples = || {
         trace.engines.iter().flat_map(|engine| {
             engine
@@ -102,10 +126,10 @@ fn perfmons(trace: &Trace) -> Result<Option<Counters>, String> {
         .fold(count, |cells, &length| cells.saturating_mul(length));
     let present = 4 * samples().count();
     if cells > (ALWAYS_ALLOWED + MAX_SPARSITY * present).min(2 * MAX_ELEMENTS) {
-        return Err(format!(
-            "its {present} perfmon values are spread over {cells} places in time and on the GPU, which is too many; \
-             capture a shorter kernel or fewer engines, or see them with 'gpmu trace counters --raw'"
-        ));
+        return Err(GridError::TooSparse {
+            values: present,
+            cells,
+        });
     }
     let mut tensors = Vec::new();
     for counter in 0..if trace.counter_names.is_empty() {
@@ -119,7 +143,8 @@ fn perfmons(trace: &Trace) -> Result<Option<Counters>, String> {
             Tensor::sums(
                 size,
                 own.map(|(se, sample)| (index(se, sample), sample.counts[counter % 4].into())),
-            )?,
+            )
+            .map_err(GridError::TooLarge)?,
         ));
     }
     let times = (0..size[5])
@@ -190,7 +215,7 @@ fn align(trace: &Trace, spm: &Spm, cycles: Option<&[Option<f64>]>) -> Option<Vec
     Some(times.into_iter().map(|time| time + offset).collect())
 }
 
-fn streaming(trace: &Trace, spm: &Spm) -> Result<Counters, String> {
+fn streaming(trace: &Trace, spm: &Spm) -> Result<Counters, GridError> {
     let cycles = cycles(spm);
     let aligned = align(trace, spm, cycles.as_deref());
     let caveat = aligned.is_none().then_some("the streaming counters share no clock with a trace, so their times are realtime ticks from the first sample");
@@ -239,7 +264,8 @@ fn streaming(trace: &Trace, spm: &Spm) -> Result<Counters, String> {
         };
         Ok((
             counter.name.clone(),
-            Tensor::from_fn(shape(counter.shape, samples.len()), value)?,
+            Tensor::from_fn(shape(counter.shape, samples.len()), value)
+                .map_err(GridError::TooLarge)?,
         ))
     };
     Ok(Counters {
@@ -249,7 +275,7 @@ fn streaming(trace: &Trace, spm: &Spm) -> Result<Counters, String> {
             .counters
             .iter()
             .map(tensor)
-            .collect::<Result<_, String>>()?,
+            .collect::<Result<_, GridError>>()?,
         caveat,
     })
 }
@@ -277,7 +303,7 @@ fn realtime(trace: &Trace) -> Option<Tensor> {
 }
 
 /// The perfmons and the streaming counters, as far as the trace has them.
-pub fn counters(trace: &Trace) -> Result<Vec<Counters>, String> {
+pub fn sources(trace: &Trace) -> Result<Vec<Counters>, GridError> {
     let streaming = trace
         .spm
         .as_ref()
@@ -288,7 +314,8 @@ pub fn counters(trace: &Trace) -> Result<Vec<Counters>, String> {
     for source in &mut sources {
         let times = Tensor::from_fn(shape([1; 3], source.times.len()), |index| {
             source.times[index[5]]
-        })?;
+        })
+        .map_err(GridError::TooLarge)?;
         source.tensors.extend(
             CLOCKS
                 .map(String::from)
@@ -301,7 +328,7 @@ pub fn counters(trace: &Trace) -> Result<Vec<Counters>, String> {
 
 /// A counter or a definition, with its value or its error.
 #[derive(Clone, Debug)]
-pub struct Plotted {
+pub struct CounterPlot {
     /// Its name.
     pub name: String,
     /// The line of the user's file that defines it.
@@ -315,7 +342,7 @@ pub struct Plotted {
 /// The values of a counter or a definition, in short.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[expect(missing_docs, reason = "they are the columns of 'gpmu trace counters'")]
-pub struct Spread {
+pub struct CounterStats {
     pub source: &'static str,
     pub name: String,
     pub values: usize,
@@ -346,14 +373,14 @@ impl Counters {
     }
 
     /// Those elements, in short.
-    pub fn spread(&self, name: &str, value: &Tensor, range: Option<&Range<u64>>) -> Spread {
+    pub fn stats(&self, name: &str, value: &Tensor, range: Option<&Range<u64>>) -> CounterStats {
         let levels: Vec<f64> = self
             .samples(value, range)
             .filter_map(|(.., level)| level)
             .collect();
         let [sum, min, max] = [|a, b| a + b, f64::min, f64::max]
             .map(|fold: fn(f64, f64) -> f64| levels.iter().copied().reduce(fold));
-        Spread {
+        CounterStats {
             source: self.source,
             name: name.into(),
             values: levels.len(),
@@ -366,7 +393,7 @@ impl Counters {
 
     /// The counters, the built-in definitions that they allow, and those of the user's files, each a name and a
     /// text, apart from temporaries that have no error.
-    pub fn derive(&self, files: &[(String, String)]) -> Result<Vec<Plotted>, Error> {
+    pub fn derive(&self, files: &[(String, String)]) -> Result<Vec<CounterPlot>, Error> {
         let mut sheet = Sheet::new(&self.tensors);
         sheet.define("", BUILT_IN)?;
         files
@@ -376,7 +403,7 @@ impl Counters {
             .tensors
             .iter()
             .filter(|(name, _)| !CLOCKS.contains(&&**name))
-            .map(|(name, tensor)| Plotted {
+            .map(|(name, tensor)| CounterPlot {
                 name: name.clone(),
                 line: None,
                 is_raw: true,
@@ -399,7 +426,7 @@ impl Counters {
                 } else {
                     is_users
                 };
-                is_shown.then(|| Plotted {
+                is_shown.then(|| CounterPlot {
                     name: one.name,
                     line: is_users.then_some(one.line),
                     is_raw: false,

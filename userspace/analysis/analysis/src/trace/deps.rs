@@ -8,7 +8,7 @@ use gpmu_sqtt::isa::{Class, Counter};
 use serde::Serialize;
 
 use super::Selection;
-use super::costs::Named;
+use super::costs::InstructionRef;
 
 /// Calls `take` with each wait of a wave, a counter, and the events that the wait retired from that, oldest first.
 pub fn replay(trace: &Trace, wave: &Wave, mut take: impl FnMut(usize, Counter, &[usize])) {
@@ -49,7 +49,7 @@ pub struct Dependency {
     #[serde(skip)]
     pub lines: (u32, u32),
     #[serde(flatten)]
-    pub wait: Named,
+    pub wait: InstructionRef,
     pub counter: &'static str,
     pub source_vaddr: u64,
     pub source_text: String,

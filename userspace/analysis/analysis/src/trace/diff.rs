@@ -3,6 +3,9 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::Moved;
 use gpmu_profile::trace::{Line, Trace};
 use gpmu_sqtt::isa::Class;
 use serde::Serialize;
@@ -14,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// An instruction of one trace or of both. Figures are cycles for each wave.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[expect(missing_docs, reason = "they are the columns of 'gpmu diff'")]
-pub struct Moved {
+pub struct InstructionChange {
     /// `same`, `changed` (in its operands), `removed` or `added`.
     pub change: &'static str,
     pub vaddr_a: Option<u64>,
@@ -83,7 +86,7 @@ fn align(
 }
 
 /// The instructions that ran in either trace, in order.
-pub fn instructions(a: &Trace, b: &Trace) -> Vec<Moved> {
+pub fn instructions(a: &Trace, b: &Trace) -> Vec<InstructionChange> {
     let ran = [a, b].map(|trace| {
         (1..trace.lines.len())
             .filter(|&index| trace.totals[index].hits > 0)
@@ -141,7 +144,7 @@ pub fn instructions(a: &Trace, b: &Trace) -> Vec<Moved> {
             (Some(_), None) => "removed",
             _ => "added",
         };
-        Moved {
+        InstructionChange {
             change,
             vaddr_a: was.map(|line| line.pc.vaddr),
             vaddr_b: is.map(|line| line.pc.vaddr),
@@ -163,9 +166,9 @@ pub fn instructions(a: &Trace, b: &Trace) -> Vec<Moved> {
 }
 
 /// Puts first what changed most.
-pub fn rank(moved: &mut [Moved]) {
+pub fn rank(moved: &mut [InstructionChange]) {
     // On RDNA the wait at a barrier is latency without a stall.
-    let size = |one: &Moved| match one.stall_change {
+    let size = |one: &InstructionChange| match one.stall_change {
         Some(stall) if !one.text.contains("barrier") => stall.abs(),
         _ => one.latency_change.abs(),
     };

@@ -4,7 +4,7 @@ use gpmu_profile::trace::{Line, Trace};
 use gpmu_sqtt::isa::{Class, Counter};
 use gpmu_text::thousands;
 
-use super::costs::Figures;
+use super::costs::InstructionStats;
 use super::deps::Dependency;
 use crate::findings::Finding;
 
@@ -142,9 +142,17 @@ fn wait(
 }
 
 /// The findings, from the sums of all lines and from the dependencies.
-pub fn findings(trace: &Trace, figures: &[Figures], dependencies: &[Dependency]) -> Vec<Finding> {
+pub fn findings(
+    trace: &Trace,
+    figures: &[InstructionStats],
+    dependencies: &[Dependency],
+) -> Vec<Finding> {
     let (whole, has_hidden) = (
-        figures.iter().map(Figures::exposed).sum::<f64>().max(1.0),
+        figures
+            .iter()
+            .map(InstructionStats::exposed)
+            .sum::<f64>()
+            .max(1.0),
         figures.iter().any(|one| one.hidden.is_some()),
     );
     let of = |classes: &'static [Class]| {
@@ -192,7 +200,7 @@ pub fn findings(trace: &Trace, figures: &[Figures], dependencies: &[Dependency])
                 .sum::<f64>(),
         );
         let (all, exposed) = (
-            figures.iter().map(Figures::weight).sum::<f64>(),
+            figures.iter().map(InstructionStats::weight).sum::<f64>(),
             of(classes)
                 .map(|index| figures[index].exposed().min(stall(index)))
                 .sum::<f64>(),

@@ -6,7 +6,10 @@ use gpmu_profile::trace::{Frame, Line};
 use serde::Serialize;
 
 use super::costs::{self, Mode};
-use super::{RangeRule, Selection, Study, markers};
+use super::{RangeRule, Selection, TraceAnalysis, markers};
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::{flame, flame_by_rule};
 
 /// What the frames above an instruction are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
@@ -89,7 +92,7 @@ fn frames(line: &Line, stacking: Stacking) -> Vec<String> {
 
 /// The cycles of each line under each stack of markers.
 fn under_markers(
-    study: &Study,
+    study: &TraceAnalysis,
     selection: &Selection,
     rule: RangeRule,
     is_exposed: bool,
@@ -146,27 +149,34 @@ fn under_markers(
     stacks
 }
 
-/// The latency and idle time of the selection; with `is_exposed`, without what was hidden.
-pub fn flame(study: &Study, selection: &Selection, stacking: Stacking, is_exposed: bool) -> Flame {
-    flame_by_rule(study, selection, RangeRule::ByStart, stacking, is_exposed)
+/// What [`flame_graph`] draws.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FlameOptions {
+    /// How the selection's range counts the events that cross its ends.
+    pub range_rule: RangeRule,
+    /// Which frames are put above each instruction.
+    pub stacking: Stacking,
+    /// Whether to count only the exposed latency, and leave out the hidden cycles.
+    pub exposed_only: bool,
 }
 
-/// The flame graph, with a choice of how the selection's range counts the events at its ends.
-pub fn flame_by_rule(
-    study: &Study,
-    selection: &Selection,
-    rule: RangeRule,
-    stacking: Stacking,
-    is_exposed: bool,
-) -> Flame {
+/// The flame graph of the latency and idle time of the selected events.
+pub fn flame_graph(study: &TraceAnalysis, selection: &Selection, options: FlameOptions) -> Flame {
+    let FlameOptions {
+        range_rule: rule,
+        stacking,
+        exposed_only: is_exposed,
+    } = options;
     let plain = || {
         (0..)
-            .zip(costs::figures_by_rule(
+            .zip(costs::instruction_stats(
                 study,
                 selection,
-                rule,
-                Mode::Sum,
-                is_exposed,
+                costs::StatsOptions {
+                    range_rule: rule,
+                    mode: Mode::Sum,
+                    with_hidden: is_exposed,
+                },
             ))
             .map(|(line, figures)| (line, figures.exposed() as u64))
             .collect()

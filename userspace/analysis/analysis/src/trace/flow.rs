@@ -8,7 +8,7 @@ use gpmu_sqtt::{Category, Pc};
 use serde::Serialize;
 
 use super::Selection;
-use super::costs::{Named, each};
+use super::costs::{InstructionRef, each};
 #[doc(hidden)]
 #[expect(deprecated, reason = "this is the released path")]
 pub use crate::compat::iterations;
@@ -30,7 +30,7 @@ pub struct Branch {
     #[serde(skip)]
     pub lines: (u32, Option<u32>),
     #[serde(flatten)]
-    pub named: Named,
+    pub named: InstructionRef,
     pub target_vaddr: Option<u64>,
     pub taken: u64,
     pub not_taken: u64,

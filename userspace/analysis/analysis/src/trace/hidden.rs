@@ -3,7 +3,7 @@
 use gpmu_profile::trace::{Trace, Wave, on_all_cores};
 
 use super::Selection;
-use super::pipes::{Pipe, Runs, simds};
+use super::pipes::{BusyIntervals, Pipe, simds};
 
 const MATRIX: usize = 0;
 const VALU: usize = 1;
@@ -13,7 +13,7 @@ const MATH: usize = 4;
 const VECTOR: usize = 5;
 const ANY: usize = 6;
 
-fn of_wave(trace: &Trace, wave: &Wave, sets: &[Runs; 7]) -> Box<[u32]> {
+fn of_wave(trace: &Trace, wave: &Wave, sets: &[BusyIntervals; 7]) -> Box<[u32]> {
     let mut hints = [0; 7];
     let hidden = wave.costs().map(|(event, cost)| {
         // An instruction's own issue hides nothing on its own pipe.
@@ -42,7 +42,8 @@ pub(super) fn of(trace: &Trace) -> Vec<Box<[u32]>> {
             &[Pipe::Lds, Pipe::Vmem, Pipe::OtherSimd],
             &[Pipe::Salu, Pipe::Smem],
         ];
-        let [matrix, valu, memory, scalar] = pipes.map(|pipes| Runs::as_traced(trace, simd, pipes));
+        let [matrix, valu, memory, scalar] =
+            pipes.map(|pipes| BusyIntervals::as_traced(trace, simd, pipes));
         let math = matrix.union(&valu);
         let vector = math.union(&memory);
         let any = vector.union(&scalar);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Study;
+use super::TraceAnalysis;
 use super::costs::Tally;
 
 /// The most times, and the most sums at all of them.
@@ -17,7 +17,7 @@ pub(super) struct Index {
 }
 
 impl Index {
-    pub(super) fn new(study: &Study) -> Self {
+    pub(super) fn new(study: &TraceAnalysis) -> Self {
         let (lines, end) = (
             study.lines.len().max(1),
             study

@@ -21,6 +21,9 @@ use petgraph::graphmap::DiGraphMap;
 
 use super::Selection;
 use super::flow::Loop;
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::Body;
 
 /// Loops that are nested deeper count as part of the one at this depth.
 const MAX_DEPTH: usize = 16;
@@ -29,7 +32,7 @@ const MAX_CALLS: usize = 64;
 
 /// One loop.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Body {
+pub struct LoopBody {
     /// The index of the line at which waves enter it.
     header: u32,
     /// The indices of its lines, in order. Those of the functions that it calls are not among them.
@@ -96,7 +99,7 @@ impl Edges {
 
     /// Adds the loops among some lines, and the loops inside those. `outer` is the header of the loop that
     /// the lines make up, or 0.
-    fn add_loops(&self, lines: &[u32], outer: u32, depth: usize, found: &mut Vec<Body>) {
+    fn add_loops(&self, lines: &[u32], outer: u32, depth: usize, found: &mut Vec<LoopBody>) {
         let mut graph = DiGraphMap::<u32, u64, foldhash::fast::FixedState>::default();
         for &from in lines {
             for edge in &self.0[from as usize] {
@@ -123,7 +126,7 @@ impl Edges {
             if depth + 1 < MAX_DEPTH {
                 self.add_loops(&component, header, depth + 1, found);
             }
-            found.push(Body {
+            found.push(LoopBody {
                 header,
                 lines: component,
                 depth,
@@ -133,7 +136,7 @@ impl Edges {
 }
 
 /// The loops that the selected waves went round, by address and outermost first.
-pub fn find(trace: &Trace, selection: &Selection) -> Vec<Body> {
+pub fn find(trace: &Trace, selection: &Selection) -> Vec<LoopBody> {
     let lines: Vec<u32> = (0..trace.lines.len() as u32).collect();
     let mut found = Vec::new();
     Edges::of(trace, selection).add_loops(&lines, 0, 0, &mut found);
@@ -141,7 +144,7 @@ pub fn find(trace: &Trace, selection: &Selection) -> Vec<Body> {
     found
 }
 
-impl Body {
+impl LoopBody {
     /// Whether the line at an index is in the loop.
     pub fn contains(&self, line: u32) -> bool {
         self.lines.binary_search(&line).is_ok()

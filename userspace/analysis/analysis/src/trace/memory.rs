@@ -6,8 +6,11 @@ use gpmu_profile::trace::Trace;
 use gpmu_sqtt::Category;
 use serde::Serialize;
 
-use super::costs::Named;
+use super::costs::InstructionRef;
 use super::{Selection, counters};
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::latencies;
 
 /// The counters that it needs, and the events that each one counts.
 const LEVELS: [(&str, &[Category]); 2] = [
@@ -20,7 +23,7 @@ const LEVELS: [(&str, &[Category]); 2] = [
 #[expect(missing_docs, reason = "they are the columns of 'gpmu trace memory'")]
 pub struct Latency {
     #[serde(flatten)]
-    pub named: Named,
+    pub named: InstructionRef,
     pub count: usize,
     pub mean_cycles: f64,
     pub stddev_cycles: Option<f64>,
@@ -30,8 +33,21 @@ pub struct Latency {
     pub interval: u64,
 }
 
+/// The trace has no samples of a counter of the memory instructions in flight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", Self::MESSAGE)]
+pub struct MissingLevelCounter;
+
+impl MissingLevelCounter {
+    pub(crate) const MESSAGE: &'static str = "it needs the counter SQ_INST_LEVEL_VMEM or \
+        SQ_INST_LEVEL_LDS; add one to rocprofv3's --att-perfcounters";
+}
+
 /// A row for each instruction, or what the capture lacks. Instructions are taken to finish in order.
-pub fn latencies(trace: &Trace, selection: &Selection) -> Result<Vec<Latency>, &'static str> {
+pub fn estimate_latencies(
+    trace: &Trace,
+    selection: &Selection,
+) -> Result<Vec<Latency>, MissingLevelCounter> {
     let position = |level| {
         trace
             .counter_names
@@ -43,7 +59,7 @@ pub fn latencies(trace: &Trace, selection: &Selection) -> Result<Vec<Latency>, &
         .filter_map(|(level, categories)| Some((position(level)?, categories)))
         .collect();
     let interval = counters::interval(trace).filter(|_| !levels.is_empty());
-    let interval = interval.ok_or("it needs the counter SQ_INST_LEVEL_VMEM or SQ_INST_LEVEL_LDS; add one to rocprofv3's --att-perfcounters")?;
+    let interval = interval.ok_or(MissingLevelCounter)?;
     let mut found = BTreeMap::<u32, Vec<f64>>::new();
     for (waves, (counter, categories)) in trace
         .waves

@@ -29,16 +29,19 @@ use std::sync::OnceLock;
 use gpmu_profile::trace::{Trace, Wave};
 
 pub use self::clip::RangeRule;
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::Study;
 
 /// A trace, with what is worked out once for all questions.
 #[derive(Debug)]
-pub struct Study {
+pub struct TraceAnalysis {
     trace: Trace,
     hidden: OnceLock<Vec<Box<[u32]>>>,
     index: OnceLock<index::Index>,
 }
 
-impl From<Trace> for Study {
+impl From<Trace> for TraceAnalysis {
     fn from(trace: Trace) -> Self {
         Self {
             trace,
@@ -48,13 +51,13 @@ impl From<Trace> for Study {
     }
 }
 
-impl From<Study> for Trace {
-    fn from(study: Study) -> Self {
+impl From<TraceAnalysis> for Trace {
+    fn from(study: TraceAnalysis) -> Self {
         study.trace
     }
 }
 
-impl Deref for Study {
+impl Deref for TraceAnalysis {
     type Target = Trace;
 
     fn deref(&self) -> &Trace {
@@ -62,9 +65,9 @@ impl Deref for Study {
     }
 }
 
-impl Study {
+impl TraceAnalysis {
     /// Makes later sums over a range of all waves quick, for a front end that asks for many.
-    pub fn index(&self) {
+    pub fn build_index(&self) {
         self.index.get_or_init(|| index::Index::new(self));
     }
 

@@ -7,8 +7,14 @@ use gpmu_profile::trace::{Engine, Lifetime, Trace};
 use gpmu_profile::{Device, Dispatch, Launch, Profile};
 use serde::Serialize;
 
+#[doc(hidden)]
+#[deprecated(note = "use `OccupancyBy`")]
+pub use self::OccupancyBy as By;
 use super::bins::Bins;
 use super::{Selection, clock};
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::Dispatched;
 
 /// The selected waves of all CUs, with their cycles in the range.
 pub fn lifetimes<'a>(
@@ -29,7 +35,7 @@ pub fn lifetimes<'a>(
 /// What makes a row of occupancy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "they are the choices of --by")]
-pub enum By {
+pub enum OccupancyBy {
     Kernel,
     Se,
     Cu,
@@ -61,7 +67,7 @@ pub struct Occupancy {
 }
 
 /// The waves, grouped.
-pub fn occupancy(trace: &Trace, selection: &Selection, by: By) -> Vec<Occupancy> {
+pub fn occupancy(trace: &Trace, selection: &Selection, by: OccupancyBy) -> Vec<Occupancy> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (index, (engine, life, span)) in lifetimes(trace, selection).enumerate() {
         let (place, level) = (life.place(), by as usize);
@@ -74,7 +80,7 @@ pub fn occupancy(trace: &Trace, selection: &Selection, by: By) -> Vec<Occupancy>
         groups
             .entry((
                 key,
-                matches!(by, By::Kernel | By::Wave).then_some(life.kernel()),
+                matches!(by, OccupancyBy::Kernel | OccupancyBy::Wave).then_some(life.kernel()),
             ))
             .or_default()
             .push((span, (engine.se, place.cu, place.simd), place.slot));
@@ -154,7 +160,7 @@ pub fn over_time(
     missing_docs,
     reason = "they are the columns of 'gpmu trace dispatches'"
 )]
-pub struct Dispatched {
+pub struct TracedDispatch {
     pub kernel: String,
     pub waves: u64,
     pub engines: u32,
@@ -172,8 +178,8 @@ pub struct Dispatched {
 }
 
 /// The dispatches that had waves, in order. A wave belongs to the latest dispatch of its kernel.
-pub fn dispatches(trace: &Trace) -> Vec<Dispatched> {
-    let mut found = BTreeMap::<(u16, usize), (Dispatched, Option<u64>)>::new();
+pub fn dispatches(trace: &Trace) -> Vec<TracedDispatch> {
+    let mut found = BTreeMap::<(u16, usize), (TracedDispatch, Option<u64>)>::new();
     for engine in &trace.engines {
         let (mut launches, mut latest, mut own) = (
             engine.launches.iter().peekable(),
@@ -197,12 +203,12 @@ pub fn dispatches(trace: &Trace) -> Vec<Dispatched> {
             whole.end = whole.end.max(span.end);
         }
         for (key, (waves, span, workgroup)) in own {
-            let new = || Dispatched {
+            let new = || TracedDispatch {
                 kernel: trace.kernels[usize::from(key.0)].name.clone(),
                 index: key.0,
                 begin: span.start,
                 workgroup,
-                ..Dispatched::default()
+                ..TracedDispatch::default()
             };
             let (one, end_ns) = found.entry(key).or_insert_with(|| (new(), None));
             (one.waves, one.engines, one.cycles) = (

@@ -9,6 +9,9 @@ use gpmu_sqtt::{Category, Event, Generation};
 use serde::Serialize;
 
 use super::Selection;
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::Runs;
 
 /// What an event keeps busy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -72,9 +75,9 @@ fn matrix_cycles(trace: &Trace) -> Vec<Option<u64>> {
 
 /// Spans that do not touch, in order, each with the busy cycles before it.
 #[derive(Clone, Debug, Default)]
-pub struct Runs(Vec<(Range<u64>, u64)>);
+pub struct BusyIntervals(Vec<(Range<u64>, u64)>);
 
-impl Runs {
+impl BusyIntervals {
     /// With `queues`, work that meets a run adds its whole length to it; without, this is their union.
     fn new(mut spans: Vec<Range<u64>>, queues: bool) -> Self {
         spans.sort_by_key(|span| span.start);
@@ -255,10 +258,10 @@ pub struct Utilisation {
 /// A row for each pipe that was used.
 pub fn utilisation(trace: &Trace, selection: &Selection) -> Vec<Utilisation> {
     let rows = on_all_cores(&simds(trace, selection), |&(engine, simd)| {
-        let resident = Runs::resident(trace, selection, (engine, simd));
+        let resident = BusyIntervals::resident(trace, selection, (engine, simd));
         let cycles = resident.cycles();
         let row = |pipe| {
-            let runs = Runs::of(trace, (engine, simd), &[pipe]);
+            let runs = BusyIntervals::of(trace, (engine, simd), &[pipe]);
             let busy = runs.cycles_during(&resident);
             let mut hint = 0;
             let gaps = runs.0.windows(2).map(|pair| {

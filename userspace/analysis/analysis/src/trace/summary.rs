@@ -3,18 +3,21 @@
 use gpmu_profile::trace::Trace;
 use serde::Serialize;
 
-use super::costs::{self, Mode, Stat};
+use super::costs::{self, InstructionRow, Mode};
 use super::deps::{self, Dependency};
 use super::flow::{self, Loop};
 use super::pipes::{self, Utilisation};
 use super::waves::{self, StateRow};
-use super::{Selection, Study, clock, findings};
+use super::{Selection, TraceAnalysis, clock, findings};
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::TraceSummary as Summary;
 use crate::findings::Finding;
 
 /// One run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[expect(missing_docs, reason = "they are the columns of 'gpmu trace runs'")]
-pub struct Summary {
+pub struct RunSummary {
     pub run: u32,
     pub arch: Option<String>,
     pub engines: usize,
@@ -47,7 +50,7 @@ pub fn cycles(trace: &Trace) -> Option<u64> {
 }
 
 /// A run at a glance.
-pub fn summary(trace: &Trace) -> Summary {
+pub fn summary(trace: &Trace) -> RunSummary {
     let (events, mut kernels) = (
         trace
             .totals
@@ -97,7 +100,7 @@ pub fn summary(trace: &Trace) -> Summary {
         _ if events > 0 => "instructions (rocprofv3's mask)",
         _ => "wave lifetimes only",
     };
-    Summary {
+    RunSummary {
         run: trace.run,
         arch: trace
             .chip
@@ -133,8 +136,8 @@ pub fn summary(trace: &Trace) -> Summary {
 )]
 pub struct Overview {
     #[serde(flatten)]
-    pub summary: Summary,
-    pub hotspots: Vec<Stat>,
+    pub summary: RunSummary,
+    pub hotspots: Vec<InstructionRow>,
     pub deps: Vec<Dependency>,
     pub loops: Vec<Loop>,
     pub states: Vec<StateRow>,
@@ -151,10 +154,18 @@ pub struct Overview {
 }
 
 /// The overview with so many rows in each ranking.
-pub fn overview(study: &Study, top: usize) -> Overview {
+pub fn overview(study: &TraceAnalysis, top: usize) -> Overview {
     let all = Selection::default();
     let (figures, mut deps, mut pipes) = (
-        costs::figures(study, &all, Mode::Sum, true),
+        costs::instruction_stats(
+            study,
+            &all,
+            costs::StatsOptions {
+                mode: Mode::Sum,
+                with_hidden: true,
+                ..Default::default()
+            },
+        ),
         deps::dependencies(study, &all),
         pipes::utilisation(study, &all),
     );

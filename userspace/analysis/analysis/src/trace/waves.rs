@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::Selection;
 use super::bins::Bins;
-use super::costs::{Named, each};
+use super::costs::{InstructionRef, each};
 
 /// One traced wave.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -65,7 +65,7 @@ pub struct EventRow {
     pub idle: u64,
     pub category: &'static str,
     #[serde(flatten)]
-    pub named: Named,
+    pub named: InstructionRef,
 }
 
 /// The selected events of the wave at an index.
