@@ -7,6 +7,7 @@
 //! ```
 #![deny(unsafe_code)]
 
+mod compat;
 mod import;
 mod input;
 mod model;
@@ -14,12 +15,14 @@ mod series;
 pub mod store;
 pub mod trace;
 
+#[allow(deprecated)]
+pub use crate::compat::Doubt;
 pub use crate::import::open;
 pub use crate::input::{MAX_FILES, Mapped};
 pub use crate::model::{
     Count, Counter, Device, Dispatch, Launch, Name, Names, Profile, Scope, Transfer,
 };
-pub use crate::series::{Doubt, Kind, Sample, Series, SeriesKey};
+pub use crate::series::{Kind, QualityNote, Sample, Series, SeriesKey};
 
 /// An input that gives nothing, or a file that cannot be written. The message has the remedy.
 #[derive(Debug, thiserror::Error)]

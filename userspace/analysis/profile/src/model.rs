@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use gpmu_code::CodeObject;
 use gpmu_metrics::Gpu;
 
-use crate::{Doubt, Sample, Series, SeriesKey};
+use crate::{QualityNote, Sample, Series, SeriesKey};
 
 const MAX_PROBLEMS: usize = 50;
 /// The fact that a profile has if its launches lack the LDS that is set at launch.
@@ -191,7 +191,7 @@ pub struct Profile {
     /// What was measured over time.
     pub series: Vec<Series>,
     /// Why samples are not simply measured.
-    pub doubts: Vec<Doubt>,
+    pub doubts: Vec<QualityNote>,
     /// Code objects, each once.
     pub code: Vec<Arc<CodeObject>>,
     /// Thread traces, by number.
@@ -300,7 +300,7 @@ impl Profile {
     }
 
     /// The index of a doubt.
-    pub fn add_doubt(&mut self, doubt: Doubt) -> u16 {
+    pub fn add_quality_note(&mut self, doubt: QualityNote) -> u16 {
         let index = self
             .doubts
             .iter()

@@ -70,7 +70,7 @@ impl SeriesKey {
 
 /// Why a sample is not simply measured.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Doubt {
+pub struct QualityNote {
     /// How it came about.
     pub quality: Quality,
     /// Why.

@@ -6,7 +6,7 @@ use gpmu_metrics::Quality;
 use pmu_core::event::Event;
 
 use crate::input::Entry;
-use crate::{Device, Doubt, Kind, Profile, Sample, SeriesKey};
+use crate::{Device, Kind, Profile, QualityNote, Sample, SeriesKey};
 
 const PMU: &str = "amdgpu_pmu";
 /// Before an event: the time, a socket and its CPUs, the count and its unit.
@@ -251,12 +251,12 @@ fn sample(profile: &mut Profile, line: &Line, origin_ns: u64, start_ns: u64) -> 
         0.0
     };
     let doubt = if share == 0.0 {
-        Doubt {
+        QualityNote {
             quality: Quality::Unavailable,
             reason: "perf did not count it".into(),
         }
     } else {
-        Doubt {
+        QualityNote {
             quality: Quality::Scaled,
             reason: "perf counted it for a part of the time".into(),
         }
@@ -266,7 +266,7 @@ fn sample(profile: &mut Profile, line: &Line, origin_ns: u64, start_ns: u64) -> 
         end_ns,
         value: line.value.unwrap_or(0.0) * share,
         lost_ns: ((end_ns - start_ns) as f64 * (1.0 - share)) as u64,
-        doubt: (share < 1.0).then(|| profile.add_doubt(doubt)),
+        doubt: (share < 1.0).then(|| profile.add_quality_note(doubt)),
     }
 }
 
@@ -312,7 +312,7 @@ fn import_run(profile: &mut Profile, run: &Run, origin_ns: u64) {
         if has_intervals && run.has_lost_lines && was_counted {
             let reason =
                 "lines of perf's output could not be read, so intervals may be missing".into();
-            sample.doubt = Some(profile.add_doubt(Doubt {
+            sample.doubt = Some(profile.add_quality_note(QualityNote {
                 quality: Quality::Suspect,
                 reason,
             }));

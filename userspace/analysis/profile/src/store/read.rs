@@ -10,8 +10,8 @@ use rusqlite::{Result, Row};
 use super::VERSION;
 use super::sql::Database;
 use crate::{
-    Count, Counter, Device, Dispatch, Doubt, Error, Kind, Launch, Name, Profile, Sample, Scope,
-    SeriesKey, Transfer,
+    Count, Counter, Device, Dispatch, Error, Kind, Launch, Name, Profile, QualityNote, Sample,
+    Scope, SeriesKey, Transfer,
 };
 
 /// The table that a recording may lack.
@@ -194,7 +194,7 @@ const TABLES: [(&str, Load); 16] = [
             .into_iter()
             .find(|quality| quality.name() == status)
             .unwrap_or(Quality::Suspect);
-        profile.doubts.push(Doubt {
+        profile.doubts.push(QualityNote {
             quality,
             reason: row.get(2)?,
         });

@@ -27,10 +27,12 @@ pub use self::model::*;
 use self::program::Program;
 pub use self::radv::Vulkan;
 pub use self::spm::{Spm, SpmCounter};
+#[allow(deprecated)]
+pub use crate::compat::{USUAL_HZ, on_all_cores};
 use crate::input::Entry;
 
 /// The realtime clock's rate where a capture does not give it.
-pub const USUAL_HZ: u64 = 100_000_000;
+pub const DEFAULT_REALTIME_HZ: u64 = 100_000_000;
 
 /// How much of a run to keep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,35 +137,4 @@ impl Run {
         trace.number_waves();
         trace
     }
-}
-
-/// Does a job for each item, on all cores.
-pub fn on_all_cores<T: Sync, R: Send>(items: &[T], job: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let next = std::sync::atomic::AtomicUsize::new(0);
-    let work = || {
-        let take = || {
-            Some(next.fetch_add(1, std::sync::atomic::Ordering::Relaxed))
-                .filter(|&index| index < items.len())
-        };
-        std::iter::from_fn(take)
-            .map(|index| (index, job(&items[index])))
-            .collect::<Vec<_>>()
-    };
-    let cores = std::thread::available_parallelism()
-        .map_or(1, usize::from)
-        .min(items.len());
-    let mut done = std::thread::scope(|scope| {
-        let helpers: Vec<_> = (1..cores)
-            .filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, work).ok())
-            .collect();
-        let own = work();
-        let theirs = helpers.into_iter().flat_map(|helper| {
-            helper
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        });
-        own.into_iter().chain(theirs).collect::<Vec<_>>()
-    });
-    done.sort_by_key(|(index, _)| *index);
-    done.into_iter().map(|(_, result)| result).collect()
 }

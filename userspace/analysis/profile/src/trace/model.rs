@@ -222,9 +222,14 @@ impl Lifetime {
         (self.length_and_kernel >> 48) as u16
     }
 
-    /// Whether its start and its end are in the trace.
-    pub fn seen(self) -> [bool; 2] {
-        [Self::NO_START, Self::NO_END].map(|bit| self.length_and_kernel & bit == 0)
+    /// Whether the wave's start is in the trace.
+    pub fn start_was_traced(self) -> bool {
+        self.length_and_kernel & Self::NO_START == 0
+    }
+
+    /// Whether the wave's end is in the trace.
+    pub fn end_was_traced(self) -> bool {
+        self.length_and_kernel & Self::NO_END == 0
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::USUAL_HZ;
+use super::DEFAULT_REALTIME_HZ;
 
 /// Longer labels are cut, and deeper ones replace the innermost.
 const MAX_LABEL_WORDS: usize = 256;
@@ -37,7 +37,8 @@ impl Vulkan {
     /// The nanoseconds of a tick, on the CPU's clock if the two were calibrated.
     pub fn ns(&self, ticks: f64) -> u64 {
         let (ns, tick) = self.calibration.unwrap_or_default();
-        let since = (ticks - tick as f64) * 1e9 / self.realtime_hz.unwrap_or(USUAL_HZ) as f64;
+        let since =
+            (ticks - tick as f64) * 1e9 / self.realtime_hz.unwrap_or(DEFAULT_REALTIME_HZ) as f64;
         ns.saturating_add_signed(since.round() as i64)
             .min(i64::MAX as u64)
     }

@@ -85,7 +85,7 @@ impl Occupancy {
     pub(super) fn finish(mut self, end: u64) -> Vec<Lifetime> {
         self.lifetimes
             .iter_mut()
-            .filter(|life| !life.seen()[1])
+            .filter(|life| !life.end_was_traced())
             .for_each(|life| life.close(end, false));
         self.lifetimes.sort_by_key(|life| life.span().start);
         self.lifetimes.shrink_to_fit();
