@@ -1,4 +1,4 @@
-//! One code object.
+//! Reads the ELF structure of a code object: its chip, its functions and its machine code.
 
 use std::fmt::Write;
 use std::ops::Range;
@@ -7,190 +7,228 @@ use object::read::elf::{ElfFile64, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 use sha2::{Digest, Sha256};
 
-use crate::metadata::{self, Kernel};
+use crate::metadata::{Kernel, Metadata};
+use crate::target;
 
-const EM_AMDGPU: [u8; 2] = [224, 0];
+type Elf<'a> = ElfFile64<'a, LittleEndian>;
+
+const ELF_MAGIC: &[u8] = b"\x7fELF";
+/// The bytes of `e_machine` in an ELF header.
+const E_MACHINE: Range<usize> = 18..20;
+/// The offset of `e_flags` in a 64-bit ELF header. The low byte of that field names the chip.
 const E_FLAGS: usize = 48;
+const EM_AMDGPU: u16 = 224;
 const NT_AMDGPU_METADATA: u32 = 32;
 
-/// The low byte of `e_flags`: LLVM's `EF_AMDGPU_MACH_AMDGCN_*`.
-#[rustfmt::skip]
-const MACHINES: [(u8, &str); 33] = [
-    (0x2c, "gfx900"), (0x2d, "gfx902"), (0x2e, "gfx904"), (0x2f, "gfx906"), (0x30, "gfx908"), (0x31, "gfx909"),
-    (0x32, "gfx90c"), (0x33, "gfx1010"), (0x34, "gfx1011"), (0x35, "gfx1012"), (0x36, "gfx1030"), (0x37, "gfx1031"),
-    (0x38, "gfx1032"), (0x39, "gfx1033"), (0x3d, "gfx1035"), (0x3e, "gfx1034"), (0x3f, "gfx90a"), (0x40, "gfx940"),
-    (0x41, "gfx1100"), (0x43, "gfx1150"), (0x44, "gfx1103"), (0x45, "gfx1036"), (0x46, "gfx1101"), (0x47, "gfx1102"),
-    (0x48, "gfx1200"), (0x49, "gfx1250"), (0x4a, "gfx1151"), (0x4b, "gfx941"), (0x4c, "gfx942"), (0x4e, "gfx1201"),
-    (0x4f, "gfx950"), (0x55, "gfx1152"), (0x58, "gfx1153"),
-];
+/// Why a code object could not be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ElfError {
+    /// The bytes are not a well-formed 64-bit little-endian ELF file.
+    #[error("the code object is damaged: {cause}")]
+    Damaged {
+        /// The message of the ELF parser.
+        cause: String,
+    },
+}
 
 /// A kernel, or a function that kernels call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Function {
-    /// Its symbol.
+    /// The function's symbol, which is not demangled.
     pub symbol: String,
-    /// Its addresses.
+    /// The addresses of the function's code in the ELF file.
     pub range: Range<u64>,
+}
+
+/// An executable section. Its end address is known not to overflow.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct TextSection {
+    address: u64,
+    file_range: Range<usize>,
+}
+
+impl TextSection {
+    fn end_address(&self) -> u64 {
+        self.address + self.file_range.len() as u64
+    }
 }
 
 /// An ELF file of GPU code.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CodeObject {
-    /// Where it was found.
+    /// Where the code object was found, such as the path of a library.
     pub origin: String,
-    /// Its SHA-256, in hexadecimal.
+    /// The SHA-256 of the ELF file, in hexadecimal.
     pub checksum: String,
-    /// Its chip, such as `gfx942`.
+    /// The target that the code was compiled for, such as `gfx942` or `gfx11-generic`.
     pub chip: String,
-    /// The kernels that its metadata describes.
+    /// The kernels that the metadata note describes.
     pub kernels: Vec<Kernel>,
-    /// Its functions, by address.
+    /// The functions, in order of address.
     pub functions: Vec<Function>,
-    /// Of a Vulkan pipeline, its internal hash.
+    /// The internal hash of the Vulkan pipeline, if the code object holds one.
     pub pipeline_hash: Option<[u64; 2]>,
     bytes: Vec<u8>,
-    /// The address of each section of code, and its place in the file.
-    code: Vec<(u64, Range<usize>)>,
-}
-
-pub(crate) fn section<'a>(file: &'a [u8], name: &str) -> Option<&'a [u8]> {
-    ElfFile64::<LittleEndian>::parse(file)
-        .ok()?
-        .section_by_name(name)?
-        .data()
-        .ok()
-}
-
-fn metadata_note<'a>(elf: &ElfFile64<'a, LittleEndian>) -> Option<&'a [u8]> {
-    let sections = elf
-        .elf_section_table()
-        .iter()
-        .filter_map(|section| section.notes(LittleEndian, elf.data()).ok()?);
-    let mut notes = sections.flat_map(|mut notes| std::iter::from_fn(move || notes.next().ok()?));
-    notes
-        .find(|note| note.n_type(LittleEndian).0 == NT_AMDGPU_METADATA && note.name() == b"AMDGPU")
-        .map(|note| note.desc())
+    text_sections: Vec<TextSection>,
 }
 
 impl CodeObject {
-    /// Whether a file starts as a code object does.
-    pub fn is_one(bytes: &[u8]) -> bool {
-        bytes.starts_with(b"\x7fELF") && bytes.get(18..20) == Some(&EM_AMDGPU)
+    /// Returns whether `bytes` start with the ELF header of an AMD GPU code object.
+    pub fn has_header(bytes: &[u8]) -> bool {
+        bytes.starts_with(ELF_MAGIC) && bytes.get(E_MACHINE) == Some(&EM_AMDGPU.to_le_bytes())
     }
 
-    /// The chip that a code object's header names, if it is known.
+    /// Returns the target that the ELF header at the start of `bytes` names, if it is a known one.
     pub fn chip_of(bytes: &[u8]) -> Option<&'static str> {
-        let machine = *bytes.get(E_FLAGS)?;
-        let exact = MACHINES
-            .iter()
-            .find(|(number, _)| *number == machine)
-            .map(|(_, chip)| *chip);
-        exact.or_else(|| crate::target::generic_name(machine))
+        target::name_of_machine(*bytes.get(E_FLAGS)?)
     }
 
-    /// Reads one. It need not have metadata.
-    pub fn parse(origin: &str, bytes: &[u8]) -> Result<Self, String> {
-        let elf = ElfFile64::<LittleEndian>::parse(bytes)
-            .map_err(|error| format!("the code object is damaged: {error}"))?;
-        let chip = Self::chip_of(bytes);
+    /// Parses a code object. If its metadata is missing or damaged, it has no `kernels`.
+    pub fn from_bytes(origin: &str, bytes: &[u8]) -> Result<Self, ElfError> {
+        let elf = Elf::parse(bytes).map_err(|error| ElfError::Damaged {
+            cause: error.to_string(),
+        })?;
+        let header_chip = Self::chip_of(bytes);
         let metadata = metadata_note(&elf)
-            .and_then(|note| metadata::parse(note, chip.unwrap_or_default()))
+            .and_then(|note| Metadata::parse(note, header_chip))
             .unwrap_or_default();
-        let code = elf
-            .sections()
-            .filter(|section| section.kind() == SectionKind::Text)
-            .filter_map(|section| {
-                let (start, length) =
-                    (section.file_range()?.0 as usize, section.data().ok()?.len());
-                section
-                    .address()
-                    .checked_add(length as u64)
-                    .map(|_| (section.address(), start..start + length))
-            });
-        let code: Vec<(u64, Range<usize>)> = code.collect();
-        let symbols = elf
-            .symbols()
-            .chain(elf.dynamic_symbols())
-            .filter(|symbol| symbol.kind() == SymbolKind::Text);
-        let mut functions: Vec<Function> = symbols
-            .filter_map(|symbol| {
-                Some(Function {
-                    symbol: symbol.name().ok()?.into(),
-                    range: symbol.address()..symbol.address().checked_add(symbol.size())?,
-                })
-            })
-            .collect();
-        functions.sort_by_key(|function| function.range.start);
-        functions.dedup_by_key(|function| function.range.start);
-        // Assembly that is written by hand often gives no size.
-        let mut next = code
-            .iter()
-            .map(|(address, place)| address + place.len() as u64)
-            .max()
-            .unwrap_or(0);
-        for function in functions.iter_mut().rev() {
-            function.range.end = if function.range.is_empty() {
-                next.max(function.range.start)
-            } else {
-                function.range.end
-            };
-            next = function.range.start;
-        }
-        let checksum = Sha256::digest(bytes)
-            .iter()
-            .fold(String::new(), |mut text, byte| {
-                let _ = write!(text, "{byte:02x}");
-                text
-            });
-        let chip = chip
-            .map(String::from)
-            .or(metadata.chip)
-            .unwrap_or_else(|| "an unknown chip".into());
-        let (kernels, pipeline_hash) = (metadata.kernels, metadata.pipeline_hash);
+        let chip = header_chip
+            .or(metadata.chip.as_deref())
+            .unwrap_or("an unknown chip");
+        let text_sections = text_sections(&elf);
         Ok(Self {
             origin: origin.into(),
-            checksum,
-            chip,
-            kernels,
-            functions,
-            pipeline_hash,
+            checksum: sha256_hex(bytes),
+            chip: chip.into(),
+            kernels: metadata.kernels,
+            functions: functions(&elf, &text_sections),
+            pipeline_hash: metadata.pipeline_hash,
             bytes: bytes.into(),
-            code,
+            text_sections,
         })
     }
 
-    /// The file.
+    /// Returns the whole ELF file.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 
-    /// The content of a section.
+    /// Returns the contents of the section with this name.
     pub fn section(&self, name: &str) -> Option<&[u8]> {
         section(&self.bytes, name)
     }
 
-    /// The address and content of each section of code.
+    /// Returns the address and the contents of each executable section.
     pub fn code(&self) -> impl Iterator<Item = (u64, &[u8])> {
-        self.code
-            .iter()
-            .filter_map(|(address, place)| Some((*address, self.bytes.get(place.clone())?)))
-    }
-
-    /// The code from an address to the end of its section.
-    pub fn code_at(&self, address: u64) -> Option<&[u8]> {
-        self.code().find_map(|(start, code)| {
-            let offset = usize::try_from(address.checked_sub(start)?).ok()?;
-            code.get(offset..).filter(|rest| !rest.is_empty())
+        self.text_sections.iter().filter_map(|section| {
+            let contents = self.bytes.get(section.file_range.clone())?;
+            Some((section.address, contents))
         })
     }
 
-    /// The function that has this address.
+    /// Returns the machine code from `address` to the end of its section.
+    pub fn code_at(&self, address: u64) -> Option<&[u8]> {
+        self.code().find_map(|(start, contents)| {
+            let offset = usize::try_from(address.checked_sub(start)?).ok()?;
+            contents.get(offset..).filter(|rest| !rest.is_empty())
+        })
+    }
+
+    /// Returns the function that contains `address`.
     pub fn function_at(&self, address: u64) -> Option<&Function> {
-        let before = self
+        let first_after = self
             .functions
             .partition_point(|function| function.range.start <= address);
-        self.functions[..before]
+        self.functions[..first_after]
             .last()
             .filter(|function| function.range.contains(&address))
     }
+}
+
+/// Returns the contents of a section of any 64-bit little-endian ELF file, such as a host program.
+pub(crate) fn section<'a>(file: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    let elf = Elf::parse(file).ok()?;
+    elf.section_by_name(name)?.data().ok()
+}
+
+fn metadata_note<'a>(elf: &Elf<'a>) -> Option<&'a [u8]> {
+    for section in elf.elf_section_table().iter() {
+        let Ok(Some(mut notes)) = section.notes(LittleEndian, elf.data()) else {
+            continue;
+        };
+        while let Ok(Some(note)) = notes.next() {
+            if note.n_type(LittleEndian).0 == NT_AMDGPU_METADATA && note.name() == b"AMDGPU" {
+                return Some(note.desc());
+            }
+        }
+    }
+    None
+}
+
+/// Returns the executable sections, leaving out those that are damaged.
+fn text_sections(elf: &Elf<'_>) -> Vec<TextSection> {
+    let mut sections = Vec::new();
+    for section in elf.sections() {
+        if section.kind() != SectionKind::Text {
+            continue;
+        }
+        let Some((offset, _)) = section.file_range() else {
+            continue;
+        };
+        let Ok(contents) = section.data() else {
+            continue;
+        };
+        let address = section.address();
+        if address.checked_add(contents.len() as u64).is_some() {
+            let start = offset as usize;
+            sections.push(TextSection {
+                address,
+                file_range: start..start + contents.len(),
+            });
+        }
+    }
+    sections
+}
+
+/// Returns the functions of both symbol tables, in order of address and without duplicates.
+fn functions(elf: &Elf<'_>, text_sections: &[TextSection]) -> Vec<Function> {
+    let mut functions = Vec::new();
+    for symbol in elf.symbols().chain(elf.dynamic_symbols()) {
+        if symbol.kind() != SymbolKind::Text {
+            continue;
+        }
+        let Ok(name) = symbol.name() else {
+            continue;
+        };
+        if let Some(end) = symbol.address().checked_add(symbol.size()) {
+            functions.push(Function {
+                symbol: name.into(),
+                range: symbol.address()..end,
+            });
+        }
+    }
+    functions.sort_by_key(|function| function.range.start);
+    functions.dedup_by_key(|function| function.range.start);
+
+    // Hand-written assembly often gives its symbols no size. Such a function is taken to reach the
+    // next function, or the end of the code.
+    let section_ends = text_sections.iter().map(TextSection::end_address);
+    let mut next_start = section_ends.max().unwrap_or(0);
+    for function in functions.iter_mut().rev() {
+        if function.range.is_empty() {
+            function.range.end = next_start.max(function.range.start);
+        }
+        next_start = function.range.start;
+    }
+    functions
+}
+
+fn sha256_hex(bytes: &[u8]) -> String {
+    let mut hex = String::new();
+    for byte in Sha256::digest(bytes) {
+        // Writing to a String cannot fail.
+        let _ = write!(hex, "{byte:02x}");
+    }
+    hex
 }

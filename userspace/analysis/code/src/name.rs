@@ -1,65 +1,93 @@
-//! The names of kernels, which each tool spells in its own way.
+//! Demangles, shortens and compares the names of kernels, which each tool spells differently.
 
-const MAX_MANGLED: usize = 16 << 10;
+/// A longer symbol is left mangled, which bounds the demangler's time and memory.
+const MAX_MANGLED_BYTES: usize = 16 << 10;
 
-/// A name without what profilers add for the kernel descriptor.
+/// What profilers append to a name when they have read the symbol of the kernel's descriptor.
+const DESCRIPTOR_SUFFIXES: [&str; 3] = [" [clone .kd]", " (.kd)", ".kd"];
+
+/// The types that some demanglers write as a cast before a template's value, as in `(int)4`.
+const CAST_WORDS: [&str; 4] = ["unsigned", "int", "long", "bool"];
+
+/// Returns a name without the suffix of a kernel descriptor, such as `.kd`.
 pub fn plain(name: &str) -> &str {
-    [" [clone .kd]", " (.kd)", ".kd"]
+    DESCRIPTOR_SUFFIXES
         .iter()
         .find_map(|suffix| name.strip_suffix(suffix))
         .unwrap_or(name)
 }
 
-/// A symbol as the source would write it.
+/// Demangles a C++ symbol. Any other name only loses the suffix of a kernel descriptor.
 pub fn demangle(symbol: &str) -> String {
     let symbol = plain(symbol);
-    let parsed = (symbol.starts_with("_Z") && symbol.len() <= MAX_MANGLED)
-        .then(|| cpp_demangle::Symbol::new(symbol).ok());
-    parsed
-        .flatten()
-        .and_then(|parsed| parsed.demangle().ok())
-        .unwrap_or_else(|| symbol.into())
+    demangle_cpp(symbol).unwrap_or_else(|| symbol.into())
 }
 
-/// The function's own name, without its result, namespaces, templates and parameters.
+fn demangle_cpp(symbol: &str) -> Option<String> {
+    if !symbol.starts_with("_Z") || symbol.len() > MAX_MANGLED_BYTES {
+        return None;
+    }
+    cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok()
+}
+
+/// Returns a function's bare name, without its return type, namespaces, templates and parameters.
 ///
 /// ```
-/// assert_eq!(gpmu_code::name::short("void at::(anonymous namespace)::add<f<2>>(float*) [clone .kd]"), "add");
+/// let name = "void at::(anonymous namespace)::add<f<2>>(float*) [clone .kd]";
+/// assert_eq!(gpmu_code::name::short(name), "add");
 /// ```
 pub fn short(name: &str) -> String {
-    let (name, mut depth) = (demangle(name).replace("(anonymous namespace)", ""), 0usize);
-    if !name.contains(['(', '<']) || name.ends_with("(RADV internal)") {
+    let name = demangle(name).replace("(anonymous namespace)", "");
+    let is_signature = name.contains(['(', '<']) && !name.ends_with("(RADV internal)");
+    if !is_signature {
         return name;
     }
-    let outside = |&character: &char| {
-        let before = depth;
-        depth =
-            (depth + usize::from(character == '<')).saturating_sub(usize::from(character == '>'));
-        before == 0 && depth == 0
-    };
-    let head: String = name
-        .chars()
-        .filter(outside)
-        .take_while(|&character| character != '(')
-        .collect();
-    head.rsplit([' ', ':'])
-        .find(|word| !word.is_empty())
-        .map_or(name, Into::into)
+    let head = before_parameters(&name);
+    match head.rsplit([' ', ':']).find(|word| !word.is_empty()) {
+        Some(last_word) => last_word.into(),
+        None => name,
+    }
 }
 
-/// What is left of a name when demanglers' habits are taken out: blanks, casts and suffixes of numbers.
+/// Returns the text before a signature's parameter list, without any template arguments.
+fn before_parameters(signature: &str) -> String {
+    let mut head = String::new();
+    let mut template_depth = 0usize;
+    for character in signature.chars() {
+        match character {
+            '<' => template_depth += 1,
+            '>' if template_depth > 0 => template_depth -= 1,
+            _ if template_depth > 0 => {}
+            '(' => break,
+            _ => head.push(character),
+        }
+    }
+    head
+}
+
+/// Returns a key that is the same for a kernel's name whichever demangler wrote it.
+///
+/// The key leaves out what demanglers disagree on: spaces and punctuation, casts, and the suffixes
+/// of numbers.
+///
+/// ```
+/// use gpmu_code::name::key;
+///
+/// assert_eq!(key("gemm<(unsigned int)64>(float *)"), key("gemm<64u>(float*)"));
+/// ```
 pub fn key(name: &str) -> String {
     let name = demangle(name);
-    let words = name.split(|c: char| !c.is_alphanumeric() && c != '_');
-    let words = words.filter(|word| !["", "unsigned", "int", "long", "bool"].contains(word));
-    words
-        .map(|word| {
-            if word.starts_with(|c: char| c.is_ascii_digit()) {
-                word.trim_end_matches(['u', 'l'])
-            } else {
-                word
-            }
-        })
-        .collect::<Vec<_>>()
-        .join(" ")
+    let mut words = Vec::new();
+    for word in name.split(|character: char| !character.is_alphanumeric() && character != '_') {
+        if word.is_empty() || CAST_WORDS.contains(&word) {
+            continue;
+        }
+        let is_number = word.starts_with(|character: char| character.is_ascii_digit());
+        if is_number {
+            words.push(word.trim_end_matches(['u', 'l']));
+        } else {
+            words.push(word);
+        }
+    }
+    words.join(" ")
 }

@@ -1,119 +1,153 @@
-//! Listings, from any `llvm-objdump` that knows the chip.
+//! Disassembles a code object, with any installed `llvm-objdump` that knows its chip.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::CodeObject;
+#[allow(deprecated)]
+pub use crate::compat::list;
+use crate::dwarf::split_trailing_number;
+use crate::elf::CodeObject;
 
-/// Names the program to use.
+/// The environment variable that names the `llvm-objdump` to use. No other is then tried.
 pub const VARIABLE: &str = "GPMU_OBJDUMP";
-const ROCM: &str = "/opt/rocm/llvm/bin/llvm-objdump";
 
-/// One instruction.
+const ROCM_OBJDUMP: &str = "/opt/rocm/llvm/bin/llvm-objdump";
+/// The highest `N` for which `llvm-objdump-N` is looked for. LLVM has two releases a year.
+const MAX_LLVM_VERSION: u32 = 99;
+/// At most this many 32-bit words count towards an instruction's size, so that it fits a byte.
+const MAX_INSTRUCTION_WORDS: usize = 8;
+
+/// One disassembled instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Line {
-    /// Its address.
+    /// The instruction's address in the ELF file.
     pub address: u64,
-    /// Its length in bytes.
+    /// The instruction's length in bytes.
     pub size: u8,
-    /// Its text.
+    /// The mnemonic and the operands.
     pub text: String,
-    /// Its `file:line`, if the code object has debug information.
+    /// The instruction's `file:line`, if the code object has debug information.
     pub source: Option<String>,
 }
 
-/// The plain name first, then versioned ones from the newest, then ROCm's.
-fn candidates() -> Vec<PathBuf> {
-    if let Some(named) = std::env::var_os(VARIABLE) {
-        return vec![named.into()];
-    }
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let files = std::env::split_paths(&path)
-        .filter_map(|directory| directory.read_dir().ok())
-        .flatten()
-        .flatten();
-    let version = |name: &str| {
-        name.strip_prefix("llvm-objdump").and_then(|rest| {
-            if rest.is_empty() {
-                Some(u32::MAX)
-            } else {
-                rest.strip_prefix('-')?.parse().ok()
-            }
-        })
-    };
-    let mut found: Vec<(u32, PathBuf)> = files
-        .filter_map(|file| Some((version(file.file_name().to_str()?)?, file.path())))
-        .collect();
-    found.sort_by_key(|(version, _)| std::cmp::Reverse(*version));
-    found.dedup_by_key(|(version, _)| *version);
-    found
-        .into_iter()
-        .map(|(_, path)| path)
-        .chain([ROCM.into()])
-        .collect()
+/// Why a code object could not be disassembled.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ObjdumpError {
+    /// The temporary file from which `llvm-objdump` reads the code object could not be made.
+    #[error(transparent)]
+    CreateFile(io::Error),
+    /// That file could not be written.
+    #[error("cannot write {}: {cause}", path.display())]
+    WriteFile {
+        /// The temporary file.
+        path: PathBuf,
+        /// The error of the write.
+        cause: io::Error,
+    },
+    /// No `llvm-objdump` is installed, or each one failed or does not know the chip.
+    #[error("no llvm-objdump knows {chip}; install a recent LLVM, or name one in {VARIABLE}")]
+    NoDisassembler {
+        /// The chip of the code object.
+        chip: String,
+    },
 }
 
-/// Reads lines such as `s_endpgm // 000000001A00: BF810000`, and `; file.c:12` before them.
-fn parse(listing: &str) -> Vec<Line> {
+/// Disassembles the instructions at the addresses in `range`.
+pub fn disassemble(object: &CodeObject, range: Range<u64>) -> Result<Vec<Line>, ObjdumpError> {
+    let file = gpmu_scratch::file().map_err(ObjdumpError::CreateFile)?;
+    if let Err(cause) = file.as_file().write_all(object.bytes()) {
+        let path = file.path().into();
+        return Err(ObjdumpError::WriteFile { path, cause });
+    }
+    for program in candidates() {
+        if let Some(listing) = run(&program, file.path(), &object.chip, &range) {
+            return Ok(parse_listing(&listing));
+        }
+    }
+    Err(ObjdumpError::NoDisassembler {
+        chip: object.chip.clone(),
+    })
+}
+
+/// Returns the programs to try, in order: `llvm-objdump` on the `PATH`, then those with a version
+/// in their name from the newest to the oldest, and then ROCm's.
+fn candidates() -> Vec<PathBuf> {
+    if let Some(program) = std::env::var_os(VARIABLE) {
+        return vec![program.into()];
+    }
+    let mut names = vec!["llvm-objdump".to_owned()];
+    for version in (1..=MAX_LLVM_VERSION).rev() {
+        names.push(format!("llvm-objdump-{version}"));
+    }
+    let on_path = names.iter().filter_map(|name| which::which(name).ok());
+    on_path.chain([ROCM_OBJDUMP.into()]).collect()
+}
+
+/// Returns the listing that `program` prints, unless it fails or does not know the chip.
+fn run(program: &Path, file: &Path, chip: &str, range: &Range<u64>) -> Option<String> {
+    let output = Command::new(program)
+        .args(["--disassemble", "--disassemble-zeroes", "--line-numbers"])
+        .arg(format!("--mcpu={chip}"))
+        .arg(format!("--start-address={}", range.start))
+        .arg(format!("--stop-address={}", range.end))
+        .arg(file)
+        .stdin(Stdio::null())
+        .output()
+        .ok()?;
+    // An LLVM that does not know the chip only warns, and then decodes for another chip.
+    let warnings = String::from_utf8_lossy(&output.stderr);
+    if !output.status.success() || warnings.contains("not a recognized processor") {
+        return None;
+    }
+    Some(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Parses a listing such as this, in which a source line holds until the next one or the next
+/// function:
+///
+/// ```text
+/// 0000000000001a00 <saxpy>:
+/// ; saxpy.hip:12
+///     s_endpgm        // 000000001A00: BF810000
+/// ```
+fn parse_listing(listing: &str) -> Vec<Line> {
+    let mut lines = Vec::new();
     let mut source = None;
-    let line = |line: &str| {
-        if let Some(place) = line.strip_prefix("; ").filter(|place| {
-            place
-                .rsplit_once(':')
-                .is_some_and(|(_, number)| number.parse::<u32>().is_ok())
-        }) {
-            source = Some(place.to_owned());
-        } else if line.ends_with(">:") {
+    for text in listing.lines() {
+        if let Some(location) = parse_source_comment(text) {
+            source = Some(location);
+        } else if text.ends_with(">:") {
             source = None;
         }
-        let (text, rest) = line.strip_prefix(char::is_whitespace)?.split_once("// ")?;
-        let (address, words) = rest.split_once(':')?;
-        let size = 4 * words
-            .split_whitespace()
-            .take(8)
-            .take_while(|word| word.len() == 8 && u32::from_str_radix(word, 16).is_ok())
-            .count();
-        Some(Line {
-            address: u64::from_str_radix(address, 16).ok()?,
-            size: size as u8,
-            text: text.trim().into(),
-            source: source.clone(),
-        })
-    };
-    listing.lines().filter_map(line).collect()
-}
-
-/// The instructions at these addresses.
-pub fn list(object: &CodeObject, range: Range<u64>) -> Result<Vec<Line>, String> {
-    let file = gpmu_scratch::file().map_err(|error| error.to_string())?;
-    file.as_file()
-        .write_all(object.bytes())
-        .map_err(|error| format!("cannot write {}: {error}", file.path().display()))?;
-    let options = [
-        format!("--mcpu={}", object.chip),
-        format!("--start-address={}", range.start),
-        format!("--stop-address={}", range.end),
-    ];
-    for program in candidates() {
-        let output = Command::new(program)
-            .args(["--disassemble", "--disassemble-zeroes", "--line-numbers"])
-            .args(&options)
-            .arg(file.path())
-            .stdin(Stdio::null())
-            .output();
-        // An LLVM that does not know a chip says so, and decodes for another one.
-        let knows = |output: &std::process::Output| {
-            output.status.success()
-                && !String::from_utf8_lossy(&output.stderr).contains("not a recognized processor")
-        };
-        if let Some(output) = output.ok().filter(knows) {
-            return Ok(parse(&String::from_utf8_lossy(&output.stdout)));
+        if let Some(line) = parse_instruction(text, source) {
+            lines.push(line);
         }
     }
-    Err(format!(
-        "no llvm-objdump knows {}; install a recent LLVM, or name one in {VARIABLE}",
-        object.chip
-    ))
+    lines
+}
+
+/// Returns the `file:line` of a comment such as `; saxpy.hip:12`.
+fn parse_source_comment(text: &str) -> Option<&str> {
+    let comment = text.strip_prefix("; ")?;
+    split_trailing_number(comment)?;
+    Some(comment)
+}
+
+fn parse_instruction(text: &str, source: Option<&str>) -> Option<Line> {
+    let (assembly, comment) = text.strip_prefix(char::is_whitespace)?.split_once("// ")?;
+    let (address, encoding) = comment.split_once(':')?;
+    let word_count = encoding
+        .split_whitespace()
+        .take(MAX_INSTRUCTION_WORDS)
+        .take_while(|word| word.len() == 8 && u32::from_str_radix(word, 16).is_ok())
+        .count();
+    Some(Line {
+        address: u64::from_str_radix(address, 16).ok()?,
+        size: 4 * word_count as u8,
+        text: assembly.trim().into(),
+        source: source.map(String::from),
+    })
 }

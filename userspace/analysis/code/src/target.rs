@@ -1,72 +1,118 @@
-//! Generic targets: code that is compiled once for a family of chips.
+//! Names the targets that code is compiled for.
+//!
+//! A target is a chip, such as `gfx942`, or a generic target, such as `gfx11-generic`, whose code
+//! runs on a whole family of chips. An ELF header gives the target as a machine number in the low
+//! byte of `e_flags`. The numbers are LLVM's `EF_AMDGPU_MACH_AMDGCN_*`.
 
-struct Family {
-    /// The low byte of `e_flags`.
+/// The machine number and the name of each chip.
+const MACHINES: [(u8, &str); 33] = [
+    (0x2c, "gfx900"),
+    (0x2d, "gfx902"),
+    (0x2e, "gfx904"),
+    (0x2f, "gfx906"),
+    (0x30, "gfx908"),
+    (0x31, "gfx909"),
+    (0x32, "gfx90c"),
+    (0x33, "gfx1010"),
+    (0x34, "gfx1011"),
+    (0x35, "gfx1012"),
+    (0x36, "gfx1030"),
+    (0x37, "gfx1031"),
+    (0x38, "gfx1032"),
+    (0x39, "gfx1033"),
+    (0x3d, "gfx1035"),
+    (0x3e, "gfx1034"),
+    (0x3f, "gfx90a"),
+    (0x40, "gfx940"),
+    (0x41, "gfx1100"),
+    (0x43, "gfx1150"),
+    (0x44, "gfx1103"),
+    (0x45, "gfx1036"),
+    (0x46, "gfx1101"),
+    (0x47, "gfx1102"),
+    (0x48, "gfx1200"),
+    (0x49, "gfx1250"),
+    (0x4a, "gfx1151"),
+    (0x4b, "gfx941"),
+    (0x4c, "gfx942"),
+    (0x4e, "gfx1201"),
+    (0x4f, "gfx950"),
+    (0x55, "gfx1152"),
+    (0x58, "gfx1153"),
+];
+
+struct GenericTarget {
     machine: u8,
     name: &'static str,
-    /// The chips that run it, from LLVM's AMDGPU guide. The first has the limits that LLVM assumes.
+    /// The chips that run the target's code, from LLVM's AMDGPU guide. The first has the limits
+    /// that LLVM assumes for the target.
     chips: &'static [&'static str],
 }
 
-const FAMILIES: [Family; 6] = [
-    Family {
+const GENERIC_TARGETS: [GenericTarget; 6] = [
+    GenericTarget {
         machine: 0x51,
         name: "gfx9-generic",
         chips: &["gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"],
     },
-    Family {
+    GenericTarget {
         machine: 0x5f,
         name: "gfx9-4-generic",
         chips: &["gfx942", "gfx950"],
     },
-    Family {
+    GenericTarget {
         machine: 0x52,
         name: "gfx10-1-generic",
         chips: &["gfx1010", "gfx1011", "gfx1012", "gfx1013"],
     },
-    Family {
+    GenericTarget {
         machine: 0x53,
         name: "gfx10-3-generic",
         chips: &[
             "gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036",
         ],
     },
-    Family {
+    GenericTarget {
         machine: 0x54,
         name: "gfx11-generic",
         chips: &[
             "gfx1102", "gfx1100", "gfx1101", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153",
         ],
     },
-    Family {
+    GenericTarget {
         machine: 0x59,
         name: "gfx12-generic",
         chips: &["gfx1200", "gfx1201"],
     },
 ];
 
-fn family(target: &str) -> Option<&'static Family> {
-    FAMILIES.iter().find(|family| family.name == target)
+fn find_generic(name: &str) -> Option<&'static GenericTarget> {
+    GENERIC_TARGETS.iter().find(|target| target.name == name)
 }
 
-pub(crate) fn generic_name(machine: u8) -> Option<&'static str> {
-    FAMILIES
+/// Returns the name of the chip or generic target with this machine number.
+pub(crate) fn name_of_machine(machine: u8) -> Option<&'static str> {
+    if let Some((_, chip)) = MACHINES.iter().find(|(number, _)| *number == machine) {
+        return Some(chip);
+    }
+    GENERIC_TARGETS
         .iter()
-        .find(|family| family.machine == machine)
-        .map(|family| family.name)
+        .find(|target| target.machine == machine)
+        .map(|target| target.name)
 }
 
-/// Whether a target stands for a family of chips.
+/// Returns whether a target stands for a family of chips.
 pub fn is_generic(target: &str) -> bool {
-    family(target).is_some()
+    find_generic(target).is_some()
 }
 
-/// Whether code that was compiled for a target runs on a chip.
+/// Returns whether code that was compiled for `target` runs on `chip`.
 pub fn runs_on(target: &str, chip: &str) -> bool {
-    target == chip || family(target).is_some_and(|family| family.chips.contains(&chip))
+    target == chip || find_generic(target).is_some_and(|generic| generic.chips.contains(&chip))
 }
 
-/// The chip whose limits hold for a target: for a generic one, the least capable of its family.
-pub(crate) fn least_chip(target: &str) -> &str {
-    family(target).map_or(target, |family| family.chips[0])
+/// Returns the chip whose limits hold for a target. For a generic target, that is the least capable
+/// chip of its family.
+pub(crate) fn least_capable_chip(target: &str) -> &str {
+    find_generic(target).map_or(target, |generic| generic.chips[0])
 }
