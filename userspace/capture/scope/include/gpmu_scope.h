@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT
  *
  * Named scopes for 'gpmu record'. Link with -lgpmu_scope.
- * Every string is NULL or ends in a NUL, and need not outlive the call. Any thread may call.
+ *
+ * Every string argument must be NULL or end in a NUL, and need not outlive the call. Any thread
+ * may call these functions.
  */
 #ifndef GPMU_SCOPE_H
 #define GPMU_SCOPE_H
@@ -10,20 +12,22 @@
 extern "C" {
 #endif
 
-/* Begins a scope on this thread. Returns 0 if nothing records; it then needs no end. */
+/* Begins a scope on this thread. Returns 0 if nothing is recording, in which case the scope
+ * need not be ended. */
 int gpmu_scope_begin(const char *name);
 /* Ends this thread's innermost scope. */
 void gpmu_scope_end(void);
-/* Marks a moment. */
+/* Records a named point in time. */
 void gpmu_mark(const char *name);
 
-/* For programs that record themselves. Each returns 0, or says why not on stderr and returns -1. */
+/* The next three functions let a program record itself. Each returns 0 on success. On failure, it
+ * prints the reason to stderr and returns -1. */
 
-/* Starts recording to a new file; NULL means profile.gpmu. Under 'gpmu record' it does nothing. */
+/* Starts recording to a new file; NULL means profile.gpmu. Does nothing under 'gpmu record'. */
 int gpmu_init(const char *output);
-/* Ends that recording. */
+/* Ends the recording that gpmu_init started, and waits until its file is complete. */
 int gpmu_shutdown(void);
-/* Ends it, and writes its report to a .txt, .json or .html file; NULL means stdout. */
+/* Ends the recording, and writes its report to a .txt, .json or .html file; NULL means stdout. */
 int gpmu_report(const char *output);
 
 #ifdef __cplusplus
@@ -55,7 +59,8 @@ static inline void gpmu_scope_leave(const int *began) {
     if (*began) gpmu_scope_end();
 }
 #define GPMU_SCOPE(name) \
-    __attribute__((cleanup(gpmu_scope_leave), unused)) int GPMU_JOIN(gpmu_scope_, __COUNTER__) = gpmu_scope_begin(name)
+    __attribute__((cleanup(gpmu_scope_leave), unused)) \
+    int GPMU_JOIN(gpmu_scope_, __COUNTER__) = gpmu_scope_begin(name)
 #endif
 
 #endif

@@ -1,77 +1,98 @@
-//! The functions of `gpmu_scope.h`. Each pointer is null, or a C string that lives through the call.
+//! The C functions that `include/gpmu_scope.h` declares and documents.
+//!
+//! The header requires every pointer argument to be null, or to point to a NUL-terminated string
+//! that stays valid during the call. No function keeps such a pointer.
 
 use std::ffi::{CStr, OsStr, c_char, c_int};
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use crate::{events, session};
+
+const DEFAULT_OUTPUT: &[u8] = b"profile.gpmu";
+
+/// Returns the bytes of a C string, or `None` for a null pointer.
+///
 /// # Safety
 ///
-/// `text` must be null, or a C string that outlives the result.
-unsafe fn bytes<'a>(text: *const c_char) -> Option<&'a [u8]> {
-    // SAFETY: It is not null, so the caller vouches for it.
-    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_bytes())
+/// `text` must be null, or point to a NUL-terminated string that outlives the result.
+unsafe fn c_string_bytes<'a>(text: *const c_char) -> Option<&'a [u8]> {
+    if text.is_null() {
+        return None;
+    }
+    // SAFETY: `text` is not null, so the caller guarantees a string that outlives the result.
+    let text = unsafe { CStr::from_ptr(text) };
+    Some(text.to_bytes())
 }
 
-fn path(bytes: &[u8]) -> &Path {
+fn path_from_bytes(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
-fn status(result: std::io::Result<()>) -> c_int {
-    result
-        .inspect_err(|error| _ = writeln!(std::io::stderr(), "gpmu_scope: {error}"))
-        .map_or(-1, |()| 0)
+/// Returns 0 for success. For an error, prints it to stderr and returns -1.
+fn report_status(result: io::Result<()>) -> c_int {
+    match result {
+        Ok(()) => 0,
+        Err(error) => {
+            // `eprintln!` would panic if stderr could not be written.
+            let _ = writeln!(io::stderr(), "gpmu_scope: {error}");
+            -1
+        }
+    }
 }
 
+/// Records an event with a name, and returns whether anything is recording. If nothing is, the
+/// name is not even read.
+///
 /// # Safety
 ///
-/// As for [`bytes`].
+/// `name` must be null, or point to a NUL-terminated string that stays valid during the call.
 #[inline]
-unsafe fn send(kind: &str, name: *const c_char) -> c_int {
-    let is_recording = crate::is_recording();
-    if is_recording {
-        // SAFETY: The caller meets the same condition.
-        crate::send(
-            kind,
-            &String::from_utf8_lossy(unsafe { bytes(name) }.unwrap_or_default()),
-            "",
-        );
+unsafe fn send_named(kind: &str, name: *const c_char) -> bool {
+    if !events::is_recording() {
+        return false;
     }
-    is_recording.into()
+    // SAFETY: The caller guarantees null or a valid string, and the bytes do not leave this call.
+    let name = unsafe { c_string_bytes(name) };
+    events::send(kind, &String::from_utf8_lossy(name.unwrap_or_default()), "");
+    true
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn gpmu_scope_begin(name: *const c_char) -> c_int {
-    // SAFETY: The header asks this of the caller.
-    unsafe { send("begin", name) }
+    // SAFETY: The header requires `name` to be null, or a string that is valid during the call.
+    let began = unsafe { send_named("begin", name) };
+    c_int::from(began)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn gpmu_scope_end() {
-    crate::send("end", "", "");
+    events::send("end", "", "");
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn gpmu_mark(name: *const c_char) {
-    // SAFETY: The header asks this of the caller.
-    unsafe { send("mark", name) };
+    // SAFETY: The header requires `name` to be null, or a string that is valid during the call.
+    unsafe { send_named("mark", name) };
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn gpmu_init(output: *const c_char) -> c_int {
-    // SAFETY: The header asks this of the caller.
-    status(crate::init(path(
-        unsafe { bytes(output) }.unwrap_or(b"profile.gpmu"),
-    )))
+    // SAFETY: The header requires `output` to be null, or a string that is valid during the call.
+    let output = unsafe { c_string_bytes(output) };
+    let output = path_from_bytes(output.unwrap_or(DEFAULT_OUTPUT));
+    report_status(session::init(output))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn gpmu_shutdown() -> c_int {
-    status(crate::shutdown())
+    report_status(session::shutdown())
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn gpmu_report(output: *const c_char) -> c_int {
-    // SAFETY: The header asks this of the caller.
-    status(crate::report(unsafe { bytes(output) }.map(path)))
+    // SAFETY: The header requires `output` to be null, or a string that is valid during the call.
+    let output = unsafe { c_string_bytes(output) };
+    report_status(session::report(output.map(path_from_bytes)))
 }

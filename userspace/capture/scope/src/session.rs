@@ -1,18 +1,35 @@
-//! For programs that record themselves: `gpmu record` as a child, which ends when its stdin does.
+//! Lets a program record itself, by running `gpmu record --hosted` as its child.
+//!
+//! The recorder prints the path of its event file once it has started. It finishes the recording
+//! when its stdin gives a line or is closed, which also happens when the program dies.
 
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-/// The recorder while it runs, and its file.
-static SESSION: Mutex<(Option<Child>, Option<PathBuf>)> = Mutex::new((None, None));
+use crate::events::{self, ignore_poison};
 
-fn gpmu() -> Command {
+struct Session {
+    /// The recorder, between [`init`] and [`shutdown`].
+    recorder: Option<Child>,
+    /// The file of the latest recording. It is kept after [`shutdown`], for [`report`].
+    recording: Option<PathBuf>,
+}
+
+fn lock_session() -> MutexGuard<'static, Session> {
+    static SESSION: Mutex<Session> = Mutex::new(Session {
+        recorder: None,
+        recording: None,
+    });
+    ignore_poison(SESSION.lock())
+}
+
+fn gpmu_command() -> Command {
     Command::new(std::env::var_os("GPMU").unwrap_or("gpmu".into()))
 }
 
-fn succeeded(status: ExitStatus) -> io::Result<()> {
+fn check_status(status: ExitStatus) -> io::Result<()> {
     if status.success() {
         Ok(())
     } else {
@@ -20,72 +37,66 @@ fn succeeded(status: ExitStatus) -> io::Result<()> {
     }
 }
 
-/// Starts recording counters, telemetry and scopes to a new file, and returns when that has begun.
+/// Starts recording counters, telemetry and scopes to a new file, and returns once that has begun.
 ///
-/// It runs `gpmu` from the path, or the program that `GPMU` names. Under `gpmu record` it does nothing.
+/// This runs the program that `GPMU` names, or else `gpmu` from the `PATH`. It does nothing if the
+/// program is already being recorded, as it is under `gpmu record`.
 pub fn init(output: &Path) -> io::Result<()> {
-    let mut session = SESSION.lock().unwrap_or_else(PoisonError::into_inner);
-    if crate::is_recording() {
+    let mut session = lock_session();
+    if events::is_recording() {
         return Ok(());
     }
     let output = std::path::absolute(output)?;
-    let mut child = gpmu()
+    let mut recorder = gpmu_command()
         .args(["record", "--hosted", "-o"])
         .arg(&output)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()?;
-    let Some(Ok(events)) = child
-        .stdout
-        .take()
-        .and_then(|out| BufReader::new(out).lines().next())
-    else {
-        return succeeded(child.wait()?).and(Err(io::Error::other("gpmu did not start recording")));
+    let Some(event_file) = read_first_line(&mut recorder) else {
+        check_status(recorder.wait()?)?;
+        return Err(io::Error::other("gpmu did not start recording"));
     };
-    crate::connect(Some(Path::new(&events)));
-    *session = (Some(child), Some(output));
+    events::connect(Path::new(&event_file));
+    session.recorder = Some(recorder);
+    session.recording = Some(output);
     Ok(())
 }
 
-/// Ends the recording that [`init`] started, and waits until the file is complete.
-pub fn shutdown() -> io::Result<()> {
-    let Some(mut child) = SESSION
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .0
-        .take()
-    else {
-        return Ok(());
-    };
-    crate::connect(None);
-    // A child of this program may hold the pipe too, so closing it is not enough.
-    let _ = child
-        .stdin
-        .take()
-        .map(|mut stdin| io::Write::write_all(&mut stdin, b"\n"));
-    succeeded(child.wait()?)
+fn read_first_line(child: &mut Child) -> Option<String> {
+    let stdout = child.stdout.take()?;
+    BufReader::new(stdout).lines().next()?.ok()
 }
 
-/// Ends the recording, and writes its report to a file (`.txt`, `.json` or `.html`) or to stdout.
+/// Ends the recording that [`init`] started, and waits until its file is complete.
+pub fn shutdown() -> io::Result<()> {
+    let Some(mut recorder) = lock_session().recorder.take() else {
+        return Ok(());
+    };
+    events::disconnect();
+    if let Some(mut stdin) = recorder.stdin.take() {
+        // Closing the pipe is not enough, because a forked child of this program may hold it too.
+        // If the write fails, the recorder has already ended, and its exit status says why.
+        let _ = stdin.write_all(b"\n");
+    }
+    check_status(recorder.wait()?)
+}
+
+/// Ends the recording, and writes its report to a `.txt`, `.json` or `.html` file, or to stdout.
+///
+/// Under `gpmu record` this does nothing, since the recording is not the program's to end.
 pub fn report(output: Option<&Path>) -> io::Result<()> {
     shutdown()?;
-    let Some(recording) = SESSION
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .1
-        .clone()
-    else {
-        return if crate::is_recording() {
-            Ok(())
-        } else {
-            Err(io::Error::other("nothing was recorded; call init first"))
-        };
+    let Some(recording) = lock_session().recording.clone() else {
+        if events::is_recording() {
+            return Ok(());
+        }
+        return Err(io::Error::other("nothing was recorded; call init first"));
     };
-    succeeded(
-        gpmu()
-            .arg("report")
-            .arg(recording)
-            .args(output.iter().flat_map(|path| [Path::new("-o"), path]))
-            .status()?,
-    )
+    let mut command = gpmu_command();
+    command.arg("report").arg(recording);
+    if let Some(output) = output {
+        command.arg("-o").arg(output);
+    }
+    check_status(command.status()?)
 }

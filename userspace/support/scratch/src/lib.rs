@@ -1,13 +1,15 @@
-//! Temporary files and folders. Each goes when it is dropped, or when the program is about to end
-//! without dropping it.
+//! Temporary files and folders that are removed even when a signal ends the program.
+//!
+//! Each is removed when it is dropped. A fatal signal runs no destructors, so each is also listed
+//! in a registry, and the thread that handles the signal calls [`remove_all_and_then`].
 //!
 //! ```
 //! let folder = gpmu_scratch::folder()?;
 //! let path = folder.path().join("result");
 //! let draft = gpmu_scratch::draft(&path)?;
-//! std::fs::write(draft.path(), "whole")?;
+//! std::fs::write(draft.path(), "complete")?;
 //! draft.publish(&path, false)?;
-//! assert_eq!(std::fs::read(&path)?, b"whole");
+//! assert_eq!(std::fs::read(&path)?, b"complete");
 //! assert!(gpmu_scratch::remove_all_and_then(|| !path.exists()));
 //! # Ok::<(), std::io::Error>(())
 //! ```
@@ -19,8 +21,8 @@ use std::io;
 use std::ops::Deref;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use tempfile::{Builder, NamedTempFile, TempDir};
 
 /// A temporary folder.
@@ -28,36 +30,46 @@ pub type Folder = Temporary<TempDir>;
 /// A temporary file.
 pub type File = Temporary<NamedTempFile>;
 
-fn live() -> MutexGuard<'static, BTreeSet<PathBuf>> {
-    static LIVE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
-    LIVE.lock().unwrap_or_else(PoisonError::into_inner)
+const PREFIX: &str = "gpmu-";
+const HIDDEN_PREFIX: &str = ".gpmu-";
+/// A draft becomes the user's output, so it gets the mode of any new file, less the umask.
+const DRAFT_MODE: u32 = 0o666;
+/// Removing a folder fails if another thread adds a file to it meanwhile, so it is tried again.
+const REMOVAL_ATTEMPTS: usize = 3;
+
+/// The paths of all temporary files and folders that exist.
+static REGISTRY: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+/// An entry of [`REGISTRY`], which is taken out when this is dropped.
+#[derive(Debug)]
+struct Registration {
+    path: PathBuf,
 }
 
-#[derive(Debug)]
-struct Listed(PathBuf);
-
-impl Drop for Listed {
+impl Drop for Registration {
     fn drop(&mut self) {
-        live().remove(&self.0);
+        REGISTRY.lock().remove(&self.path);
     }
 }
 
-/// Something that [`remove_all_and_then`] knows of.
+/// A temporary file or folder that [`remove_all_and_then`] also removes.
 #[derive(Debug)]
 pub struct Temporary<T> {
-    // Fields drop in this order, so it is listed for as long as it exists.
+    // Fields are dropped in this order, so the path stays registered for as long as it exists.
     inner: T,
-    _listed: Listed,
+    _registration: Registration,
 }
 
 impl<T: AsRef<Path>> Temporary<T> {
-    fn new(make: impl FnOnce() -> io::Result<T>) -> io::Result<Self> {
-        let mut live = live();
-        let inner = make()?;
-        live.insert(inner.as_ref().into());
+    /// Holds the lock while `create` runs, so that no path exists without being registered.
+    fn new(create: impl FnOnce() -> io::Result<T>) -> io::Result<Self> {
+        let mut registry = REGISTRY.lock();
+        let inner = create()?;
+        let path = inner.as_ref().to_path_buf();
+        registry.insert(path.clone());
         Ok(Self {
-            _listed: Listed(inner.as_ref().into()),
             inner,
+            _registration: Registration { path },
         })
     }
 }
@@ -71,70 +83,68 @@ impl<T> Deref for Temporary<T> {
 }
 
 impl File {
-    /// Gives a [`draft`] its name.
+    /// Renames a finished [`draft`] to `path`. Unless `replace` is set, an existing file there is
+    /// an error.
     pub fn publish(self, path: &Path, replace: bool) -> io::Result<()> {
         if replace {
-            self.inner.persist(path)
+            self.inner.persist(path)?;
         } else {
-            self.inner.persist_noclobber(path)
+            self.inner.persist_noclobber(path)?;
         }
-        .map(drop)
-        .map_err(|error| error.error)
+        Ok(())
     }
 }
 
-fn in_temporary_folder<T: AsRef<Path>>(
-    make: impl FnOnce(&Builder<'_, '_>) -> io::Result<T>,
-) -> io::Result<Temporary<T>> {
-    Temporary::new(|| make(Builder::new().prefix("gpmu-"))).map_err(|error| {
-        io::Error::new(
-            error.kind(),
-            format!("cannot make a temporary file: {error}; set TMPDIR to another folder"),
-        )
-    })
-}
-
-/// A new folder in `$TMPDIR`.
+/// Creates a folder in `$TMPDIR`.
 pub fn folder() -> io::Result<Folder> {
-    in_temporary_folder(|builder| builder.tempdir())
+    Temporary::new(|| TempDir::with_prefix(PREFIX)).map_err(suggest_tmpdir)
 }
 
-/// A new file in `$TMPDIR`.
+/// Creates a file in `$TMPDIR`.
 pub fn file() -> io::Result<File> {
-    in_temporary_folder(|builder| builder.tempfile())
+    Temporary::new(|| NamedTempFile::with_prefix(PREFIX)).map_err(suggest_tmpdir)
 }
 
-/// A hidden file beside `path`, to be [published](File::publish) once it is whole.
+fn suggest_tmpdir(error: io::Error) -> io::Error {
+    let message = format!("cannot make a temporary file: {error}; set TMPDIR to another folder");
+    io::Error::new(error.kind(), message)
+}
+
+/// Creates a hidden file beside `path`, to be [published](File::publish) once it is complete.
+/// A reader of `path` thus never sees half a file.
 pub fn draft(path: &Path) -> io::Result<File> {
     let path = std::path::absolute(path)?;
-    let (folder, everyone) = (
-        path.parent().unwrap_or(&path),
-        Permissions::from_mode(0o666),
-    );
+    let folder = path.parent().unwrap_or(&path);
     Temporary::new(|| {
         Builder::new()
-            .prefix(".gpmu-")
-            .permissions(everyone)
+            .prefix(HIDDEN_PREFIX)
+            .permissions(Permissions::from_mode(DRAFT_MODE))
             .tempfile_in(folder)
     })
 }
 
-/// Removes them all. Other threads can neither make nor drop one until `end` returns.
+/// Removes every temporary file and folder, and then calls `end`, which usually ends the program.
+///
+/// Until `end` returns, a thread that creates or drops a temporary file waits.
 pub fn remove_all_and_then<R>(end: impl FnOnce() -> R) -> R {
-    let live = live();
-    for path in live.iter() {
-        // Another thread may still be filling a folder, but not under its new name.
-        let aside = path.with_extension("gone");
-        let path = if fs::rename(path, &aside).is_ok() {
-            &aside
+    let registry = REGISTRY.lock();
+    for path in registry.iter() {
+        // Another thread may still be filling a folder. It does not know the new name.
+        let renamed = path.with_extension("gone");
+        if fs::rename(path, &renamed).is_ok() {
+            remove(&renamed);
         } else {
-            path
-        };
-        let _ = (0..3).find(|_| {
-            fs::remove_file(path)
-                .or_else(|_| fs::remove_dir_all(path))
-                .is_ok()
-        });
+            remove(path);
+        }
     }
     end()
+}
+
+/// Removes a file or a folder. A failure is ignored, since the program is about to end.
+fn remove(path: &Path) {
+    for _ in 0..REMOVAL_ATTEMPTS {
+        if fs::remove_file(path).is_ok() || fs::remove_dir_all(path).is_ok() {
+            return;
+        }
+    }
 }
