@@ -51,7 +51,7 @@ impl Category {
 
     /// The category with this number.
     #[inline]
-    pub fn of(number: u32) -> Self {
+    pub fn from_number(number: u32) -> Self {
         Self::ALL.get(number as usize).copied().unwrap_or_default()
     }
 
@@ -85,7 +85,7 @@ impl Event {
 
     /// The same at another site.
     #[inline]
-    pub fn at(self, site: u32) -> Self {
+    pub fn with_site(self, site: u32) -> Self {
         let site = if site <= MAX_SITE { site } else { 0 };
         Self {
             time_and_site: (self.time_and_site & !u64::from(MAX_SITE)) | u64::from(site),
@@ -144,7 +144,7 @@ impl Event {
     /// Its category.
     #[inline]
     pub fn category(self) -> Category {
-        Category::of(self.number())
+        Category::from_number(self.number())
     }
 
     #[inline]

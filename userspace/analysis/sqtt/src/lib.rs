@@ -27,6 +27,7 @@
 #![forbid(unsafe_code)]
 
 mod code;
+mod compat;
 mod decode;
 mod encode;
 mod event;

@@ -45,12 +45,17 @@ struct All {
 impl Sink for All {
     fn events(&mut self, wave: &Wave, events: &[Event]) {
         self.largest_batch = self.largest_batch.max(events.len());
-        self.growing.entry(wave.lane()).or_default().extend(events);
+        self.growing
+            .entry(wave.slot_index())
+            .or_default()
+            .extend(events);
     }
 
     fn wave(&mut self, wave: &Wave) {
-        self.waves
-            .push((*wave, self.growing.remove(&wave.lane()).unwrap_or_default()));
+        self.waves.push((
+            *wave,
+            self.growing.remove(&wave.slot_index()).unwrap_or_default(),
+        ));
     }
 
     fn record(&mut self, record: Record) {

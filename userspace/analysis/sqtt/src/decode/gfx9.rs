@@ -254,7 +254,7 @@ fn lane_of(bits: u64) -> usize {
         place: LANE.get(bits),
         ..Wave::default()
     }
-    .lane()
+    .slot_index()
 }
 
 /// An inst token for a wave that is not simply running.
@@ -289,7 +289,7 @@ fn issue_token<S: Sink>(lanes: &mut Lanes<'_, S>, bits: u64, time: u64) {
     let (first, mut slots) = (32 * ISSUE_SIMD.get(bits) as usize, ISSUE_SLOTS.get(bits));
     while slots != 0 {
         let shift = slots.trailing_zeros() & !1;
-        let index = (first + shift as usize / 2) % Wave::LANES;
+        let index = (first + shift as usize / 2) % Wave::SLOTS;
         if lanes.lanes[index].phase == Phase::Running {
             issue(&mut lanes.lanes[index], (slots >> shift) & 3, time);
             lanes.check(index);

@@ -91,7 +91,7 @@ impl Lane {
 pub(super) struct Lanes<'a, S> {
     pub(super) stream: &'a [u8],
     pub(super) header: Header,
-    pub(super) lanes: Box<[Lane; Wave::LANES]>,
+    pub(super) lanes: Box<[Lane; Wave::SLOTS]>,
     pub(super) sink: &'a mut S,
     pub(super) summary: Summary,
     pub(super) registers: Registers,
@@ -201,7 +201,7 @@ impl<'a, S: Sink> Lanes<'a, S> {
                 place,
                 ..Wave::default()
             }
-            .lane()
+            .slot_index()
         })
     }
 
@@ -319,7 +319,7 @@ impl<'a, S: Sink> Lanes<'a, S> {
     /// Passes on a lane's events, if it has enough.
     #[inline(always)]
     pub(super) fn check(&mut self, index: usize) {
-        let lane = &self.lanes[index % Wave::LANES];
+        let lane = &self.lanes[index % Wave::SLOTS];
         if lane.events.len() >= lane.limit {
             self.flush(index, false);
         }
@@ -411,7 +411,7 @@ impl<'a, S: Sink> Lanes<'a, S> {
     }
 
     pub(super) fn finish(mut self) -> Summary {
-        (0..Wave::LANES).for_each(|index| self.retire(index));
+        (0..Wave::SLOTS).for_each(|index| self.retire(index));
         let Registers {
             realtime_hz,
             perfmon_interval,

@@ -227,7 +227,7 @@ pub(super) fn run<const G: usize, S: Sink>(lanes: &mut Lanes<'_, S>) {
         32 * usize::from(lanes.header.target.simd),
         layout.generation == Generation::Gfx1250,
     );
-    let lane_of = |slot: u64| (first + slot as usize) % Wave::LANES;
+    let lane_of = |slot: u64| (first + slot as usize) % Wave::SLOTS;
     // Positions count nibbles.
     let (mut at, end, mut time, mut recent, mut stop) =
         (2 * Header::SIZE, 2 * stream.len(), 0, [0; 6], None);

@@ -284,7 +284,7 @@ impl<'a> Walker<'a> {
             if step.is_scaled {
                 add_scale_load(events, index, cursor.reached);
             }
-            events[index] = events[index].at(site & MAX_SITE);
+            events[index] = events[index].with_site(site & MAX_SITE);
             site = step.next[usize::from(category == Category::Jump as u32)];
         }
         cursor.site = site;
@@ -356,7 +356,7 @@ impl<'a> Walker<'a> {
                         .extend_from_slice(&events[std::mem::replace(&mut copied, done)..done]);
                     self.longer.push(
                         Event::new(start, events[done].time() - start, 0, Category::Immediate)
-                            .at(cursor.site),
+                            .with_site(cursor.site),
                     );
                     cursor.site = self.next(cursor.site, false);
                 }
@@ -367,7 +367,7 @@ impl<'a> Walker<'a> {
                     if self.steps[site as usize].is_scaled {
                         add_scale_load(events, done, cursor.reached);
                     }
-                    events[done] = events[done].at(site);
+                    events[done] = events[done].with_site(site);
                     done += 1;
                 }
             }
