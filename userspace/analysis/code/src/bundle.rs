@@ -28,7 +28,7 @@ const METHOD_ZLIB: usize = 0;
 /// The header of a compressed bundle ends with a hash of this many bytes, which is not checked.
 const HASH_BYTES: usize = 8;
 
-/// Why an offload bundle could not be read.
+/// An error in reading an offload bundle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum BundleError {
@@ -46,7 +46,7 @@ pub enum BundleError {
     TooLarge,
 }
 
-/// Why a program or a bundle has no code object. Each message includes the remedy.
+/// The reason that a program or a bundle has no code object. Each message includes the remedy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum NoCodeError {

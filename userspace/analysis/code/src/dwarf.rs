@@ -63,7 +63,7 @@ pub(crate) fn split_trailing_number(text: &str) -> Option<(&str, u32)> {
     Some((head, number.parse().ok()?))
 }
 
-/// Why a code object gives no source lines.
+/// The reason that a code object gives no source lines.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum DwarfError {

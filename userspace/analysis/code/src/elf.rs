@@ -20,7 +20,7 @@ const E_FLAGS: usize = 48;
 const EM_AMDGPU: u16 = 224;
 const NT_AMDGPU_METADATA: u32 = 32;
 
-/// Why a code object could not be read.
+/// An error in reading a code object.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ElfError {

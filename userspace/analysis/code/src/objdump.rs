@@ -32,14 +32,14 @@ pub struct Line {
     pub source: Option<String>,
 }
 
-/// Why a code object could not be disassembled.
+/// An error in disassembling a code object.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ObjdumpError {
     /// The temporary file from which `llvm-objdump` reads the code object could not be made.
     #[error(transparent)]
     CreateFile(io::Error),
-    /// That file could not be written.
+    /// The temporary file could not be written.
     #[error("cannot write {}: {cause}", path.display())]
     WriteFile {
         /// The temporary file.

@@ -131,7 +131,7 @@ pub enum Limiter {
     SharedMem,
 }
 
-/// Why a kernel has no occupancy.
+/// The reason that a kernel has no occupancy.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum OccupancyError {
