@@ -10,11 +10,13 @@ use kernel::{prelude::*, sync::Arc};
 
 use super::Settings;
 use crate::perf::{self, Progress, Unsupported};
-use crate::pmu_core::account::{Account, Total};
 use crate::pmu_core::cause::Cause;
+use crate::pmu_core::event_state::{EventState, Total};
 use crate::pmu_core::format::Encoding;
-use crate::pmu_core::ledger::{self, EventId, Ledger, PATIENCE_NS, Ticket};
-use crate::pmu_core::protocol::{Device, PmuName, Seen, Status, Update, Work};
+use crate::pmu_core::pmu_state::{
+    AGENT_TIMEOUT_NS, EventId, OpenError, OpenRequest, PmuState, WaitFor,
+};
+use crate::pmu_core::protocol::{Device, Generation, PmuName, Status, Update, Work};
 use crate::pmu_core::refusal::{Name, Refusal};
 use crate::pmu_core::selector::Selection;
 use crate::sys::lock::RawLock;
@@ -22,16 +24,16 @@ use crate::sys::now_ns;
 use crate::sys::signal::{Signal, Until};
 
 /// The rows of a ledger.
-struct Table(KVVec<Option<Account>>);
+struct Table(KVVec<Option<EventState>>);
 
-impl AsRef<[Option<Account>]> for Table {
-    fn as_ref(&self) -> &[Option<Account>] {
+impl AsRef<[Option<EventState>]> for Table {
+    fn as_ref(&self) -> &[Option<EventState>] {
         &self.0
     }
 }
 
-impl AsMut<[Option<Account>]> for Table {
-    fn as_mut(&mut self) -> &mut [Option<Account>] {
+impl AsMut<[Option<EventState>]> for Table {
+    fn as_mut(&mut self) -> &mut [Option<EventState>] {
         &mut self.0
     }
 }
@@ -41,7 +43,7 @@ pub(super) struct Gpu {
     name: PmuName,
     debug: bool,
     #[pin]
-    ledger: RawLock<Ledger<Table>>,
+    ledger: RawLock<PmuState<Table>>,
     /// Raised when the agent has something new to do.
     #[pin]
     work: Signal,
@@ -65,7 +67,7 @@ fn encoding(request: &perf::Request) -> Encoding {
 
 impl Gpu {
     pub(super) fn new(name: PmuName, device: Device, settings: &Settings) -> Result<Arc<Self>> {
-        let ledger = Ledger::new(device, settings.poll_ns(), Table(KVVec::new()));
+        let ledger = PmuState::new(device, settings.poll_ns(), Table(KVVec::new()));
         let gpu = pin_init!(Self {
             name,
             debug: settings.debug,
@@ -95,7 +97,7 @@ impl Gpu {
     }
 
     pub(super) fn detach(&self) {
-        self.ledger.with(Ledger::detach);
+        self.ledger.with(PmuState::detach);
         self.news.raise();
     }
 
@@ -106,10 +108,10 @@ impl Gpu {
     }
 
     /// Sleeps until there is something that the agent has not `seen`, or until its next poll.
-    pub(super) fn wait_for_work(&self, seen: Seen, deadline_ns: u64) -> Result<Work> {
+    pub(super) fn wait_for_work(&self, seen: Generation, deadline_ns: u64) -> Result<Work> {
         let dismissed = || self.dismissed.load(Ordering::SeqCst);
         let ready =
-            || (dismissed() || self.ledger.with(|ledger| ledger.asked()) != seen).then_some(());
+            || (dismissed() || self.ledger.with(|ledger| ledger.requested()) != seen).then_some(());
         self.work.wait(Until::AnySignal, deadline_ns, ready)?;
         if dismissed() {
             return Err(ENODEV);
@@ -145,18 +147,18 @@ impl Gpu {
 
     /// Waits for the agent. The wait is bounded and killable, because in `open` it can hold a mutex
     /// that every event on the CPU needs.
-    fn wait_for(&self, ticket: Ticket) -> Result<Result<(), Cause>> {
+    fn wait_for(&self, ticket: WaitFor) -> Result<Result<(), Cause>> {
         self.work.raise();
         let outcome = || self.ledger.with(|ledger| ledger.outcome(ticket));
         Ok(self
             .news
-            .wait(Until::FatalSignal, now_ns() + PATIENCE_NS, outcome)?
+            .wait(Until::FatalSignal, now_ns() + AGENT_TIMEOUT_NS, outcome)?
             .unwrap_or(Err(Cause::Stalled)))
     }
 
     /// Waits until everything that has happened so far is in the totals.
     pub(super) fn flush(&self) -> Result<Result<(), Cause>> {
-        self.wait_for(self.ledger.with(Ledger::flush))
+        self.wait_for(self.ledger.with(PmuState::flush))
     }
 
     fn refuse(&self, refusal: Refusal) -> Error {
@@ -180,14 +182,12 @@ impl Gpu {
         }
     }
 
-    fn enter(&self, request: ledger::Request) -> Result<(EventId, Ticket)> {
+    fn enter(&self, request: OpenRequest) -> Result<(EventId, WaitFor)> {
         loop {
-            match self
-                .ledger
-                .with(|ledger| ledger.wanted_rows().ok_or_else(|| ledger.open(request)))
-            {
-                Err(opened) => return opened.map_err(|refusal| self.refuse(refusal)),
-                Ok(rows) => {
+            match self.ledger.with(|ledger| ledger.open_event(request)) {
+                Ok(opened) => return Ok((opened.id, opened.wait_for)),
+                Err(OpenError::Refused(refusal)) => return Err(self.refuse(refusal)),
+                Err(OpenError::TableFull { rows }) => {
                     let table = Table(KVVec::from_elem(None, rows, GFP_KERNEL)?);
                     // The spare table comes back, to be freed outside the lock.
                     drop(self.ledger.with(|ledger| ledger.grow(table)));
@@ -209,7 +209,7 @@ impl perf::Driver for Gpu {
 
     fn open(&self, request: &perf::Request, after: Option<&EventId>) -> Result<EventId> {
         let encoding = encoding(request);
-        let (id, ticket) = self.enter(ledger::Request {
+        let (id, ticket) = self.enter(OpenRequest {
             encoding,
             pinned: request.pinned,
             after: after.copied(),
@@ -246,11 +246,11 @@ impl perf::Driver for Gpu {
     }
 
     fn begin(&self) {
-        self.ledger.with(Ledger::begin);
+        self.ledger.with(PmuState::begin);
     }
 
     fn commit(&self) {
-        if self.ledger.with(Ledger::commit) {
+        if self.ledger.with(PmuState::commit) {
             self.work.raise_soon();
         }
     }
@@ -265,7 +265,7 @@ impl perf::Driver for Gpu {
         // A moving event keeps counting, unless others are waiting for its slot.
         progress(
             self.ledger
-                .with(|ledger| match moving && !ledger.is_crowded() {
+                .with(|ledger| match moving && !ledger.is_multiplexing() {
                     true => ledger.read(id, now_ns()),
                     false => ledger.remove(id, now_ns()),
                 }),

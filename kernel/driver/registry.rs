@@ -9,7 +9,7 @@ use kernel::sync::{Arc, Mutex, new_mutex};
 
 use super::{Settings, attributes, gpu::Gpu};
 use crate::perf::{Hotplug, Options, Registration};
-use crate::pmu_core::ledger::POLLS_PER_TURN;
+use crate::pmu_core::pmu_state::POLLS_PER_MUX_INTERVAL;
 use crate::pmu_core::protocol::{Device, MAX_GPUS, PmuName};
 use crate::sys::signal::{Signal, Until};
 use crate::sys::{now_ns, proc::FileId};
@@ -43,7 +43,7 @@ impl Registry {
             module,
             hotplug: Hotplug::new(c"perf/amdgpu_pmu:online")?,
             cpu: settings.cpu,
-            turn_ms: settings.poll_ms * POLLS_PER_TURN as u32,
+            turn_ms: settings.poll_ms * POLLS_PER_MUX_INTERVAL as u32,
             sample_ns: settings.poll_ns(),
         };
         let registry = pin_init!(Self {

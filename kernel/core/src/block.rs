@@ -1,14 +1,14 @@
-//! Hardware blocks: how many counters each has, how wide they are, and where its instances sit.
+//! The hardware's blocks: how many slots each has, how wide they are, and where its instances sit.
 //!
 //! The figures come from AMD's aqlprofile and PAL, and from Linux's register headers.
 
 use super::chip::Arch;
-use super::topology::Level;
+use super::level::Level;
 
 /// A kind of hardware unit with counters. The number is the value of the `block` term.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Block {
-    /// Clock and busy signals of the whole graphics core.
+    /// The clock and busy signals of the whole graphics core.
     Grbm = 1,
     /// The compute front end of the command processor.
     Cpc = 2,
@@ -28,42 +28,42 @@ pub enum Block {
     Tcp = 9,
     /// The cache that an array shares.
     Gl1c = 10,
-    /// L2 on RDNA.
+    /// The L2 cache on RDNA.
     Gl2c = 11,
-    /// L2 on CDNA.
+    /// The L2 cache on CDNA.
     Tcc = 12,
 }
 
 /// Where the instances of a block sit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
-    /// One in each XCC.
+    /// There is one instance in each XCC.
     Xcc,
-    /// One in each shader engine.
+    /// There is one instance in each shader engine.
     Engine,
-    /// [`GL1C_PER_ARRAY`] in each shader array.
+    /// There are [`GL1C_PER_ARRAY`] instances in each shader array.
     Array,
-    /// One in each WGP.
+    /// There is one instance in each WGP.
     Wgp,
-    /// One in each CU.
+    /// There is one instance in each CU.
     Cu,
-    /// One for each L2 channel.
+    /// There is one instance for each L2 channel.
     Channel,
 }
 
-/// How many GL1C instances a shader array has.
+/// The number of GL1C instances in a shader array.
 pub const GL1C_PER_ARRAY: u8 = 4;
 
-/// A block as one architecture has it.
+/// The properties of a block on one architecture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Spec {
-    /// How many events it can count at once.
+    /// The number of events that the block can count at once.
     pub slots: u8,
-    /// The width of a counter.
+    /// The width of a counter register, in bits.
     pub bits: u8,
-    /// The width of an event number.
+    /// The width of a select, in bits.
     pub select_bits: u8,
-    /// Where its instances sit.
+    /// Where the block's instances sit.
     pub scope: Scope,
 }
 
@@ -79,7 +79,7 @@ impl Block {
         Self::ALL.into_iter().find(|&block| block as u64 == number)
     }
 
-    /// The name in AMD's manuals.
+    /// The block's name in AMD's manuals.
     pub const fn name(self) -> &'static str {
         match self {
             Block::Grbm => "GRBM",
@@ -97,7 +97,7 @@ impl Block {
         }
     }
 
-    /// The block on `arch`, if that has it.
+    /// The block's properties on `arch`, or `None` if `arch` lacks the block.
     pub const fn spec(self, arch: Arch) -> Option<Spec> {
         use {Arch::*, Block::*};
         let (slots, bits, select_bits, scope) = match (self, arch) {
@@ -129,30 +129,32 @@ impl Block {
 }
 
 impl Scope {
-    /// The levels that name an instance, outermost first.
+    /// The levels whose coordinates name an instance, outermost first.
     pub const fn levels(self, arch: Arch) -> &'static [Level] {
         use Level::*;
-        match (self, arch.is_cdna()) {
-            (Scope::Xcc, _) => &[Xcc],
-            (Scope::Engine, _) => &[Xcc, Se],
-            (Scope::Array, _) => &[Xcc, Se, Sa, Inst],
-            (Scope::Wgp, _) => &[Xcc, Se, Sa, Wgp],
-            (Scope::Cu, false) => &[Xcc, Se, Sa, Wgp, Cu],
-            (Scope::Cu, true) => &[Xcc, Se, Cu],
-            (Scope::Channel, _) => &[Xcc, Inst],
+        match self {
+            Scope::Xcc => &[Xcc],
+            Scope::Engine => &[Xcc, Se],
+            Scope::Array => &[Xcc, Se, Sa, Inst],
+            Scope::Wgp => &[Xcc, Se, Sa, Wgp],
+            Scope::Cu if arch.is_cdna() => &[Xcc, Se, Cu],
+            Scope::Cu => &[Xcc, Se, Sa, Wgp, Cu],
+            Scope::Channel => &[Xcc, Inst],
         }
     }
 
-    /// The levels that name a slice of the L2 channels. Other blocks have no slices.
+    /// The levels whose coordinates name a slice of the L2 channels. Other blocks have no slices.
+    ///
+    /// A slice is an even share of the channels for each array on RDNA, or for each engine on CDNA.
     pub const fn slice_levels(self, arch: Arch) -> &'static [Level] {
-        match (self, arch.is_cdna()) {
-            (Scope::Channel, false) => &[Level::Xcc, Level::Se, Level::Sa],
-            (Scope::Channel, true) => &[Level::Xcc, Level::Se],
+        match self {
+            Scope::Channel if arch.is_cdna() => &[Level::Xcc, Level::Se],
+            Scope::Channel => &[Level::Xcc, Level::Se, Level::Sa],
             _ => &[],
         }
     }
 
-    /// Whether `level` can be used as a term.
+    /// Whether an event of this scope may have a term for `level`.
     pub fn has(self, level: Level, arch: Arch) -> bool {
         self.levels(arch).contains(&level) || self.slice_levels(arch).contains(&level)
     }

@@ -3,11 +3,58 @@
 //! The first column is the event's `config`, which never changes: 1 to 36 are those of AMD's
 //! perf-dkms, and a new event takes the next free number. Hardware numbers are those of AMD's
 //! rocprofiler, checked for RDNA against GPUPerfAPI and Linux's `*_enum.h`. Where Linux disagrees
-//! (six gfx12 L2 events), the two profilers win. gfx11.5 uses the numbers of gfx11.0.
+//! (six gfx12 L2 events), this follows the two profilers. gfx11.5 uses the numbers of gfx11.0.
 
-use super::block::Block::*;
-use super::event::{ABSENT as NO, Event, Kind::*};
+use super::block::Block::{self, *};
+use super::chip::Arch;
+use super::event::{ABSENT as NO, ALIASES, Event, Kind::*};
 
+impl Event {
+    /// The event with this value of the `event` term.
+    pub fn by_config(config: u64) -> Option<&'static Event> {
+        // The values start at 1 and have no holes.
+        let index = usize::try_from(config.checked_sub(1)?).ok()?;
+        EVENTS.get(index)
+    }
+
+    /// The event with this name or alias, in either letter case.
+    pub fn by_name(name: &str) -> Option<&'static Event> {
+        let name = resolve_alias(name);
+        EVENTS
+            .iter()
+            .find(|event| event.name.eq_ignore_ascii_case(name))
+    }
+
+    /// The first event that `arch` counts with this block and select.
+    pub fn by_select(arch: Arch, block: Block, select: u16) -> Option<&'static Event> {
+        EVENTS
+            .iter()
+            .find(|event| event.block == block && event.select(arch) == Some(select))
+    }
+
+    /// The events of `arch`, each under its name, and then some of them again under their aliases.
+    pub fn names(arch: Arch) -> impl Iterator<Item = (&'static str, &'static Event)> {
+        let by_name = EVENTS.iter().map(|event| (event.name, event));
+        let by_alias = ALIASES
+            .iter()
+            .filter_map(|&(alias, name)| Some((alias, Event::by_name(name)?)));
+        by_name
+            .chain(by_alias)
+            .filter(move |(_, event)| event.select(arch).is_some())
+    }
+}
+
+/// Returns the catalogue's name for an alias, and any other name as it is.
+fn resolve_alias(name: &str) -> &str {
+    for (alias, event_name) in ALIASES {
+        if alias.eq_ignore_ascii_case(name) {
+            return event_name;
+        }
+    }
+    name
+}
+
+/// Makes a slice of events from rows of the form `config name Block Kind [selects] "description"`.
 macro_rules! events {
     ($($config:literal $name:ident $block:ident $kind:ident $selects:tt $text:literal)*) => {
         &[$(Event::new($config, stringify!($name), $block, $kind, $selects, $text)),*]
@@ -16,7 +63,9 @@ macro_rules! events {
 
 /// The named events, in order of `config`.
 ///
-/// The hardware numbers are for gfx90a, gfx942, gfx950, gfx10.3, gfx11.0, gfx11.5 and gfx12.0.
+/// The selects are for gfx90a, gfx942, gfx950, gfx10.3, gfx11.0, gfx11.5 and gfx12.0. `NO` means
+/// that the architecture lacks the event.
+#[rustfmt::skip]
 pub static EVENTS: &[Event] = events! {
     1 gl2c_ea_rdreq Gl2c Plain [NO, NO, NO, NO, NO, NO, 140] "Reads that L2 sent to memory, of any size"
     2 gl2c_ea_rdreq_128b Gl2c Plain [NO, NO, NO, 102, 102, 102, 148] "Reads of 128 bytes that L2 sent to memory"

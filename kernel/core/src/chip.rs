@@ -1,4 +1,6 @@
-//! The chips whose counters are known.
+//! The chips whose counters are known, and the architectures that they belong to.
+
+use core::fmt;
 
 /// A family of chips that share counter registers and event numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +33,7 @@ impl Arch {
         Arch::Gfx120,
     ];
 
-    /// The name used in documentation.
+    /// The architecture's name in the documentation.
     pub const fn name(self) -> &'static str {
         match self {
             Arch::Gfx90a => "gfx90a",
@@ -54,22 +56,24 @@ impl Arch {
         matches!(self, Arch::Gfx942 | Arch::Gfx950)
     }
 
-    /// Whether AMD's own tools leave parts of the register sequence without a precedent.
+    /// Whether parts of the register sequence for this architecture have no precedent in AMD's own
+    /// tools.
     pub const fn is_experimental(self) -> bool {
         matches!(self, Arch::Gfx103 | Arch::Gfx90a)
     }
 }
 
-/// One compiler target.
+/// A chip, or several chips that share one compiler target.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Chip {
     /// KFD's `gfx_target_version`.
     pub target: u32,
-    /// Its counter architecture.
+    /// The architecture, which decides the counter registers and event numbers.
     pub arch: Arch,
-    /// Whether it is part of a CPU.
+    /// Whether the GPU is integrated into a CPU.
     pub integrated: bool,
-    /// The graphics core versions that use this target, as `0xMMmmrr`.
+    /// The versions of the graphics core that use this target, as `0xMMmmrr` for the major version,
+    /// the minor version and the revision.
     pub cores: &'static [u32],
 }
 
@@ -127,8 +131,8 @@ impl Chip {
     }
 }
 
-impl core::fmt::Display for Chip {
-    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+impl fmt::Display for Chip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Target(self.target).fmt(f)
     }
 }
@@ -137,14 +141,12 @@ impl core::fmt::Display for Chip {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target(pub u32);
 
-impl core::fmt::Display for Target {
-    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        write!(
-            f,
-            "gfx{}{:x}{:x}",
-            self.0 / 10000,
-            self.0 / 100 % 100,
-            self.0 % 100
-        )
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // The minor version and the stepping each take two decimal digits, so 90010 is 9, 0 and 10.
+        let major = self.0 / 10000;
+        let minor = self.0 / 100 % 100;
+        let stepping = self.0 % 100;
+        write!(f, "gfx{major}{minor:x}{stepping:x}")
     }
 }

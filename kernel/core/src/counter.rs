@@ -1,4 +1,4 @@
-//! Counters, which are what occupies hardware slots, and sets of them that fit the hardware.
+//! Counters, which are what occupies the hardware's slots, and sets of them that fit the hardware.
 
 use super::block::{Block, Spec};
 use super::chip::Arch;
@@ -17,29 +17,53 @@ const LAST_SELECT_FOR_ANY_SLOT: u16 = 473;
 /// Events that differ only in their dimensions have the same counter, and so share its slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Counter {
-    /// The block that counts it.
+    /// The block that counts the event.
     pub block: Block,
     /// The hardware's number for the event.
     pub select: u16,
-    /// The hardware's number for the event that sums this one over time, in the next slot.
+    /// The hardware's number for the event that sums this one over time, in the next slot. Only SQ
+    /// has such events.
     pub accumulator: Option<u16>,
 }
 
-/// The event that sums its neighbour: every cycle if that is wanted and the chip can.
-fn accumulator(arch: Arch, fine: bool) -> Option<u16> {
-    let select = |name| Event::by_name(name)?.select(arch);
-    select("sq_accum_prev_hires")
-        .filter(|_| fine)
-        .or_else(|| select("sq_accum_prev"))
+/// How often an accumulator adds up the slot before it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum AccumulateRate {
+    EveryFourthCycle,
+    EveryCycle,
+}
+
+impl AccumulateRate {
+    /// Decodes the `accumulate` term, in which 0 means that it was left out.
+    fn decode(encoding: Encoding) -> Result<Option<Self>, Refusal> {
+        match encoding.get(format::ACCUMULATE) {
+            0 => Ok(None),
+            1 => Ok(Some(Self::EveryFourthCycle)),
+            2 => Ok(Some(Self::EveryCycle)),
+            _ => Err(Refusal::CannotAccumulate),
+        }
+    }
+
+    /// The select of the accumulator with this rate. A chip that cannot sum every cycle sums every
+    /// fourth.
+    fn select(self, arch: Arch) -> Option<u16> {
+        let select_of = |name| Event::by_name(name)?.select(arch);
+        match self {
+            Self::EveryFourthCycle => select_of("sq_accum_prev"),
+            Self::EveryCycle => {
+                select_of("sq_accum_prev_hires").or_else(|| select_of("sq_accum_prev"))
+            }
+        }
+    }
 }
 
 /// `SQ_PERF_SEL_LEVEL_WAVES` of Linux's `*_enum.h`, which AMD's tools name only up to gfx10.3.
-const fn resident_waves(arch: Arch) -> u16 {
+const fn level_waves_select(arch: Arch) -> u16 {
     if arch.is_cdna() { 5 } else { 7 }
 }
 
 impl Counter {
-    /// A counter in one slot.
+    /// Makes a counter that has no accumulator.
     pub const fn plain(block: Block, select: u16) -> Self {
         Self {
             block,
@@ -48,71 +72,110 @@ impl Counter {
         }
     }
 
-    /// The counter that `config` asks for. `before` is that of the previous event in its group.
-    pub fn resolve(
-        encoding: Encoding,
-        arch: Arch,
-        before: Option<Counter>,
-    ) -> Result<Self, Refusal> {
-        let [event, block, select] =
-            [format::EVENT, format::BLOCK, format::SELECT].map(|t| encoding.get(t));
-        let counter = match (Event::by_config(event), Block::by_number(block)) {
-            (Some(event), _) if block == 0 && select == 0 => Counter::plain(
-                event.block,
-                event.select(arch).ok_or(Refusal::NotOnChip(event, arch))?,
-            ),
-            (_, Some(block)) if event == 0 => {
-                let spec = block.spec(arch).ok_or(Refusal::NoSuchBlock(block, arch))?;
-                let max = (1 << spec.select_bits) - 1;
-                let select = u16::try_from(select).ok().filter(|&select| select <= max);
-                Counter::plain(block, select.ok_or(Refusal::SelectTooLarge(block, max))?)
-            }
-            _ => return Err(Refusal::NoSuchEvent(encoding.config)),
-        };
-        let kind = counter.event(arch).map(|event| event.kind);
-        let summed = |select, fine| Counter {
+    /// Makes a counter that sums the SQ event `select` over time.
+    fn accumulated(select: u16, rate: AccumulateRate, arch: Arch) -> Self {
+        Self {
             block: Block::Sq,
             select,
-            accumulator: accumulator(arch, fine),
-        };
-        match (kind, encoding.get(format::ACCUMULATE)) {
-            (Some(Kind::Coarse | Kind::Fine), 0) => {
-                let before = before.filter(|before| before.block == Block::Sq);
-                let select = before.map_or(resident_waves(arch), |before| before.select);
-                Ok(summed(select, kind == Some(Kind::Fine)))
-            }
-            (Some(Kind::Coarse | Kind::Fine), _) => Err(Refusal::CannotAccumulate),
-            (Some(Kind::Level), 0) => Ok(summed(counter.select, true)),
-            (_, 0) => Ok(counter),
-            (_, rate @ (1 | 2)) if counter.block == Block::Sq => {
-                Ok(summed(counter.select, rate == 2))
-            }
-            _ => Err(Refusal::CannotAccumulate),
+            accumulator: rate.select(arch),
         }
     }
 
-    /// The named event with the same hardware number.
+    /// The counter that `config` asks for. `previous` is the counter of the event before it in its
+    /// group, which an accumulator event sums.
+    pub fn resolve(
+        encoding: Encoding,
+        arch: Arch,
+        previous: Option<Counter>,
+    ) -> Result<Self, Refusal> {
+        let counter = Self::decode_select(encoding, arch)?;
+        let kind = counter.event(arch).map_or(Kind::Plain, |event| event.kind);
+
+        let Some(rate) = AccumulateRate::decode(encoding)? else {
+            return Ok(match kind {
+                Kind::Plain | Kind::PerWave => counter,
+                // A level means nothing unless it is summed.
+                Kind::Level => Self::accumulated(counter.select, AccumulateRate::EveryCycle, arch),
+                Kind::Coarse => Self::sum_of(previous, AccumulateRate::EveryFourthCycle, arch),
+                Kind::Fine => Self::sum_of(previous, AccumulateRate::EveryCycle, arch),
+            });
+        };
+        let is_accumulator = matches!(kind, Kind::Coarse | Kind::Fine);
+        if is_accumulator || counter.block != Block::Sq {
+            return Err(Refusal::CannotAccumulate);
+        }
+        Ok(Self::accumulated(counter.select, rate, arch))
+    }
+
+    /// The counter of an accumulator event. It sums `previous` if that is an SQ counter, and
+    /// otherwise the resident waves.
+    fn sum_of(previous: Option<Counter>, rate: AccumulateRate, arch: Arch) -> Self {
+        let select = match previous {
+            Some(previous) if previous.block == Block::Sq => previous.select,
+            _ => level_waves_select(arch),
+        };
+        Self::accumulated(select, rate, arch)
+    }
+
+    /// Decodes the block and the select. `config` gives either a named event or those two.
+    fn decode_select(encoding: Encoding, arch: Arch) -> Result<Self, Refusal> {
+        let event_number = encoding.get(format::EVENT);
+        let block_number = encoding.get(format::BLOCK);
+        let select = encoding.get(format::SELECT);
+        let no_such_event = Refusal::NoSuchEvent(encoding.config);
+
+        if event_number != 0 {
+            if block_number != 0 || select != 0 {
+                return Err(no_such_event);
+            }
+            let event = Event::by_config(event_number).ok_or(no_such_event)?;
+            let select = event.select(arch).ok_or(Refusal::NotOnChip(event, arch))?;
+            return Ok(Self::plain(event.block, select));
+        }
+
+        let block = Block::by_number(block_number).ok_or(no_such_event)?;
+        let spec = block.spec(arch).ok_or(Refusal::NoSuchBlock(block, arch))?;
+        let max_select = (1 << spec.select_bits) - 1;
+        match u16::try_from(select) {
+            Ok(select) if select <= max_select => Ok(Self::plain(block, select)),
+            _ => Err(Refusal::SelectTooLarge(block, max_select)),
+        }
+    }
+
+    /// The named event that has the counter's block and select.
     pub fn event(self, arch: Arch) -> Option<&'static Event> {
         Event::by_select(arch, self.block, self.select)
     }
 
-    /// How many slots it takes. Those that take two start at an even one.
+    /// The number of slots that the counter takes. A counter that takes two starts at an even slot.
     pub fn width(self, arch: Arch) -> u8 {
-        let even_only = self.block == Block::Sq
+        let needs_even_slot = self.block == Block::Sq
             && self.select > LAST_SELECT_FOR_ANY_SLOT
             && matches!(arch, Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120);
-        1 + u8::from(self.accumulator.is_some() || even_only)
+        if self.accumulator.is_some() || needs_even_slot {
+            2
+        } else {
+            1
+        }
     }
 
-    /// Its block on `arch`, provided that the counter can be programmed there.
+    /// The counter's block on `arch`, provided that the counter can be programmed there.
     pub fn spec(self, arch: Arch) -> Option<Spec> {
         let spec = self.block.spec(arch)?;
         let fits = |select: u16| select >> spec.select_bits == 0;
-        let sums = self
-            .accumulator
-            .is_none_or(|select| self.block == Block::Sq && fits(select));
-        (fits(self.select) && sums).then_some(spec)
+        let has_valid_accumulator = match self.accumulator {
+            Some(select) => self.block == Block::Sq && fits(select),
+            None => true,
+        };
+        (fits(self.select) && has_valid_accumulator).then_some(spec)
     }
+}
+
+/// A member of a [`CounterSet`].
+#[derive(Clone, Copy, Debug)]
+struct Member {
+    counter: Counter,
+    users: u16,
 }
 
 /// Counters that the hardware can count together, each with the number of its users.
@@ -120,80 +183,82 @@ impl Counter {
 pub struct CounterSet {
     arch: Arch,
     len: usize,
-    entries: [(Counter, u16); MAX_COUNTERS],
+    /// The first `len` of these are in the set, and the others mean nothing.
+    members: [Member; MAX_COUNTERS],
 }
 
 impl CounterSet {
-    /// The empty set.
+    /// Makes an empty set.
     pub const fn new(arch: Arch) -> Self {
+        let unused = Member {
+            counter: Counter::plain(Block::Grbm, 0),
+            users: 0,
+        };
         Self {
             arch,
             len: 0,
-            entries: [(Counter::plain(Block::Grbm, 0), 0); MAX_COUNTERS],
+            members: [unused; MAX_COUNTERS],
         }
     }
 
     /// The counters, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = Counter> + '_ {
-        self.entries
-            .iter()
-            .take(self.len)
-            .map(|&(counter, _)| counter)
+        let members = self.members.iter().take(self.len);
+        members.map(|member| member.counter)
     }
 
-    /// Whether it holds no counter.
+    /// Whether the set holds no counter.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
 
-    /// Whether it holds `counter`.
+    /// Whether the set holds `counter`.
     pub fn contains(&self, counter: Counter) -> bool {
-        self.iter().any(|held| held == counter)
+        self.position(counter).is_some()
     }
 
-    fn users(&mut self, counter: Counter) -> Option<&mut u16> {
-        let entry = self
-            .entries
-            .iter_mut()
-            .take(self.len)
-            .find(|(held, _)| *held == counter);
-        entry.map(|(_, users)| users)
+    fn position(&self, counter: Counter) -> Option<usize> {
+        self.iter().position(|held| held == counter)
+    }
+
+    /// Whether the block of `counter` has enough free slots for it.
+    fn has_room_for(&self, counter: Counter) -> bool {
+        let Some(spec) = counter.spec(self.arch) else {
+            return false;
+        };
+        let in_block = self.iter().filter(|held| held.block == counter.block);
+        let slots_taken: u8 = in_block.map(|held| held.width(self.arch)).sum();
+        slots_taken + counter.width(self.arch) <= spec.slots
     }
 
     /// Adds a user of `counter`. Returns false, with nothing changed, if its block has no room.
     pub fn insert(&mut self, counter: Counter) -> bool {
-        if let Some(users) = self.users(counter) {
-            *users = users.saturating_add(1);
+        let index = self.position(counter);
+        if let Some(member) = index.and_then(|index| self.members.get_mut(index)) {
+            member.users = member.users.saturating_add(1);
             return true;
         }
-        let in_block = self
-            .iter()
-            .chain([counter])
-            .filter(|held| held.block == counter.block);
-        let taken: u8 = in_block.map(|held| held.width(self.arch)).sum();
-        let fits = counter
-            .spec(self.arch)
-            .is_some_and(|spec| taken <= spec.slots);
-        match self.entries.get_mut(self.len) {
-            Some(entry) if fits => {
-                *entry = (counter, 1);
-                self.len += 1;
-                true
-            }
-            _ => false,
+        if !self.has_room_for(counter) {
+            return false;
         }
+        let Some(free) = self.members.get_mut(self.len) else {
+            return false;
+        };
+        *free = Member { counter, users: 1 };
+        self.len += 1;
+        true
     }
 
-    /// Removes a user of `counter`, and the counter with its last one.
+    /// Removes a user of `counter`. The counter leaves the set with its last user.
     pub fn remove(&mut self, counter: Counter) {
-        match self.users(counter) {
-            Some(users) if *users > 1 => *users -= 1,
+        let Some(index) = self.position(counter) else {
+            return;
+        };
+        match self.members.get_mut(index) {
+            Some(member) if member.users > 1 => member.users -= 1,
             _ => {
-                let index = self.iter().position(|held| held == counter);
-                if let Some(index) = index {
-                    self.len -= 1;
-                    self.entries.swap(index, self.len);
-                }
+                self.len -= 1;
+                self.members.swap(index, self.len);
             }
         }
     }

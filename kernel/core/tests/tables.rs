@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gpmu_corpus::{target, Corpus};
+use gpmu_corpus::{Corpus, target};
 use pmu_core::block::{Block, Scope};
 use pmu_core::catalogue::EVENTS;
-use pmu_core::chip::{Arch, Chip, CHIPS};
+use pmu_core::chip::{Arch, CHIPS, Chip};
 use pmu_core::counter::MAX_COUNTERS;
 use pmu_core::event::Event;
 
@@ -139,7 +139,9 @@ fn blocks_have_the_known_slots_widths_and_scopes() {
 #[test]
 fn chips_print_as_the_compiler_names_them() {
     assert_eq!(CHIPS[0].to_string(), "gfx90a");
-    assert!(CHIPS
-        .iter()
-        .all(|chip| target(&chip.to_string()) == chip.target));
+    assert!(
+        CHIPS
+            .iter()
+            .all(|chip| target(&chip.to_string()) == chip.target)
+    );
 }

@@ -1,35 +1,32 @@
-//! A GPU's identity and state, as they travel in messages.
+//! A GPU's identity and status, as they travel in messages.
 
 use core::fmt;
 
-use super::super::cause::{Cause, Tally};
+use super::super::cause::{Cause, CauseCounts};
 use super::super::chip::Chip;
 use super::super::topology::{CuMasks, Topology};
 use super::words::{Malformed, Reader, Sink};
 
-/// Where a GPU is plugged in. Addresses sort in PCI order.
+/// Where a GPU is plugged in. Addresses sort in PCI order, and print as `0000:03:00.0`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PciAddress {
     /// The PCI domain.
     pub domain: u32,
-    /// Bus, device and function, as `bus << 8 | device << 3 | function`.
+    /// The bus, device and function, as `bus << 8 | device << 3 | function`.
     pub location: u16,
 }
 
 impl fmt::Display for PciAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [bus, slot] = self.location.to_be_bytes();
-        write!(
-            f,
-            "{:04x}:{bus:02x}:{:02x}.{}",
-            self.domain,
-            slot >> 3,
-            slot & 7
-        )
+        let domain = self.domain;
+        let [bus, device_and_function] = self.location.to_be_bytes();
+        let device = device_and_function >> 3;
+        let function = device_and_function & 0b111;
+        write!(f, "{domain:04x}:{bus:02x}:{device:02x}.{function}")
     }
 }
 
-/// Prints the name of the PMU with this index.
+/// The index of a PMU. It prints as the PMU's name: `amdgpu_pmu`, `amdgpu_pmu_1` and so on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PmuName(pub usize);
 
@@ -45,73 +42,57 @@ impl fmt::Display for PmuName {
 /// A GPU, or one partition of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Device {
-    /// Its PCI address, which partitions share.
+    /// The PCI address, which all partitions of a GPU share.
     pub address: PciAddress,
-    /// Which partition it is; 0 for a whole GPU.
+    /// The number of the partition, which is 0 for a whole GPU.
     pub partition: u8,
-    /// Whether it is the simulator.
+    /// Whether the GPU is the simulator.
     pub simulated: bool,
     /// The chip and its shape.
     pub topology: Topology,
 }
 
 impl Device {
-    /// Whether both are the same GPU, perhaps partitioned differently.
+    /// Whether both are the same GPU or partition. Their shapes may differ, as they do after the
+    /// GPU has been partitioned in another way.
     pub fn is_same_gpu(&self, other: &Device) -> bool {
-        let identity = |gpu: &Device| {
-            (
-                gpu.address,
-                gpu.partition,
-                gpu.simulated,
-                gpu.topology.chip(),
-            )
-        };
-        identity(self) == identity(other)
+        self.address == other.address
+            && self.partition == other.partition
+            && self.simulated == other.simulated
+            && self.topology.chip() == other.topology.chip()
     }
 
     pub(super) fn encode(&self, sink: &mut impl Sink) {
-        let Device {
-            address,
-            partition,
-            simulated,
-            topology,
-        } = *self;
-        sink.all([
-            address.domain.into(),
-            address.location.into(),
-            partition.into(),
-            simulated.into(),
-        ]);
-        sink.all([
-            topology.chip().target.into(),
-            topology.xccs().into(),
-            topology.channels().into(),
-        ]);
-        sink.all(
-            topology
-                .cu_masks()
-                .iter()
-                .flatten()
-                .map(|&mask| mask.into()),
-        );
+        sink.push_word(self.address.domain.into());
+        sink.push_word(self.address.location.into());
+        sink.push_word(self.partition.into());
+        sink.push_word(self.simulated.into());
+        sink.push_word(self.topology.chip().target.into());
+        sink.push_word(self.topology.xccs().into());
+        sink.push_word(self.topology.channels().into());
+        for &mask in self.topology.cu_masks().iter().flatten() {
+            sink.push_word(mask.into());
+        }
     }
 
     pub(super) fn decode(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let address = PciAddress {
-            domain: reader.number()?,
-            location: reader.number()?,
-        };
-        let (partition, simulated) = (reader.number()?, reader.word()? != 0);
-        let chip = Chip::by_target(reader.number()?).ok_or(Malformed("the chip is unknown"))?;
-        let (xccs, channels) = (reader.number()?, reader.number()?);
-        let mut cus = CuMasks::default();
-        for mask in cus.iter_mut().flatten() {
+        let domain = reader.number()?;
+        let location = reader.number()?;
+        let partition = reader.number()?;
+        let simulated = reader.flag()?;
+        let target = reader.number()?;
+        let chip = Chip::by_target(target).ok_or(Malformed("the chip is unknown"))?;
+        let xccs = reader.number()?;
+        let channels = reader.number()?;
+        let mut cu_masks = CuMasks::default();
+        for mask in cu_masks.iter_mut().flatten() {
             *mask = reader.number()?;
         }
-        let topology = Topology::new(chip, xccs, channels, cus)
+
+        let topology = Topology::new(chip, xccs, channels, cu_masks)
             .ok_or(Malformed("the topology is impossible"))?;
         Ok(Device {
-            address,
+            address: PciAddress { domain, location },
             partition,
             simulated,
             topology,
@@ -119,49 +100,52 @@ impl Device {
     }
 }
 
-/// How counting on a GPU is going.
+/// The state of counting on one GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Status {
     /// The GPU.
     pub device: Device,
-    /// How many events are open on it, by anyone.
+    /// The number of events that are open on the GPU, by anyone.
     pub open_events: u64,
-    /// Why nothing is being counted now.
+    /// The reason why nothing is being counted at present.
     pub fault: Option<Cause>,
-    /// Whether it counts without the stable power state, so that a zero may be false.
+    /// Whether the GPU counts without the stable power state, so that a zero may be false.
     pub unstable_power: bool,
-    /// When the last poll latched the counters, on the monotonic clock.
+    /// The time at which the last poll sampled the counters, on the monotonic clock.
     pub polled_ns: u64,
-    /// What has gone wrong so far.
-    pub tally: Tally,
+    /// How often each cause of lost time has occurred so far.
+    pub tally: CauseCounts,
 }
 
 impl Status {
     /// Writes the reply to [`Message::Status`](super::Message::Status).
     pub fn encode(&self, sink: &mut impl Sink) {
         self.device.encode(sink);
-        sink.all([
-            self.open_events,
-            self.fault.map_or(0, |cause| cause as u64),
-            self.unstable_power.into(),
-        ]);
-        sink.all([self.polled_ns]);
+        sink.push_word(self.open_events);
+        sink.push_word(self.fault.map_or(0, |cause| cause as u64));
+        sink.push_word(self.unstable_power.into());
+        sink.push_word(self.polled_ns);
         sink.all(self.tally.0);
     }
 
-    /// Reads that reply. Causes that a later version added are left out.
+    /// Reads the reply to [`Message::Status`](super::Message::Status).
+    ///
+    /// A later version of the module may know more causes. Their counts are left out, and a fault
+    /// with such a cause reads as [`Cause::Failed`].
     pub fn decode(words: &mut [u64]) -> Result<Self, Malformed> {
         let mut reader = Reader::new(words);
-        let (device, open_events, fault) =
-            (Device::decode(&mut reader)?, reader.word()?, reader.word()?);
-        let fault = (fault != 0).then(|| Cause::by_number(fault).unwrap_or(Cause::Failed));
-        let (unstable_power, polled_ns) = (reader.word()? != 0, reader.word()?);
-        let mut tally = Tally::default();
-        tally
-            .0
-            .iter_mut()
-            .zip(reader.rest())
-            .for_each(|(count, word)| *count = *word);
+        let device = Device::decode(&mut reader)?;
+        let open_events = reader.word()?;
+        let fault = match reader.word()? {
+            0 => None,
+            number => Some(Cause::by_number(number).unwrap_or(Cause::Failed)),
+        };
+        let unstable_power = reader.flag()?;
+        let polled_ns = reader.word()?;
+        let mut tally = CauseCounts::default();
+        for (count, word) in tally.0.iter_mut().zip(reader.rest()) {
+            *count = *word;
+        }
         Ok(Status {
             device,
             open_events,

@@ -1,8 +1,8 @@
-//! Reading and writing lists of words.
+//! Reading and writing the lists of 64-bit words that messages are made of.
 
 use core::fmt::{self, Write};
 
-/// What is wrong with a message.
+/// The reason why a message is refused, as a clause in which "it" is the message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Malformed(pub &'static str);
 
@@ -19,45 +19,56 @@ impl core::error::Error for Malformed {}
 pub struct Reader<'a>(&'a mut [u64]);
 
 impl<'a> Reader<'a> {
-    /// Reads `words`. They are mutable so that counts can be summed in place.
+    /// Makes a reader of `words`. They are mutable so that counts can be summed in place.
     pub fn new(words: &'a mut [u64]) -> Self {
         Self(words)
     }
 
-    /// The next `count` words.
+    /// Takes the next `count` words. If there are fewer, it fails and leaves the reader empty.
     pub fn take(&mut self, count: usize) -> Result<&'a mut [u64], Malformed> {
-        let (taken, rest) = self
-            .rest()
-            .split_at_mut_checked(count)
-            .ok_or(Malformed("it is cut short"))?;
+        let Some((taken, rest)) = self.rest().split_at_mut_checked(count) else {
+            return Err(Malformed("it is cut short"));
+        };
         self.0 = rest;
         Ok(taken)
     }
 
-    /// The next word.
+    /// Takes the next word.
     pub fn word(&mut self) -> Result<u64, Malformed> {
-        Ok(self.take(1)?.first().copied().unwrap_or(0))
+        let taken = self.take(1)?;
+        Ok(taken.first().copied().unwrap_or(0))
     }
 
-    /// The next word, as a narrower number.
+    /// Takes the next word, which must fit the narrower type `T`.
     pub fn number<T: TryFrom<u64>>(&mut self) -> Result<T, Malformed> {
         T::try_from(self.word()?).map_err(|_| Malformed("a number is too large"))
     }
 
-    /// All that is left.
+    /// Takes the next word as a flag, which is set unless the word is 0.
+    pub(super) fn flag(&mut self) -> Result<bool, Malformed> {
+        Ok(self.word()? != 0)
+    }
+
+    /// Takes all the words that are left.
     pub fn rest(&mut self) -> &'a mut [u64] {
         core::mem::take(&mut self.0)
     }
 
-    pub(super) fn peek(&self) -> &[u64] {
+    /// Returns the words that are left, without taking them.
+    pub(super) fn unread(&self) -> &[u64] {
         self.0
     }
 }
 
-/// Where a message is written.
+/// A buffer that a message is written to, such as a `Vec<u64>` or a [`SliceSink`].
 pub trait Sink {
-    /// Appends words.
+    /// Appends all of `words`.
     fn all(&mut self, words: impl IntoIterator<Item = u64>);
+
+    /// Appends one word.
+    fn push_word(&mut self, word: u64) {
+        self.all([word]);
+    }
 }
 
 impl<T: Extend<u64>> Sink for T {
@@ -66,57 +77,62 @@ impl<T: Extend<u64>> Sink for T {
     }
 }
 
-/// A sink that needs no allocation. It drops what does not fit.
+/// A [`Sink`] that needs no allocation. It drops the words that do not fit.
 pub struct SliceSink<'a> {
-    room: &'a mut [u64],
+    buffer: &'a mut [u64],
     len: usize,
 }
 
 impl<'a> SliceSink<'a> {
-    /// Writes into `room`.
-    pub fn new(room: &'a mut [u64]) -> Self {
-        Self { room, len: 0 }
+    /// Makes a sink that writes into `buffer`, from its start.
+    pub fn new(buffer: &'a mut [u64]) -> Self {
+        Self { buffer, len: 0 }
     }
 
-    /// What has been written.
+    /// The words that have been written.
     pub fn written(&self) -> &[u64] {
-        self.room.get(..self.len).unwrap_or_default()
+        self.buffer.get(..self.len).unwrap_or_default()
     }
 }
 
 impl Extend<u64> for SliceSink<'_> {
     fn extend<I: IntoIterator<Item = u64>>(&mut self, words: I) {
-        for (place, word) in self.room.iter_mut().skip(self.len).zip(words) {
-            *place = word;
+        let free = self.buffer.iter_mut().skip(self.len);
+        for (destination, word) in free.zip(words) {
+            *destination = word;
             self.len += 1;
         }
     }
 }
 
-/// A line for the kernel's log: at most 256 bytes, and only printable ASCII when shown.
+const MAX_TEXT_BYTES: usize = 256;
+const BYTES_PER_WORD: usize = 8;
+
+/// A line for the kernel's log, of at most 256 bytes. It ends at its first zero byte, and shows
+/// every byte that is not printable ASCII as `?`.
 #[derive(Clone, Copy, Debug)]
-pub struct Text([u8; 256]);
+pub struct Text([u8; MAX_TEXT_BYTES]);
 
 impl Text {
-    /// The start of `line`.
+    /// Copies as much of `line` as fits.
     pub fn new(line: &str) -> Self {
         Self::from_bytes(line.bytes())
     }
 
     fn from_bytes(bytes: impl Iterator<Item = u8>) -> Self {
-        let mut text = [0; 256];
-        text.iter_mut()
-            .zip(bytes)
-            .for_each(|(place, byte)| *place = byte);
+        let mut text = [0; MAX_TEXT_BYTES];
+        for (destination, byte) in text.iter_mut().zip(bytes) {
+            *destination = byte;
+        }
         Self(text)
     }
 
+    /// Writes the text with the first of every 8 bytes in the lowest bits of a word.
     pub(super) fn encode(&self, sink: &mut impl Sink) {
-        sink.all(
-            self.0
-                .chunks(8)
-                .map(|bytes| u64::from_le_bytes(bytes.try_into().unwrap_or_default())),
-        );
+        for chunk in self.0.chunks(BYTES_PER_WORD) {
+            let bytes = chunk.try_into().unwrap_or_default();
+            sink.push_word(u64::from_le_bytes(bytes));
+        }
     }
 
     pub(super) fn decode(words: &[u64]) -> Self {
@@ -126,13 +142,13 @@ impl Text {
 
 impl fmt::Display for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut bytes = self.0.into_iter().take_while(|&byte| byte != 0);
-        bytes.try_for_each(|byte| {
-            f.write_char(if (b' '..=b'~').contains(&byte) {
-                byte.into()
-            } else {
-                '?'
-            })
-        })
+        for byte in self.0 {
+            match byte {
+                0 => break,
+                b' '..=b'~' => f.write_char(byte.into())?,
+                _ => f.write_char('?')?,
+            }
+        }
+        Ok(())
     }
 }
