@@ -22,6 +22,14 @@ pub struct Metric {
 }
 
 impl Metric {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.aliases.iter().copied().chain([self.name])
+    }
+
+    pub(crate) fn fallback_expression(&self, gpu: &Gpu) -> Option<&'static str> {
+        substitute(self, gpu)
+    }
+
     /// Its formula on a GPU.
     pub fn expression(&self, gpu: &Gpu) -> Option<&'static str> {
         let family = gpu
@@ -39,7 +47,7 @@ impl Metric {
 
 /// A second formula, for an input that lacks a counter of the first. AMD's profilers cannot count the
 /// 256-byte reads of gfx12, but those are all the reads that have no other size.
-pub(crate) fn substitute(metric: &Metric, gpu: &Gpu) -> Option<&'static str> {
+fn substitute(metric: &Metric, gpu: &Gpu) -> Option<&'static str> {
     let applies =
         metric.name == "fetch_size_kib" && gpu.arch() == Some(Gfx120) && gpu.recorded.is_some();
     applies.then_some(

@@ -3,69 +3,85 @@
 use std::fmt;
 
 /// How many characters of an expression are shown on each side of an error.
-const CONTEXT: usize = 48;
+const CONTEXT_CHARS: usize = 48;
+
+/// A position in the text of an expression.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Position {
+    text: String,
+    byte: usize,
+}
 
 /// A metric that cannot be compiled, or a file that cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     /// What is wrong, and what to do.
     pub message: String,
-    /// The metric is sound, but this GPU or input lacks something that it needs.
+    /// Whether the metric is well written, but this GPU or input lacks something that it needs.
     pub unsupported: bool,
-    /// The file and definition, if it came from one.
+    /// The file and definition that the error is in. It is empty for the command line.
     pub origin: String,
-    /// The expression, and the byte in it.
-    pub(crate) place: Option<(String, usize)>,
+    position: Option<Position>,
 }
 
 impl Error {
-    pub(crate) fn new(message: impl Into<String>) -> Self {
+    /// An error in how a metric or a file is written.
+    pub(crate) fn new(message: impl fmt::Display) -> Self {
         Self {
-            message: message.into(),
+            message: message.to_string(),
             unsupported: false,
             origin: String::new(),
-            place: None,
+            position: None,
         }
     }
 
-    pub(crate) fn unsupported(message: impl Into<String>) -> Self {
+    /// An error that says what this GPU or input lacks.
+    pub(crate) fn unsupported(message: impl fmt::Display) -> Self {
         Self {
             unsupported: true,
             ..Self::new(message)
         }
     }
 
-    /// Gives it a place, unless it has one that is nearer to the cause.
-    pub(crate) fn at(self, origin: &str, text: &str, byte: usize) -> Self {
-        match self.place {
-            None => Self {
-                origin: origin.into(),
-                place: Some((text.into(), byte)),
-                ..self
-            },
-            Some(_) => self,
+    /// Names the file or definition that the error is in.
+    pub(crate) fn with_origin(mut self, origin: impl Into<String>) -> Self {
+        self.origin = origin.into();
+        self
+    }
+
+    /// Points the error at a byte of an expression. An error that points somewhere already stays
+    /// as it is, because the innermost definition is nearest to the cause.
+    pub(crate) fn at(mut self, origin: &str, text: &str, byte: usize) -> Self {
+        if self.position.is_none() {
+            self.origin = origin.into();
+            self.position = Some(Position {
+                text: text.into(),
+                byte,
+            });
         }
+        self
     }
 
     /// The column in the expression, from 1.
     pub fn column(&self) -> Option<usize> {
-        let (text, byte) = self.place.as_ref()?;
-        Some(text.get(..*byte)?.chars().count() + 1)
+        let position = self.position.as_ref()?;
+        let before = position.text.get(..position.byte)?;
+        Some(before.chars().count() + 1)
     }
 
-    /// Two lines: the expression around the error, and a caret under it.
+    /// Two lines: the expression around the error, and a caret under the error.
     pub fn excerpt(&self) -> Option<[String; 2]> {
-        let (text, column) = (&self.place.as_ref()?.0, self.column()? - 1);
-        let skipped = column.saturating_sub(CONTEXT);
-        let shown = text
+        let text = &self.position.as_ref()?.text;
+        let chars_before = self.column()? - 1;
+        let skipped = chars_before.saturating_sub(CONTEXT_CHARS);
+        let expression = text
             .chars()
             .skip(skipped)
-            .take(2 * CONTEXT)
-            .map(|c| if c.is_control() { ' ' } else { c });
-        Some([
-            shown.collect(),
-            format!("{}^", " ".repeat(column - skipped)),
-        ])
+            .take(2 * CONTEXT_CHARS)
+            .map(|c| if c.is_control() { ' ' } else { c })
+            .collect();
+        let caret = " ".repeat(chars_before - skipped) + "^";
+        Some([expression, caret])
     }
 }
 

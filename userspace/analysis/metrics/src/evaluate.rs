@@ -1,91 +1,47 @@
-//! The evaluator, which keeps track of how far its result can be trusted.
+//! The evaluator of compiled formulas, which keeps track of how far its result can be trusted.
+//!
+//! It runs the steps of a formula in order. The result has the worst status of the counts that went
+//! into it, and of what the gate says of each built-in metric on the way.
 
 use std::borrow::Cow;
 
-use crate::expression::{Binary, Node, Op};
-use crate::gate::{self, Verdict};
-use crate::gpu::DURATION;
-use crate::tensor::{Axis, Fold, Tensor};
-use crate::{Error, Formula, Gpu, Quality};
+use crate::error::Error;
+use crate::expression::{Binary, Op};
+use crate::formula::{self, Formula};
+use crate::gate;
+use crate::gpu::{DURATION, Gpu};
+use crate::status::{Reason, Status};
+use crate::tensor::{Axis, Fold, Tensor, TensorError};
+use crate::values::{InputCount, MetricValues};
 
-/// What one counter counted, scaled to the whole time.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Count {
-    /// A count for each instance, or else their sum.
-    pub values: Tensor,
-    /// How many instances each value is the sum of, if that is known.
-    pub summed: Option<usize>,
-    /// Counts with the same number were taken at the same time.
-    pub pass: usize,
-    /// The time that they are for.
-    pub duration_s: Option<f64>,
-    /// How they came about.
-    pub quality: Quality,
-    /// Why they are not simply measured.
-    pub reason: Option<String>,
-}
-
-impl Count {
-    /// A measured count for each instance.
-    pub fn instances(values: Tensor) -> Self {
-        Self {
-            values,
-            summed: Some(1),
-            pass: 0,
-            duration_s: None,
-            quality: Quality::Measured,
-            reason: None,
-        }
-    }
-
-    /// A measured sum over so many instances.
-    pub fn total(value: f64, instances: Option<usize>) -> Self {
-        Self {
-            summed: instances,
-            ..Self::instances(value.into())
-        }
-    }
-}
-
-/// The value of a metric.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Outcome {
-    /// One number, unless the expression leaves dimensions.
-    pub values: Tensor,
-    /// The quality of the elements that have a value; unavailable if none has.
-    pub quality: Quality,
-    /// Why they are not simply measured.
-    pub reason: Option<String>,
-    /// Why the other elements have none.
-    pub missing: Option<String>,
-}
-
+/// The passes whose counts went into a value.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Passes {
+    /// The value is made of constants.
     None,
-    One(usize),
-    Many,
+    Single(usize),
+    Several,
 }
 
 impl Passes {
-    fn and(self, other: Passes) -> Passes {
+    fn union(self, other: Passes) -> Passes {
         match (self, other) {
-            (Passes::None, only) | (only, Passes::None) => only,
+            (Passes::None, passes) | (passes, Passes::None) => passes,
             _ if self == other => self,
-            _ => Passes::Many,
+            _ => Passes::Several,
         }
     }
 }
 
-#[derive(Clone)]
-struct Value<'a> {
+/// The result of one step.
+struct Operand<'a> {
     tensor: Cow<'a, Tensor>,
     passes: Passes,
-    /// As in [`Count`].
+    /// How many instances each element is the sum of, as in [`InputCount::summed`].
     summed: Option<usize>,
 }
 
-impl Value<'_> {
+impl Operand<'_> {
     fn new(tensor: Tensor, passes: Passes) -> Self {
         Self {
             tensor: Cow::Owned(tensor),
@@ -93,315 +49,277 @@ impl Value<'_> {
             summed: Some(1),
         }
     }
+
+    /// Whether the elements are single instances, and not sums of several.
+    fn has_instances(&self) -> bool {
+        self.summed == Some(1)
+    }
 }
 
+/// Why an evaluation stopped early.
+enum Stop {
+    /// The formula is fine, but these counts give it no value.
+    Unavailable(Reason),
+    /// The dimensions of a step do not fit.
+    Dimensions { step: usize, error: TensorError },
+}
+
+impl From<Reason> for Stop {
+    fn from(reason: Reason) -> Self {
+        Self::Unavailable(reason)
+    }
+}
+
+/// Whether an operation on two elements has a meaning.
+fn is_defined(operator: Binary, left: f64, right: f64, passes: Passes) -> bool {
+    match operator {
+        Binary::Divide => right != 0.0,
+        // A total can be less than its part only if the two were counted at different times.
+        Binary::Subtract if passes == Passes::Several => !(0.0..right).contains(&left),
+        _ => true,
+    }
+}
+
+/// One evaluation of a formula.
 struct Evaluation<'a> {
     formula: &'a Formula,
-    counts: &'a [Count],
+    counts: &'a [InputCount],
     constant: &'a dyn Fn(&str) -> Option<f64>,
-    quality: Quality,
-    reason: Option<String>,
-    missing: Option<String>,
+    /// The worst status so far.
+    status: Status,
+    /// Why the first element that lost its value did so.
+    missing: Option<Reason>,
 }
 
 impl<'a> Evaluation<'a> {
-    fn doubt(&mut self, quality: Quality, reason: impl FnOnce() -> Option<String>) {
-        if quality > self.quality {
-            (self.quality, self.reason) = (quality, reason());
-        }
-    }
-
-    fn text(&self, index: usize) -> &'a str {
-        let (node, part) = &self.formula.nodes[index];
-        let part = &self.formula.parts[*part];
-        let whole = node.span.len() >= part.text.trim().len() && !part.name.is_empty();
-        if whole {
-            &part.name
-        } else {
-            part.text.get(node.span.clone()).unwrap_or_default().trim()
-        }
-    }
-
-    fn input(&mut self, input: usize) -> Result<Value<'a>, Error> {
+    fn read_input(&mut self, input: usize) -> Result<Operand<'a>, Reason> {
         let name = &self.formula.inputs[input].name;
-        let count = self
-            .counts
-            .get(input)
-            .ok_or_else(|| Error::unsupported(format!("{name} was not counted")))?;
-        let zero = || count.values.elements().all(|(_, value)| value == 0.0);
-        let reason = count.reason.as_deref().unwrap_or("no reason is known");
-        match count.quality {
-            Quality::Unavailable => return Err(Error::unsupported(reason)),
-            Quality::Suspect if zero() => {
-                return Err(Error::unsupported(format!(
-                    "{name} {}: {reason}",
-                    gate::SUSPECT_ZERO
-                )));
+        let Some(count) = self.counts.get(input) else {
+            return Err(Reason::InputNotCounted {
+                counter: name.clone(),
+            });
+        };
+        let Some(tensor) = count.values.value() else {
+            return Err(count.values.reason().cloned().unwrap_or(Reason::Unknown));
+        };
+        if let Status::Suspect(reason) = count.values.status() {
+            if tensor.elements().all(|(_, value)| value == 0.0) {
+                return Err(Reason::SuspectZero {
+                    counter: name.clone(),
+                    reason: Box::new(reason.clone()),
+                });
             }
-            quality => self.doubt(quality, || count.reason.clone()),
         }
-        Ok(Value {
-            tensor: Cow::Borrowed(&count.values),
-            passes: Passes::One(count.pass),
+        self.status.lower_to(count.values.status().clone());
+        Ok(Operand {
+            tensor: Cow::Borrowed(tensor),
+            passes: Passes::Single(count.pass),
             summed: count.summed,
         })
     }
 
-    fn constant(&self, name: &str) -> Result<f64, Error> {
-        let duration = || {
-            self.counts
-                .iter()
-                .find_map(|count| count.duration_s)
-                .filter(|_| name == DURATION)
-        };
-        duration()
-            .or_else(|| (self.constant)(name))
-            .ok_or_else(|| match name {
-                DURATION => Error::unsupported("the time that the counts are for is not known"),
-                _ => Error::unsupported(format!(
-                    "{name} is not known for this GPU; give it with --constant {name}=N"
-                )),
-            })
+    fn read_constant(&self, name: &str) -> Result<f64, Reason> {
+        if name == DURATION {
+            let counted = self.counts.iter().find_map(|count| count.duration_s);
+            let duration = counted.or_else(|| (self.constant)(name));
+            return duration.ok_or(Reason::DurationUnknown);
+        }
+        (self.constant)(name).ok_or_else(|| Reason::ConstantUnknown { name: name.into() })
     }
 
+    /// Applies an operator. An element for which it is not defined loses its value.
     fn binary(
         &mut self,
-        index: usize,
+        step: usize,
         operator: Binary,
-        left: &Value<'_>,
-        right: &Value<'_>,
-    ) -> Result<Value<'a>, Error> {
-        let (passes, mut lost) = (left.passes.and(right.passes), false);
+        left: &Operand<'_>,
+        right: &Operand<'_>,
+    ) -> Result<Operand<'a>, TensorError> {
+        let passes = left.passes.union(right.passes);
+        let mut any_undefined = false;
         let tensor = left.tensor.zip(&right.tensor, |left, right| {
-            let sound = match operator {
-                Binary::Subtract => passes != Passes::Many || !(0.0..right).contains(&left),
-                Binary::Divide => right != 0.0,
-                _ => true,
-            };
-            lost |= !sound;
-            if sound {
+            if is_defined(operator, left, right, passes) {
                 operator.apply(left, right)
             } else {
+                any_undefined = true;
                 f64::NAN
             }
-        });
-        if lost && self.missing.is_none() {
-            self.missing = Some(match operator {
-                Binary::Divide => {
-                    format!(
-                        "division by zero: {} is 0",
-                        self.text(self.formula.nodes[index].0.arguments[1])
-                    )
-                }
-                _ => format!(
-                    "inconsistent across passes: {} is below 0, and its counts are of different times",
-                    self.text(index)
-                ),
-            });
+        })?;
+        if any_undefined && self.missing.is_none() {
+            self.missing = Some(self.why_undefined(step, operator));
         }
-        let summed = if left.summed == Some(1) {
+        let summed = if left.has_instances() {
             right.summed
         } else {
             left.summed
         };
-        Ok(Value {
+        Ok(Operand {
             summed,
-            ..Value::new(tensor.map_err(Error::new)?, passes)
+            ..Operand::new(tensor, passes)
         })
     }
 
+    fn why_undefined(&self, step: usize, operator: Binary) -> Reason {
+        if operator == Binary::Divide {
+            let divisor = self.formula.steps[step].arguments[1];
+            Reason::DivisionByZero {
+                divisor: self.formula.describe(divisor).into(),
+            }
+        } else {
+            Reason::InconsistentPasses {
+                difference: self.formula.describe(step).into(),
+            }
+        }
+    }
+
+    /// Reduces an operand. If it holds only sums, the mean stands in for the least or greatest.
     fn reduce(
         &mut self,
-        index: usize,
+        step: usize,
         fold: Fold,
         axes: &[Axis],
-        value: &Value<'_>,
-    ) -> Result<Tensor, Error> {
-        let whole = axes == Axis::ALL;
-        let argument = self.formula.nodes[index].0.arguments[0];
-        let name = match self.formula.nodes[argument].0.op {
-            Op::Input(input) => self.formula.inputs[input].name.as_str(),
-            _ => self.text(argument),
+        operand: &Operand<'_>,
+    ) -> Result<Tensor, Reason> {
+        let reduces_all = axes == Axis::ALL;
+        if operand.has_instances() || (reduces_all && fold == Fold::Sum) {
+            return Ok(operand.tensor.reduce(fold, axes));
+        }
+        let argument = self.formula.steps[step].arguments[0];
+        let name = match self.formula.input_of(argument) {
+            Some(input) => input.name.as_str(),
+            None => self.formula.describe(argument),
         };
-        match value.summed {
-            Some(1) => Ok(value.tensor.reduce(fold, axes)),
-            _ if whole && fold == Fold::Sum => Ok(value.tensor.reduce(fold, axes)),
-            Some(instances) if whole => {
-                // All XCCs share one clock and are given every dispatch, so their mean is also their greatest.
-                let is_shared = name.starts_with("grbm_");
-                if fold != Fold::Mean && !is_shared {
-                    let why = format!(
-                        "only the sum of {name} is known, so the mean of its {instances} instances stands in"
-                    );
-                    self.doubt(Quality::Suspect, || Some(why));
-                }
-                let sum = value.tensor.reduce(Fold::Sum, axes);
-                sum.zip(&(instances as f64).into(), |sum, instances| sum / instances)
-                    .map_err(Error::new)
-            }
-            _ => Err(Error::unsupported(format!(
-                "only the sum of {name} is known, not its instances"
-            ))),
-        }
-    }
-
-    fn node(
-        &mut self,
-        index: usize,
-        node: &Node,
-        arguments: &[&Value<'a>],
-    ) -> Result<Value<'a>, Error> {
-        match (&node.op, arguments) {
-            (Op::Number(number), _) => Ok(Value::new((*number).into(), Passes::None)),
-            (Op::Constant(name), _) => Ok(Value::new(self.constant(name)?.into(), Passes::None)),
-            (Op::Input(input), _) => self.input(*input),
-            (Op::Binary(operator), [left, right]) => self.binary(index, *operator, left, right),
-            (Op::Reduce(fold, axes), [value]) => Ok(Value::new(
-                self.reduce(index, *fold, axes, value)?,
-                value.passes,
-            )),
-            (Op::Select(..), [value]) if value.summed == Some(1) => Ok(Value::new(
-                node.op.apply(&[&value.tensor]).map_err(Error::new)?,
-                value.passes,
-            )),
-            _ => Err(Error::unsupported("only sums are known, not instances")),
-        }
-    }
-
-    /// Takes the value of a node through the gate, if the node is a metric with known bounds.
-    fn judge(&mut self, index: usize, mut value: Value<'a>) -> Value<'a> {
-        let formula = self.formula;
-        let constant = self.constant;
-        for bounded in formula
-            .bounded
-            .iter()
-            .filter(|bounded| bounded.node == index)
-        {
-            let judge = |number: f64, _| match gate::metric(
-                &bounded.name,
-                bounded.unit,
-                number,
-                &formula.chip,
-                constant,
-            ) {
-                Verdict::Possible(number) => number,
-                Verdict::Impossible(reason) => {
-                    self.doubt(Quality::Suspect, || Some(reason));
-                    number
-                }
+        let instances = match operand.summed {
+            Some(instances) if reduces_all => instances,
+            _ => return Err(Reason::CannotReduceSum { name: name.into() }),
+        };
+        // The mean of the XCCs' clocks is also their least and their greatest.
+        if fold != Fold::Mean && !formula::is_clock(name) {
+            let reason = Reason::MeanOfInstances {
+                name: name.into(),
+                instances,
             };
-            if let Ok(judged) = value.tensor.zip(&0.0.into(), judge) {
-                value.tensor = Cow::Owned(judged);
-            }
+            self.status.lower_to(Status::Suspect(reason));
         }
-        value
+        let mut mean = operand.tensor.reduce(Fold::Sum, axes);
+        mean.map_in_place(|sum| sum / instances as f64);
+        Ok(mean)
     }
 
-    fn run(&mut self) -> Result<Tensor, Error> {
-        let nodes = &self.formula.nodes;
-        let mut last_use = vec![usize::MAX; nodes.len()];
-        for (index, (node, _)) in nodes.iter().enumerate() {
-            node.arguments
-                .iter()
-                .for_each(|&argument| last_use[argument] = index);
+    fn run_step(&mut self, step: usize, arguments: &[&Operand<'a>]) -> Result<Operand<'a>, Stop> {
+        let misfit = |error| Stop::Dimensions { step, error };
+        match (&self.formula.steps[step].op, arguments) {
+            (Op::Number(number), _) => Ok(Operand::new((*number).into(), Passes::None)),
+            (Op::Constant(name), _) => {
+                let value = self.read_constant(name)?;
+                Ok(Operand::new(value.into(), Passes::None))
+            }
+            (Op::Input(input), _) => Ok(self.read_input(*input)?),
+            (Op::Binary(operator), [left, right]) => {
+                self.binary(step, *operator, left, right).map_err(misfit)
+            }
+            (Op::Reduce(fold, axes), [operand]) => {
+                let reduced = self.reduce(step, *fold, axes, operand)?;
+                Ok(Operand::new(reduced, operand.passes))
+            }
+            (Op::Select(axis, positions), [operand]) if operand.has_instances() => {
+                let selected = operand.tensor.select(*axis, positions).map_err(misfit)?;
+                Ok(Operand::new(selected, operand.passes))
+            }
+            _ => Err(Reason::CannotSelectFromSum.into()),
         }
-        let mut values: Vec<Option<Value<'a>>> = Vec::new();
-        for (index, (node, part)) in nodes.iter().enumerate() {
-            let arguments: Vec<_> = node
+    }
+
+    /// Takes the result of a step through the gate, if it is a metric with known bounds.
+    fn apply_gate(&mut self, step: usize, result: &mut Operand<'a>) {
+        let chip = &self.formula.chip;
+        for gated in &self.formula.gated_steps {
+            if gated.step != step {
+                continue;
+            }
+            result.tensor.to_mut().map_in_place(|value| {
+                let checked =
+                    gate::check_metric(gated.metric, gated.unit, value, chip, self.constant);
+                self.status.lower_to(checked.status().clone());
+                checked.get().unwrap_or(value)
+            });
+        }
+    }
+
+    /// Runs all the steps, and returns the result of the last. An empty formula has none.
+    fn run(&mut self) -> Result<Option<Tensor>, Stop> {
+        let steps = &self.formula.steps;
+        // A result is freed after its last use, so that a long formula holds few tensors at once.
+        let mut last_use = vec![None; steps.len()];
+        for (index, step) in steps.iter().enumerate() {
+            for &argument in &step.arguments {
+                last_use[argument] = Some(index);
+            }
+        }
+        let mut results: Vec<Option<Operand<'a>>> = Vec::new();
+        for (index, step) in steps.iter().enumerate() {
+            let arguments: Vec<&Operand<'a>> = step
                 .arguments
                 .iter()
-                .filter_map(|&argument| values[argument].as_ref())
+                .filter_map(|&argument| results[argument].as_ref())
                 .collect();
-            let part = &self.formula.parts[*part];
-            let place = |error: Error| {
-                if error.unsupported {
-                    error
-                } else {
-                    error.at(&part.origin, &part.text, node.span.start)
+            let mut result = self.run_step(index, &arguments)?;
+            self.apply_gate(index, &mut result);
+            results.push(Some(result));
+            for &argument in &step.arguments {
+                if last_use[argument] == Some(index) {
+                    results[argument] = None;
                 }
-            };
-            let value = self.node(index, node, &arguments).map_err(place)?;
-            values.push(Some(self.judge(index, value)));
-            node.arguments
-                .iter()
-                .filter(|&&argument| last_use[argument] == index)
-                .for_each(|&argument| values[argument] = None);
+            }
         }
-        values
-            .pop()
-            .flatten()
-            .map(|value| value.tensor.into_owned())
-            .ok_or_else(|| Error::new("it is empty"))
+        let last = results.pop().flatten();
+        Ok(last.map(|result| result.tensor.into_owned()))
     }
 }
 
 impl Formula {
-    /// Its value, given a count for each of its [inputs](Formula::inputs).
-    pub fn evaluate(&self, counts: &[Count], gpu: &Gpu) -> Outcome {
-        self.evaluate_with(counts, &|name| gpu.value(name))
+    /// Computes the metric from a count for each of its [inputs](Formula::inputs).
+    pub fn compute(&self, counts: &[InputCount], gpu: &Gpu) -> MetricValues {
+        self.compute_with(counts, &|name| gpu.value(name))
     }
 
-    /// The same, with the constants that `constant` gives.
-    pub fn evaluate_with(
+    /// Computes the metric with the constants that `constant` gives, such as those of one engine.
+    pub fn compute_with(
         &self,
-        counts: &[Count],
+        counts: &[InputCount],
         constant: &dyn Fn(&str) -> Option<f64>,
-    ) -> Outcome {
-        self.try_evaluate(counts, constant)
-            .unwrap_or_else(|error| Outcome::unavailable(error.to_string()))
+    ) -> MetricValues {
+        self.try_compute(counts, constant)
+            .unwrap_or_else(|error| MetricValues::unavailable(Reason::Failed(error.to_string())))
     }
 
-    /// The same, but a fault in the expression's dimensions is an error that points at its place.
-    pub fn try_evaluate(
+    /// Computes the metric as [`Formula::compute_with`] does, but dimensions that do not fit are an
+    /// error, which points at its place in the expression.
+    pub fn try_compute(
         &self,
-        counts: &[Count],
+        counts: &[InputCount],
         constant: &dyn Fn(&str) -> Option<f64>,
-    ) -> Result<Outcome, Error> {
+    ) -> Result<MetricValues, Error> {
         let mut evaluation = Evaluation {
             formula: self,
             counts,
             constant,
-            quality: Quality::Measured,
-            reason: None,
+            status: Status::Measured,
             missing: None,
         };
-        let values = match evaluation.run() {
-            Err(error) if error.unsupported => return Ok(Outcome::unavailable(error.message)),
-            values => values?,
-        };
-        let Evaluation {
-            quality,
-            reason,
-            missing,
-            ..
-        } = evaluation;
-        let missing = values
-            .elements()
-            .any(|(_, value)| !value.is_finite())
-            .then(|| missing.unwrap_or("it overflows".into()));
-        if values.elements().all(|(_, value)| !value.is_finite()) {
-            return Ok(Outcome {
-                values,
-                ..Outcome::unavailable(missing.unwrap_or("it selects no unit that exists".into()))
-            });
-        }
-        Ok(Outcome {
-            values,
-            quality,
-            reason,
-            missing,
-        })
-    }
-}
-
-impl Outcome {
-    /// No value, for this reason.
-    pub fn unavailable(reason: String) -> Self {
-        Self {
-            values: f64::NAN.into(),
-            quality: Quality::Unavailable,
-            reason: Some(reason.clone()),
-            missing: Some(reason),
+        match evaluation.run() {
+            Ok(Some(tensor)) => Ok(MetricValues::new(
+                tensor,
+                evaluation.status,
+                evaluation.missing,
+            )),
+            Ok(None) => Err(Error::new("it is empty")),
+            Err(Stop::Unavailable(reason)) => Ok(MetricValues::unavailable(reason)),
+            Err(Stop::Dimensions { step, error }) => {
+                let span = &self.steps[step].span;
+                let source = &self.sources[span.source];
+                Err(Error::new(error).at(&source.origin, &source.text, span.bytes.start))
+            }
         }
     }
 }

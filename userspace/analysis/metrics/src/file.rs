@@ -20,7 +20,7 @@ pub(crate) struct Variant {
     pub(crate) event: Option<String>,
     /// In XML, a counter outside `reduce` stands for the whole GPU.
     #[serde(skip)]
-    pub(crate) legacy: bool,
+    pub(crate) dialect: Dialect,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -28,12 +28,31 @@ pub(crate) struct Definition {
     pub(crate) name: String,
     #[serde(default)]
     pub(crate) description: Option<String>,
-    pub(crate) definitions: Vec<Variant>,
+    #[serde(rename = "definitions")]
+    pub(crate) variants: Vec<Variant>,
+}
+
+impl Definition {
+    pub(crate) fn variant_for(&self, architecture: &str) -> Option<&Variant> {
+        self.variants.iter().find(|variant| {
+            variant
+                .architectures
+                .iter()
+                .any(|chip| chip.eq_ignore_ascii_case(architecture))
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) enum Dialect {
+    #[default]
+    Yaml,
+    Xml,
 }
 
 /// The oldest firmware that the file's authors trust.
 #[derive(Clone, Debug, Deserialize)]
-pub(crate) struct Restriction {
+pub(crate) struct FirmwareRestriction {
     pub(crate) firmware_type: String,
     pub(crate) min_version: f64,
     #[serde(default)]
@@ -46,7 +65,7 @@ pub(crate) struct Restriction {
 pub(crate) struct Content {
     pub(crate) counters: Vec<Definition>,
     #[serde(default)]
-    pub(crate) firmware_restrictions: Vec<Restriction>,
+    pub(crate) firmware_restrictions: Vec<FirmwareRestriction>,
 }
 
 #[derive(Deserialize)]
@@ -95,7 +114,7 @@ fn yaml(text: &str) -> Result<Content, String> {
         Definition {
             name,
             description,
-            definitions: architectures.into_iter().map(variant).collect(),
+            variants: architectures.into_iter().map(variant).collect(),
         }
     };
     Ok(Content {
@@ -168,7 +187,7 @@ fn xml(whole: &str) -> Result<Content, String> {
                 expression: get("expr"),
                 block: get("block"),
                 event: get("event"),
-                legacy: true,
+                dialect: Dialect::Xml,
                 ..Variant::default()
             };
             let name =
@@ -206,14 +225,14 @@ fn xml(whole: &str) -> Result<Content, String> {
             let architectures: Vec<String> =
                 chips.take(64).map(|(_, chip)| chip.to_string()).collect();
             if !architectures.is_empty() {
-                let definitions = vec![Variant {
+                let variants = vec![Variant {
                     architectures,
                     ..variant.clone()
                 }];
                 content.counters.push(Definition {
                     name: name.clone(),
                     description: description.clone(),
-                    definitions,
+                    variants,
                 });
             }
         }

@@ -12,7 +12,7 @@ const MEMORY_PEAK: &str = "peak_memory_gb_per_s";
 /// Ends the source of a memory peak that has been divided.
 const DIVIDED: &str = "memory partitions";
 /// The constants that a GPU may lack, and that are no misspelling for all that.
-pub(crate) const EXPECTED: [&str; 15] = [
+pub(crate) const KNOWN_CONSTANTS: [&str; 15] = [
     DURATION,
     MEMORY_PEAK,
     "peak_fp16_per_cu_cycle",
@@ -133,6 +133,20 @@ impl Gpu {
                 &format!("{}; 1 of {partitions} {DIVIDED}", whole.source),
             );
         }
+    }
+
+    pub(crate) fn family(&self) -> Option<&str> {
+        if self.target.len() == 7 {
+            self.target.get(..5)
+        } else {
+            None
+        }
+    }
+
+    pub(crate) fn has_recorded(&self, counter: &str) -> bool {
+        self.recorded
+            .as_ref()
+            .is_some_and(|recorded| recorded.contains(counter))
     }
 
     /// Whether it is an APU.

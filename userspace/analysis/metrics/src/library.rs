@@ -1,127 +1,104 @@
-//! All the definitions there are: the built-in ones, RDC's fields and the user's.
+//! All the definitions that there are: the built-in ones, RDC's fields and the user's.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use crate::file::{self, Definition, Restriction, Variant};
-use crate::syntax::rocprofiler;
-use crate::{Error, Formula, Gpu, builtin, link, rdc};
+use pmu_core::event::Event;
 
-/// What a metric is.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct About {
-    /// Its name.
-    pub name: String,
-    /// Its unit. Empty for a count, and where it is not known.
-    pub unit: String,
-    /// What it measures.
-    pub description: String,
-    /// Its number, if it is one of RDC's fields.
-    pub id: Option<u16>,
+use crate::error::Error;
+use crate::file::{self, Definition, FirmwareRestriction, Variant};
+use crate::formula::{About, Formula};
+use crate::gpu::Gpu;
+use crate::syntax::{self, rocprofiler};
+use crate::user::{self, UserDefinitions};
+use crate::{builtin, link, rdc};
+
+/// Definitions of metrics, by name. The default library has the built-in ones and RDC's fields.
+#[derive(Clone, Debug, Default)]
+pub struct Library {
+    user: UserDefinitions,
+    restrictions: Vec<FirmwareRestriction>,
 }
 
-/// A user's definition, as it stands for one chip.
-pub(crate) struct Found<'a> {
-    pub(crate) definition: &'a Definition,
-    pub(crate) variant: &'a Variant,
-    pub(crate) file: &'a str,
+/// Checks what can be checked of a variant without knowing the GPU.
+fn check_variant(origin: &str, variant: &Variant) -> Result<(), Error> {
+    if let Some(text) = &variant.expression {
+        rocprofiler::parse(origin, text)?;
+    } else if variant.block.is_none() || variant.event.is_none() {
+        return Err(Error::new("give an expression, or a block and an event").with_origin(origin));
+    }
+    Ok(())
 }
 
-impl Found<'_> {
-    pub(crate) fn origin(&self) -> String {
-        format!("{}: {}", self.file, self.definition.name)
+fn about_user_definition(definition: &Definition) -> About {
+    let description = definition.description.as_deref().unwrap_or_default();
+    let words: Vec<&str> = description.split_whitespace().collect();
+    About {
+        name: definition.name.clone(),
+        description: words.join(" "),
+        ..About::default()
     }
 }
 
-/// Definitions, by name. The default has the built-in ones.
-#[derive(Clone, Debug, Default)]
-pub struct Library {
-    /// By name in lower case, each with the name of its file, in the order of loading.
-    loaded: BTreeMap<String, Vec<(Definition, String)>>,
-    restrictions: Vec<Restriction>,
+/// Returns a warning if `restriction` applies to `gpu` and its firmware is older.
+fn firmware_warning(restriction: &FirmwareRestriction, gpu: &Gpu) -> Option<String> {
+    let FirmwareRestriction {
+        firmware_type,
+        min_version,
+        reason,
+        affected_architectures: chips,
+    } = restriction;
+    let property = if firmware_type.eq_ignore_ascii_case("SDMA") {
+        "sdma_fw_version"
+    } else {
+        "fw_version"
+    };
+    let version = gpu.value(property)?;
+    let chip = &gpu.target;
+    let is_affected = chips.is_empty() || chips.contains(chip);
+    if is_affected && version < *min_version {
+        return Some(format!(
+            "the definitions ask for {firmware_type} firmware {min_version}, and this {chip} has \
+             {version}: {reason}"
+        ));
+    }
+    None
 }
 
 impl Library {
-    /// Adds the definitions of a file, which win over earlier ones. Returns the problems of single
-    /// definitions; those are errors only when they are used.
+    /// Adds the definitions in `text`, which is the content of `file`. They win over earlier ones.
+    ///
+    /// Returns the problems of single definitions. Those are errors only when the definition is
+    /// used.
     pub fn load(&mut self, file: &str, text: &str) -> Result<Vec<Error>, Error> {
-        let bad = |why| Error {
-            origin: file.into(),
-            ..Error::new(format!("{why}; docs/metrics.md shows the format"))
-        };
-        let content = file::parse(text).map_err(bad)?;
+        let content = file::parse(text).map_err(|error| {
+            Error::new(format!("{error}; docs/metrics.md shows the format")).with_origin(file)
+        })?;
         let mut problems = Vec::new();
         for definition in content.counters {
-            for variant in &definition.definitions {
-                let origin = Found {
-                    definition: &definition,
-                    variant,
-                    file,
-                }
-                .origin();
-                match &variant.expression {
-                    Some(text) => problems.extend(rocprofiler::parse(&origin, text).err()),
-                    None if variant.block.is_some() && variant.event.is_some() => {}
-                    None => problems.push(Error {
-                        origin,
-                        ..Error::new("give an expression, or a block and an event")
-                    }),
+            let origin = user::origin(file, &definition);
+            for variant in &definition.variants {
+                if let Err(problem) = check_variant(&origin, variant) {
+                    problems.push(problem);
                 }
             }
-            self.loaded
-                .entry(definition.name.to_ascii_lowercase())
-                .or_default()
-                .push((definition, file.into()));
+            self.user.add(file, definition);
         }
         self.restrictions.extend(content.firmware_restrictions);
         problems.dedup();
         Ok(problems)
     }
 
-    /// The user's definition of a name for an architecture. The very spelling wins, since AMD has
-    /// names that differ only in letter case.
-    pub(crate) fn find(&self, name: &str, architecture: &str) -> Option<Found<'_>> {
-        let candidates = self.loaded.get(&name.to_ascii_lowercase())?;
-        let is_spelt_so = candidates
-            .iter()
-            .any(|(definition, _)| definition.name == name);
-        let mut candidates = candidates
-            .iter()
-            .rev()
-            .filter(|(definition, _)| !is_spelt_so || definition.name == name);
-        candidates.find_map(|(definition, file)| {
-            let applies = |variant: &&Variant| {
-                variant
-                    .architectures
-                    .iter()
-                    .any(|chip| chip.eq_ignore_ascii_case(architecture))
-            };
-            Some(Found {
-                definition,
-                variant: definition.definitions.iter().find(applies)?,
-                file,
-            })
-        })
-    }
-
-    /// Whether a user's file has the name for any chip.
-    pub(crate) fn has(&self, name: &str) -> bool {
-        self.loaded.contains_key(&name.to_ascii_lowercase())
-    }
-
     /// The names in the user's files.
     pub fn loaded_names(&self) -> BTreeSet<&str> {
-        self.loaded
-            .values()
-            .flatten()
-            .map(|(definition, _)| definition.name.as_str())
-            .collect()
+        self.user.names()
     }
 
-    /// The names that an item of `-m` stands for: `default`, `roofline`, `all` and `rdc` are sets.
+    /// The names that an item of `-m` stands for. `default`, `roofline`, `all` and `rdc` are sets,
+    /// and any other item stands for itself.
     pub fn expand(item: &str) -> Vec<String> {
         match item.to_ascii_lowercase().as_str() {
-            "default" => builtin::DEFAULT.iter().map(|&name| name.into()).collect(),
-            "roofline" => builtin::ROOFLINE.iter().map(|&name| name.into()).collect(),
+            "default" => builtin::DEFAULT.map(String::from).to_vec(),
+            "roofline" => builtin::ROOFLINE.map(String::from).to_vec(),
             "all" => builtin::METRICS
                 .iter()
                 .map(|metric| metric.name.into())
@@ -131,77 +108,54 @@ impl Library {
         }
     }
 
-    /// What a name, a field's number, an expression or `NAME=EXPRESSION` stands for on `gpu`.
+    /// Describes a name, a field's number, an expression or `NAME=EXPRESSION` on `gpu`.
     pub fn about(&self, metric: &str, gpu: &Gpu) -> About {
-        let (name, text) = link::split_name(metric);
-        let found =
-            link::architectures(gpu).find_map(|architecture| self.find(text, &architecture));
-        let about = match (found, rdc::find(text), builtin::find(text)) {
-            (Some(Found { definition, .. }), ..) => About {
-                name: definition.name.clone(),
-                description: definition
-                    .description
-                    .as_deref()
-                    .unwrap_or_default()
-                    .split_whitespace()
-                    .collect::<Vec<_>>()
-                    .join(" "),
-                ..About::default()
-            },
-            (_, Some(field), _) => About {
+        let (name, text) = syntax::split_name(metric);
+        let mut about = self.about_expression(text, gpu);
+        if let Some(name) = name {
+            about.name = name.into();
+        }
+        about
+    }
+
+    fn about_expression(&self, text: &str, gpu: &Gpu) -> About {
+        let for_chip = self.user.find(text, &gpu.target);
+        if let Some(found) = for_chip.or_else(|| self.user.find(text, gpu.family()?)) {
+            return about_user_definition(found.definition);
+        }
+        if let Some(field) = rdc::find(text) {
+            return About {
                 name: field.full_name(),
                 unit: field.unit.into(),
                 description: field.description(),
                 id: Some(field.id),
-            },
-            (_, _, Some(known)) => About {
-                name: text.into(),
-                unit: known.unit.into(),
-                description: known.description.into(),
-                id: None,
-            },
-            _ => {
-                let description =
-                    pmu_core::event::Event::by_name(text).map(|event| event.description);
-                About {
-                    name: text.into(),
-                    description: description.unwrap_or_default().into(),
-                    ..About::default()
-                }
-            }
-        };
-        About {
-            name: name.map_or(about.name, Into::into),
-            ..about
+            };
         }
-    }
-
-    /// Compiles a name, a field's number, an expression or `NAME=EXPRESSION`.
-    pub fn compile(&self, metric: &str, gpu: &Gpu) -> Result<Formula, Error> {
-        Ok(Formula {
-            about: self.about(metric, gpu),
-            ..link::link(self, metric, gpu)?
-        })
-    }
-
-    /// What the user's files have against the firmware of `gpu`.
-    pub fn firmware_warnings(&self, gpu: &Gpu) -> Vec<String> {
-        let warning = |rule: &Restriction| {
-            let Restriction {
-                firmware_type,
-                min_version,
-                reason,
-                affected_architectures: chips,
-            } = rule;
-            let version = gpu.value(if firmware_type.eq_ignore_ascii_case("SDMA") {
-                "sdma_fw_version"
-            } else {
-                "fw_version"
-            })?;
-            (version < *min_version && (chips.is_empty() || chips.contains(&gpu.target))).then(|| {
-                format!("the definitions ask for {firmware_type} firmware {min_version}, and this {} has {version}: {reason}", gpu.target)
-            })
+        let mut about = About {
+            name: text.into(),
+            ..About::default()
         };
-        self.restrictions.iter().filter_map(warning).collect()
+        if let Some(metric) = builtin::find(text) {
+            about.unit = metric.unit.into();
+            about.description = metric.description.into();
+        } else if let Some(event) = Event::by_name(text) {
+            about.description = event.description.into();
+        }
+        about
+    }
+
+    /// Compiles a name, a field's number, an expression or `NAME=EXPRESSION` for `gpu`.
+    pub fn compile(&self, metric: &str, gpu: &Gpu) -> Result<Formula, Error> {
+        let mut formula = link::link(&self.user, metric, gpu)?;
+        formula.about = self.about(metric, gpu);
+        Ok(formula)
+    }
+
+    /// A warning for each firmware of `gpu` that is older than the user's files ask for.
+    pub fn firmware_warnings(&self, gpu: &Gpu) -> Vec<String> {
+        self.restrictions
+            .iter()
+            .filter_map(|restriction| firmware_warning(restriction, gpu))
+            .collect()
     }
 }

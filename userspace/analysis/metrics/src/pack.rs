@@ -6,26 +6,28 @@ use pmu_core::chip::Arch;
 use pmu_core::counter::{Counter, CounterSet};
 
 use crate::Formula;
+#[allow(deprecated)]
+pub use crate::compat::Group;
 
 /// How many placements the search tries after its first answer. Real requests need far fewer.
 const STEPS: usize = 20_000;
 
 /// Counters that are counted together.
-pub type Group = BTreeSet<Counter>;
+pub type CounterGroup = BTreeSet<Counter>;
 
 /// What limits a group.
 pub struct Limits<'a> {
     /// The chip, whose slots do.
     pub arch: Arch,
     /// Counters that others keep running meanwhile. They must leave room for each item.
-    pub reserved: &'a Group,
+    pub reserved: &'a CounterGroup,
     /// Any other limit.
-    pub allows: &'a dyn Fn(&Group) -> bool,
+    pub allows: &'a dyn Fn(&CounterGroup) -> bool,
 }
 
 impl Limits<'_> {
     /// Whether these counters can be counted at once.
-    pub fn fits(&self, group: &Group) -> bool {
+    pub fn fits(&self, group: &CounterGroup) -> bool {
         let mut set = CounterSet::new(self.arch);
         group
             .union(self.reserved)
@@ -34,8 +36,8 @@ impl Limits<'_> {
     }
 
     /// No plan has fewer groups than its fullest block needs.
-    fn fewest(&self, items: &[Group]) -> usize {
-        let all: Group = items.iter().flatten().copied().collect();
+    fn fewest(&self, items: &[CounterGroup]) -> usize {
+        let all: CounterGroup = items.iter().flatten().copied().collect();
         let needed = |counter: &Counter| {
             let in_block = all.iter().filter(|other| other.block == counter.block);
             let width: usize = in_block
@@ -51,7 +53,7 @@ impl Limits<'_> {
 /// set if it can be; otherwise the largest parts of the expression, and so its ratios, stay whole.
 fn split(formula: &Formula, counters: &[Counter], limits: &Limits<'_>) -> Vec<BTreeSet<usize>> {
     let mut parts: Vec<BTreeSet<usize>> = formula
-        .inputs_under()
+        .inputs_of_steps()
         .into_iter()
         .collect::<BTreeSet<_>>()
         .into_iter()
@@ -75,7 +77,7 @@ fn split(formula: &Formula, counters: &[Counter], limits: &Limits<'_>) -> Vec<BT
 #[derive(Clone, Debug)]
 pub struct Packing {
     /// The counters of each group.
-    pub groups: Vec<Group>,
+    pub groups: Vec<CounterGroup>,
     /// For each formula, the group that counts each input.
     pub homes: Vec<Vec<usize>>,
 }
@@ -83,7 +85,7 @@ pub struct Packing {
 impl Packing {
     /// Plans the fewest groups for formulas, each given with its [counters](Formula::counters).
     pub fn new(wanted: &[(&Formula, Vec<Counter>)], limits: &Limits<'_>) -> Self {
-        let (mut items, mut users) = (Vec::<Group>::new(), Vec::new());
+        let (mut items, mut users) = (Vec::<CounterGroup>::new(), Vec::new());
         for (number, (formula, counters)) in wanted
             .iter()
             .enumerate()
@@ -114,22 +116,22 @@ impl Packing {
 
 struct Search<'a> {
     limits: &'a Limits<'a>,
-    items: Vec<&'a Group>,
-    best: Vec<Group>,
+    items: Vec<&'a CounterGroup>,
+    best: Vec<CounterGroup>,
     fewest: usize,
     steps: usize,
 }
 
 impl Search<'_> {
     /// The groups that could take an item, with what each would become, least growth first.
-    fn homes(&self, groups: &[Group], item: &Group) -> Vec<(usize, Group)> {
+    fn homes(&self, groups: &[CounterGroup], item: &CounterGroup) -> Vec<(usize, CounterGroup)> {
         let grown = groups.iter().map(|group| group | item).enumerate();
         let mut homes: Vec<_> = grown.filter(|(_, grown)| self.limits.fits(grown)).collect();
         homes.sort_by_key(|(index, grown)| grown.len() - groups[*index].len());
         homes
     }
 
-    fn improve(&mut self, groups: &mut Vec<Group>, next: usize) {
+    fn improve(&mut self, groups: &mut Vec<CounterGroup>, next: usize) {
         if groups.len() >= self.best.len() || self.best.len() <= self.fewest || self.steps == 0 {
             return;
         }
@@ -154,8 +156,8 @@ impl Search<'_> {
 /// The fewest groups such that each item lies wholly inside one. Each item must fit by itself.
 ///
 /// A greedy plan is improved by a search of bounded length, so this always ends.
-pub fn pack(items: &[Group], limits: &Limits<'_>) -> Vec<Group> {
-    let mut sorted: Vec<&Group> = items.iter().filter(|item| !item.is_empty()).collect();
+pub fn pack(items: &[CounterGroup], limits: &Limits<'_>) -> Vec<CounterGroup> {
+    let mut sorted: Vec<&CounterGroup> = items.iter().filter(|item| !item.is_empty()).collect();
     sorted.sort_by_key(|&item| (std::cmp::Reverse(item.len()), item));
     sorted.dedup();
     let mut search = Search {

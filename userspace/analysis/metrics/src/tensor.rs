@@ -1,8 +1,8 @@
-//! Values with dimensions.
+//! Values with dimensions: a number for each unit of a GPU, or for each moment in time.
 
 use pmu_core::topology::Level;
 
-/// The most elements in one value.
+/// The most elements in one tensor. They take 256 MiB.
 pub const MAX_ELEMENTS: usize = 1 << 25;
 
 /// A dimension.
@@ -16,7 +16,7 @@ pub enum Axis {
     Sa,
     /// Workgroup processors.
     Wgp,
-    /// What a block has inside those: CUs or channels.
+    /// The innermost instances of a block: CUs or channels.
     Instance,
     /// Samples.
     Time,
@@ -33,7 +33,7 @@ impl Axis {
         Axis::Time,
     ];
 
-    /// The axis of an event's term.
+    /// The axis along which the units of `level` lie.
     pub fn of(level: Level) -> Axis {
         match level {
             Level::Xcc => Axis::Xcc,
@@ -44,31 +44,41 @@ impl Axis {
         }
     }
 
-    /// Its name in messages.
+    /// The name of the axis in messages.
     pub fn name(self) -> &'static str {
-        ["XCC", "SE", "SA", "WGP", "INSTANCE", "TIME"][self as usize]
+        match self {
+            Axis::Xcc => "XCC",
+            Axis::Se => "SE",
+            Axis::Sa => "SA",
+            Axis::Wgp => "WGP",
+            Axis::Instance => "INSTANCE",
+            Axis::Time => "TIME",
+        }
     }
 }
 
-/// A length, or a position, on each axis.
+/// A length, or a position, on each of [`Axis::ALL`].
 pub type Index = [usize; Axis::ALL.len()];
 
-/// A way to make one value of many.
+/// The shape of a single number.
+pub(crate) const SCALAR_SHAPE: Index = [1; Axis::ALL.len()];
+
+/// A way to reduce many values to one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fold {
-    /// Their sum.
+    /// The sum.
     Sum,
-    /// Their mean.
+    /// The mean.
     Mean,
-    /// The least.
+    /// The least value.
     Min,
-    /// The greatest.
+    /// The greatest value.
     Max,
 }
 
 impl Fold {
-    /// Takes one more value. Unlike `f64::min`, it does not pass over one that is not a number.
-    pub(crate) fn step(self, so_far: f64, value: f64) -> f64 {
+    /// Takes in one more value. Unlike `f64::min`, this does not pass over a NaN.
+    fn step(self, so_far: f64, value: f64) -> f64 {
         match self {
             Fold::Sum | Fold::Mean => so_far + value,
             _ if so_far.is_nan() || value.is_nan() => f64::NAN,
@@ -78,90 +88,149 @@ impl Fold {
     }
 }
 
-/// Marks a position at which no unit exists, as in an engine that has fewer CUs than the others.
-/// It is a NaN that no arithmetic makes.
-const HOLE: u64 = 0x7ff8_0000_401e_401e;
-
-fn is_hole(value: f64) -> bool {
-    value.to_bits() == HOLE
+/// Why a tensor could not be made.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum TensorError {
+    /// The shape has more than [`MAX_ELEMENTS`] elements.
+    #[error("a value has at most {MAX_ELEMENTS} elements")]
+    TooLarge,
+    /// The allocation failed.
+    #[error("there is no memory for {elements} more values; reduce axes earlier")]
+    OutOfMemory {
+        /// The size of the tensor.
+        elements: usize,
+    },
+    /// Two operands differ in the length of an axis, and neither length is 1.
+    #[error("one side has {left} along {}, and the other {right}; reduce one", axis.name())]
+    ShapeMismatch {
+        /// The axis.
+        axis: Axis,
+        /// The length of the left operand.
+        left: usize,
+        /// The length of the right operand.
+        right: usize,
+    },
+    /// A selected position lies beyond the end of its axis.
+    #[error("{} has no {position} (max: {max})", axis.name())]
+    NoSuchPosition {
+        /// The axis.
+        axis: Axis,
+        /// The position that was asked for.
+        position: usize,
+        /// The last position that exists.
+        max: usize,
+    },
 }
 
-/// Numbers over all the axes. An axis of length 1 stretches to fit another value's. An element that
-/// has no value is NaN.
+/// Marks a position at which no unit exists, as in an engine that has fewer CUs than the others.
+/// These are the bits of a NaN that no arithmetic produces.
+const HOLE_BITS: u64 = 0x7ff8_0000_401e_401e;
+const HOLE: f64 = f64::from_bits(HOLE_BITS);
+
+fn is_hole(value: f64) -> bool {
+    value.to_bits() == HOLE_BITS
+}
+
+/// Numbers over all the axes.
+///
+/// An axis of length 1 is broadcast to fit the other operand, as in NumPy. An element that has no
+/// value is NaN. A position at which no unit exists is a hole, which reductions pass over.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tensor {
     shape: Index,
+    /// The elements, with the last axis varying fastest.
     data: Vec<f64>,
 }
 
+/// The index after `index` in the order of the data, unless that is the last.
+fn next_index(mut index: Index, shape: Index) -> Option<Index> {
+    let axis = (0..shape.len()).rfind(|&axis| index[axis] + 1 < shape[axis])?;
+    index[axis] += 1;
+    index[axis + 1..].fill(0);
+    Some(index)
+}
+
+/// Every index of a shape, in the order of the data.
 fn indices(shape: Index) -> impl Iterator<Item = Index> {
     let first = shape.iter().all(|&length| length > 0).then(Index::default);
-    std::iter::successors(first, move |&index| {
-        let axis = (0..shape.len()).rfind(|&axis| index[axis] + 1 < shape[axis])?;
-        let mut next = index;
-        next[axis] += 1;
-        next[axis + 1..].fill(0);
-        Some(next)
-    })
+    std::iter::successors(first, move |&index| next_index(index, shape))
+}
+
+fn element_count(shape: Index) -> Result<usize, TensorError> {
+    shape
+        .into_iter()
+        .try_fold(1, usize::checked_mul)
+        .filter(|&count| count <= MAX_ELEMENTS)
+        .ok_or(TensorError::TooLarge)
+}
+
+/// The shape to which two operands are broadcast.
+fn broadcast(left_shape: Index, right_shape: Index) -> Result<Index, TensorError> {
+    let mut shape = left_shape;
+    for axis in Axis::ALL {
+        let left = left_shape[axis as usize];
+        let right = right_shape[axis as usize];
+        if left == 1 {
+            shape[axis as usize] = right;
+        } else if right != 1 && right != left {
+            return Err(TensorError::ShapeMismatch { axis, left, right });
+        }
+    }
+    Ok(shape)
 }
 
 impl From<f64> for Tensor {
     fn from(value: f64) -> Self {
         Self {
-            shape: [1; Axis::ALL.len()],
+            shape: SCALAR_SHAPE,
             data: vec![value],
         }
     }
 }
 
 impl Tensor {
-    fn size_of(shape: Index) -> Result<usize, String> {
-        let size = shape
-            .iter()
-            .try_fold(1usize, |size, &length| size.checked_mul(length));
-        size.filter(|&size| size <= MAX_ELEMENTS)
-            .ok_or_else(|| format!("a value has at most {MAX_ELEMENTS} elements"))
-    }
-
-    fn collect(shape: Index, elements: impl Iterator<Item = f64>) -> Result<Self, String> {
-        let (size, mut data) = (Self::size_of(shape)?, Vec::new());
-        data.try_reserve_exact(size).map_err(|_| {
-            format!("there is no memory for {size} more values; reduce axes earlier")
-        })?;
-        data.extend(elements.take(size));
+    /// Fills a shape with the first of `values`, of which there must be enough.
+    fn fill(shape: Index, values: impl Iterator<Item = f64>) -> Result<Self, TensorError> {
+        let elements = element_count(shape)?;
+        let mut data = Vec::new();
+        if data.try_reserve_exact(elements).is_err() {
+            return Err(TensorError::OutOfMemory { elements });
+        }
+        data.extend(values.take(elements));
         Ok(Self { shape, data })
     }
 
-    /// The tensor whose elements `element` gives.
-    pub fn from_fn(shape: Index, element: impl FnMut(Index) -> f64) -> Result<Self, String> {
-        Self::collect(shape, indices(shape).map(element))
+    /// The tensor whose element at each index is what `element` returns for it.
+    pub fn generate(shape: Index, element: impl FnMut(Index) -> f64) -> Result<Self, TensorError> {
+        Self::fill(shape, indices(shape).map(element))
     }
 
-    /// The tensor of zeros to which these elements are added. Those outside it are left out.
-    pub fn sums(
+    /// A tensor of zeros to which `elements` are added. Those outside `shape` are left out.
+    pub fn from_sums(
         shape: Index,
         elements: impl Iterator<Item = (Index, f64)>,
-    ) -> Result<Self, String> {
-        let mut tensor = Self::collect(shape, std::iter::repeat(0.0))?;
-        for (index, value) in
-            elements.filter(|(index, _)| index.iter().zip(shape).all(|(&at, length)| at < length))
-        {
-            let offset = tensor.offset(index);
-            tensor.data[offset] += value;
+    ) -> Result<Self, TensorError> {
+        let mut tensor = Self::fill(shape, std::iter::repeat(0.0))?;
+        for (index, value) in elements {
+            let is_inside = index.iter().zip(shape).all(|(&at, length)| at < length);
+            if is_inside {
+                let offset = tensor.offset(index);
+                tensor.data[offset] += value;
+            }
         }
         Ok(tensor)
     }
 
-    /// The smallest tensor that holds these elements. No unit exists at the other positions.
-    pub fn sparse(elements: &[(Index, f64)]) -> Result<Self, String> {
-        let length = |axis: usize| {
-            elements
-                .iter()
-                .map(|(at, _)| at[axis].saturating_add(1))
-                .max()
-                .unwrap_or(1)
-        };
-        let mut tensor = Self::from_fn(std::array::from_fn(length), |_| f64::from_bits(HOLE))?;
+    /// The smallest tensor that holds `elements`. All other positions are holes.
+    pub fn from_elements(elements: &[(Index, f64)]) -> Result<Self, TensorError> {
+        let mut shape = SCALAR_SHAPE;
+        for &(index, _) in elements {
+            for (length, position) in shape.iter_mut().zip(index) {
+                *length = position.saturating_add(1).max(*length);
+            }
+        }
+        let mut tensor = Self::fill(shape, std::iter::repeat(HOLE))?;
         for &(index, value) in elements {
             let offset = tensor.offset(index);
             tensor.data[offset] = value;
@@ -169,75 +238,73 @@ impl Tensor {
         Ok(tensor)
     }
 
-    /// Its length on each axis.
+    /// The length of each axis.
     pub fn shape(&self) -> Index {
         self.shape
     }
 
-    /// How many positions it has.
+    /// The number of positions, holes included.
     pub fn size(&self) -> usize {
         self.data.len()
     }
 
+    /// Where `index` is in the data. The position on an axis of length 1 is ignored.
     fn offset(&self, index: Index) -> usize {
-        let step = |offset, (&length, at): (&usize, usize)| {
-            offset * length + if length == 1 { 0 } else { at }
-        };
-        self.shape.iter().zip(index).fold(0, step)
+        let mut offset = 0;
+        for (&length, position) in self.shape.iter().zip(index) {
+            offset = offset * length + if length == 1 { 0 } else { position };
+        }
+        offset
     }
 
     /// The element at `index`, if it has a value.
     pub fn get(&self, index: Index) -> Option<f64> {
-        let inside = self
-            .shape
-            .iter()
-            .zip(index)
-            .all(|(&length, at)| length == 1 || at < length);
-        inside
-            .then(|| self.data[self.offset(index)])
-            .filter(|value| value.is_finite())
+        let mut axes = self.shape.iter().zip(index);
+        if !axes.all(|(&length, position)| length == 1 || position < length) {
+            return None;
+        }
+        let value = self.data[self.offset(index)];
+        value.is_finite().then_some(value)
     }
 
-    /// Its value, if it has exactly one.
+    /// The only element, if there is exactly one and it has a value.
     pub fn scalar(&self) -> Option<f64> {
-        self.get(Index::default()).filter(|_| self.data.len() == 1)
+        if self.data.len() == 1 {
+            self.get(Index::default())
+        } else {
+            None
+        }
     }
 
-    /// The elements of the units that exist.
+    /// The elements that are not holes.
     pub fn elements(&self) -> impl Iterator<Item = (Index, f64)> + '_ {
         indices(self.shape)
             .zip(self.data.iter().copied())
             .filter(|&(_, value)| !is_hole(value))
     }
 
-    /// Combines two tensors element by element.
+    /// Replaces each element that is not a hole.
+    pub(crate) fn map_in_place(&mut self, mut replace: impl FnMut(f64) -> f64) {
+        for value in &mut self.data {
+            if !is_hole(*value) {
+                *value = replace(*value);
+            }
+        }
+    }
+
+    /// Combines two tensors element by element. A hole in either is a hole in the result.
     pub(crate) fn zip(
         &self,
         other: &Self,
         mut combine: impl FnMut(f64, f64) -> f64,
-    ) -> Result<Self, String> {
-        let mut shape = self.shape;
-        for (axis, (length, theirs)) in Axis::ALL.into_iter().zip(shape.iter_mut().zip(other.shape))
-        {
-            match (*length, theirs) {
-                (_, 1) => {}
-                (1, _) => *length = theirs,
-                (ours, _) if ours == theirs => {}
-                (ours, _) => {
-                    return Err(format!(
-                        "one side has {ours} along {}, and the other {theirs}; reduce one",
-                        axis.name()
-                    ));
-                }
-            }
-        }
-        Self::from_fn(shape, |index| {
-            match (
-                self.data[self.offset(index)],
-                other.data[other.offset(index)],
-            ) {
-                (left, right) if is_hole(left) || is_hole(right) => f64::from_bits(HOLE),
-                (left, right) => combine(left, right),
+    ) -> Result<Self, TensorError> {
+        Self::generate(broadcast(self.shape, other.shape)?, |index| {
+            let left = self.data[self.offset(index)];
+            let right = other.data[other.offset(index)];
+            if is_hole(left) || is_hole(right) {
+                HOLE
+            } else {
+                combine(left, right)
             }
         })
     }
@@ -245,20 +312,22 @@ impl Tensor {
     /// Collapses `axes` to length 1.
     pub fn reduce(&self, fold: Fold, axes: &[Axis]) -> Self {
         let mut shape = self.shape;
-        axes.iter().for_each(|&axis| shape[axis as usize] = 1);
+        for &axis in axes {
+            shape[axis as usize] = 1;
+        }
         let mut reduced = Self {
             shape,
-            data: vec![f64::from_bits(HOLE); shape.iter().product()],
+            data: vec![HOLE; shape.iter().product()],
         };
         let mut counts = vec![0u32; reduced.data.len()];
         for (index, value) in self.elements() {
-            let at = reduced.offset(index);
-            reduced.data[at] = if counts[at] == 0 {
+            let offset = reduced.offset(index);
+            reduced.data[offset] = if counts[offset] == 0 {
                 value
             } else {
-                fold.step(reduced.data[at], value)
+                fold.step(reduced.data[offset], value)
             };
-            counts[at] += 1;
+            counts[offset] += 1;
         }
         for (value, count) in reduced.data.iter_mut().zip(counts) {
             if fold == Fold::Mean && count > 0 {
@@ -269,17 +338,18 @@ impl Tensor {
     }
 
     /// Keeps these positions of an axis, in this order.
-    pub(crate) fn pick(&self, axis: Axis, positions: &[usize]) -> Result<Self, String> {
-        let (mut shape, length) = (self.shape, self.shape[axis as usize]);
-        if let Some(outside) = positions.iter().find(|&&position| position >= length) {
-            return Err(format!(
-                "{} has no {outside} (max: {})",
-                axis.name(),
-                length.saturating_sub(1)
-            ));
+    pub(crate) fn select(&self, axis: Axis, positions: &[usize]) -> Result<Self, TensorError> {
+        let length = self.shape[axis as usize];
+        if let Some(&position) = positions.iter().find(|&&position| position >= length) {
+            return Err(TensorError::NoSuchPosition {
+                axis,
+                position,
+                max: length.saturating_sub(1),
+            });
         }
+        let mut shape = self.shape;
         shape[axis as usize] = positions.len();
-        Self::from_fn(shape, |mut index| {
+        Self::generate(shape, |mut index| {
             index[axis as usize] = positions[index[axis as usize]];
             self.data[self.offset(index)]
         })

@@ -5,11 +5,20 @@ pub(crate) mod viewer;
 
 use crate::Error;
 use crate::expression::{Binary, Node, Op};
+use crate::nesting::MAX_DEPTH;
 
 /// The longest expression, in bytes.
 pub(crate) const MAX_LENGTH: usize = 16 * 1024;
-/// How deep brackets, and definitions in definitions, may nest.
-pub(crate) const MAX_DEPTH: usize = 64;
+
+/// Splits `NAME=EXPRESSION`.
+pub(crate) fn split_name(metric: &str) -> (Option<&str>, &str) {
+    match metric.split_once('=') {
+        Some((name, text)) if !name.contains(['(', '[']) && !name.trim().is_empty() => {
+            (Some(name.trim()), text.trim())
+        }
+        _ => (None, metric.trim()),
+    }
+}
 
 /// Splits a list of metrics at the commas that are outside brackets.
 pub fn split_list(text: &str) -> impl Iterator<Item = &str> {
@@ -88,7 +97,7 @@ impl<'a> Parser<'a> {
         rest
     }
 
-    fn error(&self, at: usize, message: impl Into<String>) -> Error {
+    fn error(&self, at: usize, message: impl std::fmt::Display) -> Error {
         Error::new(message).at(self.origin, self.text, at)
     }
 

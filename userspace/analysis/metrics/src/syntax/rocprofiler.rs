@@ -83,7 +83,7 @@ fn named(parser: &mut Parser<'_>, name: &str, start: usize) -> Result<usize, Err
     let end = parser.at;
     if !parser.eat("(") {
         parser.at = end;
-        return Ok(parser.push(Op::Name(name.into(), 0), Vec::new(), start));
+        return Ok(parser.push(Op::name(name), Vec::new(), start));
     }
     match name.to_ascii_lowercase().as_str() {
         "accumulate" => {
@@ -91,7 +91,14 @@ fn named(parser: &mut Parser<'_>, name: &str, start: usize) -> Result<usize, Err
             parser.expect(",")?;
             let resolution = parser.one_of(&RESOLUTIONS)?;
             parser.expect(")")?;
-            Ok(parser.push(Op::Name(counter.into(), resolution), Vec::new(), start))
+            Ok(parser.push(
+                Op::Name {
+                    name: counter.into(),
+                    accumulate: resolution,
+                },
+                Vec::new(),
+                start,
+            ))
         }
         "reduce" => {
             let value = parser.expression()?;

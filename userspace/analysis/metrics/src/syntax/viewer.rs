@@ -79,7 +79,7 @@ fn position(parser: &mut Parser<'_>) -> Result<usize, Error> {
         .and_then(|word| word.split_once(':'))
     {
         parser.at = start + name.len();
-        return Ok(parser.push(Op::Name(name.into(), 0), Vec::new(), start));
+        return Ok(parser.push(Op::name(name), Vec::new(), start));
     }
     parser.at = start;
     parser.expression()
@@ -102,12 +102,12 @@ fn named(parser: &mut Parser<'_>, name: &str, start: usize) -> Result<usize, Err
     let (end, function) = (parser.at, name.to_ascii_lowercase());
     let Some(open) = ["(", "["].into_iter().find(|open| parser.eat(open)) else {
         parser.at = end;
-        return Ok(parser.push(Op::Name(name.into(), 0), Vec::new(), start));
+        return Ok(parser.push(Op::name(name), Vec::new(), start));
     };
     let fold = FOLDS.iter().find(|(known, _)| *known == function);
     let (arguments, op) = match (function.as_str(), open, fold) {
-        ("min", "(", _) => return elementwise(parser, Least, start),
-        ("max", "(", _) => return elementwise(parser, Greatest, start),
+        ("min", "(", _) => return elementwise(parser, Min, start),
+        ("max", "(", _) => return elementwise(parser, Max, start),
         ("linear", "(", _) => (vec![parser.expression()?], Op::Linear(axis(parser, ")")?)),
         (_, "[", Some(&(_, fold))) => (
             vec![parser.expression()?],

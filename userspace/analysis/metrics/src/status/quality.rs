@@ -1,18 +1,18 @@
-//! How far a value can be trusted.
+//! The five grades of a value.
 
-/// How a value came about. The worse sorts later.
+/// How far a value can be trusted. A worse quality compares greater.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Quality {
-    /// It was counted for the whole time.
+    /// The value was counted for the whole time.
     #[default]
     Measured,
-    /// It was counted for part of the time, and scaled up.
+    /// The value was counted for part of the time, and scaled up.
     Scaled,
-    /// It is a share of what was counted for several together.
+    /// The value is a share of what was counted for several kernels or scopes together.
     Estimated,
-    /// It was counted, but there is a reason to doubt it.
+    /// The value was counted, but may be wrong.
     Suspect,
-    /// There is none.
+    /// There is no value.
     Unavailable,
 }
 
