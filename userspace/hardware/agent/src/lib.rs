@@ -13,6 +13,7 @@
 #![forbid(unsafe_code)]
 
 mod clock;
+mod compat;
 pub mod config;
 mod fault;
 mod gpu;
@@ -26,6 +27,8 @@ mod session;
 mod snapshot;
 mod worker;
 
+#[allow(deprecated)]
+pub use crate::compat::Dismissed;
 pub use crate::fault::Fault;
 pub use crate::gpu::Gpu;
-pub use crate::worker::{Dismissed, Link, Worker};
+pub use crate::worker::{Disconnected, Link, Worker};

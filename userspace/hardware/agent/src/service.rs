@@ -9,7 +9,7 @@ use pmu_core::protocol::{Message, PmuName, Seen, Text, Update, VERSION, Work};
 
 use crate::config::Config;
 use crate::gpu::Gpu;
-use crate::worker::{Dismissed, Link, Worker};
+use crate::worker::{Disconnected, Link, Worker};
 
 /// Why the agent cannot run.
 #[derive(Debug, thiserror::Error)]
@@ -56,15 +56,15 @@ struct ModuleLink<'a> {
 }
 
 impl Link for ModuleLink<'_> {
-    fn wait(&self, seen: Seen, deadline_ns: u64) -> Result<Work, Dismissed> {
+    fn wait(&self, seen: Seen, deadline_ns: u64) -> Result<Work, Disconnected> {
         let mut reply = self
             .service
             .file
             .send(self.index, &Message::Wait { seen, deadline_ns })
-            .map_err(|_| Dismissed)?;
+            .map_err(|_| Disconnected)?;
         Work::decode(&mut reply, self.arch).map_err(|malformed| {
             self.log(&format!("the module sent a {malformed}"));
-            Dismissed
+            Disconnected
         })
     }
 

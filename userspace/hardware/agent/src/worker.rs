@@ -25,12 +25,12 @@ const SESSION_LOG_NS: u64 = 600_000 * MS;
 
 /// The other side has gone, and the worker should end.
 #[derive(Clone, Copy, Debug)]
-pub struct Dismissed;
+pub struct Disconnected;
 
 /// A worker's way to the ledger of its GPU.
 pub trait Link {
     /// Waits until there is a plan or flush beyond `seen`, or the monotonic clock reaches `deadline_ns`.
-    fn wait(&self, seen: Seen, deadline_ns: u64) -> Result<Work, Dismissed>;
+    fn wait(&self, seen: Seen, deadline_ns: u64) -> Result<Work, Disconnected>;
 
     /// Delivers news. The ledger logs any that it rejects.
     fn send(&self, update: Update<'_>);

@@ -90,7 +90,7 @@ impl Job {
 }
 
 /// The counter hardware of one GPU or partition.
-pub struct Board {
+pub struct CounterBanks {
     pub(crate) model: Model,
     pub(crate) arch: Arch,
     pub(crate) registers: HashMap<u32, Register>,
@@ -161,7 +161,7 @@ pub(crate) fn truth(
     })
 }
 
-impl Board {
+impl CounterBanks {
     /// A GPU that has just been reset.
     pub fn new(model: Model) -> Self {
         let arch = model.arch();

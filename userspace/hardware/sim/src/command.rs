@@ -1,8 +1,8 @@
-//! The command processor: it executes PM4 packets on a [`Board`].
+//! The command processor: it executes PM4 packets on a [`CounterBanks`].
 
 use pmu_core::chip::Arch;
 
-use crate::board::{BROADCAST, Board};
+use crate::board::{BROADCAST, CounterBanks};
 use crate::model::TIMESTAMP_KHZ;
 
 /// How long a packet takes. Work goes on meanwhile, so a restart loses some.
@@ -53,7 +53,7 @@ fn malformed<T>(what: &str, dwords: &[u32]) -> Result<T, Violation> {
     Err(Violation::Malformed(format!("{what}: {dwords:08x?}")))
 }
 
-impl Board {
+impl CounterBanks {
     /// Runs a buffer on every XCC, from `start_ns` on.
     pub fn execute(&mut self, dwords: &[u32], start_ns: u64) -> Replay {
         let mut replay = Replay {

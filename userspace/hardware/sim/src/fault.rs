@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// A fault, or a trait that real hardware may turn out to have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Mishap {
+pub enum Fault {
     /// Jobs wait behind someone else's for a while.
     Stall,
     /// The next job hangs, and is blamed for the reset that follows.
@@ -28,23 +28,23 @@ pub enum Mishap {
     HideWaves,
 }
 
-impl Mishap {
+impl Fault {
     /// Every mishap, under its name on the command line.
-    pub const ALL: [(&str, Mishap); 10] = [
-        ("stall", Mishap::Stall),
-        ("hang", Mishap::Hang),
-        ("reset", Mishap::Reset),
-        ("suspend", Mishap::Suspend),
-        ("unplug", Mishap::Unplug),
-        ("reprogram", Mishap::Reprogram),
-        ("refuse-power", Mishap::RefusePower),
-        ("overheat", Mishap::Overheat),
-        ("saturate", Mishap::Saturate),
-        ("hide-waves", Mishap::HideWaves),
+    pub const ALL: [(&str, Fault); 10] = [
+        ("stall", Fault::Stall),
+        ("hang", Fault::Hang),
+        ("reset", Fault::Reset),
+        ("suspend", Fault::Suspend),
+        ("unplug", Fault::Unplug),
+        ("reprogram", Fault::Reprogram),
+        ("refuse-power", Fault::RefusePower),
+        ("overheat", Fault::Overheat),
+        ("saturate", Fault::Saturate),
+        ("hide-waves", Fault::HideWaves),
     ];
 
     /// The mishap with this name.
-    pub fn by_name(name: &str) -> Option<Mishap> {
+    pub fn by_name(name: &str) -> Option<Fault> {
         Self::ALL
             .into_iter()
             .find(|(known, _)| known.eq_ignore_ascii_case(name))

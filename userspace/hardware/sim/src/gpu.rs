@@ -7,9 +7,9 @@ use gpmu_uapi::{Errno, now_ns};
 use pmu_core::protocol::PciAddress;
 use serde::{Deserialize, Serialize};
 
-use crate::board::Board;
+use crate::board::CounterBanks;
 use crate::command::Violation;
-use crate::fault::Mishap;
+use crate::fault::Fault;
 use crate::memory::Space;
 use crate::model::Model;
 use crate::{SimError, Workload};
@@ -43,7 +43,7 @@ pub struct State {
 
 /// Everything about a GPU that changes.
 pub(crate) struct Inner {
-    pub(crate) board: Board,
+    pub(crate) board: CounterBanks,
     pub(crate) state: State,
     /// The context that set the power level.
     pub(crate) power_owner: Option<u32>,
@@ -82,7 +82,7 @@ impl Gpu {
             ..State::default()
         };
         let inner = Inner {
-            board: Board::new(model),
+            board: CounterBanks::new(model),
             state,
             power_owner: None,
             last_context: 0,
@@ -148,28 +148,28 @@ impl Inner {
         self.board.power_cycle();
     }
 
-    pub(crate) fn suffer(&mut self, mishap: Mishap, duration_ns: u64) {
+    pub(crate) fn inject(&mut self, mishap: Fault, duration_ns: u64) {
         let until = now_ns().saturating_add(duration_ns);
         match mishap {
-            Mishap::Stall => self.busy_until = until,
-            Mishap::Hang => self.hang_next = true,
-            Mishap::Reset => self.reset(),
-            Mishap::Suspend => self.board.power_cycle(),
-            Mishap::Unplug => {
+            Fault::Stall => self.busy_until = until,
+            Fault::Hang => self.hang_next = true,
+            Fault::Reset => self.reset(),
+            Fault::Suspend => self.board.power_cycle(),
+            Fault::Unplug => {
                 self.reset();
                 (self.unplugs, self.absent_until) = (self.unplugs + 1, until);
             }
-            Mishap::Reprogram => self.board.reprogram(now_ns()),
-            Mishap::RefusePower => {
+            Fault::Reprogram => self.board.reprogram(now_ns()),
+            Fault::RefusePower => {
                 (
                     self.power_held_until,
                     self.power_owner,
                     self.board.stable_power,
                 ) = (until, None, false);
             }
-            Mishap::Overheat => self.hot_until = until,
-            Mishap::Saturate => self.board.saturates = true,
-            Mishap::HideWaves => self.board.hides_waves = true,
+            Fault::Overheat => self.hot_until = until,
+            Fault::Saturate => self.board.saturates = true,
+            Fault::HideWaves => self.board.hides_waves = true,
         }
     }
 

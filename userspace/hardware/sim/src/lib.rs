@@ -16,6 +16,7 @@
 mod behaviour;
 mod board;
 mod command;
+mod compat;
 mod fault;
 mod gpu;
 mod kfd;
@@ -29,9 +30,11 @@ mod sysfs;
 pub mod trace;
 mod workload;
 
-pub use crate::board::Board;
+pub use crate::board::CounterBanks;
 pub use crate::command::{Replay, Violation};
-pub use crate::fault::Mishap;
+#[allow(deprecated)]
+pub use crate::compat::{Board, Mishap};
+pub use crate::fault::Fault;
 pub use crate::gpu::State;
 pub use crate::machine::{Machine, SimError};
 pub use crate::model::{MODELS, Model};

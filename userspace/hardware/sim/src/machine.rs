@@ -9,7 +9,7 @@ use gpmu_uapi::{DeviceFile, Errno, System, now_ns};
 use pmu_core::event::Event;
 use pmu_core::protocol::{MAX_GPUS, PciAddress};
 
-use crate::fault::Mishap;
+use crate::fault::Fault;
 use crate::gpu::{Gpu, State, lock, sleep_until};
 use crate::kfd::{KfdFile, Process};
 use crate::model::{MODELS, Model};
@@ -37,7 +37,7 @@ pub struct Machine {
 }
 
 /// Reads `[COUNTx]MODEL[+MISHAP…]`.
-fn parse(text: &str) -> Result<(usize, &'static Model, Vec<Mishap>), SimError> {
+fn parse(text: &str) -> Result<(usize, &'static Model, Vec<Fault>), SimError> {
     let mut parts = text.split('+').map(str::trim);
     let first = parts.next().unwrap_or_default();
     let counted = first
@@ -52,7 +52,7 @@ fn parse(text: &str) -> Result<(usize, &'static Model, Vec<Mishap>), SimError> {
         ))
     })?;
     let mishap = |name| {
-        Mishap::by_name(name)
+        Fault::by_name(name)
             .ok_or_else(|| SimError(format!("{name:?} is no fault; see 'gpmu sim fault --help'")))
     };
     Ok((count, model, parts.map(mishap).collect::<Result<_, _>>()?))
@@ -94,7 +94,7 @@ impl Machine {
                     );
                     mishaps
                         .iter()
-                        .for_each(|&mishap| gpu.lock().suffer(mishap, u64::MAX / 2));
+                        .for_each(|&mishap| gpu.lock().inject(mishap, u64::MAX / 2));
                     gpus.push(Arc::new(gpu));
                 }
             }
@@ -174,9 +174,9 @@ impl Machine {
     }
 
     /// Makes something go wrong. Some mishaps last for `duration_ns`.
-    pub fn suffer(&self, index: usize, mishap: Mishap, duration_ns: u64) -> Result<(), SimError> {
+    pub fn inject(&self, index: usize, mishap: Fault, duration_ns: u64) -> Result<(), SimError> {
         self.gpu(index)
-            .map(|gpu| gpu.lock().suffer(mishap, duration_ns))
+            .map(|gpu| gpu.lock().inject(mishap, duration_ns))
     }
 
     /// What each GPU is being used for.

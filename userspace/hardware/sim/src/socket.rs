@@ -10,7 +10,7 @@ use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Machine, Mishap, SimError, State, Workload};
+use crate::{Fault, Machine, SimError, State, Workload};
 
 /// Names the socket to the children of `gpmu --sim`.
 pub const VARIABLE: &str = "GPMU_SIM";
@@ -33,10 +33,10 @@ pub enum Request {
     },
     /// [`Machine::truth`]
     Truth { gpu: usize, workload: Workload },
-    /// [`Machine::suffer`]
+    /// [`Machine::inject`]
     Suffer {
         gpu: usize,
-        mishap: Mishap,
+        mishap: Fault,
         duration_ns: u64,
     },
     /// [`Machine::states`]
@@ -92,7 +92,7 @@ fn handle(machine: &Machine, client: u32, request: Request) -> Result<Reply, Sim
             mishap,
             duration_ns,
         } => machine
-            .suffer(gpu, mishap, duration_ns)
+            .inject(gpu, mishap, duration_ns)
             .map(|()| Reply::Done),
         Request::States => Ok(Reply::States(machine.states())),
         Request::Read { path } => machine

@@ -1,7 +1,7 @@
 //! The simulator against outside answers: AMD's packets, and the topologies of real GPUs.
 
 use gpmu_corpus::{Corpus, hex, packets, target};
-use gpmu_sim::{Board, Kind, Model, Violation, Workload};
+use gpmu_sim::{CounterBanks, Kind, Model, Violation, Workload};
 use serde_json::Value;
 
 const MS: u64 = 1_000_000;
@@ -61,7 +61,7 @@ fn it_replays_amds_packets_and_each_read_finds_its_own_instance() {
     ] {
         for path in corpus.list(&format!("pm4/{name}")) {
             let file = corpus.json(&path);
-            let mut board = Board::new(model(name, &file));
+            let mut board = CounterBanks::new(model(name, &file));
             board.stable_power = true;
             let start = board.execute(&packets(&file, "start").concat(), MS);
             board
@@ -182,7 +182,7 @@ fn it_is_strict() {
     let index = |value| [0xc001_7900, 0x200, value];
     let read_sq = [0xc004_4000, 0x200, 0xd1c0, 0, 0, 1];
     let violations = |dwords: &[u32]| {
-        Board::new(*Model::by_name("navi21").unwrap())
+        CounterBanks::new(*Model::by_name("navi21").unwrap())
             .execute(dwords, 0)
             .violations
     };
