@@ -1,4 +1,53 @@
-//! Opens a capture, and answers questions about it with typed tables.
+//! The one way to open a capture and ask about it.
+//!
+//! The command line, the viewer and the MCP server all go through a [`Session`], so they give the
+//! same rows. The session decides which runs and kernels count, applies the user's chip and
+//! constants, and pairs two captures. It answers with [typed tables](table).
+//!
+//! ```no_run
+//! use gpmu_session::{NameFilter, Options, Session};
+//!
+//! let session = Session::open("profile.gpmu".as_ref(), &Options::default())?;
+//! for record in session.kernel_times(NameFilter::All).records() {
+//!     println!("{}", serde_json::to_string(&record)?);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To learn | Ask |
+//! |---|---|
+//! | What stands out | [`Session::report`], and the functions of [`report`] for its tables |
+//! | The times of kernels and scopes | [`Session::kernel_times`], [`Session::scope_times`] |
+//! | Their counters and metrics | [`Session::values`] |
+//! | Their occupancy | [`Session::occupancy`], [`Session::kernel_overview`] |
+//! | Their machine code | [`Session::functions`], [`Session::listing`] |
+//! | What ran when, in bins of time | [`activity`] |
+//! | What happened in a thread trace | [`Session::runs`], and then [`trace`] |
+//! | What changed between two captures | [`compare`] |
 //!
 //! This crate is internal to `gpmu`. Its interface may change in any release.
 #![forbid(unsafe_code)]
+
+pub mod activity;
+mod code;
+mod columns;
+pub mod compare;
+mod error;
+mod filter;
+mod kernels;
+mod options;
+pub mod report;
+mod run;
+mod session;
+pub mod table;
+pub mod trace;
+mod values;
+
+pub use crate::code::{Functions, Listing};
+pub use crate::error::Error;
+pub use crate::filter::NameFilter;
+pub use crate::kernels::{WhatIfLaunch, occupancy_of};
+pub use crate::options::{BadChipName, Options, RunFilter, chip_name};
+pub use crate::run::{Clocks, TraceRun};
+pub use crate::session::Session;
+pub use crate::values::ValueQuery;

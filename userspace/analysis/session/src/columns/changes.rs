@@ -1,0 +1,115 @@
+//! The columns of the tables that compare two captures. A is the baseline.
+
+use gpmu_analysis::diff::KernelChange;
+use gpmu_analysis::trace::diff::InstructionChange;
+
+use super::word::word;
+use crate::table::{Detail, Link, Schema, Unit};
+
+/// One kernel in two captures.
+pub(crate) fn kernels() -> Schema<'static, KernelChange> {
+    let mut schema = Schema::<KernelChange>::default();
+    schema
+        .add("name", Unit::Name, |kernel| kernel.name.clone())
+        .label("kernel")
+        .help("The kernel's name.");
+    schema
+        .add("calls_a", Unit::Number, |kernel| kernel.calls_a)
+        .label("calls A")
+        .help("The dispatches in the baseline.");
+    schema
+        .add("calls_b", Unit::Number, |kernel| kernel.calls_b)
+        .label("calls B")
+        .help("The dispatches in the other capture.");
+    schema
+        .add("typical_a_ns", Unit::Nanoseconds, |kernel| {
+            kernel.typical_a_ns
+        })
+        .label("typical A")
+        .help("The trimmed mean of a dispatch in the baseline.");
+    schema
+        .add("typical_b_ns", Unit::Nanoseconds, |kernel| {
+            kernel.typical_b_ns
+        })
+        .label("typical B")
+        .help("The trimmed mean of a dispatch in the other capture.");
+    schema
+        .add("change_percent", Unit::Percent, |kernel| {
+            kernel.change_percent
+        })
+        .label("change %")
+        .help("The change of that mean. Slower is positive.");
+    schema
+        .add("noise_percent", Unit::Percent, |kernel| {
+            kernel.noise_percent
+        })
+        .label("noise %")
+        .help("The change that noise alone could make.");
+    schema
+        .add("verdict", Unit::Text, |kernel| word(kernel.verdict))
+        .help("`slower`, `faster`, `noise`, `same`, `added`, `removed` or `untimed`.");
+    schema.link(|kernel| Some(Link::Kernel(kernel.name.clone())));
+    schema
+}
+
+/// One instruction in two thread traces. Its figures are for the mean wave.
+pub(crate) fn instructions() -> Schema<'static, InstructionChange> {
+    let mut schema = Schema::<InstructionChange>::default();
+    schema
+        .add("change", Unit::Text, |row| row.change)
+        .help("`same`, `changed` (in its operands), `removed` or `added`.");
+    schema
+        .add("vaddr_a", Unit::Address, |row| row.vaddr_a)
+        .label("address A")
+        .detail(Detail::Extra)
+        .help("The instruction's address in the baseline.");
+    schema
+        .add("vaddr_b", Unit::Address, |row| row.vaddr_b)
+        .label("address B")
+        .help("Its address in the other trace.");
+    schema
+        .add("text", Unit::Code, |row| row.text.clone())
+        .label("instruction")
+        .help("The instruction.");
+    schema
+        .add("text_a", Unit::Code, |row| row.text_a.clone())
+        .label("instruction A")
+        .detail(Detail::Hidden)
+        .help("The instruction in the baseline, if its operands differ.");
+    schema
+        .add("hits_a", Unit::Number, |row| row.hits_a)
+        .label("hits A")
+        .detail(Detail::Extra)
+        .help("How often a wave executed it in the baseline.");
+    schema
+        .add("hits_b", Unit::Number, |row| row.hits_b)
+        .label("hits B")
+        .detail(Detail::Extra)
+        .help("How often a wave executed it in the other trace.");
+    schema
+        .add("stall_a", Unit::Cycles, |row| row.stall_a)
+        .label("stall A")
+        .help("Its stall cycles for each wave in the baseline.");
+    schema
+        .add("stall_b", Unit::Cycles, |row| row.stall_b)
+        .label("stall B")
+        .help("Its stall cycles for each wave in the other trace.");
+    schema
+        .add("stall_change", Unit::Cycles, |row| row.stall_change)
+        .help("The change in its stall cycles, by which the rows are ranked.");
+    schema
+        .add("latency_a", Unit::Cycles, |row| row.latency_a)
+        .label("latency A")
+        .detail(Detail::Hidden)
+        .help("Its latency for each wave in the baseline.");
+    schema
+        .add("latency_b", Unit::Cycles, |row| row.latency_b)
+        .label("latency B")
+        .detail(Detail::Hidden)
+        .help("Its latency for each wave in the other trace.");
+    schema
+        .add("latency_change", Unit::Cycles, |row| row.latency_change)
+        .help("The change in its latency.");
+    schema.link(|row| row.line.map(Link::Instruction));
+    schema
+}

@@ -1,0 +1,12 @@
+//! The columns of every table that a session gives.
+//!
+//! Each function returns the [`Schema`](crate::table::Schema) of one row type of `gpmu_analysis`.
+//! The names and their order are released as JSON and CSV. The help texts are what the manual's
+//! reference of columns is generated from.
+
+pub(crate) mod changes;
+pub(crate) mod instructions;
+pub(crate) mod kernels;
+pub(crate) mod run;
+pub(crate) mod waves;
+mod word;

@@ -1,0 +1,251 @@
+//! Comparing two captures: which of their runs are paired, and what counts as a regression.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use gpmu_analysis::diff::{self, KernelChange, Verdict};
+use gpmu_analysis::trace::diff::InstructionChange;
+use gpmu_analysis::trace::summary::{self, RunSummary};
+use gpmu_analysis::trace::{self, TraceAnalysis};
+use gpmu_code::name;
+
+use crate::columns;
+use crate::error::Error;
+use crate::run::TraceRun;
+use crate::session::Session;
+use crate::table::{Table, TableId};
+
+pub use gpmu_analysis::diff::DEFAULT_THRESHOLD_PERCENT;
+
+/// Returns whether two captures are compared by instruction, unless the user asks for kernels.
+pub fn both_have_traces(baseline: &Session, other: &Session) -> bool {
+    !baseline.runs().is_empty() && !other.runs().is_empty()
+}
+
+/// The kernels of two captures, side by side.
+#[derive(Clone, Debug)]
+pub struct KernelComparison {
+    /// Each kernel of either capture, the worst first.
+    pub changes: Vec<KernelChange>,
+    /// Why the comparison may mislead.
+    pub warnings: Vec<String>,
+}
+
+impl KernelComparison {
+    /// Compares the times of the kernels. A change of up to `threshold_percent` is acceptable.
+    pub fn new(baseline: &Session, other: &Session, threshold_percent: f64) -> Self {
+        let before = baseline.kernel_profile();
+        let after = other.kernel_profile();
+        let mut warnings = Vec::new();
+        if before.counts.is_empty() != after.counts.is_empty() {
+            warnings.push(
+                "only one was run with counters for each dispatch, which changes the times".into(),
+            );
+        }
+        Self {
+            changes: diff::kernels(before, after, threshold_percent),
+            warnings,
+        }
+    }
+
+    /// Returns a row for each kernel.
+    pub fn table(&self) -> Table {
+        columns::changes::kernels()
+            .table(TableId::KernelChanges, &self.changes)
+            .titled("Kernels")
+    }
+
+    /// Returns whether any kernel has times in both captures. If not, nothing was compared.
+    pub fn has_common_kernel(&self) -> bool {
+        self.changes
+            .iter()
+            .any(|change| change.change_percent.is_some())
+    }
+
+    /// Returns the kernels that are slower by more than the threshold and the noise.
+    pub fn regressions(&self) -> impl Iterator<Item = &KernelChange> {
+        self.changes
+            .iter()
+            .filter(|change| change.verdict == Verdict::Slower)
+    }
+}
+
+/// How the two runs of a [`TraceComparison`] came to be paired.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pairing {
+    /// The runs have the same kernels.
+    SameKernels,
+    /// The kernels differ, but each capture has only this run. A kernel may have been renamed.
+    OnlyRuns,
+    /// No run of the baseline has the other run's kernels, so its largest was taken. The two may
+    /// have nothing to do with each other, and are never called a regression.
+    Unrelated,
+}
+
+/// The cycles of a whole run in both captures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CycleChange {
+    /// The cycles of the baseline's run.
+    pub before: u64,
+    /// The cycles of the other run.
+    pub after: u64,
+}
+
+impl CycleChange {
+    /// Returns the change in percent. Slower is positive.
+    pub fn percent(self) -> f64 {
+        100.0 * (self.after as f64 / self.before.max(1) as f64 - 1.0)
+    }
+}
+
+/// One run of each of two thread-trace captures, instruction by instruction.
+#[derive(Clone, Debug)]
+pub struct TraceComparison {
+    /// The baseline's run.
+    pub before: RunSummary,
+    /// The other capture's run.
+    pub after: RunSummary,
+    /// Why these two runs were taken.
+    pub pairing: Pairing,
+    /// Each instruction of either run, ranked by the change in its stall.
+    pub changes: Vec<InstructionChange>,
+}
+
+impl TraceComparison {
+    /// Compares a run of `other` with the run of the baseline that has the same kernels.
+    ///
+    /// `chosen` is a run of `other`, and defaults to its largest. Of the baseline's runs with the
+    /// same kernels the largest is taken, except that a chosen run prefers its own number.
+    pub fn new(
+        baseline: &Session,
+        other: &Session,
+        chosen: Option<&TraceRun>,
+    ) -> Result<Self, Error> {
+        let after = match chosen {
+            Some(run) => run.events(),
+            None => other.default_run()?.events(),
+        };
+        let after_summary = summary::summary(&after);
+        let preferred_number = chosen.map(TraceRun::number);
+        let partner = find_partner(baseline, &after_summary, preferred_number)?;
+
+        // Line 0 stands for the instructions whose address is not known.
+        if partner.analysis.lines.len() <= 1 || after.lines.len() <= 1 {
+            return Err(Error::NoInstructions);
+        }
+        let pairing = if partner.has_same_kernels {
+            Pairing::SameKernels
+        } else if baseline.runs().len() == 1 && other.runs().len() == 1 {
+            Pairing::OnlyRuns
+        } else {
+            Pairing::Unrelated
+        };
+        let mut changes = trace::diff::instructions(&partner.analysis, &after);
+        trace::diff::rank(&mut changes);
+        Ok(Self {
+            before: summary::summary(&partner.analysis),
+            after: after_summary,
+            pairing,
+            changes,
+        })
+    }
+
+    /// Returns a row for each instruction. Its link is to the other capture's run.
+    pub fn table(&self) -> Table {
+        columns::changes::instructions()
+            .table(TableId::InstructionChanges, &self.changes)
+            .titled("Instructions, by the change in their stall; cycles for each wave")
+    }
+
+    /// Returns a row for each of the two runs, the baseline's first.
+    pub fn runs_table(&self) -> Table {
+        columns::waves::runs()
+            .table(TableId::Runs, [&self.before, &self.after])
+            .titled("Runs")
+    }
+
+    /// Returns the cycles of both runs, if both are known.
+    pub fn cycles(&self) -> Option<CycleChange> {
+        Some(CycleChange {
+            before: self.before.cycles?,
+            after: self.after.cycles?,
+        })
+    }
+
+    /// Returns whether the run took over `threshold_percent` more cycles than its baseline.
+    pub fn is_regression(&self, threshold_percent: f64) -> bool {
+        let is_slower = self
+            .cycles()
+            .is_some_and(|cycles| cycles.percent() > threshold_percent);
+        is_slower && self.pairing != Pairing::Unrelated
+    }
+
+    /// Returns why the comparison may mislead, if the two runs have different kernels.
+    pub fn warning(&self) -> Option<String> {
+        let before = kernel_list(&self.before);
+        let after = kernel_list(&self.after);
+        match self.pairing {
+            Pairing::SameKernels => None,
+            Pairing::OnlyRuns => Some(format!(
+                "the baseline ran {before}, and the other capture ran {after}"
+            )),
+            Pairing::Unrelated => Some(format!(
+                "no run of the baseline has {after}, so its run of {before} is shown and no \
+                 regression is judged; choose a pair with --run, or compare times with --kernels"
+            )),
+        }
+    }
+}
+
+/// The baseline's run that another run is compared with.
+struct Partner {
+    analysis: Arc<TraceAnalysis>,
+    has_same_kernels: bool,
+}
+
+/// A run's kernels are known only once it is decoded, so the likeliest runs are tried first.
+fn find_partner(
+    baseline: &Session,
+    wanted: &RunSummary,
+    preferred_number: Option<u32>,
+) -> Result<Partner, Error> {
+    let mut candidates: Vec<&TraceRun> = baseline.runs().iter().collect();
+    candidates.sort_by_key(|run| (Some(run.number()) != preferred_number, Reverse(run.bytes())));
+
+    let wanted_kernels = kernel_keys(wanted);
+    let mut likeliest = None;
+    for run in candidates {
+        let analysis = run.events();
+        if kernel_keys(&summary::summary(&analysis)) == wanted_kernels {
+            return Ok(Partner {
+                analysis,
+                has_same_kernels: true,
+            });
+        }
+        likeliest.get_or_insert(analysis);
+    }
+    let analysis = likeliest.ok_or_else(|| Error::NoThreadTrace {
+        input: baseline.name().to_owned(),
+    })?;
+    Ok(Partner {
+        analysis,
+        has_same_kernels: false,
+    })
+}
+
+fn kernel_keys(run: &RunSummary) -> BTreeSet<String> {
+    run.kernels.iter().map(|kernel| name::key(kernel)).collect()
+}
+
+fn kernel_list(run: &RunSummary) -> String {
+    if run.kernels.is_empty() {
+        return "unnamed code".to_owned();
+    }
+    let names: BTreeSet<String> = run
+        .kernels
+        .iter()
+        .map(|kernel| name::short(kernel))
+        .collect();
+    Vec::from_iter(names).join(", ")
+}

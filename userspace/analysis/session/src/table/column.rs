@@ -1,0 +1,115 @@
+//! What a renderer knows about a column.
+
+/// What the values of a column are. The unit alone decides how a value is shown to people.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// A word or a short phrase, which is always shown whole.
+    Text,
+    /// The name of a kernel, a function or a scope, which may be cut to fit.
+    Name,
+    /// An instruction or a line of source, which may be cut to fit.
+    Code,
+    /// Prose, which may be folded onto several lines.
+    Sentence,
+    /// Yes or no.
+    Flag,
+    /// A number that names something, such as a pid. It has no thousands separators.
+    Identifier,
+    /// An address or an offset, which is shown in hexadecimal.
+    Address,
+    /// A count, or a quantity whose unit the label gives.
+    Number,
+    /// A size in bytes.
+    Bytes,
+    /// Shader clock cycles. Fractions of large numbers are not shown.
+    Cycles,
+    /// A length of time in nanoseconds, which is shown in the unit that suits it.
+    Nanoseconds,
+    /// A share in percent.
+    Percent,
+}
+
+impl Unit {
+    /// Returns whether the values are numbers, and so are aligned on the right.
+    pub fn is_numeric(self) -> bool {
+        match self {
+            Unit::Text | Unit::Name | Unit::Code | Unit::Sentence | Unit::Flag => false,
+            Unit::Identifier
+            | Unit::Address
+            | Unit::Number
+            | Unit::Bytes
+            | Unit::Cycles
+            | Unit::Nanoseconds
+            | Unit::Percent => true,
+        }
+    }
+}
+
+/// When people are shown a column. JSON, CSV and MCP always have every column.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Detail {
+    /// The column is shown even if no row has a value, because the lack is the answer.
+    Essential,
+    /// The column is shown if any row has a value.
+    #[default]
+    Normal,
+    /// The column is shown if any row has a value and there is room for it.
+    Extra,
+    /// The column is only for programs.
+    Hidden,
+}
+
+/// A column of a table.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Column {
+    /// The key in JSON and the heading in CSV. Released names never change.
+    pub name: String,
+    /// The heading for people.
+    pub label: String,
+    /// What the values are.
+    pub unit: Unit,
+    /// When people are shown the column.
+    pub detail: Detail,
+    /// Whether a bar is drawn beside each value, in proportion to the largest.
+    pub has_bar: bool,
+    /// What the column means, for the manual's reference and for tips.
+    pub help: &'static str,
+}
+
+impl Column {
+    /// Makes a column whose label is its name with blanks for the underscores.
+    pub fn new(name: &str, unit: Unit) -> Self {
+        Self {
+            name: name.to_owned(),
+            label: name.replace('_', " "),
+            unit,
+            detail: Detail::Normal,
+            has_bar: false,
+            help: "",
+        }
+    }
+
+    /// Sets the heading for people.
+    pub fn label(&mut self, label: &str) -> &mut Self {
+        self.label = label.to_owned();
+        self
+    }
+
+    /// Sets when people are shown the column.
+    pub fn detail(&mut self, detail: Detail) -> &mut Self {
+        self.detail = detail;
+        self
+    }
+
+    /// Asks for a bar beside each value.
+    pub fn with_bar(&mut self) -> &mut Self {
+        self.has_bar = true;
+        self
+    }
+
+    /// Says what the column means.
+    pub fn help(&mut self, help: &'static str) -> &mut Self {
+        self.help = help;
+        self
+    }
+}

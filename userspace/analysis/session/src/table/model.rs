@@ -1,0 +1,182 @@
+//! A table and its rows.
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use super::cell::Cell;
+use super::column::{Column, Detail};
+use super::id::TableId;
+
+/// What a row is about, where a front end can show more of that.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Link {
+    /// The kernel with this name.
+    Kernel(String),
+    /// The instruction with this index in the lines of the table's thread trace.
+    Instruction(u32),
+}
+
+/// One row.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Row {
+    /// The row's values, in the order of the table's columns.
+    pub cells: Vec<Cell>,
+    /// What the row is about.
+    pub link: Option<Link>,
+}
+
+/// Which way a table is laid out for people.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Orientation {
+    /// Each row is a line.
+    #[default]
+    Upright,
+    /// Each column is a line, which suits rows that are few and wide.
+    Sideways,
+}
+
+/// A list of rows with typed columns. Every row has exactly one cell for each column.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Table {
+    /// What the table is about.
+    pub id: TableId,
+    /// The heading, where the table is one of several. It may be empty.
+    pub title: String,
+    /// Which way people are shown the table.
+    pub orientation: Orientation,
+    /// Sentences to show below the table, such as why a value is suspect.
+    pub notes: Vec<String>,
+    columns: Vec<Column>,
+    rows: Vec<Row>,
+}
+
+impl Table {
+    /// Makes a table with no rows.
+    pub fn new(id: TableId, columns: Vec<Column>) -> Self {
+        Self {
+            id,
+            title: String::new(),
+            orientation: Orientation::Upright,
+            notes: Vec::new(),
+            columns,
+            rows: Vec::new(),
+        }
+    }
+
+    /// Returns the table with this heading.
+    pub fn titled(self, title: impl Into<String>) -> Self {
+        Self {
+            title: title.into(),
+            ..self
+        }
+    }
+
+    /// Returns the table, to be shown with a line for each column.
+    pub fn sideways(self) -> Self {
+        Self {
+            orientation: Orientation::Sideways,
+            ..self
+        }
+    }
+
+    /// Returns the columns.
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    /// Returns the rows.
+    pub fn rows(&self) -> &[Row] {
+        &self.rows
+    }
+
+    /// Returns whether the table has no rows.
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// Adds a row. Cells that it lacks at its end are missing.
+    pub fn push(&mut self, mut row: Row) {
+        row.cells.resize(self.columns.len(), Cell::Missing);
+        self.rows.push(row);
+    }
+
+    /// Keeps only the first `count` rows.
+    pub fn truncate(&mut self, count: usize) {
+        self.rows.truncate(count);
+    }
+
+    /// Adds a first column that has the same value in every row.
+    pub fn prepend_constant(&mut self, column: Column, value: impl Into<Cell>) {
+        self.insert_constant(0, column, &value.into());
+    }
+
+    /// Adds a last column that has the same value in every row.
+    pub fn append_constant(&mut self, column: Column, value: impl Into<Cell>) {
+        self.insert_constant(self.columns.len(), column, &value.into());
+    }
+
+    fn insert_constant(&mut self, index: usize, column: Column, value: &Cell) {
+        self.columns.insert(index, column);
+        for row in &mut self.rows {
+            row.cells.insert(index, value.clone());
+        }
+    }
+
+    /// Changes when people are shown some columns, where a question uses a schema in its own way.
+    pub(crate) fn set_detail(&mut self, names: &[&str], detail: Detail) {
+        for name in names {
+            let column = self.columns.iter_mut().find(|column| column.name == *name);
+            debug_assert!(column.is_some(), "{:?} has no column {name}", self.id);
+            if let Some(column) = column {
+                column.detail = detail;
+            }
+        }
+    }
+
+    /// Returns the cells of the column with this index, from the first row to the last.
+    pub fn cells(&self, column: usize) -> impl Iterator<Item = &Cell> {
+        self.rows
+            .iter()
+            .filter_map(move |row| row.cells.get(column))
+    }
+
+    /// Returns the indices of the columns that people are shown, given enough room.
+    pub fn visible_columns(&self) -> Vec<usize> {
+        let mut visible = Vec::new();
+        for (index, column) in self.columns.iter().enumerate() {
+            let is_visible = match column.detail {
+                Detail::Essential => true,
+                Detail::Normal | Detail::Extra => !self.cells(index).all(Cell::is_blank),
+                Detail::Hidden => false,
+            };
+            if is_visible {
+                visible.push(index);
+            }
+        }
+        visible
+    }
+
+    /// Returns each row with the names of its columns, which is how programs are given it.
+    pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
+        self.rows.iter().map(|row| Record {
+            columns: &self.columns,
+            row,
+        })
+    }
+}
+
+/// A row that is serialised as an object, with a key for each column.
+#[derive(Clone, Copy, Debug)]
+pub struct Record<'a> {
+    columns: &'a [Column],
+    row: &'a Row,
+}
+
+impl Serialize for Record<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(Some(self.columns.len()))?;
+        for (column, cell) in self.columns.iter().zip(&self.row.cells) {
+            map.serialize_entry(&column.name, cell)?;
+        }
+        map.end()
+    }
+}

@@ -1,0 +1,169 @@
+//! The counters and metrics of kernels, scopes and GPUs.
+
+use std::collections::BTreeSet;
+
+use gpmu_analysis::report::default_values;
+use gpmu_analysis::scopes::ScopeTree;
+use gpmu_analysis::tally::{Tally, TallyBy, tallies};
+use gpmu_analysis::values::{Evaluator, Value};
+use gpmu_metrics::{Library, Quality, split_list};
+
+use crate::columns;
+use crate::error::Error;
+use crate::filter::NameFilter;
+use crate::session::Session;
+use crate::table::{Cell, Column, Detail, Row, Table, TableId, Unit, clip, mark};
+
+/// Kernels stand side by side in a table of metrics, so their names are cut to this width.
+const SIDE_BY_SIDE_NAME_WIDTH: usize = 24;
+
+/// Which counters and metrics are wanted, and of whom.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ValueQuery<'a> {
+    /// Whose values are wanted. The default is each kernel's, or each GPU's if no kernel ran.
+    pub by: Option<TallyBy>,
+    /// Only the kernels, scopes or GPUs that match.
+    pub filter: NameFilter<'a>,
+    /// Only this many of the longest kernels or scopes.
+    pub top: Option<usize>,
+    /// Whether the metrics that a report shows are wanted.
+    pub report_metrics: bool,
+    /// Whether every counter is wanted.
+    pub counters: bool,
+    /// Lists of metrics, as `-m` takes them.
+    pub metrics: &'a [String],
+}
+
+impl Session {
+    /// Returns a row for each value of each kernel, scope or GPU.
+    pub fn values(&self, query: &ValueQuery<'_>) -> Result<Table, Error> {
+        let profile = self.kernel_profile();
+        let by = match query.by {
+            Some(by) => by,
+            None if profile.dispatches.is_empty() => TallyBy::Gpu,
+            None => TallyBy::Kernel,
+        };
+        let evaluator = Evaluator::new(profile, self.library());
+        let tallies = tallies(profile, &ScopeTree::new(profile), by);
+        let wanted = tallies
+            .iter()
+            .filter(|tally| query.filter.matches(&tally.name))
+            .take(query.top.unwrap_or(usize::MAX));
+
+        let mut values = Vec::new();
+        for tally in wanted {
+            if query.report_metrics {
+                values.extend(default_values(&evaluator, tally));
+            }
+            if query.counters {
+                values.extend(evaluator.counters(tally));
+            }
+            for item in query.metrics.iter().flat_map(|list| split_list(list)) {
+                values.extend(metric_or_set(&evaluator, tally, item)?);
+            }
+        }
+
+        let mut table = columns::kernels::values().table(TableId::Values, &values);
+        table.notes = reasons(&values, |_| "");
+        if profile.gpus.len() < 2 {
+            table.set_detail(&["gpu"], Detail::Hidden);
+        }
+        if let NameFilter::Exactly(_) = query.filter {
+            table.set_detail(&["name", "calls"], Detail::Hidden);
+        }
+        Ok(table)
+    }
+}
+
+/// Evaluates one item of `-m`. A metric that was named is given even if it is unavailable, so that
+/// its reason is shown. A set gives only the metrics that have a value.
+fn metric_or_set(
+    evaluator: &Evaluator<'_>,
+    tally: &Tally,
+    item: &str,
+) -> Result<Vec<Value>, Error> {
+    let names = Library::expand(item);
+    let mut values = Vec::new();
+    for name in &names {
+        let value = evaluator.metric(tally, name)?;
+        if value.value.is_some() || names.len() == 1 {
+            values.push(value);
+        }
+    }
+    Ok(values)
+}
+
+fn quality(value: &Value) -> Quality {
+    let mut all = Quality::ALL.into_iter();
+    all.find(|quality| quality.name() == value.status)
+        .unwrap_or(Quality::Suspect)
+}
+
+/// Returns each distinct status and reason once, after the sign that `sign` gives its status.
+fn reasons(values: &[Value], sign: fn(Quality) -> &'static str) -> Vec<String> {
+    let mut notes = BTreeSet::new();
+    for value in values {
+        if let Some(reason) = &value.reason {
+            let note = format!("{} {}: {reason}", sign(quality(value)), value.status);
+            notes.insert(note.trim_start().to_owned());
+        }
+    }
+    notes.into_iter().collect()
+}
+
+/// Makes a table with a row for each kernel or scope, and a column for each metric.
+///
+/// There is no room for a status, so a value that is not `measured` is marked, and a note explains
+/// the mark. The values of one owner must be next to each other.
+pub(crate) fn pivot(id: TableId, values: &[Value]) -> Table {
+    let mut metrics: Vec<Column> = Vec::new();
+    for value in values {
+        if metrics.iter().all(|column| column.name != value.metric) {
+            metrics.push(metric_column(value));
+        }
+    }
+    let mut gpu_column = Column::new("gpu", Unit::Text);
+    gpu_column.label("GPU");
+    if values.windows(2).all(|pair| pair[0].gpu == pair[1].gpu) {
+        gpu_column.detail(Detail::Hidden);
+    }
+    let mut columns = vec![Column::new("name", Unit::Name), gpu_column];
+    columns.extend(metrics.iter().cloned());
+
+    let mut table = Table::new(id, columns).sideways();
+    for of_owner in values.chunk_by(|a, b| a.name == b.name && a.gpu == b.gpu) {
+        let owner = &of_owner[0];
+        let name = clip(
+            &gpmu_code::name::short(&owner.name),
+            SIDE_BY_SIDE_NAME_WIDTH,
+        );
+        let mut cells = vec![Cell::from(name), Cell::from(owner.gpu.clone())];
+        for metric in &metrics {
+            cells.push(marked_cell(of_owner, &metric.name));
+        }
+        table.push(Row { cells, link: None });
+    }
+    table.notes = reasons(values, mark);
+    table
+}
+
+/// Makes a metric's column. Its label is its exact name, since that is what `-m` takes.
+fn metric_column(value: &Value) -> Column {
+    let unit = match value.unit.as_deref() {
+        Some("%") => Unit::Percent,
+        _ => Unit::Number,
+    };
+    let mut column = Column::new(&value.metric, unit);
+    column.label(&value.metric);
+    column
+}
+
+fn marked_cell(values: &[Value], metric: &str) -> Cell {
+    let found = values
+        .iter()
+        .find(|value| value.metric == metric && value.value.is_some());
+    match found {
+        Some(value) => Cell::Marked(Box::new(value.value.into()), quality(value)),
+        None => Cell::Missing,
+    }
+}
