@@ -1,214 +1,257 @@
-//! A profile's events as flat tables, for CSV and Parquet.
+//! A profile's events as flat tables, for CSV, JSON and Parquet.
+//!
+//! These tables can have many millions of rows, so they hold no values. Each column is a function
+//! from the number of a row to its value in the profile.
 
 use std::borrow::Cow;
+use std::ops::Range;
+use std::rc::Rc;
 
-use gpmu_profile::{Dispatch, Profile};
+use gpmu_metrics::Quality;
+use gpmu_profile::{Profile, Sample, SeriesKey};
+use gpmu_session::table::{self as typed, Cell, Row, TableId, Unit};
 
-/// A table's name.
+/// The names of the tables, as [`table`] takes them.
 pub const TABLES: [&str; 5] = ["dispatches", "counts", "copies", "scopes", "samples"];
 
 type Getter<'a, T> = Box<dyn Fn(usize) -> Option<T> + 'a>;
 
-/// What gives a column's value in each row.
+/// The function that gives a column's value in each row, or `None` where the value is missing.
 pub enum Column<'a> {
-    /// Whole numbers.
+    /// A column of whole numbers.
     Integer(Getter<'a, u64>),
-    /// Other numbers.
+    /// A column of other numbers.
     Real(Getter<'a, f64>),
-    /// Text.
+    /// A column of text.
     Text(Getter<'a, Cow<'a, str>>),
 }
 
-/// One table.
+/// One table of events.
 pub struct Table<'a> {
-    /// How many rows it has.
+    /// The number of rows.
     pub rows: usize,
-    /// Its columns.
+    /// The columns, each with its name.
     pub columns: Vec<(&'static str, Column<'a>)>,
 }
 
-fn integer<'a, T: Into<u64>>(
-    name: &'static str,
-    get: impl Fn(usize) -> Option<T> + 'a,
-) -> (&'static str, Column<'a>) {
-    (
-        name,
-        Column::Integer(Box::new(move |row| get(row).map(Into::into))),
-    )
+impl<'a> Table<'a> {
+    fn with_rows(rows: usize) -> Self {
+        Self {
+            rows,
+            columns: Vec::new(),
+        }
+    }
+
+    fn integer<T: Into<u64>>(&mut self, name: &'static str, get: impl Fn(usize) -> Option<T> + 'a) {
+        let getter = Box::new(move |row| get(row).map(Into::into));
+        self.columns.push((name, Column::Integer(getter)));
+    }
+
+    fn real(&mut self, name: &'static str, get: impl Fn(usize) -> Option<f64> + 'a) {
+        self.columns.push((name, Column::Real(Box::new(get))));
+    }
+
+    fn text<T>(&mut self, name: &'static str, get: impl Fn(usize) -> Option<T> + 'a)
+    where
+        T: Into<Cow<'a, str>>,
+    {
+        let getter = Box::new(move |row| get(row).map(Into::into));
+        self.columns.push((name, Column::Text(getter)));
+    }
+
+    /// Returns some of the rows as a typed table, which is internal to `gpmu`.
+    #[doc(hidden)]
+    pub fn batch(&self, rows: Range<usize>) -> typed::Table {
+        let mut columns = Vec::new();
+        for (name, column) in &self.columns {
+            let unit = match column {
+                Column::Integer(_) | Column::Real(_) => Unit::Number,
+                Column::Text(_) => Unit::Text,
+            };
+            columns.push(typed::Column::new(name, unit));
+        }
+        let mut batch = typed::Table::new(TableId::Plain, columns);
+        for row in rows {
+            let cells = self.columns.iter().map(|(_, column)| column.cell(row));
+            batch.push(Row {
+                cells: cells.collect(),
+                link: None,
+            });
+        }
+        batch
+    }
 }
 
-fn real<'a>(
-    name: &'static str,
-    get: impl Fn(usize) -> Option<f64> + 'a,
-) -> (&'static str, Column<'a>) {
-    (name, Column::Real(Box::new(get)))
+impl Column<'_> {
+    fn cell(&self, row: usize) -> Cell {
+        match self {
+            Column::Integer(get) => get(row).into(),
+            Column::Real(get) => get(row).into(),
+            Column::Text(get) => get(row).map(Cow::into_owned).into(),
+        }
+    }
 }
 
-fn text<'a, T: Into<Cow<'a, str>>>(
-    name: &'static str,
-    get: impl Fn(usize) -> Option<T> + 'a,
-) -> (&'static str, Column<'a>) {
-    (
-        name,
-        Column::Text(Box::new(move |row| get(row).map(Into::into))),
-    )
+/// Returns the table with this name, which is one of [`TABLES`].
+pub fn table<'a>(profile: &'a Profile, name: &str) -> Option<Table<'a>> {
+    let mut table = match name {
+        "dispatches" => dispatches(profile),
+        "counts" => counts(profile),
+        "copies" => copies(profile),
+        "scopes" => scopes(profile),
+        "samples" => samples(profile),
+        _ => return None,
+    };
+    table.integer("simulated", |_| Some(profile.simulated));
+    Some(table)
+}
+
+/// A profile holds 0 for a pid, a tid or a size that is not known.
+fn known(value: u32) -> Option<u32> {
+    (value != 0).then_some(value)
+}
+
+fn gpu_name(profile: &Profile, gpu: u16) -> &str {
+    &profile.gpus[usize::from(gpu)].name
 }
 
 fn dispatches(profile: &Profile) -> Table<'_> {
-    let (one, known) = (
-        move |row: usize| -> &Dispatch { &profile.dispatches[row] },
-        |value: u32| (value != 0).then_some(value),
-    );
-    let launch = move |row| profile.launch(one(row));
-    let mut columns = vec![
-        integer("dispatch", |row| Some(row as u64)),
-        text("name", move |row| Some(profile.names.get(launch(row).name))),
-        text("gpu", move |row| {
-            Some(profile.gpus[usize::from(launch(row).gpu)].name.as_str())
-        }),
-        integer("queue", move |row| Some(launch(row).queue)),
-        integer("pid", move |row| known(launch(row).pid)),
-        integer("tid", move |row| known(launch(row).tid)),
-        integer("launched_ns", move |row| profile.launched(row)),
-        integer("start_ns", move |row| {
-            one(row).duration_ns().map(|_| one(row).start_ns)
-        }),
-        integer("end_ns", move |row| {
-            one(row).duration_ns().map(|_| one(row).end_ns)
-        }),
-        integer("duration_ns", move |row| one(row).duration_ns()),
-        integer("lds_bytes", move |row| launch(row).lds_bytes),
-        integer("scratch_bytes", move |row| launch(row).scratch_bytes),
-        integer("vgpr", move |row| launch(row).vgpr),
-        integer("agpr", move |row| launch(row).agpr),
-        integer("sgpr", move |row| launch(row).sgpr),
-    ];
-    columns.extend(
-        (0..)
-            .zip(["grid_x", "grid_y", "grid_z"])
-            .map(|(axis, name)| integer(name, move |row| known(one(row).grid[axis]))),
-    );
-    columns.extend(
-        (0..)
-            .zip(["workgroup_x", "workgroup_y", "workgroup_z"])
-            .map(|(axis, name)| integer(name, move |row| known(launch(row).workgroup[axis]))),
-    );
-    Table {
-        rows: profile.dispatches.len(),
-        columns,
+    let dispatch = move |row: usize| &profile.dispatches[row];
+    let launch = move |row: usize| profile.launch(dispatch(row));
+    let timed = move |row: usize| dispatch(row).duration_ns().map(|_| dispatch(row));
+
+    let mut table = Table::with_rows(profile.dispatches.len());
+    table.integer("dispatch", |row| Some(row as u64));
+    table.text("name", move |row| Some(profile.names.get(launch(row).name)));
+    table.text("gpu", move |row| Some(gpu_name(profile, launch(row).gpu)));
+    table.integer("queue", move |row| Some(launch(row).queue));
+    table.integer("pid", move |row| known(launch(row).pid));
+    table.integer("tid", move |row| known(launch(row).tid));
+    table.integer("launched_ns", move |row| profile.launched(row));
+    table.integer("start_ns", move |row| Some(timed(row)?.start_ns));
+    table.integer("end_ns", move |row| Some(timed(row)?.end_ns));
+    table.integer("duration_ns", move |row| dispatch(row).duration_ns());
+    table.integer("lds_bytes", move |row| launch(row).lds_bytes);
+    table.integer("scratch_bytes", move |row| launch(row).scratch_bytes);
+    table.integer("vgpr", move |row| launch(row).vgpr);
+    table.integer("agpr", move |row| launch(row).agpr);
+    table.integer("sgpr", move |row| launch(row).sgpr);
+    for (axis, name) in ["grid_x", "grid_y", "grid_z"].into_iter().enumerate() {
+        table.integer(name, move |row| known(dispatch(row).grid[axis]));
+    }
+    let workgroup_names = ["workgroup_x", "workgroup_y", "workgroup_z"];
+    for (axis, name) in workgroup_names.into_iter().enumerate() {
+        table.integer(name, move |row| known(launch(row).workgroup[axis]));
+    }
+    table
+}
+
+fn counts(profile: &Profile) -> Table<'_> {
+    let counts = &profile.counts;
+    let mut table = Table::with_rows(counts.len());
+    table.integer("dispatch", |row| Some(counts[row].dispatch));
+    table.text("name", |row| {
+        let dispatch = &profile.dispatches[counts[row].dispatch as usize];
+        Some(profile.names.get(profile.launch(dispatch).name))
+    });
+    table.text("counter", |row| {
+        let counter = &profile.counters[counts[row].counter as usize];
+        Some(counter.name.as_str())
+    });
+    table.real("value", |row| Some(counts[row].value));
+    table
+}
+
+fn copies(profile: &Profile) -> Table<'_> {
+    let copies = &profile.transfers;
+    let mut table = Table::with_rows(copies.len());
+    table.text("direction", |row| {
+        Some(profile.names.get(copies[row].direction))
+    });
+    table.integer("start_ns", |row| Some(copies[row].start_ns));
+    table.integer("end_ns", |row| Some(copies[row].end_ns));
+    table.integer("bytes", |row| copies[row].bytes);
+    table
+}
+
+fn scopes(profile: &Profile) -> Table<'_> {
+    let scopes = &profile.scopes;
+    let mut table = Table::with_rows(scopes.len());
+    table.text("name", |row| Some(profile.names.get(scopes[row].name)));
+    table.integer("pid", |row| Some(scopes[row].pid));
+    table.integer("tid", |row| Some(scopes[row].tid));
+    table.integer("start_ns", |row| Some(scopes[row].start_ns));
+    table.integer("end_ns", |row| Some(scopes[row].end_ns));
+    table
+}
+
+/// The samples of all series, numbered as one list.
+#[derive(Clone)]
+struct SampleRows<'a> {
+    profile: &'a Profile,
+    /// For each series, the number of its first row.
+    first_rows: Rc<[usize]>,
+}
+
+/// One sample, with the series that it belongs to.
+struct SampleRow<'a> {
+    key: &'a SeriesKey,
+    sample: &'a Sample,
+}
+
+impl<'a> SampleRows<'a> {
+    /// Returns a column's function, given one that picks the value from a sample.
+    fn getter<T, Pick>(&self, pick: Pick) -> impl Fn(usize) -> Option<T> + use<'a, T, Pick>
+    where
+        Pick: Fn(SampleRow<'a>) -> Option<T>,
+    {
+        let rows = self.clone();
+        move |row| pick(rows.get(row))
+    }
+
+    fn get(&self, row: usize) -> SampleRow<'a> {
+        let index = self.first_rows.partition_point(|&first| first <= row) - 1;
+        let series = &self.profile.series[index];
+        SampleRow {
+            key: &series.key,
+            sample: &series.samples[row - self.first_rows[index]],
+        }
+    }
+}
+
+fn sample_quality(profile: &Profile, sample: &Sample) -> Quality {
+    match sample.doubt {
+        Some(note) => profile.doubts[usize::from(note)].quality,
+        None => Quality::Measured,
     }
 }
 
 fn samples(profile: &Profile) -> Table<'_> {
-    let starts: std::rc::Rc<[usize]> = profile
-        .series
-        .iter()
-        .scan(0, |next, series| {
-            Some(std::mem::replace(next, *next + series.samples.len()))
-        })
-        .collect();
-    let finder = || {
-        let starts = starts.clone();
-        move |row: usize| {
-            let index = starts.partition_point(|&start| start <= row) - 1;
-            (
-                &profile.series[index].key,
-                &profile.series[index].samples[row - starts[index]],
-            )
-        }
-    };
-    let [gpu, kind, name, place, start, end, value, lost, status] =
-        std::array::from_fn(|_| finder());
-    let columns = vec![
-        text("gpu", move |row| {
-            gpu(row)
-                .0
-                .gpu
-                .map(|gpu| profile.gpus[usize::from(gpu)].name.as_str())
-        }),
-        text("kind", move |row| Some(kind(row).0.kind.name())),
-        text("name", move |row| Some(name(row).0.name.as_str())),
-        text("place", move |row| {
-            Some(place(row).0.place_text()).filter(|place| !place.is_empty())
-        }),
-        integer("start_ns", move |row| Some(start(row).1.start_ns)),
-        integer("end_ns", move |row| Some(end(row).1.end_ns)),
-        real("value", move |row| {
-            Some(value(row).1)
-                .filter(|sample| sample.counted() > 0.0)
-                .map(|sample| sample.value)
-        }),
-        integer("lost_ns", move |row| Some(lost(row).1.lost_ns)),
-        text("status", move |row| {
-            Some(status(row).1.doubt.map_or("measured", |doubt| {
-                profile.doubts[usize::from(doubt)].quality.name()
-            }))
-        }),
-    ];
-    Table {
-        rows: profile
-            .series
-            .iter()
-            .map(|series| series.samples.len())
-            .sum(),
-        columns,
+    let mut first_rows = Vec::new();
+    let mut count = 0;
+    for series in &profile.series {
+        first_rows.push(count);
+        count += series.samples.len();
     }
-}
-
-/// The table with this name.
-pub fn table<'a>(profile: &'a Profile, name: &str) -> Option<Table<'a>> {
-    let (counts, copies, scopes) = (&profile.counts, &profile.transfers, &profile.scopes);
-    let (rows, mut columns) = match name {
-        "dispatches" | "samples" => {
-            let Table { rows, columns } = if name == "samples" {
-                samples(profile)
-            } else {
-                dispatches(profile)
-            };
-            (rows, columns)
-        }
-        "counts" => (
-            counts.len(),
-            vec![
-                integer("dispatch", |row| Some(counts[row].dispatch)),
-                text("name", |row| {
-                    Some(
-                        profile.names.get(
-                            profile
-                                .launch(&profile.dispatches[counts[row].dispatch as usize])
-                                .name,
-                        ),
-                    )
-                }),
-                text("counter", |row| {
-                    Some(profile.counters[counts[row].counter as usize].name.as_str())
-                }),
-                real("value", |row| Some(counts[row].value)),
-            ],
-        ),
-        "copies" => (
-            copies.len(),
-            vec![
-                text("direction", |row| {
-                    Some(profile.names.get(copies[row].direction))
-                }),
-                integer("start_ns", |row| Some(copies[row].start_ns)),
-                integer("end_ns", |row| Some(copies[row].end_ns)),
-                integer("bytes", |row| copies[row].bytes),
-            ],
-        ),
-        "scopes" => (
-            scopes.len(),
-            vec![
-                text("name", |row| Some(profile.names.get(scopes[row].name))),
-                integer("pid", |row| Some(scopes[row].pid)),
-                integer("tid", |row| Some(scopes[row].tid)),
-                integer("start_ns", |row| Some(scopes[row].start_ns)),
-                integer("end_ns", |row| Some(scopes[row].end_ns)),
-            ],
-        ),
-        _ => return None,
+    let rows = SampleRows {
+        profile,
+        first_rows: first_rows.into(),
     };
-    columns.push(integer("simulated", |_| Some(profile.simulated)));
-    Some(Table { rows, columns })
+
+    let gpu = rows.getter(|row| Some(gpu_name(profile, row.key.gpu?)));
+    let place = rows.getter(|row| Some(row.key.place_text()).filter(|place| !place.is_empty()));
+    let value = rows.getter(|row| (row.sample.counted() > 0.0).then_some(row.sample.value));
+    let status = rows.getter(|row| Some(sample_quality(profile, row.sample).name()));
+
+    let mut table = Table::with_rows(count);
+    table.text("gpu", gpu);
+    table.text("kind", rows.getter(|row| Some(row.key.kind.name())));
+    table.text("name", rows.getter(|row| Some(row.key.name.as_str())));
+    table.text("place", place);
+    table.integer("start_ns", rows.getter(|row| Some(row.sample.start_ns)));
+    table.integer("end_ns", rows.getter(|row| Some(row.sample.end_ns)));
+    table.real("value", value);
+    table.integer("lost_ns", rows.getter(|row| Some(row.sample.lost_ns)));
+    table.text("status", status);
+    table
 }

@@ -1,4 +1,6 @@
-//! Profiles and reports in the formats of other programs, and for people.
+//! Profiles, reports and tables in the formats of other programs, and for people.
+//!
+//! This crate only writes. The figures come from `gpmu_analysis` and `gpmu_session`.
 //!
 //! ```no_run
 //! let profile = gpmu_profile::open("profile.gpmu".as_ref())?;
@@ -8,20 +10,17 @@
 #![forbid(unsafe_code)]
 
 pub mod columns;
+mod compat;
 pub mod flame;
 pub mod html;
+mod markup;
 pub mod parquet;
 pub mod perfetto;
 mod plot;
-pub mod sections;
-pub mod table;
+// This module takes the tables of `gpmu_session`, and is as internal as that crate.
+#[doc(hidden)]
+pub mod print;
 
-/// Makes text stay text in HTML and SVG.
-pub fn escape(text: &str) -> String {
-    gpmu_text::harmless(text)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace('"', "&quot;")
-        .replace('\'', "&#39;")
-}
+#[allow(deprecated)]
+pub use crate::compat::{sections, table};
+pub use crate::markup::escape;

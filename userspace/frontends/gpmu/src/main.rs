@@ -129,6 +129,9 @@ impl std::error::Error for Usage {}
 fn is_usage(error: &anyhow::Error) -> bool {
     error.is::<Usage>()
         || error.is::<gpmu_metrics::Error>()
+        || error
+            .downcast_ref()
+            .is_some_and(gpmu_session::Error::is_usage)
         || matches!(error.downcast_ref(), Some(gpmu_collect::Error::Event(_)))
 }
 
@@ -174,7 +177,10 @@ fn main() -> ExitCode {
             return ExitCode::SUCCESS;
         }
         output::say(format_args!("error: {error:#}"));
-        let formula = error.downcast_ref::<gpmu_metrics::Error>();
+        let formula = match error.downcast_ref() {
+            Some(gpmu_session::Error::Metric(error)) => Some(error),
+            _ => error.downcast_ref::<gpmu_metrics::Error>(),
+        };
         formula
             .and_then(|error| error.excerpt())
             .iter()

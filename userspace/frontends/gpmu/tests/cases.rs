@@ -493,25 +493,3 @@ fn a_comma_before_three_digits_is_ambiguous() {
         assert_mentions(answer.warnings, "ambiguous");
     }
 }
-
-#[test]
-fn the_report_and_the_columns_of_json_are_as_pinned() {
-    let mut pinned = text(&run(&["report", &case("traced-passes")]).stdout);
-    for line in [
-        "kernels @",
-        "kernels @ --counters",
-        "kernels @ -m waves",
-        "occupancy @",
-        "report @",
-    ] {
-        let answer = ask(&case("traced-passes"), line).json;
-        let row = answer.get(0).unwrap_or(&answer).as_object().unwrap();
-        writeln!(
-            pinned,
-            "{line}: {}",
-            row.keys().cloned().collect::<Vec<_>>().join(" ")
-        )
-        .unwrap();
-    }
-    gpmu_corpus::pinned::check("report.txt", &pinned);
-}

@@ -1,21 +1,26 @@
-//! `gpmu diff`.
+//! `gpmu diff`: what changed between two captures, and whether that is a regression.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use gpmu_analysis::diff::{self, Verdict};
-use gpmu_analysis::trace::{self, summary};
-use gpmu_export::table::{clip, rows};
-use gpmu_profile::Profile;
-use gpmu_profile::trace::Detail;
+use gpmu_session::Session;
+use gpmu_session::compare::{
+    DEFAULT_THRESHOLD_PERCENT, KernelComparison, TraceComparison, both_have_traces,
+};
+use gpmu_session::table::{NAME_WIDTH, clip};
 use gpmu_text::thousands;
 
 use crate::context::Context;
 use crate::input::{self, Hints};
 use crate::output::{self, Format};
 
+/// The exit status that says that something got slower.
 const REGRESSION: u8 = 3;
+/// A table for people has this many instructions, unless `--top` says otherwise.
+const SHOWN_INSTRUCTIONS: usize = 30;
+/// This only keeps out infinity and other nonsense.
+const MAX_THRESHOLD_PERCENT: f64 = 1e9;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -24,108 +29,116 @@ pub(crate) struct Arguments {
     /// What to compare with it. The exit status is 3 if a kernel is slower
     b: PathBuf,
     /// The slowdown that is still acceptable
-    #[arg(long, value_name = "PERCENT", default_value_t = diff::USUAL_THRESHOLD, value_parser = percent)]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    #[arg(default_value_t = DEFAULT_THRESHOLD_PERCENT)]
     threshold: f64,
     /// Of thread traces, compare the kernels' times and not the instructions
     #[arg(long)]
     kernels: bool,
-    /// Of thread traces, show so many instructions [default: 30 in a table, or else all]
+    /// Of thread traces, show this many instructions [default: 30 in a table, or else all]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     #[command(flatten)]
     hints: Hints,
 }
 
-fn percent(text: &str) -> Result<f64, &'static str> {
-    text.trim_end_matches('%')
-        .parse()
-        .ok()
-        .filter(|value: &f64| (0.0..1e9).contains(value))
-        .ok_or("give a percentage, such as 5")
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    match text.trim_end_matches('%').parse() {
+        Ok(percent) if (0.0..MAX_THRESHOLD_PERCENT).contains(&percent) => Ok(percent),
+        _ => Err("give a percentage, such as 5"),
+    }
 }
 
-fn traces(format: Format, arguments: &Arguments, a: Profile, b: Profile) -> Result<ExitCode> {
-    let read = |profile: Profile| {
-        input::largest(profile.runs).map(|run| input::study(&run, Detail::Events))
-    };
-    let (a, b) = (read(a)?, read(b)?);
-    ensure!(
-        a.lines.len() > 1 && b.lines.len() > 1,
-        "only one trace, or neither, has instructions with addresses; compare their times with --kernels"
-    );
-    let mut moved = trace::diff::instructions(&a, &b);
-    trace::diff::rank(&mut moved);
-    moved.truncate(arguments.top.unwrap_or(if format == Format::Table {
-        30
-    } else {
-        usize::MAX
-    }));
-    output::print_labelled(
-        format,
-        &["text_a", "latency_a", "latency_b"],
-        rows(moved),
-        a.synthetic || b.synthetic,
-    )?;
-    let Some((before, after)) = summary::cycles(&a).zip(summary::cycles(&b)) else {
-        return Ok(ExitCode::SUCCESS);
-    };
-    let change = 100.0 * (after as f64 / before.max(1) as f64 - 1.0);
-    let verdict = if change > arguments.threshold {
-        "regression: "
-    } else {
-        ""
-    };
-    output::say(format_args!(
-        "{verdict}the run took {} cycles, and now {} ({change:+.1}%); one capture cannot tell noise. Figures are for each wave",
-        thousands(before),
-        thousands(after)
-    ));
-    Ok(if verdict.is_empty() {
-        ExitCode::SUCCESS
-    } else {
+/// The two captures of a comparison.
+struct Sides {
+    baseline: Session,
+    other: Session,
+}
+
+impl Sides {
+    fn warn_of_runs(&self) {
+        input::warn_of_runs(&self.baseline);
+        input::warn_of_runs(&self.other);
+    }
+
+    fn is_simulated(&self) -> bool {
+        self.baseline.is_simulated() || self.other.is_simulated()
+    }
+}
+
+fn exit_code(is_regression: bool) -> ExitCode {
+    if is_regression {
         ExitCode::from(REGRESSION)
-    })
+    } else {
+        ExitCode::SUCCESS
+    }
+}
+
+fn compare_traces(format: Format, arguments: &Arguments, sides: &Sides) -> Result<ExitCode> {
+    let comparison = TraceComparison::new(&sides.baseline, &sides.other, None);
+    sides.warn_of_runs();
+    let comparison = comparison?;
+    if sides.baseline.runs().len() > 1 || sides.other.runs().len() > 1 {
+        output::say(format_args!(
+            "this compares run {} of the baseline with run {}, the largest of the other capture; \
+             choose another with --run",
+            comparison.before.run, comparison.after.run
+        ));
+    }
+    if let Some(warning) = comparison.warning() {
+        output::warn(warning);
+    }
+
+    let mut table = comparison.table();
+    match arguments.top {
+        Some(top) => table.truncate(top),
+        None if format == Format::Table => table.truncate(SHOWN_INSTRUCTIONS),
+        None => {}
+    }
+    output::print_labelled(format, table, sides.is_simulated())?;
+
+    let is_regression = comparison.is_regression(arguments.threshold);
+    if let Some(cycles) = comparison.cycles() {
+        let verdict = if is_regression { "regression: " } else { "" };
+        output::say(format_args!(
+            "{verdict}the run took {} cycles, and now {} ({:+.1}%); one capture cannot tell \
+             noise. Figures are for each wave",
+            thousands(cycles.before),
+            thousands(cycles.after),
+            cycles.percent()
+        ));
+    }
+    Ok(exit_code(is_regression))
+}
+
+fn compare_kernels(format: Format, arguments: &Arguments, sides: &Sides) -> Result<ExitCode> {
+    let comparison = KernelComparison::new(&sides.baseline, &sides.other, arguments.threshold);
+    sides.warn_of_runs();
+    input::warn_of(&comparison.warnings);
+    output::print_labelled(format, comparison.table(), sides.is_simulated())?;
+    ensure!(
+        comparison.has_common_kernel(),
+        "no kernel has times in both, so nothing was compared"
+    );
+    for kernel in comparison.regressions() {
+        output::say(format_args!(
+            "regression: {} is {:.1}% slower",
+            clip(&kernel.name, NAME_WIDTH),
+            kernel.change_percent.unwrap_or_default()
+        ));
+    }
+    let is_regression = comparison.regressions().next().is_some();
+    Ok(exit_code(is_regression))
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> {
-    let (mut a, mut b) = (
-        arguments.hints.open(context, &arguments.a)?,
-        arguments.hints.open(context, &arguments.b)?,
-    );
-    if !a.runs.is_empty() && !b.runs.is_empty() && !arguments.kernels {
-        return traces(context.format(), arguments, a, b);
-    }
-    [&mut a, &mut b]
-        .into_iter()
-        .for_each(input::add_traced_kernels);
-    if a.counts.is_empty() != b.counts.is_empty() {
-        output::warn("only one was run with counters for each dispatch, which changes the times");
-    }
-    let changes = diff::kernels(&a, &b, arguments.threshold);
-    output::print_labelled(
-        context.format(),
-        &[],
-        rows(&changes),
-        a.simulated || b.simulated,
-    )?;
-    ensure!(
-        changes.iter().any(|one| one.change_percent.is_some()),
-        "no kernel has times in both, so nothing was compared"
-    );
-    let slower: Vec<_> = changes
-        .iter()
-        .filter(|one| one.verdict == Verdict::Slower)
-        .collect();
-    for one in &slower {
-        output::say(format_args!(
-            "regression: {} is {:.1}% slower",
-            clip(&one.name),
-            one.change_percent.unwrap_or_default()
-        ));
-    }
-    Ok(if slower.is_empty() {
-        ExitCode::SUCCESS
+    let sides = Sides {
+        baseline: arguments.hints.open(context, &arguments.a)?,
+        other: arguments.hints.open(context, &arguments.b)?,
+    };
+    if both_have_traces(&sides.baseline, &sides.other) && !arguments.kernels {
+        compare_traces(context.format(), arguments, &sides)
     } else {
-        ExitCode::from(REGRESSION)
-    })
+        compare_kernels(context.format(), arguments, &sides)
+    }
 }

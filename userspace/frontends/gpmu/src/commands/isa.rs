@@ -1,16 +1,18 @@
-//! `gpmu isa`.
+//! `gpmu isa`: the instructions of kernels.
 
-use std::io::Write;
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
-use gpmu_code::objdump::{self, Line};
-use gpmu_code::{CodeObject, Function, name};
-use gpmu_text::harmless;
+use anyhow::Result;
+use gpmu_session::{Listing, NameFilter};
+use gpmu_text::escape_control;
 
 use crate::context::Context;
 use crate::input::Hints;
-use crate::output::{Format, Printer, row};
+use crate::output::Format;
+
+/// The room for an instruction, before the comment that names its line of source.
+const TEXT_WIDTH: usize = 64;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -23,82 +25,44 @@ pub(crate) struct Arguments {
     hints: Hints,
 }
 
-fn for_people(object: &CodeObject, function: &Function, lines: &[Line]) -> Result<()> {
-    let (mut out, mut source) = (std::io::BufWriter::new(std::io::stdout()), None);
+/// Prints a function as a disassembler would. A line of source is named only where it changes.
+fn print_listing(listing: &Listing) -> io::Result<()> {
+    let mut out = BufWriter::new(io::stdout());
+    let function = escape_control(&listing.function);
     writeln!(
         out,
-        "{} ({}, at {:#x})",
-        harmless(&name::demangle(&function.symbol)),
-        object.chip,
-        function.range.start
+        "{function} ({}, at {:#x})",
+        listing.chip, listing.start
     )?;
-    for line in lines {
-        let place = line
-            .source
-            .as_ref()
-            .filter(|&own| source.replace(own) != Some(own))
-            .map_or(String::new(), |place| format!("; {}", harmless(place)));
-        writeln!(
-            out,
-            "{}",
-            format!(
-                "  {:>#7x}  {:64} {place}",
-                line.address - function.range.start,
-                harmless(&line.text)
-            )
-            .trim_end()
-        )?;
+    let mut last_source = None;
+    for line in &listing.lines {
+        let offset = listing.offset(line);
+        let text = escape_control(&line.text);
+        match &line.source {
+            Some(source) if last_source != Some(source) => {
+                let place = escape_control(source);
+                writeln!(out, "  {offset:>#7x}  {text:TEXT_WIDTH$} ; {place}")?;
+                last_source = Some(source);
+            }
+            _ => writeln!(out, "  {offset:>#7x}  {text}")?,
+        }
     }
-    Ok(writeln!(out).and_then(|()| out.flush())?)
+    writeln!(out)?;
+    out.flush()
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
-    let profile = arguments.hints.open(context, &arguments.input)?;
-    ensure!(
-        !profile.code.is_empty(),
-        "{} has no code objects; give the program or library that has the kernels",
-        arguments.input.display()
-    );
-    let is_wanted = |function: &&Function| {
-        arguments.kernel.as_ref().is_none_or(|text| {
-            function.symbol.contains(text) || name::demangle(&function.symbol).contains(text)
-        })
-    };
-    let (mut printer, mut any) = (
-        Printer::new(Box::new(std::io::stdout()), context.format(), &[]),
-        false,
-    );
-    for object in profile.code.iter().filter(|object| {
-        arguments
-            .hints
-            .arch
-            .as_ref()
-            .is_none_or(|chip| gpmu_code::target::runs_on(&object.chip, chip))
-    }) {
-        let functions: Vec<&Function> = object.functions.iter().filter(is_wanted).collect();
-        let Some((first, last)) = functions.first().zip(functions.last()) else {
-            continue;
-        };
-        let lines =
-            objdump::list(object, first.range.start..last.range.end).map_err(|why| anyhow!(why))?;
-        for function in functions {
-            let [from, to] = [function.range.start, function.range.end]
-                .map(|address| lines.partition_point(|line| line.address < address));
-            let (name, own) = (
-                name::demangle(&function.symbol),
-                lines.get(from..to).unwrap_or_default(),
-            );
-            let describe = |line: &Line| row!("function" => name, "arch" => object.chip, "offset" => line.address - function.range.start, "vaddr" => line.address, "size" => line.size, "text" => line.text, "source" => line.source);
-            match context.format() {
-                Format::Table => for_people(object, function, own)?,
-                _ => printer.rows(&own.iter().map(describe).collect::<Vec<_>>())?,
+    let session = arguments.hints.open(context, &arguments.input)?;
+    let filter = NameFilter::containing(arguments.kernel.as_deref());
+    let mut writer = context.format().stdout_writer();
+    for functions in session.functions(filter)? {
+        for listing in functions.disassemble()? {
+            if context.format() == Format::Table {
+                print_listing(&listing)?;
+            } else {
+                writer.write(&listing.table())?;
             }
-            any = true;
         }
     }
-    ensure!(
-        any,
-        "no function matches; 'gpmu occupancy' lists the kernels"
-    );
-    Ok(printer.finish()?)
+    Ok(writer.finish()?)
 }

@@ -1,102 +1,87 @@
-//! `gpmu kernels`.
+//! `gpmu kernels`: the times, counters or metrics of each kernel, scope or GPU.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-use gpmu_analysis::scopes::Tree;
-use gpmu_analysis::tally::{By, tallies};
-use gpmu_analysis::values::Evaluator;
-use gpmu_export::table::rows;
-use gpmu_metrics::{Library, split_list};
-use gpmu_profile::Profile;
+use gpmu_analysis::tally::TallyBy;
+use gpmu_session::table::Table;
+use gpmu_session::{NameFilter, Session, ValueQuery};
 
 use super::one_of;
 use crate::context::Context;
-use crate::input::Hints;
-use crate::output::{self, Cell, Format};
+use crate::input::{self, Hints};
+use crate::output;
+
+const OWNERS: [(&str, TallyBy); 3] = [
+    ("kernel", TallyBy::Kernel),
+    ("scope", TallyBy::Scope),
+    ("gpu", TallyBy::Gpu),
+];
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// A recording, a thread trace, or a profiler's file or folder
     input: PathBuf,
-    /// Whose figures to show
-    #[arg(long, value_parser = one_of([("kernel", By::Kernel), ("scope", By::Scope), ("gpu", By::Gpu)]), ignore_case = true)]
-    by: Option<By>,
+    /// What makes a row
+    #[arg(long, value_parser = one_of(OWNERS), ignore_case = true)]
+    by: Option<TallyBy>,
     /// Show each counter instead of the times
     #[arg(long)]
     counters: bool,
     /// Show these metrics instead of the times, as in 'stat -m'
     #[arg(short, long = "metric", value_name = "METRIC")]
     metrics: Vec<String>,
-    /// Show only so many of the longest
+    /// Show only this many, the longest first
     #[arg(long, value_name = "N")]
     top: Option<usize>,
     #[command(flatten)]
     hints: Hints,
 }
 
-fn values(
-    context: &Context,
-    arguments: &Arguments,
-    profile: &Profile,
-    by: By,
-) -> Result<Vec<Vec<Cell>>> {
-    let (library, mut values) = (context.definitions().library()?, Vec::new());
-    let evaluator = Evaluator::new(profile, &library);
-    for tally in tallies(profile, &Tree::new(profile), by)
-        .iter()
-        .take(arguments.top.unwrap_or(usize::MAX))
-    {
-        if arguments.counters || arguments.metrics.is_empty() {
-            values.extend(evaluator.counters(tally));
-        }
-        for item in arguments.metrics.iter().flat_map(|list| split_list(list)) {
-            let names = Library::expand(item);
-            let own = names
-                .iter()
-                .map(|name| evaluator.metric(tally, name))
-                .collect::<Result<Vec<_>, _>>()?;
-            values.extend(
-                own.into_iter()
-                    .filter(|one| one.value.is_some() || names.len() == 1),
-            );
-        }
+impl Arguments {
+    /// A GPU has no times of its own, so `--by gpu` shows its counters.
+    fn wants_values(&self) -> bool {
+        self.counters || !self.metrics.is_empty() || self.by == Some(TallyBy::Gpu)
     }
-    Ok(rows(values))
+
+    fn table(&self, session: &Session) -> Result<Table> {
+        if self.wants_values() {
+            return Ok(session.values(&ValueQuery {
+                by: self.by,
+                top: self.top,
+                counters: self.counters || self.metrics.is_empty(),
+                metrics: &self.metrics,
+                ..ValueQuery::default()
+            })?);
+        }
+        let mut table = if self.by == Some(TallyBy::Scope) {
+            session.scope_times()
+        } else {
+            session.kernel_times(NameFilter::All)
+        };
+        if let Some(top) = self.top {
+            table.truncate(top);
+        }
+        Ok(table)
+    }
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
-    let (mut profile, top) = (
-        arguments.hints.open(context, &arguments.input)?,
-        arguments.top.unwrap_or(usize::MAX),
-    );
-    crate::input::add_traced_kernels(&mut profile);
-    let wants_values = arguments.counters || !arguments.metrics.is_empty();
-    let rows = match arguments
-        .by
-        .unwrap_or(if wants_values && profile.dispatches.is_empty() {
-            By::Gpu
-        } else {
-            By::Kernel
-        }) {
-        by if wants_values || by == By::Gpu => values(context, arguments, &profile, by)?,
-        By::Scope => rows(Tree::new(&profile).times(&profile).into_iter().take(top)),
-        _ => rows(
-            gpmu_analysis::kernels::times(&profile)
-                .into_iter()
-                .take(top),
-        ),
+    let session = if arguments.wants_values() {
+        arguments
+            .hints
+            .open_with_metrics(context, &arguments.input)?
+    } else {
+        arguments.hints.open(context, &arguments.input)?
     };
-    if rows.is_empty() {
+    let table = arguments.table(&session);
+    input::warn_of_runs(&session);
+    let table = table?;
+    if table.is_empty() {
         output::say(format_args!(
             "{} has none of that; 'gpmu report' shows what it has",
-            arguments.input.display()
+            session.name()
         ));
     }
-    let hidden: &[&str] = if context.format() == Format::Table && profile.gpus.len() < 2 {
-        &["gpu", "reason"]
-    } else {
-        &["reason"]
-    };
-    output::print_labelled(context.format(), hidden, rows, profile.simulated)
+    output::print_labelled(context.format(), table, session.is_simulated())
 }

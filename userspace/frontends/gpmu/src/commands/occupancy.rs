@@ -1,20 +1,29 @@
-//! `gpmu occupancy`.
+//! `gpmu occupancy`: how many waves of a kernel fit on a SIMD, and what limits them.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-use gpmu_analysis::resources::{Demand, demands};
 use gpmu_code::occupancy::Resources;
-use gpmu_export::table::rows;
+use gpmu_session::{NameFilter, WhatIfLaunch, occupancy_of};
 
-use super::one_of;
 use crate::context::Context;
-use crate::input::Hints;
-use crate::{Usage, output};
+use crate::input::{self, Hints};
+use crate::output;
+
+/// The work-items in a workgroup, if neither an input nor `--workgroup` says.
+const DEFAULT_WORKGROUP: u32 = 256;
+
+/// What a workgroup runs on, on RDNA.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum WorkgroupMode {
+    Cu,
+    Wgp,
+}
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A code object, a HIP program, a recording, or a profiler's output. Without one, give --arch and the figures
+    /// A code object, a HIP program, a recording, or a profiler's output. Without one, give --arch
+    /// and the kernel's resources
     #[arg(required_unless_present = "arch")]
     input: Option<PathBuf>,
     /// Vector registers
@@ -36,82 +45,38 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N", conflicts_with = "input")]
     wave: Option<u32>,
     /// On RDNA, whether a workgroup has a CU or a WGP [default: wgp]
-    #[arg(long, value_parser = one_of([("cu", true), ("wgp", false)]), ignore_case = true, conflicts_with = "input")]
-    mode: Option<bool>,
+    #[arg(long, value_enum, ignore_case = true, conflicts_with = "input")]
+    mode: Option<WorkgroupMode>,
     #[command(flatten)]
     hints: Hints,
 }
 
+impl Arguments {
+    fn resources(&self) -> Resources {
+        Resources {
+            vgpr: self.vgpr.unwrap_or(0),
+            agpr: self.agpr.unwrap_or(0),
+            sgpr: self.sgpr.unwrap_or(0),
+            lds_bytes: self.lds.unwrap_or(0),
+            workgroup: self.workgroup.unwrap_or(DEFAULT_WORKGROUP),
+            wave: self.wave,
+            cu_mode: self.mode == Some(WorkgroupMode::Cu),
+        }
+    }
+}
+
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
-    let (chip, [vgpr, agpr, sgpr, lds_bytes]) = (
-        arguments.hints.arch.as_deref(),
-        [
-            arguments.vgpr,
-            arguments.agpr,
-            arguments.sgpr,
-            arguments.lds,
-        ]
-        .map(Option::unwrap_or_default),
-    );
-    let (mut found, simulated) = match &arguments.input {
-        Some(path) => {
-            let mut profile = arguments.hints.open(context, path)?;
-            crate::input::add_traced_kernels(&mut profile);
-            (demands(&profile), profile.simulated)
-        }
-        None => {
-            let (workgroup, cu_mode) = (
-                arguments.workgroup.unwrap_or(256),
-                arguments.mode == Some(true),
-            );
-            let demand = Demand::new(
-                "kernel",
-                chip.unwrap_or_default(),
-                &Resources {
-                    vgpr,
-                    agpr,
-                    sgpr,
-                    lds_bytes,
-                    workgroup,
-                    wave: arguments.wave,
-                    cu_mode,
-                },
-            );
-            (
-                vec![
-                    demand
-                        .reason
-                        .clone()
-                        .map_or(Ok(demand), |why| Err(Usage(why)))?,
-                ],
-                false,
-            )
-        }
+    let Some(path) = &arguments.input else {
+        let chip = arguments.hints.arch.as_deref().unwrap_or_default();
+        let table = occupancy_of(chip, &arguments.resources())?;
+        return output::print_labelled(context.format(), table, false);
     };
-    if arguments.input.is_some() && arguments.lds.or(arguments.workgroup).is_some() {
-        found = found
-            .into_iter()
-            .map(|demand| demand.launched_with(arguments.workgroup, lds_bytes))
-            .collect();
-    }
-    if let Some(chip) = chip {
-        found = found
-            .into_iter()
-            .map(|demand| demand.on_chip(chip))
-            .collect();
-    }
-    found.retain(|demand| {
-        chip.is_none_or(|chip| demand.arch.as_ref().is_none_or(|own| own == chip))
-    });
-    anyhow::ensure!(
-        !found.is_empty(),
-        "it has no kernel whose resources are known{}",
-        chip.map_or(String::new(), |chip| format!(" on {chip}"))
-    );
-    output::print_labelled(
-        context.format(),
-        &["save_vgprs", "save_sgprs", "save_lds_bytes", "reason"],
-        rows(found),
-        simulated,
-    )
+    let session = arguments.hints.open(context, path)?;
+    let launch = WhatIfLaunch {
+        workgroup: arguments.workgroup,
+        extra_lds_bytes: arguments.lds,
+    };
+    let table = session.occupancy(NameFilter::All, launch);
+    input::warn_of_runs(&session);
+    output::print_labelled(context.format(), table?, session.is_simulated())
 }

@@ -1,18 +1,16 @@
-//! `gpmu report`.
+//! `gpmu report`: what stands out in a capture, and the tables behind that.
 
-use std::io::Write;
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use gpmu_analysis::report::Report;
-use gpmu_analysis::trace::summary::overview;
-use gpmu_export::sections::{self, Section};
-use gpmu_export::table::{clip, rows};
-use gpmu_text::harmless;
+use gpmu_export::html;
+use gpmu_export::print::{report_json, report_text};
+use gpmu_session::report::{DEFAULT_TOP, findings_table};
 
 use crate::context::Context;
-use crate::input::Hints;
-use crate::output::{self, Format, Printer};
+use crate::input::{self, Hints};
+use crate::output::{self, Format, has_extension};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -27,107 +25,74 @@ pub(crate) struct Arguments {
     /// Write one self-contained page with plots
     #[arg(long)]
     html: bool,
-    /// Show so many kernels and scopes
-    #[arg(long, value_name = "N", default_value_t = 10)]
+    /// Show this many findings, kernels, scopes and instructions
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_TOP)]
     top: usize,
     #[command(flatten)]
     hints: Hints,
 }
 
-/// The report as JSON.
-#[derive(serde::Serialize)]
-struct Json<'a> {
-    #[serde(flatten)]
-    report: &'a Report,
-    coverage: String,
+/// The forms that a report is written in.
+enum ReportFormat {
+    Text,
+    Html,
+    Json,
+    /// CSV holds one table, so it has only the findings.
+    FindingsCsv,
 }
 
-fn text(report: &Report, top: usize, out: &mut dyn Write) -> Result<()> {
-    writeln!(
-        out,
-        "Summary{}",
-        if report.summary.simulated {
-            " (SIMULATED)"
+impl Arguments {
+    fn format(&self, global: Format) -> ReportFormat {
+        let path = self.output.as_deref();
+        if self.html || has_extension(path, "html") || has_extension(path, "htm") {
+            ReportFormat::Html
+        } else if global == Format::Json || has_extension(path, "json") {
+            ReportFormat::Json
+        } else if global == Format::Csv {
+            ReportFormat::FindingsCsv
         } else {
-            ""
+            ReportFormat::Text
         }
-    )?;
-    sections::summary(report)
-        .iter()
-        .try_for_each(|(name, value)| writeln!(out, "  {name:14} {value}"))?;
-    writeln!(out, "\nFindings")?;
-    for (rank, finding) in (1..).zip(report.findings.iter().take(top.max(1))) {
-        let kernel = finding
-            .kernel
-            .as_ref()
-            .map_or(String::new(), |name| clip(name) + ": ");
-        let lines = [
-            format!("{rank:3}. {kernel}{} [{}]", finding.title, finding.kind),
-            format!("     {}", finding.evidence),
-            format!("     {}", finding.next_step),
-        ];
-        lines
-            .iter()
-            .try_for_each(|line| writeln!(out, "{}", harmless(line)))?;
     }
-    writeln!(out, "  {}", harmless(&report.coverage()))?;
-    for Section {
-        title,
-        rows,
-        hidden,
-        notes,
-        sideways,
-    } in sections::sections(report)
-    {
-        writeln!(out, "\n{title}")?;
-        let printer = Printer::new(Box::new(&mut *out), Format::Table, hidden);
-        if sideways {
-            printer.sideways()
-        } else {
-            printer
-        }
-        .rows(&rows)?;
-        notes
-            .iter()
-            .try_for_each(|note| writeln!(out, "  {}", harmless(note)))?;
+
+    fn title(&self) -> Cow<'_, str> {
+        let name = self.input.file_name().unwrap_or(self.input.as_os_str());
+        name.to_string_lossy()
     }
-    Ok(())
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
-    let (path, mut bytes) = (arguments.output.as_deref(), Vec::new());
-    path.map_or(Ok(()), |path| {
-        output::refuse_existing(path, arguments.force)
-    })?;
-    let (mut profile, mut traces) = (arguments.hints.open(context, &arguments.input)?, Vec::new());
-    crate::input::read_runs(&mut profile, |study| {
-        traces.push(overview(&study, arguments.top))
-    });
-    let report = Report::new(&profile, &context.definitions().library()?, arguments.top)
-        .with_traces(traces, arguments.top);
-    let ending = path
-        .and_then(|path| path.extension())
-        .map(|ending| ending.to_string_lossy().to_lowercase());
-    match (context.format(), ending.as_deref()) {
-        (_, ending) if arguments.html || matches!(ending, Some("html" | "htm")) => {
-            let title = arguments
-                .input
-                .file_name()
-                .unwrap_or(arguments.input.as_os_str())
-                .to_string_lossy();
-            bytes = gpmu_export::html::page(&title, &profile, &report).into();
-        }
-        (Format::Json, _) | (_, Some("json")) => {
-            let json = Json {
-                report: &report,
-                coverage: report.coverage(),
+    let path = arguments.output.as_deref();
+    // A large input takes a while, so a file that is in the way is refused first.
+    if let Some(path) = path {
+        output::refuse_existing(path, arguments.force)?;
+    }
+    let session = arguments
+        .hints
+        .open_with_metrics(context, &arguments.input)?;
+    let report = session.report(arguments.top);
+    input::warn_of_runs(&session);
+
+    let mut bytes = Vec::new();
+    match arguments.format(context.format()) {
+        ReportFormat::Text => {
+            let width = match path {
+                Some(_) => None,
+                None => output::stdout_width(),
             };
-            writeln!(bytes, "{}", serde_json::to_string_pretty(&json)?)?
+            report_text(&report, arguments.top, width, &mut bytes)?;
         }
-        (Format::Csv, _) => Printer::new(Box::new(&mut bytes), Format::Csv, &[]).rows(
-            &output::labelled(rows(&report.findings), report.summary.simulated),
-        )?,
-        _ => text(&report, arguments.top, &mut bytes)?,
+        ReportFormat::Html => {
+            bytes = html::page(&arguments.title(), session.kernel_profile(), &report).into();
+        }
+        ReportFormat::Json => report_json(&report, &mut bytes)?,
+        ReportFormat::FindingsCsv => {
+            let mut findings = findings_table(&report);
+            findings.append_constant(output::simulated_column(), report.summary.simulated);
+            let mut writer = Format::Csv.writer(&mut bytes, None);
+            writer.write(&findings)?;
+            writer.finish()?;
+        }
     }
     output::write_whole(path, arguments.force, |out| Ok(out.write_all(&bytes)?))
 }

@@ -1,9 +1,8 @@
-//! `gpmu view`.
+//! `gpmu view`: a capture in the browser.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write, stdout};
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use gpmu_viewer::{Input, Viewer};
@@ -38,6 +37,22 @@ pub(crate) struct Arguments {
     hints: Hints,
 }
 
+/// Returns what the page calls a capture: the name of its file or folder, even if the path is `.`.
+fn display_name(path: &Path) -> String {
+    let absolute = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    match absolute.file_name() {
+        Some(name) => name.to_string_lossy().into_owned(),
+        None => path.display().to_string(),
+    }
+}
+
+/// Returns whether a person at this machine's screen is waiting for the page.
+fn is_at_a_desktop() -> bool {
+    let is_set = |variable: &str| std::env::var_os(variable).is_some();
+    let has_screen = is_set("DISPLAY") || is_set("WAYLAND_DISPLAY");
+    has_screen && !is_set("SSH_CONNECTION") && stdout().is_terminal()
+}
+
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     if let Some(folder) = &arguments.source {
         ensure!(
@@ -51,47 +66,32 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             arguments.port
         )
     })?;
-    let open = |path: &PathBuf| {
-        let name = path
-            .canonicalize()
-            .ok()
-            .and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()))
-            .unwrap_or_else(|| path.display().to_string());
-        Ok(Input {
-            name,
-            profile: arguments.hints.open(context, path)?,
-            library: context.definitions().library()?,
-        })
+    let port = listener.local_addr()?.port();
+
+    let library = context.definitions().library()?;
+    let mut inputs = Vec::new();
+    for path in [&arguments.input].into_iter().chain(&arguments.other) {
+        inputs.push(Input {
+            name: display_name(path),
+            profile: arguments.hints.open(context, path)?.into_profile(),
+            library: library.clone(),
+        });
+    }
+    let viewer = Viewer {
+        inputs,
+        sources: arguments.source.clone(),
     };
-    let inputs = [&arguments.input]
-        .into_iter()
-        .chain(&arguments.other)
-        .map(open)
-        .collect::<Result<_>>()?;
-    let (mut run, port) = (Run::start(&[], None, false)?, listener.local_addr()?.port());
-    let address = gpmu_viewer::serve(
-        listener,
-        Viewer {
-            inputs,
-            sources: arguments.source.clone(),
-        },
-    )?;
-    writeln!(std::io::stdout(), "{address}")?;
+
+    let mut run = Run::start(&[], None, false)?;
+    let address = gpmu_viewer::serve(listener, viewer)?;
+    writeln!(stdout(), "{address}")?;
     output::say(format_args!(
-        "open that address; from another machine, first run: ssh -L {port}:127.0.0.1:{port} HOST. Ctrl-C stops"
+        "open that address; from another machine, first run: ssh -L {port}:127.0.0.1:{port} \
+         HOST. Ctrl-C stops"
     ));
-    let has_screen = ["DISPLAY", "WAYLAND_DISPLAY"]
-        .iter()
-        .any(|name| std::env::var_os(name).is_some())
-        && std::env::var_os("SSH_CONNECTION").is_none();
-    if has_screen && !arguments.no_open && std::io::IsTerminal::is_terminal(&std::io::stdout()) {
+    if !arguments.no_open && is_at_a_desktop() {
         // The address has been printed, so a missing browser is no failure.
-        let _ = Command::new("xdg-open")
-            .arg(&address)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn();
+        let _ = opener::open_browser(&address);
     }
     run.wait(None)?;
     Ok(())

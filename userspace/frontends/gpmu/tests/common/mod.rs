@@ -14,7 +14,9 @@ pub const GPMU: &str = env!("CARGO_BIN_EXE_gpmu");
 
 pub fn command(arguments: &[&str]) -> Command {
     let mut command = Command::new(GPMU);
-    command.args(arguments).env("GPMU_CONFIG", "/dev/null");
+    command.args(arguments);
+    command.env("GPMU_CONFIG", "/dev/null");
+    command.env_remove("COLUMNS");
     command
 }
 

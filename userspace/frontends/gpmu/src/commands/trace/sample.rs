@@ -1,17 +1,20 @@
-//! `gpmu trace sample`.
+//! `gpmu trace sample`: a synthetic thread trace, for trying the other commands without a GPU.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
-use gpmu_profile::trace::on_all_cores;
 use gpmu_sim::trace::Sample;
 use gpmu_sqtt::Generation;
+use rayon::prelude::*;
 
 use crate::commands::one_of;
-use crate::output;
+use crate::{Usage, output};
 
 /// The most iterations of all waves of a slot, on all engines together: about 160 million events.
 const MAX_ITERATIONS: u64 = 250_000;
+
+const CHIPS: [(&str, Generation); 2] =
+    [("gfx942", Generation::Gfx9), ("gfx1201", Generation::Gfx12)];
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -22,66 +25,65 @@ pub(crate) struct Arguments {
     #[arg(short, long)]
     force: bool,
     /// The chip. Only gfx942 has counters
-    #[arg(long, value_parser = one_of([("gfx942", Generation::Gfx9), ("gfx1201", Generation::Gfx12)]), ignore_case = true, default_value = "gfx942")]
+    #[arg(long, value_parser = one_of(CHIPS), ignore_case = true, default_value = "gfx942")]
     arch: Generation,
     /// The kernel's name
     #[arg(long, default_value = "tiled_gemm")]
     name: String,
     /// The traced engines
-    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..=32))]
+    #[arg(long, value_name = "N", default_value_t = 2)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=32))]
     engines: u32,
     /// The waves that each slot runs
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..100_000))]
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..100_000))]
     rounds: u32,
     /// How often each wave goes round the loop
-    #[arg(long, value_name = "N", default_value_t = 12, value_parser = clap::value_parser!(u32).range(1..100_000))]
+    #[arg(long, value_name = "N", default_value_t = 12)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..100_000))]
     iterations: u32,
 }
 
-pub(super) fn run(
-    &Arguments {
-        ref folder,
-        force,
-        arch,
-        ref name,
-        engines,
-        rounds,
-        iterations,
-    }: &Arguments,
-) -> Result<()> {
-    let size = u64::from(engines) * u64::from(rounds) * u64::from(iterations);
+fn write_file(folder: &Path, name: &str, bytes: &[u8]) -> Result<()> {
+    let path = folder.join(name);
+    std::fs::create_dir_all(path.parent().unwrap_or(folder))
+        .with_context(|| format!("cannot make {}", folder.display()))?;
+    output::write_whole(Some(&path), true, |out| Ok(out.write_all(bytes)?))
+}
+
+pub(super) fn run(arguments: &Arguments) -> Result<()> {
+    let folder = &arguments.folder;
+    let all_iterations = u64::from(arguments.engines)
+        * u64::from(arguments.rounds)
+        * u64::from(arguments.iterations);
+    if all_iterations > MAX_ITERATIONS {
+        let limit = format!("engines times rounds times iterations is at most {MAX_ITERATIONS}");
+        return Err(Usage(limit).into());
+    }
+    let has_files = folder
+        .read_dir()
+        .is_ok_and(|mut files| files.next().is_some());
     ensure!(
-        size <= MAX_ITERATIONS,
-        crate::Usage(format!(
-            "engines times rounds times iterations is at most {MAX_ITERATIONS}"
-        ))
-    );
-    ensure!(
-        force
-            || folder
-                .read_dir()
-                .map_or(true, |mut files| files.next().is_none()),
+        arguments.force || !has_files,
         "{} is not empty; name another folder, or add --force",
         folder.display()
     );
+
     let sample = Sample {
-        generation: arch,
-        name: name.clone(),
-        rounds,
-        iterations,
+        generation: arguments.arch,
+        name: arguments.name.clone(),
+        rounds: arguments.rounds,
+        iterations: arguments.iterations,
     };
-    let streams = on_all_cores(&Vec::from_iter(0..engines), |&se| {
-        (Sample::stream_name(se), sample.stream(se))
-    });
-    for (path, bytes) in sample
-        .listings()
-        .into_iter()
-        .chain(streams)
-        .map(|(name, bytes)| (folder.join(name), bytes))
-    {
-        std::fs::create_dir_all(path.parent().unwrap_or(folder))
-            .with_context(|| format!("cannot make {}", folder.display()))?;
-        output::write_whole(Some(&path), true, |out| Ok(out.write_all(&bytes)?))?;
+    for (name, bytes) in sample.listings() {
+        write_file(folder, &name, &bytes)?;
+    }
+    let streams: Vec<Vec<u8>> = (0..arguments.engines)
+        .into_par_iter()
+        .map(|se| sample.stream(se))
+        .collect();
+    for (se, bytes) in (0..).zip(streams) {
+        write_file(folder, &Sample::stream_name(se), &bytes)?;
     }
     output::say(format_args!(
         "wrote a synthetic trace; see it with: gpmu report {}",

@@ -1,55 +1,21 @@
-//! Tables, JSON and CSV on stdout, and everything else on stderr.
+//! Untyped rows, for the commands that do not make typed tables yet. Remove this with its last user.
+#![allow(deprecated, dead_code)]
 
 use std::io::{self, Write};
-use std::path::Path;
 
-use anyhow::Context;
 pub(crate) use gpmu_export::table::{Cell, number};
 use gpmu_export::table::{heading, show, shown_columns};
-use gpmu_text::harmless;
 use serde_json::Value;
 
-/// How many rows a sideways table puts next to each other.
-const SIDE_BY_SIDE: usize = 6;
+use super::Format;
 
-/// How data is printed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum Format {
-    /// For people. Columns that are empty are left out
-    #[default]
-    Table,
-    /// An array of objects
-    Json,
-    /// With a header line
-    Csv,
-}
+const SIDE_BY_SIDE: usize = 6;
 
 /// Makes a row from `name => value` pairs.
 macro_rules! row {
     ($($name:expr => $value:expr),* $(,)?) => { Vec::<$crate::output::Cell>::from([$(($name.into(), serde_json::json!($value))),*]) };
 }
 pub(crate) use row;
-
-/// Tells the user something that is not data.
-pub(crate) fn say(line: std::fmt::Arguments<'_>) {
-    // If stderr has gone, there is nobody to tell.
-    let _ = writeln!(io::stderr(), "gpmu: {}", harmless(&line.to_string()));
-}
-
-/// Tells the user of something that does not stop the command.
-pub(crate) fn warn(warning: impl std::fmt::Display) {
-    say(format_args!("warning: {warning}"));
-}
-
-/// A new file, or else stdout.
-pub(crate) fn destination(path: Option<&Path>) -> anyhow::Result<Box<dyn Write>> {
-    let Some(path) = path else {
-        return Ok(Box::new(io::stdout()));
-    };
-    Ok(Box::new(std::fs::File::create(path).with_context(
-        || format!("cannot write {}", path.display()),
-    )?))
-}
 
 fn for_csv(value: &Value) -> String {
     match value {
@@ -220,68 +186,4 @@ pub(crate) fn labelled(mut rows: Vec<Vec<Cell>>, simulated: bool) -> Vec<Vec<Cel
     rows.iter_mut()
         .for_each(|row| row.extend(row!("simulated" => simulated)));
     rows
-}
-
-/// Prints the rows of an analysis. A table has no room for their reasons, so each is given once below it.
-pub(crate) fn print_labelled(
-    format: Format,
-    details: &[&str],
-    rows: Vec<Vec<Cell>>,
-    simulated: bool,
-) -> anyhow::Result<()> {
-    let rows = labelled(rows, simulated);
-    print(format, details, &rows)?;
-    let text = |row: &[Cell], column| {
-        row.iter()
-            .find(|(name, _)| name == column)
-            .and_then(|(_, value)| value.as_str().map(String::from))
-    };
-    let reasons = rows.iter().filter_map(|row| {
-        Some((
-            text(row, "status").unwrap_or("note".into()),
-            text(row, "reason")?,
-        ))
-    });
-    for (status, reason) in reasons
-        .filter(|_| format == Format::Table)
-        .collect::<std::collections::BTreeSet<_>>()
-    {
-        say(format_args!("{status}: {reason}"));
-    }
-    Ok(())
-}
-
-/// Fails if a file is in the way. A device, such as `/dev/null`, is not.
-pub(crate) fn refuse_existing(path: &Path, force: bool) -> anyhow::Result<()> {
-    anyhow::ensure!(
-        force || !path.is_file(),
-        "{} exists; name another with -o, or add --force",
-        path.display()
-    );
-    Ok(())
-}
-
-/// Writes to stdout, or to a file that appears only when it is complete.
-pub(crate) fn write_whole(
-    path: Option<&Path>,
-    force: bool,
-    write: impl FnOnce(&mut (dyn Write + Send)) -> anyhow::Result<()>,
-) -> anyhow::Result<()> {
-    let buffered = |out: &mut (dyn Write + Send)| {
-        let mut out = io::BufWriter::new(out);
-        write(&mut out).and_then(|()| Ok(out.flush()?))
-    };
-    let Some(path) = path else {
-        return buffered(&mut io::stdout());
-    };
-    refuse_existing(path, force)?;
-    let written = || {
-        if path.exists() && !path.symlink_metadata()?.is_file() {
-            return buffered(&mut std::fs::File::create(path)?);
-        }
-        let draft = gpmu_scratch::draft(path)?;
-        buffered(&mut draft.as_file())?;
-        Ok(draft.publish(path, true)?)
-    };
-    written().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,0 +1,63 @@
+//! Tables on stdout, in the format that `--format` chooses.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use gpmu_export::print::{self, TableWriter};
+use gpmu_session::table::{Column, Table, Unit};
+
+use super::messages::say;
+use super::terminal::stdout_width;
+
+/// How data is printed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// Aligned columns for people. Columns that are empty are left out
+    #[default]
+    Table,
+    /// An array of objects
+    Json,
+    /// Comma-separated values, with a header line
+    Csv,
+}
+
+impl Format {
+    /// Starts a list on `out`. A table is fitted to `width`, which a file does not have.
+    pub(crate) fn writer<W: Write>(self, out: W, width: Option<usize>) -> TableWriter<W> {
+        let format = match self {
+            Format::Table => print::Format::Text { width },
+            Format::Json => print::Format::Json,
+            Format::Csv => print::Format::Csv,
+        };
+        TableWriter::new(out, format)
+    }
+
+    /// Starts a list on stdout.
+    pub(crate) fn stdout_writer(self) -> TableWriter<io::Stdout> {
+        self.writer(io::stdout(), stdout_width())
+    }
+}
+
+/// Returns the column that says whether rows come from the simulator.
+pub(crate) fn simulated_column() -> Column {
+    Column::new("simulated", Unit::Flag)
+}
+
+/// Prints a whole table. Its notes repeat what JSON and CSV have in columns, so only people get them.
+pub(crate) fn print_table(format: Format, table: &Table) -> Result<()> {
+    let mut writer = format.stdout_writer();
+    writer.write(table)?;
+    writer.finish()?;
+    if format == Format::Table {
+        for note in &table.notes {
+            say(note);
+        }
+    }
+    Ok(())
+}
+
+/// Prints a whole table, with a last column that says whether its rows are simulated.
+pub(crate) fn print_labelled(format: Format, mut table: Table, simulated: bool) -> Result<()> {
+    table.append_constant(simulated_column(), simulated);
+    print_table(format, &table)
+}
