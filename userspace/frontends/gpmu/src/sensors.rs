@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
-use gpmu_telemetry::{Monitor, Options, Processes, Report};
-use pmu_core::protocol::PmuName;
+use anyhow::{Result, bail};
+use gpmu_telemetry::{Monitor, Options, Processes};
 
-use crate::context::Context;
+use crate::backend::Backend;
+use crate::error::Usage;
 
 #[derive(clap::Args)]
-pub(crate) struct Sensing {
+pub(crate) struct SensorOptions {
     /// Keep integrated GPUs when there is a discrete one too
     #[arg(long, visible_alias = "all")]
-    integrated: bool,
+    pub(crate) integrated: bool,
     /// Measure PCIe traffic on Radeons, which makes each reading take a second
     #[arg(long)]
     pub(crate) pcie: bool,
@@ -22,31 +22,23 @@ pub(crate) struct Sensing {
     procfs: PathBuf,
 }
 
-impl Sensing {
-    pub(crate) fn monitor(&self, context: &Context, period: Duration) -> Result<Monitor> {
-        Ok(Monitor::start(
-            context.system()?,
-            &Options {
-                period,
-                integrated: self.integrated,
-                pcie: self.pcie,
-            },
-        ))
+impl SensorOptions {
+    /// Starts reading the sensors of the backend's GPUs, once in each `period`.
+    pub(crate) fn start_monitor(&self, backend: &Backend, period: Duration) -> Result<Monitor> {
+        let options = Options {
+            period,
+            integrated: self.integrated,
+            pcie: self.pcie,
+        };
+        Ok(Monitor::start(backend.system()?, &options))
     }
 
-    pub(crate) fn processes(&self, context: &Context) -> Result<Processes> {
+    /// Returns a scanner for the processes that use the backend's GPUs.
+    pub(crate) fn processes(&self, backend: &Backend) -> Result<Processes> {
         if !self.procfs.is_dir() {
-            return Err(crate::Usage(format!(
-                "--procfs {}: it is not a directory",
-                self.procfs.display()
-            ))
-            .into());
+            let procfs = self.procfs.display();
+            bail!(Usage(format!("--procfs {procfs}: it is not a directory")));
         }
-        Ok(Processes::new(&self.procfs, context.system()?))
+        Ok(Processes::new(&self.procfs, backend.system()?))
     }
-}
-
-/// The name of the PMU that a GPU has, or would have.
-pub(crate) fn pmu(report: &Report<'_>) -> Option<PmuName> {
-    report.node.chip().map(|_| PmuName(report.index))
 }

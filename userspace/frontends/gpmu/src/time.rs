@@ -1,41 +1,93 @@
-//! Lengths of time in arguments. All take a unit, and a bare number has that which the help names.
+//! Parses lengths of time in arguments, such as `500ms`, `1.5s` or `1m30s`.
+//!
+//! A bare number has the unit that the argument's help names.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-const UNITS_MS: [(&str, f64); 5] = [
-    ("ms", 1.0),
-    ("s", 1e3),
-    ("min", 6e4),
-    ("m", 6e4),
-    ("h", 3.6e6),
-];
-/// The longest interval, in milliseconds: 30 days.
-pub(crate) const LONGEST: u64 = 30 * 24 * 3_600_000;
+/// The shortest time that any argument takes.
+pub(crate) const SHORTEST: Duration = Duration::from_millis(1);
+/// The longest interval: 30 days.
+pub(crate) const LONGEST: Duration = Duration::from_secs(30 * 24 * 3600);
+const HOUR: Duration = Duration::from_secs(3600);
 
-fn parse(text: &str, bare_ms: f64, limits_ms: &RangeInclusive<u64>) -> Result<Duration, String> {
-    let (text, (least, most)) = (text.trim().to_lowercase(), limits_ms.clone().into_inner());
-    let mut units = UNITS_MS.into_iter().chain([("", bare_ms)]);
-    units
-        .find_map(|(unit, ms)| Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * ms))
-        .filter(|ms| (least as f64..=most as f64).contains(ms))
-        .map(|ms| Duration::from_nanos((ms * 1e6).round() as u64))
-        .ok_or_else(|| {
-            format!(
-                "give a time from {least}ms to {}s, such as 500ms or 2s",
-                most / 1000
-            )
-        })
+/// Parses an argument that the help calls MS, and that may have any length.
+pub(crate) fn interval(text: &str) -> Result<Duration, String> {
+    milliseconds(SHORTEST..=LONGEST)(text)
 }
 
-/// For an argument that the help calls MS, within these milliseconds.
+/// Returns the parser for an argument that the help calls MS, and that must lie within `limits`.
 pub(crate) fn milliseconds(
-    limits: RangeInclusive<u64>,
+    limits: RangeInclusive<Duration>,
 ) -> impl Fn(&str) -> Result<Duration, String> + Clone {
-    move |text| parse(text, 1.0, &limits)
+    move |text| parse_within(text, Duration::from_millis(1), &limits)
 }
 
-/// For an argument that the help calls SECONDS, up to an hour.
+/// Parses an argument that the help calls SECONDS. It is at most an hour.
 pub(crate) fn seconds(text: &str) -> Result<Duration, String> {
-    parse(text, 1e3, &(1..=3_600_000))
+    parse_within(text, Duration::from_secs(1), &(SHORTEST..=HOUR))
+}
+
+fn parse_within(
+    text: &str,
+    bare_unit: Duration,
+    limits: &RangeInclusive<Duration>,
+) -> Result<Duration, String> {
+    match parse(&text.trim().to_lowercase(), bare_unit) {
+        Some(duration) if limits.contains(&duration) => Ok(duration),
+        _ => Err(format!(
+            "give a time from {}ms to {}s, such as 500ms or 2s",
+            limits.start().as_millis(),
+            limits.end().as_secs()
+        )),
+    }
+}
+
+fn parse(text: &str, bare_unit: Duration) -> Option<Duration> {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let Ok(count) = number.trim().parse::<f64>() else {
+        return humantime::parse_duration(text).ok();
+    };
+    // A single number may have any of a float's forms, such as `.5` or `1e3`. So humantime is
+    // asked only for the length of its unit.
+    let unit = match text.strip_prefix(number)? {
+        "" => bare_unit,
+        name => humantime::parse_duration(&format!("1{name}")).ok()?,
+    };
+    // The cast saturates, and the limits then refuse a negative or an enormous number.
+    let nanoseconds = (count * unit.as_nanos() as f64).round() as u64;
+    Some(Duration::from_nanos(nanoseconds))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_has_any_unit_or_that_of_its_argument() {
+        let cases = [
+            ("250", 250),
+            ("1.5s", 1500),
+            (" .5 S ", 500),
+            ("1e3ms", 1000),
+            ("2min", 120_000),
+            ("2M", 120_000),
+            ("1h", 3_600_000),
+            ("1m30s", 90_000),
+            ("2000us", 2),
+        ];
+        for (text, ms) in cases {
+            assert_eq!(interval(text), Ok(Duration::from_millis(ms)), "{text}");
+        }
+        assert_eq!(seconds("2"), Ok(Duration::from_secs(2)));
+    }
+
+    #[test]
+    fn what_is_no_time_or_out_of_range_is_refused() {
+        for text in [
+            "", "s", "0", "-1", "nan", "inf", "1e999", "31d", "1 ft", "5é",
+        ] {
+            assert!(interval(text).is_err(), "{text}");
+        }
+    }
 }

@@ -1,25 +1,28 @@
-//! `gpmu agent`.
+//! `gpmu agent`, which programs the counters for the module.
 
 use anyhow::Result;
 use gpmu_agent::service::Service;
 
+use crate::backend::Backend;
 use crate::context::Context;
-
-fn serve(context: &Context, service: &Service) -> Result<()> {
-    let config = context.config()?;
-    if let Some(machine) = context.machine()? {
-        gpmu_sim::socket::serve(machine.clone(), &config.sim_socket)?;
-        service.log("all GPUs and counts are simulated");
-    }
-    service.run(&context.own_system()?, &config);
-    Ok(())
-}
 
 pub(crate) fn run(context: &Context) -> Result<()> {
     // Connect first, so that even a bad configuration is explained in the kernel's log.
     let service = Service::connect()?;
-    serve(context, &service).inspect_err(|error| {
+    let outcome = serve(context.backend(), &service);
+    if let Err(error) = &outcome {
         service.log(&format!("{error:#}"));
+        // `modprobe` waits for the agent, and no GPU is going to be added.
         service.set_ready();
-    })
+    }
+    outcome
+}
+
+fn serve(backend: &Backend, service: &Service) -> Result<()> {
+    let config = backend.config()?;
+    if backend.serve_simulator_at(&config.sim_socket)? {
+        service.log("all GPUs and counts are simulated");
+    }
+    service.run(&backend.direct_system()?, &config);
+    Ok(())
 }

@@ -39,11 +39,12 @@ impl Entry {
 
 /// Every GPU and partition. Unless this process drives them, it wakes none.
 pub(super) fn entries(context: &Context) -> Result<Vec<Entry>> {
-    let system = context.system()?;
+    let system = context.backend().system()?;
     let (mut nodes, simulated) = (discover::nodes(&*system), system.is_simulated());
-    let pmus: Vec<Pmu> = match context.module() {
+    let pmus: Vec<Pmu> = match context.backend().module() {
         Some(module) => module.pmus().to_vec(),
-        None if context.is_direct() => context
+        None if context.backend().is_direct() => context
+            .backend()
             .source()
             .map(|source| source.pmus().to_vec())
             .unwrap_or_default(),

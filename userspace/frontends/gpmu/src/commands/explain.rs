@@ -5,7 +5,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use gpmu_collect::Metric;
-use gpmu_metrics::pack::{Group, Limits, Packing};
+use gpmu_metrics::pack::{CounterGroup, Limits, Packing};
 use gpmu_metrics::{Formula, Gpu};
 use gpmu_text::harmless;
 use pmu_core::chip::Arch;
@@ -13,7 +13,6 @@ use pmu_core::counter::Counter;
 
 use super::subject::Subjects;
 use crate::context::Context;
-use crate::metrics;
 use crate::output::{self, Format, number, row};
 
 #[derive(clap::Args)]
@@ -104,7 +103,7 @@ fn explain(metrics: &[Metric], gpu: &Gpu, arch: Arch) -> (Vec<Vec<Fact>>, usize)
         &wanted,
         &Limits {
             arch,
-            reserved: &Group::new(),
+            reserved: &CounterGroup::new(),
             allows: &|_| true,
         },
     );
@@ -184,7 +183,12 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     for subject in arguments.subjects.find(context, true)? {
         let (gpu, metrics) = (
             &subject.gpu,
-            metrics::compile(&library, &arguments.metrics, &subject.gpu, None)?,
+            gpmu_record::counting::compile_metrics(
+                &library,
+                &arguments.metrics,
+                &subject.gpu,
+                None,
+            )?,
         );
         let Some((facts, groups)) = gpu.arch().map(|arch| explain(&metrics, gpu, arch)) else {
             continue;

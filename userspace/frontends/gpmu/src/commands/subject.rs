@@ -47,7 +47,7 @@ impl Subjects {
         {
             let gpu = context
                 .definitions()
-                .describe(&entry.node, entry.topology.as_ref());
+                .apply(gpmu_collect::describe(&entry.node, entry.topology.as_ref()));
             if !one_per_chip || subjects.iter().all(|known| known.gpu.target != gpu.target) {
                 subjects.push(Subject {
                     name: entry.name,

@@ -6,11 +6,11 @@ use anyhow::Result;
 use gpmu_telemetry::{Limit, Quantity, Report, State, Usage};
 use gpmu_uapi::now_ns;
 
-use crate::child::Run;
 use crate::context::Context;
 use crate::output::{self, Cell, Format, Printer, number, row};
-use crate::sensors::{self, Sensing};
+use crate::sensors::SensorOptions;
 use crate::time;
+use gpmu_record::child::Supervisor;
 
 const PATIENCE: Duration = Duration::from_secs(1);
 /// How long processes are watched for, to tell how busy they are.
@@ -29,13 +29,13 @@ pub(crate) struct Arguments {
     #[arg(short, long)]
     processes: bool,
     /// Go on, and print a reading every so many milliseconds
-    #[arg(short = 'I', long, value_name = "MS", value_parser = time::milliseconds(1..=time::LONGEST))]
+    #[arg(short = 'I', long, value_name = "MS", value_parser = time::interval)]
     interval: Option<Duration>,
     /// Stop after so many readings
     #[arg(short = 'n', long, value_name = "N", requires = "interval", value_parser = clap::value_parser!(u32).range(1..))]
     interval_count: Option<u32>,
     #[command(flatten)]
-    sensing: Sensing,
+    sensing: SensorOptions,
 }
 
 fn reason(report: &Report<'_>) -> Option<String> {
@@ -62,7 +62,7 @@ fn describe(report: &Report<'_>) -> Vec<Cell> {
             .join(" ")
     });
     let mut row = row! {
-        "pmu" => sensors::pmu(report).map(|name| name.to_string()),
+        "pmu" => gpmu_record::counting::pmu_name(report).map(|name| name.to_string()),
         "arch" => node.target.map(|target| target.to_string()),
         "pci_address" => node.address.to_string(),
         "partition" => node.chip().filter(|chip| chip.arch.has_xccs()).map(|_| node.partition),
@@ -108,9 +108,11 @@ fn repeat(
     mut printer: Printer<'_>,
     mut read: impl FnMut() -> Vec<Vec<Cell>>,
 ) -> Result<()> {
-    let (simulated, started) = (context.system()?.is_simulated(), Instant::now());
+    let (simulated, started) = (context.backend().system()?.is_simulated(), Instant::now());
     let interval = arguments.interval;
-    let mut run = interval.map(|_| Run::start(&[], None, false)).transpose()?;
+    let mut run = interval
+        .map(|_| Supervisor::until_interrupted())
+        .transpose()?;
     for count in 1.. {
         let time = row!("time_s" => interval.map(|_| started.elapsed().as_secs_f64()));
         let rows = read()
@@ -126,7 +128,7 @@ fn repeat(
         };
         // The readings are taken on the beat, so look a little after it.
         if run
-            .wait(Some(started + interval * count + interval / 4))?
+            .wait_until(started + interval * count + interval / 4)?
             .is_some()
         {
             break;
@@ -136,7 +138,7 @@ fn repeat(
 }
 
 fn processes(context: &Context, arguments: &Arguments, printer: Printer<'_>) -> Result<()> {
-    let mut processes = arguments.sensing.processes(context)?;
+    let mut processes = arguments.sensing.processes(context.backend())?;
     if processes.scan(now_ns()).is_empty() {
         output::say(format_args!("no process is seen to use a GPU"));
     } else {
@@ -163,7 +165,7 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         return processes(context, arguments, printer);
     }
     let period = arguments.interval.unwrap_or(Duration::MAX);
-    let monitor = arguments.sensing.monitor(context, period)?;
+    let monitor = arguments.sensing.start_monitor(context.backend(), period)?;
     monitor.wait(PATIENCE * (1 + u32::from(arguments.sensing.pcie)));
     let reports = monitor.reports();
     if reports.is_empty() {

@@ -5,9 +5,9 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
+use gpmu_record::child::Supervisor;
 use gpmu_viewer::{Input, Viewer};
 
-use crate::child::Run;
 use crate::context::Context;
 use crate::input::Hints;
 use crate::{Usage, output};
@@ -82,7 +82,7 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         sources: arguments.source.clone(),
     };
 
-    let mut run = Run::start(&[], None, false)?;
+    let mut supervisor = Supervisor::until_interrupted()?;
     let address = gpmu_viewer::serve(listener, viewer)?;
     writeln!(stdout(), "{address}")?;
     output::say(format_args!(
@@ -93,6 +93,6 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         // The address has been printed, so a missing browser is no failure.
         let _ = opener::open_browser(&address);
     }
-    run.wait(None)?;
+    supervisor.wait()?;
     Ok(())
 }

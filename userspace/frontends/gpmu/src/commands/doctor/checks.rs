@@ -132,7 +132,7 @@ fn counting(context: &Context, source: &dyn Source, pmu: Pmu, node: Option<&Node
             format!("{name} counts without the stable power state, so counters may read zero"),
             format!(
                 "set stable_power = true in {}, or: {set_level}",
-                context.config_path().display()
+                context.backend().config_path().display()
             ),
         ),
         Ok((Some(reading), _)) if reading.count > 0 => {
@@ -165,7 +165,13 @@ fn counting(context: &Context, source: &dyn Source, pmu: Pmu, node: Option<&Node
             cause: Cause::Locked,
             ..
         }) => {
-            let file = node.and_then(|node| context.system().ok()?.lock_file(&node.render_node()?));
+            let file = node.and_then(|node| {
+                context
+                    .backend()
+                    .system()
+                    .ok()?
+                    .lock_file(&node.render_node()?)
+            });
             let holder = file
                 .and_then(|file| lock::holder(&file))
                 .unwrap_or_else(|| "another gpmu".into());
@@ -206,7 +212,7 @@ fn count_on_all(context: &Context, source: &dyn Source, entries: &[Entry]) -> Ve
 }
 
 fn direct(context: &Context, entries: &[Entry]) -> anyhow::Result<Vec<Finding>> {
-    let system = context.own_system()?;
+    let system = context.backend().direct_system()?;
     let unusable = |(node, gpu): (Node, Result<Gpu, gpmu_agent::Fault>)| {
         let detail = format!(
             "{node} cannot be used: {}",
@@ -227,15 +233,19 @@ fn direct(context: &Context, entries: &[Entry]) -> anyhow::Result<Vec<Finding>> 
     let mut findings: Vec<Finding> = Gpu::all(&system).into_iter().filter_map(unusable).collect();
     findings.extend(count_on_all(
         context,
-        &Direct::new(&system, &context.config()?, |_| ()),
+        &Direct::new(&system, &context.backend().config()?, |_| ()),
         entries,
     ));
     Ok(findings)
 }
 
 pub(super) fn all(context: &Context) -> Vec<Finding> {
-    if let Err(error) = context.config().and_then(|_| context.machine().map(drop)) {
-        let remedy = format!("sudoedit {}", context.config_path().display());
+    if let Err(error) = context
+        .backend()
+        .config()
+        .and_then(|_| context.backend().direct_system().map(drop))
+    {
+        let remedy = format!("sudoedit {}", context.backend().config_path().display());
         return vec![Finding::problem(
             "configuration",
             format!("{error:#}"),
@@ -244,8 +254,8 @@ pub(super) fn all(context: &Context) -> Vec<Finding> {
     }
     let entries = devices::entries(context).unwrap_or_default();
     let mut findings = gpus(&entries);
-    match context.module() {
-        _ if context.is_direct() => {
+    match context.backend().module() {
+        _ if context.backend().is_direct() => {
             // The reason why a GPU has no PMU follows.
             findings
                 .retain(|finding| finding.verdict != super::Verdict::Problem || entries.is_empty());

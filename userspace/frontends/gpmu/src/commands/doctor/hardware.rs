@@ -9,7 +9,6 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use gpmu_agent::probe::{self, Observer};
 use gpmu_agent::{Fault, Gpu};
-use gpmu_sim::Machine;
 use gpmu_uapi::System;
 use gpmu_uapi::discover::{self, Node};
 use pmu_core::cause::Cause;
@@ -66,15 +65,15 @@ impl Observer for Report<'_> {
 }
 
 /// Has another process launch the test's waves.
-fn launch_elsewhere(machine: Option<&Machine>, node: &Node) -> Result<(), Fault> {
+fn launch_elsewhere(simulated: Option<&Arc<dyn System>>, node: &Node) -> Result<(), Fault> {
     let failed = |detail: String| {
         Fault::new(
             Cause::Failed,
             format!("the other process could not launch its waves: {detail}"),
         )
     };
-    if let Some(machine) = machine {
-        return probe::launch_waves(&Gpu::new(Arc::new(machine.other_process()), node.clone())?);
+    if let Some(system) = simulated {
+        return probe::launch_waves(&Gpu::new(system.clone(), node.clone())?);
     }
     let minor = node.render_minor.unwrap_or_default().to_string();
     let output = std::env::current_exe().and_then(|gpmu| {
@@ -91,7 +90,7 @@ fn launch_elsewhere(machine: Option<&Machine>, node: &Node) -> Result<(), Fault>
 }
 
 pub(super) fn launch_waves(context: &Context, minor: u32) -> Result<()> {
-    let system = context.own_system()?;
+    let system = context.backend().direct_system()?;
     let node = discover::nodes(&*system)
         .into_iter()
         .find(|node| node.render_minor == Some(minor));
@@ -129,16 +128,16 @@ fn test_node(
         topology.channels()
     )));
     report.line(format_args!("    CU masks: {:x?}", topology.cu_masks()));
-    let machine = context.machine()?;
-    let outcome = probe::run(&gpu, &context.config()?, report, &|| {
-        launch_elsewhere(machine, node)
+    let simulated = context.backend().simulated_second_process()?;
+    let outcome = probe::run(&gpu, &context.backend().config()?, report, &|| {
+        launch_elsewhere(simulated.as_ref(), node)
     });
     Ok(!outcome
         .is_err_and(|fault| matches!(fault.cause, Cause::TimedOut | Cause::Halted | Cause::Reset)))
 }
 
 pub(super) fn test(context: &Context, only: Option<usize>, path: &Path) -> Result<Vec<Finding>> {
-    let system = context.own_system()?;
+    let system = context.backend().direct_system()?;
     let nodes: Vec<Node> = discover::nodes(&*system)
         .into_iter()
         .filter(|node| node.chip().is_some())

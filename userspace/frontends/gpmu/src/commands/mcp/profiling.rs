@@ -1,147 +1,102 @@
 //! The tools that run a program and capture from it.
 
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use clap::{Args, FromArgMatches};
-use nix::sys::signal::{Signal, killpg};
-use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
-use nix::unistd::Pid;
+use gpmu_record::capture::{
+    AttOptions, BackgroundCapture, CaptureOptions, DEFAULT_MAX_CAPTURES, DEFAULT_WINDOW, Tracer,
+    VulkanOptions, VulkanUnit,
+};
 use serde_json::{Value, json};
 
 use super::tools::Call;
-use crate::capture::{Capture, Options};
+use crate::context::stderr_log;
 
-const NONE: &str = "no program has been started; call profile_start";
-/// How long a program has between SIGTERM and SIGKILL.
-const GRACE: Duration = Duration::from_secs(5);
-
-/// A program, which leads its own process group. All of that ends when this is dropped.
-struct Program(Child);
-
-impl Program {
-    fn pid(&self) -> Pid {
-        Pid::from_raw(self.0.id() as i32)
-    }
-
-    /// It is not reaped, so that its number stays its own.
-    fn is_running(&self) -> bool {
-        waitid(
-            Id::Pid(self.pid()),
-            WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT,
-        ) == Ok(WaitStatus::StillAlive)
-    }
-}
-
-impl Drop for Program {
-    fn drop(&mut self) {
-        let (_, deadline) = (killpg(self.pid(), Signal::SIGTERM), Instant::now() + GRACE);
-        while self.is_running() && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(20));
-        }
-        let _ = (killpg(self.pid(), Signal::SIGKILL), self.0.wait());
-    }
-}
+const NOT_STARTED: &str = "no program has been started; call profile_start";
+/// A longer window is cut to this, because `profile_stop` waits for the last window to end.
+const LONGEST_WINDOW: Duration = Duration::from_secs(60);
+const SUBMIT_COST: &str =
+    "every submit is traced, also outside a window, which can slow the program many times";
 
 struct Running {
-    program: Program,
-    capture: Capture,
+    capture: BackgroundCapture,
     folder: PathBuf,
-    window: Duration,
-    /// When the last trigger's window ends.
-    busy_until: Instant,
 }
 
+/// The program that a client has started, if there is one.
 #[derive(Default)]
-pub(super) struct Profiling(Option<Running>);
+pub(super) struct Profiling {
+    running: Option<Running>,
+}
 
-/// The same options as `gpmu record` would get.
-fn options(call: &Call) -> Result<Options> {
-    let flags: &[&str] = match call.kind.as_str() {
-        "thread-trace" => &["--thread-trace"],
-        "vulkan" => &["--vulkan"],
-        "vulkan-frames" => &["--vulkan", "--frames"],
+fn vulkan(unit: VulkanUnit) -> Tracer {
+    Tracer::Vulkan(VulkanOptions {
+        unit,
+        instruction_timing: true,
+    })
+}
+
+fn options(call: &Call) -> Result<CaptureOptions> {
+    let tracer = match call.kind.as_str() {
+        "thread-trace" => Tracer::Rocprofv3(AttOptions {
+            kernel_regex: call.kernel.clone(),
+            ..AttOptions::default()
+        }),
+        "vulkan" => vulkan(VulkanUnit::Submit),
+        "vulkan-frames" => vulkan(VulkanUnit::Frame { number: None }),
         _ => bail!("kind is thread-trace, vulkan or vulkan-frames"),
     };
-    let given = call
-        .kernel
-        .iter()
-        .map(|regex| format!("--kernel={regex}"))
-        .chain(
-            call.window_ms
-                .map(|ms| format!("--window={}ms", ms.min(60_000))),
-        );
-    let words = ["record", "--on-trigger"]
-        .iter()
-        .chain(flags)
-        .map(|word| word.to_string())
-        .chain(given)
-        .chain(["program".into()]);
-    Ok(Options::from_arg_matches(
-        &Options::augment_args(clap::Command::new("record").arg(clap::Arg::new("command")))
-            .try_get_matches_from(words)?,
-    )?)
+    let window = match call.window_ms {
+        None => DEFAULT_WINDOW,
+        Some(0) => bail!("window_ms is at least 1"),
+        Some(ms) => Duration::from_millis(ms.into()).min(LONGEST_WINDOW),
+    };
+    Ok(CaptureOptions {
+        command: call.command.iter().map(OsString::from).collect(),
+        folder: call.path.clone(),
+        force: false,
+        tracer,
+        trigger_window: Some(window),
+        max_captures: DEFAULT_MAX_CAPTURES,
+        buffer_mib: None,
+    })
 }
 
 impl Profiling {
     pub(super) fn start(&mut self, call: &Call) -> Result<Value> {
         ensure!(
-            self.0.is_none(),
+            self.running.is_none(),
             "a program is running; call profile_stop first"
         );
-        let (options, words): (_, Vec<OsString>) = (
-            options(call)?,
-            call.command.iter().map(Into::into).collect(),
-        );
-        let (mut capture, mut command) = Capture::prepare(&options, &call.path, false, &words)?;
-        // The protocol has stdin and stdout.
-        command
-            .stdin(Stdio::null())
-            .stdout(std::io::stderr())
-            .process_group(0);
-        let mut program = Program(crate::child::spawn(command)?);
-        capture.follow(&mut program.0)?;
-        let cost = (call.kind == "vulkan").then_some(
-            "every submit is traced, also outside a window, which can slow the program many times",
-        );
-        let answer = json!({"pid": program.0.id(), "cost": cost});
-        self.0 = Some(Running {
-            program,
+        let options = options(call)?;
+        let capture = BackgroundCapture::start(&options, &stderr_log())?;
+        let cost = match options.tracer {
+            Tracer::Vulkan(vulkan) if vulkan.unit == VulkanUnit::Submit => Some(SUBMIT_COST),
+            _ => None,
+        };
+        let answer = json!({"pid": capture.pid(), "cost": cost});
+        self.running = Some(Running {
             capture,
-            folder: call.path.clone(),
-            window: options.window,
-            busy_until: Instant::now(),
+            folder: options.folder,
         });
         Ok(answer)
     }
 
     pub(super) fn trigger(&mut self) -> Result<Value> {
-        let running = self.0.as_mut().context(NONE)?;
-        ensure!(
-            running.program.is_running(),
-            "the program has ended; call profile_stop"
-        );
-        running.busy_until = Instant::now() + running.window;
-        Ok(json!({"status": running.capture.trigger()?}))
+        let running = self.running.as_mut().context(NOT_STARTED)?;
+        match running.capture.trigger() {
+            Err(gpmu_record::Error::ProgramEnded) => {
+                bail!("the program has ended; call profile_stop")
+            }
+            outcome => Ok(json!({"status": outcome?})),
+        }
     }
 
-    /// It lets the last window end first.
+    /// Lets the last window end, and then ends the program.
     pub(super) fn stop(&mut self) -> Result<Value> {
-        let Running {
-            program,
-            mut capture,
-            folder,
-            busy_until,
-            ..
-        } = self.0.take().context(NONE)?;
-        while program.is_running() && (Instant::now() < busy_until || capture.is_attached()) {
-            std::thread::sleep(Duration::from_millis(20));
-        }
-        drop(program);
-        Ok(json!({"captures": capture.finish()?, "path": folder.to_string_lossy()}))
+        let Running { capture, folder } = self.running.take().context(NOT_STARTED)?;
+        Ok(json!({"captures": capture.stop()?, "path": folder.to_string_lossy()}))
     }
 }

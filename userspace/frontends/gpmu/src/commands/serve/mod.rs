@@ -15,12 +15,12 @@ use gpmu_telemetry::{Monitor, Processes, Usage};
 use gpmu_uapi::now_ns;
 
 use self::page::{Names, Style};
-use crate::child::Run;
 use crate::context::Context;
-use crate::metrics::{self, Windows};
+use crate::metrics::Windows;
 use crate::output;
-use crate::sensors::Sensing;
+use crate::sensors::SensorOptions;
 use crate::time;
+use gpmu_record::child::Supervisor;
 
 /// How long the first readings are waited for, before the first scrape is answered.
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -36,10 +36,10 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     windows: Windows,
     /// Sample the metrics every so many milliseconds
-    #[arg(long, value_name = "MS", default_value = "10000", value_parser = time::milliseconds(1..=time::LONGEST))]
+    #[arg(long, value_name = "MS", default_value = "10000", value_parser = time::interval)]
     sample_interval: Duration,
     /// Read the sensors every so many milliseconds
-    #[arg(short = 'I', long, value_name = "MS", default_value = "1000", value_parser = time::milliseconds(1..=time::LONGEST))]
+    #[arg(short = 'I', long, value_name = "MS", default_value = "1000", value_parser = time::interval)]
     interval: Duration,
     /// Export each process's use too
     #[arg(short, long)]
@@ -51,7 +51,7 @@ pub(crate) struct Arguments {
     #[arg(long, default_value = "", value_parser = prefix, hide_default_value = true)]
     prefix: String,
     #[command(flatten)]
-    sensing: Sensing,
+    sensing: SensorOptions,
 }
 
 fn prefix(text: &str) -> Result<String, &'static str> {
@@ -118,20 +118,21 @@ impl Exporter {
 fn sampler(context: &Context, arguments: &Arguments, monitor: &Monitor) -> Result<Sampler> {
     let (library, source, reports) = (
         context.definitions().library()?,
-        context.source()?,
+        context.backend().source()?,
         monitor.reports(),
     );
-    let mut gpus = metrics::gpus(context, &*source, &[])?;
-    gpus.retain(|(pmu, _)| {
-        reports
-            .iter()
-            .any(|report| report.node.address == pmu.device.address)
-    });
-    for (_, gpu) in &gpus {
+    let mut gpus = context.gpus(&*source, &[])?;
+    gpus.retain(|gpu| gpu.is_monitored(&reports));
+    for gpu in &gpus {
         let mut series = BTreeMap::new();
-        for about in metrics::compile(&library, &arguments.metrics, gpu, None)?
-            .into_iter()
-            .map(|metric| metric.about)
+        for about in gpmu_record::counting::compile_metrics(
+            &library,
+            &arguments.metrics,
+            &gpu.description,
+            None,
+        )?
+        .into_iter()
+        .map(|metric| metric.about)
         {
             if let Some(other) = series.insert(
                 page::metric_series(&about.name, about.id),
@@ -145,14 +146,18 @@ fn sampler(context: &Context, arguments: &Arguments, monitor: &Monitor) -> Resul
             }
         }
     }
-    let schedule = arguments
-        .windows
-        .schedule(&library, &arguments.metrics, &gpus, None)?;
+    let schedule = gpmu_record::counting::schedule(
+        &library,
+        &arguments.metrics,
+        &gpus,
+        None,
+        &arguments.windows.settings,
+    )?;
     Ok(Sampler::start(source, schedule, arguments.sample_interval)?)
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
-    let mut run = Run::start(&[], None, false)?;
+    let mut run = Supervisor::until_interrupted()?;
     let listener = TcpListener::bind(arguments.listen).with_context(|| {
         format!(
             "cannot listen on {}; choose another with --listen",
@@ -160,13 +165,13 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         )
     })?;
     let period = arguments.interval;
-    let monitor = arguments.sensing.monitor(context, period)?;
+    let monitor = arguments.sensing.start_monitor(context.backend(), period)?;
     let sampler = (!arguments.metrics.is_empty())
         .then(|| sampler(context, arguments, &monitor))
         .transpose()?;
     let processes = arguments
         .processes
-        .then(|| arguments.sensing.processes(context))
+        .then(|| arguments.sensing.processes(context.backend()))
         .transpose()?;
     let hostname = nix::unistd::gethostname()
         .unwrap_or_default()
@@ -176,7 +181,7 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         names: arguments.names,
         prefix: arguments.prefix.clone(),
         hostname,
-        simulated: context.system()?.is_simulated(),
+        simulated: context.backend().system()?.is_simulated(),
     };
     let exporter = Arc::new(Exporter {
         style,
@@ -191,10 +196,10 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             .spawn(move || exporter.follow(processes, period))?;
     }
     exporter.monitor.wait(HEAD_START);
-    if let Some(socket) = context.share_simulator()? {
+    for (name, socket) in context.backend().child_environment()? {
         output::say(format_args!(
-            "give the simulator work with: GPMU_SIM={} gpmu sim run",
-            socket.display()
+            "give the simulator work with: {name}={} gpmu sim run",
+            socket.to_string_lossy()
         ));
     }
     let (address, shared, count) = (
@@ -211,7 +216,7 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     output::say(format_args!(
         "serving {count}{simulated} GPUs and partitions at http://{address}/metrics"
     ));
-    run.wait(None)?;
+    run.wait()?;
     let sampler = exporter
         .sampler
         .lock()

@@ -132,7 +132,7 @@ pub(super) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         );
     }
     let (simulator, mut random) = (
-        context.simulator()?,
+        context.backend().simulator_socket()?,
         arguments
             .seed
             .map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed),

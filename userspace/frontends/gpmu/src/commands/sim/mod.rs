@@ -106,7 +106,7 @@ pub(crate) fn run(context: &Context, command: Command) -> Result<()> {
             name,
         } => {
             return app::dispatch(
-                &context.simulator()?,
+                &context.backend().simulator_socket()?,
                 &name,
                 work.gpu,
                 work.workload(),
@@ -126,7 +126,7 @@ pub(crate) fn run(context: &Context, command: Command) -> Result<()> {
         },
         Command::Status => Request::States,
     };
-    let rows: Vec<_> = match socket::ask(&context.simulator()?, &request)? {
+    let rows: Vec<_> = match socket::ask(&context.backend().simulator_socket()?, &request)? {
         Reply::Truth(counts) => counts
             .iter()
             .map(|(name, value)| row!("name" => name, "value" => value, "simulated" => true))

@@ -1,52 +1,78 @@
-//! `gpmu stat`.
+//! `gpmu stat`, which counts events and metrics, either all the time or in short windows.
 
 mod report;
-mod spread;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use gpmu_collect::select::Selected;
-use gpmu_collect::{Measurement, Meter, Metric, Plan, Pmu, Sampler, Source, syntax};
-use gpmu_metrics::{Gpu, Library};
+use gpmu_collect::syntax::SpecGroup;
+use gpmu_collect::{Measurement, Meter, Metric, Plan, Pmu, Sampler, Source};
+use gpmu_metrics::Library;
+use gpmu_metrics::pack::CounterGroup;
+use gpmu_record::child::{self, Supervisor};
+use gpmu_record::counting::{self, CountedGpu, DEFAULT_SET};
 use pmu_core::topology::Level;
 
-use self::report::Report;
+use self::report::{HIDDEN_WAVES, Report};
 use super::one_of;
-use crate::child::Run;
 use crate::context::Context;
-use crate::metrics::{self, Windows};
+use crate::error::Usage;
+use crate::metrics::Windows;
 use crate::output::{self, Format};
 use crate::time;
 
-const SAMPLING_PERIOD: Duration = Duration::from_secs(1);
+/// How often metrics are sampled while a command runs, unless `-I` says otherwise.
+const DEFAULT_SAMPLING_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Events, as perf writes them: sq_waves, amdgpu_pmu/sq_waves,se=1,by_se/, {gl2c_hit,gl2c_miss}
+    /// Count these events, in perf's syntax: sq_waves, amdgpu_pmu/sq_waves,se=1,by_se/,
+    /// {gl2c_hit,gl2c_miss}
     #[arg(short, long = "event", value_name = "EVENT")]
     events: Vec<String>,
-    /// Metrics: names, RDC's fields or their ids, NAME=EXPRESSION, or the sets default, roofline, all and rdc
+    /// Count these metrics: names, RDC's fields or their ids, NAME=EXPRESSION, or the sets default,
+    /// roofline, all and rdc
     #[arg(short, long = "metric", value_name = "METRIC", short_alias = 'M')]
     metrics: Vec<String>,
     /// Show each value for every unit of this level, and say whether they are balanced
-    #[arg(long, value_name = "LEVEL", value_parser = one_of(Level::ALL.map(|level| (level.name(), level))), ignore_case = true)]
+    #[arg(
+        long,
+        value_name = "LEVEL",
+        value_parser = one_of(Level::ALL.map(|level| (level.name(), level))),
+        ignore_case = true
+    )]
     by: Option<Level>,
-    /// Print the values of each interval of this many milliseconds
-    #[arg(short = 'I', long, value_name = "MS", value_parser = time::milliseconds(1..=time::LONGEST))]
+    /// Print the values at this interval, each time for that interval alone
+    #[arg(short = 'I', long, value_name = "MS", value_parser = time::interval)]
     interval: Option<Duration>,
-    /// Stop after so many intervals
-    #[arg(short = 'n', long, value_name = "N", requires = "interval", conflicts_with = "command", value_parser = clap::value_parser!(u32).range(1..))]
+    /// Stop after this many intervals
+    #[arg(
+        short = 'n',
+        long,
+        value_name = "N",
+        requires = "interval",
+        conflicts_with = "command",
+        value_parser = clap::value_parser!(u32).range(1..)
+    )]
     interval_count: Option<u32>,
-    /// Run the command so many times, and give the mean, deviation, least and most
-    #[arg(short, long, value_name = "N", requires = "command", conflicts_with = "interval", value_parser = clap::value_parser!(u32).range(1..))]
+    /// Run the command this many times, and give the mean, standard deviation, minimum and maximum
+    #[arg(
+        short,
+        long,
+        value_name = "N",
+        requires = "command",
+        conflicts_with = "interval",
+        value_parser = clap::value_parser!(u32).range(1..)
+    )]
     repeat: Option<u32>,
-    /// Count in short windows, as RDC does: once, or in each interval. --window implies it
+    /// Count in short windows, as RDC does: once, or in each interval. --window implies this
     #[arg(long, conflicts_with_all = ["events", "repeat"])]
     sample: bool,
     #[command(flatten)]
@@ -57,192 +83,242 @@ pub(crate) struct Arguments {
     /// Write the values to this file instead of stdout
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Accepted for perf's sake; GPU counts are always system-wide
+    /// This is accepted as perf accepts it. GPU counts are always system-wide
     #[arg(short = 'a', hide = true)]
     _all_cpus: bool,
-    /// The command to run. Its exit status is passed on
+    /// Run this command, and pass on its exit status
     #[arg(trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
-struct Stat<'a> {
-    context: &'a Context,
-    arguments: &'a Arguments,
-    source: Arc<dyn Source>,
-    gpus: Vec<(Pmu, Gpu)>,
-    library: Library,
-    metrics: Vec<String>,
-}
+impl Arguments {
+    fn uses_default_metrics(&self) -> bool {
+        self.metrics.is_empty() && self.events.is_empty()
+    }
 
-impl Stat<'_> {
-    fn plan(&self, pmu: Pmu, gpu: &Gpu, warnings: &mut BTreeSet<String>) -> Result<Plan> {
-        let by = self.arguments.by;
-        let mut metrics = metrics::compile(&self.library, &self.metrics, gpu, by)?;
-        let is_default = self.arguments.metrics.is_empty() && self.arguments.events.is_empty();
-        if is_default || (by.is_some() && self.arguments.events.is_empty()) {
-            let mut waves = Metric::new(&Library::default(), "waves", gpu, by.or(Some(Level::Se)))?;
-            waves.about.name = report::HIDDEN_WAVES.into();
-            metrics.push(waves);
+    fn metric_lists(&self) -> Vec<String> {
+        if self.uses_default_metrics() {
+            return vec![DEFAULT_SET.into()];
         }
-        let plan = Plan::new(pmu, gpu.clone(), metrics, &Default::default())?;
-        for (name, shown) in plan
-            .coarser()
-            .filter(|_| !self.arguments.metrics.is_empty())
-            .filter(|(name, _)| *name != report::HIDDEN_WAVES)
-        {
-            let shown = shown.map_or("whole".into(), |level| format!("by {}", level.name()));
-            warnings.insert(format!(
-                "{name:?} has no {} on {}, so it is shown {shown}",
-                by.map_or("", Level::name),
-                gpu.target
-            ));
+        self.metrics.clone()
+    }
+
+    /// Returns the level at which to count waves for the verdict on balance, if they are needed.
+    /// Events give that verdict themselves, but metrics do not.
+    fn balance_level(&self) -> Option<Level> {
+        if self.uses_default_metrics() {
+            Some(self.by.unwrap_or(Level::Se))
+        } else if self.events.is_empty() {
+            self.by
+        } else {
+            None
         }
-        Ok(plan)
-    }
-
-    fn start(&self) -> Result<Run> {
-        let quiet = self.context.format() != Format::Table && self.arguments.output.is_none();
-        let simulator = self
-            .context
-            .share_simulator()?
-            .map(|socket| (gpmu_sim::socket::VARIABLE, socket.into()));
-        Run::start(&self.arguments.command, simulator, quiet)
-    }
-
-    /// Reports what `read` gives after each interval, and at the end.
-    fn follow(
-        &self,
-        report: &mut Report,
-        interval: Option<Duration>,
-        mut read: impl FnMut() -> Result<Vec<Measurement>>,
-    ) -> Result<ExitCode> {
-        let (started, mut run) = (Instant::now(), self.start()?);
-        let (mut deadline, mut left) = (
-            interval.map(|interval| started + interval),
-            self.arguments.interval_count,
-        );
-        loop {
-            let ended = run.wait(deadline)?;
-            report.values(interval.map(|_| started.elapsed()), read()?)?;
-            left = left.map(|left| left - 1);
-            if let Some(status) = ended.or((left == Some(0)).then_some(ExitCode::SUCCESS)) {
-                return Ok(status);
-            }
-            deadline = deadline
-                .zip(interval)
-                .map(|(deadline, interval)| (deadline + interval).max(Instant::now()));
-        }
-    }
-
-    fn report(&self) -> Result<Report> {
-        Ok(Report::new(
-            output::destination(self.arguments.output.as_deref())?,
-            self.context.format(),
-        ))
-    }
-
-    fn count(&self) -> Result<ExitCode> {
-        let groups = self
-            .arguments
-            .events
-            .iter()
-            .map(|list| syntax::parse(list))
-            .collect::<Result<Vec<_>, _>>()?
-            .concat();
-        let pmus: Vec<Pmu> = self.gpus.iter().map(|(pmu, _)| *pmu).collect();
-        let Selected {
-            bundles,
-            mut warnings,
-        } = Selected::new(&groups, &pmus, self.arguments.by)?;
-        let plans = self
-            .gpus
-            .iter()
-            .map(|(pmu, gpu)| self.plan(*pmu, gpu, &mut warnings))
-            .collect::<Result<Vec<_>>>()?;
-        warnings.iter().for_each(output::warn);
-        self.context.share_simulator()?;
-        let mut meter = Meter::start(&*self.source, &bundles, &plans)?;
-        let mut report = self.report()?;
-        let status = match self.arguments.repeat {
-            None => self.follow(&mut report, self.arguments.interval, || Ok(meter.read()?))?,
-            Some(times) => {
-                let (mut runs, mut status) = (Vec::new(), ExitCode::SUCCESS);
-                while runs.len() < times as usize && status == ExitCode::SUCCESS {
-                    meter.read()?;
-                    status = self.start()?.wait(None)?.unwrap_or(ExitCode::FAILURE);
-                    runs.push(meter.read()?);
-                }
-                report.runs(&runs).map(|()| status)?
-            }
-        };
-        report.finish().map(|()| status)
-    }
-
-    fn sample(&self) -> Result<ExitCode> {
-        let Arguments {
-            windows,
-            by,
-            command,
-            events,
-            repeat,
-            ..
-        } = self.arguments;
-        if !events.is_empty() || repeat.is_some() {
-            return Err(crate::Usage(
-                "--window samples metrics, so it goes with neither -e nor -r; -m takes counters too".into(),
-            )
-            .into());
-        }
-        let schedule = windows.schedule(&self.library, &self.metrics, &self.gpus, *by)?;
-        let interval = self
-            .arguments
-            .interval
-            .or((!command.is_empty()).then_some(SAMPLING_PERIOD));
-        let (mut report, period) = (self.report()?, interval.unwrap_or(Duration::MAX));
-        let sampler = Sampler::start(self.source.clone(), schedule, period)?;
-        let status = match interval {
-            Some(_) => self.follow(&mut report, interval, || Ok(sampler.latest()))?,
-            None => {
-                sampler.wait(Duration::MAX);
-                report
-                    .values(None, sampler.latest())
-                    .map(|()| ExitCode::SUCCESS)?
-            }
-        };
-        report.finish().map(|()| status)
     }
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> {
-    // A slip in what was typed is worth more to hear of than a missing module.
-    arguments
-        .events
+    // The events are parsed first, so that a typo is reported even if the module is missing.
+    let events = counting::parse_events(&arguments.events)?;
+    let library = context.definitions().library()?;
+    let source = context.backend().source()?;
+    let gpus = context.gpus(&*source, &arguments.gpu)?;
+
+    let firmware_warnings: BTreeSet<_> = gpus
         .iter()
-        .try_for_each(|list| syntax::parse(list).map(drop))?;
-    let (library, source) = (context.definitions().library()?, context.source()?);
-    let gpus = metrics::gpus(context, &*source, &arguments.gpu)?;
-    gpus.iter()
-        .flat_map(|(_, gpu)| library.firmware_warnings(gpu))
-        .collect::<BTreeSet<_>>()
-        .iter()
-        .for_each(output::warn);
-    let is_default = arguments.metrics.is_empty() && arguments.events.is_empty();
-    let metrics = if is_default {
-        vec!["default".into()]
-    } else {
-        arguments.metrics.clone()
-    };
+        .flat_map(|gpu| library.firmware_warnings(&gpu.description))
+        .collect();
+    for warning in firmware_warnings {
+        output::warn(warning);
+    }
+
     let stat = Stat {
         context,
         arguments,
         source,
         gpus,
         library,
-        metrics,
     };
-    if arguments.sample || arguments.windows.is_given() {
-        stat.sample()
+    if arguments.sample || !arguments.windows.settings.is_empty() {
+        stat.sample_in_windows()
     } else {
-        stat.count()
+        stat.count_continuously(&events)
+    }
+}
+
+/// One invocation of the command, with its counters open.
+struct Stat<'a> {
+    context: &'a Context,
+    arguments: &'a Arguments,
+    source: Arc<dyn Source>,
+    gpus: Vec<CountedGpu>,
+    library: Library,
+}
+
+impl Stat<'_> {
+    fn count_continuously(&self, events: &[SpecGroup]) -> Result<ExitCode> {
+        let pmus: Vec<Pmu> = self.gpus.iter().map(|gpu| gpu.pmu).collect();
+        let selected = Selected::new(events, &pmus, self.arguments.by)?;
+        let mut warnings = selected.warnings;
+        let mut plans = Vec::new();
+        for gpu in &self.gpus {
+            let plan = self.plan(gpu)?;
+            warnings.extend(self.level_warnings(&plan, gpu));
+            plans.push(plan);
+        }
+        for warning in warnings {
+            output::warn(warning);
+        }
+
+        // The first call may have to set something up, which should not fall into the count.
+        self.context.backend().child_environment()?;
+        let mut meter = Meter::start(&*self.source, &selected.bundles, &plans)?;
+        let mut report = self.open_report()?;
+        let status = match self.arguments.repeat {
+            None => self.run_once(&mut report, self.arguments.interval, || Ok(meter.read()?))?,
+            Some(times) => self.run_repeatedly(&mut report, &mut meter, times)?,
+        };
+        report.finish()?;
+        Ok(status)
+    }
+
+    fn sample_in_windows(&self) -> Result<ExitCode> {
+        let arguments = self.arguments;
+        if !arguments.events.is_empty() || arguments.repeat.is_some() {
+            let message = "--window samples metrics, so it goes with neither -e nor -r; \
+                           -m takes counters too";
+            bail!(Usage(message.into()));
+        }
+        let schedule = counting::schedule(
+            &self.library,
+            &arguments.metric_lists(),
+            &self.gpus,
+            arguments.by,
+            &arguments.windows.settings,
+        )?;
+        let interval = match arguments.interval {
+            None if !arguments.command.is_empty() => Some(DEFAULT_SAMPLING_INTERVAL),
+            interval => interval,
+        };
+
+        let mut report = self.open_report()?;
+        let period = interval.unwrap_or(Duration::MAX);
+        let sampler = Sampler::start(Arc::clone(&self.source), schedule, period)?;
+        let status = if interval.is_some() {
+            self.run_once(&mut report, interval, || Ok(sampler.latest()))?
+        } else {
+            sampler.wait(Duration::MAX);
+            report.print_values(None, &sampler.latest())?;
+            ExitCode::SUCCESS
+        };
+        report.finish()?;
+        Ok(status)
+    }
+
+    /// Plans the event groups for the metrics of one GPU.
+    fn plan(&self, gpu: &CountedGpu) -> Result<Plan> {
+        let CountedGpu { pmu, description } = gpu;
+        let lists = self.arguments.metric_lists();
+        let by = self.arguments.by;
+        let mut metrics = counting::compile_metrics(&self.library, &lists, description, by)?;
+        if let Some(level) = self.arguments.balance_level() {
+            let mut waves = Metric::new(&Library::default(), "waves", description, Some(level))?;
+            waves.about.name = HIDDEN_WAVES.into();
+            metrics.push(waves);
+        }
+        Ok(Plan::new(
+            *pmu,
+            description.clone(),
+            metrics,
+            &CounterGroup::new(),
+        )?)
+    }
+
+    /// Returns a warning for each metric that the user named, and that cannot be split by `--by`.
+    fn level_warnings(&self, plan: &Plan, gpu: &CountedGpu) -> Vec<String> {
+        if self.arguments.metrics.is_empty() {
+            return Vec::new();
+        }
+        let wanted = self.arguments.by.map_or("", Level::name);
+        let target = &gpu.description.target;
+        let mut warnings = Vec::new();
+        for (name, level) in plan.coarser().filter(|(name, _)| *name != HIDDEN_WAVES) {
+            let shown = level.map_or("whole".into(), |level| format!("by {}", level.name()));
+            warnings.push(format!(
+                "{name:?} has no {wanted} on {target}, so it is shown {shown}"
+            ));
+        }
+        warnings
+    }
+
+    fn open_report(&self) -> Result<Report> {
+        let destination = output::destination(self.arguments.output.as_deref())?;
+        Ok(Report::new(destination, self.context.format()))
+    }
+
+    /// Starts the user's command, if there is one.
+    fn start_command(&self) -> Result<Supervisor> {
+        let mut command = child::command(&self.arguments.command);
+        if let Some(command) = &mut command {
+            command.envs(self.context.backend().child_environment()?);
+            // JSON or CSV on stdout must stay readable by programs.
+            if self.context.format() != Format::Table && self.arguments.output.is_none() {
+                command.stdout(io::stderr());
+            }
+        }
+        Ok(Supervisor::start(command)?)
+    }
+
+    /// Runs the command, and prints what `read` gives after each `interval` and at the end.
+    fn run_once(
+        &self,
+        report: &mut Report,
+        interval: Option<Duration>,
+        mut read: impl FnMut() -> Result<Vec<Measurement>>,
+    ) -> Result<ExitCode> {
+        let started = Instant::now();
+        let mut supervisor = self.start_command()?;
+        let Some(interval) = interval else {
+            let status = supervisor.wait()?;
+            report.print_values(None, &read()?)?;
+            return Ok(status);
+        };
+
+        let mut deadline = started + interval;
+        let mut printed: u64 = 0;
+        loop {
+            let status = supervisor.wait_until(deadline)?;
+            report.print_values(Some(started.elapsed()), &read()?)?;
+            printed += 1;
+            if let Some(status) = status {
+                return Ok(status);
+            }
+            if self.arguments.interval_count.map(u64::from) == Some(printed) {
+                return Ok(ExitCode::SUCCESS);
+            }
+            // After a late interval, the missed ones are not made up for.
+            deadline = (deadline + interval).max(Instant::now());
+        }
+    }
+
+    /// Runs the command `times` times or until it fails, and prints the statistics of the runs.
+    fn run_repeatedly(
+        &self,
+        report: &mut Report,
+        meter: &mut Meter<'_>,
+        times: u32,
+    ) -> Result<ExitCode> {
+        let mut runs = Vec::new();
+        let mut status = ExitCode::SUCCESS;
+        for _ in 0..times {
+            // What was counted between two runs is thrown away.
+            meter.read()?;
+            status = self.start_command()?.wait()?;
+            runs.push(meter.read()?);
+            if status != ExitCode::SUCCESS {
+                break;
+            }
+        }
+        report.print_runs(&runs)?;
+        Ok(status)
     }
 }

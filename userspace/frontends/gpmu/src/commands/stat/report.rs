@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use gpmu_collect::{Measurement, Quality};
+use gpmu_record::counting::{Spread, UnitTotals, summarise_runs};
 use pmu_core::topology::Level;
 
-use super::spread::{self, Spread, Units};
 use crate::output::{self, Cell, Format, Printer, number, row};
 
 /// The metric that is counted only for the verdict. No user's metric can have this name.
@@ -19,7 +19,7 @@ pub(super) struct Report {
     printer: Printer<'static>,
     format: Format,
     explained: BTreeSet<(Quality, String)>,
-    units: Units,
+    units: UnitTotals,
 }
 
 impl Report {
@@ -28,7 +28,7 @@ impl Report {
             printer: Printer::new(out, format, DETAILS),
             format,
             explained: BTreeSet::new(),
-            units: Units::default(),
+            units: UnitTotals::default(),
         }
     }
 
@@ -58,9 +58,9 @@ impl Report {
         row.extend(row! {
             "value" => one.reading.as_ref().map_or(number(one.value), |reading| reading.value().into()),
             "unit" => Some(&one.about.unit).filter(|unit| !unit.is_empty()),
-            "stddev" => number(spread.and_then(|spread| spread.deviation)),
-            "min" => number(spread.and_then(|spread| spread.least)),
-            "max" => number(spread.and_then(|spread| spread.most)),
+            "stddev" => number(spread.and_then(|spread| spread.standard_deviation)),
+            "min" => number(spread.and_then(|spread| spread.min)),
+            "max" => number(spread.and_then(|spread| spread.max)),
             "runs" => spread.map(|spread| spread.runs),
             "status" => one.quality.name(),
             "counted_fraction" => shows_fraction.then(|| one.times.fraction()),
@@ -118,31 +118,34 @@ impl Report {
         }
     }
 
-    pub(super) fn values(
+    pub(super) fn print_values(
         &mut self,
         time: Option<Duration>,
-        values: Vec<Measurement>,
+        values: &[Measurement],
     ) -> Result<()> {
-        self.weigh(&values);
-        self.print(time, values.into_iter().map(|one| (one, None)).collect())
+        self.weigh(values);
+        self.print(time, values.iter().map(|one| (one.clone(), None)).collect())
     }
 
-    pub(super) fn runs(&mut self, runs: &[Vec<Measurement>]) -> Result<()> {
+    pub(super) fn print_runs(&mut self, runs: &[Vec<Measurement>]) -> Result<()> {
         runs.iter().for_each(|run| self.weigh(run));
         self.print(
             None,
-            spread::over_runs(runs)
+            summarise_runs(runs)
                 .into_iter()
-                .map(|(mean, spread)| (mean, Some(spread)))
+                .map(|summary| (summary.mean, Some(summary.spread)))
                 .collect(),
         )
     }
 
     pub(super) fn finish(self) -> Result<()> {
         self.printer.finish()?;
-        self.units
-            .verdicts()
-            .for_each(|verdict| output::say(format_args!("{verdict}")));
+        for unit in self.units.into_balances() {
+            output::say(format_args!(
+                "{} on {}: {}",
+                unit.name, unit.pmu, unit.balance
+            ));
+        }
         Ok(())
     }
 }

@@ -1,167 +1,196 @@
-//! Counting for `top`, on a thread of its own so that the keys work when a GPU does not answer.
+//! Counts for `top` on a thread of its own, so that the keys work when a GPU does not answer.
 
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::JoinHandle;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use gpmu_collect::{Measurement, Meter, Metric, Plan, Pmu, Source};
-use gpmu_metrics::{Gpu, Library};
+use gpmu_collect::{Measurement, Meter, Metric, Plan, Source};
+use gpmu_metrics::Library;
+use gpmu_metrics::pack::CounterGroup;
+use gpmu_record::counting::{CountedGpu, DEFAULT_SET, compile_metrics};
+use parking_lot::Mutex;
 use pmu_core::protocol::PciAddress;
 
 use super::heat;
 use crate::context::Context;
-use crate::metrics;
 
 const STARTING: &str = "Counting…";
 const OFF: &str = "The counters are off; press c.";
 
 /// What to count.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Wish {
+pub(super) struct Target {
     pub(super) address: PciAddress,
     pub(super) partition: u8,
-    /// An index of [`heat::METRICS`].
-    pub(super) heat: usize,
+    /// The metric of the heat map.
+    pub(super) heat_metric: &'static str,
 }
 
-type Counts = Result<(Vec<Measurement>, Vec<Measurement>), String>;
+/// What the counters' part of the screen shows.
+#[derive(Clone)]
+pub(super) enum Counts {
+    Values {
+        /// The default metrics, for the whole GPU.
+        metrics: Vec<Measurement>,
+        /// The metric of the heat map, for each unit.
+        cells: Vec<Measurement>,
+    },
+    /// There are no values, and this says why.
+    Message(String),
+}
+
+/// What the counting thread is told to do next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Order {
+    Count(Target),
+    Idle,
+    Stop,
+}
 
 struct Worker {
     source: Arc<dyn Source>,
-    gpus: Vec<(Pmu, Gpu)>,
-    wishes: Receiver<Option<Wish>>,
+    gpus: Vec<CountedGpu>,
+    orders: Receiver<Order>,
     latest: Arc<Mutex<Counts>>,
     interval: Duration,
 }
 
 impl Worker {
-    fn publish(&self, counts: Counts) {
-        *self.latest.lock().unwrap_or_else(PoisonError::into_inner) = counts;
+    fn run(self) {
+        let mut order = Order::Idle;
+        loop {
+            order = match order {
+                Order::Stop => return,
+                Order::Idle => self.idle(OFF.into()),
+                Order::Count(target) => match self.count(target) {
+                    Ok(next) => next,
+                    Err(error) => self.idle(format!(
+                        "No counters: {error:#}. Press c twice to try again."
+                    )),
+                },
+            };
+        }
     }
 
-    /// The next wish, or nothing at the end. Meanwhile it calls `tick` in each interval.
-    fn next_wish(
-        &self,
-        wish: Option<Wish>,
-        mut tick: impl FnMut() -> Result<()>,
-    ) -> Result<Option<Option<Wish>>> {
-        let mut due = std::time::Instant::now() + self.interval;
+    /// Shows `message` until the next order, and returns that.
+    fn idle(&self, message: String) -> Order {
+        *self.latest.lock() = Counts::Message(message);
+        self.orders.recv().unwrap_or(Order::Stop)
+    }
+
+    /// Publishes the values of each interval until the next order, and returns that.
+    fn count(&self, target: Target) -> Result<Order> {
+        *self.latest.lock() = Counts::Message(STARTING.into());
+        let CountedGpu { pmu, description } = self.find_gpu(target)?;
+        let library = Library::default();
+        let mut wanted = compile_metrics(&library, &[DEFAULT_SET.into()], description, None)?;
+        let metric_count = wanted.len();
+        let level = heat::finest_level(pmu.device.topology.arch());
+        wanted.push(Metric::new(
+            &library,
+            target.heat_metric,
+            description,
+            Some(level),
+        )?);
+
+        let plans = [Plan::new(
+            *pmu,
+            description.clone(),
+            wanted,
+            &CounterGroup::new(),
+        )?];
+        let mut meter = Meter::start(&*self.source, &[], &plans)?;
         loop {
-            match self
-                .wishes
-                .recv_timeout(due.saturating_duration_since(std::time::Instant::now()))
-            {
-                Ok(next) if next != wish => return Ok(Some(next)),
-                Ok(_) => {}
-                Err(RecvTimeoutError::Disconnected) => return Ok(None),
+            match self.orders.recv_timeout(self.interval) {
+                Ok(order) => return Ok(order),
+                Err(RecvTimeoutError::Disconnected) => return Ok(Order::Stop),
                 Err(RecvTimeoutError::Timeout) => {
-                    tick()?;
-                    due = std::time::Instant::now() + self.interval;
+                    let mut metrics = meter.read()?;
+                    let cells = metrics.split_off(metric_count.min(metrics.len()));
+                    *self.latest.lock() = Counts::Values { metrics, cells };
                 }
             }
         }
     }
 
-    fn count(&self, wish: Wish) -> Result<Option<Option<Wish>>> {
-        let found = self.gpus.iter().find(|(pmu, _)| {
-            (pmu.device.address, pmu.device.partition) == (wish.address, wish.partition)
+    fn find_gpu(&self, target: Target) -> Result<&CountedGpu> {
+        let found = self.gpus.iter().find(|gpu| {
+            let device = &gpu.pmu.device;
+            device.address == target.address && device.partition == target.partition
         });
-        let ((pmu, gpu), library) = (
-            found.context("this GPU has no counters that gpmu knows")?,
-            Library::default(),
-        );
-        let mut metrics = metrics::compile(&library, &["default".into()], gpu, None)?;
-        let (count, name) = (metrics.len(), heat::METRICS[wish.heat]);
-        metrics.push(Metric::new(
-            &library,
-            name,
-            gpu,
-            Some(heat::level(pmu.device.topology.arch())),
-        )?);
-        let plans = [Plan::new(*pmu, gpu.clone(), metrics, &Default::default())?];
-        let mut meter = Meter::start(&*self.source, &[], &plans)?;
-        self.next_wish(Some(wish), || {
-            let mut values = meter.read()?;
-            let cells = values.split_off(count.min(values.len()));
-            self.publish(Ok((values, cells)));
-            Ok(())
-        })
-    }
-
-    fn run(self) {
-        let mut next = Some(None);
-        while let Some(wish) = next {
-            self.publish(Err(if wish.is_some() { STARTING } else { OFF }.into()));
-            let idle = || self.next_wish(wish, || Ok(())).unwrap_or_default();
-            next = match wish.map(|wish| self.count(wish)) {
-                Some(Ok(next)) => next,
-                Some(Err(error)) => {
-                    self.publish(Err(format!(
-                        "No counters: {error:#}. Press c twice to try again."
-                    )));
-                    idle()
-                }
-                None => idle(),
-            };
-        }
+        found.context("this GPU has no counters that gpmu knows")
     }
 }
 
-/// Dropping it closes the events.
+struct WorkerHandle {
+    orders: Sender<Order>,
+    thread: JoinHandle<()>,
+}
+
+/// The counters of `top`. Dropping it closes the events.
 pub(super) struct Counters {
-    worker: Option<(Sender<Option<Wish>>, JoinHandle<()>)>,
+    /// There is no worker if the counters could not be opened.
+    worker: Option<WorkerHandle>,
+    /// The target that the worker was last given. With `None`, it is idle.
+    target: Option<Target>,
     latest: Arc<Mutex<Counts>>,
 }
 
 impl Counters {
-    /// Without a source of counters, it only says why.
+    /// Starts the thread. If there is no source of counters, [`latest`](Self::latest) says why.
     pub(super) fn start(context: &Context, interval: Duration) -> Result<Self> {
-        // Lines of the log would tear the screen; what matters reaches it as a value's reason.
-        let source = match context.source_logging(|_| ()) {
+        let mut counters = Self {
+            worker: None,
+            target: None,
+            latest: Arc::new(Mutex::new(Counts::Message(STARTING.into()))),
+        };
+        // Lines of the log would tear the screen. What matters in them is also a value's reason.
+        let source = match context.backend().source_with_log(|_| ()) {
             Ok(source) => source,
             Err(error) => {
-                return Ok(Self {
-                    worker: None,
-                    latest: Arc::new(Mutex::new(Err(format!("No counters: {error:#}")))),
-                });
+                *counters.latest.lock() = Counts::Message(format!("No counters: {error:#}"));
+                return Ok(counters);
             }
         };
-        let (latest, (sender, wishes)) =
-            (Arc::new(Mutex::new(Err(STARTING.into()))), mpsc::channel());
+
+        let (order_tx, order_rx) = mpsc::channel();
         let worker = Worker {
-            gpus: metrics::gpus(context, &*source, &[])?,
+            gpus: context.gpus(&*source, &[])?,
             source,
-            wishes,
-            latest: latest.clone(),
+            orders: order_rx,
+            latest: Arc::clone(&counters.latest),
             interval,
         };
-        Ok(Self {
-            worker: Some((sender, std::thread::Builder::new().spawn(|| worker.run())?)),
-            latest,
-        })
+        counters.worker = Some(WorkerHandle {
+            orders: order_tx,
+            thread: thread::Builder::new().spawn(|| worker.run())?,
+        });
+        Ok(counters)
     }
 
-    pub(super) fn wish(&self, wish: Option<Wish>) {
-        self.worker
-            .iter()
-            .for_each(|(sender, _)| _ = sender.send(wish));
+    /// Counts `target` from now on, or with `None` closes the events.
+    pub(super) fn set_target(&mut self, target: Option<Target>) {
+        if target == self.target {
+            return;
+        }
+        self.target = target;
+        if let Some(worker) = &self.worker {
+            let _ = worker.orders.send(target.map_or(Order::Idle, Order::Count));
+        }
     }
 
     pub(super) fn latest(&self) -> Counts {
-        self.latest
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone()
+        self.latest.lock().clone()
     }
 }
 
 impl Drop for Counters {
     fn drop(&mut self) {
-        if let Some((sender, thread)) = self.worker.take() {
-            drop(sender);
-            let _ = thread.join();
+        if let Some(worker) = self.worker.take() {
+            let _ = worker.orders.send(Order::Stop);
+            let _ = worker.thread.join();
         }
     }
 }

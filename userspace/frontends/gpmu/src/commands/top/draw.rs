@@ -1,9 +1,11 @@
-//! The screen of `top`. It fits 80×24, and gives more room to history and processes.
+//! Lays out and draws the screen of `top`. It fits 80×24, and any further room goes to the
+//! histories and the processes.
+
+use std::cmp::Reverse;
 
 use gpmu_collect::{Measurement, Quality};
-use gpmu_telemetry::Quantity::{self, *};
-use gpmu_telemetry::{Limit, Report, State};
-use gpmu_text::{harmless, scaled};
+use gpmu_telemetry::{Quantity, Report, Usage};
+use gpmu_text::{escape_control, scaled};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -11,132 +13,108 @@ use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Paragraph, Row, Sparkline, Table, Wrap};
 
-use super::{HISTORIES, Screen, heat};
+use super::counters::Counts;
+use super::header::{self, format_bytes};
+use super::heat;
+use super::screen::{History, Screen};
 
+/// The title, and two lines of sensors.
+const HEADER_HEIGHT: u16 = 3;
+/// The lines that a message gets in place of the counters.
+const MESSAGE_HEIGHT: usize = 2;
+/// The columns, or the lines, that a pane's border takes.
+const BORDERS: u16 = 2;
 const METRICS_WIDTH: u16 = 32;
+const METRIC_VALUE_WIDTH: u16 = 11;
 
-fn pane(title: impl Into<String>) -> Block<'static> {
-    let title = Span::styled(format!(" {} ", title.into()), Style::reset().bold());
+/// The keys and marks that the last line explains.
+const LEGEND: [(&str, &str); 7] = [
+    ("q", "quit"),
+    ("←→", "GPU"),
+    ("m", "heat metric"),
+    ("c", "counters"),
+    ("space", "pause"),
+    ("~", "scaled"),
+    ("?", "suspect"),
+];
+
+pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen<'_>) {
+    let Some(report) = screen.reports.get(screen.shown) else {
+        return;
+    };
+    // The first partition of a PCI device carries the sensors of the whole device.
+    let device_index = screen
+        .reports
+        .iter()
+        .position(|other| other.node.address == report.node.address)
+        .unwrap_or(screen.shown);
+
+    let counters_height = match &screen.counts {
+        Counts::Values { metrics, cells } => metrics.len().max(heat::height(cells)),
+        Counts::Message(_) => MESSAGE_HEIGHT,
+    };
+    let layout = Layout::vertical([
+        Length(HEADER_HEIGHT),
+        Length(counters_height as u16 + BORDERS),
+        Fill(1),
+        Fill(1),
+        Length(1),
+    ]);
+    let [header, counters, histories, processes, footer] = layout.areas(frame.area());
+
+    let mut header_lines = vec![header::title(screen, report)];
+    header_lines.extend(header::sensor_lines(&screen.reports[device_index]));
+    frame.render_widget(Paragraph::new(header_lines), header);
+    draw_counters(frame, counters, screen);
+    draw_histories(frame, histories, screen, device_index);
+    frame.render_widget(process_table(&screen.processes, report), processes);
+    frame.render_widget(legend(), footer);
+}
+
+fn pane(title: &str) -> Block<'static> {
     Block::bordered()
         .border_type(BorderType::Rounded)
         .border_style(Style::new().dark_gray())
-        .title(title)
+        .title(Span::styled(format!(" {title} "), Style::reset().bold()))
 }
 
-fn bytes(value: f64) -> String {
-    if value < 1e9 {
-        format!("{:.0} MiB", value / 1048576.0)
-    } else {
-        format!("{:.1} GiB", value / 1073741824.0)
+fn inner_width(pane_area: Rect) -> usize {
+    pane_area.width.saturating_sub(BORDERS).into()
+}
+
+fn draw_counters(frame: &mut Frame<'_>, area: Rect, screen: &Screen<'_>) {
+    match &screen.counts {
+        Counts::Message(message) => {
+            let text = Paragraph::new(escape_control(message)).wrap(Wrap { trim: true });
+            frame.render_widget(text.block(pane("Counters")), area);
+        }
+        Counts::Values { metrics, cells } => {
+            let [left, right] = Layout::horizontal([Fill(1), Length(METRICS_WIDTH)]).areas(area);
+            let title = heat::title(screen.heat_metric(), cells);
+            let map = Paragraph::new(heat::lines(cells, inner_width(left)));
+            frame.render_widget(map.block(pane(&title)), left);
+
+            let rows = metrics.iter().map(metric_row);
+            let table = Table::new(rows, [Fill(1), Length(METRIC_VALUE_WIDTH)]);
+            frame.render_widget(table.block(pane("Metrics")), right);
+        }
     }
 }
 
-fn title(screen: &Screen<'_>, report: &Report<'_>) -> Line<'static> {
-    let limits: Vec<_> = report
-        .sensors
-        .throttle
-        .iter()
-        .flat_map(|throttle| throttle.limits())
-        .map(Limit::name)
-        .collect();
-    let badges = [
-        screen
-            .simulated
-            .then(|| " simulated ".to_string().black().on_yellow()),
-        screen.paused.then(|| " paused ".to_string().reversed()),
-        (!limits.is_empty()).then(|| {
-            format!(" throttled: {} ", limits.join(", "))
-                .white()
-                .on_red()
-        }),
-    ];
-    let name = format!(
-        " GPU {} ({}/{})  {} ",
-        report.index,
-        screen.shown + 1,
-        screen.reports.len(),
-        report.node
-    );
-    [name.bold()]
-        .into_iter()
-        .chain(
-            badges
-                .into_iter()
-                .flatten()
-                .flat_map(|badge| [" ".into(), badge]),
-        )
-        .collect()
-}
-
-fn sensors(report: &Report<'_>) -> Vec<Line<'static>> {
-    let get = |quantity: Quantity| report.sensors.get(quantity);
-    let plain = |quantity, unit| get(quantity).map(|value| format!("{value:.0}{unit}"));
-    let of = |value: Option<String>, whole: Option<String>| {
-        Some(value? + &whole.map_or(String::new(), |whole| format!(" / {whole}")))
-    };
-    let line = |items: &[(&'static str, Option<String>)]| {
-        let known = items.iter().filter_map(|(name, value)| {
-            Some([
-                format!(" {name} ").dim(),
-                format!("{} ", value.as_ref()?).into(),
-            ])
-        });
-        known.flatten().collect::<Line<'_>>()
-    };
-    match &report.state {
-        State::Awake => vec![
-            line(&[
-                (
-                    "power",
-                    of(plain(Power, ""), plain(PowerCap, "")).map(|watts| watts + " W"),
-                ),
-                ("gfx", plain(Clock, " MHz")),
-                ("memory", plain(MemoryClock, " MHz")),
-                (
-                    "VRAM",
-                    of(get(VramUsed).map(bytes), get(VramTotal).map(bytes)),
-                ),
-            ]),
-            line(&[
-                ("edge", plain(Edge, "°C")),
-                ("junction", plain(Junction, "°C")),
-                ("memory", plain(Memory, "°C")),
-                ("fan", plain(FanSpeed, " rpm")),
-                ("core", plain(Voltage, " mV")),
-                (
-                    "ECC",
-                    get(Uncorrectable)
-                        .filter(|&errors| errors > 0.0)
-                        .map(|errors| format!("{errors} uncorrectable")),
-                ),
-            ]),
-        ],
-        State::Late(file) => vec![
-            format!(" {} has not answered", harmless(file))
-                .yellow()
-                .into(),
-        ],
-        state => vec![format!(" no sensors: the device is {}", state.name()).into()],
-    }
-}
-
-fn metric(one: &Measurement) -> Row<'static> {
-    let name = one
-        .about
-        .name
-        .trim_end_matches("_percent")
-        .trim_end_matches("_mhz")
-        .replace('_', " ");
-    let value = match (one.value, one.about.unit.as_str()) {
+fn metric_row(metric: &Measurement) -> Row<'static> {
+    // The value shows the unit, so the name does without it.
+    let name = metric.about.name.trim_end_matches("_percent");
+    let name = name.trim_end_matches("_mhz").replace('_', " ");
+    let value = match (metric.value, metric.about.unit.as_str()) {
         (None, _) => "-".into(),
-        (Some(value), "%") => format!("{value:.1}%"),
-        (Some(value), "") => format!(
-            "{}/s",
-            scaled(value * 1e9 / one.times.enabled_ns.max(1) as f64)
-        ),
+        (Some(percent), "%") => format!("{percent:.1}%"),
+        (Some(count), "") => {
+            let per_second = count * 1e9 / metric.times.enabled_ns.max(1) as f64;
+            format!("{}/s", scaled(per_second))
+        }
         (Some(value), unit) => format!("{value:.0} {unit}"),
     };
-    let mark = match one.quality {
+    let mark = match metric.quality {
         Quality::Scaled => "~",
         Quality::Suspect => "?",
         _ => "",
@@ -147,170 +125,122 @@ fn metric(one: &Measurement) -> Row<'static> {
     ])
 }
 
-fn counters(frame: &mut Frame<'_>, area: Rect, screen: &Screen<'_>) {
-    let (metrics, cells) = match &screen.counts {
-        Ok(counts) => counts,
-        Err(why) => {
-            return frame.render_widget(
-                Paragraph::new(harmless(why))
-                    .wrap(Wrap { trim: true })
-                    .block(pane("Counters")),
-                area,
-            );
-        }
-    };
-    let [left, right] = Layout::horizontal([Fill(1), Length(METRICS_WIDTH)]).areas(area);
-    let unit = cells
-        .first()
-        .and_then(|one| one.coordinates.last())
-        .map_or(String::new(), |(level, _)| format!(", by {}", level.name()));
-    let lines = heat::lines(cells, usize::from(left.width).saturating_sub(2));
-    frame.render_widget(
-        Paragraph::new(lines).block(pane(format!("{}{unit}", heat::METRICS[screen.heat]))),
-        left,
-    );
-    frame.render_widget(
-        Table::new(metrics.iter().map(metric), [Fill(1), Length(11)]).block(pane("Metrics")),
-        right,
-    );
+/// The chart of one sensor's history.
+struct Chart<'a> {
+    name: &'static str,
+    unit: &'static str,
+    history: &'a History,
+    /// The value at the top of the chart, unless a reading is higher.
+    full_scale: Option<f64>,
+    colour: Color,
 }
 
-fn history(frame: &mut Frame<'_>, area: Rect, screen: &Screen<'_>, device: usize) {
-    let sensors = &screen.reports[device].sensors;
-    let styles = [
-        ("Busy", "%", Some(100.0), Color::Cyan),
-        ("Power", " W", sensors.get(PowerCap), Color::Yellow),
-        ("Junction", "°C", sensors.get(JunctionLimit), Color::Magenta),
+fn draw_histories(frame: &mut Frame<'_>, area: Rect, screen: &Screen<'_>, device_index: usize) {
+    let histories = &screen.histories;
+    let (Some(device), Some(partition)) =
+        (histories.get(device_index), histories.get(screen.shown))
+    else {
+        return;
+    };
+    let device_sensors = &screen.reports[device_index].sensors;
+    let partition_sensors = &screen.reports[screen.shown].sensors;
+    let busy = match partition_sensors.get(Quantity::Busy) {
+        Some(_) => &partition.busy,
+        None => &device.busy,
+    };
+    let charts = [
+        Chart {
+            name: "Busy",
+            unit: "%",
+            history: busy,
+            full_scale: Some(100.0),
+            colour: Color::Cyan,
+        },
+        Chart {
+            name: "Power",
+            unit: " W",
+            history: &device.power,
+            full_scale: device_sensors.get(Quantity::PowerCap),
+            colour: Color::Yellow,
+        },
+        Chart {
+            name: "Junction",
+            unit: "°C",
+            history: &device.junction,
+            full_scale: device_sensors.get(Quantity::JunctionLimit),
+            colour: Color::Magenta,
+        },
     ];
     let areas: [Rect; 3] = Layout::horizontal([Fill(1); 3]).areas(area);
-    for (index, (name, unit, most, colour)) in styles.into_iter().enumerate() {
-        let own =
-            HISTORIES[index] == Busy && screen.reports[screen.shown].sensors.get(Busy).is_some();
-        let Some(history) = screen
-            .histories
-            .get(if own { screen.shown } else { device })
-            .map(|histories| &histories[index])
-        else {
-            continue;
-        };
-        let now = history
-            .back()
-            .copied()
-            .flatten()
-            .map_or("-".into(), |value| format!("{value:.0}{unit}"));
-        let width = usize::from(areas[index].width).saturating_sub(2);
-        let shown = history
-            .iter()
-            .skip(history.len().saturating_sub(width))
-            .map(|value| value.map(|value| value as u64));
-        let bars: Vec<Option<u64>> = std::iter::repeat_n(None, width.saturating_sub(history.len()))
-            .chain(shown)
-            .collect();
-        let most = bars
-            .iter()
-            .flatten()
-            .copied()
-            .fold(most.unwrap_or(1.0) as u64, u64::max);
-        frame.render_widget(
-            Sparkline::default()
-                .data(bars)
-                .max(most)
-                .fg(colour)
-                .block(pane(format!("{name} {now}"))),
-            areas[index],
-        );
+    for (chart, area) in charts.iter().zip(areas) {
+        frame.render_widget(sparkline(chart, inner_width(area)), area);
     }
 }
 
-fn processes(frame: &mut Frame<'_>, area: Rect, screen: &Screen<'_>, report: &Report<'_>) {
-    let mut users: Vec<_> = screen
-        .processes
+/// Draws the last `width` readings of a history, with the newest at the right edge.
+fn sparkline(chart: &Chart<'_>, width: usize) -> Sparkline<'static> {
+    let history = chart.history;
+    let mut bars: Vec<Option<u64>> = vec![None; width.saturating_sub(history.len())];
+    for reading in history.iter().skip(history.len().saturating_sub(width)) {
+        bars.push(reading.map(|value| value as u64));
+    }
+    let full_scale = chart.full_scale.unwrap_or(1.0) as u64;
+    let top = bars.iter().flatten().copied().fold(full_scale, u64::max);
+
+    let title = match history.back() {
+        Some(Some(latest)) => format!("{} {latest:.0}{}", chart.name, chart.unit),
+        _ => format!("{} -", chart.name),
+    };
+    Sparkline::default()
+        .data(bars)
+        .max(top)
+        .fg(chart.colour)
+        .block(pane(&title))
+}
+
+/// Lists the processes on the device of `report`, the busiest first.
+fn process_table(processes: &[Usage], report: &Report<'_>) -> Table<'static> {
+    let mut processes: Vec<&Usage> = processes
         .iter()
         .filter(|usage| usage.address == report.node.address)
         .collect();
-    users.sort_by_key(|usage| {
-        std::cmp::Reverse((usage.busy_percent.map(|busy| busy as u8), usage.vram_bytes))
+    processes.sort_by_key(|usage| {
+        let whole_percent = usage.busy_percent.map(|percent| percent as u8);
+        Reverse((whole_percent, usage.vram_bytes))
     });
-    let size = |value: Option<u64>| value.map_or("-".into(), |value| bytes(value as f64));
-    let text = |text: &Option<String>| harmless(text.as_deref().unwrap_or("-"));
-    let rows = users.into_iter().map(|usage| {
-        let busy = usage
-            .busy_percent
-            .map_or("-".into(), |busy| format!("{busy:.0}%"));
-        Row::new([
-            usage.pid.to_string(),
-            text(&usage.name),
-            busy,
-            size(usage.vram_bytes),
-            size(usage.gtt_bytes),
-            text(&usage.cgroup),
-        ])
-    });
-    let table = Table::new(
-        rows,
-        [
-            Length(8),
-            Length(16),
-            Length(5),
-            Length(10),
-            Length(10),
-            Fill(1),
-        ],
-    );
-    frame.render_widget(
-        table
-            .header(Row::new(["pid", "name", "busy", "VRAM", "GTT", "cgroup"]).dim())
-            .block(pane("Processes")),
-        area,
-    );
+
+    let columns = [
+        ("pid", Length(8)),
+        ("name", Length(16)),
+        ("busy", Length(5)),
+        ("VRAM", Length(10)),
+        ("GTT", Length(10)),
+        ("cgroup", Fill(1)),
+    ];
+    let headings = columns.map(|(heading, _)| heading);
+    let widths = columns.map(|(_, width)| width);
+    Table::new(processes.into_iter().map(process_row), widths)
+        .header(Row::new(headings).dim())
+        .block(pane("Processes"))
 }
 
-pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen<'_>) {
-    let Some(report) = screen.reports.get(screen.shown) else {
-        return;
-    };
-    let device = screen
-        .reports
-        .iter()
-        .position(|first| first.node.address == report.node.address)
-        .unwrap_or(screen.shown);
-    let needed = screen.counts.as_ref().map_or(2, |(metrics, cells)| {
-        metrics.len().max(heat::rows(cells).count() + 1)
-    });
-    let rows = [
-        Length(3),
-        Length(needed as u16 + 2),
-        Fill(1),
-        Fill(1),
-        Length(1),
+fn process_row(usage: &Usage) -> Row<'static> {
+    let cells = [
+        Some(usage.pid.to_string()),
+        usage.name.as_deref().map(escape_control),
+        usage.busy_percent.map(|percent| format!("{percent:.0}%")),
+        usage.vram_bytes.map(|bytes| format_bytes(bytes as f64)),
+        usage.gtt_bytes.map(|bytes| format_bytes(bytes as f64)),
+        usage.cgroup.as_deref().map(escape_control),
     ];
-    let [head, middle, past, users, foot] = Layout::vertical(rows).areas(frame.area());
-    frame.render_widget(
-        Paragraph::new(
-            [
-                vec![title(screen, report)],
-                sensors(&screen.reports[device]),
-            ]
-            .concat(),
-        ),
-        head,
-    );
-    counters(frame, middle, screen);
-    history(frame, past, screen, device);
-    processes(frame, users, screen, report);
-    let keys = [
-        ("q", "quit"),
-        ("←→", "GPU"),
-        ("m", "heat metric"),
-        ("c", "counters"),
-        ("space", "pause"),
-        ("~", "scaled"),
-        ("?", "suspect"),
-    ];
-    frame.render_widget(
-        keys.into_iter()
-            .flat_map(|(key, does)| [format!(" {key} ").bold(), format!("{does} ").dim()])
-            .collect::<Line<'_>>(),
-        foot,
-    );
+    Row::new(cells.map(|cell| cell.unwrap_or("-".into())))
+}
+
+fn legend() -> Line<'static> {
+    let mut line = Line::default();
+    for (key, meaning) in LEGEND {
+        line.push_span(format!(" {key} ").bold());
+        line.push_span(format!("{meaning} ").dim());
+    }
+    line
 }

@@ -1,4 +1,6 @@
-//! The heat map: a row for each engine or XCC, and a cell for each unit in it.
+//! The heat map, which has a row for each shader engine or XCC, and a cell for each unit in it.
+//!
+//! The functions here take `cells`: one metric's value for each unit, in order of place.
 
 use gpmu_collect::Measurement;
 use gpmu_metrics::balance::Balance;
@@ -7,7 +9,7 @@ use pmu_core::topology::Level;
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 
-/// What it can show. Each runs from 0 to 100.
+/// The metrics that the map can show. Each runs from 0 to 100.
 pub(super) const METRICS: [&str; 4] = [
     "shader_busy_percent",
     "valu_busy_percent",
@@ -15,14 +17,26 @@ pub(super) const METRICS: [&str; 4] = [
     "memory_unit_busy_percent",
 ];
 
-/// From dark blue to yellow, rising in lightness, so that it needs no telling red from green.
+/// Colours of the 256-colour palette, from dark blue to yellow. They rise in lightness, so that a
+/// reader need not tell red from green.
 const RAMP: [u8; 8] = [17, 18, 25, 31, 37, 72, 149, 226];
-const SHADES: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-/// The columns of a row's label and its mean.
-const MARGINS: usize = 11;
+/// A bar for each step of the ramp, for cells that are too narrow for a number.
+const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+/// From this step on the ramp is light, so that a number on it is black and not white.
+const FIRST_LIGHT_STEP: usize = 4;
+/// A bar has at least this step's colour, since the darker ones vanish on a black terminal.
+const DARKEST_BAR_STEP: usize = 2;
+const WHITE: Color = Color::Indexed(231);
+const BLACK: Color = Color::Indexed(16);
 
-/// The finest level that it shows.
-pub(super) fn level(arch: Arch) -> Level {
+/// The columns that a row needs for its label and its mean.
+const MARGINS: usize = 11;
+/// A cell needs this many columns to show `100`.
+const NUMBER_WIDTH: usize = 3;
+const MAX_CELL_WIDTH: usize = 9;
+
+/// Returns the level whose units get a cell each.
+pub(super) fn finest_level(arch: Arch) -> Level {
     if arch.is_cdna() {
         Level::Cu
     } else {
@@ -30,81 +44,103 @@ pub(super) fn level(arch: Arch) -> Level {
     }
 }
 
-fn cell(value: Option<f64>, width: usize) -> Span<'static> {
-    let Some(value) = value else {
-        return Span::raw(format!("{:>width$}", "-")).dim();
-    };
-    let step = ((value / 100.0 * RAMP.len() as f64) as usize).min(RAMP.len() - 1);
-    let (colour, ink) = (
-        Color::Indexed(RAMP[step]),
-        Color::Indexed(if step < 4 { 231 } else { 16 }),
-    );
-    match width {
-        ..3 => {
-            Span::raw(SHADES[step].to_string().repeat(width)).fg(Color::Indexed(RAMP[step.max(2)]))
-        }
-        _ => Span::styled(
-            format!("{value:^width$.0}"),
-            Style::new().bg(colour).fg(ink),
-        ),
+/// Returns the title of the map, such as `valu_busy_percent, by wgp`.
+pub(super) fn title(metric: &str, cells: &[Measurement]) -> String {
+    match cells.first().and_then(|cell| cell.coordinates.last()) {
+        Some((level, _)) => format!("{metric}, by {}", level.name()),
+        None => metric.into(),
+    }
+}
+
+/// Returns the number of [`lines`].
+pub(super) fn height(cells: &[Measurement]) -> usize {
+    rows(cells).count() + 1
+}
+
+/// Draws the map for a pane of this width, with a verdict on its balance below it.
+pub(super) fn lines(cells: &[Measurement], width: usize) -> Vec<Line<'static>> {
+    let cell_width = rows(cells)
+        .map(|row| width.saturating_sub(MARGINS + clusters(row).count()) / row.len())
+        .min()
+        .unwrap_or(0)
+        .clamp(1, MAX_CELL_WIDTH);
+    let mut lines: Vec<Line<'_>> = rows(cells).map(|row| draw_row(row, cell_width)).collect();
+    lines.push(verdict(cells));
+    lines
+}
+
+/// Splits the cells by their outermost coordinate. No row is empty.
+fn rows(cells: &[Measurement]) -> impl Iterator<Item = &[Measurement]> {
+    cells.chunk_by(|a, b| a.coordinates.first() == b.coordinates.first())
+}
+
+/// Splits a row by its second coordinate, if the cells have a third. The cells of one shader array
+/// or engine thus stand together, with a gap after them.
+fn clusters(row: &[Measurement]) -> impl Iterator<Item = &[Measurement]> {
+    row.chunk_by(|a, b| a.coordinates.len() < 3 || a.coordinates.get(1) == b.coordinates.get(1))
+}
+
+fn label(row: &[Measurement]) -> String {
+    match row.first().and_then(|cell| cell.coordinates.first()) {
+        Some((level, index)) => format!("{}={index}", level.name()),
+        None => "gpu".into(),
     }
 }
 
 fn mean(row: &[Measurement]) -> Option<f64> {
-    let values: Vec<f64> = row.iter().filter_map(|one| one.value).collect();
-    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
+    let values: Vec<f64> = row.iter().filter_map(|cell| cell.value).collect();
+    if values.is_empty() {
+        return None;
+    }
+    Some(values.iter().sum::<f64>() / values.len() as f64)
 }
 
-pub(super) fn rows(cells: &[Measurement]) -> impl Iterator<Item = &[Measurement]> {
-    cells.chunk_by(|a, b| a.coordinates.first() == b.coordinates.first())
-}
-
-/// The map and a verdict, for a pane of this width.
-pub(super) fn lines(cells: &[Measurement], width: usize) -> Vec<Line<'static>> {
-    let name = |row: &[Measurement]| {
-        row[0]
-            .coordinates
-            .first()
-            .map_or("gpu".into(), |(level, at)| format!("{}={at}", level.name()))
-    };
-    // Cells of one array or engine stand together.
-    let together = |a: &Measurement, b: &Measurement| {
-        a.coordinates.len() < 3 || a.coordinates.get(1) == b.coordinates.get(1)
-    };
-    let each = |row: &[Measurement]| {
-        width.saturating_sub(MARGINS + row.chunk_by(together).count()) / row.len()
-    };
-    let each = rows(cells).map(each).min().unwrap_or(0).clamp(1, 9);
-    let line = |row: &[Measurement]| {
-        let mut spans = vec![Span::raw(format!("{:6}", name(row)))];
-        for group in row.chunk_by(together) {
-            spans.extend(
-                group
-                    .iter()
-                    .map(|one| cell(one.value, each))
-                    .chain([Span::raw(" ")]),
-            );
+fn draw_row(row: &[Measurement], cell_width: usize) -> Line<'static> {
+    let mut line = Line::raw(format!("{:6}", label(row)));
+    for cluster in clusters(row) {
+        for cell in cluster {
+            line.push_span(draw_cell(cell.value, cell_width));
         }
-        spans
-            .push(Span::raw(mean(row).map_or("   -".into(), |mean| format!("{mean:3.0}%"))).bold());
-        Line::from(spans)
+        line.push_span(" ");
+    }
+    let mean = mean(row).map_or("   -".into(), |mean| format!("{mean:3.0}%"));
+    line.push_span(mean.bold());
+    line
+}
+
+fn draw_cell(percent: Option<f64>, width: usize) -> Span<'static> {
+    let Some(percent) = percent else {
+        return format!("{:>width$}", "-").dim();
     };
+    let step = ((percent / 100.0 * RAMP.len() as f64) as usize).min(RAMP.len() - 1);
+    if width < NUMBER_WIDTH {
+        let colour = Color::Indexed(RAMP[step.max(DARKEST_BAR_STEP)]);
+        return BARS[step].to_string().repeat(width).fg(colour);
+    }
+    let ink = if step < FIRST_LIGHT_STEP {
+        WHITE
+    } else {
+        BLACK
+    };
+    let style = Style::new().bg(Color::Indexed(RAMP[step])).fg(ink);
+    Span::styled(format!("{percent:^width$.0}"), style)
+}
+
+/// Says whether the rows are balanced or, if no cell has a value, why not.
+fn verdict(cells: &[Measurement]) -> Line<'static> {
     let means: Vec<(String, f64)> = rows(cells)
-        .filter_map(|row| Some((name(row), mean(row)?)))
+        .filter_map(|row| Some((label(row), mean(row)?)))
         .collect();
-    let verdict = match (
-        Balance::of(&means),
-        cells
-            .iter()
-            .find_map(|one| one.reason.as_ref().filter(|_| means.is_empty())),
-    ) {
-        (Some(balance), _) if balance.is_even() => Line::raw(balance.to_string()).dim(),
-        (Some(balance), _) => Line::raw(format!(
-            "imbalanced: {} has {:.2}× the mean",
-            balance.most.0, balance.most.1
-        ))
-        .yellow(),
-        (None, reason) => Line::raw(reason.cloned().unwrap_or_default()).dim(),
-    };
-    rows(cells).map(line).chain([verdict]).collect()
+    if means.is_empty() {
+        let reason = cells.iter().find_map(|cell| cell.reason.clone());
+        return Line::raw(reason.unwrap_or_default()).dim();
+    }
+    match Balance::of(&means) {
+        None => Line::default(),
+        Some(balance) if balance.is_even() => Line::raw(balance.to_string()).dim(),
+        Some(balance) => {
+            let (busiest, ratio) = balance.most;
+            Line::raw(format!("imbalanced: {busiest} has {ratio:.2}× the mean")).yellow()
+        }
+    }
 }

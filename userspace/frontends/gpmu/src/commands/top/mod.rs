@@ -1,219 +1,150 @@
-//! `gpmu top`.
+//! `gpmu top`, a live view of one GPU at a time in the terminal.
 
 mod counters;
 mod draw;
+mod header;
 mod heat;
+mod screen;
 
-use std::collections::VecDeque;
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use gpmu_collect::Measurement;
-use gpmu_sim::{Kind, Machine, Workload};
-use gpmu_telemetry::{Monitor, Processes, Quantity, Report, Usage};
+use anyhow::{Result, bail, ensure};
+use gpmu_record::child::Supervisor;
+use gpmu_telemetry::{Monitor, Processes, Report};
 use gpmu_uapi::now_ns;
 use ratatui::DefaultTerminal;
-use ratatui::crossterm::event::{self, Event, KeyCode, KeyEventKind, KeyModifiers};
+use ratatui::crossterm::event::{self, Event, KeyEvent, KeyEventKind};
 
-use self::counters::{Counters, Wish};
-use crate::child::Run;
+use self::counters::{Counters, Counts};
+use self::screen::Screen;
 use crate::context::Context;
-use crate::sensors::Sensing;
+use crate::error::Usage;
+use crate::sensors::SensorOptions;
 use crate::time;
 
-/// The quantities whose history is shown, and how many readings are kept.
-const HISTORIES: [Quantity; 3] = [Quantity::Busy, Quantity::Power, Quantity::Junction];
-const HISTORY_LENGTH: usize = 512;
-const RESPONSE: Duration = Duration::from_millis(100);
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(20);
+/// The longest that `top` waits, for a key or for the first readings, before it draws again.
+const REDRAW_PERIOD: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Refresh every so many milliseconds
-    #[arg(short = 'I', long, value_name = "MS", default_value = "500", value_parser = time::milliseconds(20..=time::LONGEST))]
+    /// Refresh at this interval
+    #[arg(
+        short = 'I',
+        long,
+        value_name = "MS",
+        default_value = "500",
+        value_parser = time::milliseconds(SHORTEST_INTERVAL..=time::LONGEST)
+    )]
     interval: Duration,
     /// Start with this GPU
     #[arg(long, value_name = "N", default_value_t = 0)]
     gpu: usize,
-    /// Start without counters, which need a queue and on RDNA fix the clocks
+    /// Start without counters, which need a queue on the GPU and on RDNA fix the clocks
     #[arg(long)]
     no_counters: bool,
     #[command(flatten)]
-    sensing: Sensing,
-}
-
-/// What is on the screen.
-struct Screen<'a> {
-    reports: Vec<Report<'a>>,
-    /// For each report, each of [`HISTORIES`], the newest last.
-    histories: Vec<[VecDeque<Option<f64>>; 3]>,
-    processes: Vec<Usage>,
-    /// The metrics and then the cells of the heat map, or why there are none.
-    counts: Result<(Vec<Measurement>, Vec<Measurement>), String>,
-    shown: usize,
-    heat: usize,
-    counting: bool,
-    paused: bool,
-    simulated: bool,
-}
-
-impl<'a> Screen<'a> {
-    fn refresh(&mut self, monitor: &'a Monitor, processes: &mut Processes) {
-        (self.reports, self.processes) = (monitor.reports(), processes.scan(now_ns()));
-        self.histories
-            .resize_with(self.reports.len(), Default::default);
-        for (report, histories) in self.reports.iter().zip(&mut self.histories) {
-            for (quantity, history) in HISTORIES.into_iter().zip(histories) {
-                history.drain(..history.len().saturating_sub(HISTORY_LENGTH));
-                history.push_back(report.sensors.get(quantity));
-            }
-        }
-    }
-
-    fn wish(&self) -> Option<Wish> {
-        let node = self.reports.get(self.shown).filter(|_| self.counting)?.node;
-        Some(Wish {
-            address: node.address,
-            partition: node.partition,
-            heat: self.heat,
-        })
-    }
-
-    /// Returns false to quit.
-    fn press(&mut self, key: KeyCode, modifiers: KeyModifiers) -> bool {
-        let count = self.reports.len();
-        match key {
-            KeyCode::Char('c') if modifiers.contains(KeyModifiers::CONTROL) => return false,
-            KeyCode::Char('q') | KeyCode::Esc => return false,
-            KeyCode::Right | KeyCode::Tab => self.shown = (self.shown + 1) % count,
-            KeyCode::Left | KeyCode::BackTab => self.shown = (self.shown + count - 1) % count,
-            KeyCode::Char('m') => self.heat = (self.heat + 1) % heat::METRICS.len(),
-            KeyCode::Char('c') => self.counting = !self.counting,
-            KeyCode::Char(' ') => self.paused = !self.paused,
-            _ => {}
-        }
-        true
-    }
-}
-
-/// Keeps simulated GPUs at work of changing kind and balance, so that there is something to see.
-fn demonstrate(machine: &Machine) {
-    let phases = [
-        (Kind::Balanced, vec![2, 4, 7, 10]),
-        (Kind::Compute, vec![1]),
-        (Kind::Memory, vec![10, 9, 2, 8]),
-        (Kind::Lds, vec![3, 10, 6, 1]),
-    ];
-    for gpu in 0..machine.states().len() {
-        let (machine, phases) = (machine.clone(), phases.clone());
-        std::thread::spawn(move || {
-            phases
-                .into_iter()
-                .cycle()
-                .skip(gpu)
-                .try_for_each(|(kind, weights)| {
-                    let done = machine.run(
-                        gpu,
-                        &Workload {
-                            waves: 4_000_000,
-                            weights,
-                            duration_ns: 4_000_000_000,
-                            kind,
-                        },
-                        false,
-                    );
-                    std::thread::sleep(Duration::from_millis(600));
-                    done
-                })
-        });
-    }
-}
-
-fn show<'a>(
-    terminal: &mut DefaultTerminal,
-    mut screen: Screen<'a>,
-    mut refresh: impl FnMut(&mut Screen<'a>),
-    counters: &Counters,
-    interval: Duration,
-) -> Result<()> {
-    let (mut run, mut due) = (Run::start(&[], None, false)?, Instant::now());
-    while run.wait(Some(Instant::now()))?.is_none() {
-        counters.wish(screen.wish());
-        if !screen.paused {
-            if due <= Instant::now() {
-                refresh(&mut screen);
-                due = (due + interval).max(Instant::now());
-            }
-            screen.counts = counters.latest();
-        }
-        terminal.draw(|frame| draw::draw(frame, &screen))?;
-        if event::poll(RESPONSE.min(interval))? {
-            match event::read()? {
-                Event::Key(key)
-                    if key.kind == KeyEventKind::Press
-                        && !screen.press(key.code, key.modifiers) =>
-                {
-                    break;
-                }
-                _ => {}
-            }
-        }
-    }
-    Ok(())
+    sensors: SensorOptions,
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
-    if !std::io::stdout().is_terminal() {
-        return Err(crate::Usage(
-            "top needs a terminal; for a pipe, use 'gpmu stat -I 1000' or 'gpmu telemetry -I 1000'"
-                .into(),
-        )
-        .into());
+    if !io::stdout().is_terminal() {
+        let message = "top needs a terminal; for a pipe, use 'gpmu stat -I 1000' or \
+                       'gpmu telemetry -I 1000'";
+        bail!(Usage(message.into()));
     }
+    let backend = context.backend();
     let interval = arguments.interval;
-    context
-        .machine()?
-        .filter(|_| context.is_direct())
-        .into_iter()
-        .for_each(demonstrate);
-    let (monitor, mut processes) = (
-        arguments.sensing.monitor(context, interval)?,
-        arguments.sensing.processes(context)?,
-    );
-    monitor.wait(RESPONSE);
+    backend.start_demo_load()?;
+    let monitor = arguments.sensors.start_monitor(backend, interval)?;
+    let processes = arguments.sensors.processes(backend)?;
+    monitor.wait(REDRAW_PERIOD);
+
     let reports = monitor.reports();
-    anyhow::ensure!(
-        !reports.is_empty(),
-        "no AMD GPU was found; try a simulated one: gpmu --sim gfx1201 top"
-    );
-    let shown = reports
-        .iter()
-        .position(|report| report.index == arguments.gpu)
-        .or((arguments.gpu == 0).then_some(0));
     let screen = Screen {
-        shown: shown.ok_or_else(|| {
-            crate::Usage(format!(
-                "there is no GPU {}; 'gpmu telemetry' shows them",
-                arguments.gpu
-            ))
-        })?,
+        shown: first_shown(&reports, arguments.gpu)?,
         reports,
         histories: Vec::new(),
         processes: Vec::new(),
-        counts: Err(String::new()),
-        heat: 0,
-        counting: !arguments.no_counters,
-        paused: false,
-        simulated: context.system()?.is_simulated(),
+        counts: Counts::Message(String::new()),
+        heat_index: 0,
+        is_counting: !arguments.no_counters,
+        is_paused: false,
+        is_simulated: backend.is_simulated()?,
     };
-    let counters = Counters::start(context, interval)?;
-    let shown = show(
-        &mut ratatui::try_init()?,
+    let mut top = Top {
         screen,
-        |screen| screen.refresh(&monitor, &mut processes),
-        &counters,
+        monitor: &monitor,
+        processes,
+        counters: Counters::start(context, interval)?,
         interval,
-    );
+    };
+    let outcome = top.show(&mut ratatui::try_init()?);
     ratatui::restore();
-    shown
+    outcome
+}
+
+/// Returns the index of the report for the GPU with this number.
+fn first_shown(reports: &[Report<'_>], gpu: usize) -> Result<usize> {
+    ensure!(
+        !reports.is_empty(),
+        "no AMD GPU was found; try a simulated one: gpmu --sim gfx1201 top"
+    );
+    match reports.iter().position(|report| report.index == gpu) {
+        Some(index) => Ok(index),
+        // GPU 0 is the default, and may be an integrated one that is left out.
+        None if gpu == 0 => Ok(0),
+        None => bail!(Usage(format!(
+            "there is no GPU {gpu}; 'gpmu telemetry' shows them"
+        ))),
+    }
+}
+
+/// The screen, with the sources that fill it.
+struct Top<'a> {
+    screen: Screen<'a>,
+    monitor: &'a Monitor,
+    processes: Processes,
+    counters: Counters,
+    interval: Duration,
+}
+
+impl Top<'_> {
+    /// Draws until the user quits or a signal comes.
+    fn show(&mut self, terminal: &mut DefaultTerminal) -> Result<()> {
+        let mut supervisor = Supervisor::until_interrupted()?;
+        let mut next_update = Instant::now();
+        while supervisor.wait_until(Instant::now())?.is_none() {
+            self.counters.set_target(self.screen.counter_target());
+            if !self.screen.is_paused {
+                if Instant::now() >= next_update {
+                    let reports = self.monitor.reports();
+                    self.screen.update(reports, self.processes.scan(now_ns()));
+                    next_update = (next_update + self.interval).max(Instant::now());
+                }
+                self.screen.counts = self.counters.latest();
+            }
+            terminal.draw(|frame| draw::draw(frame, &self.screen))?;
+
+            if let Some(key) = wait_for_key(REDRAW_PERIOD.min(self.interval))? {
+                if self.screen.press(key).is_break() {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Returns the next key that is pressed. A time-out or another event, such as a resize, gives
+/// `None`.
+fn wait_for_key(timeout: Duration) -> io::Result<Option<KeyEvent>> {
+    if !event::poll(timeout)? {
+        return Ok(None);
+    }
+    match event::read()? {
+        Event::Key(key) if key.kind == KeyEventKind::Press => Ok(Some(key)),
+        _ => Ok(None),
+    }
 }

@@ -1,0 +1,14 @@
+//! What the commands that count live have in common: the choice of GPUs, metrics and windows
+//! beforehand, and statistics over the counts afterwards.
+
+mod balance;
+mod gpus;
+mod metrics;
+mod spread;
+mod windows;
+
+pub use self::balance::{UnitBalance, UnitTotals};
+pub use self::gpus::{CountedGpu, apply_constants, pmu_name, select_gpus};
+pub use self::metrics::{DEFAULT_SET, compile_metrics, pack_without_limits, parse_events};
+pub use self::spread::{RunSummary, Spread, summarise_runs};
+pub use self::windows::{WindowSetting, schedule};

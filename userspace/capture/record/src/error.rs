@@ -1,0 +1,168 @@
+//! The ways in which a measurement can fail.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+
+/// An error of the caller's, which this crate only passes on.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A failure of a measurement. Each message is complete: it has the cause and, if there is one,
+/// the remedy.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The command to run is empty.
+    #[error("name a program to run")]
+    NoProgram,
+    /// No executable file has this name.
+    #[error("cannot run {0:?}: there is no such program, or it is not executable")]
+    ProgramNotFound(OsString),
+    /// A program could not be started.
+    #[error("cannot run {program:?}: {cause}")]
+    Spawn {
+        /// The program's name or path.
+        program: OsString,
+        /// The system's error.
+        cause: io::Error,
+    },
+    /// A thread trace of a HIP program was asked for, and rocprofv3 cannot be found.
+    #[error(
+        "rocprofv3 is not installed; install ROCm's rocprofiler-sdk, name it in GPMU_ROCPROFV3, \
+         or for Vulkan use --vulkan"
+    )]
+    Rocprofv3NotInstalled,
+    /// `GPMU_ROCPROFV3` has this value, which is no program.
+    #[error("GPMU_ROCPROFV3 names {0:?}, which does not exist or is not executable")]
+    Rocprofv3Misnamed(OsString),
+    /// The folder for a capture has files already.
+    #[error("{} is not empty; name another folder with -o, or add --force", .0.display())]
+    FolderNotEmpty(PathBuf),
+    /// A file or a folder could not be created.
+    #[error("cannot create {}: {cause}", path.display())]
+    Create {
+        /// The file or folder.
+        path: PathBuf,
+        /// The system's error.
+        cause: io::Error,
+    },
+    /// A capture that covers the whole run was triggered.
+    #[error("the whole program is being traced already")]
+    AlreadyTracing,
+    /// A trigger came while rocprofv3 was still attached for the previous one.
+    #[error("the last window has not ended")]
+    WindowStillOpen,
+    /// A trigger came after this many windows, which is the most that were allowed.
+    #[error("there have been {0} windows; raise --max-captures")]
+    TooManyWindows(usize),
+    /// A trigger came after the program had exited.
+    #[error("the program has ended")]
+    ProgramEnded,
+    /// The program has exited, and the folder has no thread trace.
+    #[error("nothing was captured: {0}")]
+    NothingCaptured(EmptyCapture),
+    /// A GPU was chosen by a number that no PMU has.
+    #[error("there is no GPU {number} (max: {highest}); 'gpmu devices' shows them")]
+    NoSuchGpu {
+        /// The number that was asked for.
+        number: usize,
+        /// The highest number that a PMU has.
+        highest: usize,
+    },
+    /// A window was set for this name, which none of the chosen metrics has.
+    #[error("--window names {0:?}, which is not among the metrics of -m")]
+    WindowWithoutMetric(String),
+    /// One of this crate's threads panicked.
+    #[error("the thread that {0} has ended unexpectedly")]
+    ThreadEnded(&'static str),
+    /// A metric does not compile.
+    #[error(transparent)]
+    Metric(#[from] gpmu_metrics::Error),
+    /// An event is invalid, or the counters cannot be used.
+    #[error(transparent)]
+    Collect(#[from] gpmu_collect::Error),
+    /// The `.gpmu` file cannot be written.
+    #[error(transparent)]
+    Store(#[from] gpmu_profile::Error),
+    /// The caller could not provide something that the recorder asked for.
+    #[error("{0}")]
+    Resource(BoxError),
+    /// A thread, a signal handler or a temporary file could not be set up.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl Error {
+    /// Returns whether the user asked for something that is wrong in itself, as opposed to
+    /// something that failed.
+    pub fn is_usage(&self) -> bool {
+        matches!(
+            self,
+            Self::NoSuchGpu { .. }
+                | Self::WindowWithoutMetric(_)
+                | Self::Metric(_)
+                | Self::Collect(gpmu_collect::Error::Event(_))
+        )
+    }
+}
+
+/// The likeliest reason why a capture has no thread trace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum EmptyCapture {
+    /// rocprofv3 was to attach on a trigger, and none came.
+    #[error("no trigger came; send SIGUSR1 to gpmu")]
+    NoTrigger,
+    /// rocprofv3 was told to attach, and wrote nothing.
+    #[error(
+        "no kernel ran in a window, or rocprofv3 could not attach; lengthen --window, and check \
+         /proc/sys/kernel/yama/ptrace_scope"
+    )]
+    NoKernelInWindow,
+    /// rocprofv3 had a filter for kernels, and wrote nothing.
+    #[error(
+        "no kernel matched --kernel, or rocprofv3 failed; 'gpmu record' and then 'gpmu kernels' \
+         list the names"
+    )]
+    NoKernelMatched,
+    /// rocprofv3 traced the whole run without a filter, and wrote nothing.
+    #[error(
+        "the program launched no HIP or OpenCL kernel, or rocprofv3 failed; some versions need \
+         AMD's rocprof-trace-decoder installed"
+    )]
+    NoKernel,
+    /// RADV said that a trace overflowed its buffer.
+    #[error("the trace buffer was too small; raise it with --buffer")]
+    BufferTooSmall,
+    /// RADV refused to trace at the GPU's present power level.
+    #[error(
+        "RADV found that tracing would hang the GPU; set power_dpm_force_performance_level to \
+         profile_peak"
+    )]
+    WouldHang,
+    /// Mesa said that it lacks libelf.
+    #[error("this Mesa was built without libelf, so it cannot save captures")]
+    NoLibelf,
+    /// RADV never said that tracing was enabled.
+    #[error(
+        "the program did not use RADV; check that it uses Vulkan, and that 'vulkaninfo --summary' \
+         names the driver radv"
+    )]
+    NotRadv,
+    /// Mesa never consumed the trigger file.
+    #[error(
+        "the program presented no frame after the trigger; for a headless one, use --on-trigger \
+         without --frames"
+    )]
+    NoFrameAfterTrigger,
+    /// Mesa was to capture on a trigger or at a given frame, and no trigger came.
+    #[error("no trigger came, or that frame was never presented; send SIGUSR1 to gpmu")]
+    NoTriggerOrFrame,
+    /// No submit fell into a trigger's window.
+    #[error("the program submitted nothing in the window; make it longer with --window")]
+    NoSubmitInWindow,
+    /// Every submit was to be captured, and Mesa wrote nothing.
+    #[error(
+        "the program submitted no work, or this Mesa has no MESA_VK_TRACE_PER_SUBMIT; upgrade it, \
+         or use --frames"
+    )]
+    NoSubmit,
+}

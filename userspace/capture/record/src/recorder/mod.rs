@@ -1,0 +1,30 @@
+//! Records counters, sensors, the host's load, kernels, copies and scopes on one clock,
+//! `CLOCK_BOOTTIME`.
+//!
+//! A [`Recording`] appends everything to a `.gpmu` file as it comes. A [`FlightRecorder`] keeps
+//! only the latest samples in memory, and writes them when something happens. Both draw on the
+//! same sources:
+//!
+//! | Module | Source |
+//! |---|---|
+//! | `counters` | The GPUs' counters, polled on a thread of their own |
+//! | `sensors` | The GPUs' sensors, and the host's CPUs and memory |
+//! | `events` | The file to which the program appends its scopes |
+//! | `kernel_trace` | rocprofv3, which writes kernels and copies when the program ends |
+//! | `code` | The code objects in the program and its libraries |
+
+mod code;
+mod condition;
+mod counters;
+mod events;
+mod kernel_trace;
+mod options;
+mod recording;
+mod ring;
+mod sensors;
+mod sources;
+
+pub use self::condition::{Condition, ParseConditionError};
+pub use self::options::{CounterOptions, Mode, RecordOptions, Resources};
+pub use self::recording::{RecordOutcome, Recording};
+pub use self::ring::{FlightRecorder, RingOptions};

@@ -1,0 +1,99 @@
+//! The settings of a recording, and what the recorder needs from its caller.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use gpmu_collect::Source;
+use gpmu_metrics::Library;
+use gpmu_uapi::System;
+
+use crate::child::Environment;
+use crate::counting::DEFAULT_SET;
+use crate::error::BoxError;
+
+/// What a recording contains.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Sampled counters, sensors, the host's load and scopes.
+    Monitor,
+    /// What `Monitor` has, and kernels and copies through rocprofv3.
+    Trace,
+    /// What `Trace` has, but with rocprofv3's counters for each dispatch instead of sampled ones.
+    Counters,
+}
+
+impl Mode {
+    /// Returns the name under which the `.gpmu` file stores the mode.
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Monitor => "monitor",
+            Self::Trace => "trace",
+            Self::Counters => "counters",
+        }
+    }
+}
+
+/// What to record, and where to.
+#[derive(Clone, Debug)]
+pub struct RecordOptions {
+    /// The program and its arguments. If it is empty, a terminating signal ends the recording.
+    pub command: Vec<OsString>,
+    /// The `.gpmu` file to write.
+    pub path: PathBuf,
+    /// Whether that file may be replaced if it exists.
+    pub force: bool,
+    /// The mode that is asked for. If it cannot be had, the recorder falls back to a lesser one,
+    /// and notes that as a problem in the file.
+    pub mode: Mode,
+    /// What to count.
+    pub counters: CounterOptions,
+    /// The user's `NAME=N` pairs, which override the constants of every GPU.
+    pub constants: Vec<(String, f64)>,
+    /// Whether to keep integrated GPUs when there is a discrete one too.
+    pub integrated_gpus: bool,
+    /// Whether to measure PCIe traffic, which makes each reading of a Radeon take a second.
+    pub pcie_traffic: bool,
+}
+
+/// Which counters to record.
+#[derive(Clone, Debug)]
+pub struct CounterOptions {
+    /// Comma-separated lists of the metrics whose inputs are counted. If there are none, the
+    /// default set is used.
+    pub metrics: Vec<String>,
+    /// Lists of further events, in perf's syntax.
+    pub events: Vec<String>,
+    /// The numbers of the PMUs to sample. If there are none, all are sampled.
+    pub gpus: Vec<usize>,
+    /// How often the counters are sampled. With `None`, they are not.
+    pub sampling_interval: Option<Duration>,
+}
+
+impl CounterOptions {
+    pub(super) fn metric_lists(&self) -> Vec<String> {
+        if self.metrics.is_empty() {
+            return vec![DEFAULT_SET.into()];
+        }
+        self.metrics.clone()
+    }
+}
+
+/// Gives the recorder its access to the GPUs, whether those are real or simulated.
+///
+/// The recorder asks only for what its mode needs, so that it does not, for example, open the
+/// counters while rocprofv3 is to have them.
+pub trait Resources {
+    /// Returns the sysfs that describes the GPUs.
+    fn system(&self) -> Arc<dyn System>;
+
+    /// Opens the counters.
+    fn source(&self) -> Result<Arc<dyn Source>, BoxError>;
+
+    /// Loads the definitions of metrics.
+    fn library(&self) -> Result<Library, BoxError>;
+
+    /// Returns the variables that the program needs to reach the same GPUs.
+    fn child_environment(&self) -> Result<Environment, BoxError>;
+}
