@@ -10,9 +10,17 @@
 //!
 //! The module touches no GPU register. It tells a userspace agent what to count, and the agent has
 //! the GPU's command processor do it. `docs/architecture.md` says why.
+//!
+//! | Directory | Job |
+//! |---|---|
+//! | `core` | Events, slots, totals and the agent protocol. Userspace compiles the same files |
+//! | `sys` | Safe forms of the kernel services that the `kernel` crate lacks |
+//! | `perf` | A safe wrapper over `struct pmu`, which knows nothing of AMD |
+//! | `driver` | One PMU for each GPU, built from the other three without `unsafe` |
 
 mod driver;
 mod perf;
+// The module uses only a part of what this library offers to userspace.
 #[path = "core/src/lib.rs"]
 #[allow(dead_code, unused_imports, unreachable_pub)]
 mod pmu_core;
@@ -35,7 +43,8 @@ module! {
         },
         load_wait_ms: u32 {
             default: 10000,
-            description: "How long loading waits for the agent to report the GPUs, up to 60000 (default: 10000)",
+            description: "How long loading waits for the agent to report the GPUs, \
+                          up to 60000 (default: 10000)",
         },
         start_agent: u32 {
             default: 1,
@@ -53,25 +62,26 @@ module! {
 }
 
 struct AmdgpuPmu {
-    _driver: driver::Loaded,
+    _driver: driver::LoadedDriver,
 }
 
-/// Linux 7.2 gives a parameter by reference, and later versions by value.
-fn number(parameter: impl Borrow<u32>) -> u32 {
+/// Returns the value of a module parameter. Linux 7.2 gives it by reference, and later versions by
+/// value.
+fn value_of(parameter: impl Borrow<u32>) -> u32 {
     *parameter.borrow()
 }
 
 impl kernel::Module for AmdgpuPmu {
     fn init(module: &'static ThisModule) -> Result<Self> {
         let settings = driver::Settings {
-            poll_ms: number(module_parameters::poll_ms.value()),
-            load_wait_ms: number(module_parameters::load_wait_ms.value()),
-            start_agent: number(module_parameters::start_agent.value()) != 0,
-            cpu: number(module_parameters::cpu.value()),
-            debug: number(module_parameters::debug.value()) != 0,
+            poll_ms: value_of(module_parameters::poll_ms.value()),
+            load_wait_ms: value_of(module_parameters::load_wait_ms.value()),
+            start_agent: value_of(module_parameters::start_agent.value()) != 0,
+            preferred_cpu: value_of(module_parameters::cpu.value()),
+            debug: value_of(module_parameters::debug.value()) != 0,
         };
         Ok(Self {
-            _driver: driver::Loaded::new(module, settings)?,
+            _driver: driver::LoadedDriver::new(module, settings)?,
         })
     }
 }

@@ -1,170 +1,225 @@
 // SPDX-License-Identifier: MIT
 
-//! One GPU or partition: its ledger, and the waiting and logging around that.
+//! One GPU or partition: its [`PmuState`], and the locking, waiting and logging around that.
 //!
-//! It exists from the first time that an agent reports it until the module is unloaded.
+//! A [`Gpu`] exists from the first time that an agent reports it until the module is unloaded. Its
+//! own methods run in process context, and may sleep. Those of [`perf::Driver`] run in the contexts
+//! that the trait gives.
 
-use core::sync::atomic::{AtomicBool, Ordering};
+use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use kernel::{prelude::*, sync::Arc};
 
-use super::Settings;
-use crate::perf::{self, Progress, Unsupported};
+use super::settings::Settings;
+use crate::perf::{self, EventAttr, LostTime, Progress, RemoveReason, Unsupported};
 use crate::pmu_core::cause::Cause;
-use crate::pmu_core::event_state::{EventState, Total};
+use crate::pmu_core::event_state::{EventId, EventState, Total};
 use crate::pmu_core::format::Encoding;
 use crate::pmu_core::pmu_state::{
-    AGENT_TIMEOUT_NS, EventId, OpenError, OpenRequest, PmuState, WaitFor,
+    AGENT_TIMEOUT_NS, OpenError, OpenRequest, Opened, PmuState, WaitFor,
 };
 use crate::pmu_core::protocol::{Device, Generation, PmuName, Status, Update, Work};
 use crate::pmu_core::refusal::{Name, Refusal};
 use crate::pmu_core::selector::Selection;
-use crate::sys::lock::RawLock;
+use crate::sys::lock::RawSpinLock;
 use crate::sys::now_ns;
-use crate::sys::signal::{Signal, Until};
+use crate::sys::wait_queue::{WaitMode, WaitQueue};
 
-/// The rows of a ledger.
-struct Table(KVVec<Option<EventState>>);
+/// The memory for the table of events of a [`PmuState`].
+struct EventRows(KVVec<Option<EventState>>);
 
-impl AsRef<[Option<EventState>]> for Table {
+impl AsRef<[Option<EventState>]> for EventRows {
     fn as_ref(&self) -> &[Option<EventState>] {
         &self.0
     }
 }
 
-impl AsMut<[Option<EventState>]> for Table {
+impl AsMut<[Option<EventState>]> for EventRows {
     fn as_mut(&mut self) -> &mut [Option<EventState>] {
         &mut self.0
     }
 }
 
+/// How a wait for the agent has ended: the agent did what was asked, or a cause prevented that.
+type AgentOutcome = Result<(), Cause>;
+
+/// One GPU or partition, and the driver of its PMU.
 #[pin_data]
 pub(super) struct Gpu {
     name: PmuName,
+    /// Whether to log every event and plan.
     debug: bool,
+    /// The events, the plan and the totals.
+    ///
+    /// The clock is read under this lock, so that the state never sees time run backwards. Opening
+    /// an event, closing one, ending a batch and taking a poll all go through the whole table of
+    /// events under it, so the time with interrupts off grows with the number of open events.
     #[pin]
-    ledger: RawLock<PmuState<Table>>,
-    /// Raised when the agent has something new to do.
+    state: RawSpinLock<PmuState<EventRows>>,
+    /// The agent sleeps here until there is a new plan or flush.
     #[pin]
-    work: Signal,
-    /// Raised when the agent has answered, or is gone.
+    work_wq: WaitQueue,
+    /// A task that opens an event or flushes sleeps here until the agent has answered, or is gone.
     #[pin]
-    news: Signal,
-    /// The module is being unloaded.
-    dismissed: AtomicBool,
-}
-
-fn progress(Total { count, lost_ns }: Total) -> Progress {
-    Progress { count, lost_ns }
-}
-
-fn encoding(request: &perf::Request) -> Encoding {
-    Encoding {
-        config: request.config,
-        config1: request.config1,
-    }
+    reply_wq: WaitQueue,
+    /// Whether the module is being unloaded.
+    shutting_down: AtomicBool,
 }
 
 impl Gpu {
     pub(super) fn new(name: PmuName, device: Device, settings: &Settings) -> Result<Arc<Self>> {
-        let ledger = PmuState::new(device, settings.poll_ns(), Table(KVVec::new()));
+        let state = PmuState::new(device, settings.poll_ns(), EventRows(KVVec::new()));
         let gpu = pin_init!(Self {
             name,
             debug: settings.debug,
-            ledger <- RawLock::new(ledger),
-            work <- Signal::new(),
-            news <- Signal::new(),
-            dismissed: AtomicBool::new(false),
+            state <- RawSpinLock::new(state),
+            work_wq <- WaitQueue::new(),
+            reply_wq <- WaitQueue::new(),
+            shutting_down: AtomicBool::new(false),
         });
         Arc::pin_init(gpu, GFP_KERNEL)
     }
 
     pub(super) fn status(&self) -> Status {
-        self.ledger.with(|ledger| ledger.status(now_ns()))
+        self.state.with(|state| state.status(now_ns()))
     }
 
-    /// A new agent takes over.
+    pub(super) fn device(&self) -> Device {
+        self.status().device
+    }
+
+    /// Lets a new agent take over. Fails if the GPU has changed shape while events are open.
     pub(super) fn attach(&self, device: Device) -> Result {
-        if self.ledger.with(|ledger| ledger.attach(device)) {
-            return Ok(());
+        let is_accepted = self.state.with(|state| state.attach(device));
+        if !is_accepted {
+            log!(
+                pr_warn,
+                "{} was partitioned anew; close its perf events and restart the agent",
+                self.name
+            );
+            return Err(EBUSY);
         }
-        log!(
-            pr_warn,
-            "{} was partitioned anew; close its perf events and restart the agent",
-            self.name
-        );
-        Err(EBUSY)
+        Ok(())
     }
 
+    /// Records that the agent is gone, and ends the waits for it.
     pub(super) fn detach(&self) {
-        self.ledger.with(PmuState::detach);
-        self.news.raise();
+        self.state.with(PmuState::detach);
+        self.reply_wq.wake_all();
     }
 
-    /// Ends the agent's wait for good.
-    pub(super) fn dismiss_agent(&self) {
-        self.dismissed.store(true, Ordering::SeqCst);
-        self.work.raise();
+    /// Ends the agent's wait for work, and makes its later ones fail at once.
+    pub(super) fn shutdown(&self) {
+        self.shutting_down.store(true, SeqCst);
+        self.work_wq.wake_all();
     }
 
-    /// Sleeps until there is something that the agent has not `seen`, or until its next poll.
+    fn is_shutting_down(&self) -> bool {
+        self.shutting_down.load(SeqCst)
+    }
+
+    fn has_work_after(&self, seen: Generation) -> bool {
+        self.state.with(|state| state.requested()) != seen
+    }
+
+    /// Sleeps until there is a plan or flush that the agent has not `seen`, or until `deadline_ns`,
+    /// when its next poll is due. Fails with `ENODEV` if the module is being unloaded.
     pub(super) fn wait_for_work(&self, seen: Generation, deadline_ns: u64) -> Result<Work> {
-        let dismissed = || self.dismissed.load(Ordering::SeqCst);
-        let ready =
-            || (dismissed() || self.ledger.with(|ledger| ledger.requested()) != seen).then_some(());
-        self.work.wait(Until::AnySignal, deadline_ns, ready)?;
-        if dismissed() {
+        let condition = || (self.is_shutting_down() || self.has_work_after(seen)).then_some(());
+        self.work_wq
+            .wait(WaitMode::Interruptible, deadline_ns, condition)?;
+        if self.is_shutting_down() {
             return Err(ENODEV);
         }
-        Ok(self.ledger.with(|ledger| ledger.work()))
+        Ok(self.state.with(|state| state.work()))
     }
 
+    /// Takes an update from the agent, and wakes the tasks that may have been waiting for it.
     pub(super) fn receive(&self, update: Update<'_>) -> Result {
-        if let (true, Update::Started { seen, counters, .. }) = (self.debug, &update) {
-            log!(
-                pr_info,
-                "{}: plan {} is running, with {} counters",
-                self.name,
-                seen.plan,
-                counters.0.len()
-            );
+        let name = self.name;
+        if self.debug {
+            if let Update::Started { seen, counters, .. } = &update {
+                log!(
+                    pr_info,
+                    "{name}: plan {} is running, with {} counters",
+                    seen.plan,
+                    counters.0.len()
+                );
+            }
         }
-        let result = self.ledger.with(|ledger| ledger.receive(update, now_ns()));
-        self.news.raise();
+
+        let result = self.state.with(|state| state.receive(update, now_ns()));
+        self.reply_wq.wake_all();
         match result {
-            Ok(None) => {}
-            Ok(Some(cause)) => log!(pr_warn, "perf is losing counts on {}: {cause}", self.name),
+            Ok(None) => Ok(()),
+            Ok(Some(cause)) => {
+                log!(pr_warn, "perf is losing counts on {name}: {cause}");
+                Ok(())
+            }
             Err(malformed) => {
                 log!(
                     pr_err,
-                    "perf is losing counts on {}: the agent sent a {malformed}",
-                    self.name
-                )
+                    "perf is losing counts on {name}: the agent sent a {malformed}"
+                );
+                Err(EINVAL)
             }
         }
-        result.map(|_| ()).map_err(|_| EINVAL)
     }
 
-    /// Waits for the agent. The wait is bounded and killable, because in `open` it can hold a mutex
-    /// that every event on the CPU needs.
-    fn wait_for(&self, ticket: WaitFor) -> Result<Result<(), Cause>> {
-        self.work.raise();
-        let outcome = || self.ledger.with(|ledger| ledger.outcome(ticket));
-        Ok(self
-            .news
-            .wait(Until::FatalSignal, now_ns() + AGENT_TIMEOUT_NS, outcome)?
-            .unwrap_or(Err(Cause::Stalled)))
+    /// Wakes the agent, and waits for its answer. Fails if a fatal signal ends the wait.
+    ///
+    /// When a member of a group is opened, this wait holds the mutex of the CPU's perf context,
+    /// which every event on that CPU needs. That is why it is bounded and killable.
+    fn wait_for_agent(&self, wait_for: WaitFor) -> Result<AgentOutcome> {
+        self.work_wq.wake_all();
+        let deadline_ns = now_ns() + AGENT_TIMEOUT_NS;
+        let condition = || self.state.with(|state| state.outcome(wait_for));
+        let outcome = self
+            .reply_wq
+            .wait(WaitMode::Killable, deadline_ns, condition)?;
+        Ok(outcome.unwrap_or(Err(Cause::Stalled)))
     }
 
     /// Waits until everything that has happened so far is in the totals.
-    pub(super) fn flush(&self) -> Result<Result<(), Cause>> {
-        self.wait_for(self.ledger.with(PmuState::flush))
+    pub(super) fn flush(&self) -> Result<AgentOutcome> {
+        let wait_for = self.state.with(PmuState::flush);
+        self.wait_for_agent(wait_for)
     }
 
+    /// Opens an event in the state, and grows the table of events as often as that takes.
+    fn open_event(&self, request: OpenRequest) -> Result<Opened> {
+        loop {
+            match self.state.with(|state| state.open_event(request)) {
+                Err(OpenError::TableFull { rows }) => self.grow_table(rows)?,
+                Err(OpenError::Refused(refusal)) => return Err(self.refuse(refusal)),
+                Ok(opened) => return Ok(opened),
+            }
+        }
+    }
+
+    /// Gives the table of events at least `rows` rows. Memory is allocated and freed outside the
+    /// lock.
+    fn grow_table(&self, rows: usize) -> Result {
+        let new_rows = EventRows(KVVec::from_elem(None, rows, GFP_KERNEL)?);
+        let unused_rows = self.state.with(|state| state.grow(new_rows));
+        drop(unused_rows);
+        Ok(())
+    }
+
+    /// Waits until the agent runs the plan of a new event, so that a GPU that cannot count gives an
+    /// error and not a count of 0.
+    fn wait_until_counting(&self, wait_for: WaitFor) -> Result {
+        match self.wait_for_agent(wait_for)? {
+            Ok(()) => Ok(()),
+            Err(cause) => Err(self.cannot_count(cause)),
+        }
+    }
+
+    /// Logs what is wrong with an event, and returns the errno for it.
     fn refuse(&self, refusal: Refusal) -> Error {
         log!(pr_info, "perf event refused on {}: {refusal}", self.name);
         match refusal {
-            // perf breaks up a weak group on this one.
+            // This errno makes perf break up a weak group.
             Refusal::GroupTooLarge(..) => EINVAL,
             Refusal::TooManyEvents => ENOSPC,
             // Older versions of perf take EINVAL and ENOENT for "not supported", and exit with 0.
@@ -172,6 +227,7 @@ impl Gpu {
         }
     }
 
+    /// Logs why the GPU cannot count a valid event, and returns the errno for that.
     fn cannot_count(&self, cause: Cause) -> Error {
         log!(pr_warn, "perf event refused on {}: {cause}", self.name);
         match cause {
@@ -181,43 +237,30 @@ impl Gpu {
             _ => EIO,
         }
     }
-
-    fn enter(&self, request: OpenRequest) -> Result<(EventId, WaitFor)> {
-        loop {
-            match self.ledger.with(|ledger| ledger.open_event(request)) {
-                Ok(opened) => return Ok((opened.id, opened.wait_for)),
-                Err(OpenError::Refused(refusal)) => return Err(self.refuse(refusal)),
-                Err(OpenError::TableFull { rows }) => {
-                    let table = Table(KVVec::from_elem(None, rows, GFP_KERNEL)?);
-                    // The spare table comes back, to be freed outside the lock.
-                    drop(self.ledger.with(|ledger| ledger.grow(table)));
-                }
-            }
-        }
-    }
 }
 
 impl perf::Driver for Gpu {
     type Event = EventId;
 
-    fn check(&self, request: &perf::Request) -> Result {
-        let topology = self.status().device.topology;
-        Selection::resolve(encoding(request), &topology, None)
-            .map(|_| ())
-            .map_err(|refusal| self.refuse(refusal))
+    fn check(&self, attr: &EventAttr) -> Result {
+        let topology = self.device().topology;
+        match Selection::resolve(encoding_of(attr), &topology, None) {
+            Ok(_) => Ok(()),
+            Err(refusal) => Err(self.refuse(refusal)),
+        }
     }
 
-    fn open(&self, request: &perf::Request, after: Option<&EventId>) -> Result<EventId> {
-        let encoding = encoding(request);
-        let (id, ticket) = self.enter(OpenRequest {
+    fn open(&self, attr: &EventAttr, previous: Option<&EventId>) -> Result<EventId> {
+        let encoding = encoding_of(attr);
+        let opened = self.open_event(OpenRequest {
             encoding,
-            pinned: request.pinned,
-            after: after.copied(),
+            pinned: attr.pinned,
+            after: previous.copied(),
         })?;
-        let ready = self
-            .wait_for(ticket)
-            .and_then(|ready| ready.map_err(|cause| self.cannot_count(cause)));
-        ready.inspect_err(|_| self.close(&id))?;
+        if let Err(error) = self.wait_until_counting(opened.wait_for) {
+            self.close(&opened.id);
+            return Err(error);
+        }
         if self.debug {
             log!(
                 pr_info,
@@ -227,16 +270,17 @@ impl perf::Driver for Gpu {
                 encoding.config1
             );
         }
-        Ok(id)
+        Ok(opened.id)
     }
 
     fn close(&self, &id: &EventId) {
-        self.ledger.with(|ledger| ledger.close(id));
-        self.work.raise();
+        self.state.with(|state| state.close(id));
+        // Closing the last event empties the plan, and the agent then releases the GPU.
+        self.work_wq.wake_all();
     }
 
-    fn refused(&self, why: Unsupported) {
-        let reason = match why {
+    fn log_unsupported(&self, unsupported: Unsupported) {
+        let reason = match unsupported {
             Unsupported::PerTask => "GPU counters belong to no task; count system-wide, with -a",
             Unsupported::FixedPeriod => {
                 "samples come once a poll, so each must record its period; add -P to -c"
@@ -246,33 +290,55 @@ impl perf::Driver for Gpu {
     }
 
     fn begin(&self) {
-        self.ledger.with(PmuState::begin);
+        self.state.with(PmuState::begin);
     }
 
     fn commit(&self) {
-        if self.ledger.with(PmuState::commit) {
-            self.work.raise_soon();
+        let plan_changed = self.state.with(PmuState::commit);
+        if plan_changed {
+            // perf's raw spinlocks are held here, so the agent cannot be woken directly.
+            self.work_wq.wake_all_deferred();
         }
     }
 
     fn add(&self, &id: &EventId) -> Option<Progress> {
-        self.ledger
-            .with(|ledger| ledger.add(id, now_ns()))
-            .map(progress)
+        let total = self.state.with(|state| state.add(id, now_ns()))?;
+        Some(progress_of(total))
     }
 
-    fn remove(&self, &id: &EventId, moving: bool) -> Progress {
-        // A moving event keeps counting, unless others are waiting for its slot.
-        progress(
-            self.ledger
-                .with(|ledger| match moving && !ledger.is_multiplexing() {
-                    true => ledger.read(id, now_ns()),
-                    false => ledger.remove(id, now_ns()),
-                }),
-        )
+    fn remove(&self, &id: &EventId, reason: RemoveReason) -> Progress {
+        let total = self.state.with(|state| {
+            // An event that moves to another CPU keeps counting, unless others are waiting for its
+            // slot.
+            if reason == RemoveReason::Migration && !state.is_multiplexing() {
+                state.read(id, now_ns())
+            } else {
+                state.remove(id, now_ns())
+            }
+        });
+        progress_of(total)
     }
 
     fn read(&self, &id: &EventId) -> Progress {
-        progress(self.ledger.with(|ledger| ledger.read(id, now_ns())))
+        let total = self.state.with(|state| state.read(id, now_ns()));
+        progress_of(total)
+    }
+}
+
+fn encoding_of(attr: &EventAttr) -> Encoding {
+    Encoding {
+        config: attr.config,
+        config1: attr.config1,
+    }
+}
+
+fn progress_of(total: Total) -> Progress {
+    let lost = match total.lost_ns {
+        Total::ALL_LOST => LostTime::All,
+        lost_ns => LostTime::Ns(lost_ns),
+    };
+    Progress {
+        count: total.count,
+        lost,
     }
 }

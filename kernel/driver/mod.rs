@@ -1,6 +1,19 @@
 // SPDX-License-Identifier: MIT
 
 //! The driver: one PMU for each GPU that the agent reports.
+//!
+//! Messages from userspace arrive in `files.rs`. They go to the [`Registry`], which holds the GPUs,
+//! and from there to one GPU (`gpu.rs`). perf calls that GPU directly.
+//!
+//! # Locks
+//!
+//! The locks are taken in the order of this table.
+//!
+//! | Lock | Kind | Covers |
+//! |---|---|---|
+//! | `Registry::pmus` | Mutex | The registrations with perf, and all of attaching a GPU |
+//! | `Registry::gpus` | Mutex | The list of GPUs |
+//! | `Gpu::state` | Raw spinlock | The events, the plan and the totals of one GPU |
 #![forbid(unsafe_code)]
 
 /// Logs a line that users or the agent can provoke, so it is rate-limited. perf tells people to
@@ -17,84 +30,90 @@ mod attributes;
 mod files;
 mod gpu;
 mod registry;
+mod settings;
 
-use kernel::{prelude::*, str::CString, sync::Arc};
+pub(crate) use self::settings::Settings;
 
+use kernel::{prelude::*, sync::Arc};
+
+use self::files::{AgentFile, ControlFile};
 use self::registry::Registry;
 use crate::pmu_core::protocol;
 use crate::sys::{self, proc::Directory};
 
-const NS_PER_MS: u64 = 1_000_000;
-/// Starts the agent's service, or the agent itself where there is no systemd.
-const LAUNCHER: &CStr = c"/usr/libexec/amdgpu_pmu/start-agent";
+/// The program that starts the agent's service, or the agent itself where there is no systemd.
+const AGENT_LAUNCHER: &CStr = c"/usr/libexec/amdgpu_pmu/start-agent";
 
-/// The module's parameters.
-#[derive(Clone, Copy)]
-pub(crate) struct Settings {
-    pub(crate) poll_ms: u32,
-    pub(crate) load_wait_ms: u32,
-    pub(crate) start_agent: bool,
-    pub(crate) cpu: u32,
-    pub(crate) debug: bool,
-}
-
-impl Settings {
-    fn poll_ns(&self) -> u64 {
-        u64::from(self.poll_ms) * NS_PER_MS
-    }
-}
-
-/// The driver while the module is loaded.
-pub(crate) struct Loaded {
+/// The driver, for as long as the module is loaded.
+///
+/// Unloading takes three steps. `drop` ends the agent's waits. Dropping `proc_directory` then waits
+/// for the calls from userspace that are in progress. It holds the last reference to the registry,
+/// so the PMUs are unregistered only when no call from the agent is left.
+pub(crate) struct LoadedDriver {
     registry: Arc<Registry>,
-    /// Dropped after `drop` has ended the agent's waits. The PMUs go with the last reference to
-    /// the registry, when no call from the agent is left.
-    _files: Directory<Registry>,
+    proc_directory: Directory<Registry>,
 }
 
-impl Loaded {
-    /// Returns when every GPU has its PMU, because perf reads sysfs before it opens an event.
+impl LoadedDriver {
+    /// Makes the driver's files, and starts the agent if the settings say so.
+    ///
+    /// perf reads sysfs before it opens an event. If this starts the agent, it therefore sleeps
+    /// until every GPU has its PMU, or until `load_wait_ms` have passed.
     pub(crate) fn new(module: &'static ThisModule, settings: Settings) -> Result<Self> {
-        if !(1..=1000).contains(&settings.poll_ms) || settings.load_wait_ms > 60_000 {
-            pr_err!("poll_ms must be 1 to 1000, and load_wait_ms at most 60000\n");
-            return Err(EINVAL);
-        }
+        settings.validate()?;
         let registry = Registry::new(module, settings)?;
-        let path = CString::try_from_fmt(format_args!("{}", protocol::DIRECTORY))?;
-        let loaded = Self {
-            _files: Directory::new(&path, registry.clone())?,
-            registry,
-        };
-        loaded._files.add::<files::Control>()?;
-        loaded._files.add::<files::Agent>()?;
+        let path = sys::to_c_string(protocol::DIRECTORY)?;
+        let proc_directory = Directory::new(&path, registry.clone())?;
 
-        if !settings.start_agent {
+        // An agent can connect as soon as its file exists. The driver is put together before that,
+        // so that a later failure runs `drop`, which ends the agent's waits.
+        let driver = Self {
+            registry,
+            proc_directory,
+        };
+        driver.proc_directory.add::<ControlFile>()?;
+        driver.proc_directory.add::<AgentFile>()?;
+
+        if settings.start_agent {
+            driver.start_agent(&settings)?;
+        } else {
             log!(
                 pr_info,
                 "perf can count nothing until an agent connects; run 'gpmu agent'"
             );
-        } else if let Err(error) = sys::spawn(LAUNCHER) {
-            let (path, errno) = (LAUNCHER.to_str()?, error.to_errno());
+        }
+        Ok(driver)
+    }
+
+    /// Starts the agent, and waits until it has reported the GPUs. If the agent does not start or
+    /// does not answer, that is only logged, since an agent can still connect later.
+    fn start_agent(&self, settings: &Settings) -> Result {
+        if let Err(error) = sys::spawn(AGENT_LAUNCHER) {
+            let path = AGENT_LAUNCHER.to_str()?;
+            let errno = error.to_errno();
             log!(
                 pr_warn,
-                "perf can count nothing: {path} did not start (error {errno}); run 'make install', or 'gpmu agent'"
+                "perf can count nothing: {path} did not start (error {errno}); \
+                 run 'make install', or 'gpmu agent'"
             );
-        } else if !loaded
-            .registry
-            .wait_for_agent(u64::from(settings.load_wait_ms) * NS_PER_MS)?
-        {
-            let waited = settings.load_wait_ms;
+            return Ok(());
+        }
+
+        let is_ready = self.registry.wait_until_ready(settings.load_wait_ns())?;
+        if !is_ready {
             log!(
                 pr_warn,
-                "perf can count nothing yet: no agent reported the GPUs within {waited} ms; run 'gpmu doctor'"
+                "perf can count nothing yet: no agent reported the GPUs within {} ms; \
+                 run 'gpmu doctor'",
+                settings.load_wait_ms
             );
         }
-        Ok(loaded)
+        Ok(())
     }
 }
 
-impl Drop for Loaded {
+impl Drop for LoadedDriver {
     fn drop(&mut self) {
-        self.registry.dismiss_agent();
+        self.registry.shutdown();
     }
 }

@@ -2,25 +2,36 @@
 
 //! The functions that perf calls.
 //!
-//! All of them rely on the same two facts. `event->pmu` and `pmu` are the start of a live
-//! `Pmu<D>`, since only [`Registration`](super::Registration) registers this table. And between
-//! `event_init` and `destroy`, `event->pmu_private` points to the event's `State`.
+//! | Callback | Context | Calls the driver's |
+//! |---|---|---|
+//! | `event_init` | A process, which may sleep | `open`, `check` or `log_unsupported` |
+//! | `destroy` | A process, which may sleep | `close` |
+//! | `pmu_disable`, `pmu_enable` | Interrupts off | `begin`, `commit` |
+//! | `add`, `del` | The event's CPU, interrupts off | `add`, `remove` |
+//! | `read` | The event's CPU, interrupts off, perhaps in an NMI | `read` |
+//! | `on_timer` | The event's CPU, in a hard interrupt | `read` |
 
 use core::marker::PhantomData;
-use core::sync::atomic::Ordering::Relaxed;
 
 use kernel::prelude::*;
 
-use super::event::{Sampling, State};
-use super::registration::Pmu;
-use super::{Driver, Request, Unsupported};
+use super::driver::{Driver, EventAttr, RemoveReason, Unsupported};
+use super::event::{EventData, Sampling};
+use super::pmu::Pmu;
 use crate::sys::{self, c, lock::may_lock};
 
 const NS_PER_SECOND: u64 = 1_000_000_000;
 
+/// The callbacks of a PMU whose driver is a `D`.
+///
+/// An event is called *initialised* here from the time that `event_init` has accepted it until
+/// `destroy` frees its data. In that time, `event->pmu` points to a registered `Pmu<D>`, and
+/// `event->pmu_private` points to an `EventData` whose timer has been initialised.
 pub(super) struct Callbacks<D>(PhantomData<D>);
 
 impl<D: Driver> Callbacks<D> {
+    /// Returns a `struct pmu` that has only the callbacks filled in. They are sound only if the
+    /// structure is registered as the start of a `Pmu<D>`.
     pub(super) fn table() -> c::pmu {
         c::pmu {
             event_init: Some(Self::event_init),
@@ -37,224 +48,310 @@ impl<D: Driver> Callbacks<D> {
 
     /// # Safety
     ///
-    /// `event` must be an initialised event of this table, and outlive `'a`.
-    unsafe fn parts<'a>(event: *mut c::perf_event) -> (&'a Pmu<D>, &'a State<D::Event>) {
-        // SAFETY: See the top of the file.
-        unsafe { (&*(*event).pmu.cast(), &*(*event).pmu_private.cast()) }
-    }
-
-    /// The last event of this PMU in the group that `event` is joining.
-    ///
-    /// # Safety
-    ///
-    /// It must be called from `event_init`, during which perf holds the group's context mutex, and
-    /// `'a` must end with that.
-    unsafe fn last_in_group<'a>(event: *mut c::perf_event) -> Option<&'a D::Event> {
-        // SAFETY: The mutex keeps the list and its members as they are. Those of this PMU are initialised.
-        unsafe {
-            let (leader, mut last) = ((*event).group_leader, None);
-            let mut member = leader;
-            while leader != event && !member.is_null() {
-                if (*member).pmu == (*event).pmu {
-                    last = Self::parts(member).1.inner.as_ref().or(last);
-                }
-                member = c::shim_event_next_in_group(leader, member);
-            }
-            last
-        }
-    }
-
-    fn sampling(pmu: &Pmu<D>, asked: &c::shim_request) -> Result<Option<Sampling>> {
-        if asked.sample_period == 0 && asked.sample_frequency == 0 {
-            return Ok(None);
-        }
-        // A sample stands for however much arrived, which a reader cannot know unless it is recorded.
-        if !asked.samples_carry_period {
-            pmu.driver.refused(Unsupported::FixedPeriod);
-            return Err(EINVAL);
-        }
-        let interval_ns = NS_PER_SECOND
-            .checked_div(asked.sample_frequency)
-            .unwrap_or(0)
-            .max(pmu.sample_ns);
-        Ok(Some(Sampling {
-            period: asked.sample_period,
-            interval_ns,
-        }))
+    /// For all of `'a`, `event` must be valid, and `event->pmu` must point to a `Pmu<D>`.
+    unsafe fn pmu_of<'a>(event: *mut c::perf_event) -> &'a Pmu<D> {
+        // SAFETY: The caller guarantees that the event is valid.
+        let raw_pmu = unsafe { (*event).pmu };
+        // SAFETY: The caller guarantees that this points to a `Pmu<D>` for all of `'a`.
+        unsafe { Pmu::from_raw(raw_pmu) }
     }
 
     /// # Safety
     ///
-    /// As for `event_init`.
-    unsafe fn open(event: *mut c::perf_event) -> Result {
-        let mut asked = c::shim_request::default();
-        // SAFETY: perf has set these fields, and nobody else knows of the event yet.
-        let (pmu, ours, cpu) = unsafe {
-            c::shim_event_request(event, &mut asked);
-            (
-                &*(*event).pmu.cast::<Pmu<D>>(),
-                (*event).attr.type_ as c_int == (*(*event).pmu).type_,
-                (*event).cpu,
-            )
-        };
-        if !ours {
+    /// `event` must be initialised, and must stay so for as long as the result is used.
+    unsafe fn data_of<'a>(event: *mut c::perf_event) -> &'a EventData<D::Event> {
+        // SAFETY: An initialised event is valid.
+        let private = unsafe { (*event).pmu_private };
+        // SAFETY: `event_init` stored a pointer to an `EventData` there, which only `destroy`
+        // frees.
+        unsafe { &*private.cast::<EventData<D::Event>>() }
+    }
+
+    /// # Safety
+    ///
+    /// Only perf may call this, with a new event whose `pmu` is a registered `Pmu<D>`.
+    unsafe extern "C" fn event_init(event: *mut c::perf_event) -> c_int {
+        // SAFETY: This is `event_init`, and `event` is the new event that perf passed.
+        match unsafe { Self::try_event_init(event) } {
+            Ok(()) => 0,
+            Err(error) => error.to_errno(),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// This may be called only from `event_init`, with the event that perf passed.
+    unsafe fn try_event_init(event: *mut c::perf_event) -> Result {
+        // SAFETY: perf sets `event->pmu` to the PMU whose `event_init` it calls, and keeps that PMU
+        // registered during the call.
+        let pmu = unsafe { Self::pmu_of(event) };
+        // SAFETY: The event is valid, and nobody else knows of it yet.
+        let event_type = unsafe { (*event).attr.type_ };
+        // SAFETY: The PMU is registered, and its type does not change while it is.
+        let pmu_type = unsafe { (*pmu.cpu.raw_pmu()).type_ };
+        if event_type as c_int != pmu_type {
+            // This error makes perf offer the event to other PMUs.
             return Err(ENOENT);
         }
-        // perf checks the permission and the filters too, but only after this function has set the
+
+        let mut request = c::shim_request::default();
+        // SAFETY: perf has filled in the event's attributes, CPU and group leader, and `request` is
+        // valid for writing.
+        unsafe { c::shim_event_request(event, &mut request) };
+        Self::check_request(pmu, &request)?;
+        let sampling = Self::sampling(pmu, &request)?;
+
+        // SAFETY: The data is freed when this function fails, or else by `destroy`. Both happen
+        // before perf frees the event.
+        let data = unsafe { EventData::new(event, sampling) };
+        let mut data = KBox::new(data, GFP_KERNEL)?;
+        let attr = EventAttr {
+            config: request.config,
+            config1: request.config1,
+            pinned: request.pinned,
+        };
+        // SAFETY: The event is valid, and nobody else knows of it yet.
+        let event_cpu = unsafe { (*event).cpu };
+        if pmu.cpu.is(event_cpu) {
+            // SAFETY: This is `event_init`, and the result is not kept beyond it.
+            let previous = unsafe { Self::last_in_group(event) };
+            data.driver_event = Some(pmu.driver.open(&attr, previous)?);
+        } else {
+            // The event is accepted but never counted, so that `perf stat -C 0,1` works and does
+            // not count double.
+            pmu.driver.check(&attr)?;
+        }
+
+        // SAFETY: The data is not shared yet, and stays in its box until `destroy`, which cancels
+        // the timer first.
+        unsafe { data.init_timer(Self::on_timer) };
+        pmu.cpu.event_opened();
+        let private = KBox::into_raw(data).cast();
+        // SAFETY: The event is valid, and nobody else knows of it yet.
+        unsafe { (*event).pmu_private = private };
+        // SAFETY: The event is valid, and nobody else knows of it yet.
+        unsafe { (*event).destroy = Some(Self::destroy) };
+        Ok(())
+    }
+
+    /// Refuses callers without permission, and events that follow a task or have filters.
+    fn check_request(pmu: &Pmu<D>, request: &c::shim_request) -> Result {
+        // perf checks the permission and the filters too, but only after `event_init` has set the
         // device to work.
         sys::require_perfmon()?;
-        if asked.per_task {
-            pmu.driver.refused(Unsupported::PerTask);
+        if request.per_task {
+            pmu.driver.log_unsupported(Unsupported::PerTask);
             return Err(EINVAL);
         }
-        if asked.filtered {
+        if request.filtered {
             return Err(EINVAL);
-        }
-        let sampling = Self::sampling(pmu, &asked)?;
-        // SAFETY: `destroy` frees the state before perf frees the event.
-        let mut state = KBox::new(unsafe { State::new(event, sampling) }, GFP_KERNEL)?;
-        let request = Request {
-            config: asked.config,
-            config1: asked.config1,
-            pinned: asked.pinned,
-        };
-        if pmu.home.is(cpu) {
-            // SAFETY: This is `event_init`.
-            state.inner = Some(
-                pmu.driver
-                    .open(&request, unsafe { Self::last_in_group(event) })?,
-            );
-        } else {
-            pmu.driver.check(&request)?;
-        }
-        if sampling.is_some() {
-            let (clock, mode) = (
-                kernel::bindings::CLOCK_MONOTONIC,
-                c::hrtimer_mode_HRTIMER_MODE_ABS_PINNED_HARD,
-            );
-            // SAFETY: The timer is the first field of a `State`, as `tick` requires, and stays in its box.
-            unsafe { c::hrtimer_setup(state.timer.get(), Some(Self::tick), clock as c_int, mode) };
-        }
-        pmu.home.events.fetch_add(1, Relaxed);
-        // SAFETY: Nobody else knows of the event yet.
-        unsafe {
-            (*event).pmu_private = KBox::into_raw(state).cast();
-            (*event).destroy = Some(Self::destroy);
         }
         Ok(())
     }
 
+    /// Works out when the event writes samples. Returns `None` for an event that only counts.
+    fn sampling(pmu: &Pmu<D>, request: &c::shim_request) -> Result<Option<Sampling>> {
+        if request.sample_period == 0 && request.sample_frequency == 0 {
+            return Ok(None);
+        }
+        // A sample stands for however much has arrived. A reader cannot know that amount unless the
+        // sample records it.
+        if !request.samples_carry_period {
+            pmu.driver.log_unsupported(Unsupported::FixedPeriod);
+            return Err(EINVAL);
+        }
+        // An event with a period has no frequency, and looks at its count as often as it may.
+        let requested_interval_ns = NS_PER_SECOND
+            .checked_div(request.sample_frequency)
+            .unwrap_or(0);
+        Ok(Some(Sampling {
+            min_period: request.sample_period,
+            interval_ns: requested_interval_ns.max(pmu.min_sample_interval_ns),
+        }))
+    }
+
+    /// Finds the driver's last event in the group that `event` is joining.
+    ///
     /// # Safety
     ///
-    /// Only perf may call it, with a new event.
-    unsafe extern "C" fn event_init(event: *mut c::perf_event) -> c_int {
-        // SAFETY: The same conditions hold.
-        unsafe { Self::open(event) }.map_or_else(Error::to_errno, |()| 0)
+    /// This may be called only from `event_init`, with the event that perf passed. `'a` must end
+    /// before `event_init` returns, because perf holds the mutex of the group's context until then.
+    unsafe fn last_in_group<'a>(event: *mut c::perf_event) -> Option<&'a D::Event> {
+        // SAFETY: The event is valid, and perf has set its leader.
+        let leader = unsafe { (*event).group_leader };
+        if leader == event {
+            return None;
+        }
+        // SAFETY: The event is valid, and perf has set its PMU.
+        let raw_pmu = unsafe { (*event).pmu };
+
+        let mut last = None;
+        let mut member = leader;
+        while !member.is_null() {
+            // SAFETY: The context's mutex keeps every member of the group valid.
+            let member_pmu = unsafe { (*member).pmu };
+            if member_pmu == raw_pmu {
+                // SAFETY: A member that belongs to this PMU has passed `event_init`, and the
+                // context's mutex keeps it from being destroyed.
+                let data = unsafe { Self::data_of(member) };
+                if let Some(driver_event) = &data.driver_event {
+                    last = Some(driver_event);
+                }
+            }
+            // SAFETY: `member` is in the group of `leader`, and the context's mutex keeps the list
+            // of siblings from changing.
+            member = unsafe { c::shim_event_next_in_group(leader, member) };
+        }
+        last
     }
 
     /// # Safety
     ///
-    /// Only perf may call it, once, when the event is off the hardware for good.
+    /// Only perf may call this, once, for an initialised event that will never be scheduled again.
     unsafe extern "C" fn destroy(event: *mut c::perf_event) {
-        // SAFETY: The state lives until the end of this function.
-        let (pmu, state) = unsafe { Self::parts(event) };
-        if state.sampling.is_some() {
-            // SAFETY: A sampling event's timer is initialised.
-            unsafe { c::hrtimer_cancel(state.timer.get()) };
+        // SAFETY: The event is initialised, and perf destroys it before it lets go of its PMU.
+        let pmu = unsafe { Self::pmu_of(event) };
+        // SAFETY: The event is initialised, and `data` is not used after it is freed below.
+        let data = unsafe { Self::data_of(event) };
+        // SAFETY: `event_init` has initialised the timer.
+        unsafe { data.cancel_timer() };
+        if let Some(driver_event) = &data.driver_event {
+            pmu.driver.close(driver_event);
         }
-        if let Some(inner) = &state.inner {
-            pmu.driver.close(inner);
-        }
-        pmu.home.events.fetch_sub(1, Relaxed);
-        // SAFETY: `open` made this pointer from a box, and nothing will use it again.
-        drop(unsafe { KBox::from_raw((*event).pmu_private.cast::<State<D::Event>>()) });
+        pmu.cpu.event_closed();
+
+        // SAFETY: The event is valid until this function returns.
+        let private = unsafe { (*event).pmu_private };
+        // SAFETY: `event_init` made this pointer from a box. The timer is cancelled and perf makes
+        // no further call for the event, so nothing will use the pointer again.
+        drop(unsafe { KBox::from_raw(private.cast::<EventData<D::Event>>()) });
     }
 
     /// # Safety
     ///
-    /// Only perf may call it.
-    unsafe extern "C" fn pmu_disable(pmu: *mut c::pmu) {
-        // SAFETY: See the top of the file.
-        unsafe { &*pmu.cast::<Pmu<D>>() }.driver.begin();
+    /// Only perf may call this, with the `struct pmu` of a registered `Pmu<D>`.
+    unsafe extern "C" fn pmu_disable(raw_pmu: *mut c::pmu) {
+        // SAFETY: perf passes the start of a `Pmu<D>`, which is not freed while it is registered.
+        let pmu = unsafe { Pmu::<D>::from_raw(raw_pmu) };
+        pmu.driver.begin();
     }
 
     /// # Safety
     ///
-    /// Only perf may call it.
-    unsafe extern "C" fn pmu_enable(pmu: *mut c::pmu) {
-        // SAFETY: See the top of the file.
-        unsafe { &*pmu.cast::<Pmu<D>>() }.driver.commit();
+    /// Only perf may call this, with the `struct pmu` of a registered `Pmu<D>`.
+    unsafe extern "C" fn pmu_enable(raw_pmu: *mut c::pmu) {
+        // SAFETY: perf passes the start of a `Pmu<D>`, which is not freed while it is registered.
+        let pmu = unsafe { Pmu::<D>::from_raw(raw_pmu) };
+        pmu.driver.commit();
     }
 
+    /// Schedules an event in. This always fails for an event that is not on the PMU's CPU.
+    ///
     /// # Safety
     ///
-    /// Only perf may call it: on the event's CPU, with interrupts off.
+    /// Only perf may call this, for an initialised event, on the event's CPU with interrupts off.
     unsafe extern "C" fn add(event: *mut c::perf_event, _flags: c_int) -> c_int {
-        // SAFETY: The event is initialised.
-        let (pmu, state) = unsafe { Self::parts(event) };
-        let Some(progress) = state.inner.as_ref().and_then(|inner| pmu.driver.add(inner)) else {
+        // SAFETY: The event is initialised, so its PMU is a registered `Pmu<D>`.
+        let pmu = unsafe { Self::pmu_of(event) };
+        // SAFETY: The event is initialised, and perf does not destroy it during this call.
+        let data = unsafe { Self::data_of(event) };
+        let Some(driver_event) = &data.driver_event else {
             return EAGAIN.to_errno();
         };
-        // SAFETY: The caller is in the right context.
-        unsafe { state.book_count(progress) };
-        state.start_timer();
+        let Some(progress) = pmu.driver.add(driver_event) else {
+            return EAGAIN.to_errno();
+        };
+        // SAFETY: perf calls `add` on the event's CPU, with interrupts off.
+        unsafe { data.update_count(progress.count) };
+        // SAFETY: `event_init` has initialised the timer.
+        unsafe { data.start_timer() };
         0
     }
 
+    /// Schedules an event out. A sampling event writes a last sample for what is left of its count.
+    ///
     /// # Safety
     ///
-    /// Only perf may call it: for an active event, on its CPU, with interrupts off.
+    /// Only perf may call this, for an active event, on the event's CPU with interrupts off.
     unsafe extern "C" fn del(event: *mut c::perf_event, _flags: c_int) {
-        // SAFETY: The event is initialised.
-        let (pmu, state) = unsafe { Self::parts(event) };
-        let Some(inner) = &state.inner else { return };
-        // SAFETY: The caller is in the right context. A sampling event's timer is initialised, and
-        // is not running, since it is pinned to this CPU.
-        unsafe {
-            state.book(pmu.driver.remove(inner, pmu.home.is_moving()));
-            if state.sampling.is_some() {
-                c::hrtimer_try_to_cancel(state.timer.get());
-                state.sample(1);
-            }
+        // SAFETY: An active event is initialised, so its PMU is a registered `Pmu<D>`.
+        let pmu = unsafe { Self::pmu_of(event) };
+        // SAFETY: An active event is initialised, and perf does not destroy it during this call.
+        let data = unsafe { Self::data_of(event) };
+        let Some(driver_event) = &data.driver_event else {
+            return;
+        };
+        let reason = if pmu.cpu.is_caller_migrating() {
+            RemoveReason::Migration
+        } else {
+            RemoveReason::SchedOut
+        };
+        let progress = pmu.driver.remove(driver_event, reason);
+        // SAFETY: perf calls `del` for an active event, on its CPU with interrupts off.
+        unsafe { data.update(progress) };
+
+        if data.sampling.is_some() {
+            // SAFETY: `event_init` has initialised the timer.
+            unsafe { data.stop_timer() };
+            // SAFETY: The event samples and is still active, and this is its CPU with interrupts
+            // off.
+            unsafe { data.write_sample(1) };
         }
     }
 
-    /// perf stops and starts an event to change its period or to throttle its group. Neither
-    /// concerns a counter that raises no interrupts, so it goes on.
+    /// perf stops and starts an event to throttle its group or to change its period. A counter that
+    /// raises no interrupts needs no throttling, so the event goes on counting.
+    ///
+    /// The period is read only in `event_init`, so `PERF_EVENT_IOC_PERIOD` succeeds and has no
+    /// effect.
     extern "C" fn start_or_stop(_event: *mut c::perf_event, _flags: c_int) {}
 
     /// # Safety
     ///
-    /// Only perf may call it: for an active event, on its CPU, with interrupts off.
+    /// The event must be active, and the caller must be on its CPU with interrupts off.
     unsafe extern "C" fn read(event: *mut c::perf_event) {
-        // SAFETY: The event is initialised.
-        let (pmu, state) = unsafe { Self::parts(event) };
-        // A BPF program can read an event from anywhere. Where locking is unsafe it gets the last count.
-        if let Some(inner) = state.inner.as_ref().filter(|_| may_lock()) {
-            // SAFETY: The caller is in the right context.
-            unsafe { state.book(pmu.driver.read(inner)) };
+        // SAFETY: An active event is initialised, so its PMU is a registered `Pmu<D>`.
+        let pmu = unsafe { Self::pmu_of(event) };
+        // SAFETY: An active event is initialised, and cannot be scheduled out while its CPU has
+        // interrupts off.
+        let data = unsafe { Self::data_of(event) };
+        let Some(driver_event) = &data.driver_event else {
+            return;
+        };
+        // A BPF program can read an event from anywhere. In an NMI, or under the driver's lock, it
+        // gets the last count. A read that interrupts another, after the driver has answered that
+        // one, is not detected, and can make the count step back for a moment.
+        if !may_lock() {
+            return;
         }
+        let progress = pmu.driver.read(driver_event);
+        // SAFETY: The caller guarantees that the event is active, and that this is its CPU with
+        // interrupts off.
+        unsafe { data.update(progress) };
     }
 
+    /// Reads a sampling event, writes a sample if enough has been counted, and sets the timer
+    /// again.
+    ///
     /// # Safety
     ///
-    /// Only the timer of a `State` may call it.
-    unsafe extern "C" fn tick(timer: *mut c::hrtimer) -> c::hrtimer_restart {
-        // SAFETY: The timer is the first field of the state, and is cancelled before that is freed.
-        let state = unsafe { &*timer.cast::<State<D::Event>>() };
-        let Some(Sampling {
-            period,
-            interval_ns,
-        }) = state.sampling
-        else {
+    /// Only the timer of an `EventData` may call this, when it fires.
+    unsafe extern "C" fn on_timer(timer: *mut c::hrtimer) -> c::hrtimer_restart {
+        // SAFETY: The timer is the first field of a `repr(C)` `EventData`, and `destroy` waits for
+        // this function before it frees that.
+        let data = unsafe { &*timer.cast::<EventData<D::Event>>() };
+        let Some(sampling) = data.sampling else {
             return c::hrtimer_restart_HRTIMER_NORESTART;
         };
-        // SAFETY: The timer runs only between `add` and `del`, in a hard interrupt on their CPU.
-        unsafe {
-            Self::read(state.event);
-            state.sample(period);
-            c::hrtimer_forward(timer, sys::now_ns() as i64, interval_ns as i64);
-        }
+        // SAFETY: The timer runs only between `add` and `del`, so the event is active. It fires in
+        // a hard interrupt on the CPU that called `add`.
+        unsafe { Self::read(data.event) };
+        // SAFETY: The event samples and is active, and this is a hard interrupt on its CPU.
+        unsafe { data.write_sample(sampling.min_period) };
+
+        let now_ns = sys::now_ns() as i64;
+        // SAFETY: A timer may be moved forward from its own callback.
+        unsafe { c::hrtimer_forward(timer, now_ns, sampling.interval_ns as i64) };
         c::hrtimer_restart_HRTIMER_RESTART
     }
 }

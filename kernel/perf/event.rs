@@ -1,144 +1,235 @@
 // SPDX-License-Identifier: MIT
 
 //! The wrapper's side of an open event: its count, its running time and its samples.
+//!
+//! perf takes an event to be running for as long as it is scheduled in. This device can lose time
+//! while an event is scheduled in, and perf has no call for reporting that. So each update of an
+//! event rewrites perf's field `total_time_running`. Tools then scale the count by
+//! `time_enabled / time_running`, as they do for multiplexing.
+//!
+//! perf adds time to that field only now and then, and the time that it has yet to add is called
+//! *pending* here. An update works out, in this order:
+//!
+//! ```text
+//! scheduled = field + pending + withheld
+//! running   = scheduled - lost, but no less than at the last update
+//! withheld  = scheduled - running
+//! field     = running - pending
+//! ```
+//!
+//! # Example
+//!
+//! This is the timeline of `core/src/event_state.rs`, which explains where the counts and the lost
+//! time come from. Times are in milliseconds. The event is scheduled in at 4. The GPU is polled
+//! every 10, but nothing is counted from 20 to 22, and the agent stalls from 32 to 100.
+//!
+//! ```text
+//!             from perf       from the driver                       afterwards
+//! time  call  field  pending  count  lost     scheduled  running  withheld  field
+//!    8  read      4        0      0   all             4        0         4      0  (a)
+//!   13  read      5        0   1000     0             9        9         0      9  (b)
+//!   57  read     53        0   3000     7            53       46         7     46
+//!   92  read     81        0   3000    42            88       46        42     46  (c)
+//!  117  del      46       25   4000    50           113       63        50     38  (d)
+//! ```
+//!
+//! - (a) No poll has arrived. The running time is 0, so perf shows `<not counted>`.
+//! - (b) perf has added 5 to the field before it calls `read`. The first poll has arrived, so the 4
+//!   that were withheld are given back.
+//! - (c) All the time since 57 is lost, so the running time stands still.
+//! - (d) perf adds the pending 25 after `del`, which makes the field 63. `perf stat` then scales
+//!   the count of 4000 by 113 / 63.
+//!
+//! `core/tests/worked_example.rs` runs this example.
+//!
+//! # Limits
+//!
+//! If nobody had read the event, only 2 would be lost, and `del` would find a field of 0 with 113
+//! pending. It would store 111 - 113, which wraps below zero, and perf's addition would wrap it
+//! back. A sampling event's timer can store such a value too. A reader on another CPU that loads
+//! the field before perf has added the pending time sees the wrapped value.
+//!
+//! All of this depends on how perf keeps time, which is private to perf. If that changes, this code
+//! will still compile, and counts will be scaled wrongly.
 
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use kernel::types::Opaque;
+use kernel::{prelude::*, types::Opaque};
 
-use super::Progress;
+use super::driver::Progress;
+use super::running_time::{PerfTime, RunningTime};
 use crate::sys::{c, now_ns};
 
-/// How far apart perf's clock and the driver's may be read.
-const CLOCK_SKEW_NS: u64 = 1_000_000;
+/// The sampling timer takes absolute times, stays on the CPU that started it, and fires in a hard
+/// interrupt even on `PREEMPT_RT`.
+const TIMER_MODE: c::hrtimer_mode = c::hrtimer_mode_HRTIMER_MODE_ABS_PINNED_HARD;
 
-/// When an event writes samples.
+/// The function that a timer calls when it fires.
+type TimerCallback = unsafe extern "C" fn(*mut c::hrtimer) -> c::hrtimer_restart;
+
+/// When a sampling event writes samples. The device raises no interrupts, so a timer looks for new
+/// counts.
 #[derive(Clone, Copy)]
 pub(super) struct Sampling {
-    /// The least that a sample stands for, except the last of a turn.
-    pub(super) period: u64,
-    /// How often to look.
+    /// The least count that a sample stands for. The sample that is written when the event is
+    /// scheduled out may stand for less.
+    pub(super) min_period: u64,
+    /// The time between two looks at the count.
     pub(super) interval_ns: u64,
 }
 
-/// What `event->pmu_private` points to.
+/// The wrapper's state for one event, which `event->pmu_private` points to. `E` is the driver's.
 ///
-/// perf calls a scheduled event only on its own CPU with interrupts off. The fields are atomics
-/// just so that they can be changed through a shared reference.
+/// No lock covers it. Between `event_init` and `destroy`, it is changed only on the event's CPU
+/// with interrupts off. The fields are atomics only so that they can be changed through a shared
+/// reference.
 ///
 /// # Invariants
 ///
 /// `event` is valid for as long as this exists.
 #[repr(C)]
-pub(super) struct State<E> {
-    /// Initialised if the event samples.
-    pub(super) timer: Opaque<c::hrtimer>,
+pub(super) struct EventData<E> {
+    /// The sampling timer, which is initialised only in a sampling event. It must be the first
+    /// field, because its callback casts a pointer to the timer into a pointer to `Self`.
+    timer: Opaque<c::hrtimer>,
     pub(super) event: *mut c::perf_event,
-    /// `None` for an event on the wrong CPU, which is never scheduled.
-    pub(super) inner: Option<E>,
+    /// This is `None` for an event that is not on the PMU's CPU, and so is never scheduled in.
+    pub(super) driver_event: Option<E>,
     pub(super) sampling: Option<Sampling>,
-    /// The driver's count, as far as perf has been told of it, and as far as samples have.
-    counted: AtomicU64,
-    sampled: AtomicU64,
-    /// How much has been taken out of the running time.
-    withheld_ns: AtomicU64,
-    /// The running time that a reader may have seen. It must not go back.
-    shown_ns: AtomicU64,
-    /// The driver's lost time when that was worked out.
-    lost_ns: AtomicU64,
+    /// The driver's count when it was last added to perf's.
+    prev_count: AtomicU64,
+    /// The driver's count when the last sample was written.
+    sampled_count: AtomicU64,
+    running_time: RunningTime,
 }
 
-impl<E> State<E> {
+impl<E> EventData<E> {
     /// # Safety
     ///
-    /// `event` must outlive the result.
+    /// `event` must be valid for as long as the result exists.
     pub(super) unsafe fn new(event: *mut c::perf_event, sampling: Option<Sampling>) -> Self {
-        let [counted, sampled, withheld_ns, shown_ns, lost_ns] = [0; 5].map(AtomicU64::new);
+        // INVARIANT: The caller keeps `event` valid.
         Self {
             timer: Opaque::zeroed(),
             event,
-            inner: None,
+            driver_event: None,
             sampling,
-            counted,
-            sampled,
-            withheld_ns,
-            shown_ns,
-            lost_ns,
+            prev_count: AtomicU64::new(0),
+            sampled_count: AtomicU64::new(0),
+            running_time: RunningTime::default(),
         }
     }
 
-    /// Passes new counts on to perf.
+    /// Adds what the driver has counted since the last update to perf's count.
     ///
     /// # Safety
     ///
     /// The caller must be on the event's CPU, with interrupts off.
-    pub(super) unsafe fn book_count(&self, progress: Progress) {
-        let before = self.counted.swap(progress.count, Relaxed);
-        // SAFETY: The event is valid, and its count is local to this CPU.
-        unsafe { c::shim_event_add_count(self.event, progress.count.wrapping_sub(before)) };
+    pub(super) unsafe fn update_count(&self, count: u64) {
+        let prev_count = self.prev_count.swap(count, Relaxed);
+        // SAFETY: The event is valid by the type's invariant. Its count is a `local64_t`, which
+        // only its own CPU may write, and the caller is on that CPU.
+        unsafe { c::shim_event_add_count(self.event, count.wrapping_sub(prev_count)) };
     }
 
-    /// Passes on new counts, and makes the running time the scheduled time less the lost time.
-    ///
-    /// perf has no call for that, so this changes `total_time_running` itself.
+    /// Updates perf's count, and makes the running time the scheduled time less the lost time.
     ///
     /// # Safety
     ///
-    /// The event must be active, and the caller on its CPU with interrupts off. Nobody else writes
-    /// the times of an active event.
-    pub(super) unsafe fn book(&self, progress: Progress) {
-        let has_counted = self.counted.load(Relaxed) != progress.count;
-        // SAFETY: The caller meets the same conditions, and an active event has a context.
-        let (unbooked, booked) = unsafe {
-            self.book_count(progress);
-            (
-                c::shim_event_unbooked_time(self.event),
-                (*self.event).total_time_running,
-            )
+    /// The event must be active, and the caller must be on its CPU with interrupts off.
+    pub(super) unsafe fn update(&self, progress: Progress) {
+        let count_changed = self.prev_count.load(Relaxed) != progress.count;
+        // SAFETY: The caller is on the event's CPU, with interrupts off.
+        unsafe { self.update_count(progress.count) };
+
+        // SAFETY: The event is valid by the type's invariant, and an active event has a context.
+        let pending_ns = unsafe { c::shim_event_pending_time(self.event) };
+        // SAFETY: The event is valid. perf writes the times of an active event only on the event's
+        // CPU, where the caller has interrupts off.
+        let stored_ns = unsafe { (*self.event).total_time_running };
+        let perf_time = PerfTime {
+            stored_ns,
+            pending_ns,
         };
-        // perf adds `unbooked` before anyone looks, so the field may wrap below zero until then.
-        let (shown, withheld) = (self.shown_ns.load(Relaxed), self.withheld_ns.load(Relaxed));
-        let scheduled = booked.wrapping_add(unbooked).wrapping_add(withheld);
-        let covered = scheduled.saturating_sub(progress.lost_ns);
-        // While all time is being lost, the skew alone would make perf show a 0 that was counted.
-        let is_losing =
-            self.lost_ns.swap(progress.lost_ns, Relaxed) < progress.lost_ns && !has_counted;
-        let is_skew = is_losing && covered.saturating_sub(shown) < CLOCK_SKEW_NS;
-        let running = if is_skew { shown } else { covered.max(shown) }.min(scheduled);
-        self.shown_ns.store(running, Relaxed);
-        self.withheld_ns.store(scheduled - running, Relaxed);
-        // SAFETY: The caller has the times to itself.
-        unsafe { (*self.event).total_time_running = running.wrapping_sub(unbooked) };
+        let new_stored_ns = self
+            .running_time
+            .update(perf_time, progress.lost, count_changed);
+        // SAFETY: The event is valid, and no other CPU writes the times of an active event.
+        unsafe { (*self.event).total_time_running = new_stored_ns };
     }
 
-    /// Writes a sample of all that has been counted since the last, if that is at least `least`.
+    /// Writes one sample for all that has been counted since the last sample, unless that is 0 or
+    /// less than `min_period`.
     ///
     /// # Safety
     ///
-    /// The event must be an active sampling event, and the caller on its CPU with interrupts off.
-    pub(super) unsafe fn sample(&self, least: u64) {
-        let counted = self.counted.load(Relaxed);
-        let period = counted.wrapping_sub(self.sampled.load(Relaxed));
-        if period >= least.max(1) {
-            self.sampled.store(counted, Relaxed);
-            // SAFETY: This is the context in which perf's own timers write samples.
-            unsafe { c::shim_event_sample(self.event, period) };
+    /// The event must be an active sampling event, and the caller must be on its CPU with
+    /// interrupts off.
+    pub(super) unsafe fn write_sample(&self, min_period: u64) {
+        let count = self.prev_count.load(Relaxed);
+        let period = count.wrapping_sub(self.sampled_count.load(Relaxed));
+        if period == 0 || period < min_period {
+            return;
+        }
+        self.sampled_count.store(count, Relaxed);
+        // SAFETY: The event is valid, active and sampling, and the caller is on its CPU with
+        // interrupts off. That is the context in which perf's own timers write samples.
+        unsafe { c::shim_event_sample(self.event, period) };
+    }
+
+    /// Initialises the timer of a sampling event. It does nothing for another event.
+    ///
+    /// # Safety
+    ///
+    /// This may be called only once, before `self` is shared. After it, `self` must not move, and
+    /// must not be dropped before [`cancel_timer`](Self::cancel_timer) has returned.
+    pub(super) unsafe fn init_timer(&self, callback: TimerCallback) {
+        if self.sampling.is_none() {
+            return;
+        }
+        let clock = kernel::bindings::CLOCK_MONOTONIC as c_int;
+        // SAFETY: The timer is valid for writing, nobody else can reach it, and it will not move.
+        unsafe { c::hrtimer_setup(self.timer.get(), Some(callback), clock, TIMER_MODE) };
+    }
+
+    /// Starts the timer of a sampling event, on this CPU. It may be called in any context.
+    ///
+    /// # Safety
+    ///
+    /// [`init_timer`](Self::init_timer) must have been called.
+    pub(super) unsafe fn start_timer(&self) {
+        let Some(sampling) = self.sampling else {
+            return;
+        };
+        let expires_ns = (now_ns() + sampling.interval_ns) as i64;
+        let slack_ns = 0;
+        // SAFETY: The timer of a sampling event is initialised, and whoever initialised it cancels
+        // it before it is freed.
+        unsafe { c::hrtimer_start_range_ns(self.timer.get(), expires_ns, slack_ns, TIMER_MODE) };
+    }
+
+    /// Stops the timer of a sampling event, without waiting for its callback. On the timer's own
+    /// CPU with interrupts off, the callback cannot be running, so the timer is sure to stop.
+    ///
+    /// # Safety
+    ///
+    /// [`init_timer`](Self::init_timer) must have been called.
+    pub(super) unsafe fn stop_timer(&self) {
+        if self.sampling.is_some() {
+            // SAFETY: The timer of a sampling event is initialised.
+            unsafe { c::hrtimer_try_to_cancel(self.timer.get()) };
         }
     }
 
-    /// Starts the sampling timer on this CPU, if the event has one.
-    pub(super) fn start_timer(&self) {
-        if let Some(Sampling { interval_ns, .. }) = self.sampling {
-            let mode = c::hrtimer_mode_HRTIMER_MODE_ABS_PINNED_HARD;
-            // SAFETY: The timer is initialised, and is cancelled before the state is freed.
-            unsafe {
-                c::hrtimer_start_range_ns(
-                    self.timer.get(),
-                    (now_ns() + interval_ns) as i64,
-                    0,
-                    mode,
-                )
-            };
+    /// Stops the timer of a sampling event, and waits until its callback has returned.
+    ///
+    /// # Safety
+    ///
+    /// [`init_timer`](Self::init_timer) must have been called.
+    pub(super) unsafe fn cancel_timer(&self) {
+        if self.sampling.is_some() {
+            // SAFETY: The timer of a sampling event is initialised.
+            unsafe { c::hrtimer_cancel(self.timer.get()) };
         }
     }
 }

@@ -1,108 +1,119 @@
 // SPDX-License-Identifier: MIT
 
-//! A PMU's life in perf.
+//! Registering a PMU with perf, and unregistering it.
 
+use core::fmt::Display;
 use core::sync::atomic::AtomicU32;
 
-use kernel::{error::to_result, prelude::*, str::CString, sync::Arc};
+use kernel::{error::to_result, prelude::*, sync::Arc};
 
-use super::Driver;
 use super::callbacks::Callbacks;
-use super::hotplug::{Home, Hotplug};
-use super::sysfs::{self, Group, Tree};
-use crate::sys::c;
+use super::driver::Driver;
+use super::hotplug::{HotplugState, PmuCpu};
+use super::pmu::Pmu;
+use super::sysfs::{AttributeGroup, AttributeTree};
+use crate::sys::{c, to_c_string};
+
+/// The `type` that makes `perf_pmu_register` choose a free number.
+const DYNAMIC_PMU_TYPE: c_int = -1;
 
 /// How a PMU is set up.
 #[derive(Clone)]
 pub(crate) struct Options {
-    /// The module that open events pin.
+    /// The module that open events keep loaded.
     pub(crate) module: &'static ThisModule,
-    pub(crate) hotplug: Arc<Hotplug>,
-    /// The CPU for its events, if that is online.
-    pub(crate) cpu: u32,
-    /// How long an event keeps its place when events take turns.
-    pub(crate) turn_ms: u32,
-    /// How often a sampling event looks for new counts.
-    pub(crate) sample_ns: u64,
+    pub(crate) hotplug: Arc<HotplugState>,
+    /// The CPU that holds the PMU's events, if that CPU is online.
+    pub(crate) preferred_cpu: u32,
+    /// The time for which an event stays scheduled in while events are multiplexed.
+    pub(crate) mux_interval_ms: u32,
+    /// The shortest time between two looks of a sampling event at its count.
+    pub(crate) min_sample_interval_ns: u64,
 }
 
-/// What perf's callbacks reach through `event->pmu`.
-#[repr(C)]
-pub(super) struct Pmu<D> {
-    pub(super) home: Home,
-    pub(super) driver: Arc<D>,
-    pub(super) sample_ns: u64,
-    _name: CString,
-    _sysfs: Tree,
-}
-
-/// A PMU that is registered until this is dropped.
+/// A PMU that is registered until this is dropped. Making or dropping it may sleep.
 ///
-/// Dropping it revokes its open events and waits for `open` calls in progress, so nothing that
-/// those wait for may drop it.
+/// Dropping it revokes the PMU's open events, and waits for calls of [`Driver::open`] that are in
+/// progress. A thread that those calls wait for must therefore not drop it.
 ///
 /// # Invariants
 ///
-/// The PMU is registered with perf, and has joined its hotplug state.
+/// The PMU is registered with perf, and is an instance of its hotplug state.
 pub(crate) struct Registration<D: Driver>(Pin<KBox<Pmu<D>>>);
 
 // SAFETY: perf does its own locking, any thread may unregister a PMU, and `D` is `Send + Sync`.
 unsafe impl<D: Driver> Send for Registration<D> {}
 
 impl<D: Driver> Registration<D> {
+    /// Registers a PMU. Its sysfs directory has `groups`, and the file `cpumask`.
     pub(crate) fn new(
-        name: impl core::fmt::Display,
+        name: impl Display,
         driver: Arc<D>,
-        mut groups: KVec<Group>,
+        mut groups: KVec<AttributeGroup>,
         options: Options,
     ) -> Result<Self> {
-        // SAFETY: The shim only compares numbers.
-        if !unsafe { c::shim_layout_matches(size_of::<c::pmu>(), size_of::<c::perf_event>()) } {
-            pr_err!("bindgen and the C compiler disagree about perf's structures\n");
-            return Err(ENOEXEC);
-        }
-        let name = sysfs::text(format_args!("{name}"))?;
+        check_bindings()?;
+        let name = to_c_string(name)?;
         let cpu = Arc::new(AtomicU32::new(0), GFP_KERNEL)?;
-        groups.push(Group::cpumask(cpu.clone())?, GFP_KERNEL)?;
-        let sysfs = Tree::new(groups)?;
-        let raw_name = name.as_char_ptr();
-        let raw = c::pmu {
+        groups.push(AttributeGroup::cpumask(cpu.clone())?, GFP_KERNEL)?;
+        let attributes = AttributeTree::new(groups)?;
+
+        let raw_pmu = c::pmu {
             module: options.module.as_ptr().cast(),
-            attr_groups: sysfs.as_raw(),
+            attr_groups: attributes.as_raw(),
+            // The PMU has no events that follow a task.
             task_ctx_nr: c::perf_event_task_context_perf_invalid_context,
             capabilities: (c::PERF_PMU_CAP_NO_EXCLUDE | c::PERF_PMU_CAP_NO_NMI) as c_int,
-            hrtimer_interval_ms: options.turn_ms.try_into()?,
+            hrtimer_interval_ms: options.mux_interval_ms.try_into()?,
             ..Callbacks::<D>::table()
         };
-        let home = Home::new(raw, cpu, options.hotplug);
-        let pmu = KBox::pin(
-            Pmu {
-                home,
-                driver,
-                sample_ns: options.sample_ns,
-                _name: name,
-                _sysfs: sysfs,
-            },
-            GFP_KERNEL,
-        )?;
+        let pmu = Pmu {
+            cpu: PmuCpu::new(raw_pmu, cpu, options.hotplug),
+            driver,
+            min_sample_interval_ns: options.min_sample_interval_ns,
+            name,
+            _attributes: attributes,
+        };
+        let pmu = KBox::pin(pmu, GFP_KERNEL)?;
 
-        // SAFETY: `pmu` is pinned, and leaves below or in `drop`.
-        unsafe { pmu.home.join(options.cpu) }?;
-        // SAFETY: The structure is filled in, is the start of a pinned `Pmu<D>` as the callbacks
-        // require, and like its name and attributes lives until `drop` has unregistered it.
-        to_result(unsafe { c::perf_pmu_register(pmu.home.pmu.get(), raw_name, -1) })
-            // SAFETY: It joined above.
-            .inspect_err(|_| unsafe { pmu.home.leave() })?;
+        // SAFETY: `pmu` is pinned, and the instance is removed below or in `drop`.
+        unsafe { pmu.cpu.add_hotplug_instance(options.preferred_cpu) }?;
+        let raw_name = pmu.name.as_char_ptr();
+        // SAFETY: The structure is filled in, and is the start of a pinned `Pmu<D>`, as the
+        // callbacks require. That `Pmu` owns the name and the attributes, and is not freed before
+        // `drop` has unregistered it.
+        let status = unsafe { c::perf_pmu_register(pmu.cpu.raw_pmu(), raw_name, DYNAMIC_PMU_TYPE) };
+        if let Err(error) = to_result(status) {
+            // SAFETY: The instance was added above, and `drop` will not run.
+            unsafe { pmu.cpu.remove_hotplug_instance() };
+            return Err(error);
+        }
+        // INVARIANT: Both steps have succeeded.
         Ok(Self(pmu))
     }
 }
 
 impl<D: Driver> Drop for Registration<D> {
     fn drop(&mut self) {
-        // SAFETY: The PMU is registered. Unregistering cannot fail without `event_unmapped`, and
-        // no callback runs after it.
-        unsafe { c::perf_pmu_unregister(self.0.home.pmu.get()) };
-        // SAFETY: It joined in `new`.
-        unsafe { self.0.home.leave() };
+        let pmu = &self.0;
+        // SAFETY: The PMU is registered by the type's invariant. Unregistering cannot fail for a
+        // PMU without `event_unmapped`, and no callback runs after it.
+        unsafe { c::perf_pmu_unregister(pmu.cpu.raw_pmu()) };
+        // SAFETY: The PMU is an instance of its hotplug state by the type's invariant.
+        unsafe { pmu.cpu.remove_hotplug_instance() };
     }
+}
+
+/// Fails if bindgen and the C compiler disagree about the sizes of perf's structures. The offsets
+/// of their fields are not compared.
+fn check_bindings() -> Result {
+    let pmu_size = size_of::<c::pmu>();
+    let event_size = size_of::<c::perf_event>();
+    // SAFETY: The shim only compares numbers.
+    let sizes_match = unsafe { c::shim_sizes_match(pmu_size, event_size) };
+    if !sizes_match {
+        pr_err!("bindgen and the C compiler disagree about perf's structures\n");
+        return Err(ENOEXEC);
+    }
+    Ok(())
 }

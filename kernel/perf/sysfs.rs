@@ -1,65 +1,86 @@
 // SPDX-License-Identifier: MIT
 
 //! The read-only files in a PMU's sysfs directory.
+//!
+//! The files depend on the device, so they are built at run time. Everything here runs in process
+//! context, and may sleep.
 
+use core::fmt::Display;
 use core::ptr;
 use core::sync::atomic::{AtomicU32, Ordering};
 
 use kernel::{prelude::*, str::CString, sync::Arc};
 
-use crate::sys::c;
+use crate::sys::{c, to_c_string};
 
+/// The one line that a file shows.
 enum Content {
+    /// A text that never changes.
     Text(CString),
+    /// A number that is loaded whenever the file is read.
     Number(Arc<AtomicU32>),
 }
 
+/// One file.
+///
 /// # Invariants
 ///
-/// `raw` names `name`, and shows through [`Attribute::show`].
+/// The name in `raw` points into `name`, and its callback is [`Attribute::show`].
 #[repr(C)]
 struct Attribute {
+    /// This must be the first field, because `show` casts a pointer to it.
     raw: c::device_attribute,
     name: CString,
     content: Content,
 }
 
 impl Attribute {
+    fn new(name: CString, content: Content) -> Self {
+        let mut raw = c::device_attribute::default();
+        raw.attr.name = name.as_char_ptr();
+        // SAFETY: `raw` is valid for writing. The shim stores nothing that points into `raw`, so it
+        // may move afterwards.
+        unsafe { c::shim_attribute_init(&mut raw, Some(Self::show)) };
+        // INVARIANT: The bytes of `name` are on the heap, so they stay where they are when the
+        // attribute moves.
+        Self { raw, name, content }
+    }
+
     /// # Safety
     ///
-    /// `raw` must be the first field of a live `Attribute`, and `page` a sysfs buffer.
+    /// `raw` must be the first field of a live `Attribute`, and `page` must be a sysfs buffer.
     unsafe extern "C" fn show(
         _device: *mut c::device,
         raw: *mut c::device_attribute,
         page: *mut c_char,
     ) -> isize {
-        // SAFETY: The caller vouches for the container, which is not changed while it is registered.
+        // SAFETY: `raw` is at the start of a `repr(C)` `Attribute`, which is neither changed nor
+        // freed while its file exists.
         let this = unsafe { &*raw.cast::<Attribute>() };
         let length = match &this.content {
-            // SAFETY: `page` is a sysfs buffer, and the argument is a C string.
-            Content::Text(text) => unsafe {
-                c::sysfs_emit(page, c"%s\n".as_char_ptr(), text.as_char_ptr())
-            },
-            // SAFETY: `page` is a sysfs buffer, and the argument is an unsigned int.
-            Content::Number(number) => unsafe {
-                c::sysfs_emit(page, c"%u\n".as_char_ptr(), number.load(Ordering::Relaxed))
-            },
+            Content::Text(text) => {
+                // SAFETY: `page` is a sysfs buffer, and the argument for `%s` is a C string.
+                unsafe { c::sysfs_emit(page, c"%s\n".as_char_ptr(), text.as_char_ptr()) }
+            }
+            Content::Number(number) => {
+                let number = number.load(Ordering::Relaxed);
+                // SAFETY: `page` is a sysfs buffer, and the argument for `%u` is an unsigned int.
+                unsafe { c::sysfs_emit(page, c"%u\n".as_char_ptr(), number) }
+            }
         };
         length as isize
     }
 }
 
 /// A directory of files.
-pub(crate) struct Group {
+pub(crate) struct AttributeGroup {
+    /// The name of the subdirectory, or `None` for the PMU's own directory.
     name: Option<&'static CStr>,
     attributes: KVVec<Attribute>,
 }
 
-pub(super) fn text(arguments: core::fmt::Arguments<'_>) -> Result<CString> {
-    CString::try_from_fmt(arguments)
-}
-
-impl Group {
+impl AttributeGroup {
+    /// Makes an empty subdirectory.
     pub(crate) fn new(name: &'static CStr) -> Self {
         Self {
             name: Some(name),
@@ -67,84 +88,84 @@ impl Group {
         }
     }
 
-    /// The files of the PMU's own directory.
+    /// Makes the group of the PMU's own directory. Its one file, `cpumask`, shows `cpu`.
     pub(super) fn cpumask(cpu: Arc<AtomicU32>) -> Result<Self> {
-        let mut group = Self {
+        let attribute = Attribute::new(to_c_string("cpumask")?, Content::Number(cpu));
+        let mut attributes = KVVec::new();
+        attributes.push(attribute, GFP_KERNEL)?;
+        Ok(Self {
             name: None,
-            attributes: KVVec::new(),
-        };
-        group.push(text(format_args!("cpumask"))?, Content::Number(cpu))?;
-        Ok(group)
+            attributes,
+        })
     }
 
     /// Adds a file of one line.
-    pub(crate) fn add(
-        &mut self,
-        name: impl core::fmt::Display,
-        line: impl core::fmt::Display,
-    ) -> Result {
-        self.push(
-            text(format_args!("{name}"))?,
-            Content::Text(text(format_args!("{line}"))?),
-        )
+    pub(crate) fn add(&mut self, name: impl Display, line: impl Display) -> Result {
+        let name = to_c_string(name)?;
+        let line = to_c_string(line)?;
+        let attribute = Attribute::new(name, Content::Text(line));
+        self.attributes.push(attribute, GFP_KERNEL)?;
+        Ok(())
     }
 
-    fn push(&mut self, name: CString, content: Content) -> Result {
-        let mut raw = c::device_attribute::default();
-        raw.attr.name = name.as_char_ptr();
-        // SAFETY: `raw` is valid for writing, and holds nothing that points into itself.
-        unsafe { c::shim_attribute_init(&mut raw, Some(Attribute::show)) };
-        // INVARIANT: The string's bytes are on the heap, so they stay where they are when it moves.
-        Ok(self
-            .attributes
-            .push(Attribute { raw, name, content }, GFP_KERNEL)?)
+    /// Returns a pointer to each attribute, followed by a null pointer.
+    fn attribute_list(&mut self) -> Result<KVVec<*mut c::attribute>> {
+        let mut list = KVVec::with_capacity(self.attributes.len() + 1, GFP_KERNEL)?;
+        for attribute in self.attributes.iter_mut() {
+            // An `Attribute` begins with a `device_attribute`, which begins with an `attribute`.
+            list.push(ptr::from_mut(attribute).cast::<c::attribute>(), GFP_KERNEL)?;
+        }
+        list.push(ptr::null_mut(), GFP_KERNEL)?;
+        Ok(list)
     }
 }
 
-/// Groups in the form that the driver core takes.
+/// Groups in the form that the driver core takes: `group_list` points into `_raw_groups`, those
+/// point into `_attribute_lists`, and those point into `_groups`.
 ///
 /// # Invariants
 ///
 /// The pointers lead only into the heap blocks of the other fields, which never change.
-pub(super) struct Tree {
-    _groups: KVec<Group>,
+pub(super) struct AttributeTree {
+    _groups: KVec<AttributeGroup>,
     _attribute_lists: KVec<KVVec<*mut c::attribute>>,
     _raw_groups: KVec<c::attribute_group>,
-    list: KVec<*const c::attribute_group>,
+    group_list: KVec<*const c::attribute_group>,
 }
 
-impl Tree {
-    pub(super) fn new(mut groups: KVec<Group>) -> Result<Self> {
-        let (mut attribute_lists, mut raw_groups, mut list) =
-            (KVec::new(), KVec::new(), KVec::new());
+impl AttributeTree {
+    pub(super) fn new(mut groups: KVec<AttributeGroup>) -> Result<Self> {
+        let mut attribute_lists = KVec::new();
+        let mut raw_groups = KVec::new();
         for group in groups.iter_mut() {
-            let mut attributes = KVVec::with_capacity(group.attributes.len() + 1, GFP_KERNEL)?;
-            for attribute in group.attributes.iter_mut() {
-                attributes.push(ptr::from_mut(attribute).cast::<c::attribute>(), GFP_KERNEL)?;
-            }
-            attributes.push(ptr::null_mut(), GFP_KERNEL)?;
-            let mut raw = c::attribute_group {
+            let mut attribute_list = group.attribute_list()?;
+            let mut raw_group = c::attribute_group {
                 name: group.name.map_or(ptr::null(), |name| name.as_char_ptr()),
                 ..Default::default()
             };
-            raw.__bindgen_anon_2.attrs = attributes.as_mut_ptr();
-            raw_groups.push(raw, GFP_KERNEL)?;
-            attribute_lists.push(attributes, GFP_KERNEL)?;
+            raw_group.__bindgen_anon_2.attrs = attribute_list.as_mut_ptr();
+            raw_groups.push(raw_group, GFP_KERNEL)?;
+            attribute_lists.push(attribute_list, GFP_KERNEL)?;
         }
-        for raw in raw_groups.iter() {
-            list.push(ptr::from_ref(raw), GFP_KERNEL)?;
+
+        // `raw_groups` may move while it grows, so pointers into it are taken only when it is full.
+        let mut group_list = KVec::new();
+        for raw_group in raw_groups.iter() {
+            group_list.push(ptr::from_ref(raw_group), GFP_KERNEL)?;
         }
-        list.push(ptr::null(), GFP_KERNEL)?;
+        group_list.push(ptr::null(), GFP_KERNEL)?;
+
         Ok(Self {
             _groups: groups,
             _attribute_lists: attribute_lists,
             _raw_groups: raw_groups,
-            list,
+            group_list,
         })
     }
 
-    /// A list that ends in null. It is valid for as long as the tree lives, wherever that moves.
+    /// Returns the list of groups, which ends in a null pointer. It is valid for as long as the
+    /// tree lives, even if the tree moves.
     pub(super) fn as_raw(&self) -> *mut *const c::attribute_group {
-        self.list.as_ptr().cast_mut()
+        self.group_list.as_ptr().cast_mut()
     }
 }

@@ -1,17 +1,25 @@
 // SPDX-License-Identifier: MIT
 
 //! Safe forms of the kernel services that the `kernel` crate lacks.
+//!
+//! Inline functions, macros and bit fields are reached through the C functions of `shim.c`.
+#![deny(clippy::multiple_unsafe_ops_per_block)]
 
 pub(crate) mod lock;
 pub(crate) mod proc;
-pub(crate) mod signal;
+pub(crate) mod wait_queue;
 
-use kernel::{error::to_result, prelude::*, uaccess::UserPtr, uaccess::UserSlice};
+use core::fmt::Display;
+use core::ptr;
 
-/// What bindgen made of `shim.h`.
+use kernel::uaccess::{UserPtr, UserSlice};
+use kernel::{error::to_result, prelude::*, str::CString};
+
+/// The bindings that `Kbuild` has bindgen generate from `shim.h`.
 #[allow(
     clippy::all,
     clippy::cast_lossless,
+    clippy::multiple_unsafe_ops_per_block,
     clippy::undocumented_unsafe_blocks,
     clippy::ptr_as_ptr,
     clippy::ref_as_ptr,
@@ -28,31 +36,44 @@ pub(crate) mod c {
     include!(env!("AMDGPU_PMU_BINDINGS"));
 }
 
-/// The monotonic clock, which is userspace's `CLOCK_MONOTONIC`.
+/// Reads the monotonic clock, which is userspace's `CLOCK_MONOTONIC`.
+///
+/// `ktime_get` spins while the kernel is updating its clocks, so it never returns if it has
+/// interrupted that update. [`lock::may_lock`] keeps reads of events in NMIs from getting here. It
+/// does not detect a BPF program that reads an event from a probe inside the update, and such a
+/// program would hang its CPU.
 pub(crate) fn now_ns() -> u64 {
-    // SAFETY: `ktime_get` has no preconditions outside NMIs, which never get here.
-    unsafe { c::ktime_get() }.unsigned_abs()
+    // SAFETY: `ktime_get` takes no arguments, and only reads the kernel's own clock.
+    let time = unsafe { c::ktime_get() };
+    // The monotonic clock is never negative.
+    time.unsigned_abs()
 }
 
-/// Whether the log has room for another line that users can provoke.
+/// Whether the rate limit lets another line into the log. The limit is for lines that users can
+/// provoke.
 pub(crate) fn may_log() -> bool {
-    // SAFETY: The shim has no preconditions.
+    // SAFETY: The shim takes no arguments, and its state has a lock of its own.
     unsafe { c::shim_may_log() }
 }
 
-/// Fails unless the caller may open system-wide perf events.
+/// Fails unless the current task may open system-wide perf events. It needs process context.
 pub(crate) fn require_perfmon() -> Result {
-    // SAFETY: The shim only looks at the current task.
+    // SAFETY: The shim takes no arguments, and only looks at the current task.
     to_result(unsafe { c::shim_perf_allow_cpu() })
 }
 
-/// Starts a program as root, and does not wait for it to end.
+/// Formats `value` into a new C string. This may sleep.
+pub(crate) fn to_c_string(value: impl Display) -> Result<CString> {
+    CString::try_from_fmt(format_args!("{value}"))
+}
+
+/// Starts a program as root. This sleeps until the program has started, but not until it ends.
 pub(crate) fn spawn(path: &CStr) -> Result {
-    let mut arguments = [path.as_char_ptr().cast_mut(), core::ptr::null_mut()];
-    let search = c"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-    let mut environment = [search.as_char_ptr().cast_mut(), core::ptr::null_mut()];
-    // SAFETY: Both lists end in null and hold C strings, which are only read. With `UMH_WAIT_EXEC`
-    // the call returns after they have been copied.
+    let search_path = c"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+    let mut arguments = [path.as_char_ptr().cast_mut(), ptr::null_mut()];
+    let mut environment = [search_path.as_char_ptr().cast_mut(), ptr::null_mut()];
+    // SAFETY: Both lists end in a null pointer and hold C strings, which are only read. With
+    // `UMH_WAIT_EXEC`, the call returns after they have been copied.
     to_result(unsafe {
         c::call_usermodehelper(
             path.as_char_ptr(),
@@ -63,19 +84,25 @@ pub(crate) fn spawn(path: &CStr) -> Result {
     })
 }
 
-/// Fills `words` from the caller's memory.
+/// Fills `words` from the memory of the current process. This may sleep.
 pub(crate) fn read_user(address: u64, words: &mut [u64]) -> Result {
     let size = size_of_val(words);
-    // SAFETY: These are the bytes of `words`, which is borrowed for as long, and any bytes make a `u64`.
+    // SAFETY: These are the bytes of `words`, which is not used while they are. Any 8 bytes make a
+    // valid `u64`.
     let bytes = unsafe { core::slice::from_raw_parts_mut(words.as_mut_ptr().cast::<u8>(), size) };
-    UserSlice::new(UserPtr::from_addr(address.try_into()?), size)
-        .reader()
-        .read_slice(bytes)
+    user_slice(address, size)?.reader().read_slice(bytes)
 }
 
-/// Copies `words` to the caller's memory.
+/// Copies `words` to the memory of the current process. This may sleep.
 pub(crate) fn write_user(address: u64, words: &[u64]) -> Result {
-    let mut writer =
-        UserSlice::new(UserPtr::from_addr(address.try_into()?), size_of_val(words)).writer();
-    words.iter().try_for_each(|word| writer.write(word))
+    let mut writer = user_slice(address, size_of_val(words))?.writer();
+    for word in words {
+        writer.write(word)?;
+    }
+    Ok(())
+}
+
+fn user_slice(address: u64, size: usize) -> Result<UserSlice> {
+    let pointer = UserPtr::from_addr(address.try_into()?);
+    Ok(UserSlice::new(pointer, size))
 }

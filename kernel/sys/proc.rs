@@ -2,8 +2,10 @@
 
 //! Files in `/proc` that take ioctls.
 //!
-//! Unlike a character device, such a file does not pin its module: removing it waits for the calls
-//! in progress, releases every open copy, and makes later calls fail with `ENOTTY`.
+//! Unlike a character device, such a file does not keep its module loaded. Removing it waits for
+//! the calls in progress, releases every open copy, and makes later calls fail with `ENOTTY`.
+//!
+//! Everything here runs in process context, and may sleep.
 
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
@@ -12,22 +14,27 @@ use kernel::{prelude::*, sync::Arc};
 
 use super::c;
 
-/// Tells one open file from the others, for as long as it is open. It is never 0.
+/// Tells one open file from the others, for as long as it is open. It is the address of the
+/// `struct file`, so it is never 0.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct FileId(pub(crate) usize);
 
 /// The behaviour of a file. `T` is the state that the files of a directory share.
-pub(crate) trait Handler<T> {
+pub(crate) trait ProcFile<T> {
+    /// The file's name in its directory.
     const NAME: &'static CStr;
+    /// The file's permission bits.
     const MODE: u16;
 
-    /// May sleep, but must return once the directory's owner wants to drop it.
+    /// Handles an ioctl. Dropping the directory waits for this call, so the directory's owner must
+    /// have a way to end any sleep in it.
     fn ioctl(state: &T, file: FileId, command: u32, argument: usize) -> Result<usize>;
 
+    /// Handles the last close of an open file, or its removal while it is open.
     fn release(_state: &T, _file: FileId) {}
 }
 
-/// A directory, which is removed with its files when dropped.
+/// A directory, which is removed with its files when it is dropped.
 ///
 /// # Invariants
 ///
@@ -37,51 +44,48 @@ pub(crate) struct Directory<T> {
     state: Arc<T>,
 }
 
-// SAFETY: procfs does its own locking, and any thread may remove an entry.
+// SAFETY: Any thread may remove a proc entry, and `Arc<T>` is `Send` for such a `T`.
 unsafe impl<T: Send + Sync> Send for Directory<T> {}
-// SAFETY: As above.
+// SAFETY: A shared reference only lets a thread add files, and procfs does its own locking.
 unsafe impl<T: Send + Sync> Sync for Directory<T> {}
 
 impl<T: Send + Sync + 'static> Directory<T> {
+    /// Makes an empty directory. `path` is relative to `/proc`.
     pub(crate) fn new(path: &CStr, state: Arc<T>) -> Result<Self> {
-        // SAFETY: `path` is a C string, which procfs copies.
+        // SAFETY: `path` is a C string, which procfs copies. A null parent stands for `/proc`.
         let entry = unsafe { c::proc_mkdir(path.as_char_ptr(), ptr::null_mut()) };
-        Ok(Self {
-            entry: NonNull::new(entry).ok_or(ENOMEM)?,
-            state,
-        })
+        let entry = NonNull::new(entry).ok_or(ENOMEM)?;
+        // INVARIANT: The directory has just been made, and has no files.
+        Ok(Self { entry, state })
     }
 
-    pub(crate) fn add<H: Handler<T> + 'static>(&self) -> Result {
-        let (name, data) = (
-            H::NAME.as_char_ptr(),
-            ptr::from_ref::<T>(&self.state).cast_mut().cast(),
-        );
-        // SAFETY: The parent is live and the operations are static. `data` outlives the file,
-        // because `drop` removes the file before it lets go of `state`.
-        let file = unsafe {
-            c::proc_create_data(
-                name,
-                H::MODE,
-                self.entry.as_ptr(),
-                Operations::<T, H>::TABLE,
-                data,
-            )
-        };
-        NonNull::new(file).map(|_| ()).ok_or(ENOMEM)
+    /// Adds the file `F`, which userspace can open at once.
+    pub(crate) fn add<F: ProcFile<T> + 'static>(&self) -> Result {
+        let name = F::NAME.as_char_ptr();
+        let parent = self.entry.as_ptr();
+        let operations = Operations::<T, F>::TABLE;
+        let data = ptr::from_ref::<T>(&self.state).cast_mut().cast();
+        // SAFETY: The parent is live by the type's invariant, and the operations are static. `data`
+        // outlives the file, because `drop` removes the file before `state` is dropped.
+        let file = unsafe { c::proc_create_data(name, F::MODE, parent, operations, data) };
+        if file.is_null() {
+            return Err(ENOMEM);
+        }
+        Ok(())
     }
 }
 
 impl<T> Drop for Directory<T> {
     fn drop(&mut self) {
-        // SAFETY: The entry is live, and is not used again.
+        // SAFETY: The entry is live by the type's invariant, and is not used again.
         unsafe { c::proc_remove(self.entry.as_ptr()) };
     }
 }
 
-struct Operations<T, H>(PhantomData<(T, H)>);
+/// The C callbacks of the file `F`. There is none for ioctls of 32-bit processes.
+struct Operations<T, F>(PhantomData<(T, F)>);
 
-impl<T, H: Handler<T>> Operations<T, H> {
+impl<T, F: ProcFile<T>> Operations<T, F> {
     const TABLE: &'static c::proc_ops = &c::proc_ops {
         proc_ioctl: Some(Self::ioctl),
         proc_release: Some(Self::release),
@@ -91,11 +95,22 @@ impl<T, H: Handler<T>> Operations<T, H> {
 
     /// # Safety
     ///
-    /// `file` must be an open file of a `Directory<T>` that has not been removed.
+    /// `file` must be an open file of a `Directory<T>` whose removal does not finish during `'a`.
+    unsafe fn state_of<'a>(file: *mut c::file) -> &'a T {
+        // SAFETY: The caller guarantees that `file` is an open file in procfs.
+        let data = unsafe { c::shim_proc_data(file) };
+        // SAFETY: By the invariant of `Directory`, the data points to the directory's state, which
+        // lives until the removal has finished.
+        unsafe { &*data.cast::<T>() }
+    }
+
+    /// # Safety
+    ///
+    /// Only procfs may call this, with an open file of a `Directory<T>`.
     unsafe extern "C" fn ioctl(file: *mut c::file, command: c_uint, argument: c_ulong) -> c_long {
-        // SAFETY: The data of such a file points to the directory's state.
-        let state = unsafe { &*c::shim_proc_data(file).cast::<T>() };
-        match H::ioctl(state, FileId(file.addr()), command, argument) {
+        // SAFETY: The file is open, and the removal of its directory waits for this call.
+        let state = unsafe { Self::state_of(file) };
+        match F::ioctl(state, FileId(file.addr()), command, argument) {
             Ok(value) => value as c_long,
             Err(error) => error.to_errno() as c_long,
         }
@@ -103,13 +118,12 @@ impl<T, H: Handler<T>> Operations<T, H> {
 
     /// # Safety
     ///
-    /// `file` must be an open file of a `Directory<T>` whose removal has not finished.
+    /// Only procfs may call this, with an open file of a `Directory<T>`.
     unsafe extern "C" fn release(_inode: *mut c::inode, file: *mut c::file) -> c_int {
-        // SAFETY: The data of such a file points to the directory's state.
-        H::release(
-            unsafe { &*c::shim_proc_data(file).cast::<T>() },
-            FileId(file.addr()),
-        );
+        // SAFETY: The file is open, and the removal of its directory either makes this call or
+        // waits for it.
+        let state = unsafe { Self::state_of(file) };
+        F::release(state, FileId(file.addr()));
         0
     }
 }
