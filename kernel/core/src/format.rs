@@ -152,10 +152,6 @@ impl Encoding {
 
     /// Returns the encoding with only those bits left that belong to no term.
     pub fn reserved(self) -> Self {
-        let mut rest = self;
-        for term in bit_fields() {
-            rest = rest.with(term, 0);
-        }
-        rest
+        bit_fields().fold(self, |rest, term| rest.with(term, 0))
     }
 }
