@@ -1,5 +1,6 @@
-//! Why counting could not begin.
+//! Why counting could not begin, or could not go on.
 
+use nix::errno::Errno;
 use pmu_core::cause::Cause;
 use pmu_core::protocol::PmuName;
 
@@ -11,15 +12,17 @@ pub enum Error {
     Event(String),
     /// The module's files are absent.
     #[error(
-        "the amdgpu_pmu module is not loaded; run 'sudo modprobe amdgpu_pmu', or count without it: gpmu --direct"
+        "the amdgpu_pmu module is not loaded; run 'sudo modprobe amdgpu_pmu', or count without \
+         it: gpmu --direct"
     )]
     NotLoaded,
-    /// There is nothing to count on.
+    /// There is no GPU to count on.
     #[error("{0}; run 'gpmu doctor', or try a simulated GPU: gpmu --sim gfx1201")]
     NoGpu(String),
     /// The caller lacks `CAP_PERFMON`.
     #[error(
-        "counting needs root or CAP_PERFMON, the latter with kernel.perf_event_paranoid at most 2; use sudo, or count without the module: gpmu --direct"
+        "counting needs root or CAP_PERFMON, the latter with kernel.perf_event_paranoid at most \
+         2; use sudo, or count without the module: gpmu --direct"
     )]
     Permission,
     /// The GPU or its agent is in no state to count.
@@ -27,23 +30,24 @@ pub enum Error {
     Cannot {
         /// The GPU.
         pmu: PmuName,
-        /// Why not.
+        /// What keeps the GPU from counting.
         cause: Cause,
     },
     /// A system call failed.
     #[error("{doing}: {}", errno.desc())]
     System {
-        /// What it was for.
+        /// What the call was for, such as "reading an event".
         doing: String,
-        /// How it failed.
-        errno: nix::errno::Errno,
+        /// How the call failed.
+        errno: Errno,
     },
 }
 
 impl Error {
-    pub(crate) fn system(doing: impl Into<String>, errno: nix::errno::Errno) -> Self {
+    /// The error for a failed system call. A refusal gets the message that has the remedy.
+    pub(crate) fn system(doing: impl Into<String>, errno: Errno) -> Self {
         match errno {
-            nix::errno::Errno::EACCES | nix::errno::Errno::EPERM => Self::Permission,
+            Errno::EACCES | Errno::EPERM => Self::Permission,
             _ => Self::System {
                 doing: doing.into(),
                 errno,

@@ -1,47 +1,18 @@
-//! Counting events and metrics all the time. Groups that do not fit together take turns.
+//! Counting events and metrics all the time. Groups that do not fit together are multiplexed.
 
-use gpmu_metrics::Gpu;
-use gpmu_uapi::discover::Node;
-use pmu_core::block::Scope;
-use pmu_core::topology::Topology;
+use crate::collector::Collector;
+use crate::error::Error;
+use crate::event::{EventGroup, event_count};
+use crate::observation::Observation;
+use crate::plan::Plan;
+use crate::reading::EventReading;
+use crate::source::Source;
 
-use crate::select::Bundle;
-use crate::{Collector, Error, Measurement, Plan, Source};
-
-/// What formulas may know of a GPU: KFD's properties, or without KFD what its topology tells.
-pub fn describe(node: &Node, topology: Option<&Topology>) -> Gpu {
-    let mut gpu = Gpu::new(
-        &node
-            .target
-            .map(|target| target.to_string())
-            .unwrap_or_default(),
-    );
-    if let Some(topology) = topology.filter(|topology| !topology.arch().has_xccs()) {
-        let times =
-            |scope, constant| topology.count(scope) as f64 * gpu.value(constant).unwrap_or(1.0);
-        let counts = [
-            ("simd_count", times(Scope::Cu, "simd_per_cu")),
-            (
-                "array_count",
-                times(Scope::Engine, "simd_arrays_per_engine"),
-            ),
-        ];
-        gpu = gpu.with_properties(counts, "amdgpu's device query");
-    }
-    let properties = node
-        .properties
-        .iter()
-        .map(|(name, &value)| (name.as_str(), value as f64));
-    gpu.with_properties(
-        properties.chain(node.gpu_id.map(|id| ("gpu_id", id.into()))),
-        "KFD's topology in sysfs",
-    )
-}
-
-/// Open events and metrics. Dropping it closes them.
+/// Open events and metrics. Dropping the meter closes them.
 pub struct Meter<'a> {
+    /// The user's events come first, and then those of each plan.
     collector: Collector<'a>,
-    events: usize,
+    user_events: usize,
     plans: &'a [Plan],
 }
 
@@ -49,39 +20,33 @@ impl<'a> Meter<'a> {
     /// Starts counting. All that happens after it returns is counted.
     pub fn start(
         source: &'a dyn Source,
-        events: &[Bundle],
+        events: &[EventGroup],
         plans: &'a [Plan],
     ) -> Result<Self, Error> {
-        let bundles = events
-            .iter()
-            .chain(plans.iter().flat_map(Plan::bundles))
-            .cloned()
-            .collect();
+        let mut groups = events.to_vec();
+        for plan in plans {
+            groups.extend_from_slice(plan.event_groups());
+        }
         Ok(Self {
-            collector: Collector::start(source, bundles)?,
-            events: parts(events),
+            collector: Collector::start(source, groups)?,
+            user_events: event_count(events),
             plans,
         })
     }
 
-    /// The values since the start or the last call: the events', and then each plan's.
-    pub fn read(&mut self) -> Result<Vec<Measurement>, Error> {
-        let mut readings = self.collector.read()?.into_iter();
-        let events = self
-            .collector
-            .parts()
-            .zip(readings.by_ref().take(self.events));
-        let mut all: Vec<Measurement> = events
-            .map(|(part, reading)| Measurement::of_event(part, reading))
-            .collect();
-        for plan in self.plans {
-            let own: Vec<_> = readings.by_ref().take(parts(plan.bundles())).collect();
-            all.extend(plan.evaluate(&own, None).into_iter().flatten());
+    /// Returns the values since the start or the last call: the events', and then each plan's.
+    pub fn observe(&mut self) -> Result<Vec<Observation>, Error> {
+        let mut readings = self.collector.read_events()?.into_iter();
+        let mut observations = Vec::new();
+        let user_events = self.collector.events().take(self.user_events);
+        for (event, reading) in user_events.zip(&mut readings) {
+            observations.push(Observation::of_event(event, reading));
         }
-        Ok(all)
+        for plan in self.plans {
+            let plans_events = event_count(plan.event_groups());
+            let plans_readings: Vec<EventReading> = readings.by_ref().take(plans_events).collect();
+            observations.extend(plan.compute(&plans_readings, None).into_iter().flatten());
+        }
+        Ok(observations)
     }
-}
-
-fn parts(bundles: &[Bundle]) -> usize {
-    bundles.iter().map(|bundle| bundle.parts.len()).sum()
 }

@@ -1,63 +1,64 @@
-//! A count, with how far it can be trusted.
+//! The count of one event, with how far it can be trusted.
 
-use crate::{Quality, Times};
+use gpmu_metrics::{Qualified, Quality, Reason, Status};
 
-/// What one event counted in a span of time.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reading {
-    /// The count as it was, before scaling.
+use crate::source::Times;
+
+/// What one event counted in an interval.
+#[derive(Clone, Debug, PartialEq)]
+pub struct EventReading {
+    /// The raw count, before scaling.
     pub count: u64,
-    /// The span, and how much of it the count covers.
+    /// The length of the interval, and how much of it the count covers.
     pub times: Times,
-    /// How the value came about.
-    pub quality: Quality,
-    /// Why it is not simply measured.
-    pub reason: Option<String>,
+    /// How far the count can be trusted.
+    pub status: Status,
 }
 
-impl Reading {
-    /// The count for the whole span. Missing is never 0.
-    pub fn value(&self) -> Option<u64> {
-        let Times {
-            enabled_ns,
-            running_ns,
-        } = self.times;
-        match self.quality {
-            Quality::Unavailable => None,
-            _ if running_ns == 0 || running_ns >= enabled_ns => Some(self.count),
-            _ => {
-                let scaled = (u128::from(self.count) * u128::from(enabled_ns)
-                    + u128::from(running_ns / 2))
-                    / u128::from(running_ns);
-                Some(scaled.try_into().unwrap_or(u64::MAX))
-            }
+impl EventReading {
+    /// The count, scaled to the whole interval.
+    pub fn value(&self) -> Qualified<u64> {
+        Qualified::new(self.scaled_count(), self.status.clone())
+    }
+
+    /// Scales in integers, because a count can have more digits than an `f64` holds.
+    fn scaled_count(&self) -> u64 {
+        let enabled_ns = u128::from(self.times.enabled_ns);
+        let running_ns = u128::from(self.times.running_ns);
+        if running_ns == 0 || running_ns >= enabled_ns {
+            return self.count;
         }
+        let rounded = (u128::from(self.count) * enabled_ns + running_ns / 2) / running_ns;
+        rounded.try_into().unwrap_or(u64::MAX)
     }
 
-    /// The time that the count does not cover.
-    pub fn lost_ns(&self) -> u64 {
-        self.times.lost_ns()
-    }
+    /// Adds the reading of the interval that follows.
+    ///
+    /// A zero stays suspect only while the sum is 0. Otherwise the status follows from the summed
+    /// times. If both readings have a reason, the one of higher [rank](Reason::rank) is kept.
+    pub fn extend(&mut self, next: &EventReading) {
+        self.count = self.count.saturating_add(next.count);
+        self.times.enabled_ns += next.times.enabled_ns;
+        self.times.running_ns += next.times.running_ns;
 
-    /// Makes it a reading of a following span too.
-    pub fn extend(&mut self, more: Reading) {
-        self.count = self.count.saturating_add(more.count);
-        self.times.enabled_ns += more.times.enabled_ns;
-        self.times.running_ns += more.times.running_ns;
-        let doubtful = self.count == 0 && [self.quality, more.quality].contains(&Quality::Suspect);
-        // A turn that was missed says more than a poll that was.
-        let is_better = |reason: &String| {
-            self.reason
-                .as_ref()
-                .is_none_or(|known| known.len() < reason.len())
+        let is_suspect = |status: &Status| status.quality() == Quality::Suspect;
+        let stays_suspect =
+            self.count == 0 && (is_suspect(&self.status) || is_suspect(&next.status));
+        // The reason for a suspect zero does not explain lost time, nor the other way round.
+        let relevance = |status: &Status| {
+            let rank = status.reason()?.rank();
+            Some((is_suspect(status) == stays_suspect, rank))
         };
-        self.reason = more.reason.filter(is_better).or(self.reason.take());
-        self.quality = match self.times {
-            _ if doubtful => Quality::Suspect,
-            Times { running_ns: 0, .. } => Quality::Unavailable,
-            times if times.lost_ns() > 0 => Quality::Scaled,
-            _ => Quality::Measured,
+        let best = if relevance(&next.status) > relevance(&self.status) {
+            &next.status
+        } else {
+            &self.status
         };
-        self.reason.take_if(|_| self.quality == Quality::Measured);
+        let reason = best.reason().cloned().unwrap_or(Reason::Unknown);
+        self.status = if stays_suspect {
+            Status::Suspect(reason)
+        } else {
+            self.times.coverage().status(|| reason)
+        };
     }
 }

@@ -1,35 +1,67 @@
 //! Counting metrics in short windows, one group after another, with the GPU left alone in between.
 //!
-//! Each length of window on each GPU has a thread, so that a long window holds up no other.
+//! The metrics of one GPU that have the same window make a job, and each job has a thread, so that
+//! a long window holds up no other. In each round, a job counts each of its groups for one window:
+//!
+//! ```text
+//! | group 0 | group 1 |          idle          | group 0 | group 1 |
+//! |<window >|
+//! |<------------------ period ---------------->|
+//! ```
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use gpmu_metrics::pack::Group;
-use gpmu_metrics::{About, Gpu};
+use gpmu_metrics::pack::CounterGroup;
+use gpmu_metrics::{About, Gpu, Quality, Reason};
+use parking_lot::{Condvar, Mutex};
 
-use crate::select::Bundle;
-use crate::{Collector, Error, Measurement, Metric, Plan, Pmu, Quality, Reading, Source};
+use crate::collector::Collector;
+use crate::error::Error;
+use crate::event::EventGroup;
+use crate::observation::Observation;
+use crate::plan::{Metric, Plan};
+use crate::reading::EventReading;
+use crate::source::{Group, Pmu, Source};
 
-/// A group that others keep from its slots waits this much longer for its turn.
-const OVERTIME: Duration = Duration::from_secs(2);
-const NOT_YET: &str = "its first window has not ended";
+/// A group that is multiplexed out for most of its window is counted for up to this much longer.
+const MAX_EXTENSION: Duration = Duration::from_secs(2);
 
-/// Metrics of one GPU that have the same window.
-struct Lane {
-    plan: Plan,
-    window: Duration,
-    /// The position of each metric in the output, and what it is.
-    metrics: Vec<(usize, About)>,
+/// A metric of a job.
+struct Output {
+    /// The position of the metric among all those of the schedule.
+    position: usize,
+    about: About,
 }
 
-/// What to sample.
+/// The metrics of one GPU that have the same window.
+struct Job {
+    plan: Plan,
+    window: Duration,
+    /// The metrics, in the order of the plan.
+    outputs: Vec<Output>,
+}
+
+impl Job {
+    /// The result of a round that gave no values.
+    fn unavailable(&self, reason: &Reason) -> Vec<Vec<Observation>> {
+        let pmu = self.plan.pmu();
+        let mut metrics = Vec::new();
+        for output in &self.outputs {
+            let about = output.about.clone();
+            metrics.push(vec![Observation::unavailable(pmu, about, reason.clone())]);
+        }
+        metrics
+    }
+}
+
+/// The metrics that a [`Sampler`] is to count.
 #[derive(Default)]
 pub struct Schedule {
-    lanes: Vec<Lane>,
-    metrics: usize,
+    jobs: Vec<Job>,
+    metric_count: usize,
 }
 
 impl Schedule {
@@ -40,32 +72,30 @@ impl Schedule {
         gpu: &Gpu,
         metrics: Vec<(Duration, Metric)>,
     ) -> Result<(), Error> {
-        let mut by_window: BTreeMap<Duration, Vec<(usize, Metric)>> = BTreeMap::new();
-        for (window, metric) in metrics {
-            by_window
-                .entry(window)
-                .or_default()
-                .push((self.metrics, metric));
-            self.metrics += 1;
+        #[derive(Default)]
+        struct SameWindow {
+            metrics: Vec<Metric>,
+            outputs: Vec<Output>,
         }
-        // The shorter windows leave the slots of the longer ones alone.
-        let mut reserved = Group::new();
-        for (window, metrics) in by_window.into_iter().rev() {
-            let names = metrics
-                .iter()
-                .map(|(position, metric)| (*position, metric.about.clone()))
-                .collect();
-            let plan = Plan::new(
-                pmu,
-                gpu.clone(),
-                metrics.into_iter().map(|(_, metric)| metric).collect(),
-                &reserved,
-            )?;
+        let mut by_window: BTreeMap<Duration, SameWindow> = BTreeMap::new();
+        for (window, metric) in metrics {
+            let same_window = by_window.entry(window).or_default();
+            same_window.outputs.push(Output {
+                position: self.metric_count,
+                about: metric.about.clone(),
+            });
+            same_window.metrics.push(metric);
+            self.metric_count += 1;
+        }
+        // The longest window is planned first, and the shorter ones leave its slots alone.
+        let mut reserved = CounterGroup::new();
+        for (window, SameWindow { metrics, outputs }) in by_window.into_iter().rev() {
+            let plan = Plan::new(pmu, gpu.clone(), metrics, &reserved)?;
             reserved.extend(plan.groups().iter().flatten());
-            self.lanes.push(Lane {
+            self.jobs.push(Job {
                 plan,
                 window,
-                metrics: names,
+                outputs,
             });
         }
         Ok(())
@@ -73,179 +103,192 @@ impl Schedule {
 }
 
 struct State {
-    /// The latest values of each metric.
-    values: Vec<Vec<Measurement>>,
-    /// How many lanes have not ended a round.
-    unsampled: usize,
+    /// The latest values of each metric of the schedule.
+    latest: Vec<Vec<Observation>>,
+    /// How many jobs have not ended their first round.
+    pending_jobs: usize,
     stopped: bool,
 }
 
+impl State {
+    fn store(&mut self, job: &Job, metrics: Vec<Vec<Observation>>) {
+        for (output, observations) in job.outputs.iter().zip(metrics) {
+            self.latest[output.position] = observations;
+        }
+    }
+}
+
+/// Whether a group lost so much of its window that it should be counted for another.
+fn needs_more_time(readings: &[EventReading], window: Duration) -> bool {
+    // The events of a group share their times.
+    let Some(leader) = readings.first() else {
+        return false;
+    };
+    let running = Duration::from_nanos(leader.times.running_ns);
+    // A suspect zero has no running time either, but waiting does not help it.
+    leader.times.lost_ns() > 0
+        && running < window / 2
+        && leader.status.quality() != Quality::Suspect
+}
+
+/// What the sampler shares with its threads.
 struct Shared {
     source: Arc<dyn Source>,
     state: Mutex<State>,
-    changed: Condvar,
+    state_changed: Condvar,
 }
 
 impl Shared {
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Returns false if the sampler was stopped.
+    /// Sleeps for `duration`, or until the sampler is stopped. Returns whether it is still running.
     fn sleep(&self, duration: Duration) -> bool {
-        let waited = self
-            .changed
-            .wait_timeout_while(self.lock(), duration, |state| !state.stopped);
-        !waited.unwrap_or_else(PoisonError::into_inner).0.stopped
+        let mut state = self.state.lock();
+        self.state_changed
+            .wait_while_for(&mut state, |state| !state.stopped, duration);
+        !state.stopped
     }
 
-    fn count(&self, bundle: &Bundle, window: Duration) -> Result<Vec<Reading>, Error> {
-        let mut collector = Collector::start(&*self.source, vec![bundle.clone()])?;
-        let give_up = Instant::now() + window + OVERTIME;
+    /// Counts one group for a window, or for several if it gets too little of the first.
+    fn count_group(
+        &self,
+        group: &EventGroup,
+        window: Duration,
+    ) -> Result<Vec<EventReading>, Error> {
+        let mut collector = Collector::start(&*self.source, vec![group.clone()])?;
+        let deadline = Instant::now() + window + MAX_EXTENSION;
         self.sleep(window);
-        let mut readings = collector.read()?;
-        let is_short = |readings: &[Reading]| {
-            readings.first().is_some_and(|first| {
-                first.lost_ns() > 0 && Duration::from_nanos(first.times.running_ns) < window / 2
-            })
-        };
-        while is_short(&readings)
-            && readings[0].quality != Quality::Suspect
-            && Instant::now() < give_up
-            && self.sleep(window)
-        {
-            readings
-                .iter_mut()
-                .zip(collector.read()?)
-                .for_each(|(total, more)| total.extend(more));
+        let mut readings = collector.read_events()?;
+        while needs_more_time(&readings, window) && Instant::now() < deadline {
+            let is_running = self.sleep(window);
+            if !is_running {
+                break;
+            }
+            for (total, next) in readings.iter_mut().zip(collector.read_events()?) {
+                total.extend(&next);
+            }
         }
         Ok(readings)
     }
 
-    fn round(&self, lane: &Lane) -> Result<Vec<Vec<Measurement>>, Error> {
-        let (pmu, bundles) = (lane.plan.pmu(), lane.plan.bundles());
-        if self.source.status(pmu.name)?.device != pmu.device {
-            return Err(Error::Event(format!(
-                "{} is another GPU now; restart gpmu",
-                pmu.name
-            )));
-        }
-        // While any event is open, the agent keeps its queue and the power state from group to group.
-        let first = bundles.first().and_then(|bundle| bundle.parts.first());
-        let _keeper = first
-            .map(|part| self.source.open(pmu.name, &[part.encoding], false))
-            .transpose()?;
-        let readings: Vec<_> = bundles
-            .iter()
-            .map(|bundle| self.count(bundle, lane.window))
-            .collect::<Result<_, _>>()?;
-        Ok(lane
-            .plan
-            .evaluate(&readings.concat(), Some(lane.window.as_nanos() as u64)))
+    /// Opens one event of a plan without enabling it. While any event is open, the agent keeps its
+    /// queue and the power state, and need not set them up again for each group.
+    fn keep_agent_ready(&self, plan: &Plan) -> Result<Option<Box<dyn Group>>, Error> {
+        let mut events = plan.event_groups().iter().flat_map(|group| &group.parts);
+        let Some(event) = events.next() else {
+            return Ok(None);
+        };
+        let pinned = false;
+        let group = self
+            .source
+            .open(event.pmu.name, &[event.encoding], pinned)?;
+        Ok(Some(group))
     }
 
-    fn run(&self, lane: &Lane, period: Duration) {
-        let mut unsampled = 1;
+    fn run_round(&self, job: &Job) -> Result<Vec<Vec<Observation>>, Error> {
+        let pmu = job.plan.pmu();
+        if self.source.status(pmu.name)?.device != pmu.device {
+            let message = format!("{} is another GPU now; restart gpmu", pmu.name);
+            return Err(Error::Event(message));
+        }
+        let _open_event = self.keep_agent_ready(&job.plan)?;
+        let mut readings = Vec::new();
+        for group in job.plan.event_groups() {
+            readings.extend(self.count_group(group, job.window)?);
+        }
+        let window_ns = job.window.as_nanos() as u64;
+        Ok(job.plan.compute(&readings, Some(window_ns)))
+    }
+
+    /// The body of a job's thread.
+    fn run_job(&self, job: &Job, period: Duration) {
+        let mut is_first_round = true;
         loop {
-            let began = Instant::now();
-            let values = self
-                .round(lane)
-                .unwrap_or_else(|error| lane.unavailable(&error.to_string()));
-            let mut state = self.lock();
-            lane.publish(values, &mut state);
-            state.unsampled -= std::mem::take(&mut unsampled);
+            let round_start = Instant::now();
+            let metrics = match self.run_round(job) {
+                Ok(metrics) => metrics,
+                Err(error) => job.unavailable(&Reason::Failed(error.to_string())),
+            };
+            let mut state = self.state.lock();
+            state.store(job, metrics);
+            if is_first_round {
+                state.pending_jobs -= 1;
+                is_first_round = false;
+            }
             drop(state);
-            self.changed.notify_all();
-            if !self.sleep(period.saturating_sub(began.elapsed())) {
+            self.state_changed.notify_all();
+
+            let is_running = self.sleep(period.saturating_sub(round_start.elapsed()));
+            if !is_running {
                 return;
             }
         }
     }
 }
 
-impl Lane {
-    fn unavailable(&self, reason: &str) -> Vec<Vec<Measurement>> {
-        let none = |(_, about): &(usize, About)| {
-            vec![Measurement::unavailable(
-                self.plan.pmu(),
-                about.clone(),
-                reason.into(),
-            )]
-        };
-        self.metrics.iter().map(none).collect()
-    }
-
-    fn publish(&self, values: Vec<Vec<Measurement>>, state: &mut State) {
-        self.metrics
-            .iter()
-            .zip(values)
-            .for_each(|((position, _), values)| state.values[*position] = values);
-    }
-}
-
-/// Samples metrics in the background. Counts are for one window, whatever its length really was.
+/// Samples metrics in the background. Counts are scaled to one window, however long they really
+/// took. Dropping the sampler stops its threads.
 pub struct Sampler {
     shared: Arc<Shared>,
     threads: Vec<JoinHandle<()>>,
 }
 
 impl Sampler {
-    /// Starts a round of every window now, and after each `period`.
+    /// Starts a round of every window now, and another after each `period`.
     pub fn start(
         source: Arc<dyn Source>,
         schedule: Schedule,
         period: Duration,
     ) -> std::io::Result<Self> {
         let mut state = State {
-            values: vec![Vec::new(); schedule.metrics],
-            unsampled: schedule.lanes.len(),
+            latest: vec![Vec::new(); schedule.metric_count],
+            pending_jobs: schedule.jobs.len(),
             stopped: false,
         };
-        schedule
-            .lanes
-            .iter()
-            .for_each(|lane| lane.publish(lane.unavailable(NOT_YET), &mut state));
-        let shared = Arc::new(Shared {
-            source,
-            state: Mutex::new(state),
-            changed: Condvar::new(),
-        });
+        for job in &schedule.jobs {
+            state.store(job, job.unavailable(&Reason::FirstWindowPending));
+        }
+        // The sampler exists first, so that it stops the earlier threads if a later one fails.
         let mut sampler = Self {
-            shared,
+            shared: Arc::new(Shared {
+                source,
+                state: Mutex::new(state),
+                state_changed: Condvar::new(),
+            }),
             threads: Vec::new(),
         };
-        for lane in schedule.lanes {
+        for job in schedule.jobs {
             let shared = sampler.shared.clone();
-            sampler.threads.push(
-                std::thread::Builder::new()
-                    .name("sampler".into())
-                    .spawn(move || shared.run(&lane, period))?,
-            );
+            let thread = std::thread::Builder::new()
+                .name("sampler".into())
+                .spawn(move || shared.run_job(&job, period))?;
+            sampler.threads.push(thread);
         }
         Ok(sampler)
     }
 
-    /// Waits until every metric has been sampled, or for `patience`. Says whether they have.
-    pub fn wait(&self, patience: Duration) -> bool {
-        let waited =
-            self.shared
-                .changed
-                .wait_timeout_while(self.shared.lock(), patience, |state| state.unsampled > 0);
-        waited.unwrap_or_else(PoisonError::into_inner).0.unsampled == 0
+    /// Waits for at most `timeout` until every metric has been sampled. Returns whether each has.
+    pub fn wait(&self, timeout: Duration) -> bool {
+        let mut state = self.shared.state.lock();
+        self.shared.state_changed.wait_while_for(
+            &mut state,
+            |state| state.pending_jobs > 0,
+            timeout,
+        );
+        state.pending_jobs == 0
     }
 
-    /// The latest value of each metric, in the order of adding. It does not wait.
-    pub fn latest(&self) -> Vec<Measurement> {
-        self.shared.lock().values.concat()
+    /// The latest values of each metric, in the order in which they were added. It does not wait.
+    pub fn observations(&self) -> Vec<Observation> {
+        self.shared.state.lock().latest.concat()
     }
 }
 
 impl Drop for Sampler {
     fn drop(&mut self) {
-        self.shared.lock().stopped = true;
-        self.shared.changed.notify_all();
-        self.threads
-            .drain(..)
-            .for_each(|thread| drop(thread.join()));
+        self.shared.state.lock().stopped = true;
+        self.shared.state_changed.notify_all();
+        for thread in self.threads.drain(..) {
+            // A thread that panicked has printed its message already.
+            let _ = thread.join();
+        }
     }
 }

@@ -1,289 +1,327 @@
-//! From events as they were written to the encodings to open on each GPU.
+//! From events as they were written to the events to open on each GPU.
 
 use std::collections::BTreeSet;
 
-use pmu_core::block::{Block, Scope};
+use gpmu_metrics::Location;
+use pmu_core::block::Scope;
 use pmu_core::counter::{Counter, CounterSet};
 use pmu_core::format::{self, Encoding};
+use pmu_core::protocol::PmuName;
 use pmu_core::refusal::{Name, Refusal};
 use pmu_core::selector::Selection;
-use pmu_core::topology::{Level, Place};
+use pmu_core::topology::{Level, Place, Topology};
 
+#[allow(deprecated)]
+pub use crate::compat::{Bundle, Part};
+use crate::error::Error;
+use crate::event::encode_at;
+pub use crate::event::{Event, EventGroup};
+use crate::source::Pmu;
 use crate::syntax::{Spec, SpecGroup};
-use crate::{Error, Pmu};
 
-/// One event to open: the whole of what was written, or a part of it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Part {
-    /// The label of the event that it belongs to.
-    pub label: String,
-    /// Its GPU.
-    pub pmu: Pmu,
-    /// What to open.
-    pub encoding: Encoding,
-    /// Its counter and instances.
-    pub selection: Selection,
-    /// If the event was split, where this part lies.
-    pub coordinates: Vec<(Level, u8)>,
-}
+const SLICES_WARNING: &str = "L2 channels belong to no engine, so se and sa name slices of them, \
+    not that array's traffic; inst names a real channel";
 
-impl Part {
-    pub(crate) fn needs_stable_power(&self) -> bool {
-        self.selection.counter.block != Block::Grbm
-    }
-
-    /// With several XCCs, `cu` counts positions, and a fused-off one reads zero.
-    pub(crate) fn may_be_fused_off(&self) -> bool {
-        let arch = self.pmu.device.topology.arch();
-        let per_cu = self
-            .selection
-            .counter
-            .spec(arch)
-            .is_some_and(|spec| spec.scope == Scope::Cu);
-        arch.has_xccs() && per_cu && self.selection.instances.len() == 1
-    }
-}
-
-/// Parts that are counted together on one GPU.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Bundle {
-    /// The GPU.
-    pub pmu: Pmu,
-    /// The members.
-    pub parts: Vec<Part>,
-    /// Whether they keep their slots when others take turns.
-    pub pinned: bool,
-}
-
-/// What to open, and what the user should know about it.
+/// The groups to open, and what the user should know about them.
 #[derive(Debug, Default)]
 pub struct Selected {
-    /// In the order in which they were written.
-    pub bundles: Vec<Bundle>,
-    /// Each is said once.
+    /// The groups, in the order in which they were written, and then by GPU.
+    pub bundles: Vec<EventGroup>,
+    /// The warnings. They are a set, so that one that holds for several GPUs is given once.
     pub warnings: BTreeSet<String>,
 }
 
-/// The part of `whole` at `place`, down to the last of `levels`.
-pub(crate) fn encode(whole: Encoding, place: Place, levels: &[Level]) -> Encoding {
-    let whole = Encoding {
-        config1: 0,
-        ..whole
-    };
-    let placed = levels.iter().fold(whole, |encoding, &level| {
-        encoding.with(format::coordinate(level), place.get(level).into())
-    });
-    levels
-        .last()
-        .map_or(placed, |&last| placed.with(format::flag(last), 1))
+/// An event that a GPU refuses.
+#[derive(Debug, thiserror::Error)]
+#[error("{label:?} on {pmu}: {refusal}")]
+struct RefusedEvent {
+    label: String,
+    pmu: PmuName,
+    refusal: Refusal,
 }
 
+impl RefusedEvent {
+    /// Whether the event is well written, and this chip merely lacks it.
+    fn is_absent_on_chip(&self) -> bool {
+        matches!(
+            self.refusal,
+            Refusal::NotOnChip(..) | Refusal::NoSuchBlock(..)
+        )
+    }
+}
+
+/// Resolves one written event on one GPU.
 struct Resolver<'a> {
     spec: &'a Spec,
     pmu: Pmu,
-    before: Option<Counter>,
+    /// The counter of the event before this one in its group, which an accumulator sums.
+    previous_counter: Option<Counter>,
+    /// The kind of unit that has one instance of the event's counter.
     scope: Scope,
     warnings: &'a mut BTreeSet<String>,
 }
 
 impl Resolver<'_> {
-    fn part(&self, encoding: Encoding, coordinates: Vec<(Level, u8)>) -> Result<Part, Refusal> {
-        let selection = Selection::resolve(encoding, &self.pmu.device.topology, self.before)?;
-        Ok(Part {
+    fn topology(&self) -> &Topology {
+        &self.pmu.device.topology
+    }
+
+    fn make_event(&self, encoding: Encoding, location: Location) -> Result<Event, Refusal> {
+        Ok(Event {
             label: self.spec.label.clone(),
             pmu: self.pmu,
             encoding,
-            selection,
-            coordinates,
+            selection: Selection::resolve(encoding, self.topology(), self.previous_counter)?,
+            coordinates: location.to_vec(),
         })
     }
 
-    /// The levels that name an instance, given the terms that are `used`.
-    fn levels(&mut self, used: impl Fn(Level) -> bool) -> &'static [Level] {
-        let arch = self.pmu.device.topology.arch();
-        if self.scope != Scope::Channel || !(used(Level::Se) || used(Level::Sa)) {
-            return self.scope.levels(arch);
+    /// The levels that name one instance of the counter. If the user names an engine or an array
+    /// for an L2 counter, they are the levels that name a slice of the channels.
+    fn instance_levels(&mut self, names_engine_or_array: bool) -> &'static [Level] {
+        let arch = self.topology().arch();
+        if self.scope == Scope::Channel && names_engine_or_array {
+            self.warnings.insert(SLICES_WARNING.into());
+            return self.scope.slice_levels(arch);
         }
-        self.warnings.insert(
-            "L2 channels belong to no engine, so se and sa name slices of them, not that array's traffic; inst names a real channel"
-                .into(),
+        self.scope.levels(arch)
+    }
+
+    /// Whether the event has a coordinate or a `by_` flag for `level`.
+    fn mentions(&self, level: Level) -> bool {
+        let encoding = self.spec.encoding;
+        self.spec.written.contains(&level)
+            || encoding.get(format::coordinate(level)) != 0
+            || encoding.get(format::flag(level)) != 0
+    }
+
+    /// The event as it was written.
+    fn resolve(&mut self) -> Result<Event, Refusal> {
+        let spec = self.spec;
+        let levels = self.instance_levels(self.mentions(Level::Se) || self.mentions(Level::Sa));
+        let Some(&deepest) = spec.written.iter().max() else {
+            return self.make_event(spec.encoding, Location::WHOLE_GPU);
+        };
+        let aggregates = spec.encoding.get(format::AGGREGATE) == 1;
+        if aggregates && spec.encoding.get(format::coordinate(deepest)) == 0 {
+            let label = &spec.label;
+            let level = deepest.name();
+            self.warnings.insert(format!(
+                "{label:?}: aggregate ignores {level}=0; by_{level} honours it"
+            ));
+        }
+        if spec.encoding.config1 != 0 {
+            return self.make_event(spec.encoding, Location::WHOLE_GPU);
+        }
+        self.resolve_zero_coordinates(levels, deepest)
+    }
+
+    /// Resolves an event whose coordinates are all 0, such as `sq_waves,se=0`.
+    ///
+    /// perf cannot tell that from no coordinates at all, and counts the whole GPU. Here the zero
+    /// can be seen, so it selects the first instance, as `se=1` selects one instance.
+    fn resolve_zero_coordinates(
+        &mut self,
+        levels: &[Level],
+        deepest_written: Level,
+    ) -> Result<Event, Refusal> {
+        let spec = self.spec;
+        let arch = self.topology().arch();
+        let scope = self.scope;
+        if !spec.written.iter().any(|&level| scope.has(level, arch)) {
+            return Err(Refusal::LacksDimension(
+                Name(spec.encoding),
+                deepest_written,
+            ));
+        }
+        let first_instance = Location::new(Place::default(), levels);
+        let encoding = encode_at(spec.encoding, first_instance);
+        let event = self.make_event(encoding, Location::WHOLE_GPU)?;
+        let differs_from_perf = event.selection.instances.len() < self.topology().count(scope);
+        if let Some(deepest) = levels.last() {
+            if differs_from_perf {
+                self.warnings.insert(format!(
+                    "{:?} is one instance here, but the whole GPU in perf, which cannot see a \
+                     zero; add by_{} for the instance in both, or by_se for all of engine 0",
+                    spec.label,
+                    deepest.name()
+                ));
+            }
+        }
+        Ok(event)
+    }
+
+    /// Warns that the counter has no level `by`, and is shown at the last of `levels` instead.
+    fn warn_of_missing_level(&mut self, by: Level, levels: &[Level]) {
+        let topology = self.topology();
+        let shown = match levels.last() {
+            Some(Level::Xcc) if topology.xccs() == 1 => "whole".into(),
+            Some(deepest) => format!("by {}", deepest.name()),
+            None => "whole".into(),
+        };
+        let warning = format!(
+            "{:?} has no {} on {}, so it is shown {shown}",
+            self.spec.label,
+            by.name(),
+            topology.chip()
         );
-        self.scope.slice_levels(arch)
+        self.warnings.insert(warning);
     }
 
-    /// perf cannot tell `se=0` from no `se` at all, but here the zero can be seen.
-    fn whole(&mut self) -> Result<Part, Refusal> {
-        let Spec {
-            encoding,
-            written,
-            label,
-            ..
-        } = self.spec;
-        let used = |level| {
-            written.contains(&level)
-                || encoding.get(format::coordinate(level)) + encoding.get(format::flag(level)) != 0
-        };
-        let (levels, arch) = (self.levels(used), self.pmu.device.topology.arch());
-        let Some(&deepest) = written.iter().max() else {
-            return self.part(*encoding, Vec::new());
-        };
-        if encoding.get(format::AGGREGATE) == 1 && encoding.get(format::coordinate(deepest)) == 0 {
-            self.warnings.insert(format!(
-                "{label:?}: aggregate ignores {0}=0; by_{0} honours it",
-                deepest.name()
-            ));
-        }
-        if encoding.config1 != 0 {
-            return self.part(*encoding, Vec::new());
-        }
-        if !written.iter().any(|&level| self.scope.has(level, arch)) {
-            return Err(Refusal::LacksDimension(Name(*encoding), deepest));
-        }
-        let part = self.part(encode(*encoding, Place::default(), levels), Vec::new())?;
-        if let Some(last) = levels
-            .last()
-            .filter(|_| part.selection.instances.len() < self.pmu.device.topology.count(self.scope))
-        {
-            self.warnings.insert(format!(
-                "{label:?} is one instance here, but the whole GPU in perf, which cannot see a zero; \
-                 add by_{} for the instance in both, or by_se for all of engine 0",
-                last.name()
-            ));
-        }
-        Ok(part)
-    }
-
-    /// One part for each unit of `level` that lies inside the event.
-    fn split(&mut self, whole: Part, level: Level) -> Result<Vec<Part>, Refusal> {
-        let (topology, scope) = (self.pmu.device.topology, self.scope);
-        let has_level = scope.has(level, topology.arch());
-        let mut levels = self.levels(|used| has_level && used == level).to_vec();
-        levels.retain(|&kept| kept <= level);
-        if !has_level {
-            let finest = levels
-                .last()
-                .filter(|&&last| last != Level::Xcc || topology.xccs() > 1);
-            let shown = finest.map_or("whole".into(), |finest| format!("by {}", finest.name()));
-            self.warnings.insert(format!(
-                "{:?} has no {} on {}, so it is shown {shown}",
-                self.spec.label,
-                level.name(),
-                topology.chip()
-            ));
-        }
-        let (mut places, mut index) = (BTreeSet::new(), 0);
-        topology.for_each(scope, |unit| {
-            places.extend(
-                whole
-                    .selection
-                    .instances
-                    .contains(&index)
-                    .then(|| unit.logical.only(&levels)),
-            );
-            index += 1;
+    /// The units that `levels` name and that hold an instance of `event`, in order.
+    fn units_of(&self, event: &Event, levels: &[Level]) -> BTreeSet<Location> {
+        let mut units = BTreeSet::new();
+        let mut instance = 0;
+        self.topology().for_each_unit(self.scope, |unit| {
+            if event.selection.instances.contains(&instance) {
+                units.insert(Location::new(unit.logical, levels));
+            }
+            instance += 1;
         });
-        let shown = |&named: &Level| named != Level::Xcc || named == level || topology.xccs() > 1;
-        let part = |place: Place| {
-            let coordinates = levels
-                .iter()
-                .copied()
-                .filter(shown)
-                .map(|level| (level, place.get(level)))
-                .collect();
-            self.part(encode(whole.encoding, place, &levels), coordinates)
+        units
+    }
+
+    /// Splits an event into one for each unit of the level `by` that lies inside it.
+    fn split(&mut self, whole: Event, by: Level) -> Result<Vec<Event>, Refusal> {
+        let has_level = self.scope.has(by, self.topology().arch());
+        let by_engine_or_array = has_level && matches!(by, Level::Se | Level::Sa);
+        let mut levels = self.instance_levels(by_engine_or_array).to_vec();
+        levels.retain(|&level| level <= by);
+        if !has_level {
+            self.warn_of_missing_level(by, &levels);
+        }
+        // A GPU's only XCC goes unnamed, unless the user asked for that level.
+        let shows_xcc = by == Level::Xcc || self.topology().xccs() > 1;
+        let mut events = Vec::new();
+        let mut covered_instances = 0;
+        for unit in self.units_of(&whole, &levels) {
+            let shown = if shows_xcc {
+                unit
+            } else {
+                unit.without(Level::Xcc)
+            };
+            let event = self.make_event(encode_at(whole.encoding, unit), shown)?;
+            covered_instances += event.selection.instances.len();
+            events.push(event);
+        }
+        // An event that is smaller than one unit of the level stays as it is.
+        if covered_instances != whole.selection.instances.len() {
+            return Ok(vec![whole]);
+        }
+        Ok(events)
+    }
+}
+
+/// Collects the events of one group on one GPU.
+struct GroupBuilder<'a> {
+    pmu: Pmu,
+    by: Option<Level>,
+    events: Vec<Event>,
+    /// The counters of those events, which must fit the slots together.
+    counters: CounterSet,
+    warnings: &'a mut BTreeSet<String>,
+}
+
+impl GroupBuilder<'_> {
+    fn add(&mut self, spec: &Spec) -> Result<(), Refusal> {
+        let arch = self.pmu.device.topology.arch();
+        let previous_counter = self.events.last().map(|event| event.selection.counter);
+        let counter = Counter::resolve(spec.encoding, arch, previous_counter)?;
+        let Some(block) = counter.spec(arch) else {
+            return Err(Refusal::NoSuchBlock(counter.block, arch));
         };
-        let parts: Vec<Part> = places.into_iter().map(part).collect::<Result<_, _>>()?;
-        // An event that is finer than the level is left as it is.
-        let covered: usize = parts
-            .iter()
-            .map(|part| part.selection.instances.len())
-            .sum();
-        Ok(if covered == whole.selection.instances.len() {
-            parts
-        } else {
-            vec![whole]
-        })
+        if !self.counters.insert(counter) {
+            return Err(Refusal::GroupTooLarge(counter.block, block.slots));
+        }
+        let mut resolver = Resolver {
+            spec,
+            pmu: self.pmu,
+            previous_counter,
+            scope: block.scope,
+            warnings: self.warnings,
+        };
+        let event = resolver.resolve()?;
+        match self.by {
+            Some(level) => self.events.extend(resolver.split(event, level)?),
+            None => self.events.push(event),
+        }
+        Ok(())
     }
 }
 
 impl Selected {
-    fn bundle(
-        &mut self,
-        group: &SpecGroup,
-        pmu: Pmu,
-        by: Option<Level>,
-    ) -> Result<Bundle, (String, Refusal)> {
-        let arch = pmu.device.topology.arch();
-        let (mut parts, mut counters) = (Vec::<Part>::new(), CounterSet::new(arch));
-        for spec in group
-            .events
-            .iter()
-            .filter(|spec| spec.pmu.is_none_or(|named| named == pmu.name))
-        {
-            let before = parts.last().map(|part| part.selection.counter);
-            let mut resolve = || {
-                let counter = Counter::resolve(spec.encoding, arch, before)?;
-                let block = counter
-                    .spec(arch)
-                    .ok_or(Refusal::NoSuchBlock(counter.block, arch))?;
-                if !counters.insert(counter) {
-                    return Err(Refusal::GroupTooLarge(counter.block, block.slots));
-                }
-                let mut resolver = Resolver {
-                    spec,
-                    pmu,
-                    before,
-                    scope: block.scope,
-                    warnings: &mut self.warnings,
-                };
-                let whole = resolver.whole()?;
-                by.map_or(Ok(vec![whole.clone()]), |level| {
-                    resolver.split(whole, level)
-                })
-            };
-            parts.extend(resolve().map_err(|refusal| (spec.label.clone(), refusal))?);
-        }
-        Ok(Bundle {
-            pmu,
-            parts,
-            pinned: group.pinned,
-        })
-    }
-
     /// Checks events against the GPUs, and with `by` splits each into the units of that level.
     ///
     /// An event that names no GPU is counted on each one that has it.
     pub fn new(groups: &[SpecGroup], pmus: &[Pmu], by: Option<Level>) -> Result<Self, Error> {
         let mut selected = Self::default();
         for group in groups {
-            let mut named = group.events.iter().filter_map(|spec| spec.pmu);
-            if let Some(absent) = named.find(|&name| pmus.iter().all(|pmu| pmu.name != name)) {
-                return Err(Error::Event(format!(
-                    "there is no PMU {absent}; 'gpmu devices' shows them"
-                )));
-            }
-            let (mut found, mut lacking) = (false, Vec::new());
-            for &pmu in pmus {
-                let describe = |(label, refusal): (String, Refusal)| {
-                    format!("{label:?} on {}: {refusal}", pmu.name)
-                };
-                match selected.bundle(group, pmu, by) {
-                    Ok(bundle) if bundle.parts.is_empty() => {}
-                    Ok(bundle) => {
-                        selected.bundles.push(bundle);
-                        found = true;
-                    }
-                    Err(fault @ (_, Refusal::NotOnChip(..) | Refusal::NoSuchBlock(..))) => {
-                        lacking.push(describe(fault))
-                    }
-                    Err(fault) => return Err(Error::Event(describe(fault))),
-                }
-            }
-            match lacking.first() {
-                Some(first) if !found => return Err(Error::Event(first.clone())),
-                _ => selected.warnings.extend(lacking),
-            }
+            selected.add_group(group, pmus, by)?;
         }
         Ok(selected)
+    }
+
+    /// Adds a group on every GPU that has its events. It is an error if none has.
+    fn add_group(
+        &mut self,
+        group: &SpecGroup,
+        pmus: &[Pmu],
+        by: Option<Level>,
+    ) -> Result<(), Error> {
+        for name in group.events.iter().filter_map(|spec| spec.pmu) {
+            if !pmus.iter().any(|pmu| pmu.name == name) {
+                let message = format!("there is no PMU {name}; 'gpmu devices' shows them");
+                return Err(Error::Event(message));
+            }
+        }
+        let mut any_has_events = false;
+        let mut absent = Vec::new();
+        for &pmu in pmus {
+            match self.resolve_group(group, pmu, by) {
+                Ok(resolved) if resolved.parts.is_empty() => {}
+                Ok(resolved) => {
+                    self.bundles.push(resolved);
+                    any_has_events = true;
+                }
+                Err(refused) if refused.is_absent_on_chip() => absent.push(refused.to_string()),
+                Err(refused) => return Err(Error::Event(refused.to_string())),
+            }
+        }
+        if !any_has_events && !absent.is_empty() {
+            return Err(Error::Event(absent.remove(0)));
+        }
+        self.warnings.extend(absent);
+        Ok(())
+    }
+
+    /// Resolves those events of a group that are meant for `pmu`. There may be none.
+    fn resolve_group(
+        &mut self,
+        group: &SpecGroup,
+        pmu: Pmu,
+        by: Option<Level>,
+    ) -> Result<EventGroup, RefusedEvent> {
+        let mut builder = GroupBuilder {
+            pmu,
+            by,
+            events: Vec::new(),
+            counters: CounterSet::new(pmu.device.topology.arch()),
+            warnings: &mut self.warnings,
+        };
+        for spec in &group.events {
+            if spec.pmu.is_some_and(|name| name != pmu.name) {
+                continue;
+            }
+            builder.add(spec).map_err(|refusal| RefusedEvent {
+                label: spec.label.clone(),
+                pmu: pmu.name,
+                refusal,
+            })?;
+        }
+        Ok(EventGroup {
+            pmu,
+            parts: builder.events,
+            pinned: group.pinned,
+        })
     }
 }

@@ -1,26 +1,27 @@
 //! What the collector needs of whatever owns the counters.
 
+use gpmu_metrics::Coverage;
 use pmu_core::cause::Cause;
 use pmu_core::format::Encoding;
 use pmu_core::protocol::{Device, PmuName, Status};
 
-use crate::Error;
+use crate::error::Error;
 
 /// A GPU or partition that can be counted on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pmu {
-    /// Its name in perf.
+    /// The name of the PMU in perf.
     pub name: PmuName,
-    /// Its identity and shape.
+    /// The identity and topology of the GPU.
     pub device: Device,
 }
 
-/// perf's two clocks for a group.
+/// perf's `time_enabled` and `time_running` of a group.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Times {
-    /// How long it has been wanted.
+    /// How long the group has been enabled.
     pub enabled_ns: u64,
-    /// How much of that its counts cover.
+    /// How much of that time its counts cover.
     pub running_ns: u64,
 }
 
@@ -30,18 +31,22 @@ impl Times {
         self.enabled_ns.saturating_sub(self.running_ns)
     }
 
-    /// The part of the time that they cover, from 0 to 1.
+    /// The fraction of the time that the counts cover, from 0 to 1.
     pub fn fraction(self) -> f64 {
         (self.running_ns as f64 / self.enabled_ns.max(1) as f64).min(1.0)
     }
+
+    pub(crate) fn coverage(self) -> Coverage {
+        Coverage::exact(self.running_ns, self.enabled_ns)
+    }
 }
 
-/// Events that are counted together. Dropping it closes them.
+/// An open group of events, which are counted together. Dropping it closes them.
 pub trait Group: Send {
     /// Starts counting.
     fn enable(&self) -> Result<(), Error>;
 
-    /// The times, and a count for each event.
+    /// Returns the times of the group, and the total of each event since it was enabled.
     fn read(&self) -> Result<(Times, Vec<u64>), Error>;
 }
 
@@ -53,7 +58,7 @@ pub trait Source: Send + Sync {
     /// How counting on a GPU is going.
     fn status(&self, pmu: PmuName) -> Result<Status, Error>;
 
-    /// Opens a group, disabled. A `pinned` one keeps its slots when others take turns.
+    /// Opens a group, disabled. A `pinned` group keeps its slots while others are multiplexed.
     fn open(
         &self,
         pmu: PmuName,
@@ -61,6 +66,7 @@ pub trait Source: Send + Sync {
         pinned: bool,
     ) -> Result<Box<dyn Group>, Error>;
 
-    /// Waits until all that has happened on a GPU is in the counts, or says why it cannot be.
+    /// Asks for a poll at once, and waits until the counts hold all that has happened on the GPU.
+    /// Returns the cause if they cannot.
     fn flush(&self, pmu: PmuName) -> Result<Option<Cause>, Error>;
 }

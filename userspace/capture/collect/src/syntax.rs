@@ -9,250 +9,332 @@
 
 use gpmu_text::suggest;
 use pmu_core::block::Block;
+use pmu_core::catalogue::EVENTS;
 use pmu_core::event::Event;
 use pmu_core::format::{self, Encoding, Term};
 use pmu_core::protocol::{MAX_GPUS, PmuName};
 use pmu_core::topology::Level;
 
-use crate::Error;
+use crate::error::Error;
 
-/// The longest list of events.
+/// The most bytes in a list of events.
 pub const MAX_LENGTH: usize = 64 * 1024;
+
+/// perf's term that labels an event. It sets no bits.
+const NAME_TERM: &str = "name";
 
 /// One event, as it was written.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Spec {
-    /// The text, or the value of its `name` term.
+    /// The text of the event, or the value of its `name` term.
     pub label: String,
-    /// The GPU that it names, if it names just one.
+    /// The GPU that the event names, if it names just one.
     pub pmu: Option<PmuName>,
-    /// The bits that perf would make of it.
+    /// The bits that perf would make of the event.
     pub encoding: Encoding,
-    /// The coordinates that were written, which those bits do not show if they are 0.
+    /// The levels whose coordinates were written. The bits do not show a coordinate of 0.
     pub written: Vec<Level>,
 }
 
-/// Events that are counted together.
+/// Events that were written to be counted together.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SpecGroup {
-    /// The members.
+    /// The members of the group.
     pub events: Vec<Spec>,
-    /// Whether they keep their slots when others take turns.
+    /// Whether the events keep their slots while others are multiplexed.
     pub pinned: bool,
 }
 
-/// Splits at the commas that are outside slashes and braces.
-fn split(text: &str) -> Result<Vec<&str>, String> {
-    let (mut items, mut start, mut in_slashes, mut in_braces) = (Vec::new(), 0, false, false);
-    for (at, character) in text.char_indices() {
-        match character {
-            '/' => in_slashes = !in_slashes,
-            '{' | '}' if in_braces == (character == '}') => in_braces = !in_braces,
-            '{' | '}' => {
-                return Err(format!(
-                    "the '{character}' at column {} has no partner; groups do not nest",
-                    at + 1
-                ));
-            }
-            ',' if !in_slashes && !in_braces && !continues(&text[at + 1..]) => {
-                items.push(&text[start..at]);
-                start = at + 1;
-            }
-            _ => {}
-        }
-    }
-    match (in_slashes, in_braces) {
-        (true, _) => Err("a '/' is not closed; write amdgpu_pmu/sq_waves,se=1/".into()),
-        (_, true) => Err("a '{' is not closed".into()),
-        _ => Ok(items
-            .into_iter()
-            .chain([&text[start..]])
-            .map(str::trim)
-            .filter(|item| !item.is_empty())
-            .collect()),
-    }
+/// What is wrong with an event string.
+#[derive(Debug, thiserror::Error)]
+enum SyntaxError {
+    #[error("it is empty; 'gpmu list' shows the events")]
+    Empty,
+    #[error("the group is empty")]
+    EmptyGroup,
+    #[error("the '{brace}' at column {column} has no partner; groups do not nest")]
+    UnmatchedBrace { brace: char, column: usize },
+    #[error("a '{{' is not closed")]
+    UnclosedBrace,
+    #[error("a '/' is not closed; write amdgpu_pmu/sq_waves,se=1/")]
+    UnclosedSlash,
+    #[error("an event has two slashes or none; write amdgpu_pmu/sq_waves,se=1/")]
+    WrongSlashCount,
+    #[error("the modifier {0:?} does not apply to GPU events; only D (pinned) does")]
+    UnknownModifier(String),
+    #[error("there is no PMU {0:?}; 'gpmu devices' shows them")]
+    UnknownPmu(String),
+    #[error("there is no event {name:?}{hint}; 'gpmu list' shows them")]
+    UnknownEvent { name: String, hint: String },
+    #[error("there is no term {name:?}{hint}")]
+    UnknownTerm { name: String, hint: String },
+    #[error("{} takes a number from 0 to {}, not {text:?}", term.name, term.max())]
+    BadValue { term: Term, text: String },
+    #[error("{} is given twice", .0.name)]
+    RepeatedTerm(Term),
 }
 
 fn term_named(name: &str) -> Option<Term> {
     format::terms().find(|term| term.name.eq_ignore_ascii_case(name))
 }
 
-/// Whether `rest` starts with a term of the event before it, rather than with a new event.
-fn continues(rest: &str) -> bool {
-    let name = rest
-        .split([',', '=', ':', '}'])
-        .next()
-        .unwrap_or_default()
-        .trim();
-    let starts_event =
-        |term: Term| [format::EVENT.name, format::BLOCK.name, "config"].contains(&term.name);
-    name.eq_ignore_ascii_case("name") || term_named(name).is_some_and(|term| !starts_event(term))
+fn term_names() -> impl Iterator<Item = &'static str> {
+    format::terms().map(|term| term.name)
 }
 
-/// Reads what follows an event or a group. Returns whether it is pinned.
-fn modifiers(text: &str) -> Result<bool, String> {
-    match text.trim().trim_start_matches(':') {
-        "" => Ok(false),
-        "D" => Ok(true),
-        other => Err(format!(
-            "the modifier {other:?} does not apply to GPU events; only D (pinned) does"
-        )),
+/// Whether the text after a comma starts with a term of the event before it, as in
+/// `sq_waves,se=1`, and not with a new event, as in `sq_waves,block=TA,select=15`.
+fn continues_event(rest: &str) -> bool {
+    let end = rest.find([',', '=', ':', '}']).unwrap_or(rest.len());
+    let name = rest[..end].trim();
+    let starts_event = [format::EVENT.name, format::BLOCK.name, "config"];
+    match term_named(name) {
+        Some(term) => !starts_event.contains(&term.name),
+        None => name.eq_ignore_ascii_case(NAME_TERM),
     }
 }
 
-fn number(term: Term, text: &str) -> Result<u64, String> {
-    let block = Block::ALL
-        .into_iter()
-        .find(|block| term == format::BLOCK && block.name().eq_ignore_ascii_case(text));
+/// Splits a list into its events and groups, at the commas that are outside slashes and braces.
+fn split_list(text: &str) -> Result<Vec<&str>, SyntaxError> {
+    let mut items = Vec::new();
+    let mut item_start = 0;
+    let mut in_slashes = false;
+    let mut in_braces = false;
+    for (offset, character) in text.char_indices() {
+        match character {
+            '/' => in_slashes = !in_slashes,
+            '{' if !in_braces => in_braces = true,
+            '}' if in_braces => in_braces = false,
+            '{' | '}' => {
+                return Err(SyntaxError::UnmatchedBrace {
+                    brace: character,
+                    column: offset + 1,
+                });
+            }
+            ',' if !in_slashes && !in_braces && !continues_event(&text[offset + 1..]) => {
+                items.push(text[item_start..offset].trim());
+                item_start = offset + 1;
+            }
+            _ => {}
+        }
+    }
+    if in_slashes {
+        return Err(SyntaxError::UnclosedSlash);
+    }
+    if in_braces {
+        return Err(SyntaxError::UnclosedBrace);
+    }
+    items.push(text[item_start..].trim());
+    items.retain(|item| !item.is_empty());
+    Ok(items)
+}
+
+/// Reads the modifiers that follow an event or a group. Returns whether they pin it.
+fn is_pinned(modifiers: &str) -> Result<bool, SyntaxError> {
+    match modifiers.trim().trim_start_matches(':') {
+        "" => Ok(false),
+        "D" => Ok(true),
+        other => Err(SyntaxError::UnknownModifier(other.into())),
+    }
+}
+
+/// Reads the value of a term: a decimal or hexadecimal number, or for `block` also a name.
+fn parse_value(term: Term, text: &str) -> Result<u64, SyntaxError> {
+    if term == format::BLOCK {
+        let is_named = |block: &Block| block.name().eq_ignore_ascii_case(text);
+        if let Some(block) = Block::ALL.into_iter().find(is_named) {
+            return Ok(block as u64);
+        }
+    }
     let parsed = match text.to_lowercase().strip_prefix("0x") {
-        Some(hex) => u64::from_str_radix(hex, 16),
+        Some(digits) => u64::from_str_radix(digits, 16),
         None => text.parse(),
     };
-    let value = block
-        .map(|block| block as u64)
-        .or(parsed.ok())
-        .filter(|&value| value <= term.max());
-    value.ok_or_else(|| {
-        format!(
-            "{} takes a number from 0 to {}, not {text:?}",
-            term.name,
-            term.max()
-        )
-    })
+    match parsed {
+        Ok(value) if value <= term.max() => Ok(value),
+        _ => Err(SyntaxError::BadValue {
+            term,
+            text: text.into(),
+        }),
+    }
+}
+
+/// The three pieces of `head/terms/modifiers`, or of `terms:modifiers`.
+struct EventText<'a> {
+    /// A PMU or an event. It is empty in the form without slashes.
+    head: &'a str,
+    terms: &'a str,
+    modifiers: &'a str,
+}
+
+impl<'a> EventText<'a> {
+    fn split(text: &'a str) -> Result<Self, SyntaxError> {
+        let pieces: Vec<&str> = text.split('/').collect();
+        match pieces[..] {
+            [head, terms, modifiers] => Ok(Self {
+                head: head.trim(),
+                terms,
+                modifiers,
+            }),
+            [_] => {
+                let (terms, modifiers) = text.split_once(':').unwrap_or((text, ""));
+                Ok(Self {
+                    head: "",
+                    terms,
+                    modifiers,
+                })
+            }
+            _ => Err(SyntaxError::WrongSlashCount),
+        }
+    }
 }
 
 impl Spec {
-    /// The event with this name, in the whole of every GPU.
+    /// The event of the catalogue, in the whole of every GPU.
     pub fn named(event: &Event) -> Self {
-        let encoding = Encoding::default().with(format::EVENT, event.config.into());
         Self {
             label: event.name.into(),
             pmu: None,
-            encoding,
+            encoding: Encoding::default().with(format::EVENT, event.config.into()),
             written: Vec::new(),
         }
     }
 
-    fn apply(&mut self, item: &str) -> Result<(), String> {
-        let (name, value) = item.split_once('=').map_or((item, None), |(name, value)| {
-            (name.trim(), Some(value.trim()))
-        });
-        let (term, value) = match (term_named(name), Event::by_name(name), value) {
-            (_, _, Some(label)) if name.eq_ignore_ascii_case("name") => {
-                self.label = label.trim_matches(['\'', '"']).into();
-                return Ok(());
-            }
-            (Some(term), _, Some(value)) => (term, number(term, value)?),
-            (Some(term), _, None) => (term, 1),
-            (None, Some(event), None) => (format::EVENT, event.config.into()),
-            (None, _, Some(_)) => {
-                return Err(format!(
-                    "there is no term {name:?}{}",
-                    suggest(name, format::terms().map(|term| term.name))
-                ));
-            }
-            (None, None, None) => {
-                let events = pmu_core::catalogue::EVENTS.iter().map(|event| event.name);
-                let hint = suggest(name, events.chain(format::terms().map(|term| term.name)));
-                return Err(format!(
-                    "there is no event {name:?}{hint}; 'gpmu list' shows them"
-                ));
-            }
-        };
-        // perf would OR the two values together, which nobody means.
-        let before = self.encoding.get(term);
-        let whole_word = term.max() == u64::MAX;
-        if !whole_word && before != 0 && before != value {
-            return Err(format!("{} is given twice", term.name));
+    fn set_term(&mut self, term: Term, value: u64) -> Result<(), SyntaxError> {
+        let previous = self.encoding.get(term);
+        // perf would OR two values together. That is meant only for `config` and `config1`.
+        let is_whole_word = term.max() == u64::MAX;
+        if !is_whole_word && previous != 0 && previous != value {
+            return Err(SyntaxError::RepeatedTerm(term));
         }
-        self.encoding = self.encoding.with(term, before | value);
-        self.written.extend(
-            Level::ALL
-                .into_iter()
-                .filter(|&level| format::coordinate(level) == term),
-        );
+        self.encoding = self.encoding.with(term, previous | value);
+        for level in Level::ALL {
+            if format::coordinate(level) == term {
+                self.written.push(level);
+            }
+        }
         Ok(())
     }
 
-    /// Returns the event, and whether it is pinned.
-    fn parse(text: &str) -> Result<(Self, bool), String> {
-        let (head, terms, tail) = match text.split('/').collect::<Vec<_>>()[..] {
-            [head, terms, tail] => (head.trim(), terms, tail),
-            [whole] => whole
-                .split_once(':')
-                .map_or(("", whole, ""), |(terms, tail)| ("", terms, tail)),
-            _ => {
-                return Err(
-                    "an event has two slashes or none; write amdgpu_pmu/sq_waves,se=1/".into(),
-                );
-            }
+    /// Applies `name=value`.
+    fn apply_assignment(&mut self, name: &str, value: &str) -> Result<(), SyntaxError> {
+        if name.eq_ignore_ascii_case(NAME_TERM) {
+            self.label = value.trim_matches(['\'', '"']).into();
+            return Ok(());
+        }
+        let Some(term) = term_named(name) else {
+            return Err(SyntaxError::UnknownTerm {
+                name: name.into(),
+                hint: suggest(name, term_names()),
+            });
         };
-        let mut spec = Self {
+        self.set_term(term, parse_value(term, value)?)
+    }
+
+    /// Applies a name without a value, which is an event, or a term that is set to 1.
+    fn apply_name(&mut self, name: &str) -> Result<(), SyntaxError> {
+        if let Some(term) = term_named(name) {
+            return self.set_term(term, 1);
+        }
+        if let Some(event) = Event::by_name(name) {
+            return self.set_term(format::EVENT, event.config.into());
+        }
+        let event_names = EVENTS.iter().map(|event| event.name);
+        Err(SyntaxError::UnknownEvent {
+            name: name.into(),
+            hint: suggest(name, event_names.chain(term_names())),
+        })
+    }
+
+    /// Applies one of the items between an event's commas.
+    fn apply_item(&mut self, item: &str) -> Result<(), SyntaxError> {
+        match item.split_once('=') {
+            Some((name, value)) => self.apply_assignment(name.trim(), value.trim()),
+            None => self.apply_name(item),
+        }
+    }
+
+    /// Applies what stands before the first slash.
+    fn apply_head(&mut self, head: &str) -> Result<(), SyntaxError> {
+        // The name of the first PMU is the start of all the others'.
+        let pmu_prefix = PmuName(0).to_string();
+        match head.to_lowercase().strip_prefix(&pmu_prefix) {
+            Some("*") => {}
+            Some(_) => {
+                let pmu = (0..MAX_GPUS)
+                    .map(PmuName)
+                    .find(|pmu| pmu.to_string().eq_ignore_ascii_case(head))
+                    .ok_or_else(|| SyntaxError::UnknownPmu(head.into()))?;
+                self.pmu = Some(pmu);
+            }
+            None if head.is_empty() => {}
+            None => self.apply_item(head)?,
+        }
+        Ok(())
+    }
+}
+
+impl SpecGroup {
+    /// Reads `{event,event}:modifiers`, or a single event.
+    fn parse(text: &str) -> Result<Self, SyntaxError> {
+        let mut group = Self {
+            events: Vec::new(),
+            pinned: false,
+        };
+        let in_braces = text.strip_prefix('{').and_then(|rest| rest.split_once('}'));
+        let Some((members, modifiers)) = in_braces else {
+            group.add_member(text)?;
+            return Ok(group);
+        };
+        let members = split_list(members)?;
+        group.pinned = is_pinned(modifiers)?;
+        if members.is_empty() {
+            return Err(SyntaxError::EmptyGroup);
+        }
+        for member in members {
+            group.add_member(member)?;
+        }
+        Ok(group)
+    }
+
+    /// Reads one event. If that is pinned, the whole group is.
+    fn add_member(&mut self, text: &str) -> Result<(), SyntaxError> {
+        let pieces = EventText::split(text)?;
+        let mut spec = Spec {
             label: text.into(),
             pmu: None,
             encoding: Encoding::default(),
             written: Vec::new(),
         };
-        let family = PmuName(0).to_string();
-        match head.to_lowercase().strip_prefix(&family) {
-            Some("*") => {}
-            Some(_) => {
-                let named = (0..MAX_GPUS)
-                    .map(PmuName)
-                    .find(|pmu| pmu.to_string().eq_ignore_ascii_case(head));
-                spec.pmu = Some(named.ok_or_else(|| {
-                    format!("there is no PMU {head:?}; 'gpmu devices' shows them")
-                })?);
+        spec.apply_head(pieces.head)?;
+        for item in pieces.terms.split(',').map(str::trim) {
+            if !item.is_empty() {
+                spec.apply_item(item)?;
             }
-            None if head.is_empty() => {}
-            None => spec.apply(head)?,
         }
-        terms
-            .split(',')
-            .map(str::trim)
-            .filter(|item| !item.is_empty())
-            .try_for_each(|item| spec.apply(item))?;
-        Ok((spec, modifiers(tail)?))
+        self.pinned |= is_pinned(pieces.modifiers)?;
+        self.events.push(spec);
+        Ok(())
     }
 }
 
-fn group(text: &str) -> Result<SpecGroup, String> {
-    let (members, mut pinned) = match text.strip_prefix('{').and_then(|rest| rest.split_once('}')) {
-        Some((inner, tail)) => (split(inner)?, modifiers(tail)?),
-        None => (vec![text], false),
-    };
-    let mut events = Vec::new();
-    for member in members {
-        let (spec, pin) = Spec::parse(member)?;
-        events.push(spec);
-        pinned |= pin;
-    }
-    if events.is_empty() {
-        Err("the group is empty".into())
-    } else {
-        Ok(SpecGroup { events, pinned })
-    }
+fn bad_event(text: &str, error: SyntaxError) -> Error {
+    Error::Event(format!("bad event {text:?}: {error}"))
 }
 
 /// Reads the argument of `-e`: events and groups, with commas between them.
 pub fn parse(text: &str) -> Result<Vec<SpecGroup>, Error> {
     if text.len() > MAX_LENGTH {
-        return Err(Error::Event(format!(
-            "a list of events has at most {MAX_LENGTH} bytes"
-        )));
+        let message = format!("a list of events has at most {MAX_LENGTH} bytes");
+        return Err(Error::Event(message));
     }
-    let bad = |text: &str, why: String| Error::Event(format!("bad event {text:?}: {why}"));
-    let text =
-        text.trim_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
-    let items = split(text).map_err(|why| bad(text, why))?;
+    let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+    let items = split_list(text).map_err(|error| bad_event(text, error))?;
     if items.is_empty() {
-        return Err(bad(
-            text,
-            "it is empty; 'gpmu list' shows the events".into(),
-        ));
+        return Err(bad_event(text, SyntaxError::Empty));
     }
     items
         .into_iter()
-        .map(|item| group(item).map_err(|why| bad(item, why)))
+        .map(|item| SpecGroup::parse(item).map_err(|error| bad_event(item, error)))
         .collect()
 }

@@ -1,161 +1,212 @@
-//! What perf does for the module: it decides whose turn it is, and keeps each group's times.
+//! What perf's core does for the module: it schedules groups onto the counters, multiplexes them
+//! when they do not all fit, and keeps each group's times.
 
-use pmu_core::account::Account;
+use pmu_core::event_state::EventState;
 use pmu_core::format::Encoding;
-use pmu_core::ledger::{EventId, Ledger, POLLS_PER_TURN, Request, Ticket};
+use pmu_core::pmu_state::{
+    EventId, OpenError, OpenRequest, Opened, POLLS_PER_MUX_INTERVAL, PmuState, WaitFor,
+};
 use pmu_core::protocol::Device;
 use pmu_core::refusal::Refusal;
 
-use crate::Times;
+use crate::source::Times;
 
-struct Group {
-    key: u64,
-    events: Vec<EventId>,
-    pinned: bool,
-    enabled_at: Option<u64>,
-    /// When its present turn began, and the length of its earlier ones.
-    on_since: Option<u64>,
-    on_ns: u64,
+/// The state of a PMU whose table of events is a `Vec`.
+type HeapPmuState = PmuState<Vec<Option<EventState>>>;
+
+/// Identifies an open group. No id is used twice.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct GroupId(u64);
+
+/// A group that has just been opened.
+pub(super) struct OpenedGroup {
+    pub(super) id: GroupId,
+    /// The plan that holds the group's counters. An empty group has nothing to wait for.
+    pub(super) wait_for: Option<WaitFor>,
 }
 
+struct ScheduledGroup {
+    id: GroupId,
+    events: Vec<EventId>,
+    pinned: bool,
+    /// When the group was enabled, if it has been.
+    enabled_at_ns: Option<u64>,
+    /// When the group was last scheduled in, if it is in now.
+    scheduled_at_ns: Option<u64>,
+    /// How long the group was scheduled in before that.
+    scheduled_ns: u64,
+}
+
+impl ScheduledGroup {
+    /// Schedules all the events in, or none of them if any finds no slot.
+    fn schedule_in(&mut self, pmu: &mut HeapPmuState, now: u64) {
+        for (added, &event) in self.events.iter().enumerate() {
+            if pmu.add(event, now).is_none() {
+                for &earlier in &self.events[..added] {
+                    pmu.remove(earlier, now);
+                }
+                return;
+            }
+        }
+        self.scheduled_at_ns = Some(now);
+    }
+
+    fn schedule_out(&mut self, pmu: &mut HeapPmuState, now: u64) {
+        let Some(scheduled_at_ns) = self.scheduled_at_ns.take() else {
+            return;
+        };
+        self.scheduled_ns += now - scheduled_at_ns;
+        for &event in &self.events {
+            pmu.remove(event, now);
+        }
+    }
+}
+
+/// The open groups of one GPU. Each `now` is in nanoseconds of the monotonic clock.
 pub(super) struct Scheduler {
-    pub(super) ledger: Ledger<Vec<Option<Account>>>,
-    pub(super) dismissed: bool,
-    /// In the order in which they get their turn.
-    groups: Vec<Group>,
-    last_key: u64,
-    turn_ns: u64,
-    turn_began: u64,
+    pub(super) pmu: HeapPmuState,
+    /// The groups, in the order in which they are offered the slots.
+    groups: Vec<ScheduledGroup>,
+    next_id: u64,
+    mux_interval_ns: u64,
+    last_reschedule_ns: u64,
 }
 
 impl Scheduler {
     pub(super) fn new(device: Device, poll_ns: u64) -> Self {
-        let ledger = Ledger::new(device, poll_ns, Vec::new());
         Self {
-            ledger,
-            dismissed: false,
+            pmu: PmuState::new(device, poll_ns, Vec::new()),
             groups: Vec::new(),
-            last_key: 0,
-            turn_ns: poll_ns * POLLS_PER_TURN,
-            turn_began: 0,
+            next_id: 0,
+            mux_interval_ns: poll_ns * POLLS_PER_MUX_INTERVAL,
+            last_reschedule_ns: 0,
         }
     }
 
-    /// Returns the group's key, and what to wait for before it is ready.
+    fn open_event(&mut self, request: OpenRequest) -> Result<Opened, Refusal> {
+        loop {
+            match self.pmu.open_event(request) {
+                Ok(opened) => return Ok(opened),
+                Err(OpenError::Refused(refusal)) => return Err(refusal),
+                Err(OpenError::TableFull { rows }) => {
+                    self.pmu.grow(vec![None; rows]);
+                }
+            }
+        }
+    }
+
+    fn close_events(&mut self, events: &[EventId]) {
+        for &event in events {
+            self.pmu.close(event);
+        }
+    }
+
+    /// Opens a group, disabled. If any event is refused, none stays open.
     pub(super) fn open(
         &mut self,
         encodings: &[Encoding],
         pinned: bool,
-    ) -> Result<(u64, Option<Ticket>), Refusal> {
-        let (mut events, mut ready) = (Vec::new(), None);
+    ) -> Result<OpenedGroup, Refusal> {
+        let mut events = Vec::new();
+        let mut wait_for = None;
         for &encoding in encodings {
-            if let Some(rows) = self.ledger.wanted_rows() {
-                self.ledger.grow(vec![None; rows]);
-            }
-            let opened = self.ledger.open(Request {
+            let request = OpenRequest {
                 encoding,
                 pinned,
                 after: events.last().copied(),
-            });
-            let (id, ticket) =
-                opened.inspect_err(|_| events.iter().for_each(|&id| self.ledger.close(id)))?;
-            events.push(id);
-            ready = Some(ticket);
-        }
-        self.last_key += 1;
-        self.groups.push(Group {
-            key: self.last_key,
-            events,
-            pinned,
-            enabled_at: None,
-            on_since: None,
-            on_ns: 0,
-        });
-        Ok((self.last_key, ready))
-    }
-
-    pub(super) fn enable(&mut self, key: u64, now: u64) {
-        self.reschedule(now, |groups| {
-            groups
-                .iter_mut()
-                .filter(|group| group.key == key)
-                .for_each(|group| _ = group.enabled_at.get_or_insert(now));
-        });
-    }
-
-    pub(super) fn close(&mut self, key: u64, now: u64) {
-        if let Some(index) = self.groups.iter().position(|group| group.key == key) {
-            self.groups
-                .remove(index)
-                .events
-                .into_iter()
-                .for_each(|id| self.ledger.close(id));
-            self.reschedule(now, |_| ());
-        }
-    }
-
-    /// Sends the first group to the back of the line, if others are waiting and its turn is over.
-    pub(super) fn rotate_if_due(&mut self, now: u64) {
-        if self.ledger.is_crowded() && now - self.turn_began >= self.turn_ns {
-            let first = self
-                .groups
-                .iter()
-                .position(|group| !group.pinned && group.on_since.is_some());
-            self.reschedule(now, |groups| groups[first.unwrap_or(0)..].rotate_left(1));
-        }
-    }
-
-    /// Takes every group off, lets `change` have its way, and puts on as many as fit.
-    fn reschedule(&mut self, now: u64, change: impl FnOnce(&mut [Group])) {
-        self.ledger.begin();
-        for group in &mut self.groups {
-            if let Some(since) = group.on_since.take() {
-                group.on_ns += now - since;
-                group
-                    .events
-                    .iter()
-                    .for_each(|&id| _ = self.ledger.remove(id, now));
-            }
-        }
-        change(&mut self.groups);
-        for pinned in [true, false] {
-            for group in self
-                .groups
-                .iter_mut()
-                .filter(|group| group.pinned == pinned && group.enabled_at.is_some())
-            {
-                let added = group
-                    .events
-                    .iter()
-                    .take_while(|&&id| self.ledger.add(id, now).is_some())
-                    .count();
-                if added == group.events.len() {
-                    group.on_since = Some(now);
-                } else {
-                    group.events[..added]
-                        .iter()
-                        .for_each(|&id| _ = self.ledger.remove(id, now));
+            };
+            match self.open_event(request) {
+                Ok(opened) => {
+                    events.push(opened.id);
+                    wait_for = Some(opened.wait_for);
+                }
+                Err(refusal) => {
+                    self.close_events(&events);
+                    return Err(refusal);
                 }
             }
         }
-        self.ledger.commit();
-        self.turn_began = now;
+        let id = GroupId(self.next_id);
+        self.next_id += 1;
+        self.groups.push(ScheduledGroup {
+            id,
+            events,
+            pinned,
+            enabled_at_ns: None,
+            scheduled_at_ns: None,
+            scheduled_ns: 0,
+        });
+        Ok(OpenedGroup { id, wait_for })
     }
 
-    pub(super) fn read(&mut self, key: u64, now: u64) -> (Times, Vec<u64>) {
-        let Some(group) = self.groups.iter().find(|group| group.key == key) else {
-            return Default::default();
-        };
-        let totals: Vec<_> = group
-            .events
+    fn position(&self, id: GroupId) -> Option<usize> {
+        self.groups.iter().position(|group| group.id == id)
+    }
+
+    pub(super) fn enable(&mut self, id: GroupId, now: u64) {
+        if let Some(index) = self.position(id) {
+            self.groups[index].enabled_at_ns.get_or_insert(now);
+        }
+        self.reschedule(now);
+    }
+
+    pub(super) fn close(&mut self, id: GroupId, now: u64) {
+        if let Some(index) = self.position(id) {
+            let group = self.groups.remove(index);
+            self.close_events(&group.events);
+            self.reschedule(now);
+        }
+    }
+
+    /// If groups are waiting for slots and the multiplexing interval is over, moves the first
+    /// running group that is not pinned to the back.
+    pub(super) fn rotate_if_due(&mut self, now: u64) {
+        if !self.pmu.is_multiplexing() || now - self.last_reschedule_ns < self.mux_interval_ns {
+            return;
+        }
+        let first_running = self
+            .groups
             .iter()
-            .map(|&id| self.ledger.read(id, now))
-            .collect();
-        let on_ns = group.on_ns + group.on_since.map_or(0, |since| now - since);
-        let running_ns = on_ns.saturating_sub(totals.first().map_or(0, |total| total.lost_ns));
+            .position(|group| !group.pinned && group.scheduled_at_ns.is_some());
+        self.groups[first_running.unwrap_or(0)..].rotate_left(1);
+        self.reschedule(now);
+    }
+
+    /// Schedules every group out, and then as many in as fit, the pinned ones first. That is one
+    /// batch, so a group that stays in loses no time.
+    fn reschedule(&mut self, now: u64) {
+        self.pmu.begin();
+        for group in &mut self.groups {
+            group.schedule_out(&mut self.pmu, now);
+        }
+        for pinned in [true, false] {
+            for group in &mut self.groups {
+                if group.pinned == pinned && group.enabled_at_ns.is_some() {
+                    group.schedule_in(&mut self.pmu, now);
+                }
+            }
+        }
+        self.pmu.commit();
+        self.last_reschedule_ns = now;
+    }
+
+    /// Returns what [`Group::read`](crate::Group::read) does.
+    pub(super) fn read(&mut self, id: GroupId, now: u64) -> (Times, Vec<u64>) {
+        let Some(index) = self.position(id) else {
+            return (Times::default(), Vec::new());
+        };
+        let group = &self.groups[index];
+        let mut totals = Vec::with_capacity(group.events.len());
+        for &event in &group.events {
+            totals.push(self.pmu.read(event, now));
+        }
+        let since = |start_ns: Option<u64>| start_ns.map_or(0, |start_ns| now - start_ns);
+        let scheduled_ns = group.scheduled_ns + since(group.scheduled_at_ns);
+        // As in perf, the times of a group are those of its leader.
+        let lost_ns = totals.first().map_or(0, |leader| leader.lost_ns);
         let times = Times {
-            enabled_ns: group.enabled_at.map_or(0, |at| now - at),
-            running_ns,
+            enabled_ns: since(group.enabled_at_ns),
+            running_ns: scheduled_ns.saturating_sub(lost_ns),
         };
         (times, totals.iter().map(|total| total.count).collect())
     }
