@@ -2,6 +2,7 @@
 # make uninstall       remove it again
 # make deb             build the packages gpmu and amdgpu-pmu-dkms
 # make check           the checks that need only Rust: no root, guest or browser
+# make compat          check the library crates against the release, with cargo-semver-checks
 #
 # These set up their own toolchain and kernels, and change nothing else on this machine:
 # make demo            real perf on a simulated GPU, in QEMU
@@ -34,7 +35,7 @@ COMPLETIONS := $(addprefix $(DESTDIR)$(PREFIX)/share/,bash-completion/completion
 CONFIG := $(DESTDIR)/etc/gpmu/agent.toml
 
 .PHONY: all module gpmu install install-module install-gpmu uninstall deb clean
-.PHONY: check demo test test-debug bench fuzz vm fmt
+.PHONY: check compat demo test test-debug bench fuzz vm fmt
 
 all: gpmu module
 
@@ -89,8 +90,13 @@ clean:
 
 check:
 	$(CARGO) fmt --all --check
+	scripts/packed-idioms.py
+	scripts/import-cycles.py
 	$(CARGO) clippy --locked --workspace --all-targets --all-features -- -D warnings
 	@CARGO='$(CARGO)' scripts/rust-tests
+
+compat:
+	@CARGO='$(CARGO)' CARGO_TARGET_DIR='$(CARGO_TARGET_DIR)' scripts/compat
 
 demo test test-debug bench fmt:
 	@scripts/dev $@
