@@ -243,25 +243,3 @@ fn a_ring_writes_what_came_just_before_a_throttle_or_a_signal() {
         Some(2)
     );
 }
-
-#[test]
-#[ignore = "needs the corpus and GPMU_PYTHON"]
-fn the_official_mcp_client_drives_every_tool() {
-    let (corpus, tree) = (Corpus::open(), Tree::new());
-    let (client, radv) = (
-        std::fs::read_to_string(common::checkout("tests/mcp_client.py")).unwrap(),
-        tree.script("radv", RADV),
-    );
-    let [recording, capture] = [
-        common::checkout("userspace/frontends/gpmu/tests/data/version-1.gpmu"),
-        corpus.path(CAPTURE),
-    ]
-    .map(|path| path.display().to_string());
-    assert!(
-        run(&["trace", "sample", &tree.at("sample")])
-            .status
-            .success()
-    );
-    let said = common::python(&client, &[GPMU, tree.root(), &recording, &radv, &capture]);
-    assert_eq!(said, "11 tools\n");
-}

@@ -1,5 +1,6 @@
 #![allow(dead_code)]
 
+pub mod mcp;
 pub mod stand_ins;
 
 use std::io::{BufRead, BufReader, Read, Write};
