@@ -3,28 +3,147 @@
 mod common;
 
 use std::io::Write;
+use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 
 use common::{Server, Tree, checkout, eventually, text, words};
 use gpmu_corpus::wait::{RunInTime, WaitInTime};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-fn series<'a>(page: &'a str, name: &str) -> Vec<&'a str> {
+/// Returns the lines of `page` that are samples of the family `name`.
+fn samples<'a>(page: &'a str, name: &str) -> Vec<&'a str> {
+    let start = format!("{name}{{");
     page.lines()
-        .filter(|line| {
-            line.strip_prefix(name)
-                .is_some_and(|rest| rest.starts_with('{'))
-        })
+        .filter(|line| line.starts_with(&start))
         .collect()
 }
 
-fn page_with(server: &Server, wanted: &str) -> String {
+/// Scrapes until the page contains `wanted`, and returns that page.
+fn scrape_until(server: &Server, wanted: &str) -> String {
     eventually(wanted, || {
-        Some(server.get("/metrics")).filter(|page| page.contains(wanted))
+        let page = server.get("/metrics");
+        page.contains(wanted).then_some(page)
     })
 }
 
-fn promtool(arguments: &[&str], input: &str) -> Result<(), String> {
+#[test]
+fn eight_gpus_of_two_partitions_are_sixteen_series() {
+    let tree = Tree::new();
+    for bus in 1..=8 {
+        let card = tree.card(bus);
+        tree.write(&format!("{card}/hwmon/hwmon0/power1_input"), "100000000");
+        for partition in 0..2 {
+            let location = 256 * u32::from(bus) + partition;
+            tree.write(
+                &format!("class/kfd/kfd/topology/nodes/{bus}{partition}/properties"),
+                format!("simd_count 608\ngfx_target_version 90402\nlocation_id {location}\n"),
+            );
+        }
+    }
+    let server = Server::start(&["--sysfs", tree.root(), "serve"]);
+    let page = eventually("all readings", || {
+        let page = server.get("/metrics");
+        (!page.contains("gpmu_source_late")).then_some(page)
+    });
+    assert_eq!(samples(&page, "gpmu_gpu_info").len(), 16);
+    // A sum of power must not count a device twice.
+    assert_eq!(samples(&page, "gpmu_power_watts").len(), 8);
+}
+
+#[test]
+fn a_scrape_answers_while_a_file_blocks_and_names_it() {
+    let tree = Tree::new();
+    let stuck = tree.card(1);
+    let healthy = tree.card(2);
+    tree.write(&format!("{stuck}/gpu_busy_percent"), "11");
+    tree.write(&format!("{healthy}/gpu_busy_percent"), "57");
+    let server = Server::start(&["--sysfs", tree.root(), "serve", "-I", "20"]);
+    scrape_until(&server, "} 0.11\n");
+
+    tree.block(&format!("{stuck}/mem_busy_percent"));
+    let late = r#"source="class/drm/card1/device/mem_busy_percent"} 1"#;
+    assert_eq!(
+        samples(&scrape_until(&server, late), "gpmu_gpu_busy_ratio"),
+        [r#"gpmu_gpu_busy_ratio{gpu="1",partition="0",pci_address="0000:02:00.0"} 0.57"#]
+    );
+}
+
+/// Waits until the server's first simulated GPU has no queue, and returns the jobs that it has run.
+fn jobs_once_idle(server: &Server) -> u64 {
+    eventually("no queue", || {
+        let output = common::command(&words("--format json sim status"))
+            .env("GPMU_SIM", &server.simulator)
+            .output_in_time()
+            .unwrap();
+        let gpus: Value = serde_json::from_slice(&output.stdout).unwrap();
+        let jobs = gpus[0]["jobs"].as_u64().unwrap();
+        (gpus[0]["queues"] == 0).then_some(jobs)
+    })
+}
+
+#[test]
+fn the_gpu_is_left_alone_without_metrics() {
+    let server = Server::start(&words("--sim gfx942 serve"));
+    scrape_until(&server, "gpmu_power_watts{");
+    assert_eq!(jobs_once_idle(&server), 0);
+}
+
+#[test]
+fn the_gpu_is_left_alone_between_windows() {
+    let line = "--sim gfx942 serve -m default --sample-interval 600000";
+    let server = Server::start(&words(line));
+    scrape_until(&server, "gpmu_metric_clock_mhz{");
+    assert_ne!(jobs_once_idle(&server), 0);
+}
+
+#[test]
+fn amds_names_have_amds_units() {
+    let line = "--sim gfx942 serve --names amd --prefix amd_ -m 803";
+    let server = Server::start(&words(line));
+    let field = r#"amd_gpu_prof_grbm_count{gpu_id="0",gpu_partition_id="0",hostname="#;
+    let page = scrape_until(&server, field);
+    let expected = [
+        ("amd_gpu_used_vram", "64"),
+        ("amd_gpu_junction_temperature", "41"),
+        ("amd_gpu_power_usage", "45"),
+    ];
+    for (name, value) in expected {
+        let sample = samples(&page, name)[0];
+        assert_eq!(sample.rsplit(' ').next(), Some(value), "{sample}");
+    }
+}
+
+#[test]
+fn bad_requests_are_refused_and_do_no_harm() {
+    let server = Server::start(&words("--sim gfx1201 serve"));
+    let _idle = TcpStream::connect(&server.address).unwrap();
+    let cases = [
+        ("\x01\x02\r\n\r\n", "400"),
+        ("GET /../etc HTTP/1.0\r\n\r\n", "404"),
+        ("PUT / HTTP/1.0\r\n\r\n", "405"),
+        (
+            "POST / HTTP/1.1\r\nContent-Length: 99999999999\r\n\r\n",
+            "413",
+        ),
+        ("GET /healthz HTTP/1.0\r\n\r\n", "200"),
+    ];
+    for (request, status) in cases {
+        let reply = server.send(request.as_bytes());
+        assert_eq!(reply.split(' ').nth(1), Some(status), "{request:?}");
+    }
+}
+
+#[test]
+fn idle_clients_do_not_shut_out_a_scrape() {
+    let server = Server::start(&words("--sim gfx1201 serve"));
+    let _idle: Vec<TcpStream> = (0..gpmu_http::MAX_CONNECTIONS)
+        .map(|_| TcpStream::connect(&server.address).unwrap())
+        .collect();
+    assert_eq!(samples(&server.get("/metrics"), "gpmu_gpu_info").len(), 1);
+}
+
+/// Runs promtool with `input` on its stdin, and asserts that it has no objection.
+fn assert_promtool_accepts(arguments: &[&str], input: &str) {
     let mut child = Command::new("promtool")
         .args(arguments)
         .stdin(Stdio::piped())
@@ -32,229 +151,62 @@ fn promtool(arguments: &[&str], input: &str) -> Result<(), String> {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    child
-        .stdin
-        .take()
-        .unwrap()
-        .write_all(input.as_bytes())
-        .unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    stdin.write_all(input.as_bytes()).unwrap();
+    drop(stdin);
     let output = child.wait_with_output_in_time().unwrap();
-    if output.status.success() {
-        Ok(())
-    } else {
-        Err(text(&output.stdout) + &text(&output.stderr))
-    }
-}
-
-#[test]
-fn eight_gpus_of_two_partitions_are_sixteen_series() {
-    let tree = Tree::new();
-    for (bus, partition) in (1..=8).flat_map(|bus| [(bus, 0), (bus, 1)]) {
-        tree.write(
-            &(tree.card(bus) + "/hwmon/hwmon0/power1_input"),
-            "100000000",
-        );
-        let properties = format!(
-            "simd_count 608\ngfx_target_version 90402\nlocation_id {}\n",
-            256 * u32::from(bus) + partition
-        );
-        tree.write(
-            &format!("class/kfd/kfd/topology/nodes/{bus}{partition}/properties"),
-            properties,
-        );
-    }
-    let server = Server::start(&["--sysfs", tree.root(), "serve"]);
-    let page = eventually("all readings", || {
-        Some(server.get("/metrics")).filter(|page| !page.contains("gpmu_source_late"))
-    });
-    // A sum of power must not count a device twice.
-    assert_eq!(
-        (
-            series(&page, "gpmu_gpu_info").len(),
-            series(&page, "gpmu_power_watts").len()
-        ),
-        (16, 8)
-    );
-}
-
-#[test]
-fn a_scrape_answers_while_a_file_blocks_and_names_it() {
-    let tree = Tree::new();
-    let stuck = tree.card(1);
-    tree.write(&format!("{stuck}/gpu_busy_percent"), "11");
-    tree.write(&(tree.card(2) + "/gpu_busy_percent"), "57");
-    let server = Server::start(&["--sysfs", tree.root(), "serve", "-I", "20"]);
-    page_with(&server, "} 0.11\n");
-    tree.block(&format!("{stuck}/mem_busy_percent"));
-    let page = page_with(
-        &server,
-        "source=\"class/drm/card1/device/mem_busy_percent\"} 1",
-    );
-    assert_eq!(
-        series(&page, "gpmu_gpu_busy_ratio"),
-        ["gpmu_gpu_busy_ratio{gpu=\"1\",partition=\"0\",pci_address=\"0000:02:00.0\"} 0.57"]
-    );
-}
-
-#[test]
-fn the_gpu_is_left_alone_without_metrics_and_between_windows() {
-    for (options, is_used) in [("", false), ("-m default --sample-interval 600000", true)] {
-        let server = Server::start(&words(&format!("--sim gfx942 serve {options}")));
-        page_with(
-            &server,
-            if is_used {
-                "gpmu_metric_clock_mhz{"
-            } else {
-                "gpmu_power_watts{"
-            },
-        );
-        let status = || {
-            common::command(&words("--format json sim status"))
-                .env("GPMU_SIM", &server.simulator)
-                .output_in_time()
-                .unwrap()
-                .stdout
-        };
-        let idle = eventually("no queue", || {
-            Some(serde_json::from_slice::<Value>(&status()).unwrap()[0].clone())
-                .filter(|gpu| gpu["queues"] == 0)
-        });
-        assert_eq!(idle["jobs"] != 0, is_used);
-    }
-}
-
-#[test]
-fn amds_names_have_amds_units() {
-    let server = Server::start(&words(
-        "--sim gfx942 serve --names amd --prefix amd_ -m 803",
-    ));
-    let page = page_with(
-        &server,
-        "amd_gpu_prof_grbm_count{gpu_id=\"0\",gpu_partition_id=\"0\",hostname=",
-    );
-    let values = [
-        "amd_gpu_used_vram",
-        "amd_gpu_junction_temperature",
-        "amd_gpu_power_usage",
-    ]
-    .map(|name| series(&page, name)[0].rsplit(' ').next().unwrap());
-    assert_eq!(values, ["64", "41", "45"]);
-}
-
-#[test]
-fn bad_requests_are_refused_and_do_no_harm() {
-    let server = Server::start(&words("--sim gfx1201 serve"));
-    let _idle = std::net::TcpStream::connect(&server.address).unwrap();
-    let status = |request: &str| {
-        server
-            .send(request.as_bytes())
-            .chars()
-            .skip(9)
-            .take(3)
-            .collect::<String>()
-    };
-    let requests = [
-        "\x01\x02\r\n\r\n",
-        "GET /../etc HTTP/1.0\r\n\r\n",
-        "PUT / HTTP/1.0\r\n\r\n",
-        "POST / HTTP/1.1\r\nContent-Length: 99999999999\r\n\r\n",
-        "GET /healthz HTTP/1.0\r\n\r\n",
-    ];
-    assert_eq!(requests.map(status), ["400", "404", "405", "413", "200"]);
+    let said = text(&output.stdout) + &text(&output.stderr);
+    assert!(output.status.success(), "{arguments:?}: {said}");
 }
 
 #[test]
 #[ignore = "needs promtool"]
 fn promtool_accepts_the_metrics_and_the_rules() {
-    let (sys, proc) = (Tree::new(), Tree::new());
-    sys.card(3);
-    proc.write(
+    // A process chooses its own name, so that name has to be escaped.
+    let sysfs = Tree::new();
+    let procfs = Tree::new();
+    sysfs.card(3);
+    procfs.write(
         "5/fdinfo/1",
         "drm-driver: amdgpu\ndrm-client-id: 1\ndrm-pdev: 0000:03:00.0\ndrm-engine-gfx: 1 ns\n",
     );
-    proc.write("5/comm", "a\"} 1\n\\b\n");
-    let hostile = Server::start(&[
+    procfs.write("5/comm", "a\"} 1\n\\b\n");
+    let server = Server::start(&[
         "--sysfs",
-        sys.root(),
+        sysfs.root(),
         "serve",
         "-p",
         "--procfs",
-        proc.root(),
+        procfs.root(),
     ]);
-    assert_eq!(
-        promtool(
-            &["check", "metrics"],
-            &page_with(&hostile, r#"name="a\"} 1\n\\b""#)
-        ),
-        Ok(())
-    );
+    let page = scrape_until(&server, r#"name="a\"} 1\n\\b""#);
+    assert_promtool_accepts(&["check", "metrics"], &page);
+
     let server = Server::start(&words("--sim gfx1201,gfx950 serve -m default,rdc"));
-    assert_eq!(
-        promtool(
-            &["check", "metrics"],
-            &page_with(&server, "gpmu_rdc_cpf_cpf_tciu_stall{")
-        ),
-        Ok(())
-    );
-    assert_eq!(
-        promtool(
-            &[
-                "check",
-                "rules",
-                checkout("packaging/prometheus/alerts.yaml")
-                    .to_str()
-                    .unwrap()
-            ],
-            ""
-        ),
-        Ok(())
-    );
-    assert_eq!(
-        promtool(
-            &[
-                "test",
-                "rules",
-                checkout("tests/alerts_test.yaml").to_str().unwrap()
-            ],
-            ""
-        ),
-        Ok(())
-    );
+    let page = scrape_until(&server, "gpmu_rdc_cpf_cpf_tciu_stall{");
+    assert_promtool_accepts(&["check", "metrics"], &page);
+
+    let rules = checkout("packaging/prometheus/alerts.yaml");
+    assert_promtool_accepts(&["check", "rules", rules.to_str().unwrap()], "");
+    let rule_tests = checkout("tests/alerts_test.yaml");
+    assert_promtool_accepts(&["test", "rules", rule_tests.to_str().unwrap()], "");
 }
 
-#[test]
-#[ignore = "needs prometheus"]
-fn prometheus_scrapes_three_exporters_and_answers_the_dashboard() {
-    let start = |gpus: &str| {
-        Server::start(&words(&format!(
-            "--sim {gpus} serve -p -I 200 -m default --sample-interval 500"
-        )))
-    };
-    let exporters = ["gfx1201", "2xgfx90a", "gfx1100+overheat"].map(start);
-    let _load = exporters[0].load();
-    let (tree, targets) = (
-        Tree::new(),
-        exporters.each_ref().map(|exporter| &exporter.address),
-    );
-    let scrape = serde_json::json!({
+/// Starts a Prometheus that scrapes `targets`, has our alerts, and keeps its files in `tree`.
+fn start_prometheus(tree: &Tree, targets: &[&str]) -> Server {
+    let config = json!({
         "global": { "scrape_interval": "1s", "evaluation_interval": "1s" },
         "rule_files": [checkout("packaging/prometheus/alerts.yaml")],
         "scrape_configs": [{ "job_name": "gpmu", "static_configs": [{ "targets": targets }] }],
     });
-    tree.write("config", scrape.to_string());
-    let address = std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .to_string();
-    let options = [
-        "--config.file=config",
-        "--storage.tsdb.path=data",
-        &format!("--web.listen-address={address}"),
-    ]
-    .map(String::from);
+    tree.write("config", config.to_string());
+
+    let free_port = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = free_port.local_addr().unwrap().to_string();
+    drop(free_port);
     let child = Command::new("prometheus")
-        .args(options)
+        .args(["--config.file=config", "--storage.tsdb.path=data"])
+        .arg(format!("--web.listen-address={address}"))
         .current_dir(tree.root())
         .stderr(Stdio::null())
         .spawn()
@@ -265,46 +217,54 @@ fn prometheus_scrapes_three_exporters_and_answers_the_dashboard() {
         simulator: String::new(),
     };
     eventually("Prometheus", || {
-        std::net::TcpStream::connect(&prometheus.address).ok()
+        TcpStream::connect(&prometheus.address).ok()
     });
-    let query = |text: &str| {
-        let encoded = text
-            .bytes()
-            .map(|byte| format!("%{byte:02x}"))
-            .collect::<Vec<_>>()
-            .concat();
-        let reply: Value =
-            serde_json::from_str(&prometheus.get(&format!("/api/v1/query?query={encoded}")))
-                .ok()?;
-        reply["data"]["result"]
-            .as_array()
-            .filter(|result| !result.is_empty())
-            .cloned()
-    };
-    eventually("four GPUs", || query("count(gpmu_gpu_info) == 4"));
-    let dashboard: Value = serde_json::from_slice(
-        &std::fs::read(checkout("packaging/prometheus/dashboard.json")).unwrap(),
-    )
-    .unwrap();
+    prometheus
+}
+
+/// Asks Prometheus until `expression` has a result, and returns that.
+fn query(prometheus: &Server, expression: &str) -> Vec<Value> {
+    let escapes: Vec<String> = expression
+        .bytes()
+        .map(|byte| format!("%{byte:02x}"))
+        .collect();
+    let path = format!("/api/v1/query?query={}", escapes.concat());
+    eventually(expression, || {
+        let reply: Value = serde_json::from_str(&prometheus.get(&path)).ok()?;
+        let result = reply["data"]["result"].as_array()?;
+        (!result.is_empty()).then(|| result.clone())
+    })
+}
+
+#[test]
+#[ignore = "needs prometheus"]
+fn prometheus_scrapes_three_exporters_and_answers_the_dashboard() {
+    let exporters = ["gfx1201", "2xgfx90a", "gfx1100+overheat"].map(|gpus| {
+        let line = format!("--sim {gpus} serve -p -I 200 -m default --sample-interval 500");
+        Server::start(&words(&line))
+    });
+    let [busy, _, overheated] = &exporters;
+    let _load = busy.load();
+    let tree = Tree::new();
+    let targets = exporters.each_ref().map(|exporter| &*exporter.address);
+    let prometheus = start_prometheus(&tree, &targets);
+    query(&prometheus, "count(gpmu_gpu_info) == 4");
+
+    let dashboard = std::fs::read(checkout("packaging/prometheus/dashboard.json")).unwrap();
+    let dashboard: Value = serde_json::from_slice(&dashboard).unwrap();
     let panels = dashboard["panels"].as_array().unwrap();
     assert!(panels.len() >= 12);
-    for target in panels
-        .iter()
-        .flat_map(|panel| panel["targets"].as_array().unwrap())
-    {
-        let text = target["expr"]
-            .as_str()
-            .unwrap()
-            .replace("$instance", ".*")
-            .replace("$__rate_interval", "1m");
-        eventually(&text, || query(&text));
+    for panel in panels {
+        for target in panel["targets"].as_array().unwrap() {
+            let expression = target["expr"].as_str().unwrap();
+            let expression = expression
+                .replace("$instance", ".*")
+                .replace("$__rate_interval", "1m");
+            query(&prometheus, &expression);
+        }
     }
-    let alerts = eventually("the alert", || query("ALERTS{alertname=\"GpuThrottled\"}"));
-    assert_eq!(
-        alerts
-            .iter()
-            .map(|alert| alert["metric"]["instance"].as_str().unwrap())
-            .collect::<Vec<_>>(),
-        [targets[2]]
-    );
+
+    let alerts = query(&prometheus, r#"ALERTS{alertname="GpuThrottled"}"#);
+    assert_eq!(alerts.len(), 1);
+    assert_eq!(alerts[0]["metric"]["instance"], overheated.address);
 }
