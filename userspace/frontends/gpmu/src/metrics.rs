@@ -43,11 +43,14 @@ impl Definitions {
         let mut library = Library::default();
         for path in &self.files {
             let origin = path.display().to_string();
-            let text = gpmu_text::read(path, MAX_FILE_BYTES)
+            let decoded = gpmu_text::read_text_lossy(path, MAX_FILE_BYTES)
                 .with_context(|| format!("cannot read {origin}"))?;
+            if let Some(invalid_text) = &decoded.warning {
+                output::warn(format_args!("{origin}: {invalid_text}"));
+            }
             // Only the message is kept, since a bad file is a failure and not wrong usage.
             let problems = library
-                .load(&origin, &text)
+                .load(&origin, &decoded.text)
                 .map_err(|error| anyhow!("{error}"))?;
             for problem in problems {
                 output::warn(problem);

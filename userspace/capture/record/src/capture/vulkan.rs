@@ -132,7 +132,8 @@ impl VulkanTracer {
             keep = Keep::Until(Instant::now());
             log.warn(
                 "Mesa sees a trigger only when it presents, so every submit is traced, waited for \
-                 and written to /tmp, also outside the window; that can slow the program many times",
+                 and written to /tmp, also outside the window; that can slow the program many \
+                 times",
             );
         }
         let state = RadvState {

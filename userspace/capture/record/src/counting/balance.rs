@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use gpmu_collect::{Measurement, Quality};
+use gpmu_collect::Observation;
+use gpmu_metrics::Location;
 use gpmu_metrics::balance::Balance;
 use pmu_core::protocol::PmuName;
 
@@ -13,20 +14,12 @@ struct EventKey {
     name: String,
 }
 
-/// What one unit, such as a shader engine, has counted so far.
-struct UnitTotal {
-    /// The unit's place, such as `se=1`.
-    label: String,
-    /// The count divided by the unit's instances of the counter, so that a unit with fused-off
-    /// parts can be compared with a whole one.
-    per_instance: f64,
-}
-
 /// The running totals of every unit, for each event and GPU.
 #[derive(Default)]
 pub struct UnitTotals {
-    /// The inner key is the unit's coordinates, from the outermost level inwards.
-    events: BTreeMap<EventKey, BTreeMap<Vec<u8>, UnitTotal>>,
+    /// Each total is divided by the unit's instances of the counter, so that a unit with fused-off
+    /// parts can be compared with a whole one.
+    events: BTreeMap<EventKey, BTreeMap<Location, f64>>,
 }
 
 /// How evenly one event was spread over the units of one GPU.
@@ -42,27 +35,20 @@ pub struct UnitBalance {
 impl UnitTotals {
     /// Adds a count to its unit's total for the event `name`. A count for the whole GPU is
     /// ignored, and so is one that is suspect or missing.
-    pub fn add(&mut self, name: &str, measurement: &Measurement) {
-        let Some(value) = measurement.value else {
+    pub fn add(&mut self, name: &str, observation: &Observation) {
+        let Some(count) = observation.value.trusted() else {
             return;
         };
-        if measurement.coordinates.is_empty() || measurement.quality >= Quality::Suspect {
+        if observation.location.is_whole_gpu() {
             return;
         }
-
         let key = EventKey {
-            pmu: measurement.pmu.name,
+            pmu: observation.pmu.name,
             name: name.into(),
         };
-        let coordinates = measurement.coordinates.iter().map(|&(_, index)| index);
         let units = self.events.entry(key).or_default();
-        let total = units
-            .entry(coordinates.collect())
-            .or_insert_with(|| UnitTotal {
-                label: measurement.place(),
-                per_instance: 0.0,
-            });
-        total.per_instance += value / measurement.instances.max(1) as f64;
+        let total = units.entry(observation.location).or_default();
+        *total += count / observation.instances.max(1) as f64;
     }
 
     /// Returns a verdict for each event that has units to compare.
@@ -70,8 +56,8 @@ impl UnitTotals {
         let mut balances = Vec::new();
         for (EventKey { pmu, name }, units) in self.events {
             let totals: Vec<_> = units
-                .into_values()
-                .map(|total| (total.label, total.per_instance))
+                .into_iter()
+                .map(|(location, total)| (location.to_string(), total))
                 .collect();
             if let Some(balance) = Balance::of(&totals) {
                 balances.push(UnitBalance { pmu, name, balance });

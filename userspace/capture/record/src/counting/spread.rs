@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use gpmu_collect::{Measurement, Quality, Times};
+use gpmu_collect::{Observation, Quality, Times};
+use gpmu_metrics::Qualified;
 
 /// How one value varied over the runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,38 +18,38 @@ pub struct Spread {
     pub max: Option<f64>,
 }
 
-/// One event or metric, in one place, over all the runs.
+/// One event or metric, in one location, over all the runs.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RunSummary {
     /// The mean of the values. Its times are the sums of the runs' times, and its status is the
     /// worst among the runs that gave a value.
-    pub mean: Measurement,
+    pub mean: Observation,
     /// How far the values lie apart.
     pub spread: Spread,
 }
 
 /// Summarises each value over `runs`, in the order in which the values first appear.
-pub fn summarise_runs(runs: &[Vec<Measurement>]) -> Vec<RunSummary> {
+pub fn summarise_runs(runs: &[Vec<Observation>]) -> Vec<RunSummary> {
     match_across_runs(runs)
         .iter()
         .filter_map(|series| summarise(series))
         .collect()
 }
 
-/// Gathers, for each value, its measurements from all the runs.
+/// Gathers, for each value, its observations from all the runs.
 ///
-/// A value is identified by its GPU, name and place. The same event may be asked for twice, so the
-/// n-th occurrence in one run is matched with the n-th occurrence in the others.
-fn match_across_runs(runs: &[Vec<Measurement>]) -> Vec<Vec<&Measurement>> {
-    let mut all_series: Vec<Vec<&Measurement>> = Vec::new();
+/// A value is identified by its GPU, name and location. The same event may be asked for twice, so
+/// the n-th occurrence in one run is matched with the n-th occurrence in the others.
+fn match_across_runs(runs: &[Vec<Observation>]) -> Vec<Vec<&Observation>> {
+    let mut all_series: Vec<Vec<&Observation>> = Vec::new();
     let mut series_indices = BTreeMap::new();
     for run in runs {
         let mut occurrences = BTreeMap::new();
-        for measurement in run {
+        for observation in run {
             let identity = (
-                measurement.pmu.name,
-                &measurement.about.name,
-                &measurement.coordinates,
+                observation.pmu.name,
+                &observation.about.name,
+                observation.location,
             );
             let occurrence: &mut usize = occurrences.entry(identity).or_default();
             *occurrence += 1;
@@ -57,35 +58,39 @@ fn match_across_runs(runs: &[Vec<Measurement>]) -> Vec<Vec<&Measurement>> {
                 .entry((identity, *occurrence))
                 .or_insert(all_series.len());
             match all_series.get_mut(index) {
-                Some(series) => series.push(measurement),
-                None => all_series.push(vec![measurement]),
+                Some(series) => series.push(observation),
+                None => all_series.push(vec![observation]),
             }
         }
     }
     all_series
 }
 
-/// Summarises the measurements of one value. Returns `None` if there are none.
-fn summarise(series: &[&Measurement]) -> Option<RunSummary> {
+/// Summarises the observations of one value. Returns `None` if there are none.
+fn summarise(series: &[&Observation]) -> Option<RunSummary> {
     // A run without a value adds nothing to the mean, so its status counts only if no run has one.
-    let worst = series.iter().max_by_key(|measurement| {
-        let has_value = measurement.quality != Quality::Unavailable;
-        (has_value, measurement.quality)
+    let worst = series.iter().max_by_key(|observation| {
+        let has_value = observation.value.quality() != Quality::Unavailable;
+        (has_value, observation.value.quality())
     })?;
 
     let mut values = Vec::new();
     let mut times = Times::default();
-    for measurement in series {
-        if let Some(value) = measurement.value {
+    for observation in series {
+        if let Some(value) = observation.value.get() {
             values.push(value);
         }
-        times.enabled_ns += measurement.times.enabled_ns;
-        times.running_ns += measurement.times.running_ns;
+        times.enabled_ns += observation.times.enabled_ns;
+        times.running_ns += observation.times.running_ns;
     }
 
+    let value = match mean(&values) {
+        Some(mean) => Qualified::new(mean, worst.value.status().clone()),
+        None => worst.value.clone(),
+    };
     Some(RunSummary {
-        mean: Measurement {
-            value: mean(&values),
+        mean: Observation {
+            value,
             times,
             reading: None,
             ..(*worst).clone()

@@ -5,8 +5,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use gpmu_collect::select::{Bundle, Part};
-use gpmu_collect::{Collector, Metric, Plan, Quality, Reading, Source};
+use gpmu_collect::select::{Event, EventGroup};
+use gpmu_collect::{Collector, EventReading, Metric, Plan, Source};
 use gpmu_metrics::Library;
 use gpmu_metrics::pack::CounterGroup;
 use gpmu_profile::{Kind, Profile, QualityNote, Sample, SeriesKey};
@@ -44,18 +44,18 @@ pub(super) fn plan(library: &Library, lists: &[String], gpu: &CountedGpu) -> Res
 pub(super) struct RecordedGroup {
     /// The index of the group's GPU in the profile.
     pub(super) gpu_index: u16,
-    pub(super) group: Bundle,
+    pub(super) group: EventGroup,
 }
 
 /// What one event counted since the poll before.
-struct EventReading {
-    reading: Reading,
+struct TimedReading {
+    reading: EventReading,
     /// When the count ended, on `CLOCK_BOOTTIME`.
     end_ns: u64,
 }
 
 /// A reading of every event in the order of the groups, or the error that ended counting.
-type Poll = Result<Vec<EventReading>, gpmu_collect::Error>;
+type Poll = Result<Vec<TimedReading>, gpmu_collect::Error>;
 
 /// Where one event's samples go.
 struct SeriesCursor {
@@ -66,17 +66,13 @@ struct SeriesCursor {
 }
 
 impl SeriesCursor {
-    fn append(&mut self, profile: &mut Profile, EventReading { reading, end_ns }: EventReading) {
+    fn append(&mut self, profile: &mut Profile, TimedReading { reading, end_ns }: TimedReading) {
         let start_ns = self.end_ns;
         let end_ns = end_ns.max(start_ns);
         let lost_ns = ((end_ns - start_ns) as f64 * (1.0 - reading.times.fraction())) as u64;
-        let quality = reading.quality;
-        let note = match reading.reason {
-            Some(reason) if quality != Quality::Measured => {
-                Some(profile.add_quality_note(QualityNote { quality, reason }))
-            }
-            _ => None,
-        };
+        let quality = reading.status.quality();
+        let reason = reading.status.reason_text();
+        let note = reason.map(|reason| profile.add_quality_note(QualityNote { quality, reason }));
         profile.series[self.series].samples.push(Sample {
             start_ns,
             end_ns,
@@ -186,7 +182,7 @@ fn series_keys(groups: &[RecordedGroup]) -> Vec<SeriesKey> {
     keys
 }
 
-fn series_name(event: &Part) -> String {
+fn series_name(event: &Event) -> String {
     let name = event.label.to_lowercase();
     match event.selection.counter.accumulator {
         Some(_) => format!("{name}_accum"),
@@ -197,7 +193,7 @@ fn series_name(event: &Part) -> String {
 /// Sends a poll at once, one after each `interval`, and a last one when `stop_rx` is closed.
 fn poll_until_stopped(
     source: &dyn Source,
-    groups: Vec<Bundle>,
+    groups: Vec<EventGroup>,
     interval: Duration,
     poll_tx: &Sender<Poll>,
     stop_rx: &Receiver<()>,
@@ -218,14 +214,14 @@ fn poll_until_stopped(
 }
 
 fn read_events(collector: &mut Collector<'_>) -> Poll {
-    let readings = collector.read()?;
+    let readings = collector.read_events()?;
     // The collector's times are on CLOCK_MONOTONIC, which leaves out the time spent suspended.
     let suspended_ns = gpmu_uapi::suspended_ns();
     let mut events = Vec::with_capacity(readings.len());
-    for (reading, event) in readings.into_iter().zip(collector.parts()) {
+    for (reading, event) in readings.into_iter().zip(collector.events()) {
         let monotonic_ns = collector.read_until_ns(event.pmu.name).unwrap_or(0);
         let end_ns = monotonic_ns + suspended_ns;
-        events.push(EventReading { reading, end_ns });
+        events.push(TimedReading { reading, end_ns });
     }
     Ok(events)
 }

@@ -111,10 +111,9 @@ impl SensorSampler {
     fn sample_host(&mut self, profile: &mut Profile) {
         let ticks = CpuTicks::read();
         let now_ns = gpmu_scope::now_ns();
-        if let (Some(now), Some(before)) = (ticks, self.last_cpu_ticks) {
-            if let Some(percent) = now.busy_percent_since(before) {
-                profile.add_sample(&host_key("cpu_busy_percent"), Sample::at(now_ns, percent));
-            }
+        let busy_percent = ticks.and_then(|now| now.busy_percent_since(self.last_cpu_ticks?));
+        if let Some(percent) = busy_percent {
+            profile.add_sample(&host_key("cpu_busy_percent"), Sample::at(now_ns, percent));
         }
         self.last_cpu_ticks = ticks;
 

@@ -172,7 +172,7 @@ impl Sources {
                 gpu: gpu.description,
             });
             let event_groups = selected.bundles.iter().filter(|group| group.pmu == gpu.pmu);
-            for group in plan.bundles().iter().chain(event_groups).cloned() {
+            for group in plan.event_groups().iter().chain(event_groups).cloned() {
                 groups.push(RecordedGroup { gpu_index, group });
             }
         }

@@ -1,4 +1,5 @@
-//! One module for each command.
+//! A module for each subcommand, with its arguments and its `run` function. The private modules
+//! hold what several of them share.
 
 pub(crate) mod agent;
 pub(crate) mod devices;
@@ -6,6 +7,7 @@ pub(crate) mod diff;
 pub(crate) mod doctor;
 pub(crate) mod explain;
 pub(crate) mod export;
+mod inventory;
 pub(crate) mod isa;
 pub(crate) mod kernels;
 pub(crate) mod list;
@@ -25,17 +27,24 @@ pub(crate) mod view;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-/// Parses an argument that names one of `choices`, in either letter case.
+/// Returns the parser for an argument that names one of `choices`. The help lists the names, and
+/// with `ignore_case` either letter case is accepted.
 fn one_of<T: Clone + Send + Sync + 'static>(
     choices: impl IntoIterator<Item = (&'static str, T)>,
 ) -> impl TypedValueParser<Value = T> {
     let choices: Vec<_> = choices.into_iter().collect();
-    PossibleValuesParser::new(choices.iter().map(|(name, _)| *name)).try_map(move |given| {
-        let choice = choices
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(&given));
-        choice
-            .map(|(_, value)| value.clone())
-            .ok_or("no such choice")
+    let names = PossibleValuesParser::new(choices.iter().map(|(name, _)| *name));
+    names.try_map(move |given| {
+        for (name, value) in &choices {
+            if name.eq_ignore_ascii_case(&given) {
+                return Ok(value.clone());
+            }
+        }
+        Err("there is no such choice")
     })
+}
+
+/// Returns `text` for a cell that is missing if the text is empty.
+fn non_empty(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_owned())
 }

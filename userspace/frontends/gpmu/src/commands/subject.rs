@@ -1,63 +1,72 @@
-//! The GPUs that `list` and `explain` speak of: this machine's, or a chip that is named.
+//! Chooses the GPUs that `list` and `explain` describe: this machine's, or a chip that is named.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use gpmu_metrics::Gpu;
 use pmu_core::chip::{CHIPS, Chip};
 use pmu_core::protocol::PmuName;
 
-use super::devices;
+use super::inventory;
 use crate::context::Context;
 
 #[derive(clap::Args)]
-pub(super) struct Subjects {
-    /// Speak of this chip, such as gfx942, instead of this machine's GPUs
-    #[arg(long, value_parser = chip)]
+pub(super) struct SubjectOptions {
+    /// Describe this chip, such as gfx942, instead of this machine's GPUs
+    #[arg(long, value_parser = parse_chip)]
     arch: Option<&'static Chip>,
 }
 
+fn parse_chip(name: &str) -> Result<&'static Chip, String> {
+    let found = CHIPS
+        .iter()
+        .find(|chip| chip.to_string().eq_ignore_ascii_case(name));
+    found.ok_or_else(|| {
+        let names: Vec<String> = CHIPS.iter().map(Chip::to_string).collect();
+        format!("choose from {}", names.join(", "))
+    })
+}
+
+/// A GPU to describe.
 pub(super) struct Subject {
-    pub(super) name: Option<PmuName>,
+    /// A chip that was named has no PMU.
+    pub(super) pmu: Option<PmuName>,
     pub(super) gpu: Gpu,
 }
 
-fn chip(name: &str) -> Result<&'static Chip, String> {
-    let names = || CHIPS.iter().map(Chip::to_string);
-    let found = CHIPS
-        .iter()
-        .zip(names())
-        .find(|(_, known)| known.eq_ignore_ascii_case(name));
-    found
-        .map(|(chip, _)| chip)
-        .ok_or_else(|| format!("choose from {}", names().collect::<Vec<_>>().join(", ")))
-}
-
-impl Subjects {
-    /// With `one_per_chip`, GPUs that are like an earlier one are left out.
-    pub(super) fn find(&self, context: &Context, one_per_chip: bool) -> Result<Vec<Subject>> {
+impl SubjectOptions {
+    /// Returns the chip that was named, or else every supported GPU. There is at least one.
+    pub(super) fn every_gpu(&self, context: &Context) -> Result<Vec<Subject>> {
+        let definitions = context.definitions();
         if let Some(chip) = self.arch {
-            return Ok(vec![Subject {
-                name: None,
-                gpu: context.definitions().apply(Gpu::new(&chip.to_string())),
-            }]);
+            let gpu = definitions.apply(Gpu::new(&chip.to_string()));
+            return Ok(vec![Subject { pmu: None, gpu }]);
         }
-        let mut subjects: Vec<Subject> = Vec::new();
-        for entry in devices::entries(context)?
-            .iter()
-            .filter(|entry| entry.chip().is_some())
-        {
-            let gpu = context
-                .definitions()
-                .apply(gpmu_collect::describe(&entry.node, entry.topology.as_ref()));
-            if !one_per_chip || subjects.iter().all(|known| known.gpu.target != gpu.target) {
+
+        let mut subjects = Vec::new();
+        for known in inventory::known_gpus(context.backend())? {
+            if known.node.chip().is_some() {
+                let gpu = gpmu_collect::describe(&known.node, known.topology.as_ref());
                 subjects.push(Subject {
-                    name: entry.name,
-                    gpu,
+                    pmu: known.pmu,
+                    gpu: definitions.apply(gpu),
                 });
             }
         }
-        if subjects.is_empty() {
-            bail!("no supported AMD GPU was found; name a chip instead, with '--arch gfx1201'");
-        }
+        ensure!(
+            !subjects.is_empty(),
+            "no supported AMD GPU was found; name a chip instead, with '--arch gfx1201'"
+        );
         Ok(subjects)
+    }
+
+    /// Returns the first GPU of each chip among those of [`every_gpu`](Self::every_gpu).
+    pub(super) fn every_chip(&self, context: &Context) -> Result<Vec<Subject>> {
+        let mut firsts: Vec<Subject> = Vec::new();
+        for subject in self.every_gpu(context)? {
+            let target = &subject.gpu.target;
+            if firsts.iter().all(|first| first.gpu.target != *target) {
+                firsts.push(subject);
+            }
+        }
+        Ok(firsts)
     }
 }

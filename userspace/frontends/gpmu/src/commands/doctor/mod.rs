@@ -1,110 +1,81 @@
-//! `gpmu doctor`.
+//! `gpmu doctor`, which checks everything between the user and a count, and gives a remedy for
+//! each problem.
 
-mod checks;
+mod counting;
+mod finding;
 mod hardware;
+mod setup;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use gpmu_session::table::{Cell, Column, Detail, Row, Table, TableId, Unit};
 
+use self::finding::Finding;
 use crate::context::Context;
-use crate::output::{self, Format, row};
+use crate::output::{self, Format};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Test the GPUs themselves, from harmless to bolder steps. It needs no module. Save your work first
+    /// Test the GPUs themselves, from the safest step to the riskiest. This needs no module. Save
+    /// your work first
     #[arg(long)]
     hardware: bool,
-    /// Where --hardware writes its report
+    /// Write the report of --hardware to this file
     #[arg(long, value_name = "FILE", default_value = "gpmu-hardware-report.txt")]
     report: PathBuf,
     /// Test only this GPU, by the number of its PMU
     #[arg(long, value_name = "N", requires = "hardware")]
     gpu: Option<usize>,
-    /// Be the other process of --hardware, on the GPU with this render node
+    /// Act as the second process of --hardware, on the GPU with this render node
     #[arg(long, hide = true, value_name = "MINOR")]
     launch_waves: Option<u32>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Verdict {
-    Ok,
-    Warning,
-    Problem,
-}
-
-/// The outcome of one check.
-struct Finding {
-    check: String,
-    verdict: Verdict,
-    detail: String,
-    /// The command that mends it.
-    remedy: Option<String>,
-}
-
-impl Finding {
-    fn ok(check: &str, detail: impl Into<String>) -> Self {
-        Self {
-            check: check.into(),
-            verdict: Verdict::Ok,
-            detail: detail.into(),
-            remedy: None,
-        }
-    }
-
-    fn problem(check: &str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self {
-            verdict: Verdict::Problem,
-            remedy: Some(remedy.into()),
-            ..Self::ok(check, detail)
-        }
-    }
-
-    fn warning(check: &str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self {
-            verdict: Verdict::Warning,
-            ..Self::problem(check, detail, remedy)
-        }
-    }
-}
-
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> {
-    let findings = match arguments.launch_waves {
-        Some(minor) => return hardware::launch_waves(context, minor).map(|()| ExitCode::SUCCESS),
-        None if arguments.hardware => hardware::test(context, arguments.gpu, &arguments.report)?,
-        None => checks::all(context),
+    let backend = context.backend();
+    if let Some(render_minor) = arguments.launch_waves {
+        hardware::launch_waves(backend, render_minor)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let findings = if arguments.hardware {
+        hardware::test(backend, arguments.gpu, &arguments.report)?
+    } else {
+        setup::check(backend)
     };
-    let mut rows = Vec::new();
-    for Finding {
-        check,
-        verdict,
-        detail,
-        remedy,
-    } in &findings
-    {
-        let status = match verdict {
-            Verdict::Ok => "ok",
-            Verdict::Warning => "warning",
-            Verdict::Problem => "problem",
-        };
-        rows.push(
-            row!("check" => check, "status" => status, "detail" => detail, "remedy" => remedy),
-        );
-        // In a table the remedy reads better on a line of its own.
-        if let Some(remedy) = remedy
-            .as_ref()
-            .filter(|_| context.format() == Format::Table)
-        {
-            rows.push(
-                row!("check" => "", "status" => "", "detail" => format!("-> {remedy}"), "remedy" => remedy),
-            );
+    output::print_table(context.format(), &table(&findings, context.format()))?;
+    if findings.iter().any(Finding::is_problem) {
+        return Ok(ExitCode::FAILURE);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn table(findings: &[Finding], format: Format) -> Table {
+    let mut remedy_column = Column::new("remedy", Unit::Text);
+    remedy_column.detail(Detail::Hidden);
+    // The details are not folded, since the commands among them are there to be copied.
+    let columns = vec![
+        Column::new("check", Unit::Text),
+        Column::new("status", Unit::Text),
+        Column::new("detail", Unit::Text),
+        remedy_column,
+    ];
+
+    let mut table = Table::new(TableId::Plain, columns);
+    for finding in findings {
+        let cells = vec![
+            Cell::from(finding.check.as_str()),
+            Cell::from(finding.verdict.name()),
+            Cell::from(finding.detail.as_str()),
+            Cell::from(finding.remedy.as_deref()),
+        ];
+        table.push(Row { cells, link: None });
+        // For people, the remedy reads better on a line of its own, below the detail.
+        if let (Format::Table, Some(remedy)) = (format, &finding.remedy) {
+            let cells = vec!["".into(), "".into(), format!("-> {remedy}").into()];
+            table.push(Row { cells, link: None });
         }
     }
-    output::print(context.format(), &["remedy"], &rows)?;
-    Ok(ExitCode::from(u8::from(
-        findings
-            .iter()
-            .any(|finding| finding.verdict == Verdict::Problem),
-    )))
+    table
 }

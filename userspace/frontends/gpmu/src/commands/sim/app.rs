@@ -1,174 +1,146 @@
-//! A simulated program, whose kernels each have a different bottleneck. It tells a recorder what
-//! rocprofv3 would.
+//! `gpmu sim app`, a simulated program whose kernels each have a different bottleneck.
 
-use std::path::Path;
-use std::time::Duration;
-
-use anyhow::{Result, bail};
-use gpmu_scope::{now_ns, scope, send};
-use gpmu_sim::socket::{self, Reply, Request};
+use anyhow::Result;
+use fastrand::Rng;
+use gpmu_scope::scope;
+use gpmu_session::table::{Schema, Table, TableId, Unit};
 use gpmu_sim::{Kind, Workload};
 
-use super::NS_PER_MS;
+use super::events::{self, KernelResources, NS_PER_MS, SimulatedDispatch};
 use crate::commands::one_of;
 use crate::context::Context;
-use crate::output::{self, row};
+use crate::output;
 
-const WORKGROUP: u64 = 256;
-const WAVES_IN_GROUP: u64 = 4;
-const COPY_BYTES: u64 = 64 << 20;
-const COPY: Duration = Duration::from_millis(3);
+/// `--slow` multiplies a kernel's duration by this.
+const SLOWDOWN: f64 = 1.1;
 
 struct Kernel {
     name: &'static str,
+    /// The scope in which the kernel is launched. Kernels of one scope are neighbours in the list.
     scope: &'static str,
     kind: Kind,
     waves: u64,
-    weights: &'static [u32],
-    ms: u64,
-    /// VGPRs and bytes of LDS.
-    uses: [u32; 2],
-    /// The finding that it should get.
+    /// Each shader engine's share of the waves. The list repeats for further engines.
+    se_weights: &'static [u32],
+    duration_ms: u64,
+    vgprs: u32,
+    lds_bytes: u32,
+    /// The finding that `gpmu report` should give the kernel.
     bottleneck: &'static str,
 }
 
 #[rustfmt::skip]
 const KERNELS: [Kernel; 5] = [
-    Kernel { name: "gemm", scope: "forward", kind: Kind::Compute, waves: 96_000, weights: &[1], ms: 80, uses: [80, 16_384], bottleneck: "compute-bound" },
-    Kernel { name: "transpose", scope: "forward", kind: Kind::Lds, waves: 32_000, weights: &[1], ms: 50, uses: [24, 8192], bottleneck: "lds-conflicts" },
-    Kernel { name: "stream_copy", scope: "update", kind: Kind::Memory, waves: 64_000, weights: &[1], ms: 60, uses: [16, 0], bottleneck: "memory-bound" },
-    Kernel { name: "sparse_reduce", scope: "update", kind: Kind::Balanced, waves: 32_000, weights: &[1, 2, 3, 10], ms: 50, uses: [40, 1024], bottleneck: "imbalance" },
-    Kernel { name: "final_sum", scope: "update", kind: Kind::Balanced, waves: 32, weights: &[1], ms: 40, uses: [16, 1024], bottleneck: "small-grid" },
+    Kernel { name: "gemm", scope: "forward", kind: Kind::Compute, waves: 96_000, se_weights: &[1], duration_ms: 80, vgprs: 80, lds_bytes: 16_384, bottleneck: "compute-bound" },
+    Kernel { name: "transpose", scope: "forward", kind: Kind::Lds, waves: 32_000, se_weights: &[1], duration_ms: 50, vgprs: 24, lds_bytes: 8192, bottleneck: "lds-conflicts" },
+    Kernel { name: "stream_copy", scope: "update", kind: Kind::Memory, waves: 64_000, se_weights: &[1], duration_ms: 60, vgprs: 16, lds_bytes: 0, bottleneck: "memory-bound" },
+    Kernel { name: "sparse_reduce", scope: "update", kind: Kind::Balanced, waves: 32_000, se_weights: &[1, 2, 3, 10], duration_ms: 50, vgprs: 40, lds_bytes: 1024, bottleneck: "imbalance" },
+    Kernel { name: "final_sum", scope: "update", kind: Kind::Balanced, waves: 32, se_weights: &[1], duration_ms: 40, vgprs: 16, lds_bytes: 1024, bottleneck: "small-grid" },
 ];
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// How many times it runs its kernels
+    /// Run the kernels this many times
     #[arg(long, default_value_t = 4)]
     steps: u32,
-    /// Run at this percentage of the usual durations
-    #[arg(long, value_name = "PERCENT", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    /// Run each kernel for this percentage of its default duration
+    #[arg(
+        long,
+        value_name = "PERCENT",
+        default_value_t = 100,
+        value_parser = clap::value_parser!(u32).range(1..=100_000)
+    )]
     scale: u32,
     /// Let each duration vary by up to this percentage
-    #[arg(long, value_name = "PERCENT", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..100))]
+    #[arg(
+        long,
+        value_name = "PERCENT",
+        default_value_t = 0,
+        value_parser = clap::value_parser!(u32).range(..100)
+    )]
     noise: u32,
-    /// The seed of that noise [default: a new one]
+    /// Seed the noise with this number [default: a new one]
     #[arg(long)]
     seed: Option<u64>,
     /// Make this kernel 10% slower
-    #[arg(long, value_name = "KERNEL", value_parser = one_of(KERNELS.map(|kernel| (kernel.name, kernel.name))))]
+    #[arg(
+        long,
+        value_name = "KERNEL",
+        value_parser = one_of(KERNELS.map(|kernel| (kernel.name, kernel.name)))
+    )]
     slow: Option<&'static str>,
-    /// Show the kernels instead
+    /// Show the kernels instead of running them
     #[arg(long)]
     list: bool,
-    /// The GPU, by the number of its PMU
+    /// Run on this GPU, by the number of its PMU
     #[arg(long, default_value_t = 0)]
     gpu: usize,
 }
 
-/// Runs a workload as a kernel that uses so many VGPRs and bytes of LDS.
-pub(super) fn dispatch(
-    simulator: &Path,
-    name: &str,
-    gpu: usize,
-    workload: Workload,
-    uses: Option<[u32; 2]>,
-    linger: bool,
-) -> Result<()> {
-    let (launched_ns, duration_ns, grid) = (
-        now_ns(),
-        workload.duration_ns,
-        (workload.waves.div_ceil(WAVES_IN_GROUP) * WORKGROUP).min(u32::MAX.into()),
-    );
-    let Reply::Ran(end_ns) = socket::ask(
-        simulator,
-        &Request::Run {
-            gpu,
-            workload,
-            linger,
-        },
-    )?
-    else {
-        bail!("the simulator ran nothing")
-    };
-    let end_ns = end_ns + gpmu_uapi::suspended_ns();
-    let uses = uses.map_or(String::new(), |[vgpr, lds]| {
-        format!(",\"vgpr\":{vgpr},\"lds_bytes\":{lds}")
-    });
-    let times = format!(
-        ",\"launched_ns\":{launched_ns},\"start_ns\":{},\"end_ns\":{end_ns}",
-        end_ns.saturating_sub(duration_ns)
-    );
-    send(
-        "kernel",
-        name,
-        &format!(
-            "{times},\"gpu\":{gpu},\"grid\":{grid},\"workgroup\":{WORKGROUP}{uses},\"simulated\":true"
-        ),
-    );
-    Ok(())
-}
-
-fn copy(direction: &str) {
-    let start_ns = now_ns();
-    std::thread::sleep(COPY);
-    send(
-        "copy",
-        direction,
-        &format!(
-            ",\"start_ns\":{start_ns},\"end_ns\":{},\"bytes\":{COPY_BYTES},\"simulated\":true",
-            now_ns()
-        ),
-    );
+impl Arguments {
+    /// Returns the next dispatch of `kernel`, with its duration scaled and its noise drawn.
+    fn dispatch(&self, kernel: &Kernel, random: &mut Rng) -> SimulatedDispatch<'static> {
+        let noise = f64::from(self.noise) / 100.0 * (2.0 * random.f64() - 1.0);
+        let mut factor = f64::from(self.scale) / 100.0 * (1.0 + noise);
+        if self.slow == Some(kernel.name) {
+            factor *= SLOWDOWN;
+        }
+        SimulatedDispatch {
+            name: kernel.name,
+            gpu: self.gpu,
+            workload: Workload {
+                waves: kernel.waves,
+                weights: kernel.se_weights.into(),
+                duration_ns: ((kernel.duration_ms * NS_PER_MS) as f64 * factor) as u64,
+                kind: kernel.kind,
+            },
+            resources: Some(KernelResources {
+                vgprs: kernel.vgprs,
+                lds_bytes: kernel.lds_bytes,
+            }),
+            linger: false,
+        }
+    }
 }
 
 pub(super) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     if arguments.list {
-        let describe = |kernel: &Kernel| row!("name" => kernel.name, "kind" => kernel.kind, "waves" => kernel.waves, "se_weights" => kernel.weights, "ms" => kernel.ms, "bottleneck" => kernel.bottleneck);
-        return output::print(
-            context.format(),
-            &[],
-            &KERNELS.iter().map(describe).collect::<Vec<_>>(),
-        );
+        return output::print_table(context.format(), &kernel_table());
     }
-    let (simulator, mut random) = (
-        context.backend().simulator_socket()?,
-        arguments
-            .seed
-            .map_or_else(fastrand::Rng::new, fastrand::Rng::with_seed),
-    );
-    copy("host_to_device");
+    let socket = context.backend().simulator_socket()?;
+    let mut random = arguments.seed.map_or_else(Rng::new, Rng::with_seed);
+
+    events::copy("host_to_device");
     for _ in 0..arguments.steps {
         let _step = scope("step");
         for phase in KERNELS.chunk_by(|a, b| a.scope == b.scope) {
             let _phase = scope(phase[0].scope);
             for kernel in phase {
-                let noise = 1.0 + f64::from(arguments.noise) / 100.0 * (2.0 * random.f64() - 1.0);
-                let factor = f64::from(arguments.scale) / 100.0
-                    * noise
-                    * if arguments.slow == Some(kernel.name) {
-                        1.1
-                    } else {
-                        1.0
-                    };
-                let duration_ns = ((kernel.ms * NS_PER_MS) as f64 * factor) as u64;
-                let workload = Workload {
-                    waves: kernel.waves,
-                    weights: kernel.weights.into(),
-                    duration_ns,
-                    kind: kernel.kind,
-                };
-                dispatch(
-                    &simulator,
-                    kernel.name,
-                    arguments.gpu,
-                    workload,
-                    Some(kernel.uses),
-                    false,
-                )?;
+                arguments.dispatch(kernel, &mut random).run(&socket)?;
             }
         }
     }
-    copy("device_to_host");
+    events::copy("device_to_host");
     Ok(())
+}
+
+/// Returns the name by which `gpmu sim run --kind` knows a kind.
+fn kind_name(kind: Kind) -> Option<&'static str> {
+    let (name, _) = Kind::ALL.into_iter().find(|&(_, known)| known == kind)?;
+    Some(name)
+}
+
+fn kernel_table() -> Table {
+    let mut schema = Schema::<Kernel>::default();
+    schema.add("name", Unit::Text, |kernel| kernel.name);
+    schema.add("kind", Unit::Text, |kernel| kind_name(kernel.kind));
+    schema.add("waves", Unit::Number, |kernel| kernel.waves);
+    schema
+        .add("se_weights", Unit::Text, |kernel| {
+            kernel.se_weights.to_vec()
+        })
+        .label("SE weights");
+    schema.add("ms", Unit::Number, |kernel| kernel.duration_ms);
+    schema.add("bottleneck", Unit::Text, |kernel| kernel.bottleneck);
+    schema.table(TableId::Plain, &KERNELS)
 }

@@ -1,74 +1,86 @@
-//! `gpmu sim`.
+//! `gpmu sim`, which talks to a simulator: that of `--sim`, of the parent process or of the agent.
 
 mod app;
+mod events;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
+use gpmu_session::table::{Schema, Table, TableId, Unit};
 use gpmu_sim::socket::{self, Reply, Request};
-use gpmu_sim::{Kind, MODELS, Mishap, Workload};
+use gpmu_sim::{Fault, Kind, MODELS, Model, State, Workload};
 use pmu_core::chip::Target;
 
-use super::one_of;
+use self::events::{NS_PER_MS, SimulatedDispatch};
+use super::{non_empty, one_of};
 use crate::context::Context;
-use crate::output::{self, row};
+use crate::output;
 
-const NS_PER_MS: u64 = 1_000_000;
+const UNEXPECTED_REPLY: &str = "the simulator gave an answer of the wrong kind";
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Run a workload on a simulated GPU
     Run {
         #[command(flatten)]
-        work: Work,
+        workload: WorkloadArguments,
         /// Return at once, instead of a few polls after the last wave
         #[arg(long)]
         no_linger: bool,
-        /// The kernel's name in a recording
+        /// Give the kernel this name in a recording
         #[arg(long, default_value = "workload")]
         name: String,
     },
     /// Run a program whose kernels each have a different bottleneck
     App(app::Arguments),
-    /// Show what that workload would add to each event, without running it
-    Truth(Work),
-    /// Make something go wrong with a simulated GPU
+    /// Show what a workload would add to each event, without running it
+    Truth(WorkloadArguments),
+    /// Inject a fault into a simulated GPU
     Fault {
-        /// What goes wrong; docs/simulator.md describes each
-        #[arg(value_parser = one_of(Mishap::ALL), ignore_case = true)]
-        fault: Mishap,
-        /// How long a stall, an unplug or a refusal lasts
+        /// Inject this fault; docs/simulator.md describes each
+        #[arg(value_parser = one_of(Fault::ALL), ignore_case = true)]
+        fault: Fault,
+        /// Make a stall, an unplug or a refusal last this many milliseconds
         #[arg(long, default_value_t = 500)]
         ms: u32,
-        /// The GPU, by the number of its PMU
+        /// Inject it into this GPU, by the number of its PMU
         #[arg(long, default_value_t = 0)]
         gpu: usize,
     },
-    /// Show what the simulated GPUs are being used for
+    /// Show the contexts, queues and power state of each simulated GPU
     Status,
     /// Show the GPUs that can be simulated
     List,
 }
 
 #[derive(clap::Args)]
-pub(crate) struct Work {
-    /// How many waves to launch
-    #[arg(long, default_value_t = 32000, value_parser = clap::value_parser!(u64).range(..=Workload::MAX_WAVES))]
+pub(crate) struct WorkloadArguments {
+    /// Launch this many waves
+    #[arg(
+        long,
+        default_value_t = 32000,
+        value_parser = clap::value_parser!(u64).range(..=Workload::MAX_WAVES)
+    )]
     waves: u64,
-    /// The share of each shader engine, such as 1,2,3,4; the list repeats for further engines
+    /// Share the waves among the shader engines by these weights, such as 1,2,3,4. The list repeats
+    /// for further engines
     #[arg(long, value_delimiter = ',', value_name = "WEIGHTS")]
     se_weights: Vec<u32>,
-    /// How long it takes
-    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u64).range(1..=Workload::MAX_DURATION_NS / NS_PER_MS))]
+    /// Take this many milliseconds
+    #[arg(
+        long,
+        default_value_t = 100,
+        value_parser = clap::value_parser!(u64).range(1..=Workload::MAX_DURATION_NS / NS_PER_MS)
+    )]
     ms: u64,
-    /// What limits it; fingerprint gives every instance a count that spells its position
+    /// Choose the bottleneck. With fingerprint, each instance's count spells its position instead
     #[arg(long, default_value = "balanced", value_parser = one_of(Kind::ALL), ignore_case = true)]
     kind: Kind,
-    /// The GPU, by the number of its PMU
+    /// Use this GPU, by the number of its PMU
     #[arg(long, default_value_t = 0)]
     gpu: usize,
 }
 
-impl Work {
-    fn workload(&self) -> Workload {
+impl WorkloadArguments {
+    fn to_workload(&self) -> Workload {
         Workload {
             waves: self.waves,
             weights: self.se_weights.clone(),
@@ -78,77 +90,114 @@ impl Work {
     }
 }
 
-fn list(context: &Context) -> Result<()> {
-    let describe = |model: &gpmu_sim::Model| {
-        row! {
-            "name" => model.names[0],
-            "also" => model.names.get(1),
-            "arch" => Target(model.target).to_string(),
-            "partition_count" => model.partitions,
-            "xcc_count" => model.xccs,
-            "cu_count" => model.device_info().active_cus / u32::from(model.partitions),
-            "l2_channel_count" => u32::from(model.channels) * u32::from(model.xccs),
-        }
-    };
-    output::print(
-        context.format(),
-        &[],
-        &MODELS.iter().map(describe).collect::<Vec<_>>(),
-    )
-}
-
 pub(crate) fn run(context: &Context, command: Command) -> Result<()> {
-    let request = match command {
-        Command::List => return list(context),
+    match command {
         Command::Run {
-            work,
+            workload,
             no_linger,
             name,
         } => {
-            return app::dispatch(
-                &context.backend().simulator_socket()?,
-                &name,
-                work.gpu,
-                work.workload(),
-                None,
-                !no_linger,
-            );
-        }
-        Command::App(arguments) => return app::run(context, &arguments),
-        Command::Truth(work) => Request::Truth {
-            gpu: work.gpu,
-            workload: work.workload(),
-        },
-        Command::Fault { fault, ms, gpu } => Request::Suffer {
-            gpu,
-            mishap: fault,
-            duration_ns: u64::from(ms) * NS_PER_MS,
-        },
-        Command::Status => Request::States,
-    };
-    let rows: Vec<_> = match socket::ask(&context.backend().simulator_socket()?, &request)? {
-        Reply::Truth(counts) => counts
-            .iter()
-            .map(|(name, value)| row!("name" => name, "value" => value, "simulated" => true))
-            .collect(),
-        Reply::States(states) => {
-            let describe = |(index, state): (usize, &gpmu_sim::State)| {
-                row! {
-                    "gpu" => index,
-                    "model" => state.model,
-                    "clock_khz" => state.clock_khz,
-                    "contexts" => state.contexts,
-                    "queues" => state.queues,
-                    "jobs" => state.jobs,
-                    "counting" => state.counting,
-                    "stable_power" => state.stable_power,
-                    "violations" => (!state.violations.is_empty()).then(|| state.violations.join("; ")),
-                    "simulated" => true,
-                }
+            let dispatch = SimulatedDispatch {
+                name: &name,
+                gpu: workload.gpu,
+                workload: workload.to_workload(),
+                resources: None,
+                linger: !no_linger,
             };
-            states.iter().enumerate().map(describe).collect()
+            dispatch.run(&context.backend().simulator_socket()?)
         }
-        _ => return Ok(()),
+        Command::App(arguments) => app::run(context, &arguments),
+        Command::Truth(workload) => print_truth(context, &workload),
+        Command::Fault { fault, ms, gpu } => {
+            let request = Request::Suffer {
+                gpu,
+                mishap: fault,
+                duration_ns: u64::from(ms) * NS_PER_MS,
+            };
+            ask(context, &request)?;
+            Ok(())
+        }
+        Command::Status => print_status(context),
+        Command::List => output::print_table(context.format(), &model_table()),
+    }
+}
+
+fn ask(context: &Context, request: &Request) -> Result<Reply> {
+    let socket = context.backend().simulator_socket()?;
+    Ok(socket::ask(&socket, request)?)
+}
+
+fn print_truth(context: &Context, workload: &WorkloadArguments) -> Result<()> {
+    let request = Request::Truth {
+        gpu: workload.gpu,
+        workload: workload.to_workload(),
     };
-    output::print(context.format(), &[], &rows)
+    let Reply::Truth(counts) = ask(context, &request)? else {
+        bail!(UNEXPECTED_REPLY);
+    };
+    let mut schema = Schema::<(String, u64)>::default();
+    schema.add("name", Unit::Text, |(name, _)| name.clone());
+    schema.add("value", Unit::Number, |(_, count)| *count);
+    output::print_labelled(
+        context.format(),
+        schema.table(TableId::Plain, &counts),
+        true,
+    )
+}
+
+/// One simulated GPU's state, with the number of its PMU.
+struct GpuStatus {
+    number: usize,
+    state: State,
+}
+
+fn print_status(context: &Context) -> Result<()> {
+    let Reply::States(states) = ask(context, &Request::States)? else {
+        bail!(UNEXPECTED_REPLY);
+    };
+    let mut gpus = Vec::new();
+    for (number, state) in states.into_iter().enumerate() {
+        gpus.push(GpuStatus { number, state });
+    }
+
+    let mut schema = Schema::<GpuStatus>::default();
+    schema.add("gpu", Unit::Identifier, |gpu| gpu.number);
+    schema.add("model", Unit::Text, |gpu| gpu.state.model.clone());
+    schema
+        .add("clock_khz", Unit::Number, |gpu| gpu.state.clock_khz)
+        .label("clock (kHz)");
+    schema.add("contexts", Unit::Number, |gpu| gpu.state.contexts);
+    schema.add("queues", Unit::Number, |gpu| gpu.state.queues);
+    schema.add("jobs", Unit::Number, |gpu| gpu.state.jobs);
+    schema.add("counting", Unit::Flag, |gpu| gpu.state.counting);
+    schema.add("stable_power", Unit::Flag, |gpu| gpu.state.stable_power);
+    schema.add("violations", Unit::Sentence, |gpu| {
+        non_empty(&gpu.state.violations.join("; "))
+    });
+    output::print_labelled(context.format(), schema.table(TableId::Plain, &gpus), true)
+}
+
+/// Returns the GPUs that can be simulated. The counts are those of one partition.
+fn model_table() -> Table {
+    let mut schema = Schema::<Model>::default();
+    schema.add("name", Unit::Text, |model| model.names.first().copied());
+    schema.add("also", Unit::Text, |model| model.names.get(1).copied());
+    schema.add("arch", Unit::Text, |model| Target(model.target).to_string());
+    schema
+        .add("partition_count", Unit::Number, |model| model.partitions)
+        .label("partitions");
+    schema
+        .add("xcc_count", Unit::Number, |model| model.xccs)
+        .label("XCCs");
+    schema
+        .add("cu_count", Unit::Number, |model| {
+            model.device_info().active_cus / u32::from(model.partitions)
+        })
+        .label("CUs");
+    schema
+        .add("l2_channel_count", Unit::Number, |model| {
+            u32::from(model.channels) * u32::from(model.xccs)
+        })
+        .label("L2 channels");
+    schema.table(TableId::Plain, MODELS.iter())
 }

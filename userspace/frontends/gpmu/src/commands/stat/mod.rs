@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use gpmu_collect::select::Selected;
 use gpmu_collect::syntax::SpecGroup;
-use gpmu_collect::{Measurement, Meter, Metric, Plan, Pmu, Sampler, Source};
+use gpmu_collect::{Meter, Metric, Observation, Plan, Pmu, Sampler, Source};
 use gpmu_metrics::Library;
 use gpmu_metrics::pack::CounterGroup;
 use gpmu_record::child::{self, Supervisor};
@@ -174,7 +174,11 @@ impl Stat<'_> {
         let mut meter = Meter::start(&*self.source, &selected.bundles, &plans)?;
         let mut report = self.open_report()?;
         let status = match self.arguments.repeat {
-            None => self.run_once(&mut report, self.arguments.interval, || Ok(meter.read()?))?,
+            None => self.run_once(
+                &mut report,
+                self.arguments.interval,
+                || Ok(meter.observe()?),
+            )?,
             Some(times) => self.run_repeatedly(&mut report, &mut meter, times)?,
         };
         report.finish()?;
@@ -204,10 +208,10 @@ impl Stat<'_> {
         let period = interval.unwrap_or(Duration::MAX);
         let sampler = Sampler::start(Arc::clone(&self.source), schedule, period)?;
         let status = if interval.is_some() {
-            self.run_once(&mut report, interval, || Ok(sampler.latest()))?
+            self.run_once(&mut report, interval, || Ok(sampler.observations()))?
         } else {
             sampler.wait(Duration::MAX);
-            report.print_values(None, &sampler.latest())?;
+            report.print_values(None, &sampler.observations())?;
             ExitCode::SUCCESS
         };
         report.finish()?;
@@ -251,8 +255,7 @@ impl Stat<'_> {
     }
 
     fn open_report(&self) -> Result<Report> {
-        let destination = output::destination(self.arguments.output.as_deref())?;
-        Ok(Report::new(destination, self.context.format()))
+        Report::create(self.arguments.output.as_deref(), self.context.format())
     }
 
     /// Starts the user's command, if there is one.
@@ -273,7 +276,7 @@ impl Stat<'_> {
         &self,
         report: &mut Report,
         interval: Option<Duration>,
-        mut read: impl FnMut() -> Result<Vec<Measurement>>,
+        mut read: impl FnMut() -> Result<Vec<Observation>>,
     ) -> Result<ExitCode> {
         let started = Instant::now();
         let mut supervisor = self.start_command()?;
@@ -311,9 +314,9 @@ impl Stat<'_> {
         let mut status = ExitCode::SUCCESS;
         for _ in 0..times {
             // What was counted between two runs is thrown away.
-            meter.read()?;
+            meter.observe()?;
             status = self.start_command()?.wait()?;
-            runs.push(meter.read()?);
+            runs.push(meter.observe()?);
             if status != ExitCode::SUCCESS {
                 break;
             }

@@ -1,151 +1,223 @@
-//! What `gpmu stat` prints.
+//! Prints the values of `gpmu stat`, the reasons for those that are not simply measured, and at the
+//! end a verdict on balance.
 
 use std::collections::BTreeSet;
 use std::io::Write;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use gpmu_collect::{Measurement, Quality};
-use gpmu_record::counting::{Spread, UnitTotals, summarise_runs};
+use gpmu_collect::{Observation, Quality, Times};
+use gpmu_export::print::TableWriter;
+use gpmu_record::counting::{Spread, UnitBalance, UnitTotals, summarise_runs};
+use gpmu_session::table::{Cell, Detail, Schema, TableId, Unit};
 use pmu_core::topology::Level;
 
-use crate::output::{self, Cell, Format, Printer, number, row};
+use crate::commands::non_empty;
+use crate::output::{self, Format};
 
-/// The metric that is counted only for the verdict. No user's metric can have this name.
+/// The name of the count of waves that is taken only for the verdict on balance, and is not
+/// printed. No metric of the user's can have this name.
 pub(super) const HIDDEN_WAVES: &str = "";
-const DETAILS: &[&str] = &["count", "enabled_ns", "lost_ns", "reason"];
+
+/// One line of the output.
+struct ValueRow<'a> {
+    /// With `-I`, the time from the start to the end of the row's interval.
+    elapsed: Option<Duration>,
+    observation: &'a Observation,
+    /// With `-r`, how the value varied over the runs.
+    spread: Option<Spread>,
+}
+
+impl ValueRow<'_> {
+    /// Returns perf's two times, unless the value needs no counter or was never enabled.
+    fn times(&self) -> Option<Times> {
+        let times = self.observation.times;
+        (times.enabled_ns > 0).then_some(times)
+    }
+}
 
 pub(super) struct Report {
-    printer: Printer<'static>,
+    writer: TableWriter<Box<dyn Write>>,
     format: Format,
+    /// The reasons that have been printed, each with its status.
     explained: BTreeSet<(Quality, String)>,
-    units: UnitTotals,
+    unit_totals: UnitTotals,
 }
 
 impl Report {
-    pub(super) fn new(out: Box<dyn Write>, format: Format) -> Self {
-        Self {
-            printer: Printer::new(out, format, DETAILS),
+    /// Starts a report in a new file at `path`, or else on stdout.
+    pub(super) fn create(path: Option<&Path>, format: Format) -> Result<Self> {
+        let width = match path {
+            Some(_) => None,
+            None => output::stdout_width(),
+        };
+        Ok(Self {
+            writer: format.writer(output::destination(path)?, width),
             format,
             explained: BTreeSet::new(),
-            units: UnitTotals::default(),
+            unit_totals: UnitTotals::default(),
+        })
+    }
+
+    /// Prints the values of one interval, or of the whole run if there is no `elapsed` time.
+    pub(super) fn print_values(
+        &mut self,
+        elapsed: Option<Duration>,
+        values: &[Observation],
+    ) -> Result<()> {
+        self.add_to_unit_totals(values);
+        let rows = values.iter().map(|observation| ValueRow {
+            elapsed,
+            observation,
+            spread: None,
+        });
+        self.print(rows.collect())
+    }
+
+    /// Prints the mean and the spread of each value over several runs.
+    pub(super) fn print_runs(&mut self, runs: &[Vec<Observation>]) -> Result<()> {
+        for run in runs {
+            self.add_to_unit_totals(run);
+        }
+        let summaries = summarise_runs(runs);
+        let rows = summaries.iter().map(|summary| ValueRow {
+            elapsed: None,
+            observation: &summary.mean,
+            spread: Some(summary.spread),
+        });
+        self.print(rows.collect())
+    }
+
+    /// Ends the list, and says of each count that was split whether its units were balanced.
+    pub(super) fn finish(self) -> Result<()> {
+        self.writer.finish()?;
+        for UnitBalance { pmu, name, balance } in self.unit_totals.into_balances() {
+            output::say(format_args!("{name} on {pmu}: {balance}"));
+        }
+        Ok(())
+    }
+
+    /// Only counts are added up, since an even spread of a ratio would say nothing about the work.
+    fn add_to_unit_totals(&mut self, values: &[Observation]) {
+        for observation in values {
+            let name = &observation.about.name;
+            if observation.reading.is_some() {
+                self.unit_totals.add(name, observation);
+            } else if name == HIDDEN_WAVES {
+                self.unit_totals.add("waves", observation);
+            }
         }
     }
 
-    fn describe(
-        &self,
-        time: Option<Duration>,
-        one: &Measurement,
-        spread: Option<&Spread>,
-    ) -> Vec<Cell> {
-        let is_counted = one.times.enabled_ns > 0;
-        let shows_fraction = if self.format == Format::Table {
-            one.quality == Quality::Scaled
-        } else {
-            is_counted
-        };
-        let mut row = row! {
-            "time_s" => time.map(|time| time.as_secs_f64()),
-            "pmu" => one.pmu.name.to_string(),
-            "name" => one.about.name,
-            "field_id" => one.about.id,
-        };
-        row.extend(
-            Level::ALL
-                .into_iter()
-                .flat_map(|level| row!(level.name() => one.at(level))),
-        );
-        row.extend(row! {
-            "value" => one.reading.as_ref().map_or(number(one.value), |reading| reading.value().into()),
-            "unit" => Some(&one.about.unit).filter(|unit| !unit.is_empty()),
-            "stddev" => number(spread.and_then(|spread| spread.standard_deviation)),
-            "min" => number(spread.and_then(|spread| spread.min)),
-            "max" => number(spread.and_then(|spread| spread.max)),
-            "runs" => spread.map(|spread| spread.runs),
-            "status" => one.quality.name(),
-            "counted_fraction" => shows_fraction.then(|| one.times.fraction()),
-            "count" => one.reading.as_ref().map(|reading| reading.count),
-            "enabled_ns" => is_counted.then_some(one.times.enabled_ns),
-            "lost_ns" => is_counted.then(|| one.times.lost_ns()),
-            "reason" => one.reason,
-            "simulated" => one.pmu.device.simulated,
-        });
-        row
-    }
-
-    fn print(
-        &mut self,
-        time: Option<Duration>,
-        mut values: Vec<(Measurement, Option<Spread>)>,
-    ) -> Result<()> {
-        values.retain(|(one, _)| one.about.name != HIDDEN_WAVES);
-        let rows: Vec<_> = values
-            .iter()
-            .map(|(one, spread)| self.describe(time, one, spread.as_ref()))
-            .collect();
-        self.printer.rows(&rows)?;
-        // A table has no room for the reasons, so each is given once below it.
-        for (one, _) in values.into_iter().filter(|_| self.format == Format::Table) {
-            if let Some(reason) = one
-                .reason
-                .filter(|reason| self.explained.insert((one.quality, reason.clone())))
-            {
-                let name = if one.quality == Quality::Unavailable {
-                    format!("{} is ", one.about.name)
-                } else {
-                    String::new()
-                };
-                output::say(format_args!("{name}{}: {reason}", one.quality.name()));
+    fn print(&mut self, mut rows: Vec<ValueRow<'_>>) -> Result<()> {
+        rows.retain(|row| row.observation.about.name != HIDDEN_WAVES);
+        let table = schema(self.format).table(TableId::Plain, &rows);
+        self.writer.write(&table)?;
+        // A table has no room for the reasons, so they are given below it.
+        if self.format == Format::Table {
+            for row in &rows {
+                self.explain_once(row.observation);
             }
         }
         Ok(())
     }
 
-    /// Only counts are weighed. An even spread of a ratio would mean nothing.
-    fn weigh(&mut self, values: &[Measurement]) {
-        for one in values
-            .iter()
-            .filter(|one| one.reading.is_some() || one.about.name == HIDDEN_WAVES)
-        {
-            self.units.add(
-                if one.reading.is_some() {
-                    &one.about.name
-                } else {
-                    "waves"
-                },
-                one,
-            );
+    /// Prints why a value is not simply measured, unless that has been said already.
+    fn explain_once(&mut self, observation: &Observation) {
+        let quality = observation.value.quality();
+        let Some(reason) = observation.value.status().reason_text() else {
+            return;
+        };
+        if !self.explained.insert((quality, reason.clone())) {
+            return;
+        }
+        let status = quality.name();
+        if quality == Quality::Unavailable {
+            let name = &observation.about.name;
+            output::say(format_args!("{name} is {status}: {reason}"));
+        } else {
+            output::say(format_args!("{status}: {reason}"));
         }
     }
+}
 
-    pub(super) fn print_values(
-        &mut self,
-        time: Option<Duration>,
-        values: &[Measurement],
-    ) -> Result<()> {
-        self.weigh(values);
-        self.print(time, values.iter().map(|one| (one.clone(), None)).collect())
+fn schema<'a>(format: Format) -> Schema<'a, ValueRow<'a>> {
+    let mut schema = Schema::<ValueRow<'_>>::default();
+    schema
+        .add("time_s", Unit::Number, |row| {
+            row.elapsed.map(|elapsed| Cell::Real(elapsed.as_secs_f64()))
+        })
+        .label("time (s)");
+    schema.add("pmu", Unit::Text, |row| {
+        row.observation.pmu.name.to_string()
+    });
+    schema.add("name", Unit::Name, |row| row.observation.about.name.clone());
+    schema.add("field_id", Unit::Identifier, |row| row.observation.about.id);
+    for level in Level::ALL {
+        schema.add(level.name(), Unit::Identifier, move |row| {
+            row.observation.location.get(level)
+        });
     }
+    schema
+        .add("value", Unit::Number, |row| {
+            match &row.observation.reading {
+                // An event's count stays an integer, which may be too large for an `f64`.
+                Some(reading) => Cell::from(reading.value().get()),
+                None => Cell::from(row.observation.value.get()),
+            }
+        })
+        .detail(Detail::Essential);
+    schema.add("unit", Unit::Text, |row| {
+        non_empty(&row.observation.about.unit)
+    });
+    schema.add("stddev", Unit::Number, |row| row.spread?.standard_deviation);
+    schema.add("min", Unit::Number, |row| row.spread?.min);
+    schema.add("max", Unit::Number, |row| row.spread?.max);
+    schema.add("runs", Unit::Number, |row| {
+        row.spread.map(|spread| spread.runs)
+    });
+    add_status_columns(&mut schema, format);
+    schema.add("simulated", Unit::Flag, |row| {
+        row.observation.pmu.device.simulated
+    });
+    schema
+}
 
-    pub(super) fn print_runs(&mut self, runs: &[Vec<Measurement>]) -> Result<()> {
-        runs.iter().for_each(|run| self.weigh(run));
-        self.print(
-            None,
-            summarise_runs(runs)
-                .into_iter()
-                .map(|summary| (summary.mean, Some(summary.spread)))
-                .collect(),
-        )
-    }
-
-    pub(super) fn finish(self) -> Result<()> {
-        self.printer.finish()?;
-        for unit in self.units.into_balances() {
-            output::say(format_args!(
-                "{} on {}: {}",
-                unit.name, unit.pmu, unit.balance
-            ));
-        }
-        Ok(())
-    }
+/// Adds the columns that say how far a value can be trusted.
+fn add_status_columns(schema: &mut Schema<'_, ValueRow<'_>>, format: Format) {
+    schema.add("status", Unit::Text, |row| {
+        row.observation.value.quality().name()
+    });
+    schema.add("counted_fraction", Unit::Number, move |row| {
+        let is_shown = match format {
+            // People need the fraction only beside a value that was scaled by it.
+            Format::Table => row.observation.value.quality() == Quality::Scaled,
+            _ => row.times().is_some(),
+        };
+        is_shown.then(|| Cell::Real(row.observation.times.fraction()))
+    });
+    schema
+        .add("count", Unit::Number, |row| {
+            row.observation
+                .reading
+                .as_ref()
+                .map(|reading| reading.count)
+        })
+        .detail(Detail::Hidden);
+    schema
+        .add("enabled_ns", Unit::Nanoseconds, |row| {
+            row.times().map(|times| times.enabled_ns)
+        })
+        .detail(Detail::Hidden);
+    schema
+        .add("lost_ns", Unit::Nanoseconds, |row| {
+            row.times().map(Times::lost_ns)
+        })
+        .detail(Detail::Hidden);
+    schema
+        .add("reason", Unit::Sentence, |row| {
+            row.observation.value.status().reason_text()
+        })
+        .detail(Detail::Hidden);
 }

@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use gpmu_collect::{Measurement, Meter, Metric, Plan, Source};
+use gpmu_collect::{Meter, Metric, Observation, Plan, Source};
 use gpmu_metrics::Library;
 use gpmu_metrics::pack::CounterGroup;
 use gpmu_record::counting::{CountedGpu, DEFAULT_SET, compile_metrics};
@@ -33,9 +33,9 @@ pub(super) struct Target {
 pub(super) enum Counts {
     Values {
         /// The default metrics, for the whole GPU.
-        metrics: Vec<Measurement>,
+        metrics: Vec<Observation>,
         /// The metric of the heat map, for each unit.
-        cells: Vec<Measurement>,
+        cells: Vec<Observation>,
     },
     /// There are no values, and this says why.
     Message(String),
@@ -107,7 +107,7 @@ impl Worker {
                 Ok(order) => return Ok(order),
                 Err(RecvTimeoutError::Disconnected) => return Ok(Order::Stop),
                 Err(RecvTimeoutError::Timeout) => {
-                    let mut metrics = meter.read()?;
+                    let mut metrics = meter.observe()?;
                     let cells = metrics.split_off(metric_count.min(metrics.len()));
                     *self.latest.lock() = Counts::Values { metrics, cells };
                 }

@@ -3,7 +3,7 @@
 
 use std::cmp::Reverse;
 
-use gpmu_collect::{Measurement, Quality};
+use gpmu_collect::{Observation, Quality};
 use gpmu_telemetry::{Quantity, Report, Usage};
 use gpmu_text::{escape_control, scaled};
 use ratatui::Frame;
@@ -101,11 +101,11 @@ fn draw_counters(frame: &mut Frame<'_>, area: Rect, screen: &Screen<'_>) {
     }
 }
 
-fn metric_row(metric: &Measurement) -> Row<'static> {
+fn metric_row(metric: &Observation) -> Row<'static> {
     // The value shows the unit, so the name does without it.
     let name = metric.about.name.trim_end_matches("_percent");
     let name = name.trim_end_matches("_mhz").replace('_', " ");
-    let value = match (metric.value, metric.about.unit.as_str()) {
+    let value = match (metric.value.get(), metric.about.unit.as_str()) {
         (None, _) => "-".into(),
         (Some(percent), "%") => format!("{percent:.1}%"),
         (Some(count), "") => {
@@ -114,7 +114,7 @@ fn metric_row(metric: &Measurement) -> Row<'static> {
         }
         (Some(value), unit) => format!("{value:.0} {unit}"),
     };
-    let mark = match metric.quality {
+    let mark = match metric.value.quality() {
         Quality::Scaled => "~",
         Quality::Suspect => "?",
         _ => "",

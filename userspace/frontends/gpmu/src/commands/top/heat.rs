@@ -1,8 +1,8 @@
 //! The heat map, which has a row for each shader engine or XCC, and a cell for each unit in it.
 //!
-//! The functions here take `cells`: one metric's value for each unit, in order of place.
+//! The functions here take `cells`: one metric's value for each unit, in order of location.
 
-use gpmu_collect::Measurement;
+use gpmu_collect::Observation;
 use gpmu_metrics::balance::Balance;
 use pmu_core::chip::Arch;
 use pmu_core::topology::Level;
@@ -45,20 +45,20 @@ pub(super) fn finest_level(arch: Arch) -> Level {
 }
 
 /// Returns the title of the map, such as `valu_busy_percent, by wgp`.
-pub(super) fn title(metric: &str, cells: &[Measurement]) -> String {
-    match cells.first().and_then(|cell| cell.coordinates.last()) {
+pub(super) fn title(metric: &str, cells: &[Observation]) -> String {
+    match cells.first().and_then(|cell| cell.location.iter().last()) {
         Some((level, _)) => format!("{metric}, by {}", level.name()),
         None => metric.into(),
     }
 }
 
 /// Returns the number of [`lines`].
-pub(super) fn height(cells: &[Measurement]) -> usize {
+pub(super) fn height(cells: &[Observation]) -> usize {
     rows(cells).count() + 1
 }
 
 /// Draws the map for a pane of this width, with a verdict on its balance below it.
-pub(super) fn lines(cells: &[Measurement], width: usize) -> Vec<Line<'static>> {
+pub(super) fn lines(cells: &[Observation], width: usize) -> Vec<Line<'static>> {
     let cell_width = rows(cells)
         .map(|row| width.saturating_sub(MARGINS + clusters(row).count()) / row.len())
         .min()
@@ -69,37 +69,42 @@ pub(super) fn lines(cells: &[Measurement], width: usize) -> Vec<Line<'static>> {
     lines
 }
 
+/// Returns a cell's coordinate at this depth, where 0 is the outermost level.
+fn coordinate(cell: &Observation, depth: usize) -> Option<(Level, u8)> {
+    cell.location.iter().nth(depth)
+}
+
 /// Splits the cells by their outermost coordinate. No row is empty.
-fn rows(cells: &[Measurement]) -> impl Iterator<Item = &[Measurement]> {
-    cells.chunk_by(|a, b| a.coordinates.first() == b.coordinates.first())
+fn rows(cells: &[Observation]) -> impl Iterator<Item = &[Observation]> {
+    cells.chunk_by(|a, b| coordinate(a, 0) == coordinate(b, 0))
 }
 
 /// Splits a row by its second coordinate, if the cells have a third. The cells of one shader array
 /// or engine thus stand together, with a gap after them.
-fn clusters(row: &[Measurement]) -> impl Iterator<Item = &[Measurement]> {
-    row.chunk_by(|a, b| a.coordinates.len() < 3 || a.coordinates.get(1) == b.coordinates.get(1))
+fn clusters(row: &[Observation]) -> impl Iterator<Item = &[Observation]> {
+    row.chunk_by(|a, b| coordinate(a, 2).is_none() || coordinate(a, 1) == coordinate(b, 1))
 }
 
-fn label(row: &[Measurement]) -> String {
-    match row.first().and_then(|cell| cell.coordinates.first()) {
+fn label(row: &[Observation]) -> String {
+    match row.first().and_then(|cell| coordinate(cell, 0)) {
         Some((level, index)) => format!("{}={index}", level.name()),
         None => "gpu".into(),
     }
 }
 
-fn mean(row: &[Measurement]) -> Option<f64> {
-    let values: Vec<f64> = row.iter().filter_map(|cell| cell.value).collect();
+fn mean(row: &[Observation]) -> Option<f64> {
+    let values: Vec<f64> = row.iter().filter_map(|cell| cell.value.get()).collect();
     if values.is_empty() {
         return None;
     }
     Some(values.iter().sum::<f64>() / values.len() as f64)
 }
 
-fn draw_row(row: &[Measurement], cell_width: usize) -> Line<'static> {
+fn draw_row(row: &[Observation], cell_width: usize) -> Line<'static> {
     let mut line = Line::raw(format!("{:6}", label(row)));
     for cluster in clusters(row) {
         for cell in cluster {
-            line.push_span(draw_cell(cell.value, cell_width));
+            line.push_span(draw_cell(cell.value.get(), cell_width));
         }
         line.push_span(" ");
     }
@@ -127,12 +132,14 @@ fn draw_cell(percent: Option<f64>, width: usize) -> Span<'static> {
 }
 
 /// Says whether the rows are balanced or, if no cell has a value, why not.
-fn verdict(cells: &[Measurement]) -> Line<'static> {
+fn verdict(cells: &[Observation]) -> Line<'static> {
     let means: Vec<(String, f64)> = rows(cells)
         .filter_map(|row| Some((label(row), mean(row)?)))
         .collect();
     if means.is_empty() {
-        let reason = cells.iter().find_map(|cell| cell.reason.clone());
+        let reason = cells
+            .iter()
+            .find_map(|cell| cell.value.status().reason_text());
         return Line::raw(reason.unwrap_or_default()).dim();
     }
     match Balance::of(&means) {
