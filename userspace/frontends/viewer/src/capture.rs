@@ -1,209 +1,122 @@
-//! A capture, and what is worked out from it when that is first needed.
+//! The captures that are being shown, and the reading of their thread traces in the background.
 
-use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread;
 
 use gpmu_analysis::report::Report;
-use gpmu_analysis::trace::counters::{self, Counters};
-use gpmu_analysis::trace::deps::{self, Dependency};
-use gpmu_analysis::trace::pipes::{self, Pipe, Runs};
-use gpmu_analysis::trace::summary::{self, Overview, Summary};
-use gpmu_analysis::trace::{Selection, Study};
 use gpmu_metrics::Library;
 use gpmu_profile::Profile;
-use gpmu_profile::trace::{Detail, Run, Trace, on_all_cores};
+use gpmu_session::{Session, report};
 
-use crate::api::{global, plots, recording};
-use crate::strip::Strips;
-
-/// The rows of each ranking in the summary.
-pub(crate) const TOP: usize = 8;
+use crate::draw::recording::RecordingTracks;
+use crate::run::LoadedRun;
 
 /// A capture to show.
 pub struct Input {
-    /// What to call it.
+    /// What the page calls the capture.
     pub name: String,
-    /// Its content. Its thread traces are read in the background.
+    /// The capture's content. Its thread traces are read in the background.
     pub profile: Profile,
-    /// The metrics to work out.
+    /// The definitions of the metrics to work out.
     pub library: Library,
 }
 
-/// When each pipe of one SIMD was busy.
-pub(crate) struct SimdPipes {
-    pub(crate) number: u8,
-    /// In the order of [`Pipe::ALL`].
-    pub(crate) busy: [Runs; Pipe::ALL.len()],
+/// Everything that the server shows.
+pub(crate) struct Content {
+    /// One capture, or a baseline and then the capture to compare with it.
+    pub(crate) captures: Vec<Arc<Capture>>,
+    /// The only folder from which source files are read.
+    pub(crate) source_folder: Option<PathBuf>,
 }
 
-/// A thread trace that has been read, with its engines on one clock.
-pub(crate) struct Loaded {
-    pub(crate) study: Study,
-    pub(crate) summary: Summary,
-    /// The source files that its lines name.
-    pub(crate) files: Vec<String>,
-    strips: OnceLock<Strips>,
-    /// For each engine, the pipes of its traced SIMDs.
-    pipes: Vec<OnceLock<Vec<SimdPipes>>>,
-    overview: OnceLock<Overview>,
-    deps: OnceLock<Vec<Dependency>>,
-    counters: OnceLock<Result<Vec<Counters>, String>>,
-    pub(crate) global: OnceLock<global::Tracks>,
-    /// The plots of the definitions that were last asked for.
-    pub(crate) plots: Mutex<Option<Arc<plots::Plots>>>,
+/// How far the reading of a run has come.
+pub(crate) enum RunState<'a> {
+    /// The run is being read. The progress goes from 0 to 1.
+    Reading {
+        progress: f64,
+    },
+    Loaded(&'a LoadedRun),
 }
 
-impl Loaded {
-    fn new(mut trace: Trace) -> Self {
-        trace.align_clocks();
-        let study = Study::from(trace);
-        let pipes = study.engines.iter().map(|_| OnceLock::new()).collect();
-        let files: BTreeSet<&str> = study
-            .lines
-            .iter()
-            .flat_map(|line| line.stack.iter())
-            .map(|frame| &*frame.file)
-            .collect();
-        let (summary, files) = (
-            summary::summary(&study),
-            files.into_iter().map(String::from).collect(),
-        );
-        let (strips, overview, deps, counters, global, plots) = Default::default();
-        Self {
-            study,
-            summary,
-            files,
-            strips,
-            pipes,
-            overview,
-            deps,
-            counters,
-            global,
-            plots,
-        }
-    }
-
-    pub(crate) fn strips(&self) -> &Strips {
-        self.strips.get_or_init(|| Strips::new(&self.study))
-    }
-
-    pub(crate) fn pipes(&self, engine: u16) -> &[SimdPipes] {
-        self.pipes[usize::from(engine)].get_or_init(|| {
-            let mut simds = pipes::simds(&self.study, &Selection::default());
-            simds.retain(|simd| simd.0 == engine);
-            on_all_cores(&simds, |&simd| SimdPipes {
-                number: simd.1,
-                busy: Pipe::ALL.map(|pipe| Runs::of(&self.study, simd, &[pipe])),
-            })
-        })
-    }
-
-    pub(crate) fn overview(&self) -> &Overview {
-        self.overview
-            .get_or_init(|| summary::overview(&self.study, TOP))
-    }
-
-    pub(crate) fn deps(&self) -> &[Dependency] {
-        self.deps
-            .get_or_init(|| deps::dependencies(&self.study, &Selection::default()))
-    }
-
-    pub(crate) fn counters(&self) -> Result<&[Counters], String> {
-        self.counters
-            .get_or_init(|| counters::counters(&self.study))
-            .as_deref()
-            .map_err(String::clone)
-    }
+/// The place of one run, which is filled when the page first opens that run.
+#[derive(Default)]
+struct RunCache {
+    /// Whether a thread has been started to read the run.
+    is_requested: AtomicBool,
+    loaded: OnceLock<LoadedRun>,
 }
 
-/// A run, which is read once someone wants it.
-pub(crate) struct Slot {
-    pub(crate) run: Run,
-    progress: AtomicU64,
-    is_wanted: AtomicBool,
-    loaded: OnceLock<Loaded>,
-}
-
-impl Slot {
-    /// Waits until it has been read.
-    pub(crate) fn wait(&self) -> &Loaded {
-        self.loaded
-            .get_or_init(|| Loaded::new(self.run.read_with(Detail::Events, &self.progress)))
-    }
-
-    /// Has it read in the background. Until that is done, the error is how far it is, from 0 to 1.
-    pub(crate) fn poll(self: &Arc<Self>) -> Result<&Loaded, f64> {
-        if !self.is_wanted.swap(true, Ordering::Relaxed) {
-            let slot = self.clone();
-            if std::thread::Builder::new()
-                .spawn(move || _ = slot.wait())
-                .is_err()
-            {
-                self.wait();
-            }
-        }
-        self.loaded
-            .get()
-            .ok_or(self.progress.load(Ordering::Relaxed) as f64 / self.run.bytes().max(1) as f64)
-    }
-}
-
+/// An open capture, with what has been worked out from it so far.
 pub(crate) struct Capture {
-    pub(crate) input: Input,
-    pub(crate) slots: Vec<Arc<Slot>>,
-    /// The index of the largest run.
-    pub(crate) first: usize,
-    traced: OnceLock<Profile>,
+    pub(crate) session: Session,
+    /// There is one cache for each of the session's runs, in the same order.
+    runs: Vec<RunCache>,
     report: OnceLock<Report>,
-    pub(crate) timeline: OnceLock<recording::Tracks>,
+    recording_tracks: OnceLock<RecordingTracks>,
 }
 
 impl Capture {
-    pub(crate) fn start(input: Input) -> Arc<Self> {
-        let slot = |run: &Run| {
-            Arc::new(Slot {
-                run: run.clone(),
-                progress: 0.into(),
-                is_wanted: false.into(),
-                loaded: OnceLock::new(),
-            })
-        };
-        let slots: Vec<_> = input.profile.runs.iter().map(slot).collect();
-        let first = (0..slots.len())
-            .rev()
-            .max_by_key(|&index| slots[index].run.bytes())
-            .unwrap_or(0);
-        slots.get(first).inspect(|slot| _ = slot.poll());
-        Arc::new(Self {
-            input,
-            slots,
-            first,
-            traced: OnceLock::new(),
+    /// Opens a capture, and starts to read the run that the page will ask for first.
+    pub(crate) fn new(input: Input) -> Arc<Self> {
+        let session = Session::new(input.name, input.profile, Arc::new(input.library));
+        let capture = Arc::new(Self {
+            runs: session.runs().iter().map(|_| RunCache::default()).collect(),
+            session,
             report: OnceLock::new(),
-            timeline: OnceLock::new(),
-        })
-    }
-
-    /// The profile that has its kernels. Where only thread traces tell of those, it reads them all.
-    pub(crate) fn kernels(&self) -> &Profile {
-        let own = &self.input.profile;
-        if !own.dispatches.is_empty() || self.slots.is_empty() {
-            return own;
+            recording_tracks: OnceLock::new(),
+        });
+        if let Some(index) = capture.session.default_run_index() {
+            capture.start_reading(index);
         }
-        self.traced.get_or_init(|| {
-            let mut profile = Profile::default();
-            (profile.gpus, profile.code) = (own.gpus.clone(), own.code.clone());
-            self.slots.iter().for_each(|slot| {
-                gpmu_analysis::trace::occupancy::add_dispatches(&mut profile, &slot.wait().study)
-            });
-            profile
+        capture
+    }
+
+    /// Returns a run, and first reads it or waits for the thread that does. `index` must be that of
+    /// one of the session's runs.
+    pub(crate) fn wait_for_run(&self, index: usize) -> &LoadedRun {
+        self.runs[index].loaded.get_or_init(|| {
+            let trace = self.session.runs()[index].load();
+            LoadedRun::new(Arc::clone(trace))
         })
     }
 
-    /// The report without its thread traces.
+    /// Returns a run if it has been read, and otherwise has it read in the background. `index` must
+    /// be that of one of the session's runs.
+    pub(crate) fn poll_run(self: &Arc<Self>, index: usize) -> RunState<'_> {
+        self.start_reading(index);
+        match self.runs[index].loaded.get() {
+            Some(run) => RunState::Loaded(run),
+            None => RunState::Reading {
+                progress: self.session.runs()[index].progress(),
+            },
+        }
+    }
+
+    fn start_reading(self: &Arc<Self>, index: usize) {
+        if self.runs[index].is_requested.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        let capture = Arc::clone(self);
+        let reader = thread::Builder::new().spawn(move || {
+            capture.wait_for_run(index);
+        });
+        if reader.is_err() {
+            // The system has no thread to spare, so the page has to do without a progress bar.
+            self.wait_for_run(index);
+        }
+    }
+
+    /// Returns the report that `gpmu report` gives. The first call analyses every run.
     pub(crate) fn report(&self) -> &Report {
         self.report
-            .get_or_init(|| Report::new(&self.input.profile, &self.input.library, TOP))
+            .get_or_init(|| self.session.report(report::DEFAULT_TOP))
+    }
+
+    /// Returns the tracks and plots of the capture's timeline.
+    pub(crate) fn recording_tracks(&self) -> &RecordingTracks {
+        self.recording_tracks
+            .get_or_init(|| RecordingTracks::new(self.session.profile()))
     }
 }

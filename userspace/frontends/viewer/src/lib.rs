@@ -1,25 +1,42 @@
-//! The server of `gpmu view`. It keeps the events, and answers the page with what fits its pixels.
-//!
-//! Every number comes from `gpmu_analysis`, as those of the command line do. The routes are private to the page.
+//! The server of `gpmu view`. It keeps a capture's events in memory, and answers the page with only
+//! as much as fits the page's pixels.
 //!
 //! ```no_run
+//! use std::net::TcpListener;
+//!
 //! use gpmu_viewer::{Input, Viewer, serve};
 //!
-//! let profile = gpmu_profile::open("capture".as_ref())?;
-//! let inputs = vec![Input { name: "capture".into(), profile, library: Default::default() }];
-//! let address = serve(std::net::TcpListener::bind("127.0.0.1:0")?, Viewer { inputs, sources: None })?;
+//! let input = Input {
+//!     name: "capture".into(),
+//!     profile: gpmu_profile::open("capture".as_ref())?,
+//!     library: Default::default(),
+//! };
+//! let viewer = Viewer { inputs: vec![input], sources: None };
+//! let address = serve(TcpListener::bind("127.0.0.1:0")?, viewer)?;
 //! println!("open {address}");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! The numbers come from `gpmu_session` and `gpmu_analysis`, as those of the command line do. A
+//! request passes through the modules in this order:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `server` | Checks the token and the host |
+//! | `page` | Serves the page's files, which are plain JavaScript modules under `web/` |
+//! | `api` | Answers the routes, each of which has a request type and an answer type |
+//! | `capture`, `run` | Read thread traces in the background, and cache what is derived from them |
+//! | `draw` | Indexes events, and reduces any range of them to pixels |
 #![forbid(unsafe_code)]
 
 mod api;
 mod capture;
-mod curve;
+mod draw;
+mod error;
+mod page;
+mod run;
 mod server;
 mod source;
-mod strip;
-mod track;
 
 pub use crate::capture::Input;
 pub use crate::server::{Viewer, serve};

@@ -1,125 +1,120 @@
-//! Who may ask, and for what.
+//! The HTTP side of the viewer: who may ask, and whether a request is for a file or for a route.
+//!
+//! Other users of the machine can reach a port on loopback, so every path starts with a random
+//! token. A web page could reach the port by pointing its own host name at loopback, so the `Host`
+//! header must name loopback too.
 
-use std::io::{self, Read};
+use std::io;
 use std::net::TcpListener;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use gpmu_http::{Request, Response};
 
-use crate::api;
-use crate::capture::{Capture, Input};
+use crate::capture::{Capture, Content, Input};
+use crate::{api, page};
 
-const SCRIPT: &str = "text/javascript; charset=utf-8";
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; frame-ancestors 'none'";
+/// The page may load and call only this server, and no other page may frame it.
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+    connect-src 'self'; img-src 'self'; frame-ancestors 'none'";
 
-macro_rules! files {
-    ($($name:literal),*) => { &[$(($name, include_bytes!(concat!("../web/", $name)))),*] };
-}
+const LOOPBACK_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
-#[rustfmt::skip]
-const FILES: &[(&str, &[u8])] = files![
-    "index.html", "style.css", "icon.svg", "main.js", "api.js", "state.js", "dom.js", "format.js", "palette.js", "controls.js",
-    "list.js", "timeline.js", "paint.js", "views/summary.js", "views/code.js", "views/source.js", "views/lanes.js",
-    "views/hotspots.js", "views/flame.js", "views/counters.js", "views/kernels.js", "views/compare.js"
-];
+const BAD_REQUEST: u16 = 400;
+const FORBIDDEN: u16 = 403;
+const NOT_FOUND: u16 = 404;
 
-/// What to show.
+/// What [`serve`] shows.
 pub struct Viewer {
-    /// One capture, or a baseline and then the one to compare with it.
+    /// One capture, or a baseline and then the capture to compare with it.
     pub inputs: Vec<Input>,
     /// The only folder from which source files are read.
     pub sources: Option<PathBuf>,
 }
 
-pub(crate) struct Session {
-    pub(crate) captures: Vec<Arc<Capture>>,
-    pub(crate) sources: Option<PathBuf>,
-    token: String,
-}
-
-/// The port is not checked, because a forwarded one can differ.
-fn is_loopback(host: &str) -> bool {
-    let name = host
-        .rsplit_once(':')
-        .filter(|(_, port)| port.parse::<u16>().is_ok())
-        .map_or(host, |(name, _)| name);
-    ["localhost", "127.0.0.1", "[::1]"]
-        .iter()
-        .any(|known| known.eq_ignore_ascii_case(name))
-}
-
-impl Session {
-    fn has_token(&self, given: &str) -> bool {
-        // Every byte is compared, so that the time does not tell how many were right.
-        given.len() == self.token.len()
-            && given
-                .bytes()
-                .zip(self.token.bytes())
-                .fold(0, |differs, (a, b)| differs | (a ^ b))
-                == 0
-    }
-
-    fn answer(&self, request: &Request) -> Response {
-        if !request.header("Host").is_some_and(is_loopback) {
-            return Response::text(
-                403,
-                "this server answers only to localhost; forward its port with ssh -L",
-            );
-        }
-        let inside = request
-            .path
-            .strip_prefix('/')
-            .and_then(|path| path.split_once('/'))
-            .filter(|(token, _)| self.has_token(token));
-        let Some((_, path)) = inside else {
-            return Response::text(403, "open the whole address that 'gpmu view' printed");
-        };
-        if let Some(route) = path.strip_prefix("api/") {
-            return match api::answer(self, route, &request.body) {
-                Ok(json) => Response::new("application/json", json.into_bytes()),
-                Err(why) => Response::text(400, &why),
-            };
-        }
-        let Some(&(name, bytes)) = FILES
-            .iter()
-            .find(|(name, _)| *name == if path.is_empty() { "index.html" } else { path })
-        else {
-            return Response::text(404, "there is no such page");
-        };
-        let types = [
-            (".html", "text/html; charset=utf-8"),
-            (".css", "text/css"),
-            (".svg", "image/svg+xml"),
-        ];
-        Response::new(
-            types
-                .into_iter()
-                .find(|(ending, _)| name.ends_with(ending))
-                .map_or(SCRIPT, |(_, kind)| kind),
-            bytes,
-        )
-    }
-}
-
-/// Serves in the background, and returns the address to open. The listener should be on loopback.
+/// Starts serving in the background, and returns the address to open in a browser. The listener
+/// should be on loopback.
 pub fn serve(listener: TcpListener, viewer: Viewer) -> io::Result<String> {
-    let mut random = [0; 16];
-    std::fs::File::open("/dev/urandom")?.read_exact(&mut random)?;
-    let token = format!("{:032x}", u128::from_le_bytes(random));
+    let token = random_token()?;
     let address = format!("http://{}/{token}/", listener.local_addr()?);
-    let session = Session {
-        captures: viewer.inputs.into_iter().map(Capture::start).collect(),
-        sources: viewer.sources,
-        token,
+    let content = Content {
+        captures: viewer.inputs.into_iter().map(Capture::new).collect(),
+        source_folder: viewer.sources,
     };
+    let server = Server { content, token };
     gpmu_http::serve(listener, move |request| {
-        let mut response = session.answer(request);
+        let mut response = server.respond(request);
         response.headers.extend([
-            ("Content-Security-Policy", POLICY),
+            ("Content-Security-Policy", CONTENT_SECURITY_POLICY),
+            // The page's address holds the token.
             ("Referrer-Policy", "no-referrer"),
         ]);
         response
     })?;
     Ok(address)
+}
+
+/// Returns 128 random bits, as hexadecimal digits.
+fn random_token() -> io::Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| {
+        io::Error::other(format!("cannot make the address's random token: {error}"))
+    })?;
+    Ok(format!("{:032x}", u128::from_le_bytes(bytes)))
+}
+
+struct Server {
+    content: Content,
+    token: String,
+}
+
+impl Server {
+    fn respond(&self, request: &Request) -> Response {
+        if !request.header("Host").is_some_and(is_loopback) {
+            let remedy = "this server answers only to localhost; forward its port with ssh -L";
+            return Response::text(FORBIDDEN, remedy);
+        }
+        let Some(path) = self.strip_token(&request.path) else {
+            return Response::text(FORBIDDEN, "open the whole address that 'gpmu view' printed");
+        };
+        if let Some(route) = path.strip_prefix("api/") {
+            return match api::answer(&self.content, route, &request.body) {
+                Ok(json) => Response::new("application/json", json),
+                Err(error) => Response::text(BAD_REQUEST, &error.to_string()),
+            };
+        }
+        match page::file(path) {
+            Some(file) => Response::new(file.content_type(), file.bytes),
+            None => Response::text(NOT_FOUND, "there is no such page"),
+        }
+    }
+
+    /// Returns what follows `/TOKEN/` in a path, or `None` if the token is missing or wrong.
+    fn strip_token<'a>(&self, path: &'a str) -> Option<&'a str> {
+        let (token, rest) = path.strip_prefix('/')?.split_once('/')?;
+        equals_in_constant_time(token, &self.token).then_some(rest)
+    }
+}
+
+/// Returns whether a `Host` header names loopback. The port is not checked, because a forwarded
+/// port can differ from the server's.
+fn is_loopback(host: &str) -> bool {
+    let name = match host.rsplit_once(':') {
+        Some((name, port)) if port.parse::<u16>().is_ok() => name,
+        _ => host,
+    };
+    LOOPBACK_NAMES
+        .iter()
+        .any(|known| known.eq_ignore_ascii_case(name))
+}
+
+/// Compares every byte, so that the time that it takes does not tell how many bytes were right.
+fn equals_in_constant_time(given: &str, expected: &str) -> bool {
+    if given.len() != expected.len() {
+        return false;
+    }
+    let mut differences = 0;
+    for (given_byte, expected_byte) in given.bytes().zip(expected.bytes()) {
+        differences |= given_byte ^ expected_byte;
+    }
+    differences == 0
 }

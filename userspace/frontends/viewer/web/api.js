@@ -1,80 +1,95 @@
-/** Asking the server. */
+/** Calls the server's routes, and keeps track of whether the page is waiting for anything. */
 
-import { find } from "./dom.js";
+import { element } from "./dom.js";
 import { state } from "./state.js";
 
+/** @import { Routes, Target } from "./routes.js" */
+
+let pendingJobs = 0;
+
 /**
- * @typedef {object} Status
- * @property {number} [progress] set while it loads
- * @property {string} name
- * @property {string[]} captures
- * @property {number[]} runs
- * @property {number} run
- * @property {boolean} simulated
- * @property {[string, string][]} facts
- * @property {{span: [number, number], has_code: boolean, has_source: boolean, has_waves: boolean, has_lifetimes: boolean, has_counters: boolean, is_sampled: boolean} | null} trace
- * @property {number | null} duration_ns
- * @property {boolean} has_kernels
+ * Runs a job, and marks the page as busy until all such jobs are done. Screen readers and the
+ * browser tests wait for that mark to clear.
+ * @template Result
+ * @param {() => Promise<Result>} job
+ * @returns {Promise<Result>}
  */
-
-/** @typedef {{hits: number, latency: number | null, stall: number | null, idle: number | null, hidden: number | null, samples?: Record<string, number>}} Figures */
-
-/** What is on screen. It is updated whenever the state changes. @typedef {{element: HTMLElement, update: () => void, timeline?: import("./timeline.js").Timeline}} View */
-
-let pending = 0;
-
-/** The page is marked as busy until all its jobs are done. @template T @param {() => Promise<T>} job @returns {Promise<T>} */
-export async function busy(job) {
-  document.body.ariaBusy = `${++pending > 0}`;
+async function whileBusy(job) {
+  pendingJobs += 1;
+  document.body.ariaBusy = "true";
   try {
     return await job();
   } finally {
-    document.body.ariaBusy = `${--pending > 0}`;
+    pendingJobs -= 1;
+    document.body.ariaBusy = String(pendingJobs > 0);
   }
 }
 
-/** @param {string} route @param {object} [query] @returns {Promise<any>} */
-export function ask(route, query) {
-  return busy(async () => {
-    const body = JSON.stringify({
-      capture: state.capture,
-      run: state.run,
-      wave: state.wave,
-      ...query,
-    });
-    const response = await fetch(`api/${route}`, {
-      method: "POST",
-      body,
-    }).catch(() => {
-      throw new Error(
-        "gpmu view has stopped; start it again, and open the address that it prints",
-      );
-    });
-    if (!response.ok) throw new Error(await response.text());
-    find("#trouble").hidden = true;
+/**
+ * Calls a route. The request is about the capture, run and wave of the state, unless it names
+ * others. The types come from `routes.d.ts`, which is generated from the server's.
+ * @template {keyof Routes} Route
+ * @param {Route} route
+ * @param {Partial<Target & Routes[Route]["request"]>} [request]
+ * @returns {Promise<Routes[Route]["answer"]>}
+ */
+export function ask(route, request) {
+  /** @type {Target} */
+  const target = { capture: state.capture, run: state.run, wave: state.wave };
+  const body = JSON.stringify({ ...target, ...request });
+  return whileBusy(async () => {
+    const response = await post(`api/${route}`, body);
+    if (!response.ok) {
+      throw new Error(await response.text());
+    }
+    element("#error").hidden = true;
     return response.json();
   });
 }
 
 /**
- * Makes a job run one at a time. Of the calls that come meanwhile, only the last one counts.
- * @param {() => Promise<void>} job
+ * Sends a request, and explains a failure to connect.
+ * @param {string} path
+ * @param {string} body
  */
-export function latest(job) {
-  let [isRunning, isStale] = [false, false];
+async function post(path, body) {
+  try {
+    return await fetch(path, { method: "POST", body });
+  } catch (cause) {
+    throw new Error(
+      "gpmu view has stopped; start it again, and open the address that it prints",
+      { cause },
+    );
+  }
+}
+
+/**
+ * Returns a function that starts `job`, but never twice at once. However many calls come while the
+ * job runs, it then runs once more. So a fast pan does not queue up requests for stale ranges.
+ * @param {() => Promise<void>} job
+ * @returns {() => void}
+ */
+export function coalesce(job) {
+  let isRunning = false;
+  let isStale = false;
+
+  /** Runs the job until no call has come in during a run. */
+  async function catchUp() {
+    isRunning = true;
+    try {
+      while (isStale) {
+        isStale = false;
+        await job();
+      }
+    } finally {
+      isRunning = false;
+    }
+  }
+
   return () => {
     isStale = true;
-    if (isRunning) return;
-    isRunning = true;
-    busy(async () => {
-      try {
-        while (isStale) {
-          isStale = false;
-          await job();
-        }
-      } finally {
-        isRunning = false;
-      }
-    });
+    if (!isRunning) {
+      whileBusy(catchUp);
+    }
   };
 }

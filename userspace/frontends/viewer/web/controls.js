@@ -1,126 +1,216 @@
-/** The choice of a wave, a range of cycles and an iteration. */
+/** The bar above the views of a thread trace, which chooses a wave, a range and an iteration. */
 
-import { ask, latest } from "./api.js";
-import { button, make, select, span, fill } from "./dom.js";
-import { go, state } from "./state.js";
+import { ask, coalesce } from "./api.js";
+import { button, dropDown, fill, make, plainChoices, span } from "./dom.js";
+import { clamp } from "./format.js";
+import { navigate, state } from "./state.js";
 
-/** @param {string} name @param {string} className @param {(value: number) => void} choose */
-function field(name, className, choose) {
+/** @import { Status, WaveChoices, WaveDetails, WaveRequest } from "./routes.js" */
+
+/** A larger number is taken to be this one, so that it still fits the 15 digits of the URL. */
+const MAX_INPUT = 1e14;
+
+/** A later iteration is taken to be this one, so that it still fits the server's 32 bits. */
+const MAX_ITERATION = 1e9;
+
+export class TraceControls {
+  /** The first and the last cycle of the trace. */
+  #firstCycle;
+  #lastCycle;
+  #hasWaves;
+
+  #fromInput = numberInput("From cycle", "", (cycle) => this.#setFrom(cycle));
+  #toInput = numberInput("To cycle", "", (cycle) => this.#setTo(cycle));
+  #iterationInput = numberInput("Iteration", "short", (iteration) =>
+    this.#showIteration(iteration),
+  );
+  /** The text after the iteration, such as "of 12". It is empty until one has been shown. */
+  #iterationCount = span("faint");
+  #waveChooser = span("group");
+
+  /** The index of the wave that the chooser shows, or has asked for. */
+  #waveIndex = -1;
+  /** @type {WaveDetails | undefined} */
+  #wave;
+
+  /**
+   * Makes the controls for one run.
+   * @param {Status} status
+   */
+  constructor(status) {
+    const [firstCycle, lastCycle] = status.trace?.span ?? [0, 0];
+    this.#firstCycle = firstCycle;
+    this.#lastCycle = lastCycle;
+    this.#hasWaves = status.trace?.has_waves ?? false;
+    /** The groups of controls, from left to right. */
+    this.elements = this.#hasWaves
+      ? [this.#waveChooser, this.#rangeGroup(), this.#iterationGroup()]
+      : [this.#rangeGroup()];
+  }
+
+  /** Makes the controls follow the state. */
+  update() {
+    this.#fromInput.valueAsNumber = state.from ?? this.#firstCycle;
+    this.#toInput.valueAsNumber = state.to ?? this.#lastCycle;
+    this.#iterationInput.valueAsNumber = state.iteration;
+    this.#updateWaveChooser();
+  }
+
+  /**
+   * Shows a later or an earlier iteration. The first step shows the chosen iteration itself.
+   * @param {number} step
+   */
+  stepIteration(step) {
+    if (!this.#hasWaves) {
+      return;
+    }
+    const isFirstStep = !this.#iterationCount.textContent;
+    this.#showIteration(state.iteration + (isFirstStep ? 0 : step));
+  }
+
+  /** Makes the controls of the range of cycles. */
+  #rangeGroup() {
+    const showAll = () => navigate({ from: null, to: null });
+    return span(
+      "group",
+      make("label", {}, "Cycles", this.#fromInput),
+      make("label", {}, "to", this.#toInput),
+      button("All", "Show the whole trace", showAll),
+      this.#hasWaves &&
+        button("Wave", "Show the chosen wave", () => this.#showWaveLifetime()),
+    );
+  }
+
+  /** Makes the controls of the iteration. */
+  #iterationGroup() {
+    return span(
+      "group",
+      make("label", {}, "Iteration", this.#iterationInput),
+      button("‹", "Previous iteration", () => this.stepIteration(-1)),
+      button("›", "Next iteration", () => this.stepIteration(1)),
+      this.#iterationCount,
+    );
+  }
+
+  /**
+   * Moves the start of the range, and its end too if the range would be empty.
+   * @param {number} cycle
+   */
+  #setFrom(cycle) {
+    const to = Math.max(state.to ?? this.#lastCycle, cycle + 1);
+    navigate({ from: cycle, to });
+  }
+
+  /**
+   * Moves the end of the range, and its start too if the range would be empty.
+   * @param {number} cycle
+   */
+  #setTo(cycle) {
+    const from = clamp(state.from ?? this.#firstCycle, 0, cycle - 1);
+    navigate({ from, to: Math.max(cycle, 1) });
+  }
+
+  /** Sets the range to the lifetime of the chosen wave. */
+  #showWaveLifetime() {
+    navigate({
+      from: this.#wave?.begin ?? this.#firstCycle,
+      to: this.#wave?.end ?? this.#lastCycle,
+    });
+  }
+
+  /**
+   * Sets the range to one iteration of the chosen wave's loop.
+   * @param {number} wanted
+   */
+  async #showIteration(wanted) {
+    const found = await ask("pass", {
+      iteration: clamp(wanted, 0, MAX_ITERATION),
+      line: state.line,
+    });
+    if (!found) {
+      this.#iterationCount.textContent = "no loop";
+      return;
+    }
+    this.#iterationCount.textContent = `of ${found.count}`;
+    navigate({ iteration: found.iteration, from: found.from, to: found.to });
+  }
+
+  /** Fills the chooser with the coordinates of the chosen wave, if that has changed. */
+  #updateWaveChooser = coalesce(async () => {
+    if (!this.#hasWaves || this.#waveIndex === state.wave) {
+      return;
+    }
+    this.#waveIndex = state.wave;
+    const choices = await ask("wave");
+    if (choices) {
+      this.#wave = choices.wave;
+      fill(this.#waveChooser, ...waveInputs(choices));
+    }
+  });
+}
+
+/**
+ * Makes an input for a whole number. It ignores text that is empty or negative.
+ * @param {string} name
+ * @param {string} className
+ * @param {(value: number) => void} onEnter
+ */
+function numberInput(name, className, onEnter) {
   const input = make("input", {
     type: "number",
     min: "0",
     className,
     ariaLabel: name,
   });
-  input.onchange = () =>
-    input.valueAsNumber >= 0 &&
-    choose(Math.floor(Math.min(input.valueAsNumber, 1e14)));
+  input.onchange = () => {
+    if (input.valueAsNumber >= 0) {
+      onEnter(Math.floor(Math.min(input.valueAsNumber, MAX_INPUT)));
+    }
+  };
   return input;
 }
 
-/** @param {import("./api.js").Status} status */
-export function controls(status) {
-  const [first, last] = status.trace?.span ?? [0, 0];
-  const [place, passes] = [span("group"), span("faint")];
-  const from = field("From cycle", "", (cycle) =>
-    go({ from: cycle, to: Math.max(state.to ?? last, cycle + 1) }),
+/**
+ * Makes an input for each coordinate of a wave.
+ * @param {WaveChoices} choices
+ */
+function waveInputs({ wave, engines, simds, slots, ids }) {
+  const lastId = ids - 1;
+  const idInput = numberInput("Wave id", "short", (id) =>
+    chooseNearestWave(wave, { id: Math.min(id, lastId) }),
   );
-  const to = field("To cycle", "", (cycle) =>
-    go({
-      from: Math.max(0, Math.min(state.from ?? first, cycle - 1)),
-      to: Math.max(cycle, 1),
-    }),
-  );
-  const iteration = field("Iteration", "short", (wanted) => step(wanted));
-  let [shown, life] = [-1, [first, last]];
-
-  /** @param {number} wanted */
-  async function step(wanted) {
-    const pass = await ask("pass", {
-      iteration: Math.max(0, Math.min(wanted, 1e9)),
-      line: state.line,
-    });
-    passes.textContent = pass ? `of ${pass.count}` : "no loop";
-    if (pass) go({ iteration: pass.iteration, from: pass.from, to: pass.to });
-  }
-
-  /** The first step shows the iteration that is chosen. @param {number} by */
-  const stepBy = (by) => step(state.iteration + (passes.textContent ? by : 0));
-
-  const showWave = latest(async () => {
-    if (shown === state.wave || !status.trace?.has_waves) return;
-    shown = state.wave;
-    const { wave, engines, simds, slots, ids } = await ask("wave");
-    const choose = async (/** @type {object} */ change) => {
-      const found = await ask("wave", {
-        se: wave.se,
-        simd: wave.simd,
-        slot: wave.slot,
-        id: wave.id,
-        ...change,
-        wave: null,
-      });
-      go({ wave: found.wave.wave, se: null, cu: null });
-    };
-    /** @type {(label: string, name: string, values: number[]) => HTMLElement} */
-    const choice = (label, name, values) =>
-      select(
-        label,
-        values.map((value) => [value, `${value}`]),
-        wave[name],
-        (value) => choose({ [name]: Number(value) }),
-      );
-    const id = Object.assign(
-      field("Wave id", "short", (wanted) =>
-        choose({ id: Math.min(wanted, ids - 1) }),
-      ),
-      { value: wave.id, max: ids - 1 },
-    );
-    life = [wave.begin, wave.end];
-    fill(
-      place,
-      choice("SE", "se", engines),
-      choice("SIMD", "simd", simds),
-      choice("Slot", "slot", slots),
-      make("label", {}, "Wave", id),
-    );
-  });
-
-  const whole = button("All", "Show the whole trace", () =>
-    go({ from: null, to: null }),
-  );
-  const ofWave = status.trace?.has_waves && [
-    button("Wave", "Show the chosen wave", () =>
-      go({ from: life[0], to: life[1] }),
+  idInput.value = String(wave.id);
+  idInput.max = String(lastId);
+  return [
+    dropDown("SE", plainChoices(engines), wave.se, (se) =>
+      chooseNearestWave(wave, { se: Number(se) }),
     ),
-    span(
-      "group",
-      make("label", {}, "Iteration", iteration),
-      button("‹", "Previous iteration", () => stepBy(-1)),
-      button("›", "Next iteration", () => stepBy(1)),
-      passes,
+    dropDown("SIMD", plainChoices(simds), wave.simd, (simd) =>
+      chooseNearestWave(wave, { simd: Number(simd) }),
     ),
+    dropDown("Slot", plainChoices(slots), wave.slot, (slot) =>
+      chooseNearestWave(wave, { slot: Number(slot) }),
+    ),
+    make("label", {}, "Wave", idInput),
   ];
-  return {
-    elements: [
-      ofWave && place,
-      span(
-        "group",
-        make("label", {}, "Cycles", from),
-        make("label", {}, "to", to),
-        whole,
-        ofWave && ofWave[0],
-      ),
-      ofWave && ofWave[1],
-    ],
-    stepBy,
-    update() {
-      [from.valueAsNumber, to.valueAsNumber, iteration.valueAsNumber] = [
-        state.from ?? first,
-        state.to ?? last,
-        state.iteration,
-      ];
-      showWave();
-    },
-  };
+}
+
+/**
+ * Chooses the wave that is nearest to the current one with one coordinate changed.
+ * @param {WaveDetails} current
+ * @param {Partial<WaveRequest>} change
+ */
+async function chooseNearestWave({ se, simd, slot, id }, change) {
+  // The server looks at the coordinates only if the request names no wave.
+  const found = await ask("wave", {
+    se,
+    simd,
+    slot,
+    id,
+    ...change,
+    wave: null,
+  });
+  if (found) {
+    navigate({ wave: found.wave.wave, se: null, cu: null });
+  }
 }

@@ -1,163 +1,158 @@
-/** Making elements. Text only ever goes in as text. */
-
-/** @typedef {Node | string | null | undefined | false} Child */
+/**
+ * Small helpers that make elements.
+ *
+ * Names in a capture can contain anything, so text only ever enters the page as text nodes, and
+ * never as HTML.
+ */
 
 /**
- * @template {keyof HTMLElementTagNameMap} T
- * @param {T} tag
- * @param {Partial<Omit<HTMLElementTagNameMap[T], "style">> & {css?: Partial<CSSStyleDeclaration>}} properties
+ * What an element can be filled with. Anything falsy is left out, so that a child can be written as
+ * `condition && child`.
+ * @typedef {Node | string | null | undefined | false} Child
+ */
+
+/**
+ * One option of a drop-down list.
+ * @typedef {{value: string | number, text: string}} Choice
+ */
+
+/** The distance of a tooltip from the pointer, and from the window's edge, in pixels. */
+const TOOLTIP_OFFSET_X = 14;
+const TOOLTIP_OFFSET_Y = 18;
+const TOOLTIP_MARGIN = 8;
+
+/**
+ * Makes an element. The property `css` holds its inline style.
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<Omit<HTMLElementTagNameMap[Tag], "style">> &
+ *   {css?: Partial<CSSStyleDeclaration>}} properties
  * @param {...Child} children
- * @returns {HTMLElementTagNameMap[T]}
+ * @returns {HTMLElementTagNameMap[Tag]}
  */
 export function make(tag, { css, ...properties } = {}, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  Object.assign(element.style, css);
-  fill(element, ...children);
-  return element;
+  const made = document.createElement(tag);
+  Object.assign(made, properties);
+  Object.assign(made.style, css);
+  fill(made, ...children);
+  return made;
 }
-
-/** @param {Element} element @param {...Child} children */
-export function fill(element, ...children) {
-  element.replaceChildren(
-    ...children.flatMap((child) => (child ? [child] : [])),
-  );
-}
-
-/** @param {string} className @param {...Child} children */
-export const div = (className, ...children) =>
-  make("div", { className }, ...children);
-
-/** @param {string} className @param {...Child} children */
-export const span = (className, ...children) =>
-  make("span", { className }, ...children);
-
-/** @param {string} selector */
-export const find = (selector) =>
-  /** @type {HTMLElement} */ (document.querySelector(selector));
-
-/** @param {string} label @param {string} title @param {() => void} onclick */
-export const button = (label, title, onclick) =>
-  make("button", { title, ariaLabel: title, onclick }, label);
 
 /**
+ * Replaces the children of an element.
+ * @param {Element} parent
+ * @param {...Child} children
+ */
+export function fill(parent, ...children) {
+  parent.replaceChildren(...children.flatMap((child) => child || []));
+}
+
+/**
+ * Makes a `div` of some classes.
+ * @param {string} className
+ * @param {...Child} children
+ */
+export function div(className, ...children) {
+  return make("div", { className }, ...children);
+}
+
+/**
+ * Makes a `span` of some classes.
+ * @param {string} className
+ * @param {...Child} children
+ */
+export function span(className, ...children) {
+  return make("span", { className }, ...children);
+}
+
+/**
+ * Makes the heading of a section.
+ * @param {string} text
+ */
+export function heading(text) {
+  return make("h2", {}, text);
+}
+
+/**
+ * Returns one of the elements that `index.html` holds.
+ * @param {string} selector
+ */
+export function element(selector) {
+  return /** @type {HTMLElement} */ (document.querySelector(selector));
+}
+
+/**
+ * Makes a button. Its title is also what a screen reader says.
  * @param {string} label
- * @param {[string | number, string][]} choices values and their texts
- * @param {string | number} chosen
- * @param {(value: string) => void} choose
+ * @param {string} title
+ * @param {() => void} onclick
  */
-export function select(label, choices, chosen, choose) {
-  const options = choices.map(([value, text]) =>
-    make(
-      "option",
-      { value: `${value}`, selected: `${value}` === `${chosen}` },
-      text,
-    ),
-  );
-  const element = make(
-    "select",
-    { ariaLabel: label, onchange: () => choose(element.value) },
-    ...options,
-  );
-  return make("label", {}, label, element);
-}
-
-/** Shows a text beside the pointer, or hides it. @param {MouseEvent} [event] @param {string} [text] */
-export function tip(event, text) {
-  const element = find("#tip");
-  element.hidden = !event || !text;
-  if (event && text) {
-    element.textContent = text;
-    element.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - element.offsetWidth - 8))}px`;
-    const below = event.clientY + 18;
-    element.style.top = `${below + element.offsetHeight < innerHeight ? below : event.clientY - element.offsetHeight - 8}px`;
-  }
-}
-
-/** @template {HTMLElement} E @param {E} element @param {string} text @returns {E} */
-export function withTip(element, text) {
-  element.onmousemove = (event) => tip(event, text);
-  element.onmouseleave = () => tip();
-  return element;
+export function button(label, title, onclick) {
+  return make("button", { title, ariaLabel: title, onclick }, label);
 }
 
 /**
- * @typedef {object} Table
- * @property {string} title
- * @property {{name: string, number: boolean}[]} columns
- * @property {string[][]} rows
- * @property {(number | null)[] | null} [lines] the instruction that each row leads to
- * @property {number[]} [bars]
- * @property {string[]} [notes]
- * @property {boolean} [sideways]
+ * Turns values into choices that show as themselves.
+ * @param {(string | number)[]} values
+ * @returns {Choice[]}
  */
+export function plainChoices(values) {
+  return values.map((value) => ({ value, text: String(value) }));
+}
 
-/** @param {Table} data @param {(row: number) => void} [choose] @param {number} [chosen] */
-export function table(
-  { title, columns, rows, lines, bars, notes, sideways },
-  choose,
-  chosen,
-) {
-  if (rows.length === 0) return null;
-  const kind = (/** @type {number} */ at) =>
-    columns[at].number
-      ? "number"
-      : columns[at].name.endsWith("text")
-        ? "mono"
-        : "";
-  const largest = Math.max(...(bars ?? []).map(Math.abs), 1);
-  const bar = (/** @type {number} */ value) =>
-    make(
-      "td",
-      {},
-      make("i", {
-        className: "change",
-        css: {
-          width: `${(120 * Math.abs(value)) / largest}px`,
-          background: value > 0 ? "var(--i)" : "var(--b)",
-        },
-      }),
-    );
-  const row = (/** @type {string[]} */ cells, /** @type {number} */ index) => {
-    const leads = choose && lines?.[index] !== null;
-    const properties = leads
-      ? {
-          className: index === chosen ? "link chosen" : "link",
-          onclick: () => choose(index),
-        }
-      : {};
-    return make(
-      "tr",
-      properties,
-      ...cells.map((cell, at) => make("td", { className: kind(at) }, cell)),
-      bars && bar(bars[index]),
-    );
-  };
-  const body = sideways
-    ? columns.map(({ name }, at) =>
-        make(
-          "tr",
-          {},
-          make("th", {}, name),
-          ...rows.map((cells) =>
-            make("td", { className: "number" }, cells[at]),
-          ),
-        ),
-      )
-    : [
-        make(
-          "tr",
-          {},
-          ...columns.map(({ name }, at) =>
-            make("th", { className: columns[at].number ? "number" : "" }, name),
-          ),
-        ),
-        ...rows.map(row),
-      ];
-  return make(
-    "section",
-    {},
-    make("h2", {}, title),
-    div("scroll", make("table", {}, ...body)),
-    ...(notes ?? []).map((note) => div("faint", note)),
-  );
+/**
+ * Makes a drop-down list inside its label.
+ * @param {string} label
+ * @param {Choice[]} choices
+ * @param {string | number} chosen The value that is selected at first.
+ * @param {(value: string) => void} onChoose
+ */
+export function dropDown(label, choices, chosen, onChoose) {
+  const select = make("select", { ariaLabel: label });
+  for (const { value, text } of choices) {
+    const selected = String(value) === String(chosen);
+    select.append(make("option", { value: String(value), selected }, text));
+  }
+  select.onchange = () => onChoose(select.value);
+  return make("label", {}, label, select);
+}
+
+/**
+ * Shows a text beside the pointer, and keeps it inside the window.
+ * @param {MouseEvent} pointer
+ * @param {string} text
+ */
+export function showTooltip(pointer, text) {
+  const tooltip = element("#tip");
+  tooltip.hidden = false;
+  tooltip.textContent = text;
+
+  const maxLeft = innerWidth - tooltip.offsetWidth - TOOLTIP_MARGIN;
+  const left = Math.min(pointer.clientX + TOOLTIP_OFFSET_X, maxLeft);
+  tooltip.style.left = `${Math.max(0, left)}px`;
+
+  const below = pointer.clientY + TOOLTIP_OFFSET_Y;
+  const above = pointer.clientY - tooltip.offsetHeight - TOOLTIP_MARGIN;
+  const fitsBelow = below + tooltip.offsetHeight < innerHeight;
+  tooltip.style.top = `${fitsBelow ? below : above}px`;
+}
+
+/** Hides the tooltip. */
+export function hideTooltip() {
+  element("#tip").hidden = true;
+}
+
+/**
+ * Gives an element a tooltip, unless the text is empty, and returns the element.
+ * @template {HTMLElement} Target
+ * @param {Target} target
+ * @param {string} text
+ * @returns {Target}
+ */
+export function withTooltip(target, text) {
+  if (text) {
+    target.onmousemove = (event) => showTooltip(event, text);
+    target.onmouseleave = hideTooltip;
+  }
+  return target;
 }

@@ -1,39 +1,89 @@
-/** Numbers as people read them. */
+/** Formats numbers, durations and paths for people. */
 
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
-const FINE = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
-const SHORT = new Intl.NumberFormat("en", {
+const THREE_DIGITS = new Intl.NumberFormat("en", {
+  maximumSignificantDigits: 3,
+});
+const COMPACT = new Intl.NumberFormat("en", {
   notation: "compact",
   maximumSignificantDigits: 3,
 });
 
-/** @param {number | null | undefined} value */
-export const number = (value) =>
-  value === null || value === undefined
-    ? "–"
-    : (Math.abs(value) >= 100 ? WHOLE : FINE).format(value);
+/** From here on, a number has three digits without any decimals. */
+const WHOLE_FROM = 100;
 
-/** @param {number | null | undefined} value */
-export const short = (value) =>
-  value && Math.abs(value) >= 1e5
-    ? SHORT.format(value).replace("B", "G")
-    : number(value);
+/** From here on, a number is too wide for a narrow column without a suffix. */
+const COMPACT_FROM = 100_000;
 
-/** @param {number} address */
-export const hex = (address) => `0x${address.toString(16)}`;
+/** The units of time. Each is three powers of ten above the one before. */
+const TIME_UNITS = ["ns", "µs", "ms", "s"];
+const DIGITS_PER_UNIT = 3;
 
-/** @param {number} ns @param {number} [step] the least difference that must show */
-export function duration(ns, step = ns / 100) {
-  const power = Math.max(
-    0,
-    Math.min(3, Math.floor(Math.log10(Math.max(ns, step, 1)) / 3)),
-  );
-  const decimals = Math.max(
-    0,
-    Math.min(3 * power, Math.ceil(3 * power - Math.log10(Math.max(step, 1)))),
-  );
-  return `${(ns / 1000 ** power).toFixed(decimals)} ${["ns", "µs", "ms", "s"][power]}`;
+/** What stands in for a missing value. */
+export const MISSING = "–";
+
+/**
+ * Returns the number between `low` and `high` that is nearest to `value`. If the bounds cross,
+ * `low` wins.
+ * @param {number} value
+ * @param {number} low
+ * @param {number} high
+ */
+export function clamp(value, low, high) {
+  return Math.max(low, Math.min(value, high));
 }
 
-/** @param {string} path */
-export const fileName = (path) => path.slice(path.lastIndexOf("/") + 1);
+/**
+ * Formats a number in full, such as `1,234,567` or `0.125`.
+ * @param {number | null | undefined} value
+ */
+export function formatNumber(value) {
+  if (value === null || value === undefined) {
+    return MISSING;
+  }
+  const format = Math.abs(value) >= WHOLE_FROM ? WHOLE : THREE_DIGITS;
+  return format.format(value);
+}
+
+/**
+ * Formats a number for a narrow column, such as `1.23M`.
+ * @param {number | null | undefined} value
+ */
+export function formatCompact(value) {
+  if (value && Math.abs(value) >= COMPACT_FROM) {
+    // Intl writes B for billions, where SI has G.
+    return COMPACT.format(value).replace("B", "G");
+  }
+  return formatNumber(value);
+}
+
+/**
+ * Formats an address in hexadecimal.
+ * @param {number} address
+ */
+export function formatAddress(address) {
+  return `0x${address.toString(16)}`;
+}
+
+/**
+ * Formats a duration in the largest unit that fits, such as `1.25 ms`.
+ * @param {number} ns
+ * @param {number} [resolutionNs] The least difference that must show. The default is 1%.
+ */
+export function formatDuration(ns, resolutionNs = ns / 100) {
+  const magnitude = Math.log10(Math.max(ns, resolutionNs, 1));
+  const largestUnit = TIME_UNITS.length - 1;
+  const unit = clamp(Math.floor(magnitude / DIGITS_PER_UNIT), 0, largestUnit);
+  const exponent = DIGITS_PER_UNIT * unit;
+  const resolution = Math.log10(Math.max(resolutionNs, 1));
+  const decimals = clamp(Math.ceil(exponent - resolution), 0, exponent);
+  return `${(ns / 10 ** exponent).toFixed(decimals)} ${TIME_UNITS[unit]}`;
+}
+
+/**
+ * Returns the last component of a path.
+ * @param {string} path
+ */
+export function fileName(path) {
+  return path.slice(path.lastIndexOf("/") + 1);
+}

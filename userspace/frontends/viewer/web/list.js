@@ -1,46 +1,67 @@
-/** A long list, of which only the rows on screen exist. */
+/** A long scrolling list, of which only the rows near the screen exist. */
 
 import { div, fill } from "./dom.js";
 
-export const ROW = 20;
-const MARGIN = 15;
+/** @import { ListPage } from "./routes.js" */
 
-export class List {
-  inside = div("");
-  element = div("list", this.inside);
+/** The height of a row in pixels. It must equal the height of `.line` in the style sheet. */
+export const ROW_HEIGHT = 20;
 
-  /** @param {() => void} update called when other rows are needed */
+/** This many rows are kept on each side of the screen, so that a short scroll shows no gap. */
+const SPARE_ROWS = 15;
+
+export class VirtualList {
+  /** An element as tall as all the rows together, which gives the scroll bar its length. */
+  #content = div("");
+  element = div("list", this.#content);
+
+  /**
+   * Makes an empty list.
+   * @param {() => void} update Is called when other rows are needed.
+   */
   constructor(update) {
     this.element.onscroll = update;
     new ResizeObserver(update).observe(this.element);
   }
 
-  /** The rows to ask for. */
+  /**
+   * Returns the rows to ask the server for.
+   * @returns {ListPage}
+   */
   page() {
+    const { scrollTop, clientHeight } = this.element;
     return {
-      first: Math.max(0, Math.floor(this.element.scrollTop / ROW) - MARGIN),
-      count: Math.ceil(this.element.clientHeight / ROW) + 2 * MARGIN,
+      first: Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS),
+      count: Math.ceil(clientHeight / ROW_HEIGHT) + 2 * SPARE_ROWS,
     };
   }
 
-  /** @param {number} total @param {number} first @param {HTMLElement[]} rows @param {...Element} above */
-  show(total, first, rows, ...above) {
-    this.inside.style.height = `${total * ROW}px`;
-    rows.forEach(
-      (row, index) => (row.style.top = `${(first + index) * ROW}px`),
-    );
-    fill(this.inside, ...rows, ...above);
+  /**
+   * Replaces the rows that exist.
+   * @param {number} total The number of rows in the whole list.
+   * @param {number} first The index of the first of `rows`.
+   * @param {HTMLElement[]} rows
+   * @param {Element} [overlay] Something to draw over the rows, as tall as the whole list.
+   */
+  show(total, first, rows, overlay) {
+    this.#content.style.height = `${total * ROW_HEIGHT}px`;
+    for (const [offset, row] of rows.entries()) {
+      row.style.top = `${(first + offset) * ROW_HEIGHT}px`;
+    }
+    fill(this.#content, ...rows, overlay);
   }
 
-  /** Scrolls a row to the middle unless it can be seen, and tells whether it did. @param {number} index */
+  /**
+   * Scrolls a row to the middle, unless it can be seen already. Returns whether the list moved.
+   * @param {number} index
+   */
   reveal(index) {
     const { scrollTop, clientHeight } = this.element;
-    if (
-      index * ROW >= scrollTop &&
-      (index + 1) * ROW <= scrollTop + clientHeight
-    )
+    const top = index * ROW_HEIGHT;
+    if (top >= scrollTop && top + ROW_HEIGHT <= scrollTop + clientHeight) {
       return false;
-    this.element.scrollTop = index * ROW - clientHeight / 2;
+    }
+    this.element.scrollTop = top - clientHeight / 2;
     return this.element.scrollTop !== scrollTop;
   }
 }

@@ -1,41 +1,133 @@
-/** The style sheet's colours, for canvases. */
+/**
+ * The page's colours and its theme.
+ *
+ * A colour's name, such as `blue` or `ink`, is that of a custom property in the style sheet, which
+ * gives it a value for each theme.
+ */
 
 import { make } from "./dom.js";
 
-/** @type {Map<string, {css: string, pixel: number, isDark: boolean}>} */
-const known = new Map();
+/**
+ * A colour of the current theme, in the forms that a canvas needs.
+ * @typedef {object} ResolvedColour
+ * @property {string} css The colour as a fill or stroke style.
+ * @property {number} rgb The colour as a little-endian pixel of `ImageData`, without its alpha.
+ * @property {boolean} isDark Whether text on this colour should be white.
+ */
 
-/** @param {string} name a letter of the server's, or a name such as `ink` */
-export function colour(name) {
-  let found = known.get(name);
-  if (!found) {
-    const probe = document.body.appendChild(
-      make("i", { css: { color: `var(--${name})` } }),
-    );
-    const css = getComputedStyle(probe).color;
-    probe.remove();
-    const [red, green, blue] = (css.match(/\d+/g) ?? []).map(Number);
-    found = {
-      css,
-      pixel: red | (green << 8) | (blue << 16),
-      isDark: 0.3 * red + 0.6 * green + 0.1 * blue < 140,
-    };
-    known.set(name, found);
+/** The colour of an instruction's stall, wherever it is drawn. */
+export const STALL_COLOUR = "vermilion";
+
+/**
+ * The colour for each letter that the server sends. `src/draw/colour.rs` assigns the letters.
+ * @type {Record<string, string>}
+ */
+export const LETTER_COLOURS = {
+  // A small letter is what a wave was doing.
+  a: "green", // matrix
+  b: "blue", // valu
+  c: "pink", // lds
+  d: "orange", // vmem
+  e: "light-sky", // salu
+  f: "indigo", // smem
+  g: "grey", // other
+  h: "sand", // wait
+  i: STALL_COLOUR,
+  j: "mist", // idle
+  // The capitals tell names apart, such as those of kernels.
+  A: "blue",
+  B: "orange",
+  C: "green",
+  D: "pink",
+  E: "sky",
+  F: "vermilion",
+  G: "olive",
+  H: "violet",
+};
+
+/** A colour whose brightness is below this, out of 255, counts as dark. */
+const DARK_BELOW = 140;
+
+const THEME_STORAGE_KEY = "theme";
+
+/**
+ * The colours that have been resolved since the theme was last applied.
+ * @type {Map<string, ResolvedColour>}
+ */
+const resolvedColours = new Map();
+
+/**
+ * Returns a colour for use in a style, where it follows the theme by itself.
+ * @param {string} name
+ */
+export function cssColour(name) {
+  return `var(--${name})`;
+}
+
+/**
+ * Returns a mix of two colours for use in a style.
+ * @param {string} name
+ * @param {number} percent How much of the mix is the first colour.
+ * @param {string} background
+ */
+export function cssTint(name, percent, background) {
+  return `color-mix(in srgb, ${cssColour(name)} ${percent}%, ${cssColour(background)})`;
+}
+
+/**
+ * Returns a colour for use on a canvas, which cannot read custom properties.
+ * @param {string} name
+ */
+export function canvasColour(name) {
+  let colour = resolvedColours.get(name);
+  if (!colour) {
+    colour = resolve(name);
+    resolvedColours.set(name, colour);
   }
-  return found;
+  return colour;
 }
 
-/** @param {string | null} theme `light`, `dark`, or null for the system's */
-export function setTheme(theme) {
+/**
+ * Asks the browser what a colour is in the current theme.
+ * @param {string} name
+ * @returns {ResolvedColour}
+ */
+function resolve(name) {
+  const probe = make("i", { css: { color: cssColour(name) } });
+  document.body.append(probe);
+  const css = getComputedStyle(probe).color;
+  probe.remove();
+
+  const [red, green, blue] = (css.match(/\d+/g) ?? []).map(Number);
+  // The eye is most sensitive to green, and least to blue.
+  const brightness = 0.3 * red + 0.6 * green + 0.1 * blue;
+  return {
+    css,
+    rgb: red | (green << 8) | (blue << 16),
+    isDark: brightness < DARK_BELOW,
+  };
+}
+
+/** Applies the theme that the user last chose, or else the system's. */
+export function applyTheme() {
+  const theme = localStorage.getItem(THEME_STORAGE_KEY);
   document.documentElement.dataset.theme = theme ?? "";
-  known.clear();
+  resolvedColours.clear();
 }
 
-/** @param {string} name @param {string} text */
-export const swatch = (name, text) =>
-  make(
-    "span",
-    {},
-    make("i", { className: "swatch", css: { background: `var(--${name})` } }),
-    text,
-  );
+/** Switches between the light and the dark theme, and remembers the choice. */
+export function toggleTheme() {
+  const other = canvasColour("page").isDark ? "light" : "dark";
+  localStorage.setItem(THEME_STORAGE_KEY, other);
+  applyTheme();
+}
+
+/**
+ * Makes one entry of a legend: a small square of a colour, and its meaning.
+ * @param {string} name
+ * @param {string} text
+ */
+export function swatch(name, text) {
+  const css = { background: cssColour(name) };
+  return make("span", {}, make("i", { className: "swatch", css }), text);
+}

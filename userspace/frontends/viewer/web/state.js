@@ -1,19 +1,52 @@
-/** The one selection and time range that all views share. The URL holds it. */
+/**
+ * The state that all views share: which view, wave, instruction and range of time are chosen.
+ *
+ * The fragment of the URL holds whatever differs from the defaults, so that a link, a reload and
+ * the browser's history all restore it.
+ */
 
-const USUAL = {
+/** @import { CostQuery } from "./routes.js" */
+
+/**
+ * @typedef {object} State
+ * @property {string} view The name of the view that is open.
+ * @property {number | null} capture The index of the capture. Null is the last.
+ * @property {number | null} run The index of the run among the thread traces. Null is the largest.
+ * @property {number | null} from The first cycle of a thread trace that is shown.
+ * @property {number | null} to The cycle at which the shown range ends.
+ * @property {number | null} start The first nanosecond of a recording that is shown.
+ * @property {number | null} end The nanosecond at which the shown range ends.
+ * @property {number} wave The index of the chosen wave.
+ * @property {number | null} se The SE of the CU that the Global view shows in detail.
+ * @property {number | null} cu The number of that CU.
+ * @property {number | null} line The index of the chosen instruction in the listing.
+ * @property {number | null} file The index of the source file that the user chose.
+ * @property {number | null} pin The number of the pinned line in that file.
+ * @property {string} mode How costs are summed. The values are listed in `costs.js`.
+ * @property {number} iteration The number of the chosen iteration of a loop, from 0.
+ * @property {string} stacking What the frames of the flame graph are.
+ * @property {number} exposed 1 if the flame graph leaves out hidden cycles, and otherwise 0.
+ * @property {string} definitions The text of the editor of derived counters.
+ * @property {string} hide The names of the hidden plots, one on each line.
+ * @property {string} heat The name of the counter in the heat map.
+ * @property {string} kernel The name of the chosen kernel.
+ */
+
+/** @type {State} */
+const DEFAULTS = {
   view: "summary",
-  /** @type {number | null} */ capture: null,
-  /** @type {number | null} */ run: null,
-  /** Cycles of a trace. @type {number | null} */ from: null,
-  /** @type {number | null} */ to: null,
-  /** Nanoseconds of a recording. @type {number | null} */ start: null,
-  /** @type {number | null} */ end: null,
+  capture: null,
+  run: null,
+  from: null,
+  to: null,
+  start: null,
+  end: null,
   wave: 0,
-  /** @type {number | null} */ se: null,
-  /** @type {number | null} */ cu: null,
-  /** @type {number | null} */ line: null,
-  /** The pinned line of source. @type {number | null} */ file: null,
-  /** @type {number | null} */ pin: null,
+  se: null,
+  cu: null,
+  line: null,
+  file: null,
+  pin: null,
   mode: "sum",
   iteration: 0,
   stacking: "instruction",
@@ -24,59 +57,11 @@ const USUAL = {
   kernel: "",
 };
 
-/** @typedef {typeof USUAL} State */
-
-/** @returns {State} */
-function read() {
-  const given = new URLSearchParams(location.hash.slice(1));
-  const value = (/** @type {string} */ name, /** @type {unknown} */ usual) => {
-    const text = given.get(name);
-    if (text === null) return usual;
-    return typeof usual === "string"
-      ? text
-      : /^\d{1,15}$/.test(text)
-        ? Number(text)
-        : usual;
-  };
-  return /** @type {State} */ (
-    Object.fromEntries(
-      Object.entries(USUAL).map(([name, usual]) => [name, value(name, usual)]),
-    )
-  );
-}
-
-export const state = read();
-
-/** @type {() => void} */
-let listener = () => {};
-let timer = 0;
-
-function address() {
-  const changed = Object.entries(state).filter(
-    ([name, value]) => value !== USUAL[/** @type {keyof State} */ (name)],
-  );
-  return `#${new URLSearchParams(changed.map(([name, value]) => [name, `${value}`]))}`;
-}
-
-/** Changes it, as one step of the browser's history. @param {Partial<State>} changes */
-export function go(changes) {
-  clearTimeout(timer);
-  history.replaceState(null, "", address());
-  Object.assign(state, changes);
-  history.pushState(null, "", address());
-  listener();
-}
-
-/** Changes it without such a step, as panning does. @param {Partial<State>} changes */
-export function adjust(changes) {
-  Object.assign(state, changes);
-  clearTimeout(timer);
-  timer = setTimeout(() => history.replaceState(null, "", address()), 150);
-  listener();
-}
-
-/** What belongs to one run, and is forgotten with it. */
-export const OF_RUN = {
+/**
+ * The changes that forget all that belongs to one run. They go with every change of run.
+ * @type {Partial<State>}
+ */
+export const FORGET_RUN = {
   from: null,
   to: null,
   wave: 0,
@@ -88,26 +73,115 @@ export const OF_RUN = {
   iteration: 0,
 };
 
-/** @param {() => void} changed */
-export function listen(changed) {
-  listener = changed;
+/** A number in the URL has at most 15 digits, which a JavaScript number holds exactly. */
+const WHOLE_NUMBER = /^\d{1,15}$/;
+
+/** During a pan, the URL is rewritten only once the state has been still for this long. */
+const URL_DELAY_MS = 150;
+
+/** The current state. Change it only through `navigate` and `adjust`. */
+export const state = readUrl();
+
+let onChange = () => {};
+let urlTimer = 0;
+
+/**
+ * Reads one field from the URL. A field is text if its default is, and otherwise a whole number.
+ * @param {string | null} text
+ * @param {string | number | null} fallback
+ */
+function parseField(text, fallback) {
+  if (text === null) {
+    return fallback;
+  }
+  if (typeof fallback === "string") {
+    return text;
+  }
+  return WHOLE_NUMBER.test(text) ? Number(text) : fallback;
+}
+
+/**
+ * Returns the state that the URL describes.
+ * @returns {State}
+ */
+function readUrl() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  const fields = Object.entries(DEFAULTS).map(([name, fallback]) => [
+    name,
+    parseField(given.get(name), fallback),
+  ]);
+  return Object.fromEntries(fields);
+}
+
+/** Returns the URL fragment that describes the state. */
+function fragment() {
+  const fields = new URLSearchParams();
+  for (const [name, value] of Object.entries(state)) {
+    if (value !== DEFAULTS[/** @type {keyof State} */ (name)]) {
+      fields.set(name, String(value));
+    }
+  }
+  return `#${fields}`;
+}
+
+/** Writes the state into the current entry of the browser's history. */
+function replaceUrl() {
+  clearTimeout(urlTimer);
+  history.replaceState(null, "", fragment());
+}
+
+/**
+ * Changes the state, as one step of the browser's history.
+ * @param {Partial<State>} changes
+ */
+export function navigate(changes) {
+  // An adjustment may not have reached the URL yet, and going back should restore it.
+  replaceUrl();
+  Object.assign(state, changes);
+  history.pushState(null, "", fragment());
+  onChange();
+}
+
+/**
+ * Changes the state without a step in the history, as panning and typing do.
+ * @param {Partial<State>} changes
+ */
+export function adjust(changes) {
+  Object.assign(state, changes);
+  clearTimeout(urlTimer);
+  urlTimer = setTimeout(replaceUrl, URL_DELAY_MS);
+  onChange();
+}
+
+/**
+ * Sets the one function that is called after every change of the state.
+ * @param {() => void} listener
+ */
+export function listen(listener) {
+  onChange = listener;
   addEventListener("popstate", () => {
-    clearTimeout(timer);
-    Object.assign(state, read());
-    changed();
+    clearTimeout(urlTimer);
+    Object.assign(state, readUrl());
+    listener();
   });
 }
 
-/** The names of the plots that are hidden. */
-export const hiddenPlots = () => state.hide.split("\n").filter(Boolean);
+/** Returns the names of the plots that are hidden. */
+export function hiddenPlots() {
+  return state.hide.split("\n").filter(Boolean);
+}
 
-/** What the server needs to know of the mode and the range, to work out figures. */
-export function selection() {
+/**
+ * Returns the fields that tell the server which costs the state's mode and range ask for.
+ * @returns {Partial<CostQuery>}
+ */
+export function costQuery() {
   const [mode, scope] = state.mode.split("-");
-  if (mode === "iteration")
+  if (mode === "iteration") {
     return { one_wave: true, iteration: state.iteration };
+  }
   return {
-    mode: ["mean", "max"].includes(mode) ? mode : "sum",
+    mode: mode === "mean" || mode === "max" ? mode : "sum",
     one_wave: scope === "wave",
     from: state.from,
     to: state.to,

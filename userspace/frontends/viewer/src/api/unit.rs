@@ -1,287 +1,211 @@
-//! The traced CU: its wave slots, its pipes, and the choice of a wave.
+//! The timelines of the traced CU: `rows/unit` and `rows/wave` show its wave slots, and
+//! `rows/pipes` shows how busy its pipes were. The CU is that of the chosen wave.
 
-use std::collections::BTreeSet;
+use gpmu_analysis::trace::Selection;
+use gpmu_analysis::trace::pipes::{BusyIntervals, Pipe};
+use gpmu_profile::trace::{Trace, Wave};
+use gpmu_session::wave_activity::{Activity, stall_end};
+use gpmu_sqtt::{Event, Generation};
 
-use gpmu_analysis::trace::pipes::{Pipe, Runs};
-use gpmu_analysis::trace::{Selection, loops, waves};
-use gpmu_profile::trace::{Trace, on_all_cores};
-use serde_json::{Value, json};
+use super::context::{ChosenWave, Context};
+use super::request::Viewport;
+use crate::draw::colour::Colour;
+use crate::draw::parallel;
+use crate::draw::row::{Row, Span, TimelineRows};
+use crate::draw::strip::{Shares, Strip};
+use crate::draw::window::Window;
+use crate::error::Result;
+use crate::run::LoadedRun;
 
-use super::Ask;
-use super::row::{Row, Rows, Span, activity_colour};
-use crate::strip::{ACTIVITIES, IDLE, Mix, STALL, Strip, WAIT, activity};
-use crate::track::Window;
+/// When a pixel's colour is chosen, idle time counts for this fraction of its length. At full
+/// weight, the gaps between instructions would hide the instructions.
+const IDLE_WEIGHT: f32 = 1.0 / 8.0;
+
+/// A pixel whose largest weighted share is no more than this stays blank.
+const MIN_VISIBLE_SHARE: f32 = 1e-3;
+
+/// A slot's events are drawn one by one if they have at least this many pixels each, on average.
+const MIN_PIXELS_PER_EVENT: usize = 8;
+
+/// An event's text is sent only if the event is wider than this many pixels.
+const MIN_PIXELS_FOR_TEXT: f64 = 24.0;
+
+/// The plots of `rows/pipes` have one value for this many pixels.
+const PIXELS_PER_PIPE_VALUE: usize = 4;
 
 const GFX9_NOTE: &str = "On gfx9 the matrix pipe's time follows from its opcodes. \
     For the other pipes, a trace shows only the cycles in which they take instructions.";
 
-fn legend() -> Vec<(char, String)> {
-    ACTIVITIES
-        .iter()
-        .enumerate()
-        .map(|(kind, name)| (activity_colour(kind), (*name).into()))
-        .collect()
+/// Answers with a row for each wave slot of the traced CU.
+pub(super) fn cu_rows(context: &Context<'_>, viewport: Viewport) -> Result<TimelineRows> {
+    slot_rows(context, &viewport.window(), |_, _| true)
 }
 
-/// The activity with the most time. Gaps count for little, or they would hide the work between them.
-fn dominant(mix: &Mix) -> char {
-    let (mut best, mut most) = (IDLE, mix[IDLE] / 8.0);
-    for (kind, &share) in mix[..IDLE].iter().enumerate() {
-        (best, most) = if share > most {
-            (kind, share)
-        } else {
-            (best, most)
-        };
-    }
-    if most > 1e-3 {
-        activity_colour(best)
-    } else {
-        ' '
-    }
+/// Answers with one row, for the slot of the chosen wave.
+pub(super) fn wave_rows(context: &Context<'_>, viewport: Viewport) -> Result<TimelineRows> {
+    slot_rows(context, &viewport.window(), |strip, chosen| {
+        strip.place == chosen.place
+    })
 }
 
-fn slot(trace: &Trace, strip: &Strip, window: &Window, chosen: usize) -> Row {
-    let (mut pixels, place, wave) = (
-        vec![Mix::default(); window.width],
-        strip.place,
-        &trace.waves[chosen],
-    );
-    strip.add_to(trace, window, &mut pixels);
-    let mut row = Row::new(
-        format!("SIMD {}", place.simd),
-        format!("slot {}", place.slot),
-    );
-    row.colours = pixels.iter().map(dominant).collect();
-    row.place = [
-        trace.se(wave),
-        place.cu.into(),
-        place.simd.into(),
-        place.slot.into(),
-    ]
-    .map(Some);
-    row.chosen = (wave.place == place).then_some([wave.begin, wave.end]);
-    if strip.count(window) <= window.width / 8 {
-        let events = strip
-            .visible(trace, &window.range)
-            .flat_map(|(_, wave, events)| &wave.events[events]);
-        let span = |&event: &gpmu_sqtt::Event| {
-            let (kind, has_room) = (
-                activity(trace, event),
-                f64::from(event.duration()) > 24.0 * window.step(),
-            );
-            let issued = if event.category() == gpmu_sqtt::Category::Immediate {
-                event.time()
-            } else {
-                event.issued()
-            };
-            let text = if has_room {
-                trace.line(event).shown()
-            } else {
-                String::new()
-            };
-            Span {
-                from: event.time(),
-                issued,
-                to: event.end(),
-                colour: activity_colour(kind),
-                text,
-                line: Some(event.site()),
-            }
-        };
-        row.spans = events.map(span).collect();
-    }
-    row
-}
-
-/// The slots of the chosen wave's CU, or only its own.
-pub(super) fn slots(ask: &Ask<'_>, is_alone: bool) -> Result<Rows, String> {
-    let (loaded, window, Some((index, wave))) = (ask.loaded()?, ask.window(), ask.wave()?) else {
-        return Ok(Rows::default());
+/// Draws those slots of the chosen wave's CU for which `is_shown` holds, given the chosen wave.
+fn slot_rows(
+    context: &Context<'_>,
+    window: &Window,
+    is_shown: fn(&Strip, &Wave) -> bool,
+) -> Result<TimelineRows> {
+    let run = context.run()?;
+    let Some(ChosenWave { wave, .. }) = context.chosen_wave()? else {
+        return Ok(TimelineRows::default());
     };
-    let strips: Vec<&Strip> = loaded
-        .strips()
-        .slots
-        .iter()
-        .filter(|strip| strip.engine == wave.engine && (!is_alone || strip.place == wave.place))
+    let strips = run
+        .strips_of(wave.engine)
+        .filter(|strip| is_shown(strip, wave))
         .collect();
-    Ok(Rows {
-        rows: on_all_cores(&strips, |strip| slot(&loaded.study, strip, &window, index)),
-        legend: legend(),
+    let legend_entry = |activity| {
+        (
+            Colour::of_activity(activity),
+            Activity::name(activity).into(),
+        )
+    };
+    Ok(TimelineRows {
+        rows: parallel::map(strips, |strip| slot_row(&run.trace, strip, window, wave)),
+        legend: Activity::ALL.map(legend_entry).into(),
         note: None,
     })
 }
 
-/// A pipe's share of each pixel. Its label has the figure that `gpmu trace pipes` gives for the window.
-fn pipe_row(group: &str, pipe: Pipe, busy: &Runs, resident: &Runs, window: &Window) -> Row {
-    let kind = pipe as usize;
-    let name = if pipe == Pipe::OtherSimd {
-        "other SIMD"
-    } else {
-        ACTIVITIES[kind]
-    };
-    let label = match resident.cycles() {
-        0 => name.to_owned(),
-        cycles => format!(
-            "{name} {:.1}%",
-            100.0 * busy.cycles_during(resident) as f64 / cycles as f64
-        ),
-    };
-    let mut hint = 0;
-    let shares = (0..window.width).map(|pixel| {
-        let start = window.edge(pixel);
-        let end = window.edge(pixel + 1).max(start + 1);
-        100.0 * busy.within(&(start..end), &mut hint) as f32 / (end - start) as f32
-    });
-    Row::new(group, label).with_values(activity_colour(kind), shares, 100.0)
+fn slot_row(trace: &Trace, strip: &Strip, window: &Window, chosen: &Wave) -> Row {
+    let place = strip.place;
+    let group = format!("SIMD {}", place.simd);
+    let label = format!("slot {}", place.slot);
+    let mut row = Row::new(group, label).at_slot(trace.se(chosen), place);
+    if chosen.place == place {
+        row.chosen = Some([chosen.begin, chosen.end]);
+    }
+
+    let mut pixels = vec![Shares::default(); window.width];
+    strip.add_shares(trace, window, &mut pixels);
+    row.colours = pixels
+        .iter()
+        .map(|shares| dominant_colour(shares).letter())
+        .collect();
+
+    if strip.estimate_events(window) <= window.width / MIN_PIXELS_PER_EVENT {
+        for visible in strip.visible_waves(trace, &window.range) {
+            for &event in &visible.wave.events[visible.events] {
+                row.spans.push(event_span(trace, event, window));
+            }
+        }
+    }
+    row
 }
 
-pub(super) fn pipes(ask: &Ask<'_>) -> Result<Rows, String> {
-    let loaded = ask.loaded()?;
-    let Some((_, wave)) = ask.wave()? else {
-        return Ok(Rows::default());
+/// Returns the colour of the activity that took the most of a pixel.
+fn dominant_colour(shares: &Shares) -> Colour {
+    let mut dominant = Activity::Idle;
+    let mut largest = IDLE_WEIGHT * shares[Activity::Idle as usize];
+    for (activity, &share) in Activity::ALL.into_iter().zip(shares) {
+        if activity != Activity::Idle && share > largest {
+            dominant = activity;
+            largest = share;
+        }
+    }
+    if largest > MIN_VISIBLE_SHARE {
+        Colour::of_activity(dominant)
+    } else {
+        Colour::BLANK
+    }
+}
+
+fn event_span(trace: &Trace, event: Event, window: &Window) -> Span {
+    let has_room = f64::from(event.duration()) > MIN_PIXELS_FOR_TEXT * window.time_per_pixel();
+    let text = if has_room {
+        trace.line(event).shown()
+    } else {
+        String::new()
     };
-    let trace = &loaded.study;
-    let window = ask.window().at_most(ask.window().width / 4);
-    let selection = Selection {
+    Span {
+        from: event.time(),
+        issued: stall_end(event),
+        to: event.end(),
+        colour: Colour::of_activity(Activity::of(trace, event)),
+        text,
+        line: Some(event.site()),
+    }
+}
+
+/// Answers with a plot for each pipe that each SIMD used, and plots of the waves that were held up.
+pub(super) fn pipe_rows(context: &Context<'_>, viewport: Viewport) -> Result<TimelineRows> {
+    let run = context.run()?;
+    let Some(ChosenWave { wave, .. }) = context.chosen_wave()? else {
+        return Ok(TimelineRows::default());
+    };
+    let window = viewport.window();
+    let window = window.narrowed_to(window.width / PIXELS_PER_PIPE_VALUE);
+    let on_screen = Selection {
         range: Some(window.range.clone()),
         ..Selection::default()
     };
     let mut rows = Vec::new();
-    for simd in loaded.pipes(wave.engine) {
-        let resident = Runs::resident(trace, &selection, (wave.engine, simd.number));
+    for simd in run.pipes(wave.engine) {
+        let resident = BusyIntervals::resident(&run.trace, &on_screen, (wave.engine, simd.number));
         let group = format!("SIMD {}, % busy", simd.number);
         for (pipe, busy) in Pipe::ALL.into_iter().zip(&simd.busy) {
             if !busy.is_empty() {
-                rows.push(pipe_row(&group, pipe, busy, &resident, &window));
+                let row = Row::new(&group, pipe_label(pipe, busy, &resident));
+                let colour = Colour::of_activity(pipe.into());
+                rows.push(row.with_values(colour, busy_percents(busy, &window), 100.0));
             }
         }
     }
-    let own: Vec<&Strip> = loaded
-        .strips()
-        .slots
-        .iter()
-        .filter(|strip| strip.engine == wave.engine)
-        .collect();
-    let mut states = vec![Mix::default(); window.width];
-    for strip in &own {
-        strip.add_to(trace, &window, &mut states);
-    }
-    for kind in [WAIT, STALL] {
-        rows.push(Row::new("Waves", ACTIVITIES[kind]).with_values(
-            activity_colour(kind),
-            states.iter().map(|mix| mix[kind].max(0.0)),
-            own.len() as f64,
-        ));
-    }
-    let is_gfx9 = trace.generation == Some(gpmu_sqtt::Generation::Gfx9);
-    let note = is_gfx9.then(|| GFX9_NOTE.into());
-    Ok(Rows {
+    rows.extend(held_up_wave_rows(run, wave.engine, &window));
+    let is_gfx9 = run.trace.generation == Some(Generation::Gfx9);
+    Ok(TimelineRows {
         rows,
         legend: Vec::new(),
-        note,
+        note: is_gfx9.then(|| GFX9_NOTE.into()),
     })
 }
 
-/// The wave that is nearest to what is asked for, and the choices around it.
-pub(super) fn wave(ask: &Ask<'_>) -> Result<Value, String> {
-    let (trace, query) = (&ask.loaded()?.study, &ask.query);
-    let differs = |wanted: Option<u32>, own: u32| wanted.map_or(0, |wanted| wanted.abs_diff(own));
-    let distance = |wave: &gpmu_profile::trace::Wave| {
-        let place = [
-            differs(query.se, trace.se(wave)),
-            differs(query.simd.map(Into::into), wave.place.simd.into()),
-            differs(query.slot.map(Into::into), wave.place.slot.into()),
-        ];
-        (place, differs(query.id, wave.id))
+/// Returns a pipe's name, with the figure that `gpmu trace pipes` gives for the window: the share
+/// of the cycles with a resident wave in which the pipe was busy.
+fn pipe_label(pipe: Pipe, busy: &BusyIntervals, resident: &BusyIntervals) -> String {
+    let name = match pipe {
+        Pipe::OtherSimd => "other SIMD",
+        _ => Activity::from(pipe).name(),
     };
-    let nearest = || (0..trace.waves.len()).min_by_key(|&index| distance(&trace.waves[index]));
-    let Some(index) = query
-        .wave
-        .filter(|&index| index < trace.waves.len())
-        .or_else(nearest)
-    else {
-        return Ok(Value::Null);
-    };
-    let (own, mut choices, mut ids) = (&trace.waves[index], <[BTreeSet<u32>; 3]>::default(), 0);
-    for wave in &trace.waves {
-        choices[0].insert(trace.se(wave));
-        choices[1].extend((wave.engine == own.engine).then_some(u32::from(wave.place.simd)));
-        choices[2].extend(
-            (wave.engine == own.engine && wave.place.simd == own.place.simd)
-                .then_some(u32::from(wave.place.slot)),
-        );
-        ids += usize::from((wave.engine, wave.place) == (own.engine, own.place));
+    let resident_cycles = resident.cycles();
+    if resident_cycles == 0 {
+        return name.into();
     }
-    let row = waves::waves(
-        trace,
-        &Selection {
-            wave: Some(index),
-            ..Selection::default()
-        },
-    );
-    Ok(
-        json!({"wave": row.first(), "engines": choices[0], "simds": choices[1], "slots": choices[2], "ids": ids}),
-    )
+    let percent = 100.0 * busy.cycles_during(resident) as f64 / resident_cycles as f64;
+    format!("{name} {percent:.1}%")
 }
 
-/// The event of a slot at a time, or the one after.
-pub(super) fn event(ask: &Ask<'_>) -> Result<Value, String> {
-    let (loaded, query, time) = (
-        ask.loaded()?,
-        &ask.query,
-        ask.query.time.unwrap_or(0.0) as u64,
-    );
-    let (trace, range) = (&loaded.study, time..time.saturating_add(1));
-    let is_wanted = |strip: &&Strip| {
-        (
-            Some(trace.engines[usize::from(strip.engine)].se),
-            Some(strip.place.cu),
-            Some(strip.place.simd),
-            Some(strip.place.slot),
-        ) == (query.se, query.cu, query.simd, query.slot)
-    };
-    let found = loaded
-        .strips()
-        .slots
-        .iter()
-        .find(is_wanted)
-        .and_then(|strip| strip.visible(trace, &range).next());
-    Ok(found.map_or(Value::Null, |(index, wave, events)| {
-        let near = &wave.events[events];
-        let event = near.iter().rfind(|event| event.time() <= time && time < event.end()).or(near.iter().find(|event| event.time() > time));
-        let event = event.map(|&event| json!({"line": event.site(), "text": trace.line(event).shown(), "time": event.time(), "duration": event.duration(), "stall": event.stall()}));
-        json!({"wave": index, "id": wave.id, "event": event})
-    }))
+/// Returns the percentage of each pixel for which a pipe was busy.
+fn busy_percents(busy: &BusyIntervals, window: &Window) -> impl Iterator<Item = f32> {
+    let mut search_hint = 0;
+    (0..window.width).map(move |pixel| {
+        let start = window.edge(pixel);
+        let end = window.edge(pixel + 1).max(start + 1);
+        100.0 * busy.within(&(start..end), &mut search_hint) as f32 / (end - start) as f32
+    })
 }
 
-/// An iteration of the chosen wave's innermost loop around the chosen line, or else of its longest.
-pub(super) fn pass(ask: &Ask<'_>) -> Result<Value, String> {
-    let (trace, Some((index, wave))) = (&ask.loaded()?.study, ask.wave()?) else {
-        return Ok(Value::Null);
-    };
-    let bodies = loops::find(
-        trace,
-        &Selection {
-            wave: Some(index),
-            ..Selection::default()
-        },
-    );
-    let around = bodies
-        .iter()
-        .filter(|body| ask.query.line.is_some_and(|line| body.contains(line)));
-    let cycles = |body: &&loops::Body| -> u64 {
-        body.iterations(wave)
+/// Plots how many of the CU's waves were waiting, and how many were stalled.
+fn held_up_wave_rows(run: &LoadedRun, engine: u16, window: &Window) -> [Row; 2] {
+    let mut pixels = vec![Shares::default(); window.width];
+    let mut slot_count = 0;
+    for strip in run.strips_of(engine) {
+        strip.add_shares(&run.trace, window, &mut pixels);
+        slot_count += 1;
+    }
+    [Activity::Wait, Activity::Stall].map(|activity| {
+        let colour = Colour::of_activity(activity);
+        let waves = pixels
             .iter()
-            .map(|iteration| iteration.end - iteration.start)
-            .sum()
-    };
-    let chosen = around
-        .max_by_key(|body| body.depth())
-        .or_else(|| bodies.iter().max_by_key(cycles));
-    let passes = chosen.map_or(Vec::new(), |body| body.iterations(wave));
-    let number = (ask.query.iteration.unwrap_or(0) as usize).min(passes.len().saturating_sub(1));
-    Ok(passes.get(number).map_or(
-        Value::Null,
-        |pass| json!({"iteration": number, "count": passes.len(), "from": pass.start, "to": pass.end}),
-    ))
+            .map(|shares| shares[activity as usize].max(0.0));
+        Row::new("Waves", activity.name()).with_values(colour, waves, f64::from(slot_count))
+    })
 }

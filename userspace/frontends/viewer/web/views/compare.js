@@ -1,28 +1,54 @@
-/** How the second capture differs from the first. */
+/** The Compare view: how the second capture differs from the first. */
 
 import { ask } from "../api.js";
-import { div, fill, make, table } from "../dom.js";
-import { OF_RUN, go, state } from "../state.js";
+import { div, fill, make } from "../dom.js";
+import { FORGET_RUN, navigate } from "../state.js";
+import { linkedTableSection } from "../table.js";
 
-/** @param {import("../api.js").Status} status @returns {import("../api.js").View} */
-export function compare({ captures: [a, b] }) {
-  const element = div("page", make("p", { className: "faint" }, "Comparing…"));
-  const show = (/** @type {number | null | undefined} */ line) =>
-    go({
-      ...OF_RUN,
-      view: "code",
-      capture: 1,
-      run: state.capture === 0 ? null : state.run,
-      line,
-    });
-  ask("compare").then((/** @type {import("../dom.js").Table[]} */ tables) =>
-    fill(
-      element,
-      make("p", {}, `A is ${a}, and B is ${b}.`),
-      ...tables.map((one) =>
-        table(one, one.lines ? (row) => show(one.lines?.[row]) : undefined),
-      ),
-    ),
+/** @import { Status, Table } from "../routes.js" */
+/** @import { View } from "./view.js" */
+
+/** The index of the capture that is compared with the baseline. */
+const SECOND_CAPTURE = 1;
+
+/**
+ * Opens the view.
+ * @param {Status} status
+ * @returns {View}
+ */
+export function compareView(status) {
+  const page = div("page", make("p", { className: "faint" }, "Comparing…"));
+  showComparison(page, status);
+  return { element: page };
+}
+
+/**
+ * Asks for the comparison, and fills the page with it.
+ * @param {HTMLElement} page
+ * @param {Status} status
+ */
+async function showComparison(page, status) {
+  const [baseline, other] = status.captures;
+  const tables = await ask("compare");
+  fill(
+    page,
+    make("p", {}, `A is ${baseline}, and B is ${other}.`),
+    ...tables.map(comparisonSection),
   );
-  return { element, update() {} };
+}
+
+/**
+ * Makes the section of one table. A row about an instruction leads to it in the second capture.
+ * @param {Table} table
+ */
+function comparisonSection(table) {
+  return linkedTableSection(table, (line) =>
+    navigate({
+      ...FORGET_RUN,
+      view: "code",
+      capture: SECOND_CAPTURE,
+      run: table.run,
+      line,
+    }),
+  );
 }

@@ -1,11 +1,14 @@
-/** Counters on the trace's clock, and an editor for deriving more. */
+/** The Counters view: counters on the trace's clock, and an editor in which to derive more. */
 
-import { ask, latest } from "../api.js";
-import { button, div, fill, make } from "../dom.js";
-import { number } from "../format.js";
-import { adjust, state } from "../state.js";
-import { Timeline } from "../timeline.js";
-import { plotChoices } from "./lanes.js";
+import { ask, coalesce } from "../api.js";
+import { button, div, fill, heading, make } from "../dom.js";
+import { clamp, formatNumber } from "../format.js";
+import { adjust, hiddenPlots, state } from "../state.js";
+import { Timeline } from "../timeline/timeline.js";
+import { plotCheckBoxes } from "./view.js";
+
+/** @import { DefinitionError, DefinitionResults, Status } from "../routes.js" */
+/** @import { View } from "./view.js" */
 
 const HELP = `name := expression   # a comment
 _name := …           a temporary: not plotted
@@ -17,100 +20,159 @@ sum[a, axis=CU]   sum[a, axis=[SE, CU]]
 select[a, 0, axis=SE]   select[a, 2:10:2]
 remove[a, -1]   delta[a]   linear(n)
 SCLOCK is the time of each sample.`;
+
+/** The most text that the editor takes. The text is kept in the URL, and sent with every pan. */
 const MAX_BYTES = 100_000;
 
-/** @typedef {{line: number | null, column: number | null, message: string}} Fault */
-
-/** The text again, behind the editor, with each error underlined from where it starts. @param {string} text @param {Fault[]} faults */
-const underlined = (text, faults) =>
-  text.split("\n").flatMap((line, index) => {
-    const fault = faults.find((one) => one.line === index + 1);
-    const at = Math.max(0, Math.min((fault?.column ?? 1) - 1, line.length - 1));
-    return fault
-      ? [line.slice(0, at), make("u", {}, line.slice(at)), "\n"]
-      : [`${line}\n`];
+/**
+ * Opens the view.
+ * @param {Status} status
+ * @returns {View}
+ */
+export function countersView(status) {
+  const timeline = new Timeline(status, {
+    load: (viewport) =>
+      ask("rows/counters", {
+        ...viewport,
+        definitions: state.definitions,
+        hide: hiddenPlots(),
+      }),
+    sizing: "fill",
   });
+  const editor = new DefinitionsEditor();
+  const element = div("split", timeline.element, editor.element);
+  return { element, timeline, update: editor.update };
+}
 
-/** @param {import("../api.js").Status} status @returns {import("../api.js").View} */
-export function counters(status) {
-  const timeline = new Timeline(status, "counters", { fills: true });
-  const [behind, results, plots, names, builtIn] = [
-    make("pre"),
-    div(""),
-    div("checks"),
-    div("mono"),
-    make("pre", { className: "help" }),
-  ];
-  const editor = make("textarea", {
+/** The panel beside the plots: the editor, its results, the choice of plots and the help. */
+class DefinitionsEditor {
+  #input = make("textarea", {
     spellcheck: false,
     maxLength: MAX_BYTES,
     ariaLabel: "Derived counters",
     placeholder: "name := expression",
   });
-  editor.oninput = () => adjust({ definitions: editor.value });
-  editor.onscroll = () => behind.scrollTo(editor.scrollLeft, editor.scrollTop);
-  const picker = make("input", { type: "file", hidden: true });
-  picker.onchange = async () => {
-    const file = picker.files?.[0];
-    if (file && file.size > MAX_BYTES)
-      throw new Error(
-        `${file.name} has over ${number(MAX_BYTES)} bytes; use 'gpmu trace counters --derived'`,
-      );
-    if (file)
-      adjust({ definitions: (await file.text()).replace(/\r\n?/g, "\n") });
-    picker.value = "";
-  };
-  const save = () => {
-    const href = URL.createObjectURL(new Blob([editor.value]));
-    make("a", { href, download: "counters.def" }).click();
-    URL.revokeObjectURL(href);
-  };
-  let shown = "";
-  const update = latest(async () => {
-    const { definitions, hide } = state;
-    if (editor.value !== definitions) editor.value = definitions;
-    if (shown === JSON.stringify([definitions, hide])) return;
-    shown = JSON.stringify([definitions, hide]);
-    /** @type {{plots: string[], numbers: [string, number | null][], faults: Fault[], counters: string[], built_in: string}} */
-    const answer = await ask("definitions", { definitions });
-    fill(behind, ...underlined(definitions, answer.faults));
-    fill(
-      results,
-      ...answer.faults.map(({ line, message }) =>
-        div("problem", `Line ${line}: ${message}`),
-      ),
-      ...answer.numbers.map(([name, value]) =>
-        div("mono", `${name} = ${number(value)}`),
-      ),
-    );
-    fill(plots, ...plotChoices(answer.plots));
-    [names.textContent, builtIn.textContent] = [
-      answer.counters.join(" "),
-      answer.built_in,
-    ];
-  });
-  const side = div(
-    "side",
-    make("h2", {}, "Derived counters"),
-    div("editor", behind, editor),
-    results,
-    div(
+  /** A text area cannot underline, so an invisible copy of its text lies behind it and does. */
+  #backdrop = make("pre");
+  #results = div("");
+  #plots = div("checks");
+  #counterNames = div("mono");
+  #builtIn = make("pre", { className: "help" });
+
+  /** Tells whether the results are still those of the state. */
+  #shownKey = "";
+
+  /** Makes the panel. */
+  constructor() {
+    const input = this.#input;
+    input.oninput = () => adjust({ definitions: input.value });
+    input.onscroll = () =>
+      this.#backdrop.scrollTo(input.scrollLeft, input.scrollTop);
+
+    const picker = make("input", { type: "file", hidden: true });
+    picker.onchange = () => loadDefinitions(picker);
+    const fileButtons = div(
       "bar",
       button("Load", "Load definitions", () => picker.click()),
-      button("Save", "Save the definitions", save),
+      button("Save", "Save the definitions", () => download(input.value)),
       picker,
-    ),
-    make("h2", {}, "Plots"),
-    plots,
-    make("h2", {}, "Help"),
-    make("pre", { className: "help" }, HELP),
-    names,
-    make(
-      "details",
-      {},
-      make("summary", {}, "The built-in definitions"),
-      builtIn,
-    ),
+    );
+    const summary = make("summary", {}, "The built-in definitions");
+    this.element = div(
+      "side",
+      heading("Derived counters"),
+      div("editor", this.#backdrop, input),
+      this.#results,
+      fileButtons,
+      heading("Plots"),
+      this.#plots,
+      heading("Help"),
+      make("pre", { className: "help" }, HELP),
+      this.#counterNames,
+      make("details", {}, summary, this.#builtIn),
+    );
+  }
+
+  /** Has the server evaluate the definitions, if they or the hidden plots have changed. */
+  update = coalesce(async () => {
+    const { definitions, hide } = state;
+    if (this.#input.value !== definitions) {
+      this.#input.value = definitions;
+    }
+    const key = JSON.stringify([definitions, hide]);
+    if (key === this.#shownKey) {
+      return;
+    }
+    this.#shownKey = key;
+    const results = await ask("definitions", { definitions });
+    fill(this.#backdrop, ...underlineErrors(definitions, results.faults));
+    fill(this.#results, ...resultLines(results));
+    fill(this.#plots, ...plotCheckBoxes(results.plots));
+    this.#counterNames.textContent = results.counters.join(" ");
+    this.#builtIn.textContent = results.built_in;
+  });
+}
+
+/**
+ * Makes a line for each error, and for each definition that gives one number.
+ * @param {DefinitionResults} results
+ */
+function resultLines({ faults, numbers }) {
+  const errors = faults.map(({ line, message }) =>
+    div("problem", `Line ${line}: ${message}`),
   );
-  return { element: div("split", timeline.element, side), timeline, update };
+  const values = numbers.map(([name, value]) =>
+    div("mono", `${name} = ${formatNumber(value)}`),
+  );
+  return [...errors, ...values];
+}
+
+/**
+ * Returns a text in pieces, with each error underlined from its start to the end of its line.
+ * @param {string} text
+ * @param {DefinitionError[]} errors
+ */
+function underlineErrors(text, errors) {
+  const pieces = [];
+  for (const [index, line] of text.split("\n").entries()) {
+    const error = errors.find((candidate) => candidate.line === index + 1);
+    if (error) {
+      const start = clamp((error.column ?? 1) - 1, 0, line.length - 1);
+      pieces.push(line.slice(0, start), make("u", {}, line.slice(start)), "\n");
+    } else {
+      pieces.push(`${line}\n`);
+    }
+  }
+  return pieces;
+}
+
+/**
+ * Replaces the definitions with the file that the user has picked.
+ * @param {HTMLInputElement} picker
+ */
+async function loadDefinitions(picker) {
+  const file = picker.files?.[0];
+  if (!file) {
+    return;
+  }
+  if (file.size > MAX_BYTES) {
+    const limit = formatNumber(MAX_BYTES);
+    throw new Error(
+      `${file.name} has over ${limit} bytes; use 'gpmu trace counters --derived'`,
+    );
+  }
+  const text = await file.text();
+  adjust({ definitions: text.replace(/\r\n?/g, "\n") });
+  // Without this, picking the same file again would not count as a change.
+  picker.value = "";
+}
+
+/**
+ * Has the browser save the definitions as a file.
+ * @param {string} definitions
+ */
+function download(definitions) {
+  const href = URL.createObjectURL(new Blob([definitions]));
+  make("a", { href, download: "counters.def" }).click();
+  URL.revokeObjectURL(href);
 }

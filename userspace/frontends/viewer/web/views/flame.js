@@ -1,119 +1,186 @@
-/** Where the cycles of the visible range went. */
+/** The Flame graph view: where the cycles of the visible range went. */
 
-import { ask, latest } from "../api.js";
-import { div, fill, make, select, span, withTip } from "../dom.js";
-import { number } from "../format.js";
-import { go, selection, state } from "../state.js";
-import { waveStrip } from "./code.js";
+import { ask, coalesce } from "../api.js";
+import {
+  div,
+  dropDown,
+  fill,
+  make,
+  plainChoices,
+  span,
+  withTooltip,
+} from "../dom.js";
+import { formatNumber } from "../format.js";
+import { cssTint } from "../palette.js";
+import { costQuery, navigate, state } from "../state.js";
+import { openInCode, waveTimeline } from "./view.js";
 
-/** @typedef {{name: string, cycles: number, line: number | null, children: Frame[]}} Frame */
+/** @import { FlameFrame, Stacking, Status } from "../routes.js" */
+/** @import { View } from "./view.js" */
 
+/**
+ * A frame with its place in the picture.
+ * @typedef {object} PlacedFrame
+ * @property {FlameFrame} frame
+ * @property {string[]} path The names of the frames from below the root down to this one.
+ * @property {number} left The frame's left edge, as a percentage of the picture's width.
+ * @property {number} width The frame's width, as such a percentage.
+ */
+
+/**
+ * The choices of what the frames are. The first is the default.
+ * @type {Stacking[]}
+ */
 const STACKINGS = ["instruction", "source", "inline", "marker"];
-const HEIGHT = 27;
 
-/** @param {import("../api.js").Status} status @returns {import("../api.js").View} */
-export function flame(status) {
-  const [timeline, bar, picture] = [
-    waveStrip(status),
-    div("bar"),
-    div("flame"),
-  ];
-  /** The names from the top to the frame that fills the width. @type {string[]} */
-  let focus = [];
+/** The values of `state.exposed`. */
+const CYCLE_CHOICES = [
+  { value: 0, text: "total" },
+  { value: 1, text: "non-hidden" },
+];
 
-  /** @param {Frame} root */
-  function draw(root) {
-    /** @type {HTMLElement[]} */
-    const boxes = [];
-    /** @type {(frame: Frame, path: string[], left: number, width: number) => void} */
-    const add = (frame, path, left, width) => {
-      if (width < 0.08) return;
-      const onclick = () => {
-        if (frame.line !== null)
-          return go({ view: "code", line: frame.line, file: null, pin: null });
-        focus = path;
-        draw(root);
-      };
-      const hue = frame.line === null ? "AEC"[path.length % 3] : "B";
-      const css = {
-        left: `${left}%`,
-        width: `${width}%`,
-        top: `${HEIGHT * path.length}px`,
-        background: `color-mix(in srgb, var(--${hue}) 45%, var(--page))`,
-      };
-      const className =
-        width < 1.5
-          ? "thin"
-          : frame.line !== null && frame.line === state.line
-            ? "mono chosen"
-            : "mono";
-      boxes.push(
-        withTip(
-          make("div", { css, className, onclick }, width >= 3 && frame.name),
-          `${frame.name}\n${number(frame.cycles)}, ${number((100 * frame.cycles) / root.cycles)}%`,
-        ),
+/** The distance from one level of frames to the next, in pixels. */
+const LEVEL_HEIGHT = 27;
+
+/** The least widths, in percent, at which a frame is drawn, has padding, and has its name on it. */
+const MIN_WIDTH = 0.08;
+const MIN_WIDTH_FOR_PADDING = 1.5;
+const MIN_WIDTH_FOR_NAME = 3;
+
+/** Instructions have one colour, and the levels above them take the others in turn. */
+const INSTRUCTION_COLOUR = "orange";
+const LEVEL_COLOURS = ["blue", "sky", "green"];
+const TINT_PERCENT = 45;
+
+/**
+ * Opens the view.
+ * @param {Status} status
+ * @returns {View}
+ */
+export function flameView(status) {
+  const timeline = waveTimeline(status);
+  const bar = div("bar");
+  const graph = new FlameGraph();
+
+  // The inputs are made again only when they change, so that a pan does not take their focus away.
+  let inputsKey = "";
+  const update = coalesce(async () => {
+    const stacking =
+      STACKINGS.find((name) => name === state.stacking) ?? STACKINGS[0];
+    const exposed = state.exposed === 1;
+    graph.show(await ask("flame", { ...costQuery(), stacking, exposed }));
+    const key = `${stacking} ${state.exposed}`;
+    if (key !== inputsKey) {
+      inputsKey = key;
+      fill(bar, ...inputs(status, stacking));
+    }
+  });
+  const page = div("page", graph.element);
+  const element = div("column", timeline?.element, bar, page);
+  return { element, timeline, update };
+}
+
+/**
+ * Makes the contents of the bar above the graph.
+ * @param {Status} status
+ * @param {Stacking} stacking
+ */
+function inputs(status, stacking) {
+  const frames = dropDown("Frames", plainChoices(STACKINGS), stacking, (name) =>
+    navigate({ stacking: name }),
+  );
+  const widths = status.trace?.is_sampled
+    ? span("faint", "Widths are samples.")
+    : dropDown("Cycles", CYCLE_CHOICES, state.exposed, (value) =>
+        navigate({ exposed: Number(value) }),
       );
-      const wanted = frame.children.find(
-        ({ name }) => name === focus[path.length],
-      );
-      if (wanted) return add(wanted, [...path, wanted.name], 0, 100);
-      for (const child of frame.children) {
-        const part = (width * child.cycles) / frame.cycles;
-        add(child, [...path, child.name], left, part);
-        left += part;
-      }
-    };
-    if (root.cycles === 0)
-      return fill(
-        picture,
-        span("faint", "Nothing is left to show in this range."),
-      );
-    add(root, [], 0, 100);
-    fill(picture, ...boxes);
+  const hint =
+    "Click a frame to zoom in, or an instruction to see it in the code.";
+  return [frames, widths, span("faint", hint)];
+}
+
+class FlameGraph {
+  element = div("flame");
+
+  /**
+   * The path of the frame that the user has zoomed in on. It and the frames above it fill the
+   * width.
+   * @type {string[]}
+   */
+  #focus = [];
+
+  /**
+   * Draws the graph.
+   * @param {FlameFrame} root
+   */
+  show(root) {
+    if (root.cycles === 0) {
+      const text = "Nothing is left to show in this range.";
+      fill(this.element, span("faint", text));
+      return;
+    }
+    const frames = this.#place({ frame: root, path: [], left: 0, width: 100 });
+    fill(this.element, ...[...frames].map((frame) => this.#box(frame, root)));
   }
 
-  let shown = "";
-  const update = latest(async () => {
-    const stacking = STACKINGS.includes(state.stacking)
-      ? state.stacking
-      : STACKINGS[0];
-    draw(
-      await ask("flame", {
-        ...selection(),
-        stacking,
-        exposed: state.exposed === 1,
-      }),
-    );
-    if (shown === `${stacking} ${state.exposed}`) return;
-    shown = `${stacking} ${state.exposed}`;
-    fill(
-      bar,
-      select(
-        "Frames",
-        STACKINGS.map((name) => [name, name]),
-        stacking,
-        (name) => go({ stacking: name }),
-      ),
-      status.trace?.is_sampled
-        ? span("faint", "Widths are samples.")
-        : select(
-            "Cycles",
-            [
-              [0, "total"],
-              [1, "non-hidden"],
-            ],
-            state.exposed,
-            (exposed) => go({ exposed: Number(exposed) }),
-          ),
-      span(
-        "faint",
-        "Click a frame to zoom in, or an instruction to see it in the code.",
-      ),
-    );
-  });
-  return {
-    element: div("column", timeline?.element, bar, div("page", picture)),
-    timeline,
-    update,
-  };
+  /**
+   * Yields a frame, and then all those below it that are wide enough to be drawn.
+   * @param {PlacedFrame} placed
+   * @returns {Generator<PlacedFrame>}
+   */
+  *#place(placed) {
+    if (placed.width < MIN_WIDTH) {
+      return;
+    }
+    yield placed;
+    const { frame: parent, path: parentPath } = placed;
+    const focusedName = this.#focus[parentPath.length];
+    const focused = parent.children.find(({ name }) => name === focusedName);
+    if (focused) {
+      const path = [...parentPath, focused.name];
+      yield* this.#place({ frame: focused, path, left: 0, width: 100 });
+      return;
+    }
+    let left = placed.left;
+    for (const frame of parent.children) {
+      const path = [...parentPath, frame.name];
+      const width = (placed.width * frame.cycles) / parent.cycles;
+      yield* this.#place({ frame, path, left, width });
+      left += width;
+    }
+  }
+
+  /**
+   * Makes the box of one frame. A click opens an instruction in the code, or zooms in on any other.
+   * @param {PlacedFrame} placed
+   * @param {FlameFrame} root
+   */
+  #box({ frame, path, left, width }, root) {
+    const { name, cycles, line } = frame;
+    const levelColour = LEVEL_COLOURS[path.length % LEVEL_COLOURS.length];
+    const colour = line === null ? levelColour : INSTRUCTION_COLOUR;
+    const css = {
+      left: `${left}%`,
+      width: `${width}%`,
+      top: `${LEVEL_HEIGHT * path.length}px`,
+      background: cssTint(colour, TINT_PERCENT, "page"),
+    };
+    const box = make("div", { css }, width >= MIN_WIDTH_FOR_NAME && name);
+    if (width < MIN_WIDTH_FOR_PADDING) {
+      box.className = "thin";
+    } else {
+      const isChosen = line !== null && line === state.line;
+      box.className = isChosen ? "mono chosen" : "mono";
+    }
+    box.onclick = () => {
+      if (line === null) {
+        this.#focus = path;
+        this.show(root);
+      } else {
+        openInCode(line);
+      }
+    };
+    const percent = formatNumber((100 * cycles) / root.cycles);
+    return withTooltip(box, `${name}\n${formatNumber(cycles)}, ${percent}%`);
+  }
 }

@@ -1,95 +1,111 @@
-/** A histogram of cost along the code, for the visible range. */
+/** The Hotspots view: a histogram of the cost along the code, and the costliest instructions. */
 
-import { ask, latest } from "../api.js";
-import { div, fill, make, span, table, withTip } from "../dom.js";
-import { hex, number } from "../format.js";
-import { go, selection, state } from "../state.js";
-import { costKey, modes, waveStrip } from "./code.js";
-import { parts, weight } from "./source.js";
+import { ask, coalesce } from "../api.js";
+import {
+  costLegend,
+  costParts,
+  exposedWeight,
+  modeChooser,
+  weight,
+} from "../costs.js";
+import { div, fill, heading, make, span, withTooltip } from "../dom.js";
+import { formatAddress, formatNumber } from "../format.js";
+import { cssColour } from "../palette.js";
+import { costQuery, state } from "../state.js";
+import { tableSection } from "../table.js";
+import { openInCode, waveTimeline } from "./view.js";
 
-/** @typedef {{line: number, bin: import("../api.js").Figures & {first_vaddr: number, last_vaddr: number, text: string, share_percent: number | null}}} Bin */
+/** @import { HistogramBar, Hotspots, Status } from "../routes.js" */
+/** @import { View } from "./view.js" */
 
-/** @param {number} line */
-const choose = (line) => go({ view: "code", line, file: null, pin: null });
+/** The histogram has a bar for each this many pixels of the window, up to a limit. */
+const PIXELS_PER_BAR = 14;
+const MAX_BARS = 120;
 
-/** @param {Bin} one @param {number} largest */
-function column({ line, bin }, largest) {
-  const sizes = parts(bin).map(([name, size]) =>
-    make("i", {
-      css: {
-        height: `${(100 * size) / largest}%`,
-        background: `var(--${name})`,
-      },
-    }),
-  );
-  const edge = (100 * (weight(bin) - (bin.hidden ?? 0))) / largest;
-  const css = {
-    maskImage: `linear-gradient(0deg, #000 ${edge}%, #0007 ${edge}%)`,
-  };
-  const element = make(
-    "button",
-    {
-      css,
-      className: line === state.line ? "chosen" : "",
-      ariaLabel: hex(bin.first_vaddr),
-      onclick: () => choose(line),
-    },
-    ...sizes,
-  );
-  const addresses =
-    bin.first_vaddr === bin.last_vaddr
-      ? hex(bin.first_vaddr)
-      : `${hex(bin.first_vaddr)} to ${hex(bin.last_vaddr)}`;
-  return withTip(
-    element,
-    `${addresses}: ${number(weight(bin))}, ${number(bin.share_percent)}%\n${bin.text}`,
-  );
-}
-
-/** @param {import("../api.js").Status} status @returns {import("../api.js").View} */
-export function hotspots(status) {
-  const [timeline, mode, page] = [
-    waveStrip(status),
-    modes(status),
-    div("page"),
-  ];
-  const update = latest(async () => {
-    /** @type {{bins: Bin[], lines: number[], table: import("../dom.js").Table}} */
-    const answer = await ask("hotspots", {
-      ...selection(),
-      count: Math.min(120, Math.floor(innerWidth / 14)),
+/**
+ * Opens the view.
+ * @param {Status} status
+ * @returns {View}
+ */
+export function hotspotsView(status) {
+  const timeline = waveTimeline(status);
+  const mode = modeChooser(status);
+  const bar = div("bar", mode.element, span("grow"), costLegend(status));
+  const page = div("page");
+  const update = coalesce(async () => {
+    const hotspots = await ask("hotspots", {
+      ...costQuery(),
+      bins: Math.min(MAX_BARS, Math.floor(innerWidth / PIXELS_PER_BAR)),
     });
-    const [{ bins, lines }, largest] = [
-      answer,
-      Math.max(...answer.bins.map(({ bin }) => weight(bin)), 1),
-    ];
-    const ends = bins.length
-      ? [
-          hex(bins[0].bin.first_vaddr),
-          hex(bins[bins.length - 1].bin.last_vaddr),
-        ]
-      : ["No instruction ran in this range."];
     mode.update();
     fill(
       page,
-      make("h2", {}, "Cost along the code"),
-      div("histogram", ...bins.map((bin) => column(bin, largest))),
-      div("ends faint mono", ...ends.map((end) => span("", end))),
-      table(
-        answer.table,
-        (row) => choose(lines[row]),
-        lines.indexOf(state.line ?? -1),
-      ),
+      heading("Cost along the code"),
+      histogram(hotspots.bins),
+      addressScale(hotspots.bins),
+      ranking(hotspots),
     );
   });
-  return {
-    element: div(
-      "column",
-      timeline?.element,
-      div("bar", mode.element, span("grow"), costKey(status)),
-      page,
-    ),
-    timeline,
-    update,
-  };
+  const element = div("column", timeline?.element, bar, page);
+  return { element, timeline, update };
+}
+
+/**
+ * Makes the histogram.
+ * @param {HistogramBar[]} bars
+ */
+function histogram(bars) {
+  const largest = Math.max(1, ...bars.map(({ bin }) => weight(bin)));
+  return div("histogram", ...bars.map((bar) => histogramBar(bar, largest)));
+}
+
+/**
+ * Makes one bar, which leads to its costliest instruction. Its hidden share is pale.
+ * @param {HistogramBar} bar
+ * @param {number} largest The weight that would fill the histogram's height.
+ */
+function histogramBar({ line, bin }, largest) {
+  const first = formatAddress(bin.first_vaddr);
+  const last = formatAddress(bin.last_vaddr);
+  const edge = (100 * exposedWeight(bin)) / largest;
+  const bar = make("button", {
+    css: { maskImage: `linear-gradient(0deg, #000 ${edge}%, #0007 ${edge}%)` },
+    className: line === state.line ? "chosen" : "",
+    ariaLabel: first,
+    onclick: () => openInCode(line),
+  });
+  for (const { colour, size } of costParts(bin)) {
+    const height = `${(100 * size) / largest}%`;
+    bar.append(make("i", { css: { height, background: cssColour(colour) } }));
+  }
+  const addresses = first === last ? first : `${first} to ${last}`;
+  const cost = `${formatNumber(weight(bin))}, ${formatNumber(bin.share_percent)}%`;
+  return withTooltip(bar, `${addresses}: ${cost}\n${bin.text}`);
+}
+
+/**
+ * Makes the line under the histogram, with its first and last address.
+ * @param {HistogramBar[]} bars
+ */
+function addressScale(bars) {
+  const scale = div("ends faint mono");
+  if (bars.length === 0) {
+    fill(scale, span("", "No instruction ran in this range."));
+  } else {
+    const first = formatAddress(bars[0].bin.first_vaddr);
+    const last = formatAddress(bars[bars.length - 1].bin.last_vaddr);
+    fill(scale, span("", first), span("", last));
+  }
+  return scale;
+}
+
+/**
+ * Makes the table of the costliest instructions.
+ * @param {Hotspots} hotspots
+ */
+function ranking({ table, lines }) {
+  return tableSection(table, {
+    onChoose: (row) => openInCode(lines[row]),
+    chosen: lines.findIndex((line) => line === state.line),
+  });
 }

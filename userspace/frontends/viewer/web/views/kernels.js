@@ -1,43 +1,67 @@
-/** The kernels, and the occupancy, metrics and instructions of one. */
+/** The Kernels view: the table of kernels, beside the occupancy, metrics and code of one. */
 
-import { ask, latest } from "../api.js";
-import { div, fill, make, table } from "../dom.js";
-import { go, state } from "../state.js";
+import { ask, coalesce } from "../api.js";
+import { div, fill, heading, make } from "../dom.js";
+import { navigate, state } from "../state.js";
+import { tableSection } from "../table.js";
 
-/** @returns {import("../api.js").View} */
-export function kernels() {
-  const [list, side] = [div("page"), div("side wide")];
-  /** @type {Promise<{names: string[], more: number, table: import("../dom.js").Table}>} */
-  const all = ask("kernels");
-  const update = latest(async () => {
-    const { names, more, table: times } = await all;
-    const chosen = Math.max(0, names.indexOf(state.kernel));
-    const note =
-      more > 0
-        ? `${more} more are in 'gpmu kernels'.`
-        : names.length === 0 && "This capture has no kernels.";
-    fill(
-      list,
-      table(times, (row) => go({ kernel: names[row] }), chosen),
-      note && make("p", { className: "faint" }, note),
-    );
-    /** @type {{tables: import("../dom.js").Table[], isa: string | null, no_isa: string | null}} */
-    const { tables, isa, no_isa } = await ask("kernel", {
-      text: names[chosen],
+/** @import { KernelDetails, KernelList } from "../routes.js" */
+/** @import { View } from "./view.js" */
+
+/**
+ * Opens the view.
+ * @returns {View}
+ */
+export function kernelsView() {
+  const page = div("page");
+  const side = div("side wide");
+  // The list does not depend on the state, so it is asked for only once.
+  const pendingList = ask("kernels");
+  const update = coalesce(async () => {
+    const list = await pendingList;
+    const chosen = Math.max(0, list.names.indexOf(state.kernel));
+    const table = tableSection(list.table, {
+      onChoose: (row) => navigate({ kernel: list.names[row] }),
+      chosen,
     });
-    fill(
-      side,
-      make(
-        "p",
-        { className: "mono", css: { overflowWrap: "anywhere" } },
-        names[chosen],
-      ),
-      ...tables.map((one) => table(one)),
-      make("h2", {}, "Instructions"),
-      isa
-        ? make("pre", { className: "listing" }, isa)
-        : div("faint", `None, because ${no_isa}.`),
-    );
+    fill(page, table, listNote(list));
+
+    const name = list.names[chosen];
+    fill(side, ...kernelDetails(name, await ask("kernel", { name })));
   });
-  return { element: div("split", list, side), update };
+  return { element: div("split", page, side), update };
+}
+
+/**
+ * Makes the remark under a table that is cut short or empty.
+ * @param {KernelList} list
+ */
+function listNote({ names, more }) {
+  const note = make("p", { className: "faint" });
+  if (more > 0) {
+    note.textContent = `${more} more are in 'gpmu kernels'.`;
+  } else if (names.length === 0) {
+    note.textContent = "This capture has no kernels.";
+  } else {
+    return null;
+  }
+  return note;
+}
+
+/**
+ * Makes the contents of the panel about one kernel.
+ * @param {string} name
+ * @param {KernelDetails} details
+ */
+function kernelDetails(name, { tables, isa, no_isa }) {
+  const css = { overflowWrap: "anywhere" };
+  const instructions = isa
+    ? make("pre", { className: "listing" }, isa)
+    : div("faint", `None, because ${no_isa}.`);
+  return [
+    make("p", { className: "mono", css }, name),
+    ...tables.map((table) => tableSection(table)),
+    heading("Instructions"),
+    instructions,
+  ];
 }

@@ -1,88 +1,124 @@
-/** What stands out, with links to the evidence. */
+/** The Summary view: what `gpmu report` says, with links to the evidence. */
 
 import { ask } from "../api.js";
-import { div, fill, make, table } from "../dom.js";
-import { go } from "../state.js";
-import { Timeline } from "../timeline.js";
+import { div, fill, heading, make, span } from "../dom.js";
+import { FORGET_RUN, navigate } from "../state.js";
+import { linkedTableSection } from "../table.js";
+import { Timeline } from "../timeline/timeline.js";
 
-/** @typedef {{kind: string, kernel: string | null, title: string, evidence: string, next_step: string, weight_percent: number, instruction: [number, number] | null}} Finding */
+/** @import { Finding, Status } from "../routes.js" */
+/** @import { View } from "./view.js" */
 
-/** Opens the code at an instruction, with the figures that a summary has. @param {number | null | undefined} line */
-export const showLine = (line) =>
-  go({ view: "code", line, pin: null, mode: "sum", from: null, to: null });
+/** A damaged capture can have very many problems, which would push the findings off the screen. */
+const MAX_PROBLEMS = 20;
 
-/** @param {Finding} finding */
-function card({
-  kernel,
-  title,
-  evidence,
-  next_step,
-  weight_percent,
-  instruction,
-}) {
-  const onclick = () =>
-    instruction
-      ? showLine(instruction[1])
-      : go(kernel ? { view: "kernels", kernel } : { view: "timeline" });
-  const heading = div(
-    "clip",
-    make("a", { onclick, tabIndex: 0 }, title),
-    kernel && make("span", { className: "faint" }, ` in ${kernel}`),
+/**
+ * Opens the view. The facts and the timeline show at once, and the findings when they are ready.
+ * @param {Status} status
+ * @returns {View}
+ */
+export function summaryView(status) {
+  const facts = status.facts.map(([name, value]) =>
+    div("", make("dt", {}, name), make("dd", {}, value)),
   );
-  return div(
-    "finding",
-    div("", `${Math.round(weight_percent)}%`),
-    heading,
-    div("faint", evidence),
-    div("", next_step),
+  const factList = make("dl", { className: "facts" }, ...facts);
+  const timeline = overviewTimeline(status);
+  const waiting = "Looking for what stands out…";
+  const report = div("", make("p", { className: "faint" }, waiting));
+  showReport(report, status);
+  const element = div("page", factList, timeline?.element, report);
+  return { element, timeline };
+}
+
+/**
+ * Makes a small timeline of the kernels, from a thread trace or else from a recording.
+ * @param {Status} status
+ */
+function overviewTimeline(status) {
+  if (status.trace?.has_lifetimes) {
+    return new Timeline(status, {
+      load: (viewport) => ask("rows/occupancy", viewport),
+    });
+  }
+  if (status.duration_ns && status.has_kernels) {
+    return new Timeline(status, {
+      load: (viewport) =>
+        ask("rows/recording", { ...viewport, show: "kernels" }),
+      clock: "nanoseconds",
+    });
+  }
+  return undefined;
+}
+
+/**
+ * Asks for the report, and fills an element with its problems, findings and tables.
+ * @param {HTMLElement} report
+ * @param {Status} status
+ */
+async function showReport(report, status) {
+  const { problems, findings, coverage, tables } = await ask("summary");
+  const sections = tables.map((table) =>
+    linkedTableSection(table, (line) => showEvidence(status, table.run, line)),
+  );
+  fill(
+    report,
+    ...problems.slice(0, MAX_PROBLEMS).map((text) => div("problem", text)),
+    heading("Findings"),
+    ...findings.map((finding) => findingCard(finding, status)),
+    findings.length === 0 && div("faint", coverage),
+    ...sections,
   );
 }
 
-/** @param {import("../api.js").Status} status @returns {import("../api.js").View} */
-export function summary(status) {
-  const route = status.trace?.has_lifetimes
-    ? "occupancy"
-    : status.duration_ns && status.has_kernels && "recording";
-  const timeline = route
-    ? new Timeline(status, route, { query: { text: "kernels" } })
-    : undefined;
-  const rest = div(
-    "",
-    make("p", { className: "faint" }, "Looking for what stands out…"),
+/**
+ * Makes the card of one finding, whose title is a link to its evidence.
+ * @param {Finding} finding
+ * @param {Status} status
+ */
+function findingCard(finding, status) {
+  const link = make("a", { tabIndex: 0 }, finding.title);
+  link.onclick = () => followFinding(finding, status);
+  const kernel = finding.kernel && span("faint", ` in ${finding.kernel}`);
+  return div(
+    "finding",
+    div("", `${Math.round(finding.weight_percent)}%`),
+    div("clip", link, kernel),
+    div("faint", finding.evidence),
+    div("", finding.next_step),
   );
-  const facts = make(
-    "dl",
-    { className: "facts" },
-    ...status.facts.map(([name, value]) =>
-      div("", make("dt", {}, name), make("dd", {}, value)),
-    ),
-  );
-  ask("summary").then(
-    (
-      /** @type {{findings: Finding[], coverage: string, problems: string[], tables: import("../dom.js").Table[]}} */ {
-        findings,
-        coverage,
-        problems,
-        tables,
-      },
-    ) =>
-      fill(
-        rest,
-        ...problems.slice(0, 20).map((problem) => div("problem", problem)),
-        make("h2", {}, "Findings"),
-        ...findings.map(card),
-        findings.length === 0 && div("faint", coverage),
-        ...tables.map((one) =>
-          table(
-            one,
-            one.lines ? (row) => showLine(one.lines?.[row]) : undefined,
-          ),
-        ),
-      ),
-  );
-  return {
-    element: div("page", facts, timeline?.element, rest),
-    timeline,
-    update() {},
-  };
+}
+
+/**
+ * Opens the instruction that a finding is about, or else its kernel, or else the timeline.
+ * @param {Finding} finding
+ * @param {Status} status
+ */
+function followFinding({ instruction, run, kernel }, status) {
+  if (instruction) {
+    const [, line] = instruction;
+    showEvidence(status, run, line);
+  } else if (kernel) {
+    navigate({ view: "kernels", kernel });
+  } else {
+    navigate({ view: "timeline" });
+  }
+}
+
+/**
+ * Opens the code at an instruction, with the figures that the report has: sums over the whole run.
+ * @param {Status} status
+ * @param {number | null} run The index of the instruction's run, which need not be the open one.
+ * @param {number} line
+ */
+function showEvidence(status, run, line) {
+  const changeOfRun = run === status.run ? {} : { ...FORGET_RUN, run };
+  navigate({
+    ...changeOfRun,
+    view: "code",
+    line,
+    pin: null,
+    mode: "sum",
+    from: null,
+    to: null,
+  });
 }

@@ -1,0 +1,90 @@
+//! The counters of a thread trace: `rows/counters` plots them, and `definitions` tells the editor
+//! what came of the user's derived counters.
+
+use gpmu_analysis::trace::counters::BUILT_IN;
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use super::context::Context;
+use super::request::Viewport;
+use super::unit;
+use crate::draw::colour::Colour;
+use crate::draw::plots::DefinitionError;
+use crate::draw::row::{Row, TimelineRows};
+use crate::error::Result;
+
+#[derive(Default, Deserialize, TS)]
+#[serde(default)]
+pub(super) struct CounterRowsRequest {
+    #[serde(flatten)]
+    viewport: Viewport,
+    /// The text of the editor, which defines derived counters.
+    definitions: String,
+    /// The names of the counters that are not to be plotted.
+    hide: Vec<String>,
+}
+
+/// Answers with the chosen wave's slot, and the plots below it.
+pub(super) fn counter_rows(
+    context: &Context<'_>,
+    request: CounterRowsRequest,
+) -> Result<TimelineRows> {
+    let run = context.run()?;
+    let results = run.counter_plots(&request.definitions)?;
+    let window = request.viewport.window();
+    let mut rows = unit::wave_rows(context, request.viewport)?.rows;
+    // The hidden plots are numbered too, so that hiding one does not change the colours of the
+    // rest.
+    for (number, plot) in (0..).zip(&results.plots) {
+        if !request.hide.contains(&plot.name) {
+            let row = Row::new(plot.group.heading(), &plot.label);
+            rows.push(row.with_curve(Colour::of_name(number), &plot.curve, &window));
+        }
+    }
+    let caveat = run.counters()?.iter().find_map(|source| source.caveat);
+    Ok(TimelineRows {
+        rows,
+        legend: Vec::new(),
+        note: caveat.map(String::from),
+    })
+}
+
+#[derive(Default, Deserialize, TS)]
+#[serde(default)]
+pub(super) struct DefinitionsRequest {
+    /// The text of the editor, which defines derived counters.
+    definitions: String,
+}
+
+/// What the editor shows around its text.
+#[derive(Serialize, TS)]
+pub(super) struct DefinitionResults {
+    /// The names of the counters that have plots.
+    plots: Vec<String>,
+    /// The names and values of the definitions that give one number.
+    numbers: Vec<(String, Option<f64>)>,
+    /// The first error of each line.
+    faults: Vec<DefinitionError>,
+    /// The names of the hardware counters and clocks that a definition can use.
+    counters: Vec<String>,
+    /// The text of the built-in definitions.
+    built_in: &'static str,
+}
+
+pub(super) fn definitions(
+    context: &Context<'_>,
+    request: DefinitionsRequest,
+) -> Result<DefinitionResults> {
+    let run = context.run()?;
+    let results = run.counter_plots(&request.definitions)?;
+    let mut plots: Vec<String> = results.plots.iter().map(|plot| plot.name.clone()).collect();
+    plots.dedup();
+    let tensors = run.counters()?.iter().flat_map(|source| &source.tensors);
+    Ok(DefinitionResults {
+        plots,
+        numbers: results.scalars.clone(),
+        faults: results.errors.clone(),
+        counters: tensors.map(|(name, _)| name.clone()).collect(),
+        built_in: BUILT_IN,
+    })
+}
