@@ -1,4 +1,6 @@
-// Starts gpmu and Chromium. GPMU names the binary, and GPMU_CORPUS the test data.
+// Starts gpmu and Chromium for the viewer's tests, its benchmark and its screenshots.
+//
+// GPMU names the binary, and GPMU_CORPUS the folder of real captures.
 
 import { execFileSync, spawn } from "node:child_process";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
@@ -7,28 +9,69 @@ import { join } from "node:path";
 import { chromium } from "playwright-core";
 
 const GPMU = process.env.GPMU ?? "gpmu";
-/** Far longer than any wait takes on a busy machine. */
-const LIMIT_MS = 180_000;
-const scratch = mkdtempSync(join(tmpdir(), "gpmu-"));
-const children = [];
+
+/** Every wait fails after this long, which is far longer than any takes on a busy machine. */
+const TIMEOUT_MS = 180_000;
+
+const MAX_OUTPUT_BYTES = 256 * 2 ** 20;
+
+/** The size of the window, unless a caller asks for another. */
+export const LAPTOP_SCREEN = { width: 1366, height: 768 };
+
+const scratchFolder = mkdtempSync(join(tmpdir(), "gpmu-"));
+const servers = [];
+
 process.on("exit", () => {
-  children.forEach((child) => child.kill());
-  rmSync(scratch, { recursive: true });
+  for (const server of servers) {
+    server.kill();
+  }
+  rmSync(scratchFolder, { recursive: true });
 });
 
-export const at = (name) => join(scratch, name);
-export const real = (name) => `${process.env.GPMU_CORPUS}/traces/${name}`;
-export const hasCorpus = existsSync(real("raw"));
-export const gpmu = (...words) =>
-  execFileSync(GPMU, words, {
+/** Returns a path in a folder that is removed when this process exits. */
+export function scratchPath(name) {
+  return join(scratchFolder, name);
+}
+
+/** Returns the path of a real thread trace of the corpus. */
+export function corpusTrace(name) {
+  return `${process.env.GPMU_CORPUS}/traces/raw/${name}`;
+}
+
+export const hasCorpus = existsSync(corpusTrace(""));
+
+/** Runs gpmu, and returns what it printed. Any exit status but 0 is an error. */
+function gpmu(...args) {
+  return execFileSync(GPMU, args, {
+    encoding: "utf8",
     stdio: ["ignore", "pipe", "ignore"],
-    maxBuffer: 1 << 28,
-    timeout: LIMIT_MS,
-  }).toString();
-export const rows = (...words) =>
-  JSON.parse(gpmu("--format", "json", ...words));
-export const launch = () =>
-  chromium.launch({
+    maxBuffer: MAX_OUTPUT_BYTES,
+    timeout: TIMEOUT_MS,
+  });
+}
+
+/** Runs gpmu, and returns its output as JSON. */
+export function gpmuJson(...args) {
+  return JSON.parse(gpmu("--format", "json", ...args));
+}
+
+/** Makes a synthetic thread trace, and returns its path. */
+export function makeSample(name, ...options) {
+  const path = scratchPath(name);
+  gpmu("trace", "sample", path, "--force", ...options);
+  return path;
+}
+
+/** Records the simulator's example program, and returns the recording's path. */
+export function makeRecording(name) {
+  const path = scratchPath(name);
+  gpmu("--sim", "gfx1201", "record", "--force", "-o", path, GPMU, "sim", "app");
+  return path;
+}
+
+/** Starts Chromium, with what the benchmark needs to measure the page's heap. */
+export function launchBrowser() {
+  return chromium.launch({
     executablePath: "/usr/bin/chromium",
     args: [
       "--no-sandbox",
@@ -36,102 +79,90 @@ export const launch = () =>
       "--js-flags=--expose-gc",
     ],
   });
-
-export function sample(name, ...options) {
-  gpmu("trace", "sample", at(name), "--force", ...options);
-  return at(name);
 }
 
-export function recording(name) {
-  gpmu(
-    "--sim",
-    "gfx1201",
-    "record",
-    "--force",
-    "-o",
-    at(name),
-    GPMU,
-    "sim",
-    "app",
-  );
-  return at(name);
+/** Settles as `promise` does, but fails with the name of `what` if that takes too long. */
+async function withTimeout(what, promise) {
+  let timer;
+  const timeout = new Promise((_, reject) => {
+    const error = new Error(`waited ${TIMEOUT_MS} ms for ${what}`);
+    timer = setTimeout(() => reject(error), TIMEOUT_MS);
+  });
+  try {
+    return await Promise.race([promise, timeout]);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Starts `gpmu view`, and returns its address and a function that stops it. */
+export async function startViewer(...args) {
+  const server = spawn(GPMU, ["view", ...args], {
+    stdio: ["ignore", "pipe", "ignore"],
+  });
+  servers.push(server);
+  const firstOutput = new Promise((resolve, reject) => {
+    server.stdout.once("data", resolve);
+    server.once("error", reject);
+    server.once("exit", (status) =>
+      reject(new Error(`gpmu view ${args.join(" ")} ended with ${status}`)),
+    );
+  });
+  const output = await withTimeout("gpmu view to start", firstOutput);
+  return { address: String(output).trim(), stop: () => server.kill() };
+}
+
+/** Runs in the page, and returns once the page has waited for nothing for three frames on end. */
+export async function waitUntilQuiet() {
+  let quietFrames = 0;
+  while (quietFrames < 3) {
+    await new Promise(requestAnimationFrame);
+    quietFrames = document.body.ariaBusy === "false" ? quietFrames + 1 : 0;
+  }
+}
+
+/** Waits until the page has received and drawn all that it asked for. */
+export function settled(page) {
+  return withTimeout("the page to settle", page.evaluate(waitUntilQuiet));
+}
+
+/** Returns a list that collects the page's errors, and the warnings in its console. */
+function collectErrors(page) {
+  const errors = [];
+  page.on("console", (message) => {
+    const isError = ["error", "warning"].includes(message.type());
+    // The tests cause this warning themselves, by reading a canvas back.
+    const isFromTest = message.text().includes("willReadFrequently");
+    if (isError && !isFromTest) {
+      errors.push(message.text());
+    }
+  });
+  page.on("pageerror", (error) => errors.push(error.message));
+  return errors;
 }
 
 /**
- * Settles as `promise` does, but fails if that takes too long.
- * @template T
- * @param {string} what
- * @param {Promise<T>} promise
- * @returns {Promise<T>}
+ * Starts `gpmu view` with some arguments, and calls `use` with a page and with a function that
+ * opens a state in it. Any error in the page's console is a failure.
  */
-function inTime(what, promise) {
-  let timer;
-  const late = new Promise((_, reject) => {
-    timer = setTimeout(
-      () => reject(new Error(`waited ${LIMIT_MS} ms for ${what}`)),
-      LIMIT_MS,
-    );
-  });
-  return Promise.race([promise, late]).finally(() => clearTimeout(timer));
-}
-
-export async function serve(...words) {
-  const child = spawn(GPMU, ["view", ...words], {
-    stdio: ["ignore", "pipe", "ignore"],
-  });
-  children.push(child);
-  const address = new Promise((resolve, reject) => {
-    child.stdout.once("data", resolve);
-    child.once("error", reject);
-    child.once("exit", (status) =>
-      reject(new Error(`gpmu view ${words.join(" ")} ended with ${status}`)),
-    );
-  });
-  const line = await inTime("gpmu view to start", address);
-  return { address: `${line}`.trim(), stop: () => child.kill() };
-}
-
-// Waits until the page has asked for nothing for two frames.
-export const settled = (page) =>
-  inTime(
-    "the page to settle",
-    page.evaluate(async () => {
-      for (
-        let quiet = 0;
-        quiet < 3;
-        quiet = document.body.ariaBusy === "false" ? quiet + 1 : 0
-      )
-        await new Promise(requestAnimationFrame);
-    }),
-  );
-
-// Opens a page on some captures. `use` gets it, and a function that goes to a state. Any error in the console fails.
-export async function withPage(browser, words, use, options = {}) {
-  const [server, errors] = [await serve(...words), []];
+export async function withPage(browser, args, use, pageOptions = {}) {
+  const viewer = await startViewer(...args);
   const page = await browser.newPage({
-    viewport: { width: 1366, height: 768 },
-    ...options,
+    viewport: LAPTOP_SCREEN,
+    ...pageOptions,
   });
-  page.on(
-    "console",
-    (message) =>
-      ["error", "warning"].includes(message.type()) &&
-      !message.text().includes("willReadFrequently") &&
-      errors.push(message.text()),
-  );
-  page.on("pageerror", (error) => errors.push(error.message));
+  const errors = collectErrors(page);
+  const open = async (state) => {
+    await page.goto(`${viewer.address}#${new URLSearchParams(state)}`);
+    await settled(page);
+  };
   try {
-    await use(
-      page,
-      (state) =>
-        page
-          .goto(`${server.address}#${new URLSearchParams(state)}`)
-          .then(() => settled(page)),
-      server.address,
-    );
-    if (errors.length > 0) throw new Error(errors.join("\n"));
+    await use(page, open);
+    if (errors.length > 0) {
+      throw new Error(errors.join("\n"));
+    }
   } finally {
     await page.close();
-    server.stop();
+    viewer.stop();
   }
 }
