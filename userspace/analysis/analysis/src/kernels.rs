@@ -100,7 +100,9 @@ pub fn times(profile: &Profile) -> Vec<KernelTimes> {
         .map(|ns| ns as f64)
         .sum();
     rows.iter_mut().for_each(|row| {
-        row.time_percent = row.total_ns.and_then(|ns| crate::percent(ns as f64, all))
+        row.time_percent = row
+            .total_ns
+            .and_then(|ns| crate::math::percent(ns as f64, all))
     });
     rows.sort_by(|a, b| (b.total_ns, b.calls, &a.name).cmp(&(a.total_ns, a.calls, &b.name)));
     rows

@@ -17,6 +17,7 @@ mod coverage;
 pub mod diff;
 pub mod findings;
 pub mod kernels;
+mod math;
 pub mod report;
 pub mod resources;
 pub mod scopes;
@@ -30,22 +31,4 @@ pub mod values;
 
 #[doc(hidden)]
 pub use crate::compat::lanes;
-
-/// The length of the time in which at least one of these spans was going on.
-pub fn union_ns(spans: impl Iterator<Item = (u64, u64)>) -> u64 {
-    let mut spans: Vec<_> = spans.collect();
-    spans.sort_unstable();
-    spans
-        .into_iter()
-        .fold((0, 0), |(total, reached), (start, end)| {
-            (
-                total + end.saturating_sub(start.max(reached)),
-                end.max(reached),
-            )
-        })
-        .0
-}
-
-fn percent(part: f64, whole: f64) -> Option<f64> {
-    (whole > 0.0).then(|| 100.0 * part / whole)
-}
+pub use crate::math::union_ns;

@@ -175,7 +175,7 @@ fn summary(profile: &Profile, kernels: &[KernelTimes], sensors: &[Sensor]) -> Pr
         busy_ns,
         busy_percent: busy_ns
             .zip(kernel_span_ns)
-            .and_then(|(busy, span)| crate::percent(busy as f64, span as f64 * used as f64)),
+            .and_then(|(busy, span)| crate::math::percent(busy as f64, span as f64 * used as f64)),
         spread: DurationStats::of(
             &mut timed()
                 .filter_map(|dispatch| dispatch.duration_ns())
@@ -303,8 +303,8 @@ impl Report {
             if tally.calls == 0 {
                 continue;
             }
-            let percent = crate::percent(tally.time_ns, whole_ns)
-                .or(crate::percent(tally.calls as f64, calls as f64))
+            let percent = crate::math::percent(tally.time_ns, whole_ns)
+                .or(crate::math::percent(tally.calls as f64, calls as f64))
                 .unwrap_or(0.0);
             let found = findings::of_kernel(
                 &evaluator,

@@ -1,176 +1,225 @@
-//! Two traces, instruction by instruction, although addresses and registers differ.
+//! Compares two traces instruction by instruction, although addresses and registers differ.
+//!
+//! The instructions that ran are aligned as a text diff aligns lines. The first pass pairs those
+//! with the same text. In each gap that remains, a second pass pairs those with the same mnemonic.
+//! What is left over was removed or added.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-#[doc(hidden)]
-#[allow(deprecated)]
-pub use crate::compat::Moved;
 use gpmu_profile::trace::{Line, Trace};
 use gpmu_sqtt::isa::Class;
 use serde::Serialize;
-use similar::{Algorithm, DiffOp};
+use similar::{Algorithm, DiffOp, capture_diff_slices_deadline};
 
-/// After this long, the alignment is finished roughly.
-const PATIENCE: Duration = Duration::from_secs(10);
+use super::instruction::UNKNOWN_LINE;
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::Moved;
 
-/// An instruction of one trace or of both. Figures are cycles for each wave.
+/// After this time, the rest of the alignment is only approximate.
+const ALIGNMENT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// An instruction of either trace or of both: a row of `gpmu diff` on two thread traces.
+///
+/// Hits and cycles are divided by the number of waves, so that traces of different sizes compare.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[expect(missing_docs, reason = "they are the columns of 'gpmu diff'")]
 pub struct InstructionChange {
-    /// `same`, `changed` (in its operands), `removed` or `added`.
+    /// The instruction is the `same`, has `changed` its operands, or was `removed` or `added`.
     pub change: &'static str,
+    /// The instruction's address in the first trace, in bytes.
     pub vaddr_a: Option<u64>,
+    /// The instruction's address in the second trace, in bytes.
     pub vaddr_b: Option<u64>,
+    /// The instruction's assembly in the second trace, or in the first if it was removed.
     pub text: String,
+    /// The instruction's assembly in the first trace, if it has changed.
     pub text_a: Option<String>,
+    /// The number of executions for each wave of the first trace.
     pub hits_a: Option<f64>,
+    /// The number of executions for each wave of the second trace.
     pub hits_b: Option<f64>,
+    /// The cycles of stall for each wave of the first trace.
     pub stall_a: Option<f64>,
+    /// The cycles of stall for each wave of the second trace.
     pub stall_b: Option<f64>,
+    /// The rise of the stall, in cycles for each wave. It is missing unless both traces have stalls.
     pub stall_change: Option<f64>,
+    /// The cycles of latency for each wave of the first trace.
     pub latency_a: Option<f64>,
+    /// The cycles of latency for each wave of the second trace.
     pub latency_b: Option<f64>,
+    /// The rise of the latency, in cycles for each wave.
     pub latency_change: f64,
-    /// The index of its line in the second trace.
+    /// The index of the instruction in the second trace's lines.
     #[serde(skip)]
     pub line: Option<u32>,
 }
 
-fn mnemonic(line: &Line) -> String {
-    line.shown()
-        .split_whitespace()
-        .next()
-        .unwrap_or_default()
-        .into()
+/// An instruction that ran, with its cost for each wave.
+struct Executed<'a> {
+    index: u32,
+    line: &'a Line,
+    /// Whether waves ran the instruction more than once. Only instructions that agree in this are
+    /// paired, so that a loop is not paired with the code before it.
+    repeats: bool,
+    hits: f64,
+    stall: Option<f64>,
+    latency: f64,
 }
 
-/// A branch's operand moves with the addresses.
-fn exact(line: &Line) -> String {
-    if line.instruction.class == Class::Branch {
-        mnemonic(line)
-    } else {
-        line.shown()
+/// The instructions of a trace that ran, in order of address.
+fn executed(trace: &Trace) -> Vec<Executed<'_>> {
+    let waves = wave_count(trace);
+    let per_wave = |sum: u64| sum as f64 / waves as f64;
+    let mut executed = Vec::new();
+    for (index, (line, cost)) in (0..).zip(trace.lines.iter().zip(&trace.totals)) {
+        if index == UNKNOWN_LINE || cost.hits == 0 {
+            continue;
+        }
+        executed.push(Executed {
+            index,
+            line,
+            repeats: cost.hits > waves,
+            hits: per_wave(cost.hits),
+            stall: trace.has_stalls.then(|| per_wave(cost.stall)),
+            latency: per_wave(cost.latency),
+        });
     }
+    executed
 }
 
-type Pair = (Option<usize>, Option<usize>);
+fn wave_count(trace: &Trace) -> u64 {
+    if !trace.waves.is_empty() {
+        return trace.waves.len() as u64;
+    }
+    // In a trace that has only totals, every wave ran the first instruction once.
+    let mut with_address = trace.totals.iter().skip(UNKNOWN_LINE as usize + 1);
+    let first = with_address.find(|cost| cost.hits > 0);
+    first.map_or(1, |cost| cost.hits)
+}
 
-/// Each line comes with whether waves repeat it, so that a loop is not paired with the code before it.
-/// Pairs what has the same key, and then in each gap what has the same next key.
-fn align(
-    lines: [&[(&Line, bool)]; 2],
-    spans: [Range<usize>; 2],
-    keys: &[fn(&Line) -> String],
-    deadline: Instant,
-    pairs: &mut Vec<Pair>,
-) {
-    let Some((key, looser)) = keys.split_first() else {
-        let [a, b] = spans;
-        return pairs.extend(a.map(|a| (Some(a), None)).chain(b.map(|b| (None, Some(b)))));
-    };
-    let [a, b] = [0, 1].map(|side| {
-        lines[side][spans[side].clone()]
+/// What two instructions must have in common to be paired.
+#[derive(Clone, Copy)]
+enum Likeness {
+    Text,
+    Mnemonic,
+}
+
+impl Likeness {
+    fn key(self, line: &Line) -> String {
+        let text = line.shown();
+        // The operand of a branch changes whenever the addresses do, so it is never compared.
+        if matches!(self, Self::Text) && line.instruction.class != Class::Branch {
+            return text;
+        }
+        text.split_whitespace().next().unwrap_or_default().into()
+    }
+
+    fn keys(self, instructions: &[Executed<'_>]) -> Vec<(String, bool)> {
+        instructions
             .iter()
-            .map(|(line, repeats)| (key(line), repeats))
-            .collect::<Vec<_>>()
-    });
-    for step in similar::capture_diff_slices_deadline(Algorithm::Myers, &a, &b, Some(deadline)) {
-        let [a, b] = [(step.old_range(), 0), (step.new_range(), 1)]
-            .map(|(span, side)| spans[side].start + span.start..spans[side].start + span.end);
-        match step {
-            DiffOp::Equal { .. } => pairs.extend(a.zip(b).map(|(a, b)| (Some(a), Some(b)))),
-            _ => align(lines, [a, b], looser, deadline, pairs),
+            .map(|instruction| (self.key(instruction.line), instruction.repeats))
+            .collect()
+    }
+}
+
+/// Pairs the instructions that are alike by the first of `passes`, and leaves each gap to the
+/// remaining passes. It adds a row for every instruction.
+fn align(
+    old: &[Executed<'_>],
+    new: &[Executed<'_>],
+    passes: &[Likeness],
+    deadline: Instant,
+    rows: &mut Vec<InstructionChange>,
+) {
+    let Some((likeness, later_passes)) = passes.split_first() else {
+        rows.extend(old.iter().map(|removed| row(Some(removed), None)));
+        rows.extend(new.iter().map(|added| row(None, Some(added))));
+        return;
+    };
+    let old_keys = likeness.keys(old);
+    let new_keys = likeness.keys(new);
+    let steps =
+        capture_diff_slices_deadline(Algorithm::Myers, &old_keys, &new_keys, Some(deadline));
+    for step in steps {
+        let old = part(old, step.old_range());
+        let new = part(new, step.new_range());
+        if let DiffOp::Equal { .. } = step {
+            let pairs = old.iter().zip(new);
+            rows.extend(pairs.map(|(old, new)| row(Some(old), Some(new))));
+        } else {
+            align(old, new, later_passes, deadline, rows);
         }
     }
 }
 
-/// The instructions that ran in either trace, in order.
-pub fn instructions(a: &Trace, b: &Trace) -> Vec<InstructionChange> {
-    let ran = [a, b].map(|trace| {
-        (1..trace.lines.len())
-            .filter(|&index| trace.totals[index].hits > 0)
-            .collect::<Vec<_>>()
-    });
-    // Without wave files, the first instruction tells how many waves there were.
-    let waves = |trace: &Trace| {
-        if trace.waves.is_empty() {
-            trace
-                .totals
-                .iter()
-                .skip(1)
-                .map(|cost| cost.hits)
-                .find(|&hits| hits > 0)
-                .unwrap_or(1)
-        } else {
-            trace.waves.len() as u64
-        }
-    };
-    let lines = [(a, &ran[0], waves(a)), (b, &ran[1], waves(b))].map(|(trace, ran, waves)| {
-        ran.iter()
-            .map(|&index| (&trace.lines[index], trace.totals[index].hits > waves))
-            .collect::<Vec<_>>()
-    });
-    let mut pairs = Vec::new();
-    align(
-        [&lines[0], &lines[1]],
-        [0..ran[0].len(), 0..ran[1].len()],
-        &[exact, mnemonic],
-        Instant::now() + PATIENCE,
-        &mut pairs,
-    );
-    let figures = |trace: &Trace, ran: &[usize], at: Option<usize>| {
-        let waves = waves(trace) as f64;
-        let cost = at.map(|at| trace.totals[ran[at]]);
-        [
-            cost.map(|cost| cost.hits),
-            cost.map(|cost| cost.stall).filter(|_| trace.has_stalls),
-            cost.map(|cost| cost.latency),
-        ]
-        .map(|sum| sum.map(|sum| sum as f64 / waves))
-    };
-    let row = |(old, new): Pair| {
-        let ([hits_a, stall_a, latency_a], [hits_b, stall_b, latency_b]) =
-            (figures(a, &ran[0], old), figures(b, &ran[1], new));
-        let (was, is) = (old.map(|at| lines[0][at].0), new.map(|at| lines[1][at].0));
-        let change = match (was, is) {
-            (Some(was), Some(is)) => {
-                if exact(was) == exact(is) {
-                    "same"
-                } else {
-                    "changed"
-                }
-            }
-            (Some(_), None) => "removed",
-            _ => "added",
-        };
-        InstructionChange {
-            change,
-            vaddr_a: was.map(|line| line.pc.vaddr),
-            vaddr_b: is.map(|line| line.pc.vaddr),
-            text: is.or(was).map(Line::shown).unwrap_or_default(),
-            text_a: was.filter(|_| change == "changed").map(Line::shown),
-            hits_a,
-            hits_b,
-            stall_a,
-            stall_b,
-            stall_change: (a.has_stalls && b.has_stalls)
-                .then(|| stall_b.unwrap_or(0.0) - stall_a.unwrap_or(0.0)),
-            latency_a,
-            latency_b,
-            latency_change: latency_b.unwrap_or(0.0) - latency_a.unwrap_or(0.0),
-            line: new.map(|at| ran[1][at] as u32),
-        }
-    };
-    pairs.into_iter().map(row).collect()
+/// The items in a range, or none if the range is out of bounds.
+fn part<T>(items: &[T], range: Range<usize>) -> &[T] {
+    items.get(range).unwrap_or_default()
 }
 
-/// Puts first what changed most.
-pub fn rank(moved: &mut [InstructionChange]) {
-    // On RDNA the wait at a barrier is latency without a stall.
-    let size = |one: &InstructionChange| match one.stall_change {
-        Some(stall) if !one.text.contains("barrier") => stall.abs(),
-        _ => one.latency_change.abs(),
+fn row(old: Option<&Executed<'_>>, new: Option<&Executed<'_>>) -> InstructionChange {
+    let mut text_a = None;
+    let change = match (old, new) {
+        (Some(old), Some(new)) if Likeness::Text.key(old.line) == Likeness::Text.key(new.line) => {
+            "same"
+        }
+        (Some(old), Some(_)) => {
+            text_a = Some(old.line.shown());
+            "changed"
+        }
+        (Some(_), None) => "removed",
+        (None, _) => "added",
     };
-    moved.sort_by(|a, b| size(b).total_cmp(&size(a)));
+    let stall_a = old.and_then(|old| old.stall);
+    let stall_b = new.and_then(|new| new.stall);
+    let latency_a = old.map(|old| old.latency);
+    let latency_b = new.map(|new| new.latency);
+    let text = new.or(old).map(|latest| latest.line.shown());
+    InstructionChange {
+        change,
+        vaddr_a: old.map(|old| old.line.pc.vaddr),
+        vaddr_b: new.map(|new| new.line.pc.vaddr),
+        text: text.unwrap_or_default(),
+        text_a,
+        hits_a: old.map(|old| old.hits),
+        hits_b: new.map(|new| new.hits),
+        stall_a,
+        stall_b,
+        stall_change: Some(stall_b.unwrap_or(0.0) - stall_a.unwrap_or(0.0)),
+        latency_a,
+        latency_b,
+        latency_change: latency_b.unwrap_or(0.0) - latency_a.unwrap_or(0.0),
+        line: new.map(|new| new.index),
+    }
+}
+
+/// A row for each instruction that ran in either trace, in the order of the code.
+pub fn instructions(a: &Trace, b: &Trace) -> Vec<InstructionChange> {
+    let old = executed(a);
+    let new = executed(b);
+    let passes = [Likeness::Text, Likeness::Mnemonic];
+    let deadline = Instant::now() + ALIGNMENT_TIMEOUT;
+    let mut rows = Vec::new();
+    align(&old, &new, &passes, deadline, &mut rows);
+    if !(a.has_stalls && b.has_stalls) {
+        for row in &mut rows {
+            row.stall_change = None;
+        }
+    }
+    rows
+}
+
+/// Sorts the rows so that the largest change comes first.
+pub fn rank(rows: &mut [InstructionChange]) {
+    rows.sort_by(|a, b| size_of_change(b).total_cmp(&size_of_change(a)));
+}
+
+fn size_of_change(row: &InstructionChange) -> f64 {
+    match row.stall_change {
+        // On RDNA the wait at a barrier is latency without a stall.
+        Some(stall) if !row.text.contains("barrier") => stall.abs(),
+        _ => row.latency_change.abs(),
+    }
 }

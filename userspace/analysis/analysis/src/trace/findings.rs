@@ -1,4 +1,8 @@
-//! What is worth doing something about in a trace. `docs/traces.md` has the thresholds.
+//! The findings of a thread trace: the waits that cost most, and the queues that are full.
+//!
+//! `docs/traces.md` lists the thresholds, and has to change with them.
+
+use std::cmp::Reverse;
 
 use gpmu_profile::trace::{Line, Trace};
 use gpmu_sqtt::isa::{Class, Counter};
@@ -6,236 +10,277 @@ use gpmu_text::thousands;
 
 use super::costs::InstructionStats;
 use super::deps::Dependency;
-use crate::findings::Finding;
+use super::instruction::{UNKNOWN_LINE, file_name, function_name};
+use crate::findings::{Finding, rank};
 
-/// The least share of the cycles that were not hidden.
-const LEAST_SHARE: f64 = 0.03;
-const MOST_WAITS: usize = 5;
-const MOST_LOADS: usize = 3;
+/// A smaller share of the cycles gets no finding, because there is too little to gain.
+const MIN_SHARE: f64 = 0.03;
+/// Only this many waits get a finding, and each names only this many loads, to keep a report short.
+const MAX_WAITS: usize = 5;
+const MAX_LOADS: usize = 3;
+/// A shorter mean stall, in cycles, is the ordinary arbitration between waves and no full FIFO.
+const MIN_FIFO_STALL: f64 = 8.0;
 
-fn name(line: &Line) -> String {
-    let file = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
-    let source = line.stack.first().map_or(String::new(), |frame| {
-        format!(" ({}:{})", file(&frame.file), frame.line)
-    });
-    let address = line
-        .address()
-        .map_or(String::new(), |pc| format!(" at {:#x}", pc.vaddr));
-    format!("'{}'{address}{source}", line.shown())
+/// A queue that stalls the instructions of some classes when it is full.
+struct Fifo {
+    kind: &'static str,
+    unit: &'static str,
+    classes: &'static [Class],
+    next_step: &'static str,
 }
 
-/// Such as "1,200 cycles that nothing hid, 40% of all such".
-fn share(trace: &Trace, cycles: f64, whole: f64, has_hidden: bool) -> String {
-    let (cycles, percent) = (thousands(cycles as u64), 100.0 * cycles / whole);
-    if has_hidden {
-        format!("{cycles} cycles that no other work hid, {percent:.1}% of all such")
-    } else {
-        let unit = if trace.samples.is_some() {
-            "samples"
-        } else {
-            "cycles"
-        };
-        format!("{cycles} {unit}, {percent:.1}% of the whole")
-    }
+const FIFOS: [Fifo; 2] = [
+    Fifo {
+        kind: "lds-fifo",
+        unit: "LDS",
+        classes: &[Class::Lds],
+        next_step: "Spread the LDS instructions out between other work, use wider ones, and check \
+                    for bank conflicts.",
+    },
+    Fifo {
+        kind: "vmem-fifo",
+        unit: "vector memory",
+        classes: &[Class::Vmem, Class::Flat],
+        next_step: "Spread the memory instructions out between other work, and use wider, \
+                    coalesced ones.",
+    },
+];
+
+/// What waves wait for at an instruction, and what to do about it.
+struct WaitCause {
+    kind: &'static str,
+    awaited: &'static str,
+    next_step: &'static str,
 }
 
-/// What a wait waits for, as far as its counters alone tell. Samples and totals have no dependencies.
-fn awaited_class(wait: &Line) -> Option<Class> {
-    let waits_for = |counter| wait.instruction.waits_for(counter).is_some();
-    let has_own_counters = wait
-        .text
-        .as_deref()
-        .is_some_and(|text| text.contains("dscnt"));
-    if waits_for(Counter::Load) || waits_for(Counter::Store) {
-        None
-    } else if waits_for(Counter::Scalar) {
-        Some(Class::Smem)
-    } else {
-        // Before gfx12, one counter stands for both LDS and scalar loads.
-        has_own_counters.then_some(Class::Lds)
-    }
-}
+const BARRIER: WaitCause = WaitCause {
+    kind: "barrier",
+    awaited: "each other",
+    next_step: "Even out the work before it, give the SIMD waves of another workgroup, or use \
+                fewer barriers by double buffering.",
+};
+const STORE_DRAIN: WaitCause = WaitCause {
+    kind: "store-drain",
+    awaited: "their stores",
+    next_step: "Store results earlier, or give each wave more work.",
+};
+const LDS_WAIT: WaitCause = WaitCause {
+    kind: "lds-wait",
+    awaited: "LDS",
+    next_step: "Read from LDS earlier, put independent work between the read and its use, and \
+                check for bank conflicts.",
+};
+const SCALAR_WAIT: WaitCause = WaitCause {
+    kind: "scalar-wait",
+    awaited: "a scalar load",
+    next_step: "Load arguments and constants earlier, or give each wave more work.",
+};
+const MEMORY_WAIT: WaitCause = WaitCause {
+    kind: "memory-wait",
+    awaited: "memory",
+    next_step: "Issue the load earlier, for instance one iteration ahead, or run more waves on \
+                the SIMD.",
+};
 
-fn wait(
-    trace: &Trace,
-    index: usize,
-    dependencies: &[Dependency],
-    cost: String,
-    severity: f64,
-) -> Finding {
-    let line = &trace.lines[index];
-    if line.instruction.class == Class::Barrier {
-        let next = "Even out the work before it, give the SIMD waves of another workgroup, or use fewer barriers by double buffering.";
-        return Finding::new(
-            "barrier",
-            severity,
-            format!("Waves wait for each other at {}", name(line)),
-            format!("It takes {cost}."),
-            next,
-        );
-    }
-    if line.instruction.class == Class::End {
-        let next = "Store results earlier, or give each wave more work.";
-        return Finding::new(
-            "store-drain",
-            severity,
-            format!("Waves wait for their stores at {}", name(line)),
-            format!("It takes {cost}."),
-            next,
-        );
-    }
-    let mut loads: Vec<&Dependency> = dependencies
-        .iter()
-        .filter(|one| one.lines.0 as usize == index)
-        .collect();
-    loads.sort_by_key(|one| std::cmp::Reverse((one.stall, one.count)));
-    let load = |one: &&Dependency| {
-        format!(
-            "{}, issued {:.0} cycles before it",
-            name(&trace.lines[one.lines.1 as usize]),
-            one.mean_lead
-        )
-    };
-    let behind = loads
-        .iter()
-        .take(MOST_LOADS)
-        .map(load)
-        .collect::<Vec<_>>()
-        .join("; ");
-    let more = loads
-        .len()
-        .checked_sub(MOST_LOADS)
-        .filter(|&more| more > 0)
-        .map_or(String::new(), |more| format!("; and {more} more"));
-    let source = loads
-        .first()
-        .map(|one| trace.lines[one.lines.1 as usize].instruction.class);
-    let (kind, what, next) = match source.or_else(|| awaited_class(line)) {
-        Some(Class::Lds) => (
-            "lds-wait",
-            "LDS",
-            "Read from LDS earlier, put independent work between the read and its use, and check for bank conflicts.",
-        ),
-        Some(Class::Smem) => (
-            "scalar-wait",
-            "a scalar load",
-            "Load arguments and constants earlier, or give each wave more work.",
-        ),
-        _ => (
-            "memory-wait",
-            "memory",
-            "Issue the load earlier, for instance one iteration ahead, or run more waves on the SIMD.",
-        ),
-    };
-    let evidence = if loads.is_empty() {
-        format!("It takes {cost}.")
-    } else {
-        format!("It takes {cost}. It waits for {behind}{more}.")
-    };
-    Finding::new(
-        kind,
-        severity,
-        format!("Waves wait for {what} at {}", name(line)),
-        evidence,
-        next,
-    )
-}
-
-/// The findings, from the sums of all lines and from the dependencies.
+/// The findings of a trace, the weightiest first. `stats` has the sums of each of its lines.
 pub fn findings(
     trace: &Trace,
-    figures: &[InstructionStats],
+    stats: &[InstructionStats],
     dependencies: &[Dependency],
 ) -> Vec<Finding> {
-    let (whole, has_hidden) = (
-        figures
-            .iter()
-            .map(InstructionStats::exposed)
-            .sum::<f64>()
-            .max(1.0),
-        figures.iter().any(|one| one.hidden.is_some()),
-    );
-    let of = |classes: &'static [Class]| {
-        (1..figures.len())
-            .filter(move |&index| classes.contains(&trace.lines[index].instruction.class))
+    let total_exposed: f64 = stats.iter().map(InstructionStats::exposed).sum();
+    let costs = Costs {
+        trace,
+        stats,
+        total_exposed: total_exposed.max(1.0),
     };
-    let mut waits: Vec<usize> = of(&[Class::Wait, Class::Barrier, Class::End])
-        .filter(|&index| figures[index].exposed() >= LEAST_SHARE * whole)
-        .collect();
-    waits.sort_by(|&a, &b| figures[b].exposed().total_cmp(&figures[a].exposed()));
-    let mut found = Vec::new();
-    for index in waits.into_iter().take(MOST_WAITS) {
-        let cycles = figures[index].exposed();
-        found.push((
-            index,
-            wait(
-                trace,
-                index,
-                dependencies,
-                share(trace, cycles, whole, has_hidden),
-                cycles / whole,
-            ),
-        ));
+    let mut findings = Vec::new();
+    for line in costs.costliest_waits() {
+        findings.push(costs.wait_finding(line, dependencies));
     }
-    let queues: [(_, _, &[Class], _); 2] = [
-        (
-            "lds-fifo",
-            "LDS",
-            &[Class::Lds],
-            "Spread the LDS instructions out between other work, use wider ones, and check for bank conflicts.",
-        ),
-        (
-            "vmem-fifo",
-            "vector memory",
-            &[Class::Vmem, Class::Flat],
-            "Spread the memory instructions out between other work, and use wider, coalesced ones.",
-        ),
-    ];
-    for (kind, what, classes, next) in queues {
-        let stall = |index: usize| figures[index].stall.unwrap_or(0.0);
-        let (cycles, hits) = (
-            of(classes).map(stall).sum::<f64>(),
-            of(classes)
-                .map(|index| figures[index].hits as f64)
-                .sum::<f64>(),
+    for fifo in &FIFOS {
+        findings.extend(costs.fifo_finding(fifo));
+    }
+    rank(&mut findings);
+    findings
+}
+
+/// A trace with the cost of each of its lines.
+struct Costs<'a> {
+    trace: &'a Trace,
+    stats: &'a [InstructionStats],
+    /// The exposed latency of all lines. It is at least 1, so that it can be a divisor.
+    total_exposed: f64,
+}
+
+impl Costs<'_> {
+    /// The indices of the lines that have one of some classes.
+    fn lines_of(&self, classes: &[Class]) -> Vec<usize> {
+        (UNKNOWN_LINE as usize + 1..self.stats.len())
+            .filter(|&line| classes.contains(&self.trace.lines[line].instruction.class))
+            .collect()
+    }
+
+    fn exposed(&self, line: usize) -> f64 {
+        self.stats[line].exposed()
+    }
+
+    fn stall(&self, line: usize) -> f64 {
+        self.stats[line].stall.unwrap_or(0.0)
+    }
+
+    /// The lines of the waits that deserve a finding, the costliest first.
+    fn costliest_waits(&self) -> Vec<usize> {
+        let mut waits = self.lines_of(&[Class::Wait, Class::Barrier, Class::End]);
+        waits.retain(|&line| self.exposed(line) >= MIN_SHARE * self.total_exposed);
+        waits.sort_by(|&a, &b| self.exposed(b).total_cmp(&self.exposed(a)));
+        waits.truncate(MAX_WAITS);
+        waits
+    }
+
+    fn wait_finding(&self, line: usize, dependencies: &[Dependency]) -> Finding {
+        let wait = &self.trace.lines[line];
+        let mut evidence = format!("It takes {}.", self.describe_cost(line));
+        let cause = match wait.instruction.class {
+            Class::Barrier => BARRIER,
+            Class::End => STORE_DRAIN,
+            _ => {
+                let loads = awaited_loads(line, dependencies);
+                if !loads.is_empty() {
+                    evidence += &format!(" It waits for {}.", self.describe_loads(&loads));
+                }
+                self.cause_of_wait(wait, &loads)
+            }
+        };
+        let finding = Finding::new(
+            cause.kind,
+            self.exposed(line) / self.total_exposed,
+            format!("Waves wait for {} at {}", cause.awaited, describe(wait)),
+            evidence,
+            cause.next_step,
         );
-        let (all, exposed) = (
-            figures.iter().map(InstructionStats::weight).sum::<f64>(),
-            of(classes)
-                .map(|index| figures[index].exposed().min(stall(index)))
-                .sum::<f64>(),
-        );
-        // A few cycles are the ordinary turn-taking of waves.
-        let worst = of(classes)
-            .max_by(|&a, &b| stall(a).total_cmp(&stall(b)))
-            .filter(|_| cycles >= LEAST_SHARE * all && cycles >= 8.0 * hits);
-        let Some(worst) = worst else { continue };
+        self.located_at(line, finding)
+    }
+
+    fn cause_of_wait(&self, wait: &Line, loads: &[&Dependency]) -> WaitCause {
+        let Some(worst) = loads.first() else {
+            return cause_from_counters(wait);
+        };
+        match self.trace.lines[worst.source_line()].instruction.class {
+            Class::Lds => LDS_WAIT,
+            Class::Smem => SCALAR_WAIT,
+            _ => MEMORY_WAIT,
+        }
+    }
+
+    /// The exposed latency of a line and its share, such as "1,200 cycles, 40.0% of the whole".
+    fn describe_cost(&self, line: usize) -> String {
+        let count = thousands(self.exposed(line) as u64);
+        let percent = 100.0 * self.exposed(line) / self.total_exposed;
+        if self.stats.iter().any(|stats| stats.hidden.is_some()) {
+            format!("{count} cycles that no other work hid, {percent:.1}% of all such")
+        } else if self.trace.samples.is_some() {
+            format!("{count} samples, {percent:.1}% of the whole")
+        } else {
+            format!("{count} cycles, {percent:.1}% of the whole")
+        }
+    }
+
+    fn describe_loads(&self, loads: &[&Dependency]) -> String {
+        let mut parts = Vec::new();
+        for load in loads.iter().take(MAX_LOADS) {
+            let instruction = describe(&self.trace.lines[load.source_line()]);
+            let lead = load.mean_lead;
+            parts.push(format!("{instruction}, issued {lead:.0} cycles before it"));
+        }
+        if loads.len() > MAX_LOADS {
+            parts.push(format!("and {} more", loads.len() - MAX_LOADS));
+        }
+        parts.join("; ")
+    }
+
+    fn fifo_finding(&self, fifo: &Fifo) -> Option<Finding> {
+        let lines = self.lines_of(fifo.classes);
+        let mut stall = 0.0;
+        let mut exposed_stall = 0.0;
+        let mut hits = 0.0;
+        for &line in &lines {
+            stall += self.stall(line);
+            exposed_stall += self.exposed(line).min(self.stall(line));
+            hits += self.stats[line].hits as f64;
+        }
+        let wave_time: f64 = self.stats.iter().map(InstructionStats::weight).sum();
+        if stall < MIN_SHARE * wave_time || stall < MIN_FIFO_STALL * hits {
+            return None;
+        }
+
+        let worst = lines
+            .into_iter()
+            .max_by(|&a, &b| self.stall(a).total_cmp(&self.stall(b)))?;
         let evidence = format!(
-            "They stall for {:.0} cycles each, {:.1}% of all wave time, which is how a full FIFO shows. The worst is {}.",
-            cycles / hits,
-            100.0 * cycles / all,
-            name(&trace.lines[worst])
+            "They stall for {:.0} cycles each, {:.1}% of all wave time, which is how a full FIFO \
+             shows. The worst is {}.",
+            stall / hits,
+            100.0 * stall / wave_time,
+            describe(&self.trace.lines[worst])
         );
-        found.push((
-            worst,
-            Finding::new(
-                kind,
-                exposed / whole,
-                format!("Instructions for {what} cannot issue"),
-                evidence,
-                next,
-            ),
-        ));
+        let finding = Finding::new(
+            fifo.kind,
+            exposed_stall / self.total_exposed,
+            format!("Instructions for {} cannot issue", fifo.unit),
+            evidence,
+            fifo.next_step,
+        );
+        Some(self.located_at(worst, finding))
     }
-    let place = |(index, finding): (usize, Finding)| {
-        let kernel = Some(trace.lines[index].function.to_string()).filter(|name| !name.is_empty());
+
+    fn located_at(&self, line: usize, finding: Finding) -> Finding {
         Finding {
-            kernel,
-            instruction: Some((trace.run, index as u32)),
+            kernel: function_name(&self.trace.lines[line]),
+            instruction: Some((self.trace.run, line as u32)),
             ..finding
         }
-    };
-    let mut found: Vec<Finding> = found.into_iter().map(place).collect();
-    crate::findings::rank(&mut found);
-    found
+    }
+}
+
+/// The dependencies of the wait on a line, the one with the most stall first.
+fn awaited_loads(line: usize, dependencies: &[Dependency]) -> Vec<&Dependency> {
+    let mut loads: Vec<&Dependency> = dependencies
+        .iter()
+        .filter(|dependency| dependency.wait_line() == line)
+        .collect();
+    loads.sort_by_key(|load| Reverse((load.stall, load.count)));
+    loads
+}
+
+/// What a wait waits for, as far as its counters tell. PC samples and totals have no dependencies,
+/// so this is all that is known of their waits.
+fn cause_from_counters(wait: &Line) -> WaitCause {
+    let waits_for = |counter| wait.instruction.waits_for(counter).is_some();
+    // Before gfx12, which has `dscnt`, one counter stands for both LDS and scalar loads.
+    let names_lds_counter = wait
+        .text
+        .as_ref()
+        .is_some_and(|text| text.contains("dscnt"));
+    if waits_for(Counter::Load) || waits_for(Counter::Store) {
+        MEMORY_WAIT
+    } else if waits_for(Counter::Scalar) {
+        SCALAR_WAIT
+    } else if names_lds_counter {
+        LDS_WAIT
+    } else {
+        MEMORY_WAIT
+    }
+}
+
+/// Names an instruction in a sentence, such as `'s_barrier' at 0x1a40 (gemm.hip:31)`.
+fn describe(line: &Line) -> String {
+    let mut text = format!("'{}'", line.shown());
+    if let Some(pc) = line.address() {
+        text += &format!(" at {:#x}", pc.vaddr);
+    }
+    if let Some(frame) = line.stack.first() {
+        text += &format!(" ({}:{})", file_name(&frame.file), frame.line);
+    }
+    text
 }

@@ -1,152 +1,39 @@
-//! The stacks of a flame graph.
+//! Builds the tree of a flame graph. Its leaves are instructions, and their widths are cycles.
 
 use std::collections::BTreeMap;
 
-use gpmu_profile::trace::{Frame, Line};
-use serde::Serialize;
+use gpmu_code::name;
+use gpmu_profile::trace::{Frame, Line, Wave};
+use gpmu_sqtt::Place;
+use serde::{Deserialize, Serialize};
 
-use super::costs::{self, Mode};
-use super::{RangeRule, Selection, TraceAnalysis, markers};
+use super::analysis::TraceAnalysis;
+use super::clip::RangeRule;
+use super::costs::{Mode, StatsOptions, instruction_stats};
+use super::events::visit_events;
+use super::instruction::file_name;
+use super::markers::{Marker, markers};
+use super::selection::Selection;
 #[doc(hidden)]
 #[allow(deprecated)]
 pub use crate::compat::{flame, flame_by_rule};
 
-/// What the frames above an instruction are.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+/// Only the outermost frames of a deeper inline stack are shown, which bounds the tree's depth.
+const MAX_INLINE_DEPTH: usize = 64;
+
+/// Which frames are put above an instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Stacking {
-    /// Its function and its class.
+    /// The instruction's function and class.
     #[default]
     Instruction,
-    /// Its file and line.
+    /// The instruction's source file and line.
     Source,
-    /// The calls that it was inlined into.
+    /// The instruction's function, and the calls through which it was inlined there.
     Inline,
-    /// The scopes that its wave was in.
+    /// The instruction's function, and the marker scopes that its wave was in.
     Marker,
-}
-
-/// A frame, and those below it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Flame {
-    /// Its label.
-    pub name: String,
-    /// Its cycles, with those below it.
-    pub cycles: u64,
-    /// Of an instruction, the index of its line.
-    pub line: Option<u32>,
-    /// The frames below, by name.
-    pub children: Vec<Flame>,
-}
-
-impl Flame {
-    /// Adds a stack. Stacks come sorted.
-    fn add(&mut self, stack: Vec<String>, line: u32, cycles: u64) {
-        let mut frame = self;
-        frame.cycles = frame.cycles.saturating_add(cycles);
-        for name in stack {
-            if frame.children.last().is_none_or(|last| last.name != name) {
-                frame.children.push(Flame {
-                    name,
-                    ..Flame::default()
-                });
-            }
-            let last = frame.children.len() - 1;
-            frame = &mut frame.children[last];
-            frame.cycles = frame.cycles.saturating_add(cycles);
-        }
-        frame.line = Some(line);
-    }
-}
-
-fn frames(line: &Line, stacking: Stacking) -> Vec<String> {
-    let function = if line.function.is_empty() {
-        "unknown function".into()
-    } else {
-        gpmu_code::name::short(&line.function)
-    };
-    let place = |frame: &Frame| {
-        format!(
-            "{}:{}",
-            frame.file.rsplit('/').next().unwrap_or_default(),
-            frame.line
-        )
-    };
-    let called = |frame: &Frame| {
-        frame.function.as_ref().map_or_else(
-            || place(frame),
-            |name| format!("{} {}", gpmu_code::name::short(name), place(frame)),
-        )
-    };
-    match (stacking, line.stack.first()) {
-        (Stacking::Instruction, _) => vec![function, line.instruction.class.name().into()],
-        (Stacking::Marker, _) => vec![function],
-        (_, None) => vec![function, "no source".into()],
-        (Stacking::Source, Some(frame)) => vec![frame.file.clone(), place(frame)],
-        (Stacking::Inline, _) => [function]
-            .into_iter()
-            .chain(line.stack.iter().rev().take(64).map(called))
-            .collect(),
-    }
-}
-
-/// The cycles of each line under each stack of markers.
-fn under_markers(
-    study: &TraceAnalysis,
-    selection: &Selection,
-    rule: RangeRule,
-    is_exposed: bool,
-) -> BTreeMap<Vec<String>, BTreeMap<u32, u64>> {
-    let (mut stacks, mut scopes) = (
-        BTreeMap::<Vec<String>, BTreeMap<u32, u64>>::new(),
-        BTreeMap::<_, Vec<_>>::new(),
-    );
-    markers::markers(study, selection)
-        .into_iter()
-        .filter(|one| one.end.is_some())
-        .for_each(|one| scopes.entry((one.se, one.place())).or_default().push(one));
-    for (number, wave) in selection.waves(study) {
-        let scopes = scopes
-            .get(&(study.se(wave), wave.place))
-            .map_or(&[][..], |scopes| {
-                &scopes[scopes.partition_point(|one| one.begin < wave.begin)..]
-            });
-        let (mut coming, mut open, mut lines) = (
-            scopes.iter().peekable(),
-            Vec::<&markers::Marker>::new(),
-            BTreeMap::new(),
-        );
-        let mut flush = |open: &[&markers::Marker], lines: &mut BTreeMap<u32, u64>| {
-            let sums = stacks
-                .entry(open.iter().map(|one| one.name.clone()).collect())
-                .or_default();
-            std::mem::take(lines)
-                .into_iter()
-                .for_each(|(line, cycles)| *sums.entry(line).or_default() += cycles);
-        };
-        costs::each_part(selection, rule, wave, |part| {
-            let costs::Part { index, cost, .. } = part;
-            let time = wave.events[index].time();
-            if coming.peek().is_some_and(|next| next.begin <= time)
-                || open.last().is_some_and(|last| last.end <= Some(time))
-            {
-                flush(&open, &mut lines);
-                open.extend(std::iter::from_fn(|| {
-                    coming.next_if(|next| next.begin <= time)
-                }));
-                open.retain(|one| one.end > Some(time));
-            }
-            let hidden = if is_exposed {
-                part.hidden(study.hidden()[number][index])
-            } else {
-                0
-            };
-            *lines.entry(wave.events[index].site()).or_default() +=
-                (cost.latency + cost.idle).saturating_sub(hidden);
-        });
-        flush(&open, &mut lines);
-    }
-    stacks
 }
 
 /// What [`flame_graph`] draws.
@@ -160,55 +47,225 @@ pub struct FlameOptions {
     pub exposed_only: bool,
 }
 
+/// A frame of a flame graph, with the frames below it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Flame {
+    /// The label of the frame.
+    pub name: String,
+    /// The cycles of the frame, including those of the frames below it.
+    pub cycles: u64,
+    /// The index in the trace's lines, if the frame is an instruction.
+    pub line: Option<u32>,
+    /// The frames directly below this one, in order of name.
+    pub children: Vec<Flame>,
+}
+
+/// The path from the root to one instruction.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Stack {
+    frames: Vec<String>,
+    line: u32,
+    cycles: u64,
+}
+
+impl Flame {
+    fn new(name: String) -> Self {
+        Self {
+            name,
+            ..Self::default()
+        }
+    }
+
+    /// Adds a stack. Stacks come in sorted order, so only the last child can have the same name.
+    fn add(&mut self, stack: Stack) {
+        let mut frame = self;
+        frame.cycles = frame.cycles.saturating_add(stack.cycles);
+        for name in stack.frames {
+            if frame.children.last().is_none_or(|last| last.name != name) {
+                frame.children.push(Flame::new(name));
+            }
+            let last = frame.children.len() - 1;
+            frame = &mut frame.children[last];
+            frame.cycles = frame.cycles.saturating_add(stack.cycles);
+        }
+        frame.line = Some(stack.line);
+    }
+}
+
+/// Cycles, by the index of their line.
+type CyclesByLine = BTreeMap<u32, u64>;
+/// Cycles, by the names of the marker scopes that were open, outermost first, and then by line.
+type CyclesByScopes = BTreeMap<Vec<String>, CyclesByLine>;
+
 /// The flame graph of the latency and idle time of the selected events.
-pub fn flame_graph(study: &TraceAnalysis, selection: &Selection, options: FlameOptions) -> Flame {
-    let FlameOptions {
-        range_rule: rule,
-        stacking,
-        exposed_only: is_exposed,
-    } = options;
-    let plain = || {
-        (0..)
-            .zip(costs::instruction_stats(
-                study,
-                selection,
-                costs::StatsOptions {
-                    range_rule: rule,
-                    mode: Mode::Sum,
-                    with_hidden: is_exposed,
-                },
-            ))
-            .map(|(line, figures)| (line, figures.exposed() as u64))
-            .collect()
-    };
-    let has_markers = stacking == Stacking::Marker && !study.waves.is_empty();
-    let sums = if has_markers {
-        under_markers(study, selection, rule, is_exposed)
+pub fn flame_graph(
+    analysis: &TraceAnalysis,
+    selection: &Selection,
+    options: FlameOptions,
+) -> Flame {
+    let by_scopes = if options.stacking == Stacking::Marker && !analysis.waves.is_empty() {
+        cycles_by_scopes(analysis, selection, options)
     } else {
-        BTreeMap::from([(Vec::new(), plain())])
+        BTreeMap::from([(Vec::new(), cycles_by_line(analysis, selection, options))])
     };
+
     let mut stacks = Vec::new();
-    for (scopes, lines) in sums {
-        for (index, cycles) in lines.into_iter().filter(|&(_, cycles)| cycles > 0) {
-            let line = &study.lines[index as usize];
-            let leaf = match line.address() {
-                Some(pc) => format!("{:#x} {}", pc.vaddr, line.shown()),
-                None => line.shown(),
-            };
-            stacks.push((
-                [frames(line, stacking), scopes.clone(), vec![leaf]].concat(),
-                index,
+    for (scopes, by_line) in by_scopes {
+        for (index, cycles) in by_line {
+            if cycles == 0 {
+                continue;
+            }
+            let line = &analysis.lines[index as usize];
+            let mut frames = frames_above(line, options.stacking);
+            frames.extend_from_slice(&scopes);
+            frames.push(instruction_label(line));
+            stacks.push(Stack {
+                frames,
+                line: index,
                 cycles,
-            ));
+            });
         }
     }
     stacks.sort();
-    let mut root = Flame {
-        name: "all".into(),
-        ..Flame::default()
-    };
-    stacks
-        .into_iter()
-        .for_each(|(stack, line, cycles)| root.add(stack, line, cycles));
+
+    let mut root = Flame::new("all".into());
+    for stack in stacks {
+        root.add(stack);
+    }
     root
+}
+
+fn cycles_by_line(
+    analysis: &TraceAnalysis,
+    selection: &Selection,
+    options: FlameOptions,
+) -> CyclesByLine {
+    let stats_options = StatsOptions {
+        range_rule: options.range_rule,
+        mode: Mode::Sum,
+        with_hidden: options.exposed_only,
+    };
+    let stats = instruction_stats(analysis, selection, stats_options);
+    let cycles = stats.iter().map(|stats| stats.exposed() as u64);
+    (0..).zip(cycles).collect()
+}
+
+fn cycles_by_scopes(
+    analysis: &TraceAnalysis,
+    selection: &Selection,
+    options: FlameOptions,
+) -> CyclesByScopes {
+    let mut scopes_of_slot: BTreeMap<(u32, Place), Vec<Marker>> = BTreeMap::new();
+    for marker in markers(analysis, selection) {
+        if marker.end.is_some() {
+            let slot = (marker.se, marker.place());
+            scopes_of_slot.entry(slot).or_default().push(marker);
+        }
+    }
+
+    let hidden = options.exposed_only.then(|| analysis.hidden());
+    let mut by_scopes = CyclesByScopes::new();
+    for (index, wave) in selection.waves(analysis) {
+        let scopes = scopes_of_slot.get(&(analysis.se(wave), wave.place));
+        let mut scopes = OpenScopes::new(wave, scopes.map_or(&[], Vec::as_slice));
+        let hidden_in_wave = hidden.map_or(&[][..], |hidden| &hidden[index]);
+        visit_events(wave, selection, options.range_rule, |selected| {
+            let event = wave.events[selected.index];
+            scopes.advance_to(event.time(), &mut by_scopes);
+            let cycles = selected.cost.latency + selected.cost.idle;
+            let exposed = cycles.saturating_sub(selected.hidden_cycles(hidden_in_wave));
+            *scopes.pending.entry(event.site()).or_default() += exposed;
+        });
+        scopes.flush(&mut by_scopes);
+    }
+    by_scopes
+}
+
+/// Follows the marker scopes of a wave through time.
+struct OpenScopes<'a> {
+    /// The scopes that have not begun yet, in order.
+    coming: &'a [Marker],
+    /// The scopes that are open, outermost first.
+    open: Vec<&'a Marker>,
+    /// The cycles since `open` last changed. Collecting them here saves copying the names of the
+    /// scopes for every event.
+    pending: CyclesByLine,
+}
+
+impl<'a> OpenScopes<'a> {
+    /// Starts at the beginning of a wave. `scopes` are those of all waves that had its slot.
+    fn new(wave: &Wave, scopes: &'a [Marker]) -> Self {
+        let of_earlier_waves = scopes.partition_point(|scope| scope.begin < wave.begin);
+        Self {
+            coming: &scopes[of_earlier_waves..],
+            open: Vec::new(),
+            pending: CyclesByLine::new(),
+        }
+    }
+
+    fn advance_to(&mut self, cycle: u64, by_scopes: &mut CyclesByScopes) {
+        let has_begun = |scope: &Marker| scope.begin <= cycle;
+        let has_ended = |scope: &Marker| scope.end <= Some(cycle);
+        let any_begins = self.coming.first().is_some_and(has_begun);
+        let any_ends = self.open.last().copied().is_some_and(has_ended);
+        if !any_begins && !any_ends {
+            return;
+        }
+        self.flush(by_scopes);
+        let begun = self.coming.iter().take_while(|scope| has_begun(scope));
+        let (begun, coming) = self.coming.split_at(begun.count());
+        self.coming = coming;
+        self.open.extend(begun);
+        self.open.retain(|scope| !has_ended(scope));
+    }
+
+    /// Adds the pending cycles to those of the scopes that are open.
+    fn flush(&mut self, by_scopes: &mut CyclesByScopes) {
+        let names = self.open.iter().map(|scope| scope.name.clone()).collect();
+        let by_line = by_scopes.entry(names).or_default();
+        for (line, cycles) in std::mem::take(&mut self.pending) {
+            *by_line.entry(line).or_default() += cycles;
+        }
+    }
+}
+
+/// The labels of the frames above an instruction, outermost first, without any marker scopes.
+fn frames_above(line: &Line, stacking: Stacking) -> Vec<String> {
+    let function = if line.function.is_empty() {
+        "unknown function".into()
+    } else {
+        name::short(&line.function)
+    };
+    match (stacking, line.stack.first()) {
+        (Stacking::Instruction, _) => vec![function, line.instruction.class.name().into()],
+        (Stacking::Marker, _) => vec![function],
+        (Stacking::Source | Stacking::Inline, None) => vec![function, "no source".into()],
+        (Stacking::Source, Some(innermost)) => {
+            vec![innermost.file.clone(), location_label(innermost)]
+        }
+        (Stacking::Inline, Some(_)) => {
+            let calls = line.stack.iter().rev().take(MAX_INLINE_DEPTH);
+            let mut frames = vec![function];
+            frames.extend(calls.map(call_label));
+            frames
+        }
+    }
+}
+
+fn instruction_label(line: &Line) -> String {
+    match line.address() {
+        Some(pc) => format!("{:#x} {}", pc.vaddr, line.shown()),
+        None => line.shown(),
+    }
+}
+
+fn location_label(frame: &Frame) -> String {
+    format!("{}:{}", file_name(&frame.file), frame.line)
+}
+
+fn call_label(frame: &Frame) -> String {
+    match &frame.function {
+        Some(function) => format!("{} {}", name::short(function), location_label(frame)),
+        None => location_label(frame),
+    }
 }

@@ -1,100 +1,184 @@
-//! Branches and loops.
+//! The control flow that waves took: the tables of branches and of loops.
 
 use std::collections::BTreeMap;
 
-use gpmu_profile::trace::Trace;
+use gpmu_profile::trace::{Trace, Wave};
 use gpmu_sqtt::isa::Class;
 use gpmu_sqtt::{Category, Pc};
 use serde::Serialize;
 
-use super::Selection;
-use super::costs::{InstructionRef, each};
+use super::clip::RangeRule;
+use super::events::visit_events;
+use super::instruction::{InstructionRef, UNKNOWN_LINE};
+use super::loops::{self, LoopBody};
+use super::selection::Selection;
 #[doc(hidden)]
-#[expect(deprecated, reason = "this is the released path")]
+#[allow(deprecated)]
 pub use crate::compat::iterations;
 
-/// The line that the branch on a line leads to.
+/// The index of the line that the branch on the line at an index leads to.
 pub fn target(trace: &Trace, line: u32) -> Option<u32> {
     let line = trace.lines.get(line as usize)?;
-    trace.line_at(Pc {
-        vaddr: line.instruction.target(line.pc.vaddr)?,
-        ..line.pc
-    })
+    let vaddr = line.instruction.target(line.pc.vaddr)?;
+    trace.line_at(Pc { vaddr, ..line.pc })
 }
 
-/// A branch, or an indirect jump with one of its targets.
+/// A branch, or an indirect jump with one of its targets: a row of `gpmu trace branches`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[expect(missing_docs, reason = "they are the columns of 'gpmu trace branches'")]
 pub struct Branch {
-    /// The indices of its line and its target's.
+    /// The indices in the trace's lines of the branch and of its target.
     #[serde(skip)]
     pub lines: (u32, Option<u32>),
+    /// The address and the text of the branch.
     #[serde(flatten)]
     pub named: InstructionRef,
+    /// The address of the target in its code object, in bytes.
     pub target_vaddr: Option<u64>,
+    /// The number of times that a wave took the branch.
     pub taken: u64,
+    /// The number of times that a wave went on to the next instruction.
     pub not_taken: u64,
 }
 
-/// The branches that ran, by address.
-pub fn branches(trace: &Trace, selection: &Selection) -> Vec<Branch> {
-    let mut counts = BTreeMap::<(u32, u32), [u64; 2]>::new();
-    for (_, wave) in selection.waves(trace) {
-        each(selection, wave, |index, _| {
-            let event = wave.events[index];
-            let indirect = match trace.line(event).instruction.class {
-                Class::Branch => 0,
-                Class::SetPc => wave.events.get(index + 1).map_or(0, |next| next.site()),
-                _ => return,
-            };
-            counts.entry((event.site(), indirect)).or_default()
-                [usize::from(event.category() == Category::Next)] += 1;
-        });
-    }
-    let row = |((line, indirect), [taken, not_taken]): ((u32, u32), [u64; 2])| {
-        let (own, indirect) = (
-            &trace.lines[line as usize],
-            Some(indirect).filter(|&site| site != 0),
-        );
-        let target_vaddr = indirect
-            .map(|site| trace.lines[site as usize].pc.vaddr)
-            .or(own.instruction.target(own.pc.vaddr));
-        Branch {
-            lines: (line, indirect.or(target(trace, line))),
-            named: own.into(),
-            target_vaddr,
-            taken,
-            not_taken,
-        }
-    };
-    counts.into_iter().map(row).collect()
+/// What identifies a row of branches.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Jump {
+    line: u32,
+    /// The line that an indirect jump led to, if that is known.
+    indirect_target: Option<u32>,
 }
 
-/// Instructions that waves ran again and again.
+#[derive(Default)]
+struct JumpCounts {
+    taken: u64,
+    not_taken: u64,
+}
+
+/// The jump that the event at an index made, if it is one.
+#[inline]
+fn jump_at(trace: &Trace, wave: &Wave, index: usize) -> Option<Jump> {
+    let event = wave.events[index];
+    let indirect_target = match trace.line(event).instruction.class {
+        Class::Branch => None,
+        Class::SetPc => {
+            let next_line = wave.events.get(index + 1).map(|next| next.site());
+            next_line.filter(|&line| line != UNKNOWN_LINE)
+        }
+        _ => return None,
+    };
+    Some(Jump {
+        line: event.site(),
+        indirect_target,
+    })
+}
+
+/// The selected branches that ran, in order of address.
+pub fn branches(trace: &Trace, selection: &Selection) -> Vec<Branch> {
+    let mut jumps: BTreeMap<Jump, JumpCounts> = BTreeMap::new();
+    for (_, wave) in selection.waves(trace) {
+        visit_events(wave, selection, RangeRule::ByStart, |event| {
+            let Some(jump) = jump_at(trace, wave, event.index) else {
+                return;
+            };
+            let counts = jumps.entry(jump).or_default();
+            if wave.events[event.index].category() == Category::Next {
+                counts.not_taken += 1;
+            } else {
+                counts.taken += 1;
+            }
+        });
+    }
+
+    let mut rows = Vec::with_capacity(jumps.len());
+    for (jump, counts) in jumps {
+        let line = &trace.lines[jump.line as usize];
+        let target_line = jump.indirect_target.or(target(trace, jump.line));
+        let target_vaddr = match jump.indirect_target {
+            Some(target) => Some(trace.lines[target as usize].pc.vaddr),
+            None => line.instruction.target(line.pc.vaddr),
+        };
+        rows.push(Branch {
+            lines: (jump.line, target_line),
+            named: line.into(),
+            target_vaddr,
+            taken: counts.taken,
+            not_taken: counts.not_taken,
+        });
+    }
+    rows
+}
+
+/// A loop and the cycles of its iterations: a row of `gpmu trace loops`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[expect(missing_docs, reason = "they are the columns of 'gpmu trace loops'")]
 pub struct Loop {
-    /// The indices of its first and last lines.
+    /// The indices in the trace's lines of the loop's first and last instructions.
     #[serde(skip)]
     pub lines: (u32, u32),
+    /// The id of the code object that holds the loop.
     pub codeobj: u64,
+    /// The lowest address of an instruction of the loop, in bytes.
     pub first_vaddr: u64,
+    /// The highest address of an instruction of the loop, in bytes.
     pub last_vaddr: u64,
+    /// The number of the loop's instructions that ran, without those of functions that it calls.
     pub instructions: u32,
-    /// How many loops are around it.
+    /// The number of loops that are around this one.
     pub depth: usize,
+    /// The number of iterations, over all selected waves.
     pub iterations: u64,
+    /// The mean number of iterations of the waves that entered the loop.
     pub iterations_per_wave: f64,
+    /// The mean length of an iteration, in cycles.
     pub mean_cycles: f64,
+    /// The length of the shortest iteration, in cycles.
     pub min_cycles: u64,
+    /// The length of the longest iteration, in cycles.
     pub max_cycles: u64,
+    /// The outermost place in the source of the loop's last instruction.
     pub source: Option<String>,
 }
 
-/// The loops that the selected waves went round, by address.
+/// The loops that the selected waves went round, in order of address.
 pub fn loops(trace: &Trace, selection: &Selection) -> Vec<Loop> {
-    super::loops::find(trace, selection)
+    loops::find(trace, selection)
         .iter()
-        .filter_map(|body| body.summarise(trace, selection))
+        .filter_map(|body| loop_row(trace, selection, body))
         .collect()
+}
+
+/// The row of a loop, if any selected wave began an iteration in the selected range.
+fn loop_row(trace: &Trace, selection: &Selection, body: &LoopBody) -> Option<Loop> {
+    let mut waves: usize = 0;
+    let mut lengths: Vec<u64> = Vec::new();
+    for (_, wave) in selection.waves(trace) {
+        let earlier_iterations = lengths.len();
+        for iteration in body.iterations(wave) {
+            if selection.contains_cycle(iteration.start) {
+                lengths.push(iteration.end - iteration.start);
+            }
+        }
+        if lengths.len() > earlier_iterations {
+            waves += 1;
+        }
+    }
+    let min_cycles = *lengths.iter().min()?;
+    let max_cycles = *lengths.iter().max()?;
+    let total_cycles: f64 = lengths.iter().map(|&length| length as f64).sum();
+
+    let first = &trace.lines[body.first_line() as usize];
+    let last = &trace.lines[body.last_line() as usize];
+    Some(Loop {
+        lines: (body.first_line(), body.last_line()),
+        codeobj: first.pc.object,
+        first_vaddr: first.pc.vaddr,
+        last_vaddr: last.pc.vaddr,
+        instructions: body.line_count() as u32,
+        depth: body.depth(),
+        iterations: lengths.len() as u64,
+        iterations_per_wave: lengths.len() as f64 / waves as f64,
+        mean_cycles: total_cycles / lengths.len() as f64,
+        min_cycles,
+        max_cycles,
+        source: last.stack.last().map(ToString::to_string),
+    })
 }

@@ -1,162 +1,186 @@
-//! The scopes and points that waves wrote with `s_ttracedata`.
+//! The scopes and points that waves wrote into the trace with `s_ttracedata`.
+//!
+//! A marker is one 32-bit value. The code object's table of markers says how many of its top bits
+//! are a clock sample, and how many of the values that follow a marker are its payload.
+//!
+//! ```text
+//! | clock sample | id | bit 1: enters a scope | bit 0: leaves the innermost scope |
+//! ```
+//!
+//! A value with neither bit set is a point.
 
 use std::collections::BTreeMap;
 
-use gpmu_profile::trace::{Engine, Lifetime, MarkerNames, Trace};
+use gpmu_profile::trace::{Engine, Lifetime, MarkerNames, ShaderData, Trace, Wave};
 use gpmu_sqtt::Place;
 use serde::Serialize;
 
-use super::Selection;
+use super::selection::Selection;
 
-/// Deeper scopes take the place of the innermost.
+/// A scope that would be nested deeper than this takes the place of the innermost one.
 const MAX_DEPTH: usize = 64;
 
-/// A scope of a wave, or a point if it has no end.
+const LEAVES_SCOPE: u32 = 1 << 0;
+const ENTERS_SCOPE: u32 = 1 << 1;
+const FLAG_BITS: u32 = 2;
+
+/// A scope or a point of one wave: a row of `gpmu trace markers`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[expect(missing_docs, reason = "they are the columns of 'gpmu trace markers'")]
 pub struct Marker {
+    /// The number of the wave's shader engine.
     pub se: u32,
+    /// The number of the wave's CU.
     pub cu: u8,
+    /// The number of the wave's SIMD.
     pub simd: u8,
+    /// The number of the wave's slot on its SIMD.
     pub slot: u8,
+    /// The cycle at which the wave wrote the marker.
     pub begin: u64,
+    /// The cycle at which the wave left the scope, or else ended. It is missing for a point.
     pub end: Option<u64>,
+    /// The number of scopes that are around this marker.
     pub depth: usize,
+    /// The id that the wave wrote.
     pub id: u32,
+    /// The name that the code object gives to the id, or else `marker` and the id.
     pub name: String,
-    /// The values that followed it.
+    /// The values that the wave wrote after the marker as its data.
     pub payload: Vec<u32>,
 }
 
-/// The markers of one wave.
-fn of_wave(
-    se: u32,
-    place: Place,
-    values: &[(u64, u32)],
-    end: u64,
-    names: &MarkerNames,
-    markers: &mut Vec<Marker>,
-) {
-    let (mut open, mut values) = (Vec::<usize>::new(), values.iter());
-    while let Some(&(time, value)) = values.next() {
-        let (leaves, enters, id) = (
-            value & 1 != 0,
-            value & 2 != 0,
-            (value << names.clock_bits) >> (names.clock_bits + 2),
-        );
-        if let Some(left) = (leaves || (enters && open.len() == MAX_DEPTH))
-            .then(|| open.pop())
-            .flatten()
-        {
-            markers[left].end = Some(time);
-        }
-        if enters || !leaves {
-            let name = names
-                .names
-                .get(&id)
-                .map_or_else(|| format!("marker {id}"), |(_, name)| name.clone());
-            let payload = values
-                .by_ref()
-                .take(names.payloads.get(&id).map_or(0, |&count| count as usize))
-                .map(|&(_, value)| value)
-                .collect();
-            let Place { cu, simd, slot } = place;
-            markers.push(Marker {
-                se,
-                cu,
-                simd,
-                slot,
-                begin: time,
-                end: enters.then_some(end.max(time)),
-                depth: open.len(),
-                id,
-                name,
-                payload,
-            });
-            open.extend(enters.then_some(markers.len() - 1));
-        }
-    }
-}
-
-fn of_engine(trace: &Trace, engine: &Engine, selection: &Selection, markers: &mut Vec<Marker>) {
-    let (mut values, mut lives) = (
-        BTreeMap::<Place, Vec<(u64, u32)>>::new(),
-        BTreeMap::<Place, Vec<Lifetime>>::new(),
-    );
-    for data in engine
-        .shader_data
-        .iter()
-        .filter(|data| selection.covers(engine.se, data.place))
-    {
-        values
-            .entry(data.place)
-            .or_default()
-            .push((data.time, data.value));
-    }
-    engine
-        .lifetimes
-        .iter()
-        .filter(|life| values.contains_key(&life.place()))
-        .for_each(|&life| lives.entry(life.place()).or_default().push(life));
-    for (place, values) in values {
-        let lives = lives.remove(&place).unwrap_or_default();
-        let wave = |time: u64| {
-            lives
-                .partition_point(|life| life.span().start <= time)
-                .checked_sub(1)
-        };
-        for own in values.chunk_by(|a, b| wave(a.0) == wave(b.0)) {
-            let life = wave(own[0].0).map(|index| lives[index]);
-            let names = life.and_then(|life| {
-                trace
-                    .marker_names
-                    .get(&trace.kernels[usize::from(life.kernel())].entry.object)
-            });
-            let names = names.or(trace
-                .marker_names
-                .values()
-                .next()
-                .filter(|_| trace.marker_names.len() == 1));
-            of_wave(
-                engine.se,
-                place,
-                own,
-                life.map_or(engine.end, |life| life.span().end),
-                names.unwrap_or(&MarkerNames::default()),
-                markers,
-            );
-        }
-    }
-}
-
-/// The selected markers, by place and then in order of time.
-pub fn markers(trace: &Trace, selection: &Selection) -> Vec<Marker> {
-    let mut markers = Vec::new();
-    trace
-        .engines
-        .iter()
-        .for_each(|engine| of_engine(trace, engine, selection, &mut markers));
-    let wave = selection.wave.and_then(|index| trace.waves.get(index));
-    markers.retain(|one| {
-        let is_own = wave.is_none_or(|wave| {
-            (trace.se(wave), wave.place) == (one.se, one.place())
-                && (wave.begin..=wave.end).contains(&one.begin)
-        });
-        is_own
-            && selection.range.as_ref().is_none_or(|range| {
-                one.begin < range.end && range.start <= one.end.unwrap_or(one.begin)
-            })
-    });
-    markers
-}
-
 impl Marker {
-    /// Where its wave ran.
+    /// The wave slot in which the marker's wave ran.
     pub fn place(&self) -> Place {
         Place {
             cu: self.cu,
             simd: self.simd,
             slot: self.slot,
+        }
+    }
+
+    fn is_of_wave(&self, trace: &Trace, wave: &Wave) -> bool {
+        self.se == trace.se(wave)
+            && self.place() == wave.place
+            && (wave.begin..=wave.end).contains(&self.begin)
+    }
+}
+
+/// The selected markers, by wave slot and then in order of time.
+pub fn markers(trace: &Trace, selection: &Selection) -> Vec<Marker> {
+    let mut markers = Vec::new();
+    for engine in &trace.engines {
+        add_engine(trace, engine, selection, &mut markers);
+    }
+    if let Some(wave) = selection.wave.and_then(|index| trace.waves.get(index)) {
+        markers.retain(|marker| marker.is_of_wave(trace, wave));
+    }
+    markers.retain(|marker| selection.overlaps(marker.begin, marker.end.unwrap_or(marker.begin)));
+    markers
+}
+
+/// What one wave slot wrote, and the waves that had the slot. Both are in order of time.
+#[derive(Default)]
+struct Slot {
+    writes: Vec<ShaderData>,
+    waves: Vec<Lifetime>,
+}
+
+impl Slot {
+    /// The index of the last wave that had started by a cycle.
+    fn wave_at(&self, cycle: u64) -> Option<usize> {
+        let started = self
+            .waves
+            .partition_point(|life| life.span().start <= cycle);
+        started.checked_sub(1)
+    }
+}
+
+fn add_engine(trace: &Trace, engine: &Engine, selection: &Selection, markers: &mut Vec<Marker>) {
+    let mut slots: BTreeMap<Place, Slot> = BTreeMap::new();
+    for &write in &engine.shader_data {
+        if selection.covers(engine.se, write.place) {
+            slots.entry(write.place).or_default().writes.push(write);
+        }
+    }
+    for &life in &engine.lifetimes {
+        if let Some(slot) = slots.get_mut(&life.place()) {
+            slot.waves.push(life);
+        }
+    }
+
+    let no_names = MarkerNames::default();
+    for slot in slots.values() {
+        let same_wave =
+            |a: &ShaderData, b: &ShaderData| slot.wave_at(a.time) == slot.wave_at(b.time);
+        for writes in slot.writes.chunk_by(same_wave) {
+            let wave = slot.wave_at(writes[0].time).map(|index| slot.waves[index]);
+            let wave_end = wave.map_or(engine.end, |life| life.span().end);
+            let names = names_of_wave(trace, wave).unwrap_or(&no_names);
+            add_wave(engine.se, writes, wave_end, names, markers);
+        }
+    }
+}
+
+/// The table of markers of a wave's code object, or else the trace's only table.
+fn names_of_wave(trace: &Trace, wave: Option<Lifetime>) -> Option<&MarkerNames> {
+    if let Some(life) = wave {
+        let object = trace.kernels[usize::from(life.kernel())].entry.object;
+        if let Some(names) = trace.marker_names.get(&object) {
+            return Some(names);
+        }
+    }
+    if trace.marker_names.len() == 1 {
+        return trace.marker_names.values().next();
+    }
+    None
+}
+
+/// Decodes the values that one wave wrote.
+fn add_wave(
+    se: u32,
+    writes: &[ShaderData],
+    wave_end: u64,
+    names: &MarkerNames,
+    markers: &mut Vec<Marker>,
+) {
+    // The indices in `markers` of the scopes that are open, outermost first.
+    let mut open: Vec<usize> = Vec::new();
+    let mut writes = writes.iter();
+    while let Some(&ShaderData { time, place, value }) = writes.next() {
+        let leaves = value & LEAVES_SCOPE != 0;
+        let enters = value & ENTERS_SCOPE != 0;
+        if leaves || (enters && open.len() == MAX_DEPTH) {
+            if let Some(innermost) = open.pop() {
+                markers[innermost].end = Some(time);
+            }
+        }
+        if leaves && !enters {
+            continue;
+        }
+
+        let id = (value << names.clock_bits) >> (names.clock_bits + FLAG_BITS);
+        let name = match names.names.get(&id) {
+            Some((_, name)) => name.clone(),
+            None => format!("marker {id}"),
+        };
+        let payload_count = names.payloads.get(&id).copied().unwrap_or(0);
+        let payload = writes.by_ref().take(payload_count as usize);
+        markers.push(Marker {
+            se,
+            cu: place.cu,
+            simd: place.simd,
+            slot: place.slot,
+            begin: time,
+            // A scope lasts until the wave ends, unless a later value leaves it.
+            end: enters.then_some(wave_end.max(time)),
+            depth: open.len(),
+            id,
+            name,
+            payload: payload.map(|write| write.value).collect(),
+        });
+        if enters {
+            open.push(markers.len() - 1);
         }
     }
 }

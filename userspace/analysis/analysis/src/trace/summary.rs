@@ -1,202 +1,185 @@
-//! A run at a glance, and its part of a report.
+//! The summary of one run of a thread trace, and the run's part of a report.
 
-use gpmu_profile::trace::Trace;
+use std::cmp::Reverse;
+
+use gpmu_profile::trace::{Engine, Trace};
 use serde::Serialize;
 
-use super::costs::{self, InstructionRow, Mode};
+use super::analysis::TraceAnalysis;
+use super::costs::{self, InstructionRow, InstructionStats, StatsOptions};
 use super::deps::{self, Dependency};
 use super::flow::{self, Loop};
 use super::pipes::{self, Utilisation};
+use super::selection::Selection;
 use super::waves::{self, StateRow};
-use super::{Selection, TraceAnalysis, clock, findings};
+use super::{clock, findings};
 #[doc(hidden)]
 #[allow(deprecated)]
 pub use crate::compat::TraceSummary as Summary;
 use crate::findings::Finding;
 
-/// One run.
+/// One run at a glance: a row of `gpmu trace runs`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[expect(missing_docs, reason = "they are the columns of 'gpmu trace runs'")]
 pub struct RunSummary {
+    /// The number of the run, which `--run` takes.
     pub run: u32,
+    /// The chip, such as `gfx942`, or else the generation of the trace's tokens.
     pub arch: Option<String>,
+    /// The number of shader engines that were traced.
     pub engines: usize,
-    /// On all CUs of those.
+    /// The number of waves on all CUs of those engines.
     pub waves: usize,
+    /// The number of waves whose instructions were traced.
     pub traced_waves: usize,
+    /// The number of instructions that those waves executed, or the number of PC samples.
     pub events: u64,
+    /// The cycles from the first wave's start to the last one's end, on the engine that took longest.
     pub cycles: Option<u64>,
+    /// The mean rate of the shader clock while waves ran, in MHz.
     pub clock_mhz: Option<f64>,
-    /// What was captured.
+    /// What the capture holds, such as `PC samples` or `wave lifetimes only`.
     pub tokens: &'static str,
+    /// The names of the kernels that ran.
     pub kernels: Vec<String>,
 }
 
 /// The cycles from the first wave's start to the last one's end, on the engine that took longest.
 pub fn cycles(trace: &Trace) -> Option<u64> {
-    let of_engine = |engine: &gpmu_profile::trace::Engine| {
-        Some(
-            engine.lifetimes.iter().map(|life| life.span().end).max()?
-                - engine.lifetimes[0].span().start,
-        )
-    };
+    let spans = trace.engines.iter().filter_map(clock::wave_span);
+    if let Some(longest) = spans.map(|span| span.end - span.start).max() {
+        return Some(longest);
+    }
+    // Without the lifetimes of all waves, the traced waves are all that there is to go by.
     let span = trace.span();
-    trace
-        .engines
-        .iter()
-        .filter_map(of_engine)
-        .max()
-        .or((!span.is_empty()).then_some(span.end - span.start))
+    (!span.is_empty()).then(|| span.end - span.start)
 }
 
-/// A run at a glance.
+/// The summary of a run.
 pub fn summary(trace: &Trace) -> RunSummary {
-    let (events, mut kernels) = (
-        trace
-            .totals
-            .iter()
-            .fold(0u64, |sum, cost| sum.saturating_add(cost.hits)),
-        Vec::new(),
-    );
-    let mut has_waves = vec![false; trace.kernels.len()];
-    trace
-        .engines
-        .iter()
-        .flat_map(|engine| &engine.lifetimes)
-        .for_each(|life| has_waves[usize::from(life.kernel())] = true);
-    let named = trace
-        .kernels
-        .iter()
-        .zip(has_waves)
-        .filter(|(_, has_waves)| *has_waves)
-        .map(|(kernel, _)| &*kernel.name);
-    let functions = trace
-        .lines
-        .chunk_by(|a, b| a.function == b.function)
-        .map(|lines| &*lines[0].function)
-        .filter(|_| trace.engines.is_empty());
-    named
-        .chain(functions)
-        .filter(|name| !name.is_empty())
-        .for_each(|name| kernels.push(name.to_owned()));
-    let tokens = match trace {
-        Trace {
-            samples: Some(_), ..
-        } => "PC samples",
-        _ if trace.engines.is_empty() => {
-            if events > 0 {
-                "totals only"
-            } else {
-                "none"
-            }
-        }
-        _ if trace
-            .engines
-            .iter()
-            .any(|engine| engine.executions != [0; 4]) =>
-        {
-            "instructions and execution (RADV's default mask)"
-        }
-        _ if events > 0 => "instructions (rocprofv3's mask)",
-        _ => "wave lifetimes only",
-    };
+    let hits = trace.totals.iter().map(|cost| cost.hits);
+    let events = hits.fold(0, u64::saturating_add);
+    let lifetimes = trace.engines.iter().flat_map(|engine| &engine.lifetimes);
+    let waves = lifetimes.filter(|life| !life.is_continuation()).count();
+    let generation = trace.generation.map(|generation| generation.name().into());
     RunSummary {
         run: trace.run,
-        arch: trace
-            .chip
-            .clone()
-            .or(trace.generation.map(|generation| generation.name().into())),
+        arch: trace.chip.clone().or(generation),
         engines: trace.engines.len(),
-        waves: trace
-            .engines
-            .iter()
-            .map(|engine| {
-                engine
-                    .lifetimes
-                    .iter()
-                    .filter(|life| !life.is_continuation())
-                    .count()
-            })
-            .sum::<usize>()
-            .max(trace.waves.len()),
+        waves: waves.max(trace.waves.len()),
         traced_waves: trace.waves.len(),
         events,
         cycles: cycles(trace),
         clock_mhz: clock::mhz(trace).map(f64::round),
-        tokens,
-        kernels,
+        tokens: describe_tokens(trace, events),
+        kernels: kernel_names(trace),
     }
 }
 
-/// What a report says of a run.
+/// The kernels that had waves. A trace without engines has no waves, and gives its functions.
+fn kernel_names(trace: &Trace) -> Vec<String> {
+    let mut names = Vec::new();
+    if trace.engines.is_empty() {
+        for lines in trace.lines.chunk_by(|a, b| a.function == b.function) {
+            names.push(lines[0].function.to_string());
+        }
+    } else {
+        let mut has_waves = vec![false; trace.kernels.len()];
+        for life in trace.engines.iter().flat_map(|engine| &engine.lifetimes) {
+            has_waves[usize::from(life.kernel())] = true;
+        }
+        for (kernel, has_waves) in trace.kernels.iter().zip(has_waves) {
+            if has_waves {
+                names.push(kernel.name.clone());
+            }
+        }
+    }
+    names.retain(|name| !name.is_empty());
+    names
+}
+
+fn describe_tokens(trace: &Trace, events: u64) -> &'static str {
+    let has_executions = |engine: &Engine| engine.executions.iter().any(|&count| count > 0);
+    if trace.samples.is_some() {
+        "PC samples"
+    } else if trace.engines.is_empty() && events > 0 {
+        "totals only"
+    } else if trace.engines.is_empty() {
+        "none"
+    } else if trace.engines.iter().any(has_executions) {
+        "instructions and execution (RADV's default mask)"
+    } else if events > 0 {
+        "instructions (rocprofv3's mask)"
+    } else {
+        "wave lifetimes only"
+    }
+}
+
+/// What a report says of one run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[expect(
-    missing_docs,
-    reason = "each is the rows of a command under 'gpmu trace'"
-)]
 pub struct Overview {
+    /// The run at a glance.
     #[serde(flatten)]
     pub summary: RunSummary,
+    /// The instructions with the most exposed latency, as in `gpmu trace hotspots`.
     pub hotspots: Vec<InstructionRow>,
+    /// The dependencies with the most stall, as in `gpmu trace deps`.
     pub deps: Vec<Dependency>,
+    /// The first loops in order of address, as in `gpmu trace loops`.
     pub loops: Vec<Loop>,
+    /// The time that waves spent in each state, as in `gpmu trace states`.
     pub states: Vec<StateRow>,
+    /// The pipes of the first traced SIMD, as in `gpmu trace pipes`.
     pub pipes: Vec<Utilisation>,
-    /// These go into the report's own lists, in which a run counts by its cycles.
+    /// The findings of the run. A report moves them into its own list.
     #[serde(skip)]
     pub findings: Vec<Finding>,
+    /// What is damaged or missing in the run. A report moves these into its own list too.
     #[serde(skip)]
     pub problems: Vec<String>,
+    /// The latency and idle cycles of all instructions, by which a report weighs the findings.
     #[serde(skip)]
     pub weight: f64,
+    /// Whether the run comes from the simulator.
     #[serde(skip)]
     pub synthetic: bool,
 }
 
-/// The overview with so many rows in each ranking.
-pub fn overview(study: &TraceAnalysis, top: usize) -> Overview {
+/// The overview of a run, with at most `top` hotspots, dependencies and loops.
+pub fn overview(analysis: &TraceAnalysis, top: usize) -> Overview {
     let all = Selection::default();
-    let (figures, mut deps, mut pipes) = (
-        costs::instruction_stats(
-            study,
-            &all,
-            costs::StatsOptions {
-                mode: Mode::Sum,
-                with_hidden: true,
-                ..Default::default()
-            },
-        ),
-        deps::dependencies(study, &all),
-        pipes::utilisation(study, &all),
-    );
-    let findings = findings::findings(study, &figures, &deps);
-    deps.retain(|one| one.stall > 0);
-    deps.sort_by_key(|one| std::cmp::Reverse(one.stall));
+    let options = StatsOptions {
+        with_hidden: true,
+        ..StatsOptions::default()
+    };
+    let stats = costs::instruction_stats(analysis, &all, options);
+    let mut deps = deps::dependencies(analysis, &all);
+    let findings = findings::findings(analysis, &stats, &deps);
+
+    deps.retain(|dependency| dependency.stall > 0);
+    deps.sort_by_key(|dependency| Reverse(dependency.stall));
     deps.truncate(top);
-    let first = pipes.first().map(|one| (one.se, one.simd));
-    pipes.retain(|one| Some((one.se, one.simd)) == first);
-    let (hotspots, loops) = (
-        costs::costliest(study, &figures, top),
-        flow::loops(study, &all).into_iter().take(top).collect(),
-    );
-    let states = waves::states(study, &all)
-        .into_iter()
-        .filter(|state| state.share_percent.is_some())
-        .collect();
-    let (problems, weight) = (
-        study.problems.clone(),
-        figures.iter().map(|one| one.weight()).sum(),
-    );
+
+    let mut loops = flow::loops(analysis, &all);
+    loops.truncate(top);
+
+    let mut states = waves::states(analysis, &all);
+    states.retain(|state| state.share_percent.is_some());
+
+    let mut pipes = pipes::utilisation(analysis, &all);
+    if let Some(&Utilisation { se, simd, .. }) = pipes.first() {
+        pipes.retain(|pipe| pipe.se == se && pipe.simd == simd);
+    }
+
     Overview {
-        summary: summary(study),
-        hotspots,
+        summary: summary(analysis),
+        hotspots: costs::costliest(analysis, &stats, top),
         deps,
         loops,
         states,
         pipes,
         findings,
-        problems,
-        weight,
-        synthetic: study.synthetic,
+        problems: analysis.problems.clone(),
+        weight: stats.iter().map(InstructionStats::weight).sum(),
+        synthetic: analysis.synthetic,
     }
 }
