@@ -1,109 +1,132 @@
 //! How long each kernel ran.
 
+use std::cmp::Reverse;
+
+use gpmu_profile::{Dispatch, Name, Profile};
+use serde::Serialize;
+
 #[doc(hidden)]
 #[allow(deprecated)]
 pub use crate::compat::DurationSpread as Spread;
-use gpmu_profile::{Name, Profile};
-use serde::Serialize;
+use crate::math::percent;
 
-/// The spread of some durations. A percentile is the least duration that so many do not exceed.
+/// The distribution of the durations of some dispatches. All of it is missing if none has a time.
+///
+/// A percentile is by nearest rank, so it is always a duration that occurred.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-#[expect(missing_docs, reason = "the names say it")]
 pub struct DurationStats {
+    /// The mean duration, in nanoseconds.
     pub mean_ns: Option<f64>,
+    /// The shortest duration, in nanoseconds.
     pub min_ns: Option<u64>,
+    /// The least duration that 50% of the dispatches do not exceed, in nanoseconds.
     pub p50_ns: Option<u64>,
+    /// The least duration that 90% of the dispatches do not exceed, in nanoseconds.
     pub p90_ns: Option<u64>,
+    /// The least duration that 99% of the dispatches do not exceed, in nanoseconds.
     pub p99_ns: Option<u64>,
+    /// The longest duration, in nanoseconds.
     pub max_ns: Option<u64>,
+    /// The sample standard deviation of the durations, in nanoseconds. It needs at least two.
     pub stddev_ns: Option<f64>,
 }
 
 impl DurationStats {
-    /// Of these, which it reorders.
+    /// The distribution of some durations, which are reordered in the process.
     pub fn of(durations: &mut [u64]) -> Self {
         let count = durations.len();
         if count == 0 {
             return Self::default();
         }
-        let mean = durations.iter().map(|&ns| u128::from(ns)).sum::<u128>() as f64 / count as f64;
+        let total: u128 = durations.iter().map(|&ns| u128::from(ns)).sum();
+        let mean = total as f64 / count as f64;
         let squares: f64 = durations.iter().map(|&ns| (ns as f64 - mean).powi(2)).sum();
-        let (min_ns, max_ns, mut below) = (
-            durations.iter().min().copied(),
-            durations.iter().max().copied(),
-            0,
-        );
-        let [p50_ns, p90_ns, p99_ns] = [50, 90, 99].map(|percent| {
-            let rank = (count * percent).div_ceil(100) - 1;
-            let start = std::mem::replace(&mut below, rank);
-            Some(*durations[start..].select_nth_unstable(rank - start).1)
-        });
+        let min_ns = durations.iter().min().copied();
+        let max_ns = durations.iter().max().copied();
+        let [p50_ns, p90_ns, p99_ns] = percentiles(durations, [50, 90, 99]);
         Self {
             mean_ns: Some(mean),
             min_ns,
-            p50_ns,
-            p90_ns,
-            p99_ns,
+            p50_ns: Some(p50_ns),
+            p90_ns: Some(p90_ns),
+            p99_ns: Some(p99_ns),
             max_ns,
             stddev_ns: (count > 1).then(|| (squares / (count - 1) as f64).sqrt()),
         }
     }
 }
 
-/// One kernel, on all GPUs.
+/// The percentiles of at least one duration. `percents` must rise and be above 0.
+///
+/// This takes linear time, where a sort would not. Each selection leaves the longer durations after
+/// its rank, so the next one needs to look only there.
+fn percentiles<const N: usize>(durations: &mut [u64], percents: [usize; N]) -> [u64; N] {
+    let mut percentiles = [0; N];
+    let mut previous_rank = 0;
+    for (percentile, percent) in percentiles.iter_mut().zip(percents) {
+        let rank = (durations.len() * percent).div_ceil(100) - 1;
+        let (_, at_rank, _) = durations[previous_rank..].select_nth_unstable(rank - previous_rank);
+        *percentile = *at_rank;
+        previous_rank = rank;
+    }
+    percentiles
+}
+
+/// One kernel on all GPUs together: a row of `gpmu kernels`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct KernelTimes {
-    /// Its name, as the profiler gave it.
+    /// The name of the kernel, as the profiler gave it.
     pub name: String,
-    /// Its dispatches.
+    /// The number of the kernel's dispatches, with or without a time.
     pub calls: u64,
-    /// The sum of their durations, if any is known.
+    /// The sum of the durations of the dispatches, in nanoseconds, if any has a time.
     pub total_ns: Option<u64>,
-    /// That, of all kernels'.
+    /// The kernel's total time as a percentage of that of all kernels.
     pub time_percent: Option<f64>,
-    /// How they spread.
+    /// The distribution of the durations.
     #[serde(flatten)]
     pub spread: DurationStats,
 }
 
-/// Each kernel, the costliest first.
+/// A row for each kernel, the one with the most time first. Ties go by calls, and then by name.
 pub fn times(profile: &Profile) -> Vec<KernelTimes> {
-    let name = |dispatch| profile.launch(dispatch).name.0 as usize;
-    let mut calls = vec![0; profile.names.count()];
-    profile
-        .dispatches
-        .iter()
-        .for_each(|dispatch| calls[name(dispatch)] += 1);
-    let mut durations: Vec<Vec<u64>> = calls
-        .iter()
-        .map(|&calls| Vec::with_capacity(calls))
-        .collect();
-    profile
-        .dispatches
-        .iter()
-        .for_each(|dispatch| durations[name(dispatch)].extend(dispatch.duration_ns()));
-    let row = |(name, (calls, mut durations)): (u32, (usize, Vec<u64>))| KernelTimes {
-        name: profile.names.get(Name(name)).into(),
-        calls: calls as u64,
-        total_ns: durations.iter().copied().reduce(u64::saturating_add),
-        time_percent: None,
-        spread: DurationStats::of(&mut durations),
+    let name_index = |dispatch: &Dispatch| {
+        let Name(index) = profile.launch(dispatch).name;
+        index as usize
     };
-    let mut rows: Vec<_> = (0..)
-        .zip(calls.into_iter().zip(durations))
-        .filter(|(_, (calls, _))| *calls > 0)
-        .map(row)
-        .collect();
-    let all: f64 = rows
-        .iter()
-        .filter_map(|row| row.total_ns)
-        .map(|ns| ns as f64)
-        .sum();
-    rows.iter_mut().for_each(|row| {
-        row.time_percent = row
-            .total_ns
-            .and_then(|ns| crate::math::percent(ns as f64, all))
-    });
-    rows.sort_by(|a, b| (b.total_ns, b.calls, &a.name).cmp(&(a.total_ns, a.calls, &b.name)));
+    // Counting first lets each list of durations be allocated once, at its final size.
+    let mut calls_of_name = vec![0; profile.names.count()];
+    for dispatch in &profile.dispatches {
+        calls_of_name[name_index(dispatch)] += 1;
+    }
+    let capacities = calls_of_name.iter().copied();
+    let mut durations_of_name: Vec<Vec<u64>> = capacities.map(Vec::with_capacity).collect();
+    for dispatch in &profile.dispatches {
+        if let Some(ns) = dispatch.duration_ns() {
+            durations_of_name[name_index(dispatch)].push(ns);
+        }
+    }
+
+    let mut rows = Vec::new();
+    for (index, mut durations) in durations_of_name.into_iter().enumerate() {
+        if calls_of_name[index] == 0 {
+            continue;
+        }
+        rows.push(KernelTimes {
+            name: profile.names.get(Name(index as u32)).into(),
+            calls: calls_of_name[index] as u64,
+            total_ns: durations.iter().copied().reduce(u64::saturating_add),
+            time_percent: None,
+            spread: DurationStats::of(&mut durations),
+        });
+    }
+
+    let totals = rows.iter().filter_map(|row| row.total_ns);
+    let all_ns: f64 = totals.map(|ns| ns as f64).sum();
+    for row in &mut rows {
+        row.time_percent = row.total_ns.and_then(|ns| percent(ns as f64, all_ns));
+    }
+    let cost = |row: &KernelTimes| Reverse((row.total_ns, row.calls));
+    rows.sort_by(|a, b| cost(a).cmp(&cost(b)).then_with(|| a.name.cmp(&b.name)));
     rows
 }

@@ -1,6 +1,7 @@
-//! What a profile means. Every front end asks these functions, and none of them does I/O.
+//! The analysis of GPU profiles. Every front end calls these functions, and none of them does I/O.
 //!
-//! Results are lists of rows, whose fields are the columns of every output. Missing is never 0.
+//! Most results are lists of rows. The fields of a row are the columns of the JSON and CSV output,
+//! so their names and their order are public interface. A missing value is `None`, and never 0.
 //!
 //! ```no_run
 //! let profile = gpmu_profile::open("profile.gpmu".as_ref())?;
@@ -9,11 +10,20 @@
 //! }
 //! # Ok::<(), gpmu_profile::Error>(())
 //! ```
+//!
+//! | To learn | Read |
+//! |---|---|
+//! | How long each kernel or scope took | [`kernels`], [`scopes`] |
+//! | What was counted for each kernel, scope or GPU | [`tally`] |
+//! | The counters and metrics of a tally, and how far to trust them | [`values`] |
+//! | The registers, LDS and occupancy of each kernel | [`resources`] |
+//! | What the copies and the sensors show | [`system`] |
+//! | Which kernels got slower | [`diff`] |
+//! | What a thread trace shows | [`trace`] |
+//! | All of that at once, and what to do about it | [`report`], [`findings`] |
 #![forbid(unsafe_code)]
 
-mod cohorts;
 mod compat;
-mod coverage;
 pub mod diff;
 pub mod findings;
 pub mod kernels;
@@ -21,12 +31,11 @@ mod math;
 pub mod report;
 pub mod resources;
 pub mod scopes;
-mod shares;
+mod summary;
 pub mod system;
 pub mod tally;
 pub mod timeline;
 pub mod trace;
-mod trust;
 pub mod values;
 
 #[doc(hidden)]

@@ -1,176 +1,246 @@
-//! The tree of scopes, and which of them launched each kernel.
+//! The tree of a profile's scopes, and which scope launched each kernel.
+//!
+//! A profile has a flat list of scopes, each with a thread, a start and an end. A scope is inside
+//! another if it starts while that one is open on the same thread. All scopes that have the same
+//! names from the outermost down are one node of the tree.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
+
+use gpmu_profile::{Name, Profile, Scope};
+use serde::Serialize;
 
 #[doc(hidden)]
 #[allow(deprecated)]
 pub use crate::compat::Tree;
-use gpmu_profile::{Name, Profile, Scope};
-use serde::Serialize;
 
-/// Deeper scopes count as children of the one at this depth.
+/// Scopes that are nested deeper count as children of the one at this depth.
 const MAX_DEPTH: usize = 64;
+/// The thread id of scopes that belong to a whole process.
+const WHOLE_PROCESS: u32 = 0;
+
+/// The index of a node in a [`ScopeTree`].
+pub(crate) type NodeId = u32;
+
+/// One scope, with all that is inside it: a row of `gpmu kernels --by scope`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct ScopeTimes {
+    /// The names from the outermost scope down to this one, with `/` between them.
+    pub name: String,
+    /// The number of times that the scope was entered.
+    pub calls: u64,
+    /// The time that threads spent in the scope, in nanoseconds.
+    pub total_ns: u64,
+    /// The number of dispatches that were launched in the scope, if the profile has any dispatches.
+    pub kernel_calls: Option<u64>,
+    /// The sum of the durations of those dispatches, in nanoseconds.
+    pub kernel_ns: Option<u64>,
+}
 
 #[derive(Debug)]
 struct Node {
-    parent: Option<u32>,
+    parent: Option<NodeId>,
     name: Name,
     calls: u64,
     total_ns: u64,
 }
 
-/// The scopes of a profile. Those with the same names from the root down are one node.
+/// A moment at which the innermost scope of a thread changes.
+#[derive(Debug)]
+struct Transition {
+    ns: u64,
+    /// The innermost scope from this moment on, if any is open.
+    innermost: Option<NodeId>,
+}
+
+/// Follows the scopes of one thread through time.
+#[derive(Default)]
+struct ThreadStack {
+    /// The scopes that are open, outermost first.
+    open: Vec<OpenScope>,
+    transitions: Vec<Transition>,
+}
+
+struct OpenScope {
+    node: NodeId,
+    end_ns: u64,
+}
+
+impl ThreadStack {
+    /// Closes the scopes that have ended by a moment.
+    fn close_until(&mut self, ns: u64) {
+        while let Some(&OpenScope { end_ns, .. }) = self.open.last() {
+            if end_ns > ns {
+                break;
+            }
+            self.open.pop();
+            self.transitions.push(Transition {
+                ns: end_ns,
+                innermost: self.open.last().map(|scope| scope.node),
+            });
+        }
+    }
+
+    /// The parent of the next scope that opens.
+    fn parent(&self) -> Option<NodeId> {
+        let parent = self.open.get(MAX_DEPTH - 1).or(self.open.last());
+        parent.map(|scope| scope.node)
+    }
+
+    fn open(&mut self, scope: &Scope, node: NodeId) {
+        // A scope that outlasts the one around it is cut short, so that the scopes nest.
+        let end_ns = match self.open.last() {
+            Some(outer) => scope.end_ns.min(outer.end_ns),
+            None => scope.end_ns,
+        };
+        self.open.push(OpenScope { node, end_ns });
+        self.transitions.push(Transition {
+            ns: scope.start_ns,
+            innermost: Some(node),
+        });
+    }
+}
+
+/// The scopes of a profile as a tree.
 #[derive(Debug, Default)]
 pub struct ScopeTree {
     nodes: Vec<Node>,
-    /// For each thread: from each time on, its innermost scope.
-    threads: BTreeMap<u32, Vec<(u64, Option<u32>)>>,
-}
-
-/// One scope, with all that is inside it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct ScopeTimes {
-    /// The names from the outermost scope to it, with `/` between them.
-    pub name: String,
-    /// How often it was entered.
-    pub calls: u64,
-    /// The time spent in it.
-    pub total_ns: u64,
-    /// The dispatches that it launched.
-    pub kernel_calls: Option<u64>,
-    /// The sum of their durations.
-    pub kernel_ns: Option<u64>,
+    /// The transitions of each thread, by its id and in order of time.
+    threads: BTreeMap<u32, Vec<Transition>>,
 }
 
 impl ScopeTree {
-    /// Nests the scopes of each thread.
+    /// Nests the scopes of each thread of a profile.
     pub fn new(profile: &Profile) -> Self {
-        let (mut tree, mut children, mut scopes) = (
-            Self::default(),
-            BTreeMap::new(),
-            profile.scopes.iter().collect::<Vec<&Scope>>(),
-        );
+        let mut scopes: Vec<&Scope> = profile.scopes.iter().collect();
+        // Of two scopes that start together, the longer is the outer one.
         scopes.sort_by_key(|scope| (scope.tid, scope.start_ns, Reverse(scope.end_ns)));
-        for thread in scopes.chunk_by(|a, b| a.tid == b.tid) {
-            let (mut open, mut changes) = (Vec::<(u64, u32)>::new(), Vec::new());
-            for scope in thread.iter().map(Some).chain([None]) {
-                while let Some(&(end, _)) = open
-                    .last()
-                    .filter(|(end, _)| scope.is_none_or(|scope| *end <= scope.start_ns))
-                {
-                    open.pop();
-                    changes.push((end, open.last().map(|(_, node)| *node)));
-                }
-                let Some(scope) = scope else { break };
-                let (parent, name) = (
-                    open.get(MAX_DEPTH - 1)
-                        .or(open.last())
-                        .map(|(_, node)| *node),
-                    scope.name,
-                );
-                let node = *children.entry((parent, name)).or_insert_with(|| {
-                    tree.nodes.push(Node {
-                        parent,
-                        name,
-                        calls: 0,
-                        total_ns: 0,
-                    });
-                    tree.nodes.len() as u32 - 1
-                });
-                let Node {
-                    calls, total_ns, ..
-                } = &mut tree.nodes[node as usize];
-                (*calls, *total_ns) = (
-                    *calls + 1,
-                    total_ns.saturating_add(scope.end_ns - scope.start_ns),
-                );
-                open.push((
-                    open.last()
-                        .map_or(scope.end_ns, |(end, _)| scope.end_ns.min(*end)),
-                    node,
-                ));
-                changes.push((scope.start_ns, Some(node)));
+
+        let mut tree = Self::default();
+        let mut node_of_child = BTreeMap::new();
+        for scopes_of_thread in scopes.chunk_by(|a, b| a.tid == b.tid) {
+            let mut stack = ThreadStack::default();
+            for scope in scopes_of_thread {
+                stack.close_until(scope.start_ns);
+                let parent = stack.parent();
+                let id = *node_of_child
+                    .entry((parent, scope.name))
+                    .or_insert_with(|| tree.add_node(parent, scope.name));
+                let node = &mut tree.nodes[id as usize];
+                node.calls += 1;
+                node.total_ns = node.total_ns.saturating_add(scope.end_ns - scope.start_ns);
+                stack.open(scope, id);
             }
-            tree.threads.insert(thread[0].tid, changes);
+            stack.close_until(u64::MAX);
+            tree.threads
+                .insert(scopes_of_thread[0].tid, stack.transitions);
         }
         tree
     }
 
-    /// A node and those around it, innermost first.
-    pub(crate) fn lineage(&self, node: u32) -> impl Iterator<Item = u32> + '_ {
+    fn add_node(&mut self, parent: Option<NodeId>, name: Name) -> NodeId {
+        let id = self.nodes.len() as NodeId;
+        self.nodes.push(Node {
+            parent,
+            name,
+            calls: 0,
+            total_ns: 0,
+        });
+        id
+    }
+
+    /// A node and the nodes around it, innermost first.
+    pub(crate) fn ancestry(&self, node: NodeId) -> impl Iterator<Item = NodeId> + '_ {
         std::iter::successors(Some(node), |&node| self.nodes.get(node as usize)?.parent)
     }
 
-    pub(crate) fn path(&self, profile: &Profile, node: u32) -> String {
-        let mut names: Vec<&str> = self
-            .lineage(node)
-            .map(|node| profile.names.get(self.nodes[node as usize].name))
-            .collect();
-        names.reverse();
+    /// The nodes from the outermost scope down to a node.
+    fn path_of_nodes(&self, node: NodeId) -> Vec<NodeId> {
+        let mut path: Vec<NodeId> = self.ancestry(node).collect();
+        path.reverse();
+        path
+    }
+
+    /// The names from the outermost scope down to a node, with `/` between them.
+    pub(crate) fn path(&self, profile: &Profile, node: NodeId) -> String {
+        let name_of = |node: NodeId| profile.names.get(self.nodes[node as usize].name);
+        let names: Vec<&str> = self.path_of_nodes(node).into_iter().map(name_of).collect();
         names.join("/")
     }
 
-    pub(crate) fn calls(&self, node: u32) -> u64 {
+    pub(crate) fn calls(&self, node: NodeId) -> u64 {
         self.nodes[node as usize].calls
     }
 
-    /// The innermost scope around a dispatch's launch, or around its start if the launch's time is not known.
-    pub(crate) fn owner(&self, profile: &Profile, index: usize) -> Option<u32> {
+    /// The innermost scope around the launch of the dispatch at an index. If the time of the launch
+    /// is not known, the start of the dispatch stands in.
+    pub(crate) fn launching_scope(&self, profile: &Profile, index: usize) -> Option<NodeId> {
         let dispatch = &profile.dispatches[index];
-        let time = profile.launched(index).unwrap_or(dispatch.start_ns);
-        let inside = |tid| {
-            let changes: &Vec<_> = self.threads.get(&tid)?;
-            changes[..changes.partition_point(|(from, _)| *from <= time)]
-                .last()?
-                .1
-        };
-        inside(profile.launch(dispatch).tid).or_else(|| inside(0))
+        let ns = profile.launched(index).unwrap_or(dispatch.start_ns);
+        self.innermost_at(profile.launch(dispatch).tid, ns)
+            .or_else(|| self.innermost_at(WHOLE_PROCESS, ns))
     }
 
-    /// The spans in which each node was a thread's innermost.
-    pub(crate) fn own_spans(&self) -> impl Iterator<Item = (u64, u64, u32)> + '_ {
-        self.threads.values().flat_map(|changes| {
-            changes
-                .windows(2)
-                .filter_map(|pair| Some((pair[0].0, pair[1].0, pair[0].1?)))
-        })
+    fn innermost_at(&self, tid: u32, ns: u64) -> Option<NodeId> {
+        let transitions = self.threads.get(&tid)?;
+        let passed = transitions.partition_point(|transition| transition.ns <= ns);
+        transitions[..passed].last()?.innermost
     }
 
-    /// Each scope, followed by those inside it.
+    /// Each span of time in which a node was the innermost scope of a thread.
+    pub(crate) fn innermost_spans(&self) -> impl Iterator<Item = (Range<u64>, NodeId)> + '_ {
+        self.threads
+            .values()
+            .flat_map(|transitions| transitions.windows(2))
+            .filter_map(|pair| Some((pair[0].ns..pair[1].ns, pair[0].innermost?)))
+    }
+
+    /// A row for each scope, followed by the rows of the scopes inside it.
     pub fn times(&self, profile: &Profile) -> Vec<ScopeTimes> {
-        let none = (!profile.dispatches.is_empty()).then_some(0);
-        let row = |(index, node): (u32, &Node)| ScopeTimes {
-            name: self.path(profile, index),
-            calls: node.calls,
-            total_ns: node.total_ns,
-            kernel_calls: none,
-            kernel_ns: none,
-        };
-        let mut rows: Vec<ScopeTimes> = (0..).zip(&self.nodes).map(row).collect();
-        for (index, dispatch) in profile
-            .dispatches
-            .iter()
-            .enumerate()
-            .filter(|_| !self.nodes.is_empty())
-        {
-            for node in self
-                .owner(profile, index)
-                .into_iter()
-                .flat_map(|node| self.lineage(node))
-            {
-                let row = &mut rows[node as usize];
-                row.kernel_calls = row.kernel_calls.map(|calls| calls + 1);
-                row.kernel_ns = row
-                    .kernel_ns
-                    .map(|ns| ns.saturating_add(dispatch.duration_ns().unwrap_or(0)));
+        let launched = self.launched_in_each_node(profile);
+        let has_dispatches = !profile.dispatches.is_empty();
+        let mut order: Vec<NodeId> = (0..self.nodes.len() as NodeId).collect();
+        order.sort_by_cached_key(|&node| self.path_of_nodes(node));
+
+        let mut rows = Vec::with_capacity(order.len());
+        for id in order {
+            let node = &self.nodes[id as usize];
+            let launched = launched[id as usize];
+            rows.push(ScopeTimes {
+                name: self.path(profile, id),
+                calls: node.calls,
+                total_ns: node.total_ns,
+                kernel_calls: has_dispatches.then_some(launched.dispatches),
+                kernel_ns: has_dispatches.then_some(launched.total_ns),
+            });
+        }
+        rows
+    }
+
+    fn launched_in_each_node(&self, profile: &Profile) -> Vec<Launched> {
+        let mut launched = vec![Launched::default(); self.nodes.len()];
+        if self.nodes.is_empty() {
+            return launched;
+        }
+        for (index, dispatch) in profile.dispatches.iter().enumerate() {
+            let Some(innermost) = self.launching_scope(profile, index) else {
+                continue;
+            };
+            let duration_ns = dispatch.duration_ns().unwrap_or(0);
+            for node in self.ancestry(innermost) {
+                let sums = &mut launched[node as usize];
+                sums.dispatches += 1;
+                sums.total_ns = sums.total_ns.saturating_add(duration_ns);
             }
         }
-        let mut rows: Vec<_> = (0..)
-            .zip(rows)
-            .map(|(node, row)| (self.lineage(node).collect::<Vec<_>>(), row))
-            .collect();
-        rows.sort_by(|(a, _), (b, _)| a.iter().rev().cmp(b.iter().rev()));
-        rows.into_iter().map(|(_, row)| row).collect()
+        launched
     }
+}
+
+/// The dispatches that were launched in a scope, or in the scopes inside it.
+#[derive(Clone, Copy, Default)]
+struct Launched {
+    dispatches: u64,
+    total_ns: u64,
 }

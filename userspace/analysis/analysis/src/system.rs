@@ -1,4 +1,4 @@
-//! Copies, sensors and the host.
+//! What happened around the kernels: copies of memory, and the sensors of the GPUs and the host.
 
 use std::collections::BTreeMap;
 
@@ -6,100 +6,125 @@ use gpmu_metrics::gate;
 use gpmu_profile::{Kind, Profile, Series};
 use serde::Serialize;
 
-/// The copies in one direction.
+/// The name of the sensor of energy, under which energy is also tallied.
+pub const ENERGY: &str = "energy_j";
+
+/// The copies of memory in one direction: a row of a report's `copies`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[expect(missing_docs, reason = "the names say it")]
 pub struct Transfers {
+    /// The direction of the copies, as the profiler names it.
     pub direction: String,
+    /// The number of copies.
     pub calls: u64,
+    /// The sum of the durations of the copies, in nanoseconds.
     pub total_ns: u64,
-    /// Known only if every copy's size is.
+    /// The sum of the sizes of the copies, in bytes. It is missing unless every copy has a size.
     pub bytes: Option<u64>,
+    /// The bytes over the total time, in GB/s.
     pub gb_per_s: Option<f64>,
 }
 
-/// The copies, by direction.
-pub fn transfers(profile: &Profile) -> Vec<Transfers> {
-    let mut directions: BTreeMap<&str, (u64, u64, Option<u64>)> = BTreeMap::new();
-    for one in &profile.transfers {
-        let (calls, ns, bytes) = directions
-            .entry(profile.names.get(one.direction))
-            .or_insert((0, 0, Some(0)));
-        (*calls, *ns) = (*calls + 1, ns.saturating_add(one.end_ns - one.start_ns));
-        *bytes = bytes
-            .zip(one.bytes)
-            .map(|(sum, more)| sum.saturating_add(more));
-    }
-    let row = |(direction, (calls, total_ns, bytes)): (&str, (u64, u64, Option<u64>))| {
-        let gb_per_s = bytes
-            .filter(|_| total_ns > 0)
-            .map(|bytes| bytes as f64 / total_ns as f64);
-        Transfers {
+impl Transfers {
+    fn none(direction: &str) -> Self {
+        Self {
             direction: direction.into(),
-            calls,
-            total_ns,
-            bytes,
-            gb_per_s,
+            calls: 0,
+            total_ns: 0,
+            bytes: Some(0),
+            gb_per_s: None,
         }
-    };
-    directions.into_iter().map(row).collect()
+    }
 }
 
-/// One sensor over the whole profile.
+/// A row for each direction of copies, in order of name.
+pub fn transfers(profile: &Profile) -> Vec<Transfers> {
+    let mut directions: BTreeMap<&str, Transfers> = BTreeMap::new();
+    for copy in &profile.transfers {
+        let direction = profile.names.get(copy.direction);
+        let row = directions
+            .entry(direction)
+            .or_insert_with(|| Transfers::none(direction));
+        row.calls += 1;
+        row.total_ns = row.total_ns.saturating_add(copy.end_ns - copy.start_ns);
+        row.bytes = match (row.bytes, copy.bytes) {
+            (Some(sum), Some(bytes)) => Some(sum.saturating_add(bytes)),
+            _ => None,
+        };
+    }
+
+    let mut rows: Vec<Transfers> = directions.into_values().collect();
+    for row in &mut rows {
+        if row.total_ns > 0 {
+            // One byte in a nanosecond is 1 GB/s.
+            row.gb_per_s = row.bytes.map(|bytes| bytes as f64 / row.total_ns as f64);
+        }
+    }
+    rows
+}
+
+/// One sensor over the whole profile: a row of a report's `system`. The numbers are in the
+/// unit that ends the sensor's name.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[expect(missing_docs, reason = "the names say it")]
 pub struct Sensor {
-    /// The GPU, or `host`.
+    /// The name of the GPU, or `host`.
     pub device: String,
+    /// The name of the sensor, such as `energy_j`.
     pub name: String,
+    /// The mean of the readings, in the sensor's unit. It is missing for a running total.
     pub mean: Option<f64>,
+    /// The least reading, in the sensor's unit. It is missing for a running total.
     pub min: Option<f64>,
+    /// The greatest reading, in the sensor's unit. It is missing for a running total.
     pub max: Option<f64>,
-    /// For a running total, such as energy or errors, how much it rose.
+    /// For a running total, such as energy or errors, the last reading less the first.
     pub increase: Option<f64>,
 }
 
-/// Whether a sensor is a running total.
+/// Whether the sensor with a name is a running total.
 pub fn is_total(name: &str) -> bool {
-    name == crate::tally::ENERGY || name == "pcie_replays" || name.starts_with("ecc_")
+    name == ENERGY || name == "pcie_replays" || name.starts_with("ecc_")
 }
 
-/// The sensors of the GPUs and the host, and values that were derived before they were stored.
+/// A row for each series that is not a counter: the sensors, and the values that were derived
+/// before they were stored. The GPUs come in order, and the host comes last.
 pub fn sensors(profile: &Profile) -> Vec<Sensor> {
-    let row = |series: &Series| {
-        let key = &series.key;
-        // A recording may have readings from before the sensors had their ranges.
-        let is_possible =
-            |value: &f64| key.kind != Kind::Sensor || gate::sensor(&key.name, *value).is_none();
-        let values = || {
-            series
-                .samples
-                .iter()
-                .map(|sample| sample.value)
-                .filter(is_possible)
-        };
-        let (first, last, level) = (
-            values().next()?,
-            values().next_back()?,
-            !is_total(&key.name),
-        );
-        Some(Sensor {
-            device: key
-                .gpu
-                .map_or("host", |gpu| &profile.gpus[usize::from(gpu)].name)
-                .into(),
-            name: key.name.clone(),
-            mean: level.then(|| values().sum::<f64>() / values().count() as f64),
-            min: values().reduce(f64::min).filter(|_| level),
-            max: values().reduce(f64::max).filter(|_| level),
-            increase: (!level).then_some(last - first),
-        })
+    let mut all_series: Vec<&Series> = profile.series.iter().collect();
+    all_series.retain(|series| series.key.kind != Kind::Counter);
+    all_series.sort_by_key(|series| (series.key.gpu.is_none(), series.key.gpu));
+    all_series
+        .into_iter()
+        .filter_map(|series| sensor_row(profile, series))
+        .collect()
+}
+
+/// The row of a series, if it has any possible reading.
+fn sensor_row(profile: &Profile, series: &Series) -> Option<Sensor> {
+    let key = &series.key;
+    let mut readings: Vec<f64> = series.samples.iter().map(|sample| sample.value).collect();
+    if key.kind == Kind::Sensor {
+        // An older recording can have readings that are outside the sensor's physical range.
+        readings.retain(|&reading| gate::check_sensor(&key.name, reading).is_none());
+    }
+    let increase = readings.last()? - readings.first()?;
+
+    let device = match key.gpu {
+        Some(gpu) => &profile.gpus[usize::from(gpu)].name,
+        None => "host",
     };
-    let mut series: Vec<&Series> = profile
-        .series
-        .iter()
-        .filter(|series| series.key.kind != Kind::Counter)
-        .collect();
-    series.sort_by_key(|series| (series.key.gpu.is_none(), series.key.gpu));
-    series.into_iter().filter_map(row).collect()
+    let mut row = Sensor {
+        device: device.into(),
+        name: key.name.clone(),
+        mean: None,
+        min: None,
+        max: None,
+        increase: None,
+    };
+    if is_total(&key.name) {
+        row.increase = Some(increase);
+    } else {
+        row.mean = Some(readings.iter().sum::<f64>() / readings.len() as f64);
+        row.min = readings.iter().copied().reduce(f64::min);
+        row.max = readings.iter().copied().reduce(f64::max);
+    }
+    Some(row)
 }

@@ -48,7 +48,10 @@ impl TraceAnalysis {
             .get_or_init(|| PrefixSums::new(&self.trace, self.hidden()));
     }
 
-    /// The hidden latency in cycles, indexed by wave and then by event. The first call computes it.
+    /// The hidden latency in cycles, indexed by wave and then by event.
+    ///
+    /// The first call computes it on rayon's threads, while other calls wait. So make the first
+    /// call from outside a rayon job, or the job may take up another one that waits for it.
     pub fn hidden(&self) -> &[Box<[u32]>] {
         self.hidden.get_or_init(|| hidden_cycles(&self.trace))
     }

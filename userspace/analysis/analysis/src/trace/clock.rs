@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gpmu_profile::trace::{Engine, Trace, USUAL_HZ, Vulkan};
+use gpmu_profile::trace::{DEFAULT_REALTIME_HZ, Engine, Trace, Vulkan};
 
 /// The realtime tick of an engine's cycle, if the engine has realtime readings.
 pub fn ticks(engine: &Engine, cycle: u64) -> Option<f64> {
@@ -30,7 +30,7 @@ pub fn ns(trace: &Trace, engine: &Engine, cycle: u64) -> Option<u64> {
 
 /// The mean rate of the shader clock while waves ran, in MHz, from the first engine that shows it.
 pub fn mhz(trace: &Trace) -> Option<f64> {
-    let realtime_hz = trace.realtime_hz.unwrap_or(USUAL_HZ);
+    let realtime_hz = trace.realtime_hz.unwrap_or(DEFAULT_REALTIME_HZ);
     let cycles_per_tick = trace.engines.iter().find_map(cycles_per_tick)?;
     Some(cycles_per_tick * realtime_hz as f64 / 1e6)
 }

@@ -97,7 +97,7 @@ pub struct Dependency {
     /// The cycles for which the wait stalled, summed over the times when this was the newest
     /// instruction that it waited for. Vector memory takes precedence over the other counters.
     pub stall: u64,
-    /// The mean number of cycles from the issue of the awaited instruction to the start of the wait.
+    /// The mean number of cycles from the awaited instruction's issue to the start of the wait.
     pub mean_lead: f64,
 }
 
@@ -171,7 +171,7 @@ fn add_wave(
     wave: &Wave,
     links: &mut BTreeMap<Link, LinkSums>,
 ) {
-    // The whole wave is replayed, because a selected wait can depend on a load that is not selected.
+    // The whole wave is replayed, because a selected wait can depend on an unselected load.
     let mut is_selected = vec![false; wave.events.len()];
     visit_events(wave, selection, RangeRule::ByStart, |event| {
         is_selected[event.index] = true;

@@ -43,7 +43,7 @@ pub struct InstructionChange {
     pub stall_a: Option<f64>,
     /// The cycles of stall for each wave of the second trace.
     pub stall_b: Option<f64>,
-    /// The rise of the stall, in cycles for each wave. It is missing unless both traces have stalls.
+    /// The rise of the stall, in cycles for each wave, if both traces have stalls.
     pub stall_change: Option<f64>,
     /// The cycles of latency for each wave of the first trace.
     pub latency_a: Option<f64>,

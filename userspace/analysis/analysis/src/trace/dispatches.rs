@@ -23,7 +23,8 @@ pub struct TracedDispatch {
     pub begin: u64,
     /// The cycle at which the last wave ended.
     pub end: u64,
-    /// The cycles from the first wave's start to the last one's end, on the engine that took longest.
+    /// The cycles from the first wave's start to the last one's end, on the engine that took
+    /// longest.
     pub cycles: u64,
     /// The time from the first wave's start to the last one's end on the realtime clock, in
     /// nanoseconds. It is missing if the trace has no realtime readings.
@@ -91,7 +92,7 @@ impl Merged {
             row.start_ns = Some(row.start_ns.unwrap_or(start_ns).min(start_ns));
         }
         self.end_ns = self.end_ns.max(clock::ns(trace, engine, end));
-        if let (Some(start_ns), Some(end_ns)) = (row.start_ns, self.end_ns) {
+        if let Some((start_ns, end_ns)) = row.start_ns.zip(self.end_ns) {
             row.duration_ns = Some(end_ns.saturating_sub(start_ns));
         }
     }
@@ -156,7 +157,7 @@ pub fn add_dispatches(profile: &mut Profile, trace: &Trace) {
             id: profile.dispatches.len() as u32 + 1,
             ..Dispatch::default()
         };
-        if let (Some(start_ns), Some(duration_ns)) = (traced.start_ns, traced.duration_ns) {
+        if let Some((start_ns, duration_ns)) = traced.start_ns.zip(traced.duration_ns) {
             dispatch.start_ns = start_ns;
             dispatch.end_ns = start_ns.saturating_add(duration_ns);
         }

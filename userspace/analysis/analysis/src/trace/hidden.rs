@@ -18,8 +18,9 @@
 
 use std::ops::Range;
 
-use gpmu_profile::trace::{Cost, Trace, Wave, on_all_cores};
+use gpmu_profile::trace::{Cost, Trace, Wave};
 use gpmu_sqtt::Event;
+use rayon::prelude::*;
 
 use super::pipes::{BusyIntervals, Pipe, SimdId, simd_of, simds};
 use super::selection::Selection;
@@ -27,9 +28,12 @@ use super::selection::Selection;
 /// The hidden cycles of each event of each wave.
 pub(super) fn hidden_cycles(trace: &Trace) -> Vec<Box<[u32]>> {
     let simds = simds(trace, &Selection::default());
-    let waves_by_simd = on_all_cores(&simds, |&simd| hidden_on_simd(trace, simd));
+    let waves: Vec<HiddenInWave> = simds
+        .into_par_iter()
+        .flat_map_iter(|simd| hidden_on_simd(trace, simd))
+        .collect();
     let mut hidden = vec![Box::default(); trace.waves.len()];
-    for wave in waves_by_simd.into_iter().flatten() {
+    for wave in waves {
         hidden[wave.index] = wave.cycles;
     }
     hidden

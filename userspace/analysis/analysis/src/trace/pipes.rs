@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use gpmu_profile::trace::{Line, Trace, Wave, on_all_cores};
+use gpmu_profile::trace::{Line, Trace, Wave};
 use gpmu_sqtt::isa::{Class, matrix};
 use gpmu_sqtt::{Category, Event, Generation};
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::selection::Selection;
@@ -16,7 +17,7 @@ pub use crate::compat::Runs;
 use crate::math::percent;
 
 /// A lookup that lies before its hint first tries this many intervals back, and only then searches
-/// from the start. The events of a wave overlap a little, so their lookups often step back a little.
+/// from the start. The events of a wave overlap, so their lookups often step back a little.
 const HINT_LOOK_BACK: usize = 8;
 
 /// A traced SIMD: the index of its engine in the trace's engines, and its number in its CU.
@@ -337,8 +338,10 @@ pub struct Utilisation {
 
 /// A row for each pipe that was used on each SIMD with selected waves.
 pub fn utilisation(trace: &Trace, selection: &Selection) -> Vec<Utilisation> {
-    let simds = simds(trace, selection);
-    on_all_cores(&simds, |&simd| utilisation_of_simd(trace, selection, simd)).concat()
+    simds(trace, selection)
+        .into_par_iter()
+        .flat_map_iter(|simd| utilisation_of_simd(trace, selection, simd))
+        .collect()
 }
 
 fn utilisation_of_simd(trace: &Trace, selection: &Selection, simd: SimdId) -> Vec<Utilisation> {

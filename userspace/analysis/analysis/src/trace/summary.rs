@@ -33,7 +33,8 @@ pub struct RunSummary {
     pub traced_waves: usize,
     /// The number of instructions that those waves executed, or the number of PC samples.
     pub events: u64,
-    /// The cycles from the first wave's start to the last one's end, on the engine that took longest.
+    /// The cycles from the first wave's start to the last one's end, on the engine that took
+    /// longest.
     pub cycles: Option<u64>,
     /// The mean rate of the shader clock while waves ran, in MHz.
     pub clock_mhz: Option<f64>,

@@ -155,7 +155,7 @@ pub struct StateRow {
     pub state: &'static str,
     /// The cycles that the selected waves spent in the state, summed over the waves.
     pub cycles: u64,
-    /// Those cycles as a percentage of the cycles in all states.
+    /// The state's cycles as a percentage of the cycles in all states.
     pub share_percent: Option<f64>,
 }
 

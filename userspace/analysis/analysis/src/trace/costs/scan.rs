@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use gpmu_profile::trace::{Cost, Wave, on_all_cores};
+use gpmu_profile::trace::{Cost, Trace, Wave};
+use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::stats::InstructionStats;
@@ -101,27 +102,35 @@ fn scan(analysis: &TraceAnalysis, selection: &Selection, options: StatsOptions) 
     let hidden = options.with_hidden.then(|| analysis.hidden());
     let waves: Vec<(usize, &Wave)> = selection.waves(analysis).collect();
     let waves_per_job = waves.len().div_ceil(MAX_JOBS).max(MIN_WAVES_PER_JOB);
-    let jobs: Vec<_> = waves.chunks(waves_per_job).collect();
-
-    let sums_of_jobs = on_all_cores(&jobs, |&waves| {
-        let mut sums = vec![CycleSums::default(); analysis.lines.len()];
-        for &(index, wave) in waves {
-            let hidden_in_wave = hidden.map_or(&[][..], |hidden| &hidden[index]);
-            visit_events(wave, selection, options.range_rule, |event| {
-                let line = wave.events[event.index].site() as usize;
-                options
-                    .mode
-                    .combine(&mut sums[line], event.sums(hidden_in_wave));
-            });
-        }
-        sums
-    });
+    let sums_of_jobs: Vec<Vec<CycleSums>> = waves
+        .par_chunks(waves_per_job)
+        .map(|waves| scan_waves(analysis, waves, selection, options, hidden))
+        .collect();
 
     let mut sums = vec![CycleSums::default(); analysis.lines.len()];
     for sums_of_job in sums_of_jobs {
         for (line, more) in sums.iter_mut().zip(sums_of_job) {
             options.mode.combine(line, more);
         }
+    }
+    sums
+}
+
+/// One job of a scan. Each wave comes with its index, which is its index in `hidden` too.
+fn scan_waves(
+    trace: &Trace,
+    waves: &[(usize, &Wave)],
+    selection: &Selection,
+    options: StatsOptions,
+    hidden: Option<&[Box<[u32]>]>,
+) -> Vec<CycleSums> {
+    let mut sums = vec![CycleSums::default(); trace.lines.len()];
+    for &(index, wave) in waves {
+        let hidden_in_wave = hidden.map_or(&[][..], |hidden| &hidden[index]);
+        visit_events(wave, selection, options.range_rule, |event| {
+            let line = &mut sums[wave.events[event.index].site() as usize];
+            options.mode.combine(line, event.sums(hidden_in_wave));
+        });
     }
     sums
 }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use gpmu_metrics::Error;
-use gpmu_metrics::sheet::Sheet;
+use gpmu_metrics::derived::DerivedCounters;
 use gpmu_metrics::tensor::{Axis, Fold, Tensor};
 
 use super::grid::{Counters, REALTIME_CLOCK, SHADER_CLOCK};
@@ -35,7 +35,7 @@ impl Counters {
     /// Each of `files` is a name and a text. A temporary is left out, unless it is one of the
     /// user's and has an error.
     pub fn derive(&self, files: &[(String, String)]) -> Result<Vec<CounterPlot>, Error> {
-        let mut derived = Sheet::new(&self.tensors);
+        let mut derived = DerivedCounters::new(&self.tensors);
         derived.define(BUILT_IN_ORIGIN, BUILT_IN)?;
         for (origin, text) in files {
             derived.define(origin, text)?;

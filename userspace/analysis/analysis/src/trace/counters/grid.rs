@@ -1,9 +1,8 @@
 //! The counters of one source, on a grid of cycles.
 
-use std::fmt::Display;
 use std::ops::Range;
 
-use gpmu_metrics::tensor::{Axis, Index, Tensor};
+use gpmu_metrics::tensor::{Axis, Index, Tensor, TensorError};
 use serde::Serialize;
 
 /// The names under which definitions can read the two clocks.
@@ -15,7 +14,7 @@ pub(super) fn grid_shape([xccs, engines, cus]: [usize; 3], samples: usize) -> In
     [xccs, engines, 1, 1, cus, samples]
 }
 
-/// Why the counters of a trace cannot be put on a grid.
+/// The reason that the counters of a trace cannot be put on a grid.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum GridError {
@@ -31,15 +30,9 @@ pub enum GridError {
         /// The number of cells that the grid would have.
         cells: usize,
     },
-    /// A counter has more values than a tensor can hold.
-    #[error("{0}")]
-    TooLarge(String),
-}
-
-impl GridError {
-    pub(super) fn too_large(cause: impl Display) -> Self {
-        Self::TooLarge(cause.to_string())
-    }
+    /// A counter has more values than a tensor or the memory can hold.
+    #[error(transparent)]
+    Tensor(#[from] TensorError),
 }
 
 /// The counters of one source, all sampled at the same cycles.

@@ -12,7 +12,7 @@ mod streaming;
 
 use std::collections::BTreeMap;
 
-use gpmu_metrics::tensor::{Axis, Index, Tensor};
+use gpmu_metrics::tensor::{Axis, Index, Tensor, TensorError};
 use gpmu_profile::trace::Trace;
 
 pub use self::derive::{BUILT_IN, CounterPlot};
@@ -40,9 +40,9 @@ pub fn sources(trace: &Trace) -> Result<Vec<Counters>, GridError> {
 }
 
 /// The value of `SCLOCK`: the cycle of each sample.
-fn shader_clock(times: &[f64]) -> Result<Tensor, GridError> {
+fn shader_clock(times: &[f64]) -> Result<Tensor, TensorError> {
     let shape = grid_shape([1, 1, 1], times.len());
-    Tensor::from_fn(shape, |index| times[index[Axis::Time as usize]]).map_err(GridError::too_large)
+    Tensor::generate(shape, |index| times[index[Axis::Time as usize]])
 }
 
 /// The value of `RCLOCK`: each engine's realtime readings along the axis of time.
@@ -64,7 +64,7 @@ fn realtime_readings(trace: &Trace) -> Option<Tensor> {
         .max()?;
     let engines = readings_of_se.keys().last()? + 1;
 
-    let tensor = Tensor::from_fn(grid_shape([1, engines, 2], count), |index: Index| {
+    let tensor = Tensor::generate(grid_shape([1, engines, 2], count), |index: Index| {
         let [_, se, _, _, cu, sample] = index;
         let Some(readings) = readings_of_se.get(&se) else {
             return f64::NAN;

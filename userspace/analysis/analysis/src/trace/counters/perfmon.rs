@@ -110,7 +110,7 @@ pub(super) fn on_grid(trace: &Trace) -> Result<Option<Counters>, GridError> {
         let values = samples(trace)
             .filter(|(_, sample)| usize::from(sample.bank) == bank)
             .map(|(se, sample)| (time_axis.cell(se, sample), sample.counts[in_bank].into()));
-        let tensor = Tensor::sums(shape, values).map_err(GridError::too_large)?;
+        let tensor = Tensor::from_sums(shape, values)?;
         tensors.push((name(trace, counter), tensor));
     }
 

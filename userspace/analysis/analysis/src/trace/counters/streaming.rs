@@ -5,7 +5,7 @@
 //! the realtime clock is needed only to pin one sample to the trace. Otherwise each sample is
 //! placed by interpolating between the trace's realtime readings.
 
-use gpmu_metrics::tensor::{Index, Tensor};
+use gpmu_metrics::tensor::{Index, Tensor, TensorError};
 use gpmu_profile::trace::{Engine, Spm, SpmCounter, Trace};
 use gpmu_sqtt::Generation;
 
@@ -67,15 +67,14 @@ fn counter_tensor(
     counter: &SpmCounter,
     sample_count: usize,
     steps: &[Step],
-) -> Result<Tensor, GridError> {
+) -> Result<Tensor, TensorError> {
     let [_, engines, cus] = counter.shape;
-    let tensor = Tensor::from_fn(grid_shape(counter.shape, steps.len()), |index: Index| {
+    Tensor::generate(grid_shape(counter.shape, steps.len()), |index: Index| {
         let [xcc, se, _, _, cu, position] = index;
         let unit = (xcc * engines + se) * cus + cu;
         let step = &steps[position];
         counter.values[unit * sample_count + step.sample] / step.parts as f64
-    });
-    tensor.map_err(GridError::too_large)
+    })
 }
 
 /// The cycles that each sample covers, if `SQ_CYCLES` was counted: its mean over the instances that

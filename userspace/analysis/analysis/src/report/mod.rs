@@ -1,0 +1,16 @@
+//! The report: every analysis of a profile, in one structure.
+
+mod balance;
+mod coverage;
+mod default_values;
+mod roofline;
+mod sections;
+
+pub use self::balance::EngineBalance;
+pub use self::default_values::{default_qualified_values, default_values};
+pub use self::roofline::Roofline;
+pub use self::sections::{KernelRow, Report};
+#[doc(hidden)]
+#[allow(deprecated)]
+pub use crate::compat::{Engines, Kernel, ReportSummary as Summary, usual_values};
+pub use crate::summary::ProfileSummary;

@@ -1,0 +1,181 @@
+//! What one counter counted for one kernel, scope or GPU.
+
+use std::collections::BTreeMap;
+
+use gpmu_metrics::{Location, Reason};
+use gpmu_profile::{Sample, SeriesKey};
+
+use super::cohorts::CohortId;
+use super::notes::Note;
+use super::shares::Share;
+
+/// What one counter counted in one pass for one kernel, scope or GPU.
+///
+/// A profiler counts for each dispatch, and a recording polls the whole GPU. An amount has the
+/// details of whichever way it was counted.
+#[derive(Clone, Debug, Default)]
+pub struct Amount {
+    /// The count at each location on the GPU. Counts of dispatches are all at the whole GPU.
+    pub(crate) locations: BTreeMap<Location, LocalCount>,
+    /// The details of counting for each dispatch, if that was done.
+    pub(crate) dispatches: Option<DispatchCounts>,
+    /// The details of polling. They are all 0 if the counter was not polled.
+    pub(super) polling: Polling,
+}
+
+/// The count at one location.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LocalCount {
+    pub(crate) value: f64,
+    /// The number of instances of the counter that the value sums, if that is known.
+    pub(crate) instances: Option<u32>,
+}
+
+/// The counts of the dispatches that have a counter.
+#[derive(Clone, Debug)]
+pub(crate) struct DispatchCounts {
+    /// The number of those dispatches.
+    pub(crate) counted: u64,
+    pub(crate) min: f64,
+    pub(crate) max: f64,
+    /// The sum over each cohort that has the counter.
+    pub(crate) sum_of_cohort: BTreeMap<CohortId, f64>,
+}
+
+/// How well the polls of a counter cover an owner's time.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Polling {
+    /// The owner's time in which the counter ran, summed over the locations.
+    pub(super) counted_ns: f64,
+    /// The owner's time in polls that it shares with others, summed over the locations.
+    pub(super) shared_ns: f64,
+    /// The median length of a poll, in the series that was added last.
+    pub(super) median_poll_ns: u64,
+    /// The note of the first series that has one for this owner.
+    note: Option<Note>,
+    /// Whether a suspect sample was not 0.
+    has_suspect_count: bool,
+}
+
+/// One owner's part of one series.
+#[derive(Default)]
+pub(super) struct SeriesPart<'a> {
+    value: f64,
+    counted_ns: f64,
+    shared_ns: f64,
+    /// The note with the highest priority among the owner's polls.
+    note: Option<&'a Note>,
+    has_suspect_count: bool,
+}
+
+impl<'a> SeriesPart<'a> {
+    /// Adds the owner's share of a poll, which is `fraction` of the poll's count.
+    pub(super) fn add(
+        &mut self,
+        poll: &Sample,
+        note: Option<&'a Note>,
+        share: &Share,
+        fraction: f64,
+    ) {
+        self.value += poll.value * fraction;
+        self.counted_ns += share.ns * poll.counted();
+        if share.shares_poll {
+            self.shared_ns += share.ns;
+        }
+        if let Some(note) = note {
+            if self.note.is_none_or(|best| note.outranks(best)) {
+                self.note = Some(note);
+            }
+            self.has_suspect_count |= note.is_suspect() && poll.value != 0.0;
+        }
+    }
+}
+
+impl Amount {
+    fn add_at(&mut self, location: Location, count: LocalCount) {
+        self.locations
+            .entry(location)
+            .and_modify(|sum| sum.value += count.value)
+            .or_insert(count);
+    }
+
+    /// Adds the count of one dispatch.
+    pub(super) fn add_dispatch(&mut self, cohort: CohortId, value: f64) {
+        let counts = self.dispatches.get_or_insert_with(|| DispatchCounts {
+            counted: 0,
+            min: value,
+            max: value,
+            sum_of_cohort: BTreeMap::new(),
+        });
+        counts.counted += 1;
+        counts.min = counts.min.min(value);
+        counts.max = counts.max.max(value);
+        *counts.sum_of_cohort.entry(cohort).or_default() += value;
+
+        let instances = None;
+        self.add_at(Location::WHOLE_GPU, LocalCount { value, instances });
+    }
+
+    /// Adds an owner's part of the series that has `key`.
+    pub(super) fn add_series(
+        &mut self,
+        key: &SeriesKey,
+        part: &SeriesPart<'_>,
+        median_poll_ns: u64,
+    ) {
+        let count = LocalCount {
+            value: part.value,
+            instances: key.instances,
+        };
+        self.add_at(key.place.as_slice().into(), count);
+
+        let polling = &mut self.polling;
+        polling.counted_ns += part.counted_ns;
+        polling.shared_ns += part.shared_ns;
+        polling.median_poll_ns = median_poll_ns;
+        polling.has_suspect_count |= part.has_suspect_count;
+        if polling.note.is_none() {
+            polling.note = part.note.cloned();
+        }
+    }
+
+    /// The count over all locations.
+    pub(crate) fn sum(&self) -> f64 {
+        self.locations.values().map(|count| count.value).sum()
+    }
+
+    /// The number of instances over all locations, if it is known at each.
+    pub(crate) fn instances(&self) -> Option<usize> {
+        let counts = self.locations.values();
+        counts.map(|count| Some(count.instances? as usize)).sum()
+    }
+
+    /// Whether the counter was counted for any dispatch, or for any of the time.
+    pub(crate) fn was_counted(&self) -> bool {
+        self.dispatches.is_some() || self.polling.counted_ns > 0.0
+    }
+
+    /// The sum over the dispatches of a cohort, if they have the counter.
+    pub(crate) fn sum_of_cohort(&self, cohort: CohortId) -> Option<f64> {
+        self.dispatches
+            .as_ref()?
+            .sum_of_cohort
+            .get(&cohort)
+            .copied()
+    }
+
+    /// Whether suspect polls make the sum suspect. A suspect 0 does no harm beside polls that did
+    /// count something.
+    pub(super) fn has_suspect_polls(&self) -> bool {
+        let has_suspect_note = self.polling.note.as_ref().is_some_and(Note::is_suspect);
+        self.polling.has_suspect_count || (has_suspect_note && self.sum() == 0.0)
+    }
+
+    /// The reason to give if the polls are incomplete or suspect.
+    pub(super) fn reason_of_polls(&self) -> Reason {
+        match &self.polling.note {
+            Some(note) => note.reason.clone(),
+            None => Reason::GapsInSamples,
+        }
+    }
+}

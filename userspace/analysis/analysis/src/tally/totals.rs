@@ -1,0 +1,151 @@
+//! All that was counted for one kernel, scope or GPU, and how it stands for the mean call.
+
+use std::collections::BTreeMap;
+
+use gpmu_metrics::{Coverage, Reason, Status};
+
+use super::amount::{Amount, DispatchCounts};
+use super::cohorts::Cohorts;
+
+/// An owner that spends more than this fraction of its time in shared polls has only estimates,
+/// since most of its count then comes from dividing polls.
+const MAX_SHARED_FRACTION: f64 = 0.5;
+
+/// All that was counted for one kernel, scope or GPU, on one GPU.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    /// The name of the kernel or the GPU, or the path of the scope.
+    pub name: String,
+    /// The index of the GPU in the profile's GPUs.
+    pub gpu: u16,
+    /// The number of dispatches, or of times that the scope was entered. It is 0 for the time in
+    /// which no kernel ran, and at least 1 for a GPU.
+    pub calls: u64,
+    /// The time that is attributed to the kernel, scope or GPU, in nanoseconds.
+    pub time_ns: f64,
+    /// The amount of each counter, by its name and then by pass.
+    amounts: BTreeMap<String, BTreeMap<u32, Amount>>,
+    /// The number of dispatches. One call of a scope can have many.
+    pub(crate) dispatches: u64,
+    pub(crate) cohorts: Cohorts,
+    /// The first reason that was found for taking all polled amounts as estimates.
+    estimate_reason: Option<Reason>,
+}
+
+/// An amount, with the name of its counter and its pass.
+#[derive(Clone, Copy)]
+pub(crate) struct Counted<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) pass: u32,
+    pub(crate) amount: &'a Amount,
+}
+
+/// How an amount stands for the mean call.
+pub(crate) struct Scale {
+    /// The amount times this factor is the count of the mean call.
+    pub(crate) factor: f64,
+    pub(crate) status: Status,
+}
+
+impl Tally {
+    /// Every amount, in order of name and then of pass.
+    pub(crate) fn amounts(&self) -> impl Iterator<Item = Counted<'_>> {
+        self.amounts
+            .iter()
+            .flat_map(|(name, passes)| in_each_pass(name, passes))
+    }
+
+    /// The names of the counters, in order.
+    pub(crate) fn counter_names(&self) -> impl Iterator<Item = &str> {
+        self.amounts.keys().map(String::as_str)
+    }
+
+    /// The amounts of one counter, in order of pass.
+    pub(crate) fn amounts_of<'a>(
+        &'a self,
+        name: &str,
+    ) -> impl Iterator<Item = Counted<'a>> + use<'a> {
+        let counter = self.amounts.get_key_value(name).into_iter();
+        counter.flat_map(|(name, passes)| in_each_pass(name, passes))
+    }
+
+    pub(super) fn amount_mut(&mut self, name: &str, pass: u32) -> &mut Amount {
+        let passes = self.amounts.entry(name.into()).or_default();
+        passes.entry(pass).or_default()
+    }
+
+    /// Marks all polled amounts as estimates. The first reason is the one that is shown.
+    pub(super) fn mark_as_estimated(&mut self, reason: Reason) {
+        self.estimate_reason.get_or_insert(reason);
+    }
+
+    /// Whether this is the tally of the time in which no kernel ran.
+    pub(crate) fn is_idle_time(&self) -> bool {
+        self.calls == 0
+    }
+
+    /// The divisor that turns a total into the mean call. The idle time counts as one call.
+    pub(crate) fn call_divisor(&self) -> u64 {
+        self.calls.max(1)
+    }
+
+    /// The scale of one of the tally's amounts, as far as the way of counting tells.
+    pub(crate) fn scale(&self, amount: &Amount) -> Scale {
+        match &amount.dispatches {
+            Some(counts) => self.scale_of_dispatches(counts),
+            None => self.scale_of_polls(amount),
+        }
+    }
+
+    fn scale_of_dispatches(&self, counts: &DispatchCounts) -> Scale {
+        let status = if counts.counted < self.dispatches {
+            Status::Scaled(Reason::SomeDispatches {
+                counted: counts.counted,
+                total: self.dispatches,
+            })
+        } else {
+            Status::Measured
+        };
+        Scale {
+            factor: self.dispatches as f64 / (counts.counted * self.call_divisor()) as f64,
+            status,
+        }
+    }
+
+    fn scale_of_polls(&self, amount: &Amount) -> Scale {
+        let polling = &amount.polling;
+        let locations = amount.locations.len().max(1) as f64;
+        let coverage = Coverage::apportioned(polling.counted_ns / locations, self.time_ns);
+
+        let mut status = coverage.status(|| amount.reason_of_polls());
+        if amount.has_suspect_polls() {
+            status.lower_to(Status::Suspect(amount.reason_of_polls()));
+        }
+        if let Some(reason) = &self.estimate_reason {
+            status.lower_to(Status::Estimated(reason.clone()));
+        }
+        if self.mean_dispatch_is_shorter_than(polling.median_poll_ns) {
+            status.lower_to(Status::Estimated(Reason::ShorterThanPoll));
+        }
+        if polling.shared_ns / locations > MAX_SHARED_FRACTION * self.time_ns {
+            status.lower_to(Status::Estimated(Reason::SharedPolls));
+        }
+        Scale {
+            factor: coverage.factor() / self.call_divisor() as f64,
+            status,
+        }
+    }
+
+    fn mean_dispatch_is_shorter_than(&self, ns: u64) -> bool {
+        self.dispatches > 0 && self.time_ns / (self.dispatches as f64) < ns as f64
+    }
+}
+
+fn in_each_pass<'a>(
+    name: &'a str,
+    passes: &'a BTreeMap<u32, Amount>,
+) -> impl Iterator<Item = Counted<'a>> {
+    passes
+        .iter()
+        .map(move |(&pass, amount)| Counted { name, pass, amount })
+}
