@@ -68,6 +68,8 @@ type Bottlenecks<'a> = BTreeMap<&'a str, Option<&'static str>>;
 
 impl Report {
     /// The report of a profile, with at most `top` kernels and scopes in each table.
+    ///
+    /// The findings do not depend on `top`. Every kernel with at least 1% of the time is examined.
     pub fn new(profile: &Profile, library: &Library, top: usize) -> Self {
         let times = kernels::times(profile);
         let system = system::sensors(profile);
@@ -91,7 +93,7 @@ impl Report {
             TallyBy::Kernel
         };
         let tallies = tallies(profile, &tree, by);
-        let bottlenecks = report.add_kernel_findings(&evaluator, &tallies, by, top);
+        let bottlenecks = report.add_kernel_findings(&evaluator, &tallies, by);
         rank(&mut report.findings);
 
         report.details.truncate(top);
@@ -106,13 +108,12 @@ impl Report {
         report
     }
 
-    /// Adds the findings of the kernels. `details` must still have every kernel.
+    /// Adds the findings of all kernels. `details` must still have every kernel.
     fn add_kernel_findings<'a>(
         &mut self,
         evaluator: &Evaluator<'_>,
         tallies: &'a [Tally],
         by: TallyBy,
-        top: usize,
     ) -> Bottlenecks<'a> {
         let mut usage_of_kernel = BTreeMap::new();
         for usage in &self.details {
@@ -123,7 +124,7 @@ impl Report {
         let total_calls: u64 = kernels().map(|tally| tally.calls).sum();
 
         let mut bottlenecks = Bottlenecks::new();
-        for tally in kernels().take(top) {
+        for tally in kernels() {
             // In a profile without times, the number of calls stands in for the time.
             let time_percent = percent(tally.time_ns, total_ns)
                 .or(percent(tally.calls as f64, total_calls as f64))
