@@ -1,240 +1,197 @@
-//! Perfetto's track events. The field numbers are those of its `trace_packet.proto`.
+//! Writes tracks, slices and counter values as Perfetto's packets.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
+use std::ops::Range;
 
-use gpmu_analysis::lanes::Lanes;
+use gpmu_analysis::timeline::RowAllocator;
 use prost::Message;
 
-const BEGIN: u32 = 1;
-const END: u32 = 2;
-const INSTANT: u32 = 3;
-const COUNTER: u32 = 4;
-/// `SEQ_INCREMENTAL_STATE_CLEARED` and `SEQ_NEEDS_INCREMENTAL_STATE`.
-const FIRST_PACKET: u32 = 1;
-const USES_NAMES: u32 = 2;
+use super::proto::{
+    self, DebugAnnotation, EventName, InternedData, TracePacket, TrackDescriptor, TrackEvent,
+};
 
-#[derive(Clone, PartialEq, Message)]
-struct Named {
-    #[prost(uint64, tag = 1)]
-    id: u64,
-    #[prost(string, tag = 2)]
-    name: String,
+/// All packets form one sequence, and so share one table of interned names.
+const SEQUENCE_ID: u32 = 1;
+
+/// A track that has been declared.
+#[derive(Clone, Copy)]
+pub(super) struct TrackId {
+    uuid: u64,
 }
 
-#[derive(Clone, PartialEq, Message)]
-struct Interned {
-    #[prost(message, repeated, tag = 2)]
-    event_names: Vec<Named>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-struct Annotation {
-    #[prost(uint64, optional, tag = 3)]
-    value: Option<u64>,
-    #[prost(string, tag = 10)]
-    name: String,
-}
-
-#[derive(Clone, PartialEq, Message)]
-struct Event {
-    #[prost(message, repeated, tag = 4)]
-    annotations: Vec<Annotation>,
-    #[prost(uint32, tag = 9)]
-    kind: u32,
-    #[prost(uint64, optional, tag = 10)]
-    name: Option<u64>,
-    #[prost(uint64, tag = 11)]
-    track: u64,
-    #[prost(double, optional, tag = 44)]
-    value: Option<f64>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-struct Track {
-    #[prost(uint64, tag = 1)]
-    id: u64,
-    #[prost(string, tag = 2)]
-    name: String,
-    #[prost(uint64, optional, tag = 5)]
-    parent: Option<u64>,
-    #[prost(message, optional, tag = 8)]
-    counter: Option<()>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-struct Packet {
-    #[prost(uint64, optional, tag = 8)]
-    time: Option<u64>,
-    #[prost(uint32, tag = 10)]
-    sequence: u32,
-    #[prost(message, optional, tag = 11)]
-    event: Option<Event>,
-    #[prost(message, optional, tag = 12)]
-    interned: Option<Interned>,
-    #[prost(uint32, tag = 13)]
-    flags: u32,
-    #[prost(message, optional, tag = 60)]
-    track: Option<Track>,
-}
-
-/// A span of time to show.
+/// A span of time to show. An empty one is shown as an instant.
 pub(super) struct Slice<'a> {
-    pub(super) start: u64,
-    pub(super) end: u64,
-    pub(super) name: &'a str,
-    pub(super) numbers: Vec<(&'static str, Option<u64>)>,
+    name: &'a str,
+    span: Range<u64>,
+    annotations: Vec<DebugAnnotation>,
 }
 
-/// A trace that is being written.
+impl<'a> Slice<'a> {
+    pub(super) fn new(name: &'a str, span: Range<u64>) -> Self {
+        Self {
+            name,
+            span,
+            annotations: Vec::new(),
+        }
+    }
+
+    /// Adds a number that Perfetto shows in the slice's details, unless it is missing.
+    pub(super) fn with(mut self, name: &str, value: Option<impl Into<u64>>) -> Self {
+        if let Some(value) = value {
+            self.annotations.push(DebugAnnotation {
+                name: name.into(),
+                uint_value: Some(value.into()),
+            });
+        }
+        self
+    }
+}
+
+/// A Perfetto trace that is being written.
 pub(super) struct Writer<W> {
     out: W,
-    tracks: u64,
-    names: HashMap<String, u64>,
+    /// The number of tracks so far. Their ids count from 1.
+    track_count: u64,
+    /// The id of each name of a slice that has been written. Each name is written only once.
+    name_ids: HashMap<String, u64>,
 }
 
 impl<W: Write> Writer<W> {
     pub(super) fn new(out: W) -> Self {
         Self {
             out,
-            tracks: 0,
-            names: HashMap::new(),
+            track_count: 0,
+            name_ids: HashMap::new(),
         }
     }
 
-    fn put(&mut self, packet: Packet) -> io::Result<()> {
-        // The trace is a message whose first field repeats.
-        self.out.write_all(&[0x0a])?;
-        self.out.write_all(
-            &Packet {
-                sequence: 1,
-                ..packet
-            }
-            .encode_length_delimited_to_vec(),
-        )
-    }
-
-    pub(super) fn track(
-        &mut self,
-        name: &str,
-        parent: Option<u64>,
-        is_counter: bool,
-    ) -> io::Result<u64> {
-        self.tracks += 1;
-        let track = Track {
-            id: self.tracks,
+    /// Declares a track that holds slices or other tracks.
+    pub(super) fn track(&mut self, name: &str, parent: Option<TrackId>) -> io::Result<TrackId> {
+        self.declare(TrackDescriptor {
             name: name.into(),
-            parent,
-            counter: is_counter.then_some(()),
-        };
-        self.put(Packet {
-            track: Some(track),
-            flags: if self.tracks == 1 { FIRST_PACKET } else { 0 },
-            ..Packet::default()
-        })
-        .map(|()| self.tracks)
-    }
-
-    fn event(&mut self, time: u64, event: Event, interned: Option<Interned>) -> io::Result<()> {
-        self.put(Packet {
-            time: Some(time),
-            event: Some(event),
-            interned,
-            flags: USES_NAMES,
-            ..Packet::default()
+            parent_uuid: parent.map(|parent| parent.uuid),
+            ..TrackDescriptor::default()
         })
     }
 
-    pub(super) fn value(&mut self, track: u64, time: u64, value: f64) -> io::Result<()> {
-        self.event(
-            time,
-            Event {
-                kind: COUNTER,
-                track,
-                value: Some(value),
-                ..Event::default()
-            },
-            None,
-        )
+    /// Declares a track that holds the values of a counter.
+    pub(super) fn counter_track(&mut self, name: &str, parent: TrackId) -> io::Result<TrackId> {
+        self.declare(TrackDescriptor {
+            name: name.into(),
+            parent_uuid: Some(parent.uuid),
+            counter: Some(()),
+            ..TrackDescriptor::default()
+        })
     }
 
-    fn slice(&mut self, track: u64, slice: &Slice<'_>) -> io::Result<()> {
-        let (known, next) = (
-            self.names.get(slice.name).copied(),
-            self.names.len() as u64 + 1,
-        );
-        let interned = known.is_none().then(|| Interned {
-            event_names: vec![Named {
-                id: next,
-                name: slice.name.into(),
-            }],
-        });
-        self.names
-            .extend(known.is_none().then(|| (slice.name.into(), next)));
-        let annotations = slice
-            .numbers
-            .iter()
-            .filter(|(_, value)| value.is_some())
-            .map(|&(name, value)| Annotation {
-                name: name.into(),
-                value,
-            })
-            .collect();
-        let kind = if slice.end > slice.start {
-            BEGIN
-        } else {
-            INSTANT
+    /// Writes the value that a counter has from a time on.
+    pub(super) fn counter_value(&mut self, track: TrackId, ns: u64, value: f64) -> io::Result<()> {
+        let event = TrackEvent {
+            kind: proto::TYPE_COUNTER,
+            track_uuid: track.uuid,
+            double_counter_value: Some(value),
+            ..TrackEvent::default()
         };
-        self.event(
-            slice.start,
-            Event {
-                annotations,
-                kind,
-                name: known.or(Some(next)),
-                track,
-                value: None,
-            },
-            interned,
-        )?;
-        if kind == BEGIN {
-            self.event(
-                slice.end,
-                Event {
-                    kind: END,
-                    track,
-                    ..Event::default()
-                },
-                None,
-            )
-        } else {
-            Ok(())
-        }
+        self.write_event(ns, event, None)
     }
 
-    /// Writes slices, in order of start. Perfetto would cut one short that overlaps another on its
-    /// track, so each goes on the first track that is free.
-    pub(super) fn lanes<'a>(
+    /// Writes slices, which must be in order of start, on as many new tracks as they need.
+    ///
+    /// Perfetto would cut a slice short that overlaps another on its track, so each slice goes on
+    /// the first track that is free.
+    pub(super) fn slices<'a>(
         &mut self,
         name: &str,
-        parent: u64,
+        parent: TrackId,
         slices: impl Iterator<Item = Slice<'a>>,
     ) -> io::Result<()> {
-        let (mut lanes, mut tracks) = (Lanes::default(), Vec::new());
+        let mut rows = RowAllocator::default();
+        let mut tracks = Vec::new();
         for slice in slices {
-            let lane = lanes.place(slice.start, slice.end);
-            if lane == tracks.len() {
-                tracks.push(self.track(
-                    &if lane == 0 {
-                        name.into()
-                    } else {
-                        format!("{name}, lane {}", lane + 1)
-                    },
-                    Some(parent),
-                    false,
-                )?);
+            let row = rows.place(slice.span.start, slice.span.end);
+            if row == tracks.len() {
+                let track_name = match row {
+                    0 => name.into(),
+                    _ => format!("{name}, lane {}", row + 1),
+                };
+                tracks.push(self.track(&track_name, Some(parent))?);
             }
-            self.slice(tracks[lane], &slice)?;
+            self.write_slice(tracks[row], slice)?;
         }
         Ok(())
+    }
+
+    fn write_slice(&mut self, track: TrackId, slice: Slice<'_>) -> io::Result<()> {
+        let (name_iid, interned_data) = self.intern(slice.name);
+        let mut begin = TrackEvent {
+            debug_annotations: slice.annotations,
+            kind: proto::TYPE_SLICE_BEGIN,
+            name_iid: Some(name_iid),
+            track_uuid: track.uuid,
+            double_counter_value: None,
+        };
+        if slice.span.is_empty() {
+            begin.kind = proto::TYPE_INSTANT;
+            return self.write_event(slice.span.start, begin, interned_data);
+        }
+        self.write_event(slice.span.start, begin, interned_data)?;
+
+        let end = TrackEvent {
+            kind: proto::TYPE_SLICE_END,
+            track_uuid: track.uuid,
+            ..TrackEvent::default()
+        };
+        self.write_event(slice.span.end, end, None)
+    }
+
+    /// The id of a name, and for a new name the data that has to be sent with its first use.
+    fn intern(&mut self, name: &str) -> (u64, Option<InternedData>) {
+        if let Some(&iid) = self.name_ids.get(name) {
+            return (iid, None);
+        }
+        let iid = self.name_ids.len() as u64 + 1;
+        self.name_ids.insert(name.into(), iid);
+        let event_names = vec![EventName {
+            iid,
+            name: name.into(),
+        }];
+        (iid, Some(InternedData { event_names }))
+    }
+
+    /// Gives a track the next id, and writes its descriptor.
+    fn declare(&mut self, mut descriptor: TrackDescriptor) -> io::Result<TrackId> {
+        let mut packet = TracePacket::default();
+        // Every event needs a track, so the first track is the first packet.
+        if self.track_count == 0 {
+            packet.sequence_flags = proto::SEQ_INCREMENTAL_STATE_CLEARED;
+        }
+        self.track_count += 1;
+        let uuid = self.track_count;
+        descriptor.uuid = uuid;
+        packet.track_descriptor = Some(descriptor);
+        self.write_packet(packet)?;
+        Ok(TrackId { uuid })
+    }
+
+    fn write_event(
+        &mut self,
+        ns: u64,
+        event: TrackEvent,
+        interned_data: Option<InternedData>,
+    ) -> io::Result<()> {
+        self.write_packet(TracePacket {
+            timestamp: Some(ns),
+            track_event: Some(event),
+            interned_data,
+            sequence_flags: proto::SEQ_NEEDS_INCREMENTAL_STATE,
+            ..TracePacket::default()
+        })
+    }
+
+    fn write_packet(&mut self, mut packet: TracePacket) -> io::Result<()> {
+        packet.trusted_packet_sequence_id = SEQUENCE_ID;
+        self.out.write_all(&[proto::PACKET_KEY])?;
+        self.out.write_all(&packet.encode_length_delimited_to_vec())
     }
 }
