@@ -1,16 +1,16 @@
-//! Is the work spread evenly over a GPU's units?
+//! How evenly the work is spread over the units of a GPU.
 
 use std::fmt;
 
-/// Units within this share of the mean count as even.
+/// The work is even if every unit is within this fraction of the mean.
 const TOLERANCE: f64 = 0.1;
 
-/// How a count is spread.
+/// How a count is spread over some units.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Balance {
-    /// The busiest unit, and its count as a multiple of the mean.
+    /// The name of the busiest unit, and its count as a multiple of the mean.
     pub most: (String, f64),
-    /// The same for the idlest.
+    /// The name of the idlest unit, and its count as a multiple of the mean.
     pub least: (String, f64),
     /// How many units counted nothing.
     pub idle: usize,
@@ -19,15 +19,21 @@ pub struct Balance {
 }
 
 impl Balance {
-    /// Compares named units. Where they differ in size, give each one's count per instance.
-    /// There is no balance among fewer than two units, or without work.
+    /// Compares units, each given with its name and its count. Where they differ in size, give each
+    /// one's count per instance. Fewer than two units, or units without work, have no balance.
     pub fn of(units: &[(String, f64)]) -> Option<Self> {
-        let mean = units.iter().map(|(_, count)| count).sum::<f64>() / units.len() as f64;
-        let relative = |(name, count): &(String, f64)| (name.clone(), count / mean);
-        let by_count = |a: &&(String, f64), b: &&(String, f64)| a.1.total_cmp(&b.1);
-        (units.len() > 1 && mean > 0.0).then_some(Self {
-            most: relative(units.iter().rev().max_by(by_count)?),
-            least: relative(units.iter().min_by(by_count)?),
+        let total: f64 = units.iter().map(|(_, count)| count).sum();
+        let mean = total / units.len() as f64;
+        let has_work = mean > 0.0;
+        if units.len() < 2 || !has_work {
+            return None;
+        }
+        // Of equal units the first is named. `max_by` takes the last, so it runs backwards.
+        let (busiest, most) = units.iter().rev().max_by(|(_, a), (_, b)| a.total_cmp(b))?;
+        let (idlest, least) = units.iter().min_by(|(_, a), (_, b)| a.total_cmp(b))?;
+        Some(Self {
+            most: (busiest.clone(), most / mean),
+            least: (idlest.clone(), least / mean),
             idle: units.iter().filter(|(_, count)| *count == 0.0).count(),
             units: units.len(),
         })
@@ -35,25 +41,28 @@ impl Balance {
 
     /// Whether every unit is close to the mean.
     pub fn is_even(&self) -> bool {
-        self.most.1 <= 1.0 + TOLERANCE && self.least.1 >= 1.0 - TOLERANCE
+        let (_, most) = self.most;
+        let (_, least) = self.least;
+        most <= 1.0 + TOLERANCE && least >= 1.0 - TOLERANCE
     }
 
-    /// The share of the busiest unit's work that an even spread would take off it.
+    /// The fraction of the busiest unit's work that an even spread would take off it.
     pub fn gain(&self) -> f64 {
-        1.0 - 1.0 / self.most.1
+        let (_, most) = self.most;
+        1.0 - 1.0 / most
     }
 }
 
 impl fmt::Display for Balance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Balance {
-            most,
-            least,
+            most: (busiest, most),
+            least: (idlest, least),
             idle,
             units,
         } = self;
         if self.is_even() {
-            let within = 100.0 * (most.1 - 1.0).max(1.0 - least.1);
+            let within = 100.0 * (most - 1.0).max(1.0 - least);
             return write!(
                 f,
                 "balanced: all {units} are within {within:.1}% of the mean"
@@ -61,17 +70,14 @@ impl fmt::Display for Balance {
         }
         write!(
             f,
-            "imbalanced: {} has {:.2} times the mean, and ",
-            most.0, most.1
+            "imbalanced: {busiest} has {most:.2} times the mean, and "
         )?;
-        match idle {
-            0 => write!(f, "{} has {:.2}", least.0, least.1)?,
-            _ => write!(f, "{idle} of {units} have nothing")?,
+        if *idle == 0 {
+            write!(f, "{idlest} has {least:.2}")?;
+        } else {
+            write!(f, "{idle} of {units} have nothing")?;
         }
-        write!(
-            f,
-            "; an even spread would take {:.0}% off the busiest",
-            100.0 * self.gain()
-        )
+        let gain = 100.0 * self.gain();
+        write!(f, "; an even spread would take {gain:.0}% off the busiest")
     }
 }

@@ -56,7 +56,7 @@ impl Operand<'_> {
     }
 }
 
-/// Why an evaluation stopped early.
+/// What stopped an evaluation early.
 enum Stop {
     /// The formula is fine, but these counts give it no value.
     Unavailable(Reason),
@@ -87,7 +87,7 @@ struct Evaluation<'a> {
     constant: &'a dyn Fn(&str) -> Option<f64>,
     /// The worst status so far.
     status: Status,
-    /// Why the first element that lost its value did so.
+    /// The reason for the first element that lost its value.
     missing: Option<Reason>,
 }
 

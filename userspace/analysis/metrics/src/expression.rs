@@ -89,7 +89,7 @@ pub(crate) struct Node {
     pub(crate) span: Range<usize>,
 }
 
-/// Why an operation cannot be applied to its arguments.
+/// The ways in which an operation can fail to apply to its arguments.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum OpError {
     #[error(transparent)]

@@ -1,17 +1,22 @@
 //! What a formula may know of a GPU: its chip, its constants and its peaks.
+//!
+//! The constants have the names of KFD's properties in sysfs, such as `simd_count`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use pmu_core::block::Scope;
-use pmu_core::chip::{Arch, CHIPS};
+use pmu_core::chip::{Arch, CHIPS, Chip};
 use pmu_core::event::Event;
 
-/// The length of the time that the counts are for.
+/// The constant that is the length of the time that the counts are for.
 pub(crate) const DURATION: &str = "duration_s";
 const MEMORY_PEAK: &str = "peak_memory_gb_per_s";
-/// Ends the source of a memory peak that has been divided.
-const DIVIDED: &str = "memory partitions";
-/// The constants that a GPU may lack, and that are no misspelling for all that.
+/// Ends the source of a memory peak that has been divided among partitions. A recording keeps the
+/// source, so this shows that a stored peak must not be divided again.
+const DIVIDED_SUFFIX: &str = "memory partitions";
+
+/// The constants that a formula may name even if the GPU lacks them. The formula then has no value,
+/// but it is not misspelt.
 pub(crate) const KNOWN_CONSTANTS: [&str; 15] = [
     DURATION,
     MEMORY_PEAK,
@@ -30,28 +35,84 @@ pub(crate) const KNOWN_CONSTANTS: [&str; 15] = [
     "gpu_id",
 ];
 
-/// Dense operations in each cycle of a CU, for FP16, FP32 and FP64, from AMD's CDNA white papers.
-const OPERATIONS: [(&str, [f64; 3]); 6] = [
-    ("gfx908", [1024.0, 256.0, 64.0]),
-    ("gfx90a", [1024.0, 256.0, 256.0]),
-    ("gfx940", [2048.0, 256.0, 256.0]),
-    ("gfx941", [2048.0, 256.0, 256.0]),
-    ("gfx942", [2048.0, 256.0, 256.0]),
-    ("gfx950", [4096.0, 256.0, 128.0]),
+/// A WGP has two CUs with two SIMDs each.
+const SIMDS_PER_WGP: f64 = 4.0;
+
+/// The dense operations that a CU does in each cycle.
+struct ArithmeticPeak {
+    targets: &'static [&'static str],
+    fp16: f64,
+    fp32: f64,
+    fp64: f64,
+}
+
+/// The figures are from AMD's CDNA white papers.
+const ARITHMETIC_PEAKS: [ArithmeticPeak; 4] = [
+    ArithmeticPeak {
+        targets: &["gfx908"],
+        fp16: 1024.0,
+        fp32: 256.0,
+        fp64: 64.0,
+    },
+    ArithmeticPeak {
+        targets: &["gfx90a"],
+        fp16: 1024.0,
+        fp32: 256.0,
+        fp64: 256.0,
+    },
+    ArithmeticPeak {
+        targets: &["gfx940", "gfx941", "gfx942"],
+        fp16: 2048.0,
+        fp32: 256.0,
+        fp64: 256.0,
+    },
+    ArithmeticPeak {
+        targets: &["gfx950"],
+        fp16: 4096.0,
+        fp32: 256.0,
+        fp64: 128.0,
+    },
 ];
 
-/// The memory of Instinct products: PCI device ids, name, and GB/s for one PCI device.
-const PRODUCTS: [(&[u32], &str, f64); 6] = [
-    (&[0x738c], "MI100", 1228.8),
-    (
-        &[0x7408, 0x740c, 0x740f],
-        "MI210, or one die of an MI250",
-        1638.4,
-    ),
-    (&[0x74a0], "MI300A", 5324.8),
-    (&[0x74a1, 0x74b5], "MI300X", 5324.8),
-    (&[0x74a5, 0x74b9], "MI325X", 6000.0),
-    (&[0x75a0, 0x75a3], "MI350X or MI355X", 8000.0),
+/// An Instinct whose memory bandwidth AMD's data sheet gives.
+struct Product {
+    name: &'static str,
+    pci_device_ids: &'static [u32],
+    /// The bandwidth of one PCI device.
+    gb_per_s: f64,
+}
+
+const PRODUCTS: [Product; 6] = [
+    Product {
+        name: "MI100",
+        pci_device_ids: &[0x738c],
+        gb_per_s: 1228.8,
+    },
+    Product {
+        name: "MI210, or one die of an MI250",
+        pci_device_ids: &[0x7408, 0x740c, 0x740f],
+        gb_per_s: 1638.4,
+    },
+    Product {
+        name: "MI300A",
+        pci_device_ids: &[0x74a0],
+        gb_per_s: 5324.8,
+    },
+    Product {
+        name: "MI300X",
+        pci_device_ids: &[0x74a1, 0x74b5],
+        gb_per_s: 5324.8,
+    },
+    Product {
+        name: "MI325X",
+        pci_device_ids: &[0x74a5, 0x74b9],
+        gb_per_s: 6000.0,
+    },
+    Product {
+        name: "MI350X or MI355X",
+        pci_device_ids: &[0x75a0, 0x75a3],
+        gb_per_s: 8000.0,
+    },
 ];
 
 /// A number that is known of a GPU.
@@ -59,16 +120,17 @@ const PRODUCTS: [(&[u32], &str, f64); 6] = [
 pub struct Constant {
     /// The number.
     pub value: f64,
-    /// Where it comes from.
+    /// Where the number comes from, in words.
     pub source: String,
 }
 
 /// A GPU or partition, live or recorded.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Gpu {
-    /// Its compiler target, such as `gfx942`.
+    /// The compiler target, such as `gfx942`. It is empty if it is not known.
     pub target: String,
-    /// The counters that an input has of it, in lower case. `None` where they can be counted at will.
+    /// The counters that a recording has of the GPU, in lower case. It is `None` for a live GPU, on
+    /// which any counter can be opened.
     pub recorded: Option<BTreeSet<String>>,
     constants: BTreeMap<String, Constant>,
 }
@@ -80,176 +142,201 @@ impl Gpu {
             target: target.to_ascii_lowercase(),
             ..Self::default()
         };
-        if let Some(cdna) = gpu.arch().map(Arch::is_cdna) {
-            let source = format!("the architecture of {}", gpu.target);
-            gpu.set("simd_per_cu", if cdna { 4.0 } else { 2.0 }, &source);
-            gpu.set("wave_front_size", if cdna { 64.0 } else { 32.0 }, &source);
-            gpu.set(
-                "simd_arrays_per_engine",
-                if cdna { 1.0 } else { 2.0 },
-                &source,
-            );
-        }
-        let operations = OPERATIONS.iter().find(|(name, _)| *name == gpu.target);
-        for (bits, each) in [16, 32, 64]
-            .into_iter()
-            .zip(operations.into_iter().flat_map(|(_, each)| *each))
-        {
-            let source = format!(
-                "AMD's white paper for {}: its fastest unit, without sparsity",
-                gpu.target
-            );
-            gpu.set(&format!("peak_fp{bits}_per_cu_cycle"), each, &source);
-        }
+        gpu.set_architecture_constants();
+        gpu.set_arithmetic_peaks();
         gpu
     }
 
-    /// Adds KFD's properties, or others under their names, and the memory's peak that follows from them.
+    fn set_architecture_constants(&mut self) {
+        let Some(arch) = self.arch() else {
+            return;
+        };
+        let source = format!("the architecture of {}", self.target);
+        if arch.is_cdna() {
+            self.set("simd_per_cu", 4.0, &source);
+            self.set("wave_front_size", 64.0, &source);
+            self.set("simd_arrays_per_engine", 1.0, &source);
+        } else {
+            self.set("simd_per_cu", 2.0, &source);
+            self.set("wave_front_size", 32.0, &source);
+            self.set("simd_arrays_per_engine", 2.0, &source);
+        }
+    }
+
+    fn set_arithmetic_peaks(&mut self) {
+        let target = self.target.as_str();
+        let mut peaks = ARITHMETIC_PEAKS.iter();
+        let Some(peak) = peaks.find(|peak| peak.targets.contains(&target)) else {
+            return;
+        };
+        let source = format!("AMD's white paper for {target}: its fastest unit, without sparsity");
+        self.set("peak_fp16_per_cu_cycle", peak.fp16, &source);
+        self.set("peak_fp32_per_cu_cycle", peak.fp32, &source);
+        self.set("peak_fp64_per_cu_cycle", peak.fp64, &source);
+    }
+
+    /// Adds KFD's properties, or others under their names, and the peak of the memory that follows
+    /// from them.
     pub fn with_properties<'a>(
         mut self,
         properties: impl IntoIterator<Item = (&'a str, f64)>,
         source: &str,
     ) -> Self {
-        properties
-            .into_iter()
-            .for_each(|(name, value)| self.set(name, value, source));
-        if let Some((peak, source)) = self.memory_peak() {
-            self.set(MEMORY_PEAK, peak, &source);
+        for (name, value) in properties {
+            self.set(name, value, source);
+        }
+        if let Some(peak) = self
+            .product_memory_peak()
+            .or_else(|| self.bus_memory_peak())
+        {
+            self.set(MEMORY_PEAK, peak.value, &peak.source);
         }
         self.divide_memory_peak();
         self
     }
 
-    /// In the modes NPS2 and up, a partition reaches only its share of the memory channels.
-    fn divide_memory_peak(&mut self) {
-        let partitions = self.value("memory_partitions").unwrap_or(1.0);
-        let Some(whole) = self.constant(MEMORY_PEAK).cloned() else {
-            return;
-        };
-        if partitions > 1.0 && !whole.source.ends_with(DIVIDED) {
-            self.set(
-                MEMORY_PEAK,
-                whole.value / partitions,
-                &format!("{}; 1 of {partitions} {DIVIDED}", whole.source),
-            );
-        }
+    /// A constant, unless it is 0, which drivers report for a value that they do not know.
+    fn positive(&self, name: &str) -> Option<f64> {
+        self.value(name).filter(|&value| value > 0.0)
     }
 
-    pub(crate) fn family(&self) -> Option<&str> {
-        if self.target.len() == 7 {
-            self.target.get(..5)
-        } else {
-            None
-        }
-    }
-
-    pub(crate) fn has_recorded(&self, counter: &str) -> bool {
-        self.recorded
-            .as_ref()
-            .is_some_and(|recorded| recorded.contains(counter))
-    }
-
-    /// Whether it is an APU.
-    pub(crate) fn is_integrated(&self) -> bool {
-        CHIPS
+    /// The peak of the memory in GB/s, if the GPU is one of [`PRODUCTS`].
+    fn product_memory_peak(&self) -> Option<Constant> {
+        let device_id = self.positive("device_id")? as u32;
+        let product = PRODUCTS
             .iter()
-            .any(|chip| chip.integrated && chip.to_string() == self.target)
+            .find(|product| product.pci_device_ids.contains(&device_id))?;
+        let name = product.name;
+        Some(Constant {
+            value: product.gb_per_s,
+            source: format!("AMD's data sheet for the {name}; its partitions share it"),
+        })
     }
 
-    fn memory_peak(&self) -> Option<(f64, String)> {
-        let get = |name| self.value(name).filter(|&value| value > 0.0);
-        let product = get("device_id")
-            .and_then(|id| PRODUCTS.iter().find(|(ids, ..)| ids.contains(&(id as u32))));
-        if let Some((_, name, peak)) = product {
-            return Some((
-                *peak,
-                format!("AMD's data sheet for the {name}; its partitions share it"),
-            ));
-        }
+    /// The peak of the memory in GB/s, from the width and the clock of its bus.
+    fn bus_memory_peak(&self) -> Option<Constant> {
         // An APU's driver gives a clock that says little of the system's memory.
+        if self.is_integrated() {
+            return None;
+        }
         let transfers = match self.arch()? {
-            _ if self.is_integrated() => return None,
             Arch::Gfx90a => 2.0,
             Arch::Gfx942 | Arch::Gfx950 => 4.0,
             Arch::Gfx103 | Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120 => 16.0,
         };
-        let (bits, mhz) = (get("width")?, get("mem_clk_max")?);
-        Some((
-            bits * mhz * transfers / 8000.0,
-            format!("{bits} bits × {mhz} MHz × {transfers} transfers in a cycle"),
-        ))
+        let bits = self.positive("width")?;
+        let mhz = self.positive("mem_clk_max")?;
+        let megabits_per_gigabyte = 8000.0;
+        Some(Constant {
+            value: bits * mhz * transfers / megabits_per_gigabyte,
+            source: format!("{bits} bits × {mhz} MHz × {transfers} transfers in a cycle"),
+        })
     }
 
-    /// The architecture whose formulas hold for it. Some chips that cannot be counted on have one.
+    /// In the modes NPS2 and up, a partition reaches only its share of the memory channels.
+    fn divide_memory_peak(&mut self) {
+        let partitions = self.value("memory_partitions").unwrap_or(1.0);
+        let Some(peak) = self.constants.get_mut(MEMORY_PEAK) else {
+            return;
+        };
+        if partitions > 1.0 && !peak.source.ends_with(DIVIDED_SUFFIX) {
+            peak.value /= partitions;
+            peak.source += &format!("; 1 of {partitions} {DIVIDED_SUFFIX}");
+        }
+    }
+
+    /// The chip, if it is one that can be counted on.
+    fn chip(&self) -> Option<&'static Chip> {
+        CHIPS.iter().find(|chip| chip.to_string() == self.target)
+    }
+
+    /// Whether the GPU is an APU.
+    pub(crate) fn is_integrated(&self) -> bool {
+        self.chip().is_some_and(|chip| chip.integrated)
+    }
+
+    /// The name under which a file has definitions for the chip's whole family: `gfx11` for
+    /// `gfx1100`. The chips of `gfx9` have none, because they number their events differently.
+    pub(crate) fn family(&self) -> Option<&str> {
+        if self.target.len() != "gfx1100".len() {
+            return None;
+        }
+        self.target.get(.."gfx11".len())
+    }
+
+    /// The architecture whose formulas hold for the GPU. Some chips that cannot be counted on have
+    /// one too.
     pub fn arch(&self) -> Option<Arch> {
         match self.target.as_str() {
             "gfx906" | "gfx908" => Some(Arch::Gfx90a),
             "gfx940" | "gfx941" => Some(Arch::Gfx942),
-            target => CHIPS
-                .iter()
-                .find(|chip| chip.to_string() == target)
-                .map(|chip| chip.arch),
+            _ => Some(self.chip()?.arch),
         }
     }
 
-    /// Whether it is an Instinct. Where the chip is not known, the names of its counters may tell.
+    /// Whether the GPU is an Instinct. Where the chip is not known, the names of the recorded
+    /// counters may tell: L2 is TCC on CDNA, and GL2C on RDNA.
     pub fn is_cdna(&self) -> Option<bool> {
-        let has = |block: &str| {
-            self.recorded
-                .iter()
-                .flatten()
-                .any(|name| name.starts_with(block))
-        };
-        self.arch()
-            .map(Arch::is_cdna)
-            .or((has("tcc_") != has("gl2c_")).then(|| has("tcc_")))
+        if let Some(arch) = self.arch() {
+            return Some(arch.is_cdna());
+        }
+        let recorded = self.recorded.as_ref()?;
+        let has_tcc = recorded.iter().any(|name| name.starts_with("tcc_"));
+        let has_gl2c = recorded.iter().any(|name| name.starts_with("gl2c_"));
+        (has_tcc != has_gl2c).then_some(has_tcc)
     }
 
-    /// How many instances the counter with this name has, if its constants tell.
+    /// Whether the GPU is that of a recording that has this counter, whose name is in lower case.
+    pub(crate) fn has_recorded(&self, counter: &str) -> bool {
+        let recorded = self.recorded.as_ref();
+        recorded.is_some_and(|recorded| recorded.contains(counter))
+    }
+
+    fn xcc_count(&self) -> Option<f64> {
+        if self.arch().is_some_and(|arch| !arch.has_xccs()) {
+            return Some(1.0);
+        }
+        let is_rdna = self.is_cdna() == Some(false);
+        self.value("num_xcc").or(is_rdna.then_some(1.0))
+    }
+
+    /// How many instances the counter with this name has, if the constants tell.
     pub fn instances(&self, counter: &str) -> Option<usize> {
-        let ratio = |over, under| Some(self.value(over)? / self.value(under)?);
         let scope = if counter.starts_with("grbm_") {
             Scope::Xcc
         } else {
             Event::by_name(counter)?.block.spec(self.arch()?)?.scope
         };
         let count = match scope {
-            Scope::Xcc if self.arch().is_some_and(|arch| !arch.has_xccs()) => Some(1.0),
-            Scope::Xcc => self
-                .value("num_xcc")
-                .or(self.is_cdna().filter(|&cdna| !cdna).map(|_| 1.0)),
-            Scope::Engine => ratio("array_count", "simd_arrays_per_engine"),
-            Scope::Wgp => self.value("simd_count").map(|simds| simds / 4.0),
-            Scope::Cu => ratio("simd_count", "simd_per_cu"),
-            Scope::Array | Scope::Channel => None,
+            Scope::Xcc => self.xcc_count()?,
+            Scope::Engine => self.value("array_count")? / self.value("simd_arrays_per_engine")?,
+            Scope::Wgp => self.value("simd_count")? / SIMDS_PER_WGP,
+            Scope::Cu => self.value("simd_count")? / self.value("simd_per_cu")?,
+            Scope::Array | Scope::Channel => return None,
         };
-        count
-            .filter(|&count| count >= 1.0)
-            .map(|count| count as usize)
+        (count >= 1.0).then_some(count as usize)
     }
 
-    /// Sets a constant.
+    /// Sets a constant. `source` says where its value comes from.
     pub fn set(&mut self, name: &str, value: f64, source: &str) {
-        self.constants.insert(
-            name.to_ascii_lowercase(),
-            Constant {
-                value,
-                source: source.into(),
-            },
-        );
+        let constant = Constant {
+            value,
+            source: source.into(),
+        };
+        self.constants.insert(name.to_ascii_lowercase(), constant);
     }
 
-    /// A constant, by its name in lower case.
+    /// The constant with this name, which is in lower case.
     pub fn constant(&self, name: &str) -> Option<&Constant> {
         self.constants.get(name)
     }
 
-    /// A constant's value.
+    /// The value of the constant with this name, which is in lower case.
     pub fn value(&self, name: &str) -> Option<f64> {
         self.constant(name).map(|constant| constant.value)
     }
 
-    /// Every constant.
+    /// Every constant, in order of name.
     pub fn constants(&self) -> impl Iterator<Item = (&str, &Constant)> {
         self.constants
             .iter()

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use pmu_core::event::Event;
 
 use crate::error::Error;
-use crate::file::{self, Definition, FirmwareRestriction, Variant};
+use crate::file::{self, FileDefinition, FirmwareRestriction, Variant};
 use crate::formula::{About, Formula};
 use crate::gpu::Gpu;
 use crate::syntax::{self, rocprofiler};
@@ -23,13 +23,13 @@ pub struct Library {
 fn check_variant(origin: &str, variant: &Variant) -> Result<(), Error> {
     if let Some(text) = &variant.expression {
         rocprofiler::parse(origin, text)?;
-    } else if variant.block.is_none() || variant.event.is_none() {
+    } else if variant.block_and_event().is_none() {
         return Err(Error::new("give an expression, or a block and an event").with_origin(origin));
     }
     Ok(())
 }
 
-fn about_user_definition(definition: &Definition) -> About {
+fn about_user_definition(definition: &FileDefinition) -> About {
     let description = definition.description.as_deref().unwrap_or_default();
     let words: Vec<&str> = description.split_whitespace().collect();
     About {

@@ -9,7 +9,7 @@
 //! 4. RDC's fields, and then the built-in metrics;
 //! 5. the constants of the GPU;
 //! 6. the counters of a recording, and the events of other chips, which are unsupported;
-//! 7. all of these again without a suffix `_sum`, `_avr`, `_min` or `_max`, which reduces the value.
+//! 7. all of these again without a suffix `_sum`, `_avr`, `_min` or `_max`, which is a reduction.
 
 use std::collections::HashMap;
 
@@ -64,6 +64,10 @@ fn too_large() -> Error {
     Error::new(format!(
         "definitions nest at most {MAX_DEPTH} deep, with {MAX_STEPS} steps in all"
     ))
+}
+
+fn is_on_chip(event: &Event, gpu: &Gpu) -> bool {
+    gpu.arch().is_some_and(|arch| event.select(arch).is_some())
 }
 
 /// Splits a name such as `sq_waves_sum` into its stem and the reduction that its suffix asks for.
@@ -253,11 +257,9 @@ impl Linker<'_> {
         if let Some(found) = users_for(&gpu.target) {
             return Some(self.link_user_definition(&found, accumulate));
         }
-        if let (Some(event), Some(arch)) = (event, gpu.arch()) {
-            if event.select(arch).is_some() {
-                let encoding = Encoding::default().with(format::EVENT, event.config.into());
-                return Some(self.link_counter(event.name, accumulate, Some(encoding)));
-            }
+        if let Some(event) = event.filter(|event| is_on_chip(event, gpu)) {
+            let encoding = Encoding::default().with(format::EVENT, event.config.into());
+            return Some(self.link_counter(event.name, accumulate, Some(encoding)));
         }
         if let Some(found) = gpu.family().and_then(users_for) {
             return Some(self.link_user_definition(&found, accumulate));
@@ -289,7 +291,7 @@ impl Linker<'_> {
             };
             return self.link_definition(name, &origin, text, namespace);
         }
-        let (Some(block_name), Some(event)) = (&variant.block, &variant.event) else {
+        let Some((block_name, event)) = variant.block_and_event() else {
             let message = format!("{origin}: give an expression, or a block and an event");
             return Err(Error::new(message));
         };
@@ -401,9 +403,8 @@ impl Linker<'_> {
         encoding: Option<Encoding>,
     ) -> Result<Input, Error> {
         let lacking = || Error::unsupported(format!("{} has no counter {name}", self.gpu.target));
-        let (Some(encoding), Some(arch)) = (encoding, self.gpu.arch()) else {
-            return Err(lacking());
-        };
+        let encoding = encoding.ok_or_else(lacking)?;
+        let arch = self.gpu.arch().ok_or_else(lacking)?;
         if Counter::resolve(encoding, arch, None).is_err() {
             return Err(lacking());
         }

@@ -6,7 +6,7 @@
 /// How deeply brackets, and definitions inside definitions, may nest. It bounds the call stack.
 pub(crate) const MAX_DEPTH: usize = 64;
 
-/// Why a definition cannot be entered.
+/// The reason why a definition cannot be entered.
 pub(crate) enum NestingError {
     /// The definition is already open, at this depth from the outermost.
     Cycle { depth: usize },

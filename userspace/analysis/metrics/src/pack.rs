@@ -1,73 +1,99 @@
-//! Planning the fewest groups of counters.
+//! Packing counters into the fewest groups.
+//!
+//! Each block has only a few slots, so not all counters can run at once. An *item* is a set of
+//! counters that must run together, such as the two sides of a ratio. This is bin packing, except
+//! that items can share counters. With 4 slots:
+//!
+//! ```text
+//! items:   {a, b, c}   {a, d}   {e, f}   {b, e}
+//! groups:  {a, b, c, d}   {b, e, f}
+//! ```
+//!
+//! [`pack`] takes the items largest first, and puts each into the group that it enlarges least. It
+//! then looks for a packing with fewer groups, by a depth-first search of bounded length.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use pmu_core::chip::Arch;
 use pmu_core::counter::{Counter, CounterSet};
 
-use crate::Formula;
 #[allow(deprecated)]
 pub use crate::compat::Group;
+use crate::formula::Formula;
 
-/// How many placements the search tries after its first answer. Real requests need far fewer.
-const STEPS: usize = 20_000;
+/// How many placements the search tries. Real requests need far fewer.
+const MAX_SEARCH_STEPS: usize = 20_000;
+/// The search recurses once for each item, so more items than this get only the greedy packing.
+const MAX_SEARCH_ITEMS: usize = 256;
 
 /// Counters that are counted together.
 pub type CounterGroup = BTreeSet<Counter>;
 
-/// What limits a group.
+/// The limits on a group.
 pub struct Limits<'a> {
-    /// The chip, whose slots do.
+    /// The architecture, which sets the number of slots in each block.
     pub arch: Arch,
     /// Counters that others keep running meanwhile. They must leave room for each item.
     pub reserved: &'a CounterGroup,
-    /// Any other limit.
+    /// Says whether a group is within any other limit.
     pub allows: &'a dyn Fn(&CounterGroup) -> bool,
 }
 
 impl Limits<'_> {
     /// Whether these counters can be counted at once.
     pub fn fits(&self, group: &CounterGroup) -> bool {
-        let mut set = CounterSet::new(self.arch);
-        group
-            .union(self.reserved)
-            .all(|&counter| set.insert(counter))
-            && (self.allows)(group)
+        let mut slots = CounterSet::new(self.arch);
+        for &counter in group.union(self.reserved) {
+            if !slots.insert(counter) {
+                return false;
+            }
+        }
+        (self.allows)(group)
     }
 
-    /// No plan has fewer groups than its fullest block needs.
-    fn fewest(&self, items: &[CounterGroup]) -> usize {
+    /// The number of groups that the fullest block needs. No packing has fewer.
+    fn lower_bound(&self, items: &[CounterGroup]) -> usize {
         let all: CounterGroup = items.iter().flatten().copied().collect();
-        let needed = |counter: &Counter| {
-            let in_block = all.iter().filter(|other| other.block == counter.block);
-            let width: usize = in_block
+        let mut bound = 0;
+        for counter in &all {
+            let slots = counter.spec(self.arch).map_or(1, |spec| spec.slots.into());
+            let slots_needed: usize = all
+                .iter()
+                .filter(|other| other.block == counter.block)
                 .map(|other| usize::from(other.width(self.arch)))
                 .sum();
-            width.div_ceil(counter.spec(self.arch).map_or(1, |spec| spec.slots.into()))
-        };
-        all.iter().map(needed).max().unwrap_or(0)
+            bound = bound.max(slots_needed.div_ceil(slots));
+        }
+        bound
     }
 }
 
-/// Splits the inputs of a formula, which have these counters, into sets that each fit. That is one
-/// set if it can be; otherwise the largest parts of the expression, and so its ratios, stay whole.
-fn split(formula: &Formula, counters: &[Counter], limits: &Limits<'_>) -> Vec<BTreeSet<usize>> {
-    let mut parts: Vec<BTreeSet<usize>> = formula
-        .inputs_of_steps()
-        .into_iter()
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .collect();
-    parts.sort_by_key(|part| std::cmp::Reverse(part.len()));
-    let (mut sets, mut placed) = (Vec::new(), BTreeSet::new());
-    for part in parts {
-        let fresh: BTreeSet<usize> = &part - &placed;
-        if !fresh.is_empty()
-            && (part.len() == 1
-                || limits.fits(&part.iter().map(|&input| counters[input]).collect()))
-        {
-            placed.extend(&fresh);
-            sets.push(fresh);
+/// The indices of some of a formula's inputs.
+type InputSet = BTreeSet<usize>;
+
+fn counters_of(inputs: &InputSet, counters: &[Counter]) -> CounterGroup {
+    inputs.iter().map(|&input| counters[input]).collect()
+}
+
+/// Splits the inputs of a formula, which have these counters, into sets that each fit.
+///
+/// That is one set if it can be. Otherwise the largest subexpressions that fit stay whole, so that
+/// `a / b + c / d` becomes `{a, b}` and `{c, d}`, and each ratio is of counts from the same time.
+fn split_inputs(formula: &Formula, counters: &[Counter], limits: &Limits<'_>) -> Vec<InputSet> {
+    let mut subexpressions = formula.inputs_of_steps();
+    subexpressions.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+    subexpressions.dedup();
+    let mut sets = Vec::new();
+    let mut placed = InputSet::new();
+    for inputs in subexpressions {
+        let unplaced: InputSet = inputs.difference(&placed).copied().collect();
+        if unplaced.is_empty() {
+            continue;
+        }
+        if inputs.len() == 1 || limits.fits(&counters_of(&inputs, counters)) {
+            placed.extend(&unplaced);
+            sets.push(unplaced);
         }
     }
     sets
@@ -78,104 +104,131 @@ fn split(formula: &Formula, counters: &[Counter], limits: &Limits<'_>) -> Vec<BT
 pub struct Packing {
     /// The counters of each group.
     pub groups: Vec<CounterGroup>,
-    /// For each formula, the group that counts each input.
+    /// For each input of each formula, the index of the group that counts it.
     pub homes: Vec<Vec<usize>>,
+}
+
+/// The inputs of a formula that an item stands for.
+struct ItemOwner {
+    formula: usize,
+    inputs: InputSet,
 }
 
 impl Packing {
     /// Plans the fewest groups for formulas, each given with its [counters](Formula::counters).
     pub fn new(wanted: &[(&Formula, Vec<Counter>)], limits: &Limits<'_>) -> Self {
-        let (mut items, mut users) = (Vec::<CounterGroup>::new(), Vec::new());
-        for (number, (formula, counters)) in wanted
-            .iter()
-            .enumerate()
-            .filter(|(_, (formula, counters))| formula.inputs.len() == counters.len())
-        {
-            for inputs in split(formula, counters, limits) {
-                items.push(inputs.iter().map(|&input| counters[input]).collect());
-                users.push((number, inputs));
+        let mut items = Vec::new();
+        let mut owners = Vec::new();
+        let mut homes = Vec::new();
+        for (index, (formula, counters)) in wanted.iter().enumerate() {
+            homes.push(vec![0; counters.len()]);
+            // A formula that was compiled for a recording has inputs that cannot be counted.
+            if formula.inputs.len() != counters.len() {
+                continue;
+            }
+            for inputs in split_inputs(formula, counters, limits) {
+                items.push(counters_of(&inputs, counters));
+                owners.push(ItemOwner {
+                    formula: index,
+                    inputs,
+                });
             }
         }
         let groups = pack(&items, limits);
-        let mut homes: Vec<_> = wanted
-            .iter()
-            .map(|(_, counters)| vec![0; counters.len()])
-            .collect();
-        for (item, (number, inputs)) in items.iter().zip(users) {
-            let home = groups
-                .iter()
-                .position(|group| item.is_subset(group))
-                .unwrap_or_default();
-            inputs
-                .into_iter()
-                .for_each(|input| homes[number][input] = home);
+        for (item, owner) in items.iter().zip(owners) {
+            let group = groups.iter().position(|group| item.is_subset(group));
+            for input in owner.inputs {
+                homes[owner.formula][input] = group.unwrap_or_default();
+            }
         }
         Self { groups, homes }
     }
 }
 
+/// A group that can take an item.
+struct Placement {
+    /// The index of the group.
+    index: usize,
+    /// The group with the item added.
+    enlarged: CounterGroup,
+}
+
+/// The groups that can take `item`. The one that it enlarges least comes first.
+fn placements(groups: &[CounterGroup], item: &CounterGroup, limits: &Limits<'_>) -> Vec<Placement> {
+    let mut placements = Vec::new();
+    for (index, group) in groups.iter().enumerate() {
+        let enlarged = group | item;
+        if limits.fits(&enlarged) {
+            placements.push(Placement { index, enlarged });
+        }
+    }
+    placements.sort_by_key(|placement| placement.enlarged.len() - groups[placement.index].len());
+    placements
+}
+
+fn pack_greedily(items: &[&CounterGroup], limits: &Limits<'_>) -> Vec<CounterGroup> {
+    let mut groups = Vec::new();
+    for &item in items {
+        match placements(&groups, item, limits).into_iter().next() {
+            Some(best) => groups[best.index] = best.enlarged,
+            None => groups.push(item.clone()),
+        }
+    }
+    groups
+}
+
+/// A branch-and-bound search for a packing with fewer groups than the best that is known.
 struct Search<'a> {
     limits: &'a Limits<'a>,
-    items: Vec<&'a CounterGroup>,
     best: Vec<CounterGroup>,
-    fewest: usize,
-    steps: usize,
+    lower_bound: usize,
+    steps_left: usize,
 }
 
 impl Search<'_> {
-    /// The groups that could take an item, with what each would become, least growth first.
-    fn homes(&self, groups: &[CounterGroup], item: &CounterGroup) -> Vec<(usize, CounterGroup)> {
-        let grown = groups.iter().map(|group| group | item).enumerate();
-        let mut homes: Vec<_> = grown.filter(|(_, grown)| self.limits.fits(grown)).collect();
-        homes.sort_by_key(|(index, grown)| grown.len() - groups[*index].len());
-        homes
-    }
-
-    fn improve(&mut self, groups: &mut Vec<CounterGroup>, next: usize) {
-        if groups.len() >= self.best.len() || self.best.len() <= self.fewest || self.steps == 0 {
+    /// Tries each way to add `items` to `groups`, which it leaves as it found them.
+    fn place(&mut self, items: &[&CounterGroup], groups: &mut Vec<CounterGroup>) {
+        let can_improve = groups.len() < self.best.len() && self.best.len() > self.lower_bound;
+        if !can_improve || self.steps_left == 0 {
             return;
         }
-        self.steps -= 1;
-        let Some(&item) = self.items.get(next) else {
-            return self.best.clone_from(groups);
+        self.steps_left -= 1;
+        let Some((&item, later_items)) = items.split_first() else {
+            self.best.clone_from(groups);
+            return;
         };
-        for (index, grown) in self.homes(groups, item) {
-            let before = std::mem::replace(&mut groups[index], grown);
-            self.improve(groups, next + 1);
-            // A group that holds the item already is as good a home as any.
-            if std::mem::replace(&mut groups[index], before) == groups[index] {
+        for Placement { index, enlarged } in placements(groups, item, self.limits) {
+            let held_item_already = enlarged.len() == groups[index].len();
+            let original = std::mem::replace(&mut groups[index], enlarged);
+            self.place(later_items, groups);
+            groups[index] = original;
+            // That placement cost nothing, so no other can be better.
+            if held_item_already {
                 return;
             }
         }
         groups.push(item.clone());
-        self.improve(groups, next + 1);
+        self.place(later_items, groups);
         groups.pop();
     }
 }
 
 /// The fewest groups such that each item lies wholly inside one. Each item must fit by itself.
 ///
-/// A greedy plan is improved by a search of bounded length, so this always ends.
+/// The search is bounded, so this always ends, but a very large request may not get the optimum.
 pub fn pack(items: &[CounterGroup], limits: &Limits<'_>) -> Vec<CounterGroup> {
-    let mut sorted: Vec<&CounterGroup> = items.iter().filter(|item| !item.is_empty()).collect();
-    sorted.sort_by_key(|&item| (std::cmp::Reverse(item.len()), item));
-    sorted.dedup();
+    let mut largest_first: Vec<&CounterGroup> =
+        items.iter().filter(|item| !item.is_empty()).collect();
+    largest_first.sort_by_key(|&item| (Reverse(item.len()), item));
+    largest_first.dedup();
     let mut search = Search {
         limits,
-        items: sorted,
-        best: Vec::new(),
-        fewest: limits.fewest(items),
-        steps: STEPS,
+        best: pack_greedily(&largest_first, limits),
+        lower_bound: limits.lower_bound(items),
+        steps_left: MAX_SEARCH_STEPS,
     };
-    for item in search.items.clone() {
-        match search.homes(&search.best, item).into_iter().next() {
-            Some((index, grown)) => search.best[index] = grown,
-            None => search.best.push(item.clone()),
-        }
-    }
-    // The search recurses once for each item.
-    if search.items.len() <= 256 {
-        search.improve(&mut Vec::new(), 0);
+    if largest_first.len() <= MAX_SEARCH_ITEMS {
+        search.place(&largest_first, &mut Vec::new());
     }
     search.best
 }

@@ -88,7 +88,7 @@ impl Fold {
     }
 }
 
-/// Why a tensor could not be made.
+/// The reason why a tensor could not be made.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum TensorError {

@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::file::{Definition, Variant};
+use crate::file::{FileDefinition, Variant};
 
 #[derive(Clone, Debug)]
 struct Loaded {
-    definition: Definition,
+    definition: FileDefinition,
     file: String,
 }
 
 /// A user's definition, with its variant for one architecture.
 pub(crate) struct Found<'a> {
-    pub(crate) definition: &'a Definition,
+    pub(crate) definition: &'a FileDefinition,
     pub(crate) variant: &'a Variant,
     file: &'a str,
 }
@@ -24,7 +24,7 @@ impl Found<'_> {
 }
 
 /// What messages call a definition in a file.
-pub(crate) fn origin(file: &str, definition: &Definition) -> String {
+pub(crate) fn origin(file: &str, definition: &FileDefinition) -> String {
     format!("{file}: {}", definition.name)
 }
 
@@ -36,7 +36,7 @@ pub(crate) struct UserDefinitions {
 }
 
 impl UserDefinitions {
-    pub(crate) fn add(&mut self, file: &str, definition: Definition) {
+    pub(crate) fn add(&mut self, file: &str, definition: FileDefinition) {
         let key = definition.name.to_ascii_lowercase();
         self.by_name.entry(key).or_default().push(Loaded {
             definition,

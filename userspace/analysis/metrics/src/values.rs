@@ -58,7 +58,7 @@ pub struct MetricValues {
     pub(crate) tensor: Tensor,
     /// The status of the elements that have a value. It is `Unavailable` if none has.
     pub(crate) status: Status,
-    /// Why the other elements have no value, if there are any.
+    /// The reason why the other elements have no value, if there are any.
     pub(crate) missing: Option<Reason>,
 }
 

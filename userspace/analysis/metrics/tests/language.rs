@@ -2,34 +2,45 @@
 
 mod common;
 
-use common::{engines, evaluate, mi300x, value};
+use common::{compute, compute_builtin, engines, measured, mi300x, value_in_a_second};
 use gpmu_metrics::tensor::Tensor;
-use gpmu_metrics::{Count, Gpu, Library, Quality};
+use gpmu_metrics::{Error, Gpu, InputCount, Library, Quality, Reason, Status};
 
+/// The elements of an expression's value, if every counter has 2 XCCs of 3 engines that count:
+///
+/// ```text
+///  1  2  3
+/// 11 12 13
+/// ```
 fn elements(text: &str) -> Vec<f64> {
-    let grid = Tensor::from_fn([2, 3, 1, 1, 1, 1], |index| {
-        (1 + 10 * index[0] + index[1]) as f64
-    })
-    .unwrap();
-    let outcome = evaluate(&Library::default(), text, &mi300x(), |_| {
-        Count::instances(grid.clone())
+    let shape = [2, 3, 1, 1, 1, 1];
+    let grid = Tensor::generate(shape, |[xcc, se, ..]| (1 + 10 * xcc + se) as f64).unwrap();
+    let values = compute(&Library::default(), text, &mi300x(), |_| {
+        measured(grid.clone())
     });
-    outcome.values.elements().map(|(_, value)| value).collect()
+    let numbers = values.elements().map(|(_, value)| value.get().unwrap());
+    numbers.collect()
 }
 
-fn library(text: &str) -> Library {
+fn load(text: &str) -> Library {
     let mut library = Library::default();
-    library
-        .load("mine.yaml", &gpmu_text::decode(text.as_bytes()))
-        .unwrap();
+    let decoded = gpmu_text::decode(text.as_bytes());
+    library.load("mine.yaml", &decoded).unwrap();
     library
 }
 
-fn define(definitions: &[(&str, &str)]) -> Library {
-    let one = |(name, text): &(&str, &str)| {
-        format!("{name}:\n  architectures:\n    gfx942:\n      expression: {text}\n")
-    };
-    library(&definitions.iter().map(one).collect::<String>())
+/// A library in which each name is defined as its expression on gfx942.
+fn define(definitions: &[(impl AsRef<str>, impl AsRef<str>)]) -> Library {
+    let mut file = String::new();
+    for (name, expression) in definitions {
+        file += &format!("{}:\n  architectures:\n    gfx942:\n", name.as_ref());
+        file += &format!("      expression: {}\n", expression.as_ref());
+    }
+    load(&file)
+}
+
+fn compile_error(library: &Library, text: &str) -> Error {
+    library.compile(text, &mi300x()).unwrap_err()
 }
 
 #[test]
@@ -66,286 +77,204 @@ fn dimensions_are_reduced_and_selected() {
 
 #[test]
 fn only_formulas_that_need_instances_ask_for_them() {
-    let detail = |text| {
-        Library::default()
-            .compile(text, &mi300x())
-            .unwrap()
-            .inputs()[0]
-            .per_instance
-    };
-    assert_eq!(
-        [
-            "sq_waves_sum",
-            "sq_waves_avr",
-            "2 * sq_waves",
-            "sq_waves_max",
-            "1 / sq_waves"
-        ]
-        .map(detail),
-        [false, false, false, true, true]
-    );
+    for (text, per_instance) in [
+        ("sq_waves_sum", false),
+        ("sq_waves_avr", false),
+        ("2 * sq_waves", false),
+        ("sq_waves_max", true),
+        ("1 / sq_waves", true),
+    ] {
+        let formula = Library::default().compile(text, &mi300x()).unwrap();
+        assert_eq!(formula.inputs()[0].per_instance, per_instance, "{text}");
+    }
 }
 
 #[test]
 fn errors_point_at_their_place() {
-    let cases = [
+    for (text, column, words) in [
         ("1 + * 2", 5, "expected a number"),
         ("2 * (sq_wavs + 1)", 6, "did you mean 'sq_waves'"),
         ("reduce(sq_waves, median)", 18, "sum, avr"),
         ("(1", 3, "')'"),
-    ];
-    for (text, column, words) in cases {
-        let error = Library::default().compile(text, &mi300x()).unwrap_err();
-        assert!(
-            error.column() == Some(column) && error.message.contains(words) && !error.unsupported,
-            "{error}"
-        );
+    ] {
+        let error = compile_error(&Library::default(), text);
+        assert_eq!(error.column(), Some(column), "{error}");
+        assert!(error.message.contains(words), "{error}");
+        assert!(!error.unsupported, "{error}");
     }
-    let error = define(&[("a", "b + 1"), ("b", "3 * nothing")])
-        .compile("a", &mi300x())
-        .unwrap_err();
-    assert!(
-        error.to_string().starts_with("mine.yaml: b, column 5"),
-        "{error}"
-    );
+    let library = define(&[("a", "b + 1"), ("b", "3 * nothing")]);
+    let message = compile_error(&library, "a").to_string();
+    assert!(message.starts_with("mine.yaml: b, column 5"), "{message}");
 }
 
 #[test]
-fn cycles_and_excess_are_refused() {
-    let error = define(&[("a", "b"), ("b", "c + 1"), ("c", "a")])
-        .compile("a", &mi300x())
-        .unwrap_err();
+fn a_cycle_of_definitions_is_refused() {
+    let library = define(&[("a", "b"), ("b", "c + 1"), ("c", "a")]);
+    let error = compile_error(&library, "a");
     assert!(error.message.contains("a -> b -> c -> a"), "{error}");
-    for text in ["(".repeat(5000), "-".repeat(5000), "1+".repeat(20_000)] {
-        assert!(
-            Library::default()
-                .compile(&text, &mi300x())
-                .unwrap_err()
-                .message
-                .contains("at most")
-        );
-    }
-    let doubling: Vec<_> = (0..60)
-        .map(|n| (format!("m{n}"), format!("m{0} + m{0}", n + 1)))
-        .chain([("m60".into(), "1".into())])
-        .collect();
-    let library = define(
-        &doubling
-            .iter()
-            .map(|(name, text)| (name.as_str(), text.as_str()))
-            .collect::<Vec<_>>(),
-    );
-    assert_eq!(
-        evaluate(&library, "m0", &mi300x(), |_| unreachable!())
-            .values
-            .scalar(),
-        Some(2f64.powi(60))
-    );
-    assert!(
-        Library::default()
-            .load("deep", &"[".repeat(100_000))
-            .unwrap_err()
-            .message
-            .contains("nest at most")
-    );
 }
 
 #[test]
-fn no_text_makes_it_panic() {
-    let words = [
-        "reduce(",
-        "select(",
-        "accumulate(",
-        "sq_waves",
-        "tcc_hit",
-        ",",
-        "sum",
-        "max",
-        ")",
-        "(",
-        "[",
-        "]",
-        "DIMENSION_XCC",
-        "=",
-        "1",
-        ":",
-        "/",
-        "-",
-        "0",
-        "é",
-        "//",
-        "\n",
-        "HIGH_RES",
-        "1e999",
-    ];
-    let (mut random, mut compiled) = (fastrand::Rng::with_seed(4), 0);
+fn input_that_is_too_deep_or_too_long_is_refused() {
+    for text in ["(".repeat(5000), "-".repeat(5000), "1+".repeat(20_000)] {
+        let error = compile_error(&Library::default(), &text);
+        assert!(error.message.contains("at most"), "{error}");
+    }
+    let brackets = "[".repeat(100_000);
+    let error = Library::default().load("deep", &brackets).unwrap_err();
+    assert!(error.message.contains("nest at most"), "{error}");
+}
+
+#[test]
+fn a_definition_that_is_used_twice_is_linked_once() {
+    // Each of 60 definitions doubles the next, so copying them all would never end.
+    let mut definitions = Vec::new();
+    for level in 0..60 {
+        let next = level + 1;
+        definitions.push((format!("m{level}"), format!("m{next} + m{next}")));
+    }
+    definitions.push(("m60".into(), "1".into()));
+    let values = compute(&define(&definitions), "m0", &mi300x(), |_| unreachable!());
+    assert_eq!(values.scalar().get(), Some(2f64.powi(60)));
+}
+
+#[test]
+fn no_text_causes_a_panic() {
+    let tokens = "reduce( select( accumulate( sq_waves tcc_hit , sum max ) ( [ ] DIMENSION_XCC \
+        = 1 : / - 0 é // \n HIGH_RES 1e999";
+    let tokens: Vec<&str> = tokens.split(' ').collect();
+    let counts = [engines(&[1.0, 0.0]), engines(&[1.0; 3])];
+    let mut random = fastrand::Rng::with_seed(4);
+    let mut measured_results = 0;
     for _ in 0..30_000 {
         let text: String = (0..random.usize(1..9))
-            .map(|_| words[random.usize(..words.len())])
+            .map(|_| tokens[random.usize(..tokens.len())])
             .collect();
         match Library::default().compile(&text, &mi300x()) {
             Ok(formula) => {
-                compiled += usize::from(
-                    formula
-                        .evaluate(&[engines(&[1.0, 0.0]), engines(&[1.0; 3])], &mi300x())
-                        .quality
-                        == Quality::Measured,
-                )
+                if formula.compute(&counts, &mi300x()).quality() == Quality::Measured {
+                    measured_results += 1;
+                }
             }
-            Err(error) => drop(error.excerpt()),
+            Err(error) => {
+                error.excerpt();
+            }
         }
     }
-    assert!(compiled > 100);
+    assert!(measured_results > 100);
 }
+
+const FILE_OF_2026: &str = "\
+rocprofiler-sdk:
+  firmware_restrictions:
+    - firmware_type: CP
+      min_version: 186
+      reason: it resets
+      affected_architectures: [gfx942]
+  counters:
+    - name: RAW
+      definitions:
+        - architectures: [gfx942]
+          block: SQ
+          event: 4
+
+    - name: Twice
+      description: Doubled
+      definitions:
+        - architectures:
+            - gfx942
+          expression:
+            2 * reduce(RAW,
+            sum)
+";
 
 #[test]
 fn the_file_of_2026_loads_however_it_was_saved() {
-    let text = "rocprofiler-sdk:\n  firmware_restrictions:\n    - firmware_type: CP\n      min_version: 186\n      reason: it resets\n      affected_architectures: [gfx942]\n  counters:\n    - name: RAW\n      definitions:\n        - architectures: [gfx942]\n          block: SQ\n          event: 4\n\n    - name: Twice\n      description: Doubled\n      definitions:\n        - architectures:\n            - gfx942\n          expression:\n            2 * reduce(RAW,\n            sum)\n";
-    for text in [
-        text.into(),
-        format!("\u{feff}{}", text.replace('\n', "\r\n")),
-    ] {
-        let (library, gpu) = (
-            library(&text),
-            mi300x().with_properties([("fw_version", 170.0)], ""),
-        );
-        assert_eq!(
-            evaluate(&library, "TWICE", &gpu, |_| engines(&[1.0, 2.0]))
-                .values
-                .scalar(),
-            Some(6.0)
-        );
-        assert!(
-            library
-                .compile("Twice", &Gpu::new("gfx1201"))
-                .unwrap_err()
-                .unsupported
-        );
+    let saved_on_windows = format!("\u{feff}{}", FILE_OF_2026.replace('\n', "\r\n"));
+    for text in [FILE_OF_2026, &saved_on_windows] {
+        let library = load(text);
+        let gpu = mi300x().with_properties([("fw_version", 170.0)], "");
+        let twice = compute(&library, "TWICE", &gpu, |_| engines(&[1.0, 2.0]));
+        assert_eq!(twice.scalar().get(), Some(6.0));
+        let on_another_chip = library.compile("Twice", &Gpu::new("gfx1201"));
+        assert!(on_another_chip.unwrap_err().unsupported);
         assert_eq!(library.firmware_warnings(&gpu).len(), 1);
     }
 }
 
 #[test]
 fn division_by_zero_is_unavailable() {
-    let outcome = evaluate(&Library::default(), "l2_hit_percent", &mi300x(), |_| {
-        engines(&[0.0])
-    });
-    assert_eq!(
-        (outcome.quality, outcome.values.scalar()),
-        (Quality::Unavailable, None)
-    );
-    assert!(outcome.reason.unwrap().starts_with("division by zero"));
+    let hits = compute_builtin("l2_hit_percent", &mi300x(), |_| engines(&[0.0]));
+    assert_eq!(hits.quality(), Quality::Unavailable);
+    assert_eq!(hits.get(), None);
+    let reason = hits.reason().unwrap().to_string();
+    assert!(reason.starts_with("division by zero"), "{reason}");
 }
 
 #[test]
 fn a_metric_built_on_a_suspect_zero_is_unavailable() {
-    let count = |name: &str| match name {
+    let mut suspect_zero = engines(&[0.0]);
+    let power_state = Reason::Stored("the power state".into());
+    suspect_zero.values.lower_to(Status::Suspect(power_state));
+    let value = compute_builtin("valu_per_wave", &Gpu::new("gfx1201"), |name| match name {
         "sq_waves" => engines(&[4096.0]),
-        _ => Count {
-            quality: Quality::Suspect,
-            reason: Some("the power state".into()),
-            ..engines(&[0.0])
-        },
-    };
-    let outcome = evaluate(
-        &Library::default(),
-        "valu_per_wave",
-        &Gpu::new("gfx1201"),
-        count,
-    );
-    assert!(
-        outcome.quality == Quality::Unavailable
-            && outcome.reason.unwrap().contains("the power state")
+        _ => suspect_zero.clone(),
+    });
+    assert!(matches!(
+        value.status(),
+        Status::Unavailable(Reason::SuspectZero { .. })
+    ));
+    assert_eq!(
+        value.reason().unwrap().to_string(),
+        "sq_insts_valu is a suspect 0: the power state"
     );
 }
 
 #[test]
 fn fetch_size_counts_every_channel_and_every_size() {
-    let reads = |name: &str| {
-        engines(
-            &[if name == "gl2c_ea_rdreq_128b" {
-                1_048_576.0
-            } else {
-                0.0
-            }; 8],
-        )
-    };
-    assert_eq!(
-        evaluate(
-            &Library::default(),
-            "FETCH_SIZE",
-            &Gpu::new("gfx1151"),
-            reads
-        )
-        .values
-        .scalar(),
-        Some(1_048_576.0)
-    );
-    assert_eq!(
-        value(
-            "FETCH_SIZE",
-            &Gpu::new("gfx1200"),
-            &[("gl2c_ea_rdreq_256b", 65_536.0)]
-        ),
-        Some(16_384.0)
-    );
-    assert_eq!(
-        value(
-            "FETCH_SIZE",
-            &Gpu::new("gfx950"),
-            &[("tcc_ea0_rdreq_128b", 65_536.0)]
-        ),
-        Some(8192.0)
-    );
+    let in_eight_channels =
+        compute_builtin("FETCH_SIZE", &Gpu::new("gfx1151"), |name| match name {
+            "gl2c_ea_rdreq_128b" => engines(&[1_048_576.0; 8]),
+            _ => engines(&[0.0; 8]),
+        });
+    assert_eq!(in_eight_channels.get(), Some(1_048_576.0));
+    for (chip, counter, kib) in [
+        ("gfx1200", "gl2c_ea_rdreq_256b", 16_384.0),
+        ("gfx950", "tcc_ea0_rdreq_128b", 8192.0),
+    ] {
+        let fetched = value_in_a_second("FETCH_SIZE", &Gpu::new(chip), &[(counter, 65_536.0)]);
+        assert_eq!(fetched, Some(kib), "{chip}");
+    }
 }
 
 #[test]
 fn an_mi300x_has_its_published_peaks() {
-    let requests = 2021.97e9 / 64.0;
-    assert_eq!(
-        format!(
-            "{:.1}",
-            value(
-                "read_peak_percent",
-                &mi300x(),
-                &[("tcc_ea0_rdreq", requests)]
-            )
-            .unwrap()
-        ),
-        "38.0"
-    );
-    assert_eq!(
-        format!(
-            "{:.1}",
-            value("peak_fp16_tflop_per_s", &mi300x(), &[]).unwrap()
-        ),
-        "1307.4"
-    );
+    let reads = [("tcc_ea0_rdreq", 2021.97e9 / 64.0)];
+    let percent = value_in_a_second("read_peak_percent", &mi300x(), &reads).unwrap();
+    assert_eq!(format!("{percent:.1}"), "38.0");
+    let peak = value_in_a_second("peak_fp16_tflop_per_s", &mi300x(), &[]).unwrap();
+    assert_eq!(format!("{peak:.1}"), "1307.4");
+}
+
+/// The requests of pass 0, less the hits and misses of `pass`, which are 50 more.
+fn remainder(pass: usize) -> gpmu_metrics::Qualified {
+    let in_pass = |total| InputCount {
+        pass,
+        ..engines(&[total])
+    };
+    let text = "tcc_req_sum - tcc_hit_sum - tcc_miss_sum";
+    compute_builtin(text, &mi300x(), |name| match name {
+        "tcc_req" => engines(&[1000.0]),
+        "tcc_hit" => in_pass(600.0),
+        _ => in_pass(450.0),
+    })
 }
 
 #[test]
 fn a_negative_remainder_of_two_passes_is_inconsistent() {
-    let remainder = |pass| {
-        let count = |name: &str| match name {
-            "tcc_req" => engines(&[1000.0]),
-            _ => Count {
-                pass,
-                ..engines(&[if name == "tcc_hit" { 600.0 } else { 450.0 }])
-            },
-        };
-        evaluate(
-            &Library::default(),
-            "tcc_req_sum - tcc_hit_sum - tcc_miss_sum",
-            &mi300x(),
-            count,
-        )
-    };
-    assert!(
-        remainder(1).values.scalar().is_none()
-            && remainder(1)
-                .reason
-                .unwrap()
-                .starts_with("inconsistent across passes")
-    );
-    assert_eq!(remainder(0).values.scalar(), Some(-50.0));
+    let of_two_passes = remainder(1);
+    assert_eq!(of_two_passes.get(), None);
+    let reason = of_two_passes.reason().unwrap().to_string();
+    assert!(reason.starts_with("inconsistent across passes"), "{reason}");
+    assert_eq!(remainder(0).get(), Some(-50.0));
 }

@@ -1,4 +1,4 @@
-//! Why counting could not begin, or could not go on.
+//! The errors that keep counting from beginning, or from going on.
 
 use nix::errno::Errno;
 use pmu_core::cause::Cause;

@@ -26,7 +26,7 @@ use crate::source::Times;
 #[derive(Clone, Copy)]
 pub(crate) struct Boundary {
     pub(crate) pmu_status: protocol::Status,
-    /// Why the poll that was asked for did not come, if it did not.
+    /// What kept the poll that was asked for from coming, if anything did.
     pub(crate) flush_failure: Option<Cause>,
     /// Whether the counts are known to be those of the poll that `pmu_status` names.
     pub(crate) counts_match_poll: bool,
@@ -111,7 +111,7 @@ impl Interval {
         perfs
     }
 
-    /// Why a group with these times lost some or all of the interval.
+    /// Explains why a group with these times lost some or all of the interval.
     fn reason_for_lost_time(&self, times: Times) -> Reason {
         let mut causes = self.causes;
         if causes.contains(Cause::Multiplexed) {

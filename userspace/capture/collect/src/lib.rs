@@ -5,8 +5,8 @@
 //!
 //! | To | Use | Which gives |
 //! |---|---|---|
-//! | Turn `-e` strings into events | [`syntax::parse`], then [`select::Selected`] | [`select::EventGroup`]s |
-//! | Turn metrics into events | [`Plan`] | [`select::EventGroup`]s |
+//! | Turn `-e` strings into events | [`syntax::parse`], then [`select::Selected`] | Event groups |
+//! | Turn metrics into events | [`Plan`] | Event groups |
 //! | Count events | [`Collector`] | [`EventReading`]s |
 //! | Count events and metrics all the time | [`Meter`] | [`Observation`]s |
 //! | Count metrics in short windows | [`Sampler`] | [`Observation`]s |

@@ -102,7 +102,7 @@ impl Schedule {
     }
 }
 
-struct State {
+struct SamplerState {
     /// The latest values of each metric of the schedule.
     latest: Vec<Vec<Observation>>,
     /// How many jobs have not ended their first round.
@@ -110,7 +110,7 @@ struct State {
     stopped: bool,
 }
 
-impl State {
+impl SamplerState {
     fn store(&mut self, job: &Job, metrics: Vec<Vec<Observation>>) {
         for (output, observations) in job.outputs.iter().zip(metrics) {
             self.latest[output.position] = observations;
@@ -134,7 +134,7 @@ fn needs_more_time(readings: &[EventReading], window: Duration) -> bool {
 /// What the sampler shares with its threads.
 struct Shared {
     source: Arc<dyn Source>,
-    state: Mutex<State>,
+    state: Mutex<SamplerState>,
     state_changed: Condvar,
 }
 
@@ -238,7 +238,7 @@ impl Sampler {
         schedule: Schedule,
         period: Duration,
     ) -> std::io::Result<Self> {
-        let mut state = State {
+        let mut state = SamplerState {
             latest: vec![Vec::new(); schedule.metric_count],
             pending_jobs: schedule.jobs.len(),
             stopped: false,

@@ -1,27 +1,25 @@
 //! Event strings.
 
-use gpmu_collect::syntax::parse;
+use gpmu_collect::syntax::{Spec, SpecGroup, parse};
 
-/// Each group as `pinned:pmu/config/config1 …`.
+/// An event as `pmu/config/config1`. The PMU is `*` if the event names none.
+fn event_summary(event: &Spec) -> String {
+    let pmu = event.pmu.map_or("*".into(), |pmu| pmu.0.to_string());
+    let encoding = event.encoding;
+    format!("{pmu}/{:x}/{:x}", encoding.config, encoding.config1)
+}
+
+/// A group as its events with `+` between them, after `D:` if it is pinned.
+fn group_summary(group: &SpecGroup) -> String {
+    let prefix = if group.pinned { "D:" } else { "" };
+    let events: Vec<String> = group.events.iter().map(event_summary).collect();
+    format!("{prefix}{}", events.join("+"))
+}
+
+/// The groups of an event string, with blanks between them.
 fn summary(text: &str) -> String {
-    let group = |group: gpmu_collect::syntax::SpecGroup| {
-        let events = group.events.iter().map(|event| {
-            let pmu = event.pmu.map_or("*".into(), |pmu| pmu.0.to_string());
-            format!(
-                "{pmu}/{:x}/{:x}",
-                event.encoding.config, event.encoding.config1
-            )
-        });
-        format!(
-            "{}{}",
-            if group.pinned { "D:" } else { "" },
-            events.collect::<Vec<_>>().join("+")
-        )
-    };
-    parse(text).map_or_else(
-        |error| error.to_string(),
-        |groups| groups.into_iter().map(group).collect::<Vec<_>>().join(" "),
-    )
+    let groups: Vec<String> = parse(text).unwrap().iter().map(group_summary).collect();
+    groups.join(" ")
 }
 
 #[test]
@@ -72,41 +70,24 @@ fn errors_say_what_to_write() {
         (" ", "it is empty"),
         (&"a".repeat(70_000), "at most 65536 bytes"),
     ] {
-        assert!(
-            summary(text).contains(expected),
-            "{text}: {}",
-            summary(text)
-        );
+        let message = parse(text).unwrap_err().to_string();
+        assert!(message.contains(expected), "{text}: {message}");
     }
 }
 
 #[test]
 fn any_text_is_read_or_refused() {
-    let pieces = [
-        "amdgpu_pmu",
-        "sq_waves",
-        "se",
-        "name",
-        "config",
-        "/",
-        ",",
-        "=",
-        "{",
-        "}",
-        ":",
-        "D",
-        "*",
-        "0x",
-        "1",
-        "é",
-        "İ",
-        " ",
-    ];
+    let tokens = "amdgpu_pmu|sq_waves|se|name|config|/|,|=|{|}|:|D|*|0x|1|é|İ| ";
+    let tokens: Vec<&str> = tokens.split('|').collect();
     let mut random = fastrand::Rng::with_seed(1);
-    let mut text = || {
-        (0..random.usize(..9))
-            .map(|_| pieces[random.usize(..pieces.len())])
-            .collect::<String>()
-    };
-    assert!((0..3000).filter(|_| parse(&text()).is_ok()).count() > 10);
+    let mut accepted = 0;
+    for _ in 0..3000 {
+        let text: String = (0..random.usize(..9))
+            .map(|_| tokens[random.usize(..tokens.len())])
+            .collect();
+        if parse(&text).is_ok() {
+            accepted += 1;
+        }
+    }
+    assert!(accepted > 10);
 }

@@ -7,7 +7,8 @@ use thiserror::Error;
 
 use super::causes::Causes;
 
-/// Why a value is scaled, estimated, suspect or unavailable. It prints as the `reason` column.
+/// The reason why a value is scaled, estimated, suspect or unavailable. It prints as the `reason`
+/// column.
 #[derive(Clone, Debug, PartialEq, Error)]
 #[non_exhaustive]
 pub enum Reason {
@@ -177,7 +178,7 @@ pub enum Reason {
     SuspectZero {
         /// The input.
         counter: String,
-        /// Why the input is suspect.
+        /// The reason why the input is suspect.
         reason: Box<Reason>,
     },
     /// The formula was given no count for one of its inputs.

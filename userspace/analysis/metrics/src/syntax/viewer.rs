@@ -1,142 +1,185 @@
 //! The derived counters of ROCprof Compute Viewer. `docs/traces.md` has the grammar.
+//!
+//! A function with square brackets works along axes, and one with round brackets does not:
+//!
+//! ```text
+//! sum[A, axis=[SE, CU]]    select[A, 0:8:2]    remove[A, -1, axis=SE]    delta[A]
+//! min(A, B, 1)             linear(4, axis=SE)
+//! ```
 
-use super::{Grammar, Parser};
-use crate::Error;
-use crate::expression::Binary::{self, *};
-use crate::expression::{Node, Op};
+use super::parser::{self, Grammar, Parser};
+use crate::error::Error;
+use crate::expression::{Binary, Node, Op};
 use crate::tensor::{Axis, Fold};
 
-const FOLDS: [(&str, Fold); 4] = [
-    ("sum", Fold::Sum),
-    ("mean", Fold::Mean),
-    ("min", Fold::Min),
-    ("max", Fold::Max),
-];
-/// The viewer has one axis for all that is inside an engine.
-#[rustfmt::skip]
+/// The names and numbers of the axes. The viewer has one axis for all that is inside an engine.
 const AXES: [(&str, &[Axis]); 12] = [
-    ("XCC", &[Axis::Xcc]), ("SE", &[Axis::Se]), ("CU", &[Axis::Instance]), ("WGP", &[Axis::Instance]),
-    ("INSTANCE", &[Axis::Instance]), ("TIME", &[Axis::Time]), ("SAMPLES", &[Axis::Time]), ("All", &Axis::ALL),
-    ("0", &[Axis::Xcc]), ("1", &[Axis::Se]), ("2", &[Axis::Instance]), ("3", &[Axis::Time]),
+    ("XCC", &[Axis::Xcc]),
+    ("SE", &[Axis::Se]),
+    ("CU", &[Axis::Instance]),
+    ("WGP", &[Axis::Instance]),
+    ("INSTANCE", &[Axis::Instance]),
+    ("TIME", &[Axis::Time]),
+    ("SAMPLES", &[Axis::Time]),
+    ("All", &Axis::ALL),
+    ("0", &[Axis::Xcc]),
+    ("1", &[Axis::Se]),
+    ("2", &[Axis::Instance]),
+    ("3", &[Axis::Time]),
 ];
+
+const FUNCTIONS: &str =
+    "sum[], mean[], min[], max[], select[], remove[], delta[], min(), max() or linear()";
 
 static GRAMMAR: Grammar = Grammar {
-    operators: &[
-        &[("|", Or)],
-        &[("&", And)],
+    precedences: &[
+        &[("|", Binary::Or)],
+        &[("&", Binary::And)],
         &[
-            ("==", Equal),
-            ("<=", AtMost),
-            (">=", AtLeast),
-            ("<", Less),
-            (">", Greater),
+            ("==", Binary::Equal),
+            ("<=", Binary::AtMost),
+            (">=", Binary::AtLeast),
+            ("<", Binary::Less),
+            (">", Binary::Greater),
         ],
-        &[("+", Add), ("-", Subtract)],
-        &[("*", Multiply), ("/", Divide)],
+        &[("+", Binary::Add), ("-", Binary::Subtract)],
+        &[("*", Binary::Multiply), ("/", Binary::Divide)],
     ],
     comment: "#",
-    named,
-    in_names: &[':'],
+    // A counter can have a name such as `SQ_INSTS_SALU:1`.
+    extra_name_chars: &[':'],
+    name_or_call,
 };
 
+/// Parses an expression. Errors name `origin`.
 pub(crate) fn parse(origin: &str, text: &str) -> Result<Vec<Node>, Error> {
-    Parser::parse(&GRAMMAR, origin, text)
+    parser::parse(&GRAMMAR, origin, text)
 }
 
-/// Takes `, axis=…` if it is there, and then the closing bracket.
-fn axes(parser: &mut Parser<'_>, usual: &[Axis], close: &str) -> Result<Vec<Axis>, Error> {
-    let mut axes = usual.to_vec();
-    if parser.eat(",") {
-        parser.one_of(&[("axis", ())])?;
-        parser.expect("=")?;
-        let one = |parser: &mut Parser<'_>| parser.one_of(&AXES);
-        axes = if parser.rest().starts_with('[') {
-            parser.list(one)?.concat()
-        } else {
-            one(parser)?.to_vec()
-        };
-    }
-    parser.expect(close).map(|()| axes)
-}
-
-fn axis(parser: &mut Parser<'_>, close: &str) -> Result<Axis, Error> {
-    match axes(parser, &[Axis::Time], close)?[..] {
-        [axis] => Ok(axis),
-        _ => Err(parser.error(parser.at - 1, "this takes one axis")),
-    }
-}
-
-/// Takes a position. In a name here, a colon starts the next position.
-fn position(parser: &mut Parser<'_>) -> Result<usize, Error> {
-    let (is_name, start) = (
-        parser
-            .rest()
-            .starts_with(|c: char| c.is_ascii_alphabetic() || c == '_'),
-        parser.at,
-    );
-    if let Some((name, _)) = is_name
-        .then(|| parser.word())
-        .and_then(|word| word.split_once(':'))
-    {
-        parser.at = start + name.len();
+fn name_or_call(parser: &mut Parser<'_>, name: &str, start: usize) -> Result<usize, Error> {
+    let name_end = parser.offset;
+    let bracket = if parser.eat("(") {
+        '('
+    } else if parser.eat("[") {
+        '['
+    } else {
+        // The blanks after a name are no part of its span.
+        parser.offset = name_end;
         return Ok(parser.push(Op::name(name), Vec::new(), start));
+    };
+    match (name.to_ascii_lowercase().as_str(), bracket) {
+        ("min", '(') => elementwise(parser, Binary::Min, start),
+        ("max", '(') => elementwise(parser, Binary::Max, start),
+        ("linear", '(') => linear(parser, start),
+        ("sum", '[') => reduce(parser, Fold::Sum, start),
+        ("mean", '[') => reduce(parser, Fold::Mean, start),
+        ("min", '[') => reduce(parser, Fold::Min, start),
+        ("max", '[') => reduce(parser, Fold::Max, start),
+        ("delta", '[') => delta(parser, start),
+        ("select", '[') => select(parser, start),
+        ("remove", '[') => remove(parser, start),
+        _ => {
+            let message = format!("there is no function {name}{bracket}…; use {FUNCTIONS}");
+            Err(parser.error_at(start, message))
+        }
     }
-    parser.at = start;
+}
+
+/// Parses the rest of `min(A, B, …)`, which has at least two values.
+fn elementwise(parser: &mut Parser<'_>, operator: Binary, start: usize) -> Result<usize, Error> {
+    let mut result = parser.expression()?;
+    parser.expect(",")?;
+    loop {
+        let next = parser.expression()?;
+        result = parser.push(Op::Binary(operator), vec![result, next], start);
+        if !parser.eat(",") {
+            parser.expect(")")?;
+            return Ok(result);
+        }
+    }
+}
+
+/// Parses the rest of `linear(LENGTH, axis=…)`.
+fn linear(parser: &mut Parser<'_>, start: usize) -> Result<usize, Error> {
+    let length = parser.expression()?;
+    let axis = axis_and_close(parser, ")")?;
+    Ok(parser.push(Op::Linear(axis), vec![length], start))
+}
+
+/// Parses the rest of `sum[VALUE, axis=…]`.
+fn reduce(parser: &mut Parser<'_>, fold: Fold, start: usize) -> Result<usize, Error> {
+    let value = parser.expression()?;
+    let axes = optional_axes(parser)?.unwrap_or_else(|| Axis::ALL.to_vec());
+    parser.expect("]")?;
+    Ok(parser.push(Op::Reduce(fold, axes), vec![value], start))
+}
+
+/// Parses the rest of `delta[VALUE, axis=…]`.
+fn delta(parser: &mut Parser<'_>, start: usize) -> Result<usize, Error> {
+    let value = parser.expression()?;
+    let axis = axis_and_close(parser, "]")?;
+    Ok(parser.push(Op::Delta(axis), vec![value], start))
+}
+
+/// Parses the rest of `select[VALUE, START:STOP:STEP, axis=…]`. The stop and the step are optional.
+fn select(parser: &mut Parser<'_>, start: usize) -> Result<usize, Error> {
+    let value = parser.expression()?;
+    parser.expect(",")?;
+    let mut arguments = vec![value, position(parser)?];
+    for _stop_then_step in 0..2 {
+        if parser.eat(":") {
+            arguments.push(position(parser)?);
+        }
+    }
+    let axis = axis_and_close(parser, "]")?;
+    Ok(parser.push(Op::Slice(axis), arguments, start))
+}
+
+/// Parses the rest of `remove[VALUE, POSITION, axis=…]`.
+fn remove(parser: &mut Parser<'_>, start: usize) -> Result<usize, Error> {
+    let value = parser.expression()?;
+    parser.expect(",")?;
+    let removed = position(parser)?;
+    let axis = axis_and_close(parser, "]")?;
+    Ok(parser.push(Op::Remove(axis), vec![value, removed], start))
+}
+
+/// Parses a position. A name can hold a colon elsewhere, but `from:to` here is two positions.
+fn position(parser: &mut Parser<'_>) -> Result<usize, Error> {
+    let rest = parser.skip_blanks();
+    let start = parser.offset;
+    if rest.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+        if let Some((name, _)) = parser.word().split_once(':') {
+            parser.offset = start + name.len();
+            return Ok(parser.push(Op::name(name), Vec::new(), start));
+        }
+        parser.offset = start;
+    }
     parser.expression()
 }
 
-/// Takes the rest of `min(a, b, …)`.
-fn elementwise(parser: &mut Parser<'_>, operator: Binary, start: usize) -> Result<usize, Error> {
-    let mut value = parser.expression()?;
-    parser.expect(",")?;
-    loop {
-        let arguments = vec![value, parser.expression()?];
-        value = parser.push(Op::Binary(operator), arguments, start);
-        if !parser.eat(",") {
-            return parser.expect(")").map(|()| value);
-        }
+/// Parses `, axis=AXIS` or `, axis=[AXIS, …]`, if a comma comes next.
+fn optional_axes(parser: &mut Parser<'_>) -> Result<Option<Vec<Axis>>, Error> {
+    if !parser.eat(",") {
+        return Ok(None);
     }
+    parser.keyword(&[("axis", ())])?;
+    parser.expect("=")?;
+    let axes = if parser.skip_blanks().starts_with('[') {
+        parser.list(|parser| parser.keyword(&AXES))?.concat()
+    } else {
+        parser.keyword(&AXES)?.to_vec()
+    };
+    Ok(Some(axes))
 }
 
-fn named(parser: &mut Parser<'_>, name: &str, start: usize) -> Result<usize, Error> {
-    let (end, function) = (parser.at, name.to_ascii_lowercase());
-    let Some(open) = ["(", "["].into_iter().find(|open| parser.eat(open)) else {
-        parser.at = end;
-        return Ok(parser.push(Op::name(name), Vec::new(), start));
-    };
-    let fold = FOLDS.iter().find(|(known, _)| *known == function);
-    let (arguments, op) = match (function.as_str(), open, fold) {
-        ("min", "(", _) => return elementwise(parser, Min, start),
-        ("max", "(", _) => return elementwise(parser, Max, start),
-        ("linear", "(", _) => (vec![parser.expression()?], Op::Linear(axis(parser, ")")?)),
-        (_, "[", Some(&(_, fold))) => (
-            vec![parser.expression()?],
-            Op::Reduce(fold, axes(parser, &Axis::ALL, "]")?),
-        ),
-        ("delta", "[", _) => (vec![parser.expression()?], Op::Delta(axis(parser, "]")?)),
-        ("select" | "remove", "[", _) => {
-            let mut arguments = vec![parser.expression()?];
-            parser.expect(",")?;
-            arguments.push(position(parser)?);
-            while function == "select" && arguments.len() < 4 && parser.eat(":") {
-                arguments.push(position(parser)?);
-            }
-            (
-                arguments,
-                if function == "select" {
-                    Op::Slice
-                } else {
-                    Op::Remove
-                }(axis(parser, "]")?),
-            )
-        }
-        _ => {
-            let known = "sum[], mean[], min[], max[], select[], remove[], delta[], min(), max() or linear()";
-            return Err(parser.error(
-                start,
-                format!("there is no function {name}{open}…; use {known}"),
-            ));
-        }
-    };
-    Ok(parser.push(op, arguments, start))
+/// Parses the end of a call that takes one axis, up to the bracket `close`. The default is time.
+fn axis_and_close(parser: &mut Parser<'_>, close: &str) -> Result<Axis, Error> {
+    let axes = optional_axes(parser)?;
+    parser.expect(close)?;
+    match axes.as_deref() {
+        None => Ok(Axis::Time),
+        Some(&[axis]) => Ok(axis),
+        Some(_) => Err(parser.error_at(parser.offset - 1, "this takes one axis")),
+    }
 }

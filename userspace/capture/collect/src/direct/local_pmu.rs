@@ -19,7 +19,7 @@ use crate::source::{Group, Pmu, Times};
 /// Takes the lines that the module would put in the kernel's log.
 pub(super) type Log = Arc<dyn Fn(&str) + Send + Sync>;
 
-struct State {
+struct LocalState {
     scheduler: Scheduler,
     /// Whether the worker has been told to end.
     shut_down: bool,
@@ -28,7 +28,7 @@ struct State {
 /// What the worker of one GPU shares with those who count on that GPU.
 pub(super) struct LocalPmu {
     name: PmuName,
-    state: Mutex<State>,
+    state: Mutex<LocalState>,
     /// Wakes the worker, which may have a new plan or flush.
     work_arrived: Condvar,
     /// Wakes those who wait for the worker.
@@ -40,7 +40,7 @@ impl LocalPmu {
     pub(super) fn new(pmu: Pmu, poll_ns: u64, log: Log) -> Self {
         Self {
             name: pmu.name,
-            state: Mutex::new(State {
+            state: Mutex::new(LocalState {
                 scheduler: Scheduler::new(pmu.device, poll_ns),
                 shut_down: false,
             }),
