@@ -1,166 +1,257 @@
-//! Finding GPUs and partitions in sysfs. It opens no device, so it wakes none.
+//! Finds GPUs and their partitions in sysfs. No device is opened, so no sleeping GPU is woken.
+//!
+//! There are two sources. KFD's topology has a node for each partition, with its shape. DRM has a
+//! directory for each PCI device, and also shows the GPUs that KFD does not drive.
 
 use std::collections::HashMap;
+use std::fmt;
 
 use pmu_core::chip::{Chip, Target};
 use pmu_core::protocol::PciAddress;
 
-use crate::System;
+use crate::system::System;
 
-const AMD: u64 = 0x1002;
-/// The first is a link to the second. Copies of sysfs often have only one, or only its last parts.
-const KFD_NODES: [&str; 3] = [
+const AMD_VENDOR_ID: u64 = 0x1002;
+
+/// Where KFD's topology may be. The first path is a link to the second. Copies of sysfs often have
+/// only one of them, or only the last parts of the path.
+const KFD_NODE_DIRECTORIES: [&str; 3] = [
     "class/kfd/kfd/topology/nodes",
     "devices/virtual/kfd/kfd/topology/nodes",
     "kfd/topology/nodes",
 ];
-const DRM: [&str; 2] = ["class/drm", "."];
+
+/// Where DRM's cards and render nodes may be. The second is for a copy of that directory alone.
+const DRM_DIRECTORIES: [&str; 2] = ["class/drm", "."];
+
+/// The IP discovery entry of the graphics core (GC), whose hardware id is 11.
+const GRAPHICS_CORE_DIRECTORY: &str = "ip_discovery/die/0/11/0";
+
+// A PCI location packs the bus, the device and the function into 16 bits.
+const PCI_BUS_SHIFT: u32 = 8;
+const PCI_DEVICE_SHIFT: u32 = 3;
+const PCI_FUNCTION_MASK: u16 = 0b111;
 
 /// A GPU or partition as sysfs shows it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Node {
     /// The compiler target, unless the kernel is too old to say.
     pub target: Option<Target>,
-    /// Its PCI address.
+    /// The PCI address, which all partitions of a GPU share.
     pub address: PciAddress,
-    /// Which partition it is; 0 for a whole GPU.
+    /// The number of the partition, or 0 for a whole GPU.
     pub partition: u8,
     /// The N of `/dev/dri/renderDN`.
     pub render_minor: Option<u32>,
-    /// KFD's name for it.
+    /// The id by which KFD's ioctls name the node.
     pub gpu_id: Option<u32>,
-    /// Its PCI device's directory, relative to `/sys`.
+    /// The PCI device's directory, relative to `/sys`.
     pub directory: Option<String>,
-    /// KFD's properties, and its memory's `width`, `mem_clk_max` and `memory_partitions`. Empty if KFD does not drive it.
+    /// KFD's properties of the node, and the `width`, `mem_clk_max` and `memory_partitions` of its
+    /// memory. The map is empty if KFD does not drive the GPU.
     pub properties: HashMap<String, u64>,
 }
 
 impl Node {
-    /// The chip, if its counters are known.
+    /// Returns the chip, if its counters are known.
     pub fn chip(&self) -> Option<&'static Chip> {
-        Chip::by_target(self.target?.0)
+        let Target(version) = self.target?;
+        Chip::by_target(version)
     }
 
-    /// One of KFD's properties.
+    /// Returns one of KFD's properties.
     pub fn property(&self, name: &str) -> Option<u64> {
         self.properties.get(name).copied()
     }
 
-    /// Its render node, relative to `/dev`.
+    /// Returns the path of the render node, relative to `/dev`.
     pub fn render_node(&self) -> Option<String> {
         self.render_minor.map(|minor| format!("dri/renderD{minor}"))
     }
+
+    /// Returns a 32-bit property in which KFD puts 0 for "none".
+    fn nonzero_property(&self, name: &str) -> Option<u32> {
+        let value = u32::try_from(self.property(name)?).ok()?;
+        (value != 0).then_some(value)
+    }
 }
 
-impl std::fmt::Display for Node {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.target {
             Some(target) => write!(f, "{target} at {}", self.address)?,
             None => write!(f, "the GPU at {}", self.address)?,
         }
         if self.partition > 0 {
-            write!(f, ", partition {}", self.partition)
-        } else {
-            Ok(())
+            write!(f, ", partition {}", self.partition)?;
+        }
+        Ok(())
+    }
+}
+
+/// Parses a number in decimal, or in hexadecimal after `0x`.
+pub fn number<T: TryFrom<u64>>(text: &str) -> Option<T> {
+    let text = text.trim();
+    let value = match text.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok()?,
+        None => text.parse().ok()?,
+    };
+    T::try_from(value).ok()
+}
+
+/// Parses a PCI address such as `0000:03:00.0`.
+pub fn pci_address(text: &str) -> Option<PciAddress> {
+    let mut fields = Vec::new();
+    for digits in text.trim().split([':', '.']) {
+        fields.push(u32::from_str_radix(digits, 16).ok()?);
+    }
+    let [domain, bus @ 0..256, device @ 0..32, function @ 0..8] = fields[..] else {
+        return None;
+    };
+    let location = (bus << PCI_BUS_SHIFT) | (device << PCI_DEVICE_SHIFT) | function;
+    Some(PciAddress {
+        domain,
+        location: location as u16,
+    })
+}
+
+/// Returns every AMD GPU and partition, in the order of their PMUs: discrete before integrated, and
+/// then by PCI address. GPUs whose counters are unknown come last.
+pub fn nodes(system: &dyn System) -> Vec<Node> {
+    let mut nodes = kfd_nodes(system);
+    for drm_node in drm_nodes(system) {
+        let mut is_known = false;
+        for node in &mut nodes {
+            if node.address == drm_node.address {
+                node.directory.clone_from(&drm_node.directory);
+                is_known = true;
+            }
+        }
+        if !is_known {
+            nodes.push(drm_node);
+        }
+    }
+    add_memory_partitions(system, &mut nodes);
+    nodes.sort_by_key(|node| {
+        let class = GpuClass::of(node);
+        (class, node.address, node.partition, node.render_minor)
+    });
+    nodes
+}
+
+/// The first key by which GPUs are sorted.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum GpuClass {
+    Discrete,
+    Integrated,
+    Unsupported,
+}
+
+impl GpuClass {
+    fn of(node: &Node) -> Self {
+        match node.chip() {
+            Some(chip) if chip.integrated => Self::Integrated,
+            Some(_) => Self::Discrete,
+            None => Self::Unsupported,
         }
     }
 }
 
-/// Reads a number in decimal, or in hexadecimal after `0x`.
-pub fn number<T: TryFrom<u64>>(text: &str) -> Option<T> {
-    let text = text.trim();
-    let value = text
-        .strip_prefix("0x")
-        .map_or_else(|| text.parse(), |hex| u64::from_str_radix(hex, 16));
-    T::try_from(value.ok()?).ok()
+fn read_number<T: TryFrom<u64>>(system: &dyn System, path: &str) -> Option<T> {
+    number(&system.read(path).ok()?)
 }
 
-fn kfd_node(system: &dyn System, directory: &str) -> Option<Node> {
-    let memory = system
+/// Returns the GPUs and partitions of KFD's topology.
+fn kfd_nodes(system: &dyn System) -> Vec<Node> {
+    for directory in KFD_NODE_DIRECTORIES {
+        if let Ok(names) = system.list(directory) {
+            return names
+                .iter()
+                .filter_map(|name| kfd_node(system, &format!("{directory}/{name}")))
+                .collect();
+        }
+    }
+    Vec::new()
+}
+
+/// Reads the `name value` lines of a KFD node and of its first memory bank.
+fn kfd_properties(system: &dyn System, directory: &str) -> Option<HashMap<String, u64>> {
+    let memory_text = system
         .read(&format!("{directory}/mem_banks/0/properties"))
         .unwrap_or_default();
-    let text = system.read(&format!("{directory}/properties")).ok()?;
-    let pairs = memory
-        .lines()
-        .chain(text.lines())
-        .filter_map(|line| line.trim().split_once(char::is_whitespace));
-    let properties = pairs
-        .filter_map(|(name, value)| Some((name.to_lowercase(), number(value)?)))
-        .collect();
+    let node_text = system.read(&format!("{directory}/properties")).ok()?;
+
+    let mut properties = HashMap::new();
+    for line in memory_text.lines().chain(node_text.lines()) {
+        let Some((name, value)) = line.trim().split_once(char::is_whitespace) else {
+            continue;
+        };
+        if let Some(value) = number(value) {
+            properties.insert(name.to_lowercase(), value);
+        }
+    }
+    Some(properties)
+}
+
+/// Reads one node of KFD's topology, unless it is a CPU or cannot be read.
+fn kfd_node(system: &dyn System, directory: &str) -> Option<Node> {
     let mut node = Node {
-        properties,
+        properties: kfd_properties(system, directory)?,
         ..Node::default()
     };
-    node.property("simd_count").filter(|&simds| simds > 0)?;
-    let small = |name| {
-        node.property(name)
-            .and_then(|value| u32::try_from(value).ok())
-    };
-    let (target, minor, domain) = (
-        small("gfx_target_version"),
-        small("drm_render_minor"),
-        small("domain"),
-    );
+    let is_cpu = node.property("simd_count")? == 0;
+    if is_cpu {
+        return None;
+    }
+    node.target = node.nonzero_property("gfx_target_version").map(Target);
+
     let mut location = u16::try_from(node.property("location_id")?).ok()?;
-    node.target = target.filter(|&target| target != 0).map(Target);
     if node.chip().is_some_and(|chip| chip.arch.has_xccs()) {
         // KFD puts a partition's number where the PCI function would be.
-        node.partition = (location & 7) as u8;
-        location &= !7;
+        node.partition = (location & PCI_FUNCTION_MASK) as u8;
+        location &= !PCI_FUNCTION_MASK;
     }
     node.address = PciAddress {
-        domain: domain.unwrap_or(0),
+        domain: node.nonzero_property("domain").unwrap_or(0),
         location,
     };
-    node.render_minor = minor.filter(|&minor| minor != 0);
-    node.gpu_id = system
-        .read(&format!("{directory}/gpu_id"))
-        .ok()
-        .and_then(|text| number(&text));
+    node.render_minor = node.nonzero_property("drm_render_minor");
+    node.gpu_id = read_number(system, &format!("{directory}/gpu_id"));
     Some(node)
 }
 
-/// Reads `0000:03:00.0`.
-pub fn pci_address(text: &str) -> Option<PciAddress> {
-    let fields: Option<Vec<u32>> = text
-        .trim()
-        .split([':', '.'])
-        .map(|hex| u32::from_str_radix(hex, 16).ok())
-        .collect();
-    match fields?[..] {
-        [domain, bus @ 0..256, device @ 0..32, function @ 0..8] => Some(PciAddress {
-            domain,
-            location: ((bus << 8) | (device << 3) | function) as u16,
-        }),
-        _ => None,
+/// Returns the AMD GPUs as DRM shows them, once for each card and each render node.
+///
+/// KFD may lack some of them, if the kernel was built without KFD or the chip is too old for it.
+fn drm_nodes(system: &dyn System) -> Vec<Node> {
+    for directory in DRM_DIRECTORIES {
+        if let Ok(mut names) = system.list(directory) {
+            // A render node says more than a card, so `renderD*` must come before `card*`.
+            names.sort();
+            names.reverse();
+            return names
+                .iter()
+                .filter_map(|name| drm_node(system, directory, name))
+                .collect();
+        }
     }
+    Vec::new()
 }
 
-/// A GPU as DRM shows it. KFD may not, if the kernel was built without it or the chip is too old.
-fn drm_node(system: &dyn System, drm: &str, name: &str) -> Option<Node> {
-    let directory = format!("{drm}/{name}/device");
-    let read = |file: &str| system.read(&format!("{directory}/{file}")).ok();
-    read("vendor")
-        .and_then(|vendor| number(&vendor))
-        .filter(|&vendor: &u64| vendor == AMD)?;
-    let address = pci_address(
-        read("uevent")?
-            .lines()
-            .find_map(|line| line.strip_prefix("PCI_SLOT_NAME="))?,
-    )?;
-    let core = ["major", "minor", "revision"]
-        .into_iter()
-        .try_fold(0, |version, part| {
-            Some(
-                (version << 8)
-                    | u32::from(number::<u8>(&read(&format!(
-                        "ip_discovery/die/0/11/0/{part}"
-                    ))?)?),
-            )
-        });
-    let target = core.and_then(Chip::by_core).map(|chip| Target(chip.target));
+fn drm_node(system: &dyn System, drm_directory: &str, name: &str) -> Option<Node> {
+    let directory = format!("{drm_directory}/{name}/device");
+    let vendor: u64 = read_number(system, &format!("{directory}/vendor"))?;
+    if vendor != AMD_VENDOR_ID {
+        return None;
+    }
+    let uevent = system.read(&format!("{directory}/uevent")).ok()?;
+    let slot_name = uevent
+        .lines()
+        .find_map(|line| line.strip_prefix("PCI_SLOT_NAME="))?;
+    let address = pci_address(slot_name)?;
+    let chip = graphics_core_version(system, &directory).and_then(Chip::by_core);
     Some(Node {
-        target,
+        target: chip.map(|chip| Target(chip.target)),
         address,
         render_minor: name.strip_prefix("renderD").and_then(number),
         directory: Some(directory),
@@ -168,17 +259,30 @@ fn drm_node(system: &dyn System, drm: &str, name: &str) -> Option<Node> {
     })
 }
 
-/// In a mode such as NPS4, each partition of an MI300 reaches only its own part of the memory.
+/// Reads the version of a PCI device's graphics core, with a byte for each of its three parts.
+fn graphics_core_version(system: &dyn System, device_directory: &str) -> Option<u32> {
+    let mut version = 0;
+    for part in ["major", "minor", "revision"] {
+        let path = format!("{device_directory}/{GRAPHICS_CORE_DIRECTORY}/{part}");
+        let value: u8 = read_number(system, &path)?;
+        version = (version << u8::BITS) | u32::from(value);
+    }
+    Some(version)
+}
+
+/// Gives the nodes of each partitioned GPU the property `memory_partitions`.
+///
+/// In a mode such as NPS4, each partition of an MI300 reaches only a part of the memory.
 fn add_memory_partitions(system: &dyn System, nodes: &mut [Node]) {
     let partitioned: Vec<PciAddress> = nodes
         .iter()
         .filter(|node| node.partition > 0)
         .map(|node| node.address)
         .collect();
-    for node in nodes
-        .iter_mut()
-        .filter(|node| partitioned.contains(&node.address))
-    {
+    for node in nodes {
+        if !partitioned.contains(&node.address) {
+            continue;
+        }
         let Some(directory) = &node.directory else {
             continue;
         };
@@ -189,47 +293,4 @@ fn add_memory_partitions(system: &dyn System, nodes: &mut [Node]) {
             node.properties.insert("memory_partitions".into(), count);
         }
     }
-}
-
-/// Every AMD GPU and partition, in the order of their PMUs: discrete before integrated, then by
-/// PCI address. Those whose counters are unknown come last.
-pub fn nodes(system: &dyn System) -> Vec<Node> {
-    let topology = KFD_NODES
-        .iter()
-        .find_map(|path| Some((path, system.list(path).ok()?)));
-    let mut nodes: Vec<Node> = topology
-        .iter()
-        .flat_map(|(path, names)| {
-            names
-                .iter()
-                .filter_map(move |name| kfd_node(system, &format!("{path}/{name}")))
-        })
-        .collect();
-    // Render nodes sort after cards, and say more, so they go first.
-    let (drm, mut names) = DRM
-        .iter()
-        .find_map(|&path| Some((path, system.list(path).ok()?)))
-        .unwrap_or_default();
-    names.sort_by(|a, b| b.cmp(a));
-    for node in names.iter().filter_map(|name| drm_node(system, drm, name)) {
-        for known in nodes
-            .iter_mut()
-            .filter(|known| known.address == node.address)
-        {
-            known.directory.clone_from(&node.directory);
-        }
-        if nodes.iter().all(|known| known.address != node.address) {
-            nodes.push(node);
-        }
-    }
-    add_memory_partitions(system, &mut nodes);
-    nodes.sort_by_key(|node| {
-        (
-            node.chip().map_or(2, |chip| u8::from(chip.integrated)),
-            node.address,
-            node.partition,
-            node.render_minor,
-        )
-    });
-    nodes
 }

@@ -1,9 +1,12 @@
-//! amdgpu's render node: `include/uapi/drm/amdgpu_drm.h`.
+//! The ioctls of amdgpu's render node, from `include/uapi/drm/amdgpu_drm.h`.
 
 use std::sync::Arc;
 
-use crate::call::{BOTH, WRITE, call, constants, interface};
-use crate::{DeviceFile, Errno, Mapping, PAGE, Reservation};
+use nix::errno::Errno;
+
+use crate::ioctl::{IOW, IOWR, call, constants, interface};
+use crate::mapping::{Mapping, PAGE, Reservation};
+use crate::system::DeviceFile;
 
 constants! {
     "AMDGPU_";
@@ -176,36 +179,47 @@ interface! {
     struct Waited = "union drm_amdgpu_wait_cs" {
         busy: u64 = "out.status",
     }
-    call "DRM_IOCTL_AMDGPU_GEM_CREATE" = (BOTH, b'd', 0x40) GemCreate -> GemCreated;
-    call "DRM_IOCTL_AMDGPU_GEM_MMAP" = (BOTH, b'd', 0x41) GemMmap -> GemOffset;
-    call "DRM_IOCTL_AMDGPU_CTX" = (BOTH, b'd', 0x42) Context -> ContextAnswer;
-    call "DRM_IOCTL_AMDGPU_CS" = (BOTH, b'd', 0x44) Submit -> Submitted;
-    call "DRM_IOCTL_AMDGPU_INFO" = (WRITE, b'd', 0x45) Info -> ();
-    call "DRM_IOCTL_AMDGPU_GEM_VA" = (WRITE, b'd', 0x48) GemVa -> ();
-    call "DRM_IOCTL_AMDGPU_WAIT_CS" = (BOTH, b'd', 0x49) Wait -> Waited;
+    call "DRM_IOCTL_AMDGPU_GEM_CREATE" = (IOWR, b'd', 0x40) GemCreate -> GemCreated;
+    call "DRM_IOCTL_AMDGPU_GEM_MMAP" = (IOWR, b'd', 0x41) GemMmap -> GemOffset;
+    call "DRM_IOCTL_AMDGPU_CTX" = (IOWR, b'd', 0x42) Context -> ContextAnswer;
+    call "DRM_IOCTL_AMDGPU_CS" = (IOWR, b'd', 0x44) Submit -> Submitted;
+    call "DRM_IOCTL_AMDGPU_INFO" = (IOW, b'd', 0x45) Info -> ();
+    call "DRM_IOCTL_AMDGPU_GEM_VA" = (IOW, b'd', 0x48) GemVa -> ();
+    call "DRM_IOCTL_AMDGPU_WAIT_CS" = (IOWR, b'd', 0x49) Wait -> Waited;
 }
+
+/// The answer to a query of `DRM_IOCTL_AMDGPU_INFO`.
+///
+/// # Safety
+///
+/// The type must hold only integers, so that whatever bytes the kernel writes are valid for it.
+unsafe trait InfoAnswer: Default {}
+
+// SAFETY: `DeviceInfo` holds only integers and arrays of integers.
+unsafe impl InfoAnswer for DeviceInfo {}
+// SAFETY: `EngineInfo` holds only integers.
+unsafe impl InfoAnswer for EngineInfo {}
 
 /// An open render node. Closing it frees its contexts and buffers.
 #[derive(Clone)]
 pub struct Render(pub Arc<dyn DeviceFile>);
 
 impl Render {
-    /// `T` must hold only integers.
-    fn query<T: Default>(&self, query: u32, argument: u32) -> Result<T, Errno> {
+    fn file(&self) -> &dyn DeviceFile {
+        &*self.0
+    }
+
+    fn query<T: InfoAnswer>(&self, query: u32, argument: u32) -> Result<T, Errno> {
         let mut answer = T::default();
-        let (address, size) = ((&raw mut answer) as u64, size_of::<T>() as u32);
-        // SAFETY: The kernel writes at most `size` bytes there, and any bytes make integers.
-        unsafe {
-            call(
-                &*self.0,
-                Info {
-                    address,
-                    size,
-                    query,
-                    arguments: [argument, 0, 0, 0],
-                },
-            )
-        }?;
+        let request = Info {
+            address: (&raw mut answer) as u64,
+            size: size_of::<T>() as u32,
+            query,
+            arguments: [argument, 0, 0, 0],
+        };
+        // SAFETY: The kernel writes at most `size` bytes at `address`, and `InfoAnswer` guarantees
+        // that any bytes are valid for `answer`.
+        unsafe { call(self.file(), request) }?;
         Ok(answer)
     }
 
@@ -214,34 +228,31 @@ impl Render {
         self.query(INFO_DEV_INFO, 0)
     }
 
-    /// Describes its compute rings.
+    /// Describes the GPU's compute rings.
     pub fn compute_info(&self) -> Result<EngineInfo, Errno> {
         self.query(INFO_HW_IP_INFO, HW_IP_COMPUTE)
     }
 
-    /// Does one of the `CTX_OP_` operations, and returns the new id, state or power state.
+    /// Performs one of the `CTX_OP_` operations on the context `id`. Depending on the operation,
+    /// the result is the id of a new context, the context's state or the stable power state.
     pub fn context(&self, operation: u32, id: u32, flags: u32) -> Result<u64, Errno> {
+        let request = Context {
+            operation,
+            flags,
+            id,
+            priority: 0,
+        };
         // SAFETY: The argument holds no address.
-        let answer = unsafe {
-            call(
-                &*self.0,
-                Context {
-                    operation,
-                    flags,
-                    id,
-                    priority: 0,
-                },
-            )
-        }?;
-        // Only the state fills all 64 bits; after the others the upper half is still the input.
-        Ok(if operation == CTX_OP_QUERY_STATE2 {
-            answer.value
-        } else {
-            answer.value & 0xffff_ffff
-        })
+        let answer = unsafe { call(self.file(), request) }?;
+        if operation == CTX_OP_QUERY_STATE2 {
+            return Ok(answer.value);
+        }
+        // The other answers have 32 bits, and the upper half still holds the input.
+        Ok(answer.value & u64::from(u32::MAX))
     }
 
-    /// Creates a buffer in system memory that the GPU sees uncached at `address`.
+    /// Creates a buffer in system memory, which the GPU sees uncached at `address`, and maps it for
+    /// the CPU. `access` holds the `VM_PAGE_` flags that say what the GPU may do with it.
     pub fn buffer(&self, address: u64, size: usize, access: u32) -> Result<Mapping, Errno> {
         let create = GemCreate {
             size: size as u64,
@@ -250,23 +261,26 @@ impl Render {
             // A buffer that is always valid needs no buffer list.
             flags: GEM_CREATE_CPU_ACCESS_REQUIRED | GEM_CREATE_VM_ALWAYS_VALID,
         };
-        let map = GemVa {
+        // SAFETY: The argument holds no address.
+        let GemCreated { handle } = unsafe { call(self.file(), create) }?;
+
+        let map_for_gpu = GemVa {
+            handle,
             operation: VA_OP_MAP,
             flags: access | VM_MTYPE_UC,
             address,
             size: size as u64,
             ..GemVa::default()
         };
-        // SAFETY: The arguments hold no CPU address.
-        let offset = unsafe {
-            let GemCreated { handle } = call(&*self.0, create)?;
-            call(&*self.0, GemVa { handle, ..map })?;
-            call(&*self.0, GemMmap { handle, pad: 0 })?.offset
-        };
-        self.0.mmap(offset, Reservation::new(size)?)
+        // SAFETY: The only address in the argument is one of the GPU's, not of this process.
+        unsafe { call(self.file(), map_for_gpu) }?;
+
+        // SAFETY: The argument holds no address.
+        let GemOffset { offset } = unsafe { call(self.file(), GemMmap { handle, pad: 0 }) }?;
+        self.file().mmap(offset, Reservation::new(size)?)
     }
 
-    /// Submits a command buffer to a compute ring, and returns its fence.
+    /// Submits the indirect buffer at the GPU's `address` to a compute ring, and returns its fence.
     pub fn submit(&self, context: u32, address: u64, bytes: u32) -> Result<u64, Errno> {
         let commands = CommandChunk {
             address,
@@ -276,23 +290,25 @@ impl Render {
         };
         let chunk = Chunk {
             kind: CHUNK_ID_IB,
-            dwords: size_of_val(&commands) as u32 / 4,
+            dwords: (size_of::<CommandChunk>() / size_of::<u32>()) as u32,
             data: (&raw const commands) as u64,
         };
-        let chunks = [(&raw const chunk) as u64];
-        let submit = Submit {
+        let chunk_addresses = [(&raw const chunk) as u64];
+        let request = Submit {
             context,
             chunk_count: 1,
-            chunks: chunks.as_ptr() as u64,
+            chunks: chunk_addresses.as_ptr() as u64,
             ..Submit::default()
         };
         // SAFETY: The list, the chunk and its data outlive the call, which only reads them.
-        Ok(unsafe { call(&*self.0, submit) }?.fence)
+        let submitted = unsafe { call(self.file(), request) }?;
+        Ok(submitted.fence)
     }
 
-    /// Waits for a fence until the monotonic clock reaches `deadline_ns`. Returns whether it signalled.
+    /// Waits for a fence until the monotonic clock reaches `deadline_ns`. Returns whether the fence
+    /// has signalled.
     pub fn wait(&self, context: u32, fence: u64, deadline_ns: u64) -> Result<bool, Errno> {
-        let wait = Wait {
+        let request = Wait {
             fence,
             deadline_ns,
             engine: HW_IP_COMPUTE,
@@ -300,6 +316,7 @@ impl Render {
             ..Wait::default()
         };
         // SAFETY: The argument holds no address.
-        Ok(unsafe { call(&*self.0, wait) }?.busy == 0)
+        let waited = unsafe { call(self.file(), request) }?;
+        Ok(waited.busy == 0)
     }
 }

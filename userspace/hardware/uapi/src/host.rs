@@ -1,4 +1,4 @@
-//! The machine that this process runs on.
+//! The real machine, reached through system calls.
 
 use std::ffi::c_void;
 use std::fs::File;
@@ -7,68 +7,75 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use nix::errno::Errno;
 use nix::libc;
 
-use crate::{DeviceFile, Errno, Mapping, Reservation, System};
+use crate::mapping::{Mapping, Reservation};
+use crate::system::{DeviceFile, System};
 
-/// The most that is read from one sysfs file, which the kernel limits to a page.
-const MAX_FILE: u64 = 1 << 16;
+/// The most that is read from one file. The kernel limits a sysfs file to a page, but a copy of
+/// sysfs could hold anything.
+const MAX_FILE_BYTES: u64 = 1 << 16;
 
-/// The real machine.
+/// The machine that this process runs on.
 #[derive(Debug)]
 pub struct Host {
     sysfs: PathBuf,
 }
 
 impl Host {
-    /// The machine, with `sysfs` standing for `/sys`.
+    /// Returns the machine, with the directory `sysfs` standing for `/sys`.
     pub fn new(sysfs: impl Into<PathBuf>) -> Self {
         Self {
             sysfs: sysfs.into(),
         }
     }
 
-    /// A copy of sysfs describes some other machine, whose devices are not here.
-    fn device(&self, path: &str) -> Option<PathBuf> {
-        (self.sysfs == Path::new("/sys")).then(|| Path::new("/dev").join(path))
+    /// Returns the full path of a device. There is none if `sysfs` is a copy, since a copy
+    /// describes some other machine, whose devices are not here.
+    fn device_path(&self, device: &str) -> Option<PathBuf> {
+        if self.sysfs != Path::new("/sys") {
+            return None;
+        }
+        Some(Path::new("/dev").join(device))
     }
 }
 
-pub(crate) fn errno(error: io::Error) -> Errno {
+/// Returns the error number of a failed system call.
+pub(crate) fn errno_of(error: io::Error) -> Errno {
     error.raw_os_error().map_or(Errno::EIO, Errno::from_raw)
 }
 
 impl System for Host {
     fn read_bytes(&self, path: &str) -> io::Result<Vec<u8>> {
+        let file = File::open(self.sysfs.join(path))?;
         let mut bytes = Vec::new();
-        File::open(self.sysfs.join(path))?
-            .take(MAX_FILE)
-            .read_to_end(&mut bytes)?;
+        file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
-        self.sysfs
-            .join(path)
-            .read_dir()?
-            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
-            .collect()
+        let mut names = Vec::new();
+        for entry in self.sysfs.join(path).read_dir()? {
+            names.push(entry?.file_name().to_string_lossy().into_owned());
+        }
+        Ok(names)
     }
 
     fn open(&self, path: &str) -> Result<Arc<dyn DeviceFile>, Errno> {
-        let path = self.device(path).ok_or(Errno::ENOENT)?;
-        Ok(Arc::new(
-            File::options()
-                .read(true)
-                .write(true)
-                .open(path)
-                .map_err(errno)?,
-        ))
+        let path = self.device_path(path).ok_or(Errno::ENOENT)?;
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .open(path)
+            .map_err(errno_of)?;
+        Ok(Arc::new(file))
     }
 
     fn lock_file(&self, device: &str) -> Option<PathBuf> {
-        // Everyone who can use the GPU can open its node, in any container.
-        self.device(device)
+        // The lock is on the device itself, which everyone who can use the GPU can open, in any
+        // container.
+        self.device_path(device)
     }
 
     fn is_simulated(&self) -> bool {
@@ -78,8 +85,10 @@ impl System for Host {
 
 impl DeviceFile for File {
     unsafe fn ioctl(&self, request: u32, argument: *mut c_void) -> Result<(), Errno> {
-        // SAFETY: The caller vouches for the argument.
-        Errno::result(unsafe { libc::ioctl(self.as_raw_fd(), request as _, argument) }).map(drop)
+        // SAFETY: The caller guarantees that `argument` is what `request` takes.
+        let status = unsafe { libc::ioctl(self.as_raw_fd(), request as _, argument) };
+        Errno::result(status)?;
+        Ok(())
     }
 
     fn mmap(&self, offset: u64, place: Reservation) -> Result<Mapping, Errno> {

@@ -1,12 +1,16 @@
-//! The compute driver: `include/uapi/linux/kfd_ioctl.h`.
+//! The ioctls of the compute driver, KFD, from `include/uapi/linux/kfd_ioctl.h`.
 //!
 //! `AMDKFD_IOC_PROFILER` is left out on purpose. In Linux 7.2 and 7.3 its counter operation takes
 //! the queue manager's mutex twice as soon as any process has a queue.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use crate::call::{BOTH, WRITE, call, constants, interface};
-use crate::{DeviceFile, Errno, Mapping, Reservation};
+use nix::errno::Errno;
+
+use crate::ioctl::{IOW, IOWR, call, constants, interface};
+use crate::mapping::{Mapping, Reservation};
+use crate::system::DeviceFile;
 
 constants! {
     "KFD_";
@@ -23,7 +27,8 @@ constants! {
     IOC_ALLOC_MEM_FLAGS_WRITABLE: u32 = 1 << 31;
 }
 
-/// The size of a process's doorbells for one GPU, which can only be mapped whole (`kfd_doorbell.c`).
+/// The size in bytes of a process's doorbells for one GPU. They can only be mapped all together
+/// (`kfd_doorbell.c`).
 pub const DOORBELLS_SIZE: usize = 8192;
 
 interface! {
@@ -82,13 +87,13 @@ interface! {
         debug_offset: u32 = "debug_offset",
         debug_size: u32 = "debug_size",
     }
-    call "AMDKFD_IOC_CREATE_QUEUE" = (BOTH, b'K', 0x02) CreateQueue -> CreateQueue;
-    call "AMDKFD_IOC_DESTROY_QUEUE" = (BOTH, b'K', 0x03) DestroyQueue -> ();
-    call "AMDKFD_IOC_ACQUIRE_VM" = (WRITE, b'K', 0x15) AcquireVm -> ();
-    call "AMDKFD_IOC_ALLOC_MEMORY_OF_GPU" = (BOTH, b'K', 0x16) Allocate -> Allocate;
-    call "AMDKFD_IOC_FREE_MEMORY_OF_GPU" = (WRITE, b'K', 0x17) Free -> ();
-    call "AMDKFD_IOC_MAP_MEMORY_TO_GPU" = (BOTH, b'K', 0x18) Map -> Map;
-    call "AMDKFD_IOC_UNMAP_MEMORY_FROM_GPU" = (BOTH, b'K', 0x19) Unmap -> Unmap;
+    call "AMDKFD_IOC_CREATE_QUEUE" = (IOWR, b'K', 0x02) CreateQueue -> CreateQueue;
+    call "AMDKFD_IOC_DESTROY_QUEUE" = (IOWR, b'K', 0x03) DestroyQueue -> ();
+    call "AMDKFD_IOC_ACQUIRE_VM" = (IOW, b'K', 0x15) AcquireVm -> ();
+    call "AMDKFD_IOC_ALLOC_MEMORY_OF_GPU" = (IOWR, b'K', 0x16) Allocate -> Allocate;
+    call "AMDKFD_IOC_FREE_MEMORY_OF_GPU" = (IOW, b'K', 0x17) Free -> ();
+    call "AMDKFD_IOC_MAP_MEMORY_TO_GPU" = (IOWR, b'K', 0x18) Map -> Map;
+    call "AMDKFD_IOC_UNMAP_MEMORY_FROM_GPU" = (IOWR, b'K', 0x19) Unmap -> Unmap;
 }
 
 /// This process's address space on one GPU.
@@ -99,34 +104,51 @@ pub struct Space {
     gpu_id: u32,
 }
 
+/// What KFD says of a queue that it has created.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CreatedQueue {
+    /// The id to give to [`Space::destroy_queue`].
+    pub id: u32,
+    /// The offset to give to [`Space::map_doorbell`].
+    pub doorbell_offset: u64,
+}
+
+/// The mapped doorbell of one queue.
+#[derive(Debug)]
+pub struct Doorbell {
+    pub(crate) all_doorbells: Mapping,
+    /// The byte offset of the queue's doorbell in `all_doorbells`.
+    pub(crate) offset: usize,
+}
+
 /// GPU memory, which is freed when this is dropped.
 pub struct Buffer {
     space: Space,
     handle: u64,
-    offset: u64,
+    /// The offset at which the render node maps the buffer for the CPU.
+    mmap_offset: u64,
     address: u64,
-    /// Keeps the addresses from other use until the CPU maps them.
-    place: Option<Reservation>,
+    /// Keeps the buffer's addresses from other use until the CPU maps them.
+    reservation: Option<Reservation>,
 }
 
 impl Space {
-    /// Hands the address space of `render` to KFD. That lasts until the process ends, and KFD
-    /// accepts no other file for the GPU, so keep the result.
+    /// Hands the address space of `render` to KFD.
+    ///
+    /// The hand-over lasts until the process ends, and KFD accepts no other file for the GPU, so
+    /// the caller must keep the result.
     pub fn acquire(
         kfd: Arc<dyn DeviceFile>,
         render: Arc<dyn DeviceFile>,
         gpu_id: u32,
     ) -> Result<Self, Errno> {
+        let request = AcquireVm {
+            render: render.descriptor(),
+            gpu_id,
+        };
         // SAFETY: The argument holds no address.
-        unsafe {
-            call(
-                &*kfd,
-                AcquireVm {
-                    render: render.descriptor(),
-                    gpu_id,
-                },
-            )
-        }?;
+        unsafe { call(&*kfd, request) }?;
         Ok(Self {
             kfd,
             render,
@@ -134,69 +156,59 @@ impl Space {
         })
     }
 
-    /// Allocates memory and maps it for the GPU.
+    /// Allocates memory with the given `IOC_ALLOC_MEM_FLAGS_`, and maps it for the GPU.
     pub fn allocate(&self, size: usize, flags: u32) -> Result<Buffer, Errno> {
-        let place = Reservation::new(size)?;
-        let (address, gpu_id) = (place.address(), self.gpu_id);
+        let reservation = Reservation::new(size)?;
+        let address = reservation.address();
+        let request = Allocate {
+            address,
+            size: size as u64,
+            gpu_id: self.gpu_id,
+            flags,
+            ..Allocate::default()
+        };
         // SAFETY: Without the USERPTR flag, which this crate does not define, the address is only a
         // name in the GPU's address space.
-        let made = unsafe {
-            call(
-                &*self.kfd,
-                Allocate {
-                    address,
-                    size: size as u64,
-                    gpu_id,
-                    flags,
-                    ..Allocate::default()
-                },
-            )
-        }?;
+        let allocated = unsafe { call(&*self.kfd, request) }?;
+
+        // The buffer is built first, so that dropping it frees the memory if mapping fails.
         let buffer = Buffer {
             space: self.clone(),
-            handle: made.handle,
-            offset: made.offset,
+            handle: allocated.handle,
+            mmap_offset: allocated.offset,
             address,
-            place: Some(place),
+            reservation: Some(reservation),
+        };
+        let request = Map {
+            handle: allocated.handle,
+            gpu_ids: (&raw const self.gpu_id) as u64,
+            count: 1,
+            done: 0,
         };
         // SAFETY: The list of one id outlives the call, which only reads it.
-        unsafe {
-            call(
-                &*self.kfd,
-                Map {
-                    handle: made.handle,
-                    gpu_ids: (&raw const gpu_id) as u64,
-                    count: 1,
-                    done: 0,
-                },
-            )
-        }?;
+        unsafe { call(&*self.kfd, request) }?;
         Ok(buffer)
     }
 
-    /// Creates a queue. Returns its id, and the offset for [`doorbell`](Self::doorbell).
-    pub fn create_queue(&self, queue: CreateQueue) -> Result<(u32, u64), Errno> {
+    /// Creates a queue on this GPU. The request's `gpu_id` is ignored.
+    pub fn add_queue(&self, mut request: CreateQueue) -> Result<CreatedQueue, Errno> {
+        request.gpu_id = self.gpu_id;
         // SAFETY: KFD looks the addresses up among the GPU's buffers, and holds on to those.
-        let made = unsafe {
-            call(
-                &*self.kfd,
-                CreateQueue {
-                    gpu_id: self.gpu_id,
-                    ..queue
-                },
-            )
-        }?;
-        Ok((made.id, made.doorbell_offset))
+        let created = unsafe { call(&*self.kfd, request) }?;
+        Ok(CreatedQueue {
+            id: created.id,
+            doorbell_offset: created.doorbell_offset,
+        })
     }
 
-    /// Maps the doorbells. Returns them, and the place of a queue's in them.
-    pub fn doorbell(&self, offset: u64) -> Result<(Mapping, usize), Errno> {
-        let within = offset % DOORBELLS_SIZE as u64;
-        Ok((
-            self.kfd
-                .mmap(offset - within, Reservation::new(DOORBELLS_SIZE)?)?,
-            within as usize,
-        ))
+    /// Maps the doorbell at a queue's [`doorbell_offset`](CreatedQueue::doorbell_offset).
+    pub fn map_doorbell(&self, doorbell_offset: u64) -> Result<Doorbell, Errno> {
+        let offset = doorbell_offset % DOORBELLS_SIZE as u64;
+        let reservation = Reservation::new(DOORBELLS_SIZE)?;
+        Ok(Doorbell {
+            all_doorbells: self.kfd.mmap(doorbell_offset - offset, reservation)?,
+            offset: offset as usize,
+        })
     }
 
     /// Takes a queue off the GPU.
@@ -206,44 +218,48 @@ impl Space {
     }
 
     /// Sleeps while the GPU works.
-    pub fn pause(&self, duration: std::time::Duration) {
+    pub fn pause(&self, duration: Duration) {
         self.kfd.pause(duration);
     }
 }
 
+impl Doorbell {
+    /// Tells the firmware that the queue's packets up to `last_packet_index` are ready.
+    pub fn ring(&self, last_packet_index: u64) -> Result<(), Errno> {
+        self.all_doorbells.store(self.offset, last_packet_index)
+    }
+}
+
 impl Buffer {
-    /// Its address on the GPU.
+    /// Returns the buffer's address on the GPU.
     pub fn address(&self) -> u64 {
         self.address
     }
 
-    /// Maps it for the CPU, at the same address. This works once.
+    /// Maps the buffer for the CPU, at the same address. A second call fails with `EEXIST`.
     pub fn map(&mut self) -> Result<Mapping, Errno> {
-        self.space
-            .render
-            .mmap(self.offset, self.place.take().ok_or(Errno::EEXIST)?)
+        let reservation = self.reservation.take().ok_or(Errno::EEXIST)?;
+        self.space.render.mmap(self.mmap_offset, reservation)
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let Space { kfd, gpu_id, .. } = &self.space;
+        // KFD refuses both calls while a queue still uses the buffer. The buffer is then freed with
+        // the process, so the errors are ignored.
         let unmap = Unmap {
             handle: self.handle,
-            gpu_ids: std::ptr::from_ref(gpu_id) as u64,
+            gpu_ids: (&raw const self.space.gpu_id) as u64,
             count: 1,
             done: 0,
         };
-        // KFD refuses both while a queue still uses the buffer; it is then freed with the process.
         // SAFETY: The list of one id outlives the call, which only reads it.
-        unsafe {
-            let _ = call(&**kfd, unmap);
-            let _ = call(
-                &**kfd,
-                Free {
-                    handle: self.handle,
-                },
-            );
-        }
+        let _ = unsafe { call(&*self.space.kfd, unmap) };
+
+        let free = Free {
+            handle: self.handle,
+        };
+        // SAFETY: The argument holds no address.
+        let _ = unsafe { call(&*self.space.kfd, free) };
     }
 }

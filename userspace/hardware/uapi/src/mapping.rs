@@ -4,11 +4,13 @@ use std::ffi::c_void;
 use std::num::NonZeroUsize;
 use std::os::fd::AsFd;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering, fence};
 
+use nix::errno::Errno;
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 
-use crate::Errno;
+/// The size of a page in bytes, for both the CPU and the GPU.
+pub const PAGE: usize = 4096;
 
 /// A range of this process's addresses, with no memory behind it yet.
 ///
@@ -20,9 +22,9 @@ pub struct Reservation {
     size: NonZeroUsize,
 }
 
-// SAFETY: It owns its range, which belongs to no thread, and gives no access to it.
+// SAFETY: A reservation owns its range, and any thread may map or unmap that range.
 unsafe impl Send for Reservation {}
-// SAFETY: As above.
+// SAFETY: A shared reference to a reservation gives no access to the memory in its range.
 unsafe impl Sync for Reservation {}
 
 impl Reservation {
@@ -30,110 +32,118 @@ impl Reservation {
     pub fn new(size: usize) -> Result<Self, Errno> {
         let size = NonZeroUsize::new(size).ok_or(Errno::EINVAL)?;
         let flags = MapFlags::MAP_PRIVATE | MapFlags::MAP_NORESERVE;
-        // SAFETY: The kernel picks a free range.
-        Ok(Self {
-            start: unsafe { mmap_anonymous(None, size, ProtFlags::PROT_NONE, flags) }?,
-            size,
-        })
+        // SAFETY: No address is given, so the kernel picks a range that is free.
+        let start = unsafe { mmap_anonymous(None, size, ProtFlags::PROT_NONE, flags) }?;
+        Ok(Self { start, size })
     }
 
-    /// The first address.
+    /// Returns the first address of the range.
     pub fn address(&self) -> u64 {
         self.start.addr().get() as u64
     }
 
-    /// The size in bytes.
+    /// Returns the size in bytes.
     pub fn size(&self) -> usize {
         self.size.get()
     }
 
-    /// Maps `file` over the range. The file must reach to its end.
+    /// Maps `file`, from `offset` on, over the range. The file must reach to the end of the range.
     pub fn map(self, file: impl AsFd, offset: u64) -> Result<Mapping, Errno> {
         // KFD keeps flags in the top bits, so the offset may look negative.
         let offset = offset as i64;
-        let (access, flags) = (
-            ProtFlags::PROT_READ | ProtFlags::PROT_WRITE,
-            MapFlags::MAP_SHARED | MapFlags::MAP_FIXED,
-        );
+        let start = Some(self.start.addr());
+        let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
+        let flags = MapFlags::MAP_SHARED | MapFlags::MAP_FIXED;
         // SAFETY: This replaces only the range that `self` owns, and nothing refers into that.
-        unsafe {
-            mmap(
-                Some(self.start.addr()),
-                self.size,
-                access,
-                flags,
-                file,
-                offset,
-            )
-        }?;
-        Ok(Mapping(self))
+        unsafe { mmap(start, self.size, access, flags, file, offset) }?;
+        Ok(Mapping { range: self })
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        // SAFETY: The range is this value's own, and references into it have ended.
+        // SAFETY: This value owns the range, and every reference into the range has ended.
         let _ = unsafe { munmap(self.start, self.size.get()) };
     }
 }
 
-/// Mapped device memory. Offsets are in bytes; one that is unaligned or outside is `EFAULT`.
+/// A type through which memory can be accessed while a device changes it.
+///
+/// # Safety
+///
+/// The type must be an atomic integer.
+unsafe trait AtomicInteger {}
+
+// SAFETY: `AtomicU32` is an atomic integer.
+unsafe impl AtomicInteger for AtomicU32 {}
+// SAFETY: `AtomicU64` is an atomic integer.
+unsafe impl AtomicInteger for AtomicU64 {}
+
+/// Device memory that is mapped for the CPU.
+///
+/// Offsets are in bytes. An access that is unaligned or out of range fails with `EFAULT`.
 #[derive(Debug)]
-pub struct Mapping(Reservation);
+pub struct Mapping {
+    range: Reservation,
+}
 
 impl Mapping {
-    /// The first address.
+    /// Returns the first address of the mapping.
     pub fn address(&self) -> u64 {
-        self.0.address()
+        self.range.address()
     }
 
-    /// The size in bytes.
+    /// Returns the size in bytes.
     pub fn size(&self) -> usize {
-        self.0.size()
+        self.range.size()
     }
 
-    /// `T` must be an atomic integer.
-    fn cells<T>(&self, offset: usize, count: usize) -> Result<&[T], Errno> {
+    /// Returns the memory from `offset` to the end of the mapping.
+    fn atomics_from<T: AtomicInteger>(&self, offset: usize) -> Result<&[T], Errno> {
+        if offset % size_of::<T>() != 0 {
+            return Err(Errno::EFAULT);
+        }
+        let start = self.range.start.as_ptr().cast::<T>();
+        let count = self.size() / size_of::<T>();
         // SAFETY: The range is readable, writable and page-aligned while `self` lives. Any bytes
-        // make an atomic integer, and atomics allow for the device changing them.
-        let all = unsafe {
-            std::slice::from_raw_parts(self.0.start.as_ptr().cast(), self.size() / size_of::<T>())
-        };
-        let rest = all
-            .get(offset / size_of::<T>()..)
-            .filter(|_| offset % size_of::<T>() == 0);
-        rest.and_then(|rest| rest.get(..count)).ok_or(Errno::EFAULT)
+        // are valid for an atomic integer, and atomics allow for the device changing them.
+        let atomics = unsafe { std::slice::from_raw_parts(start, count) };
+        atomics.get(offset / size_of::<T>()..).ok_or(Errno::EFAULT)
+    }
+
+    fn dwords(&self, offset: usize, count: usize) -> Result<&[AtomicU32], Errno> {
+        self.atomics_from(offset)?.get(..count).ok_or(Errno::EFAULT)
+    }
+
+    fn qword(&self, offset: usize) -> Result<&AtomicU64, Errno> {
+        self.atomics_from(offset)?.first().ok_or(Errno::EFAULT)
     }
 
     /// Writes dwords.
     pub fn write(&self, offset: usize, dwords: &[u32]) -> Result<(), Errno> {
-        let cells = self.cells::<AtomicU32>(offset, dwords.len())?;
-        cells
-            .iter()
-            .zip(dwords)
-            .for_each(|(cell, &dword)| cell.store(dword, Ordering::Release));
+        let destinations = self.dwords(offset, dwords.len())?;
+        for (destination, &dword) in destinations.iter().zip(dwords) {
+            destination.store(dword, Ordering::Release);
+        }
         Ok(())
     }
 
     /// Reads `count` dwords.
     pub fn read(&self, offset: usize, count: usize) -> Result<Vec<u32>, Errno> {
-        Ok(self
-            .cells::<AtomicU32>(offset, count)?
-            .iter()
-            .map(|cell| cell.load(Ordering::Acquire))
-            .collect())
+        let sources = self.dwords(offset, count)?;
+        let values = sources.iter().map(|source| source.load(Ordering::Acquire));
+        Ok(values.collect())
     }
 
     /// Writes 64 bits with one plain store, after all earlier writes, as a doorbell needs.
     pub fn store(&self, offset: usize, value: u64) -> Result<(), Errno> {
-        std::sync::atomic::fence(Ordering::SeqCst);
-        self.cells::<AtomicU64>(offset, 1)
-            .map(|cells| cells[0].store(value, Ordering::Release))
+        fence(Ordering::SeqCst);
+        self.qword(offset)?.store(value, Ordering::Release);
+        Ok(())
     }
 
-    /// Reads 64 bits at once.
+    /// Reads 64 bits with one load.
     pub fn load(&self, offset: usize) -> Result<u64, Errno> {
-        self.cells::<AtomicU64>(offset, 1)
-            .map(|cells| cells[0].load(Ordering::Acquire))
+        Ok(self.qword(offset)?.load(Ordering::Acquire))
     }
 }

@@ -1,42 +1,65 @@
-//! The `amdgpu_pmu` module's two files.
+//! The two files of the `amdgpu_pmu` module in procfs: `agent`, and `control` for collectors.
 
 use std::fs::File;
-use std::os::fd::{AsRawFd, FromRawFd};
-use std::path::PathBuf;
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::path::{Path, PathBuf};
 
+use nix::errno::Errno;
 use nix::libc;
 use pmu_core::protocol::{DIRECTORY, EXCHANGE, MAX_REPLY, Message};
 
-use crate::Errno;
-use crate::host::errno;
+use crate::host::errno_of;
 
 /// The first descriptor that systemd passes to a service.
-const FIRST_PASSED: i32 = 3;
+const SD_LISTEN_FDS_START: RawFd = 3;
+
+/// The argument of the `EXCHANGE` ioctl. Lengths count 64-bit words.
+#[repr(C)]
+struct Exchange {
+    message_address: u64,
+    message_words: u64,
+    reply_address: u64,
+    reply_words: u64,
+}
 
 /// An open file of the module.
 #[derive(Debug)]
 pub struct ModuleFile(File);
 
+fn variable_equals(name: &str, expected: &str) -> bool {
+    std::env::var(name).is_ok_and(|value| value == expected)
+}
+
+fn systemd_passed_agent_file() -> bool {
+    variable_equals("LISTEN_PID", &std::process::id().to_string())
+        && variable_equals("LISTEN_FDNAMES", "agent")
+}
+
 impl ModuleFile {
-    /// The path of the file `agent` or `control`.
+    /// Returns the path of the file `agent` or `control`.
     pub fn path(name: &str) -> PathBuf {
-        ["/proc", DIRECTORY, name].iter().collect()
+        Path::new("/proc").join(DIRECTORY).join(name)
+    }
+
+    fn open(name: &str) -> Result<Self, Errno> {
+        let file = File::open(Self::path(name)).map_err(errno_of)?;
+        Ok(Self(file))
     }
 
     /// Opens the collector's file.
     pub fn control() -> Result<Self, Errno> {
-        File::open(Self::path("control")).map(Self).map_err(errno)
+        Self::open("control")
     }
 
     /// Takes the agent's file from systemd, which opens it for a service that has no privileges, or
-    /// else opens it. Call it once, before anything else is opened.
+    /// else opens the file. Call this once, before anything else is opened.
     pub fn agent() -> Result<Self, Errno> {
-        let says = |name, value: &str| std::env::var(name).is_ok_and(|found| found == value);
-        if says("LISTEN_PID", &std::process::id().to_string()) && says("LISTEN_FDNAMES", "agent") {
+        if systemd_passed_agent_file() {
             // SAFETY: By systemd's protocol the descriptor is open, and this process owns it.
-            return Ok(Self(unsafe { File::from_raw_fd(FIRST_PASSED) }));
+            let file = unsafe { File::from_raw_fd(SD_LISTEN_FDS_START) };
+            return Ok(Self(file));
         }
-        File::open(Self::path("agent")).map(Self).map_err(errno)
+        Self::open("agent")
     }
 
     /// Sends a message about the GPU with index `gpu`, and returns the reply.
@@ -44,23 +67,23 @@ impl ModuleFile {
         let mut words = Vec::new();
         message.encode(gpu as u64, &mut words);
         let mut reply = vec![0u64; MAX_REPLY];
-        let header = [
-            words.as_ptr() as usize,
-            words.len(),
-            reply.as_mut_ptr() as usize,
-            reply.len(),
-        ]
-        .map(|n| n as u64);
+        let exchange = Exchange {
+            message_address: words.as_ptr() as u64,
+            message_words: words.len() as u64,
+            reply_address: reply.as_mut_ptr() as u64,
+            reply_words: reply.len() as u64,
+        };
+        let descriptor = self.0.as_raw_fd();
         loop {
-            // SAFETY: The header describes the two buffers, which outlive the call.
-            match Errno::result(unsafe {
-                libc::ioctl(self.0.as_raw_fd(), EXCHANGE as _, header.as_ptr())
-            }) {
-                Err(Errno::EINTR) => {}
-                result => {
-                    reply.truncate(result? as usize);
+            // SAFETY: `exchange` describes the two buffers, which outlive the call.
+            let status = unsafe { libc::ioctl(descriptor, EXCHANGE as _, &raw const exchange) };
+            match Errno::result(status) {
+                Ok(reply_words) => {
+                    reply.truncate(reply_words as usize);
                     return Ok(reply);
                 }
+                Err(Errno::EINTR) => continue,
+                Err(errno) => return Err(errno),
             }
         }
     }
