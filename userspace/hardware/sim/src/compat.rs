@@ -1,6 +1,6 @@
 //! Released names that have been replaced.
 
-use crate::{CounterBanks, Fault, Machine, SimError};
+use crate::{CounterBanks, Fault, Machine, Origin, SimError, Workload};
 
 #[deprecated(note = "use `CounterBanks`")]
 #[doc(hidden)]
@@ -9,6 +9,25 @@ pub type Board = CounterBanks;
 #[deprecated(note = "use `Fault`")]
 #[doc(hidden)]
 pub type Mishap = Fault;
+
+impl CounterBanks {
+    #[deprecated(note = "use `launch`")]
+    #[doc(hidden)]
+    pub fn start(
+        &mut self,
+        workload: &Workload,
+        now_ns: u64,
+        on_profiling_queue: bool,
+    ) -> Result<u64, String> {
+        let origin = if on_profiling_queue {
+            Origin::ProfilingQueue
+        } else {
+            Origin::OtherProcess
+        };
+        self.launch(workload, now_ns, origin)
+            .map_err(|error| error.to_string())
+    }
+}
 
 impl Machine {
     #[deprecated(note = "use `inject`")]

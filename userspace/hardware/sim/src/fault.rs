@@ -1,8 +1,8 @@
-//! The things that can be made to go wrong with a simulated GPU.
+//! The faults that can be injected into a simulated GPU.
 
 use serde::{Deserialize, Serialize};
 
-/// A fault, or a trait that real hardware may turn out to have.
+/// A fault, or a quirk that real hardware may turn out to have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Fault {
@@ -18,7 +18,7 @@ pub enum Fault {
     Unplug,
     /// Another profiler takes the counters.
     Reprogram,
-    /// Another program holds the power state at a level that is no use, for a while.
+    /// For a while, another program holds the power state at a level that is no use for profiling.
     RefusePower,
     /// The junction temperature is over its limit for a while.
     Overheat,
@@ -29,7 +29,7 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// Every mishap, under its name on the command line.
+    /// Every fault, under its name on the command line.
     pub const ALL: [(&str, Fault); 10] = [
         ("stall", Fault::Stall),
         ("hang", Fault::Hang),
@@ -43,11 +43,11 @@ impl Fault {
         ("hide-waves", Fault::HideWaves),
     ];
 
-    /// The mishap with this name.
+    /// Returns the fault with this name, in upper or lower case.
     pub fn by_name(name: &str) -> Option<Fault> {
         Self::ALL
             .into_iter()
-            .find(|(known, _)| known.eq_ignore_ascii_case(name))
-            .map(|(_, mishap)| mishap)
+            .find(|(known_name, _)| known_name.eq_ignore_ascii_case(name))
+            .map(|(_, fault)| fault)
     }
 }

@@ -1,9 +1,10 @@
-//! A simulated AMD GPU. It answers amdgpu's and KFD's ioctls, and executes the PM4 bytes that it is
-//! given against banked registers.
+//! A simulated AMD GPU. It answers amdgpu's and KFD's ioctls, and executes the PM4 packets that it
+//! is given against banked registers.
 //!
-//! It is strict: an unknown register, a read of a fused-off unit or a malformed packet hangs the
-//! job. It shares no packet or register code with the agent. It models how counters are reached,
-//! not how a GPU performs: its counts are invented, in plausible proportion.
+//! The simulator is strict: an unknown register, a read of a fused-off unit or a malformed packet
+//! hangs the job. It shares no packet or register code with the agent, so that a mistake in one is
+//! caught by the other. It models how counters are reached, not how a GPU performs: its counts are
+//! invented, in plausible proportions.
 //!
 //! ```
 //! use gpmu_sim::{Machine, Workload};
@@ -12,30 +13,46 @@
 //! assert!(counts.contains(&("sq_waves".into(), 32_000)));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! | Layer | Modules |
+//! |---|---|
+//! | What a process sees | `machine`, `sysfs`, [`socket`] |
+//! | The drivers | `render`, `kfd`, `gpu`, `memory` |
+//! | The hardware | `command_processor`, `banks`, `registers`, `model` |
+//! | The invented counts | `workload`, `load`, `mix`, `behaviour`, `truth` |
 
+mod banks;
 mod behaviour;
-mod board;
-mod command;
+mod bitfield;
+mod command_processor;
 mod compat;
+mod error;
 mod fault;
 mod gpu;
+mod instance;
+mod ioctl;
 mod kfd;
+mod load;
 mod machine;
 mod memory;
+mod mix;
 mod model;
+mod packets;
 mod registers;
 mod render;
 pub mod socket;
 mod sysfs;
 pub mod trace;
+mod truth;
 mod workload;
 
-pub use crate::board::CounterBanks;
-pub use crate::command::{Replay, Violation};
+pub use crate::banks::{CounterBanks, Origin};
+pub use crate::command_processor::Replay;
 #[allow(deprecated)]
 pub use crate::compat::{Board, Mishap};
+pub use crate::error::{SimError, Violation, WorkloadError};
 pub use crate::fault::Fault;
 pub use crate::gpu::State;
-pub use crate::machine::{Machine, SimError};
+pub use crate::machine::Machine;
 pub use crate::model::{MODELS, Model};
 pub use crate::workload::{Kind, Workload};

@@ -1,6 +1,7 @@
 //! A machine with simulated GPUs, and its device files.
 
 use std::io;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -9,117 +10,154 @@ use gpmu_uapi::{DeviceFile, Errno, System, now_ns};
 use pmu_core::event::Event;
 use pmu_core::protocol::{MAX_GPUS, PciAddress};
 
+use crate::error::SimError;
 use crate::fault::Fault;
-use crate::gpu::{Gpu, State, lock, sleep_until};
+use crate::gpu::{Gpu, State, sleep_until};
 use crate::kfd::{KfdFile, Process};
 use crate::model::{MODELS, Model};
 use crate::render::RenderFile;
 use crate::sysfs;
+use crate::truth::GroundTruth;
 use crate::workload::Workload;
 
-/// How long a program lingers when nothing polls, and at most.
-const LINGER_NS: u64 = 30_000_000;
-const LONGEST_LINGER_NS: u64 = 3_000_000_000;
+// A program that lingers stays for at least the first of these times after its last wave, and for
+// at most the second. In between, it looks at this interval whether it has been polled.
+const MIN_LINGER_NS: u64 = 30_000_000;
+const MAX_LINGER_NS: u64 = 3_000_000_000;
+const LINGER_CHECK_INTERVAL_NS: u64 = 3_000_000;
 
-/// A request that the simulator cannot meet.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct SimError(pub String);
+/// The duration of the faults that a GPU has from the start.
+const FOREVER_NS: u64 = u64::MAX / 2;
+/// Render nodes are numbered from this on.
+const FIRST_RENDER_MINOR: usize = 128;
+const PCI_BUS_SHIFT: u32 = 8;
 
 /// Simulated GPUs, as one process sees them.
 #[derive(Clone)]
 pub struct Machine {
-    /// In the order of their PMUs.
+    /// The GPUs and partitions, in the order of their PMUs. There is at least one.
     gpus: Arc<[Arc<Gpu>]>,
     process: Arc<Process>,
-    last_descriptor: Arc<AtomicU32>,
+    next_descriptor: Arc<AtomicU32>,
     lock_directory: Option<PathBuf>,
 }
 
-/// Reads `[COUNTx]MODEL[+MISHAP…]`.
-fn parse(text: &str) -> Result<(usize, &'static Model, Vec<Fault>), SimError> {
-    let mut parts = text.split('+').map(str::trim);
-    let first = parts.next().unwrap_or_default();
-    let counted = first
-        .split_once(['x', 'X'])
-        .and_then(|(count, name)| Some((count.parse().ok()?, name)));
-    let (count, name) = counted.unwrap_or((1, first));
-    let model = Model::by_name(name).ok_or_else(|| {
-        let names: Vec<&str> = MODELS.iter().map(|model| model.names[0]).collect();
+// A panic cannot leave the simulator's state worse than an injected fault could.
+impl UnwindSafe for Machine {}
+impl RefUnwindSafe for Machine {}
+
+/// One entry of a list of GPUs: `[COUNTx]MODEL[+FAULT…]`.
+struct GpuSpec {
+    count: usize,
+    model: &'static Model,
+    faults: Vec<Fault>,
+}
+
+impl GpuSpec {
+    fn parse(text: &str) -> Result<Self, SimError> {
+        let mut parts = text.split('+').map(str::trim);
+        let mut model_name = parts.next().unwrap_or_default();
+        let mut count = 1;
+        // The name of a model may itself have an x in it, as gfx1201 does.
+        if let Some((prefix, rest)) = model_name.split_once(['x', 'X']) {
+            if let Ok(number) = prefix.parse() {
+                count = number;
+                model_name = rest;
+            }
+        }
+        Ok(Self {
+            count,
+            model: parse_model(model_name)?,
+            faults: parts.map(parse_fault).collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+fn parse_model(name: &str) -> Result<&'static Model, SimError> {
+    Model::by_name(name).ok_or_else(|| {
+        let names: Vec<&str> = MODELS.iter().map(Model::display_name).collect();
+        let choices = names.join(", ");
         SimError(format!(
-            "{name:?} is no simulated GPU; choose from {}",
-            names.join(", ")
+            "{name:?} is no simulated GPU; choose from {choices}"
         ))
-    })?;
-    let mishap = |name| {
-        Fault::by_name(name)
-            .ok_or_else(|| SimError(format!("{name:?} is no fault; see 'gpmu sim fault --help'")))
-    };
-    Ok((count, model, parts.map(mishap).collect::<Result<_, _>>()?))
+    })
+}
+
+fn parse_fault(name: &str) -> Result<Fault, SimError> {
+    Fault::by_name(name)
+        .ok_or_else(|| SimError(format!("{name:?} is no fault; see 'gpmu sim fault --help'")))
+}
+
+/// Puts GPUs on a PCI bus each, in the order in which they are added.
+#[derive(Default)]
+struct PciBuses {
+    gpus: Vec<Arc<Gpu>>,
+    last_bus: u16,
+}
+
+impl PciBuses {
+    fn add(&mut self, spec: &GpuSpec) -> Result<(), SimError> {
+        let new_partitions = spec.count.saturating_mul(spec.model.partitions.into());
+        if new_partitions.saturating_add(self.gpus.len()) > MAX_GPUS {
+            let message = format!("at most {MAX_GPUS} GPUs and partitions can be simulated");
+            return Err(SimError(message));
+        }
+        for _ in 0..spec.count {
+            self.last_bus += 1;
+            let address = PciAddress {
+                domain: 0,
+                location: self.last_bus << PCI_BUS_SHIFT,
+            };
+            for partition in 0..spec.model.partitions {
+                // Render nodes run against the PCI order, to catch any code that goes by position.
+                let render_minor = FIRST_RENDER_MINOR + (MAX_GPUS - 1 - self.gpus.len());
+                let gpu = Gpu::new(*spec.model, address, partition, render_minor as u32);
+                for &fault in &spec.faults {
+                    gpu.lock().inject(fault, FOREVER_NS);
+                }
+                self.gpus.push(Arc::new(gpu));
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Machine {
-    /// A machine with these GPUs, each written as `[COUNTx]MODEL[+FAULT…]`, in PCI order. An entry
-    /// may hold several, with commas between them.
+    /// Returns a machine with these GPUs, in PCI order.
+    ///
+    /// Each GPU is written as `[COUNTx]MODEL[+FAULT…]`. An entry of the list may hold several, with
+    /// commas between them.
     pub fn new(list: &[impl AsRef<str>]) -> Result<Self, SimError> {
-        let (mut gpus, mut bus) = (Vec::new(), 0);
-        for text in list
-            .iter()
-            .flat_map(|entry| entry.as_ref().split(','))
-            .filter(|text| !text.trim().is_empty())
-        {
-            let (count, model, mishaps) = parse(text)?;
-            if count
-                .saturating_mul(model.partitions.into())
-                .saturating_add(gpus.len())
-                > MAX_GPUS
-            {
-                return Err(SimError(format!(
-                    "at most {MAX_GPUS} GPUs and partitions can be simulated"
-                )));
-            }
-            for _ in 0..count {
-                bus += 1;
-                for partition in 0..model.partitions {
-                    // Render nodes run against PCI order, to catch anything that goes by position.
-                    let minor = 127 + (MAX_GPUS - gpus.len()) as u32;
-                    let gpu = Gpu::new(
-                        *model,
-                        PciAddress {
-                            domain: 0,
-                            location: bus << 8,
-                        },
-                        partition,
-                        minor,
-                    );
-                    mishaps
-                        .iter()
-                        .for_each(|&mishap| gpu.lock().inject(mishap, u64::MAX / 2));
-                    gpus.push(Arc::new(gpu));
+        let mut buses = PciBuses::default();
+        for entry in list {
+            for text in entry.as_ref().split(',') {
+                if !text.trim().is_empty() {
+                    buses.add(&GpuSpec::parse(text)?)?;
                 }
             }
         }
+        let mut gpus = buses.gpus;
         if gpus.is_empty() {
             return Err(SimError("name a GPU to simulate, such as gfx1201".into()));
         }
-        gpus.sort_by_key(|gpu| gpu.model.chip().is_some_and(|chip| chip.integrated));
+        // The PMUs of discrete GPUs come first.
+        gpus.sort_by_key(|gpu| gpu.model.is_integrated());
         Ok(Self {
             gpus: gpus.into(),
             process: Arc::default(),
-            last_descriptor: Arc::default(),
+            next_descriptor: Arc::default(),
             lock_directory: None,
         })
     }
 
-    /// Keeps the GPUs' lock files in `directory`, so that they exclude another machine that does.
-    pub fn with_locks_in(self, directory: PathBuf) -> Self {
-        Self {
-            lock_directory: Some(directory),
-            ..self
-        }
+    /// Keeps the GPUs' lock files in `directory`, so that counting here excludes counting on any
+    /// other machine that keeps its locks there.
+    pub fn with_locks_in(mut self, directory: PathBuf) -> Self {
+        self.lock_directory = Some(directory);
+        self
     }
 
-    /// The same GPUs, as another process sees them.
+    /// Returns the same GPUs, as another process sees them.
     pub fn other_process(&self) -> Self {
         Self {
             process: Arc::default(),
@@ -128,22 +166,27 @@ impl Machine {
     }
 
     fn gpu(&self, index: usize) -> Result<&Gpu, SimError> {
-        let last = self.gpus.len() - 1;
-        self.gpus
-            .get(index)
-            .map(|gpu| &**gpu)
-            .ok_or_else(|| SimError(format!("there is no simulated GPU {index} (max: {last})")))
+        let Some(gpu) = self.gpus.get(index) else {
+            let last = self.gpus.len() - 1;
+            return Err(SimError(format!(
+                "there is no simulated GPU {index} (max: {last})"
+            )));
+        };
+        Ok(gpu)
     }
 
-    /// Runs a workload on the GPU with this PMU index. With `linger`, it returns only when a poll
-    /// after its end has been reported, as a real program's teardown would allow.
+    /// Runs a workload to its end, on the GPU with this PMU index.
+    ///
+    /// With `linger`, the call returns only when a poll after the workload's end has been reported,
+    /// as the teardown of a real program would allow.
     pub fn run(&self, index: usize, workload: &Workload, linger: bool) -> Result<(), SimError> {
-        self.run_as(std::process::id(), index, workload, linger)
-            .map(drop)
+        self.run_for_process(std::process::id(), index, workload, linger)?;
+        Ok(())
     }
 
-    /// The same, on behalf of the process `pid`. Returns when the last wave ended.
-    pub(crate) fn run_as(
+    /// Does what [`run`](Self::run) does, on behalf of the process `pid`. Returns when the last
+    /// wave ended.
+    pub(crate) fn run_for_process(
         &self,
         pid: u32,
         index: usize,
@@ -151,76 +194,91 @@ impl Machine {
         linger: bool,
     ) -> Result<u64, SimError> {
         let gpu = self.gpu(index)?;
-        let end_ns = gpu.lock().start(pid, workload)?;
-        sleep_until(end_ns + if linger { LINGER_NS } else { 0 });
-        // The second poll shows that the agent is done with the first.
-        let polls_pending = || {
-            let inner = gpu.lock();
-            inner.state().counting && inner.board.latches[0] < end_ns
-        };
-        while linger && polls_pending() && now_ns() < end_ns + LONGEST_LINGER_NS {
-            sleep_until(now_ns() + LINGER_NS / 10);
+        let end_ns = gpu.lock().launch(pid, workload)?;
+        if linger {
+            linger_until_polled(gpu, end_ns);
+        } else {
+            sleep_until(end_ns);
         }
         Ok(end_ns)
     }
 
-    /// What a workload adds to each event that does not follow the clock.
+    /// Returns the name of each event that does not follow the clock, with what a workload adds to
+    /// it on the GPU with this PMU index.
     pub fn truth(&self, index: usize, workload: &Workload) -> Result<Vec<(String, u64)>, SimError> {
-        let model = self.gpu(index)?.model;
-        let truth = crate::board::truth(&model, workload).map_err(SimError)?;
-        Ok(Event::names(model.arch())
-            .filter_map(|(name, event)| Some((name.to_owned(), truth(event)?)))
-            .collect())
+        let model = &self.gpu(index)?.model;
+        let truth = GroundTruth::new(model, workload)?;
+        let mut counts = Vec::new();
+        for (name, event) in Event::names(model.arch()) {
+            if let Some(count) = truth.count(event) {
+                counts.push((name.to_owned(), count));
+            }
+        }
+        Ok(counts)
     }
 
-    /// Makes something go wrong. Some mishaps last for `duration_ns`.
-    pub fn inject(&self, index: usize, mishap: Fault, duration_ns: u64) -> Result<(), SimError> {
-        self.gpu(index)
-            .map(|gpu| gpu.lock().inject(mishap, duration_ns))
+    /// Makes something go wrong on the GPU with this PMU index. A fault that lasts for a while
+    /// lasts for `duration_ns`.
+    pub fn inject(&self, index: usize, fault: Fault, duration_ns: u64) -> Result<(), SimError> {
+        self.gpu(index)?.lock().inject(fault, duration_ns);
+        Ok(())
     }
 
-    /// What each GPU is being used for.
+    /// Returns what each GPU is being used for.
     pub fn states(&self) -> Vec<State> {
-        self.gpus.iter().map(|gpu| gpu.lock().state()).collect()
+        self.gpus.iter().map(|gpu| gpu.state()).collect()
     }
 }
 
-pub(crate) fn lock_file(directory: &Path, device: &str) -> Option<PathBuf> {
-    Some(directory.join(format!("{}.lock", device.rsplit('/').next()?)))
+/// Waits until the agent has reported the work that ends at `end_ns`, or has stopped counting.
+fn linger_until_polled(gpu: &Gpu, end_ns: u64) {
+    sleep_until(end_ns + MIN_LINGER_NS);
+    while is_report_pending(gpu, end_ns) && now_ns() < end_ns + MAX_LINGER_NS {
+        sleep_until(now_ns() + LINGER_CHECK_INTERVAL_NS);
+    }
+}
+
+fn is_report_pending(gpu: &Gpu, end_ns: u64) -> bool {
+    let banks = &gpu.lock().banks;
+    // The second poll shows that the agent is done with the first.
+    banks.is_counting() && !banks.has_latched_twice_since(end_ns)
+}
+
+/// Returns the path of a device's lock file in `directory`.
+pub(crate) fn lock_file_path(directory: &Path, device: &str) -> Option<PathBuf> {
+    let device_name = device.rsplit('/').next()?;
+    Some(directory.join(format!("{device_name}.lock")))
 }
 
 impl System for Machine {
     fn read_bytes(&self, path: &str) -> io::Result<Vec<u8>> {
-        sysfs::read(&self.gpus, path)
-            .map(Vec::from)
-            .ok_or_else(|| io::ErrorKind::NotFound.into())
+        let text = sysfs::read(&self.gpus, path).ok_or(io::ErrorKind::NotFound)?;
+        Ok(text.into_bytes())
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
-        sysfs::list(&self.gpus, path).ok_or_else(|| io::ErrorKind::NotFound.into())
+        let names = sysfs::list(&self.gpus, path).ok_or(io::ErrorKind::NotFound)?;
+        Ok(names)
     }
 
     fn open(&self, path: &str) -> Result<Arc<dyn DeviceFile>, Errno> {
         if path == "kfd" {
             return Ok(Arc::new(KfdFile::new(self.process.clone())));
         }
-        let gpu = self.gpus.iter().find(|gpu| {
-            path == format!("dri/renderD{}", gpu.render_minor) && gpu.lock().is_present()
-        });
-        let descriptor = self.last_descriptor.fetch_add(1, Ordering::Relaxed);
-        let file = Arc::new(RenderFile::new(
-            gpu.ok_or(Errno::ENOENT)?.clone(),
-            descriptor,
-        ));
-        let mut renders = lock(&self.process.renders);
-        renders.retain(|_, file| file.strong_count() > 0);
-        renders.insert(descriptor, Arc::downgrade(&file));
+        let descriptor = self.next_descriptor.fetch_add(1, Ordering::Relaxed);
+        let gpu = self
+            .gpus
+            .iter()
+            .find(|gpu| path == format!("dri/renderD{}", gpu.render_minor) && gpu.is_present())
+            .ok_or(Errno::ENOENT)?;
+        let file = Arc::new(RenderFile::new(gpu.clone(), descriptor));
+        self.process.add_render_file(descriptor, &file);
         Ok(file)
     }
 
     fn lock_file(&self, device: &str) -> Option<PathBuf> {
-        let path = lock_file(self.lock_directory.as_ref()?, device)?;
-        // Whoever cannot create it may still be able to lock one that is there.
+        let path = lock_file_path(self.lock_directory.as_ref()?, device)?;
+        // A user who cannot create the file may still be able to lock one that is there.
         let _ = std::fs::File::options()
             .append(true)
             .create(true)

@@ -1,168 +1,324 @@
 //! The GPUs that can be simulated.
 
-use gpmu_uapi::drm::DeviceInfo;
+use gpmu_uapi::PAGE;
+use gpmu_uapi::drm::{DeviceInfo, IDS_FLAGS_FUSION};
 use pmu_core::chip::{Arch, Chip};
+
+use crate::memory::{ADDRESS_LIMIT, FIRST_ADDRESS};
+
+/// The rate of the GPU's constant clock, which timestamps read.
+pub(crate) const TIMESTAMP_KHZ: u32 = 100_000;
+/// The shader clock of a model for which the kernel reports none.
+const FALLBACK_CLOCK_KHZ: u64 = 1_600_000;
+pub(crate) const NS_PER_MS: u64 = 1_000_000;
+/// `cu_bitmap` has a row for each of this many shader engines. Further engines use more columns.
+const CU_BITMAP_ROWS: usize = 4;
 
 /// The shape of a GPU, as its driver would report it.
 #[derive(Clone, Copy, Debug)]
 pub struct Model {
-    /// Its names. The first is the one to show.
+    /// The names by which the model can be chosen. The first is the one to show.
     pub names: &'static [&'static str],
     /// KFD's `gfx_target_version`.
     pub target: u32,
     /// The PCI device id.
     pub device_id: u32,
-    /// The graphics core version that the compute rings report; 0 where the kernel has none.
+    /// The version of the graphics core that the compute rings report, or 0 if the kernel has none.
     pub core: u32,
-    /// The XCCs in each partition.
+    /// The number of XCCs in each partition.
     pub xccs: u8,
-    /// The partitions of one PCI device.
+    /// The number of partitions of one PCI device.
     pub partitions: u8,
-    /// For each engine and array, the CUs that are present.
+    /// For each shader engine and each of its arrays, a mask of the CUs that are present.
     pub cus: &'static [&'static [u16]],
-    /// The CU positions in an array.
+    /// The number of CUs that an array has room for, including those that are fused off.
     pub positions: u8,
-    /// The L2 channels in each XCC.
+    /// The number of L2 channels in each XCC.
     pub channels: u8,
-    /// The GL1C instances in each array.
+    /// The number of GL1C instances in each array.
     pub gl1cs: u8,
-    /// The highest shader clock; 0 where the kernel does not say.
+    /// The highest shader clock, or 0 if the kernel does not say.
     pub clock_khz: u64,
 }
 
-const FULL_8: &[u16] = &[0xff, 0xff];
-const FULL_10: &[u16] = &[0x3ff, 0x3ff];
+impl Model {
+    /// Returns the model with this name, in upper or lower case.
+    pub fn by_name(name: &str) -> Option<&'static Model> {
+        MODELS.iter().find(|model| model.has_name(name))
+    }
 
-const fn model(
-    names: &'static [&'static str],
-    (target, device_id, core): (u32, u32, u32),
-    cus: &'static [&'static [u16]],
-    positions: u8,
-    channels: u8,
-    clock_khz: u64,
-) -> Model {
-    Model {
-        names,
-        target,
-        device_id,
-        core,
-        xccs: 1,
-        partitions: 1,
-        cus,
-        positions,
-        channels,
-        gl1cs: 4,
-        clock_khz,
+    fn has_name(&self, name: &str) -> bool {
+        self.names
+            .iter()
+            .any(|known_name| known_name.eq_ignore_ascii_case(name))
+    }
+
+    pub(crate) fn display_name(&self) -> &'static str {
+        self.names[0]
+    }
+
+    /// Returns the architecture. A model of an unknown target behaves as gfx12 does.
+    pub(crate) fn arch(&self) -> Arch {
+        Chip::by_target(self.target).map_or(Arch::Gfx120, |chip| chip.arch)
+    }
+
+    pub(crate) fn is_integrated(&self) -> bool {
+        Chip::by_target(self.target).is_some_and(|chip| chip.integrated)
+    }
+
+    /// Returns the clock at which the counters run.
+    pub fn running_khz(&self) -> u64 {
+        if self.clock_khz == 0 {
+            FALLBACK_CLOCK_KHZ
+        } else {
+            self.clock_khz
+        }
+    }
+
+    /// Returns how many cycles of that clock fit into a time.
+    pub(crate) fn cycles_in(&self, ns: u64) -> u64 {
+        let cycles = u128::from(ns) * u128::from(self.running_khz()) / u128::from(NS_PER_MS);
+        cycles as u64
+    }
+
+    /// Returns the size of one CU's LDS.
+    pub(crate) fn lds_kib(&self) -> u64 {
+        if self.arch() == Arch::Gfx950 { 160 } else { 64 }
+    }
+
+    /// Returns the number of shader engines in each XCC, including those that are fused off.
+    pub(crate) fn engines(&self) -> usize {
+        self.cus.len()
+    }
+
+    pub(crate) fn arrays_per_engine(&self) -> usize {
+        self.cus.first().map_or(1, |arrays| arrays.len())
+    }
+
+    /// Returns the CUs of one array. The engines' masks are rotated for each XCC, so that each XCC
+    /// has different CUs fused off.
+    pub(crate) fn cu_mask(&self, xcc: u8, se: usize, sa: usize) -> u16 {
+        self.cus[(se + usize::from(xcc)) % self.engines()][sa]
+    }
+
+    pub(crate) fn cus_per_xcc(&self) -> u32 {
+        let masks = self.cus.iter().copied().flatten();
+        masks.map(|mask| mask.count_ones()).sum()
+    }
+
+    /// Returns the answer to `AMDGPU_INFO_DEV_INFO`, whose CU masks describe only the first XCC.
+    pub fn device_info(&self) -> DeviceInfo {
+        let mut cu_bitmap = [[0; 4]; CU_BITMAP_ROWS];
+        for (se, arrays) in self.cus.iter().enumerate() {
+            for (sa, &mask) in arrays.iter().enumerate() {
+                let column = sa + arrays.len() * (se / CU_BITMAP_ROWS);
+                cu_bitmap[se % CU_BITMAP_ROWS][column] = mask.into();
+            }
+        }
+        DeviceInfo {
+            device_id: self.device_id,
+            engines: self.engines() as u32,
+            arrays_per_engine: self.arrays_per_engine() as u32,
+            timestamp_khz: TIMESTAMP_KHZ,
+            max_engine_khz: self.clock_khz,
+            active_cus: self.cus_per_xcc() * u32::from(self.xccs * self.partitions),
+            cu_bitmap,
+            ids_flags: if self.is_integrated() {
+                IDS_FLAGS_FUSION
+            } else {
+                0
+            },
+            first_address: FIRST_ADDRESS,
+            last_address: ADDRESS_LIMIT,
+            address_alignment: PAGE as u32,
+            cus_per_array: self.positions.into(),
+            channels: self.channels.into(),
+            ..DeviceInfo::default()
+        }
     }
 }
 
+// Shader engines of two arrays each.
+const ARRAYS_OF_6_CUS: &[u16] = &[0x3f, 0x3f];
+const ARRAYS_OF_8_CUS: &[u16] = &[0xff, 0xff];
+const ARRAYS_OF_10_CUS: &[u16] = &[0x3ff, 0x3ff];
+const FUSED_OFF_ENGINE: &[u16] = &[0, 0];
+
 const MI300X: Model = Model {
+    names: &["gfx942", "mi300x"],
+    target: 90402,
+    device_id: 0x74a1,
+    core: 0x090403,
     xccs: 8,
-    ..model(
-        &["gfx942", "mi300x"],
-        (90402, 0x74a1, 0x090403),
-        &[&[0x3ff], &[0x3fd], &[0x3ff], &[0x1ff]],
-        10,
-        16,
-        2_100_000,
-    )
+    partitions: 1,
+    cus: &[&[0x3ff], &[0x3fd], &[0x3ff], &[0x1ff]],
+    positions: 10,
+    channels: 16,
+    gl1cs: 4,
+    clock_khz: 2_100_000,
 };
 
+/// Every model.
+///
 /// The first nine are what real devices reported, as recorded in Mesa's `amdgpu_devices.c`. The
 /// others have the unit counts of real products, and invented positions for their fused-off CUs.
 pub static MODELS: &[Model] = &[
-    model(
-        &["gfx1201", "navi48"],
-        (120001, 0x7550, 0x0c0001),
-        &[FULL_8; 4],
-        8,
-        32,
-        2_460_000,
-    ),
-    model(
-        &["gfx1100", "navi31"],
-        (110000, 0x744c, 0x0b0000),
-        &[FULL_8; 6],
-        8,
-        24,
-        2_371_000,
-    ),
-    model(
-        &["gfx1102", "navi33"],
-        (110002, 0x7480, 0x0b0002),
-        &[FULL_8; 2],
-        8,
-        8,
-        2_356_000,
-    ),
-    model(
-        &["gfx1103", "phoenix"],
-        (110003, 0x15bf, 0x0b0001),
-        &[&[0x3f, 0x3f]],
-        6,
-        4,
-        2_700_000,
-    ),
-    model(
-        &["gfx1150", "strix1"],
-        (110500, 0x150e, 0x0b0500),
-        &[FULL_8],
-        8,
-        4,
-        2_900_000,
-    ),
-    model(
-        &["gfx1030", "navi21"],
-        (100300, 0x73bf, 0x0a0300),
-        &[FULL_10, &[0, 0], FULL_10, FULL_10],
-        10,
-        16,
-        2_475_000,
-    ),
-    model(
-        &["gfx1033", "vangogh"],
-        (100303, 0x163f, 0),
-        &[&[0xff]],
-        8,
-        4,
-        0,
-    ),
-    model(
-        &["gfx1035", "rembrandt"],
-        (100305, 0x1681, 0x0a0303),
-        &[&[0x3f, 0x3f]],
-        6,
-        4,
-        2_200_000,
-    ),
-    model(
-        &["gfx1036", "raphael_mendocino"],
-        (100306, 0x164e, 0x0a0306),
-        &[&[0x3]],
-        2,
-        2,
-        200_000,
-    ),
-    model(
-        &["gfx1151", "strix_halo"],
-        (110501, 0x1586, 0x0b0501),
-        &[FULL_10; 2],
-        10,
-        8,
-        2_900_000,
-    ),
-    model(
-        &["gfx1151-32cu"],
-        (110501, 0x1586, 0x0b0501),
-        &[&[0x3fc, 0x0ff], &[0x3cf, 0x33f]],
-        10,
-        8,
-        2_800_000,
-    ),
-    model(
-        &["gfx90a", "mi210"],
-        (90010, 0x740f, 0x090402),
-        &[
+    Model {
+        names: &["gfx1201", "navi48"],
+        target: 120001,
+        device_id: 0x7550,
+        core: 0x0c0001,
+        xccs: 1,
+        partitions: 1,
+        cus: &[ARRAYS_OF_8_CUS; 4],
+        positions: 8,
+        channels: 32,
+        gl1cs: 4,
+        clock_khz: 2_460_000,
+    },
+    Model {
+        names: &["gfx1100", "navi31"],
+        target: 110000,
+        device_id: 0x744c,
+        core: 0x0b0000,
+        xccs: 1,
+        partitions: 1,
+        cus: &[ARRAYS_OF_8_CUS; 6],
+        positions: 8,
+        channels: 24,
+        gl1cs: 4,
+        clock_khz: 2_371_000,
+    },
+    Model {
+        names: &["gfx1102", "navi33"],
+        target: 110002,
+        device_id: 0x7480,
+        core: 0x0b0002,
+        xccs: 1,
+        partitions: 1,
+        cus: &[ARRAYS_OF_8_CUS; 2],
+        positions: 8,
+        channels: 8,
+        gl1cs: 4,
+        clock_khz: 2_356_000,
+    },
+    Model {
+        names: &["gfx1103", "phoenix"],
+        target: 110003,
+        device_id: 0x15bf,
+        core: 0x0b0001,
+        xccs: 1,
+        partitions: 1,
+        cus: &[ARRAYS_OF_6_CUS],
+        positions: 6,
+        channels: 4,
+        gl1cs: 4,
+        clock_khz: 2_700_000,
+    },
+    Model {
+        names: &["gfx1150", "strix1"],
+        target: 110500,
+        device_id: 0x150e,
+        core: 0x0b0500,
+        xccs: 1,
+        partitions: 1,
+        cus: &[ARRAYS_OF_8_CUS],
+        positions: 8,
+        channels: 4,
+        gl1cs: 4,
+        clock_khz: 2_900_000,
+    },
+    Model {
+        names: &["gfx1030", "navi21"],
+        target: 100300,
+        device_id: 0x73bf,
+        core: 0x0a0300,
+        xccs: 1,
+        partitions: 1,
+        cus: &[
+            ARRAYS_OF_10_CUS,
+            FUSED_OFF_ENGINE,
+            ARRAYS_OF_10_CUS,
+            ARRAYS_OF_10_CUS,
+        ],
+        positions: 10,
+        channels: 16,
+        gl1cs: 4,
+        clock_khz: 2_475_000,
+    },
+    Model {
+        names: &["gfx1033", "vangogh"],
+        target: 100303,
+        device_id: 0x163f,
+        core: 0,
+        xccs: 1,
+        partitions: 1,
+        cus: &[&[0xff]],
+        positions: 8,
+        channels: 4,
+        gl1cs: 4,
+        clock_khz: 0,
+    },
+    Model {
+        names: &["gfx1035", "rembrandt"],
+        target: 100305,
+        device_id: 0x1681,
+        core: 0x0a0303,
+        xccs: 1,
+        partitions: 1,
+        cus: &[ARRAYS_OF_6_CUS],
+        positions: 6,
+        channels: 4,
+        gl1cs: 4,
+        clock_khz: 2_200_000,
+    },
+    Model {
+        names: &["gfx1036", "raphael_mendocino"],
+        target: 100306,
+        device_id: 0x164e,
+        core: 0x0a0306,
+        xccs: 1,
+        partitions: 1,
+        cus: &[&[0x3]],
+        positions: 2,
+        channels: 2,
+        gl1cs: 4,
+        clock_khz: 200_000,
+    },
+    Model {
+        names: &["gfx1151", "strix_halo"],
+        target: 110501,
+        device_id: 0x1586,
+        core: 0x0b0501,
+        xccs: 1,
+        partitions: 1,
+        cus: &[ARRAYS_OF_10_CUS; 2],
+        positions: 10,
+        channels: 8,
+        gl1cs: 4,
+        clock_khz: 2_900_000,
+    },
+    Model {
+        names: &["gfx1151-32cu"],
+        target: 110501,
+        device_id: 0x1586,
+        core: 0x0b0501,
+        xccs: 1,
+        partitions: 1,
+        cus: &[&[0x3fc, 0x0ff], &[0x3cf, 0x33f]],
+        positions: 10,
+        channels: 8,
+        gl1cs: 4,
+        clock_khz: 2_800_000,
+    },
+    Model {
+        names: &["gfx90a", "mi210"],
+        target: 90010,
+        device_id: 0x740f,
+        core: 0x090402,
+        xccs: 1,
+        partitions: 1,
+        cus: &[
             &[0x3ffe],
             &[0x1fff],
             &[0x3ff7],
@@ -172,10 +328,11 @@ pub static MODELS: &[Model] = &[
             &[0x1fff],
             &[0x3eff],
         ],
-        14,
-        32,
-        1_700_000,
-    ),
+        positions: 14,
+        channels: 32,
+        gl1cs: 4,
+        clock_khz: 1_700_000,
+    },
     MI300X,
     Model {
         names: &["gfx942-cpx", "mi300x-cpx"],
@@ -184,97 +341,16 @@ pub static MODELS: &[Model] = &[
         ..MI300X
     },
     Model {
+        names: &["gfx950", "mi355x"],
+        target: 90500,
+        device_id: 0x75a3,
+        core: 0x090500,
         xccs: 8,
-        ..model(
-            &["gfx950", "mi355x"],
-            (90500, 0x75a3, 0x090500),
-            &[&[0x1fe], &[0x0ff], &[0x1ef], &[0x1fb]],
-            9,
-            16,
-            2_400_000,
-        )
+        partitions: 1,
+        cus: &[&[0x1fe], &[0x0ff], &[0x1ef], &[0x1fb]],
+        positions: 9,
+        channels: 16,
+        gl1cs: 4,
+        clock_khz: 2_400_000,
     },
 ];
-
-/// The GPU's constant clock, for timestamps.
-pub(crate) const TIMESTAMP_KHZ: u32 = 100_000;
-
-impl Model {
-    /// The model with this name.
-    pub fn by_name(name: &str) -> Option<&'static Model> {
-        MODELS.iter().find(|model| {
-            model
-                .names
-                .iter()
-                .any(|known| known.eq_ignore_ascii_case(name))
-        })
-    }
-
-    pub(crate) fn chip(&self) -> Option<&'static Chip> {
-        Chip::by_target(self.target)
-    }
-
-    pub(crate) fn arch(&self) -> Arch {
-        self.chip().map_or(Arch::Gfx120, |chip| chip.arch)
-    }
-
-    /// The clock that its counters run at.
-    pub fn running_khz(&self) -> u64 {
-        if self.clock_khz == 0 {
-            1_600_000
-        } else {
-            self.clock_khz
-        }
-    }
-
-    pub(crate) fn cycles(&self, ns: u64) -> u64 {
-        (u128::from(ns) * u128::from(self.running_khz()) / 1_000_000) as u64
-    }
-
-    pub(crate) fn lds_kib(&self) -> u64 {
-        if self.arch() == Arch::Gfx950 { 160 } else { 64 }
-    }
-
-    pub(crate) fn arrays_per_engine(&self) -> usize {
-        self.cus.first().map_or(1, |arrays| arrays.len())
-    }
-
-    /// The CUs of one array. Each XCC has different ones fused off.
-    pub(crate) fn mask(&self, xcc: u8, se: usize, sa: usize) -> u16 {
-        self.cus[(se + usize::from(xcc)) % self.cus.len()][sa]
-    }
-
-    pub(crate) fn cus_per_xcc(&self) -> u32 {
-        self.cus
-            .iter()
-            .flat_map(|arrays| arrays.iter())
-            .map(|mask| mask.count_ones())
-            .sum()
-    }
-
-    /// The answer to `AMDGPU_INFO_DEV_INFO`, which describes only the first XCC.
-    pub fn device_info(&self) -> DeviceInfo {
-        let mut cu_bitmap = [[0; 4]; 4];
-        for (se, arrays) in self.cus.iter().enumerate() {
-            for (sa, &mask) in arrays.iter().enumerate() {
-                cu_bitmap[se % 4][sa + arrays.len() * (se / 4)] = mask.into();
-            }
-        }
-        DeviceInfo {
-            device_id: self.device_id,
-            engines: self.cus.len() as u32,
-            arrays_per_engine: self.arrays_per_engine() as u32,
-            timestamp_khz: TIMESTAMP_KHZ,
-            max_engine_khz: self.clock_khz,
-            active_cus: self.cus_per_xcc() * u32::from(self.xccs * self.partitions),
-            cu_bitmap,
-            ids_flags: self.chip().is_some_and(|chip| chip.integrated).into(),
-            first_address: 0x10000,
-            last_address: 1 << 47,
-            address_alignment: 4096,
-            cus_per_array: self.positions.into(),
-            channels: self.channels.into(),
-            ..DeviceInfo::default()
-        }
-    }
-}

@@ -1,73 +1,148 @@
-//! A simulated render node: the ioctls of `amdgpu_drm.h`.
+//! A simulated render node, which answers the ioctls of `amdgpu_drm.h`.
+//!
+//! A job is not executed when it is submitted, but when its client waits for it.
 
 use std::collections::HashMap;
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use gpmu_uapi::drm::{self, *};
+use gpmu_uapi::drm::{
+    self, Chunk, CommandChunk, ContextAnswer, EngineInfo, GemCreate, GemCreated, GemMmap,
+    GemOffset, GemVa, Info, Submit, Submitted, Wait, Waited,
+};
 use gpmu_uapi::{Call, DeviceFile, Errno, Mapping, Reservation, now_ns};
+use parking_lot::Mutex;
 
-use crate::gpu::{Gpu, Inner, lock, sleep_until};
-use crate::memory::Space;
+use crate::bitfield::join_dwords;
+use crate::gpu::{Gpu, GpuInner, Hung, is_due, overlapping_jobs, sleep_until};
+use crate::ioctl::{answer, require};
+use crate::memory::{Access, AddressSpace};
 
-/// Reads an ioctl's argument, and writes the answer over it.
-///
-/// # Safety
-///
-/// `argument` must point to the structure that `C::REQUEST` takes.
-pub(crate) unsafe fn answer<C: Call>(
-    argument: *mut c_void,
-    handle: impl FnOnce(C) -> Result<C::Output, Errno>,
-) -> Result<(), Errno> {
-    // SAFETY: The structure is large enough for both, and holds only integers.
-    unsafe {
-        argument
-            .cast::<C::Output>()
-            .write_unaligned(handle(argument.cast::<C>().read_unaligned())?)
-    };
-    Ok(())
-}
+const COMPUTE_RINGS: u32 = 4;
+/// Both the address and the size of an indirect buffer must be multiples of this.
+const IB_ALIGNMENT_BYTES: u32 = 32;
 
-pub(crate) fn require(condition: bool) -> Result<(), Errno> {
-    if condition {
-        Ok(())
-    } else {
-        Err(Errno::EINVAL)
-    }
+// amdgpu gives the first error to the job that hung, and the second to the bystanders.
+const GUILTY_JOB_ERROR: Errno = Errno::ETIME;
+const BYSTANDER_ERROR: Errno = Errno::ECANCELED;
+
+#[derive(Clone, Copy)]
+struct QueuedJob {
+    address: u64,
+    dwords: usize,
+    submitted_ns: u64,
 }
 
 #[derive(Clone, Copy)]
-enum Fence {
-    Queued {
-        address: u64,
-        dwords: usize,
-        submitted_ns: u64,
+enum JobState {
+    Queued(QueuedJob),
+    /// The packets have been executed, and the fence signals at this time.
+    Executed {
+        end_ns: u64,
     },
-    Signals(u64),
     Failed(Errno),
 }
 
-struct SimContext {
-    resets: u32,
-    guilty: bool,
-    /// The number and state of its latest job.
-    fence: (u64, Fence),
+/// What a look at a job shows.
+enum Progress {
+    Finished,
+    /// The job is not finished, and nothing will change before this time.
+    PendingUntil(u64),
 }
 
+/// An amdgpu context.
+struct Context {
+    /// How many resets the GPU had had when the context was created.
+    resets: u32,
+    /// Whether the context's job caused a reset.
+    is_guilty: bool,
+    /// The fence of the latest job, which is the only one that can be waited for.
+    last_fence: u64,
+    last_job: JobState,
+}
+
+impl Context {
+    /// Returns the answer to `CTX_OP_QUERY_STATE2`.
+    fn state_flags(&self, gpu: &GpuInner) -> u64 {
+        let mut flags = 0;
+        if self.resets != gpu.resets {
+            flags |= drm::CTX_QUERY2_FLAGS_RESET;
+        }
+        if self.is_guilty {
+            flags |= drm::CTX_QUERY2_FLAGS_GUILTY;
+        }
+        flags
+    }
+}
+
+/// An open render node.
+///
+/// The locks are taken in this order: the GPU's, `contexts`, `space`.
 pub(crate) struct RenderFile {
     pub(crate) gpu: Arc<Gpu>,
     descriptor: u32,
+    /// How many times the GPU had been unplugged when the file was opened.
     unplugs: u32,
-    /// Both are taken after the GPU's lock.
-    pub(crate) space: Mutex<Space>,
-    contexts: Mutex<HashMap<u32, SimContext>>,
+    pub(crate) space: Mutex<AddressSpace>,
+    /// The contexts, by their ids.
+    contexts: Mutex<HashMap<u32, Context>>,
 }
 
-fn free_context(gpu: &mut Inner, id: u32) {
-    gpu.state.contexts -= 1;
-    if gpu.power_owner.take_if(|owner| *owner == id).is_some() {
-        gpu.board.stable_power = false;
+/// Undoes what a context that is being freed has done to its GPU.
+fn release_context(gpu: &mut GpuInner, id: u32) {
+    gpu.open_contexts -= 1;
+    if gpu.power_owner == Some(id) {
+        gpu.power_owner = None;
+        gpu.banks.stable_power = false;
     }
+}
+
+fn stable_pstate(gpu: &GpuInner) -> u32 {
+    if gpu.banks.stable_power {
+        drm::CTX_STABLE_PSTATE_STANDARD
+    } else {
+        drm::CTX_STABLE_PSTATE_NONE
+    }
+}
+
+fn set_stable_pstate(gpu: &mut GpuInner, context_id: u32, pstate: u32) -> Result<(), Errno> {
+    require(pstate <= drm::CTX_STABLE_PSTATE_PEAK)?;
+    let has_other_owner = gpu.power_owner.is_some_and(|owner| owner != context_id);
+    if has_other_owner || now_ns() < gpu.power_refused_until_ns {
+        return Err(Errno::EBUSY);
+    }
+    gpu.power_owner = Some(context_id);
+    gpu.banks.stable_power = pstate != drm::CTX_STABLE_PSTATE_NONE;
+    Ok(())
+}
+
+/// Copies as much of `value` as fits to where a query wants its answer.
+///
+/// # Safety
+///
+/// `request.address` must be valid for writing `request.size` bytes.
+unsafe fn copy_answer<T>(request: Info, value: T) {
+    let source = (&raw const value).cast::<u8>();
+    let size = size_of::<T>().min(request.size as usize);
+    // SAFETY: Both places have at least `size` bytes. They cannot overlap, since `value` is local.
+    unsafe { std::ptr::copy_nonoverlapping(source, request.address as *mut u8, size) };
+}
+
+/// Reads the one chunk that a submission may have, which describes an indirect buffer.
+///
+/// # Safety
+///
+/// The request's list of chunks, each chunk and its data must be valid for reading.
+unsafe fn read_command_chunk(request: &Submit) -> Result<CommandChunk, Errno> {
+    require(request.chunk_count == 1 && request.buffer_list == 0)?;
+    // SAFETY: The caller guarantees the list, which has one entry.
+    let chunk_address = unsafe { (request.chunks as *const u64).read() };
+    // SAFETY: The caller guarantees each chunk in the list.
+    let chunk = unsafe { (chunk_address as *const Chunk).read() };
+    require(chunk.kind == drm::CHUNK_ID_IB)?;
+    require(chunk.dwords as usize * size_of::<u32>() == size_of::<CommandChunk>())?;
+    // SAFETY: The caller guarantees the chunk's data, whose kind and size have just been checked.
+    Ok(unsafe { (chunk.data as *const CommandChunk).read() })
 }
 
 impl RenderFile {
@@ -82,196 +157,142 @@ impl RenderFile {
         }
     }
 
+    /// Fails if the GPU has been unplugged since this file was opened.
     pub(crate) fn check_present(&self) -> Result<(), Errno> {
-        if self.gpu.lock().unplugs == self.unplugs {
-            Ok(())
-        } else {
-            Err(Errno::ENODEV)
+        if self.gpu.lock().unplugs != self.unplugs {
+            return Err(Errno::ENODEV);
         }
+        Ok(())
     }
 
     /// # Safety
     ///
-    /// `info.address` must be valid for writing `info.size` bytes.
-    unsafe fn info(&self, info: Info) -> Result<(), Errno> {
-        /// # Safety
-        ///
-        /// As for `info`.
-        unsafe fn deliver<T>(info: Info, value: T) {
-            let size = size_of::<T>().min(info.size as usize);
-            // SAFETY: Both have at least `size` bytes, and cannot overlap.
-            unsafe {
-                std::ptr::copy_nonoverlapping(
-                    (&raw const value).cast::<u8>(),
-                    info.address as *mut u8,
-                    size,
-                )
-            };
-        }
-        let core_version = self.gpu.model.core;
-        let compute = EngineInfo {
-            start_alignment: 32,
-            size_alignment: 32,
-            rings: 0xf,
-            core_version,
-            ..EngineInfo::default()
-        };
-        match (info.query, info.arguments[0]) {
-            // SAFETY: The caller vouches for the address.
-            (INFO_DEV_INFO, _) => unsafe { deliver(info, self.gpu.model.device_info()) },
-            // SAFETY: As above.
-            (INFO_HW_IP_INFO, HW_IP_COMPUTE) => unsafe { deliver(info, compute) },
+    /// `request.address` must be valid for writing `request.size` bytes.
+    unsafe fn info(&self, request: Info) -> Result<(), Errno> {
+        let [engine, ..] = request.arguments;
+        match request.query {
+            drm::INFO_DEV_INFO => {
+                let device = self.gpu.model.device_info();
+                // SAFETY: The caller guarantees the request's address.
+                unsafe { copy_answer(request, device) };
+            }
+            drm::INFO_HW_IP_INFO if engine == drm::HW_IP_COMPUTE => {
+                let compute = EngineInfo {
+                    start_alignment: IB_ALIGNMENT_BYTES,
+                    size_alignment: IB_ALIGNMENT_BYTES,
+                    rings: (1 << COMPUTE_RINGS) - 1,
+                    core_version: self.gpu.model.core,
+                    ..EngineInfo::default()
+                };
+                // SAFETY: The caller guarantees the request's address.
+                unsafe { copy_answer(request, compute) };
+            }
             _ => return Err(Errno::EINVAL),
         }
         Ok(())
     }
 
     fn context(&self, request: drm::Context) -> Result<ContextAnswer, Errno> {
-        let (mut gpu, mut contexts) = (self.gpu.lock(), lock(&self.contexts));
-        require(request.flags == 0 || request.operation == CTX_OP_SET_STABLE_PSTATE)?;
-        // A 32-bit answer leaves the next field as it was.
-        let narrow = |value: u32| ContextAnswer {
-            value: u64::from(value) | (u64::from(request.flags) << 32),
-        };
-        if request.operation == CTX_OP_ALLOC_CTX {
-            gpu.last_context += 1;
-            gpu.state.contexts += 1;
-            contexts.insert(
-                gpu.last_context,
-                SimContext {
+        require(request.flags == 0 || request.operation == drm::CTX_OP_SET_STABLE_PSTATE)?;
+        let mut gpu = self.gpu.lock();
+        let mut contexts = self.contexts.lock();
+        let value = match (request.operation, contexts.get(&request.id)) {
+            (drm::CTX_OP_ALLOC_CTX, _) => {
+                gpu.last_context_id += 1;
+                gpu.open_contexts += 1;
+                let context = Context {
                     resets: gpu.resets,
-                    guilty: false,
-                    fence: (0, Fence::Signals(0)),
-                },
-            );
-            return Ok(narrow(gpu.last_context));
-        }
-        let context = contexts.get(&request.id).ok_or(Errno::EINVAL)?;
-        match request.operation {
-            CTX_OP_FREE_CTX => {
+                    is_guilty: false,
+                    last_fence: 0,
+                    last_job: JobState::Executed { end_ns: 0 },
+                };
+                contexts.insert(gpu.last_context_id, context);
+                gpu.last_context_id
+            }
+            (drm::CTX_OP_FREE_CTX, Some(_)) => {
                 contexts.remove(&request.id);
-                free_context(&mut gpu, request.id);
+                release_context(&mut gpu, request.id);
+                0
             }
-            CTX_OP_QUERY_STATE2 => {
-                let reset = u64::from(context.resets != gpu.resets) * CTX_QUERY2_FLAGS_RESET;
-                return Ok(ContextAnswer {
-                    value: reset | (u64::from(context.guilty) * CTX_QUERY2_FLAGS_GUILTY),
-                });
+            (drm::CTX_OP_QUERY_STATE2, Some(context)) => {
+                let value = context.state_flags(&gpu);
+                return Ok(ContextAnswer { value });
             }
-            CTX_OP_GET_STABLE_PSTATE => return Ok(narrow(gpu.board.stable_power.into())),
-            CTX_OP_SET_STABLE_PSTATE => {
-                require(request.flags <= CTX_STABLE_PSTATE_PEAK)?;
-                if gpu.power_owner.is_some_and(|owner| owner != request.id)
-                    || now_ns() < gpu.power_held_until
-                {
-                    return Err(Errno::EBUSY);
-                }
-                gpu.power_owner = Some(request.id);
-                gpu.board.stable_power = request.flags != CTX_STABLE_PSTATE_NONE;
+            (drm::CTX_OP_GET_STABLE_PSTATE, Some(_)) => stable_pstate(&gpu),
+            (drm::CTX_OP_SET_STABLE_PSTATE, Some(_)) => {
+                set_stable_pstate(&mut gpu, request.id, request.flags)?;
+                0
             }
             _ => return Err(Errno::EINVAL),
-        }
-        Ok(narrow(0))
-    }
-
-    fn create(&self, request: GemCreate) -> Result<GemCreated, Errno> {
-        // Any other buffer would have to be on a buffer list.
-        require(
-            request.domains == GEM_DOMAIN_GTT && request.flags & GEM_CREATE_VM_ALWAYS_VALID != 0,
-        )?;
-        Ok(GemCreated {
-            handle: lock(&self.space).create(request.size)?,
+        };
+        // An answer of 32 bits leaves the request's next field as it was.
+        Ok(ContextAnswer {
+            value: join_dwords(value, request.flags),
         })
     }
 
-    fn map(&self, request: GemVa) -> Result<(), Errno> {
-        let mut space = lock(&self.space);
-        require(
-            request.operation == VA_OP_MAP
-                && request.offset == 0
-                && request.size == space.size(request.handle)?,
-        )?;
-        let allows = |flag| request.flags & flag != 0;
-        require(allows(VM_PAGE_READABLE))?;
-        space.map(
-            request.handle,
-            request.address,
-            allows(VM_PAGE_WRITEABLE),
-            allows(VM_PAGE_EXECUTABLE),
-        )
+    fn gem_create(&self, request: GemCreate) -> Result<GemCreated, Errno> {
+        require(request.domains == drm::GEM_DOMAIN_GTT)?;
+        // Any other buffer would have to be on a buffer list, which is not simulated.
+        require(request.flags & drm::GEM_CREATE_VM_ALWAYS_VALID != 0)?;
+        let handle = self.space.lock().create_buffer(request.size)?;
+        Ok(GemCreated { handle })
+    }
+
+    fn gem_mmap(&self, request: GemMmap) -> Result<GemOffset, Errno> {
+        let offset = self.space.lock().mmap_offset(request.handle)?;
+        Ok(GemOffset { offset })
+    }
+
+    fn gem_va(&self, request: GemVa) -> Result<(), Errno> {
+        let mut space = self.space.lock();
+        require(request.operation == drm::VA_OP_MAP && request.offset == 0)?;
+        require(request.size == space.buffer_size(request.handle)?)?;
+        require(request.flags & drm::VM_PAGE_READABLE != 0)?;
+        let access = Access {
+            writable: request.flags & drm::VM_PAGE_WRITEABLE != 0,
+            executable: request.flags & drm::VM_PAGE_EXECUTABLE != 0,
+        };
+        space.map(request.handle, request.address, access)
     }
 
     /// # Safety
     ///
     /// The request's list of chunks, each chunk and its data must be valid for reading.
     unsafe fn submit(&self, request: Submit) -> Result<Submitted, Errno> {
-        require(request.chunk_count == 1 && request.buffer_list == 0)?;
-        // SAFETY: The caller vouches for the list and its one chunk.
-        let chunk = unsafe { ((request.chunks as *const u64).read() as *const Chunk).read() };
-        require(
-            chunk.kind == CHUNK_ID_IB && chunk.dwords as usize * 4 == size_of::<CommandChunk>(),
-        )?;
-        // SAFETY: The caller vouches for the data, whose kind and size were just checked.
-        let commands = unsafe { (chunk.data as *const CommandChunk).read() };
-        require(commands.engine == HW_IP_COMPUTE && commands.instance == 0 && commands.ring < 4)?;
-        require(commands.address % 32 == 0 && commands.bytes % 32 == 0 && commands.bytes > 0)?;
-        // The ring of a job could belong to any XCC.
+        // SAFETY: The caller guarantees the chunks.
+        let commands = unsafe { read_command_chunk(&request) }?;
+        require(commands.engine == drm::HW_IP_COMPUTE)?;
+        require(commands.instance == 0 && commands.ring < COMPUTE_RINGS)?;
+        require(commands.address % u64::from(IB_ALIGNMENT_BYTES) == 0)?;
+        require(commands.bytes % IB_ALIGNMENT_BYTES == 0 && commands.bytes > 0)?;
+        // On these chips a job could run on the ring of any XCC, so the agent must not submit one.
         require(!self.gpu.model.arch().has_xccs())?;
 
-        let (mut gpu, mut contexts) = (self.gpu.lock(), lock(&self.contexts));
+        let mut gpu = self.gpu.lock();
+        let mut contexts = self.contexts.lock();
         let context = contexts.get_mut(&request.context).ok_or(Errno::EINVAL)?;
         if context.resets != gpu.resets {
-            return Err(Errno::ECANCELED);
+            return Err(BYSTANDER_ERROR);
         }
-        if matches!(context.fence.1, Fence::Queued { .. }) {
-            let piled = crate::Violation::Malformed(
-                "a job was submitted while another was in flight".into(),
-            );
-            return Err(gpu.hang(Some(piled)));
+        if let JobState::Queued(_) = context.last_job {
+            gpu.hang(&overlapping_jobs());
+            return Err(GUILTY_JOB_ERROR);
         }
-        gpu.state.jobs += 1;
-        let job = Fence::Queued {
+        gpu.submitted_jobs += 1;
+        context.last_fence += 1;
+        context.last_job = JobState::Queued(QueuedJob {
             address: commands.address,
-            dwords: commands.bytes as usize / 4,
+            dwords: commands.bytes as usize / size_of::<u32>(),
             submitted_ns: now_ns(),
-        };
-        context.fence = (context.fence.0 + 1, job);
+        });
         Ok(Submitted {
-            fence: context.fence.0,
+            fence: context.last_fence,
         })
     }
 
-    /// Runs the job if its turn has come. Returns when it will next be worth a look, unless it is done.
-    fn progress(&self, request: &Wait) -> Result<Option<u64>, Errno> {
-        let (mut gpu, mut contexts) = (self.gpu.lock(), lock(&self.contexts));
-        let context = contexts.get_mut(&request.context).ok_or(Errno::EINVAL)?;
-        require(request.engine == HW_IP_COMPUTE && request.fence == context.fence.0)?;
-        if let Fence::Queued {
-            address,
-            dwords,
-            submitted_ns,
-        } = context.fence.1
-        {
-            let turn = gpu.turn(submitted_ns);
-            context.fence.1 = if context.resets != gpu.resets {
-                Fence::Failed(Errno::ECANCELED)
-            } else if turn > now_ns() + 1_000_000 {
-                return Ok(Some(turn));
-            } else {
-                let run = gpu.run(&lock(&self.space), address, dwords, turn);
-                context.guilty = run.is_err();
-                run.map_or_else(Fence::Failed, Fence::Signals)
-            };
-        }
-        match context.fence.1 {
-            Fence::Failed(errno) => Err(errno),
-            Fence::Signals(time) if time > now_ns() => Ok(Some(time)),
-            _ => Ok(None),
-        }
-    }
-
     fn wait(&self, request: Wait) -> Result<Waited, Errno> {
-        while let Some(next_ns) = self.progress(&request)? {
+        while let Progress::PendingUntil(next_ns) = self.advance_job(&request)? {
             if now_ns() >= request.deadline_ns {
                 return Ok(Waited { busy: 1 });
             }
@@ -279,34 +300,64 @@ impl RenderFile {
         }
         Ok(Waited { busy: 0 })
     }
+
+    /// Executes the job that is being waited for if it is due, and says how far it has got.
+    fn advance_job(&self, request: &Wait) -> Result<Progress, Errno> {
+        let mut gpu = self.gpu.lock();
+        let mut contexts = self.contexts.lock();
+        let context = contexts.get_mut(&request.context).ok_or(Errno::EINVAL)?;
+        require(request.engine == drm::HW_IP_COMPUTE && request.fence == context.last_fence)?;
+
+        if let JobState::Queued(job) = context.last_job {
+            let start_ns = gpu.job_start_ns(job.submitted_ns);
+            if context.resets != gpu.resets {
+                context.last_job = JobState::Failed(BYSTANDER_ERROR);
+            } else if is_due(start_ns) {
+                let outcome = gpu.run_job(&self.space.lock(), job.address, job.dwords, start_ns);
+                context.is_guilty = outcome.is_err();
+                context.last_job = match outcome {
+                    Ok(end_ns) => JobState::Executed { end_ns },
+                    Err(Hung) => JobState::Failed(GUILTY_JOB_ERROR),
+                };
+            }
+        }
+        match context.last_job {
+            JobState::Queued(job) => Ok(Progress::PendingUntil(gpu.job_start_ns(job.submitted_ns))),
+            JobState::Executed { end_ns } if end_ns > now_ns() => {
+                Ok(Progress::PendingUntil(end_ns))
+            }
+            JobState::Executed { .. } => Ok(Progress::Finished),
+            JobState::Failed(errno) => Err(errno),
+        }
+    }
 }
 
 impl Drop for RenderFile {
     fn drop(&mut self) {
         let mut gpu = self.gpu.lock();
-        lock(&self.contexts)
-            .drain()
-            .for_each(|(id, _)| free_context(&mut gpu, id));
+        for &id in self.contexts.get_mut().keys() {
+            release_context(&mut gpu, id);
+        }
     }
 }
 
 impl DeviceFile for RenderFile {
     unsafe fn ioctl(&self, request: u32, argument: *mut c_void) -> Result<(), Errno> {
         self.check_present()?;
-        // SAFETY: Each arm takes the structure of its request, and the caller vouches for that and
-        // for the addresses in it.
+        // SAFETY: This only ever gets the caller's argument, whose addresses the caller guarantees.
+        let info = |request| unsafe { self.info(request) };
+        // SAFETY: This only ever gets the caller's argument, whose addresses the caller guarantees.
+        let submit = |request| unsafe { self.submit(request) };
+        // SAFETY: Only one arm runs. Its handler takes the structure of that arm's request, and the
+        // caller guarantees that `argument` points to that structure.
         unsafe {
             match request {
-                Info::REQUEST => answer(argument, |info| self.info(info)),
+                Info::REQUEST => answer(argument, info),
                 drm::Context::REQUEST => answer(argument, |request| self.context(request)),
-                GemCreate::REQUEST => answer(argument, |request| self.create(request)),
-                GemMmap::REQUEST => answer(argument, |GemMmap { handle, .. }| {
-                    Ok(GemOffset {
-                        offset: lock(&self.space).offset(handle)?,
-                    })
-                }),
-                GemVa::REQUEST => answer(argument, |request| self.map(request)),
-                Submit::REQUEST => answer(argument, |request| self.submit(request)),
+                GemCreate::REQUEST => answer(argument, |request| self.gem_create(request)),
+                GemMmap::REQUEST => answer(argument, |request| self.gem_mmap(request)),
+                GemVa::REQUEST => answer(argument, |request| self.gem_va(request)),
+                Submit::REQUEST => answer(argument, submit),
                 Wait::REQUEST => answer(argument, |request| self.wait(request)),
                 _ => Err(Errno::EINVAL),
             }
@@ -314,7 +365,7 @@ impl DeviceFile for RenderFile {
     }
 
     fn mmap(&self, offset: u64, place: Reservation) -> Result<Mapping, Errno> {
-        lock(&self.space).mmap(offset, place)
+        self.space.lock().mmap(offset, place)
     }
 
     fn descriptor(&self) -> u32 {

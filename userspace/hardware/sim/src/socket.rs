@@ -1,61 +1,85 @@
-//! How `gpmu sim` reaches a simulator in another process: one line of JSON each way, over a Unix socket.
+//! How `gpmu sim` reaches a simulator in another process.
+//!
+//! A client connects to a Unix socket, sends one line of JSON, and gets one line of JSON back.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
 
 use gpmu_uapi::{DeviceFile, Errno, System};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Fault, Machine, SimError, State, Workload};
+use crate::error::SimError;
+use crate::fault::Fault;
+use crate::gpu::State;
+use crate::machine::{Machine, lock_file_path};
+use crate::workload::Workload;
 
-/// Names the socket to the children of `gpmu --sim`.
+/// The environment variable that gives the socket's path to the children of `gpmu --sim`.
 pub const VARIABLE: &str = "GPMU_SIM";
-const SYSFS_PATIENCE: std::time::Duration = std::time::Duration::from_secs(1);
-const MAX_LINE: u64 = 1 << 20;
 
-/// Something for the simulator to do. `gpu` is the index of a PMU.
+/// A stopped agent must not hang a client that only wants to read its sysfs.
+const SYSFS_TIMEOUT: Duration = Duration::from_secs(1);
+const MAX_LINE_BYTES: u64 = 1 << 20;
+
+/// Something for the simulator to do.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-#[expect(
-    missing_docs,
-    reason = "the fields are the arguments of the methods named"
-)]
 pub enum Request {
-    /// [`Machine::run`]
+    /// Runs a workload, as [`Machine::run`] does. The reply is [`Reply::Ran`].
     Run {
+        /// The index of the GPU's PMU.
         gpu: usize,
+        /// The work to run.
         workload: Workload,
+        /// Whether to reply only when a poll after the workload's end has been reported.
         linger: bool,
     },
-    /// [`Machine::truth`]
-    Truth { gpu: usize, workload: Workload },
-    /// [`Machine::inject`]
-    Suffer {
+    /// Asks for a workload's counts, as [`Machine::truth`] does. The reply is [`Reply::Truth`].
+    Truth {
+        /// The index of the GPU's PMU.
         gpu: usize,
+        /// The work whose counts are wanted. It is not run.
+        workload: Workload,
+    },
+    /// Injects a fault, as [`Machine::inject`] does. The reply is [`Reply::Done`].
+    Suffer {
+        /// The index of the GPU's PMU.
+        gpu: usize,
+        /// The fault to inject.
         mishap: Fault,
+        /// How long the fault lasts, if it is of a kind that lasts for a while.
         duration_ns: u64,
     },
-    /// [`Machine::states`]
+    /// Asks for [`Machine::states`]. The reply is [`Reply::States`].
     States,
-    /// [`System::read`]
-    Read { path: String },
-    /// [`System::list`]
-    List { path: String },
+    /// Reads a file, as [`System::read`] does. The reply is [`Reply::Text`].
+    Read {
+        /// The file's path, relative to `/sys`.
+        path: String,
+    },
+    /// Lists a directory, as [`System::list`] does. The reply is [`Reply::Names`].
+    List {
+        /// The directory's path, relative to `/sys`.
+        path: String,
+    },
 }
 
 /// The simulator's answer.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Reply {
-    /// It has been done.
+    /// The request has been carried out.
     Done,
-    /// When a workload ended, on the monotonic clock.
+    /// The workload ended at this time, in nanoseconds on the monotonic clock.
     Ran(u64),
-    /// The count of each event.
+    /// The name and the count of each event.
     Truth(Vec<(String, u64)>),
     /// The state of each GPU.
     States(Vec<State>),
@@ -65,117 +89,141 @@ pub enum Reply {
     Names(Vec<String>),
 }
 
-fn send(mut stream: &UnixStream, value: &impl Serialize) -> std::io::Result<()> {
+/// The line that the simulator sends back.
+#[derive(Serialize, Deserialize)]
+enum Response {
+    Ok(Reply),
+    /// The message of a [`SimError`].
+    Err(String),
+}
+
+fn send(mut stream: &UnixStream, value: &impl Serialize) -> io::Result<()> {
     let mut line = serde_json::to_vec(value)?;
     line.push(b'\n');
     stream.write_all(&line)
 }
 
-fn receive<T: DeserializeOwned>(stream: &UnixStream) -> std::io::Result<T> {
+fn receive<T: DeserializeOwned>(stream: &UnixStream) -> io::Result<T> {
     let mut line = String::new();
-    BufReader::new(stream.take(MAX_LINE)).read_line(&mut line)?;
+    BufReader::new(stream.take(MAX_LINE_BYTES)).read_line(&mut line)?;
     Ok(serde_json::from_str(&line)?)
 }
 
-fn handle(machine: &Machine, client: u32, request: Request) -> Result<Reply, SimError> {
+/// Serves `machine` at `path`, on other threads, until the process ends. The socket of an earlier
+/// simulator is replaced.
+pub fn serve(machine: Machine, path: &Path) -> Result<(), SimError> {
+    start_server(machine, path).map_err(|error| {
+        let path = path.display();
+        SimError(format!("the simulator cannot listen at {path}: {error}"))
+    })
+}
+
+fn start_server(machine: Machine, path: &Path) -> io::Result<()> {
+    let old_file = path.symlink_metadata();
+    if old_file.is_ok_and(|metadata| metadata.file_type().is_socket()) {
+        std::fs::remove_file(path)?;
+    }
+    let listener = UnixListener::bind(path)?;
+    thread::Builder::new()
+        .name("sim".into())
+        .spawn(move || accept_clients(&machine, &listener))?;
+    Ok(())
+}
+
+/// Gives each client a thread, since a request to run a workload takes as long as the workload.
+fn accept_clients(machine: &Machine, listener: &UnixListener) {
+    while let Ok((stream, _address)) = listener.accept() {
+        let machine = machine.clone();
+        // If no thread can be started, the client sees the socket close.
+        let _ = thread::Builder::new().spawn(move || serve_client(&machine, &stream));
+    }
+}
+
+fn serve_client(machine: &Machine, stream: &UnixStream) {
+    let response = match answer_request(machine, stream) {
+        Ok(reply) => Response::Ok(reply),
+        Err(SimError(message)) => Response::Err(message),
+    };
+    // This fails only if the client has gone.
+    let _ = send(stream, &response);
+}
+
+fn answer_request(machine: &Machine, stream: &UnixStream) -> Result<Reply, SimError> {
+    let request = receive(stream).map_err(|error| SimError(format!("bad request: {error}")))?;
     match request {
         Request::Run {
             gpu,
             workload,
             linger,
-        } => machine
-            .run_as(client, gpu, &workload, linger)
-            .map(Reply::Ran),
-        Request::Truth { gpu, workload } => machine.truth(gpu, &workload).map(Reply::Truth),
+        } => {
+            let pid = getsockopt(stream, PeerCredentials).map_or(0, |peer| peer.pid() as u32);
+            let end_ns = machine.run_for_process(pid, gpu, &workload, linger)?;
+            Ok(Reply::Ran(end_ns))
+        }
+        Request::Truth { gpu, workload } => Ok(Reply::Truth(machine.truth(gpu, &workload)?)),
         Request::Suffer {
             gpu,
-            mishap,
+            mishap: fault,
             duration_ns,
-        } => machine
-            .inject(gpu, mishap, duration_ns)
-            .map(|()| Reply::Done),
-        Request::States => Ok(Reply::States(machine.states())),
-        Request::Read { path } => machine
-            .read(&path)
-            .map(Reply::Text)
-            .map_err(|error| SimError(error.to_string())),
-        Request::List { path } => machine
-            .list(&path)
-            .map(Reply::Names)
-            .map_err(|error| SimError(error.to_string())),
-    }
-}
-
-/// Serves `machine` at `path` until the process ends. The socket of an earlier simulator is replaced.
-pub fn serve(machine: Machine, path: &Path) -> Result<(), SimError> {
-    use std::os::unix::fs::FileTypeExt;
-    let cannot = |error: std::io::Error| {
-        SimError(format!(
-            "the simulator cannot listen at {}: {error}",
-            path.display()
-        ))
-    };
-    if path
-        .symlink_metadata()
-        .is_ok_and(|old| old.file_type().is_socket())
-    {
-        std::fs::remove_file(path).map_err(cannot)?;
-    }
-    let listener = UnixListener::bind(path).map_err(cannot)?;
-    let accept = move || {
-        for stream in listener.incoming().map_while(Result::ok) {
-            let machine = machine.clone();
-            // A client that has gone, or that no thread can be found for, sees the socket close.
-            let _ = std::thread::Builder::new().spawn(move || {
-                let request =
-                    receive(&stream).map_err(|error| SimError(format!("bad request: {error}")));
-                let client =
-                    getsockopt(&stream, PeerCredentials).map_or(0, |peer| peer.pid() as u32);
-                let reply = request.and_then(|request| handle(&machine, client, request));
-                send(&stream, &reply.map_err(|error| error.0))
-            });
+        } => {
+            machine.inject(gpu, fault, duration_ns)?;
+            Ok(Reply::Done)
         }
-    };
-    std::thread::Builder::new()
-        .name("sim".into())
-        .spawn(accept)
-        .map(drop)
-        .map_err(cannot)
+        Request::States => Ok(Reply::States(machine.states())),
+        Request::Read { path } => machine.read(&path).map(Reply::Text).map_err(sysfs_error),
+        Request::List { path } => machine.list(&path).map(Reply::Names).map_err(sysfs_error),
+    }
 }
 
-/// Asks the simulator at `path`.
+fn sysfs_error(error: io::Error) -> SimError {
+    SimError(error.to_string())
+}
+
+/// Sends a request to the simulator at `path`, and waits for the reply.
 pub fn ask(path: &Path, request: &Request) -> Result<Reply, SimError> {
     let stream = UnixStream::connect(path).map_err(|error| {
         SimError(format!(
-            "no simulator is at {} ({error}); run this under 'gpmu --sim GPU stat', or set 'simulate' in the agent's configuration",
+            "no simulator is at {} ({error}); run this under 'gpmu --sim GPU stat', \
+             or set 'simulate' in the agent's configuration",
             path.display()
         ))
     })?;
-    // A stopped agent must not hang those who only want to read its sysfs.
-    let patience =
-        matches!(request, Request::Read { .. } | Request::List { .. }).then_some(SYSFS_PATIENCE);
-    let reply: Result<Reply, String> = (stream.set_read_timeout(patience))
-        .and_then(|()| send(&stream, request))
-        .and_then(|()| receive(&stream))
-        .map_err(|_| SimError("the simulator ended without answering".into()))?;
-    reply.map_err(SimError)
+    match exchange(&stream, request) {
+        Ok(Response::Ok(reply)) => Ok(reply),
+        Ok(Response::Err(message)) => Err(SimError(message)),
+        Err(_) => Err(SimError("the simulator ended without answering".into())),
+    }
+}
+
+fn exchange(stream: &UnixStream, request: &Request) -> io::Result<Response> {
+    if let Request::Read { .. } | Request::List { .. } = request {
+        stream.set_read_timeout(Some(SYSFS_TIMEOUT))?;
+    }
+    send(stream, request)?;
+    receive(stream)
 }
 
 /// The sysfs of the simulator that listens at this path. Its devices cannot be opened from here.
 pub struct Remote(pub PathBuf);
 
+impl Remote {
+    fn socket_path(&self) -> &Path {
+        &self.0
+    }
+}
+
 impl System for Remote {
-    fn read_bytes(&self, path: &str) -> std::io::Result<Vec<u8>> {
-        match ask(&self.0, &Request::Read { path: path.into() }) {
-            Ok(Reply::Text(text)) => Ok(text.into()),
-            _ => Err(std::io::ErrorKind::NotFound.into()),
+    fn read_bytes(&self, path: &str) -> io::Result<Vec<u8>> {
+        match ask(self.socket_path(), &Request::Read { path: path.into() }) {
+            Ok(Reply::Text(text)) => Ok(text.into_bytes()),
+            _ => Err(io::ErrorKind::NotFound.into()),
         }
     }
 
-    fn list(&self, path: &str) -> std::io::Result<Vec<String>> {
-        match ask(&self.0, &Request::List { path: path.into() }) {
+    fn list(&self, path: &str) -> io::Result<Vec<String>> {
+        match ask(self.socket_path(), &Request::List { path: path.into() }) {
             Ok(Reply::Names(names)) => Ok(names),
-            _ => Err(std::io::ErrorKind::NotFound.into()),
+            _ => Err(io::ErrorKind::NotFound.into()),
         }
     }
 
@@ -183,8 +231,9 @@ impl System for Remote {
         Err(Errno::ENOENT)
     }
 
+    /// The simulator keeps its lock files beside its socket.
     fn lock_file(&self, device: &str) -> Option<PathBuf> {
-        crate::machine::lock_file(self.0.parent()?, device)
+        lock_file_path(self.socket_path().parent()?, device)
     }
 
     fn is_simulated(&self) -> bool {

@@ -1,4 +1,8 @@
-//! One shader engine that runs the kernel: waves issue in order, share their SIMD's pipes, and wait for memory.
+//! Simulates one shader engine that runs the kernel, cycle by cycle, and writes its tokens.
+//!
+//! Only CU 0 is traced in detail. Its waves issue their instructions in order, share the pipes, and
+//! wait for memory and for barriers. The other CUs repeat its waves' starts and ends, each a little
+//! later. All times are in cycles.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -6,10 +10,11 @@ use std::collections::{BinaryHeap, VecDeque};
 use gpmu_sqtt::isa::{Class, Counter};
 use gpmu_sqtt::{Category, Encoder, Generation, Place};
 
-use super::Sample;
-use super::kernel::{LOOP, Line, MARKER_VALUES};
+use super::kernel::{LOOP_START, Line, MARKER_VALUES, WRITE_MARKER};
+use super::pipes::{Pipes, SIMDS};
 
-pub(super) const COUNTERS: [&str; 8] = [
+/// The counters that are sampled into the trace, in two banks of four.
+pub(super) const COUNTER_NAMES: [&str; 8] = [
     "SQ_BUSY_CU_CYCLES",
     "SQ_VALU_MFMA_BUSY_CYCLES",
     "SQ_ACTIVE_INST_VALU",
@@ -19,273 +24,386 @@ pub(super) const COUNTERS: [&str; 8] = [
     "SQ_INST_LEVEL_VMEM",
     "SQ_INST_LEVEL_LDS",
 ];
-const PERFMON_INTERVAL: u64 = 128;
-/// The cycles that a load takes, before it queues behind others.
-pub const LOAD_CYCLES: std::ops::Range<u64> = 420..620;
-const CYCLES_PER_TICK: u64 = 20;
-const CUS: u8 = 8;
-const WORKGROUP: usize = 4;
-const RESIDENT: usize = 16;
+const COUNTER_INTERVAL_CYCLES: u64 = 128;
 
+const CUS: u8 = 8;
+const WAVE_SLOTS: usize = 16;
+const WAVES_PER_WORKGROUP: usize = 4;
+
+// The realtime clock runs at 100 MHz, and the shaders at 2 GHz.
+const CYCLES_PER_TICK: u64 = 20;
+const TICKS_AT_CYCLE_0: u64 = 5_000_000_000;
+
+const TRACE_START_CYCLE: u64 = 1000;
+const FIRST_WAVE_CYCLE: u64 = 2000;
+/// The time between the launches of the first workgroups.
+const WORKGROUP_STAGGER_CYCLES: u64 = 160;
+/// How much later each CU is than the one before it.
+const CU_STAGGER_CYCLES: u64 = 90;
+/// The time from a wave's start to its first instruction.
+const WAVE_STARTUP_CYCLES: u64 = 40;
+/// The time from a wave's end to the start of the next wave in its slot.
+const SLOT_REUSE_CYCLES: u64 = 120;
+const TAKEN_BRANCH_CYCLES: u64 = 20;
+/// The least time between two instructions of one wave.
+const MIN_ISSUE_GAP_CYCLES: u64 = 2;
+/// The time from the last wave's end to the end of the trace.
+const TRACE_TAIL_CYCLES: u64 = 200;
+
+/// What an engine runs.
+#[derive(Clone, Copy)]
+pub(super) struct Program<'a> {
+    pub(super) generation: Generation,
+    pub(super) lines: &'a [Line],
+    /// How many waves each slot runs.
+    pub(super) rounds: u32,
+    /// How many times each wave goes round the loop.
+    pub(super) iterations: u32,
+}
+
+/// A wave slot of the traced CU, and the wave that is in it.
 #[derive(Default)]
-struct Wave {
+struct WaveSlot {
     place: Place,
-    /// It starts, or tries its next instruction, no earlier than this.
-    wakes: u64,
-    line: Option<usize>,
+    /// The slot starts a wave, or tries its wave's next instruction, no earlier than this.
+    wake_cycle: u64,
+    /// The index of the wave's next line, or `None` while the slot is empty.
+    next_line: Option<usize>,
+    /// How many times the wave has jumped back to the start of the loop.
     iteration: u32,
-    /// How many waves its slot has had, and how many barriers they reached.
-    round: u32,
-    barriers: u64,
-    markers: usize,
-    is_held: bool,
-    /// When each operation in flight will be done.
-    pending: [VecDeque<u64>; Counter::ALL.len()],
+    /// Whether the wave has already tried its next line, and could not go on.
+    is_stalled: bool,
+    /// For each of the wave's counters, when each operation in flight will be done.
+    in_flight: [VecDeque<u64>; Counter::ALL.len()],
+
+    // These count over all the waves that the slot has had.
+    finished_waves: u32,
+    barriers_reached: u64,
+    markers_written: usize,
+}
+
+impl WaveSlot {
+    fn new(generation: Generation, index: usize) -> Self {
+        // A trace of gfx9 shows all four SIMDs of the CU. Later generations show only one.
+        let traced_simds = if generation == Generation::Gfx9 {
+            SIMDS
+        } else {
+            1
+        };
+        let workgroup = (index / WAVES_PER_WORKGROUP) as u64;
+        Self {
+            place: Place {
+                cu: 0,
+                simd: (index % traced_simds) as u8,
+                slot: (index / traced_simds) as u8,
+            },
+            wake_cycle: FIRST_WAVE_CYCLE + WORKGROUP_STAGGER_CYCLES * workgroup,
+            ..Self::default()
+        }
+    }
+
+    /// Completes the oldest operation of each counter, if it is done by `cycle`.
+    fn retire_operations(&mut self, cycle: u64) {
+        // The kernel raises none of the counters that come after the scalar one.
+        for operations in &mut self.in_flight[..=Counter::Scalar as usize] {
+            if operations
+                .front()
+                .is_some_and(|&done_cycle| done_cycle <= cycle)
+            {
+                operations.pop_front();
+            }
+        }
+    }
+
+    fn operations_in_flight(&self, counter: Counter) -> usize {
+        self.in_flight[counter as usize].len()
+    }
+
+    /// Whether few enough operations are in flight for the wave to pass a wait instruction.
+    fn has_waited_enough(&self, line: &Line) -> bool {
+        Counter::ALL.into_iter().all(|counter| {
+            let allowed = line.instruction.waits_for(counter);
+            allowed.is_none_or(|allowed| self.operations_in_flight(counter) <= allowed.into())
+        })
+    }
+}
+
+/// In the same cycle, ends are written before starts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum WaveEdge {
+    End,
+    Start,
+}
+
+/// The start or the end of a wave on a CU that is not traced in detail.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct OtherCuEvent {
+    cycle: u64,
+    edge: WaveEdge,
+    place: Place,
 }
 
 pub(super) struct Engine<'a> {
-    sample: &'a Sample,
-    lines: &'a [Line],
+    program: Program<'a>,
     stream: &'a mut Encoder,
+    /// Every draw changes the rest of the trace, so the order of the draws is part of the output.
     random: fastrand::Rng,
-    waves: Vec<Wave>,
-    /// When each SIMD's ALUs are free, and when the CU's LDS and memory pipes are.
-    alus: [[u64; 2]; 4],
-    memory: [u64; 2],
-    /// When the last operation on each of those is done.
-    done: [u64; 2],
-    /// The starts and ends of waves on the other CUs.
-    elsewhere: BinaryHeap<Reverse<(u64, bool, Place)>>,
-    counts: [u16; 8],
+    cycle: u64,
+    /// How far time moves at once. gfx9 issues to each SIMD only every fourth cycle.
+    step_cycles: u64,
+    slots: Vec<WaveSlot>,
+    pipes: Pipes,
+    /// The events that are still to be written, earliest first.
+    other_cu_events: BinaryHeap<Reverse<OtherCuEvent>>,
 }
 
 impl<'a> Engine<'a> {
-    pub(super) fn new(
-        sample: &'a Sample,
-        lines: &'a [Line],
-        stream: &'a mut Encoder,
-        se: u64,
-    ) -> Self {
-        let wave = |index: usize| {
-            let (simd, slot) = if sample.generation == Generation::Gfx9 {
-                (index % 4, index / 4)
-            } else {
-                (0, index)
-            };
-            Wave {
-                place: Place {
-                    cu: 0,
-                    simd: simd as u8,
-                    slot: slot as u8,
-                },
-                wakes: 2000 + 160 * (index / WORKGROUP) as u64,
-                ..Wave::default()
-            }
+    pub(super) fn new(program: Program<'a>, stream: &'a mut Encoder, seed: u64) -> Self {
+        let step_cycles = if program.generation == Generation::Gfx9 {
+            4
+        } else {
+            1
         };
-        let (random, waves) = (
-            fastrand::Rng::with_seed(se),
-            (0..RESIDENT).map(wave).collect(),
-        );
+        let slots = (0..WAVE_SLOTS).map(|index| WaveSlot::new(program.generation, index));
         Self {
-            sample,
-            lines,
+            program,
             stream,
-            random,
-            waves,
-            alus: [[0; 2]; 4],
-            memory: [0; 2],
-            done: [0; 2],
-            elsewhere: BinaryHeap::new(),
-            counts: [0; 8],
+            random: fastrand::Rng::with_seed(seed),
+            cycle: TRACE_START_CYCLE,
+            step_cycles,
+            slots: slots.collect(),
+            pipes: Pipes::new(step_cycles),
+            other_cu_events: BinaryHeap::new(),
         }
     }
 
-    /// The other CUs do the same, each a little later.
-    fn echo(&mut self, time: u64, is_start: bool, place: Place) {
-        self.elsewhere.extend(
-            (1..CUS)
-                .map(|cu| Reverse((time + 90 * u64::from(cu), is_start, Place { cu, ..place }))),
-        );
-    }
-
-    /// Issues to a pipe if that is free, and returns the instruction's category.
-    fn issue(&mut self, index: usize, line: &Line, time: u64, step: u64) -> Option<Category> {
-        let (wave, class) = (&mut self.waves[index], line.instruction.class);
-        let alus = &mut self.alus[usize::from(wave.place.simd)];
-        let (free, cycles, category, counter) = match class {
-            Class::Matrix => (&mut alus[0], 16, Category::Valu, 2),
-            Class::Valu => (&mut alus[0], step, Category::Valu, 2),
-            Class::Lds => (&mut self.memory[0], 8, Category::Lds, 3),
-            Class::Vmem => (&mut self.memory[1], 16, Category::Vmem, 4),
-            Class::Smem => (&mut alus[1], step, Category::Smem, 5),
-            Class::Branch => (
-                &mut alus[1],
-                step,
-                if wave.iteration + 1 < self.sample.iterations {
-                    Category::Jump
-                } else {
-                    Category::Next
-                },
-                5,
-            ),
-            Class::Message => (&mut alus[1], step, Category::Message, 5),
-            _ => (&mut alus[1], step, Category::Salu, 5),
-        };
-        if *free > time {
-            return None;
-        }
-        *free = time + cycles;
-        self.counts[counter] += 1;
-        self.counts[1] += if class == Class::Matrix {
-            cycles as u16
-        } else {
-            0
-        };
-        let mut in_order = |pipe: usize, latency: u64| {
-            self.done[pipe] = self.done[pipe].max(time + latency);
-            self.done[pipe]
-        };
-        let done = match class {
-            Class::Lds => in_order(0, 48),
-            Class::Vmem => in_order(1, self.random.u64(LOAD_CYCLES)),
-            _ => time + 240,
-        };
-        Counter::ALL
-            .into_iter()
-            .filter(|&counter| line.instruction.raises(counter) > 0)
-            .for_each(|counter| wave.pending[counter as usize].push_back(done));
-        Some(category)
-    }
-
-    /// Whether a wait, a barrier or the end is over.
-    fn is_released(&mut self, index: usize, line: &Line) -> bool {
-        let wave = &mut self.waves[index];
-        match line.instruction.class {
-            Class::End => wave.pending.iter().all(VecDeque::is_empty),
-            Class::Barrier => {
-                wave.barriers += u64::from(!wave.is_held);
-                let (own, first) = (wave.barriers, index - index % WORKGROUP);
-                self.waves[first..first + WORKGROUP]
-                    .iter()
-                    .all(|other| other.barriers >= own)
-            }
-            _ => Counter::ALL.into_iter().all(|counter| {
-                line.instruction
-                    .waits_for(counter)
-                    .is_none_or(|left| wave.pending[counter as usize].len() <= left.into())
-            }),
-        }
-    }
-
-    fn advance(&mut self, index: usize, time: u64, step: u64) {
-        let (wave, lines) = (&mut self.waves[index], self.lines);
-        let place = wave.place;
-        let Some(at) = wave.line else {
-            (wave.line, wave.iteration, wave.wakes) = (Some(0), 0, time + 40);
-            self.stream.wave_start(place);
-            return self.echo(time, true, place);
-        };
-        let (line, is_gfx9) = (&lines[at], self.sample.generation == Generation::Gfx9);
-        let is_wait = matches!(
-            line.instruction.class,
-            Class::Wait | Class::Barrier | Class::Immediate | Class::End
-        );
-        let category = if is_wait {
-            self.is_released(index, line).then_some(Category::Immediate)
-        } else {
-            self.issue(index, line, time, step)
-        };
-        let wave = &mut self.waves[index];
-        if !std::mem::replace(&mut wave.is_held, category.is_none())
-            && category.is_none()
-            && !is_wait
-        {
-            self.stream.ready(place);
-        }
-        let Some(category) = category else { return };
-        if line.instruction.class == Class::End {
-            (wave.line, wave.round, wave.wakes) = (None, wave.round + 1, time + 120);
-            if is_gfx9 {
-                self.stream.issue(place, Category::Message);
-            }
-            self.stream.wave_end(place);
-            return self.echo(time, false, place);
-        }
-        if line.text == "s_ttracedata" {
-            self.stream
-                .shader_data(place, MARKER_VALUES[wave.markers % MARKER_VALUES.len()]);
-            wave.markers += 1;
-        }
-        self.stream.issue(place, category);
-        if category == Category::Lds && !is_gfx9 && self.random.bool() {
-            self.stream.other_simd(category);
-        }
-        let is_jump = category == Category::Jump;
-        (wave.line, wave.iteration) = (
-            Some(if is_jump { LOOP } else { at + 1 }),
-            wave.iteration + u32::from(is_jump),
-        );
-        wave.wakes = time + if is_jump { 20 } else { step.max(2) };
-    }
-
-    fn sample_counters(&mut self) {
-        let level = |counter: Counter| {
-            self.waves
-                .iter()
-                .map(|wave| wave.pending[counter as usize].len() as u16)
-                .sum()
-        };
-        let [_, matrix, valu, lds, vmem, scalar, ..] = std::mem::take(&mut self.counts);
-        self.stream
-            .perfmon(0, [PERFMON_INTERVAL as u16, matrix, valu, lds])
-            .perfmon(1, [vmem, scalar, level(Counter::Load), level(Counter::Lds)]);
-    }
-
+    /// Runs until every wave has ended.
     pub(super) fn run(mut self) {
-        let (step, mut time, rounds) = (
-            if self.sample.generation == Generation::Gfx9 {
-                4
-            } else {
-                1
-            },
-            1000,
-            self.sample.rounds,
-        );
-        let ticks = |time: u64| 5_000_000_000 + time / CYCLES_PER_TICK;
-        self.stream.at(time).realtime(ticks(time));
-        while self.waves.iter().any(|wave| wave.round < rounds) || !self.elsewhere.is_empty() {
-            time += step;
-            self.stream.at(time);
-            while let Some(Reverse((_, is_start, place))) = self
-                .elsewhere
-                .peek()
-                .copied()
-                .filter(|Reverse((due, ..))| *due <= time)
-            {
-                self.elsewhere.pop();
-                if is_start {
-                    self.stream.wave_start(place)
-                } else {
-                    self.stream.wave_end(place)
-                };
+        self.write_realtime();
+        while self.has_work_left() {
+            self.cycle += self.step_cycles;
+            self.stream.at(self.cycle);
+            self.write_other_cu_events();
+
+            // The slot that goes first moves on with each step, so that none is always last.
+            let first_slot = (self.cycle / self.step_cycles) as usize;
+            for offset in 0..WAVE_SLOTS {
+                self.step_slot((first_slot + offset) % WAVE_SLOTS);
             }
-            for index in (0..RESIDENT).map(|index| (index + (time / step) as usize) % RESIDENT) {
-                let wave = &mut self.waves[index];
-                for pending in wave.pending[..=Counter::Scalar as usize]
-                    .iter_mut()
-                    .filter(|pending| pending.front().is_some_and(|&done| done <= time))
-                {
-                    pending.pop_front();
-                }
-                if wave.round < rounds && wave.wakes <= time {
-                    self.advance(index, time, step);
-                }
-            }
-            if time % PERFMON_INTERVAL == 0 && self.waves.iter().any(|wave| wave.line.is_some()) {
+            if self.cycle % COUNTER_INTERVAL_CYCLES == 0 && self.has_resident_wave() {
                 self.sample_counters();
             }
         }
-        time = (time + 200).next_multiple_of(CYCLES_PER_TICK);
-        self.stream.at(time).realtime(ticks(time));
+        self.cycle = (self.cycle + TRACE_TAIL_CYCLES).next_multiple_of(CYCLES_PER_TICK);
+        self.write_realtime();
+    }
+
+    fn is_gfx9(&self) -> bool {
+        self.program.generation == Generation::Gfx9
+    }
+
+    fn has_work_left(&self) -> bool {
+        let rounds = self.program.rounds;
+        self.slots.iter().any(|slot| slot.finished_waves < rounds)
+            || !self.other_cu_events.is_empty()
+    }
+
+    fn has_resident_wave(&self) -> bool {
+        self.slots.iter().any(|slot| slot.next_line.is_some())
+    }
+
+    fn write_realtime(&mut self) {
+        let ticks = TICKS_AT_CYCLE_0 + self.cycle / CYCLES_PER_TICK;
+        self.stream.at(self.cycle).realtime(ticks);
+    }
+
+    /// Has each of the other CUs repeat what a wave of the traced CU has just done.
+    fn repeat_on_other_cus(&mut self, edge: WaveEdge, place: Place) {
+        for cu in 1..CUS {
+            self.other_cu_events.push(Reverse(OtherCuEvent {
+                cycle: self.cycle + CU_STAGGER_CYCLES * u64::from(cu),
+                edge,
+                place: Place { cu, ..place },
+            }));
+        }
+    }
+
+    fn write_other_cu_events(&mut self) {
+        while let Some(&Reverse(event)) = self.other_cu_events.peek() {
+            if event.cycle > self.cycle {
+                break;
+            }
+            self.other_cu_events.pop();
+            match event.edge {
+                WaveEdge::Start => self.stream.wave_start(event.place),
+                WaveEdge::End => self.stream.wave_end(event.place),
+            };
+        }
+    }
+
+    fn step_slot(&mut self, index: usize) {
+        let slot = &mut self.slots[index];
+        slot.retire_operations(self.cycle);
+        if slot.finished_waves >= self.program.rounds || slot.wake_cycle > self.cycle {
+            return;
+        }
+        match slot.next_line {
+            None => self.start_wave(index),
+            Some(line_index) => self.try_line(index, line_index),
+        }
+    }
+
+    fn start_wave(&mut self, index: usize) {
+        let slot = &mut self.slots[index];
+        slot.next_line = Some(0);
+        slot.iteration = 0;
+        slot.wake_cycle = self.cycle + WAVE_STARTUP_CYCLES;
+        let place = slot.place;
+        self.stream.wave_start(place);
+        self.repeat_on_other_cus(WaveEdge::Start, place);
+    }
+
+    fn end_wave(&mut self, index: usize) {
+        let slot = &mut self.slots[index];
+        slot.next_line = None;
+        slot.finished_waves += 1;
+        slot.wake_cycle = self.cycle + SLOT_REUSE_CYCLES;
+        let place = slot.place;
+        // Only gfx9 has a token for `s_endpgm` itself.
+        if self.is_gfx9() {
+            self.stream.issue(place, Category::Message);
+        }
+        self.stream.wave_end(place);
+        self.repeat_on_other_cus(WaveEdge::End, place);
+    }
+
+    /// Lets a wave go past its next line if it can, and otherwise stalls it.
+    fn try_line(&mut self, index: usize, line_index: usize) {
+        let line = &self.program.lines[line_index];
+        let class = line.instruction.class;
+        let can_go_on = match class {
+            Class::End => self.slots[index].in_flight.iter().all(VecDeque::is_empty),
+            Class::Barrier => self.reach_barrier(index),
+            Class::Wait | Class::Immediate => self.slots[index].has_waited_enough(line),
+            _ => self.try_issue(index, line),
+        };
+        self.slots[index].is_stalled = !can_go_on;
+        if !can_go_on {
+            return;
+        }
+        if class == Class::End {
+            self.end_wave(index);
+        } else {
+            self.finish_line(index, line_index);
+        }
+    }
+
+    /// Notes that a wave is at a barrier, and returns whether its whole workgroup has got there.
+    fn reach_barrier(&mut self, index: usize) -> bool {
+        let slot = &mut self.slots[index];
+        if !slot.is_stalled {
+            slot.barriers_reached += 1;
+        }
+        let barrier = slot.barriers_reached;
+        let first = index - index % WAVES_PER_WORKGROUP;
+        let workgroup = &self.slots[first..first + WAVES_PER_WORKGROUP];
+        workgroup
+            .iter()
+            .all(|other| other.barriers_reached >= barrier)
+    }
+
+    /// Issues an instruction to its pipe, and returns whether the pipe was free.
+    fn try_issue(&mut self, index: usize, line: &Line) -> bool {
+        let slot = &mut self.slots[index];
+        let class = line.instruction.class;
+        let simd = usize::from(slot.place.simd);
+        let Some(done_cycle) = self
+            .pipes
+            .try_issue(class, simd, self.cycle, &mut self.random)
+        else {
+            // The trace shows only the beginning of a stall.
+            if !slot.is_stalled {
+                self.stream.ready(slot.place);
+            }
+            return false;
+        };
+        for counter in Counter::ALL {
+            if line.instruction.raises(counter) > 0 {
+                slot.in_flight[counter as usize].push_back(done_cycle);
+            }
+        }
+        true
+    }
+
+    /// Writes the tokens of a line that a wave has got past, and moves the wave to its next line.
+    fn finish_line(&mut self, index: usize, line_index: usize) {
+        let is_gfx9 = self.is_gfx9();
+        let line = &self.program.lines[line_index];
+        let slot = &mut self.slots[index];
+        if line.text == WRITE_MARKER {
+            let value = MARKER_VALUES[slot.markers_written % MARKER_VALUES.len()];
+            self.stream.shader_data(slot.place, value);
+            slot.markers_written += 1;
+        }
+        let has_iterations_left = slot.iteration + 1 < self.program.iterations;
+        let category = token_category(line.instruction.class, has_iterations_left);
+        self.stream.issue(slot.place, category);
+        // The SIMD that is not traced uses the LDS too, about half as often.
+        if category == Category::Lds && !is_gfx9 && self.random.bool() {
+            self.stream.other_simd(category);
+        }
+
+        if category == Category::Jump {
+            slot.next_line = Some(LOOP_START);
+            slot.iteration += 1;
+            slot.wake_cycle = self.cycle + TAKEN_BRANCH_CYCLES;
+        } else {
+            slot.next_line = Some(line_index + 1);
+            slot.wake_cycle = self.cycle + self.step_cycles.max(MIN_ISSUE_GAP_CYCLES);
+        }
+    }
+
+    /// Writes a sample of the counters, in the order of [`COUNTER_NAMES`].
+    fn sample_counters(&mut self) {
+        let counts = self.pipes.take_counts();
+        let busy_cycles = COUNTER_INTERVAL_CYCLES as u16;
+        let first_bank = [
+            busy_cycles,
+            counts.matrix_busy_cycles,
+            counts.valu,
+            counts.lds,
+        ];
+        let second_bank = [
+            counts.vmem,
+            counts.scalar,
+            self.level(Counter::Load),
+            self.level(Counter::Lds),
+        ];
+        self.stream.perfmon(0, first_bank);
+        self.stream.perfmon(1, second_bank);
+    }
+
+    /// Returns how many operations of a counter all waves together have in flight.
+    fn level(&self, counter: Counter) -> u16 {
+        self.slots
+            .iter()
+            .map(|slot| slot.operations_in_flight(counter) as u16)
+            .sum()
+    }
+}
+
+/// Returns the category under which an instruction shows in the trace. The kernel's only branch is
+/// taken while the loop has iterations left.
+fn token_category(class: Class, has_iterations_left: bool) -> Category {
+    match class {
+        Class::Wait | Class::Barrier | Class::Immediate => Category::Immediate,
+        Class::Matrix | Class::Valu => Category::Valu,
+        Class::Lds => Category::Lds,
+        Class::Vmem => Category::Vmem,
+        Class::Smem => Category::Smem,
+        Class::Branch if has_iterations_left => Category::Jump,
+        Class::Branch => Category::Next,
+        Class::Message => Category::Message,
+        _ => Category::Salu,
     }
 }

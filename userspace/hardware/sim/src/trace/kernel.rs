@@ -1,99 +1,185 @@
-//! The kernel of the synthetic trace: a tiled matrix product that loads each tile just before it needs it.
+//! The kernel of the synthetic trace: a tiled matrix product that loads each tile just before it
+//! needs it, and so waits for memory.
 
 use gpmu_sqtt::Generation;
 use gpmu_sqtt::isa::Instruction;
 
 pub(super) const SOURCE: &str = include_str!("tiled_gemm.hip");
-pub(super) const FILE: &str = "tiled_gemm.hip";
-pub(super) const ENTRY: u64 = 0x1700;
-pub(super) const MARKERS: [&str; 2] = ["load_tile", "multiply"];
-/// What each `s_ttracedata` writes: enter the first scope, replace it by the second, and leave.
-pub(super) const MARKER_VALUES: [u32; 3] = [(1 << 2) | 2, (2 << 2) | 3, 1];
+pub(super) const SOURCE_FILE: &str = "tiled_gemm.hip";
+/// The address of the first instruction in the code object.
+pub(super) const ENTRY_VADDR: u64 = 0x1700;
+/// The index of the first line of the kernel's loop.
+pub(super) const LOOP_START: usize = PROLOGUE.len();
+/// How many times the source's inner loop is unrolled.
+const MULTIPLY_STEPS: usize = 4;
 
-/// Assembly for gfx942 and, if it differs, for gfx1201; its bytes; and its lines of source, innermost first.
-type Row = (&'static str, &'static str, u8, &'static [u32]);
-const SAME: &str = "=";
+/// The instruction that writes a marker into the trace.
+pub(super) const WRITE_MARKER: &str = "s_ttracedata";
+/// The instruction that goes back to [`LOOP_START`]. Its operand is worked out from the addresses.
+const LOOP_BRANCH: &str = "s_cbranch_scc1";
+
+/// A part of the kernel that is named by markers.
+pub(super) struct MarkerScope {
+    pub(super) id: u32,
+    pub(super) name: &'static str,
+}
+
+const LOAD_TILE_SCOPE: MarkerScope = MarkerScope {
+    id: 1,
+    name: "load_tile",
+};
+const MULTIPLY_SCOPE: MarkerScope = MarkerScope {
+    id: 2,
+    name: "multiply",
+};
+pub(super) const SCOPES: [MarkerScope; 2] = [LOAD_TILE_SCOPE, MULTIPLY_SCOPE];
+
+// The fields of a marker. One that has both bits pops the wave's scope, and then pushes another.
+const MARKER_POP: u32 = 1 << 0;
+const MARKER_PUSH: u32 = 1 << 1;
+const MARKER_ID_SHIFT: u32 = 2;
+
+/// What the three markers of each iteration write, in their order.
+pub(super) const MARKER_VALUES: [u32; 3] = [
+    MARKER_PUSH | (LOAD_TILE_SCOPE.id << MARKER_ID_SHIFT),
+    MARKER_POP | MARKER_PUSH | (MULTIPLY_SCOPE.id << MARKER_ID_SHIFT),
+    MARKER_POP,
+];
+
+/// An instruction, in the assembly of each chip that has it.
+struct Row {
+    gfx942: Option<&'static str>,
+    gfx1201: Option<&'static str>,
+    bytes: u8,
+    /// The lines of the source that the instruction comes from, innermost first.
+    source_lines: &'static [u32],
+}
+
+const fn differs(
+    gfx942: &'static str,
+    gfx1201: &'static str,
+    bytes: u8,
+    source_lines: &'static [u32],
+) -> Row {
+    Row {
+        gfx942: Some(gfx942),
+        gfx1201: Some(gfx1201),
+        bytes,
+        source_lines,
+    }
+}
+
+const fn same(text: &'static str, bytes: u8, source_lines: &'static [u32]) -> Row {
+    differs(text, text, bytes, source_lines)
+}
+
+const fn only_gfx942(text: &'static str, bytes: u8, source_lines: &'static [u32]) -> Row {
+    Row {
+        gfx1201: None,
+        ..same(text, bytes, source_lines)
+    }
+}
+
+const fn only_gfx1201(text: &'static str, bytes: u8, source_lines: &'static [u32]) -> Row {
+    Row {
+        gfx942: None,
+        ..same(text, bytes, source_lines)
+    }
+}
 
 #[rustfmt::skip]
 const PROLOGUE: &[Row] = &[
-    ("s_load_dwordx8 s[4:11], s[0:1], 0x0", "s_load_b256 s[4:11], s[0:1], 0x0", 8, &[23]),
-    ("v_lshlrev_b32_e32 v1, 4, v0", SAME, 4, &[26]),
-    ("v_mov_b32_e32 v20, 0", SAME, 4, &[25]),
-    ("s_mov_b32 s12, 0", SAME, 4, &[26]),
-    ("s_waitcnt lgkmcnt(0)", "s_wait_kmcnt 0x0", 4, &[26]),
-];
-#[rustfmt::skip]
-const LOAD: &[Row] = &[
-    ("s_ttracedata", SAME, 4, &[5, 27]),
-    ("global_load_dwordx4 v[4:7], v1, s[4:5]", "global_load_b128 v[4:7], v1, s[4:5]", 8, &[6, 27]),
-    ("global_load_dwordx4 v[8:11], v1, s[6:7]", "global_load_b128 v[8:11], v1, s[6:7]", 8, &[7, 27]),
-    ("v_add_u32_e32 v1, 0x1000, v1", "v_add_nc_u32_e32 v1, 0x1000, v1", 8, &[26]),
-    ("s_waitcnt vmcnt(1)", "s_wait_loadcnt 0x1", 4, &[8, 27]),
-    ("ds_write_b128 v2, v[4:7]", "ds_store_b128 v2, v[4:7]", 8, &[8, 27]),
-    ("s_waitcnt vmcnt(0)", "s_wait_loadcnt 0x0", 4, &[9, 27]),
-    ("ds_write_b128 v2, v[8:11] offset:4096", "ds_store_b128 v2, v[8:11] offset:4096", 8, &[9, 27]),
-    ("s_waitcnt lgkmcnt(0)", "s_wait_dscnt 0x0", 4, &[10, 27]),
-    ("", "s_barrier_signal -1", 4, &[10, 27]),
-    ("s_barrier", "s_barrier_wait 0xffff", 4, &[10, 27]),
-    ("s_ttracedata", SAME, 4, &[14, 28]),
-];
-#[rustfmt::skip]
-const STEP: &[Row] = &[
-    ("ds_read_b128 v[12:15], v3", "ds_load_b128 v[12:15], v3", 8, &[17, 28]),
-    ("ds_read_b128 v[16:19], v3 offset:4096", "ds_load_b128 v[16:19], v3 offset:4096", 8, &[17, 28]),
-    ("v_xor_b32_e32 v3, 64, v3", SAME, 4, &[17, 28]),
-    ("s_waitcnt lgkmcnt(0)", "s_wait_dscnt 0x0", 4, &[18, 28]),
-    ("v_mfma_f32_16x16x16_f16 v[20:23], v[12:13], v[16:17], v[20:23]", "v_wmma_f32_16x16x16_f16 v[20:27], v[12:15], v[16:19], v[20:27]", 8, &[18, 28]),
-    ("v_mfma_f32_16x16x16_f16 v[20:23], v[14:15], v[18:19], v[20:23]", "", 8, &[18, 28]),
-];
-#[rustfmt::skip]
-const EPILOGUE: &[Row] = &[
-    ("s_ttracedata", SAME, 4, &[20, 28]),
-    ("s_add_i32 s12, s12, 1", "s_add_co_i32 s12, s12, 1", 4, &[26]),
-    ("s_cmp_lt_i32 s12, s10", SAME, 4, &[26]),
-    ("s_cbranch_scc1", SAME, 4, &[26]),
-    ("v_mul_f32_e32 v20, s11, v20", SAME, 4, &[30]),
-    ("global_store_dwordx4 v1, v[20:23], s[8:9]", "global_store_b128 v1, v[20:23], s[8:9]", 8, &[30]),
-    ("s_endpgm", SAME, 4, &[31]),
+    differs("s_load_dwordx8 s[4:11], s[0:1], 0x0", "s_load_b256 s[4:11], s[0:1], 0x0", 8, &[23]),
+    same("v_lshlrev_b32_e32 v1, 4, v0", 4, &[26]),
+    same("v_mov_b32_e32 v20, 0", 4, &[25]),
+    same("s_mov_b32 s12, 0", 4, &[26]),
+    differs("s_waitcnt lgkmcnt(0)", "s_wait_kmcnt 0x0", 4, &[26]),
 ];
 
+#[rustfmt::skip]
+const LOAD_TILE: &[Row] = &[
+    same(WRITE_MARKER, 4, &[5, 27]),
+    differs("global_load_dwordx4 v[4:7], v1, s[4:5]", "global_load_b128 v[4:7], v1, s[4:5]", 8, &[6, 27]),
+    differs("global_load_dwordx4 v[8:11], v1, s[6:7]", "global_load_b128 v[8:11], v1, s[6:7]", 8, &[7, 27]),
+    differs("v_add_u32_e32 v1, 0x1000, v1", "v_add_nc_u32_e32 v1, 0x1000, v1", 8, &[26]),
+    differs("s_waitcnt vmcnt(1)", "s_wait_loadcnt 0x1", 4, &[8, 27]),
+    differs("ds_write_b128 v2, v[4:7]", "ds_store_b128 v2, v[4:7]", 8, &[8, 27]),
+    differs("s_waitcnt vmcnt(0)", "s_wait_loadcnt 0x0", 4, &[9, 27]),
+    differs("ds_write_b128 v2, v[8:11] offset:4096", "ds_store_b128 v2, v[8:11] offset:4096", 8, &[9, 27]),
+    differs("s_waitcnt lgkmcnt(0)", "s_wait_dscnt 0x0", 4, &[10, 27]),
+    only_gfx1201("s_barrier_signal -1", 4, &[10, 27]),
+    differs("s_barrier", "s_barrier_wait 0xffff", 4, &[10, 27]),
+    same(WRITE_MARKER, 4, &[14, 28]),
+];
+
+#[rustfmt::skip]
+const MULTIPLY_STEP: &[Row] = &[
+    differs("ds_read_b128 v[12:15], v3", "ds_load_b128 v[12:15], v3", 8, &[17, 28]),
+    differs("ds_read_b128 v[16:19], v3 offset:4096", "ds_load_b128 v[16:19], v3 offset:4096", 8, &[17, 28]),
+    same("v_xor_b32_e32 v3, 64, v3", 4, &[17, 28]),
+    differs("s_waitcnt lgkmcnt(0)", "s_wait_dscnt 0x0", 4, &[18, 28]),
+    differs("v_mfma_f32_16x16x16_f16 v[20:23], v[12:13], v[16:17], v[20:23]", "v_wmma_f32_16x16x16_f16 v[20:27], v[12:15], v[16:19], v[20:27]", 8, &[18, 28]),
+    only_gfx942("v_mfma_f32_16x16x16_f16 v[20:23], v[14:15], v[18:19], v[20:23]", 8, &[18, 28]),
+];
+
+#[rustfmt::skip]
+const EPILOGUE: &[Row] = &[
+    same(WRITE_MARKER, 4, &[20, 28]),
+    differs("s_add_i32 s12, s12, 1", "s_add_co_i32 s12, s12, 1", 4, &[26]),
+    same("s_cmp_lt_i32 s12, s10", 4, &[26]),
+    same(LOOP_BRANCH, 4, &[26]),
+    same("v_mul_f32_e32 v20, s11, v20", 4, &[30]),
+    differs("global_store_dwordx4 v1, v[20:23], s[8:9]", "global_store_b128 v1, v[20:23], s[8:9]", 8, &[30]),
+    same("s_endpgm", 4, &[31]),
+];
+
+/// An instruction of the kernel, as it is on one chip.
 pub(super) struct Line {
     pub(super) vaddr: u64,
     pub(super) text: String,
     pub(super) instruction: Instruction,
-    pub(super) source: &'static [u32],
+    /// The lines of the source that the instruction comes from, innermost first.
+    pub(super) source_lines: &'static [u32],
 }
 
-/// The index of the loop's first line.
-pub(super) const LOOP: usize = PROLOGUE.len();
-
+/// Assembles the kernel for a generation.
 pub(super) fn lines(generation: Generation) -> Vec<Line> {
-    let (mut lines, mut vaddr) = (Vec::<Line>::new(), ENTRY);
-    for &(old, new, size, source) in [PROLOGUE, LOAD, STEP, STEP, STEP, STEP, EPILOGUE]
-        .into_iter()
-        .flatten()
-    {
-        let text = match if generation == Generation::Gfx9 || new == SAME {
-            old
+    let mut parts = vec![PROLOGUE, LOAD_TILE];
+    parts.extend([MULTIPLY_STEP; MULTIPLY_STEPS]);
+    parts.push(EPILOGUE);
+
+    let mut lines: Vec<Line> = Vec::new();
+    let mut vaddr = ENTRY_VADDR;
+    for row in parts.into_iter().flatten() {
+        let assembly = if generation == Generation::Gfx9 {
+            row.gfx942
         } else {
-            new
-        } {
-            "" => continue,
-            branch @ "s_cbranch_scc1" => {
-                format!(
-                    "{branch} {}",
-                    (lines[LOOP].vaddr.wrapping_sub(vaddr + 4) / 4) as u16
-                )
-            }
-            text => text.into(),
+            row.gfx1201
+        };
+        let Some(assembly) = assembly else {
+            continue;
+        };
+        let next_vaddr = vaddr + u64::from(row.bytes);
+        let text = if assembly == LOOP_BRANCH {
+            let operand = branch_operand(next_vaddr, lines[LOOP_START].vaddr);
+            format!("{assembly} {operand}")
+        } else {
+            assembly.to_owned()
         };
         lines.push(Line {
             vaddr,
-            instruction: Instruction::parse(generation, &text, size),
+            instruction: Instruction::parse(generation, &text, row.bytes),
             text,
-            source,
+            source_lines: row.source_lines,
         });
-        vaddr += u64::from(size);
+        vaddr = next_vaddr;
     }
     lines
+}
+
+/// Returns a branch's operand: the distance in dwords from the next instruction to the target, as
+/// 16 bits of two's complement.
+fn branch_operand(next_vaddr: u64, target_vaddr: u64) -> u16 {
+    let distance_bytes = target_vaddr.wrapping_sub(next_vaddr);
+    (distance_bytes / size_of::<u32>() as u64) as u16
 }

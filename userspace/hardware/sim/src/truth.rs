@@ -1,0 +1,57 @@
+//! The ground truth: what a workload adds to each event, worked out without any packet or register.
+
+use pmu_core::event::{Event, Kind as EventKind};
+
+use crate::behaviour::Behaviour;
+use crate::error::WorkloadError;
+use crate::instance::{Instance, instances};
+use crate::load::BlockLoads;
+use crate::mix::Mix;
+use crate::model::Model;
+use crate::workload::{Kind, Workload};
+
+/// RDNA adds a level to its accumulator only once in this many cycles.
+const RDNA_LEVEL_PERIOD_CYCLES: u64 = 4;
+
+/// The counts of one workload on one model.
+pub(crate) struct GroundTruth<'a> {
+    model: &'a Model,
+    kind: Kind,
+    loads: BlockLoads,
+}
+
+impl<'a> GroundTruth<'a> {
+    pub(crate) fn new(model: &'a Model, workload: &Workload) -> Result<Self, WorkloadError> {
+        Ok(Self {
+            model,
+            kind: workload.kind,
+            loads: BlockLoads::new(model, workload)?,
+        })
+    }
+
+    /// Returns what the workload adds to an event over the whole GPU. There is no such count for an
+    /// event that the chip lacks, that follows the clock, or that adds up another slot.
+    pub(crate) fn count(&self, event: &Event) -> Option<u64> {
+        let arch = self.model.arch();
+        let behaviour = Behaviour::of(arch, event.block, event.select(arch)?);
+        if let Behaviour::Clock | Behaviour::Idle | Behaviour::Accumulator { .. } = behaviour {
+            return None;
+        }
+        if self.kind == Kind::Fingerprint {
+            let instances = instances(self.model, event.block.spec(arch)?.scope);
+            return Some(instances.into_iter().map(Instance::fingerprint).sum());
+        }
+
+        let divisor = if event.kind == EventKind::Level && !arch.is_cdna() {
+            RDNA_LEVEL_PERIOD_CYCLES
+        } else {
+            1
+        };
+        let mix = Mix::of(self.kind);
+        let loads = self.loads.of(event.block);
+        let amounts = loads
+            .iter()
+            .map(|load| behaviour.amount(mix, load) / divisor);
+        Some(amounts.sum())
+    }
+}
