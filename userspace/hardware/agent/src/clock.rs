@@ -1,72 +1,121 @@
-//! From the GPU's timestamps to the CPU's monotonic clock.
+//! Converts the GPU's timestamps to the CPU's monotonic clock.
 //!
-//! A job can wait behind other work, so the CPU knows only that it ran between submission and
-//! completion. The GPU's own stamps give the true lengths of intervals and gaps; the CPU's two
-//! times keep them in place, and stand in for them if they make no sense.
+//! A job can wait behind other work, so the CPU knows only that the job ran between its submission
+//! and its completion. The GPU's timestamps give the true lengths of intervals and gaps. The CPU's
+//! two times keep the timestamps in place, and stand in for them if they make no sense.
+//!
+//! Suppose that a job is submitted at 15 ms and seen to be done at 31.1 ms, and that the GPU's
+//! clock reads 26.00 ms and 26.02 ms inside it. The offset from the GPU's clock to the CPU's must
+//! then lie between 15 - 26.00 = -11 ms and 31.1 - 26.02 = 5.08 ms. If the offset so far is 5.05
+//! ms, it fits and is kept, so the job ran from 31.05 ms to 31.07 ms. An offset that does not fit
+//! is moved to the nearer bound.
 
-use std::ops::RangeInclusive;
+pub(crate) const NS_PER_MS: u64 = 1_000_000;
 
-pub(crate) struct Clock {
-    khz: u64,
-    /// The CPU's time less the GPU's.
-    offset: Option<i128>,
-    last_ticks: u64,
+/// The first and the last timestamp of a job, on the GPU's clock. They are equal if it has one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct GpuSpan {
+    pub(crate) first_ticks: u64,
+    pub(crate) last_ticks: u64,
 }
 
-impl Clock {
+/// A stretch of time on the CPU's monotonic clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct CpuSpan {
+    pub(crate) start_ns: u64,
+    pub(crate) end_ns: u64,
+}
+
+/// What is known of how one GPU's clock relates to the CPU's.
+pub(crate) struct GpuClock {
+    /// The rate of the GPU's clock, or 0 if the driver does not say.
+    ticks_per_ms: u32,
+    /// The CPU's time less the GPU's, once a job has shown it.
+    offset_ns: Option<i128>,
+    /// The last timestamp of the previous job.
+    previous_ticks: u64,
+}
+
+impl GpuClock {
     pub(crate) fn new(khz: u32) -> Self {
         Self {
-            khz: khz.into(),
-            offset: None,
-            last_ticks: 0,
+            ticks_per_ms: khz,
+            offset_ns: None,
+            previous_ticks: 0,
         }
     }
 
-    /// The CPU times of the first and last stamp of a job that ran some time in `window`.
-    pub(crate) fn place(
-        &mut self,
-        first: u64,
-        last: u64,
-        window: RangeInclusive<u64>,
-    ) -> (u64, u64) {
-        let (submitted, finished) = window.into_inner();
-        let advancing = std::mem::replace(&mut self.last_ticks, last) < first && first <= last;
-        if self.khz == 0 || !advancing {
-            return (submitted, finished);
+    /// Returns the CPU's times of a job's timestamps. `window` reaches from the job's submission to
+    /// its completion, and is itself the answer if the timestamps are of no use.
+    pub(crate) fn convert(&mut self, timestamps: GpuSpan, window: CpuSpan) -> CpuSpan {
+        let is_advancing = self.previous_ticks < timestamps.first_ticks
+            && timestamps.first_ticks <= timestamps.last_ticks;
+        self.previous_ticks = timestamps.last_ticks;
+        if self.ticks_per_ms == 0 || !is_advancing {
+            return window;
         }
-        let [first, last] =
-            [first, last].map(|ticks| i128::from(ticks) * 1_000_000 / i128::from(self.khz));
-        let (least, most) = (i128::from(submitted) - first, i128::from(finished) - last);
-        if least > most {
-            return (submitted, finished);
+
+        let first_ns = self.ticks_to_ns(timestamps.first_ticks);
+        let last_ns = self.ticks_to_ns(timestamps.last_ticks);
+        let min_offset_ns = i128::from(window.start_ns) - first_ns;
+        let max_offset_ns = i128::from(window.end_ns) - last_ns;
+        if min_offset_ns > max_offset_ns {
+            // By its timestamps the job took longer than the CPU waited for it.
+            return window;
         }
-        let offset = *self
-            .offset
-            .insert(self.offset.unwrap_or(most).clamp(least, most));
-        ((first + offset) as u64, (last + offset) as u64)
+
+        let offset_ns = match self.offset_ns {
+            Some(offset_ns) => offset_ns.clamp(min_offset_ns, max_offset_ns),
+            None => max_offset_ns,
+        };
+        self.offset_ns = Some(offset_ns);
+        CpuSpan {
+            start_ns: (first_ns + offset_ns) as u64,
+            end_ns: (last_ns + offset_ns) as u64,
+        }
+    }
+
+    fn ticks_to_ns(&self, ticks: u64) -> i128 {
+        i128::from(ticks) * i128::from(NS_PER_MS) / i128::from(self.ticks_per_ms)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Clock;
+    use super::{CpuSpan, GpuClock, GpuSpan};
 
-    #[test]
-    fn a_job_that_queued_does_not_stretch_its_gap() {
-        let mut clock = Clock::new(100_000);
-        assert_eq!(
-            clock.place(100, 100, 5_000_000..=5_050_000),
-            (5_050_000, 5_050_000)
-        );
-        // It ran for 20 us at the end of a 16 ms wait.
-        let (first, last) = clock.place(2_600_100, 2_602_100, 15_000_000..=31_100_000);
-        assert_eq!((first, last - first), (31_050_000, 20_000));
+    const KHZ: u32 = 100_000;
+
+    fn ticks(first_ticks: u64, last_ticks: u64) -> GpuSpan {
+        GpuSpan {
+            first_ticks,
+            last_ticks,
+        }
+    }
+
+    fn ns(start_ns: u64, end_ns: u64) -> CpuSpan {
+        CpuSpan { start_ns, end_ns }
     }
 
     #[test]
-    fn useless_stamps_give_the_whole_window() {
-        assert_eq!(Clock::new(0).place(1, 2, 10..=20), (10, 20));
-        assert_eq!(Clock::new(100_000).place(0, 0, 10..=20), (10, 20));
-        assert_eq!(Clock::new(100_000).place(1, u64::MAX, 10..=20), (10, 20));
+    fn a_job_that_queued_does_not_stretch_its_gap() {
+        let mut clock = GpuClock::new(KHZ);
+        let first_job = clock.convert(ticks(100, 100), ns(5_000_000, 5_050_000));
+        assert_eq!(first_job, ns(5_050_000, 5_050_000));
+
+        // The second job ran for 20 us at the end of a wait of 16 ms.
+        let second_job = clock.convert(ticks(2_600_100, 2_602_100), ns(15_000_000, 31_100_000));
+        assert_eq!(second_job, ns(31_050_000, 31_070_000));
+    }
+
+    #[test]
+    fn useless_timestamps_give_the_whole_window() {
+        let window = ns(10, 20);
+        assert_eq!(GpuClock::new(0).convert(ticks(1, 2), window), window);
+        assert_eq!(GpuClock::new(KHZ).convert(ticks(0, 0), window), window);
+        assert_eq!(
+            GpuClock::new(KHZ).convert(ticks(1, u64::MAX), window),
+            window
+        );
     }
 }

@@ -1,4 +1,4 @@
-//! What went wrong with a GPU.
+//! The error type for everything that can go wrong with a GPU.
 
 use gpmu_uapi::Errno;
 use pmu_core::cause::Cause;
@@ -7,43 +7,50 @@ use pmu_core::cause::Cause;
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{detail}")]
 pub struct Fault {
-    /// The kind of fault.
+    /// The kind of fault, which decides how the agent recovers and what users are told.
     pub cause: Cause,
-    /// What exactly happened.
+    /// What exactly happened. The text follows the GPU's name, so it calls the GPU "it".
     pub detail: String,
 }
 
 impl Fault {
-    /// A fault with these details.
+    /// Returns a fault with this cause and these details.
     pub fn new(cause: Cause, detail: impl Into<String>) -> Self {
         Self {
             cause,
             detail: detail.into(),
         }
     }
+
+    /// Returns a fault that has no more particular cause than [`Cause::Failed`].
+    pub(crate) fn failed(detail: impl Into<String>) -> Self {
+        Self::new(Cause::Failed, detail)
+    }
+
+    /// Returns the fault for a system call that failed during `action`, such as "submitting a job".
+    pub(crate) fn from_errno(errno: Errno, action: &str) -> Self {
+        let cause = match errno {
+            Errno::ENODEV | Errno::ENOENT | Errno::ENXIO => Cause::Gone,
+            // amdgpu gives ETIME to the job that hung, and ECANCELED to the bystanders.
+            Errno::ETIME => Cause::Halted,
+            Errno::ECANCELED => Cause::Reset,
+            _ => Cause::Failed,
+        };
+        let mut detail = format!("{action}: {}", errno.desc());
+        if errno == Errno::EACCES {
+            detail.push_str("; join the group 'render', or run as root");
+        }
+        Self::new(cause, detail)
+    }
 }
 
-/// Says what a failed system call was for.
-pub(crate) trait Doing<T> {
-    fn doing(self, what: &str) -> Result<T, Fault>;
+/// Turns the error of a system call into a [`Fault`] that says what the call was for.
+pub(crate) trait WhileDoing<T> {
+    fn while_doing(self, action: &str) -> Result<T, Fault>;
 }
 
-impl<T> Doing<T> for Result<T, Errno> {
-    fn doing(self, what: &str) -> Result<T, Fault> {
-        self.map_err(|errno| {
-            let cause = match errno {
-                Errno::ENODEV | Errno::ENOENT | Errno::ENXIO => Cause::Gone,
-                // amdgpu gives ETIME to the job that hung, and ECANCELED to the bystanders.
-                Errno::ETIME => Cause::Halted,
-                Errno::ECANCELED => Cause::Reset,
-                _ => Cause::Failed,
-            };
-            let remedy = if errno == Errno::EACCES {
-                "; join the group 'render', or run as root"
-            } else {
-                ""
-            };
-            Fault::new(cause, format!("{what}: {}{remedy}", errno.desc()))
-        })
+impl<T> WhileDoing<T> for Result<T, Errno> {
+    fn while_doing(self, action: &str) -> Result<T, Fault> {
+        self.map_err(|errno| Fault::from_errno(errno, action))
     }
 }

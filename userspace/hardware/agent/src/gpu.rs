@@ -1,104 +1,48 @@
-//! A GPU that can be counted on.
+//! Decides whether a GPU's counters can be used, and asks the driver for the GPU's topology.
 
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use gpmu_uapi::System;
-use gpmu_uapi::drm::{self, DeviceInfo, Render};
+use gpmu_uapi::discover::{self, Node};
+use gpmu_uapi::drm::{self, DeviceInfo, EngineInfo, Render};
 use gpmu_uapi::kfd::Space;
 use pmu_core::cause::Cause;
 use pmu_core::chip::{Arch, Chip};
 use pmu_core::protocol::Device;
 use pmu_core::topology::{CuMasks, Topology};
 
-use crate::fault::{Doing, Fault};
-use gpmu_uapi::discover::{self, Node};
+use crate::fault::{Fault, WhileDoing};
 
-/// A supported GPU or partition. It holds nothing open until its first KFD queue.
+/// `cu_bitmap` has a row for each of this many shader engines. Further engines use more columns.
+const CU_BITMAP_ROWS: usize = 4;
+
+/// A supported GPU or partition. It holds no file open until it is given its first KFD queue.
 pub struct Gpu {
-    pub(crate) system: Arc<dyn System>,
-    pub(crate) info: DeviceInfo,
+    system: Arc<dyn System>,
+    info: DeviceInfo,
     node: Node,
     device: Device,
-    space: OnceLock<Space>,
-}
-
-fn unusable(reason: impl Into<String>) -> Fault {
-    Fault::new(Cause::Failed, reason)
-}
-
-/// Which CUs each array has, from the way that `gfx_v*_get_cu_info()` packs them.
-fn cu_masks(arch: Arch, info: &DeviceInfo) -> Option<CuMasks> {
-    let mut masks = CuMasks::default();
-    for se in 0..info.engines as usize {
-        for sa in 0..info.arrays_per_engine as usize {
-            let (row, column) = match arch {
-                Arch::Gfx103 => (se, sa),
-                Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120 => (se % 4, sa + 2 * (se / 4)),
-                Arch::Gfx90a | Arch::Gfx942 | Arch::Gfx950 => (se % 4, sa + se / 4),
-            };
-            // Each XCC has other CUs fused off, and amdgpu tells only of the first. So, like AMD's
-            // profiler, read every position.
-            let mask = if arch.has_xccs() {
-                1u32.checked_shl(info.cus_per_array)? - 1
-            } else {
-                *info.cu_bitmap.get(row)?.get(column)?
-            };
-            *masks.get_mut(se)?.get_mut(sa)? = u16::try_from(mask).ok()?;
-        }
-    }
-    Some(masks)
-}
-
-fn topology(chip: &'static Chip, node: &Node, info: &DeviceInfo) -> Option<Topology> {
-    let channels = match chip.arch {
-        // As aqlprofile has them, for each XCC.
-        Arch::Gfx90a => 32,
-        Arch::Gfx942 | Arch::Gfx950 => 16,
-        _ => info
-            .channels
-            .checked_sub(info.disabled_channels.count_ones())?,
-    };
-    let xccs = node.property("num_xcc").unwrap_or(1).try_into().ok()?;
-    Topology::new(
-        chip,
-        xccs,
-        channels.try_into().ok()?,
-        cu_masks(chip.arch, info)?,
-    )
+    /// KFD gives a process only one address space on a GPU, so it is kept once it is acquired.
+    kfd_space: OnceLock<Space>,
 }
 
 impl Gpu {
     /// Asks the driver about a node. This wakes the GPU, but runs nothing on it.
     pub fn new(system: Arc<dyn System>, node: Node) -> Result<Self, Fault> {
-        let chip = node
-            .chip()
-            .ok_or_else(|| unusable("the counters of this chip are not supported"))?;
+        let Some(chip) = node.chip() else {
+            return Err(Fault::failed("the counters of this chip are not supported"));
+        };
         let render = open_render(&*system, &node)?;
-        let info = render.device_info().doing("querying the device")?;
-        let compute = render.compute_info().doing("querying its compute rings")?;
-        if (info.ids_flags & drm::IDS_FLAGS_MODE_MASK) >> drm::IDS_FLAGS_MODE_SHIFT
-            == drm::IDS_FLAGS_MODE_VF
-        {
-            return Err(unusable(
-                "it is an SR-IOV virtual function, whose counters belong to the host",
-            ));
-        }
-        if compute.core_version != 0 && !chip.cores.contains(&compute.core_version) {
-            return Err(unusable(format!(
-                "its graphics core {:#x} is not one of {chip}",
-                compute.core_version
-            )));
-        }
-        if chip.arch.has_xccs() && node.gpu_id.is_none() {
-            return Err(unusable("it needs KFD; use a kernel with CONFIG_HSA_AMD"));
-        }
-        if !chip.arch.has_xccs() && compute.rings == 0 {
-            return Err(unusable(
-                "it has no kernel compute ring; boot without amdgpu.user_queue=2",
-            ));
-        }
-        let topology = topology(chip, &node, &info)
-            .ok_or_else(|| unusable("its topology is not understood"))?;
+        let info = render.device_info().while_doing("querying the device")?;
+        let compute = render
+            .compute_info()
+            .while_doing("querying its compute rings")?;
+        check_usable(chip, &node, &info, &compute)?;
+
+        let Some(topology) = topology(chip, &node, &info) else {
+            return Err(Fault::failed("its topology is not understood"));
+        };
         let device = Device {
             address: node.address,
             partition: node.partition,
@@ -110,47 +54,62 @@ impl Gpu {
             info,
             node,
             device,
-            space: OnceLock::new(),
+            kfd_space: OnceLock::new(),
         })
     }
 
-    /// Every node, with its GPU or the reason why it cannot be used. The usable ones are in the
-    /// order of their PMUs.
+    /// Returns every node, each with its GPU or the reason why it cannot be used. The usable ones
+    /// are in the order of their PMUs.
     pub fn all(system: &Arc<dyn System>) -> Vec<(Node, Result<Gpu, Fault>)> {
-        discover::nodes(&**system)
-            .into_iter()
-            .map(|node| (node.clone(), Gpu::new(system.clone(), node)))
-            .collect()
+        let mut all = Vec::new();
+        for node in discover::nodes(&**system) {
+            let gpu = Gpu::new(system.clone(), node.clone());
+            all.push((node, gpu));
+        }
+        all
     }
 
-    /// Its identity and shape.
+    /// Returns the GPU's identity and topology, as the module is told them.
     pub fn device(&self) -> &Device {
         &self.device
     }
 
-    /// What sysfs says of it.
+    /// Returns what sysfs says of the GPU.
     pub fn node(&self) -> &Node {
         &self.node
     }
 
-    /// Makes sure that the node still leads to this GPU, and follows the GPU if it came back under
-    /// another. Sending packets for one chip to another could hang it.
-    pub(crate) fn relocate(&mut self) -> Result<(), Fault> {
-        let is_this = |node: &Node| {
-            (node.address, node.partition) == (self.node.address, self.node.partition)
+    pub(crate) fn arch(&self) -> Arch {
+        self.device.topology.arch()
+    }
+
+    pub(crate) fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    /// Returns the file to lock while counting, if another process could count on this GPU too.
+    pub(crate) fn lock_file(&self) -> Option<PathBuf> {
+        self.system.lock_file(&self.node.render_node()?)
+    }
+
+    /// Makes sure that the render node still leads to this GPU, and follows the GPU if it has come
+    /// back under another node. Sending one chip the packets of another could hang it.
+    pub(crate) fn rediscover(&mut self) -> Result<(), Fault> {
+        let found = discover::nodes(&*self.system).into_iter().find(|node| {
+            node.address == self.node.address && node.partition == self.node.partition
+        });
+        let Some(node) = found else {
+            return Err(Fault::new(Cause::Gone, "it is no longer in sysfs"));
         };
-        let node = discover::nodes(&*self.system).into_iter().find(is_this);
-        let node = node.ok_or_else(|| Fault::new(Cause::Gone, "it is no longer in sysfs"))?;
-        if node != self.node {
-            let found = Gpu::new(self.system.clone(), node)?;
-            if found.device != self.device {
-                return Err(Fault::new(
-                    Cause::Gone,
-                    "it was replaced or partitioned anew; restart the agent",
-                ));
-            }
-            *self = found;
+        if node == self.node {
+            return Ok(());
         }
+        let rediscovered = Gpu::new(self.system.clone(), node)?;
+        if rediscovered.device != self.device {
+            let detail = "it was replaced or partitioned anew; restart the agent";
+            return Err(Fault::new(Cause::Gone, detail));
+        }
+        *self = rediscovered;
         Ok(())
     }
 
@@ -158,28 +117,107 @@ impl Gpu {
         open_render(&*self.system, &self.node)
     }
 
-    /// This process's KFD address space on the GPU.
-    pub(crate) fn space(&self) -> Result<Space, Fault> {
-        if let Some(space) = self.space.get() {
+    /// Returns this process's KFD address space on the GPU, which the first call acquires.
+    pub(crate) fn kfd_space(&self) -> Result<Space, Fault> {
+        if let Some(space) = self.kfd_space.get() {
             return Ok(space.clone());
         }
-        let gpu_id = self
-            .node
-            .gpu_id
-            .ok_or_else(|| unusable("KFD does not drive it"))?;
-        let kfd = self.system.open("kfd").doing("opening /dev/kfd")?;
-        let space = Space::acquire(kfd, self.open_render()?.0, gpu_id)
-            .doing("acquiring its address space")?;
-        Ok(self.space.get_or_init(|| space).clone())
+        let Some(gpu_id) = self.node.gpu_id else {
+            return Err(Fault::failed("KFD does not drive it"));
+        };
+        let kfd = self.system.open("kfd").while_doing("opening /dev/kfd")?;
+        let Render(render) = self.open_render()?;
+        let space =
+            Space::acquire(kfd, render, gpu_id).while_doing("acquiring its address space")?;
+        Ok(self.kfd_space.get_or_init(|| space).clone())
     }
 }
 
 fn open_render(system: &dyn System, node: &Node) -> Result<Render, Fault> {
-    let path = node
-        .render_node()
-        .ok_or_else(|| unusable("it has no render node"))?;
-    system
+    let Some(path) = node.render_node() else {
+        return Err(Fault::failed("it has no render node"));
+    };
+    let file = system
         .open(&path)
-        .map(Render)
-        .doing(&format!("opening /dev/{path}"))
+        .while_doing(&format!("opening /dev/{path}"))?;
+    Ok(Render(file))
+}
+
+/// Refuses a GPU of a supported chip on which the agent's jobs cannot run, or must not.
+fn check_usable(
+    chip: &Chip,
+    node: &Node,
+    info: &DeviceInfo,
+    compute: &EngineInfo,
+) -> Result<(), Fault> {
+    let mode = (info.ids_flags & drm::IDS_FLAGS_MODE_MASK) >> drm::IDS_FLAGS_MODE_SHIFT;
+    if mode == drm::IDS_FLAGS_MODE_VF {
+        return Err(Fault::failed(
+            "it is an SR-IOV virtual function, whose counters belong to the host",
+        ));
+    }
+    // The kernel gives 0 where it does not know the version.
+    let core = compute.core_version;
+    if core != 0 && !chip.cores.contains(&core) {
+        return Err(Fault::failed(format!(
+            "its graphics core {core:#x} is not one of {chip}"
+        )));
+    }
+    let needs_kfd = chip.arch.has_xccs();
+    if needs_kfd && node.gpu_id.is_none() {
+        return Err(Fault::failed(
+            "it needs KFD; use a kernel with CONFIG_HSA_AMD",
+        ));
+    }
+    if !needs_kfd && compute.rings == 0 {
+        return Err(Fault::failed(
+            "it has no kernel compute ring; boot without amdgpu.user_queue=2",
+        ));
+    }
+    Ok(())
+}
+
+fn topology(chip: &'static Chip, node: &Node, info: &DeviceInfo) -> Option<Topology> {
+    let xccs = node.property("num_xcc").unwrap_or(1).try_into().ok()?;
+    let channels = l2_channels(chip.arch, info)?.try_into().ok()?;
+    Topology::new(chip, xccs, channels, cu_masks(chip.arch, info)?)
+}
+
+/// Returns the number of L2 channels in each XCC. The numbers for CDNA are aqlprofile's.
+fn l2_channels(arch: Arch, info: &DeviceInfo) -> Option<u32> {
+    match arch {
+        Arch::Gfx90a => Some(32),
+        Arch::Gfx942 | Arch::Gfx950 => Some(16),
+        Arch::Gfx103 | Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120 => {
+            let disabled = info.disabled_channels.count_ones();
+            info.channels.checked_sub(disabled)
+        }
+    }
+}
+
+/// Returns which CUs each shader array has.
+fn cu_masks(arch: Arch, info: &DeviceInfo) -> Option<CuMasks> {
+    let mut masks = CuMasks::default();
+    for se in 0..info.engines as usize {
+        for sa in 0..info.arrays_per_engine as usize {
+            let mask = array_cu_mask(arch, info, se, sa)?;
+            *masks.get_mut(se)?.get_mut(sa)? = u16::try_from(mask).ok()?;
+        }
+    }
+    Some(masks)
+}
+
+/// Finds one array's CUs in `cu_bitmap`, which each `gfx_v*_get_cu_info()` packs differently.
+fn array_cu_mask(arch: Arch, info: &DeviceInfo, se: usize, sa: usize) -> Option<u32> {
+    let entry = |row: usize, column: usize| info.cu_bitmap.get(row)?.get(column).copied();
+    match arch {
+        Arch::Gfx103 => entry(se, sa),
+        Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120 => {
+            entry(se % CU_BITMAP_ROWS, sa + 2 * (se / CU_BITMAP_ROWS))
+        }
+        Arch::Gfx90a => entry(se % CU_BITMAP_ROWS, sa + se / CU_BITMAP_ROWS),
+        // Each XCC has different CUs fused off, and amdgpu describes only the first XCC. So the
+        // agent reads every position, as AMD's profiler does.
+        Arch::Gfx942 | Arch::Gfx950 => Some(1u32.checked_shl(info.cus_per_array)? - 1),
+    }
 }

@@ -1,4 +1,4 @@
-//! One owner for each GPU's counters, among the agent and any `gpmu --direct`.
+//! The `flock` that gives each GPU's counters one owner, among the agent and any `gpmu --direct`.
 
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
@@ -9,46 +9,51 @@ use nix::fcntl::{Flock, FlockArg};
 use nix::sys::stat::{major, minor};
 use pmu_core::cause::Cause;
 
-use crate::fault::{Doing, Fault};
+use crate::fault::Fault;
 
-/// Held while counting. The kernel lets go of it when its process ends.
-pub(crate) struct Lock {
-    _held: Flock<File>,
+/// The lock that is held while counting. The kernel releases it if the process ends.
+pub(crate) struct CounterLock {
+    _flock: Flock<File>,
 }
 
-impl Lock {
-    pub(crate) fn take(path: &Path) -> Result<Self, Fault> {
-        let file =
-            File::open(path).map_err(|error| Errno::from_raw(error.raw_os_error().unwrap_or(0)));
-        match Flock::lock(
-            file.doing(&format!("opening {}", path.display()))?,
-            FlockArg::LockExclusiveNonblock,
-        ) {
-            Ok(held) => Ok(Self { _held: held }),
-            Err((_, Errno::EWOULDBLOCK)) => {
-                let holder =
-                    holder(path).unwrap_or_else(|| "a process in another namespace".into());
-                Err(Fault::new(
-                    Cause::Locked,
-                    format!("its counters are in use by {holder}"),
-                ))
+impl CounterLock {
+    /// Takes the lock without waiting. If another process holds it, the fault names that process.
+    pub(crate) fn acquire(path: &Path) -> Result<Self, Fault> {
+        let file = File::open(path).map_err(|error| {
+            let errno = Errno::from_raw(error.raw_os_error().unwrap_or(0));
+            Fault::from_errno(errno, &format!("opening {}", path.display()))
+        })?;
+        match Flock::lock(file, FlockArg::LockExclusiveNonblock) {
+            Ok(flock) => Ok(Self { _flock: flock }),
+            Err((_file, Errno::EWOULDBLOCK)) => {
+                let holder = holder(path);
+                let holder = holder
+                    .as_deref()
+                    .unwrap_or("a process in another namespace");
+                let detail = format!("its counters are in use by {holder}");
+                Err(Fault::new(Cause::Locked, detail))
             }
-            Err((_, errno)) => Err(errno).doing(&format!("locking {}", path.display())),
+            Err((_file, errno)) => {
+                let action = format!("locking {}", path.display());
+                Err(Fault::from_errno(errno, &action))
+            }
         }
     }
 }
 
-/// The process that holds the lock on `path`, as its pid and command line.
+/// Describes the process that holds the lock on `path`, by its pid and its command line.
 pub fn holder(path: &Path) -> Option<String> {
-    let file = path.metadata().ok()?;
-    let identity = (major(file.dev()), minor(file.dev()), file.ino());
+    let metadata = path.metadata().ok()?;
     let locks = procfs::locks().ok()?;
-    let pid = locks
-        .iter()
-        .find(|lock| (lock.devmaj.into(), lock.devmin.into(), lock.inode) == identity)?
-        .pid?;
-    let command = procfs::process::Process::new(pid)
+    let lock = locks.iter().find(|lock| {
+        u64::from(lock.devmaj) == major(metadata.dev())
+            && u64::from(lock.devmin) == minor(metadata.dev())
+            && lock.inode == metadata.ino()
+    })?;
+    let pid = lock.pid?;
+    let arguments = procfs::process::Process::new(pid)
         .and_then(|process| process.cmdline())
         .unwrap_or_default();
-    Some(format!("pid {pid} ({})", command.join(" ").escape_debug()))
+    let command_line = arguments.join(" ");
+    Some(format!("pid {pid} ({})", command_line.escape_debug()))
 }

@@ -1,89 +1,87 @@
-//! RDNA's stable power state. Without it the counter clock is gated, and many counters read zero.
+//! RDNA's stable power state. Without it the counters' clock is gated, and many of them read zero.
 
 use gpmu_uapi::drm::{self, Render};
 use gpmu_uapi::now_ns;
 use pmu_core::cause::Cause;
+use pmu_core::chip::Arch;
 
-use crate::fault::{Doing, Fault};
+use crate::context::Context;
+use crate::fault::Fault;
 
-/// Anyone with root can change the level through sysfs, so it is looked at this often.
-const RECHECK_NS: u64 = 1_000_000_000;
+/// Root can change the power level through sysfs at any time, so the level is read this often.
+const RECHECK_INTERVAL_NS: u64 = 1_000_000_000;
 
-/// An amdgpu context, which is freed when dropped.
-pub(crate) struct Context {
-    pub(crate) render: Render,
-    pub(crate) id: u32,
-}
-
-impl Context {
-    pub(crate) fn new(render: Render) -> Result<Self, Fault> {
-        let id = render
-            .context(drm::CTX_OP_ALLOC_CTX, 0, 0)
-            .doing("creating a context")? as u32;
-        Ok(Self { render, id })
+/// Whether the counters of `arch` depend on the stable power state.
+pub(crate) fn is_needed_on(arch: Arch) -> bool {
+    match arch {
+        // The start sequence ungates the counters' clock, and the GPU keeps its speed.
+        Arch::Gfx90a | Arch::Gfx942 | Arch::Gfx950 => false,
+        Arch::Gfx103 | Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120 => true,
     }
 }
 
-impl Drop for Context {
-    fn drop(&mut self) {
-        // Closing the render node would free it too.
-        let _ = self.render.context(drm::CTX_OP_FREE_CTX, self.id, 0);
-    }
-}
-
-/// A claim on the power state. amdgpu restores the earlier level when the context goes, even if
-/// the process is killed.
-pub(crate) struct Power {
+/// Watches a GPU's power state, and may hold the stable one.
+///
+/// amdgpu restores the earlier level when the context is freed, even if the process is killed.
+pub(crate) struct PowerState {
     context: Context,
-    /// Whether this claim changed the level.
-    pub(crate) taken: bool,
-    stable: bool,
+    changed_level: bool,
+    /// Whether a profiling level was in force at `checked_ns`.
+    is_stable: bool,
     checked_ns: u64,
 }
 
-impl Power {
-    /// Takes the stable state if that is `wanted`, unless a profiling level is in force already.
-    pub(crate) fn new(render: Render, wanted: bool) -> Result<Self, Fault> {
+impl PowerState {
+    /// Starts watching the power state, without changing it.
+    pub(crate) fn watch(render: Render) -> Result<Self, Fault> {
         let mut power = Self {
             context: Context::new(render)?,
-            taken: false,
-            stable: false,
+            changed_level: false,
+            is_stable: false,
             checked_ns: 0,
         };
-        if !power.check() && wanted {
-            let Context { render, id } = &power.context;
-            let set = render.context(
-                drm::CTX_OP_SET_STABLE_PSTATE,
-                *id,
-                drm::CTX_STABLE_PSTATE_STANDARD,
-            );
-            power.taken = set.is_ok();
-            if !power.check() {
-                let why = set.err().map_or("it had no effect", |errno| errno.desc());
-                return Err(Fault::new(
-                    Cause::PowerRefused,
-                    format!("the stable power state was refused: {why}"),
-                ));
-            }
-        }
+        power.check();
         Ok(power)
     }
 
-    fn check(&mut self) -> bool {
-        let level = self
+    /// Takes the stable power state, unless a profiling level is in force already.
+    pub(crate) fn make_stable(&mut self) -> Result<(), Fault> {
+        if self.is_stable {
+            return Ok(());
+        }
+        let result = self
             .context
-            .render
-            .context(drm::CTX_OP_GET_STABLE_PSTATE, self.context.id, 0);
-        self.stable = level.is_ok_and(|level| level != drm::CTX_STABLE_PSTATE_NONE.into());
-        self.checked_ns = now_ns();
-        self.stable
+            .set_stable_pstate(drm::CTX_STABLE_PSTATE_STANDARD);
+        self.changed_level = result.is_ok();
+
+        // A refusal does no harm if someone else has set a profiling level in the meantime.
+        self.check();
+        if self.is_stable {
+            return Ok(());
+        }
+        let reason = match result {
+            Ok(()) => "it had no effect",
+            Err(errno) => errno.desc(),
+        };
+        let detail = format!("the stable power state was refused: {reason}");
+        Err(Fault::new(Cause::PowerRefused, detail))
     }
 
+    /// Whether this value has changed the GPU's power level.
+    pub(crate) fn changed_level(&self) -> bool {
+        self.changed_level
+    }
+
+    /// Whether a profiling level is in force, as of at most [`RECHECK_INTERVAL_NS`] ago.
     pub(crate) fn is_stable(&mut self) -> bool {
-        if now_ns() - self.checked_ns < RECHECK_NS {
-            self.stable
-        } else {
-            self.check()
+        if now_ns() - self.checked_ns >= RECHECK_INTERVAL_NS {
+            self.check();
         }
+        self.is_stable
+    }
+
+    fn check(&mut self) {
+        self.is_stable = self.context.has_stable_pstate();
+        self.checked_ns = now_ns();
     }
 }

@@ -1,246 +1,296 @@
 //! The time during which the agent holds a GPU: its lock, its power state and a queue.
+//!
+//! Starting the hardware clears every counter. So a change of plan is a single job in three parts,
+//! and only what happens between its two latches is lost:
+//!
+//! ```text
+//! poll the old program  →  start the new program  →  poll the new program
+//! ```
+//!
+//! The first poll ends the old plan's last interval. The second is the baseline of the new plan, so
+//! that every count is the difference between two polls.
 
 use gpmu_uapi::now_ns;
 use pmu_core::cause::Cause;
 use pmu_core::counter::CounterSet;
 use pmu_core::topology::Topology;
 
-use crate::clock::Clock;
+use crate::clock::{CpuSpan, GpuClock, GpuSpan, NS_PER_MS};
 use crate::config::Config;
 use crate::fault::Fault;
 use crate::gpu::Gpu;
-use crate::lock::Lock;
-use crate::pm4::{Job, Program, RESULTS_BYTES};
-use crate::power::Power;
+use crate::lock::CounterLock;
+use crate::pm4::{Job, PollResults, Program, RESULTS_BYTES};
+use crate::power::{self, PowerState};
 use crate::queue::{self, Queue};
-use crate::snapshot::{self, Interval, Overflow, Snapshot};
+use crate::snapshot::{self, Interval, Overflow, Snapshot, Width};
 
-/// A program that is on the hardware.
-struct Running {
-    program: Program,
-    poll: Job,
-    last: Snapshot,
-    fill_cycles: Vec<Option<u64>>,
-}
-
-/// Submits jobs and waits for them.
-struct Runner {
+/// Checks jobs, runs them on a queue, and reads their results.
+struct JobRunner {
     queue: Box<dyn Queue>,
     topology: Topology,
-    clock: Clock,
-    timeout_ns: u64,
+    clock: GpuClock,
+    timeout_ms: u32,
 }
 
-impl Runner {
-    fn job(&self, dwords: Vec<u32>) -> Result<Job, Fault> {
-        Job::new(
-            self.topology.arch(),
-            self.queue.memory().results_range(),
-            dwords,
-        )
-        .map_err(|why| {
-            Fault::new(
-                Cause::Halted,
-                format!("a job failed its safety check, which is a bug: {why}"),
-            )
+/// The two polls of a job that replaces one program by another.
+struct Changeover {
+    last_of_old: Snapshot,
+    first_of_new: Snapshot,
+}
+
+impl JobRunner {
+    fn check(&self, dwords: Vec<u32>) -> Result<Job, Fault> {
+        let results = self.queue.memory().results_range();
+        Job::checked(self.topology.arch(), results, dwords).map_err(|error| {
+            let detail = format!("a job failed its safety check, which is a bug: {error}");
+            Fault::new(Cause::Halted, detail)
         })
     }
 
-    /// Runs a job that polls each of `programs` in turn, and returns their snapshots.
-    fn run(&mut self, job: &Job, programs: &[&Program]) -> Result<Vec<Snapshot>, Fault> {
-        let submitted = now_ns();
+    /// Runs a job to its end. Returns the time from its submission until it was seen to be done.
+    fn run(&mut self, job: &Job) -> Result<CpuSpan, Fault> {
+        let start_ns = now_ns();
         self.queue.submit(job)?;
-        if !self.queue.wait(submitted + self.timeout_ns)? {
-            let detail = format!(
-                "a job did not finish within {} ms",
-                self.timeout_ns / 1_000_000
-            );
+        let deadline_ns = start_ns + u64::from(self.timeout_ms) * NS_PER_MS;
+        let has_finished = self.queue.wait(deadline_ns)?;
+        if !has_finished {
+            let detail = format!("a job did not finish within {} ms", self.timeout_ms);
             return Err(Fault::new(Cause::TimedOut, detail));
         }
-        let finished = now_ns();
-        let mut snapshots = Vec::new();
-        for program in programs {
-            let results = self
-                .queue
-                .memory()
-                .results(program.address(), program.results_dwords())?;
-            let (ticks, selects) = program.header(&results);
-            snapshots.push(Snapshot {
-                at_ns: ticks,
-                selects: selects.to_vec(),
-                values: program.values(&results),
-            });
-        }
-        // So far the times are the GPU's ticks.
-        match &mut snapshots[..] {
-            [only] => {
-                only.at_ns = self
-                    .clock
-                    .place(only.at_ns, only.at_ns, submitted..=finished)
-                    .1
-            }
-            [old, new] => {
-                (old.at_ns, new.at_ns) =
-                    self.clock.place(old.at_ns, new.at_ns, submitted..=finished)
-            }
-            _ => {}
-        }
-        Ok(snapshots)
+        Ok(CpuSpan {
+            start_ns,
+            end_ns: now_ns(),
+        })
+    }
+
+    fn read_results(&self, program: &Program) -> Result<PollResults, Fault> {
+        let memory = self.queue.memory();
+        let dwords = memory.read_results(program.results_address(), program.results_dwords())?;
+        Ok(program.parse_results(&dwords))
+    }
+
+    /// Runs a job that polls `program` once.
+    fn run_poll(&mut self, job: &Job, program: &Program) -> Result<Snapshot, Fault> {
+        let window = self.run(job)?;
+        let results = self.read_results(program)?;
+        let timestamps = GpuSpan {
+            first_ticks: results.latch_ticks,
+            last_ticks: results.latch_ticks,
+        };
+        let latch = self.clock.convert(timestamps, window);
+        Ok(Snapshot::new(results, latch.end_ns))
+    }
+
+    /// Runs a job that polls first `old` and then `new`.
+    fn run_changeover(
+        &mut self,
+        job: &Job,
+        old: &Program,
+        new: &Program,
+    ) -> Result<Changeover, Fault> {
+        let window = self.run(job)?;
+        let old_results = self.read_results(old)?;
+        let new_results = self.read_results(new)?;
+        let timestamps = GpuSpan {
+            first_ticks: old_results.latch_ticks,
+            last_ticks: new_results.latch_ticks,
+        };
+        let gap = self.clock.convert(timestamps, window);
+        Ok(Changeover {
+            last_of_old: Snapshot::new(old_results, gap.start_ns),
+            first_of_new: Snapshot::new(new_results, gap.end_ns),
+        })
     }
 }
 
-/// The fields are dropped in order, so the lock goes last.
+/// A program that is on the hardware.
+struct RunningProgram {
+    program: Program,
+    poll_job: Job,
+    last_snapshot: Snapshot,
+    /// The width of each counter in the snapshots.
+    widths: Vec<Width>,
+}
+
+/// The outcome of starting a plan.
+pub(crate) struct Started {
+    /// The last interval of the previous plan, if there was a plan and its counters were intact.
+    pub(crate) last_interval: Option<Interval>,
+    /// When the new plan's first interval begins.
+    pub(crate) start_ns: u64,
+}
+
+/// A GPU that the agent holds. The fields are dropped in order, so the lock is released last.
 pub(crate) struct Session {
-    runner: Runner,
-    running: Option<Running>,
-    /// The packets that end it.
-    stop: Vec<u32>,
-    pub(crate) overflow: Overflow,
-    power: Option<Power>,
-    _lock: Option<Lock>,
+    runner: JobRunner,
+    running: Option<RunningProgram>,
+    /// The packets that undo what this session's programs have set. There are none before the first
+    /// start.
+    stop_packets: Vec<u32>,
+    overflow: Overflow,
+    /// There is none on a GPU whose counters do not depend on the power state.
+    power: Option<PowerState>,
+    _lock: Option<CounterLock>,
 }
 
 impl Session {
-    /// Takes the GPU. Nothing runs on it yet.
+    /// Takes the GPU, but runs nothing on it yet. `overflow` is what earlier sessions have learnt.
     pub(crate) fn open(gpu: &Gpu, config: &Config, overflow: Overflow) -> Result<Self, Fault> {
-        let topology = gpu.device().topology;
-        let lock_file = gpu
-            .node()
-            .render_node()
-            .and_then(|node| gpu.system.lock_file(&node));
-        let lock = lock_file.map(|path| Lock::take(&path)).transpose()?;
-        // On CDNA the start sequence ungates the counter clock, and the GPU keeps its speed.
-        let power = (!topology.arch().is_cdna())
-            .then(|| Power::new(gpu.open_render()?, config.stable_power))
-            .transpose()?;
-        let (clock, timeout_ns) = (
-            Clock::new(gpu.info.timestamp_khz),
-            u64::from(config.timeout_ms) * 1_000_000,
-        );
-        let runner = Runner {
+        let lock = match gpu.lock_file() {
+            Some(path) => Some(CounterLock::acquire(&path)?),
+            None => None,
+        };
+        let mut power = None;
+        if power::is_needed_on(gpu.arch()) {
+            let mut state = PowerState::watch(gpu.open_render()?)?;
+            if config.stable_power {
+                state.make_stable()?;
+            }
+            power = Some(state);
+        }
+        let runner = JobRunner {
             queue: queue::open(gpu)?,
-            topology,
-            clock,
-            timeout_ns,
+            topology: gpu.device().topology,
+            clock: GpuClock::new(gpu.info().timestamp_khz),
+            timeout_ms: config.timeout_ms,
         };
         Ok(Self {
             runner,
             running: None,
-            stop: Vec::new(),
+            stop_packets: Vec::new(),
             overflow,
             power,
             _lock: lock,
         })
     }
 
-    /// Whether this session changed the GPU's power level.
-    pub(crate) fn took_power(&self) -> bool {
-        self.power.as_ref().is_some_and(|power| power.taken)
+    /// Returns what the GPU's 32-bit counters have been seen to do so far.
+    pub(crate) fn overflow(&self) -> Overflow {
+        self.overflow
     }
 
-    /// Whether counters may read zero for want of the stable power state.
-    pub(crate) fn unstable_power(&mut self) -> bool {
+    /// Whether this session has changed the GPU's power level.
+    pub(crate) fn took_stable_power(&self) -> bool {
+        self.power.as_ref().is_some_and(PowerState::changed_level)
+    }
+
+    /// Whether counters may read zero because the stable power state is not in force.
+    pub(crate) fn has_unstable_power(&mut self) -> bool {
         self.power.as_mut().is_some_and(|power| !power.is_stable())
     }
 
     /// Runs a job that does nothing.
-    pub(crate) fn ping(&mut self) -> Result<(), Fault> {
-        let job = self.runner.job(Vec::new())?;
-        self.runner.run(&job, &[]).map(drop)
+    pub(crate) fn run_empty_job(&mut self) -> Result<(), Fault> {
+        let job = self.runner.check(Vec::new())?;
+        self.runner.run(&job)?;
+        Ok(())
     }
 
-    /// Starts counting `plan`. Returns the last interval of the plan before, and when this one began.
-    ///
-    /// A start clears every counter, so the same job samples the old ones first. It then samples
-    /// the new ones, so that all counts are differences between two samples.
-    pub(crate) fn start(&mut self, plan: &CounterSet) -> Result<(Option<Interval>, u64), Fault> {
+    /// Starts counting `plan`, in place of the plan that is running.
+    pub(crate) fn start(&mut self, plan: &CounterSet) -> Result<Started, Fault> {
         let old = self.running.take();
-        let first_area = self.runner.queue.memory().results_range().start;
-        let in_first = old
-            .as_ref()
-            .is_some_and(|old| old.program.address() == first_area);
-        let address = first_area + if in_first { RESULTS_BYTES as u64 } else { 0 };
-        let program = Program::new(
-            &self.runner.topology,
-            &snapshot::with_sentinel(plan),
-            address,
-        );
-        let program = program
-            .ok_or_else(|| Fault::new(Cause::Failed, "the plan does not fit the hardware"))?;
+        let program = self.build_program(plan, old.as_ref())?;
 
         // The stop must undo whatever any program of this session has set, and the longest does.
-        self.stop = std::cmp::max_by_key(std::mem::take(&mut self.stop), program.stop(), Vec::len);
-        let (before, poll) = (
-            old.as_ref()
-                .map(|old| old.program.poll())
-                .unwrap_or_default(),
-            program.poll(),
-        );
-        let job = self
-            .runner
-            .job([&before[..], &program.start(), &poll].concat())?;
-        let programs: Vec<&Program> = old
-            .iter()
-            .map(|old| &old.program)
-            .chain([&program])
-            .collect();
-        let mut snapshots = self.runner.run(&job, &programs)?;
-        let last = snapshots
-            .pop()
-            .ok_or_else(|| Fault::new(Cause::Failed, "a job gave no results"))?;
-        let arch = self.runner.topology.arch();
-        // If the old counters were tampered with, their last interval is lost; the new ones are sound.
-        let interval = old.zip(snapshots.pop()).and_then(|(old, end)| {
-            end.since(&old.last, &old.fill_cycles, &mut self.overflow)
-                .ok()
-        });
-        let started_ns = last.at_ns;
-        self.running = Some(Running {
-            poll: self.runner.job(poll)?,
+        let stop_packets = program.stop();
+        if stop_packets.len() >= self.stop_packets.len() {
+            self.stop_packets = stop_packets;
+        }
+
+        let poll_packets = program.poll();
+        let mut packets = match &old {
+            Some(old) => old.program.poll(),
+            None => Vec::new(),
+        };
+        packets.extend(program.start());
+        packets.extend(&poll_packets);
+        let job = self.runner.check(packets)?;
+
+        let mut last_interval = None;
+        let baseline = match old {
+            Some(old) => {
+                let polls = self.runner.run_changeover(&job, &old.program, &program)?;
+                // If the old counters were tampered with, only their last interval is lost. The new
+                // counters are sound.
+                last_interval = polls
+                    .last_of_old
+                    .since(&old.last_snapshot, &old.widths, &mut self.overflow)
+                    .ok();
+                polls.first_of_new
+            }
+            None => self.runner.run_poll(&job, &program)?,
+        };
+
+        let start_ns = baseline.latched_ns;
+        self.running = Some(RunningProgram {
             program,
-            fill_cycles: last.fill_cycles(arch),
-            last,
+            poll_job: self.runner.check(poll_packets)?,
+            widths: baseline.widths(self.runner.topology.arch()),
+            last_snapshot: baseline,
         });
-        Ok((interval, started_ns))
-    }
-
-    /// What has been counted since the last poll or the start.
-    pub(crate) fn poll(&mut self) -> Result<Interval, Fault> {
-        let idle = || Fault::new(Cause::Failed, "nothing is being counted");
-        let running = self.running.as_mut().ok_or_else(idle)?;
-        let snapshot = self
-            .runner
-            .run(&running.poll, &[&running.program])?
-            .pop()
-            .ok_or_else(idle)?;
-        let interval = snapshot.since(&running.last, &running.fill_cycles, &mut self.overflow)?;
-        running.last = snapshot;
-        Ok(interval)
-    }
-
-    /// Whether the counters should be started again before one saturates.
-    pub(crate) fn needs_restart(&self) -> bool {
-        self.running.as_ref().is_some_and(|running| {
-            running
-                .last
-                .needs_restart(&running.fill_cycles, self.overflow)
+        Ok(Started {
+            last_interval,
+            start_ns,
         })
     }
 
-    /// Stops the counters.
-    pub(crate) fn stop(&mut self) -> Result<(), Fault> {
-        self.running = None;
-        if self.stop.is_empty() {
-            return Ok(());
-        }
-        let job = self.runner.job(std::mem::take(&mut self.stop))?;
-        self.runner.run(&job, &[]).map(drop)
+    /// Builds the program for `plan`, with its results in the area that `old` does not use.
+    fn build_program(
+        &self,
+        plan: &CounterSet,
+        old: Option<&RunningProgram>,
+    ) -> Result<Program, Fault> {
+        let first_area = self.runner.queue.memory().results_range().start;
+        let address = if old.is_some_and(|old| old.program.results_address() == first_area) {
+            first_area + RESULTS_BYTES as u64
+        } else {
+            first_area
+        };
+        let counters = snapshot::with_sentinel(plan);
+        Program::new(&self.runner.topology, &counters, address)
+            .ok_or_else(|| Fault::failed("the plan does not fit the hardware"))
     }
 
-    /// After a time-out: whether the job has finished since. Until then nothing more may be submitted.
-    pub(crate) fn has_caught_up(&mut self) -> Result<bool, Fault> {
-        // Its time has been given up, so its counts are not wanted.
+    /// Returns what has been counted since the last poll, or since the start.
+    pub(crate) fn poll(&mut self) -> Result<Interval, Fault> {
+        let Some(running) = &mut self.running else {
+            return Err(Fault::failed("nothing is being counted"));
+        };
+        let snapshot = self.runner.run_poll(&running.poll_job, &running.program)?;
+        let interval =
+            snapshot.since(&running.last_snapshot, &running.widths, &mut self.overflow)?;
+        running.last_snapshot = snapshot;
+        Ok(interval)
+    }
+
+    /// Whether the counters should be started again before one of them saturates.
+    pub(crate) fn needs_restart(&self) -> bool {
+        let Some(running) = &self.running else {
+            return false;
+        };
+        running
+            .last_snapshot
+            .needs_restart(&running.widths, self.overflow)
+    }
+
+    /// Stops the counters, if they were ever started.
+    pub(crate) fn stop(&mut self) -> Result<(), Fault> {
         self.running = None;
+        let stop_packets = std::mem::take(&mut self.stop_packets);
+        if stop_packets.is_empty() {
+            return Ok(());
+        }
+        let job = self.runner.check(stop_packets)?;
+        self.runner.run(&job)?;
+        Ok(())
+    }
+
+    /// Whether the job that timed out has finished since. Until it has, nothing may be submitted.
+    pub(crate) fn late_job_has_finished(&mut self) -> Result<bool, Fault> {
+        // The job's time has been reported as lost, so its counts are not wanted.
+        self.running = None;
+        // A deadline in the past makes the queue look once, without waiting.
         self.runner.queue.wait(0)
     }
 }

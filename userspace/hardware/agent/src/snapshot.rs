@@ -1,4 +1,18 @@
-//! The counters at one moment, and what can safely be said of the difference between two.
+//! The counters at one moment, and what can safely be said of the difference between two moments.
+//!
+//! A 64-bit counter never overflows, so its count is a plain difference. The SQ counters of gfx11
+//! and later have only 32 bits, and no document says whether they wrap or saturate, so the agent
+//! watches what they do. Three things can spoil a difference:
+//!
+//! - Someone else may have cleared or reprogrammed the counters. The selects then read back
+//!   differently, or the *sentinel*, a 64-bit count of clock cycles, has not risen.
+//! - A 32-bit counter may have saturated. It then reads as all ones.
+//! - A 32-bit counter may have wrapped more than once. That is possible only if more cycles have
+//!   passed than the counter needs to overflow at its fastest.
+//!
+//! For example, `sq_insts_valu` rises by at most 4 in a cycle, so it needs 2^30 cycles to overflow.
+//! If it reads 0xffff_ff00 and then 0x100, while the sentinel rises by 25 million, it has wrapped
+//! once and the count is 0x200. Had the sentinel risen by 2^30, the count would be unknown.
 
 use pmu_core::block::Block;
 use pmu_core::cause::Cause;
@@ -7,20 +21,29 @@ use pmu_core::counter::{Counter, CounterSet};
 use pmu_core::event::Kind;
 
 use crate::fault::Fault;
+use crate::pm4::{CounterValues, PollResults};
 
-const FULL: u64 = u32::MAX as u64;
-/// Counters that saturate are restarted once one has passed this.
-const RESTART_ABOVE: u64 = 1 << 30;
-/// No RDNA GPU runs its shaders faster under the stable power state.
-const MOST_CYCLES_PER_NS: u64 = 3;
-/// Events that count every cycle, in the order in which they are tried as the sentinel.
-const CLOCKS: [Counter; 3] = [
+/// The largest value of a 32-bit counter.
+const ALL_ONES: u64 = u32::MAX as u64;
+/// Counters that saturate are restarted once any of them has passed this value.
+const RESTART_THRESHOLD: u64 = 1 << 30;
+/// No RDNA GPU runs its shaders faster than this under the stable power state.
+const MAX_CYCLES_PER_NS: u64 = 3;
+/// A plain event happens at most once in a cycle in each SIMD.
+const SIMDS_PER_WGP: u64 = 4;
+/// Any other event may happen once in a cycle for each wave.
+const MAX_WAVES_PER_WGP: u64 = 64;
+/// Counters are polled at least this many times in the time that they need to overflow.
+const POLLS_PER_OVERFLOW: u64 = 2;
+
+/// The events that count every cycle, in the order in which they are tried as the sentinel.
+const SENTINELS: [Counter; 3] = [
     Counter::plain(Block::Grbm, 0),
     Counter::plain(Block::Cpf, 0),
     Counter::plain(Block::Cpc, 0),
 ];
 
-/// What a GPU's 32-bit counters do when they are full. No document says, so the agent watches.
+/// What a GPU's 32-bit counters have been seen to do when they are full.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Overflow {
     #[default]
@@ -29,170 +52,229 @@ pub(crate) enum Overflow {
     Saturates,
 }
 
-/// The counters of a plan, and one that counts the clock in 64 bits if there is room.
+/// Returns the counters of a plan, sorted, together with a sentinel if there is a slot for one.
 ///
 /// A 32-bit counter that someone else has cleared looks like one that wrapped. The sentinel tells
 /// them apart, since it must rise between any two polls.
 pub(crate) fn with_sentinel(plan: &CounterSet) -> Vec<Counter> {
-    let mut all = *plan;
-    let _ = CLOCKS.into_iter().any(|clock| all.insert(clock));
-    let mut counters: Vec<Counter> = all.iter().collect();
+    let mut set = *plan;
+    for sentinel in SENTINELS {
+        let fits = set.insert(sentinel);
+        if fits {
+            break;
+        }
+    }
+    let mut counters: Vec<Counter> = set.iter().collect();
     counters.sort_unstable();
     counters
 }
 
-/// How many cycles a counter takes to go all the way round, at its fastest. None for 64 bits.
-fn cycles_to_fill(counter: Counter, arch: Arch) -> Option<u64> {
-    counter.spec(arch).filter(|spec| spec.bits == 32)?;
-    let plain = counter.accumulator.is_none()
-        && counter
-            .event(arch)
-            .is_some_and(|event| event.kind == Kind::Plain);
-    // A WGP has 4 SIMDs, and holds up to 64 waves.
-    Some((FULL + 1) / if plain { 4 } else { 64 })
+/// How soon a counter can overflow.
+#[derive(Clone, Copy)]
+pub(crate) enum Width {
+    Bits32 {
+        /// How many cycles the counter takes to go all the way round, at its fastest.
+        cycles_to_overflow: u64,
+    },
+    Bits64,
 }
 
-/// The longest poll period that leaves these counters a margin of two.
-pub(crate) fn longest_period_ns(plan: &CounterSet, arch: Arch) -> u64 {
-    let cycles = plan
+impl Width {
+    fn of(counter: Counter, arch: Arch) -> Self {
+        let has_32_bits = counter.spec(arch).is_some_and(|spec| spec.bits == 32);
+        if !has_32_bits {
+            return Self::Bits64;
+        }
+        let is_plain = counter.accumulator.is_none()
+            && counter
+                .event(arch)
+                .is_some_and(|event| event.kind == Kind::Plain);
+        let max_per_cycle = if is_plain {
+            SIMDS_PER_WGP
+        } else {
+            MAX_WAVES_PER_WGP
+        };
+        Self::Bits32 {
+            cycles_to_overflow: (ALL_ONES + 1) / max_per_cycle,
+        }
+    }
+}
+
+/// Returns the longest poll period that is safe for the 32-bit counters of a plan, if it has any.
+pub(crate) fn longest_safe_period_ns(plan: &CounterSet, arch: Arch) -> Option<u64> {
+    let fewest_cycles = plan
         .iter()
-        .filter_map(|counter| cycles_to_fill(counter, arch))
-        .min();
-    cycles.map_or(u64::MAX, |cycles| cycles / MOST_CYCLES_PER_NS / 2)
+        .filter_map(|counter| match Width::of(counter, arch) {
+            Width::Bits32 { cycles_to_overflow } => Some(cycles_to_overflow),
+            Width::Bits64 => None,
+        })
+        .min()?;
+    Some(fewest_cycles / MAX_CYCLES_PER_NS / POLLS_PER_OVERFLOW)
 }
 
 /// The result of one poll.
 pub(crate) struct Snapshot {
-    /// When the counters were latched.
-    pub(crate) at_ns: u64,
-    pub(crate) selects: Vec<u32>,
-    pub(crate) values: Vec<(Counter, Vec<u64>)>,
+    /// When the counters were latched, on the CPU's monotonic clock.
+    pub(crate) latched_ns: u64,
+    selects: Vec<u32>,
+    counters: Vec<CounterValues>,
 }
 
 /// What was counted between two polls.
 pub(crate) struct Interval {
     pub(crate) start_ns: u64,
     pub(crate) end_ns: u64,
-    /// For each counter, a count for each instance or the reason for having none.
-    pub(crate) counts: Vec<(Counter, Result<Vec<u64>, Cause>)>,
+    pub(crate) counters: Vec<CounterDeltas>,
 }
 
-fn narrow_difference(
-    before: &[u64],
-    after: &[u64],
-    in_time: bool,
-    overflow: &mut Overflow,
-) -> Result<Vec<u64>, Cause> {
-    let pairs = || before.iter().copied().zip(after.iter().copied());
-    if pairs()
-        .any(|(before, after)| after == FULL && (*overflow != Overflow::Wraps || before == FULL))
-    {
-        *overflow = Overflow::Saturates;
-        return Err(Cause::Saturated);
-    }
-    if pairs().any(|(before, after)| after < before) {
-        *overflow = Overflow::Wraps;
-    }
-    if !in_time && *overflow != Overflow::Saturates {
-        return Err(Cause::Overrun);
-    }
-    Ok(pairs()
-        .map(|(before, after)| after.wrapping_sub(before) & FULL)
-        .collect())
+/// What one counter counted between two polls.
+pub(crate) struct CounterDeltas {
+    pub(crate) counter: Counter,
+    /// A count for each instance, or the reason why there are none.
+    pub(crate) deltas: Result<Vec<u64>, Cause>,
 }
 
 impl Snapshot {
-    fn sentinel(&self) -> Option<&[u64]> {
-        CLOCKS.iter().find_map(|clock| {
-            Some(
-                self.values
-                    .iter()
-                    .find(|(counter, _)| counter == clock)?
-                    .1
-                    .as_slice(),
-            )
-        })
+    pub(crate) fn new(results: PollResults, latched_ns: u64) -> Self {
+        Self {
+            latched_ns,
+            selects: results.selects,
+            counters: results.counters,
+        }
     }
 
-    /// For each counter, the cycles that it takes to go round. Finding that out is too slow for every poll.
-    pub(crate) fn fill_cycles(&self, arch: Arch) -> Vec<Option<u64>> {
-        self.values
+    /// Returns the width of each counter. The caller keeps these, since finding them out is too
+    /// slow for every poll.
+    pub(crate) fn widths(&self, arch: Arch) -> Vec<Width> {
+        self.counters
             .iter()
-            .map(|(counter, _)| cycles_to_fill(*counter, arch))
+            .map(|read| Width::of(read.counter, arch))
             .collect()
     }
 
-    /// The counts since an `earlier` snapshot of the same program.
+    /// Returns the counts since an `earlier` snapshot of the same program, and notes in `overflow`
+    /// what the 32-bit counters were seen to do.
     pub(crate) fn since(
         &self,
         earlier: &Snapshot,
-        fill_cycles: &[Option<u64>],
+        widths: &[Width],
         overflow: &mut Overflow,
     ) -> Result<Interval, Fault> {
-        let clobbered = |how| {
-            Err(Fault::new(
-                Cause::Clobbered,
-                format!("the counters were {how}"),
-            ))
-        };
-        // The selects are compared with what was first read, so it does not matter how they read back.
+        // The selects are compared with what was read before, not with what was written, so it does
+        // not matter if the hardware reads some of their bits back differently.
         if self.selects != earlier.selects {
-            return clobbered("reprogrammed or lost");
+            return Err(clobbered("reprogrammed or lost"));
         }
-        let mut cycles = (self.at_ns - earlier.at_ns).saturating_mul(MOST_CYCLES_PER_NS);
-        if let (Some(before), Some(after)) = (earlier.sentinel(), self.sentinel()) {
-            if before
-                .iter()
-                .zip(after)
-                .any(|(before, after)| after <= before)
-            {
-                return clobbered("stopped or cleared: the clock counter did not rise");
-            }
-            cycles = before
-                .iter()
-                .zip(after)
-                .map(|(before, after)| after - before)
-                .max()
-                .unwrap_or(cycles);
-        }
-        let mut counts = Vec::with_capacity(self.values.len());
-        for (((counter, before), (_, after)), fill) in
-            earlier.values.iter().zip(&self.values).zip(fill_cycles)
-        {
-            let difference = match *fill {
-                Some(to_fill) => narrow_difference(before, after, cycles < to_fill, overflow),
-                None if before
-                    .iter()
-                    .zip(after)
-                    .all(|(before, after)| before <= after) =>
-                {
-                    Ok(before
-                        .iter()
-                        .zip(after)
-                        .map(|(before, after)| after - before)
-                        .collect())
+        let elapsed_cycles = self.cycles_since(earlier)?;
+
+        let mut counters = Vec::with_capacity(self.counters.len());
+        let reads = earlier.counters.iter().zip(&self.counters);
+        for ((before, after), &width) in reads.zip(widths) {
+            let deltas = match width {
+                Width::Bits32 { cycles_to_overflow } => {
+                    let may_have_lapped = elapsed_cycles >= cycles_to_overflow;
+                    deltas_32(&before.values, &after.values, may_have_lapped, overflow)
                 }
-                None if self.sentinel().is_none() => return clobbered("cleared: a count fell"),
-                None => Err(Cause::Nonsense),
+                Width::Bits64 => match deltas_64(&before.values, &after.values) {
+                    Some(deltas) => Ok(deltas),
+                    // The sentinel has risen, so the counters were not cleared.
+                    None if self.sentinel().is_some() => Err(Cause::Nonsense),
+                    None => return Err(clobbered("cleared: a count fell")),
+                },
             };
-            counts.push((*counter, difference));
+            counters.push(CounterDeltas {
+                counter: before.counter,
+                deltas,
+            });
         }
         Ok(Interval {
-            start_ns: earlier.at_ns,
-            end_ns: self.at_ns,
-            counts,
+            start_ns: earlier.latched_ns,
+            end_ns: self.latched_ns,
+            counters,
         })
     }
 
-    /// Whether a counter is close to saturating. Wrapping ones are left alone, since a restart
+    /// Whether a counter is close to saturating. Counters that wrap are left alone, since a restart
     /// costs every event a gap.
-    pub(crate) fn needs_restart(&self, fill_cycles: &[Option<u64>], overflow: Overflow) -> bool {
-        let mut narrow = self
-            .values
-            .iter()
-            .zip(fill_cycles)
-            .filter(|(_, fill)| fill.is_some());
-        overflow == Overflow::Saturates
-            && narrow.any(|((_, values), _)| values.iter().any(|&value| value > RESTART_ABOVE))
+    pub(crate) fn needs_restart(&self, widths: &[Width], overflow: Overflow) -> bool {
+        if overflow != Overflow::Saturates {
+            return false;
+        }
+        self.counters.iter().zip(widths).any(|(read, width)| {
+            matches!(width, Width::Bits32 { .. })
+                && read.values.iter().any(|&value| value > RESTART_THRESHOLD)
+        })
     }
+
+    /// Returns the sentinel's value in each XCC, if the program has a sentinel.
+    fn sentinel(&self) -> Option<&[u64]> {
+        for sentinel in SENTINELS {
+            if let Some(read) = self.counters.iter().find(|read| read.counter == sentinel) {
+                return Some(&read.values);
+            }
+        }
+        None
+    }
+
+    /// Returns the most cycles that any XCC has run since `earlier`. Without a sentinel, that is an
+    /// upper bound from the time.
+    fn cycles_since(&self, earlier: &Snapshot) -> Result<u64, Fault> {
+        let elapsed_ns = self.latched_ns - earlier.latched_ns;
+        let upper_bound = elapsed_ns.saturating_mul(MAX_CYCLES_PER_NS);
+        let Some((before, after)) = earlier.sentinel().zip(self.sentinel()) else {
+            return Ok(upper_bound);
+        };
+        if pairs(before, after).any(|(before, after)| after <= before) {
+            return Err(clobbered(
+                "stopped or cleared: the clock counter did not rise",
+            ));
+        }
+        let cycles = pairs(before, after).map(|(before, after)| after - before);
+        Ok(cycles.max().unwrap_or(upper_bound))
+    }
+}
+
+fn clobbered(how: &str) -> Fault {
+    Fault::new(Cause::Clobbered, format!("the counters were {how}"))
+}
+
+/// Returns the earlier and the later value of each instance.
+fn pairs(before: &[u64], after: &[u64]) -> impl Iterator<Item = (u64, u64)> {
+    before.iter().copied().zip(after.iter().copied())
+}
+
+/// Returns how much each instance of a 64-bit counter has risen, or `None` if any has fallen.
+fn deltas_64(before: &[u64], after: &[u64]) -> Option<Vec<u64>> {
+    if pairs(before, after).any(|(before, after)| after < before) {
+        return None;
+    }
+    let deltas = pairs(before, after).map(|(before, after)| after - before);
+    Some(deltas.collect())
+}
+
+/// Returns how much each instance of a 32-bit counter has risen. `may_have_lapped` says that there
+/// was time for the counter to go all the way round.
+fn deltas_32(
+    before: &[u64],
+    after: &[u64],
+    may_have_lapped: bool,
+    overflow: &mut Overflow,
+) -> Result<Vec<u64>, Cause> {
+    // A counter that is known to wrap may be caught at all ones by chance, but not twice running.
+    let is_known_to_wrap = *overflow == Overflow::Wraps;
+    let has_saturated = pairs(before, after)
+        .any(|(before, after)| after == ALL_ONES && (!is_known_to_wrap || before == ALL_ONES));
+    if has_saturated {
+        *overflow = Overflow::Saturates;
+        return Err(Cause::Saturated);
+    }
+    if pairs(before, after).any(|(before, after)| after < before) {
+        *overflow = Overflow::Wraps;
+    }
+    // A counter that saturates cannot go round unseen, however late the poll is.
+    if may_have_lapped && *overflow != Overflow::Saturates {
+        return Err(Cause::Overrun);
+    }
+    let deltas = pairs(before, after).map(|(before, after)| after.wrapping_sub(before) & ALL_ONES);
+    Ok(deltas.collect())
 }

@@ -2,56 +2,65 @@
 
 use gpmu_agent::config::Config;
 
-fn load(bytes: &[u8]) -> Result<Config, String> {
+/// Loads a file with this content. The error is the message that a user would see.
+fn load(content: &[u8]) -> Result<Config, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, bytes).unwrap();
+    std::fs::write(&file, content).unwrap();
     Config::load(Some(file.path())).map_err(|error| error.to_string())
 }
 
 #[test]
 fn the_shipped_file_states_the_defaults() {
     let shipped = include_str!("../../../../packaging/agent.toml");
-    let settings: Vec<&str> = shipped
+    let commented_out_settings: Vec<&str> = shipped
         .lines()
         .filter_map(|line| line.strip_prefix('#'))
         .filter(|line| line.contains(" = "))
         .collect();
-    assert_eq!(settings.len(), 4);
-    assert_eq!(load(settings.join("\n").as_bytes()), Ok(Config::default()));
+    assert_eq!(commented_out_settings.len(), 4);
+
+    let uncommented = commented_out_settings.join("\n");
+    assert_eq!(load(uncommented.as_bytes()), Ok(Config::default()));
 }
 
 #[test]
 fn line_ends_and_encodings_do_not_matter() {
-    let clean = "stable_power = false\n\nsimulate = [\"gfx1201\"]\n";
     let expected = Config {
         stable_power: false,
         simulate: vec!["gfx1201".into()],
         ..Config::default()
     };
-    let marked = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
-    let wide: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [
-        clean.as_bytes(),
-        marked.as_bytes(),
-        &wide,
-        clean.replace('\n', "\r").as_bytes(),
+    let unix = "stable_power = false\n\nsimulate = [\"gfx1201\"]\n";
+    let windows = format!("\u{feff}{}", unix.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let classic_mac = unix.replace('\n', "\r");
+    for content in [
+        unix.as_bytes(),
+        windows.as_bytes(),
+        &utf16,
+        classic_mac.as_bytes(),
     ] {
-        assert_eq!(load(bytes).as_ref(), Ok(&expected));
+        assert_eq!(load(content).as_ref(), Ok(&expected));
     }
+}
+
+#[track_caller]
+fn assert_refused(text: &str, expected_message: &str) {
+    let message = load(text.as_bytes()).unwrap_err();
+    assert!(message.contains(expected_message), "{message}");
 }
 
 #[test]
 fn errors_name_the_place_and_the_remedy() {
-    for (text, expected) in [
-        (
-            "\nstable_pwoer = true",
-            "line 2: unknown field `stable_pwoer`, expected one of `stable_power`",
-        ),
-        ("timeout_ms = 0", "make it 10 to 4000"),
-        (&"#".repeat(70_000), "at most 65536 bytes"),
-        (&format!("simulate = {}", "[".repeat(30_000)), "line 1"),
-    ] {
-        let error = load(text.as_bytes()).unwrap_err();
-        assert!(error.contains(expected), "{error}");
-    }
+    assert_refused(
+        "\nstable_pwoer = true",
+        "line 2: unknown field `stable_pwoer`, expected one of `stable_power`",
+    );
+    assert_refused("timeout_ms = 0", "make it 10 to 4000");
+
+    let too_large = "#".repeat(70_000);
+    assert_refused(&too_large, "at most 65536 bytes");
+
+    let nested_too_deeply = format!("simulate = {}", "[".repeat(30_000));
+    assert_refused(&nested_too_deeply, "line 1");
 }

@@ -1,4 +1,7 @@
-//! The last line of defence against hanging a GPU: only packets on this allow-list are submitted.
+//! The last defence against hanging a GPU: only packets on this allow-list are submitted.
+//!
+//! A job may write the control registers and the selects, read the counters and the selects, and
+//! write to memory only inside its results. It must leave `GRBM_GFX_INDEX` at broadcast.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -6,166 +9,278 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use pmu_core::block::Block;
 use pmu_core::chip::Arch;
 
-use super::packet::*;
-use super::registers::*;
+use super::packet::{
+    acquire_mem, copy_data, event_write, header, nop, pred_exec, set_sh_reg, set_uconfig_reg,
+};
+use super::registers::control::grbm_gfx_index::BROADCAST;
+use super::registers::{
+    CP_PERFMON_CNTL, GRBM_GFX_INDEX, Generation, SQ_PERFCOUNTER_CTRL, SQ_PERFCOUNTER_CTRL2,
+    SQ_PERFCOUNTER_MASK, SQG_PERFCOUNTER_CTRL, SQG_PERFCOUNTER_CTRL2, slots,
+};
+use super::stream::ENABLE_PERFCOUNT_BODY;
+use crate::bitfield::join_dwords;
 
 /// Compute rings fetch 32 bytes at a time.
 const ALIGNMENT_DWORDS: usize = 8;
 
-/// Packets that have passed the check, padded for submission. It is all that a queue accepts.
+/// The reason why a buffer of packets may not be submitted.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CheckError {
+    /// A dword is not the header of a type-3 packet, or the buffer ends inside the packet.
+    #[error("the packet {header:08x} is malformed or cut short")]
+    Malformed {
+        /// The dword that should have been a header.
+        header: u32,
+    },
+    /// A packet is not on the allow-list.
+    #[error("the packet {header:08x} {body:08x?} is not allowed")]
+    NotAllowed {
+        /// The packet's first dword.
+        header: u32,
+        /// The packet's other dwords.
+        body: Vec<u32>,
+    },
+    /// A `PRED_EXEC` covers more dwords than follow it.
+    #[error("a PRED_EXEC overruns")]
+    PredExecOverruns,
+    /// The kernel's next register writes would reach only some instances.
+    #[error("the index is not left at broadcast")]
+    IndexNotBroadcast,
+}
+
+/// Packets that have passed the check, padded for submission. A queue accepts nothing else.
 #[derive(Debug)]
 pub struct Job {
-    id: u64,
+    id: JobId,
     dwords: Vec<u32>,
 }
 
-struct Rules {
-    arch: Arch,
+/// Tells a job from all others, so that a queue need not copy the same job twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct JobId(u64);
+
+impl JobId {
+    fn next() -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        Self(NEXT_ID.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+impl Job {
+    /// Makes a job of `dwords`, if they touch only the counter registers of `arch` and the GPU's
+    /// addresses in `results`.
+    pub fn checked(
+        arch: Arch,
+        results: Range<u64>,
+        mut dwords: Vec<u32>,
+    ) -> Result<Self, CheckError> {
+        AllowList::new(arch, results).check(&dwords, Nesting::TopLevel)?;
+        // Even an empty job needs one fetch of padding.
+        let padded_dwords = dwords.len().max(1).next_multiple_of(ALIGNMENT_DWORDS);
+        dwords.resize(padded_dwords, nop::PADDING);
+        Ok(Self {
+            id: JobId::next(),
+            dwords,
+        })
+    }
+
+    pub(crate) fn id(&self) -> JobId {
+        self.id
+    }
+
+    /// Returns the packets, with their padding.
+    pub fn dwords(&self) -> &[u32] {
+        &self.dwords
+    }
+}
+
+/// One well-formed packet of a buffer.
+struct Packet<'a> {
+    header: u32,
+    opcode: u32,
+    body: &'a [u32],
+}
+
+impl<'a> Packet<'a> {
+    /// Takes the next packet off the front of `dwords`, unless they are used up.
+    fn take(dwords: &mut &'a [u32]) -> Result<Option<Self>, CheckError> {
+        let Some((&header, rest)) = dwords.split_first() else {
+            return Ok(None);
+        };
+        let opcode = header::OPCODE.get(header);
+        let body_dwords = header::COUNT.get(header) as usize + 1;
+        // Encoding the header again shows a wrong type, and any flag that is set.
+        if header != header::encode(opcode, body_dwords) {
+            return Err(CheckError::Malformed { header });
+        }
+        let Some((body, rest)) = rest.split_at_checked(body_dwords) else {
+            return Err(CheckError::Malformed { header });
+        };
+        *dwords = rest;
+        Ok(Some(Self {
+            header,
+            opcode,
+            body,
+        }))
+    }
+
+    /// Returns the value that the packet writes to `GRBM_GFX_INDEX`, if that is what it does.
+    fn written_index(&self) -> Option<u32> {
+        const OFFSET: u32 = GRBM_GFX_INDEX - set_uconfig_reg::START;
+        match (self.opcode, self.body) {
+            (set_uconfig_reg::OPCODE, &[OFFSET, index]) => Some(index),
+            _ => None,
+        }
+    }
+}
+
+/// Where a run of packets is. One `PRED_EXEC` may not be inside another.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Nesting {
+    TopLevel,
+    InsidePredExec,
+}
+
+struct AllowList {
+    generation: Generation,
+    has_xccs: bool,
     results: Range<u64>,
-    /// Both are sorted.
+    /// The registers that may be written, sorted.
     writable: Vec<u32>,
+    /// The registers that may be read, sorted.
     readable: Vec<u32>,
 }
 
-impl Rules {
+impl AllowList {
     fn new(arch: Arch, results: Range<u64>) -> Self {
         let generation = Generation::of(arch);
-        let all: Vec<Slot> = Block::ALL
-            .into_iter()
-            .flat_map(|block| slots(arch, block))
-            .collect();
         let mut writable = vec![
             GRBM_GFX_INDEX,
             CP_PERFMON_CNTL,
             SQ_PERFCOUNTER_CTRL,
             SQ_PERFCOUNTER_CTRL2,
         ];
-        writable.extend(generation.clock_control);
-        writable.extend(arch.is_cdna().then_some(SQ_PERFCOUNTER_MASK));
-        writable.extend(
-            Block::Sqg
-                .spec(arch)
-                .iter()
-                .flat_map(|_| [SQG_PERFCOUNTER_CTRL, SQG_PERFCOUNTER_CTRL2]),
-        );
-        writable.extend(all.iter().map(|slot| slot.select));
-        writable.extend(
-            slots(arch, Block::Sq)
-                .iter()
-                .filter(|_| generation.zero_sq)
-                .map(|slot| slot.low),
-        );
-        let mut readable: Vec<u32> = all
-            .iter()
-            .flat_map(|slot| [slot.select, slot.low, slot.high.unwrap_or(slot.low)])
-            .collect();
+        if let Some(rlc_perfmon_clk_cntl) = generation.clock_control {
+            writable.push(rlc_perfmon_clk_cntl);
+        }
+        if generation.sq_perfcounter_mask.is_some() {
+            writable.push(SQ_PERFCOUNTER_MASK);
+        }
+        if Block::Sqg.spec(arch).is_some() {
+            writable.push(SQG_PERFCOUNTER_CTRL);
+            writable.push(SQG_PERFCOUNTER_CTRL2);
+        }
+
+        let mut readable = Vec::new();
+        for block in Block::ALL {
+            for slot in slots(arch, block) {
+                writable.push(slot.select);
+                if block == Block::Sq && generation.zeroes_sq_counters {
+                    writable.push(slot.low);
+                }
+                readable.push(slot.select);
+                readable.push(slot.low);
+                if let Some(high) = slot.high {
+                    readable.push(high);
+                }
+            }
+        }
         writable.sort_unstable();
         readable.sort_unstable();
         Self {
-            arch,
+            generation,
+            has_xccs: arch.has_xccs(),
             results,
             writable,
             readable,
         }
     }
 
-    fn holds(&self, address: u64, size: u64) -> bool {
-        self.results.contains(&address) && size <= self.results.end - address
+    /// Checks a run of whole packets, which must leave `GRBM_GFX_INDEX` at broadcast.
+    fn check(&self, mut dwords: &[u32], nesting: Nesting) -> Result<(), CheckError> {
+        let mut index = BROADCAST;
+        while let Some(packet) = Packet::take(&mut dwords)? {
+            if let Some(exec_count) = self.allowed_pred_exec(&packet, nesting) {
+                let (predicated, rest) = dwords
+                    .split_at_checked(exec_count)
+                    .ok_or(CheckError::PredExecOverruns)?;
+                self.check(predicated, Nesting::InsidePredExec)?;
+                dwords = rest;
+                continue;
+            }
+            if !self.allows(&packet) {
+                return Err(CheckError::NotAllowed {
+                    header: packet.header,
+                    body: packet.body.to_vec(),
+                });
+            }
+            if let Some(written) = packet.written_index() {
+                index = written;
+            }
+        }
+        if index != BROADCAST {
+            return Err(CheckError::IndexNotBroadcast);
+        }
+        Ok(())
     }
 
-    fn allows(&self, opcode: u32, body: &[u32]) -> bool {
-        match (opcode, body) {
-            (SET_UCONFIG_REG, &[offset, _]) => self
-                .writable
-                .binary_search(&offset.saturating_add(UCONFIG_BASE))
-                .is_ok(),
-            (SET_SH_REG, _) => body == ENABLE_QUEUE,
-            (EVENT_WRITE, _) => body == [CS_PARTIAL_FLUSH],
-            (COPY_DATA, &[control, register, 0, low, high]) => {
-                let to = u64::from(low) | (u64::from(high) << 32);
-                let counter = control == Generation::of(self.arch).copy
-                    && self.readable.binary_search(&register).is_ok();
-                let size = if (control, register) == (COPY_TIMESTAMP, 0) {
-                    8
-                } else {
-                    4
-                };
-                (counter || size == 8) && to % size == 0 && self.holds(to, size)
+    /// If the packet is a `PRED_EXEC` that is allowed here, returns how many dwords it covers.
+    fn allowed_pred_exec(&self, packet: &Packet<'_>, nesting: Nesting) -> Option<usize> {
+        if packet.opcode != pred_exec::OPCODE {
+            return None;
+        }
+        let &[body] = packet.body else {
+            return None;
+        };
+        let is_allowed =
+            self.has_xccs && nesting == Nesting::TopLevel && pred_exec::RESERVED.get(body) == 0;
+        is_allowed.then_some(pred_exec::EXEC_COUNT.get(body) as usize)
+    }
+
+    /// Whether a packet other than `PRED_EXEC` is on the list.
+    fn allows(&self, packet: &Packet<'_>) -> bool {
+        match (packet.opcode, packet.body) {
+            (set_uconfig_reg::OPCODE, &[offset, _value]) => {
+                let register = offset.saturating_add(set_uconfig_reg::START);
+                self.writable.binary_search(&register).is_ok()
             }
-            (ACQUIRE_MEM, &[_, lines, _, low, high, ..]) => {
-                let (address, size) = (
-                    (u64::from(low) << 8) | (u64::from(high & 0xff) << 40),
-                    lines.saturating_mul(256),
-                );
-                body == flush_body(self.arch, address, size) && self.holds(address, size.into())
+            (set_sh_reg::OPCODE, body) => body == ENABLE_PERFCOUNT_BODY,
+            (event_write::OPCODE, body) => body == [event_write::CS_PARTIAL_FLUSH],
+            (copy_data::OPCODE, &[control, register, 0, address_lo, address_hi]) => {
+                self.allows_copy(control, register, join_dwords(address_lo, address_hi))
             }
+            (acquire_mem::OPCODE, body) => self.allows_flush(body),
             _ => false,
         }
     }
 
-    /// Checks a run of whole packets, which must leave the index at broadcast as the kernel expects.
-    fn check(&self, mut dwords: &[u32], predicated: bool) -> Result<(), String> {
-        let mut index = BROADCAST;
-        while let Some((&first, rest)) = dwords.split_first() {
-            let (opcode, length) = ((first >> 8) & 0xff, ((first >> 16) & 0x3fff) as usize + 1);
-            let split = rest
-                .split_at_checked(length)
-                .filter(|_| first == header(opcode, length));
-            let (body, rest) =
-                split.ok_or_else(|| format!("the packet {first:08x} is malformed or cut short"))?;
-            dwords = match (opcode, body) {
-                (PRED_EXEC, &[word])
-                    if !predicated
-                        && self.arch.has_xccs()
-                        && word & 0x00ff_ffff <= MAX_PREDICATED =>
-                {
-                    let (inner, rest) = rest
-                        .split_at_checked((word & MAX_PREDICATED) as usize)
-                        .ok_or("a PRED_EXEC overruns")?;
-                    self.check(inner, true)?;
-                    rest
-                }
-                _ if self.allows(opcode, body) => rest,
-                _ => return Err(format!("the packet {first:08x} {body:08x?} is not allowed")),
-            };
-            if let (SET_UCONFIG_REG, &[offset, value]) = (opcode, body) {
-                index = if offset + UCONFIG_BASE == GRBM_GFX_INDEX {
-                    value
-                } else {
-                    index
-                };
-            }
-        }
-        if index == BROADCAST {
-            Ok(())
+    fn allows_copy(&self, control: u32, register: u32, destination: u64) -> bool {
+        let copies_timestamp = control == copy_data::TIMESTAMP_CONTROL && register == 0;
+        let copies_register = control == self.generation.copy_data_control
+            && self.readable.binary_search(&register).is_ok();
+        let bytes = if copies_timestamp {
+            size_of::<u64>() as u64
+        } else if copies_register {
+            size_of::<u32>() as u64
         } else {
-            Err("the index is not left at broadcast".into())
-        }
-    }
-}
-
-impl Job {
-    /// Checks that `dwords` touch only the counter registers of `arch`, and memory in `results`.
-    pub fn new(arch: Arch, results: Range<u64>, mut dwords: Vec<u32>) -> Result<Self, String> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-        Rules::new(arch, results).check(&dwords, false)?;
-        dwords.resize(
-            dwords.len().max(1).next_multiple_of(ALIGNMENT_DWORDS),
-            PADDING,
-        );
-        Ok(Self {
-            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-            dwords,
-        })
+            return false;
+        };
+        destination % bytes == 0 && self.is_inside_results(destination, bytes)
     }
 
-    /// Tells this job from all others, so that a queue need not copy it twice. It is never 0.
-    pub(crate) fn id(&self) -> u64 {
-        self.id
+    /// Whether an `ACQUIRE_MEM` is exactly what the agent would write for a range of the results.
+    fn allows_flush(&self, body: &[u32]) -> bool {
+        let &[_, coher_size, _, coher_base_lo, coher_base_hi, ..] = body else {
+            return false;
+        };
+        let address = acquire_mem::base_address(coher_base_lo, coher_base_hi);
+        let bytes = coher_size.saturating_mul(acquire_mem::UNIT_BYTES);
+        body == acquire_mem::body(self.generation.results_flush, address, bytes)
+            && self.is_inside_results(address, bytes.into())
     }
 
-    /// The packets.
-    pub fn dwords(&self) -> &[u32] {
-        &self.dwords
+    fn is_inside_results(&self, address: u64, bytes: u64) -> bool {
+        self.results.contains(&address) && bytes <= self.results.end - address
     }
 }

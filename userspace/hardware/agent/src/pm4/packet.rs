@@ -1,115 +1,196 @@
-//! The encoding of packets.
+//! The opcodes and fields of the PM4 packets that the agent sends.
+//!
+//! Names are those of Linux's `soc15d.h` (gfx9) and `nvd.h` (gfx10 and later), less the prefix
+//! `PACKET3_`. Each packet is a header and a body, and each module lists the dwords of that body.
 
-use pmu_core::chip::Arch;
+/// The header of a type-3 packet.
+pub(crate) mod header {
+    use crate::bitfield::{Field, bits};
 
-use super::registers::{COMPUTE_PERFCOUNT_ENABLE, GRBM_GFX_INDEX, Generation};
+    pub(crate) const OPCODE: Field = bits(15, 8);
+    /// The number of dwords in the body, less one.
+    pub(crate) const COUNT: Field = bits(29, 16);
+    pub(crate) const TYPE: Field = bits(31, 30);
+    pub(crate) const PACKET_TYPE3: u32 = 3;
 
-pub(super) const PRED_EXEC: u32 = 0x23;
-pub(super) const COPY_DATA: u32 = 0x40;
-pub(super) const EVENT_WRITE: u32 = 0x46;
-pub(super) const ACQUIRE_MEM: u32 = 0x58;
-pub(super) const SET_SH_REG: u32 = 0x76;
-pub(super) const SET_UCONFIG_REG: u32 = 0x79;
-/// A NOP of one dword.
-pub(super) const PADDING: u32 = 0xffff_1000;
-
-pub(super) const UCONFIG_BASE: u32 = 0xc000;
-pub(super) const ENABLE_QUEUE: [u32; 2] = [COMPUTE_PERFCOUNT_ENABLE - 0x2c00, 1];
-pub(super) const CS_PARTIAL_FLUSH: u32 = 0x407;
-/// `COPY_DATA` of the GPU's 64-bit clock to memory, confirmed: RADV's timestamp on a compute queue.
-pub(super) const COPY_TIMESTAMP: u32 = 0x0011_0509;
-/// The most dwords that one `PRED_EXEC` covers.
-pub(super) const MAX_PREDICATED: u32 = 0x3fff;
-
-pub(super) const fn header(opcode: u32, body: usize) -> u32 {
-    0xc000_0000 | ((body as u32 - 1) << 16) | (opcode << 8)
-}
-
-/// The body of the `ACQUIRE_MEM` that writes `size` bytes at `address`, which is 256-byte aligned,
-/// back from the caches.
-pub(super) fn flush_body(arch: Arch, address: u64, size: u32) -> Vec<u32> {
-    let range = [
-        size.div_ceil(256),
-        0,
-        (address >> 8) as u32,
-        (address >> 40) as u32 & 0xff,
-    ];
-    let poll_interval = 0x10;
-    if arch.is_cdna() {
-        [&[0x28c4_0000][..], &range, &[poll_interval]].concat()
-    } else {
-        [&[0][..], &range, &[poll_interval, 0x0001_8000]].concat()
+    /// Returns the header of a packet whose body has `body_dwords` dwords, which is at least one.
+    pub(crate) const fn encode(opcode: u32, body_dwords: usize) -> u32 {
+        TYPE.with(PACKET_TYPE3) | COUNT.with(body_dwords as u32 - 1) | OPCODE.with(opcode)
     }
 }
 
-/// Packets being written.
-pub(super) struct Stream {
-    arch: Arch,
-    pub(super) dwords: Vec<u32>,
+/// Does nothing.
+pub(crate) mod nop {
+    use super::header;
+
+    pub(crate) const OPCODE: u32 = 0x10;
+
+    /// A NOP whose `COUNT` is all ones has no body, so it pads a buffer by a single dword.
+    pub(crate) const PADDING: u32 = header::TYPE.with(header::PACKET_TYPE3)
+        | header::COUNT.all_ones()
+        | header::OPCODE.with(OPCODE);
 }
 
-impl Stream {
-    pub(super) fn new(arch: Arch) -> Self {
-        Self {
-            arch,
-            dwords: Vec::new(),
+/// Has only some XCCs run the dwords that follow. The body is one dword with these fields.
+pub(crate) mod pred_exec {
+    use crate::bitfield::{Field, bits};
+
+    pub(crate) const OPCODE: u32 = 0x23;
+
+    /// How many of the following dwords the other XCCs skip.
+    pub(crate) const EXEC_COUNT: Field = bits(13, 0);
+    pub(crate) const RESERVED: Field = bits(23, 14);
+    /// A bit for each XCC that runs the dwords.
+    pub(crate) const VIRTUAL_XCC_ID_SELECT: Field = bits(31, 24);
+}
+
+/// Runs another buffer of packets. The body is the low and the high half of that buffer's address,
+/// and a dword with these fields.
+pub(crate) mod indirect_buffer {
+    use crate::bitfield::{Field, bit, bits};
+
+    pub(crate) const OPCODE: u32 = 0x3f;
+    pub(crate) const BODY_DWORDS: usize = 3;
+
+    /// The size of the buffer in dwords.
+    pub(crate) const IB_SIZE: Field = bits(19, 0);
+    pub(crate) const VALID: u32 = bit(23);
+    pub(crate) const CACHE_POLICY: Field = bits(29, 28);
+    pub(crate) const CACHE_POLICY_STREAM: u32 = 1;
+}
+
+/// Copies a register or the GPU's clock to memory. The body is a control dword with these fields,
+/// the source register, a zero, and the low and the high half of the destination's address.
+pub(crate) mod copy_data {
+    use crate::bitfield::{Field, bits};
+
+    pub(crate) const OPCODE: u32 = 0x40;
+
+    pub(crate) const SRC_SEL: Field = bits(3, 0);
+    pub(crate) const SRC_SEL_MEM_MAPPED_REGISTER: u32 = 0;
+    pub(crate) const SRC_SEL_GPU_CLOCK_COUNT: u32 = 9;
+
+    pub(crate) const DST_SEL: Field = bits(11, 8);
+    pub(crate) const DST_SEL_TC_L2: u32 = 2;
+    /// This is the name in `soc15d.h`. `nvd.h` calls the same value `TC_L2_OBSOLETE`.
+    pub(crate) const DST_SEL_MEMORY: u32 = 5;
+
+    pub(crate) const SRC_CACHE_POLICY: Field = bits(14, 13);
+    pub(crate) const DST_CACHE_POLICY: Field = bits(26, 25);
+    pub(crate) const CACHE_POLICY_LRU: u32 = 0;
+    pub(crate) const CACHE_POLICY_STREAM: u32 = 1;
+
+    // On gfx12, temporal hints take the place of the cache policies.
+    pub(crate) const SRC_TEMPORAL: Field = bits(14, 13);
+    pub(crate) const DST_TEMPORAL: Field = bits(26, 25);
+    /// "Last use".
+    pub(crate) const TEMPORAL_LU: u32 = 3;
+
+    pub(crate) const COUNT_SEL: Field = bits(16, 16);
+    pub(crate) const COUNT_SEL_32_BITS_OF_DATA: u32 = 0;
+    pub(crate) const COUNT_SEL_64_BITS_OF_DATA: u32 = 1;
+
+    pub(crate) const WR_CONFIRM: Field = bits(20, 20);
+    pub(crate) const WR_CONFIRM_WAIT_FOR_CONFIRMATION: u32 = 1;
+
+    /// The control dword that copies the GPU's 64-bit clock. RADV writes a timestamp on a compute
+    /// queue with the same one.
+    pub(crate) const TIMESTAMP_CONTROL: u32 = SRC_SEL.with(SRC_SEL_GPU_CLOCK_COUNT)
+        | DST_SEL.with(DST_SEL_MEMORY)
+        | COUNT_SEL.with(COUNT_SEL_64_BITS_OF_DATA)
+        | WR_CONFIRM.with(WR_CONFIRM_WAIT_FOR_CONFIRMATION);
+}
+
+/// Sends an event down the pipeline. The body is one dword with these fields.
+pub(crate) mod event_write {
+    use crate::bitfield::{Field, bits};
+
+    pub(crate) const OPCODE: u32 = 0x46;
+
+    const EVENT_TYPE: Field = bits(5, 0);
+    const EVENT_TYPE_CS_PARTIAL_FLUSH: u32 = 7;
+    const EVENT_INDEX: Field = bits(11, 8);
+    const EVENT_INDEX_CS_PARTIAL_FLUSH: u32 = 4;
+
+    /// The body that waits for the queue's compute waves to finish.
+    pub(crate) const CS_PARTIAL_FLUSH: u32 = EVENT_TYPE.with(EVENT_TYPE_CS_PARTIAL_FLUSH)
+        | EVENT_INDEX.with(EVENT_INDEX_CS_PARTIAL_FLUSH);
+}
+
+/// Writes a range of memory back from the caches.
+///
+/// The body is `COHER_CNTL`, `COHER_SIZE`, `COHER_SIZE_HI`, `COHER_BASE_LO`, `COHER_BASE_HI`,
+/// `POLL_INTERVAL` and, from gfx10 on, `GCR_CNTL`.
+pub(crate) mod acquire_mem {
+    use crate::bitfield::{Field, bit, bits, high_dword, join_dwords, low_dword};
+
+    pub(crate) const OPCODE: u32 = 0x58;
+
+    // The fields of `COHER_CNTL`.
+    pub(crate) const TC_WB_ACTION_ENA: u32 = bit(18);
+    pub(crate) const TCL1_ACTION_ENA: u32 = bit(22);
+    pub(crate) const TC_ACTION_ENA: u32 = bit(23);
+    pub(crate) const SH_KCACHE_ACTION_ENA: u32 = bit(27);
+    pub(crate) const SH_ICACHE_ACTION_ENA: u32 = bit(29);
+
+    // The fields of `GCR_CNTL`.
+    pub(crate) const GL2_WB: u32 = bit(15);
+    pub(crate) const SEQ: Field = bits(17, 16);
+    pub(crate) const SEQ_FORWARD: u32 = 1;
+
+    /// The base and the size of the range are in units of this many bytes.
+    pub(crate) const UNIT_BYTES: u32 = 256;
+    /// The part of `COHER_BASE_HI` that a 48-bit address needs.
+    const COHER_BASE_HI: Field = bits(7, 0);
+    /// The value that aqlprofile uses.
+    const POLL_INTERVAL: u32 = 0x10;
+
+    /// What to do to which caches, in the dword that the generation has for that.
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) enum CacheActions {
+        CoherCntl(u32),
+        GcrCntl(u32),
+    }
+
+    /// Returns the body for `bytes` bytes at `address`, which is a multiple of [`UNIT_BYTES`].
+    pub(crate) fn body(actions: CacheActions, address: u64, bytes: u32) -> Vec<u32> {
+        let coher_cntl = match actions {
+            CacheActions::CoherCntl(coher_cntl) => coher_cntl,
+            CacheActions::GcrCntl(_) => 0,
+        };
+        let coher_size = bytes.div_ceil(UNIT_BYTES);
+        let coher_size_hi = 0;
+        let base = address / u64::from(UNIT_BYTES);
+        let mut body = vec![
+            coher_cntl,
+            coher_size,
+            coher_size_hi,
+            low_dword(base),
+            COHER_BASE_HI.get(high_dword(base)),
+            POLL_INTERVAL,
+        ];
+        if let CacheActions::GcrCntl(gcr_cntl) = actions {
+            body.push(gcr_cntl);
         }
+        body
     }
 
-    fn packet(&mut self, opcode: u32, body: &[u32]) {
-        self.dwords.push(header(opcode, body.len()));
-        self.dwords.extend(body);
+    /// Returns the address at which a packet's range begins.
+    pub(crate) fn base_address(coher_base_lo: u32, coher_base_hi: u32) -> u64 {
+        join_dwords(coher_base_lo, COHER_BASE_HI.get(coher_base_hi)) * u64::from(UNIT_BYTES)
     }
+}
 
-    pub(super) fn write(&mut self, register: u32, value: u32) {
-        self.packet(SET_UCONFIG_REG, &[register - UCONFIG_BASE, value]);
-    }
+/// Writes a register of the queue itself. The body is the register's address less `START`, and the
+/// value.
+pub(crate) mod set_sh_reg {
+    pub(crate) const OPCODE: u32 = 0x76;
+    pub(crate) const START: u32 = 0x2c00;
+}
 
-    pub(super) fn index(&mut self, index: u32) {
-        self.write(GRBM_GFX_INDEX, index);
-    }
-
-    pub(super) fn enable_queue(&mut self) {
-        self.packet(SET_SH_REG, &ENABLE_QUEUE);
-    }
-
-    /// Waits for this queue's own waves, of which there are none. It orders the packets around it.
-    pub(super) fn wait(&mut self) {
-        self.packet(EVENT_WRITE, &[CS_PARTIAL_FLUSH]);
-    }
-
-    pub(super) fn copy(&mut self, register: u32, to: u64) {
-        self.packet(
-            COPY_DATA,
-            &[
-                Generation::of(self.arch).copy,
-                register,
-                0,
-                to as u32,
-                (to >> 32) as u32,
-            ],
-        );
-    }
-
-    pub(super) fn timestamp(&mut self, to: u64) {
-        self.packet(
-            COPY_DATA,
-            &[COPY_TIMESTAMP, 0, 0, to as u32, (to >> 32) as u32],
-        );
-    }
-
-    pub(super) fn flush(&mut self, address: u64, size: u32) {
-        self.packet(ACQUIRE_MEM, &flush_body(self.arch, address, size));
-    }
-
-    /// Has only one of `xccs` XCCs run the packets that `write` adds.
-    pub(super) fn on_xcc(&mut self, xcc: u8, xccs: u8, write: impl FnOnce(&mut Stream)) {
-        let mut inner = Stream::new(self.arch);
-        write(&mut inner);
-        if xccs > 1 {
-            // A length that overflows its field spills into reserved bits, which `Job` refuses.
-            self.packet(PRED_EXEC, &[(1 << (24 + xcc)) | inner.dwords.len() as u32]);
-        }
-        self.dwords.extend(inner.dwords);
-    }
+/// Writes a register that all queues share. The body is the register's address less `START`, and
+/// the value.
+pub(crate) mod set_uconfig_reg {
+    pub(crate) const OPCODE: u32 = 0x79;
+    pub(crate) const START: u32 = 0xc000;
 }

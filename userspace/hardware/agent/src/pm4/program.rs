@@ -1,328 +1,300 @@
-//! The packets for one set of counters, and where their results land.
+//! The sequences of packets for one set of counters, and the layout of their results.
+//!
+//! A poll writes its results like this:
+//!
+//! | Dword | Content |
+//! |---|---|
+//! | 0 and 1 | The GPU's clock just before the counters were latched |
+//! | From 2 on | The first select register of each counter, as it was read back |
+//! | From 64 on | Two dwords for each instance of each counter, in the order of the reads |
+//!
+//! A 32-bit counter also has two dwords, but its second is never written.
 
-use pmu_core::block::{Block, Scope};
+use pmu_core::block::Block;
 use pmu_core::counter::Counter;
-use pmu_core::topology::{Level, Topology, Unit};
+use pmu_core::topology::Topology;
 
-use super::packet::Stream;
-use super::registers::*;
+use super::placement::{PlacedCounter, place};
+use super::registers::control::cp_perfmon_cntl::{
+    DISABLE_AND_RESET, PERFMON_SAMPLE_ENABLE, START_COUNTING,
+};
+use super::registers::control::grbm_gfx_index::BROADCAST;
+use super::registers::control::rlc_perfmon_clk_cntl::{CLOCK_GATED, CLOCK_RUNNING};
+use super::registers::control::sq_perfcounter_ctrl2::FORCE_EN;
+use super::registers::{
+    CP_PERFMON_CNTL, Generation, SQ_PERFCOUNTER_CTRL, SQ_PERFCOUNTER_CTRL2, SQ_PERFCOUNTER_MASK,
+    SQG_PERFCOUNTER_CTRL, SQG_PERFCOUNTER_CTRL2,
+};
+use super::stream::Stream;
+use crate::bitfield::join_dwords;
 
-/// The room that a program's results can need: its header, and 8 bytes for each of its counts.
+/// The most room that a program's results can need: their header, and 8 bytes for each count.
 pub const RESULTS_BYTES: usize = 64 * 1024;
-/// The results begin with a timestamp and the selects, as they were read back.
-const HEADER_BYTES: usize = 256;
-const SELECTS_DWORD: usize = 2;
 
-/// A counter in its slots.
-struct Placed {
-    counter: Counter,
-    scope: Scope,
-    /// Each select register, with its value.
-    selects: Vec<(u32, u32)>,
-    /// The slot whose count is wanted.
-    slot: Slot,
-    units: Vec<Unit>,
-    /// The dword of the results at which each unit's count starts.
-    positions: Vec<usize>,
-}
+const TIMESTAMP_DWORD: usize = 0;
+const FIRST_SELECT_DWORD: usize = 2;
+/// The counts begin 256 bytes into the results, which is the alignment that `ACQUIRE_MEM` needs.
+const FIRST_COUNT_DWORD: usize = 64;
+const DWORDS_PER_COUNT: usize = 2;
 
-/// The packets for a set of counters.
+/// The packets that start, sample and stop a set of counters.
 pub struct Program {
-    topology: Topology,
-    placed: Vec<Placed>,
-    address: u64,
-    /// The size of the results.
-    dwords: usize,
+    generation: Generation,
+    xcc_count: u8,
+    counters: Vec<PlacedCounter>,
+    results_address: u64,
+    results_dwords: usize,
     sample: Vec<u32>,
 }
 
-/// The number of a unit among those that AMD's sequences visit in separate rounds.
-fn round(scope: Scope, unit: Unit) -> u8 {
-    unit.physical.get(if scope == Scope::Cu {
-        Level::Cu
-    } else {
-        Level::Inst
-    })
+/// What a poll has written to memory.
+pub(crate) struct PollResults {
+    /// The GPU's clock just before the counters were latched.
+    pub(crate) latch_ticks: u64,
+    /// The first select register of each counter, as it was read back.
+    pub(crate) selects: Vec<u32>,
+    pub(crate) counters: Vec<CounterValues>,
 }
 
-/// The `GRBM_GFX_INDEX` that reads one unit.
-fn index(topology: &Topology, scope: Scope, unit: Unit) -> u32 {
-    let [se, sa, wgp] =
-        [Level::Se, Level::Sa, Level::Wgp].map(|level| u32::from(unit.physical.get(level)));
-    let instance = u32::from(round(scope, unit));
-    match scope {
-        Scope::Xcc => BROADCAST,
-        Scope::Channel => BROADCAST_SE | BROADCAST_SA | instance,
-        Scope::Engine => BROADCAST_SA | BROADCAST_INSTANCE | (se << 16),
-        Scope::Cu if topology.arch().is_cdna() => BROADCAST_SA | (se << 16) | instance,
-        Scope::Array | Scope::Wgp | Scope::Cu => (se << 16) | (sa << 8) | (wgp << 2) | instance,
-    }
-}
-
-impl Placed {
-    fn rounds(&self) -> Vec<u8> {
-        let mut rounds: Vec<u8> = self
-            .units
-            .iter()
-            .map(|&unit| round(self.scope, unit))
-            .collect();
-        rounds.sort_unstable();
-        rounds.dedup();
-        rounds
-    }
-
-    /// Reads the counter in each unit of one XCC, into the results from dword `next` on.
-    fn read(
-        &mut self,
-        stream: &mut Stream,
-        topology: &Topology,
-        xcc: u8,
-        address: u64,
-        next: &mut usize,
-    ) {
-        for number in self.rounds() {
-            stream.index(BROADCAST);
-            for (&unit, position) in self.units.iter().zip(&mut self.positions) {
-                if unit.physical.get(Level::Xcc) == xcc && round(self.scope, unit) == number {
-                    stream.index(index(topology, self.scope, unit));
-                    let to = address + 4 * *next as u64;
-                    stream.copy(self.slot.low, to);
-                    self.slot.high.inspect(|&high| stream.copy(high, to + 4));
-                    *position = *next;
-                    *next += 2;
-                }
-            }
-        }
-    }
-}
-
-fn place(topology: &Topology, counters: &[Counter]) -> Option<Vec<Placed>> {
-    let arch = topology.arch();
-    let place_one = |(number, &counter): (usize, &Counter)| {
-        let scope = counter.spec(arch)?.scope;
-        // Counters of two slots come first in their block, so that each starts at an even slot.
-        let rank = |number, other: Counter| (std::cmp::Reverse(other.width(arch)), number);
-        let before = counters
-            .iter()
-            .enumerate()
-            .filter(|&(other_number, &other)| {
-                other.block == counter.block && rank(other_number, other) < rank(number, counter)
-            });
-        let first: usize = before
-            .map(|(_, other)| usize::from(other.width(arch)))
-            .sum();
-        let events: Vec<u16> = [counter.select]
-            .into_iter()
-            .chain(counter.accumulator)
-            .collect();
-        let slots = slots(arch, counter.block)
-            .get(first..first + events.len())?
-            .to_vec();
-        let masks = if counter.block == Block::Sq {
-            Generation::of(arch).sq_select
-        } else {
-            0
-        };
-        let selects = slots
-            .iter()
-            .zip(events)
-            .map(|(slot, event)| (slot.select, masks | u32::from(event)))
-            .collect();
-        let mut units = Vec::new();
-        topology.for_each(scope, |unit| units.push(unit));
-        Some(Placed {
-            counter,
-            scope,
-            selects,
-            slot: *slots.last()?,
-            positions: vec![0; units.len()],
-            units,
-        })
-    };
-    counters.iter().enumerate().map(place_one).collect()
+/// The raw values of one counter.
+pub(crate) struct CounterValues {
+    pub(crate) counter: Counter,
+    /// A value for each instance, in the order of [`Topology::for_each_unit`].
+    pub(crate) values: Vec<u64>,
 }
 
 impl Program {
-    /// The program for `counters`, if they fit the slots. Its results go to `address`, which must
-    /// be 256-byte aligned and have [`RESULTS_BYTES`] of room.
+    /// Returns the program for `counters`, or `None` if they do not fit the hardware's slots.
+    ///
+    /// The results go to `address`, which must be 256-byte aligned and have [`RESULTS_BYTES`] of
+    /// room.
     pub fn new(topology: &Topology, counters: &[Counter], address: u64) -> Option<Self> {
-        let mut placed = place(topology, counters)?;
-        let mut stream = Stream::new(topology.arch());
-        let mut next = HEADER_BYTES / 4;
-        stream.write(CP_PERFMON_CNTL, PERFMON_COUNT | PERFMON_LATCH);
-        for xcc in 0..topology.xccs() {
-            stream.on_xcc(xcc, topology.xccs(), |stream| {
-                stream.index(BROADCAST);
-                stream.wait();
-                placed
-                    .iter_mut()
-                    .for_each(|counter| counter.read(stream, topology, xcc, address, &mut next));
-                stream.index(BROADCAST);
-            });
-        }
-        stream.flush(
-            address + HEADER_BYTES as u64,
-            (4 * next - HEADER_BYTES) as u32,
-        );
-        Some(Self {
-            topology: *topology,
-            placed,
-            address,
-            dwords: next,
-            sample: stream.dwords,
-        })
+        let mut program = Self {
+            generation: Generation::of(topology.arch()),
+            xcc_count: topology.xccs(),
+            counters: place(topology, counters)?,
+            results_address: address,
+            results_dwords: FIRST_COUNT_DWORD,
+            sample: Vec::new(),
+        };
+        program.sample = program.build_sample();
+        Some(program)
     }
 
-    fn uses(&self, wanted: impl Fn(Block) -> bool) -> bool {
-        self.placed
-            .iter()
-            .any(|placed| wanted(placed.counter.block))
-    }
-
-    /// The registers that hold `FORCE_EN` for these counters.
-    fn forcing_registers(&self) -> impl Iterator<Item = u32> {
-        let sq = self
-            .uses(|block| block != Block::Grbm)
-            .then_some(SQ_PERFCOUNTER_CTRL2);
-        sq.into_iter().chain(
-            self.uses(|block| block == Block::Sqg)
-                .then_some(SQG_PERFCOUNTER_CTRL2),
-        )
-    }
-
-    /// Clears all counters, programs these, and starts them.
+    /// Returns the packets that clear all of the GPU's counters, program these, and start them.
     pub fn start(&self) -> Vec<u32> {
-        let arch = self.topology.arch();
-        let generation = Generation::of(arch);
-        let mut stream = Stream::new(arch);
-        stream.wait();
-        stream.index(BROADCAST);
-        generation
-            .clock_control
-            .inspect(|&register| stream.write(register, 1));
-        stream.write(CP_PERFMON_CNTL, PERFMON_RESET);
-        if self.uses(|block| block != Block::Grbm) {
-            stream.write(SQ_PERFCOUNTER_CTRL, generation.stages);
-            if arch.is_cdna() {
-                stream.write(SQ_PERFCOUNTER_MASK, u32::MAX);
-            }
+        let mut stream = Stream::new(self.generation);
+        stream.cs_partial_flush();
+        stream.set_grbm_gfx_index(BROADCAST);
+        if let Some(rlc_perfmon_clk_cntl) = self.generation.clock_control {
+            stream.set_uconfig_reg(rlc_perfmon_clk_cntl, CLOCK_RUNNING);
         }
-        if self.uses(|block| block == Block::Sqg) {
-            stream.write(SQG_PERFCOUNTER_CTRL, generation.stages);
+        stream.set_uconfig_reg(CP_PERFMON_CNTL, DISABLE_AND_RESET);
+
+        // PAL requires the SQ controls to be written after the reset.
+        self.write_stage_controls(&mut stream);
+        self.write_ctrl2(&mut stream, self.generation.sq_perfcounter_ctrl2 | FORCE_EN);
+        for counter in &self.counters {
+            self.write_selects(&mut stream, counter);
         }
-        self.forcing_registers()
-            .for_each(|register| stream.write(register, generation.vmids | FORCE_EN));
-        for placed in &self.placed {
-            let one_by_one = matches!(placed.scope, Scope::Array | Scope::Channel)
-                || (placed.scope == Scope::Cu && arch.is_cdna());
-            for number in placed.rounds() {
-                stream.index(if one_by_one {
-                    BROADCAST_SE | BROADCAST_SA | u32::from(number)
-                } else {
-                    BROADCAST
-                });
-                placed
-                    .selects
-                    .iter()
-                    .for_each(|&(register, value)| stream.write(register, value));
-                if generation.zero_sq && placed.counter.block == Block::Sq {
-                    stream.write(placed.slot.low, 0);
-                }
-            }
-        }
-        stream.index(BROADCAST);
-        stream.enable_queue();
-        stream.write(CP_PERFMON_CNTL, PERFMON_RESET);
-        stream.write(CP_PERFMON_CNTL, PERFMON_COUNT);
-        stream.wait();
-        stream.dwords
+
+        stream.set_grbm_gfx_index(BROADCAST);
+        stream.enable_compute_perfcount();
+        stream.set_uconfig_reg(CP_PERFMON_CNTL, DISABLE_AND_RESET);
+        stream.set_uconfig_reg(CP_PERFMON_CNTL, START_COUNTING);
+        stream.cs_partial_flush();
+        stream.into_dwords()
     }
 
-    /// Latches all counters and copies them to the results. Counting goes on.
+    /// Returns the packets that latch all counters and copy them to the results. Counting goes on.
     pub fn sample(&self) -> &[u32] {
         &self.sample
     }
 
-    /// A sample with what is needed to trust it: the time of the latch before it, and the selects
-    /// after it, which show whether someone else has reprogrammed them.
+    /// Returns the packets of a sample, with what is needed to trust it.
+    ///
+    /// A timestamp before the sample gives the time of the latch. After the sample the selects are
+    /// read back, which shows whether someone else has reprogrammed the counters.
     pub fn poll(&self) -> Vec<u32> {
-        let xccs = self.topology.xccs();
-        let mut stream = Stream::new(self.topology.arch());
-        stream.on_xcc(0, xccs, |stream| stream.timestamp(self.address));
-        stream.dwords.extend(&self.sample);
-        stream.on_xcc(0, xccs, |stream| {
-            for (placed, dword) in self.placed.iter().zip(SELECTS_DWORD as u64..) {
-                if let (Some(&unit), Some(&(register, _))) =
-                    (placed.units.first(), placed.selects.first())
-                {
-                    stream.index(index(&self.topology, placed.scope, unit));
-                    stream.copy(register, self.address + 4 * dword);
+        let mut timestamp = Stream::new(self.generation);
+        timestamp.copy_timestamp(dword_address(self.results_address, TIMESTAMP_DWORD));
+
+        let mut read_back = Stream::new(self.generation);
+        for (position, counter) in self.counters.iter().enumerate() {
+            let Some(instance) = counter.instances.first() else {
+                continue;
+            };
+            let Some(select) = counter.selects.first() else {
+                continue;
+            };
+            let destination = dword_address(self.results_address, FIRST_SELECT_DWORD + position);
+            read_back.set_grbm_gfx_index(instance.read_index);
+            read_back.copy_register(select.register, destination);
+        }
+        read_back.set_grbm_gfx_index(BROADCAST);
+
+        let mut stream = Stream::new(self.generation);
+        stream.append_for_xcc(0, self.xcc_count, timestamp);
+        stream.append(&self.sample);
+        stream.append_for_xcc(0, self.xcc_count, read_back);
+        stream.into_dwords()
+    }
+
+    /// Returns the packets that stop the counters, and undo what affects other users of the GPU.
+    pub fn stop(&self) -> Vec<u32> {
+        let mut stream = Stream::new(self.generation);
+        stream.set_grbm_gfx_index(BROADCAST);
+        stream.set_uconfig_reg(CP_PERFMON_CNTL, self.generation.cp_perfmon_cntl_stop);
+        self.write_ctrl2(&mut stream, self.generation.sq_perfcounter_ctrl2);
+        if let Some(rlc_perfmon_clk_cntl) = self.generation.clock_control {
+            stream.set_uconfig_reg(rlc_perfmon_clk_cntl, CLOCK_GATED);
+        }
+        stream.cs_partial_flush();
+        stream.into_dwords()
+    }
+
+    /// Whether the SQ controls are written. They are for any block but GRBM, since they also decide
+    /// which waves the cache blocks count.
+    fn needs_sq_controls(&self) -> bool {
+        self.blocks().any(|block| block != Block::Grbm)
+    }
+
+    fn needs_sqg_controls(&self) -> bool {
+        self.blocks().any(|block| block == Block::Sqg)
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = Block> {
+        self.counters.iter().map(|placed| placed.counter.block)
+    }
+
+    /// Has the waves of every shader stage counted, on every CU.
+    fn write_stage_controls(&self, stream: &mut Stream) {
+        if self.needs_sq_controls() {
+            stream.set_uconfig_reg(SQ_PERFCOUNTER_CTRL, self.generation.sq_perfcounter_ctrl);
+            if let Some(all_cus) = self.generation.sq_perfcounter_mask {
+                stream.set_uconfig_reg(SQ_PERFCOUNTER_MASK, all_cus);
+            }
+        }
+        if self.needs_sqg_controls() {
+            stream.set_uconfig_reg(SQG_PERFCOUNTER_CTRL, self.generation.sq_perfcounter_ctrl);
+        }
+    }
+
+    /// Writes the registers that hold `FORCE_EN` for these counters.
+    fn write_ctrl2(&self, stream: &mut Stream, value: u32) {
+        if self.needs_sq_controls() {
+            stream.set_uconfig_reg(SQ_PERFCOUNTER_CTRL2, value);
+        }
+        if self.needs_sqg_controls() {
+            stream.set_uconfig_reg(SQG_PERFCOUNTER_CTRL2, value);
+        }
+    }
+
+    /// Chooses a counter's event in every instance of its block.
+    fn write_selects(&self, stream: &mut Stream, placed: &PlacedCounter) {
+        for number in placed.instance_numbers() {
+            stream.set_grbm_gfx_index(placed.select_index(self.generation.cu_addressing, number));
+            for select in &placed.selects {
+                stream.set_uconfig_reg(select.register, select.value);
+            }
+            if self.generation.zeroes_sq_counters && placed.counter.block == Block::Sq {
+                stream.set_uconfig_reg(placed.slot.low, 0);
+            }
+        }
+    }
+
+    /// Writes the packets of a sample, and gives each instance its place in the results.
+    fn build_sample(&mut self) -> Vec<u32> {
+        let mut stream = Stream::new(self.generation);
+        stream.set_uconfig_reg(CP_PERFMON_CNTL, START_COUNTING | PERFMON_SAMPLE_ENABLE);
+        for xcc in 0..self.xcc_count {
+            let reads = self.build_reads(xcc);
+            stream.append_for_xcc(xcc, self.xcc_count, reads);
+        }
+        let counts_address = dword_address(self.results_address, FIRST_COUNT_DWORD);
+        let counts_bytes = (self.results_dwords - FIRST_COUNT_DWORD) * size_of::<u32>();
+        stream.acquire_mem(counts_address, counts_bytes as u32);
+        stream.into_dwords()
+    }
+
+    /// Writes the packets that copy every count of one XCC to the end of the results, which grow.
+    fn build_reads(&mut self, xcc: u8) -> Stream {
+        let mut stream = Stream::new(self.generation);
+        stream.set_grbm_gfx_index(BROADCAST);
+        stream.cs_partial_flush();
+        for placed in &mut self.counters {
+            for number in placed.instance_numbers() {
+                stream.set_grbm_gfx_index(BROADCAST);
+                for instance in &mut placed.instances {
+                    if instance.xcc != xcc || instance.number != number {
+                        continue;
+                    }
+                    let dword = self.results_dwords;
+                    self.results_dwords += DWORDS_PER_COUNT;
+                    instance.result_dword = dword;
+
+                    stream.set_grbm_gfx_index(instance.read_index);
+                    let low_address = dword_address(self.results_address, dword);
+                    stream.copy_register(placed.slot.low, low_address);
+                    if let Some(high) = placed.slot.high {
+                        let high_address = dword_address(self.results_address, dword + 1);
+                        stream.copy_register(high, high_address);
+                    }
                 }
             }
-            stream.index(BROADCAST);
-        });
-        stream.dwords
+        }
+        stream.set_grbm_gfx_index(BROADCAST);
+        stream
     }
 
-    /// Stops the counters, and undoes what affects other users of the GPU.
-    pub fn stop(&self) -> Vec<u32> {
-        let generation = Generation::of(self.topology.arch());
-        let mut stream = Stream::new(self.topology.arch());
-        stream.index(BROADCAST);
-        stream.write(CP_PERFMON_CNTL, generation.stop);
-        self.forcing_registers()
-            .for_each(|register| stream.write(register, generation.vmids));
-        generation
-            .clock_control
-            .inspect(|&register| stream.write(register, 0));
-        stream.wait();
-        stream.dwords
+    /// Returns the GPU's address of the results.
+    pub(crate) fn results_address(&self) -> u64 {
+        self.results_address
     }
 
-    /// Where its results are.
-    pub(crate) fn address(&self) -> u64 {
-        self.address
-    }
-
-    /// How many dwords of results a poll writes.
+    /// Returns how many dwords of results a poll writes.
     pub(crate) fn results_dwords(&self) -> usize {
-        self.dwords
+        self.results_dwords
     }
 
-    /// The timestamp and the selects in the results of a poll.
-    pub(crate) fn header<'a>(&self, results: &'a [u32]) -> (u64, &'a [u32]) {
-        (
-            pair(results, 0),
-            results
-                .get(SELECTS_DWORD..SELECTS_DWORD + self.placed.len())
-                .unwrap_or_default(),
-        )
-    }
-
-    /// Each counter with its values in `results`, in the order of [`Topology::for_each`].
-    pub(crate) fn values(&self, results: &[u32]) -> Vec<(Counter, Vec<u64>)> {
-        let values = |placed: &Placed| {
-            let mask = if placed.slot.high.is_some() {
-                u64::MAX
-            } else {
-                u32::MAX.into()
-            };
-            (
-                placed.counter,
-                placed
-                    .positions
-                    .iter()
-                    .map(|&position| pair(results, position) & mask)
-                    .collect(),
-            )
-        };
-        self.placed.iter().map(values).collect()
+    /// Decodes the dwords that a poll has written.
+    pub(crate) fn parse_results(&self, results: &[u32]) -> PollResults {
+        let selects = FIRST_SELECT_DWORD..FIRST_SELECT_DWORD + self.counters.len();
+        let counters = self
+            .counters
+            .iter()
+            .map(|placed| counter_values(placed, results));
+        PollResults {
+            latch_ticks: read_u64(results, TIMESTAMP_DWORD),
+            selects: results.get(selects).unwrap_or_default().to_vec(),
+            counters: counters.collect(),
+        }
     }
 }
 
-fn pair(dwords: &[u32], position: usize) -> u64 {
-    match dwords.get(position..position + 2) {
-        Some(&[low, high]) => u64::from(low) | (u64::from(high) << 32),
+fn dword_address(results_address: u64, dword: usize) -> u64 {
+    results_address + (dword * size_of::<u32>()) as u64
+}
+
+fn counter_values(placed: &PlacedCounter, results: &[u32]) -> CounterValues {
+    // The second dword of a 32-bit counter may hold a value of an earlier program.
+    let valid_bits = match placed.slot.high {
+        Some(_) => u64::MAX,
+        None => u64::from(u32::MAX),
+    };
+    let values = placed
+        .instances
+        .iter()
+        .map(|instance| read_u64(results, instance.result_dword) & valid_bits);
+    CounterValues {
+        counter: placed.counter,
+        values: values.collect(),
+    }
+}
+
+fn read_u64(results: &[u32], dword: usize) -> u64 {
+    match results.get(dword..dword + 2) {
+        Some(&[low, high]) => join_dwords(low, high),
         _ => 0,
     }
 }

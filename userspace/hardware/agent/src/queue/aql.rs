@@ -1,104 +1,217 @@
 //! The structures that the command processor's firmware reads for an AQL queue.
 //!
-//! Layouts are those of ROCr's `amd_hsa_queue.h`, `amd_hsa_signal.h` and `hsa.h`; the PM4 packet is
-//! aqlprofile's; the kernel is what LLVM 19 makes of an empty OpenCL function.
+//! Layouts and names are those of ROCr's `amd_hsa_queue.h`, `amd_hsa_signal.h` and `hsa.h`. The
+//! packet that runs PM4 is aqlprofile's. Each module of offsets counts dwords, unless a name ends
+//! in `_BYTE`.
 
-use pmu_core::chip::Arch;
+use crate::bitfield::{high_dword, low_dword};
+use crate::pm4::packet::{header as pm4_header, indirect_buffer};
 
 /// A packet in the ring.
 pub(super) type Packet = [u32; 16];
 
-/// Byte offsets in the queue's descriptor, `amd_queue_t`.
-pub(super) const WRITE_INDEX: usize = 56;
-pub(super) const READ_INDEX: usize = 128;
-/// The byte offset of a signal's value, in `amd_signal_t`. The firmware subtracts 1 from it.
-pub(super) const SIGNAL_VALUE: usize = 8;
-/// The start of a signal of the kind `AMD_SIGNAL_KIND_USER`, with no interrupt.
-pub(super) const SIGNAL: [u32; 2] = [1, 0];
+/// The fields of `amd_queue_t`, the queue's descriptor, which begins with an `hsa_queue_t`.
+pub(super) mod amd_queue {
+    pub(super) const DWORDS: usize = 64;
 
-/// The first dword of a slot that holds no packet.
-pub(super) const INVALID: u32 = 1;
-const VENDOR_SPECIFIC: u32 = 0;
-const KERNEL_DISPATCH: u32 = 2;
-const BARRIER: u32 = 1 << 8;
-/// Acquire and release fences of system scope.
-const FENCES: u32 = (2 << 9) | (2 << 11);
+    pub(super) const TYPE: usize = 0;
+    pub(super) const FEATURES: usize = 1;
+    pub(super) const BASE_ADDRESS: usize = 2;
+    pub(super) const SIZE: usize = 6;
+    pub(crate) const WRITE_DISPATCH_ID_BYTE: usize = 56;
+    pub(super) const MAX_CU_ID: usize = 18;
+    pub(super) const MAX_WAVE_ID: usize = 19;
+    pub(crate) const READ_DISPATCH_ID_BYTE: usize = 128;
+    pub(super) const READ_DISPATCH_ID_FIELD_BASE_BYTE_OFFSET: usize = 34;
+    pub(super) const QUEUE_PROPERTIES: usize = 45;
+    pub(super) const QUEUE_INACTIVE_SIGNAL: usize = 48;
 
-fn halves(value: u64) -> [u32; 2] {
-    [value as u32, (value >> 32) as u32]
+    pub(super) const HSA_QUEUE_TYPE_MULTI: u32 = 0;
+    pub(super) const HSA_QUEUE_FEATURE_KERNEL_DISPATCH: u32 = 1;
+    pub(super) const AMD_QUEUE_PROPERTIES_IS_PTR64: u32 = 1 << 1;
 }
 
-/// The descriptor of a queue that needs neither scratch memory nor LDS.
-pub(super) fn descriptor(
-    ring: u64,
-    packets: u32,
-    cus: u32,
-    waves_per_cu: u32,
-    inactive_signal: u64,
-) -> [u32; 64] {
-    let mut dwords = [0; 64];
-    // hsa_queue_t: many producers, kernel dispatch, the ring and its size.
-    dwords[1] = 1;
-    dwords[2..4].copy_from_slice(&halves(ring));
-    dwords[6] = packets;
-    dwords[18] = cus.saturating_sub(1);
-    dwords[19] = waves_per_cu.saturating_sub(1);
-    // The firmware knows the read index, and finds the rest from this.
-    dwords[34] = READ_INDEX as u32;
-    // AMD_QUEUE_PROPERTIES_IS_PTR64
-    dwords[45] = 1 << 1;
-    dwords[48..50].copy_from_slice(&halves(inactive_signal));
-    dwords
+/// The fields of `amd_signal_t`.
+pub(super) mod amd_signal {
+    pub(crate) const SIZE_BYTES: usize = 64;
+
+    pub(crate) const KIND_BYTE: usize = 0;
+    /// The firmware subtracts 1 from the 64-bit value here when a packet completes.
+    pub(crate) const VALUE_BYTE: usize = 8;
+
+    /// The 64-bit kind of an ordinary signal. With the other fields at 0, it raises no interrupt.
+    pub(crate) const AMD_SIGNAL_KIND_USER: [u32; 2] = [1, 0];
 }
 
-/// Has every XCC run a buffer of PM4 packets.
-pub(super) fn run_pm4(address: u64, dwords: u32, signal: u64) -> Packet {
-    const FORMAT_PM4: u32 = 1 << 16;
-    const INDIRECT_BUFFER: u32 = 0xc002_3f00;
-    const VALID_STREAMING: u32 = (1 << 23) | (1 << 28);
-    const DWORDS_REMAINING: u32 = 10;
-    let mut packet = [0; 16];
-    let [low, high] = halves(address);
-    let header = VENDOR_SPECIFIC | BARRIER | FENCES | FORMAT_PM4;
-    packet[..6].copy_from_slice(&[
-        header,
-        INDIRECT_BUFFER,
-        low,
-        high,
-        VALID_STREAMING | dwords,
-        DWORDS_REMAINING,
-    ]);
-    packet[14..].copy_from_slice(&halves(signal));
+/// The low half of every packet's first dword. The high half depends on the packet's type.
+mod header {
+    use crate::bitfield::{Field, bit, bits};
+
+    pub(super) const TYPE: Field = bits(7, 0);
+    pub(super) const TYPE_VENDOR_SPECIFIC: u32 = 0;
+    pub(super) const TYPE_INVALID: u32 = 1;
+    pub(super) const TYPE_KERNEL_DISPATCH: u32 = 2;
+
+    const BARRIER: u32 = bit(8);
+    const SCACQUIRE_FENCE_SCOPE: Field = bits(10, 9);
+    const SCRELEASE_FENCE_SCOPE: Field = bits(12, 11);
+    const FENCE_SCOPE_SYSTEM: u32 = 2;
+
+    /// The packet waits for all earlier ones, sees the CPU's writes, and shows the CPU its writes.
+    pub(super) const FULLY_ORDERED: u32 = BARRIER
+        | SCACQUIRE_FENCE_SCOPE.with(FENCE_SCOPE_SYSTEM)
+        | SCRELEASE_FENCE_SCOPE.with(FENCE_SCOPE_SYSTEM);
+}
+
+/// Both kinds of packet have their header, and the address of their signal, at these dwords.
+const HEADER: usize = 0;
+const COMPLETION_SIGNAL: usize = 14;
+
+/// The fields of `amd_aql_pm4_ib`, the vendor's packet that runs an indirect buffer of PM4.
+mod pm4_ib {
+    use crate::bitfield::{Field, bits};
+
+    /// The high half of the first dword.
+    pub(super) const VEN_HDR: Field = bits(31, 16);
+    pub(super) const AMD_AQL_FORMAT_PM4_IB: u32 = 1;
+
+    /// The four dwords of an `INDIRECT_BUFFER` packet.
+    pub(super) const IB_JUMP_CMD: std::ops::Range<usize> = 1..5;
+    pub(super) const DW_CNT_REMAIN: usize = 5;
+    /// The dwords of the packet that come after `DW_CNT_REMAIN`.
+    pub(super) const REMAINING_DWORDS: u32 = 10;
+}
+
+/// The fields of `hsa_kernel_dispatch_packet_t`.
+mod kernel_dispatch {
+    use crate::bitfield::{Field, bits};
+
+    /// A part of `setup`, which is the high half of the first dword.
+    pub(super) const SETUP_DIMENSIONS: Field = bits(17, 16);
+
+    pub(super) const WORKGROUP_SIZE_XY: usize = 1;
+    pub(super) const WORKGROUP_SIZE_X: Field = bits(15, 0);
+    pub(super) const WORKGROUP_SIZE_Y: Field = bits(31, 16);
+    pub(super) const WORKGROUP_SIZE_Z: usize = 2;
+    pub(super) const GRID_SIZE_X: usize = 3;
+    pub(super) const GRID_SIZE_Y: usize = 4;
+    pub(super) const GRID_SIZE_Z: usize = 5;
+    pub(super) const KERNEL_OBJECT: usize = 8;
+}
+
+/// The first dword of a slot in the ring that holds no packet.
+pub(super) const INVALID_HEADER: u32 = header::TYPE.with(header::TYPE_INVALID);
+
+fn set_u64(dwords: &mut [u32], at: usize, value: u64) {
+    dwords[at] = low_dword(value);
+    dwords[at + 1] = high_dword(value);
+}
+
+/// What goes into the descriptor of a queue that needs neither scratch memory nor LDS.
+pub(super) struct QueueDescriptor {
+    pub(super) ring_address: u64,
+    pub(super) ring_packets: u32,
+    pub(super) cus: u32,
+    pub(super) waves_per_cu: u32,
+    pub(super) inactive_signal_address: u64,
+}
+
+impl QueueDescriptor {
+    /// Returns the `amd_queue_t`.
+    pub(super) fn encode(&self) -> [u32; amd_queue::DWORDS] {
+        use amd_queue::*;
+
+        let mut dwords = [0; DWORDS];
+        dwords[TYPE] = HSA_QUEUE_TYPE_MULTI;
+        dwords[FEATURES] = HSA_QUEUE_FEATURE_KERNEL_DISPATCH;
+        set_u64(&mut dwords, BASE_ADDRESS, self.ring_address);
+        dwords[SIZE] = self.ring_packets;
+        dwords[MAX_CU_ID] = self.cus.saturating_sub(1);
+        dwords[MAX_WAVE_ID] = self.waves_per_cu.saturating_sub(1);
+        // The firmware is given the address of the read index, and finds the descriptor from this.
+        dwords[READ_DISPATCH_ID_FIELD_BASE_BYTE_OFFSET] = READ_DISPATCH_ID_BYTE as u32;
+        dwords[QUEUE_PROPERTIES] = AMD_QUEUE_PROPERTIES_IS_PTR64;
+        set_u64(
+            &mut dwords,
+            QUEUE_INACTIVE_SIGNAL,
+            self.inactive_signal_address,
+        );
+        dwords
+    }
+}
+
+/// Returns the packet that has every XCC run the `dwords` dwords of PM4 at `address`.
+pub(super) fn pm4_packet(address: u64, dwords: u32, signal_address: u64) -> Packet {
+    let jump = [
+        pm4_header::encode(indirect_buffer::OPCODE, indirect_buffer::BODY_DWORDS),
+        low_dword(address),
+        high_dword(address),
+        indirect_buffer::IB_SIZE.with(dwords)
+            | indirect_buffer::VALID
+            | indirect_buffer::CACHE_POLICY.with(indirect_buffer::CACHE_POLICY_STREAM),
+    ];
+    let mut packet = Packet::default();
+    packet[HEADER] = header::TYPE.with(header::TYPE_VENDOR_SPECIFIC)
+        | header::FULLY_ORDERED
+        | pm4_ib::VEN_HDR.with(pm4_ib::AMD_AQL_FORMAT_PM4_IB);
+    packet[pm4_ib::IB_JUMP_CMD].copy_from_slice(&jump);
+    packet[pm4_ib::DW_CNT_REMAIN] = pm4_ib::REMAINING_DWORDS;
+    set_u64(&mut packet, COMPLETION_SIGNAL, signal_address);
     packet
 }
 
-/// Launches `waves` workgroups of one wave64 each.
-pub(super) fn dispatch(kernel: u64, waves: u32, signal: u64) -> Packet {
-    const ONE_DIMENSION: u32 = 1 << 16;
+/// Returns the packet that launches `waves` workgroups, each of which is a single wave64.
+pub(super) fn dispatch_packet(kernel_address: u64, waves: u32, signal_address: u64) -> Packet {
+    use kernel_dispatch::*;
     const LANES: u32 = 64;
-    let mut packet = [0; 16];
-    let header = KERNEL_DISPATCH | BARRIER | FENCES | ONE_DIMENSION;
-    packet[..6].copy_from_slice(&[header, LANES | (1 << 16), 1, waves * LANES, 1, 1]);
-    packet[8..10].copy_from_slice(&halves(kernel));
-    packet[14..].copy_from_slice(&halves(signal));
+
+    let mut packet = Packet::default();
+    packet[HEADER] = header::TYPE.with(header::TYPE_KERNEL_DISPATCH)
+        | header::FULLY_ORDERED
+        | SETUP_DIMENSIONS.with(1);
+    packet[WORKGROUP_SIZE_XY] = WORKGROUP_SIZE_X.with(LANES) | WORKGROUP_SIZE_Y.with(1);
+    packet[WORKGROUP_SIZE_Z] = 1;
+    packet[GRID_SIZE_X] = waves * LANES;
+    packet[GRID_SIZE_Y] = 1;
+    packet[GRID_SIZE_Z] = 1;
+    set_u64(&mut packet, KERNEL_OBJECT, kernel_address);
+    set_u64(&mut packet, COMPLETION_SIGNAL, signal_address);
     packet
 }
 
-/// A page with the descriptor of a kernel that ends at once, and its code.
-pub(super) fn empty_kernel(arch: Arch) -> Vec<u32> {
-    const CODE_DWORD: usize = 64;
-    const WORKGROUP_ID_X: u32 = 0x80;
-    let (resources, end_program) = match arch {
-        Arch::Gfx90a | Arch::Gfx942 | Arch::Gfx950 => (0x00af_0000, 0xbf81_0000),
-        Arch::Gfx103 => (0x60af_0000, 0xbf81_0000),
-        Arch::Gfx110 | Arch::Gfx115 => (0x60af_0000, 0xbfb0_0000),
-        Arch::Gfx120 => (0x600f_0000, 0xbfb0_0000),
-    };
-    let mut dwords = vec![0; CODE_DWORD];
-    dwords[4] = 4 * CODE_DWORD as u32;
-    dwords[12] = resources;
-    dwords[13] = WORKGROUP_ID_X;
-    // The instruction prefetcher reads on, so fill the page.
-    dwords.resize(1024, end_program);
-    dwords
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_pm4_packet_has_the_expected_dwords() {
+        let packet = pm4_packet(0x1_0000_2000, 24, 0x3_0000_4000);
+        let start = [0x0001_1500, 0xc002_3f00, 0x2000, 1, 0x1080_0018, 10];
+        assert_eq!(packet[..6], start);
+        assert_eq!(packet[6..], [0, 0, 0, 0, 0, 0, 0, 0, 0x4000, 3]);
+    }
+
+    #[test]
+    fn the_dispatch_packet_has_the_expected_dwords() {
+        let packet = dispatch_packet(0x1_0000_2000, 5, 0x3_0000_4000);
+        assert_eq!(packet[..6], [0x0001_1502, 0x0001_0040, 1, 320, 1, 1]);
+        assert_eq!(packet[6..], [0, 0, 0x2000, 1, 0, 0, 0, 0, 0x4000, 3]);
+    }
+
+    #[test]
+    fn the_descriptor_has_the_expected_dwords() {
+        let descriptor = QueueDescriptor {
+            ring_address: 0x5_0000_1000,
+            ring_packets: 64,
+            cus: 304,
+            waves_per_cu: 32,
+            inactive_signal_address: 0x7_0000_2040,
+        };
+        let mut expected = [0; 64];
+        expected[1..7].copy_from_slice(&[1, 0x1000, 5, 0, 0, 64]);
+        expected[18..20].copy_from_slice(&[303, 31]);
+        expected[34] = 128;
+        expected[45..50].copy_from_slice(&[2, 0, 0, 0x2040, 7]);
+        assert_eq!(descriptor.encode(), expected);
+    }
 }

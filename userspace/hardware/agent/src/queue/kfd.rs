@@ -1,289 +1,314 @@
-//! Jobs on an AQL queue of KFD's, set up as ROCr does and as `kfd_queue.c` demands.
+//! Runs jobs on an AQL queue of KFD, which is set up as ROCr does and as `kfd_queue.c` demands.
+//!
+//! A job is submitted without a system call: the agent writes a packet into the ring and rings the
+//! doorbell. It then sleeps, and looks at the completion signal until the firmware has cleared it.
 
 use std::time::Duration;
 
-use gpmu_uapi::kfd::{self, Buffer, CreateQueue, SaveAreaHeader, Space};
+use gpmu_uapi::discover::Node;
+use gpmu_uapi::kfd::{self, Buffer, CreateQueue, Doorbell, Space};
 use gpmu_uapi::{Errno, Mapping, PAGE, now_ns};
 use pmu_core::cause::Cause;
 use pmu_core::chip::Arch;
 
-use super::{COMMANDS_BYTES, Memory, Queue, RESULT_AREAS_BYTES, aql};
-use crate::fault::{Doing, Fault};
+use super::aql::{self, amd_queue, amd_signal};
+use super::backend::{COMMANDS_BYTES, JobMemory, Queue, RESULT_AREAS_BYTES, SharedBuffer};
+use super::empty_kernel;
+use super::save_area::SaveAreaSizes;
+use crate::fault::{Fault, WhileDoing};
 use crate::gpu::Gpu;
 use crate::pm4::Job;
-use gpmu_uapi::discover::Node;
 
-const RING_PACKETS: usize = PAGE / size_of::<aql::Packet>();
-/// In the page of signals.
-const COMPLETION: usize = 0;
-const INACTIVE: usize = 64;
-/// ROCr's normal priority.
-const PRIORITY: u32 = 7;
-const SHORTEST_PAUSE_NS: u64 = 100_000;
-const LONGEST_PAUSE_NS: u64 = 5_000_000;
+const PACKET_BYTES: usize = size_of::<aql::Packet>();
+const RING_BYTES: usize = PAGE;
+const RING_PACKETS: usize = RING_BYTES / PACKET_BYTES;
+const END_OF_PIPE_BYTES: usize = PAGE;
 
-const USABLE: u32 = kfd::IOC_ALLOC_MEM_FLAGS_WRITABLE
+// The byte offsets of the two signals in their page.
+const COMPLETION_SIGNAL: usize = 0;
+const INACTIVE_SIGNAL: usize = amd_signal::SIZE_BYTES;
+const COMPLETION_VALUE: usize = COMPLETION_SIGNAL + amd_signal::VALUE_BYTE;
+
+/// The priority that ROCr gives to a normal queue.
+const NORMAL_PRIORITY: u32 = 7;
+
+// The bounds of one sleep while waiting for a job.
+const SHORTEST_SLEEP_NS: u64 = 100_000;
+const LONGEST_SLEEP_NS: u64 = 5_000_000;
+/// If a job is done after the first sleep, the next job's first sleep is shorter by this fraction.
+const SHORTENING_DIVISOR: u64 = 32;
+/// If a job is not done yet, the next sleep is this fraction of the time that it has taken so far.
+const RETRY_DIVISOR: u64 = 4;
+
+const COMMON_FLAGS: u32 = kfd::IOC_ALLOC_MEM_FLAGS_WRITABLE
     | kfd::IOC_ALLOC_MEM_FLAGS_EXECUTABLE
     | kfd::IOC_ALLOC_MEM_FLAGS_NO_SUBSTITUTE;
-const HOST: u32 = USABLE | kfd::IOC_ALLOC_MEM_FLAGS_GTT | kfd::IOC_ALLOC_MEM_FLAGS_COHERENT;
-const UNCACHED: u32 = HOST | kfd::IOC_ALLOC_MEM_FLAGS_UNCACHED;
+const VRAM: u32 = COMMON_FLAGS | kfd::IOC_ALLOC_MEM_FLAGS_VRAM;
+const SYSTEM_MEMORY: u32 =
+    COMMON_FLAGS | kfd::IOC_ALLOC_MEM_FLAGS_GTT | kfd::IOC_ALLOC_MEM_FLAGS_COHERENT;
+const UNCACHED_SYSTEM_MEMORY: u32 = SYSTEM_MEMORY | kfd::IOC_ALLOC_MEM_FLAGS_UNCACHED;
 
-/// The sizes of the area in which one XCC saves its waves when the queue is preempted.
-#[derive(Debug, PartialEq, Eq)]
-struct SaveArea {
-    control_stack: u32,
-    total: u32,
-    debug: u32,
+/// Allocates buffers, and keeps them alive.
+struct Allocator<'a> {
+    space: &'a Space,
+    buffers: Vec<Buffer>,
 }
 
-impl SaveArea {
-    /// KFD insists on its own sizes. Newer kernels show two of them; the formulas are those of
-    /// `kfd_queue_ctx_save_restore_size()`.
-    fn of(node: &Node, arch: Arch, xccs: u64) -> Option<Self> {
-        let get = |name| node.property(name).filter(|&value| value < 1 << 30);
-        let cus = get("simd_count")?.checked_div(get("simd_per_cu")? * xccs)?;
-        let engines = get("array_count")?.checked_div(get("simd_arrays_per_engine")? * xccs)?;
-        let (waves, stack_per_wave) = if arch.is_cdna() {
-            ((cus * 40).min(engines * 512), 8)
-        } else {
-            (cus * 32, 12)
-        };
-        let vgprs = match node.target?.0 {
-            _ if arch.is_cdna() => 0x80000,
-            110000 | 110001 | 110501 | 120000 | 120001 => 0x60000,
-            _ => 0x40000,
-        };
-        let lds = if arch == Arch::Gfx950 {
-            get("lds_size_in_kb")? << 10
-        } else {
-            0x10000
-        };
-        let pages = |bytes: u64| bytes.next_multiple_of(PAGE as u64);
-        let most = if arch == Arch::Gfx103 {
-            0x7000
-        } else {
-            u64::MAX
-        };
-        let control_stack =
-            get("ctl_stack_size").unwrap_or(pages(40 + waves * stack_per_wave + 8).min(most));
-        let total = get("cwsr_size")
-            .unwrap_or(control_stack + pages(cus.checked_mul(vgprs + 0x4000 + lds + 0x1000)?));
-        let [control_stack, total, debug] =
-            [control_stack, total, (waves * 32).next_multiple_of(64)].map(u32::try_from);
-        Some(Self {
-            control_stack: control_stack.ok()?,
-            total: total.ok()?,
-            debug: debug.ok()?,
-        })
+impl Allocator<'_> {
+    /// Allocates a buffer that only the GPU uses, and returns its address.
+    fn gpu_only(&mut self, bytes: usize, flags: u32) -> Result<u64, Errno> {
+        let buffer = self.space.allocate(bytes, flags)?;
+        let address = buffer.address();
+        self.buffers.push(buffer);
+        Ok(address)
     }
 
-    /// Writes each XCC's header, as ROCr's `fill_cwsr_header()` does.
-    fn write_headers(&self, area: &Mapping, xccs: u32) -> Result<(), Errno> {
-        (0..xccs).try_for_each(|xcc| {
-            let offset = xcc as usize * self.total as usize
-                + std::mem::offset_of!(SaveAreaHeader, debug_offset);
-            area.write(
-                offset,
-                &[
-                    (xccs - xcc).wrapping_mul(self.total),
-                    self.debug.wrapping_mul(xccs),
-                ],
-            )
+    /// Allocates a buffer that has the same address on the CPU and the GPU.
+    fn mapped(&mut self, bytes: usize, flags: u32) -> Result<Mapping, Errno> {
+        let mut buffer = self.space.allocate(bytes, flags)?;
+        let mapping = buffer.map()?;
+        self.buffers.push(buffer);
+        Ok(mapping)
+    }
+
+    fn for_jobs(&mut self, bytes: usize) -> Result<SharedBuffer, Errno> {
+        let mapping = self.mapped(bytes, UNCACHED_SYSTEM_MEMORY)?;
+        Ok(SharedBuffer {
+            gpu_address: mapping.address(),
+            mapping,
         })
     }
 }
 
-/// A queue on the GPU, which is taken off when this is dropped.
-struct Live(Space, u32);
-
-impl Drop for Live {
-    fn drop(&mut self) {
-        // If this fails, KFD goes on holding the queue's buffers.
-        let _ = self.0.destroy_queue(self.1);
-    }
-}
-
-/// The fields are dropped in order: the queue, then the buffers, then their addresses.
-pub(crate) struct KfdQueue {
-    live: Live,
+/// All the memory of a queue.
+///
+/// The fields are dropped in order, so the buffers are freed on the GPU before their addresses are
+/// given up.
+struct QueueMemory {
     _buffers: Vec<Buffer>,
-    doorbells: Mapping,
-    doorbell: usize,
     ring: Mapping,
+    /// The `amd_queue_t`, which holds the read index and the write index.
     descriptor: Mapping,
     signals: Mapping,
-    _save_area: Mapping,
-    memory: Memory,
+    save_area: Mapping,
+    jobs: JobMemory,
+    end_of_pipe_address: u64,
+}
+
+impl QueueMemory {
+    fn allocate(space: &Space, save_area_bytes: usize) -> Result<Self, Errno> {
+        let mut allocator = Allocator {
+            space,
+            buffers: Vec::new(),
+        };
+        // KFD wants the ring, the page of both indices and the save area each to be a whole buffer.
+        let ring = allocator.mapped(RING_BYTES, UNCACHED_SYSTEM_MEMORY)?;
+        let descriptor = allocator.mapped(PAGE, UNCACHED_SYSTEM_MEMORY)?;
+        let signals = allocator.mapped(PAGE, UNCACHED_SYSTEM_MEMORY)?;
+        let commands = allocator.for_jobs(COMMANDS_BYTES)?;
+        let results = allocator.for_jobs(RESULT_AREAS_BYTES)?;
+        let save_area = allocator.mapped(save_area_bytes, SYSTEM_MEMORY)?;
+        let end_of_pipe_address = allocator.gpu_only(END_OF_PIPE_BYTES, VRAM)?;
+        Ok(Self {
+            _buffers: allocator.buffers,
+            ring,
+            descriptor,
+            signals,
+            save_area,
+            jobs: JobMemory::new(commands, results),
+            end_of_pipe_address,
+        })
+    }
+
+    /// Writes the empty ring, the signals and the descriptor, as the firmware expects to find them.
+    fn initialise(&self, node: &Node) -> Result<(), Errno> {
+        for slot in 0..RING_PACKETS {
+            self.ring
+                .write(slot * PACKET_BYTES, &[aql::INVALID_HEADER])?;
+        }
+        for signal in [COMPLETION_SIGNAL, INACTIVE_SIGNAL] {
+            let kind = signal + amd_signal::KIND_BYTE;
+            self.signals
+                .write(kind, &amd_signal::AMD_SIGNAL_KIND_USER)?;
+        }
+        let simds = count_property(node, "simd_count");
+        let simds_per_cu = count_property(node, "simd_per_cu");
+        let waves_per_simd = count_property(node, "max_waves_per_simd");
+        let descriptor = aql::QueueDescriptor {
+            ring_address: self.ring.address(),
+            ring_packets: RING_PACKETS as u32,
+            cus: simds / simds_per_cu,
+            waves_per_cu: waves_per_simd.saturating_mul(simds_per_cu),
+            inactive_signal_address: self.signals.address() + INACTIVE_SIGNAL as u64,
+        };
+        self.descriptor.write(0, &descriptor.encode())
+    }
+
+    fn create_queue_request(&self, save_area_sizes: &SaveAreaSizes) -> CreateQueue {
+        CreateQueue {
+            ring: self.ring.address(),
+            ring_size: RING_BYTES as u32,
+            write_pointer: self.descriptor.address() + amd_queue::WRITE_DISPATCH_ID_BYTE as u64,
+            read_pointer: self.descriptor.address() + amd_queue::READ_DISPATCH_ID_BYTE as u64,
+            kind: kfd::IOC_QUEUE_TYPE_COMPUTE_AQL,
+            percentage: kfd::MAX_QUEUE_PERCENTAGE,
+            priority: NORMAL_PRIORITY,
+            eop: self.end_of_pipe_address,
+            eop_size: END_OF_PIPE_BYTES as u64,
+            save_area: self.save_area.address(),
+            save_area_size: save_area_sizes.context,
+            control_stack_size: save_area_sizes.control_stack,
+            ..CreateQueue::default()
+        }
+    }
+
+    fn completion_signal_address(&self) -> u64 {
+        self.signals.address() + COMPLETION_SIGNAL as u64
+    }
+}
+
+/// Reads a property that counts something, and takes 1 for a count that is missing or 0.
+fn count_property(node: &Node, name: &str) -> u32 {
+    node.property(name).unwrap_or(1).max(1) as u32
+}
+
+/// A queue that KFD has put on the GPU. It is taken off when this is dropped.
+struct QueueRegistration {
+    space: Space,
+    id: u32,
+}
+
+impl Drop for QueueRegistration {
+    fn drop(&mut self) {
+        // If this fails, KFD goes on holding the queue's buffers.
+        let _ = self.space.destroy_queue(self.id);
+    }
+}
+
+/// An AQL queue. The fields are dropped in order, so the queue leaves the GPU before its memory.
+pub(crate) struct KfdQueue {
+    registration: QueueRegistration,
+    memory: QueueMemory,
+    doorbell: Doorbell,
     arch: Arch,
-    written: u64,
+    /// How many packets have been submitted, which is also the index of the next one.
+    write_index: u64,
+    /// When the last packet was submitted.
     submitted_ns: u64,
-    /// How long to sleep before looking at the signal. It follows the length of the jobs.
-    pause_ns: u64,
+    /// How long to sleep before the first look at the signal. It follows the length of the jobs.
+    first_sleep_ns: u64,
 }
 
 impl KfdQueue {
     pub(crate) fn new(gpu: &Gpu) -> Result<Self, Fault> {
-        let (node, topology) = (gpu.node(), &gpu.device().topology);
-        let sizes = SaveArea::of(node, topology.arch(), topology.xccs().into());
-        let sizes = sizes
-            .ok_or_else(|| Fault::new(Cause::Failed, "KFD's description of it is incomplete"))?;
-        Self::create(gpu.space()?, gpu, &sizes).doing("creating a KFD queue")
+        let xccs = gpu.device().topology.xccs();
+        let Some(save_area_sizes) = SaveAreaSizes::of(gpu.node(), gpu.arch(), xccs) else {
+            let detail = "KFD's description of it is incomplete";
+            return Err(Fault::new(Cause::Failed, detail));
+        };
+        Self::create(gpu.kfd_space()?, gpu, &save_area_sizes).while_doing("creating a KFD queue")
     }
 
-    fn create(space: Space, gpu: &Gpu, sizes: &SaveArea) -> Result<Self, Errno> {
-        let (node, topology) = (gpu.node(), &gpu.device().topology);
-        let mut buffers = Vec::new();
-        let mut shared = |size, flags| {
-            let mut buffer = space.allocate(size, flags)?;
-            buffer.map().inspect(|_| buffers.push(buffer))
+    fn create(space: Space, gpu: &Gpu, save_area_sizes: &SaveAreaSizes) -> Result<Self, Errno> {
+        let xccs = gpu.device().topology.xccs();
+        let memory = QueueMemory::allocate(&space, save_area_sizes.buffer_bytes(xccs))?;
+        save_area_sizes.write_headers(&memory.save_area, xccs)?;
+        memory.initialise(gpu.node())?;
+
+        let created = space.add_queue(memory.create_queue_request(save_area_sizes))?;
+        let registration = QueueRegistration {
+            space,
+            id: created.id,
         };
-        // KFD wants the ring, the page of both indices, and the save area each to be a whole buffer.
-        let [ring, descriptor, signals] = [
-            shared(PAGE, UNCACHED)?,
-            shared(PAGE, UNCACHED)?,
-            shared(PAGE, UNCACHED)?,
-        ];
-        let (commands, results) = (
-            shared(COMMANDS_BYTES, UNCACHED)?,
-            shared(RESULT_AREAS_BYTES, UNCACHED)?,
-        );
-        let save_bytes =
-            (sizes.total as usize + sizes.debug as usize) * usize::from(topology.xccs());
-        let save_area = shared(save_bytes.next_multiple_of(PAGE), HOST)?;
-        let end_of_pipe = space.allocate(PAGE, USABLE | kfd::IOC_ALLOC_MEM_FLAGS_VRAM)?;
-
-        sizes.write_headers(&save_area, topology.xccs().into())?;
-        (0..RING_PACKETS)
-            .try_for_each(|slot| ring.write(slot * size_of::<aql::Packet>(), &[aql::INVALID]))?;
-        [COMPLETION, INACTIVE]
-            .into_iter()
-            .try_for_each(|signal| signals.write(signal, &aql::SIGNAL))?;
-        let [simds, simds_per_cu, waves_per_simd] =
-            ["simd_count", "simd_per_cu", "max_waves_per_simd"]
-                .map(|name| node.property(name).unwrap_or(1).max(1) as u32);
-        let (cus, waves_per_cu) = (
-            simds / simds_per_cu,
-            waves_per_simd.saturating_mul(simds_per_cu),
-        );
-        let inactive = signals.address() + INACTIVE as u64;
-        descriptor.write(
-            0,
-            &aql::descriptor(
-                ring.address(),
-                RING_PACKETS as u32,
-                cus,
-                waves_per_cu,
-                inactive,
-            ),
-        )?;
-
-        let (id, doorbell_offset) = space.create_queue(CreateQueue {
-            ring: ring.address(),
-            ring_size: PAGE as u32,
-            write_pointer: descriptor.address() + aql::WRITE_INDEX as u64,
-            read_pointer: descriptor.address() + aql::READ_INDEX as u64,
-            kind: kfd::IOC_QUEUE_TYPE_COMPUTE_AQL,
-            percentage: kfd::MAX_QUEUE_PERCENTAGE,
-            priority: PRIORITY,
-            eop: end_of_pipe.address(),
-            eop_size: PAGE as u64,
-            save_area: save_area.address(),
-            save_area_size: sizes.total,
-            control_stack_size: sizes.control_stack,
-            ..CreateQueue::default()
-        })?;
-        buffers.push(end_of_pipe);
-        let live = Live(space, id);
-        let (doorbells, doorbell) = live.0.doorbell(doorbell_offset)?;
-        let (commands_address, results_address) = (commands.address(), results.address());
+        let doorbell = registration.space.map_doorbell(created.doorbell_offset)?;
         Ok(Self {
-            live,
-            _buffers: buffers,
-            doorbells,
+            registration,
+            memory,
             doorbell,
-            ring,
-            descriptor,
-            signals,
-            _save_area: save_area,
-            memory: Memory {
-                commands,
-                commands_address,
-                results,
-                results_address,
-                loaded: 0,
-            },
-            arch: topology.arch(),
-            written: 0,
+            arch: gpu.arch(),
+            write_index: 0,
             submitted_ns: 0,
-            pause_ns: SHORTEST_PAUSE_NS,
+            first_sleep_ns: SHORTEST_SLEEP_NS,
         })
     }
 
-    fn push(&mut self, packet: impl FnOnce(u64) -> aql::Packet) -> Result<(), Errno> {
-        let packet = packet(self.signals.address() + COMPLETION as u64);
-        let offset = (self.written as usize % RING_PACKETS) * size_of::<aql::Packet>();
-        self.signals.store(COMPLETION + aql::SIGNAL_VALUE, 1)?;
-        // The header makes the packet valid, so it goes last.
-        self.ring.write(offset + 4, &packet[1..])?;
-        self.ring.write(offset, &packet[..1])?;
-        self.descriptor.store(aql::WRITE_INDEX, self.written + 1)?;
-        self.doorbells.store(self.doorbell, self.written)?;
-        self.written += 1;
+    /// Puts a packet into the ring, and tells the firmware.
+    fn submit_packet(&mut self, packet: &aql::Packet) -> Result<(), Errno> {
+        let [header, body @ ..] = packet;
+        let offset = (self.write_index as usize % RING_PACKETS) * PACKET_BYTES;
+        // The firmware takes the signal from 1 to 0 when the packet is done.
+        self.memory.signals.store(COMPLETION_VALUE, 1)?;
+        // The header makes the packet valid, so it is written last.
+        self.memory.ring.write(offset + size_of_val(header), body)?;
+        self.memory.ring.write(offset, &[*header])?;
+        self.memory
+            .descriptor
+            .store(amd_queue::WRITE_DISPATCH_ID_BYTE, self.write_index + 1)?;
+        self.doorbell.ring(self.write_index)?;
+        self.write_index += 1;
         self.submitted_ns = now_ns();
         Ok(())
     }
 
-    /// Launches waves that end at once. Only the hardware test does this, on a queue of its own.
+    fn has_finished(&self) -> Result<bool, Fault> {
+        let value = self.memory.signals.load(COMPLETION_VALUE);
+        Ok(value.while_doing("reading the signal")? == 0)
+    }
+
+    /// Launches waves that end at once. Only the hardware test does this, on a separate queue.
     pub(crate) fn launch_waves(&mut self, waves: u16) -> Result<(), Fault> {
-        self.memory.loaded = 0;
-        self.memory
-            .commands
-            .write(0, &aql::empty_kernel(self.arch))
-            .doing("copying the kernel")?;
-        let kernel = self.memory.commands_address;
-        self.push(|signal| aql::dispatch(kernel, waves.into(), signal))
-            .doing("launching a kernel")
+        let kernel = empty_kernel::page(self.arch);
+        let kernel_address = self.memory.jobs.load_kernel(&kernel)?;
+        let signal_address = self.memory.completion_signal_address();
+        let packet = aql::dispatch_packet(kernel_address, waves.into(), signal_address);
+        self.submit_packet(&packet)
+            .while_doing("launching a kernel")
     }
 }
 
+fn bounded_sleep(sleep_ns: u64) -> u64 {
+    sleep_ns.clamp(SHORTEST_SLEEP_NS, LONGEST_SLEEP_NS)
+}
+
 impl Queue for KfdQueue {
-    fn memory(&self) -> &Memory {
-        &self.memory
+    fn memory(&self) -> &JobMemory {
+        &self.memory.jobs
     }
 
     fn submit(&mut self, job: &Job) -> Result<(), Fault> {
-        let address = self.memory.load(job)?;
-        self.push(|signal| aql::run_pm4(address, job.dwords().len() as u32, signal))
-            .doing("submitting a job")
+        let address = self.memory.jobs.load_job(job)?;
+        let signal_address = self.memory.completion_signal_address();
+        let packet = aql::pm4_packet(address, job.dwords().len() as u32, signal_address);
+        self.submit_packet(&packet).while_doing("submitting a job")
     }
 
+    /// Aims at a single sleep for each job. A first sleep that was long enough is shortened a
+    /// little for the next job, and one that was too short is replaced by the time that the job
+    /// took.
     fn wait(&mut self, deadline_ns: u64) -> Result<bool, Fault> {
-        let mut pause_ns = self.pause_ns;
-        let mut first_look = true;
+        let mut sleep_ns = self.first_sleep_ns;
+        let mut is_first_sleep = true;
         loop {
-            self.live.0.pause(Duration::from_nanos(
-                pause_ns.min(deadline_ns.saturating_sub(now_ns())),
-            ));
-            let finished = self
-                .signals
-                .load(COMPLETION + aql::SIGNAL_VALUE)
-                .doing("reading the signal")?
-                == 0;
+            let remaining_ns = deadline_ns.saturating_sub(now_ns());
+            let sleep = Duration::from_nanos(sleep_ns.min(remaining_ns));
+            self.registration.space.pause(sleep);
+
+            let has_finished = self.has_finished()?;
             let now = now_ns();
-            if finished {
-                // Aim at one sleep for each job, and probe gently for a shorter one.
-                let next = if first_look {
-                    pause_ns - pause_ns / 32
+            let elapsed_ns = now - self.submitted_ns;
+            if has_finished {
+                self.first_sleep_ns = if is_first_sleep {
+                    bounded_sleep(sleep_ns - sleep_ns / SHORTENING_DIVISOR)
                 } else {
-                    now - self.submitted_ns
+                    bounded_sleep(elapsed_ns)
                 };
-                self.pause_ns = next.clamp(SHORTEST_PAUSE_NS, LONGEST_PAUSE_NS);
+                return Ok(true);
             }
-            if finished || now >= deadline_ns {
-                return Ok(finished);
+            if now >= deadline_ns {
+                return Ok(false);
             }
-            pause_ns = ((now - self.submitted_ns) / 4).clamp(SHORTEST_PAUSE_NS, LONGEST_PAUSE_NS);
-            first_look = false;
+            sleep_ns = bounded_sleep(elapsed_ns / RETRY_DIVISOR);
+            is_first_sleep = false;
         }
     }
 }

@@ -1,88 +1,95 @@
-//! Jobs on one of amdgpu's compute rings, through the render node.
+//! Runs jobs on one of amdgpu's compute rings, through the render node.
 
-use gpmu_uapi::{Errno, drm};
+use gpmu_uapi::Errno;
+use gpmu_uapi::drm::{self, Render};
 
-use super::{COMMANDS_BYTES, Memory, Queue, RESULT_AREAS_BYTES};
-use crate::fault::{Doing, Fault};
+use super::backend::{COMMANDS_BYTES, JobMemory, Queue, RESULT_AREAS_BYTES, SharedBuffer};
+use crate::context::Context;
+use crate::fault::{Fault, WhileDoing};
 use crate::gpu::Gpu;
 use crate::pm4::Job;
-use crate::power::Context;
 
-/// Each open render node has its own address space, so any addresses will do. The space between
-/// the buffers is left unmapped.
+/// The distance between the two buffers on the GPU. Each open render node has a separate address
+/// space, so any addresses will do. The space between the buffers is left unmapped.
 const BUFFER_SPACING: u64 = 4 << 20;
 
 pub(super) struct RenderQueue {
     context: Context,
-    memory: Memory,
+    memory: JobMemory,
+    /// The fence of the last job that was submitted.
     fence: u64,
+}
+
+fn create_buffer(
+    render: &Render,
+    gpu_address: u64,
+    bytes: usize,
+    access: u32,
+) -> Result<SharedBuffer, Fault> {
+    let mapping = render
+        .buffer(gpu_address, bytes, access)
+        .while_doing("creating a buffer")?;
+    Ok(SharedBuffer {
+        mapping,
+        gpu_address,
+    })
 }
 
 impl RenderQueue {
     pub(super) fn new(gpu: &Gpu) -> Result<Self, Fault> {
         let render = gpu.open_render()?;
-        let commands_address = gpu
-            .info
-            .first_address
-            .max(1)
-            .next_multiple_of(BUFFER_SPACING);
-        let results_address = commands_address + BUFFER_SPACING;
-        let buffer = |address, size, access| {
-            render
-                .buffer(address, size, drm::VM_PAGE_READABLE | access)
-                .doing("creating a buffer")
-        };
-        let memory = Memory {
-            commands: buffer(commands_address, COMMANDS_BYTES, drm::VM_PAGE_EXECUTABLE)?,
-            results: buffer(results_address, RESULT_AREAS_BYTES, drm::VM_PAGE_WRITEABLE)?,
+        // Address 0 is never used, even if the driver would allow it.
+        let lowest_address = gpu.info().first_address.max(1);
+        let commands_address = lowest_address.next_multiple_of(BUFFER_SPACING);
+        let commands = create_buffer(
+            &render,
             commands_address,
-            results_address,
-            loaded: 0,
-        };
+            COMMANDS_BYTES,
+            drm::VM_PAGE_READABLE | drm::VM_PAGE_EXECUTABLE,
+        )?;
+        let results = create_buffer(
+            &render,
+            commands_address + BUFFER_SPACING,
+            RESULT_AREAS_BYTES,
+            drm::VM_PAGE_READABLE | drm::VM_PAGE_WRITEABLE,
+        )?;
         Ok(Self {
             context: Context::new(render)?,
-            memory,
+            memory: JobMemory::new(commands, results),
             fence: 0,
         })
     }
 
-    /// After a reset, tells whether one of this context's jobs was to blame.
-    fn blame(&self, errno: Errno) -> Errno {
-        let state = || {
-            self.context
-                .render
-                .context(drm::CTX_OP_QUERY_STATE2, self.context.id, 0)
-        };
-        let guilty = errno == Errno::ECANCELED
-            && state().is_ok_and(|state| state & drm::CTX_QUERY2_FLAGS_GUILTY != 0);
-        if guilty { Errno::ETIME } else { errno }
+    /// Replaces the error of a bystander to a reset (`ECANCELED`) by that of the job that hung
+    /// (`ETIME`), if amdgpu blames this context for the reset.
+    fn assign_blame(&self, errno: Errno) -> Errno {
+        if errno == Errno::ECANCELED && self.context.is_guilty() {
+            return Errno::ETIME;
+        }
+        errno
     }
 }
 
 impl Queue for RenderQueue {
-    fn memory(&self) -> &Memory {
+    fn memory(&self) -> &JobMemory {
         &self.memory
     }
 
     fn submit(&mut self, job: &Job) -> Result<(), Fault> {
-        let address = self.memory.load(job)?;
-        let fence =
-            self.context
-                .render
-                .submit(self.context.id, address, size_of_val(job.dwords()) as u32);
-        self.fence = fence
-            .map_err(|errno| self.blame(errno))
-            .doing("submitting a job")?;
+        let address = self.memory.load_job(job)?;
+        let bytes = size_of_val(job.dwords()) as u32;
+        self.fence = self
+            .context
+            .submit(address, bytes)
+            .map_err(|errno| self.assign_blame(errno))
+            .while_doing("submitting a job")?;
         Ok(())
     }
 
     fn wait(&mut self, deadline_ns: u64) -> Result<bool, Fault> {
-        let finished = self
-            .context
-            .render
-            .wait(self.context.id, self.fence, deadline_ns);
-        finished
-            .map_err(|errno| self.blame(errno))
-            .doing("waiting for a job")
+        self.context
+            .wait(self.fence, deadline_ns)
+            .map_err(|errno| self.assign_blame(errno))
+            .while_doing("waiting for a job")
     }
 }
