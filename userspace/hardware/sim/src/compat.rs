@@ -6,9 +6,10 @@ use crate::{CounterBanks, Fault, Machine, Origin, SimError, Workload};
 #[doc(hidden)]
 pub type Board = CounterBanks;
 
+// A type alias cannot stand for an enum in `use Mishap::Stall`.
 #[deprecated(note = "use `Fault`")]
 #[doc(hidden)]
-pub type Mishap = Fault;
+pub use crate::fault::Fault as Mishap;
 
 impl CounterBanks {
     #[deprecated(note = "use `launch`")]

@@ -269,7 +269,7 @@ impl<'a> Engine<'a> {
         slot.finished_waves += 1;
         slot.wake_cycle = self.cycle + SLOT_REUSE_CYCLES;
         let place = slot.place;
-        // Only gfx9 has a token for `s_endpgm` itself.
+        // On gfx9, `s_endpgm` is written as a message before the end of the wave.
         if self.is_gfx9() {
             self.stream.issue(place, Category::Message);
         }
