@@ -16,7 +16,7 @@ use super::markers::{Marker, markers};
 use super::selection::Selection;
 #[doc(hidden)]
 #[allow(deprecated)]
-pub use crate::compat::{flame, flame_by_rule};
+pub use crate::compat::flame;
 
 /// Only the outermost frames of a deeper inline stack are shown, which bounds the tree's depth.
 const MAX_INLINE_DEPTH: usize = 64;

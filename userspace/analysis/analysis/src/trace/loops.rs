@@ -25,9 +25,6 @@ use petgraph::graphmap::DiGraphMap;
 
 use super::instruction::UNKNOWN_LINE;
 use super::selection::Selection;
-#[doc(hidden)]
-#[allow(deprecated)]
-pub use crate::compat::Body;
 
 /// Loops that are nested deeper than this count as part of the loop around them.
 const MAX_LOOP_DEPTH: usize = 16;

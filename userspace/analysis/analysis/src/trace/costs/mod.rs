@@ -17,4 +17,4 @@ pub use self::stats::InstructionStats;
 pub use super::instruction::InstructionRef;
 #[doc(hidden)]
 #[allow(deprecated)]
-pub use crate::compat::{Bin, Figures, Named, SourceStat, Stat, figures, figures_by_rule};
+pub use crate::compat::{Bin, Figures, Named, SourceStat, Stat, figures};
