@@ -1,39 +1,40 @@
-//! The program that a stream ran.
+//! How the decoder is given the program that a stream ran.
 
 use crate::isa::Instruction;
 
 /// The address of an instruction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Pc {
-    /// The id of its code object, or 0 if none is known to be loaded there.
+    /// The id of the code object, or 0 if no code object is known to be loaded at the address.
     pub object: u64,
-    /// Its address in that ELF file, or else in memory.
+    /// The address in the code object's ELF file. If `object` is 0, it is the address in memory.
     pub vaddr: u64,
 }
 
-/// Where a code object is in memory.
+/// Where a code object is loaded in the GPU's memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Load {
-    /// Its id, which is not 0.
+    /// The id of the code object, which is not 0.
     pub object: u64,
-    /// Where its address 0 is.
+    /// The address in memory of the ELF file's address 0.
     pub base: u64,
-    /// How many bytes it takes.
+    /// How many bytes of memory the code object takes.
     pub size: u64,
 }
 
-/// A source of instructions. Only those that a wave reaches are asked for, each once.
+/// A source of instructions. The decoder asks only for those that a wave reaches, and caches them.
 pub trait Code {
-    /// The instruction that starts here.
+    /// Returns the instruction that starts at `pc`.
     fn instruction(&self, pc: Pc) -> Option<Instruction>;
 
-    /// Loads that the stream may not tell of.
+    /// Returns the loads that are known from outside the stream. rocprofv3 writes its loads into
+    /// the stream, but tinygrad and RADV do not.
     fn loads(&self) -> &[Load] {
         &[]
     }
 }
 
-/// For events without addresses.
+/// A [`Code`] without instructions. The events that are decoded with it have no addresses.
 #[derive(Clone, Copy, Debug)]
 pub struct NoCode;
 

@@ -1,386 +1,385 @@
-//! Writes streams, for tests and samples.
+//! Writes streams, for tests and for the simulator's samples.
 
-use crate::layout::ops::{self, Effect};
-use crate::layout::rdna::{self, LAYOUTS, Layout};
-use crate::layout::{Row, Token, gfx9, register};
-use crate::{Category, Generation, Header, Load, Place};
+use crate::code::Load;
+use crate::event::Category;
+use crate::generation::Generation;
+use crate::header::Header;
+use crate::layout::ops::{Effect, op_table};
+use crate::layout::rdna::{self, Layout};
+use crate::layout::token::{Row, Token};
+use crate::layout::{gfx9, register};
+use crate::record::Place;
 
-/// The user data with which a stream says that no GPU wrote it.
+/// The two words of user data with which a stream says that no GPU wrote it.
 pub const SYNTHETIC: [u32; 2] = [u32::from_le_bytes(*b"gpmu"), u32::from_le_bytes(*b"SYNT")];
 
-/// A stream that is being written. It traces CU 0, and from gfx10 on its SIMD 0.
+/// A stream that is being written. It traces CU 0, and from gfx10 on only SIMD 0 of that.
 ///
-/// Everything happens at the time of the last [`at`](Self::at). What a generation has no token for is left out.
+/// Everything happens at the time that was last given to [`at`](Self::at). If the generation has no
+/// token for something, the method for it writes nothing.
 #[derive(Clone, Debug)]
 pub struct Encoder {
     generation: Generation,
+    /// The stream so far, with four bits in each element.
     nibbles: Vec<u8>,
-    /// The time of the last token, and of the next.
-    clock: u64,
+    /// The time that a decoder has reached after the tokens so far.
+    written_time: u64,
+    /// The time of the next token.
     now: u64,
 }
 
 impl Encoder {
-    /// A stream that has only its header.
+    /// Starts a stream with its header.
     pub fn new(generation: Generation) -> Self {
-        let mut stream = Self {
+        let mut encoder = Self {
             generation,
             nibbles: Vec::new(),
-            clock: 0,
+            written_time: 0,
             now: 0,
         };
-        let header = match generation {
-            Generation::Gfx9 => u64::from_le_bytes(Header::for_gfx9(0, 0)).into(),
-            _ => 0x11 | rdna::HEADER_VERSION.put(generation as u64 + 1),
+        let header = match encoder.rdna_layout() {
+            Some(layout) => {
+                rdna::HEADER_TYPE.put(rdna::HEADER_TOKEN)
+                    | rdna::HEADER_VERSION.put(*layout.header_versions.end())
+            }
+            None => u64::from_le_bytes(Header::for_gfx9(0, 0)).into(),
         };
-        stream.append(header, 64);
-        stream
+        encoder.write_bits(header, 8 * Header::SIZE as u8);
+        encoder
     }
 
-    fn layout(&self) -> Option<&'static Layout> {
-        const ALL: &[Layout] = &LAYOUTS;
-        ALL.get((self.generation as usize).wrapping_sub(1))
-    }
-
-    fn append(&mut self, bits: u128, count: u8) {
-        self.nibbles.extend(
-            (0..count)
-                .step_by(4)
-                .map(|shift| (bits >> shift) as u8 & 15),
-        );
-    }
-
-    fn row(&self, token: Token) -> Option<Row> {
-        let lists = self
-            .layout()
-            .map_or(&[gfx9::ROWS][..], |layout| layout.rows);
-        lists
-            .iter()
-            .rev()
-            .find_map(|rows| rows.iter().find(|row| row.token == token).copied())
-    }
-
-    fn put(&mut self, token: Token, fields: u128) -> &mut Self {
-        let Some(row) = self.row(token) else {
-            return self;
-        };
-        let unit = if self.generation == Generation::Gfx9 {
-            4
-        } else {
-            1
-        };
-        let mut delta = (self.now - self.clock) / unit;
-        self.clock += delta * unit;
-        while delta > row.delta.max() {
-            let (Some(filler), layout) = (
-                self.row(self.layout().map_or(Token::Misc, |_| Token::Timestamp)),
-                self.layout(),
-            ) else {
-                break;
-            };
-            let field = layout.map_or(filler.delta, |layout| layout.stamp);
-            // On gfx10 a timestamp has a bit that says that it is a delta.
-            let is_delta = u128::from(self.generation == Generation::Gfx10) << 14;
-            self.append(
-                u128::from(filler.pattern.0) | is_delta | field.put(delta.min(field.max())),
-                filler.bits,
-            );
-            delta -= delta.min(field.max());
-        }
-        self.append(
-            u128::from(row.pattern.0) | row.delta.put(delta) | fields,
-            row.bits,
-        );
-        self
-    }
-
-    /// Moves the clock forward. On gfx9 it moves in steps of 4.
+    /// Moves the clock forward to `time`. On gfx9, times are rounded down to a multiple of 4.
     pub fn at(&mut self, time: u64) -> &mut Self {
         self.now = self.now.max(time);
         self
     }
 
-    fn register(&mut self, address: u16, value: u32) -> &mut Self {
-        let (is_compute, address, value) = (
-            address < register::USER_DATA_2,
-            address.into(),
-            value.into(),
-        );
-        match self.layout() {
-            Some(_) => self.put(
-                Token::Register,
-                rdna::REGISTER_IS_COMPUTE.put(is_compute.into())
-                    | rdna::REGISTER_ADDRESS.put(address)
-                    | rdna::REGISTER_VALUE.put(value),
-            ),
-            None if is_compute => self.put(
-                Token::ComputeRegister,
-                gfx9::REGISTER_ME.put(1)
-                    | gfx9::COMPUTE_ADDRESS.put(address)
-                    | gfx9::DATA_VALUE.put(value),
-            ),
-            None => self.put(
-                Token::Register,
-                gfx9::REGISTER_ME.put(1)
-                    | gfx9::REGISTER_ADDRESS.put(address)
-                    | gfx9::REGISTER_VALUE.put(value),
-            ),
-        }
-    }
-
-    /// Writes a word of a driver's marker.
+    /// Writes one word of a driver's marker.
     pub fn user_data(&mut self, value: u32) -> &mut Self {
-        self.register(register::USER_DATA_2, value)
+        self.write_register(register::USER_DATA_2, value)
     }
 
-    /// Says where a code object is, as rocprofv3 does.
+    /// Says where a code object is loaded, as rocprofv3 does.
     pub fn load(&mut self, load: Load) -> &mut Self {
-        let values = [
-            (register::SIZE, load.size),
-            (register::BASE, load.base),
-            (register::ID, load.object),
-        ];
-        let halves = values
-            .into_iter()
-            .flat_map(|(kinds, value)| kinds.into_iter().zip([value as u32, (value >> 32) as u32]));
-        for (kind, word) in halves.chain([(0, 0)]) {
-            self.user_data(
-                (register::OPCODE.put(register::CODE_OBJECT) | register::KIND.put(kind as u64))
-                    as u32,
-            )
-            .user_data(word);
+        for (kinds, value) in [
+            (register::KINDS_OF_SIZE, load.size),
+            (register::KINDS_OF_BASE, load.base),
+            (register::KINDS_OF_ID, load.object),
+        ] {
+            self.write_code_object_record(kinds.low, value as u32);
+            self.write_code_object_record(kinds.high, (value >> 32) as u32);
         }
-        self
+        self.write_code_object_record(register::KIND_COMMIT, 0)
     }
 
-    /// Dispatches the kernel at an address, which is a multiple of 256.
+    /// Dispatches the kernel at `address`, which must be a multiple of 256.
     pub fn dispatch(&mut self, address: u64, workgroup: [u32; 3]) -> &mut Self {
-        self.register(register::PROGRAM_LOW, (address >> 8) as u32)
-            .register(register::PROGRAM_HIGH, (address >> 40) as u32);
-        for (address, size) in register::WORKGROUP.zip(workgroup) {
-            self.register(address, size);
+        let program = address >> register::PGM_SHIFT;
+        self.write_register(register::COMPUTE_PGM_LO, program as u32);
+        self.write_register(register::COMPUTE_PGM_HI, (program >> 32) as u32);
+        for (address, size) in register::COMPUTE_NUM_THREAD.zip(workgroup) {
+            self.write_register(address, size);
         }
-        match self.layout() {
-            Some(_) => self.put(Token::Initiator, rdna::INITIATOR_KIND.put(rdna::DISPATCH)),
-            None => self.register(register::INITIATOR, 1),
+        if self.generation == Generation::Gfx9 {
+            return self.write_register(register::COMPUTE_DISPATCH_INITIATOR, 1);
         }
+        let kind = rdna::INITIATOR_KIND.put(rdna::INITIATOR_DISPATCH);
+        self.write_token(Token::Initiator, kind)
     }
 
-    /// Starts a wave of the last dispatch.
+    /// Starts a wave of the latest dispatch.
     pub fn wave_start(&mut self, place: Place) -> &mut Self {
-        self.put(
-            Token::WaveStart,
-            self.layout()
-                .map_or(gfx9::PLACE, |layout| layout.start)
-                .put(place),
-        )
+        self.write_wave_start(place, 0)
     }
 
     /// Ends a wave.
     pub fn wave_end(&mut self, place: Place) -> &mut Self {
-        self.put(
-            Token::WaveEnd,
-            self.layout()
-                .map_or(gfx9::PLACE, |layout| layout.end)
-                .put(place),
-        )
+        let fields = match self.rdna_layout() {
+            Some(layout) => layout.end_place.put(place),
+            None => gfx9::PLACE.put(place),
+        };
+        self.write_token(Token::WaveEnd, fields)
     }
 
-    /// Switches a wave out, and leaves its restored context just before the return to its code.
+    /// Switches a wave out and restores it. The wave is then in the trap handler until it
+    /// [resumes](Self::resume).
     pub fn switch_context(&mut self, place: Place) -> &mut Self {
-        let announcement = match self.layout() {
-            Some(_) => rdna::MISC_CONTEXT_SAVE.put(1),
-            None => gfx9::MISC_KIND.put(gfx9::CONTEXT_SAVE),
+        let announcement = match self.generation {
+            Generation::Gfx9 => gfx9::MISC_KIND.put(gfx9::MISC_CONTEXT_SAVE),
+            _ => rdna::MISC_CONTEXT_SAVE.put(1),
         };
-        self.put(Token::Misc, announcement);
-        self.context_start(place, rdna::SAVE_COUNTS[0]);
+        self.write_token(Token::Misc, announcement);
+        self.write_wave_start(place, rdna::SAVE_COUNTS[0]);
         self.wave_end(place);
         self.restore(place)
     }
 
-    /// Restores a wave's context, and leaves the wave just before the return to its code.
+    /// Restores a wave's context. The wave is then in the trap handler until it
+    /// [resumes](Self::resume).
     pub fn restore(&mut self, place: Place) -> &mut Self {
-        self.context_start(place, rdna::RESTORE_COUNTS[0])
+        self.write_wave_start(place, rdna::RESTORE_COUNTS[0])
     }
 
-    /// Writes a wave start with the count of a save or a restore. gfx9 takes any count above 64 for either.
-    fn context_start(&mut self, place: Place, count: u64) -> &mut Self {
-        let fields = match self.layout() {
-            Some(layout) => layout.start.put(place) | rdna::START_COUNT.put(count),
-            None => gfx9::PLACE.put(place) | gfx9::START_COUNT.put(count),
-        };
-        self.put(Token::WaveStart, fields)
-    }
-
-    /// On gfx10 and gfx11, a wave arrives at `s_barrier`.
+    /// Makes a wave arrive at `s_barrier`, on gfx10 and gfx11.
     pub fn barrier(&mut self, place: Place) -> &mut Self {
-        self.op(place, Effect::Barrier, Category::Immediate)
+        self.write_rdna_op(place, Effect::Barrier, Category::Immediate)
     }
 
-    /// Returns from a context switch. A new PC should follow.
+    /// Makes a wave return from the trap handler. A [new PC](Self::new_pc) should follow.
     pub fn resume(&mut self, place: Place) -> &mut Self {
-        match self.layout() {
-            Some(_) => self.op(place, Effect::Return, Category::Context),
-            None => self.put(
-                Token::Inst,
-                gfx9::LANE.put(place) | gfx9::INST_CLASS.put(gfx9::SET_PC as u64),
-            ),
+        match self.generation {
+            Generation::Gfx9 => self.write_gfx9_inst(place, gfx9::CLASS_SET_PC),
+            _ => self.write_rdna_op(place, Effect::LeaveTrap, Category::Context),
         }
     }
 
-    fn status(&mut self, place: Place, status: u64) -> &mut Self {
-        self.put(
-            Token::Issue,
-            gfx9::ISSUE_SIMD.put(place.simd.into())
-                | gfx9::ISSUE_SLOTS.put(status << (2 * (place.slot % 16))),
-        )
-    }
-
-    /// A wave has an instruction that cannot issue yet.
+    /// Says that a wave has an instruction that cannot issue yet.
     pub fn ready(&mut self, place: Place) -> &mut Self {
-        match self.layout() {
-            Some(_) => self.put(Token::Ready, rdna::SLOT_MASK.put(1 << (place.slot % 32))),
-            None => self.status(place, gfx9::STALLED),
+        match self.generation {
+            Generation::Gfx9 => self.write_gfx9_status(place, gfx9::STATUS_STALLED),
+            _ => self.write_token(Token::Ready, rdna::SLOT_MASK.put(1 << (place.slot % 32))),
         }
     }
 
-    fn op(&mut self, place: Place, effect: Effect, category: Category) -> &mut Self {
-        let header = Header {
-            generation: self.generation,
-            target: place,
-            se: None,
-            bits: 0,
-        };
-        let op = ops::table(&header)
-            .iter()
-            .position(|op| op.effect == effect && op.category == category);
-        match self.layout().zip(op) {
-            Some((layout, op)) => self.put(
-                Token::Inst,
-                layout.inst_slot.put(place.slot.into()) | layout.inst_op.put(op as u64),
-            ),
-            None => self,
-        }
-    }
-
-    fn class(&mut self, place: Place, class: Option<usize>) -> &mut Self {
-        let class = class.unwrap_or(gfx9::MESSAGE) as u64;
-        self.status(place, gfx9::ISSUED).put(
-            Token::Inst,
-            gfx9::LANE.put(place) | gfx9::INST_CLASS.put(class),
-        )
-    }
-
-    /// A wave issues the shortest instruction of a category. For an immediate, this is the end of the wait.
+    /// Makes a wave issue the shortest instruction of a category. For an immediate, this is the end
+    /// of the wait.
     pub fn issue(&mut self, place: Place, category: Category) -> &mut Self {
-        match (self.layout(), category) {
-            (None, Category::Immediate) => self.status(place, gfx9::IMMEDIATE),
-            (None, _) => self.class(
-                place,
-                gfx9::CLASSES
-                    .iter()
-                    .position(|(known, _)| *known == category),
-            ),
-            (Some(layout), Category::Immediate) => self.put(
-                Token::Immediate,
-                layout.immediate_slot.put(place.slot.into()),
-            ),
-            (Some(layout), Category::Valu) if self.generation != Generation::Gfx1250 => {
-                self.put(Token::Valu, layout.valu_slot.put(place.slot.into()))
+        let Some(layout) = self.rdna_layout() else {
+            return self.issue_on_gfx9(place, category);
+        };
+        let slot = place.slot.into();
+        match category {
+            Category::Immediate => {
+                self.write_token(Token::Immediate, layout.immediate_slot.put(slot))
             }
-            _ => self.op(place, Effect::Issue, category),
+            // The valu token of gfx1250 cannot name every slot, so an inst token is used there.
+            Category::Valu if self.generation != Generation::Gfx1250 => {
+                self.write_token(Token::Valu, layout.valu_slot.put(slot))
+            }
+            _ => self.write_rdna_op(place, Effect::Issue, category),
         }
     }
 
-    /// A wave issues a call, a return or an indirect jump. A new PC should follow.
+    fn issue_on_gfx9(&mut self, place: Place, category: Category) -> &mut Self {
+        if category == Category::Immediate {
+            return self.write_gfx9_status(place, gfx9::STATUS_IMMEDIATE);
+        }
+        let mut classes = gfx9::INST_CLASSES.iter();
+        let class = classes.position(|class| class.category == category);
+        self.write_gfx9_status(place, gfx9::STATUS_ISSUED);
+        self.write_gfx9_inst(place, class.unwrap_or(gfx9::CLASS_MESSAGE))
+    }
+
+    /// Makes a wave issue a call, a return or an indirect jump. A [new PC](Self::new_pc) should
+    /// follow.
     pub fn set_pc(&mut self, place: Place) -> &mut Self {
-        match self.layout() {
-            Some(_) => self.op(place, Effect::SetPc, Category::Salu),
-            None => self.class(place, Some(gfx9::SET_PC)),
+        if self.generation != Generation::Gfx9 {
+            return self.write_rdna_op(place, Effect::SetPc, Category::Salu);
         }
+        self.write_gfx9_status(place, gfx9::STATUS_ISSUED);
+        self.write_gfx9_inst(place, gfx9::CLASS_SET_PC)
     }
 
-    /// Says where a wave went.
+    /// Gives the address to which a wave jumped.
     pub fn new_pc(&mut self, place: Place, address: u64) -> &mut Self {
-        let fields = match self.layout() {
+        let words = address / 4;
+        let fields = match self.rdna_layout() {
             Some(layout) => {
-                rdna::NEW_PC_SLOT.put(place.slot.into()) | layout.new_pc.put(address >> 2)
+                rdna::NEW_PC_SLOT.put(place.slot.into()) | layout.new_pc_words.put(words)
             }
-            None => gfx9::LANE.put(place) | gfx9::WIDE_VALUE.put(address >> 2),
+            None => gfx9::TRACED_PLACE.put(place) | gfx9::NEW_PC_WORDS.put(words),
         };
-        self.put(Token::NewPc, fields)
+        self.write_token(Token::NewPc, fields)
     }
 
-    /// The vector ALU starts an instruction.
+    /// Says that the vector ALU starts an instruction.
     pub fn execute(&mut self) -> &mut Self {
-        self.put(Token::AluExec, rdna::EXEC_VECTOR.put(1))
+        self.write_token(Token::AluExec, rdna::ALU_EXEC_VALU.put(1))
     }
 
-    /// The other SIMD uses a memory pipe.
+    /// Says that the other SIMD uses a memory pipe.
     pub fn other_simd(&mut self, category: Category) -> &mut Self {
-        self.op(Place::default(), Effect::Elsewhere, category)
+        self.write_rdna_op(Place::default(), Effect::OtherSimd, category)
     }
 
-    /// A wave runs `s_ttracedata`.
+    /// Makes a wave run `s_ttracedata`.
     pub fn shader_data(&mut self, place: Place, value: u32) -> &mut Self {
-        let (fields, field) = self
-            .layout()
-            .map_or((gfx9::PLACE, gfx9::DATA_VALUE), |layout| {
-                (layout.data, layout.data_value)
-            });
-        self.put(
-            Token::ShaderData,
-            fields.put(place) | field.put(value.into()),
-        )
-    }
-
-    /// Reads the realtime clock.
-    pub fn realtime(&mut self, ticks: u64) -> &mut Self {
-        let Some(layout) = self.layout() else {
-            let words = [
-                register::REALTIME,
-                ticks as u32,
-                (ticks >> 32) as u32,
-                ticks as u32,
-            ];
-            return words.into_iter().fold(self, |stream, word| {
-                stream.register(register::USER_DATA_3, word)
-            });
+        let value = value.into();
+        let fields = match self.rdna_layout() {
+            Some(layout) => {
+                layout.shader_data_place.put(place) | layout.shader_data_value.put(value)
+            }
+            None => gfx9::PLACE.put(place) | gfx9::SHADER_DATA_VALUE.put(value),
         };
-        self.put(
-            Token::Timestamp,
-            layout.stamp_is_realtime.put(1) | layout.stamp.put(ticks),
-        )
+        self.write_token(Token::ShaderData, fields)
     }
 
-    /// Samples four counters of CU 0.
+    /// Writes a reading of the realtime clock.
+    pub fn realtime(&mut self, ticks: u64) -> &mut Self {
+        if let Some(layout) = self.rdna_layout() {
+            let fields = layout.timestamp_is_realtime.put(1) | layout.timestamp_value.put(ticks);
+            return self.write_token(Token::Timestamp, fields);
+        }
+        let low = ticks as u32;
+        let high = (ticks >> 32) as u32;
+        for word in [register::REALTIME_FOLLOWS, low, high, low] {
+            self.write_register(register::USER_DATA_3, word);
+        }
+        self
+    }
+
+    /// Writes a sample of four performance counters of CU 0.
     pub fn perfmon(&mut self, bank: u8, counts: [u16; 4]) -> &mut Self {
-        let counts = gfx9::PERFMON_COUNTS
-            .into_iter()
-            .zip(counts)
-            .map(|(field, count)| field.put(count.into()));
-        self.put(
-            Token::Perfmon,
-            gfx9::PERFMON_BANK.put(bank.into()) | counts.sum::<u128>(),
-        )
+        let mut fields = gfx9::PERFMON_BANK.put(bank.into());
+        for (field, count) in gfx9::PERFMON_COUNTS.into_iter().zip(counts) {
+            fields |= field.put(count.into());
+        }
+        self.write_token(Token::Perfmon, fields)
     }
 
     /// Says that tokens were lost.
     pub fn lost(&mut self) -> &mut Self {
-        match self.layout() {
-            None => self.put(Token::Misc, gfx9::MISC_KIND.put(gfx9::PACKETS_LOST)),
-            Some(_) if self.generation == Generation::Gfx10 => {
-                self.put(Token::Misc, rdna::MISC_SPM_SAMPLE.put(1))
+        match self.rdna_layout() {
+            None => self.write_token(Token::Misc, gfx9::MISC_KIND.put(gfx9::MISC_PACKETS_LOST)),
+            Some(layout) if self.generation == Generation::Gfx10 => {
+                self.write_token(Token::Misc, layout.misc_packets_lost.put(1))
             }
-            Some(layout) => self.put(Token::Timestamp, layout.stamp_lost.put(1)),
+            Some(layout) => {
+                self.write_token(Token::Timestamp, layout.timestamp_packets_lost.put(1))
+            }
         }
     }
 
-    /// The stream so far.
+    /// Returns the stream so far, padded to a whole byte.
     pub fn finish(&self) -> Vec<u8> {
-        self.nibbles
-            .chunks(2)
+        let pairs = self.nibbles.chunks(2);
+        pairs
             .map(|pair| pair[0] | (pair.get(1).unwrap_or(&0) << 4))
             .collect()
+    }
+
+    /// Returns the layout of the stream's generation, unless that is gfx9.
+    fn rdna_layout(&self) -> Option<&'static Layout> {
+        let mut layouts = rdna::LAYOUTS.iter();
+        layouts.find(|layout| layout.generation == self.generation)
+    }
+
+    fn find_row(&self, token: Token) -> Option<Row> {
+        let lists = match self.rdna_layout() {
+            Some(layout) => layout.rows,
+            None => &[gfx9::ROWS],
+        };
+        let mut newest_first = lists.iter().rev().copied().flatten();
+        newest_first.find(|row| row.token == token).copied()
+    }
+
+    fn write_bits(&mut self, bits: u128, count: u8) {
+        for shift in (0..count).step_by(4) {
+            self.nibbles.push((bits >> shift) as u8 & 0xf);
+        }
+    }
+
+    /// Writes a token with these fields. If more time has passed than its delta can hold, tokens
+    /// that only advance the clock are written first.
+    fn write_token(&mut self, token: Token, fields: u128) -> &mut Self {
+        let Some(row) = self.find_row(token) else {
+            return self;
+        };
+        let cycles_per_unit = match self.generation {
+            Generation::Gfx9 => gfx9::CLOCK_STEP,
+            _ => 1,
+        };
+        let mut delta = (self.now - self.written_time) / cycles_per_unit;
+        self.written_time += delta * cycles_per_unit;
+        while delta > row.delta.max() {
+            delta -= self.write_time_token(delta);
+        }
+        let bits = u128::from(row.pattern.value) | row.delta.put(delta) | fields;
+        self.write_bits(bits, row.bits);
+        self
+    }
+
+    /// Writes a token that advances the clock by at most `delta`, and returns by how much it does.
+    fn write_time_token(&mut self, delta: u64) -> u64 {
+        let layout = self.rdna_layout();
+        let token = match layout {
+            Some(_) => Token::Timestamp,
+            None => Token::Misc,
+        };
+        let Some(row) = self.find_row(token) else {
+            return delta;
+        };
+        let field = layout.map_or(row.delta, |layout| layout.timestamp_value);
+        let flag = layout.map_or(0, |layout| layout.timestamp_is_delta.put(1));
+        let step = delta.min(field.max());
+        let bits = u128::from(row.pattern.value) | flag | field.put(step);
+        self.write_bits(bits, row.bits);
+        step
+    }
+
+    /// Writes to a register of queue 0.
+    fn write_register(&mut self, address: u16, value: u32) -> &mut Self {
+        let is_compute = address < register::USER_DATA_2;
+        let address = address.into();
+        let value = value.into();
+        if self.generation != Generation::Gfx9 {
+            let fields = rdna::REGISTER_IS_COMPUTE.put(is_compute.into())
+                | rdna::REGISTER_ADDRESS.put(address)
+                | rdna::REGISTER_VALUE.put(value);
+            return self.write_token(Token::Register, fields);
+        }
+        // The decoder adds 1 to this micro engine and keeps the low bit, which gives 0.
+        let queue = gfx9::REGISTER_ME.put(1);
+        if is_compute {
+            let fields = gfx9::COMPUTE_REGISTER_ADDRESS.put(address)
+                | gfx9::COMPUTE_REGISTER_VALUE.put(value);
+            self.write_token(Token::ComputeRegister, queue | fields)
+        } else {
+            let fields = gfx9::REGISTER_ADDRESS.put(address) | gfx9::REGISTER_VALUE.put(value);
+            self.write_token(Token::Register, queue | fields)
+        }
+    }
+
+    fn write_code_object_record(&mut self, kind: usize, payload: u32) -> &mut Self {
+        let header = register::RECORD_OPCODE.put(register::OPCODE_CODE_OBJECT)
+            | register::RECORD_KIND.put(kind as u64);
+        self.user_data(header as u32).user_data(payload)
+    }
+
+    /// Writes a wave start. gfx9 takes any count above 64 for a save or a restore, so the counts of
+    /// later generations serve there too.
+    fn write_wave_start(&mut self, place: Place, count: u64) -> &mut Self {
+        let fields = match self.rdna_layout() {
+            Some(layout) => layout.start_place.put(place) | rdna::START_COUNT.put(count),
+            None => gfx9::PLACE.put(place) | gfx9::START_COUNT.put(count),
+        };
+        self.write_token(Token::WaveStart, fields)
+    }
+
+    /// Writes an inst token with the first op that has this effect and category.
+    fn write_rdna_op(&mut self, place: Place, effect: Effect, category: Category) -> &mut Self {
+        let Some(layout) = self.rdna_layout() else {
+            return self;
+        };
+        let number = op_table(self.generation, 0)
+            .iter()
+            .position(|op| op.effect == effect && op.category == category);
+        let Some(number) = number else {
+            return self;
+        };
+        let fields = layout.inst_slot.put(place.slot.into()) | layout.inst_op.put(number as u64);
+        self.write_token(Token::Inst, fields)
+    }
+
+    /// Writes an issue token that has a status for one wave.
+    fn write_gfx9_status(&mut self, place: Place, status: u64) -> &mut Self {
+        let statuses = status << (gfx9::STATUS_BITS * u32::from(place.slot % 16));
+        let fields = gfx9::ISSUE_SIMD.put(place.simd.into()) | gfx9::ISSUE_STATUSES.put(statuses);
+        self.write_token(Token::Issue, fields)
+    }
+
+    fn write_gfx9_inst(&mut self, place: Place, class: usize) -> &mut Self {
+        let fields = gfx9::TRACED_PLACE.put(place) | gfx9::INST_CLASS.put(class as u64);
+        self.write_token(Token::Inst, fields)
     }
 }

@@ -1,17 +1,22 @@
-//! One executed instruction, and the states of a wave that follow from those.
+//! An event, which is one execution of one instruction by one wave.
 
-use crate::Generation;
-
+/// An event keeps its site in this many low bits of a word, and its time in the rest.
 const SITE_BITS: u32 = 22;
-/// The latest cycle of a stream: over half an hour. Decoding stops there.
-pub const MAX_TIME: u64 = (1 << (64 - SITE_BITS)) - 1;
-pub(crate) const MAX_SITE: u32 = (1 << SITE_BITS) - 1;
-const MAX_STALL: u64 = (1 << 28) - 1;
+/// An event keeps its category in this many low bits of a word, and its stall in the rest.
+const CATEGORY_BITS: u32 = 4;
 
-/// What the hardware says that an instruction was. The numbers are rocprofv3's.
+/// The latest cycle that an [`Event`] can hold, which is over half an hour. Decoding stops there.
+pub const MAX_TIME: u64 = u64::MAX >> SITE_BITS;
+/// The highest site that an event can hold. It is also the mask of the site's bits.
+pub(crate) const MAX_SITE: u32 = (1 << SITE_BITS) - 1;
+/// The site of an event whose address is not known.
+pub(crate) const NO_SITE: u32 = 0;
+const MAX_STALL: u64 = (u32::MAX >> CATEGORY_BITS) as u64;
+
+/// The kind of an instruction, as the hardware reports it. The variants have rocprofv3's numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Category {
-    /// Not known.
+    /// The category is not known.
     #[default]
     None,
     /// Scalar memory.
@@ -20,19 +25,19 @@ pub enum Category {
     Salu,
     /// Vector memory.
     Vmem,
-    /// Flat memory, and on gfx9 global memory.
+    /// Flat memory, and on gfx9 also global memory.
     Flat,
     /// Local data share.
     Lds,
-    /// Vector ALU, with matrix instructions.
+    /// Vector ALU, including matrix instructions.
     Valu,
     /// A branch that was taken.
     Jump,
-    /// One that was not.
+    /// A branch that was not taken.
     Next,
-    /// An instruction that goes to no unit: a wait, a barrier or a no-op.
+    /// An instruction that goes to no execution unit: a wait, a barrier or a no-op.
     Immediate,
-    /// A trap or a context switch.
+    /// The time in a trap handler, or switched out.
     Context,
     /// A message, or the end of the program.
     Message,
@@ -49,22 +54,39 @@ impl Category {
         ]
     };
 
-    /// The category with this number.
+    /// Returns the category with this number of rocprofv3's, or else [`Category::None`].
     #[inline]
     pub fn from_number(number: u32) -> Self {
         Self::ALL.get(number as usize).copied().unwrap_or_default()
     }
 
-    /// Its name.
+    /// Returns the name that outputs use for the category.
     pub fn name(self) -> &'static str {
-        [
-            "none", "smem", "salu", "vmem", "flat", "lds", "valu", "jump", "next", "immed",
-            "context", "msg", "bvh",
-        ][self as usize]
+        match self {
+            Self::None => "none",
+            Self::Smem => "smem",
+            Self::Salu => "salu",
+            Self::Vmem => "vmem",
+            Self::Flat => "flat",
+            Self::Lds => "lds",
+            Self::Valu => "valu",
+            Self::Jump => "jump",
+            Self::Next => "next",
+            Self::Immediate => "immed",
+            Self::Context => "context",
+            Self::Message => "msg",
+            Self::Bvh => "bvh",
+        }
     }
 }
 
-/// One executed instruction, in 16 bytes. Values too large for it are cut to the largest that fits.
+/// One execution of an instruction, packed into 16 bytes.
+///
+/// ```text
+/// time             issued             end
+///  |----- stall -----|                 |
+///  |------------- duration ------------|
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Event {
     time_and_site: u64,
@@ -73,27 +95,29 @@ pub struct Event {
 }
 
 impl Event {
-    /// An event without a site.
+    /// Creates an event without a site. `time` must not exceed [`MAX_TIME`]. A duration or a stall
+    /// that is too large is cut to the largest that fits.
     #[inline]
     pub fn new(time: u64, duration: u64, stall: u64, category: Category) -> Self {
+        let stall = stall.min(MAX_STALL) as u32;
         Self {
             time_and_site: time << SITE_BITS,
             duration: duration.min(u32::MAX.into()) as u32,
-            stall_and_category: ((stall.min(MAX_STALL) as u32) << 4) | category as u32,
+            stall_and_category: (stall << CATEGORY_BITS) | category as u32,
         }
     }
 
-    /// The same at another site.
+    /// Returns this event with another [site](Self::site). A site that is too large becomes 0.
     #[inline]
     pub fn with_site(self, site: u32) -> Self {
-        let site = if site <= MAX_SITE { site } else { 0 };
+        let site = if site <= MAX_SITE { site } else { NO_SITE };
         Self {
             time_and_site: (self.time_and_site & !u64::from(MAX_SITE)) | u64::from(site),
             ..self
         }
     }
 
-    /// The same, so many cycles later.
+    /// Returns this event moved `cycles` later, but not past [`MAX_TIME`].
     #[inline]
     pub fn delayed(self, cycles: u64) -> Self {
         let time = self.time().saturating_add(cycles).min(MAX_TIME);
@@ -103,7 +127,7 @@ impl Event {
         }
     }
 
-    /// The same, but lasting until `end`.
+    /// Returns this event with the duration that makes it end at `end`.
     pub(crate) fn ending_at(self, end: u64) -> Self {
         Self {
             duration: end.saturating_sub(self.time()).min(u32::MAX.into()) as u32,
@@ -111,102 +135,53 @@ impl Event {
         }
     }
 
-    /// When the wave first tried the instruction.
+    /// Returns the cycle in which the wave first tried to issue the instruction.
     #[inline]
     pub fn time(self) -> u64 {
         self.time_and_site >> SITE_BITS
     }
 
-    /// Its stall, and then its time to issue (gfx9) or execute. Waiting for memory shows on the wait.
+    /// Returns the stall, plus the cycles that the instruction took to issue (on gfx9) or to
+    /// execute (on later chips). The latency of memory is not included: it shows on the wait.
     #[inline]
     pub fn duration(self) -> u32 {
         self.duration
     }
 
-    /// How long the instruction could not issue.
+    /// Returns the cycles in which the instruction could not issue.
     #[inline]
     pub fn stall(self) -> u32 {
-        self.stall_and_category >> 4
+        self.stall_and_category >> CATEGORY_BITS
     }
 
-    /// When it issued.
+    /// Returns the cycle in which the instruction issued.
     #[inline]
     pub fn issued(self) -> u64 {
         self.time() + u64::from(self.stall())
     }
 
-    /// When it ended.
+    /// Returns the first cycle after the event.
     #[inline]
     pub fn end(self) -> u64 {
         self.time() + u64::from(self.duration)
     }
 
-    /// Its category.
+    /// Returns the kind of the instruction.
     #[inline]
     pub fn category(self) -> Category {
-        Category::from_number(self.number())
+        Category::from_number(self.category_number())
     }
 
+    /// Returns the number of the category, without the range check of [`Self::category`].
     #[inline]
-    pub(crate) fn number(self) -> u32 {
-        self.stall_and_category & 15
+    pub(crate) fn category_number(self) -> u32 {
+        self.stall_and_category & ((1 << CATEGORY_BITS) - 1)
     }
 
-    /// Which instruction it was: an index of [`Summary::sites`](crate::Summary::sites). It is 0 if unknown.
+    /// Returns which instruction this was, as an index into
+    /// [`Summary::sites`](crate::Summary::sites). It is 0 if the instruction is not known.
     #[inline]
     pub fn site(self) -> u32 {
         self.time_and_site as u32 & MAX_SITE
     }
-}
-
-/// What a wave is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum State {
-    /// It has not tried an instruction yet, or it is switched out or in a trap handler.
-    Idle,
-    /// It issues, or is between instructions.
-    Exec,
-    /// It is in a wait or a barrier.
-    Wait,
-    /// Its instruction cannot issue.
-    Stall,
-}
-
-impl State {
-    /// Every state.
-    pub const ALL: [Self; 4] = [Self::Idle, Self::Exec, Self::Wait, Self::Stall];
-
-    /// Its name.
-    pub fn name(self) -> &'static str {
-        ["idle", "exec", "wait", "stall"][self as usize]
-    }
-}
-
-/// Calls `span` with each state of a wave and its cycles, in order. Neighbours can have the same state.
-pub fn states(
-    generation: Generation,
-    life: std::ops::Range<u64>,
-    events: &[Event],
-    mut span: impl FnMut(State, std::ops::Range<u64>),
-) {
-    let (mut state, mut since) = (State::Idle, life.start);
-    let mut enter = |next, time: u64| {
-        let time = time.min(life.end);
-        if time > since {
-            span(state, std::mem::replace(&mut since, time)..time);
-        }
-        state = next;
-    };
-    for event in events {
-        let (first, until) = match event.category() {
-            Category::Immediate => (State::Wait, event.end()),
-            Category::Context => (State::Idle, event.end()),
-            // There, `s_endpgm` does not issue until the wave's stores are done.
-            Category::Message if generation == Generation::Gfx9 => (State::Wait, event.end()),
-            _ => (State::Stall, event.issued()),
-        };
-        enter(first, event.time());
-        enter(State::Exec, until);
-    }
-    enter(State::Exec, life.end);
 }

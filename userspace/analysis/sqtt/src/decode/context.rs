@@ -1,104 +1,76 @@
-//! Traps and context switches.
+//! Handles the tokens of a context switch.
 //!
-//! The time that a wave spends in a trap handler or switched out is one [`Category::Context`] event,
-//! which has no address. A real switch on gfx1200 gives these tokens for the wave's slot:
+//! The time that a wave spends in the trap handler or switched out is one event of the category
+//! `Context`, which has no address. AMD's decoder charges that time to the next instruction
+//! instead. A real switch on gfx1200 (`navi4_cwsr`) gives these tokens for the wave's slot:
 //!
 //! ```text
-//! trap          the wave enters the handler             Running   -> Returning
-//! wave start    with a save count: it is saved          Returning -> Saved
-//! wave end      its slot is free
-//! wave start    with a restore count: it is back        Saved     -> Returning
-//! return        it leaves the handler                   Returning -> Running
-//! new PC        where it goes on
+//! token        meaning                                  phase afterwards
+//! trap         the wave enters the trap handler         InTrapHandler
+//! wave start   with a save count: the wave is saved     SwitchedOut
+//! wave end     the slot is free                         SwitchedOut
+//! wave start   with a restore count: the wave is back   InTrapHandler
+//! return       the wave leaves the trap handler         Running
+//! new PC       the address at which the wave goes on    Running
 //! ```
 //!
-//! A restore into a slot that holds no saved wave starts a new wave. That happens when the wave was
-//! saved before the trace began, or ran in another slot before.
+//! A restore into a slot that holds no saved wave starts a new wave, as in AMD's decoder. That
+//! happens when the wave was saved before the trace began, or ran in another slot before.
 
-use super::Sink;
-use super::lanes::{Lane, Lanes, Phase};
-use crate::{Category, Event, Pc, Place, Record};
+use super::decoder::Decoder;
+use super::sink::Sink;
+use super::slot::Phase;
+use crate::record::{Place, Record};
 
-impl Lane {
-    /// Starts the context event, unless the wave is in one already.
-    pub(super) fn leave_code(&mut self, time: u64) {
-        let is_away = self
-            .events
-            .last()
-            .is_some_and(|last| last.category() == Category::Context);
-        if !is_away {
-            self.events.push(Event::new(time, 1, 0, Category::Context));
-        }
-    }
-
-    /// Leaves a trap handler or a context switch, whose event lasts until `end`.
-    pub(super) fn resume(&mut self, end: u64) {
-        if let Some(last) = self
-            .events
-            .last_mut()
-            .filter(|last| last.category() == Category::Context)
-        {
-            *last = Event::new(
-                last.time(),
-                end.saturating_sub(last.time()),
-                0,
-                Category::Context,
-            );
-        }
-        self.phase = Phase::Running;
-        self.stalled = 0;
-        self.expect_pc(self.events.len());
-    }
-}
-
-impl<S: Sink> Lanes<'_, S> {
-    /// The hardware announces that the waves are about to be switched out.
-    pub(super) fn announce_save(&mut self) {
-        for lane in self.lanes.iter_mut() {
-            if matches!(lane.phase, Phase::Running | Phase::AtBarrier) {
-                lane.phase = Phase::Saving;
+impl<S: Sink> Decoder<'_, S> {
+    /// Handles the announcement that all running waves are about to be switched out.
+    pub(super) fn announce_context_save(&mut self) {
+        for slot in self.slots.iter_mut() {
+            if slot.is_in_own_code() {
+                slot.phase = Phase::SaveAnnounced;
             }
         }
     }
 
-    /// The context of the wave in a place is saved.
-    pub(super) fn save(&mut self, time: u64, place: Place) {
-        let Some(index) = self.traced(place) else {
+    /// Handles the saving of the wave in a place.
+    pub(super) fn save_context(&mut self, time: u64, place: Place) {
+        let Some(index) = self.traced_slot(place) else {
             return;
         };
-        let lane = &mut self.lanes[index];
-        // The waves of other processes are saved too, and no lane holds those.
-        if matches!(lane.phase, Phase::Empty | Phase::Ended | Phase::Saved) {
-            return;
+        let slot = &mut self.slots[index];
+        // The waves of other processes are saved too, and no slot holds those.
+        if slot.has_live_wave() && slot.phase != Phase::SwitchedOut {
+            slot.switch_out(time);
+            self.flush_if_full(index);
         }
-        lane.leave_code(time);
-        lane.phase = Phase::Saved;
-        lane.wave.contexts = lane.wave.contexts.saturating_add(1);
-        self.check(index);
     }
 
-    /// The context of a wave is restored into a place.
-    pub(super) fn restore(&mut self, time: u64, place: Place) {
+    /// Handles the restoring of a wave into a place.
+    pub(super) fn restore_context(&mut self, time: u64, place: Place) {
         self.sink.record(Record::WaveRestore { time, place });
-        let Some(index) = self.traced(place) else {
+        let Some(index) = self.traced_slot(place) else {
             return;
         };
-        if matches!(self.lanes[index].phase, Phase::Empty | Phase::Ended) {
-            self.begin(index, time, Pc::default());
-            self.lanes[index].wave.contexts = 1;
+        if !self.slots[index].has_live_wave() {
+            self.begin_wave_without_start(index, time);
+            self.slots[index].wave.contexts = 1;
         }
-        let lane = &mut self.lanes[index];
-        lane.leave_code(time);
-        lane.phase = Phase::Returning;
-        self.check(index);
+        self.slots[index].enter_trap_handler(time);
+        self.flush_if_full(index);
     }
 
-    /// On gfx9 a wave start does not say whether it saves or restores, so the slot's state tells.
-    pub(super) fn save_or_restore(&mut self, time: u64, place: Place) {
-        match self.traced(place).map(|index| self.lanes[index].phase) {
-            Some(Phase::Saving) => self.save(time, place),
-            None | Some(Phase::Saved | Phase::Empty | Phase::Ended) => self.restore(time, place),
-            Some(Phase::Running | Phase::AtBarrier | Phase::Returning) => {}
+    /// Handles a wave start of gfx9, whose count does not say whether it saves or restores. As in
+    /// AMD's decoder, the phase of the slot decides. `mi300_cwsr` has such switches.
+    pub(super) fn save_or_restore_context(&mut self, time: u64, place: Place) {
+        let Some(index) = self.traced_slot(place) else {
+            // The phase of an untraced wave is not known, so the token is taken for a restore.
+            self.restore_context(time, place);
+            return;
+        };
+        match self.slots[index].phase {
+            Phase::SaveAnnounced => self.save_context(time, place),
+            Phase::SwitchedOut | Phase::Empty | Phase::Ended => self.restore_context(time, place),
+            Phase::Running | Phase::AtBarrier | Phase::InTrapHandler => {}
         }
     }
 }

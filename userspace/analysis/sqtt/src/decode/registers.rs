@@ -1,133 +1,187 @@
-//! What a stream's register writes tell: the kernel of each queue, and where code is loaded.
+//! Follows the register writes in a stream, which tell the kernel of each queue, where code objects
+//! are loaded, and on gfx9 the realtime clock.
 
 use std::collections::BTreeMap;
 
+use crate::code::{Load, Pc};
 use crate::layout::register::*;
-use crate::{Load, Pc};
 
-/// More loads than this are corrupt data.
+/// A stream with more loads than this is corrupt, and the further ones are ignored.
 const MAX_LOADS: usize = 1 << 16;
+/// Tokens tell apart two micro engines with four pipes each.
+const QUEUE_COUNT: usize = 8;
 
-/// The code objects in memory, by address.
+/// The code objects in the GPU's memory.
 #[derive(Default)]
-pub(super) struct Memory(BTreeMap<u64, Load>);
+pub(super) struct LoadMap {
+    by_base: BTreeMap<u64, Load>,
+}
 
-impl Memory {
-    /// What was loaded at those addresses before is gone.
-    pub(super) fn load(&mut self, load: Load) {
-        let load = Load {
-            base: load.base & ADDRESS_MASK,
-            ..load
-        };
-        if load.object == 0 || load.size == 0 || self.0.len() >= MAX_LOADS {
+impl LoadMap {
+    /// Adds a code object. It replaces those that start within its addresses.
+    pub(super) fn insert(&mut self, mut load: Load) {
+        if load.object == 0 || load.size == 0 || self.by_base.len() >= MAX_LOADS {
             return;
         }
-        while let Some((&base, _)) = self
-            .0
-            .range(load.base..load.base.saturating_add(load.size))
-            .next()
-        {
-            self.0.remove(&base);
+        load.base &= ADDRESS_MASK;
+        let end = load.base.saturating_add(load.size);
+        while let Some((&base, _)) = self.by_base.range(load.base..end).next() {
+            self.by_base.remove(&base);
         }
-        self.0.insert(load.base, load);
+        self.by_base.insert(load.base, load);
     }
 
-    pub(super) fn find(&self, address: u64) -> Option<Pc> {
-        let (base, load) = self.0.range(..=address).next_back()?;
-        (address - base < load.size).then_some(Pc {
+    /// Translates an address in memory to one in a code object.
+    pub(super) fn translate(&self, address: u64) -> Option<Pc> {
+        let (base, load) = self.by_base.range(..=address).next_back()?;
+        let vaddr = address - base;
+        (vaddr < load.size).then_some(Pc {
             object: load.object,
-            vaddr: address - base,
+            vaddr,
         })
     }
 }
 
-/// The state of one queue.
+/// The registers of one compute queue.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Queue {
-    program: [u32; 2],
+    pgm_lo: u32,
+    pgm_hi: u32,
     pub(super) workgroup: [u32; 3],
-    /// The program's address in its code object, once that has been looked up.
-    pub(super) entry: Option<Pc>,
+    /// The translation of [`Self::kernel_address`], kept because every wave start needs it.
+    pub(super) cached_entry: Option<Pc>,
 }
 
 impl Queue {
-    pub(super) fn address(&self) -> u64 {
-        join(self.program) << 8
+    /// Returns the address in memory at which the queue's waves start.
+    pub(super) fn kernel_address(&self) -> u64 {
+        join_halves(self.pgm_lo, self.pgm_hi) << PGM_SHIFT
     }
 }
 
-fn join([low, high]: [u32; 2]) -> u64 {
+fn join_halves(low: u32, high: u32) -> u64 {
     u64::from(low) | (u64::from(high) << 32)
 }
 
+/// The next word that is due of a realtime reading on gfx9.
+///
+/// After an announcement, rocprofv3 writes the clock's low half, its high half, and then the low
+/// half again. The last of these goes with the time of its token, as in AMD's decoder.
+#[derive(Clone, Copy, Default)]
+enum RealtimeWord {
+    #[default]
+    Announcement,
+    Low,
+    High {
+        low: u32,
+    },
+    LowAgain {
+        low: u32,
+        high: u32,
+    },
+}
+
+/// What the register writes so far have told.
 #[derive(Default)]
 pub(super) struct Registers {
-    pub(super) queues: [Queue; 8],
-    pub(super) memory: Memory,
+    queues: [Queue; QUEUE_COUNT],
+    pub(super) loads: LoadMap,
     pub(super) realtime_hz: Option<u64>,
     pub(super) perfmon_interval: Option<u64>,
-    /// The kind of the record whose word comes next, and the latest word of each kind.
-    expected: Option<usize>,
-    words: [u32; 16],
-    /// The words of a realtime reading so far.
-    reading: Option<(usize, [u32; 3])>,
+    /// The kind of the code-object record whose payload is the next word.
+    pending_kind: Option<usize>,
+    /// The latest payload of each kind of code-object record.
+    payloads: [u32; CODE_OBJECT_KINDS],
+    next_realtime_word: RealtimeWord,
 }
 
 impl Registers {
-    pub(super) fn compute(&mut self, queue: u8, address: u16, value: u32) {
-        let queue = &mut self.queues[usize::from(queue & 7)];
-        if address == PROGRAM_LOW || address == PROGRAM_HIGH {
-            queue.program[usize::from(address - PROGRAM_LOW)] = value;
-            queue.entry = None;
-        } else if WORKGROUP.contains(&address) {
-            queue.workgroup[usize::from(address - WORKGROUP.start())] = value & 0xffff;
+    #[inline]
+    pub(super) fn queue(&mut self, number: u8) -> &mut Queue {
+        &mut self.queues[usize::from(number) % QUEUE_COUNT]
+    }
+
+    /// Follows a write to a register of a compute queue.
+    pub(super) fn write_compute(&mut self, queue: u8, address: u16, value: u32) {
+        let queue = self.queue(queue);
+        if address == COMPUTE_PGM_LO {
+            queue.pgm_lo = value;
+            queue.cached_entry = None;
+        } else if address == COMPUTE_PGM_HI {
+            queue.pgm_hi = value;
+            queue.cached_entry = None;
+        } else if COMPUTE_NUM_THREAD.contains(&address) {
+            let axis = usize::from(address - COMPUTE_NUM_THREAD.start());
+            queue.workgroup[axis] = NUM_THREAD_FULL.get(value.into()) as u32;
         }
     }
 
-    fn commit(&mut self, word: u64) {
-        let value = |kinds: [usize; 2]| join(kinds.map(|kind| self.words[kind]));
-        let object = Some(COMMIT_ID.get(word))
-            .filter(|&id| id != 0)
-            .unwrap_or(value(ID));
-        // An unloaded object keeps its place until another takes it, as its waves may still be running.
-        if !COMMIT_UNLOAD.is_set(word) {
-            // rocprofv2 leaves other data where the high half of the size is, and no code object needs that half.
-            self.memory.load(Load {
-                object,
-                base: value(BASE),
-                size: value(SIZE) & u64::from(u32::MAX),
-            });
-            self.queues.iter_mut().for_each(|queue| queue.entry = None);
+    /// Follows a write to [`USER_DATA_2`], which may be a word of one of rocprofv3's records.
+    ///
+    /// A magic word should announce these records. It is not required here, because
+    /// `gfx950_wave_gemm_perfmon` has streams that lack it.
+    pub(super) fn write_record_word(&mut self, word: u32) {
+        match self.pending_kind.take() {
+            None => self.read_record_header(word.into()),
+            Some(KIND_COMMIT) => self.commit_code_object(word.into()),
+            Some(kind) => self.payloads[kind] = word,
         }
     }
 
-    /// Takes a word of rocprofv3's records. The word that should announce them is missing from some captures.
-    pub(super) fn record(&mut self, value: u32) {
-        let word = u64::from(value);
-        match (
-            self.expected.take(),
-            OPCODE.get(word),
-            KIND.get(word),
-            DATA.get(word),
-        ) {
-            (Some(0), ..) => self.commit(word),
-            (Some(kind), ..) => self.words[kind] = value,
-            (None, CODE_OBJECT, kind @ 0..=6, 0) => self.expected = Some(kind as usize),
-            (None, INFO, 0, khz @ 1..) => self.realtime_hz = Some(1000 * khz),
-            (None, INFO, 1, cycles @ 1..) => self.perfmon_interval = Some(cycles),
+    fn read_record_header(&mut self, header: u64) {
+        let kind = RECORD_KIND.get(header) as usize;
+        let data = RECORD_DATA.get(header);
+        match RECORD_OPCODE.get(header) {
+            OPCODE_CODE_OBJECT if kind < CODE_OBJECT_KINDS && data == 0 => {
+                self.pending_kind = Some(kind);
+            }
+            OPCODE_INFO if kind == KIND_REALTIME_KHZ && data != 0 => {
+                self.realtime_hz = Some(1000 * data);
+            }
+            OPCODE_INFO if kind == KIND_PERFMON_INTERVAL && data != 0 => {
+                self.perfmon_interval = Some(data);
+            }
             _ => {}
         }
     }
 
-    /// Takes a word of a realtime reading on gfx9: the low half, the high half, and the low half again.
-    pub(super) fn realtime(&mut self, value: u32) -> Option<u64> {
-        let Some((count, mut words)) = self.reading.take() else {
-            self.reading = (value == REALTIME).then_some((0, [0; 3]));
-            return None;
+    fn commit_code_object(&mut self, payload: u64) {
+        // The waves of an unloaded code object may still be running, so it keeps its addresses
+        // until another is loaded there.
+        if COMMIT_UNLOAD.is_set(payload) {
+            return;
+        }
+        let object = match COMMIT_ID.get(payload) {
+            0 => self.payload_pair(KINDS_OF_ID),
+            id => id,
         };
-        words[count] = value;
-        self.reading = (count < 2).then_some((count + 1, words));
-        let [low, high, later] = words;
-        (count == 2).then(|| join([later, high.wrapping_add((later < low).into())]))
+        let base = self.payload_pair(KINDS_OF_BASE);
+        // rocprofv2 leaves other data in the high half of the size, and no code object needs it.
+        let size = self.payloads[KINDS_OF_SIZE.low].into();
+        self.loads.insert(Load { object, base, size });
+        for queue in &mut self.queues {
+            queue.cached_entry = None;
+        }
+    }
+
+    fn payload_pair(&self, kinds: HalfKinds) -> u64 {
+        join_halves(self.payloads[kinds.low], self.payloads[kinds.high])
+    }
+
+    /// Follows a write to [`USER_DATA_3`] on gfx9. Returns the realtime clock if the word completes
+    /// a reading.
+    pub(super) fn write_realtime_word(&mut self, word: u32) -> Option<u64> {
+        use RealtimeWord::*;
+        match std::mem::take(&mut self.next_realtime_word) {
+            Announcement if word == REALTIME_FOLLOWS => self.next_realtime_word = Low,
+            Announcement => {}
+            Low => self.next_realtime_word = High { low: word },
+            High { low } => self.next_realtime_word = LowAgain { low, high: word },
+            LowAgain { low, high } => {
+                let has_wrapped = word < low;
+                return Some(join_halves(word, high.wrapping_add(has_wrapped.into())));
+            }
+        }
+        None
     }
 }

@@ -1,384 +1,424 @@
-//! Gives events their addresses, by walking the code beside them.
+//! Stitching: gives each event the address of its instruction, by walking the code beside the
+//! events.
+//!
+//! A token tells only the category of an instruction. But the stream gives the address at which a
+//! wave starts, whether each branch was taken, and the target of each indirect jump. That is enough
+//! to follow the wave through its code.
+//!
+//! # Example
+//!
+//! A gfx12 wave runs this kernel. Suppose that the tokens of lines 4 and 7 are missing.
+//!
+//! ```text
+//! line  instruction
+//!  0    s_mov_b32
+//!  1    v_cmp_lt_f32        the top of a loop
+//!  2    s_delay_alu         leaves no token
+//!  3    s_cbranch_vccnz     to line 1
+//!  4    v_mov_b32
+//!  5    s_swappc_b64        calls line 7
+//!  6    s_endpgm
+//!  7    ds_load_b32
+//!  8    s_setpc_b64         returns to line 6
+//! ```
+//!
+//! The *cursor* is the line that the next event should belong to. An *anchor* is an address that
+//! the stream gives for an event, and it overrides the cursor.
+//!
+//! ```text
+//! token       cursor  what the stitcher does                                          event's line
+//! wave start  -       The kernel's entry, line 0, anchors the first event.
+//! salu        0       The event fits.                                                 0
+//! valu        1       The event fits. The cursor passes the silent line 2.            1
+//! jump        3       The event fits, and the cursor follows the branch.              3
+//! valu        1       Line 1 has had a valu event before, so the fast path takes it.  1
+//! next        3       The event fits, and the cursor falls through.                   3
+//! set PC      4       Mismatch. Line 4 is stepped over, and line 5 fits.              5
+//! new PC      -       The target of the call, line 7, anchors the next event.
+//! set PC      7       Mismatch. A load is never stepped over, so the cursor is lost.  none
+//! new PC      -       The anchor at line 6 resynchronises the cursor.
+//! wave end    6       The time since the last event is that of `s_endpgm`.            6
+//! ```
+//!
+//! The summary then counts two mismatches and one unplaced event. `tests/decode.rs` runs this
+//! example.
+//!
+//! # Special cases
+//!
+//! | Case | Chips | Function |
+//! |---|---|---|
+//! | A barrier wait leaves no token | from gfx12 on | [`Stitcher::insert_barrier_wait`] |
+//! | A message was merged into the next event | gfx9 | [`Stitcher::match_event`] |
+//! | Two events are in the wrong order | gfx9 | [`Stitcher::fits_when_swapped`] |
+//! | Half of a scaled matrix instruction leaves no token | gfx9 | [`add_scale_load`] |
 
-use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
-use crate::event::MAX_SITE;
-use crate::isa::{Class, Instruction};
+use super::matching::{can_give, may_step_over, normally_gives};
+use super::sites::SiteTable;
+use super::walk::{Cursor, Walk};
+use crate::code::{Code, Pc};
+use crate::event::{Category, Event, MAX_SITE, NO_SITE};
+use crate::generation::Generation;
+use crate::header::Header;
+use crate::isa::Class;
+use crate::layout::gfx9::CLOCK_STEP;
 use crate::layout::rdna::HEADER_SILENT_BARRIERS;
-use crate::{Category, Code, Event, Generation, Header, Pc};
 
-/// How many instructions in a row may be stepped over.
-const MAX_SKIPPED: usize = 1000;
-/// How many events decide whether a barrier wait left one.
-const LOOK_AHEAD: usize = 32;
-/// The site of a walk that has lost its way. It also stands for a successor that has not been looked up.
-const NOWHERE: u32 = 0;
+/// The cursor is lost after this many attempts to match one event. AMD's decoder has this limit.
+const MAX_ATTEMPTS: usize = 1000;
+/// This many events decide whether an instruction left an event.
+const LOOK_AHEAD_EVENTS: usize = 32;
+/// The look-ahead tries both readings of at most this many further barrier waits, since each of
+/// them doubles its work.
+const LOOK_AHEAD_BARRIERS: u8 = 3;
 
-/// The event at an index is at this address, which may not be known yet.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Anchor {
-    pub(super) index: usize,
-    pub(super) pc: Option<Pc>,
+/// The result of [`Stitcher::stitch`].
+pub(super) struct Batch<'e> {
+    /// How many of the wave's oldest events were stitched.
+    pub(super) consumed: usize,
+    /// The stitched events, and among them any barrier waits that were inserted.
+    pub(super) events: &'e [Event],
 }
 
-/// Where a wave is.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Cursor {
-    site: u32,
-    /// When its last event ended.
-    reached: u64,
+/// Whether an instruction that may leave no event did leave one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Presence {
+    Present,
+    Absent,
+    /// Both readings fit all the events so far, and the wave has not ended.
+    Undecided,
 }
 
-/// All that the common case needs of an instruction.
-#[derive(Clone, Copy, Debug, Default)]
-struct Step {
-    /// A bit for each category that has been here before and has a successor.
-    known: u16,
-    /// Whether it is a matrix instruction with scales, on gfx9.
-    is_scaled: bool,
-    /// The next site, and the one that a jump leads to.
-    next: [u32; 2],
-}
-
-pub(super) struct Walker<'a> {
-    code: &'a dyn Code,
+/// Stitches the events of all the waves of one stream.
+pub(super) struct Stitcher<'a> {
+    sites: SiteTable<'a>,
     generation: Generation,
-    silent_barriers: bool,
-    steps: Vec<Step>,
-    instructions: Vec<Instruction>,
-    index: HashMap<Pc, u32>,
-    /// Most waves start where the last one did.
-    last_anchor: (Pc, u32),
-    /// For the batches that get events added.
-    longer: Vec<Event>,
-    pub(super) sites: Vec<Pc>,
+    /// Whether the header says that `s_barrier_wait` may leave no token.
+    has_silent_barriers: bool,
+    /// The latest anchor and its site. Most waves start where the one before did, so this saves a
+    /// hash lookup.
+    last_anchor_pc: Pc,
+    last_anchor_site: u32,
+    /// The present batch, if events had to be inserted into it. Otherwise this is empty, and the
+    /// batch is stitched in place.
+    with_insertions: Vec<Event>,
     pub(super) unplaced: u64,
     pub(super) mismatches: u64,
 }
 
-/// Whether this is how the instruction normally shows.
-fn is_usual(class: Class, category: Category) -> bool {
-    use Category as Seen;
-    match class {
-        Class::Salu | Class::SetPc => category == Seen::Salu,
-        Class::Control => matches!(category, Seen::Salu | Seen::Immediate | Seen::Message),
-        Class::Branch => matches!(category, Seen::Jump | Seen::Next),
-        Class::Smem => category == Seen::Smem,
-        Class::Valu | Class::Matrix => category == Seen::Valu,
-        Class::Lds => matches!(category, Seen::Lds | Seen::Bvh),
-        Class::Flat | Class::Vmem => matches!(category, Seen::Flat | Seen::Vmem),
-        Class::Bvh => category == Seen::Bvh,
-        Class::Immediate | Class::Wait | Class::Barrier => category == Seen::Immediate,
-        Class::Message | Class::End => category == Seen::Message,
-        Class::Silent | Class::Export => false,
-    }
-}
-
-/// The half of a matrix instruction that loads its scales leaves no token. It takes the 4 cycles before
-/// the other half, and 4 after, where there is room.
-#[inline(always)]
-fn add_scale_load(events: &mut [Event], index: usize, reached: u64) {
-    let (event, before) = (
-        events[index],
-        index
-            .checked_sub(1)
-            .map_or(reached, |last| events[last].end()),
-    );
-    let room = events
-        .get(index + 1)
-        .map_or(u64::MAX, |next| next.time().saturating_sub(event.end()));
-    let (earlier, later) = if event.time() > before.max(3) {
-        (4, room > 0)
-    } else {
-        (0, room >= 4)
-    };
-    let duration = u64::from(event.duration()) + earlier + 4 * u64::from(later);
-    events[index] = Event::new(
-        event.time() - earlier,
-        duration,
-        event.stall().into(),
-        event.category(),
-    );
-}
-
-impl<'a> Walker<'a> {
+impl<'a> Stitcher<'a> {
     pub(super) fn new(code: &'a dyn Code, header: &Header) -> Self {
         Self {
-            code,
+            sites: SiteTable::new(code, header.generation),
             generation: header.generation,
-            silent_barriers: header.generation >= Generation::Gfx12
+            has_silent_barriers: header.generation >= Generation::Gfx12
                 && HEADER_SILENT_BARRIERS.is_set(header.bits),
-            steps: vec![Step::default()],
-            instructions: vec![Instruction::default()],
-            index: HashMap::new(),
-            last_anchor: (Pc::default(), NOWHERE),
-            longer: Vec::new(),
-            sites: vec![Pc::default()],
+            last_anchor_pc: Pc::default(),
+            last_anchor_site: NO_SITE,
+            with_insertions: Vec::new(),
             unplaced: 0,
             mismatches: 0,
         }
     }
 
-    /// The site of the first instruction from here on that leaves a token.
-    fn site(&mut self, mut pc: Pc) -> u32 {
-        for _ in 0..MAX_SKIPPED {
-            if let Some(&site) = self.index.get(&pc) {
-                return site;
-            }
-            let has_room = self.sites.len() <= MAX_SITE as usize;
-            let Some(instruction) = self.code.instruction(pc).filter(|_| has_room) else {
-                break;
-            };
-            if matches!(instruction.class, Class::Silent | Class::Export) {
-                pc.vaddr = pc.vaddr.wrapping_add(instruction.size.into());
+    /// Returns the address of each site.
+    pub(super) fn into_addresses(self) -> Vec<Pc> {
+        self.sites.into_addresses()
+    }
+
+    /// Stitches the first `settled` of a wave's events. The later ones are only looked at.
+    ///
+    /// This stops early at an anchor whose address is still due, and at a barrier wait that cannot
+    /// be decided yet.
+    pub(super) fn stitch<'e>(
+        &'e mut self,
+        walk: &mut Walk,
+        events: &'e mut [Event],
+        settled: usize,
+        is_wave_complete: bool,
+    ) -> Batch<'e> {
+        self.with_insertions.clear();
+        // The events before `done` are stitched. Those before `copied` are in `with_insertions`.
+        let mut done = 0;
+        let mut copied = 0;
+        while done < settled {
+            let until = walk.next_anchor_index().unwrap_or(settled).min(settled);
+            if until <= done {
+                let Some(pc) = walk.take_next_anchor() else {
+                    break;
+                };
+                walk.cursor.site = self.site_of_anchor(pc);
                 continue;
             }
-            self.index.insert(pc, self.sites.len() as u32);
-            self.sites.push(pc);
-            self.instructions.push(instruction);
-            let is_scaled = (self.generation, instruction.class, instruction.size)
-                == (Generation::Gfx9, Class::Matrix, 16);
-            self.steps.push(Step {
-                is_scaled,
-                ..Step::default()
-            });
-        }
-        NOWHERE
-    }
-
-    fn next(&mut self, site: u32, is_taken: bool) -> u32 {
-        let (at, way) = (site as usize, usize::from(is_taken));
-        if site != NOWHERE && self.steps[at].next[way] == NOWHERE {
-            let (pc, instruction) = (self.sites[at], self.instructions[at]);
-            let vaddr = match instruction.class {
-                Class::SetPc | Class::End => None,
-                _ if is_taken => instruction.target(pc.vaddr),
-                _ => pc.vaddr.checked_add(instruction.size.into()),
+            let cursor = &mut walk.cursor;
+            if cursor.site == NO_SITE {
+                self.count_unplaced(&events[done..until]);
+                done = until;
+                continue;
+            }
+            done = self.follow_known_path(cursor, events, done..until);
+            if done == until {
+                continue;
+            }
+            let presence = if self.may_be_silent(cursor.site) {
+                self.decide_presence(cursor.site, &events[done..], is_wave_complete)
+            } else {
+                Presence::Present
             };
-            self.steps[at].next[way] = vaddr.map_or(NOWHERE, |vaddr| self.site(Pc { vaddr, ..pc }));
-        }
-        self.steps[at].next[way]
-    }
-
-    fn fits(&self, site: u32, category: Category) -> bool {
-        let class = self.instructions[site as usize].class;
-        // From gfx10 on, what is skipped for an empty EXEC mask shows as an immediate, as do prefetches.
-        let is_skipped = self.generation != Generation::Gfx9
-            && !matches!(class, Class::Salu | Class::SetPc | Class::Branch);
-        is_usual(class, category)
-            || match category {
-                Category::Message => {
-                    matches!(class, Class::Immediate | Class::Wait | Class::Barrier)
+            match presence {
+                Presence::Present => {
+                    self.stitch_one(cursor, events, done);
+                    done += 1;
                 }
-                Category::Immediate => is_skipped || matches!(class, Class::Message | Class::End),
-                _ => false,
+                Presence::Absent => {
+                    self.with_insertions.extend(&events[copied..done]);
+                    copied = done;
+                    self.insert_barrier_wait(cursor, events, done);
+                }
+                Presence::Undecided => break,
             }
+        }
+        walk.cursor.previous_batch_end = walk.cursor.end_before(events, done);
+
+        let events = if self.with_insertions.is_empty() {
+            &events[..done]
+        } else {
+            self.with_insertions.extend(&events[copied..done]);
+            &self.with_insertions
+        };
+        Batch {
+            consumed: done,
+            events,
+        }
     }
 
+    fn site_of_anchor(&mut self, pc: Pc) -> u32 {
+        if pc != self.last_anchor_pc {
+            self.last_anchor_pc = pc;
+            self.last_anchor_site = self.sites.site_from(pc);
+        }
+        self.last_anchor_site
+    }
+
+    /// Counts events that get no site. A context event is no instruction, so it lacks none.
+    fn count_unplaced(&mut self, events: &[Event]) {
+        let is_instruction = |event: &&Event| event.category() != Category::Context;
+        self.unplaced += events.iter().filter(is_instruction).count() as u64;
+    }
+
+    /// The fast path, which takes nearly every event: stitches the events in `range` for as long as
+    /// each has a category that its site has matched before. Returns the index at which it stopped.
+    #[inline(always)]
+    fn follow_known_path(
+        &self,
+        cursor: &mut Cursor,
+        events: &mut [Event],
+        range: Range<usize>,
+    ) -> usize {
+        let mut site = cursor.site;
+        // The `min` and the mask below change no value, but each saves a check in the loop.
+        for index in range.start..range.end.min(events.len()) {
+            let step = self.sites.step(site);
+            let category = events[index].category_number();
+            if !step.has_matched(category) {
+                cursor.site = site;
+                return index;
+            }
+            if step.loads_scales {
+                add_scale_load(cursor, events, index);
+            }
+            events[index] = events[index].with_site(site & MAX_SITE);
+            site = step.successor(category);
+        }
+        cursor.site = site;
+        range.end
+    }
+
+    /// The slow path: stitches the event at `index`, whose category is new to the cursor's site.
+    fn stitch_one(&mut self, cursor: &mut Cursor, events: &mut [Event], index: usize) {
+        let site = self.match_event(cursor, &mut events[index..]);
+        if site == NO_SITE {
+            self.count_unplaced(&events[index..=index]);
+        }
+        if self.sites.step(site).loads_scales {
+            add_scale_load(cursor, events, index);
+        }
+        events[index] = events[index].with_site(site);
+    }
+
+    /// Returns the site of the first of `events`, and moves the cursor past that site.
+    fn match_event(&mut self, cursor: &mut Cursor, events: &mut [Event]) -> u32 {
+        for _ in 0..MAX_ATTEMPTS {
+            let site = cursor.site;
+            let category = events[0].category();
+            if site == NO_SITE || category == Category::Context {
+                return NO_SITE;
+            }
+            let instruction = *self.sites.instruction(site);
+
+            // On gfx9, a message and an immediate right after it have been merged, because that is
+            // how `s_barrier` shows. For `s_sendmsg` before a wait, the merged event is the wait's.
+            // This case follows from the merging, and is not in AMD's decoder.
+            let may_be_merged_message = self.generation == Generation::Gfx9
+                && instruction.class == Class::Message
+                && category == Category::Immediate;
+            if may_be_merged_message {
+                let presence = self.decide_presence(site, events, true);
+                cursor.site = self.sites.next(site);
+                if presence == Presence::Absent {
+                    continue;
+                }
+                return site;
+            }
+
+            if can_give(self.generation, instruction.class, category) {
+                cursor.site = self.sites.successor(site, category);
+                // A barrier wait that may be silent must be decided anew each time.
+                if !self.may_be_silent(site) {
+                    self.sites.remember_match(site, category);
+                }
+                return site;
+            }
+
+            if self.generation == Generation::Gfx9 && self.fits_when_swapped(site, events) {
+                events.swap(0, 1);
+            } else {
+                cursor.site = self.step_over_mismatch(site);
+            }
+        }
+        cursor.site = NO_SITE;
+        NO_SITE
+    }
+
+    /// Returns whether the first two events fit the code from `site` on in reverse order.
+    ///
+    /// On gfx9 the tokens of two neighbouring instructions can be in the wrong order. AMD's decoder
+    /// tries this swap too.
+    fn fits_when_swapped(&mut self, site: u32, events: &[Event]) -> bool {
+        let [first, second, ..] = events else {
+            return false;
+        };
+        let next = self.sites.successor(site, second.category());
+        next != NO_SITE
+            && normally_gives(self.class_at(site), second.category())
+            && can_give(self.generation, self.class_at(next), first.category())
+    }
+
+    /// Returns where the cursor goes when the instruction at `site` does not fit the next event.
+    fn step_over_mismatch(&mut self, site: u32) -> u32 {
+        let instruction = self.sites.instruction(site);
+        // A message can lack an event of its own, so that is no sign of the wrong code (inferred).
+        if instruction.class != Class::Message {
+            self.mismatches += 1;
+        }
+        if may_step_over(instruction) {
+            self.sites.next(site)
+        } else {
+            NO_SITE
+        }
+    }
+
+    fn class_at(&self, site: u32) -> Class {
+        self.sites.instruction(site).class
+    }
+
+    /// Returns whether the instruction at `site` is a barrier wait that may have left no token.
     fn may_be_silent(&self, site: u32) -> bool {
-        self.silent_barriers && self.instructions[site as usize].class == Class::Barrier
+        self.has_silent_barriers && self.class_at(site) == Class::Barrier
     }
 
-    /// How many of these events are as the code from a site would give them.
-    fn agreement(&mut self, mut site: u32, events: &[Event], choices: u8) -> usize {
+    /// Decides whether the first of `events` belongs to the instruction at `site`, which gives
+    /// either an immediate or no event at all.
+    ///
+    /// If the event is an immediate, it could also belong to a later instruction. So both readings
+    /// are followed, and the one that fits more events wins. Version 0.1.6 of AMD's decoder guesses
+    /// wrongly when only immediates follow, as `gfx1201_tinygrad_wave_sync` shows.
+    fn decide_presence(&mut self, site: u32, events: &[Event], must_decide: bool) -> Presence {
+        if events[0].category() != Category::Immediate {
+            return Presence::Absent;
+        }
+        let next = self.sites.next(site);
+        let events = &events[..events.len().min(LOOK_AHEAD_EVENTS)];
+        let fits_if_absent = self.count_fitting(next, events, LOOK_AHEAD_BARRIERS);
+        let fits_if_present = 1 + self.count_fitting(next, &events[1..], LOOK_AHEAD_BARRIERS);
+
+        let both_fit_all = fits_if_absent.min(fits_if_present) >= events.len();
+        if both_fit_all && events.len() < LOOK_AHEAD_EVENTS && !must_decide {
+            Presence::Undecided
+        } else if fits_if_absent > fits_if_present {
+            Presence::Absent
+        } else {
+            Presence::Present
+        }
+    }
+
+    /// Returns how many of `events` the code from `site` on would give. At each of the next
+    /// `barriers` waits that may be silent, the better of the two readings counts.
+    fn count_fitting(&mut self, mut site: u32, events: &[Event], barriers: u8) -> usize {
         for (count, event) in events.iter().enumerate() {
-            if self.may_be_silent(site) && choices > 0 {
-                let (next, rest) = (self.next(site, false), &events[count..]);
-                let with = (event.category() == Category::Immediate)
-                    .then(|| 1 + self.agreement(next, &rest[1..], choices - 1));
-                return count
-                    + self
-                        .agreement(next, rest, choices - 1)
-                        .max(with.unwrap_or(0));
+            if barriers > 0 && self.may_be_silent(site) {
+                let next = self.sites.next(site);
+                let rest = &events[count..];
+                let mut fits_if_present = 0;
+                if event.category() == Category::Immediate {
+                    fits_if_present = 1 + self.count_fitting(next, &rest[1..], barriers - 1);
+                }
+                let fits_if_absent = self.count_fitting(next, rest, barriers - 1);
+                return count + fits_if_absent.max(fits_if_present);
             }
-            if site == NOWHERE
-                || !is_usual(self.instructions[site as usize].class, event.category())
-            {
+            if site == NO_SITE || !normally_gives(self.class_at(site), event.category()) {
                 return count;
             }
-            site = self.next(site, event.category() == Category::Jump);
+            site = self.sites.successor(site, event.category());
         }
         events.len()
     }
 
-    /// Whether the instruction at a site left no event. It cannot be told if the wave is cut off too soon.
-    fn was_silent(&mut self, site: u32, events: &[Event], is_whole: bool) -> Option<bool> {
-        if events[0].category() != Category::Immediate {
-            return Some(true);
+    /// Makes up the event of the barrier wait at the cursor, which left no token before the event
+    /// at `index`.
+    ///
+    /// As in AMD's decoder, the wait fills the gap before that event. If there is no gap, it takes
+    /// that event's first cycle. `navi4_barriernop` has `s_barrier_wait` next to other immediates.
+    fn insert_barrier_wait(&mut self, cursor: &mut Cursor, events: &mut [Event], index: usize) {
+        let next = events[index];
+        let start = match cursor.end_before(events, index) {
+            // The wait is the wave's first event.
+            0 => next.time(),
+            previous_end => previous_end.min(next.time()),
+        };
+        if start == next.time() && next.duration() > 1 {
+            let duration = u64::from(next.duration()) - 1;
+            let stall = duration.min(next.stall().into());
+            events[index] = Event::new(start + 1, duration, stall, next.category());
         }
-        let (next, events) = (
-            self.next(site, false),
-            &events[..events.len().min(LOOK_AHEAD)],
-        );
-        let (without, with) = (
-            self.agreement(next, events, 3),
-            1 + self.agreement(next, &events[1..], 3),
-        );
-        (is_whole || events.len() == LOOK_AHEAD || without.min(with) < events.len())
-            .then_some(without > with)
+        let wait = Event::new(start, events[index].time() - start, 0, Category::Immediate);
+        self.with_insertions.push(wait.with_site(cursor.site));
+        cursor.site = self.sites.next(cursor.site);
     }
+}
 
-    /// The site of an event that is not one of those that the cursor's site has had before.
-    fn place(&mut self, cursor: &mut Cursor, events: &mut [Event]) -> u32 {
-        for _ in 0..MAX_SKIPPED {
-            let (site, category) = (cursor.site, events[0].category());
-            if site == NOWHERE || category == Category::Context {
-                return NOWHERE;
-            }
-            // On gfx9 a message that an immediate follows has become part of that.
-            if (
-                self.generation,
-                self.instructions[site as usize].class,
-                category,
-            ) == (Generation::Gfx9, Class::Message, Category::Immediate)
-            {
-                let is_merged = self.was_silent(site, events, true) == Some(true);
-                cursor.site = self.next(site, false);
-                if is_merged { continue } else { return site }
-            }
-            if self.fits(site, category) {
-                cursor.site = self.next(site, category == Category::Jump);
-                self.steps[site as usize].known |=
-                    u16::from(!self.may_be_silent(site)) << category as u16;
-                return site;
-            }
-            // On gfx9 the tokens of two neighbours can be in the wrong order.
-            if let (Generation::Gfx9, Some(second)) =
-                (self.generation, events.get(1).map(|event| event.category()))
-            {
-                let next = self.next(site, second == Category::Jump);
-                if is_usual(self.instructions[site as usize].class, second)
-                    && next != NOWHERE
-                    && self.fits(next, category)
-                {
-                    events.swap(0, 1);
-                    continue;
-                }
-            }
-            let instruction = self.instructions[site as usize];
-            let is_sure =
-                matches!(instruction.class, Class::Branch | Class::Wait) || instruction.raises != 0;
-            let is_message = instruction.class == Class::Message;
-            self.mismatches += u64::from(!is_message);
-            cursor.site = if is_sure && !is_message {
-                NOWHERE
-            } else {
-                self.next(site, false)
-            };
-        }
-        cursor.site = NOWHERE;
-        NOWHERE
-    }
+/// Lengthens the event of a `v_mfma_scale_*`, whose first half loads scales and leaves no token.
+///
+/// As in AMD's decoder, the event gains one clock step at its start and one at its end, where its
+/// neighbours leave room. `mi350_scale` has such instructions.
+#[inline(always)]
+fn add_scale_load(cursor: &Cursor, events: &mut [Event], index: usize) {
+    let event = events[index];
+    let room_after = match events.get(index + 1) {
+        Some(next) => next.time().saturating_sub(event.end()),
+        None => u64::MAX,
+    };
+    let has_room_before = event.time() > cursor.end_before(events, index).max(CLOCK_STEP - 1);
 
-    /// Places events for as long as each is at a site that has had its category before.
-    #[inline(always)]
-    fn follow(&self, cursor: &mut Cursor, events: &mut [Event], span: Range<usize>) -> usize {
-        let mut site = cursor.site;
-        for index in span.start..span.end.min(events.len()) {
-            let (step, category) = (&self.steps[site as usize], events[index].number());
-            if step.known & (1 << category) == 0 {
-                cursor.site = site;
-                return index;
-            }
-            if step.is_scaled {
-                add_scale_load(events, index, cursor.reached);
-            }
-            events[index] = events[index].with_site(site & MAX_SITE);
-            site = step.next[usize::from(category == Category::Jump as u32)];
-        }
-        cursor.site = site;
-        span.end
+    let mut time = event.time();
+    let mut duration = u64::from(event.duration());
+    if has_room_before {
+        time -= CLOCK_STEP;
+        duration += CLOCK_STEP;
     }
-
-    /// Places the first `settled` events, or as many as can be placed yet. Returns how many those are, and the result.
-    pub(super) fn walk<'e>(
-        &'e mut self,
-        cursor: &mut Cursor,
-        anchors: &mut VecDeque<Anchor>,
-        events: &'e mut [Event],
-        settled: usize,
-        is_whole: bool,
-    ) -> (usize, &'e [Event]) {
-        let (mut done, mut copied) = (0, 0);
-        self.longer.clear();
-        while done < settled {
-            let until = anchors
-                .front()
-                .map_or(settled, |anchor| anchor.index.min(settled));
-            if until <= done {
-                let Some(pc) = anchors[0].pc else { break };
-                if pc != self.last_anchor.0 {
-                    self.last_anchor = (pc, self.site(pc));
-                }
-                cursor.site = self.last_anchor.1;
-                anchors.pop_front();
-                continue;
-            }
-            if cursor.site == NOWHERE {
-                self.unplaced += events[done..until]
-                    .iter()
-                    .filter(|event| event.category() != Category::Context)
-                    .count() as u64;
-                done = until;
-                continue;
-            }
-            done = self.follow(cursor, events, done..until);
-            if done == until {
-                continue;
-            }
-            let is_silent = self
-                .may_be_silent(cursor.site)
-                .then(|| self.was_silent(cursor.site, &events[done..], is_whole));
-            match is_silent {
-                Some(None) => break,
-                Some(Some(true)) => {
-                    // The wait fills the gap before the next event, or else takes that one's first cycle.
-                    let next = events[done];
-                    let start = done
-                        .checked_sub(1)
-                        .map_or(cursor.reached, |last| events[last].end());
-                    let start = if start == 0 {
-                        next.time()
-                    } else {
-                        start.min(next.time())
-                    };
-                    if start == next.time() && next.duration() > 1 {
-                        let duration = u64::from(next.duration()) - 1;
-                        events[done] = Event::new(
-                            start + 1,
-                            duration,
-                            duration.min(next.stall().into()),
-                            next.category(),
-                        );
-                    }
-                    self.longer
-                        .extend_from_slice(&events[std::mem::replace(&mut copied, done)..done]);
-                    self.longer.push(
-                        Event::new(start, events[done].time() - start, 0, Category::Immediate)
-                            .with_site(cursor.site),
-                    );
-                    cursor.site = self.next(cursor.site, false);
-                }
-                _ => {
-                    let site = self.place(cursor, &mut events[done..]);
-                    self.unplaced +=
-                        u64::from(site == NOWHERE && events[done].category() != Category::Context);
-                    if self.steps[site as usize].is_scaled {
-                        add_scale_load(events, done, cursor.reached);
-                    }
-                    events[done] = events[done].with_site(site);
-                    done += 1;
-                }
-            }
-        }
-        cursor.reached = events[..done]
-            .last()
-            .map_or(cursor.reached, |last| last.end());
-        if self.longer.is_empty() {
-            return (done, &events[..done]);
-        }
-        self.longer.extend_from_slice(&events[copied..done]);
-        (done, &self.longer)
+    if room_after >= CLOCK_STEP || (has_room_before && room_after > 0) {
+        duration += CLOCK_STEP;
     }
+    events[index] = Event::new(time, duration, event.stall().into(), event.category());
 }
