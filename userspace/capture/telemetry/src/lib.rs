@@ -1,5 +1,8 @@
-//! The sensors of AMD GPUs and their use by processes. It needs neither the module nor root, opens
-//! no device, and leaves a sleeping GPU asleep.
+//! Reads the sensors of AMD GPUs, and what each process uses of them, from sysfs and procfs.
+//!
+//! This needs neither the kernel module nor root. It opens no device, and leaves a sleeping GPU
+//! asleep. A [`Monitor`] keeps the [`Sensors`] of every GPU up to date, and [`Processes`] scans for
+//! the [`Usage`] of each process.
 //!
 //! ```
 //! use std::{sync::Arc, time::Duration};
@@ -13,10 +16,13 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod compat;
 mod device;
+mod dpm;
+mod ecc;
 mod energy;
+mod hwmon;
 mod monitor;
-mod namespace;
 mod process;
 mod quantity;
 mod quirks;
@@ -24,10 +30,13 @@ mod sensors;
 mod sysfs;
 pub mod table;
 mod throttle;
+mod throttle_detector;
 
+#[allow(deprecated)]
+pub use crate::compat::Errors;
 pub use crate::energy::EnergySource;
 pub use crate::monitor::{Monitor, Options, Report, State};
 pub use crate::process::{Processes, Usage};
 pub use crate::quantity::{Export, Quantity};
-pub use crate::sensors::{Errors, Sensors};
+pub use crate::sensors::{EccErrors, Sensors};
 pub use crate::throttle::{Limit, Throttle};

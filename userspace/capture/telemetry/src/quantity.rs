@@ -1,48 +1,67 @@
-//! What sensors measure, and what each quantity is called in every output.
+//! The quantities that sensors measure, and the name that each has in every output.
+//!
+//! To add a quantity, give it an entry here, and a source in `device.rs` or `hwmon.rs`.
 
-/// A name in Prometheus, and what the column's value is multiplied by for it.
+/// A quantity's series in Prometheus.
 #[derive(Clone, Copy, Debug)]
 pub struct Export {
-    /// The name, without a prefix. It may be followed by labels in braces.
+    /// The name of the series, without a prefix. Labels in braces may follow it.
     pub name: &'static str,
-    /// The factor.
+    /// The factor that converts a value from the unit of its column to that of the series.
     pub scale: f64,
 }
 
-const PERCENT: f64 = 0.01;
-const MIB: f64 = 1.0 / 1048576.0;
+const fn export(name: &'static str, scale: f64) -> Export {
+    Export { name, scale }
+}
 
+const RATIO_PER_PERCENT: f64 = 0.01;
+const MIB_PER_BYTE: f64 = 1.0 / (1024.0 * 1024.0);
+
+/// Defines [`Quantity`] and its methods from one list, so that they cannot get out of step.
 macro_rules! quantities {
-    ($($variant:ident $column:literal $help:literal $name:literal $scale:expr $(, $amd:literal $amd_scale:expr)?;)*) => {
-        /// Something that a sensor measures. Its unit ends its column's name.
+    ($($variant:ident {
+        column: $column:literal,
+        help: $help:literal,
+        export: $export:expr,
+        amd_export: $amd_export:expr,
+    })*) => {
+        /// Something that a sensor measures. The name of its column ends with its unit.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub enum Quantity {
             $(#[doc = $help] $variant,)*
         }
 
         impl Quantity {
-            /// Every quantity.
-            pub const ALL: [Quantity; [$($column),*].len()] = [$(Quantity::$variant),*];
+            /// Every quantity, in the order of the columns.
+            pub const ALL: [Self; [$($column),*].len()] = [$(Self::$variant),*];
 
-            /// Its column.
+            /// Returns the name of the quantity's column in JSON and CSV.
             pub const fn column(self) -> &'static str {
-                [$($column),*][self as usize]
+                match self {
+                    $(Self::$variant => $column,)*
+                }
             }
 
-            /// What it is.
+            /// Returns a description for people.
             pub const fn help(self) -> &'static str {
-                [$($help),*][self as usize]
+                match self {
+                    $(Self::$variant => $help,)*
+                }
             }
 
-            /// Its series in Prometheus, in base units. A counter's name ends in `_total`.
+            /// Returns the quantity's series in Prometheus, which is in base units. The name of a
+            /// counter ends in `_total`.
             pub const fn export(self) -> Export {
-                [$(Export { name: $name, scale: $scale }),*][self as usize]
+                match self {
+                    $(Self::$variant => $export,)*
+                }
             }
 
-            /// Its series in AMD's device-metrics-exporter.
+            /// Returns the quantity's series in AMD's device-metrics-exporter, if it has one.
             pub fn amd_export(self) -> Option<Export> {
                 match self {
-                    $(Quantity::$variant => None$(.or(Some(Export { name: $amd, scale: $amd_scale })))?,)*
+                    $(Self::$variant => $amd_export,)*
                 }
             }
         }
@@ -50,31 +69,166 @@ macro_rules! quantities {
 }
 
 quantities! {
-    Busy "gpu_busy_percent" "Time in which the GPU had work" "gpu_busy_ratio" PERCENT, "gpu_gfx_activity" 1.0;
-    MemoryBusy "memory_busy_percent" "Time in which the memory controller had work" "memory_busy_ratio" PERCENT, "gpu_umc_activity" 1.0;
-    VramUsed "vram_used_bytes" "VRAM in use" "vram_used_bytes" 1.0, "gpu_used_vram" MIB;
-    VramTotal "vram_total_bytes" "All VRAM" "vram_size_bytes" 1.0, "gpu_total_vram" MIB;
-    GttUsed "gtt_used_bytes" "System memory in use by the GPU" "gtt_used_bytes" 1.0, "gpu_used_gtt" MIB;
-    GttTotal "gtt_total_bytes" "System memory that the GPU may use" "gtt_size_bytes" 1.0, "gpu_total_gtt" MIB;
-    Edge "temperature_edge_c" "Temperature at the edge of the die" "temperature_edge_celsius" 1.0, "gpu_edge_temperature" 1.0;
-    Junction "temperature_junction_c" "Temperature of the hottest spot" "temperature_junction_celsius" 1.0, "gpu_junction_temperature" 1.0;
-    Memory "temperature_memory_c" "Temperature of the memory" "temperature_memory_celsius" 1.0, "gpu_memory_temperature" 1.0;
-    EdgeLimit "temperature_edge_limit_c" "The critical edge temperature" "temperature_edge_limit_celsius" 1.0;
-    JunctionLimit "temperature_junction_limit_c" "The critical junction temperature" "temperature_junction_limit_celsius" 1.0;
-    MemoryLimit "temperature_memory_limit_c" "The critical memory temperature" "temperature_memory_limit_celsius" 1.0;
-    Fan "fan_percent" "The fan's drive, of its highest" "fan_ratio" PERCENT;
-    FanSpeed "fan_rpm" "The fan's speed" "fan_rpm" 1.0;
-    Voltage "voltage_gfx_mv" "Voltage of the graphics core" "voltage_gfx_volts" 1e-3, "gpu_gfx_voltage" 1.0;
-    Power "power_w" "Power drawn; on an APU, with its CPU" "power_watts" 1.0, "gpu_power_usage" 1.0;
-    PowerCap "power_cap_w" "The limit on power" "power_cap_watts" 1.0;
-    Energy "energy_j" "Energy used since an arbitrary time" "energy_joules_total" 1.0, "gpu_energy_consumed" 1e6;
-    Clock "clock_gfx_mhz" "The shader clock" "clock_gfx_hertz" 1e6, "gpu_clock{clock_type=\"GPU_CLOCK_TYPE_SYSTEM\"}" 1.0;
-    MemoryClock "clock_memory_mhz" "The memory clock" "clock_memory_hertz" 1e6, "gpu_clock{clock_type=\"GPU_CLOCK_TYPE_MEMORY\"}" 1.0;
-    PcieSpeed "pcie_speed_gt_per_s" "The rate of one PCIe lane" "pcie_lane_transfers_per_second" 1e9, "pcie_speed" 1.0;
-    PcieLanes "pcie_lanes" "PCIe lanes in use" "pcie_lanes" 1.0;
-    PcieBandwidth "pcie_bytes_per_s" "PCIe traffic in both directions" "pcie_bytes_per_second" 1.0, "pcie_bandwidth" 8e-6;
-    PcieReplays "pcie_replays" "PCIe packets that were sent again" "pcie_replays_total" 1.0, "pcie_replay_count" 1.0;
-    Correctable "ecc_correctable" "Errors that ECC corrected, in all blocks" "ecc_correctable_total" 1.0, "gpu_ecc_correct_total" 1.0;
-    Uncorrectable "ecc_uncorrectable" "Errors that ECC could not correct, in all blocks" "ecc_uncorrectable_total" 1.0, "gpu_ecc_uncorrect_total" 1.0;
-    Deferred "ecc_deferred" "Uncorrectable errors in data that nobody has used yet" "ecc_deferred_total" 1.0, "gpu_ecc_deferred_total" 1.0;
+    Busy {
+        column: "gpu_busy_percent",
+        help: "Time in which the GPU had work",
+        export: export("gpu_busy_ratio", RATIO_PER_PERCENT),
+        amd_export: Some(export("gpu_gfx_activity", 1.0)),
+    }
+    MemoryBusy {
+        column: "memory_busy_percent",
+        help: "Time in which the memory controller had work",
+        export: export("memory_busy_ratio", RATIO_PER_PERCENT),
+        amd_export: Some(export("gpu_umc_activity", 1.0)),
+    }
+    VramUsed {
+        column: "vram_used_bytes",
+        help: "VRAM in use",
+        export: export("vram_used_bytes", 1.0),
+        amd_export: Some(export("gpu_used_vram", MIB_PER_BYTE)),
+    }
+    VramTotal {
+        column: "vram_total_bytes",
+        help: "All VRAM",
+        export: export("vram_size_bytes", 1.0),
+        amd_export: Some(export("gpu_total_vram", MIB_PER_BYTE)),
+    }
+    GttUsed {
+        column: "gtt_used_bytes",
+        help: "System memory in use by the GPU",
+        export: export("gtt_used_bytes", 1.0),
+        amd_export: Some(export("gpu_used_gtt", MIB_PER_BYTE)),
+    }
+    GttTotal {
+        column: "gtt_total_bytes",
+        help: "System memory that the GPU may use",
+        export: export("gtt_size_bytes", 1.0),
+        amd_export: Some(export("gpu_total_gtt", MIB_PER_BYTE)),
+    }
+    Edge {
+        column: "temperature_edge_c",
+        help: "Temperature at the edge of the die",
+        export: export("temperature_edge_celsius", 1.0),
+        amd_export: Some(export("gpu_edge_temperature", 1.0)),
+    }
+    Junction {
+        column: "temperature_junction_c",
+        help: "Temperature of the hottest spot",
+        export: export("temperature_junction_celsius", 1.0),
+        amd_export: Some(export("gpu_junction_temperature", 1.0)),
+    }
+    Memory {
+        column: "temperature_memory_c",
+        help: "Temperature of the memory",
+        export: export("temperature_memory_celsius", 1.0),
+        amd_export: Some(export("gpu_memory_temperature", 1.0)),
+    }
+    EdgeLimit {
+        column: "temperature_edge_limit_c",
+        help: "The critical edge temperature",
+        export: export("temperature_edge_limit_celsius", 1.0),
+        amd_export: None,
+    }
+    JunctionLimit {
+        column: "temperature_junction_limit_c",
+        help: "The critical junction temperature",
+        export: export("temperature_junction_limit_celsius", 1.0),
+        amd_export: None,
+    }
+    MemoryLimit {
+        column: "temperature_memory_limit_c",
+        help: "The critical memory temperature",
+        export: export("temperature_memory_limit_celsius", 1.0),
+        amd_export: None,
+    }
+    Fan {
+        column: "fan_percent",
+        help: "The fan's drive, of its highest",
+        export: export("fan_ratio", RATIO_PER_PERCENT),
+        amd_export: None,
+    }
+    FanSpeed {
+        column: "fan_rpm",
+        help: "The fan's speed",
+        export: export("fan_rpm", 1.0),
+        amd_export: None,
+    }
+    Voltage {
+        column: "voltage_gfx_mv",
+        help: "Voltage of the graphics core",
+        export: export("voltage_gfx_volts", 1e-3),
+        amd_export: Some(export("gpu_gfx_voltage", 1.0)),
+    }
+    Power {
+        column: "power_w",
+        help: "Power drawn; on an APU, with its CPU",
+        export: export("power_watts", 1.0),
+        amd_export: Some(export("gpu_power_usage", 1.0)),
+    }
+    PowerCap {
+        column: "power_cap_w",
+        help: "The limit on power",
+        export: export("power_cap_watts", 1.0),
+        amd_export: None,
+    }
+    Energy {
+        column: "energy_j",
+        help: "Energy used since an arbitrary time",
+        export: export("energy_joules_total", 1.0),
+        amd_export: Some(export("gpu_energy_consumed", 1e6)),
+    }
+    Clock {
+        column: "clock_gfx_mhz",
+        help: "The shader clock",
+        export: export("clock_gfx_hertz", 1e6),
+        amd_export: Some(export("gpu_clock{clock_type=\"GPU_CLOCK_TYPE_SYSTEM\"}", 1.0)),
+    }
+    MemoryClock {
+        column: "clock_memory_mhz",
+        help: "The memory clock",
+        export: export("clock_memory_hertz", 1e6),
+        amd_export: Some(export("gpu_clock{clock_type=\"GPU_CLOCK_TYPE_MEMORY\"}", 1.0)),
+    }
+    PcieSpeed {
+        column: "pcie_speed_gt_per_s",
+        help: "The rate of one PCIe lane",
+        export: export("pcie_lane_transfers_per_second", 1e9),
+        amd_export: Some(export("pcie_speed", 1.0)),
+    }
+    PcieLanes {
+        column: "pcie_lanes",
+        help: "PCIe lanes in use",
+        export: export("pcie_lanes", 1.0),
+        amd_export: None,
+    }
+    PcieBandwidth {
+        column: "pcie_bytes_per_s",
+        help: "PCIe traffic in both directions",
+        export: export("pcie_bytes_per_second", 1.0),
+        amd_export: Some(export("pcie_bandwidth", 8e-6)),
+    }
+    PcieReplays {
+        column: "pcie_replays",
+        help: "PCIe packets that were sent again",
+        export: export("pcie_replays_total", 1.0),
+        amd_export: Some(export("pcie_replay_count", 1.0)),
+    }
+    Correctable {
+        column: "ecc_correctable",
+        help: "Errors that ECC corrected, in all blocks",
+        export: export("ecc_correctable_total", 1.0),
+        amd_export: Some(export("gpu_ecc_correct_total", 1.0)),
+    }
+    Uncorrectable {
+        column: "ecc_uncorrectable",
+        help: "Errors that ECC could not correct, in all blocks",
+        export: export("ecc_uncorrectable_total", 1.0),
+        amd_export: Some(export("gpu_ecc_uncorrect_total", 1.0)),
+    }
+    Deferred {
+        column: "ecc_deferred",
+        help: "Uncorrectable errors in data that nobody has used yet",
+        export: export("ecc_deferred_total", 1.0),
+        amd_export: Some(export("gpu_ecc_deferred_total", 1.0)),
+    }
 }

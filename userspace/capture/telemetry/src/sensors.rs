@@ -1,73 +1,127 @@
-//! One reading of a GPU's sensors.
+//! One reading of all the sensors of a GPU.
+//!
+//! A quantity can have several sources. Every value from a source must pass the gate, which knows
+//! each sensor's physical range. A value that fails is dropped, so that another source can fill in.
 
-use gpmu_metrics::gate;
+use gpmu_metrics::{Qualified, Reason, gate};
 
-use crate::{EnergySource, Quantity, Throttle};
+use crate::energy::EnergySource;
+use crate::quantity::Quantity;
+use crate::throttle::Throttle;
 
-/// The ECC errors of one block.
+/// The ECC errors of one kind in one hardware block.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Errors {
-    /// The block, such as `umc`.
+pub struct EccErrors {
+    /// The name of the block, such as `umc`.
     pub block: String,
-    /// Which kind of error.
+    /// [`Quantity::Correctable`], [`Quantity::Uncorrectable`] or [`Quantity::Deferred`].
     pub kind: Quantity,
-    /// How many.
+    /// How many such errors the block has had.
     pub count: u64,
 }
 
-/// What a GPU's sensors said. What is absent is not zero.
+/// A value from some source that did not pass the gate.
+#[derive(Clone, Debug, PartialEq)]
+struct Rejection {
+    quantity: Quantity,
+    reason: Reason,
+}
+
+/// What a GPU's sensors said. A value that is missing is `None`, and never 0.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sensors {
     values: [Option<f64>; Quantity::ALL.len()],
-    /// The impossible values that sources gave, each with the reason.
-    rejected: Vec<(Quantity, String)>,
-    /// When they were read, on the monotonic clock.
+    /// The rejected values, in the order in which their sources were read.
+    rejections: Vec<Rejection>,
+    /// When the sensors were read, on `CLOCK_MONOTONIC`.
     pub read_ns: u64,
-    /// What holds its clocks down, if that can be told.
+    /// What holds the GPU's clocks down, if that can be told.
     pub throttle: Option<Throttle>,
     /// Where [`Quantity::Energy`] comes from.
     pub energy_source: Option<EnergySource>,
-    /// ECC errors, block by block.
-    pub errors: Vec<Errors>,
-    /// The revision of its `gpu_metrics` table.
+    /// The ECC errors of each block.
+    pub errors: Vec<EccErrors>,
+    /// The format and content revision of the GPU's `gpu_metrics` table.
     pub revision: Option<(u8, u8)>,
-    /// Why a file that exists gave nothing, or a value that cannot be.
+    /// The reasons that files which exist gave no value, or gave an impossible one.
     pub problems: Vec<String>,
 }
 
 impl Sensors {
-    /// A value, in the unit of its column.
+    /// Returns the value of a quantity, in the unit of its column.
     pub fn get(&self, quantity: Quantity) -> Option<f64> {
         self.values[quantity as usize]
     }
 
-    /// Sets a value, unless no GPU can have it.
+    /// Returns a quantity with its status. It is measured if any source gave a possible value, and
+    /// unavailable if all gave impossible ones. If no source gave a value, the result is `None`.
+    pub fn qualified(&self, quantity: Quantity) -> Option<Qualified<f64>> {
+        if let Some(value) = self.get(quantity) {
+            return Some(Qualified::measured(value));
+        }
+        let mut rejections = self.rejections.iter();
+        let first = rejections.find(|rejection| rejection.quantity == quantity)?;
+        Some(Qualified::unavailable(first.reason.clone()))
+    }
+
+    /// Replaces a quantity's value. If the new one is absent or impossible, the quantity has none.
     pub(crate) fn set(&mut self, quantity: Quantity, value: Option<f64>) {
-        let objection = value.and_then(|value| gate::sensor(quantity.column(), value));
-        self.values[quantity as usize] = value.filter(|_| objection.is_none());
-        if let Some(reason) = objection {
-            self.rejected.push((quantity, reason));
+        self.clear(quantity);
+        self.prefer(quantity, value);
+    }
+
+    pub(crate) fn clear(&mut self, quantity: Quantity) {
+        self.values[quantity as usize] = None;
+    }
+
+    /// Takes a value from a better source. If that is absent or impossible, the earlier one stays.
+    pub(crate) fn prefer(&mut self, quantity: Quantity, value: Option<f64>) {
+        let Some(value) = value else {
+            return;
+        };
+        match gate::check_sensor(quantity.column(), value) {
+            None => self.values[quantity as usize] = Some(value),
+            Some(reason) => self.rejections.push(Rejection { quantity, reason }),
         }
     }
 
-    /// Takes a value from a better source, if that has one that can be.
-    pub(crate) fn prefer(&mut self, quantity: Quantity, value: Option<f64>) {
-        let earlier = self.get(quantity);
-        self.set(quantity, value);
-        self.or(quantity, || earlier);
+    /// Reads a further source, unless an earlier one gave a value.
+    pub(crate) fn fall_back(&mut self, quantity: Quantity, read: impl FnOnce() -> Option<f64>) {
+        if self.get(quantity).is_none() {
+            self.prefer(quantity, read());
+        }
     }
 
-    /// Says why each quantity is missing for which every source gave an impossible value.
+    /// Adds the rejections to `problems`, for the quantities that no other source filled in.
     pub(crate) fn explain_rejections(&mut self) {
-        for (quantity, reason) in std::mem::take(&mut self.rejected) {
-            if self.get(quantity).is_none() && !self.problems.contains(&reason) {
-                self.problems.push(reason);
+        for Rejection { quantity, reason } in &self.rejections {
+            let problem = reason.to_string();
+            if self.get(*quantity).is_none() && !self.problems.contains(&problem) {
+                self.problems.push(problem);
             }
         }
     }
+}
 
-    /// Asks another source, unless an earlier one has answered.
-    pub(crate) fn or(&mut self, quantity: Quantity, source: impl FnOnce() -> Option<f64>) {
-        self.set(quantity, self.get(quantity).or_else(source));
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_impossible_value_is_unavailable_until_another_source_fills_in() {
+        let mut sensors = Sensors::default();
+        assert_eq!(sensors.qualified(Quantity::FanSpeed), None);
+
+        sensors.set(Quantity::FanSpeed, Some(65535.0));
+        let rejected = sensors.qualified(Quantity::FanSpeed).unwrap();
+        assert_eq!(rejected.get(), None);
+        assert!(matches!(
+            rejected.reason(),
+            Some(Reason::SensorOutOfRange { .. })
+        ));
+
+        sensors.fall_back(Quantity::FanSpeed, || Some(1200.0));
+        let filled_in = sensors.qualified(Quantity::FanSpeed);
+        assert_eq!(filled_in, Some(Qualified::measured(1200.0)));
     }
 }

@@ -1,73 +1,109 @@
-//! Reading the files of one PCI device, so that others can see which file is taking its time.
+//! Reads the sysfs files of one PCI device.
+//!
+//! A read can block for as long as the GPU does not answer. So each read is published while it
+//! runs, and another thread can tell which file is late.
 
-use std::cell::RefCell;
-use std::io::ErrorKind;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::fmt::Display;
+use std::io::{self, ErrorKind};
 use std::time::Instant;
 
 use gpmu_uapi::System;
+use parking_lot::Mutex;
 
-/// What is under these locks is whole at all times.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// These errors mean that a file is not there, and are no problem. The first three are how amdgpu
+/// says that a chip has no such sensor.
+const ABSENT: [ErrorKind; 4] = [
+    ErrorKind::NotFound,
+    ErrorKind::Unsupported,
+    ErrorKind::InvalidInput,
+    ErrorKind::NotADirectory,
+];
+
+/// A read that has not returned yet.
+#[derive(Clone)]
+pub(crate) struct PendingRead {
+    /// The file's name, relative to the device's directory.
+    pub(crate) file: String,
+    pub(crate) since: Instant,
 }
 
-/// The file that is being read, and since when.
-pub(crate) type Pending = Mutex<Option<(String, Instant)>>;
-
-pub(crate) struct Files<'a> {
-    pub(crate) system: &'a dyn System,
-    pub(crate) directory: &'a str,
-    pub(crate) pending: &'a Pending,
-    pub(crate) problems: RefCell<Vec<String>>,
+/// The files in one device's directory, and the problems that reading them has met.
+pub(crate) struct DeviceFiles<'a> {
+    system: &'a dyn System,
+    directory: &'a str,
+    pending: &'a Mutex<Option<PendingRead>>,
+    problems: Vec<String>,
 }
 
-impl Files<'_> {
-    fn watched<T>(&self, name: &str, read: impl FnOnce(&str) -> std::io::Result<T>) -> Option<T> {
-        let path = format!("{}/{name}", self.directory);
-        *lock(self.pending) = Some((name.into(), Instant::now()));
-        let result = read(&path);
-        *lock(self.pending) = None;
-        // The first three are how amdgpu says that a chip has no such sensor.
-        let absent = [
-            ErrorKind::NotFound,
-            ErrorKind::Unsupported,
-            ErrorKind::InvalidInput,
-            ErrorKind::NotADirectory,
-        ];
-        result
-            .inspect_err(|error| {
-                if !absent.contains(&error.kind()) {
-                    self.problem(name, error)
-                }
-            })
-            .ok()
+impl<'a> DeviceFiles<'a> {
+    /// `directory` is relative to `/sys`. Each read is published in `pending` while it runs.
+    pub(crate) fn new(
+        system: &'a dyn System,
+        directory: &'a str,
+        pending: &'a Mutex<Option<PendingRead>>,
+    ) -> Self {
+        Self {
+            system,
+            directory,
+            pending,
+            problems: Vec::new(),
+        }
     }
 
-    pub(crate) fn problem(&self, name: &str, why: impl std::fmt::Display) {
-        self.problems.borrow_mut().push(format!("{name}: {why}"));
+    /// Notes why a file that exists gave no value.
+    pub(crate) fn add_problem(&mut self, name: &str, reason: impl Display) {
+        self.problems.push(format!("{name}: {reason}"));
     }
 
-    pub(crate) fn bytes(&self, name: &str) -> Option<Vec<u8>> {
-        self.watched(name, |path| self.system.read_bytes(path))
-            .filter(|bytes| !bytes.is_empty())
+    pub(crate) fn take_problems(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.problems)
     }
 
-    pub(crate) fn text(&self, name: &str) -> Option<String> {
-        self.watched(name, |path| self.system.read(path))
-            .map(|text| text.trim().to_lowercase())
+    /// Returns the contents of a binary file, unless it is empty.
+    pub(crate) fn bytes(&mut self, name: &str) -> Option<Vec<u8>> {
+        let bytes = self.access(name, |system, path| system.read_bytes(path))?;
+        (!bytes.is_empty()).then_some(bytes)
     }
 
-    /// The number that a file starts with.
-    pub(crate) fn number(&self, name: &str) -> Option<f64> {
+    /// Returns the contents of a text file, trimmed and in lower case.
+    pub(crate) fn text(&mut self, name: &str) -> Option<String> {
+        let text = self.access(name, |system, path| system.read(path))?;
+        Some(text.trim().to_lowercase())
+    }
+
+    /// Returns the number that a file starts with.
+    pub(crate) fn number(&mut self, name: &str) -> Option<f64> {
         self.text(name)?.split_whitespace().next()?.parse().ok()
     }
 
-    pub(crate) fn list(&self, name: &str) -> Vec<String> {
-        let mut names = self
-            .watched(name, |path| self.system.list(path))
-            .unwrap_or_default();
+    /// Returns the names in a directory, sorted. A missing directory has none.
+    pub(crate) fn list(&mut self, name: &str) -> Vec<String> {
+        let names = self.access(name, |system, path| system.list(path));
+        let mut names = names.unwrap_or_default();
         names.sort();
         names
+    }
+
+    fn access<T>(
+        &mut self,
+        name: &str,
+        read: impl FnOnce(&dyn System, &str) -> io::Result<T>,
+    ) -> Option<T> {
+        let path = format!("{}/{name}", self.directory);
+        *self.pending.lock() = Some(PendingRead {
+            file: name.into(),
+            since: Instant::now(),
+        });
+        let result = read(self.system, &path);
+        *self.pending.lock() = None;
+        match result {
+            Ok(contents) => Some(contents),
+            Err(error) => {
+                if !ABSENT.contains(&error.kind()) {
+                    self.add_problem(name, error);
+                }
+                None
+            }
+        }
     }
 }

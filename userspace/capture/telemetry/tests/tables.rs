@@ -1,34 +1,50 @@
-//! `gpu_metrics`, against the layouts of the kernel's structures and against real tables.
+//! Checks the parser of `gpu_metrics` against the layouts of the kernel's structures, and against
+//! real tables.
 
 use gpmu_corpus::Corpus;
-use gpmu_telemetry::table::{Field, Table, layout, partition_stride};
+use gpmu_telemetry::table::{Field, Table, fixed_layout, partition_stride};
+
+/// Parses a revision such as `1.3`. The corpus also has rows that are not for a whole table.
+fn parse_revision(name: &str) -> Option<(u8, u8)> {
+    match name.as_bytes() {
+        &[format, _, content] => Some((format - b'0', content - b'0')),
+        _ => None,
+    }
+}
 
 #[test]
 #[ignore = "needs the corpus"]
 fn every_member_of_every_revision_is_where_the_compiler_puts_it() {
     let rows = Corpus::open().csv("counters/sysfs/gpu_metrics/layouts.csv");
-    let mut revisions: Vec<&str> = rows
+    let mut revisions: Vec<(u8, u8)> = rows
         .iter()
-        .map(|row| row["revision"].as_str())
-        .filter(|name| name.len() == 3)
+        .filter_map(|row| parse_revision(&row["revision"]))
         .collect();
     revisions.dedup();
     assert_eq!(revisions.len(), 15);
-    for name in revisions {
-        let revision = (name.as_bytes()[0] - b'0', name.as_bytes()[2] - b'0');
-        for (field, offset, size, count) in layout(revision).unwrap() {
+
+    for revision in revisions {
+        for member in fixed_layout(revision).unwrap() {
+            let context = format!("{:?} in {revision:?}", member.field);
+            let offset = member.offset.to_string();
             let row = rows
                 .iter()
-                .find(|row| row["revision"] == name && row["offset"] == offset.to_string());
-            let row = row
-                .filter(|row| field.names().contains(&row["field"].as_str()))
-                .unwrap_or_else(|| panic!("{field:?} in {name}"));
-            let shape = [&row["element_size"], &row["count"]]
-                .map(|number| number.parse::<usize>().unwrap());
-            match field {
-                Field::XccBusy => assert_eq!(Some(shape[0]), partition_stride(revision)),
-                Field::PowerResidency | Field::ThermalResidency => assert_eq!(shape, [size, 1]),
-                _ => assert_eq!(shape, [size, count], "{field:?} in {name}"),
+                .filter(|row| parse_revision(&row["revision"]) == Some(revision))
+                .find(|row| row["offset"] == offset)
+                .expect(&context);
+            let name = row["field"].as_str();
+            assert!(member.field.names().contains(&name), "{context}");
+
+            let size: usize = row["element_size"].parse().unwrap();
+            let count: usize = row["count"].parse().unwrap();
+            match member.field {
+                // The kernel has an array of structures here, with one for each partition.
+                Field::XccBusy => assert_eq!(Some(size), partition_stride(revision), "{context}"),
+                // The kernel has a separate member for each element of these.
+                Field::PowerResidency | Field::ThermalResidency => {
+                    assert_eq!([size, count], [member.size, 1], "{context}");
+                }
+                _ => assert_eq!([size, count], [member.size, member.count], "{context}"),
             }
         }
     }
@@ -38,70 +54,81 @@ fn every_member_of_every_revision_is_where_the_compiler_puts_it() {
 #[ignore = "needs the corpus"]
 fn real_tables_give_their_expected_values() {
     let corpus = Corpus::open();
-    let expected = corpus.json("counters/expected/gpu_metrics.json");
+    let expected_by_file = corpus.json("counters/expected/gpu_metrics.json");
     let mut compared = 0;
-    for (file, values) in expected.as_object().unwrap() {
-        let bytes =
-            std::fs::read(corpus.path(&format!("counters/sysfs/gpu_metrics/{file}"))).unwrap();
-        let table = Table::new(&bytes).unwrap();
-        for (field, _, size, _) in layout(table.revision)
-            .unwrap()
-            .into_iter()
-            .filter(|member| member.0 != Field::ThermalResidency)
-        {
-            let raw = field
-                .names()
-                .iter()
-                .find_map(|name| values[name].as_u64())
-                .unwrap();
-            assert_eq!(
-                table.all(field).next(),
-                Some(raw).filter(|&raw| raw != u64::MAX >> (64 - 8 * size)),
-                "{file}: {field:?}"
-            );
+    for (file, values) in expected_by_file.as_object().unwrap() {
+        let path = corpus.path(&format!("counters/sysfs/gpu_metrics/{file}"));
+        let bytes = std::fs::read(path).unwrap();
+        let table = Table::parse(&bytes).unwrap();
+        for member in fixed_layout(table.revision).unwrap() {
+            let field = member.field;
+            // This field has several members, so its name does not tell which value comes first.
+            if field == Field::ThermalResidency {
+                continue;
+            }
+            let mut names = field.names().iter();
+            let raw = names.find_map(|name| values[name].as_u64()).unwrap();
+            let all_ones = u64::MAX >> (64 - 8 * member.size);
+            let expected = (raw != all_ones).then_some(raw);
+            assert_eq!(table.all(field).next(), expected, "{file}: {field:?}");
             compared += 1;
         }
     }
     assert!(compared > 60);
 }
 
+/// Encodes an attribute of revision 1.9, whose values have `SIZE` bytes each.
+fn attribute<const SIZE: usize>(id: u64, values: &[u64]) -> Vec<u8> {
+    let unsigned_type = 2 * u64::from(SIZE.ilog2());
+    let tag = (unsigned_type << 20) | (id << 10) | values.len() as u64;
+    let mut bytes = tag.to_le_bytes().to_vec();
+    for value in values {
+        bytes.extend(&value.to_le_bytes()[..SIZE]);
+    }
+    bytes
+}
+
 #[test]
 fn revision_1_9_is_read_by_its_tags() {
-    let attribute = |kind: u64, id: u64, count: u64, values: &[u8]| {
-        [&((kind << 20) | (id << 10) | count).to_le_bytes(), values].concat()
-    };
-    let body = [
-        attribute(2, 0, 1, &[71, 0]),
-        attribute(0, 999, 3, &[1, 2, 3]),
-        attribute(6, 7, 1, &65536u64.to_le_bytes()),
-        attribute(2, 33, 3, &[100, 0, 200, 0, 255, 255]),
-        attribute(4, 40, 2, &[10, 0, 0, 0, 90, 0, 0, 0]),
+    let attributes = [
+        attribute::<2>(0, &[71]),                // the hotspot
+        attribute::<1>(999, &[1, 2, 3]),         // an unknown attribute
+        attribute::<8>(7, &[65536]),             // the energy
+        attribute::<2>(33, &[100, 200, 0xffff]), // three shader clocks, of which one is absent
+        attribute::<4>(40, &[10, 90]),           // the busy shares of two XCCs
     ];
-    let mut bytes = [&[0, 0, 1, 9, 5, 0, 0, 0][..], &body.concat()].concat();
+    let mut bytes = vec![0, 0, 1, 9];
+    bytes.extend((attributes.len() as u32).to_le_bytes());
+    bytes.extend(attributes.concat());
     bytes[0] = bytes.len() as u8;
-    let table = Table::new(&bytes).unwrap();
-    assert_eq!(
-        [Field::Hotspot, Field::Energy, Field::GfxClock, Field::Edge].map(|field| table.get(field)),
-        [Some(71.0), Some(65536.0), Some(150.0), None]
-    );
+
+    let table = Table::parse(&bytes).unwrap();
+    assert_eq!(table.get(Field::Hotspot), Some(71.0));
+    assert_eq!(table.get(Field::Energy), Some(65536.0));
+    assert_eq!(table.get(Field::GfxClock), Some(150.0));
+    assert_eq!(table.get(Field::Edge), None);
     assert_eq!(table.partition_busy(1, 2), Some(90.0));
 }
 
 #[test]
-fn no_bytes_make_it_panic() {
-    let (mut random, mut read) = (fastrand::Rng::with_seed(9), 0);
+fn random_bytes_cause_no_panic() {
+    let mut random = fastrand::Rng::with_seed(9);
+    let mut tables_with_a_value = 0;
     for _ in 0..20_000 {
         let mut bytes = vec![255, 0, random.u8(1..4), random.u8(..11)];
-        bytes.extend((0..random.usize(..300)).map(|_| random.u8(..) >> random.u8(..8)));
+        for _ in 0..random.usize(..300) {
+            // The shift favours small numbers, which make plausible counts and tags.
+            bytes.push(random.u8(..) >> random.u8(..8));
+        }
         bytes.truncate(random.usize(..400));
-        if let Ok(table) = Table::new(&bytes) {
-            read += usize::from(
-                table
-                    .get(Field::Power)
-                    .or(table.partition_busy(random.usize(..8), random.usize(..9)))
-                    .is_some(),
-            );
+        let Ok(table) = Table::parse(&bytes) else {
+            continue;
+        };
+        let power = table.get(Field::Power);
+        let busy = table.partition_busy(random.usize(..8), random.usize(..9));
+        if power.is_some() || busy.is_some() {
+            tables_with_a_value += 1;
         }
     }
-    assert!(read > 1000);
+    assert!(tables_with_a_value > 1000);
 }
