@@ -90,8 +90,8 @@ const TABLE_FALLBACKS: [TableSource; 12] = [
     source(Quantity::PcieReplays, Field::PcieReplays, TableUnit::Same),
 ];
 
-/// These fields describe the link to the host, and so are better than the device's files. They are
-/// 0 where the firmware does not fill them in.
+/// These fields describe the link to the host, and so are better than the device's files. A value
+/// of 0 means that the link is not known.
 const TABLE_HOST_LINK: [TableSource; 2] = [
     source(Quantity::PcieSpeed, Field::LinkSpeed, TableUnit::Tenths),
     source(Quantity::PcieLanes, Field::LinkWidth, TableUnit::Same),

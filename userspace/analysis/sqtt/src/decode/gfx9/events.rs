@@ -28,8 +28,9 @@ const REPLAY_SEARCH_EVENTS: usize = 16;
 ///
 /// The four SIMDs of a CU issue in rotation, one in each cycle, but tokens have the time only in
 /// steps of four cycles. So whether the delay of an inst token carries it into a later step depends
-/// on the SIMD's position in the rotation. The stream does not give that position. As in AMD's
-/// decoder, it is advanced whenever two events of a wave overlap, which a wrong position causes.
+/// on the SIMD's position in the rotation. The stream does not give that position. So it is
+/// advanced whenever two events of a wave overlap. That rule is from AMD's decoder, and this
+/// explanation of it is inferred.
 pub(super) struct IssueRotation {
     offset: u64,
 }
