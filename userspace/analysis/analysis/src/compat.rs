@@ -120,7 +120,7 @@ pub fn usual_values(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec<Value> {
 #[deprecated(note = "use `instruction_stats`")]
 #[doc(hidden)]
 pub fn figures(
-    study: &TraceAnalysis,
+    analysis: &TraceAnalysis,
     selection: &Selection,
     mode: Mode,
     has_hidden: bool,
@@ -130,13 +130,13 @@ pub fn figures(
         mode,
         with_hidden: has_hidden,
     };
-    instruction_stats(study, selection, options)
+    instruction_stats(analysis, selection, options)
 }
 
 #[deprecated(note = "use `flame_graph`")]
 #[doc(hidden)]
 pub fn flame(
-    study: &TraceAnalysis,
+    analysis: &TraceAnalysis,
     selection: &Selection,
     stacking: Stacking,
     is_exposed: bool,
@@ -146,7 +146,7 @@ pub fn flame(
         stacking,
         exposed_only: is_exposed,
     };
-    flame_graph(study, selection, options)
+    flame_graph(analysis, selection, options)
 }
 
 #[deprecated(note = "use `sources`")]
