@@ -12,7 +12,7 @@ use encoding_rs::{Encoding, UTF_8};
 
 /// The error for bytes that are not valid text. Whoever reports it names the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("it has bytes that are not valid UTF-8; save the file as UTF-8")]
+#[error("it has bytes that are not valid UTF-8 or UTF-16; save the file as UTF-8")]
 pub struct InvalidText;
 
 /// Decoded text, and whether anything was lost in decoding it.
