@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::model::Profile;
+use crate::profile::Profile;
 use crate::series::QualityNote;
 use crate::trace::{DEFAULT_REALTIME_HZ, Lifetime};
 

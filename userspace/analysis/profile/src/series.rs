@@ -1,19 +1,22 @@
-//! What is measured over time: counters, sensors and the host.
+//! Time series: the counters and sensors that are sampled while a program runs.
 
-use gpmu_metrics::Quality;
+use gpmu_metrics::{Location, Quality};
 use pmu_core::topology::Level;
 
-/// What a series measures.
+use crate::model::Span;
+
+/// The kind of quantity that a series holds, which says what its samples mean.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
-    /// Each sample is what was counted in its span.
+    /// A hardware counter. Each sample is what was counted in its span.
     #[default]
     Counter,
-    /// Each is a reading at its end, under the name of its column in `gpmu telemetry`.
+    /// A sensor of a GPU, named as its column in `gpmu telemetry`. Each sample is a reading at the
+    /// end of its span.
     Sensor,
-    /// The same, of the CPUs and their memory.
+    /// A reading of the CPUs or their memory, taken as a sensor's is.
     Host,
-    /// Each is a value over its span that cannot be added up, such as a hit rate.
+    /// A value over the sample's span that cannot be added up, such as a hit rate.
     Derived,
 }
 
@@ -21,79 +24,78 @@ impl Kind {
     /// Every kind.
     pub const ALL: [Kind; 4] = [Kind::Counter, Kind::Sensor, Kind::Host, Kind::Derived];
 
-    /// Its name.
+    /// Returns the kind's name in recordings and in output.
     pub fn name(self) -> &'static str {
-        ["counter", "sensor", "host", "derived"][self as usize]
+        match self {
+            Kind::Counter => "counter",
+            Kind::Sensor => "sensor",
+            Kind::Host => "host",
+            Kind::Derived => "derived",
+        }
     }
 }
 
-/// What sets a series apart.
+/// The identity of a series.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SeriesKey {
-    /// Its GPU, unless it is the host's.
+    /// An index into the profile's GPUs, or `None` for a series of the host.
     pub gpu: Option<u16>,
-    /// What it measures.
+    /// The kind of quantity.
     pub kind: Kind,
-    /// Its name, in lower case.
+    /// The name of the counter or sensor, in lower case.
     pub name: String,
-    /// Counters with the same number were counted at the same times.
+    /// The multiplexing group. Counters with the same number were counted at the same times.
     pub pass: u32,
-    /// Its unit's coordinates, or none for the whole GPU. The places of one name and pass make up the whole.
+    /// The coordinates of the hardware unit, which are empty for the whole GPU. The series with one
+    /// name and one pass together cover the whole GPU.
     pub place: Vec<(Level, u8)>,
-    /// How many instances of a counter it sums, if that is known.
+    /// The number of counter instances that each sample sums, if that is known.
     pub instances: Option<u32>,
 }
 
 impl SeriesKey {
-    /// Its place, as an event's terms write it: `se=1,sa=0`.
-    pub fn place_text(&self) -> String {
-        self.place
-            .iter()
-            .map(|(level, at)| format!("{}={at}", level.name()))
-            .collect::<Vec<_>>()
-            .join(",")
+    /// Returns the part of the GPU that the series covers.
+    pub fn location(&self) -> Location {
+        Location::from(self.place.as_slice())
     }
 
-    /// Reads a place. Other terms are passed over.
+    /// Formats the place as the terms of an event do: `se=1,sa=0`.
+    pub fn place_text(&self) -> String {
+        self.location().to_string()
+    }
+
+    /// Parses the place in the terms of an event, and ignores the other terms.
     pub fn parse_place(text: &str) -> Vec<(Level, u8)> {
-        let term = |(name, at): (&str, &str)| {
-            Some((
-                Level::ALL.into_iter().find(|level| level.name() == name)?,
-                at.parse().ok()?,
-            ))
-        };
-        text.split(',')
-            .filter_map(|text| term(text.split_once('=')?))
-            .collect()
+        Location::from_terms(text).to_vec()
     }
 }
 
-/// Why a sample is not simply measured.
+/// The status of a sample that was not simply measured, and the reason.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct QualityNote {
-    /// How it came about.
+    /// The status, such as scaled or suspect.
     pub quality: Quality,
-    /// Why.
+    /// The reason for the status, for people.
     pub reason: String,
 }
 
-/// One value.
+/// One value of a series.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Sample {
-    /// Where its span starts.
+    /// The start of the span that the value covers.
     pub start_ns: u64,
-    /// Where that ends.
+    /// The end of that span.
     pub end_ns: u64,
-    /// The value. A count is not scaled.
+    /// The value. A count is not scaled up for the time in which it was not counted.
     pub value: f64,
-    /// How much of the span was not counted.
+    /// The part of the span that was not counted.
     pub lost_ns: u64,
-    /// An index of the profile's doubts.
+    /// The index of the sample's [`QualityNote`] in the profile, or `None` if it was measured.
     pub doubt: Option<u16>,
 }
 
 impl Sample {
-    /// A reading at one moment.
+    /// Makes a reading at one moment.
     pub fn at(ns: u64, value: f64) -> Self {
         Self {
             start_ns: ns,
@@ -103,32 +105,41 @@ impl Sample {
         }
     }
 
-    /// The length of its span.
+    /// Returns the length of the sample's span.
     pub fn span_ns(&self) -> u64 {
         self.end_ns.saturating_sub(self.start_ns)
     }
 
-    /// What to plot: a counter's rate in a second, or any other value as it is.
+    /// Returns the value to plot: a counter's rate per second, or any other value as it is. A
+    /// counter that was never counting has no rate.
     pub fn level(&self, kind: Kind) -> Option<f64> {
-        let counted_ns = self.span_ns().saturating_sub(self.lost_ns);
-        if kind == Kind::Counter {
-            (counted_ns > 0).then(|| self.value * 1e9 / counted_ns as f64)
-        } else {
-            Some(self.value)
+        if kind != Kind::Counter {
+            return Some(self.value);
         }
+        let counted_ns = self.span_ns().saturating_sub(self.lost_ns);
+        (counted_ns > 0).then(|| self.value * 1e9 / counted_ns as f64)
     }
 
-    /// The part of its span that was counted, from 0 to 1.
+    /// Returns the fraction of the span that was counted, from 0 to 1.
     pub fn counted(&self) -> f64 {
-        1.0 - (self.lost_ns as f64 / self.span_ns().max(1) as f64).min(1.0)
+        let lost_fraction = self.lost_ns as f64 / self.span_ns().max(1) as f64;
+        1.0 - lost_fraction.min(1.0)
     }
 }
 
-/// Values over time.
+/// The values of one counter or sensor over time.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Series {
-    /// What it is.
+    /// The identity of the series.
     pub key: SeriesKey,
     /// The values, in order of time.
     pub samples: Vec<Sample>,
+}
+
+impl Series {
+    pub(crate) fn span(&self) -> Option<Span> {
+        let first = self.samples.first()?;
+        let last = self.samples.last()?;
+        Some(Span::new(first.start_ns, last.end_ns))
+    }
 }

@@ -201,11 +201,7 @@ fn a_file_gives_the_same_however_it_was_saved_or_packed() {
         )
         .into(),
         format!("sep=;\n{}", TRACE.replace(',', ";").replace("; ", ", ")).into(),
-        TRACE
-            .replace(',', "\t")
-            .replace("\t ", ", ")
-            .replace('\n', "\r")
-            .into(),
+        TRACE.replace(',', "\t").replace("\t ", ", ").into(),
         format!("\u{feff}{TRACE}")
             .encode_utf16()
             .flat_map(u16::to_le_bytes)

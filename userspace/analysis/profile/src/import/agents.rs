@@ -1,248 +1,227 @@
 //! GPUs as profilers describe them, and the numbers by which their files refer to them.
+//!
+//! "Agent" is ROCm's word for a CPU or a GPU. Only the GPUs are kept.
 
 use std::collections::BTreeMap;
 
 use gpmu_metrics::Gpu;
-use pmu_core::chip::{Arch, Target};
+use pmu_core::chip::Target;
+use serde_json::Value;
 
-use crate::Device;
+use crate::csv::{Header, Row};
+use crate::model::Device;
 
-/// Each die of an MI300 or MI350 has so many shader engines.
-const ENGINES_PER_XCC: f64 = 4.0;
+/// The properties of an agent as text, by their names in lower case.
+pub(super) struct Properties(BTreeMap<String, String>);
 
-/// A GPU's properties as text, by their names in lower case.
-pub(super) type Properties = BTreeMap<String, String>;
+impl Properties {
+    pub(super) fn from_row(header: &Header, row: &Row<'_>) -> Self {
+        let columns = header.columns();
+        let cells = columns.map(|(column, name)| (name.into(), row.text(column).into()));
+        Self(cells.collect())
+    }
 
-/// A GPU, with each number that may stand for it.
+    pub(super) fn from_json(agent: &Value) -> Self {
+        let members = agent.as_object().into_iter().flatten();
+        let members = members.map(|(name, value)| (name.to_lowercase(), json_text(value)));
+        Self(members.collect())
+    }
+
+    /// Returns the text of the first of these properties that the agent has.
+    pub(super) fn text(&self, names: &[&str]) -> Option<&str> {
+        let text = names.iter().find_map(|&name| self.0.get(name))?;
+        Some(text)
+    }
+
+    /// Returns the first of these properties that is a number. It may have a decimal comma.
+    pub(super) fn number(&self, names: &[&str]) -> Option<f64> {
+        let parse = |name: &&str| self.0.get(*name)?.trim().replace(',', ".").parse().ok();
+        let number: f64 = names.iter().find_map(parse)?;
+        number.is_finite().then_some(number)
+    }
+
+    fn numbers(&self) -> impl Iterator<Item = (&str, f64)> {
+        let names = self.0.keys().map(String::as_str);
+        names.filter_map(|name| Some((name, self.number(&[name])?)))
+    }
+}
+
+/// Returns a property of JSON as text. Ids and firmware versions are wrapped in objects there.
+fn json_text(value: &Value) -> String {
+    if let Value::String(text) = value {
+        return text.clone();
+    }
+    let wrappers = ["handle", "uCode", "uCodeSDMA"];
+    let wrapped = wrappers.iter().find_map(|member| value.get(member));
+    wrapped.unwrap_or(value).to_string()
+}
+
+/// A GPU, with each number by which a file may refer to it.
 #[derive(Clone, Debug)]
 pub(super) struct Agent {
     pub(super) device: Device,
-    logical: Option<u64>,
-    node: Option<u64>,
+    logical_id: Option<u64>,
+    node_id: Option<u64>,
     pub(super) handle: Option<u64>,
-    /// rocprofiler-compute describes one GPU, which stands for all those of its machine.
-    is_sample: bool,
+    /// Whether this one description stands for all GPUs of its machine.
+    pub(super) is_representative: bool,
 }
 
-/// What the numbers of GPUs in a file mean.
+impl Agent {
+    /// Makes an agent of rocprofv3's description, unless that is of a CPU.
+    pub(super) fn from_rocprofv3(properties: &Properties) -> Option<Self> {
+        let number = |name| properties.number(&[name]);
+        if number("simd_count")? <= 0.0 {
+            return None;
+        }
+        let version = number("gfx_target_version");
+        let chip = version.map(|version| Target(version as u32).to_string());
+        let gpu = Gpu::new(&chip.unwrap_or_default())
+            .with_properties(properties.numbers(), "the profiler's list of agents");
+        let logical_id = number("logical_node_id");
+        let node_id = number("node_id");
+        let product = properties.text(&["product_name"]);
+        Some(Self {
+            device: Device {
+                name: format!("Agent {}", logical_id.or(node_id).unwrap_or_default()),
+                product: product.filter(|name| !name.is_empty()).map(String::from),
+                gpu,
+            },
+            logical_id: logical_id.map(|id| id as u64),
+            node_id: node_id.map(|id| id as u64),
+            handle: number("id").map(|id| id as u64),
+            is_representative: false,
+        })
+    }
+
+    /// Makes an agent that stands for all GPUs of its machine, as rocprofiler-compute's does.
+    pub(super) fn representative(device: Device) -> Self {
+        Self {
+            device,
+            logical_id: None,
+            node_id: None,
+            handle: None,
+            is_representative: true,
+        }
+    }
+
+    /// Identifies the GPU that a file calls by `number`, which only a representative needs.
+    pub(super) fn identify(&self, number: u64) -> IdentifiedGpu {
+        let device = self.device.clone();
+        let identity = if self.is_representative {
+            format!("{} {number}", device.name)
+        } else if let Some(id) = device.kfd_id() {
+            format!("KFD {id}")
+        } else {
+            device.name.clone()
+        };
+        IdentifiedGpu {
+            identity,
+            device,
+            bare_number: self.is_representative.then_some(number),
+        }
+    }
+}
+
+/// A GPU of one machine.
+#[derive(Clone, Debug)]
+pub(super) struct IdentifiedGpu {
+    /// A text that tells the GPU from the machine's other ones.
+    pub(super) identity: String,
+    pub(super) device: Device,
+    /// The number that the file gave the GPU, if nothing else tells it from the others.
+    pub(super) bare_number: Option<u64>,
+}
+
+/// The way in which a file writes its GPUs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Numbering {
-    /// `Agent 2`: the logical number, or with `--agent-index absolute` that of KFD's node.
+    /// `Agent 2`: the logical id, or with `--agent-index absolute` the id of KFD's node.
     #[default]
     Agent,
-    /// `GPU 0`, from `--agent-index type-relative`: the place among the GPUs.
+    /// `GPU 0`, from `--agent-index type-relative`: the position among the GPUs.
     Gpu,
     /// The handles of `results.json`.
     Handle,
 }
 
-/// A GPU of one machine.
-#[derive(Clone, Debug)]
-pub(super) struct Identified {
-    /// What tells it from the machine's other GPUs.
-    pub(super) identity: String,
-    pub(super) device: Device,
-    /// The number that its file gave it, if nothing else tells it from the others.
-    pub(super) bare_number: Option<u64>,
+/// A meaning that the number of a GPU can have.
+#[derive(Clone, Copy)]
+enum Meaning {
+    LogicalId,
+    NodeId,
+    Position,
+    Handle,
 }
 
-impl Agent {
-    pub(super) fn is_sample(&self) -> bool {
-        self.is_sample
-    }
-
-    pub(super) fn identified(&self, number: u64) -> Identified {
-        let device = self.device.clone();
-        match device.gpu.value("gpu_id").filter(|&id| id != 0.0) {
-            _ if self.is_sample => Identified {
-                identity: format!("{} {number}", device.name),
-                device,
-                bare_number: Some(number),
-            },
-            Some(id) => Identified {
-                identity: format!("KFD {id}"),
-                device,
-                bare_number: None,
-            },
-            None => Identified {
-                identity: device.name.clone(),
-                device,
-                bare_number: None,
-            },
+impl Numbering {
+    /// Returns the meanings that a number may have, the likeliest first.
+    fn meanings(self) -> &'static [Meaning] {
+        match self {
+            Self::Agent => &[Meaning::LogicalId, Meaning::NodeId, Meaning::Position],
+            Self::Gpu => &[Meaning::Position],
+            Self::Handle => &[Meaning::Handle],
         }
     }
 }
 
-/// The GPU that each of the numbers in a file stands for. A file does not say which way it numbers
-/// agents, so the first way is taken in which all its numbers are GPUs.
-pub(super) fn identify(numbers: &[u64], numbering: Numbering, agents: &[Agent]) -> Vec<Identified> {
-    type Way = fn(&Agent, usize) -> Option<u64>;
-    let logical: Way = |agent, _| agent.logical;
-    let node: Way = |agent, _| agent.node;
-    let place: Way = |_, place| Some(place as u64);
-    let ways: &[Way] = match numbering {
-        Numbering::Agent => &[logical, node, place],
-        Numbering::Gpu => &[place],
-        Numbering::Handle => &[|agent, _| agent.handle],
-    };
-    let find = |way: Way, number: u64| {
-        let found = agents
-            .iter()
-            .enumerate()
-            .find(|(place, agent)| way(agent, *place) == Some(number));
-        found.map(|(_, agent)| agent)
-    };
-    let fits = |way: &Way| numbers.iter().all(|&number| find(*way, number).is_some());
-    let way = ways.iter().copied().find(fits).unwrap_or(ways[0]);
-    let only = agents
+impl Meaning {
+    fn find(self, number: u64, agents: &[Agent]) -> Option<&Agent> {
+        let mut all = agents.iter();
+        match self {
+            Self::LogicalId => all.find(|agent| agent.logical_id == Some(number)),
+            Self::NodeId => all.find(|agent| agent.node_id == Some(number)),
+            Self::Handle => all.find(|agent| agent.handle == Some(number)),
+            Self::Position => agents.get(usize::try_from(number).ok()?),
+        }
+    }
+
+    fn finds_all(self, numbers: &[u64], agents: &[Agent]) -> bool {
+        let mut numbers = numbers.iter();
+        numbers.all(|&number| self.find(number, agents).is_some())
+    }
+}
+
+/// Returns the GPU that each of the numbers in a file stands for.
+///
+/// A file does not say what its numbers mean, so the first meaning is taken under which all of them
+/// are GPUs. A number that is no listed GPU still becomes one, of an unknown chip.
+pub(super) fn identify(
+    numbers: &[u64],
+    numbering: Numbering,
+    agents: &[Agent],
+) -> Vec<IdentifiedGpu> {
+    let meanings = numbering.meanings();
+    let mut candidates = meanings.iter().copied();
+    let fitting = candidates.find(|meaning| meaning.finds_all(numbers, agents));
+    let meaning = fitting.unwrap_or(meanings[0]);
+
+    let is_unambiguous = agents.len() == 1 && numbers.len() == 1;
+    let fallback = agents
         .first()
-        .filter(|first| first.is_sample || (agents.len() == 1 && numbers.len() == 1));
-    let identify = |&number: &u64| match find(way, number).or(only) {
-        Some(agent) => agent.identified(number),
-        None => {
-            let name = format!(
-                "{} {number}",
-                if numbering == Numbering::Gpu {
-                    "GPU"
-                } else {
-                    "Agent"
-                }
-            );
-            Identified {
-                identity: name.clone(),
-                device: Device {
-                    name,
-                    ..Device::default()
-                },
-                bare_number: Some(number),
-            }
-        }
-    };
-    numbers.iter().map(identify).collect()
+        .filter(|first| first.is_representative || is_unambiguous);
+
+    let mut gpus = Vec::new();
+    for &number in numbers {
+        gpus.push(match meaning.find(number, agents).or(fallback) {
+            Some(agent) => agent.identify(number),
+            None => unlisted_gpu(number, numbering),
+        });
+    }
+    gpus
 }
 
-pub(super) fn from_json(agent: &serde_json::Value) -> Properties {
-    let text = |value: &serde_json::Value| match value {
-        serde_json::Value::String(text) => text.clone(),
-        _ => ["handle", "uCode", "uCodeSDMA"]
-            .iter()
-            .find_map(|inner| value.get(inner))
-            .unwrap_or(value)
-            .to_string(),
+fn unlisted_gpu(number: u64, numbering: Numbering) -> IdentifiedGpu {
+    let name = match numbering {
+        Numbering::Gpu => format!("GPU {number}"),
+        Numbering::Agent | Numbering::Handle => format!("Agent {number}"),
     };
-    agent
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, value)| (name.to_lowercase(), text(value)))
-        .collect()
-}
-
-fn number(properties: &Properties, names: &[&str]) -> Option<f64> {
-    names
-        .iter()
-        .find_map(|&name| properties.get(name)?.trim().replace(',', ".").parse().ok())
-        .filter(|value: &f64| value.is_finite())
-}
-
-/// An agent of rocprofv3, if it is a GPU.
-pub(super) fn of_rocprofv3(properties: &Properties) -> Option<Agent> {
-    let get = |name| number(properties, &[name]);
-    get("simd_count").filter(|&simds| simds > 0.0)?;
-    let target = get("gfx_target_version").map(|version| Target(version as u32).to_string());
-    let numbers = properties
-        .keys()
-        .filter_map(|name| Some((name.as_str(), get(name)?)));
-    let device = Device {
-        name: format!(
-            "Agent {}",
-            get("logical_node_id")
-                .or(get("node_id"))
-                .unwrap_or_default()
-        ),
-        product: properties
-            .get("product_name")
-            .filter(|name| !name.is_empty())
-            .cloned(),
-        gpu: Gpu::new(&target.unwrap_or_default())
-            .with_properties(numbers, "the profiler's list of agents"),
-    };
-    let whole = |name| get(name).map(|value| value as u64);
-    Some(Agent {
-        device,
-        logical: whole("logical_node_id"),
-        node: whole("node_id"),
-        handle: whole("id"),
-        is_sample: false,
-    })
-}
-
-/// The GPU of rocprofiler-compute's `sysinfo.csv`.
-pub(super) fn of_sysinfo(properties: &Properties) -> Agent {
-    let get = |names: &[&str]| number(properties, names).filter(|&value| value > 0.0);
-    let text = |names: &[&str]| {
-        names
-            .iter()
-            .find_map(|&name| properties.get(name))
-            .map(|text| text.trim().to_owned())
-    };
-    let gpu = Gpu::new(&text(&["gpu_arch", "gpu_soc"]).unwrap_or_default());
-    let simds = get(&["cu_per_gpu", "numcu"])
-        .zip(get(&["simd_per_cu", "numsimd"]))
-        .map(|(cus, each)| cus * each);
-    let arrays_per_engine = gpu.value("simd_arrays_per_engine").unwrap_or(1.0);
-
-    // A GPU that is one compute partition reaches all of its memory, however that is divided.
-    let is_divided =
-        text(&["compute_partition"]).is_some_and(|mode| !mode.eq_ignore_ascii_case("SPX"));
-    let memory_mode = text(&["memory_partition"])
-        .unwrap_or_default()
-        .to_uppercase();
-    let partitions = memory_mode
-        .strip_prefix("NPS")
-        .and_then(|count| count.parse::<f64>().ok());
-    let partitions = partitions.filter(|&count| count > 1.0 && is_divided);
-    // The bandwidth in the file is already that of one partition, and the data sheet's is not.
-    let bandwidth = get(&["hbm_bw", "hbmbw"]);
-    let has_own_share = partitions.is_some() && bandwidth.is_some();
-
-    // rocprofiler-compute looks `num_xcd` up by the model's name, which is wrong for a part with fewer dies.
-    // The number of engines comes from the driver.
-    let engines = get(&["se_per_gpu", "numse"]);
-    let has_xccs = gpu.arch().is_some_and(Arch::has_xccs);
-    let xccs = engines
-        .map(|engines| engines / ENGINES_PER_XCC)
-        .filter(|xccs| has_xccs && xccs.fract() == 0.0);
-
-    let constants = [
-        ("simd_count", simds),
-        (
-            "array_count",
-            engines.map(|engines| engines * arrays_per_engine),
-        ),
-        ("max_engine_clk_fcompute", get(&["max_sclk", "sclk"])),
-        ("num_xcc", xccs.or(get(&["num_xcd"]))),
-        (
-            "device_id",
-            get(&["gpu_chip_id"]).filter(|_| !has_own_share),
-        ),
-        ("memory_partitions", partitions.filter(|_| !has_own_share)),
-        ("peak_memory_gb_per_s", bandwidth),
-    ];
-    let known = constants
-        .into_iter()
-        .filter_map(|(name, value)| Some((name, value?)));
-    let gpu = gpu.with_properties(known, "sysinfo.csv");
-    let device = Device {
-        name: gpu.target.clone(),
-        product: text(&["gpu_model"]),
-        gpu,
-    };
-    Agent {
-        device,
-        logical: None,
-        node: None,
-        handle: None,
-        is_sample: true,
+    IdentifiedGpu {
+        identity: name.clone(),
+        device: Device {
+            name,
+            ..Device::default()
+        },
+        bare_number: Some(number),
     }
 }

@@ -1,178 +1,157 @@
-//! What one file says of one process, before it is put together with the other files of an input.
+//! A part: what one file says of one process, before it is merged with the other files of an input.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use foldhash::HashMap;
 
 use super::agents::{Agent, Numbering};
-use crate::input::Entry;
-use crate::{Dispatch, Profile, Scope, Transfer};
+use super::producer::Producer;
+use crate::input::InputFile;
+use crate::model::{Dispatch, MAX_NS, Scope, Span, Transfer};
+use crate::profile::Profile;
 
-/// No kernel runs this long from the very start of its clock; its start was not recorded.
-const LONGEST_FROM_ZERO_NS: u64 = 60_000_000_000;
+/// No kernel runs for a minute from the very start of its clock; its start was not recorded.
+const MAX_DURATION_FROM_ZERO_NS: u64 = 60_000_000_000;
+/// The last of so many GPUs in one file stands for all later ones.
+const MAX_GPUS: usize = 4096;
+/// The indices of a counter such as `TCC_HIT[1][3]` are the digits of one number in this base.
+const CHANNEL_BASE: u32 = 1024;
 
-/// What rocprofv3 puts at the end of the names of its files.
-const KINDS: [&str; 13] = [
-    "agent_info",
-    "kernel_trace",
-    "counter_collection",
-    "marker_api_trace",
-    "hip_api_trace",
-    "hsa_api_trace",
-    "rccl_api_trace",
-    "memory_copy_trace",
-    "pc_sampling",
-    "rocdecode_api_trace",
-    "rocjpeg_api_trace",
-    "regions_trace",
-    "results",
-];
-
-/// What rocprofv3 puts before the kind of a file: `1234_` of `1234_kernel_trace.csv`.
-pub(super) fn prefix(name: &str) -> String {
-    KINDS
-        .iter()
-        .find_map(|kind| name.rsplit_once(kind))
-        .map_or("", |(prefix, _)| prefix)
-        .into()
-}
-
-/// The files that one process wrote share a folder and a prefix.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Writer {
-    pub(super) folder: PathBuf,
-    pub(super) prefix: String,
-}
-
-impl Writer {
-    pub(super) fn of(entry: &Entry) -> Self {
-        Self {
-            folder: entry.folder().into(),
-            prefix: prefix(&entry.name()),
-        }
-    }
-
-    /// Whether the prefix is a pid, as it is unless the user names the files.
-    pub(super) fn is_named_by_pid(&self) -> bool {
-        self.prefix.trim_end_matches('_').parse::<u32>().is_ok()
-    }
-}
-
-/// How a file gives a counter. Where it gives one in several forms, the first here is taken.
+/// The form in which a file gives a counter. Where it gives several, the first here is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Form {
-    /// `TCC_HIT_sum`.
+pub(super) enum CounterForm {
+    /// The sum over all instances, as in `TCC_HIT_sum`.
     Sum,
-    /// `TCC_HIT`, which is also the sum.
+    /// The name alone, as in `TCC_HIT`, which is also the sum.
     Plain,
-    /// `TCC_HIT[3]`.
+    /// One instance, as in `TCC_HIT[3]`.
     Channel(u32),
 }
 
-/// A counter as a file names it.
+/// A counter in one of its forms.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Column {
-    /// Its name in the model: in lower case, and without `_sum`.
+pub(super) struct CounterColumn {
+    /// The counter's name in the model: in lower case, and without `_sum`.
     pub(super) name: String,
-    pub(super) form: Form,
+    pub(super) form: CounterForm,
 }
 
-impl Column {
-    pub(super) fn parse(written: &str) -> Self {
+impl CounterColumn {
+    fn parse(written: &str) -> Self {
         let written = written.trim().to_lowercase();
-        if let Some((name, index)) = written.split_once('[') {
-            let numbers = index
-                .split(|c: char| !c.is_ascii_digit())
-                .filter_map(|digits| digits.parse::<u32>().ok());
-            let channel = numbers.fold(0u32, |channel, number| {
-                channel.wrapping_mul(1024).wrapping_add(number)
-            });
+        if let Some((name, indices)) = written.split_once('[') {
             return Self {
                 name: name.trim_end_matches("_sum").into(),
-                form: Form::Channel(channel),
+                form: CounterForm::Channel(channel_number(indices)),
             };
         }
         match written.strip_suffix("_sum") {
             Some(name) => Self {
                 name: name.into(),
-                form: Form::Sum,
+                form: CounterForm::Sum,
             },
             None => Self {
                 name: written,
-                form: Form::Plain,
+                form: CounterForm::Plain,
             },
         }
     }
 }
 
-/// The value of one column for one dispatch.
+fn channel_number(indices: &str) -> u32 {
+    let mut channel = 0u32;
+    for digits in indices.split(|character: char| !character.is_ascii_digit()) {
+        if let Ok(index) = digits.parse() {
+            channel = channel.wrapping_mul(CHANNEL_BASE).wrapping_add(index);
+        }
+    }
+    channel
+}
+
+/// The value of one [`CounterColumn`] for one dispatch.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Reading {
-    /// An index of the columns of its part or, once it is merged, of the whole input.
+pub(super) struct CounterValue {
+    /// An index into the columns of the part or, once that is merged, of the whole input.
     pub(super) column: u32,
     pub(super) value: f64,
 }
 
-/// A call of the program, which may have launched a kernel.
+/// A call of an API, as a file gives it.
+pub(super) struct ApiCall<'a> {
+    /// The API, such as `HIP_RUNTIME_API` or `MARKER_CORE_API`.
+    pub(super) domain: &'a str,
+    /// The function, or for ROCTx the message.
+    pub(super) name: &'a str,
+    pub(super) pid: u32,
+    pub(super) tid: u32,
+    pub(super) correlation: u32,
+    pub(super) span: Span,
+}
+
+/// What is kept of a call that may have launched a kernel. These sort by thread and correlation id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Call {
+pub(super) struct LaunchCall {
     pub(super) tid: u32,
     pub(super) correlation: u32,
     pub(super) start_ns: u64,
 }
 
-/// How much a part tells. Of several that hold the same run, the first here leads.
+/// The kind of file that a part comes from. Of several parts that hold the same run, the one whose
+/// kind is first here tells the most, and the others only add to it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Source {
     Database,
     Json,
-    /// rocprofiler-compute's `pmc_perf.csv`, which has all its passes.
-    Merged,
+    /// rocprofiler-compute's `pmc_perf.csv`, in which it has merged all its passes.
+    MergedPasses,
     #[default]
     Csv,
-    /// A file beside that one. It only adds counters to dispatches that are known.
+    /// A file beside `pmc_perf.csv`. It only adds counters to dispatches that are known.
     Supplement,
 }
 
-/// The dispatches of a kernel trace, or those of a collection of counters, with what came in the same file.
+/// The dispatches of a kernel trace or of a collection of counters, with what else their file has.
 #[derive(Default)]
 pub(super) struct Part {
-    pub(super) shown: PathBuf,
-    pub(super) writer: Writer,
+    /// The path by which warnings call the file.
+    pub(super) display_path: PathBuf,
+    pub(super) producer: Producer,
     pub(super) source: Source,
-    /// The name of its machine, if the file gives it.
+    /// The name of the machine, if the file gives it.
     pub(super) host: Option<String>,
-    /// Its events. Until it is merged, the GPU of a launch is an index of `gpu_numbers`.
-    pub(super) profile: Profile,
+    /// The dispatches, scopes and copies, and the warnings. Until the part is merged, the GPU of a
+    /// launch is an index into `gpu_numbers`.
+    pub(super) events: Profile,
     /// The numbers by which the file calls its GPUs.
     pub(super) gpu_numbers: Vec<u64>,
     pub(super) numbering: Numbering,
     /// The GPUs, if the file describes them itself.
     pub(super) agents: Vec<Agent>,
-    pub(super) columns: Vec<Column>,
-    column_index: HashMap<Column, u32>,
-    /// What was counted for each dispatch. It is empty for a kernel trace.
-    pub(super) readings: Vec<Vec<Reading>>,
-    pub(super) calls: Vec<Call>,
-    /// Whether its LDS leaves out what is set at launch.
+    pub(super) columns: Vec<CounterColumn>,
+    column_index: HashMap<CounterColumn, u32>,
+    /// The counters of each dispatch. The list is empty for a kernel trace.
+    pub(super) values: Vec<Vec<CounterValue>>,
+    pub(super) calls: Vec<LaunchCall>,
+    /// Whether the file's LDS leaves out what is set at launch.
     pub(super) has_only_static_lds: bool,
 }
 
 impl Part {
-    pub(super) fn new(entry: &Entry, source: Source) -> Self {
+    pub(super) fn new(file: &InputFile, source: Source) -> Self {
         Self {
-            shown: entry.shown.clone(),
-            writer: Writer::of(entry),
+            display_path: file.display_path.clone(),
+            producer: Producer::of(file),
             source,
             ..Self::default()
         }
     }
 
-    /// An empty part of the same file and process.
-    pub(super) fn sibling(&self) -> Self {
+    /// Makes an empty part of the same file and process.
+    pub(super) fn empty_sibling(&self) -> Self {
         Self {
-            shown: self.shown.clone(),
-            writer: self.writer.clone(),
+            display_path: self.display_path.clone(),
+            producer: self.producer.clone(),
             source: self.source,
             host: self.host.clone(),
             numbering: self.numbering,
@@ -181,118 +160,138 @@ impl Part {
         }
     }
 
+    /// Adds a warning that names the file.
     pub(super) fn warn(&mut self, text: impl std::fmt::Display) {
-        self.profile
-            .problem(format!("{}: {text}", self.shown.display()));
+        let warning = format!("{}: {text}", self.display_path.display());
+        self.events.problem(warning);
     }
 
-    /// The index of the GPU that the file calls by this number. The 4,096th stands for all later ones.
-    pub(super) fn gpu(&mut self, number: u64) -> u16 {
-        const MOST: usize = 4096;
+    /// Returns the index, for a launch, of the GPU that the file calls by this number.
+    pub(super) fn gpu_index(&mut self, number: u64) -> u16 {
         if let Some(index) = self.gpu_numbers.iter().position(|&known| known == number) {
             return index as u16;
         }
-        if self.gpu_numbers.len() < MOST {
+        if self.gpu_numbers.len() < MAX_GPUS {
             self.gpu_numbers.push(number);
         }
         self.gpu_numbers.len() as u16 - 1
     }
 
-    pub(super) fn column(&mut self, written: &str) -> u32 {
-        let column = Column::parse(written);
-        *self
-            .column_index
-            .entry(column)
-            .or_insert_with_key(|column| {
-                self.columns.push(column.clone());
-                self.columns.len() as u32 - 1
-            })
+    /// Returns the index, for a [`CounterValue`], of the counter that the file calls by this name.
+    pub(super) fn counter_column(&mut self, written: &str) -> u32 {
+        let column = CounterColumn::parse(written);
+        if let Some(&index) = self.column_index.get(&column) {
+            return index;
+        }
+        let index = self.columns.len() as u32;
+        self.columns.push(column.clone());
+        self.column_index.insert(column, index);
+        index
     }
 
-    /// Adds a dispatch of a collection of counters, and returns its index.
-    pub(super) fn add_counted(&mut self, dispatch: Dispatch) -> usize {
-        self.profile.dispatches.push(dispatch);
-        self.readings.push(Vec::new());
-        self.readings.len() - 1
+    /// Adds a dispatch of a collection of counters, and returns its index in `values`.
+    pub(super) fn add_counted_dispatch(&mut self, dispatch: Dispatch) -> usize {
+        self.events.dispatches.push(dispatch);
+        self.values.push(Vec::new());
+        self.values.len() - 1
     }
 
-    /// Adds a call of the program. Those of ROCTx are scopes, and the others may have launched a kernel.
-    pub(super) fn add_call(
-        &mut self,
-        domain: &str,
-        name: &str,
-        [pid, tid, correlation]: [u32; 3],
-        [start_ns, end_ns]: [u64; 2],
-    ) {
-        let is = |start: &str| {
-            domain
-                .get(..start.len())
-                .is_some_and(|own| own.eq_ignore_ascii_case(start))
-        };
-        if is("MARKER_CORE") && name != "roctxGetThreadId" {
-            let name = self.profile.names.add(name);
-            self.profile.scopes.push(Scope {
-                name,
-                pid,
-                tid,
+    /// Adds a call. The ranges and marks of ROCTx are scopes, and its other calls are dropped. A
+    /// call of any other API may have launched a kernel.
+    pub(super) fn add_call(&mut self, call: ApiCall<'_>) {
+        let Span { start_ns, end_ns } = call.span;
+        if !starts_with_ignoring_case(call.domain, "MARKER") {
+            self.calls.push(LaunchCall {
+                tid: call.tid,
+                correlation: call.correlation,
+                start_ns,
+            });
+        } else if starts_with_ignoring_case(call.domain, "MARKER_CORE")
+            && call.name != "roctxGetThreadId"
+        {
+            self.events.scopes.push(Scope {
+                name: self.events.names.add(call.name),
+                pid: call.pid,
+                tid: call.tid,
                 start_ns,
                 end_ns: end_ns.max(start_ns),
-            });
-        } else if !is("MARKER") {
-            self.calls.push(Call {
-                tid,
-                correlation,
-                start_ns,
             });
         }
     }
 
-    pub(super) fn add_transfer(
-        &mut self,
-        direction: &str,
-        [start_ns, end_ns]: [u64; 2],
-        bytes: Option<u64>,
-    ) {
-        let direction = self
-            .profile
-            .names
-            .add(direction.to_lowercase().trim_start_matches("memory_copy_"));
-        self.profile.transfers.push(Transfer {
-            direction,
-            start_ns,
-            end_ns: end_ns.max(start_ns),
+    /// Adds a copy. Its direction is as rocprofv3 names it, such as `MEMORY_COPY_HOST_TO_DEVICE`.
+    pub(super) fn add_copy(&mut self, direction: &str, span: Span, bytes: Option<u64>) {
+        let direction = direction.to_lowercase();
+        let direction = direction.trim_start_matches("memory_copy_");
+        self.events.transfers.push(Transfer {
+            direction: self.events.names.add(direction),
+            start_ns: span.start_ns,
+            end_ns: span.end_ns.max(span.start_ns),
             bytes,
         });
     }
 
-    /// Takes the times off the dispatches whose times cannot be: a missing time is not a time.
+    /// Takes the times off the dispatches whose times cannot be true, and warns of them.
     pub(super) fn drop_impossible_times(&mut self) {
-        let has_counters = !self.readings.is_empty();
+        let has_counters = !self.values.is_empty();
         let mut dropped = 0;
         let mut example = None;
-        for dispatch in &mut self.profile.dispatches {
-            let Dispatch {
-                start_ns, end_ns, ..
-            } = *dispatch;
-            let lacks_start = start_ns == 0 && end_ns > LONGEST_FROM_ZERO_NS;
-            if start_ns < end_ns && end_ns <= i64::MAX as u64 && !lacks_start {
+        for dispatch in &mut self.events.dispatches {
+            if has_possible_times(dispatch) {
                 continue;
+            }
+            // Some collections of counters have no real times at all, which is no fault.
+            if dispatch.start_ns != dispatch.end_ns || !has_counters {
+                dropped += 1;
+                example.get_or_insert(*dispatch);
             }
             dispatch.start_ns = 0;
             dispatch.end_ns = 0;
-            // Some collections of counters have no real times at all, which is no fault.
-            if start_ns != end_ns || !has_counters {
-                dropped += 1;
-                example.get_or_insert(format!(
-                    "dispatch {} runs from {start_ns} to {end_ns}",
-                    dispatch.id
-                ));
-            }
         }
-        if let Some(example) = example.filter(|_| self.source != Source::Supplement) {
-            self.warn(format_args!(
-                "{example}; {dropped} in all have impossible times, and count as calls without a time"
-            ));
+        match example {
+            Some(dispatch) if self.source != Source::Supplement => self.warn(format_args!(
+                "dispatch {} runs from {} to {}; {dropped} in all have impossible times, and \
+                 count as calls without a time",
+                dispatch.id, dispatch.start_ns, dispatch.end_ns
+            )),
+            _ => {}
+        }
+    }
+}
+
+#[inline]
+fn has_possible_times(dispatch: &Dispatch) -> bool {
+    let lacks_start = dispatch.start_ns == 0 && dispatch.end_ns > MAX_DURATION_FROM_ZERO_NS;
+    dispatch.start_ns < dispatch.end_ns && dispatch.end_ns <= MAX_NS && !lacks_start
+}
+
+fn starts_with_ignoring_case(text: &str, prefix: &str) -> bool {
+    let start = text.get(..prefix.len());
+    start.is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+}
+
+/// The parts of an input.
+#[derive(Default)]
+pub(super) struct Parts {
+    pub(super) parts: Vec<Part>,
+    /// The GPUs of the files that list nothing else, by the process that wrote the file.
+    pub(super) agent_lists: BTreeMap<Producer, Vec<Agent>>,
+}
+
+impl Parts {
+    /// Returns the list that the GPUs of a file such as `agent_info.csv` are added to.
+    pub(super) fn agent_list(&mut self, file: &InputFile) -> &mut Vec<Agent> {
+        self.agent_lists.entry(Producer::of(file)).or_default()
+    }
+
+    /// Returns the GPUs that a process listed, or else those of the first list in its folder.
+    pub(super) fn agents_of(&self, producer: &Producer) -> &[Agent] {
+        if let Some(agents) = self.agent_lists.get(producer) {
+            return agents;
+        }
+        match self.agent_lists.range(producer.without_prefix()..).next() {
+            Some((other, agents)) if other.folder == producer.folder => agents,
+            _ => &[],
         }
     }
 }

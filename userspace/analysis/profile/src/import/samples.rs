@@ -1,14 +1,14 @@
-//! PC sampling: how often waves were found at each instruction, and why they stood there.
+//! Sums the samples of PC sampling: how often waves were found at each instruction, and why they
+//! stood there.
 
 use std::collections::BTreeMap;
 
 use gpmu_sqtt::Pc;
 
-use crate::trace::listing::{Listing, Row};
-use crate::trace::{Samples, UNKNOWN_OBJECT};
+use crate::trace::{Cost, ListedInstruction, Listing, STALL_REASONS, Samples, UNKNOWN_OBJECT};
 
-/// How rocprofv3 ends the name of each of [`crate::trace::STALL_REASONS`].
-const REASONS: [&str; 10] = [
+/// The end of rocprofv3's name for each of the [`STALL_REASONS`].
+const REASON_SUFFIXES: [&str; STALL_REASONS.len()] = [
     "NONE",
     "NO_INSTRUCTION_AVAILABLE",
     "ALU_DEPENDENCY",
@@ -20,72 +20,86 @@ const REASONS: [&str; 10] = [
     "OTHER_WAIT",
     "SLEEP_WAIT",
 ];
-/// Stands for a reason that is not known.
-const OTHER: usize = 8;
+/// The index of `OTHER_WAIT`, which also stands for a reason that is not known.
+const OTHER_REASON: usize = 8;
+/// Samples do not give the size of an instruction, so each is taken to have the smallest.
 const INSTRUCTION_BYTES: u8 = 4;
 
-/// Where a sample was taken. The CSV has no addresses, so there instructions with the same text and source are one.
+/// The instruction at which a sample was taken. The CSV has no addresses, so there all instructions
+/// with the same text and source count as one.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Site {
+pub(super) struct SampleSite {
     pub(super) pc: Option<Pc>,
     pub(super) text: String,
     pub(super) source: String,
 }
 
-/// What a wave was doing. Only stochastic sampling tells.
-pub(super) enum State<'a> {
+/// What a wave was doing when it was sampled. Only stochastic sampling tells.
+pub(super) enum WaveActivity<'a> {
     Unknown,
     Issued,
-    /// It did not issue, for the reason with this name.
+    /// The wave did not issue, for the reason that rocprofv3 calls by this name.
     Stalled(&'a str),
+}
+
+#[derive(Default)]
+struct SiteCounts {
+    hits: u64,
+    samples: Samples,
 }
 
 /// The samples of one process.
 #[derive(Default)]
-pub(super) struct Sampled(BTreeMap<Site, Row>);
+pub(super) struct SampleHistogram(BTreeMap<SampleSite, SiteCounts>);
 
-impl Sampled {
-    pub(super) fn add(&mut self, site: Site, state: State<'_>) {
-        let row = self.0.entry(site).or_default();
-        row.cost.hits += 1;
-        let samples: &mut Samples = row.samples.get_or_insert_default();
-        match state {
-            State::Unknown => {}
-            State::Issued => samples.issued += 1,
-            State::Stalled(reason) => {
-                let reason = reason.to_uppercase();
-                samples.stalled += 1;
-                samples.reasons[REASONS
-                    .iter()
-                    .position(|ending| reason.ends_with(ending))
-                    .unwrap_or(OTHER)] += 1;
+impl SampleHistogram {
+    pub(super) fn add(&mut self, site: SampleSite, activity: WaveActivity<'_>) {
+        let counts = self.0.entry(site).or_default();
+        counts.hits += 1;
+        match activity {
+            WaveActivity::Unknown => {}
+            WaveActivity::Issued => counts.samples.issued += 1,
+            WaveActivity::Stalled(reason) => {
+                counts.samples.stalled += 1;
+                counts.samples.reasons[reason_index(reason)] += 1;
             }
         }
     }
 
-    /// The instructions with their samples, if there are any.
+    /// Returns the instructions with their samples, unless there are none.
     pub(super) fn into_listing(self) -> Option<Listing> {
-        let mut listing = Listing::default();
-        for (place, (site, row)) in (1..).zip(self.0) {
-            let pc = site.pc.unwrap_or(Pc {
-                object: UNKNOWN_OBJECT,
-                vaddr: place * u64::from(INSTRUCTION_BYTES),
-            });
-            let text = if site.text.is_empty() {
-                "(not in any code object)".into()
-            } else {
-                site.text
-            };
-            listing.rows.insert(
-                pc,
-                Row {
-                    text,
-                    source: site.source,
-                    size: Some(INSTRUCTION_BYTES),
-                    ..row
-                },
-            );
+        if self.0.is_empty() {
+            return None;
         }
-        Some(listing).filter(|listing| !listing.rows.is_empty())
+        let mut listing = Listing::default();
+        for (position, (mut site, counts)) in (1..).zip(self.0) {
+            let made_up_pc = Pc {
+                object: UNKNOWN_OBJECT,
+                vaddr: position * u64::from(INSTRUCTION_BYTES),
+            };
+            if site.text.is_empty() {
+                site.text = "(not in any code object)".into();
+            }
+            let instruction = ListedInstruction {
+                text: site.text,
+                source: site.source,
+                size: Some(INSTRUCTION_BYTES),
+                cost: Cost {
+                    hits: counts.hits,
+                    ..Cost::default()
+                },
+                samples: Some(counts.samples),
+            };
+            let pc = site.pc.unwrap_or(made_up_pc);
+            listing.instructions.insert(pc, instruction);
+        }
+        Some(listing)
     }
+}
+
+fn reason_index(reason: &str) -> usize {
+    let reason = reason.to_uppercase();
+    let mut suffixes = REASON_SUFFIXES.iter();
+    let index = suffixes.position(|suffix| reason.ends_with(suffix));
+    index.unwrap_or(OTHER_REASON)
 }

@@ -1,372 +1,316 @@
-//! A trace from raw streams.
+//! Reads a trace from raw streams.
+//!
+//! The streams are decoded in parallel, and each numbers the sites and kernels that it meets on its
+//! own. The lines are then built from the addresses that ran in any of them, and each stream is
+//! added to the trace with its numbers translated.
 
-use std::collections::{BTreeMap, HashMap};
-use std::io::{Read, Seek, SeekFrom};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::atomic::AtomicU64;
 
-use gpmu_sqtt::{Generation, Header, Stop, Summary};
-use gpmu_text::thousands;
+use gpmu_sqtt::{Generation, Header, NotATrace, Pc, Summary};
+use rayon::prelude::*;
 
-use super::integrity::NARROW_WRAP;
+use super::integrity::{ClockFault, Expectations, GFX11_WRAP_TICKS};
+use super::kernel_table::KernelTable;
+use super::lines;
+use super::model::{Engine, Kernel, NO_LINE, Perfmon, Trace, UNKNOWN_KERNEL};
 use super::program::Program;
-use super::sinks::{Away, Keeper, Kept, Named, kernel_index};
-use super::{Detail, Kernel, Perfmon, Run, Stream, Trace, lines, on_all_cores};
+use super::run::{Detail, Run, Stream};
+use super::sink::{KernelKey, ReadPosition, StreamData, StreamSink};
+use super::stream_warnings::{RunTotals, stream_warnings};
 
-const BLOCK: usize = 32;
-const LARGER_BUFFER: &str = "either the file is damaged, or the trace buffer filled and rocprofv3 needs a larger --att-buffer-size";
+/// A wave refers to its engine with 16 bits.
+const MAX_STREAMS: usize = u16::MAX as usize;
 
+/// The reason for which nothing of a stream is used.
+#[derive(Debug, thiserror::Error)]
+enum StreamError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it stops at byte {0}, before its header is complete, so it holds nothing")]
+    NoHeader(usize),
+    #[error(transparent)]
+    NotATrace(#[from] NotATrace),
+    #[error("the stream of SE {se} is damaged and is rejected, because {fault}; capture it again")]
+    Rejected { se: u32, fault: ClockFault },
+}
+
+struct DecodedStream {
+    summary: Summary,
+    data: StreamData,
+}
+
+/// A stream, and what came of decoding it.
+struct Outcome<'a> {
+    stream: &'a Stream,
+    /// The stream's place in the order in which decoding began.
+    rank: usize,
+    decoded: Result<DecodedStream, StreamError>,
+}
+
+/// Returns the generation that the first stream with a valid header has.
 pub(super) fn generation(run: &Run) -> Option<Generation> {
-    run.streams.iter().find_map(|stream| {
-        let (mut file, mut head) = (
-            std::fs::File::open(&stream.file.path).ok()?,
-            [0; Header::SIZE],
-        );
-        file.seek(SeekFrom::Start(stream.range.start as u64))
-            .and_then(|_| file.read_exact(&mut head))
-            .ok()?;
-        Some(Header::parse(&head).ok()?.generation)
-    })
+    run.streams.iter().find_map(generation_of_stream)
 }
 
-fn decode<const EVENTS: bool>(
-    stream: &Stream,
-    program: &Program<'_>,
-    progress: &AtomicU64,
-) -> Result<(Summary, Kept), String> {
-    let file = stream.file.map()?;
-    let bytes = file.get(stream.range.clone()).unwrap_or_default();
-    if bytes.len() < Header::SIZE {
-        return Err(format!(
-            "it stops at byte {}, before its header is complete, so it holds nothing",
-            bytes.len()
-        ));
-    }
-    let mut keeper = Keeper::<EVENTS>::new(
-        &file,
-        stream.range.start,
-        program.run.vulkan.as_deref(),
-        progress,
-    );
-    let summary =
-        gpmu_sqtt::decode(bytes, program, &mut keeper).map_err(|error| error.to_string())?;
-    let is_whole = summary.stop.is_none() && summary.started <= keeper.kept.ended;
-    match keeper
-        .kept
-        .integrity
-        .fault(program.run.vulkan.is_some(), is_whole)
-    {
-        Some(why) => Err(format!(
-            "the stream of SE {} is damaged and is rejected, because {why}; capture it again",
-            stream.se
-        )),
-        None => Ok((summary, keeper.kept)),
-    }
+fn generation_of_stream(stream: &Stream) -> Option<Generation> {
+    let mut file = File::open(&stream.file.path).ok()?;
+    let mut header = [0; Header::SIZE];
+    file.seek(SeekFrom::Start(stream.range.start as u64)).ok()?;
+    file.read_exact(&mut header).ok()?;
+    Some(Header::parse(&header).ok()?.generation)
 }
 
-/// What is wrong with a stream that could be read.
-fn faults(summary: &Summary, kept: &Kept, bytes: usize) -> Vec<String> {
-    let place = format!("byte {} (cycle {})", summary.offset, summary.end);
-    let unfinished = summary
-        .started
-        .saturating_sub(kept.ended)
-        .max(summary.incomplete);
-    let ending = match summary.stop {
-        Some(Stop::Clock) => Some(format!(
-            "it is damaged: decoding stopped at {place}, where the clock runs away"
-        )),
-        // Hardware writes whole blocks, and the last one can end inside a token that tells nothing.
-        Some(Stop::Cut) if unfinished == 0 && [0, Header::SIZE].contains(&(bytes % BLOCK)) => None,
-        Some(Stop::Cut) => Some(format!(
-            "it is cut short: decoding stopped at {place}, inside a token; {LARGER_BUFFER}"
-        )),
-        None if unfinished > 0 && summary.losses == 0 => Some(format!(
-            "it is cut short: it stopped at {place}, before {unfinished} of its waves had ended; {LARGER_BUFFER}"
-        )),
-        None => None,
-    };
-    let lost = (summary.losses > 0).then(|| {
-        format!(
-            "the hardware lost packets ({} times), so events are missing and later addresses may be wrong; trace fewer engines, SIMDs or counters",
-            summary.losses
-        )
-    });
-    let unknown = summary.unknown.map(|(count, offset)| {
-        format!("it is damaged: {count} patterns are no token, the first at byte {offset}")
-    });
-    let joined = (kept.integrity.joins > 0).then(|| {
-        "it is several captures joined together, so its realtime clock is not used".into()
-    });
-    [ending, lost, unknown, joined]
-        .into_iter()
-        .flatten()
-        .collect()
-}
-
-/// What the streams lack as a whole.
-fn gaps(all: &Summary, has_code: bool, has_sites: bool) -> Option<String> {
-    let (events, unplaced) = (thousands(all.events), thousands(all.unplaced));
-    Some(match all {
-        Summary { started: 0, waves: 0, .. } => {
-            "the trace is empty: no wave started on a traced engine; trace more with --att-shader-engine-mask, or check the kernel filter".into()
-        }
-        Summary { waves: 0, started, .. } => format!(
-            "no wave ran on the traced CU, though {started} ran elsewhere; choose a CU that 'gpmu trace occupancy --by cu' lists with \
-             --att-target-cu and --att-simd-select, or launch more workgroups"
-        ),
-        Summary { events: 0, .. } => "the capture has waves but no instruction tokens, so it gives only their lifetimes".into(),
-        Summary { unplaced: 1.., .. } if !has_code => format!(
-            "none of the {events} events has an address, because the code is missing; put the code objects (*.out) or \
-             code.json beside the streams, and code_objects.csv if the streams lack load addresses"
-        ),
-        Summary { unplaced: 1.., .. } if !has_sites => format!(
-            "none of the {events} events has an address; either the code is missing from the code objects given, \
-             or the streams lack load addresses (give them in code_objects.csv), or the streams are damaged"
-        ),
-        Summary { unplaced: 1.., .. } => format!(
-            "{unplaced} of the {events} events have no address; either a stream is damaged, or some code is \
-             missing or is not what ran"
-        ),
-        Summary { mismatches: 1.., .. } => format!(
-            "{} instructions did not fit the events and were stepped over, so addresses near them may be wrong; \
-             either a stream is damaged, or the code is not what ran",
-            all.mismatches
-        ),
-        _ => return None,
-    })
-}
-
-/// A CU that is idle sends no samples. Adds one of zeros where each such gap starts.
-fn close_gaps(perfmons: &mut Vec<Perfmon>, interval: u64) {
-    let (mut last, mut zeros) = (BTreeMap::new(), Vec::new());
-    let zero = |sample: Perfmon| Perfmon {
-        time: sample.time + interval,
-        counts: [0; 4],
-        ..sample
-    };
-    for &sample in perfmons.iter() {
-        zeros.extend(
-            last.insert((sample.cu, sample.bank), sample)
-                .map(zero)
-                .filter(|zero| zero.time < sample.time),
-        );
-    }
-    perfmons.extend(zeros.into_iter().chain(last.into_values().map(zero)));
-}
-
-/// Gives the readings of gfx11 their missing high bits, from a tick that is known to be near.
-fn widen(readings: &mut [(u64, u64)], near: Option<u64>, generation: Option<Generation>) {
-    let Some(mut near) = near
-        .or(readings.first().map(|&(_, tick)| tick))
-        .filter(|_| generation == Some(Generation::Gfx11))
-    else {
-        return;
-    };
-    for (_, tick) in readings {
-        *tick |= near.saturating_add(NARROW_WRAP / 2).saturating_sub(*tick) & !(NARROW_WRAP - 1);
-        near = *tick;
-    }
-}
-
-/// A wave that was restored from before the trace has no entry, so its first address tells its kernel.
-fn name_restored_waves(trace: &mut Trace) {
-    for wave in trace
-        .waves
-        .iter_mut()
-        .filter(|wave| wave.kernel == 0 && wave.contexts > 0)
-    {
-        let Some(first) = wave.events.iter().find(|event| event.site() != 0) else {
-            continue;
-        };
-        let function = &*trace.lines[first.site() as usize].function;
-        if let Some(kernel) = trace
-            .kernels
-            .iter()
-            .position(|kernel| kernel.name == function)
-        {
-            wave.kernel = kernel as u16;
-        }
-    }
-}
-
-pub(super) fn read(
-    run: &Run,
-    program: &Program<'_>,
-    detail: Detail,
-    progress: &AtomicU64,
-    trace: &mut Trace,
-) {
-    // RADV writes an empty stream for an engine that had nothing to say.
-    let is_silent = |stream: &Stream| run.vulkan.is_some() && stream.range.is_empty();
-    let mut streams: Vec<&Stream> = run
-        .streams
-        .iter()
-        .filter(|stream| !is_silent(stream))
-        .take(u16::MAX.into())
-        .collect();
-    if streams.is_empty() {
+/// Fills a trace from the streams of the program's run.
+pub(super) fn read(program: &Program<'_>, detail: Detail, progress: &AtomicU64, trace: &mut Trace) {
+    let run = program.run;
+    let outcomes = decode_all(program, detail, progress);
+    if outcomes.is_empty() {
         trace.problems.push(format!(
             "{}: its thread trace is empty, so no work ran on the GPU while it was captured",
             run.origin
         ));
     }
-    streams.sort_by_key(|stream| std::cmp::Reverse(stream.range.len()));
-    let decode = if detail == Detail::Events {
-        decode::<true>
-    } else {
-        decode::<false>
-    };
-    let mut decoded: Vec<_> = on_all_cores(&streams, |stream| decode(stream, program, progress))
-        .into_iter()
-        .zip(streams)
-        .collect();
-    decoded.sort_by_key(|(_, stream)| stream.se);
-    let sites = decoded
-        .iter()
-        .flat_map(|(result, _)| result)
-        .flat_map(|(summary, kept)| {
-            summary
-                .sites
-                .iter()
-                .zip(&kept.totals)
-                .skip(1)
-                .filter(|(_, cost)| cost.hits > 0)
-                .map(|(&pc, _)| pc)
-        });
-    lines::build(program, sites.collect(), trace);
-    let (mut all, mut entries, mut index) = (
-        Summary::default(),
-        vec![Named::default()],
-        HashMap::from([(Named::default(), 0)]),
-    );
-    let mut draws = 0;
-    let mut away = Away::default();
-    for (result, stream) in decoded {
-        let faults = result.as_ref().map_or_else(
-            |why| vec![why.clone()],
-            |(summary, kept)| faults(summary, kept, stream.range.len()),
-        );
-        trace.problems.extend(
-            faults
-                .iter()
-                .map(|fault| format!("{}: {fault}", stream.file.shown.display())),
-        );
-        let Ok((
-            summary,
-            Kept {
-                totals,
-                mut engine,
-                occupancy,
-                waves,
-                kernels,
-                synthetic,
-                integrity,
-                markers,
-                away: own,
-                ..
-            },
-        )) = result
-        else {
-            continue;
-        };
-        let lines: Vec<u32> = (0..)
-            .zip(&summary.sites)
-            .map(|(site, &pc)| trace.line_at(pc).filter(|_| site > 0).unwrap_or(0))
-            .collect();
-        lines
-            .iter()
-            .zip(totals)
-            .for_each(|(&line, cost)| trace.totals[line as usize] += cost);
-        let kernels: Vec<u16> = kernels
-            .into_iter()
-            .map(|entry| kernel_index(&mut index, &mut entries, entry))
-            .collect();
-        for mut wave in waves {
-            wave.events
-                .iter_mut()
-                .for_each(|event| *event = event.at(lines[event.site() as usize]));
-            (wave.engine, wave.kernel) = (
-                trace.engines.len() as u16,
-                kernels[usize::from(wave.kernel)],
-            );
-            trace.waves.push(wave);
+    lines::build(program, executed_addresses(&outcomes), trace);
+
+    let mut kernels = KernelTable::new(KernelKey::default());
+    let mut totals = RunTotals::default();
+    for Outcome {
+        stream, decoded, ..
+    } in outcomes
+    {
+        match decoded {
+            Ok(decoded) => {
+                let DecodedStream { summary, data } = &decoded;
+                for warning in stream_warnings(summary, data, stream.range.len()) {
+                    trace.problems.push(stream.file.warning(warning));
+                }
+                totals.add(summary, data);
+                add_stream(run, stream.se, decoded, &mut kernels, trace);
+            }
+            Err(why) => trace.problems.push(stream.file.warning(why)),
         }
-        (engine.se, engine.end) = (stream.se, summary.end);
-        engine.lifetimes = occupancy.map_or(Vec::new(), |occupancy| occupancy.finish(summary.end));
-        engine
-            .lifetimes
-            .iter_mut()
-            .for_each(|life| life.set_kernel(kernels[usize::from(life.kernel())]));
-        engine
-            .launches
-            .iter_mut()
-            .for_each(|launch| launch.kernel = kernels[usize::from(launch.kernel)]);
-        summary
-            .perfmon_interval
-            .inspect(|&interval| close_gaps(&mut engine.perfmons, interval));
-        engine.perfmons.sort();
-        engine.realtime.retain(|_| integrity.joins == 0);
-        widen(
-            &mut engine.realtime,
-            run.vulkan
-                .as_ref()
-                .and_then(|vulkan| vulkan.calibration)
-                .map(|(_, tick)| tick)
-                .or(run.spm.as_ref().and_then(|spm| spm.ticks.first().copied())),
-            trace.generation,
-        );
-        away.count += own.count;
-        away.cycles = away.cycles.saturating_add(own.cycles);
-        draws += markers.iter().map(|markers| markers.draws).sum::<u64>();
-        engine.other_simd.shrink_to_fit();
-        trace.engines.push(engine);
-        trace.synthetic |= synthetic;
-        trace.realtime_hz = summary.realtime_hz.or(trace.realtime_hz);
-        trace.perfmon_interval = summary.perfmon_interval.or(trace.perfmon_interval);
-        (all.started, all.waves, all.events) = (
-            all.started + summary.started,
-            all.waves + summary.waves,
-            all.events + summary.events,
-        );
-        (all.unplaced, all.mismatches) = (
-            all.unplaced + summary.unplaced,
-            all.mismatches + summary.mismatches,
-        );
     }
-    trace.kernels = entries
-        .into_iter()
-        .map(|(entry, name)| Kernel {
-            entry,
-            name: name.map_or_else(|| program.kernel_name(entry), |name| name.to_string()),
-            metadata: program.metadata(entry),
+
+    let kernels = kernels.into_kernels().into_iter();
+    trace.kernels = kernels.map(|key| describe_kernel(program, key)).collect();
+    name_restored_waves(trace);
+    let warnings = totals.warnings(trace, program.has_code());
+    trace.problems.extend(warnings);
+}
+
+/// Decodes the streams on all cores, and returns them in the order of their engines.
+fn decode_all<'a>(program: &Program<'a>, detail: Detail, progress: &AtomicU64) -> Vec<Outcome<'a>> {
+    let run = program.run;
+    // RADV writes an empty stream for an engine that had nothing to trace.
+    let is_used = |stream: &&Stream| run.vulkan.is_none() || !stream.range.is_empty();
+    let mut streams: Vec<&Stream> = run.streams.iter().filter(is_used).collect();
+    streams.truncate(MAX_STREAMS);
+    // The longest streams go first, so that no core is left with a long one at the end. Unlike
+    // `par_iter`, `par_bridge` hands them out in this order.
+    streams.sort_by_key(|stream| Reverse(stream.range.len()));
+
+    let decode = match detail {
+        Detail::Totals => decode::<false>,
+        Detail::Events => decode::<true>,
+    };
+    let queue = streams.into_iter().enumerate().par_bridge();
+    let mut outcomes: Vec<Outcome<'a>> = queue
+        .map(|(rank, stream)| Outcome {
+            stream,
+            rank,
+            decoded: decode(stream, program, progress),
         })
         .collect();
-    all.events -= away.count;
-    name_restored_waves(trace);
-    if away.count > 0 {
-        trace.problems.push(format!(
-            "run {}: traced waves were switched out or in a trap handler {} times, for {} cycles in all; \
-             no instruction is charged for that time",
-            run.number,
-            thousands(away.count),
-            thousands(away.cycles)
-        ));
+    outcomes.sort_by_key(|outcome| (outcome.stream.se, outcome.rank));
+    outcomes
+}
+
+fn decode<const KEEP_EVENTS: bool>(
+    stream: &Stream,
+    program: &Program<'_>,
+    progress: &AtomicU64,
+) -> Result<DecodedStream, StreamError> {
+    let file = stream.file.map()?;
+    let bytes = file.get(stream.range.clone()).unwrap_or_default();
+    if bytes.len() < Header::SIZE {
+        return Err(StreamError::NoHeader(bytes.len()));
     }
-    trace.problems.extend(
-        gaps(&all, program.has_code(), trace.lines.len() > 1)
-            .filter(|_| !trace.engines.is_empty())
-            .map(|gap| format!("run {}: {gap}", run.number)),
-    );
-    let graphics = "has draws. Only compute waves can be followed, so those of draws are wrongly counted for the last compute kernel";
-    trace
-        .problems
-        .extend((draws > 0).then(|| format!("run {} {graphics}", run.number)));
-    let unverified = trace
-        .generation
-        .filter(|generation| !generation.is_verified());
-    trace.problems.extend(unverified.map(|generation| {
-        format!(
-            "the decoding of {} has not been compared with a real capture",
-            generation.name()
-        )
-    }));
+    let position = ReadPosition {
+        file: &file,
+        stream_start: stream.range.start,
+        bytes_done: 0,
+        progress,
+    };
+    let vulkan = program.run.vulkan.as_deref();
+    let mut sink = StreamSink::<KEEP_EVENTS>::new(position, vulkan);
+    let summary = gpmu_sqtt::decode(bytes, program, &mut sink)?;
+    let data = sink.data;
+
+    let expected = Expectations {
+        clock_is_steady: vulkan.is_some(),
+        is_complete: summary.stop.is_none() && summary.started <= data.waves_ended,
+    };
+    match data.clocks.verify(expected) {
+        Ok(()) => Ok(DecodedStream { summary, data }),
+        Err(fault) => Err(StreamError::Rejected {
+            se: stream.se,
+            fault,
+        }),
+    }
+}
+
+/// Returns the addresses of the instructions that ran in any stream.
+fn executed_addresses(outcomes: &[Outcome<'_>]) -> BTreeSet<Pc> {
+    let mut addresses = Vec::new();
+    for DecodedStream { summary, data } in outcomes.iter().flat_map(|outcome| &outcome.decoded) {
+        // The first site stands for no address.
+        for (&pc, cost) in summary.sites.iter().zip(&data.totals).skip(1) {
+            if cost.hits > 0 {
+                addresses.push(pc);
+            }
+        }
+    }
+    BTreeSet::from_iter(addresses)
+}
+
+/// Adds a stream's totals, waves and engine to a trace that has its lines.
+fn add_stream(
+    run: &Run,
+    se: u32,
+    DecodedStream { summary, data }: DecodedStream,
+    kernels: &mut KernelTable<KernelKey>,
+    trace: &mut Trace,
+) {
+    let line_of_site = lines_of_sites(&summary.sites, trace);
+    for (&line, cost) in line_of_site.iter().zip(data.totals) {
+        trace.totals[line as usize] += cost;
+    }
+    let stream_kernels = data.kernels.into_kernels().into_iter();
+    let kernel_indices: Vec<u16> = stream_kernels.map(|key| kernels.add(key)).collect();
+    let kernel_in_trace = |in_stream: u16| kernel_indices[usize::from(in_stream)];
+
+    for mut wave in data.waves {
+        for event in &mut wave.events {
+            *event = event.with_site(line_of_site[event.site() as usize]);
+        }
+        wave.engine = trace.engines.len() as u16;
+        wave.kernel = kernel_in_trace(wave.kernel);
+        trace.waves.push(wave);
+    }
+
+    let mut engine = Engine {
+        se,
+        end: summary.end,
+        ..data.engine
+    };
+    if let Some(occupancy) = data.occupancy {
+        engine.lifetimes = occupancy.finish(summary.end);
+    }
+    for lifetime in &mut engine.lifetimes {
+        lifetime.set_kernel(kernel_in_trace(lifetime.kernel()));
+    }
+    for launch in &mut engine.launches {
+        launch.kernel = kernel_in_trace(launch.kernel);
+    }
+    if let Some(interval) = summary.perfmon_interval {
+        add_idle_samples(&mut engine.perfmons, interval);
+    }
+    engine.perfmons.sort();
+    if data.clocks.is_joined() {
+        engine.realtime.clear();
+    }
+    if trace.generation == Some(Generation::Gfx11) {
+        widen_gfx11_ticks(&mut engine.realtime, known_tick(run));
+    }
+    engine.other_simd.shrink_to_fit();
+
+    trace.engines.push(engine);
+    trace.synthetic |= data.is_synthetic;
+    trace.realtime_hz = summary.realtime_hz.or(trace.realtime_hz);
+    trace.perfmon_interval = summary.perfmon_interval.or(trace.perfmon_interval);
+}
+
+/// Returns the trace's line for each site of a stream. The first site stands for no address.
+fn lines_of_sites(sites: &[Pc], trace: &Trace) -> Vec<u32> {
+    let mut lines = vec![NO_LINE; sites.len()];
+    for (line, &pc) in lines.iter_mut().zip(sites).skip(1) {
+        *line = trace.line_at(pc).unwrap_or(NO_LINE);
+    }
+    lines
+}
+
+/// A CU that is idle sends no samples, so this adds one of zeros where each such gap starts.
+fn add_idle_samples(samples: &mut Vec<Perfmon>, interval: u64) {
+    let zeros_after = |sample: Perfmon| Perfmon {
+        time: sample.time + interval,
+        counts: [0; 4],
+        ..sample
+    };
+    let mut latest = BTreeMap::new();
+    let mut added = Vec::new();
+    for &sample in samples.iter() {
+        if let Some(previous) = latest.insert((sample.cu, sample.bank), sample) {
+            let zeros = zeros_after(previous);
+            if zeros.time < sample.time {
+                added.push(zeros);
+            }
+        }
+    }
+    samples.extend(added);
+    samples.extend(latest.into_values().map(zeros_after));
+}
+
+/// Returns a realtime tick with all its bits from about the time of the capture, if it has one.
+fn known_tick(run: &Run) -> Option<u64> {
+    let calibration = run.vulkan.as_ref().and_then(|vulkan| vulkan.calibration);
+    match calibration {
+        Some((_ns, tick)) => Some(tick),
+        None => run.spm.as_ref()?.ticks.first().copied(),
+    }
+}
+
+/// Gives the readings of gfx11, which have only 36 bits, their high bits. Each gets those that put
+/// it nearest to the reading before it, and the first those that put it nearest to `known_tick`.
+fn widen_gfx11_ticks(readings: &mut [(u64, u64)], known_tick: Option<u64>) {
+    let mut previous = known_tick;
+    for (_cycle, tick) in readings {
+        let near = previous.unwrap_or(*tick);
+        let upper_limit = near.saturating_add(GFX11_WRAP_TICKS / 2);
+        *tick |= upper_limit.saturating_sub(*tick) & !(GFX11_WRAP_TICKS - 1);
+        previous = Some(*tick);
+    }
+}
+
+fn describe_kernel(program: &Program<'_>, KernelKey { entry, label }: KernelKey) -> Kernel {
+    let name = match label {
+        Some(label) => label.to_string(),
+        None => program.kernel_name(entry),
+    };
+    Kernel {
+        entry,
+        name,
+        metadata: program.kernel_metadata(entry),
+    }
+}
+
+/// A wave that was restored from before the trace has no entry, so the function of its first
+/// address tells its kernel.
+fn name_restored_waves(trace: &mut Trace) {
+    for wave in &mut trace.waves {
+        if wave.kernel != UNKNOWN_KERNEL || wave.contexts == 0 {
+            continue;
+        }
+        let Some(first) = wave.events.iter().find(|event| event.site() != NO_LINE) else {
+            continue;
+        };
+        let function = &*trace.lines[first.site() as usize].function;
+        let mut kernels = trace.kernels.iter();
+        if let Some(index) = kernels.position(|kernel| kernel.name == function) {
+            wave.kernel = index as u16;
+        }
+    }
 }

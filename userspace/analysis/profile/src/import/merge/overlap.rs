@@ -1,83 +1,94 @@
-//! Dispatches whose end was stamped late.
+//! Warns of dispatches whose end was stamped late.
 //!
-//! Neighbours on a queue may overlap a little. But the runtime sometimes reads the end of a kernel long
-//! after it ended, and the kernel then seems to span many later ones.
+//! Neighbours on a queue may overlap a little. But the runtime sometimes reads the end of a kernel
+//! long after it ended, and the kernel then seems to span many later ones. Its times are kept.
 
 use foldhash::HashMap;
 use gpmu_text::duration;
 
-use super::executions::Execution;
-use crate::{Dispatch, Profile};
+use super::execution::Execution;
+use crate::model::Dispatch;
+use crate::profile::Profile;
 
-/// Overlaps below this part of the kernels' time are not worth a warning.
-const LEAST_EXCESS: f64 = 0.05;
+/// Overlaps below this fraction of the kernels' time are not worth a warning.
+const MIN_OVERLAP_FRACTION: f64 = 0.05;
 /// A dispatch ended late if so many later ones of its queue ran within it.
-const LEAST_CONTAINED: usize = 2;
+const MIN_CONTAINED: usize = 2;
 
-/// The number of each launch's queue, counted from 0.
-fn queues(events: &Profile) -> Vec<usize> {
-    let mut numbers = HashMap::default();
-    let number = |launch: &crate::Launch| {
-        let next = numbers.len();
-        *numbers
-            .entry((launch.gpu, launch.pid, launch.queue))
-            .or_insert(next)
-    };
-    events.launches.iter().map(number).collect()
+pub(super) fn warning_of_late_ends(execution: &Execution) -> Option<String> {
+    let events = &execution.events;
+    let queues = QueueNumbers::new(events);
+    if !has_much_overlap(events, &queues) {
+        return None;
+    }
+    let late = late_dispatches(events, &queues);
+    let longest = late.iter().max_by_key(|dispatch| dispatch.duration_ns())?;
+    Some(execution.warning(format_args!(
+        "dispatch {} lasts {} and spans later ones on its own queue, as {} in all do; their ends \
+         may have been stamped late, so totals and means may be too long, while medians hold",
+        longest.id,
+        duration(longest.duration_ns().unwrap_or(0)),
+        late.len()
+    )))
 }
 
-/// Whether dispatches start before the latest end on their queue by more than is usual. This needs no sorting.
-fn overlap_much(events: &Profile, queues: &[usize]) -> bool {
-    let mut reached = vec![0; queues.len()];
+/// Numbers the queues of an execution from 0.
+struct QueueNumbers {
+    of_launch: Vec<usize>,
+    count: usize,
+}
+
+impl QueueNumbers {
+    fn new(events: &Profile) -> Self {
+        let mut numbers = HashMap::default();
+        let mut of_launch = Vec::new();
+        for launch in &events.launches {
+            let next = numbers.len();
+            let queue = (launch.gpu, launch.pid, launch.queue);
+            of_launch.push(*numbers.entry(queue).or_insert(next));
+        }
+        let count = numbers.len();
+        Self { of_launch, count }
+    }
+
+    #[inline]
+    fn of(&self, dispatch: &Dispatch) -> usize {
+        self.of_launch[dispatch.launch as usize]
+    }
+}
+
+/// Whether the dispatches start before the latest end on their queue by more than neighbours do.
+/// This needs no sorting, so a trace with no such fault costs only one pass.
+fn has_much_overlap(events: &Profile, queues: &QueueNumbers) -> bool {
+    let mut latest_ends_ns = vec![0; queues.count];
     let mut overlap_ns = 0.0;
     let mut total_ns = 0.0;
     for dispatch in &events.dispatches {
-        let reached = &mut reached[queues[dispatch.launch as usize]];
-        overlap_ns += dispatch
-            .end_ns
-            .min(*reached)
-            .saturating_sub(dispatch.start_ns) as f64;
+        let latest_end_ns = &mut latest_ends_ns[queues.of(dispatch)];
+        let overlap_end_ns = dispatch.end_ns.min(*latest_end_ns);
+        overlap_ns += overlap_end_ns.saturating_sub(dispatch.start_ns) as f64;
         total_ns += dispatch.duration_ns().unwrap_or(0) as f64;
-        *reached = dispatch.end_ns.max(*reached);
+        *latest_end_ns = dispatch.end_ns.max(*latest_end_ns);
     }
-    overlap_ns > LEAST_EXCESS * total_ns
+    overlap_ns > MIN_OVERLAP_FRACTION * total_ns
 }
 
-pub(super) fn warn_of_late_ends(execution: &Execution, whole: &mut Profile) {
-    let events = &execution.events;
-    let queues = queues(events);
-    if !overlap_much(events, &queues) {
-        return;
+/// Returns the dispatches that contain the next [`MIN_CONTAINED`] of their queue.
+fn late_dispatches<'a>(events: &'a Profile, queues: &QueueNumbers) -> Vec<&'a Dispatch> {
+    let dispatches = events.dispatches.iter();
+    let mut timed: Vec<&Dispatch> = dispatches.filter(|dispatch| dispatch.end_ns != 0).collect();
+    timed.sort_unstable_by_key(|dispatch| (queues.of(dispatch), dispatch.start_ns));
+    let mut late = Vec::new();
+    for window in timed.windows(1 + MIN_CONTAINED) {
+        let outer = window[0];
+        let contains_all = window[1..].iter().all(|inner| {
+            queues.of(inner) == queues.of(outer)
+                && inner.start_ns > outer.start_ns
+                && inner.end_ns < outer.end_ns
+        });
+        if contains_all {
+            late.push(outer);
+        }
     }
-    let queue = |dispatch: &Dispatch| queues[dispatch.launch as usize];
-    let mut timed: Vec<&Dispatch> = events
-        .dispatches
-        .iter()
-        .filter(|dispatch| dispatch.end_ns != 0)
-        .collect();
-    timed.sort_unstable_by_key(|dispatch| (queue(dispatch), dispatch.start_ns));
-    let is_late = |window: &&[&Dispatch]| {
-        let first = window[0];
-        let is_inside = |later: &&Dispatch| {
-            queue(later) == queue(first)
-                && later.start_ns > first.start_ns
-                && later.end_ns < first.end_ns
-        };
-        window[1..].iter().all(is_inside)
-    };
-    let late: Vec<&Dispatch> = timed
-        .windows(LEAST_CONTAINED + 1)
-        .filter(is_late)
-        .map(|window| window[0])
-        .collect();
-    if let Some(longest) = late.iter().max_by_key(|dispatch| dispatch.duration_ns()) {
-        whole.problem(format!(
-            "{}: dispatch {} lasts {} and spans later ones on its own queue, as {} in all do; their ends may \
-             have been stamped late, so totals and means may be too long, while medians hold",
-            execution.shown.display(),
-            longest.id,
-            duration(longest.duration_ns().unwrap_or(0)),
-            late.len()
-        ));
-    }
+    late
 }

@@ -1,35 +1,144 @@
-//! Putting executions on the one clock of a profile.
+//! Puts the executions of an input on the one clock of a profile.
+//!
+//! The processes of one run keep their times. A run that came long after the one before it is moved
+//! up to that one's end. Each host's clock counts from its own boot, so all hosts are moved to
+//! start when the first one does.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use gpmu_text::duration;
 
-use super::Columns;
-use super::executions::Execution;
-use super::machines::Machines;
-use crate::import::part::Writer;
-use crate::{Launch, Profile};
+use super::execution::Execution;
+use crate::import::producer::Producer;
+use crate::model::{MAX_NS, Span};
+use crate::profile::Profile;
 
-/// Files with a longer gap between them are of different runs.
-const LONGEST_GAP_NS: u64 = 60_000_000_000;
-/// Linux has no pid of more bits.
+/// Executions with a longer gap between them are of different runs.
+const MAX_GAP_NS: u64 = 60_000_000_000;
+/// Linux has no pid of more bits, so the bits above are free to tell hosts apart.
 const PID_BITS: u32 = 22;
 
-/// Moves all times of an execution, so that `from` becomes `to`.
-fn shift(events: &mut Profile, from: u64, to: u64) {
-    if from == to {
+/// Moves the times of other runs and of other hosts. Warnings go to `profile`.
+pub(super) fn align(executions: &mut [Execution], profile: &mut Profile) {
+    if executions.len() < 2 {
         return;
     }
-    let by = i128::from(to) - i128::from(from);
-    let shift = |ns: &mut u64| *ns = (i128::from(*ns) + by).clamp(1, i64::MAX.into()) as u64;
-    for dispatch in events
-        .dispatches
-        .iter_mut()
-        .filter(|dispatch| dispatch.end_ns != 0)
-    {
-        shift(&mut dispatch.start_ns);
-        shift(&mut dispatch.end_ns);
+    drop_replayed_events(executions, profile);
+
+    let mut by_host: BTreeMap<String, Vec<TimedExecution<'_>>> = BTreeMap::new();
+    for execution in executions {
+        if let Some(span) = execution.events.span() {
+            let of_host = by_host.entry(execution.host.clone()).or_default();
+            of_host.push(TimedExecution { execution, span });
+        }
+    }
+    let mut origin_ns = None;
+    let mut ids_taken = BTreeSet::new();
+    for (host_number, executions) in (0..).zip(by_host.values_mut()) {
+        // What is left of a replay comes last, since it has no place in the first pass.
+        executions.sort_by_key(|timed| (timed.execution.is_replay, timed.span));
+        let origin_ns = *origin_ns.get_or_insert(executions[0].span.start_ns);
+        lay_end_to_end(executions, origin_ns, profile);
+        separate_threads(executions, host_number, &mut ids_taken);
+    }
+    if by_host.len() > 1 {
+        profile.problem(format!(
+            "the input comes from {} hosts, each with a clock of its own; they are shown as if \
+             they started together",
+            by_host.len()
+        ));
+    }
+}
+
+/// An execution, with the time that it covered before it was moved.
+struct TimedExecution<'a> {
+    execution: &'a mut Execution,
+    span: Span,
+}
+
+/// Leaves out the scopes and copies of replays, which repeat those of the first pass at other
+/// times.
+fn drop_replayed_events(executions: &mut [Execution], profile: &mut Profile) {
+    let replaying = processes_that_only_replay(executions);
+    let mut warning = None;
+    for execution in executions.iter_mut() {
+        if !execution.is_replay && !replaying.contains(&execution.producer) {
+            continue;
+        }
+        if !execution.events.scopes.is_empty() {
+            warning = Some(execution.warning(
+                "its scopes are left out, as the times come from another pass; trace markers in \
+                 every pass",
+            ));
+        }
+        execution.events.scopes.clear();
+        execution.events.transfers.clear();
+    }
+    let has_scopes = |execution: &Execution| !execution.events.scopes.is_empty();
+    if !executions.iter().any(has_scopes) {
+        profile.add_problems(warning);
+    }
+}
+
+/// Returns the processes all of whose dispatches are replays. Their scopes and copies may be in
+/// files, and so in executions, of their own.
+fn processes_that_only_replay(executions: &[Execution]) -> BTreeSet<Producer> {
+    let mut producers = BTreeSet::new();
+    for replay in executions.iter().filter(|execution| execution.is_replay) {
+        producers.insert(replay.producer.clone());
+    }
+    for execution in executions {
+        if !execution.is_replay && !execution.events.dispatches.is_empty() {
+            producers.remove(&execution.producer);
+        }
+    }
+    producers
+}
+
+/// Lays the runs of one host end to end from `origin_ns` on. The executions are in order of time.
+fn lay_end_to_end(executions: &mut [TimedExecution<'_>], origin_ns: u64, profile: &mut Profile) {
+    // The current run as its files have it, and the time to which its start is moved.
+    let mut run = executions[0].span;
+    let mut new_start_ns = origin_ns;
+    for (index, TimedExecution { execution, span }) in executions.iter_mut().enumerate() {
+        let gap_ns = span.start_ns.saturating_sub(run.end_ns);
+        if index > 0 && (execution.is_replay || gap_ns > MAX_GAP_NS) {
+            profile.problem(warning_of_move(execution, gap_ns));
+            new_start_ns = new_start_ns.saturating_add(run.end_ns - run.start_ns);
+            run = *span;
+        }
+        run.end_ns = run.end_ns.max(span.end_ns);
+        shift(&mut execution.events, run.start_ns, new_start_ns);
+    }
+}
+
+fn warning_of_move(execution: &Execution, gap_ns: u64) -> String {
+    if execution.is_replay {
+        let count = execution.events.dispatches.len();
+        return execution.warning(format_args!(
+            "{count} of its dispatches are in no other pass, and were put after the others"
+        ));
+    }
+    format!(
+        "{} is of another run, {} later; the runs were laid end to end",
+        execution.display_path.display(),
+        duration(gap_ns)
+    )
+}
+
+/// Moves all known times of an execution, so that `from_ns` becomes `to_ns`.
+fn shift(events: &mut Profile, from_ns: u64, to_ns: u64) {
+    if from_ns == to_ns {
+        return;
+    }
+    let offset = i128::from(to_ns) - i128::from(from_ns);
+    // A time must not become 0, which means unknown.
+    let shift = |ns: &mut u64| *ns = (i128::from(*ns) + offset).clamp(1, MAX_NS.into()) as u64;
+    for dispatch in &mut events.dispatches {
+        if dispatch.end_ns != 0 {
+            shift(&mut dispatch.start_ns);
+            shift(&mut dispatch.end_ns);
+        }
     }
     for ns in events.launched_ns.iter_mut().filter(|ns| **ns != 0) {
         shift(ns);
@@ -38,259 +147,38 @@ fn shift(events: &mut Profile, from: u64, to: u64) {
         shift(&mut scope.start_ns);
         shift(&mut scope.end_ns);
     }
-    for transfer in &mut events.transfers {
-        shift(&mut transfer.start_ns);
-        shift(&mut transfer.end_ns);
+    for copy in &mut events.transfers {
+        shift(&mut copy.start_ns);
+        shift(&mut copy.end_ns);
     }
 }
 
-/// Leaves out the scopes and copies of replays, which repeat those of the first pass at other times.
-fn drop_replayed_events(executions: &mut [Execution], whole: &mut Profile) {
-    let has_kernels =
-        |execution: &&Execution| !execution.is_replay && !execution.events.dispatches.is_empty();
-    let originals: BTreeSet<Writer> = executions
-        .iter()
-        .filter(has_kernels)
-        .map(|one| one.writer.clone())
-        .collect();
-    let replays: BTreeSet<Writer> = executions
-        .iter()
-        .filter(|one| one.is_replay)
-        .map(|one| one.writer.clone())
-        .collect();
-    let mut lost = None;
-    for execution in executions.iter_mut() {
-        if execution.is_replay
-            || (replays.contains(&execution.writer) && !originals.contains(&execution.writer))
-        {
-            if !execution.events.scopes.is_empty() {
-                lost = Some(execution.shown.clone());
-            }
-            execution.events.scopes.clear();
-            execution.events.transfers.clear();
-        }
-    }
-    if let Some(file) = lost.filter(|_| {
-        executions
-            .iter()
-            .all(|execution| execution.events.scopes.is_empty())
-    }) {
-        whole.problem(format!(
-            "{}: its scopes are left out, as the times come from another pass; trace markers in every pass",
-            file.display()
-        ));
-    }
-}
-
-/// Lays the runs of one host end to end, from `origin` on or else from the start of the first.
-fn close_gaps(
-    executions: &mut [&mut Execution],
-    origin: Option<u64>,
-    whole: &mut Profile,
-) -> Option<u64> {
-    // What is left of a replay comes last, since it has no place in the first pass.
-    executions.sort_by_cached_key(|execution| (execution.is_replay, execution.events.span_ns()));
-    let mut first = None;
-    // The start of the run in hand before and after its move, and its end so far before the move.
-    let mut from = 0;
-    let mut to = 0;
-    let mut reached = 0;
-    for execution in executions {
-        let Some((start, end)) = execution.events.span_ns() else {
-            continue;
-        };
-        let gap_ns = start.saturating_sub(reached);
-        let file = execution.shown.display();
-        if first.is_none() {
-            from = start;
-            to = origin.unwrap_or(start);
-            first = Some(to);
-        } else if execution.is_replay || gap_ns > LONGEST_GAP_NS {
-            whole.problem(if execution.is_replay {
-                let count = execution.events.dispatches.len();
-                format!(
-                    "{file}: {count} of its dispatches are in no other pass, and were put after the others"
-                )
-            } else {
-                format!("{file} is of another run, {} later; the runs were laid end to end", duration(gap_ns))
-            });
-            to = (reached - from).saturating_add(to);
-            from = start;
-            reached = start;
-        }
-        reached = reached.max(end);
-        shift(&mut execution.events, from, to);
-    }
-    first
-}
-
-/// Gives the processes and threads of a host numbers of their own, if an earlier host has the same.
+/// Gives the processes and threads of a host new ids, if an earlier host has taken any of theirs.
 fn separate_threads(
-    executions: &mut [&mut Execution],
+    executions: &mut [TimedExecution<'_>],
     host_number: u32,
-    taken: &mut BTreeSet<u32>,
+    ids_taken: &mut BTreeSet<u32>,
 ) {
-    let mut own = BTreeSet::new();
-    for execution in executions.iter() {
-        own.extend(
-            execution
-                .events
-                .launches
-                .iter()
-                .flat_map(|launch| [launch.pid, launch.tid]),
-        );
-        own.extend(
-            execution
-                .events
-                .scopes
-                .iter()
-                .flat_map(|scope| [scope.pid, scope.tid]),
-        );
+    let mut ids = BTreeSet::new();
+    for timed in executions.iter_mut() {
+        ids.extend(known_ids(&mut timed.execution.events).map(|id| *id));
     }
-    own.remove(&0);
-    if own.is_disjoint(taken) {
-        taken.append(&mut own);
+    if ids.is_disjoint(ids_taken) {
+        ids_taken.append(&mut ids);
         return;
     }
-    let renumber = |id: &mut u32| {
-        *id = if *id == 0 {
-            0
-        } else {
-            id.wrapping_add(host_number << PID_BITS)
-        }
-    };
-    for execution in executions {
-        for launch in &mut execution.events.launches {
-            renumber(&mut launch.pid);
-            renumber(&mut launch.tid);
-        }
-        for scope in &mut execution.events.scopes {
-            renumber(&mut scope.pid);
-            renumber(&mut scope.tid);
+    for timed in executions {
+        for id in known_ids(&mut timed.execution.events) {
+            *id = id.wrapping_add(host_number << PID_BITS);
         }
     }
 }
 
-/// Moves the times of other runs and of other hosts, whose clocks count from their own boot.
-pub(super) fn align(executions: &mut [Execution], whole: &mut Profile) {
-    if executions.len() < 2 {
-        return;
-    }
-    drop_replayed_events(executions, whole);
-    let mut hosts: BTreeMap<String, Vec<&mut Execution>> = BTreeMap::new();
-    for execution in executions
-        .iter_mut()
-        .filter(|execution| execution.events.span_ns().is_some())
-    {
-        hosts
-            .entry(execution.host.clone())
-            .or_default()
-            .push(execution);
-    }
-    let mut origin = None;
-    let mut taken = BTreeSet::new();
-    for (number, executions) in (0..).zip(hosts.values_mut()) {
-        origin = close_gaps(executions, origin, whole).or(origin);
-        separate_threads(executions, number, &mut taken);
-    }
-    if hosts.len() > 1 {
-        whole.problem(format!(
-            "the input comes from {} hosts, each with a clock of its own; they are shown as if they started together",
-            hosts.len()
-        ));
-    }
-}
-
-/// For each launch of an execution, whether a dispatch still has it.
-fn used_launches(execution: &Execution) -> Vec<bool> {
-    let mut is_used = vec![false; execution.events.launches.len()];
-    let mut unused = is_used.len();
-    for dispatch in &execution.events.dispatches {
-        let is_used = &mut is_used[dispatch.launch as usize];
-        unused -= usize::from(!*is_used);
-        *is_used = true;
-        if unused == 0 {
-            break;
-        }
-    }
-    is_used
-}
-
-/// Moves the events and counts of all executions into the profile.
-pub(super) fn publish(
-    executions: Vec<Execution>,
-    machines: &Machines,
-    columns: &Columns,
-    whole: &mut Profile,
-) {
-    let is_used: Vec<Vec<bool>> = executions.iter().map(used_launches).collect();
-    let mut used_gpus = BTreeSet::new();
-    for (execution, is_used) in executions.iter().zip(&is_used) {
-        let launches = execution.events.launches.iter().zip(is_used);
-        used_gpus.extend(
-            launches
-                .filter(|(_, is_used)| **is_used)
-                .map(|(launch, _)| launch.gpu),
-        );
-    }
-    let gpus = machines.publish(&used_gpus, whole);
-
-    for (execution, is_used) in executions.into_iter().zip(is_used) {
-        let Execution {
-            mut events,
-            readings,
-            ..
-        } = execution;
-        let mut launches = vec![0; events.launches.len()];
-        for (index, launch) in events
-            .launches
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| is_used[*index])
-        {
-            launches[index] = whole.add_launch(Launch {
-                gpu: gpus[usize::from(launch.gpu)],
-                ..*launch
-            });
-        }
-        let are_renumbered = (0..).zip(&launches).any(|(old, &new)| old != new);
-        if are_renumbered {
-            for dispatch in &mut events.dispatches {
-                dispatch.launch = launches[dispatch.launch as usize];
-            }
-        }
-        let first = whole.dispatches.len();
-        if !events.launched_ns.is_empty() {
-            whole.launched_ns.resize(first, 0);
-            whole.launched_ns.append(&mut events.launched_ns);
-        }
-        if first == 0 {
-            // Taking the list saves a copy of it, which can be gigabytes.
-            whole.dispatches = events.dispatches;
-        } else {
-            whole.dispatches.append(&mut events.dispatches);
-        }
-        for (index, readings) in readings.into_iter().enumerate() {
-            columns.publish(whole, (first + index) as u32, readings);
-        }
-        whole.scopes.append(&mut events.scopes);
-        whole.transfers.append(&mut events.transfers);
-    }
-
-    // Several formats of one run repeat these.
-    whole
-        .scopes
-        .sort_by_key(|scope| (scope.start_ns, scope.end_ns, scope.tid, scope.name));
-    whole.scopes.dedup();
-    whole.transfers.sort_by_key(|copy| {
-        (
-            copy.start_ns,
-            copy.end_ns,
-            copy.direction,
-            Reverse(copy.bytes),
-        )
-    });
-    whole
-        .transfers
-        .dedup_by_key(|copy| (copy.start_ns, copy.end_ns, copy.direction));
+/// Returns each pid and tid of the launches and the scopes, but for those that are unknown.
+fn known_ids(events: &mut Profile) -> impl Iterator<Item = &mut u32> {
+    let launches = events.launches.iter_mut();
+    let of_launches = launches.flat_map(|launch| [&mut launch.pid, &mut launch.tid]);
+    let scopes = events.scopes.iter_mut();
+    let of_scopes = scopes.flat_map(|scope| [&mut scope.pid, &mut scope.tid]);
+    of_launches.chain(of_scopes).filter(|id| **id != 0)
 }

@@ -1,0 +1,296 @@
+//! The profile: everything that is known of one run of a program, as tables that refer to each
+//! other by index.
+
+use std::collections::BTreeMap;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use gpmu_code::CodeObject;
+
+use crate::model::{Count, Counter, Device, Dispatch, Launch, Names, Scope, Span, Transfer};
+use crate::series::{QualityNote, Sample, Series, SeriesKey};
+use crate::trace::Run;
+
+/// A damaged file can have a problem in every row, and nobody reads more than this many.
+const MAX_PROBLEMS: usize = 50;
+/// The key of [`Profile::about`] which says that launches lack the LDS that is set at launch.
+const STATIC_LDS_KEY: &str = "lds";
+
+/// Everything that is known of one run. Indices between its tables are always valid.
+#[derive(Debug, Default)]
+pub struct Profile {
+    /// Facts about the run, such as `command`, `host` and `mode`.
+    pub about: BTreeMap<String, String>,
+    /// Whether any of the data comes from the simulator.
+    pub simulated: bool,
+    /// Warnings about what could not be read or recorded.
+    pub problems: Vec<String>,
+    /// The GPUs.
+    pub gpus: Vec<Device>,
+    /// The names of kernels, of scopes and of the directions of copies.
+    pub names: Names,
+    /// The configurations that dispatches share.
+    pub launches: Vec<Launch>,
+    /// The executions of kernels.
+    pub dispatches: Vec<Dispatch>,
+    /// The time at which the host launched each dispatch. Where that is not known, the entry is 0
+    /// or the list ends before it; [`Profile::launched`] handles both.
+    pub launched_ns: Vec<u64>,
+    /// The counters that were collected for each dispatch.
+    pub counters: Vec<Counter>,
+    /// The values of those counters.
+    pub counts: Vec<Count>,
+    /// The memory copies.
+    pub transfers: Vec<Transfer>,
+    /// The scopes and marks.
+    pub scopes: Vec<Scope>,
+    /// The counters and sensors that were sampled over time.
+    pub series: Vec<Series>,
+    /// The notes that [`Sample::doubt`] refers to.
+    pub doubts: Vec<QualityNote>,
+    /// The code objects, each once.
+    pub code: Vec<Arc<CodeObject>>,
+    /// The thread traces, in the order of their numbers.
+    pub runs: Vec<Run>,
+    launch_index: HashMap<Launch, u32>,
+    counter_index: HashMap<String, u32>,
+    series_index: HashMap<SeriesKey, u32>,
+    /// The index of each code object, by its checksum.
+    code_index: HashMap<String, u32>,
+}
+
+impl Profile {
+    /// Adds a warning, unless the profile has the same one or too many already.
+    pub fn problem(&mut self, text: impl ToString) {
+        let text = if self.problems.len() < MAX_PROBLEMS {
+            text.to_string()
+        } else {
+            "there are more problems".into()
+        };
+        if !self.problems.contains(&text) {
+            self.problems.push(text);
+        }
+    }
+
+    pub(crate) fn add_problems(&mut self, problems: impl IntoIterator<Item = impl ToString>) {
+        for problem in problems {
+            self.problem(problem);
+        }
+    }
+
+    /// Returns the index of a GPU, and adds the GPU if it is new. GPUs are identified by KFD's id,
+    /// or else by name. The last index that fits stands for all later GPUs.
+    pub fn add_gpu(&mut self, device: Device) -> u16 {
+        let found = self.gpus.iter().position(|gpu| is_same_gpu(gpu, &device));
+        let index = found.unwrap_or(self.gpus.len()).min(u16::MAX.into());
+        match self.gpus.get_mut(index) {
+            None => self.gpus.push(device),
+            // The first description did not name the chip, so this one may say more.
+            Some(known) if known.gpu.target.is_empty() => *known = device,
+            Some(_) => {}
+        }
+        index as u16
+    }
+
+    /// Returns the index of a launch, and adds the launch if it is new.
+    pub fn add_launch(&mut self, launch: Launch) -> u32 {
+        let index = &mut self.launch_index;
+        intern(index, &mut self.launches, &launch, || launch)
+    }
+
+    /// Lets launches be changed in place. Those that are added later may then repeat earlier ones.
+    pub(crate) fn forget_launch_index(&mut self) {
+        self.launch_index.clear();
+    }
+
+    /// Whether the LDS of the launches leaves out what is set at launch, as ROCm 7's CSV does.
+    pub fn has_only_static_lds(&self) -> bool {
+        self.about.contains_key(STATIC_LDS_KEY)
+    }
+
+    pub(crate) fn note_only_static_lds(&mut self) {
+        let fact = "only what is declared at compile time";
+        self.about.insert(STATIC_LDS_KEY.into(), fact.into());
+    }
+
+    /// Returns the index of a counter, and adds the counter if its name is new. A counter keeps the
+    /// pass with which it was first added.
+    pub fn add_counter(&mut self, counter: Counter) -> u32 {
+        let index = &mut self.counter_index;
+        let name = counter.name.clone();
+        intern(index, &mut self.counters, &name, || counter)
+    }
+
+    /// Returns the index of a series, and adds an empty series if the key is new.
+    pub fn add_series(&mut self, key: &SeriesKey) -> usize {
+        let new_series = || Series {
+            key: key.clone(),
+            samples: Vec::new(),
+        };
+        intern(&mut self.series_index, &mut self.series, key, new_series) as usize
+    }
+
+    /// Appends a sample to the series with this key.
+    pub fn add_sample(&mut self, key: &SeriesKey, sample: Sample) {
+        let index = self.add_series(key);
+        self.series[index].samples.push(sample);
+    }
+
+    /// Returns the index of a note, for [`Sample::doubt`], and adds the note if it is new. The last
+    /// index that fits stands for all later notes.
+    pub fn add_quality_note(&mut self, note: QualityNote) -> u16 {
+        let found = self.doubts.iter().position(|known| *known == note);
+        let index = found.unwrap_or(self.doubts.len()).min(u16::MAX.into());
+        if index == self.doubts.len() {
+            self.doubts.push(note);
+        }
+        index as u16
+    }
+
+    /// Adds a code object, unless the profile has one with the same checksum, and returns the one
+    /// that the profile keeps.
+    pub fn add_code(&mut self, object: CodeObject) -> Arc<CodeObject> {
+        let checksum = object.checksum.clone();
+        let share = || Arc::new(object);
+        let index = intern(&mut self.code_index, &mut self.code, &checksum, share);
+        self.code[index as usize].clone()
+    }
+
+    /// Adds a dispatch, with the time at which the host launched it if that is known.
+    pub fn add_dispatch(&mut self, dispatch: Dispatch, launched_ns: Option<u64>) {
+        if let Some(ns) = launched_ns {
+            self.launched_ns.resize(self.dispatches.len(), 0);
+            self.launched_ns.push(ns);
+        }
+        self.dispatches.push(dispatch);
+    }
+
+    /// Returns the configuration of one of this profile's dispatches.
+    pub fn launch(&self, dispatch: &Dispatch) -> &Launch {
+        &self.launches[dispatch.launch as usize]
+    }
+
+    /// Returns the time at which the host launched the dispatch at this index, if that is known.
+    pub fn launched(&self, index: usize) -> Option<u64> {
+        self.launched_ns.get(index).copied().filter(|&ns| ns != 0)
+    }
+
+    /// Returns the first and the last moment of any dispatch, sample, scope or copy.
+    pub fn span_ns(&self) -> Option<(u64, u64)> {
+        self.span().map(|span| (span.start_ns, span.end_ns))
+    }
+
+    pub(crate) fn span(&self) -> Option<Span> {
+        let dispatches = self.dispatches.iter().filter_map(Dispatch::span);
+        let series = self.series.iter().filter_map(Series::span);
+        let scopes = self.scopes.iter();
+        let scopes = scopes.map(|scope| Span::new(scope.start_ns, scope.end_ns));
+        let copies = self.transfers.iter();
+        let copies = copies.map(|copy| Span::new(copy.start_ns, copy.end_ns));
+        let spans = dispatches.chain(series).chain(scopes).chain(copies);
+        let whole = spans.reduce(Span::union)?;
+        Some(Span::new(whole.start_ns, whole.end_ns.max(whole.start_ns)))
+    }
+
+    /// Takes over the dispatches, counts, copies, scopes and problems of a profile of the same run.
+    pub fn absorb(&mut self, other: Profile) {
+        let first_dispatch = self.dispatches.len() as u32;
+        let launches = self.absorb_launches(&other);
+        for (index, dispatch) in other.dispatches.iter().enumerate() {
+            let dispatch = Dispatch {
+                launch: launches[dispatch.launch as usize],
+                ..*dispatch
+            };
+            self.add_dispatch(dispatch, other.launched(index));
+        }
+
+        let mut counters = Vec::new();
+        for counter in &other.counters {
+            counters.push(self.add_counter(counter.clone()));
+        }
+        self.counts.extend(other.counts.iter().map(|count| Count {
+            dispatch: first_dispatch + count.dispatch,
+            counter: counters[count.counter as usize],
+            value: count.value,
+        }));
+
+        for copy in &other.transfers {
+            let direction = self.names.add(other.names.get(copy.direction));
+            self.transfers.push(Transfer { direction, ..*copy });
+        }
+        for scope in &other.scopes {
+            let name = self.names.add(other.names.get(scope.name));
+            self.scopes.push(Scope { name, ..*scope });
+        }
+        self.add_problems(&other.problems);
+        if other.has_only_static_lds() {
+            self.note_only_static_lds();
+        }
+    }
+
+    /// Adds the launches of another profile, and returns the index that each has in this one.
+    fn absorb_launches(&mut self, other: &Profile) -> Vec<u32> {
+        // A profiler may not give KFD's id. If each side has only one GPU, and their chips do not
+        // differ, then those are the same GPU.
+        let mut neighbours = other.launches.windows(2);
+        let each_has_one_gpu =
+            self.gpus.len() == 1 && neighbours.all(|pair| pair[0].gpu == pair[1].gpu);
+
+        let mut indices = Vec::new();
+        for launch in &other.launches {
+            let device = &other.gpus[usize::from(launch.gpu)];
+            let chip = &device.gpu.target;
+            let is_our_gpu =
+                each_has_one_gpu && (chip.is_empty() || *chip == self.gpus[0].gpu.target);
+            let gpu = if is_our_gpu {
+                0
+            } else {
+                self.add_gpu(device.clone())
+            };
+            let name = self.names.add(other.names.get(launch.name));
+            indices.push(self.add_launch(Launch {
+                name,
+                gpu,
+                ..*launch
+            }));
+        }
+        indices
+    }
+
+    /// Removes everything that has a time, and keeps the tables that those events refer to.
+    pub fn clear_events(&mut self) {
+        // New lists give the memory back, which `clear` would keep.
+        self.dispatches = Vec::new();
+        self.launched_ns = Vec::new();
+        self.counts = Vec::new();
+        self.transfers = Vec::new();
+        self.scopes = Vec::new();
+        for series in &mut self.series {
+            series.samples.clear();
+        }
+    }
+}
+
+fn is_same_gpu(first: &Device, second: &Device) -> bool {
+    match (first.kfd_id(), second.kfd_id()) {
+        (Some(first_id), Some(second_id)) => first_id == second_id,
+        _ => first.name == second.name,
+    }
+}
+
+/// Returns the position in `items` of the item with this key, and adds the item if the key is new.
+fn intern<K: Hash + Eq + Clone, T>(
+    index: &mut HashMap<K, u32>,
+    items: &mut Vec<T>,
+    key: &K,
+    new_item: impl FnOnce() -> T,
+) -> u32 {
+    if let Some(&position) = index.get(key) {
+        return position;
+    }
+    let position = items.len() as u32;
+    index.insert(key.clone(), position);
+    items.push(new_item());
+    position
+}
