@@ -69,9 +69,14 @@ impl Event {
     /// Parses a line. Returns `None` if it is not an event, or not one that a file can store.
     fn parse(line: &[u8]) -> Option<Self> {
         let event: Self = serde_json::from_slice(line).ok()?;
-        let optional_number = event.launched_ns.or(event.bytes).unwrap_or(0);
-        let largest = event.ns.max(event.end_ns).max(optional_number);
-        let is_valid = event.start_ns <= event.end_ns && largest <= MAX_STORED;
+        let numbers = [
+            event.ns,
+            event.end_ns,
+            event.launched_ns.unwrap_or(0),
+            event.bytes.unwrap_or(0),
+        ];
+        let fits = numbers.into_iter().all(|number| number <= MAX_STORED);
+        let is_valid = fits && event.start_ns <= event.end_ns;
         is_valid.then_some(event)
     }
 
@@ -225,4 +230,18 @@ fn add_copy(profile: &mut Profile, event: &Event) {
         end_ns: event.end_ns,
         bytes: event.bytes,
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_number_may_exceed_what_sqlite_stores() {
+        for member in ["ns", "end_ns", "bytes"] {
+            let line = |number| format!(r#"{{"type":"copy","launched_ns":1,"{member}":{number}}}"#);
+            assert!(Event::parse(line(MAX_STORED).as_bytes()).is_some());
+            assert!(Event::parse(line(MAX_STORED + 1).as_bytes()).is_none());
+        }
+    }
 }
