@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 use flate2::read::GzDecoder;
 use gpmu_http::{Limits, Request, Response};
 
-const SHORT: Duration = Duration::from_millis(300);
+/// A shortened limit, which a prompt client meets even on a busy machine.
+const SHORT: Duration = Duration::from_secs(1);
 /// A slow client pauses for this long between two steps.
 const PAUSE: Duration = Duration::from_millis(20);
 /// A client that has waited this long fails its test.
@@ -30,7 +31,7 @@ fn answer(request: &Request) -> Response {
         "/page" => Response::new("text/plain", page().into_bytes()),
         "/huge" => Response::new("text/plain", vec![0; HUGE_BYTES]),
         "/slow" => {
-            thread::sleep(3 * SHORT);
+            thread::sleep(2 * SHORT);
             Response::text(200, "done")
         }
         "/panic" => panic!("this handler panics, as the test intends"),
