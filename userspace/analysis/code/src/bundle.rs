@@ -15,7 +15,7 @@
 use std::io::Read;
 
 #[allow(deprecated)]
-pub use crate::compat::{is_one, visit, why_empty};
+pub use crate::compat::{is_one, visit};
 use crate::elf::{self, CodeObject};
 
 /// The most bytes that one compressed bundle may expand to.

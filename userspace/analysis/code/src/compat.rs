@@ -57,10 +57,3 @@ impl<'a> DebugInfo<'a> {
         Self::load(object).ok()
     }
 }
-
-// Not released.
-#[deprecated(note = "use `NoCodeError::diagnose`")]
-#[doc(hidden)]
-pub fn why_empty(file: &[u8]) -> String {
-    bundle::NoCodeError::diagnose(file).to_string()
-}
