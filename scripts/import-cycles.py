@@ -14,7 +14,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
-CRATE_SOURCES = ["userspace/*/*/src", "kernel/core/src", "kernel/driver", "kernel/perf", "kernel/sys"]
+CRATE_SOURCES = ["userspace/*/*/src", "kernel/core/src", "kernel"]
+# A file with one of these names is the module of its folder.
+FOLDER_MODULES = ("mod", "lib", "main", "amdgpu_pmu_main")
 
 COMMENT_OR_STRING = re.compile(r"""//[^\n]*|"(\\.|[^"\\])*"|'(\\.|[^'\\])'""", re.DOTALL)
 USE = re.compile(r"(pub(\([a-z ]+\))? )?\buse ([^;]+);")
@@ -76,14 +78,18 @@ class Crate:
         self.modules: dict[RustPath, Module] = {}
         for file in sorted(source.rglob("*.rs")):
             path = file.relative_to(source).with_suffix("").parts
-            if path[-1] in ("mod", "lib", "main"):
+            # The kernel module's folder has the core crate inside it.
+            if source.name == "kernel" and path[0] == "core":
+                continue
+            if path[-1] in FOLDER_MODULES:
                 path = path[:-1]
             self.modules[path] = read_module(file)
 
     def absolute(self, origin: RustPath, path: RustPath) -> RustPath | None:
         """Returns the path from the crate's root, or None if it leads out of the crate."""
         if path[0] == "crate":
-            return path[1:]
+            # The kernel module compiles the core crate in, as a module of this name.
+            return None if path[1] == "pmu_core" else path[1:]
         if path[0] == "self":
             return origin + path[1:]
         if path[0] == "super":
