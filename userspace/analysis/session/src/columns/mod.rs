@@ -7,6 +7,8 @@
 pub(crate) mod changes;
 pub(crate) mod instructions;
 pub(crate) mod kernels;
+#[cfg(test)]
+mod reference;
 pub(crate) mod run;
 pub(crate) mod waves;
 mod word;
