@@ -10,7 +10,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use gpmu_sqtt::isa::{Class, Counter};
 use gpmu_sqtt::{Category, Encoder, Generation, Place};
 
-use super::kernel::{LOOP_START, Line, MARKER_VALUES, WRITE_MARKER};
+use super::kernel::{Line, MARKER_VALUES, WRITE_MARKER};
 use super::pipes::{Pipes, SIMDS};
 
 /// The counters that are sampled into the trace, in two banks of four.
@@ -55,6 +55,8 @@ const TRACE_TAIL_CYCLES: u64 = 200;
 pub(super) struct Program<'a> {
     pub(super) generation: Generation,
     pub(super) lines: &'a [Line],
+    /// The index of the line that the loop's branch goes back to.
+    pub(super) loop_start: usize,
     /// How many waves each slot runs.
     pub(super) rounds: u32,
     /// How many times each wave goes round the loop.
@@ -354,7 +356,7 @@ impl<'a> Engine<'a> {
         }
 
         if category == Category::Jump {
-            slot.next_line = Some(LOOP_START);
+            slot.next_line = Some(self.program.loop_start);
             slot.iteration += 1;
             slot.wake_cycle = self.cycle + TAKEN_BRANCH_CYCLES;
         } else {

@@ -1,22 +1,66 @@
-//! The kernel of the synthetic trace: a tiled matrix product that loads each tile just before it
-//! needs it, and so waits for memory.
+//! The kernel of the synthetic trace: a tiled matrix product, in two versions. One waits for memory
+//! and for LDS, and the other has the usual fixes for that.
 
 use gpmu_sqtt::Generation;
 use gpmu_sqtt::isa::Instruction;
 
-pub(super) const SOURCE: &str = include_str!("tiled_gemm.hip");
 pub(super) const SOURCE_FILE: &str = "tiled_gemm.hip";
 /// The address of the first instruction in the code object.
 pub(super) const ENTRY_VADDR: u64 = 0x1700;
-/// The index of the first line of the kernel's loop.
-pub(super) const LOOP_START: usize = PROLOGUE.len();
 /// How many times the source's inner loop is unrolled.
 const MULTIPLY_STEPS: usize = 4;
 
 /// The instruction that writes a marker into the trace.
 pub(super) const WRITE_MARKER: &str = "s_ttracedata";
-/// The instruction that goes back to [`LOOP_START`]. Its operand is worked out from the addresses.
+/// The instruction that goes back to the start of the loop. Its operand comes from the addresses.
 const LOOP_BRANCH: &str = "s_cbranch_scc1";
+
+/// A version of the kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KernelVersion {
+    /// It loads each tile just before it needs it, and reads both operands from LDS at every step.
+    Naive,
+    /// It loads each tile one iteration ahead, and keeps one operand in registers.
+    Optimized,
+}
+
+impl KernelVersion {
+    /// Returns the kernel's source. What the two versions share is on the same lines in both.
+    pub(super) fn source(self) -> &'static str {
+        match self {
+            KernelVersion::Naive => include_str!("tiled_gemm.hip"),
+            KernelVersion::Optimized => include_str!("tiled_gemm_optimized.hip"),
+        }
+    }
+
+    /// Returns the loads that come before the loop.
+    fn first_loads(self) -> &'static [Row] {
+        match self {
+            KernelVersion::Naive => &[],
+            KernelVersion::Optimized => LOAD_FIRST_TILE,
+        }
+    }
+
+    fn load_tile(self) -> &'static [Row] {
+        match self {
+            KernelVersion::Naive => LOAD_TILE,
+            KernelVersion::Optimized => STORE_TILE_AND_LOAD_NEXT,
+        }
+    }
+
+    /// Returns the reads from LDS that each step of the multiplication begins with.
+    fn operand_reads(self) -> &'static [Row] {
+        match self {
+            KernelVersion::Naive => &[READ_A, READ_B],
+            KernelVersion::Optimized => &[READ_A],
+        }
+    }
+
+    /// Returns the index of the first line of the loop. Both chips have every line before it.
+    pub(super) fn loop_start(self) -> usize {
+        PROLOGUE.len() + self.first_loads().len()
+    }
+}
 
 /// A part of the kernel that is named by markers.
 pub(super) struct MarkerScope {
@@ -113,9 +157,36 @@ const LOAD_TILE: &[Row] = &[
 ];
 
 #[rustfmt::skip]
-const MULTIPLY_STEP: &[Row] = &[
-    differs("ds_read_b128 v[12:15], v3", "ds_load_b128 v[12:15], v3", 8, &[17, 28]),
-    differs("ds_read_b128 v[16:19], v3 offset:4096", "ds_load_b128 v[16:19], v3 offset:4096", 8, &[17, 28]),
+const LOAD_FIRST_TILE: &[Row] = &[
+    differs("global_load_dwordx4 v[4:7], v1, s[4:5]", "global_load_b128 v[4:7], v1, s[4:5]", 8, &[24]),
+    differs("global_load_dwordx4 v[8:11], v1, s[6:7]", "global_load_b128 v[8:11], v1, s[6:7]", 8, &[24]),
+];
+
+#[rustfmt::skip]
+const STORE_TILE_AND_LOAD_NEXT: &[Row] = &[
+    same(WRITE_MARKER, 4, &[5, 27]),
+    differs("v_add_u32_e32 v1, 0x1000, v1", "v_add_nc_u32_e32 v1, 0x1000, v1", 8, &[26]),
+    differs("s_waitcnt vmcnt(1)", "s_wait_loadcnt 0x1", 4, &[6, 27]),
+    differs("ds_write_b128 v2, v[4:7]", "ds_store_b128 v2, v[4:7]", 8, &[6, 27]),
+    differs("s_waitcnt vmcnt(0)", "s_wait_loadcnt 0x0", 4, &[7, 27]),
+    differs("ds_write_b128 v2, v[8:11] offset:4096", "ds_store_b128 v2, v[8:11] offset:4096", 8, &[7, 27]),
+    differs("s_waitcnt lgkmcnt(0)", "s_wait_dscnt 0x0", 4, &[8, 27]),
+    differs("global_load_dwordx4 v[4:7], v1, s[4:5]", "global_load_b128 v[4:7], v1, s[4:5]", 8, &[8, 27]),
+    differs("global_load_dwordx4 v[8:11], v1, s[6:7]", "global_load_b128 v[8:11], v1, s[6:7]", 8, &[9, 27]),
+    only_gfx1201("s_barrier_signal -1", 4, &[10, 27]),
+    differs("s_barrier", "s_barrier_wait 0xffff", 4, &[10, 27]),
+    same(WRITE_MARKER, 4, &[14, 28]),
+    differs("ds_read_b128 v[16:19], v3 offset:4096", "ds_load_b128 v[16:19], v3 offset:4096", 8, &[15, 28]),
+];
+
+#[rustfmt::skip]
+const READ_A: Row = differs("ds_read_b128 v[12:15], v3", "ds_load_b128 v[12:15], v3", 8, &[17, 28]);
+
+#[rustfmt::skip]
+const READ_B: Row = differs("ds_read_b128 v[16:19], v3 offset:4096", "ds_load_b128 v[16:19], v3 offset:4096", 8, &[17, 28]);
+
+#[rustfmt::skip]
+const MULTIPLY: &[Row] = &[
     same("v_xor_b32_e32 v3, 64, v3", 4, &[17, 28]),
     differs("s_waitcnt lgkmcnt(0)", "s_wait_dscnt 0x0", 4, &[18, 28]),
     differs("v_mfma_f32_16x16x16_f16 v[20:23], v[12:13], v[16:17], v[20:23]", "v_wmma_f32_16x16x16_f16 v[20:27], v[12:15], v[16:19], v[20:27]", 8, &[18, 28]),
@@ -143,9 +214,11 @@ pub(super) struct Line {
 }
 
 /// Assembles the kernel for a generation.
-pub(super) fn lines(generation: Generation) -> Vec<Line> {
-    let mut parts = vec![PROLOGUE, LOAD_TILE];
-    parts.extend([MULTIPLY_STEP; MULTIPLY_STEPS]);
+pub(super) fn lines(generation: Generation, version: KernelVersion) -> Vec<Line> {
+    let mut parts = vec![PROLOGUE, version.first_loads(), version.load_tile()];
+    for _ in 0..MULTIPLY_STEPS {
+        parts.extend([version.operand_reads(), MULTIPLY]);
+    }
     parts.push(EPILOGUE);
 
     let mut lines: Vec<Line> = Vec::new();
@@ -161,7 +234,7 @@ pub(super) fn lines(generation: Generation) -> Vec<Line> {
         };
         let next_vaddr = vaddr + u64::from(row.bytes);
         let text = if assembly == LOOP_BRANCH {
-            let operand = branch_operand(next_vaddr, lines[LOOP_START].vaddr);
+            let operand = branch_operand(next_vaddr, lines[version.loop_start()].vaddr);
             format!("{assembly} {operand}")
         } else {
             assembly.to_owned()

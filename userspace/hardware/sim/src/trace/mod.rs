@@ -8,5 +8,6 @@ mod pipes;
 pub mod rgp;
 mod sample;
 
+pub use self::kernel::KernelVersion;
 pub use self::pipes::LOAD_CYCLES;
 pub use self::sample::Sample;

@@ -4,7 +4,7 @@ use gpmu_sqtt::{Encoder, Generation, Load, SYNTHETIC};
 use serde_json::{Value, json};
 
 use super::engine::{COUNTER_NAMES, Engine, Program};
-use super::kernel;
+use super::kernel::{self, KernelVersion};
 
 /// Where the kernel's code object is loaded.
 const CODE_OBJECT: Load = Load {
@@ -32,8 +32,13 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// Returns the tokens of the shader engine `se`.
+    /// Returns the tokens of the shader engine `se`, for the naive kernel.
     pub fn stream(&self, se: u32) -> Vec<u8> {
+        self.stream_of(KernelVersion::Naive, se)
+    }
+
+    /// Returns the tokens of the shader engine `se`, for either version of the kernel.
+    pub fn stream_of(&self, version: KernelVersion, se: u32) -> Vec<u8> {
         let mut stream = Encoder::new(self.generation);
         for word in SYNTHETIC {
             stream.user_data(word);
@@ -43,7 +48,8 @@ impl Sample {
 
         let program = Program {
             generation: self.generation,
-            lines: &kernel::lines(self.generation),
+            lines: &kernel::lines(self.generation, version),
+            loop_start: version.loop_start(),
             rounds: self.rounds,
             iterations: self.iterations,
         };
@@ -57,9 +63,14 @@ impl Sample {
         format!("synthetic_0_shader_engine_{se}_1.att")
     }
 
-    /// Returns the path and the content of each file of the trace, apart from the streams.
+    /// Returns [`Sample::listings_of`] the naive kernel.
     pub fn listings(&self) -> Vec<(String, Vec<u8>)> {
-        let code = json!({"code": self.code_rows(), "sqtt_funcmap": marker_rows()});
+        self.listings_of(KernelVersion::Naive)
+    }
+
+    /// Returns the path and the content of each file of the trace, apart from the streams.
+    pub fn listings_of(&self, version: KernelVersion) -> Vec<(String, Vec<u8>)> {
+        let code = json!({"code": self.code_rows(version), "sqtt_funcmap": marker_rows()});
         let counter_names: &[&str] = if self.generation == Generation::Gfx9 {
             &COUNTER_NAMES
         } else {
@@ -72,15 +83,15 @@ impl Sample {
             listing("code.json", code.to_string()),
             listing("filenames.json", filenames.to_string()),
             listing("snapshots.json", snapshots.to_string()),
-            listing(&source_copy, kernel::SOURCE.into()),
+            listing(&source_copy, version.source().into()),
         ]
     }
 
     /// Returns the rows of `code.json`: the kernel's symbol, and then its instructions.
-    fn code_rows(&self) -> Vec<Value> {
+    fn code_rows(&self, version: KernelVersion) -> Vec<Value> {
         let symbol = format!("; {}", self.name);
         let mut rows = vec![code_row(&symbol, 0, &self.name, kernel::ENTRY_VADDR)];
-        for (index, line) in kernel::lines(self.generation).iter().enumerate() {
+        for (index, line) in kernel::lines(self.generation, version).iter().enumerate() {
             let places: Vec<String> = line
                 .source_lines
                 .iter()

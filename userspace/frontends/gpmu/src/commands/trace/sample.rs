@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
-use gpmu_sim::trace::Sample;
+use gpmu_sim::trace::{KernelVersion, Sample};
 use gpmu_sqtt::Generation;
 use rayon::prelude::*;
 
@@ -42,6 +42,9 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 12)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..100_000))]
     iterations: u32,
+    /// Trace a faster version of the kernel, which loads ahead and reads LDS less often
+    #[arg(long)]
+    optimized: bool,
 }
 
 fn write_file(folder: &Path, name: &str, bytes: &[u8]) -> Result<()> {
@@ -75,12 +78,17 @@ pub(super) fn run(arguments: &Arguments) -> Result<()> {
         rounds: arguments.rounds,
         iterations: arguments.iterations,
     };
-    for (name, bytes) in sample.listings() {
+    let version = if arguments.optimized {
+        KernelVersion::Optimized
+    } else {
+        KernelVersion::Naive
+    };
+    for (name, bytes) in sample.listings_of(version) {
         write_file(folder, &name, &bytes)?;
     }
     let streams: Vec<Vec<u8>> = (0..arguments.engines)
         .into_par_iter()
-        .map(|se| sample.stream(se))
+        .map(|se| sample.stream_of(version, se))
         .collect();
     for (se, bytes) in (0..).zip(streams) {
         write_file(folder, &Sample::stream_name(se), &bytes)?;
