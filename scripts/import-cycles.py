@@ -31,6 +31,8 @@ class Module:
     """One source file, with the paths that it names."""
 
     file: Path
+    # A file with tests may use its parent, which declares it.
+    is_test: bool
     # The paths as the file writes them.
     used: list[RustPath] = field(default_factory=list)
     # For each name that the file re-exports, the path that it stands for.
@@ -58,7 +60,7 @@ def expand(tree: str) -> Iterator[RustPath]:
 def read_module(file: Path) -> Module:
     without_tests = file.read_text(encoding="utf-8").split("#[cfg(test)]\nmod tests {")[0]
     code = COMMENT_OR_STRING.sub("", without_tests)
-    module = Module(file)
+    module = Module(file, is_test="#[test]" in code)
     for statement in USE.finditer(code):
         for path in expand(statement.group(3)):
             if not statement.group(1):
@@ -112,6 +114,8 @@ class Crate:
         """Returns the files of one cycle, each followed by one that it uses."""
         graph: graphlib.TopologicalSorter[Path] = graphlib.TopologicalSorter()
         for origin, module in self.modules.items():
+            if module.is_test:
+                continue
             for path in module.used:
                 file = self.defining_file(origin, path)
                 if file is not None and file != module.file:

@@ -192,7 +192,7 @@ impl TraceComparison {
             )),
             Pairing::Unrelated => Some(format!(
                 "no run of the baseline has {after}, so its run of {before} is shown and no \
-                 regression is judged; choose a pair with --run, or compare times with --kernels"
+                 regression is judged; choose a pair of runs, or compare the times of the kernels"
             )),
         }
     }

@@ -93,18 +93,12 @@ fn metric_or_set(
     Ok(values)
 }
 
-fn quality(value: &Value) -> Quality {
-    let mut all = Quality::ALL.into_iter();
-    all.find(|quality| quality.name() == value.status)
-        .unwrap_or(Quality::Suspect)
-}
-
 /// Returns each distinct status and reason once, after the sign that `sign` gives its status.
 fn reasons(values: &[Value], sign: fn(Quality) -> &'static str) -> Vec<String> {
     let mut notes = BTreeSet::new();
     for value in values {
         if let Some(reason) = &value.reason {
-            let note = format!("{} {}: {reason}", sign(quality(value)), value.status);
+            let note = format!("{} {}: {reason}", sign(value.quality()), value.status);
             notes.insert(note.trim_start().to_owned());
         }
     }
@@ -163,7 +157,7 @@ fn marked_cell(values: &[Value], metric: &str) -> Cell {
         .iter()
         .find(|value| value.metric == metric && value.value.is_some());
     match found {
-        Some(value) => Cell::Marked(Box::new(value.value.into()), quality(value)),
+        Some(value) => Cell::Marked(Box::new(value.value.into()), value.quality()),
         None => Cell::Missing,
     }
 }

@@ -29,7 +29,6 @@ pub(crate) fn runs() -> Schema<'static, RunSummary> {
         .help("The waves on all CUs of those engines.");
     schema
         .add("traced_waves", Unit::Number, |run| run.traced_waves)
-        .label("traced")
         .help("The waves whose instructions were traced.");
     schema
         .add("events", Unit::Number, |run| run.events)

@@ -7,11 +7,8 @@ mod files;
 mod messages;
 mod tables;
 mod terminal;
-mod untyped;
 
 pub(crate) use self::files::{destination, has_extension, refuse_existing, write_whole};
 pub(crate) use self::messages::{say, warn};
 pub(crate) use self::tables::{Format, print_labelled, print_table, simulated_column};
 pub(crate) use self::terminal::stdout_width;
-#[allow(unused_imports, deprecated)]
-pub(crate) use self::untyped::{Cell, Printer, labelled, number, print, row};
