@@ -3,7 +3,7 @@
 //!
 //! # How an input is read
 //!
-//! 1. [`open`] collects the plain files, and `recognise` gives each its format or its refusal.
+//! 1. [`open()`] collects the plain files, and `recognise` gives each its format or its refusal.
 //! 2. The importer of each file, in `formats`, adds what it reads to the shared `Import`.
 //! 3. `runs` sorts the files of thread traces into runs, and `merge` puts the kernel traces and the
 //!    counters of all processes, passes and hosts onto one timeline.

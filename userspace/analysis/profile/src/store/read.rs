@@ -141,7 +141,7 @@ fn reference<T: TryFrom<usize>>(row: &Row<'_>, column: impl RowIndex, count: usi
     }
 }
 
-/// Reads a [`reference`] that may be NULL.
+/// Reads a [`reference()`] that may be NULL.
 fn optional_reference(
     row: &Row<'_>,
     column: impl RowIndex + Copy,
