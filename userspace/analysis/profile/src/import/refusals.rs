@@ -114,11 +114,18 @@ pub(super) fn check_file(file: &InputFile) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Fails for a table of statistics, which could otherwise pass for one of counters.
+/// Fails for a table that would otherwise pass for one of dispatches, and give wrong figures.
 pub(super) fn check_table(header: &Header) -> Result<(), Refusal> {
     if header.has(&["totaldurationns", "sum(ns)"]) {
         return Err(Refusal::Unsupported(
             "it has only statistics; give the trace that they were made from",
+        ));
+    }
+    // The row of each counter would count as a dispatch of its own.
+    let has_half_of_pair = header.has(&["counter_name"]) != header.has(&["counter_value"]);
+    if has_half_of_pair && has_kernel_names(header) {
+        return Err(Refusal::Unsupported(
+            "it has only one of Counter_Name and Counter_Value; use the profiler's own file",
         ));
     }
     Ok(())
