@@ -1,6 +1,9 @@
 //! Finds the outside data that tests compare against: AMD's packets, register tables and real
-//! captures. It belongs to other people, so it is read in place. Only tests use this crate, and
-//! they fail by panicking.
+//! captures. The data belongs to other people, so it is read in place.
+//!
+//! The modules hold what the tests of several crates share: [time-outs](wait), [pinned
+//! results](pinned) and [generated documentation](docs). Only tests and benchmarks use this crate,
+//! so its functions fail by panicking.
 
 pub mod docs;
 pub mod pinned;
@@ -8,10 +11,18 @@ pub mod wait;
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-/// The directory of the data.
-pub struct Corpus(PathBuf);
+use flate2::read::GzDecoder;
+use serde_json::Value;
+
+/// The folder of the outside data.
+///
+/// The methods take a name inside that folder, or an absolute path.
+pub struct Corpus {
+    root: PathBuf,
+}
 
 impl Corpus {
     /// Opens `$GPMU_CORPUS`, or else `../shared/data` beside the checkout.
@@ -19,108 +30,104 @@ impl Corpus {
     /// A test that calls this is marked `#[ignore = "needs the corpus"]`. `scripts/rust-tests` runs
     /// it where the corpus exists, and counts it as skipped elsewhere.
     pub fn open() -> Corpus {
-        let corpus = Corpus::find();
-        corpus.expect("this test needs the corpus; set GPMU_CORPUS to its folder")
+        Corpus::find().expect("this test needs the corpus; set GPMU_CORPUS to its folder")
     }
 
     /// Returns the corpus if it exists.
     pub fn find() -> Option<Corpus> {
-        let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data");
-        let path = std::env::var_os("GPMU_CORPUS").map_or_else(beside, PathBuf::from);
-        path.join("tables").is_dir().then_some(Corpus(path))
+        let root = match std::env::var_os("GPMU_CORPUS") {
+            Some(folder) => PathBuf::from(folder),
+            None => Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data"),
+        };
+        root.join("tables").is_dir().then_some(Corpus { root })
     }
 
-    /// The path of a file.
+    /// Returns the path of a file or folder.
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.join(name)
+        self.root.join(name)
     }
 
-    /// The folders of traces: those here, which have only listings, and any in `$GPMU_TRACES`, which have their code objects.
+    /// Returns the thread traces of one kind, such as `raw`.
+    ///
+    /// The traces in the corpus have only listings of their code. If `$GPMU_TRACES` names a copy
+    /// that has the code objects too, its traces follow them.
     pub fn traces(&self, kind: &str) -> Vec<PathBuf> {
-        let restored = std::env::var("GPMU_TRACES")
-            .into_iter()
-            .flat_map(|folder| self.list(&format!("{folder}/{kind}")));
-        self.list(&format!("traces/{kind}"))
-            .into_iter()
-            .chain(restored)
-            .collect()
+        let mut traces = self.list(&format!("traces/{kind}"));
+        if let Ok(folder) = std::env::var("GPMU_TRACES") {
+            traces.extend(self.list(&format!("{folder}/{kind}")));
+        }
+        traces
     }
 
-    /// The files in a directory, sorted.
+    /// Returns the entries of a folder, sorted.
     pub fn list(&self, name: &str) -> Vec<PathBuf> {
-        let mut files: Vec<_> = self
-            .path(name)
-            .read_dir()
-            .expect(name)
-            .flatten()
-            .map(|e| e.path())
-            .collect();
-        files.sort();
-        files
+        let entries = self.path(name).read_dir().expect(name);
+        let mut paths: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+        paths.sort();
+        paths
     }
 
-    /// A JSON file.
-    pub fn json(&self, name: impl AsRef<Path>) -> serde_json::Value {
-        serde_json::from_slice(&std::fs::read(self.0.join(name)).expect("a corpus file"))
-            .expect("JSON")
+    /// Reads a JSON file.
+    pub fn json(&self, name: impl AsRef<Path>) -> Value {
+        let bytes = std::fs::read(self.root.join(name)).expect("a corpus file");
+        serde_json::from_slice(&bytes).expect("JSON")
     }
 
-    /// The rows of a CSV file, by column name.
+    /// Reads a CSV file. Each row maps the names of the columns to its cells.
     pub fn csv(&self, name: &str) -> Vec<HashMap<String, String>> {
-        csv::Reader::from_path(self.path(name))
-            .expect(name)
-            .deserialize()
-            .map(|row| row.expect(name))
-            .collect()
+        let mut reader = csv::Reader::from_path(self.path(name)).expect(name);
+        reader.deserialize().map(|row| row.expect(name)).collect()
     }
 
     /// Unpacks a `.tar.gz` file into `directory`.
     pub fn unpack(&self, name: &str, directory: &Path) {
-        let file = flate2::read::GzDecoder::new(File::open(self.path(name)).expect(name));
-        tar::Archive::new(file).unpack(directory).expect(name);
+        let file = File::open(self.path(name)).expect(name);
+        let mut archive = tar::Archive::new(GzDecoder::new(file));
+        archive.unpack(directory).expect(name);
     }
 }
 
-/// A number written as `0x…` or in bare hexadecimal.
+/// Parses a hexadecimal number, with or without `0x`.
 pub fn hex(text: &str) -> u32 {
     u32::from_str_radix(text.trim_start_matches("0x"), 16).expect(text)
 }
 
-/// The `gfx_target_version` of a name such as `gfx90a`.
+/// Returns KFD's `gfx_target_version` for the name of a chip: 90010 for `gfx90a`.
 pub fn target(name: &str) -> u32 {
-    let (major, rest) = name[3..].split_at(name.len() - 5);
-    major.parse::<u32>().expect(name) * 10000 + hex(&rest[..1]) * 100 + hex(&rest[1..])
+    // The major version is decimal. The minor version and the stepping have one hex digit each.
+    let digits = &name["gfx".len()..];
+    let (major, rest) = digits.split_at(digits.len() - 2);
+    let (minor, stepping) = rest.split_at(1);
+    major.parse::<u32>().expect(name) * 10000 + hex(minor) * 100 + hex(stepping)
 }
 
-/// The packets of one list of a `pm4/` file: `start`, `read` or `stop`.
-pub fn packets(file: &serde_json::Value, list: &str) -> Vec<Vec<u32>> {
-    let raw = |entry: &serde_json::Value| {
-        let text = entry
-            .as_array()
-            .and_then(|fields| fields.last()?.as_str())
-            .expect("raw dwords");
-        text.split(' ').map(hex).collect()
-    };
-    file[list].as_array().expect(list).iter().map(raw).collect()
+/// Returns the dwords of each packet in one list of a `pm4/` file: `start`, `read` or `stop`.
+pub fn packets(file: &Value, list: &str) -> Vec<Vec<u32>> {
+    let mut packets = Vec::new();
+    for entry in file[list].as_array().expect(list) {
+        let last_field = entry.as_array().and_then(|fields| fields.last());
+        let dwords = last_field.and_then(Value::as_str).expect("raw dwords");
+        packets.push(dwords.split(' ').map(hex).collect());
+    }
+    packets
 }
 
-/// The rows of a CSV file of whole numbers, which may be packed with gzip.
+/// Reads a CSV file of whole numbers, which may be compressed with gzip.
+///
+/// A cell that holds anything else is returned as `u64::MAX`.
 pub fn numbers(path: &Path) -> Vec<Vec<u64>> {
     let file = File::open(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-    let is_packed = path.extension().is_some_and(|ending| ending == "gz");
-    let reader: Box<dyn std::io::Read> = if is_packed {
-        Box::new(flate2::read::GzDecoder::new(file))
+    let is_compressed = path.extension().is_some_and(|extension| extension == "gz");
+    let reader: Box<dyn Read> = if is_compressed {
+        Box::new(GzDecoder::new(file))
     } else {
         Box::new(file)
     };
-    let row = |row: csv::Result<csv::StringRecord>| {
-        row.expect("a row")
-            .iter()
-            .map(|cell| cell.parse().unwrap_or(u64::MAX))
-            .collect()
-    };
-    csv::Reader::from_reader(reader)
-        .records()
-        .map(row)
-        .collect()
+    let mut rows = Vec::new();
+    for record in csv::Reader::from_reader(reader).records() {
+        let record = record.expect("a row");
+        let cells = record.iter().map(|cell| cell.parse().unwrap_or(u64::MAX));
+        rows.push(cells.collect());
+    }
+    rows
 }

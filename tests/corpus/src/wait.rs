@@ -1,33 +1,38 @@
-//! Time-outs for all that a test waits for.
+//! Time-outs for everything that a test waits for, so that a hang fails the test.
 
 use std::io::{self, Write};
 use std::process::{Child, Command, ExitStatus, Output};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-/// Far longer than any wait takes on a busy machine.
-const LIMIT: Duration = Duration::from_secs(300);
+/// The time-out is far longer than any wait takes on a busy machine.
+const TIMEOUT: Duration = Duration::from_secs(300);
+/// The test harness also ends with this status when a test fails.
+const FAILURE_STATUS: i32 = 101;
 
-/// Runs `wait`. A thread cannot be stopped, so if that takes too long the whole test program fails.
+/// Runs `wait`, which blocks until `what` happens.
+///
+/// A blocked thread cannot be stopped, so a time-out ends the whole test program.
 pub fn in_time<T>(what: &str, wait: impl FnOnce() -> T) -> T {
     let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    let message = format!("{test} has waited {} s for {what}\n", LIMIT.as_secs());
-    let (_done, waiting) = mpsc::channel::<()>();
+    let message = format!("{test} has waited {} s for {what}\n", TIMEOUT.as_secs());
+    // The sender is dropped when `wait` returns or panics, and that ends the watchdog thread.
+    let (_done_tx, done_rx) = mpsc::channel::<()>();
     std::thread::spawn(move || {
-        if waiting.recv_timeout(LIMIT) == Err(RecvTimeoutError::Timeout) {
+        if done_rx.recv_timeout(TIMEOUT) == Err(RecvTimeoutError::Timeout) {
             // The test harness would swallow what `eprintln!` writes.
             let _ = io::stderr().write_all(message.as_bytes());
-            std::process::exit(101);
+            std::process::exit(FAILURE_STATUS);
         }
     });
     wait()
 }
 
-/// Running a command, with a time-out.
+/// Runs a command with a time-out.
 pub trait RunInTime {
-    /// As [`Command::output`].
+    /// Calls [`Command::output`] with the time-out.
     fn output_in_time(&mut self) -> io::Result<Output>;
-    /// As [`Command::status`].
+    /// Calls [`Command::status`] with the time-out.
     fn status_in_time(&mut self) -> io::Result<ExitStatus>;
 }
 
@@ -41,11 +46,11 @@ impl RunInTime for Command {
     }
 }
 
-/// Waiting for a child, with a time-out.
+/// Waits for a child process with a time-out.
 pub trait WaitInTime {
-    /// As [`Child::wait`].
+    /// Calls [`Child::wait`] with the time-out.
     fn wait_in_time(&mut self) -> io::Result<ExitStatus>;
-    /// As [`Child::wait_with_output`].
+    /// Calls [`Child::wait_with_output`] with the time-out.
     fn wait_with_output_in_time(self) -> io::Result<Output>;
 }
 

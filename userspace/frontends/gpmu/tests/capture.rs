@@ -1,245 +1,231 @@
-//! Capture through stand-ins for RADV and rocprofv3, the flight recorder, and the MCP server.
+//! Capturing thread traces through stand-ins for RADV and rocprofv3, and the flight recorder.
 
 mod common;
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use common::stand_ins::{RADV, rocprofv3};
-use common::{GPMU, Tree, column, command, eventually, rows, run, text, words};
-use gpmu_corpus::Corpus;
-use gpmu_corpus::wait::{RunInTime, WaitInTime};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use common::{
+    GPMU, Tree, assert_contains, column, command, corpus_file, eventually, exit_code_of, integer,
+    rows, rows_where, run_ok, send_signal, stderr, stderr_of, stdout, wait_until, wait_until_ended,
+    words,
+};
+use gpmu_corpus::wait::{RunInTime, WaitInTime, in_time};
+use nix::sys::signal::Signal;
 use serde_json::json;
 
-const CAPTURE: &str = "traces/rgp_repacked/gfx1201_tinygrad_reduce_run1.nocode.rgp";
-
-fn read(tree: &Tree, name: &str) -> String {
-    std::fs::read_to_string(tree.place(name)).unwrap_or_default()
-}
-
-fn signal(child: &Child, signal: Signal) {
-    kill(Pid::from_raw(child.id() as i32), signal).unwrap();
-}
+/// The file that the stand-in for RADV saves as each capture.
+const RGP_FILE: &str = "traces/rgp_repacked/gfx1201_tinygrad_reduce_run1.nocode.rgp";
 
 /// Starts gpmu, and waits until it says how to trigger it.
-fn start(mut command: std::process::Command) -> Child {
+fn start_armed(mut command: Command) -> Child {
     let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(child.stderr.take().unwrap())
-        .lines()
-        .map_while(Result::ok);
-    lines.find(|line| line.contains("kill -USR1"));
+    let messages = BufReader::new(child.stderr.take().unwrap());
+    let mut lines = messages.lines().map_while(Result::ok);
+    in_time("gpmu to wait for a trigger", || {
+        lines.find(|line| line.contains("kill -USR1"))
+    });
+    // gpmu would block if nothing drained its stderr.
     std::thread::spawn(move || lines.count());
     child
 }
 
-fn captures(folder: &str) -> usize {
-    std::fs::read_dir(folder)
-        .unwrap()
-        .flatten()
-        .filter(|file| {
-            file.path()
-                .extension()
-                .is_some_and(|ending| ending == "rgp")
-        })
+fn count_rgp_files(folder: &str) -> usize {
+    let entries = std::fs::read_dir(folder).unwrap().flatten();
+    entries
+        .filter(|entry| entry.path().extension() == Some("rgp".as_ref()))
         .count()
+}
+
+/// Waits until the stand-in for RADV has submitted more than `submits` further times.
+fn wait_for_submits(tree: &Tree, submits: usize) {
+    let count = || tree.read("radv.count").trim().parse::<usize>().ok();
+    let first = eventually("the first submit", count);
+    wait_until("more submits", || count() > Some(first + submits));
+}
+
+/// Returns a `gpmu record` into the tree's `out`, which uses the tree's `rocprofv3`.
+fn record_command(tree: &Tree, options: &str) -> Command {
+    let line = format!("record -o {} {options}", tree.at("out"));
+    let mut record = command(&words(&line));
+    record.env("GPMU_ROCPROFV3", tree.at("rocprofv3"));
+    record
 }
 
 #[test]
 #[ignore = "needs the corpus"]
-fn vulkan_sets_mesas_variables_and_gathers_each_submit() {
-    let (corpus, tree) = (Corpus::open(), Tree::new());
-    let (radv, out) = (tree.script("radv", RADV), tree.at("out"));
+fn vulkan_sets_mesas_variables_and_gathers_a_capture_of_each_submit() {
+    let tree = Tree::new();
+    let radv = tree.script("radv", RADV);
+    let out = tree.at("out");
     let line = format!(
         "record --vulkan --no-instructions --buffer 64 --max-captures 2 -o {out} {radv} {} 3",
-        corpus.path(CAPTURE).display()
+        corpus_file(RGP_FILE)
     );
-    let output = run(&[words(&line), vec!["$(x); `y`"]].concat());
-    assert!(
-        output.status.success() && text(&output.stderr).contains("1 more captures were deleted"),
-        "{output:?}"
-    );
-    let variables = "MESA_VK_TRACE=rgp\nMESA_VK_TRACE_PER_SUBMIT=true\nRADV_THREAD_TRACE_BUFFER_SIZE=67108864\nRADV_THREAD_TRACE_INSTRUCTION_TIMING=false\n";
+    let mut arguments = words(&line);
+    // No shell may expand the program's arguments.
+    arguments.push("$(x); `y`");
+
+    let output = run_ok(&arguments);
+
+    assert_contains(stderr(&output), "1 more captures were deleted");
     assert_eq!(
-        [read(&tree, "radv.variables"), read(&tree, "radv.argument")],
-        [variables, "$(x); `y`\n"]
+        tree.read("radv.variables"),
+        "MESA_VK_TRACE=rgp\n\
+         MESA_VK_TRACE_PER_SUBMIT=true\n\
+         RADV_THREAD_TRACE_BUFFER_SIZE=67108864\n\
+         RADV_THREAD_TRACE_INSTRUCTION_TIMING=false\n"
     );
-    assert_eq!(
-        (
-            column(&rows(&["trace", "runs", &out]), "run"),
-            captures(tree.root())
-        ),
-        (json!([1, 2]), 0)
-    );
-    assert!(text(&run(&words(&line)).stderr).contains("is not empty"));
+    assert_eq!(tree.read("radv.argument"), "$(x); `y`\n");
+    let runs = rows(&["trace", "runs", &out]);
+    assert_eq!(column(&runs, "run"), json!([1, 2]));
+    // Nothing is left where RADV saved it.
+    assert_eq!(count_rgp_files(tree.root()), 0);
+
+    // A second recording into the same folder is refused.
+    assert_contains(stderr_of(&line), "is not empty");
 }
 
 #[test]
 #[ignore = "needs the corpus"]
 fn a_long_lived_vulkan_program_is_captured_only_when_triggered_and_never_outlives_gpmu() {
-    let corpus = Corpus::open();
-    for mode in ["--frames", "--on-trigger --window 300ms"] {
+    // The stand-in submits at most every 20 ms: 15 times in the window, and once at each end.
+    for (mode, most_captures) in [("--frames", 1), ("--on-trigger --window 300ms", 17)] {
         let tree = Tree::new();
-        let (radv, out) = (tree.script("radv", RADV), tree.at("out"));
-        let mut gpmu = start(command(&words(&format!(
-            "record --vulkan {mode} -o {out} {radv} {} 100000",
-            corpus.path(CAPTURE).display()
-        ))));
-        let count = || read(&tree, "radv.count").trim().parse::<usize>().ok();
-        let pass = |more: usize| {
-            let from = eventually("a count", count);
-            eventually("more submits", || {
-                count().filter(|&count| count > from + more)
-            });
-        };
-        pass(3);
-        assert_eq!(captures(&out), 0);
-        eventually("a capture", || {
-            signal(&gpmu, Signal::SIGUSR1);
-            pass(20);
-            (captures(&out) > 0).then_some(())
+        let radv = tree.script("radv", RADV);
+        let out = tree.at("out");
+        let rgp_file = corpus_file(RGP_FILE);
+        let line = format!("record --vulkan {mode} -o {out} {radv} {rgp_file} 100000");
+        let mut gpmu = start_armed(command(&words(&line)));
+
+        wait_for_submits(&tree, 3);
+        assert_eq!(count_rgp_files(&out), 0, "{mode}");
+
+        wait_until("a capture", || {
+            send_signal(&gpmu, Signal::SIGUSR1);
+            wait_for_submits(&tree, 20);
+            count_rgp_files(&out) > 0
         });
-        let kept = captures(&out);
-        pass(5);
-        assert!(
-            captures(&out) == kept && kept <= if mode == "--frames" { 1 } else { 17 },
-            "{mode}: {kept}"
-        );
-        gpmu.kill().and_then(|()| gpmu.wait_in_time()).unwrap();
-        let status = format!("/proc/{}/status", read(&tree, "radv.pid").trim());
-        eventually("the program's end", || {
-            std::fs::read_to_string(&status)
-                .map_or(true, |status| status.contains("zombie"))
-                .then_some(())
-        });
+        let captures = count_rgp_files(&out);
+        assert!(captures <= most_captures, "{mode}: {captures}");
+
+        wait_for_submits(&tree, 5);
+        assert_eq!(count_rgp_files(&out), captures, "{mode}");
+
+        gpmu.kill().unwrap();
+        gpmu.wait_in_time().unwrap();
+        wait_until_ended(&tree.read("radv.pid"));
     }
 }
 
 #[test]
-fn thread_trace_runs_rocprofv3_around_the_program_or_attaches_it() {
+fn thread_trace_runs_the_program_under_rocprofv3_or_attaches_it_on_a_trigger() {
     let tree = Tree::new();
-    let record = |options: &str| {
-        let mut command = command(&words(&format!(
-            "record --thread-trace -f -o {} {options}",
-            tree.at("out")
-        )));
-        command.env("GPMU_ROCPROFV3", tree.at("rocprofv3"));
-        command
+    rocprofv3(&tree);
+    let options = "--thread-trace -f --kernel gemm.* --activity --spm tcp_hit --cu 2 -- echo $(x)";
+
+    let output = record_command(&tree, options).output_in_time().unwrap();
+
+    assert_eq!(stdout(&output), "$(x)\n");
+    let expected = format!(
+        "--att --kernel-include-regex=gemm.* --att-target-cu 2 --att-activity 8 \
+         --spm-beta-enabled --spm TCP_HIT SQ_CYCLES --output-format json -d {} -- echo $(x) ",
+        tree.at("out")
+    );
+    assert_eq!(
+        tree.read("rocprofv3.arguments").replace('\n', " "),
+        expected
+    );
+
+    // With -f, the next capture may go into the same folder.
+    check_that_a_trigger_attaches_rocprofv3(&tree);
+}
+
+fn check_that_a_trigger_attaches_rocprofv3(tree: &Tree) {
+    let script = r#"echo "$$ $ROCP_TOOL_ATTACH" >"$0.pid"; exec sleep 600"#;
+    let server = tree.script("server", script);
+    let options = format!("--thread-trace -f --on-trigger --window 1.5s {server}");
+    let mut gpmu = start_armed(record_command(tree, &options));
+
+    send_signal(&gpmu, Signal::SIGUSR1);
+
+    let pid = eventually("a program with ROCP_TOOL_ATTACH=1", || {
+        let noted = tree.read("server.pid");
+        noted.strip_suffix(" 1\n").map(String::from)
+    });
+    let arguments = eventually("rocprofv3 to attach", || {
+        let arguments = tree.read("rocprofv3.arguments");
+        arguments.starts_with("--attach").then_some(arguments)
+    });
+    let expected = format!("--attach\n{pid}\n--attach-duration-msec\n1500\n--att\n");
+    assert!(arguments.starts_with(&expected), "{arguments}");
+
+    send_signal(&gpmu, Signal::SIGTERM);
+    let status = gpmu.wait_in_time().unwrap();
+    assert_eq!(status.code(), Some(128 + Signal::SIGTERM as i32));
+}
+
+#[test]
+fn an_empty_capture_fails_with_its_cause_and_leaves_no_folder() {
+    let tree = Tree::new();
+    rocprofv3(&tree);
+    let radv = tree.script("radv", RADV);
+    let overflowing = tree.script(
+        "overflowing",
+        "echo 'radv: Failed to capture RGP for this submit because the buffer is too small' >&2",
+    );
+    let check = |options: &str, cause: &str| {
+        let output = record_command(&tree, options).output_in_time().unwrap();
+        assert_eq!(output.status.code(), Some(1), "{output:?}");
+        assert_contains(stderr(&output), cause);
+        assert!(!tree.has("out"), "{options}");
     };
-    rocprofv3(&tree);
-    assert!(
-        record("--kernel gemm.* --activity --spm tcp_hit --cu 2 -- echo $(x)")
-            .output_in_time()
-            .unwrap()
-            .stdout
-            == b"$(x)\n"
+
+    check("--vulkan true", "did not use RADV");
+    check(&format!("--vulkan {radv} none 0"), "submitted no work");
+    check(
+        &format!("--vulkan --frames {radv} none 1"),
+        "no trigger came",
     );
-    let flags = "--att --kernel-include-regex=gemm.* --att-target-cu 2 --att-activity 8 --spm-beta-enabled --spm TCP_HIT SQ_CYCLES --output-format json -d";
-    assert_eq!(
-        read(&tree, "rocprofv3.arguments").replace('\n', " "),
-        format!("{flags} {} -- echo $(x) ", tree.at("out"))
-    );
-    let server = tree.script(
-        "server",
-        r#"echo "$$ $ROCP_TOOL_ATTACH" >"$0.pid"; exec sleep 600"#,
-    );
-    let mut gpmu = start(record(&format!("--on-trigger --window 1.5s {server}")));
-    signal(&gpmu, Signal::SIGUSR1);
-    let (pid, attached) = eventually("rocprofv3", || {
-        let pid = read(&tree, "server.pid")
-            .strip_suffix(" 1\n")
-            .map(String::from);
-        pid.zip(Some(read(&tree, "rocprofv3.arguments")))
-            .filter(|(_, said)| said.starts_with("--attach"))
-    });
-    assert!(
-        attached.starts_with(&format!(
-            "--attach\n{pid}\n--attach-duration-msec\n1500\n--att\n"
-        )),
-        "{attached}"
-    );
-    signal(&gpmu, Signal::SIGTERM);
-    assert_eq!(
-        gpmu.wait_in_time().unwrap().code(),
-        Some(128 + Signal::SIGTERM as i32)
+    check(&format!("--vulkan {overflowing}"), "raise it with --buffer");
+    check(
+        "--thread-trace --kernel nothing true",
+        "no kernel matched --kernel",
     );
 }
 
 #[test]
-fn an_empty_capture_is_explained() {
+fn the_flight_recorder_writes_what_came_just_before_a_throttle_or_a_signal() {
     let tree = Tree::new();
-    let (radv, small) = (
-        tree.script("radv", RADV),
-        tree.script(
-            "small",
-            "echo 'radv: Failed to capture RGP for this submit because the buffer is too small' >&2",
-        ),
-    );
-    rocprofv3(&tree);
-    for (options, why) in [
-        ("--vulkan true".to_owned(), "did not use RADV"),
-        (format!("--vulkan {radv} none 0"), "submitted no work"),
-        (
-            format!("--vulkan --frames {radv} none 1"),
-            "no trigger came",
-        ),
-        (format!("--vulkan {small}"), "raise it with --buffer"),
-        (
-            "--thread-trace --kernel nothing true".into(),
-            "no kernel matched --kernel",
-        ),
-    ] {
-        let output = command(&words(&format!("record -o {} {options}", tree.at("out"))))
-            .env("GPMU_ROCPROFV3", tree.at("rocprofv3"))
-            .output_in_time()
-            .unwrap();
-        assert!(
-            output.status.code() == Some(1)
-                && text(&output.stderr).contains(why)
-                && !tree.place("out").exists(),
-            "{output:?}"
-        );
-    }
-}
+    // The ring has wrapped round more than once when the GPU overheats.
+    let script = format!("sleep 2.5; {GPMU} sim fault overheat --ms 600000; exec sleep 600");
+    let program = tree.script("program", &script);
+    let ring = tree.at("ring.gpmu");
+    let line = format!("--sim gfx1201 record --ring 1s -o {ring} {program}");
 
-#[test]
-fn a_ring_writes_what_came_just_before_a_throttle_or_a_signal() {
-    let tree = Tree::new();
-    let program = tree.script(
-        "program",
-        &format!("sleep 2.5; {GPMU} sim fault overheat --ms 600000; exec sleep 600"),
-    );
-    let mut gpmu = start(command(&words(&format!(
-        "--sim gfx1201 record --ring 1s -o {} {program}",
-        tree.at("ring.gpmu")
-    ))));
-    eventually("the throttle's file", || {
-        tree.place("ring-1.gpmu").exists().then_some(())
-    });
-    signal(&gpmu, Signal::SIGUSR1);
-    eventually("the signal's file", || {
-        tree.place("ring-2.gpmu").exists().then_some(())
-    });
-    signal(&gpmu, Signal::SIGTERM);
+    let mut gpmu = start_armed(command(&words(&line)));
+    wait_until("the file of the throttle", || tree.has("ring-1.gpmu"));
+    send_signal(&gpmu, Signal::SIGUSR1);
+    wait_until("the file of the signal", || tree.has("ring-2.gpmu"));
+    send_signal(&gpmu, Signal::SIGTERM);
     gpmu.wait_in_time().unwrap();
+
+    assert!(tree.has("ring.gpmu"));
+    assert!(!tree.has("ring-3.gpmu"));
+
+    // The first file shows the throttle begin, and spans no more than the ring's one second.
     let samples = rows(&["export", &tree.at("ring-1.gpmu"), "--table", "samples"]);
-    let throttled: Vec<_> = samples
-        .iter()
-        .filter(|row| row["name"] == "throttled_thermal")
-        .collect();
-    assert!(
-        throttled[0]["value"] == 0 && throttled[throttled.len() - 1]["value"] == 1,
-        "{throttled:?}"
-    );
-    let ends = samples
-        .iter()
-        .filter(|row| row["name"] == "grbm_count")
-        .map(|row| row["end_ns"].as_u64().unwrap());
-    assert!((1..=1_000_000_000).contains(&(ends.clone().max().unwrap() - ends.min().unwrap())));
-    assert!(tree.place("ring.gpmu").exists() && !tree.place("ring-3.gpmu").exists());
-    assert_eq!(
-        run(&words("record --ring 1s --when watts>3")).status.code(),
-        Some(2)
-    );
+    let throttled = rows_where(&samples, "name", "throttled_thermal");
+    assert_eq!(throttled.first().unwrap()["value"], 0, "{throttled:?}");
+    assert_eq!(throttled.last().unwrap()["value"], 1, "{throttled:?}");
+    let polls = rows_where(&samples, "name", "grbm_count");
+    let ends_ns: Vec<u64> = polls.iter().map(|poll| integer(&poll["end_ns"])).collect();
+    let span_ns = ends_ns.iter().max().unwrap() - ends_ns.iter().min().unwrap();
+    assert!((1..=1_000_000_000).contains(&span_ns), "{span_ns}");
+}
+
+#[test]
+fn a_trigger_on_an_unknown_quantity_is_wrong_usage() {
+    assert_eq!(exit_code_of("record --ring 1s --when watts>3"), Some(2));
 }

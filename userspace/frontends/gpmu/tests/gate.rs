@@ -1,97 +1,125 @@
 //! No value that is `measured` breaks a rule of the gate, and right values are not marked.
 //!
-//! The bounds here are written out anew from the data sheets, so that they do not share a fault with the gate.
+//! The bounds here are taken from the data sheets and not from gpmu's tables, so that they do not
+//! share a fault with the gate.
 
 mod common;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use common::{Tree, checkout, rows, run, text};
+use common::{
+    Tree, assert_contains, assert_lacks, assert_near, checkout, corpus_file, integer, number, rows,
+    rows_where, run, run_json, stderr, string, words,
+};
 use gpmu_corpus::Corpus;
 use serde_json::Value;
 
-/// No GPU of the corpus has a higher clock, more arithmetic, or a faster path to its L2.
+// No GPU of the corpus has a higher clock, more arithmetic, a faster path to its L2, or room for
+// more waves on a CU.
 const HIGHEST_MHZ: f64 = 3400.0;
 const HIGHEST_TFLOP_PER_S: f64 = 2600.0;
 const HIGHEST_GB_PER_S: f64 = 17_200.0;
+const HIGHEST_WAVES: f64 = 41.0;
+/// The gate lets a rate be 2% above the peak of its chip, and this leaves a little more.
+const PEAK_MARGIN: f64 = 1.03;
 
-/// Every file and folder at or below a path.
+/// Returns every file and folder at or below a path.
 fn all_below(path: &Path) -> Vec<PathBuf> {
-    let inside = path
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flat_map(|entry| all_below(&entry.unwrap().path()));
-    inside.chain([path.into()]).collect()
+    let mut found = Vec::new();
+    if let Ok(entries) = path.read_dir() {
+        for entry in entries {
+            found.extend(all_below(&entry.unwrap().path()));
+        }
+    }
+    found.push(path.into());
+    found
+}
+
+/// The measured metrics of one kernel on one GPU, by name.
+type Metrics<'a> = BTreeMap<&'a str, f64>;
+
+fn highest_possible(row: &Value, metrics: &Metrics<'_>) -> f64 {
+    let peak_name = format!("peak_{}", string(&row["metric"]));
+    match row["unit"].as_str() {
+        Some("%") => 100.0,
+        Some("MHz") => HIGHEST_MHZ,
+        Some("TFLOP/s") => match metrics.get(peak_name.as_str()) {
+            Some(peak) => PEAK_MARGIN * peak,
+            None => HIGHEST_TFLOP_PER_S,
+        },
+        Some("GB/s") => HIGHEST_GB_PER_S,
+        Some("waves") => HIGHEST_WAVES,
+        _ => f64::MAX,
+    }
+}
+
+/// Checks that no metric is a zero that the others contradict.
+fn check_zeros(input: &str, metrics: &Metrics<'_>) {
+    let is_zero = |name: &str| metrics.get(name) == Some(&0.0);
+    let is_positive = |name: &str| metrics.get(name).is_some_and(|&value| value > 0.0);
+
+    assert!(!is_zero("waves"), "{input}: {metrics:?}");
+    if is_positive("waves") {
+        assert!(!is_zero("wave_cycles"), "{input}: {metrics:?}");
+    }
+    // Waves that ran no vector instruction must have run some other.
+    if is_positive("waves") && is_zero("valu_per_wave") {
+        let ran_scalar_code = is_positive("salu_per_wave") || is_positive("smem_per_wave");
+        assert!(ran_scalar_code, "{input}: {metrics:?}");
+    }
+    // A miss in L2 that is not a write must be a fetch.
+    let has_misses = metrics
+        .get("l2_hit_percent")
+        .is_some_and(|&hits| hits < 100.0);
+    if has_misses && is_zero("write_size_kib") {
+        assert!(!is_zero("fetch_size_kib"), "{input}: {metrics:?}");
+    }
 }
 
 /// Checks the measured values of one kernel on one GPU, and returns how many there are.
 fn check_kernel(input: &str, rows: &[Value]) -> usize {
-    let measured = || rows.iter().filter(|row| row["status"] == "measured");
-    let values: BTreeMap<&str, f64> = measured()
-        .map(|row| {
-            (
-                row["metric"].as_str().unwrap(),
-                row["value"].as_f64().unwrap(),
-            )
-        })
-        .collect();
-    let get = |name: &str| values.get(name).copied();
-    for row in measured() {
-        let name = row["metric"].as_str().unwrap();
-        let most = match row["unit"].as_str().unwrap_or_default() {
-            "%" => 100.0,
-            "MHz" => HIGHEST_MHZ,
-            "TFLOP/s" => {
-                get(&format!("peak_{name}")).map_or(HIGHEST_TFLOP_PER_S, |peak| 1.03 * peak)
-            }
-            "GB/s" => HIGHEST_GB_PER_S,
-            "waves" => 41.0,
-            _ => f64::MAX,
-        };
-        assert!((0.0..=most).contains(&values[name]), "{input}: {row}");
+    let measured = rows_where(rows, "status", "measured");
+    let mut metrics = Metrics::new();
+    for row in &measured {
+        metrics.insert(string(&row["metric"]), number(&row["value"]));
     }
-    if get("waves") > Some(0.0) {
-        assert_ne!(get("wave_cycles"), Some(0.0), "{input}: {values:?}");
-        let instructions = ["valu_per_wave", "salu_per_wave", "smem_per_wave"].map(get);
-        assert!(
-            instructions[0] != Some(0.0) || instructions.iter().any(|count| *count > Some(0.0)),
-            "{input}: {values:?}"
-        );
+    for row in &measured {
+        let possible = 0.0..=highest_possible(row, &metrics);
+        assert!(possible.contains(&number(&row["value"])), "{input}: {row}");
     }
-    assert_ne!(get("waves"), Some(0.0), "{input}: {values:?}");
-    if get("l2_hit_percent").is_some_and(|hits| hits < 100.0) && get("write_size_kib") == Some(0.0)
-    {
-        assert_ne!(get("fetch_size_kib"), Some(0.0), "{input}: {values:?}");
-    }
-    values.len()
+    check_zeros(input, &metrics);
+    metrics.len()
 }
 
-/// Takes each file and folder through `report` and `kernels -m all`. Returns the number of measured values.
+/// Takes an input through `report` and `kernels -m all`. Returns the number of measured values.
+fn check_input(input: &str) -> usize {
+    let report = run(&["report", input]);
+    assert!(
+        matches!(report.status.code(), Some(0 | 1)),
+        "{input}: {report:?}"
+    );
+    if !report.status.success() {
+        assert_contains(stderr(&report), input);
+        return 0;
+    }
+
+    let output = run_json(&["kernels", input, "-m", "all"]);
+    assert!(
+        matches!(output.status.code(), Some(0 | 1)),
+        "{input}: {output:?}"
+    );
+    // An input without counters prints no table.
+    let all_rows: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap_or_default();
+    let kernels = all_rows.chunk_by(|a, b| a["name"] == b["name"] && a["gpu"] == b["gpu"]);
+    kernels.map(|kernel| check_kernel(input, kernel)).sum()
+}
+
+/// Checks each file and folder at or below a path. Returns the number of measured values.
 fn check_all_below(root: &Path) -> usize {
     let mut measured = 0;
     for path in all_below(root) {
-        let input = path.to_str().unwrap();
-        let report = run(&["report", input]);
-        let said = text(&report.stderr);
-        assert!(
-            matches!(report.status.code(), Some(0 | 1)),
-            "{input}: {said}"
-        );
-        if !report.status.success() {
-            assert!(said.contains(input), "{input}: {said}");
-            continue;
-        }
-        let metrics = run(&["--format", "json", "kernels", input, "-m", "all"]);
-        assert!(
-            matches!(metrics.status.code(), Some(0 | 1)),
-            "{input}: {metrics:?}"
-        );
-        let all: Vec<Value> = serde_json::from_slice(&metrics.stdout).unwrap_or_default();
-        for kernel in all.chunk_by(|a, b| a["name"] == b["name"] && a["gpu"] == b["gpu"]) {
-            measured += check_kernel(input, kernel);
-        }
+        measured += check_input(path.to_str().unwrap());
     }
     measured
 }
@@ -100,6 +128,7 @@ fn check_all_below(root: &Path) -> usize {
 #[ignore = "needs the corpus"]
 fn no_measured_value_of_any_real_file_is_impossible() {
     let measured = check_all_below(&Corpus::open().path("counters"));
+
     assert!(measured > 3000, "{measured}");
 }
 
@@ -113,200 +142,203 @@ fn no_measured_value_of_the_small_cases_is_impossible() {
         "replay-csv",
         "perf",
     ] {
-        assert!(
-            check_all_below(&checkout("tests/cases").join(name)) > 0,
-            "{name}"
-        );
+        let measured = check_all_below(&checkout("tests/cases").join(name));
+
+        assert!(measured > 0, "{name}");
+    }
+}
+
+/// Runs `gpmu kernels` on an input in the corpus's folder of counters.
+fn real_kernels(input: &str, options: &str) -> Vec<Value> {
+    let path = corpus_file(&format!("counters/{input}"));
+    rows(&[&["kernels", &path], &words(options)[..]].concat())
+}
+
+/// The collections of one program on a gfx1201, which exist for each performance level.
+const GFX1201_COLLECTIONS: [&str; 7] = [
+    "", "derived", "ea_rd", "ea_wr", "gl2c_req", "per_inst", "sanity",
+];
+
+#[test]
+#[ignore = "needs the corpus"]
+fn the_zeros_of_a_real_power_gated_radeon_give_the_remedy() {
+    for folder in GFX1201_COLLECTIONS {
+        for row in real_kernels(&format!("field/gfx1201/auto/{folder}"), "--counters") {
+            let reason = row["reason"].as_str().unwrap_or_default();
+
+            // Of these counters, only the waves are counted at the level `auto`.
+            if row["metric"] == "sq_waves" {
+                assert_eq!(row["status"], "measured", "{row}");
+                assert_lacks(reason, "profile_standard");
+            } else {
+                assert_ne!(row["status"], "measured", "{row}");
+                assert_contains(reason, "profile_standard");
+            }
+        }
     }
 }
 
 #[test]
 #[ignore = "needs the corpus"]
-fn the_zeros_of_a_gated_radeon_give_the_remedy_and_the_same_run_at_profile_standard_is_measured() {
-    let corpus = Corpus::open();
-    for folder in [
-        "", "derived", "ea_rd", "ea_wr", "gl2c_req", "per_inst", "sanity",
-    ] {
-        let counters = |level: &str| {
-            let input = corpus.path(&format!("counters/field/gfx1201/{level}/{folder}"));
-            rows(&["kernels", input.to_str().unwrap(), "--counters"])
-        };
-        for row in counters("auto") {
-            let has_remedy = row["reason"]
-                .as_str()
-                .is_some_and(|reason| reason.contains("profile_standard"));
-            let is_waves = row["metric"] == "sq_waves";
-            assert_eq!(
-                (row["status"] == "measured", has_remedy),
-                (is_waves, !is_waves),
-                "{row}"
-            );
-        }
-        for row in counters("profile_standard") {
-            assert_eq!(
-                row["status"],
-                if row["metric"] == "fetch_size" {
-                    "suspect"
-                } else {
-                    "measured"
-                },
-                "{row}"
-            );
+fn the_same_radeon_at_profile_standard_is_measured() {
+    let input = "field/gfx1201/profile_standard";
+    for folder in GFX1201_COLLECTIONS {
+        for row in real_kernels(&format!("{input}/{folder}"), "--counters") {
+            // AMD's FETCH_SIZE is wrong on gfx12.
+            let is_wrong = row["metric"] == "fetch_size";
+            let expected = if is_wrong { "suspect" } else { "measured" };
+            assert_eq!(row["status"], expected, "{row}");
         }
     }
+
     // The kernel reads 256 MiB, with 10 vector instructions in a wave.
-    let input = corpus.path("counters/field/gfx1201/profile_standard");
-    let mut values = rows(&[
-        "kernels",
-        input.to_str().unwrap(),
-        "-m",
-        "fetch_size_kib,valu_per_wave",
-    ]);
-    values.retain(|row| row["name"].as_str().unwrap().starts_with("read_f4"));
+    let mut values = real_kernels(input, "-m fetch_size_kib,valu_per_wave");
+    values.retain(|row| string(&row["name"]).starts_with("read_f4"));
     assert_eq!(values.len(), 2);
-    for (row, expected) in values.iter().zip([262_144.0, 10.0]) {
+    for (row, expected) in values.iter().zip([256.0 * 1024.0, 10.0]) {
         assert_eq!(row["status"], "measured");
-        assert!(
-            (row["value"].as_f64().unwrap() / expected - 1.0).abs() < 1e-4,
-            "{row}"
-        );
+        assert_near(number(&row["value"]) / expected, 1.0, 1e-4);
     }
 }
 
 #[test]
 #[ignore = "needs the corpus"]
-fn real_workloads_give_their_known_figures() {
-    let corpus = Corpus::open();
-    let ask = |input: &str, options: &[&str]| {
-        let input = corpus.path(&format!("counters/{input}"));
-        rows(&[&["kernels", input.to_str().unwrap()], options].concat())
+fn real_collections_of_rocprofiler_compute_give_their_known_figures() {
+    let vcopy = |machine: &str, metrics: &str| {
+        let input = format!("collections/rocprofiler-compute/vcopy/{machine}");
+        real_kernels(&input, &format!("-m {metrics}"))
     };
-    let long = ask(
-        "collections/rocprofiler-compute/vcopy/MI300X_A1_rocpd",
-        &["-m", "l2_hit_percent,fetch_size_kib"],
-    );
-    assert!(
-        (long[0]["value"].as_f64().unwrap() - 34.3).abs() < 0.05,
-        "{long:?}"
-    );
-    assert!(
-        (long[1]["value"].as_f64().unwrap() - 8203.0).abs() < 1.0,
-        "{long:?}"
-    );
 
-    // Omniperf adds fractions of nanoseconds, which we round for each dispatch.
-    for (row, (calls, total_ns)) in ask("field/ck-mi100", &[])
-        .iter()
-        .zip([(12, 74_720), (3, 23_360)])
-    {
-        assert_eq!(row["calls"], calls);
-        assert!(
-            row["total_ns"].as_u64().unwrap().abs_diff(total_ns) <= calls,
-            "{row}"
-        );
-    }
-    assert_eq!(ask("field/gfx1151-vcopy", &[])[0]["calls"], 3);
-    let multiplexed = &ask("field/mi350-vcopy-multiplexed", &["-m", "waves"])[0];
-    assert_eq!(
-        (multiplexed["calls"].as_u64(), multiplexed["value"].as_f64()),
-        (Some(20), Some(16_384.0))
-    );
+    let from_rocpd = vcopy("MI300X_A1_rocpd", "l2_hit_percent,fetch_size_kib");
+    assert_near(number(&from_rocpd[0]["value"]), 34.3, 0.05);
+    assert_near(number(&from_rocpd[1]["value"]), 8203.0, 1.0);
 
-    // This MI350 has 16 engines and 64 channels of L2, and so 4 dies, though its sysinfo.csv says 8.
-    let clock = &ask(
-        "collections/rocprofiler-compute/vcopy/MI350",
-        &["-m", "elapsed_cycles"],
-    )[0];
-    assert!(
-        (clock["value"].as_f64().unwrap() - 68_370.7 / 4.0).abs() < 1.0,
-        "{clock}"
-    );
+    // This MI350 has 16 shader engines and 64 channels of L2, and so 4 dies, though its
+    // sysinfo.csv says 8.
+    let mi350 = vcopy("MI350", "elapsed_cycles");
+    assert_near(number(&mi350[0]["value"]), 68_370.7 / 4.0, 1.0);
 
-    let names = "gpu_active_percent,occupancy_percent,valu_busy_percent,salu_busy_percent";
-    for row in ask(
-        "collections/rocprofiler-compute/vcopy/MI300X_A1",
-        &["-m", names],
-    ) {
+    let shares = "gpu_active_percent,occupancy_percent,valu_busy_percent,salu_busy_percent";
+    for row in vcopy("MI300X_A1", shares) {
         assert_eq!(row["status"], "measured", "{row}");
     }
 }
 
-/// The rows of `kernels` for one 10 µs dispatch on an MI200 with these counters.
-fn of_counters(counters: &[(&str, f64)], options: &[&str]) -> Vec<Value> {
+#[test]
+#[ignore = "needs the corpus"]
+fn real_workloads_of_users_give_their_known_figures() {
+    // Omniperf adds fractions of nanoseconds, which we round for each dispatch.
+    let kernels = real_kernels("field/ck-mi100", "");
+    for (row, (calls, total_ns)) in kernels.iter().zip([(12, 74_720), (3, 23_360)]) {
+        assert_eq!(row["calls"], calls);
+        assert!(
+            integer(&row["total_ns"]).abs_diff(total_ns) <= calls,
+            "{row}"
+        );
+    }
+
+    assert_eq!(real_kernels("field/gfx1151-vcopy", "")[0]["calls"], 3);
+
+    let multiplexed = &real_kernels("field/mi350-vcopy-multiplexed", "-m waves")[0];
+    assert_eq!(multiplexed["calls"], 20);
+    assert_eq!(multiplexed["value"], 16_384.0);
+}
+
+/// Returns the row of a metric for one dispatch of 10 µs on an MI200, with these counters.
+fn metric_of(metric: &str, counters: &[(&str, f64)]) -> Value {
     let tree = Tree::new();
-    tree.write(
-        "sysinfo.csv",
-        std::fs::read(checkout("tests/cases/fraction/sysinfo.csv")).unwrap(),
+    let sysinfo = std::fs::read(checkout("tests/cases/fraction/sysinfo.csv")).unwrap();
+    tree.write("sysinfo.csv", sysinfo);
+    let mut table = String::from(
+        "GPU_ID,Dispatch_ID,Kernel_Name,Start_Timestamp,End_Timestamp,Counter_Name,Counter_Value\n",
     );
-    let mut table =
-        "GPU_ID,Dispatch_ID,Kernel_Name,Start_Timestamp,End_Timestamp,Counter_Name,Counter_Value\n"
-            .to_owned();
     for (name, value) in counters {
         table += &format!("2,1,k,5000000000000,5000000010000,{name},{value}\n");
     }
     tree.write("pmc_perf.csv", table);
-    rows(&[&["kernels", tree.root()], options].concat())
+    rows(&["kernels", tree.root(), "-m", metric]).remove(0)
+}
+
+#[track_caller]
+fn assert_distrusted(row: Value, reason: &str) {
+    assert!(
+        matches!(string(&row["status"]), "suspect" | "unavailable"),
+        "{row}"
+    );
+    assert_contains(string(&row["reason"]), reason);
 }
 
 #[test]
-fn each_rule_objects_with_its_reason() {
-    type Case<'a> = (&'a [(&'a str, f64)], &'a str, &'a str);
-    let cases: [Case<'_>; 8] = [
-        (&[("GRBM_COUNT", 90_000.0)], "clock_mhz", "highest clock"),
-        (
-            &[("GRBM_COUNT", 100.0), ("GRBM_GUI_ACTIVE", 150.0)],
-            "gpu_active_percent",
-            "between 0 and 100%",
-        ),
-        (
-            &[("GRBM_COUNT", 100.0), ("GRBM_GUI_ACTIVE", 150.0)],
-            "gpu_active_percent/2",
-            "between 0 and 100%",
-        ),
-        (
-            &[("TCC_EA_RDREQ", 1e6), ("TCC_EA_RDREQ_32B", 0.0)],
-            "read_gb_per_s",
-            "peak of this GPU's memory",
-        ),
-        (
-            &[("SQ_WAVES", 4.0), ("SQ_INSTS_VALU", 0.0)],
-            "valu_per_wave",
-            "none of their instructions",
-        ),
-        (
-            &[
-                ("GRBM_COUNT", 9.0),
-                ("GRBM_GUI_ACTIVE", 9.0),
-                ("SQ_WAVE_CYCLES", 0.0),
-            ],
-            "wave_cycles",
-            "shader counters",
-        ),
-        (
-            &[
-                ("TCC_MISS", 1e5),
-                ("TCC_EA_RDREQ", 0.0),
-                ("TCC_EA_RDREQ_32B", 0.0),
-            ],
-            "fetch_size_kib",
-            "L2 missed",
-        ),
-        (&[("SQ_WAVES", 1.8e19)], "waves", "wrapped round"),
-    ];
-    for (counters, metric, reason) in cases {
-        let row = &of_counters(counters, &["-m", metric])[0];
-        assert!(
-            row["status"] == "suspect" || row["status"] == "unavailable",
-            "{row}"
-        );
-        assert!(row["reason"].as_str().unwrap().contains(reason), "{row}");
+fn a_clock_above_the_chips_highest_is_distrusted() {
+    // 90,000 cycles in 10 µs would be 9 GHz.
+    let row = metric_of("clock_mhz", &[("GRBM_COUNT", 90_000.0)]);
+
+    assert_distrusted(row, "highest clock");
+}
+
+#[test]
+fn a_share_above_100_percent_is_distrusted_and_so_is_a_formula_built_on_it() {
+    let counters = [("GRBM_COUNT", 100.0), ("GRBM_GUI_ACTIVE", 150.0)];
+
+    for metric in ["gpu_active_percent", "gpu_active_percent/2"] {
+        assert_distrusted(metric_of(metric, &counters), "between 0 and 100%");
     }
-    let skewed = &of_counters(
-        &[("GRBM_COUNT", 1000.0), ("GRBM_GUI_ACTIVE", 1002.0)],
-        &["-m", "gpu_active_percent"],
-    )[0];
-    assert_eq!(
-        (skewed["status"].as_str(), skewed["value"].as_f64()),
-        (Some("measured"), Some(100.0))
+}
+
+#[test]
+fn a_share_that_is_only_just_above_100_percent_is_clamped() {
+    let counters = [("GRBM_COUNT", 1000.0), ("GRBM_GUI_ACTIVE", 1002.0)];
+
+    let row = metric_of("gpu_active_percent", &counters);
+
+    assert_eq!(row["status"], "measured");
+    assert_eq!(row["value"], 100.0);
+}
+
+#[test]
+fn a_bandwidth_above_the_memorys_peak_is_distrusted() {
+    // A million reads of 64 bytes in 10 µs would be 6,400 GB/s.
+    let counters = [("TCC_EA_RDREQ", 1e6), ("TCC_EA_RDREQ_32B", 0.0)];
+
+    assert_distrusted(
+        metric_of("read_gb_per_s", &counters),
+        "peak of this GPU's memory",
     );
+}
+
+#[test]
+fn waves_without_instructions_are_distrusted() {
+    let counters = [("SQ_WAVES", 4.0), ("SQ_INSTS_VALU", 0.0)];
+
+    assert_distrusted(
+        metric_of("valu_per_wave", &counters),
+        "none of their instructions",
+    );
+}
+
+#[test]
+fn silent_shader_counters_on_a_busy_gpu_are_distrusted() {
+    let counters = [
+        ("GRBM_COUNT", 9.0),
+        ("GRBM_GUI_ACTIVE", 9.0),
+        ("SQ_WAVE_CYCLES", 0.0),
+    ];
+
+    assert_distrusted(metric_of("wave_cycles", &counters), "shader counters");
+}
+
+#[test]
+fn l2_misses_without_a_fetch_are_distrusted() {
+    let counters = [
+        ("TCC_MISS", 1e5),
+        ("TCC_EA_RDREQ", 0.0),
+        ("TCC_EA_RDREQ_32B", 0.0),
+    ];
+
+    assert_distrusted(metric_of("fetch_size_kib", &counters), "L2 missed");
+}
+
+#[test]
+fn a_count_near_2_to_the_64_is_distrusted() {
+    assert_distrusted(metric_of("waves", &[("SQ_WAVES", 1.8e19)]), "wrapped round");
 }

@@ -1,0 +1,9 @@
+//! The commands that count and that find GPUs, on simulated GPUs and on copies of real sysfs trees.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod devices;
+mod doctor;
+mod stat;
+mod usage;
