@@ -1,95 +1,121 @@
-//! What the benchmarks share.
+//! What the benchmarks share: timing a program, and comparing two programs.
 
+use std::fmt;
 use std::process::{Command, Stdio};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use procfs::process::Process;
 
-/// One run of a program.
+// Reading a process's memory takes time from the core that is measured, so it is done less often
+// as a run goes on: after each 32nd of the time so far, within these bounds.
+const SAMPLES_PER_ELAPSED: u32 = 32;
+const SHORTEST_SAMPLE_INTERVAL: Duration = Duration::from_millis(2);
+const LONGEST_SAMPLE_INTERVAL: Duration = Duration::from_millis(10);
+
+/// Two programs are compared in this many rounds. The number is odd, so that there is a median.
+const COMPARISON_ROUNDS: usize = 7;
+
+/// Converts a size as procfs gives it, in KiB, to MiB.
+pub fn mib(kib: u64) -> f64 {
+    kib as f64 / 1024.0
+}
+
+/// The time and memory of one run of a program.
 pub struct Cost {
-    /// From its start to its end.
+    /// The wall time from its start to its end.
     pub seconds: f64,
     /// The most memory that was resident.
     pub peak_mib: f64,
-    /// The most of that which was not a mapped file.
+    /// The most anonymous memory that was resident, which leaves out mapped files.
     pub heap_mib: f64,
-    /// What it printed.
+    /// What it printed on stdout.
     pub output: String,
 }
 
-fn once(command: &mut Command) -> Result<Cost> {
-    let (out, start) = (tempfile::NamedTempFile::new()?, Instant::now());
-    let mut child = command.stdout(out.reopen()?).stdin(Stdio::null()).spawn()?;
-    let (process, (ended, end)) = (
-        procfs::process::Process::new(child.id() as i32)?,
-        std::sync::mpsc::channel(),
-    );
-    std::thread::spawn(move || ended.send((child.wait(), start.elapsed().as_secs_f64())));
-    let (mut peak, mut heap) = (0, 0);
-    let (status, seconds) = loop {
-        // Looking takes time from the core that is measured, so it is done less often as a run goes on.
-        if let Ok((status, seconds)) = end.recv_timeout(
-            (start.elapsed() / 32).clamp(Duration::from_millis(2), Duration::from_millis(10)),
-        ) {
-            break (status?, seconds);
+/// Runs a program, which must succeed.
+pub fn run_once(command: &mut Command) -> Result<Cost> {
+    let stdout = tempfile::NamedTempFile::new()?;
+    let start = Instant::now();
+    let mut child = command
+        .stdout(stdout.reopen()?)
+        .stdin(Stdio::null())
+        .spawn()?;
+    let process = Process::new(child.id() as i32)?;
+
+    // Another thread waits for the end, so that the time does not depend on the sampling.
+    let (end_tx, end_rx) = mpsc::channel();
+    std::thread::spawn(move || {
+        let status = child.wait();
+        end_tx.send((status, start.elapsed()))
+    });
+
+    let mut peak_kib = 0;
+    let mut heap_kib = 0;
+    let (status, elapsed) = loop {
+        let interval = start.elapsed() / SAMPLES_PER_ELAPSED;
+        let interval = interval.clamp(SHORTEST_SAMPLE_INTERVAL, LONGEST_SAMPLE_INTERVAL);
+        if let Ok(end) = end_rx.recv_timeout(interval) {
+            break end;
         }
-        if let Ok(status) = process.status() {
-            (peak, heap) = (
-                peak.max(status.vmhwm.unwrap_or(0)),
-                heap.max(status.rssanon.unwrap_or(0)),
-            );
+        if let Ok(memory) = process.status() {
+            peak_kib = peak_kib.max(memory.vmhwm.unwrap_or(0));
+            heap_kib = heap_kib.max(memory.rssanon.unwrap_or(0));
         }
     };
-    ensure!(status.success(), "{command:?} failed");
-    let output = std::fs::read_to_string(out.path())?;
+    ensure!(status?.success(), "{command:?} failed");
     Ok(Cost {
-        seconds,
-        peak_mib: peak as f64 / 1024.0,
-        heap_mib: heap as f64 / 1024.0,
-        output,
+        seconds: elapsed.as_secs_f64(),
+        peak_mib: mib(peak_kib),
+        heap_mib: mib(heap_kib),
+        output: std::fs::read_to_string(stdout.path())?,
     })
 }
 
-/// The quickest of so many runs.
+/// Runs a program several times, and returns the quickest run.
 pub fn best_of(runs: usize, command: &mut Command) -> Result<Cost> {
-    (1..runs).try_fold(once(command)?, |best, _| {
-        once(command).map(|next| {
-            if next.seconds < best.seconds {
-                next
-            } else {
-                best
-            }
-        })
-    })
+    let mut best = run_once(command)?;
+    for _ in 1..runs {
+        let next = run_once(command)?;
+        if next.seconds < best.seconds {
+            best = next;
+        }
+    }
+    Ok(best)
 }
 
-/// How many times as fast one program was as another, in each of several rounds.
-pub struct Ratio(Vec<f64>);
+/// How many times as fast one program was as another, over several rounds.
+pub struct Speedup {
+    /// The speedup of the middle round.
+    pub median: f64,
+    lowest: f64,
+    highest: f64,
+}
 
-impl Ratio {
-    /// A machine's speed drifts, so each round runs both.
-    pub fn in_turns(round: impl FnMut() -> Result<f64>) -> Result<Self> {
-        let mut ratios = std::iter::repeat_with(round)
-            .take(7)
-            .collect::<Result<Vec<_>>>()?;
+impl Speedup {
+    /// Calls `round` several times. A machine's speed drifts, so each round runs both programs, and
+    /// returns the ratio of their times.
+    pub fn measure(mut round: impl FnMut() -> Result<f64>) -> Result<Self> {
+        let mut ratios = Vec::new();
+        for _ in 0..COMPARISON_ROUNDS {
+            ratios.push(round()?);
+        }
         ratios.sort_by(f64::total_cmp);
-        Ok(Self(ratios))
-    }
-
-    /// That of the middle round.
-    pub fn median(&self) -> f64 {
-        self.0[self.0.len() / 2]
+        Ok(Self {
+            median: ratios[COMPARISON_ROUNDS / 2],
+            lowest: ratios[0],
+            highest: ratios[COMPARISON_ROUNDS - 1],
+        })
     }
 }
 
-impl std::fmt::Display for Ratio {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Speedup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
             "{:.1} times as fast, from {:.1} to {:.1}",
-            self.median(),
-            self.0[0],
-            self.0[self.0.len() - 1]
+            self.median, self.lowest, self.highest
         )
     }
 }

@@ -1,15 +1,17 @@
-//! growth GPMU DIRECTORY: the time and memory of commands, on a usual input and on ten times as much.
+//! `growth GPMU DIRECTORY`: how the time and memory of commands grow from a typical input to one
+//! that is ten times as large. The inputs are written into temporary folders in `DIRECTORY`.
 
 use std::fmt::Write;
+use std::os::unix::fs::symlink;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Result, bail, ensure};
+use gpmu_test_tools::{best_of, run_once};
 
-use gpmu_test_tools::best_of;
-
-/// Ten, and room for a sort's logarithm and for caches.
+/// Linear growth would be ten. The rest is room for a sort's logarithm and for caches.
 const TARGET: f64 = 13.0;
+const RUNS: usize = 3;
 const COMMANDS: [&str; 9] = [
     "report kernels.csv",
     "report counters.csv",
@@ -22,87 +24,100 @@ const COMMANDS: [&str; 9] = [
     "export trace --to perfetto -o /dev/null",
 ];
 
-/// 100,000 dispatches of 1,000 kernels, as many counts, and a trace of 500,000 events; all times `scale`.
-fn inputs(gpmu: &str, folder: &Path, scale: u64) -> Result<()> {
-    let mut kernels = String::from("Kernel_Name,Queue_Id,Start_Timestamp,End_Timestamp\n");
-    let mut counters = String::from("Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value\n");
-    let mut perf = String::new();
-    for row in 0..100_000 * scale {
-        let (name, start) = (row % (1000 * scale), 1000 * row);
-        writeln!(
-            kernels,
-            "kernel_{name},{},{start},{}",
-            row % 4,
-            start + 500 + row % 977
-        )?;
-        let counter = ["SQ_WAVES", "GRBM_COUNT", "TCC_HIT_sum", "TCC_MISS_sum"][row as usize % 4];
-        writeln!(counters, "{},kernel_{},{counter},{row}", row / 4, name / 4)?;
-        writeln!(
-            perf,
-            "{}.00,{row},,amdgpu_pmu/sq_waves,se={},by_se/,1000000000,100.00,,",
-            1 + row / 4,
-            row % 4
-        )?;
+// The size of the typical input. Its thread trace has about 500,000 events.
+const ROWS: u64 = 100_000;
+const KERNELS: u64 = 1000;
+const TRACE_ROUNDS: u64 = 10;
+
+fn command_in(folder: &Path, gpmu: &str, line: &str) -> Command {
+    let mut command = Command::new(gpmu);
+    command.args(line.split(' '));
+    command.current_dir(folder);
+    command.stderr(Stdio::null());
+    command
+}
+
+/// Returns a kernel trace of rocprofv3, with dispatches of varying length on four queues.
+fn kernel_trace(scale: u64) -> Result<String> {
+    let mut csv = String::from("Kernel_Name,Queue_Id,Start_Timestamp,End_Timestamp\n");
+    for row in 0..ROWS * scale {
+        let kernel = row % (KERNELS * scale);
+        let queue = row % 4;
+        let start_ns = 1000 * row;
+        let end_ns = start_ns + 500 + row % 977;
+        writeln!(csv, "kernel_{kernel},{queue},{start_ns},{end_ns}")?;
     }
-    for (name, text) in [
-        ("kernels.csv", kernels),
-        ("counters.csv", counters),
-        ("perf.csv", perf),
-    ] {
-        std::fs::write(folder.join(name), text)?;
+    Ok(csv)
+}
+
+/// Returns a counter collection of rocprofv3, with four counters for each dispatch.
+fn counter_collection(scale: u64) -> Result<String> {
+    const COUNTERS: [&str; 4] = ["SQ_WAVES", "GRBM_COUNT", "TCC_HIT_sum", "TCC_MISS_sum"];
+    let mut csv = String::from("Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value\n");
+    for row in 0..ROWS * scale {
+        let dispatch = row / 4;
+        let kernel = row % (KERNELS * scale) / 4;
+        let counter = COUNTERS[row as usize % 4];
+        writeln!(csv, "{dispatch},kernel_{kernel},{counter},{row}")?;
     }
-    let both = tempfile::tempdir()?;
-    ["kernels.csv", "perf.csv"].iter().try_for_each(|name| {
-        std::os::unix::fs::symlink(folder.join(name), both.path().join(name))
-    })?;
-    let profile = gpmu_profile::open(both.path())?;
+    Ok(csv)
+}
+
+/// Returns the output of `perf stat -x, -I 1000` for four shader engines.
+fn perf_intervals(scale: u64) -> Result<String> {
+    let mut csv = String::new();
+    for row in 0..ROWS * scale {
+        let second = 1 + row / 4;
+        let se = row % 4;
+        let event = format!("amdgpu_pmu/sq_waves,se={se},by_se/");
+        writeln!(csv, "{second}.00,{row},,{event},1000000000,100.00,,")?;
+    }
+    Ok(csv)
+}
+
+/// Writes the inputs of all [`COMMANDS`], at `scale` times the typical size.
+fn write_inputs(gpmu: &str, folder: &Path, scale: u64) -> Result<()> {
+    std::fs::write(folder.join("kernels.csv"), kernel_trace(scale)?)?;
+    std::fs::write(folder.join("counters.csv"), counter_collection(scale)?)?;
+    std::fs::write(folder.join("perf.csv"), perf_intervals(scale)?)?;
+
+    // The recording has both the dispatches and perf's counts.
+    let to_import = tempfile::tempdir()?;
+    for name in ["kernels.csv", "perf.csv"] {
+        symlink(folder.join(name), to_import.path().join(name))?;
+    }
+    let profile = gpmu_profile::open(to_import.path())?;
     gpmu_profile::store::save(&profile, &folder.join("recording.gpmu"), false)?;
-    let sample = format!("trace sample trace --rounds {} --iterations 40", 10 * scale);
-    best_of(
-        1,
-        Command::new(gpmu)
-            .args(sample.split(' '))
-            .current_dir(folder)
-            .stderr(std::process::Stdio::null()),
-    )
-    .map(drop)
+
+    let rounds = TRACE_ROUNDS * scale;
+    let sample = format!("trace sample trace --rounds {rounds} --iterations 40");
+    run_once(&mut command_in(folder, gpmu, &sample))?;
+    Ok(())
 }
 
 fn main() -> Result<()> {
-    let [_, gpmu, directory] = &std::env::args().collect::<Vec<_>>()[..] else {
-        bail!("name gpmu and a directory")
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let [gpmu, directory] = &arguments[..] else {
+        bail!("usage: growth GPMU DIRECTORY");
     };
-    let folders = [
-        tempfile::tempdir_in(directory)?,
-        tempfile::tempdir_in(directory)?,
-    ];
-    folders
-        .iter()
-        .zip([1, 10])
-        .try_for_each(|(folder, scale)| inputs(gpmu, folder.path(), scale))?;
+    let typical_inputs = tempfile::tempdir_in(directory)?;
+    let large_inputs = tempfile::tempdir_in(directory)?;
+    write_inputs(gpmu, typical_inputs.path(), 1)?;
+    write_inputs(gpmu, large_inputs.path(), 10)?;
+
     println!("Ten times the input (target: {TARGET} times the time and memory)");
-    let mut met = true;
+    let mut targets_met = true;
     for line in COMMANDS {
-        let cost = |folder| {
-            best_of(
-                3,
-                Command::new(gpmu)
-                    .args(line.split(' '))
-                    .current_dir(folder)
-                    .stderr(std::process::Stdio::null()),
-            )
-        };
-        let (usual, large) = (cost(&folders[0])?, cost(&folders[1])?);
-        let (time, memory) = (
-            large.seconds / usual.seconds,
-            large.peak_mib / usual.peak_mib,
-        );
+        let typical = best_of(RUNS, &mut command_in(typical_inputs.path(), gpmu, line))?;
+        let large = best_of(RUNS, &mut command_in(large_inputs.path(), gpmu, line))?;
+        let time_ratio = large.seconds / typical.seconds;
+        let memory_ratio = large.peak_mib / typical.peak_mib;
         println!(
-            "  {line}: {:.2} s, {time:.1} times; {:.0} MiB, {memory:.1} times",
+            "  {line}: {:.2} s, {time_ratio:.1} times; {:.0} MiB, {memory_ratio:.1} times",
             large.seconds, large.peak_mib
         );
-        met &= time.max(memory) <= TARGET;
+        targets_met &= time_ratio.max(memory_ratio) <= TARGET;
     }
-    ensure!(met, "a target was missed");
+    ensure!(targets_met, "a target was missed");
     Ok(())
 }

@@ -1,4 +1,5 @@
-//! In a guest with the module loaded: what does `read()` of a broadcast event cost, against `cpu-clock`?
+//! `read-cost`: the time of `read()` on a broadcast event, against that on `cpu-clock`. It runs in
+//! a guest that has the module loaded.
 
 use std::fs::File;
 use std::io::Read;
@@ -6,40 +7,47 @@ use std::os::fd::FromRawFd;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use gpmu_collect::{Perf, Source};
+use gpmu_collect::{Perf, Pmu, Source};
+use nix::errno::Errno;
 use nix::sched::{CpuSet, sched_setaffinity};
+use nix::unistd::Pid;
 use perf_event_open_sys::{bindings as sys, perf_event_open};
 use pmu_core::event::Event;
 
+/// A read should take at most this many times as long as one of `cpu-clock`.
 const TARGET: f64 = 1.5;
 const ROUNDS: usize = 41;
-const READS: u32 = 500;
+const READS_PER_ROUND: u32 = 500;
+/// The CPU that has both the events and the reader.
+const CPU: usize = 0;
+/// A read gives the count, the time enabled and the time running.
+const READ_BYTES: usize = 3 * size_of::<u64>();
 
-/// Opens an event on CPU 0, as perf stat does.
-fn open(kind: u32, config: u64) -> Result<File> {
-    let read_format =
-        (sys::PERF_FORMAT_TOTAL_TIME_ENABLED | sys::PERF_FORMAT_TOTAL_TIME_RUNNING).into();
-    let size = size_of::<sys::perf_event_attr>() as u32;
+/// Opens a system-wide event, as `perf stat` does.
+fn open_event(pmu_type: u32, config: u64) -> Result<File> {
+    const ANY_PROCESS: i32 = -1;
+    const NO_GROUP: i32 = -1;
+    let read_format = sys::PERF_FORMAT_TOTAL_TIME_ENABLED | sys::PERF_FORMAT_TOTAL_TIME_RUNNING;
     let mut attributes = sys::perf_event_attr {
-        type_: kind,
-        size,
+        type_: pmu_type,
+        size: size_of::<sys::perf_event_attr>() as u32,
         config,
-        read_format,
+        read_format: read_format.into(),
         ..Default::default()
     };
     // SAFETY: The attributes are initialised, and state their own size.
-    let descriptor =
-        nix::errno::Errno::result(unsafe { perf_event_open(&mut attributes, -1, 0, -1, 0) })?;
+    let result = unsafe { perf_event_open(&mut attributes, ANY_PROCESS, CPU as i32, NO_GROUP, 0) };
+    let descriptor = Errno::result(result)?;
     // SAFETY: The descriptor is new, and nothing else owns it.
     Ok(unsafe { File::from_raw_fd(descriptor) })
 }
 
-fn time(mut event: &File) -> Result<f64> {
-    let started = Instant::now();
-    for _ in 0..READS {
-        event.read_exact(&mut [0; 24])?;
+fn mean_read_ns(mut event: &File) -> Result<f64> {
+    let start = Instant::now();
+    for _ in 0..READS_PER_ROUND {
+        event.read_exact(&mut [0; READ_BYTES])?;
     }
-    Ok(started.elapsed().as_secs_f64() * 1e9 / f64::from(READS))
+    Ok(start.elapsed().as_secs_f64() * 1e9 / f64::from(READS_PER_ROUND))
 }
 
 fn median(mut values: Vec<f64>) -> f64 {
@@ -47,34 +55,47 @@ fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
-fn main() -> Result<()> {
-    // On the events' own CPU no interrupt between CPUs hides the driver's share.
-    let mut cpus = CpuSet::new();
-    cpus.set(0)?;
-    sched_setaffinity(nix::unistd::Pid::from_raw(0), &cpus)?;
-    let clock = open(sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_CPU_CLOCK.into())?;
-    let event = Event::by_name("ta_busy").context("no such event")?;
-    let mut met = true;
-    println!(
-        "read() of a broadcast ta_busy on simulated GPUs; medians of {ROUNDS} alternating rounds of {READS}"
-    );
-    for pmu in Perf::new()?.pmus() {
-        let kind =
-            std::fs::read_to_string(format!("/sys/bus/event_source/devices/{}/type", pmu.name))?;
-        let ours = open(kind.trim().parse()?, event.config.into())?;
-        let rounds = (0..ROUNDS).map(|_| Ok((time(&ours)?, time(&clock)?)));
-        let (ours, theirs): (Vec<f64>, Vec<f64>) = rounds.collect::<Result<_>>()?;
-        let (ours, theirs, topology) = (median(ours), median(theirs), pmu.device.topology);
-        let (chip, instances, ratio) = (
-            topology.chip(),
-            topology.instances(event.block),
-            ours / theirs,
-        );
-        println!(
-            "  {chip}, {instances} instances: {ours:.0} ns, cpu-clock {theirs:.0} ns, ratio {ratio:.2} (target {TARGET})"
-        );
-        met &= ratio <= TARGET;
+/// Measures one PMU, and returns whether it met the target.
+fn measure(pmu: &Pmu, cpu_clock: &File) -> Result<bool> {
+    let event = Event::by_name("ta_busy").context("there is no event ta_busy")?;
+    let type_file = format!("/sys/bus/event_source/devices/{}/type", pmu.name);
+    let pmu_type = std::fs::read_to_string(type_file)?.trim().parse()?;
+    let ours = open_event(pmu_type, event.config.into())?;
+
+    let mut our_times = Vec::new();
+    let mut clock_times = Vec::new();
+    for _ in 0..ROUNDS {
+        our_times.push(mean_read_ns(&ours)?);
+        clock_times.push(mean_read_ns(cpu_clock)?);
     }
-    ensure!(met, "a target was missed");
+
+    let our_ns = median(our_times);
+    let clock_ns = median(clock_times);
+    let ratio = our_ns / clock_ns;
+    let chip = pmu.device.topology.chip();
+    let instances = pmu.device.topology.instances(event.block);
+    println!(
+        "  {chip}, {instances} instances: {our_ns:.0} ns, cpu-clock {clock_ns:.0} ns, \
+         ratio {ratio:.2} (target {TARGET})"
+    );
+    Ok(ratio <= TARGET)
+}
+
+fn main() -> Result<()> {
+    // From another CPU each read would take an interrupt, whose cost would hide the driver's.
+    let mut cpus = CpuSet::new();
+    cpus.set(CPU)?;
+    sched_setaffinity(Pid::this(), &cpus)?;
+    let cpu_clock = open_event(sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_CPU_CLOCK.into())?;
+
+    println!(
+        "read() of a broadcast ta_busy on simulated GPUs; \
+         medians of {ROUNDS} alternating rounds of {READS_PER_ROUND}"
+    );
+    let mut targets_met = true;
+    for pmu in Perf::new()?.pmus() {
+        targets_met &= measure(pmu, &cpu_clock)?;
+    }
+    ensure!(targets_met, "a target was missed");
     Ok(())
 }

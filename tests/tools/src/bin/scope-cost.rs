@@ -1,21 +1,28 @@
-//! What a scope costs when nothing records, beside a look at the clock.
+//! `scope-cost`: the time of a scope when nothing records, against that of reading the clock.
 
 use std::hint::black_box;
 use std::time::Instant;
 
-const ROUNDS: u32 = 20_000_000;
+const CALLS: u32 = 20_000_000;
 
-fn nanoseconds(work: impl Fn()) -> f64 {
+fn mean_ns(work: impl Fn()) -> f64 {
     let start = Instant::now();
-    (0..ROUNDS).for_each(|_| work());
-    start.elapsed().as_secs_f64() * 1e9 / f64::from(ROUNDS)
+    for _ in 0..CALLS {
+        work();
+    }
+    start.elapsed().as_secs_f64() * 1e9 / f64::from(CALLS)
 }
 
 fn main() {
-    let scope = nanoseconds(|| drop(black_box(gpmu_scope::scope(black_box("step")))));
-    let clock = nanoseconds(|| _ = black_box(gpmu_scope::now_ns()));
+    let scope_ns = mean_ns(|| {
+        let scope = gpmu_scope::scope(black_box("step"));
+        drop(black_box(scope));
+    });
+    let clock_ns = mean_ns(|| {
+        black_box(gpmu_scope::now_ns());
+    });
     println!(
-        "a scope when nothing records: {scope:.1} ns, {:.2} times a look at the clock",
-        scope / clock
+        "a scope when nothing records: {scope_ns:.1} ns, {:.2} times a reading of the clock",
+        scope_ns / clock_ns
     );
 }

@@ -5,13 +5,16 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use gpmu_collect::{Error, Perf, Source};
+use fastrand::Rng;
+use gpmu_collect::{Error, Perf, Pmu, Source};
 use pmu_core::event::Event;
 use pmu_core::format::{self, Encoding};
 use pmu_core::topology::Level;
 
 const THREADS: u64 = 16;
-/// More than the TA block has slots for, so that events also take turns.
+/// Only the first GPUs are used, so that the threads contend for them.
+const MAX_GPUS: usize = 2;
+/// The TA block has fewer slots than it has events here, so the events are also multiplexed.
 const EVENTS: [&str; 6] = [
     "sq_waves",
     "sq_insts_valu",
@@ -20,82 +23,123 @@ const EVENTS: [&str; 6] = [
     "ta_total_wavefronts",
     "ta_buffer_load_wavefronts",
 ];
+/// The number of `sq_waves`, which stands in for an event that a chip lacks.
+const FALLBACK_EVENT: u64 = 30;
+/// One group in this many is pinned.
+const GROUPS_PER_PINNED: u8 = 16;
+/// The test gives up after this many refusals for each round that it was asked for.
+const MAX_REFUSALS_PER_ROUND: usize = 10;
+const PAUSE_AFTER_REFUSAL: Duration = Duration::from_millis(20);
 
-/// Returns whether the round got as far as counting.
-fn round(perf: &Perf, random: &mut fastrand::Rng) -> Result<bool> {
-    let pmu = perf.pmus()[random.usize(..perf.pmus().len().min(2))];
-    let mut encodings = Vec::new();
+/// How a round ended, if it found no fault.
+enum Outcome {
+    Counted,
+    Refused,
+}
+
+/// The rounds of all threads so far.
+#[derive(Default)]
+struct Progress {
+    counted: AtomicUsize,
+    refused: AtomicUsize,
+}
+
+fn random_event(pmu: &Pmu, random: &mut Rng) -> Encoding {
+    let arch = pmu.device.topology.arch();
+    let name = EVENTS[random.usize(..EVENTS.len())];
+    let number = match Event::by_name(name) {
+        Some(event) if event.select(arch).is_some() => event.config.into(),
+        _ => FALLBACK_EVENT,
+    };
+    let by_xcc = random.u64(..2);
+    Encoding::default()
+        .with(format::EVENT, number)
+        .with(format::flag(Level::Xcc), by_xcc)
+}
+
+/// Opens a random group, reads it twice, and closes it.
+fn run_round(perf: &Perf, random: &mut Rng) -> Result<Outcome> {
+    let pmus = perf.pmus();
+    let pmu = pmus[random.usize(..pmus.len().min(MAX_GPUS))];
+    let mut events = Vec::new();
     for _ in 0..random.usize(1..=2) {
-        let on_chip = |event: &&Event| event.select(pmu.device.topology.arch()).is_some();
-        let event = Event::by_name(EVENTS[random.usize(..EVENTS.len())]).filter(on_chip);
-        let encoding =
-            Encoding::default().with(format::EVENT, event.map_or(30, |event| event.config.into()));
-        encodings.push(encoding.with(format::flag(Level::Xcc), random.u64(..2)));
+        events.push(random_event(&pmu, random));
     }
-    let group = match perf.open(pmu.name, &encodings, random.u8(..16) == 0) {
+    let is_pinned = random.u8(..GROUPS_PER_PINNED) == 0;
+    let group = match perf.open(pmu.name, &events, is_pinned) {
         Ok(group) => group,
         // The agent is away, or the PMU's CPU has just gone offline.
-        Err(Error::Cannot { .. } | Error::System { .. }) => return Ok(false),
+        Err(Error::Cannot { .. } | Error::System { .. }) => return Ok(Outcome::Refused),
         Err(error) => return Err(error.into()),
     };
     group.enable()?;
-    let (first_times, first) = group.read()?;
+
+    let (first_times, first_counts) = group.read()?;
     if random.bool() {
         perf.flush(pmu.name)?;
     }
-    let (times, second) = group.read()?;
+    let (times, counts) = group.read()?;
+
     // A pinned group that found no slot reads as nothing.
     if times.enabled_ns > 0 {
+        for (first, second) in first_counts.iter().zip(&counts) {
+            ensure!(first <= second, "{first_counts:?} fell to {counts:?}");
+        }
+        let possible_running_ns = first_times.running_ns..=times.enabled_ns;
         ensure!(
-            first
-                .iter()
-                .zip(&second)
-                .all(|(first, second)| first <= second),
-            "{first:?} fell to {second:?}"
-        );
-        ensure!(
-            (first_times.running_ns..=times.enabled_ns).contains(&times.running_ns),
+            possible_running_ns.contains(&times.running_ns),
             "{first_times:?} became {times:?}"
         );
     }
-    Ok(true)
+    Ok(Outcome::Counted)
+}
+
+fn run_thread(perf: &Perf, seed: u64, rounds: usize, progress: &Progress) -> Result<()> {
+    let mut random = Rng::with_seed(seed);
+    while progress.counted.load(Relaxed) < rounds {
+        match run_round(perf, &mut random)? {
+            Outcome::Counted => {
+                progress.counted.fetch_add(1, Relaxed);
+            }
+            Outcome::Refused => {
+                let refusals = progress.refused.fetch_add(1, Relaxed);
+                ensure!(
+                    refusals < MAX_REFUSALS_PER_ROUND * rounds,
+                    "events are refused for good"
+                );
+                std::thread::sleep(PAUSE_AFTER_REFUSAL);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn run_threads(perf: &Perf, rounds: usize, progress: &Progress) -> Result<()> {
+    std::thread::scope(|scope| {
+        let mut threads = Vec::new();
+        for seed in 0..THREADS {
+            threads.push(scope.spawn(move || run_thread(perf, seed, rounds, progress)));
+        }
+        for thread in threads {
+            let result = thread.join().ok().context("a thread panicked")?;
+            result?;
+        }
+        Ok(())
+    })
 }
 
 fn main() -> Result<()> {
-    let rounds: usize = std::env::args()
-        .nth(1)
-        .context("usage: stress ROUNDS")?
-        .parse()?;
+    let argument = std::env::args().nth(1).context("usage: stress ROUNDS")?;
+    let rounds = argument.parse()?;
     let perf = Perf::new()?;
     ensure!(!perf.pmus().is_empty(), "the module has no GPU");
-    let (done, refused) = (AtomicUsize::new(0), AtomicUsize::new(0));
-    let work = |seed| {
-        let mut random = fastrand::Rng::with_seed(seed);
-        while done.load(Relaxed) < rounds {
-            if round(&perf, &mut random)? {
-                done.fetch_add(1, Relaxed);
-            } else {
-                ensure!(
-                    refused.fetch_add(1, Relaxed) < 10 * rounds,
-                    "events are refused for good"
-                );
-                std::thread::sleep(Duration::from_millis(20));
-            }
-        }
-        Ok(())
-    };
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..THREADS)
-            .map(|seed| scope.spawn(move || work(seed)))
-            .collect();
-        threads
-            .into_iter()
-            .try_for_each(|thread| thread.join().ok().context("a thread panicked")?)
-    })?;
+
+    let progress = Progress::default();
+    run_threads(&perf, rounds, &progress)?;
     println!(
         "{} rounds counted, {} refused",
-        done.into_inner(),
-        refused.into_inner()
+        progress.counted.into_inner(),
+        progress.refused.into_inner()
     );
     Ok(())
 }

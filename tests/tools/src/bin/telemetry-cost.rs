@@ -1,4 +1,4 @@
-//! How long `gpmu telemetry` and a scrape take, and how much memory the exporter needs.
+//! `telemetry-cost GPMU`: the time of `gpmu telemetry` and of a scrape, and the exporter's memory.
 //!
 //! The GPUs are files: eight MI300X of eight partitions each. Real sensors take their own time to
 //! answer, which a scrape does not wait for.
@@ -9,114 +9,157 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use gpmu_test_tools::mib;
 use gpmu_uapi::System;
+use procfs::process::Process;
 
+const TELEMETRY_RUNS: usize = 101;
+const WARM_UP_SCRAPES: usize = 1000;
 const SCRAPES: usize = 10_000;
 
-/// Copies a simulated machine's sysfs.
-fn copy(system: &dyn System, path: &str, root: &Path) -> Result<()> {
+/// The target for the median time of `gpmu telemetry`.
+const TARGET_TELEMETRY_MS: f64 = 20.0;
+/// The target for the 99th percentile of a scrape's time.
+const TARGET_SCRAPE_MS: f64 = 50.0;
+const TARGET_RESIDENT_MIB: f64 = 30.0;
+/// More growth than this after the warm-up is taken for a leak.
+const MAX_GROWTH_MIB: f64 = 1.0;
+
+/// Copies a file or folder of a simulated machine's sysfs to the same path below `root`.
+fn copy_tree(system: &dyn System, path: &str, root: &Path) -> Result<()> {
     if let Ok(bytes) = system.read_bytes(path) {
-        std::fs::create_dir_all(root.join(path).parent().context("no directory")?)?;
-        return Ok(std::fs::write(root.join(path), bytes)?);
+        let copy = root.join(path);
+        std::fs::create_dir_all(copy.parent().context("the file has no folder")?)?;
+        std::fs::write(copy, bytes)?;
+        return Ok(());
     }
-    system
-        .list(path)
-        .unwrap_or_default()
-        .iter()
-        .try_for_each(|name| copy(system, &format!("{path}/{name}"), root))
+    for name in system.list(path).unwrap_or_default() {
+        copy_tree(system, &format!("{path}/{name}"), root)?;
+    }
+    Ok(())
 }
 
-fn milliseconds(times: usize, mut work: impl FnMut() -> Result<()>) -> Result<Vec<f64>> {
-    let timed = (0..times).map(|_| {
+fn write_sysfs(root: &Path) -> Result<()> {
+    const KFD_NODES: &str = "class/kfd/kfd/topology/nodes";
+    const DRM: &str = "class/drm";
+    let machine = gpmu_sim::Machine::new(&["8xgfx942-cpx"])?;
+    for node in machine.list(KFD_NODES)? {
+        copy_tree(&machine, &format!("{KFD_NODES}/{node}/properties"), root)?;
+        copy_tree(&machine, &format!("{KFD_NODES}/{node}/gpu_id"), root)?;
+    }
+    for card in machine.list(DRM)? {
+        copy_tree(&machine, &format!("{DRM}/{card}/device"), root)?;
+    }
+    Ok(())
+}
+
+/// Times some runs of `work`, and returns their milliseconds in ascending order.
+fn sorted_times_ms(runs: usize, mut work: impl FnMut() -> Result<()>) -> Result<Vec<f64>> {
+    let mut times = Vec::with_capacity(runs);
+    for _ in 0..runs {
         let start = Instant::now();
-        work().map(|()| start.elapsed().as_secs_f64() * 1e3)
-    });
-    let mut all = timed.collect::<Result<Vec<_>>>()?;
-    all.sort_by(f64::total_cmp);
-    Ok(all)
+        work()?;
+        times.push(start.elapsed().as_secs_f64() * 1e3);
+    }
+    times.sort_by(f64::total_cmp);
+    Ok(times)
 }
 
-fn scrape(gpmu: &str, arguments: &[&str], what: &str) -> Result<bool> {
-    let mut server = Command::new(gpmu)
-        .args(arguments)
-        .args(["--listen", "127.0.0.1:0"])
+/// Returns the median time of a program that is given the arguments of `gpmu telemetry`.
+fn median_telemetry_ms(program: &str, sysfs: &str) -> Result<f64> {
+    let times = sorted_times_ms(TELEMETRY_RUNS, || {
+        Command::new(program)
+            .args(["--sysfs", sysfs, "telemetry"])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .status()?;
+        Ok(())
+    })?;
+    Ok(times[TELEMETRY_RUNS / 2])
+}
+
+/// Reads the exporter's messages until one says where it listens.
+fn read_address(messages: &mut impl BufRead) -> Result<String> {
+    for line in messages.lines() {
+        if let Some((_, url)) = line?.split_once("http://") {
+            return Ok(url.trim_end_matches("/metrics").to_owned());
+        }
+    }
+    bail!("the exporter did not say where it listens")
+}
+
+fn scrape(address: &str, reply: &mut Vec<u8>) -> Result<()> {
+    let mut stream = TcpStream::connect(address)?;
+    stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n")?;
+    reply.clear();
+    stream.read_to_end(reply)?;
+    Ok(())
+}
+
+fn resident_mib(process: &Process) -> Result<f64> {
+    Ok(mib(process.status()?.vmrss.unwrap_or(0)))
+}
+
+/// Measures `gpmu serve`, and returns whether it met the targets.
+fn measure_exporter(gpmu: &str, sysfs: &str) -> Result<bool> {
+    let mut exporter = Command::new(gpmu)
+        .args(["--sysfs", sysfs, "serve", "--listen", "127.0.0.1:0"])
         .stderr(Stdio::piped())
         .spawn()?;
-    let mut lines = BufReader::new(server.stderr.take().context("no pipe")?)
-        .lines()
-        .map_while(Result::ok);
-    let address = lines
-        .find_map(|line| {
-            Some(
-                line.split_once("http://")?
-                    .1
-                    .trim_end_matches("/metrics")
-                    .to_owned(),
-            )
-        })
-        .context("no address")?;
-    let (process, mut page) = (
-        procfs::process::Process::new(server.id() as i32)?,
-        Vec::new(),
-    );
-    let mut get = || {
-        let mut stream = TcpStream::connect(&address)?;
-        stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n")?;
-        page.clear();
-        Ok(stream.read_to_end(&mut page).map(drop)?)
-    };
-    let mib = || Ok::<_, anyhow::Error>(process.status()?.vmrss.unwrap_or(0) as f64 / 1024.0);
-    let warm = milliseconds(1000, &mut get).and_then(|_| mib())?;
-    let (times, after) = (milliseconds(SCRAPES, &mut get)?, mib()?);
-    server.kill().and_then(|()| server.wait())?;
-    let (median, slow) = (times[SCRAPES / 2], times[SCRAPES * 99 / 100]);
+    // The pipe stays open to the end, so that a later message does not fail.
+    let stderr = exporter
+        .stderr
+        .take()
+        .context("the exporter has no stderr")?;
+    let mut messages = BufReader::new(stderr);
+    let address = read_address(&mut messages)?;
+    let process = Process::new(exporter.id() as i32)?;
+
+    let mut reply = Vec::new();
+    for _ in 0..WARM_UP_SCRAPES {
+        scrape(&address, &mut reply)?;
+    }
+    let warm_mib = resident_mib(&process)?;
+    let times = sorted_times_ms(SCRAPES, || scrape(&address, &mut reply))?;
+    let final_mib = resident_mib(&process)?;
+    exporter.kill()?;
+    exporter.wait()?;
+
+    let median_ms = times[SCRAPES / 2];
+    let p99_ms = times[SCRAPES * 99 / 100];
     println!(
-        "  a scrape of {what}, {} KiB: median {median:.2} ms, 99% {slow:.2} ms (target 50); {warm:.1} MiB, and {after:.1} after {SCRAPES} more (target 30)",
-        page.len() / 1024
+        "  a scrape of their sensors, {} KiB: median {median_ms:.2} ms, 99% {p99_ms:.2} ms \
+         (target {TARGET_SCRAPE_MS}); {warm_mib:.1} MiB, and {final_mib:.1} after {SCRAPES} more \
+         (target {TARGET_RESIDENT_MIB})",
+        reply.len() / 1024
     );
-    Ok(slow < 50.0 && after < 30.0 && after < warm + 1.0)
+    Ok(p99_ms < TARGET_SCRAPE_MS
+        && final_mib < TARGET_RESIDENT_MIB
+        && final_mib < warm_mib + MAX_GROWTH_MIB)
 }
 
 fn main() -> Result<()> {
-    let (gpmu, root) = (
-        std::env::args().nth(1).context("name the gpmu binary")?,
-        tempfile::tempdir()?,
-    );
-    let machine = gpmu_sim::Machine::new(&["8xgfx942-cpx"])?;
-    let nodes = "class/kfd/kfd/topology/nodes";
-    for (directory, inside) in [
-        (nodes, "properties"),
-        (nodes, "gpu_id"),
-        ("class/drm", "device"),
-    ] {
-        for name in machine.list(directory)? {
-            copy(
-                &machine,
-                &format!("{directory}/{name}/{inside}"),
-                root.path(),
-            )?;
-        }
-    }
-    let sysfs = root.path().to_str().context("an odd path")?;
-    let once = |program: &str| {
-        let run = || {
-            Ok(Command::new(program)
-                .args(["--sysfs", sysfs, "telemetry"])
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .status()
-                .map(drop)?)
-        };
-        milliseconds(101, run).map(|times| times[50])
-    };
-    let (telemetry, nothing) = (once(&gpmu)?, once("true")?);
+    let gpmu = std::env::args()
+        .nth(1)
+        .context("usage: telemetry-cost GPMU")?;
+    let root = tempfile::tempdir()?;
+    write_sysfs(root.path())?;
+    let sysfs = root.path().to_str().context("the path is not UTF-8")?;
+
+    let telemetry_ms = median_telemetry_ms(&gpmu, sysfs)?;
+    let empty_program_ms = median_telemetry_ms("true", sysfs)?;
     println!("telemetry of 64 partitions, from files");
     println!(
-        "  gpmu telemetry: median {telemetry:.1} ms (target 20), {:.1} times true(1)",
-        telemetry / nothing
+        "  gpmu telemetry: median {telemetry_ms:.1} ms (target {TARGET_TELEMETRY_MS}), \
+         {:.1} times true(1)",
+        telemetry_ms / empty_program_ms
     );
-    let met = scrape(&gpmu, &["--sysfs", sysfs, "serve"], "their sensors")?;
-    ensure!(met && telemetry < 20.0, "a target was missed");
+
+    let exporter_met_targets = measure_exporter(&gpmu, sysfs)?;
+    ensure!(
+        exporter_met_targets && telemetry_ms < TARGET_TELEMETRY_MS,
+        "a target was missed"
+    );
     Ok(())
 }
