@@ -1,111 +1,104 @@
-//! Both expression languages, and event strings.
+//! The targets for what users type: metrics, derived counters and event strings.
 
 use gpmu_collect::select::Selected;
 use gpmu_collect::{Pmu, syntax};
-use gpmu_metrics::sheet::Sheet;
+use gpmu_metrics::derived::DerivedCounters;
 use gpmu_metrics::tensor::Tensor;
-use gpmu_metrics::{Count, Gpu, Library};
+use gpmu_metrics::{Gpu, InputCount, Library, Qualified};
 use pmu_core::protocol::PmuName;
 use pmu_core::topology::Level;
 
-use crate::machine::devices;
-use crate::texts;
+use crate::devices;
 
+/// Only this many metrics of a file, and of a list, are evaluated, so that one input stays quick.
+const MAX_METRICS: usize = 8;
+
+/// Returns a tensor whose elements differ.
 fn tensor(shape: [usize; 6]) -> Tensor {
-    Tensor::from_fn(shape, |index| index.iter().sum::<usize>() as f64).expect("it is small")
+    Tensor::generate(shape, |index| index.iter().sum::<usize>() as f64).expect("a small shape")
 }
 
-/// An error must be fit to show.
-fn is_ok<T>(result: Result<T, gpmu_metrics::Error>) -> bool {
-    result
-        .inspect_err(|error| _ = (error.to_string(), error.excerpt()))
-        .is_ok()
+/// Returns the value of a result. An error is formatted as it would be for a user, since that cuts
+/// the input at byte offsets.
+fn value_or_show<T>(result: Result<T, gpmu_metrics::Error>) -> Option<T> {
+    if let Err(error) = &result {
+        std::hint::black_box(error.to_string());
+        std::hint::black_box(error.excerpt());
+    }
+    result.ok()
 }
 
-/// An expression, or a file of definitions.
-pub(crate) fn metrics(bytes: &[u8]) -> bool {
-    let (text, gpu, mut library) = (
-        String::from_utf8_lossy(bytes),
-        Gpu::new("gfx1201"),
-        Library::default(),
-    );
-    is_ok(library.load("file", &text));
-    let evaluate = |metric: &str| {
-        is_ok(library.compile(metric, &gpu).map(|formula| {
-            let counts = formula
-                .inputs()
-                .iter()
-                .map(|_| Count::instances(tensor([1, 2, 2, 2, 1, 1])));
-            let outcome = formula.evaluate(&counts.collect::<Vec<_>>(), &gpu);
-            assert!(
-                outcome
-                    .values
-                    .elements()
-                    .all(|(_, value)| !value.is_infinite())
-            );
-        }))
+/// Evaluates a metric on made-up counts, and returns whether it compiled.
+fn evaluate(library: &Library, metric: &str, gpu: &Gpu) -> bool {
+    let Some(formula) = value_or_show(library.compile(metric, gpu)) else {
+        return false;
     };
+    let count = InputCount::per_instance(Qualified::measured(tensor([1, 2, 2, 2, 1, 1])));
+    let counts = vec![count; formula.inputs().len()];
+    let result = formula.compute(&counts, gpu);
+    for (_, value) in result.elements() {
+        assert!(value.value().is_none_or(|value| value.is_finite()));
+    }
+    true
+}
+
+/// Takes the input both as a file of definitions and as the argument of `-m`.
+pub(crate) fn metrics(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let gpu = Gpu::new("gfx1201");
+    let mut library = Library::default();
+    value_or_show(library.load("file", &text));
     library.firmware_warnings(&gpu);
-    let names = library
-        .loaded_names()
-        .into_iter()
-        .take(8)
-        .chain(gpmu_metrics::split_list(&text).take(8));
-    names.filter(|metric| evaluate(metric)).count() > 0
+
+    let defined = library.loaded_names().into_iter().take(MAX_METRICS);
+    let listed = gpmu_metrics::split_list(&text).take(MAX_METRICS);
+    let mut any_compiled = false;
+    for metric in defined.chain(listed) {
+        any_compiled |= evaluate(&library, metric, &gpu);
+    }
+    any_compiled
 }
 
-pub(crate) fn metric_seeds() -> Vec<Vec<u8>> {
-    texts(&[
-        "a=100*reduce(select(SQ_WAVES,[DIMENSION_SHADER_ENGINE=[0,1]]),sum)/(reduce(GRBM_COUNT,max)-1.5e3),l2_hit_percent",
-        "reduce(accumulate(SQ_INST_LEVEL_LDS,HIGH_RES),avr,[DIMENSION_WGP])/duration_s",
-        "rocprofiler-sdk:\n  counters:\n    - name: A\n      definitions:\n        - architectures: [gfx1201]\n          expression: B*2\n    - name: B\n      definitions:\n        - architectures: [gfx12, gfx1201]\n          block: SQ\n          event: 4\n",
-        "A:\n  architectures:\n    gfx12/gfx1201:\n      expression: reduce(SQ_WAVES,min)\n  description: a\n",
-        "<gfx12>\n<metric name=\"A\" block=SQ event=4 descr=\"a\"></metric>\n</gfx12>\n<gfx1201 base=\"gfx12\">\n<metric name=B expr=sum(A,4)/2></metric>\n</gfx1201>\n",
-    ])
-}
-
-pub(crate) fn sheet(bytes: &[u8]) -> bool {
+/// Takes the input as a file of derived counters, over two counters of a thread trace.
+pub(crate) fn derived_counters(bytes: &[u8]) -> bool {
     let counters = [
         ("SQ_A".into(), tensor([2, 2, 1, 1, 3, 4])),
         ("T:1".into(), tensor([1, 1, 1, 1, 1, 4])),
     ];
-    let mut sheet = Sheet::new(&counters);
-    let is_defined = is_ok(sheet.define("file", &String::from_utf8_lossy(bytes)));
-    let names: Vec<_> = sheet
-        .definitions()
-        .iter()
+    let mut derived = DerivedCounters::new(&counters);
+    let text = String::from_utf8_lossy(bytes);
+    let was_parsed = value_or_show(derived.define("file", &text)).is_some();
+
+    let definitions = derived.definitions().iter();
+    let names: Vec<_> = definitions
         .map(|definition| definition.name.clone())
         .collect();
-    names.iter().filter(|name| is_ok(sheet.value(name))).count() > 0 && is_defined
+    let mut any_has_a_value = false;
+    for name in &names {
+        any_has_a_value |= value_or_show(derived.value(name)).is_some();
+    }
+    was_parsed && any_has_a_value
 }
 
-pub(crate) fn sheet_seeds() -> Vec<Vec<u8>> {
-    texts(&[
-        "_c := max[select[select[A, 0, axis=XCC], 0:2:1, axis=SE], axis=CU] + 0.001 # a\nB% := 100 * sum[A, axis=[XCC,SE]] / _c",
-        "x := T:1 <= mean[A] | min(A, 2, -linear(4)) == 1 & min[A] > 3",
-        "x := delta[remove[T:1, -1]] * linear(2)",
-    ])
-}
-
+/// Takes the input as the argument of `-e`, and resolves it on two GPUs.
 pub(crate) fn events(bytes: &[u8]) -> bool {
     let Ok(groups) = syntax::parse(&String::from_utf8_lossy(bytes)) else {
         return false;
     };
-    let pmus: Vec<_> = (0..)
-        .zip(devices())
-        .map(|(index, device)| Pmu {
-            name: PmuName(index),
-            device,
-        })
-        .collect();
+    let pmus = [
+        Pmu {
+            name: PmuName(0),
+            device: devices::small_radeon(),
+        },
+        Pmu {
+            name: PmuName(1),
+            device: devices::small_instinct(),
+        },
+    ];
+    // The input's length chooses the level of `--by`, or none.
     let by = Level::ALL.get(bytes.len() % 8).copied();
-    let _ = Selected::new(&groups, &pmus, by).map_err(|error| error.to_string());
+    if let Err(error) = Selected::new(&groups, &pmus, by) {
+        std::hint::black_box(error.to_string());
+    }
     true
-}
-
-pub(crate) fn event_seeds() -> Vec<Vec<u8>> {
-    texts(&[
-        "{gl2c_hit,amdgpu_pmu/gl2c_miss,sa=1,name=a/}:D,sq_waves,se=1,by_se,block=SQ,select=4,accumulate=1",
-        "amdgpu_pmu_1/config=30,config1=0x0100/,amdgpu_pmu*/ta_busy,xcc=1,cu=9,aggregate/D,tcc_hit/inst=3/",
-    ])
 }

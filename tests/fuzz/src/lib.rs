@@ -1,70 +1,49 @@
-//! A fuzz target for each parser. Each also uses what it has read, as the commands would.
+//! A fuzz target for each parser. A target also uses what it has read, as the commands would.
 //!
-//! `make fuzz` runs them under libFuzzer, and `cargo test` on their seeds and on the inputs in `found`.
+//! `make fuzz` runs the targets under libFuzzer. `cargo test` runs them on their seeds, on damaged
+//! copies of those, and on the inputs in `found`.
+//!
+//! To add a target, write its function and its seeds, and give it a row in [`TARGETS`].
 
-mod files;
+mod capture;
+mod code;
+mod devices;
+mod gpu_metrics;
 mod languages;
-mod machine;
+mod mcp;
+mod protocol;
+mod seeds;
 
-/// A parser.
+/// The fuzz target of one parser.
 pub struct Target {
-    /// Its name for `make fuzz`, and its folder in `found`.
+    /// The name that `make fuzz` takes, which is also that of the target's folder in `found`.
     pub name: &'static str,
-    /// Whether it accepts an input. It panics if that breaks a rule.
+    /// Runs an input, and returns whether the parser accepted it. A broken invariant is a panic.
     pub run: fn(&[u8]) -> bool,
-    /// Inputs that it accepts.
+    /// Returns some inputs that the parser accepts.
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-/// All of them.
-pub const TARGETS: [Target; 9] = [
-    Target {
-        name: "sqtt",
-        run: files::sqtt,
-        seeds: files::sqtt_seeds,
-    },
-    Target {
-        name: "rgp",
-        run: files::any,
-        seeds: files::rgp_seeds,
-    },
-    Target {
-        name: "code",
-        run: files::code,
-        seeds: files::code_seeds,
-    },
-    Target {
-        name: "import",
-        run: files::any,
-        seeds: files::import_seeds,
-    },
-    Target {
-        name: "metrics",
-        run: languages::metrics,
-        seeds: languages::metric_seeds,
-    },
-    Target {
-        name: "sheet",
-        run: languages::sheet,
-        seeds: languages::sheet_seeds,
-    },
-    Target {
-        name: "events",
-        run: languages::events,
-        seeds: languages::event_seeds,
-    },
-    Target {
-        name: "gpu_metrics",
-        run: machine::gpu_metrics,
-        seeds: machine::gpu_metrics_seeds,
-    },
-    Target {
-        name: "protocol",
-        run: machine::protocol,
-        seeds: machine::protocol_seeds,
-    },
-];
-
-fn texts(seeds: &[&str]) -> Vec<Vec<u8>> {
-    seeds.iter().map(|seed| seed.as_bytes().into()).collect()
+impl Target {
+    const fn new(name: &'static str, run: fn(&[u8]) -> bool, seeds: fn() -> Vec<Vec<u8>>) -> Self {
+        Self { name, run, seeds }
+    }
 }
+
+/// Every fuzz target.
+pub const TARGETS: [Target; 10] = [
+    Target::new("sqtt", capture::decode_stream, seeds::streams),
+    Target::new("rgp", capture::analyse_file, seeds::rgp_files),
+    Target::new("code", code::run, seeds::code_objects),
+    Target::new("import", capture::analyse_file, seeds::profiler_files),
+    Target::new("metrics", languages::metrics, seeds::metrics),
+    Target::new(
+        "sheet",
+        languages::derived_counters,
+        seeds::derived_counters,
+    ),
+    Target::new("events", languages::events, seeds::events),
+    Target::new("gpu_metrics", gpu_metrics::run, gpu_metrics::seeds),
+    Target::new("protocol", protocol::run, protocol::seeds),
+    Target::new("mcp", mcp::run, mcp::seeds),
+];
