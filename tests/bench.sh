@@ -1,6 +1,7 @@
 #!/bin/bash
 # What `make bench` runs outside the guest. Runs in the toolchain root.
-bin=/build/target/release status=0
+bin=/build/target/release
+status=0
 $bin/agent-cost || status=1
 $bin/telemetry-cost $bin/gpmu || status=1
 $bin/scope-cost || status=1

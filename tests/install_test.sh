@@ -1,6 +1,6 @@
 #!/bin/bash
-# Installing and uninstalling, and what a kernel or compiler that will not do is told. The argument
-# is a kernel's release. Runs in the toolchain root.
+# install_test.sh RELEASE: tests installing and uninstalling for that kernel, and the messages for an
+# unsuitable kernel or compiler. Runs in the toolchain root.
 # shellcheck source=tests/guest/lib.sh
 . /src/tests/guest/lib.sh
 

@@ -26,7 +26,8 @@ become_root() {
     exec sudo env "${settings[@]}" "$0" "$@"
 }
 
-# step TITLE COMMAND...: runs a long command quietly. It shows signs of life, and the log on failure.
+# step TITLE COMMAND...: runs a long command quietly. It shows the last line of the output
+# every 20 seconds, and the end of the log on failure.
 step() {
     local title=$1 log pid started=$SECONDS shown=$SECONDS
     shift
@@ -60,7 +61,8 @@ together() {
             [ -z "${IN_STEP:-}" ] || { "$name" </dev/null; exit; }
             log=$(mktemp)
             trap 'cat "$log"; rm -f "$log"' EXIT
-            # In a shell of its own, or else an `exit` in it would run the trap with the log as its output.
+            # The function needs a subshell. Otherwise an `exit` in it would run the trap while the
+            # output still goes to the log.
             ("$name") >"$log" 2>&1 </dev/null
         ) &
         pids+=($!)

@@ -18,6 +18,7 @@ test_the_parts_at_each_level_add_up_to_the_whole() {
         for level in se sa wgp cu inst; do
             gpmu stat --format json --gpu "$gpu" --by $level -e "$names" -- gpmu sim run "${work[@]}" --no-linger 2>/dev/null
         done >/tmp/parts.json
+        # Each of the 3 events must add up at each of the 5 levels.
         # shellcheck disable=SC2016
         equal "$(jq -s --slurpfile truth /tmp/truth.json '($truth[0] | INDEX(.name)) as $truth
             | [.[] | group_by(.name)[] | select((map(.value) | add) == $truth[.[0].name].value)] | length' /tmp/parts.json)" 15
@@ -52,6 +53,7 @@ test_perf_skips_the_fused_off_engine() {
 
 test_the_eight_xccs_of_a_gfx942_add_up() {
     load gfx942
+    # The four engines of XCC n have the weight n + 1.
     mapfile -t arguments < <(events sq_waves sq_waves,xcc={0..7},by_xcc sq_waves,xcc=1,se=1,by_se)
     equal "$(counts -a "${arguments[@]}" gpmu sim run --waves 36000 --se-weights "$(printf '%s,' {1..8}{,,,} | sed 's/,$//')")" \
         "36000 1000 2000 3000 4000 5000 6000 7000 8000 500"

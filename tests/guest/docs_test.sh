@@ -11,8 +11,8 @@ test_every_perf_command_of_the_manual_counts() {
     chmod +x program
     while read -r line; do
         # Given a pipe, perf record would write its data there.
-        bash -c "$line" >said 2>&1 </dev/null || fail "$line: $(cat said)"
-        output=$(cat said)
+        bash -c "$line" >output.txt 2>&1 </dev/null || fail "$line: $(cat output.txt)"
+        output=$(cat output.txt)
         case $line in
         "perf stat"*) expected='[1-9][0-9,]* +(simulated +)?amdgpu_pmu/' ;;
         "perf record"*) expected='\([1-9][0-9]* samples\)' ;;

@@ -1,13 +1,15 @@
 #!/bin/bash
-# Faults. The simulated clock counter has a fixed rate, so its count tells how much time was truly covered.
+# Faults of the agent and the GPU. The simulated clock counter has a fixed rate, so its count tells
+# how much time was truly covered.
 # shellcheck source=tests/guest/lib.sh
 . /src/tests/guest/lib.sh
 
 CLOCK_GHZ=2.46
 
-# suffer SCRIPT LEAST_LOST_MS CAUSE: runs SCRIPT while perf and gpmu count the clock. Each must
-# report as lost what its count does not cover, to within two polls, and no interval may fall or jump.
-suffer() {
+# count_during SCRIPT LEAST_LOST_MS CAUSE: runs SCRIPT while perf and gpmu count the clock. Each
+# must report as lost the time that its count does not cover, to within two polls, and no interval
+# may fall or jump.
+count_during() {
     perf stat -a -I 100 --no-scale -x ';' -o /tmp/perf.csv -e amdgpu_pmu/grbm_count/ \
         perf stat -a --no-scale -x ';' -o /tmp/total.csv -e amdgpu_pmu/grbm_count/ \
         gpmu stat --format json -o /tmp/gpmu.json -e grbm_count -- bash -c "sleep 0.3; $1"
@@ -17,10 +19,12 @@ suffer() {
     holds "${error#-} <= 2 * $POLL_NS && $lost >= $2 * 1e6"
     contains "$reason" "$3"
     [[ $3 == *impossible* || $(dmesg) != *"bad message"* ]] || fail "the module rejected a message"
+    # The first column of perf's output is the count, and the fourth is the running time.
     local perf_error
     perf_error=$(awk -F ';' -v rate="$CLOCK_GHZ" 'NF > 2 { printf "%d", $1 / rate - $4 }' /tmp/total.csv)
     holds "${perf_error#-} <= 2 * $POLL_NS"
-    # An interval may hold no more than its own time and the lag before it.
+    # An interval may hold no more than its own time and the lag before it, which is at most 60 ms.
+    # Its columns are the time, the count and, in the fifth, the running time.
     awk -F ';' -v rate="$CLOCK_GHZ" 'NF > 2 {
             most = ($1 - time) * 1e9 + 6e7; time = $1
             if ($2 / rate < 0 || $2 / rate > most || $5 > most) exit 1
@@ -28,20 +32,27 @@ suffer() {
     note "gpmu lost $((lost / 1000000)) ms, off by $((error / 1000)) us; perf is off by $((perf_error / 1000)) us"
 }
 
-# The last intervals of the run must have been counted, or not.
-resumed() { holds "$(grep ';' /tmp/perf.csv | tail -n 3 | awk -F ';' '{ sum += $2 } END { print sum + 0 }') > 1e8"; }
-stayed_down() { contains "$(grep ';' /tmp/perf.csv | tail -n 2 | head -n 1)" "<not counted>"; }
+# The last three intervals of count_during must have counts.
+resumed() {
+    holds "$(grep ';' /tmp/perf.csv | tail -n 3 | awk -F ';' '{ sum += $2 } END { print sum + 0 }') > 1e8"
+}
+
+# The last whole interval of count_during must have no count.
+stayed_down() {
+    contains "$(grep ';' /tmp/perf.csv | tail -n 2 | head -n 1)" "<not counted>"
+}
 
 test_the_agent_is_killed() {
     load gfx1201
-    suffer "kill -KILL $(agent_pid); sleep 0.6" 600 "the agent is not running"
+    count_during "kill -KILL $(agent_pid); sleep 0.6" 600 "the agent is not running"
     stayed_down
     logged "the agent has gone"
 }
 
 test_the_agent_is_restarted() {
     load gfx1201
-    suffer "kill -KILL $(agent_pid); sleep 0.4; setsid -f /usr/libexec/amdgpu_pmu/start-agent; sleep 1" 400 "the agent is not running"
+    count_during "kill -KILL $(agent_pid); sleep 0.4; setsid -f /usr/libexec/amdgpu_pmu/start-agent; sleep 1" \
+        400 "the agent is not running"
     resumed
 }
 
@@ -49,7 +60,7 @@ test_the_agent_is_restarted() {
 # that the time is lost, and must not see it come back as a jump.
 test_the_agent_stalls() {
     load gfx1201
-    suffer "kill -STOP $(agent_pid); sleep 0.6; kill -CONT $(agent_pid); sleep 0.5" 0 ""
+    count_during "kill -STOP $(agent_pid); sleep 0.6; kill -CONT $(agent_pid); sleep 0.5" 0 ""
     contains "$(cat /tmp/perf.csv)" "<not counted>"
     resumed
 }
@@ -58,7 +69,8 @@ test_a_stall_too_long_for_a_32_bit_counter_is_lost_not_wrong() {
     load gfx1201
     local stall
     stall="gpmu sim run --ms 2000 --no-linger & sleep 0.5; kill -STOP $(agent_pid); sleep 0.6; kill -CONT $(agent_pid); wait"
-    contains "$(json '.[0] | "\(.status) \(.lost_ns > 6e8) \(.reason)"' stat -e sq_insts_valu -- bash -c "$stall")" "scaled true a poll came so late"
+    contains "$(json '.[0] | "\(.status) \(.lost_ns > 6e8) \(.reason)"' stat -e sq_insts_valu -- bash -c "$stall")" \
+        "scaled true a poll came so late"
 }
 
 test_opening_waits_for_a_stalled_agent_only_so_long() {
@@ -72,13 +84,13 @@ test_opening_waits_for_a_stalled_agent_only_so_long() {
 
 test_a_job_times_out_and_then_finishes() {
     SETTINGS='timeout_ms = 200' load gfx1201
-    suffer "gpmu sim fault stall --ms 700; sleep 1.3" 650 "did not finish a poll in time"
+    count_during "gpmu sim fault stall --ms 700; sleep 1.3" 650 "did not finish a poll in time"
     resumed
 }
 
 test_our_own_job_hangs_and_nothing_more_is_submitted() {
     load gfx1201
-    suffer "gpmu sim fault hang; sleep 0.6" 550 "may have hung the GPU"
+    count_during "gpmu sim fault hang; sleep 0.6" 550 "may have hung the GPU"
     stayed_down
     local jobs
     jobs=$(json '.[0].jobs' sim status)
@@ -88,35 +100,36 @@ test_our_own_job_hangs_and_nothing_more_is_submitted() {
 
 test_the_gpu_is_reset() {
     load gfx1201
-    suffer "gpmu sim fault reset; sleep 0.8" 100 "the GPU was reset"
+    count_during "gpmu sim fault reset; sleep 0.8" 100 "the GPU was reset"
     resumed
 }
 
 test_a_kfd_queue_stalls_and_then_dies_in_a_reset() {
     SETTINGS='timeout_ms = 100' load gfx942
+    # The counter is the sum over eight XCCs at 2.1 GHz.
     CLOCK_GHZ=16.8
-    suffer "gpmu sim fault stall --ms 500; sleep 1.2" 450 "did not finish a poll in time"
+    count_during "gpmu sim fault stall --ms 500; sleep 1.2" 450 "did not finish a poll in time"
     resumed
     # Whichever reason is given, the time after the reset must not count as measured.
-    suffer "gpmu sim fault reset; sleep 2" 1900 "GPU"
+    count_during "gpmu sim fault reset; sleep 2" 1900 "GPU"
     equal "$(json '.[0].queues' sim status)" 0
 }
 
 test_the_gpu_suspends() {
     load gfx1201
-    suffer "gpmu sim fault suspend; sleep 1.2" 500 "cleared or reprogrammed"
+    count_during "gpmu sim fault suspend; sleep 1.2" 500 "cleared or reprogrammed"
     resumed
 }
 
 test_the_gpu_disappears_and_comes_back() {
     load gfx1201
-    suffer "gpmu sim fault unplug --ms 500; sleep 1.6" 500 "the GPU is gone"
+    count_during "gpmu sim fault unplug --ms 500; sleep 1.6" 500 "the GPU is gone"
     resumed
 }
 
 test_another_profiler_reprograms_the_counters() {
     load gfx1201
-    suffer "gpmu sim fault reprogram; sleep 1.2" 500 "another profiler"
+    count_during "gpmu sim fault reprogram; sleep 1.2" 500 "another profiler"
     resumed
     # A cleared 32-bit counter must not pass for one that wrapped.
     equal "$(json '.[0].count' stat -e sq_waves -- sh -c "${UNEVEN[*]}; gpmu sim fault reprogram; sleep 0.1")" 32000
@@ -129,7 +142,7 @@ test_the_power_state_is_refused() {
     logged "perf event refused on amdgpu_pmu: the stable power state was refused"
     refused "the stable power state was refused" gpmu stat -- true
     load gfx1201
-    suffer "gpmu sim fault refuse-power --ms 800; gpmu sim fault reset; sleep 2.4" 600 "power state was refused"
+    count_during "gpmu sim fault refuse-power --ms 800; gpmu sim fault reset; sleep 2.4" 600 "power state was refused"
     resumed
 }
 
@@ -141,12 +154,13 @@ test_without_the_stable_power_state_a_zero_is_never_silent() {
         "4096 measured, 0 suspect, 0 suspect"
 }
 
-test_the_agent_sends_nonsense() {
+test_the_agent_sends_invalid_messages() {
     load gfx1201 start_agent=0
     python3 /src/tests/guest/fake_agent.py &
     eventually test -e $PMUS/amdgpu_pmu/caps/arch
     CLOCK_GHZ=1
-    suffer "touch /tmp/lie; sleep 0.5; rm /tmp/lie; sleep 0.5" 450 "an impossible count or message"
+    count_during "touch /tmp/send-invalid; sleep 0.5; rm /tmp/send-invalid; sleep 0.5" \
+        450 "an impossible count or message"
     resumed
     wait $!
     logged "the agent sent a bad message: it has a count that no GPU could reach"

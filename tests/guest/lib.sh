@@ -5,6 +5,7 @@
 {
     POLL_NS=10000000
     PMUS=/sys/bus/event_source/devices
+    # This workload gives the four engines of a gfx1201 3200, 6400, 9600 and 12800 waves.
     UNEVEN=(gpmu sim run --waves 32000 --se-weights "1,2,3,4")
 }
 
@@ -13,11 +14,19 @@ fail() {
     exit 1
 }
 
+# equal ACTUAL EXPECTED
 equal() { [ "$1" = "$2" ] || fail "got '$1', expected '$2'"; }
+
+# contains TEXT PART
 contains() { [[ $1 == *"$2"* ]] || fail "'$2' is not in: $1"; }
+
+# logged TEXT: the kernel must have logged TEXT since the test began.
 logged() { contains "$(dmesg)" "$1"; }
+
+# holds CONDITION: an expression in awk must be true.
 holds() { awk "BEGIN { exit !($1) }" || fail "this does not hold: $1"; }
-# A figure for the test's line of output.
+
+# note TEXT: adds a figure to the test's line of output.
 note() { echo "$*" >>/tmp/notes; }
 
 # refused TEXT COMMAND...: the command must fail, and print TEXT.
@@ -27,7 +36,7 @@ refused() {
     contains "$output" "$1"
 }
 
-# eventually COMMAND...: it must succeed within 20 seconds.
+# eventually COMMAND...: repeats the command, which must succeed within 20 seconds.
 eventually() {
     local end=$((SECONDS + 20))
     until "$@" >/dev/null 2>&1; do
@@ -52,7 +61,7 @@ load() {
     modprobe amdgpu_pmu "${@:2}"
 }
 
-# Prints -e arguments for terms of the first PMU.
+# events TERMS...: prints perf's -e arguments for these events of the first PMU, one on each line.
 events() { printf -- '-e\namdgpu_pmu/%s/\n' "$@"; }
 
 # counts PERF_STAT_ARGUMENT...: prints the counts of a perf stat on one line.
@@ -73,18 +82,23 @@ hold() {
     perf stat -a -x ';' -o "/tmp/$1.csv" "${@:2}" sh -c ": >/tmp/$1.ready; read -r _ </tmp/$1.fifo" &
     echo $! >"/tmp/$1.pid"
 }
+
+# held NAME: waits until that perf stat has opened its events.
 held() { eventually test -e "/tmp/$1.ready"; }
+
+# release NAME: ends that perf stat.
 release() {
     echo >"/tmp/$1.fifo"
     wait "$(cat "/tmp/$1.pid")"
 }
-# field N NAME: column N of what the perf stat NAME printed.
+
+# field N NAME: prints column N of what the perf stat NAME printed.
 field() { awk -F ';' -v n="$1" 'NF > 2 { printf "%s%s", separator, $n; separator = " " }' "/tmp/$2.csv"; }
 
 # scrape TEXT: prints the lines of the exporter's page that start with TEXT.
 scrape() { busybox wget -q -O - http://127.0.0.1:9741/metrics | grep "^$1"; }
 
-# Nothing that a test did may have been something that a real GPU could hang on.
+# The simulator notes each access that could hang a real GPU. No test may cause one.
 no_violations() {
     if agent_pid >/dev/null && gpmu sim status >/dev/null 2>&1; then
         equal "$(json '[.[].violations | values] | join("; ")' sim status)" ""
@@ -93,6 +107,8 @@ no_violations() {
 
 in_guest() { [ -x /guest/run ]; }
 
+# Runs each test in a subshell, and prints a line for it. With $ONLY set, runs only the tests that
+# have that text in their names.
 run_tests() {
     local name status failed=0 passed=0
     while read -r name; do

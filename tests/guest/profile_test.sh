@@ -37,7 +37,7 @@ test_metrics_work_on_what_perf_stat_wrote() {
     local options
     mapfile -t arguments < <(events gl2c_hit gl2c_miss sq_waves sq_waves,se={0..3},by_se)
     for options in '-x,' '-x;' -j '-x, -I50' '-j -I50'; do
-        # shellcheck disable=SC2086 # they are several
+        # shellcheck disable=SC2086 # there are several options
         perf stat -a $options -o /tmp/perf.txt "${arguments[@]}" "${UNEVEN[@]}"
         # perf scales a count for the gaps in which other events were being programmed.
         equal "$(json '[(.[0].value | round), (.[1].value / 100 | round) * 100] | tojson' kernels -m l2_hit_percent,waves /tmp/perf.txt)" "[75,32000]"

@@ -10,8 +10,12 @@ mount --bind /tmp/kallsyms /proc/kallsyms
 trap 'umount /proc/kallsyms' EXIT
 
 record() { perf record -q -B -N --synth=no --no-bpf-event -o /tmp/perf.data -a "$@"; }
+
 # Prints the number of samples of an event, and the sum of their periods.
-periods() { perf script -i /tmp/perf.data -F event,period | awk -v event="$1" 'index($0, event) { count++; sum += $1 } END { print count, sum }'; }
+periods() {
+    perf script -i /tmp/perf.data -F event,period |
+        awk -v event="$1" 'index($0, event) { count++; sum += $1 } END { print count, sum }'
+}
 
 test_the_periods_add_up_to_the_count() {
     local started=${EPOCHREALTIME/./} polls

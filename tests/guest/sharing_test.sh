@@ -5,7 +5,8 @@
 
 load gfx1201
 
-# multiplex COUNT PATTERN [PERF_ARGUMENT...]: every scaled count must be within 5% of the truth.
+# multiplex COUNT PATTERN [PERF_ARGUMENT...]: counts the first COUNT events whose names match PATTERN.
+# Every scaled count must be within 5% of the simulator's truth.
 multiplex() {
     local work=(--waves 100000000 --ms 7200) worst
     gpmu sim truth --format csv "${work[@]}" | awk -F , -v pattern="$2" '$1 ~ pattern && $2 > 0' | head -n "$1" >/tmp/truth.csv
@@ -13,8 +14,15 @@ multiplex() {
     equal "${#names[@]}" "$1"
     mapfile -t arguments < <(events "${names[@]}")
     perf stat -a -x , -o /tmp/scaled.csv "${arguments[@]}" "${@:3}" gpmu sim run "${work[@]}" --no-linger
+    # In the joined rows, column 2 is the truth, 4 is perf's count, and 8 is the percentage of the
+    # time that it ran. An event that ran for over 60% was hardly multiplexed, which also fails.
     worst=$(grep , /tmp/scaled.csv | head -n "$1" | paste -d , /tmp/truth.csv - |
-        awk -F , '{ error = ($4 - $2) / $2; error = error < 0 ? -error : error; if (error > worst) worst = error; if ($8 > 60) worst = 9 }
+        awk -F , '{
+                error = ($4 - $2) / $2
+                error = error < 0 ? -error : error
+                if (error > worst) worst = error
+                if ($8 > 60) worst = 9
+            }
             END { print 100 * worst }')
     holds "$worst < 5"
     note "the worst of $1 is off by $worst%"
@@ -31,7 +39,7 @@ test_a_pinned_event_loses_only_the_restart_gaps() {
     others=$(printf 'sq_insts_%s,' valu salu smem lds flat tex_{load,store} wave32{,_lds,_valu})
     read -r lost enabled <<<"$(json '.[0] | "\(.lost_ns) \(.enabled_ns)"' stat -e sq_waves:D -e "$others" -- gpmu sim run --ms 2000)"
     holds "$lost > 0 && $lost < $enabled / 200"
-    note "the pinned one lost $((lost / 1000)) us of $((enabled / 1000000)) ms"
+    note "the pinned event lost $((lost / 1000)) us of $((enabled / 1000000)) ms"
 }
 
 test_a_group_that_cannot_fit_is_refused() {
@@ -45,7 +53,7 @@ test_events_that_differ_only_in_dimensions_share_a_slot() {
     equal "$(json 'map(.status) | "\(length) \(unique)"' stat --by cu -e '{ta_busy,ta_total_wavefronts}' -- "${UNEVEN[@]}")" '128 ["measured"]'
 }
 
-test_a_group_is_counted_together_while_others_take_turns() {
+test_a_group_is_counted_together_while_others_are_multiplexed() {
     local others=(gl2c_ea_{rdreq,wrreq,rdreq_128b,wrreq_64b})
     mapfile -t arguments < <(events "${others[@]}")
     read -r hit miss requests _ <<<"$(counts -a --no-scale -e '{amdgpu_pmu/gl2c_hit/,amdgpu_pmu/gl2c_miss/,amdgpu_pmu/gl2c_req/}' \
@@ -79,11 +87,15 @@ test_a_monitor_and_several_perf_stats_work_at_once() {
     done
     kill -TERM $monitor
     wait $monitor
-    equal "$(awk -F , 'NR == 1 { for (n = 1; n <= NF; n++) if ($n == "count") column = n } { total += $column } END { print total }' /tmp/monitor.csv)" 32000
+    equal "$(awk -F , '
+        NR == 1 { for (n = 1; n <= NF; n++) if ($n == "count") column = n }
+        { total += $column }
+        END { print total }' /tmp/monitor.csv)" 32000
 }
 
 test_direct_and_the_module_give_the_same_counts() {
-    local count=(stat --by se -e "sq_waves,sq_insts_valu,ta_busy,gl2c_hit" -- "${UNEVEN[@]}") filter='map([.name, .se, .value, .status]) | tojson'
+    local count=(stat --by se -e "sq_waves,sq_insts_valu,ta_busy,gl2c_hit" -- "${UNEVEN[@]}")
+    local filter='map([.name, .se, .value, .status]) | tojson'
     local through_module
     through_module=$(json "$filter" "${count[@]}")
     contains "$through_module" '["sq_waves",3,12800,"measured"]'

@@ -1,5 +1,6 @@
 #!/bin/bash
-# For the kernel with lockdep, KASAN and kmemleak. Any report of theirs fails the run.
+# Stress tests, for the kernel with lockdep, KASAN and kmemleak.
+# A report from any of them fails the run.
 # shellcheck source=tests/guest/lib.sh
 . /src/tests/guest/lib.sh
 
@@ -24,7 +25,7 @@ test_ten_thousand_rounds_of_open_read_and_close_with_agent_kills() {
         fi
         agent=$(agent_pid)
         kill -KILL "$agent"
-        # Its files stay open until its last thread has ended.
+        # The agent's files stay open until its last thread has ended.
         eventually test ! -e "/proc/$agent"
         start_agent
         eventually agent_pid
@@ -37,7 +38,7 @@ test_ten_thousand_rounds_of_open_read_and_close_with_agent_kills() {
     equal "$(json '.[0].count' stat -e sq_waves -- "${UNEVEN[@]}")" 32000
 }
 
-test_sampling_and_rotation() {
+test_sampling_while_multiplexing() {
     load gfx1201
     mapfile -t arguments < <(events ta_{busy,total_wavefronts,buffer_load_wavefronts,buffer_store_wavefronts})
     perf record -q -B -N --synth=no --no-bpf-event -g -o /tmp/perf.data -a "${arguments[@]}" \
