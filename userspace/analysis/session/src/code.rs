@@ -17,7 +17,7 @@ pub struct Listing {
     pub chip: String,
     /// The address of its first instruction in its code object.
     pub start: u64,
-    /// Its instructions, in order of address.
+    /// The function's instructions, in order of address.
     pub lines: Vec<Line>,
 }
 
@@ -41,7 +41,7 @@ impl Listing {
     }
 }
 
-/// The wanted functions of one code object. There is at least one, and they are in order of address.
+/// The wanted functions of one code object, in order of address. There is at least one.
 #[derive(Clone, Debug)]
 pub struct Functions<'a> {
     object: &'a CodeObject,
@@ -51,10 +51,10 @@ pub struct Functions<'a> {
 impl Functions<'_> {
     /// Disassembles the functions, with one run of `llvm-objdump` for all of them.
     pub fn disassemble(&self) -> Result<Vec<Listing>, Error> {
-        let (Some(first), Some(last)) = (self.functions.first(), self.functions.last()) else {
-            return Ok(Vec::new());
-        };
-        let lines = objdump::disassemble(self.object, first.range.start..last.range.end)?;
+        let ranges = self.functions.iter().map(|function| &function.range);
+        let start = ranges.clone().map(|range| range.start).min().unwrap_or(0);
+        let end = ranges.map(|range| range.end).max().unwrap_or(0);
+        let lines = objdump::disassemble(self.object, start..end)?;
         let mut listings = Vec::new();
         for function in &self.functions {
             let from = lines.partition_point(|line| line.address < function.range.start);

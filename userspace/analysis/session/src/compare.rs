@@ -28,7 +28,7 @@ pub fn both_have_traces(baseline: &Session, other: &Session) -> bool {
 pub struct KernelComparison {
     /// Each kernel of either capture, the worst first.
     pub changes: Vec<KernelChange>,
-    /// Why the comparison may mislead.
+    /// The reasons why the comparison may mislead.
     pub warnings: Vec<String>,
 }
 
@@ -106,7 +106,7 @@ pub struct TraceComparison {
     pub before: RunSummary,
     /// The other capture's run.
     pub after: RunSummary,
-    /// Why these two runs were taken.
+    /// How these two runs came to be paired.
     pub pairing: Pairing,
     /// Each instruction of either run, ranked by the change in its stall.
     pub changes: Vec<InstructionChange>,

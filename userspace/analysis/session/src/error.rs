@@ -1,6 +1,6 @@
 //! Why a session cannot answer.
 
-/// Why a capture cannot be opened, or a question about it cannot be answered.
+/// The reason why a capture cannot be opened, or a question about it cannot be answered.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The input cannot be read.
@@ -75,7 +75,7 @@ pub enum Error {
     /// The resources that the user gave cannot be those of a kernel on that chip.
     #[error("{reason}")]
     ImpossibleResources {
-        /// Why they cannot.
+        /// The limit that the resources exceed.
         reason: String,
     },
 }

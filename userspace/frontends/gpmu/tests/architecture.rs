@@ -30,7 +30,7 @@ struct Crate {
     name: String,
     group: String,
     is_published: bool,
-    /// Its dependencies, without those that only its tests have.
+    /// The crate's dependencies, without those that only its tests have.
     dependencies: Vec<String>,
 }
 

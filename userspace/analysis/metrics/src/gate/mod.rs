@@ -17,5 +17,3 @@ mod sensors;
 pub use self::bounds::check_metric;
 pub use self::counts::{Totals, always_counts, check_counter, is_power_gated};
 pub use self::sensors::check_sensor;
-#[allow(deprecated)]
-pub use crate::compat::{POWER_GATED, SUSPECT_ZERO, Verdict, counter, metric, sensor};

@@ -36,7 +36,7 @@ pub struct CounterQuery<'a> {
 pub struct FailedCounter {
     /// The counter's name.
     pub name: String,
-    /// Why it has no value.
+    /// The reason why the counter has no value.
     pub error: gpmu_metrics::Error,
 }
 
@@ -49,7 +49,7 @@ pub struct CounterAnswer {
     pub has_counters: bool,
     /// Whether any wanted counter could be worked out, even if none of its samples is selected.
     pub has_values: bool,
-    /// Why the counters' times are not those of the trace, if they are not.
+    /// A warning for each source whose times are not those of the trace.
     pub warnings: Vec<String>,
     /// The counters that have a value from none of the trace's sources.
     pub failed: Vec<FailedCounter>,

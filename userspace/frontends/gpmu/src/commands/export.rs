@@ -17,7 +17,7 @@ use crate::context::Context;
 use crate::input::{self, Hints};
 use crate::output::{self, Format};
 
-/// CSV and JSON are written in batches of this many rows, so that memory does not grow with a table.
+/// CSV and JSON are written in batches of this many rows, which bounds their memory.
 const BATCH_ROWS: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

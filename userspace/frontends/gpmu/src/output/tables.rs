@@ -43,7 +43,7 @@ pub(crate) fn simulated_column() -> Column {
     Column::new("simulated", Unit::Flag)
 }
 
-/// Prints a whole table. Its notes repeat what JSON and CSV have in columns, so only people get them.
+/// Prints a whole table. Only people get its notes, since JSON and CSV have them in columns.
 pub(crate) fn print_table(format: Format, table: &Table) -> Result<()> {
     let mut writer = format.stdout_writer();
     writer.write(table)?;

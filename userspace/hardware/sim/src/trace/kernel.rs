@@ -18,9 +18,9 @@ const LOOP_BRANCH: &str = "s_cbranch_scc1";
 /// A version of the kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KernelVersion {
-    /// It loads each tile just before it needs it, and reads both operands from LDS at every step.
+    /// Each tile is loaded just before it is needed, and each step reads both operands from LDS.
     Naive,
-    /// It loads each tile one iteration ahead, and keeps one operand in registers.
+    /// Each tile is loaded one iteration ahead, and one operand stays in registers.
     Optimized,
 }
 
