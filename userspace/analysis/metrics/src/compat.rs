@@ -1,9 +1,11 @@
 //! Released items that have been replaced.
-#![allow(deprecated)]
+//!
+//! The structs are hidden where they are re-exported, and not here. rustdoc leaves out the auto
+//! traits of a hidden struct, which `make compat` would take for a break.
+#![allow(deprecated, missing_docs)]
 
 use crate::error::Error;
 use crate::formula::Formula;
-use crate::gate::{self, Totals};
 use crate::gpu::Gpu;
 use crate::status::{Qualified, Quality, Reason, Status};
 use crate::tensor::{Index, Tensor};
@@ -23,7 +25,6 @@ pub mod sheet {
 #[deprecated(note = "use `pack::CounterGroup`")]
 pub type Group = crate::pack::CounterGroup;
 
-#[doc(hidden)]
 #[deprecated(note = "use `InputCount`")]
 #[derive(Clone, Debug, PartialEq)]
 pub struct Count {
@@ -67,7 +68,6 @@ impl From<&Count> for InputCount {
     }
 }
 
-#[doc(hidden)]
 #[deprecated(note = "use `MetricValues`")]
 #[derive(Clone, Debug, PartialEq)]
 pub struct Outcome {

@@ -52,6 +52,7 @@ mod user;
 mod values;
 
 #[allow(deprecated)]
+#[doc(hidden)]
 pub use crate::compat::{Count, Outcome, sheet};
 pub use crate::error::Error;
 pub use crate::file::MAX_FILE_BYTES;

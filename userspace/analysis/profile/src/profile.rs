@@ -18,7 +18,7 @@ const MAX_PROBLEMS: usize = 50;
 const STATIC_LDS_KEY: &str = "lds";
 
 /// Everything that is known of one run. Indices between its tables are always valid.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Profile {
     /// Facts about the run, such as `command`, `host` and `mode`.
     pub about: BTreeMap<String, String>,

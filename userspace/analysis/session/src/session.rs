@@ -136,7 +136,7 @@ impl Session {
     pub(crate) fn visit_runs(&self, mut visit: impl FnMut(&TraceAnalysis)) -> &Profile {
         let mut traced = None;
         if self.has_only_traced_kernels() {
-            traced = Some(copy_of(&self.profile));
+            traced = Some(self.profile.clone());
         }
         for run in &self.runs {
             let analysis = run.events();
@@ -150,21 +150,4 @@ impl Session {
             None => &self.profile,
         }
     }
-}
-
-/// Copies a profile that has no dispatches.
-fn copy_of(profile: &Profile) -> Profile {
-    let mut copy = Profile::default();
-    copy.about = profile.about.clone();
-    copy.simulated = profile.simulated;
-    copy.problems = profile.problems.clone();
-    copy.gpus = profile.gpus.clone();
-    copy.names = profile.names.clone();
-    copy.transfers = profile.transfers.clone();
-    copy.scopes = profile.scopes.clone();
-    copy.series = profile.series.clone();
-    copy.doubts = profile.doubts.clone();
-    copy.code = profile.code.clone();
-    copy.runs = profile.runs.clone();
-    copy
 }

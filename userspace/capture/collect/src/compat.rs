@@ -1,5 +1,8 @@
 //! Released items that have been replaced.
-#![allow(deprecated)]
+//!
+//! The structs are hidden where they are re-exported, and not here. rustdoc leaves out the auto
+//! traits of a hidden struct, which `make compat` would take for a break.
+#![allow(deprecated, missing_docs)]
 
 use gpmu_metrics::{About, Location, Quality, Status};
 use pmu_core::topology::Level;
@@ -15,7 +18,6 @@ pub type Part = Event;
 #[deprecated(note = "use `select::EventGroup`")]
 pub type Bundle = EventGroup;
 
-#[doc(hidden)]
 #[deprecated(note = "use `EventReading`")]
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reading {
@@ -62,7 +64,6 @@ impl From<EventReading> for Reading {
     }
 }
 
-#[doc(hidden)]
 #[deprecated(note = "use `Observation`")]
 #[derive(Clone, Debug, PartialEq)]
 pub struct Measurement {

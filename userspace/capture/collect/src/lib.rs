@@ -55,6 +55,7 @@ pub use gpmu_metrics::{Location, Qualified, Quality, Reason, Status};
 
 pub use crate::collector::Collector;
 #[allow(deprecated)]
+#[doc(hidden)]
 pub use crate::compat::{Measurement, Reading};
 pub use crate::describe::describe;
 pub use crate::direct::Direct;

@@ -1,6 +1,6 @@
 //! The options that define metrics, and those that say for how long metrics are sampled.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow};
@@ -36,6 +36,17 @@ fn parse_constant(text: &str) -> Result<(String, f64), &'static str> {
     }
 }
 
+/// Reads a file of definitions. Bytes that are not text get a warning and are no error, since they
+/// are most likely in a description or a comment.
+pub(crate) fn read_definitions(path: &Path) -> Result<String> {
+    let decoded = gpmu_text::read_text_lossy(path, MAX_FILE_BYTES)
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    if let Some(invalid_text) = &decoded.warning {
+        output::warn(format_args!("{}: {invalid_text}", path.display()));
+    }
+    Ok(decoded.text.into_owned())
+}
+
 impl Definitions {
     /// Returns the built-in metrics with those of the user's files, and warns of the definitions
     /// that had to be skipped.
@@ -43,14 +54,10 @@ impl Definitions {
         let mut library = Library::default();
         for path in &self.files {
             let origin = path.display().to_string();
-            let decoded = gpmu_text::read_text_lossy(path, MAX_FILE_BYTES)
-                .with_context(|| format!("cannot read {origin}"))?;
-            if let Some(invalid_text) = &decoded.warning {
-                output::warn(format_args!("{origin}: {invalid_text}"));
-            }
+            let text = read_definitions(path)?;
             // Only the message is kept, since a bad file is a failure and not wrong usage.
             let problems = library
-                .load(&origin, &decoded.text)
+                .load(&origin, &text)
                 .map_err(|error| anyhow!("{error}"))?;
             for problem in problems {
                 output::warn(problem);

@@ -54,7 +54,7 @@ fn warning(root: &Path, paths: &[&Path], why: &str) -> String {
         list.push_str(" and more");
     }
     format!(
-        "{}: {} files are not read ({list}); of each, {why}",
+        "{}: {} files are not read ({list}), each because {why}",
         root.display(),
         paths.len()
     )

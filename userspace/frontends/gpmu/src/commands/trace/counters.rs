@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, ensure};
-use gpmu_metrics::MAX_FILE_BYTES;
+use anyhow::{Result, ensure};
 use gpmu_session::Clocks;
 use gpmu_session::trace::{CounterAnswer, CounterQuery, Definitions, raw_counters};
 
 use super::part::{Part, RunPrinter};
 use crate::input;
+use crate::metrics::read_definitions;
 use crate::output::{self, Format};
 
 #[derive(clap::Args)]
@@ -33,10 +33,10 @@ impl Arguments {
     fn definitions(&self) -> Result<Vec<Definitions>> {
         let mut definitions = Vec::new();
         if let Some(path) = &self.derived {
-            let origin = path.display().to_string();
-            let text = gpmu_text::read(path, MAX_FILE_BYTES)
-                .with_context(|| format!("cannot read {origin}"))?;
-            definitions.push(Definitions { origin, text });
+            definitions.push(Definitions {
+                origin: path.display().to_string(),
+                text: read_definitions(path)?,
+            });
         }
         let lines: Vec<String> = self.expression.iter().map(|text| named(text)).collect();
         definitions.push(Definitions {
