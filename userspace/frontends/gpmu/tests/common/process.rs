@@ -29,7 +29,8 @@ pub fn stderr(output: &Output) -> String {
 /// Runs a program other than gpmu, which must succeed, and returns its stdout.
 pub fn other(program: &str, arguments: &[&str]) -> String {
     let mut command = Command::new(program);
-    let output = command.args(arguments).output_in_time().unwrap();
+    let result = command.args(arguments).output_in_time();
+    let output = result.unwrap_or_else(|error| panic!("cannot run {program}: {error}"));
     assert!(output.status.success(), "{command:?}: {output:?}");
     stdout(&output)
 }
