@@ -143,7 +143,7 @@ fn median_under_load(metrics: &str, series: &str) -> f64 {
 fn multiplexing_does_not_change_a_rate() {
     let explanation = stdout_of("explain --arch gfx90a rdc");
     assert!(
-        explanation.ends_with("that is 6 groups, which take turns.\n"),
+        explanation.ends_with("that is 6 groups, which are multiplexed.\n"),
         "{explanation}"
     );
 

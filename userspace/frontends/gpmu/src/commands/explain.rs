@@ -201,7 +201,7 @@ fn lines_for_people(explanation: &Explanation) -> Vec<String> {
     lines.push(match explanation.group_count {
         0 => format!("On {target}, that counts nothing."),
         1 => format!("On {target}, that is 1 group, which is counted all the time."),
-        groups => format!("On {target}, that is {groups} groups, which take turns."),
+        groups => format!("On {target}, that is {groups} groups, which are multiplexed."),
     });
     lines
 }
