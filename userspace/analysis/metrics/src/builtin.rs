@@ -20,7 +20,8 @@
 //! },
 //! ```
 //!
-//! - The **name** ends with its unit, unless the metric is a plain count.
+//! - The **name** ends with its unit, unless the metric is a plain count. A ratio of two counts
+//!   is named `a_per_b`, and has no unit.
 //! - The **aliases** are AMD's names for the same quantity. If a recording lacks the counters but
 //!   has a column with such a name, that column is used.
 //! - The **unit** decides what the [gate](crate::gate) checks. `%` must lie between 0 and 100.

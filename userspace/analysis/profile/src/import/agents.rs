@@ -68,6 +68,17 @@ pub(super) struct Agent {
 }
 
 impl Agent {
+    /// Makes an agent that its file calls by `number`, if it gives one.
+    pub(super) fn new(device: Device, number: Option<u64>) -> Self {
+        Self {
+            device,
+            logical_id: number,
+            node_id: None,
+            handle: None,
+            is_representative: false,
+        }
+    }
+
     /// Makes an agent of rocprofv3's description, unless that is of a CPU.
     pub(super) fn from_rocprofv3(properties: &Properties) -> Option<Self> {
         let number = |name| properties.number(&[name]);
@@ -81,27 +92,23 @@ impl Agent {
         let logical_id = number("logical_node_id");
         let node_id = number("node_id");
         let product = properties.text(&["product_name"]);
+        let device = Device {
+            name: format!("Agent {}", logical_id.or(node_id).unwrap_or_default()),
+            product: product.filter(|name| !name.is_empty()).map(String::from),
+            gpu,
+        };
         Some(Self {
-            device: Device {
-                name: format!("Agent {}", logical_id.or(node_id).unwrap_or_default()),
-                product: product.filter(|name| !name.is_empty()).map(String::from),
-                gpu,
-            },
-            logical_id: logical_id.map(|id| id as u64),
             node_id: node_id.map(|id| id as u64),
             handle: number("id").map(|id| id as u64),
-            is_representative: false,
+            ..Self::new(device, logical_id.map(|id| id as u64))
         })
     }
 
     /// Makes an agent that stands for all GPUs of its machine, as rocprofiler-compute's does.
     pub(super) fn representative(device: Device) -> Self {
         Self {
-            device,
-            logical_id: None,
-            node_id: None,
-            handle: None,
             is_representative: true,
+            ..Self::new(device, None)
         }
     }
 

@@ -22,7 +22,7 @@ const OWNERS: [(&str, TallyBy); 3] = [
 pub(crate) struct Arguments {
     /// A recording, a thread trace, or a profiler's file or folder
     input: PathBuf,
-    /// What makes a row
+    /// What makes a row. A GPU has no times of its own, so gpu shows its counters
     #[arg(long, value_parser = one_of(OWNERS), ignore_case = true)]
     by: Option<TallyBy>,
     /// Show each counter instead of the times
@@ -39,7 +39,6 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    /// A GPU has no times of its own, so `--by gpu` shows its counters.
     fn wants_values(&self) -> bool {
         self.counters || !self.metrics.is_empty() || self.by == Some(TallyBy::Gpu)
     }
@@ -77,9 +76,16 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let table = arguments.table(&session);
     input::warn_of_runs(&session);
     let table = table?;
-    if table.is_empty() {
+    if table.is_empty() && arguments.top != Some(0) {
+        let missing = if arguments.wants_values() {
+            "counters for that"
+        } else if arguments.by == Some(TallyBy::Scope) {
+            "scopes"
+        } else {
+            "kernels"
+        };
         output::say(format_args!(
-            "{} has none of that; 'gpmu report' shows what it has",
+            "{} has no {missing}; 'gpmu report' shows what it has",
             session.name()
         ));
     }

@@ -68,6 +68,24 @@ fn two_hosts_have_two_gpus_and_two_clocks() {
 }
 
 #[test]
+fn two_chips_with_one_number_are_two_gpus() {
+    let tree = Tree::new();
+    let agents = read_case("two-hosts/hosta/50_agent_info.csv");
+    let trace = read_case("two-hosts/hosta/50_kernel_trace.csv");
+    tree.write("50_agent_info.csv", &agents);
+    tree.write("50_kernel_trace.csv", &trace);
+    tree.write("51_agent_info.csv", agents.replace("90010", "90402"));
+    tree.write("51_kernel_trace.csv", trace.replace("solve", "other"));
+
+    let answer = ask(tree.root(), "occupancy @");
+
+    let rows = answer.json.as_array().unwrap();
+    let chip_of = |kernel| &rows.iter().find(|row| row["name"] == kernel).unwrap()["arch"];
+    assert_eq!(chip_of("solve"), "gfx90a");
+    assert_eq!(chip_of("other"), "gfx942");
+}
+
+#[test]
 fn a_kernel_trace_takes_the_counters_of_other_runs() {
     let tree = copy_of("traced-passes");
     let agents = read_case("traced-passes/pmc_1/101_agent_info.csv");

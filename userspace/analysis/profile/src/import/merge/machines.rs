@@ -78,7 +78,13 @@ impl Machines {
     /// for all later GPUs.
     fn add(&mut self, gpu: HostGpu) -> u16 {
         let next = self.gpus.len().min(u16::MAX.into()) as u16;
-        let key = (gpu.host.clone(), gpu.gpu.identity.clone());
+        let mut key = (gpu.host.clone(), gpu.gpu.identity.clone());
+        // Files from different machines may name no host, and give two chips the same number.
+        let namesake = self.indices.get(&key).map(|&index| self.get(index));
+        if namesake.is_some_and(|namesake| !namesake.may_be_same_chip(&gpu)) {
+            let identity = format!("{} {}", gpu.gpu.identity, gpu.chip());
+            key = (gpu.host.clone(), identity);
+        }
         let index = *self.indices.entry(key).or_insert(next);
         if usize::from(index) == self.gpus.len() {
             self.gpus.push(gpu);
@@ -101,12 +107,8 @@ impl Machines {
     pub(super) fn may_stand_in(&self, first: u16, second: u16) -> bool {
         let first = self.get(first);
         let second = self.get(second);
-        let first_chip = &first.gpu.device.gpu.target;
-        let second_chip = &second.gpu.device.gpu.target;
-        let may_be_same_chip =
-            first_chip == second_chip || first_chip.is_empty() || second_chip.is_empty();
         let is_vague = first.gpu.bare_number.is_some() || second.gpu.bare_number.is_some();
-        may_be_same_chip && (first.host != second.host || is_vague)
+        first.may_be_same_chip(second) && (first.host != second.host || is_vague)
     }
 
     /// Adds to the profile the GPUs that are `used` and the other listed ones of their machines,
@@ -142,6 +144,15 @@ impl Machines {
 }
 
 impl HostGpu {
+    /// Returns the GPU's chip, which is empty if it is not known.
+    fn chip(&self) -> &str {
+        &self.gpu.device.gpu.target
+    }
+
+    fn may_be_same_chip(&self, other: &Self) -> bool {
+        self.chip() == other.chip() || self.chip().is_empty() || other.chip().is_empty()
+    }
+
     /// Returns the GPU's name, with its host before it if the profile has several.
     fn name_among(&self, hosts: usize) -> String {
         let name = &self.gpu.device.name;
