@@ -19,7 +19,7 @@ pub fn check_generated(file: &str, name: &str, text: &str) {
     } else {
         assert_eq!(
             written, text,
-            "{file} is stale; run 'GPMU_BLESS=1 cargo test --workspace docs'"
+            "{file} is stale; if the change is right, run this test with GPMU_BLESS=1"
         );
     }
 }

@@ -21,7 +21,8 @@ struct Viewer {
 impl Viewer {
     fn start(arguments: &[&str]) -> Self {
         let mut command = command(arguments);
-        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        command.stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = command.spawn().unwrap();
         let mut stdout = BufReader::new(child.stdout.take().unwrap());
         let mut url = String::new();
         in_time("the viewer's address", || stdout.read_line(&mut url)).unwrap();

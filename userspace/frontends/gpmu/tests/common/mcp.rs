@@ -19,6 +19,7 @@ impl McpClient {
     pub fn start(arguments: &[&str]) -> Self {
         let mut command = command(arguments);
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.stderr(Stdio::null());
         let mut server = command.spawn().unwrap();
         let responses = BufReader::new(server.stdout.take().unwrap());
         Self {
