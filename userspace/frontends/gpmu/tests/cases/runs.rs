@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::common::{assert_contains, number};
+use crate::common::{Tree, assert_contains, number};
 use crate::{ask, assert_measured, case, copy_of, read_case};
 
 #[test]
