@@ -5,8 +5,32 @@
 
 load gfx1201
 
+# In the emulated guest, the time stamp of a poll can be out by this much.
+STAMP_ERROR_NS=200000
+
+# smallest_margin RECORDING: prints how closely any poll comes before a kernel's start or after its end.
+smallest_margin() {
+    gpmu export "$1" --to json --table dispatches >/tmp/dispatches.json
+    # shellcheck disable=SC2016
+    gpmu export "$1" --to json --table samples | jq --slurpfile dispatches /tmp/dispatches.json '
+        [map(select(.kind == "counter").end_ns) | unique[] as $poll
+            | $dispatches[0][] | .start_ns - $poll, $poll - .end_ns | select(. >= 0)] | min'
+}
+
+# A poll that is stamped just outside a kernel may have a few of its counts. gpmu cannot see that, and
+# gives them to the neighbour; docs/analysis.md has this limit. So record until no poll is that close.
+record_with_no_poll_at_an_edge() {
+    for _ in {1..12}; do
+        gpmu record --force -o /tmp/app.gpmu gpmu sim app --steps 2
+        if [ "$(smallest_margin /tmp/app.gpmu)" -gt $STAMP_ERROR_NS ]; then
+            return
+        fi
+    done
+    fail "every recording has a poll at the edge of a kernel"
+}
+
 test_each_kernel_has_its_own_counts_and_its_bottleneck() {
-    gpmu record -o /tmp/app.gpmu gpmu sim app --steps 2
+    record_with_no_poll_at_an_edge
     gpmu --format json kernels --counters /tmp/app.gpmu >/tmp/counted.json
     local name kind waves weights ms worst=0 error
     while read -r name kind waves weights ms; do
