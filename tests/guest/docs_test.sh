@@ -24,4 +24,14 @@ test_every_perf_command_of_the_manual_counts() {
     holds "$ran >= 8"
 }
 
+test_perf_prints_what_the_manual_shows() {
+    local shown printed
+    load gfx1201
+    # shellcheck disable=SC2016 # the backticks end the block
+    shown=$(sed -n '/<!-- perf output -->/,/^```$/p' /src/docs/dimensions.md | grep amdgpu_pmu)
+    perf stat -a -o /tmp/perf.txt --event=amdgpu_pmu/sq_waves,se={0,1,2,3},by_se/ "${UNEVEN[@]}"
+    printed=$(grep amdgpu_pmu /tmp/perf.txt | sed 's/ *$//')
+    equal "$printed" "$shown"
+}
+
 run_tests
