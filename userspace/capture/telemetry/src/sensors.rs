@@ -3,7 +3,7 @@
 //! A quantity can have several sources. Every value from a source must pass the gate, which knows
 //! each sensor's physical range. A value that fails is dropped, so that another source can fill in.
 
-use gpmu_metrics::{Qualified, Reason, gate};
+use gpmu_metrics::{Reason, gate};
 
 use crate::energy::EnergySource;
 use crate::quantity::Quantity;
@@ -53,17 +53,6 @@ impl Sensors {
         self.values[quantity as usize]
     }
 
-    /// Returns a quantity with its status. It is measured if any source gave a possible value, and
-    /// unavailable if all gave impossible ones. If no source gave a value, the result is `None`.
-    pub fn qualified(&self, quantity: Quantity) -> Option<Qualified<f64>> {
-        if let Some(value) = self.get(quantity) {
-            return Some(Qualified::measured(value));
-        }
-        let mut rejections = self.rejections.iter();
-        let first = rejections.find(|rejection| rejection.quantity == quantity)?;
-        Some(Qualified::unavailable(first.reason.clone()))
-    }
-
     /// Replaces a quantity's value. If the new one is absent or impossible, the quantity has none.
     pub(crate) fn set(&mut self, quantity: Quantity, value: Option<f64>) {
         self.clear(quantity);
@@ -108,20 +97,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_impossible_value_is_unavailable_until_another_source_fills_in() {
-        let mut sensors = Sensors::default();
-        assert_eq!(sensors.qualified(Quantity::FanSpeed), None);
+    fn an_impossible_value_is_a_problem_unless_another_source_fills_in() {
+        let mut rejected = Sensors::default();
+        rejected.set(Quantity::FanSpeed, Some(65535.0));
+        let mut filled_in = rejected.clone();
+        filled_in.fall_back(Quantity::FanSpeed, || Some(1200.0));
 
-        sensors.set(Quantity::FanSpeed, Some(65535.0));
-        let rejected = sensors.qualified(Quantity::FanSpeed).unwrap();
-        assert_eq!(rejected.get(), None);
-        assert!(matches!(
-            rejected.reason(),
-            Some(Reason::SensorOutOfRange { .. })
-        ));
+        rejected.explain_rejections();
+        filled_in.explain_rejections();
 
-        sensors.fall_back(Quantity::FanSpeed, || Some(1200.0));
-        let filled_in = sensors.qualified(Quantity::FanSpeed);
-        assert_eq!(filled_in, Some(Qualified::measured(1200.0)));
+        assert_eq!(rejected.get(Quantity::FanSpeed), None);
+        assert_eq!(rejected.problems.len(), 1);
+        assert_eq!(filled_in.get(Quantity::FanSpeed), Some(1200.0));
+        assert!(filled_in.problems.is_empty());
     }
 }
