@@ -9,6 +9,9 @@ use crate::resources::ResourceUsage;
 use crate::tally::Tally;
 use crate::values::Evaluator;
 
+const MEMORY_BOUND: &str = "memory-bound";
+const COMPUTE_BOUND: &str = "compute-bound";
+
 /// A kernel with less of the time gets no findings, because there is too little to gain. So at most
 /// 100 kernels are examined, however many a profile has.
 const MIN_TIME_PERCENT: f64 = 1.0;
@@ -84,6 +87,11 @@ pub(crate) fn kernel_findings(
     findings
 }
 
+/// Whether a finding says that memory or arithmetic is a kernel's limit.
+pub(crate) fn names_the_limit(finding: &Finding) -> bool {
+    [MEMORY_BOUND, COMPUTE_BOUND].contains(&finding.kind)
+}
+
 /// The metrics of one kernel, without those that are suspect.
 struct Metrics<'a> {
     evaluator: &'a Evaluator<'a>,
@@ -145,7 +153,7 @@ fn memory_bound(metrics: &Metrics<'_>) -> Option<Finding> {
         .or_else(|| metrics.at_least("read_peak_percent", MIN_MEMORY_PEAK_PERCENT))
         .or_else(|| memory_unit_as_limit(metrics))?;
     Some(Finding::new(
-        "memory-bound",
+        MEMORY_BOUND,
         busy_percent / MEMORY_SEVERITY_DIVISOR,
         "It is bound by memory",
         metrics.evidence(&[
@@ -180,7 +188,7 @@ fn compute_bound(metrics: &Metrics<'_>) -> Option<Finding> {
             None => metrics.at_least("matrix_busy_percent", MIN_MATRIX_BUSY_PERCENT)?,
         };
     Some(Finding::new(
-        "compute-bound",
+        COMPUTE_BOUND,
         busy_percent / COMPUTE_SEVERITY_DIVISOR,
         "It is bound by arithmetic",
         metrics.evidence(&["valu_busy_percent", "matrix_busy_percent", "wait_percent"]),

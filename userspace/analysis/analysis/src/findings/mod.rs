@@ -11,5 +11,5 @@ mod profile;
 
 pub use self::finding::Finding;
 pub(crate) use self::finding::rank;
-pub(crate) use self::kernel::kernel_findings;
+pub(crate) use self::kernel::{kernel_findings, names_the_limit};
 pub(crate) use self::profile::profile_findings;

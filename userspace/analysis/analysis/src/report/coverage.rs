@@ -3,6 +3,7 @@
 use gpmu_metrics::{Quality, builtin};
 
 use super::sections::Report;
+use crate::findings::names_the_limit;
 
 /// A finding about memory or arithmetic needs one of these metrics.
 const BOTTLENECK_METRICS: [&str; 4] = [
@@ -35,14 +36,22 @@ impl Report {
             if self.summary.kernel_ns.is_none() {
                 sentences.push(NO_KERNEL_TIMES.into());
             }
-            if !self
-                .trusted_metrics()
-                .any(|name| BOTTLENECK_METRICS.contains(&name))
-            {
+            if self.lacks_bottleneck_metrics() {
                 sentences.push(NO_BOTTLENECK_METRICS.into());
             }
         }
         sentences.join(" ")
+    }
+
+    /// Whether no counter tells what limits the kernels. `metrics` has only the kernels that are
+    /// shown, so its silence proves nothing if none is, or if another has such a finding.
+    fn lacks_bottleneck_metrics(&self) -> bool {
+        let hides_all_kernels = self.kernels.is_empty() && self.summary.kernels > 0;
+        let has_finding = self.findings.iter().any(names_the_limit);
+        let has_metric = self
+            .trusted_metrics()
+            .any(|name| BOTTLENECK_METRICS.contains(&name));
+        !(hides_all_kernels || has_finding || has_metric)
     }
 
     fn describe_basis(&self) -> String {

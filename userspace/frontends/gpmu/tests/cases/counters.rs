@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::common::{Tree, assert_contains, number};
+use crate::common::{Tree, assert_contains, assert_lacks, data_file, number};
 use crate::{ask, assert_measured, case, copy_of, read_case};
 
 #[test]
@@ -120,4 +120,11 @@ fn a_rate_uses_only_the_dispatches_that_have_a_time() {
     assert_eq!(number(&answer.json[0]["value"]).round(), 1500.0);
     assert_eq!(answer.json[0]["status"], "scaled");
     assert_contains(answer.warnings, "impossible times");
+}
+
+#[test]
+fn a_short_report_does_not_call_the_counters_of_hidden_kernels_missing() {
+    let report = ask(&data_file("version-1.gpmu"), "report @ --top 0");
+
+    assert_lacks(&report.json["coverage"], "No counter tells");
 }
