@@ -11,7 +11,7 @@ use pmu_core::topology::{Level, Place};
 use super::inventory::{self, KnownGpu, Support};
 use crate::context::Context;
 use crate::error::Usage;
-use crate::output;
+use crate::output::{self, Format};
 
 const SIMDS_PER_WGP: u64 = 4;
 
@@ -37,12 +37,12 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let table = if arguments.units {
         cu_table(&gpus)
     } else {
-        gpu_table(&gpus)
+        gpu_table(&gpus, context.format())
     };
     output::print_table(context.format(), &table)
 }
 
-fn gpu_table(gpus: &[KnownGpu]) -> Table {
+fn gpu_table(gpus: &[KnownGpu], format: Format) -> Table {
     let mut schema = Schema::<KnownGpu>::default();
     schema.add("pmu", Unit::Text, pmu_name);
     schema.add("arch", Unit::Text, |gpu| {
@@ -72,10 +72,12 @@ fn gpu_table(gpus: &[KnownGpu]) -> Table {
     schema.add("integrated", Unit::Flag, |gpu| {
         gpu.node.chip().map(|chip| chip.integrated)
     });
-    schema.add("support", Unit::Text, |gpu| match gpu.support() {
+    schema.add("support", Unit::Text, move |gpu| match gpu.support() {
         Support::Unsupported => "unsupported",
         Support::Unusable => "unusable",
         Support::Experimental => "experimental",
+        // No chip has run this code yet. JSON and CSV keep the word that they were released with.
+        Support::Supported(_) if format == Format::Table => "untested on hardware",
         Support::Supported(_) => "supported",
     });
     schema.add("simulated", Unit::Flag, |gpu| gpu.is_simulated);
