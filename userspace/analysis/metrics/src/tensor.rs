@@ -298,14 +298,23 @@ impl Tensor {
         other: &Self,
         mut combine: impl FnMut(f64, f64) -> f64,
     ) -> Result<Self, TensorError> {
-        Self::generate(broadcast(self.shape, other.shape)?, |index| {
-            let left = self.data[self.offset(index)];
-            let right = other.data[other.offset(index)];
+        let mut combine_or_hole = |left, right| {
             if is_hole(left) || is_hole(right) {
                 HOLE
             } else {
                 combine(left, right)
             }
+        };
+        // Operands of one shape need no index arithmetic, which would take most of the time.
+        if self.shape == other.shape {
+            let pairs = self.data.iter().zip(&other.data);
+            let values = pairs.map(|(&left, &right)| combine_or_hole(left, right));
+            return Self::fill(self.shape, values);
+        }
+        Self::generate(broadcast(self.shape, other.shape)?, |index| {
+            let left = self.data[self.offset(index)];
+            let right = other.data[other.offset(index)];
+            combine_or_hole(left, right)
         })
     }
 
