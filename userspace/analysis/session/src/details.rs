@@ -10,8 +10,8 @@ use crate::error::Error;
 use crate::filter::NameFilter;
 use crate::kernels::occupancy_table;
 use crate::session::Session;
-use crate::table::{Detail, Table, TableId};
-use crate::trace::instruction_table;
+use crate::table::{Detail, Table};
+use crate::trace::hotspot_section;
 use crate::values::ValueQuery;
 
 /// A kernel's occupancy is shown for at most this many of the ways in which it was launched, since
@@ -47,12 +47,5 @@ impl Session {
 ///
 /// The caller passes the costs so that it can choose how they are summed, and use them again.
 pub fn costliest_instructions(trace: &Trace, costs: &[InstructionStats], top: usize) -> Table {
-    let rows = costs::costliest(trace, costs, top);
-    let mut table = instruction_table(TableId::Hotspots, &rows);
-    table.set_detail(&["source"], Detail::Hidden);
-    if trace.samples.is_some() {
-        table.titled("Instructions, by samples")
-    } else {
-        table.titled("Instructions, by exposed latency")
-    }
+    hotspot_section(&costs::costliest(trace, costs, top))
 }

@@ -7,7 +7,7 @@ use crate::columns;
 use crate::kernels::occupancy_table;
 use crate::session::Session;
 use crate::table::{Column, Detail, Table, TableId, Unit, show};
-use crate::trace::instruction_table;
+use crate::trace::hotspot_section;
 use crate::values::pivot;
 
 /// A report shows this many kernels, scopes and instructions, unless the user asks for more.
@@ -149,18 +149,6 @@ pub fn profile_sections(report: &Report) -> Vec<Table> {
 
 /// Returns the sections of one thread trace. Those without rows are left out.
 pub fn run_sections(run: &Overview) -> Vec<Table> {
-    let mut hotspots = instruction_table(TableId::Hotspots, &run.hotspots);
-    hotspots.set_detail(&["source"], Detail::Hidden);
-    // The CSV files of PC sampling have no addresses.
-    if run.hotspots.iter().all(|row| row.named.vaddr == 0) {
-        hotspots.set_detail(&["vaddr"], Detail::Hidden);
-    }
-    let is_sampled = run.hotspots.iter().any(|row| row.samples.is_some());
-    let hotspots_title = if is_sampled {
-        "Instructions, by samples"
-    } else {
-        "Instructions, by exposed latency"
-    };
     let mut waits = columns::instructions::dependencies().table(TableId::Dependencies, &run.deps);
     waits.set_detail(&["counter"], Detail::Hidden);
     let mut loops = columns::instructions::loops().table(TableId::Loops, &run.loops);
@@ -170,7 +158,7 @@ pub fn run_sections(run: &Overview) -> Vec<Table> {
     pipes.set_detail(&["bubble_cycles"], Detail::Hidden);
 
     let mut tables = vec![
-        hotspots.titled(hotspots_title),
+        hotspot_section(&run.hotspots),
         waits.titled("Waits, and what they waited for"),
         loops.titled("Loops"),
         states.titled("Wave states"),

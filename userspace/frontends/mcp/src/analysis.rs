@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gpmu_analysis::trace::costs::{Mode, StatsOptions};
+use gpmu_analysis::trace::costs::StatsOptions;
 use gpmu_analysis::trace::{RangeRule, Selection, TraceAnalysis};
 use gpmu_profile::trace::Detail;
 use gpmu_session::compare::{
@@ -104,11 +104,7 @@ pub(crate) fn hotspots(captures: &mut Captures, arguments: TraceRows) -> Answer 
 }
 
 pub(crate) fn source(captures: &mut Captures, arguments: TraceRows) -> Answer {
-    let query = TraceQuery::SourceLines(StatsOptions {
-        range_rule: RangeRule::ByStart,
-        mode: Mode::Sum,
-        with_hidden: true,
-    });
+    let query = TraceQuery::SourceLines(StatsOptions::sum_with_hidden(RangeRule::ByStart));
     trace_rows(captures, &arguments, query)
 }
 

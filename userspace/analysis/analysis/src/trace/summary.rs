@@ -6,6 +6,7 @@ use gpmu_profile::trace::{Engine, Trace};
 use serde::Serialize;
 
 use super::analysis::TraceAnalysis;
+use super::clip::RangeRule;
 use super::costs::{self, InstructionRow, InstructionStats, StatsOptions};
 use super::deps::{self, Dependency};
 use super::flow::{self, Loop};
@@ -148,10 +149,7 @@ pub struct Overview {
 /// The overview of a run, with at most `top` hotspots, dependencies and loops.
 pub fn overview(analysis: &TraceAnalysis, top: usize) -> Overview {
     let all = Selection::default();
-    let options = StatsOptions {
-        with_hidden: true,
-        ..StatsOptions::default()
-    };
+    let options = StatsOptions::sum_with_hidden(RangeRule::ByStart);
     let stats = costs::instruction_stats(analysis, &all, options);
     let mut deps = deps::dependencies(analysis, &all);
     let findings = findings::findings(analysis, &stats, &deps);

@@ -10,5 +10,5 @@ mod tables;
 
 pub use self::counters::{CounterAnswer, CounterQuery, Definitions, FailedCounter, raw_counters};
 pub use self::query::{Series, TraceQuery, check_selection};
-pub(crate) use self::tables::instruction_table;
+pub(crate) use self::tables::hotspot_section;
 pub use self::tables::{event_tables, instructions_of};

@@ -81,15 +81,6 @@ pub enum TraceQuery {
     MemoryLatency,
 }
 
-/// Hotspots are ranked by exposed latency, so they always need the hidden cycles.
-fn hotspot_options(range_rule: RangeRule) -> StatsOptions {
-    StatsOptions {
-        range_rule,
-        mode: Mode::Sum,
-        with_hidden: true,
-    }
-}
-
 impl TraceQuery {
     /// Totals take constant memory, and are enough for sums and means over a whole run.
     fn detail(&self, selection: &Selection) -> Detail {
@@ -162,11 +153,13 @@ impl TraceQuery {
                 columns::instructions::source_lines().table(TableId::SourceLines, &rows)
             }
             Self::Hotspots { range_rule, top } => {
-                let stats = instruction_stats(trace, selection, hotspot_options(range_rule));
+                let options = StatsOptions::sum_with_hidden(range_rule);
+                let stats = instruction_stats(trace, selection, options);
                 instruction_table(TableId::Hotspots, &costs::costliest(trace, &stats, top))
             }
             Self::Histogram { range_rule, bins } => {
-                let stats = instruction_stats(trace, selection, hotspot_options(range_rule));
+                let options = StatsOptions::sum_with_hidden(range_rule);
+                let stats = instruction_stats(trace, selection, options);
                 let rows = costs::histogram(trace, &stats, bins);
                 columns::instructions::histogram().table(TableId::Histogram, &rows)
             }

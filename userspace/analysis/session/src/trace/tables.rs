@@ -1,7 +1,7 @@
 //! The thread-trace tables that take more than one schema and one list to make.
 
 use gpmu_analysis::trace::bins::Bins;
-use gpmu_analysis::trace::costs::{self, InstructionRow, Mode, StatsOptions, instruction_stats};
+use gpmu_analysis::trace::costs::{self, InstructionRow, StatsOptions, instruction_stats};
 use gpmu_analysis::trace::{RangeRule, Selection, TraceAnalysis, occupancy, waves};
 use gpmu_sqtt::State;
 
@@ -10,7 +10,7 @@ use crate::filter::NameFilter;
 use crate::table::{Cell, Column, Detail, Row, Table, TableId, Unit};
 
 /// Makes a table of instructions. For PC samples, it has a column for each state of a wave too.
-pub(crate) fn instruction_table(id: TableId, rows: &[InstructionRow]) -> Table {
+pub(super) fn instruction_table(id: TableId, rows: &[InstructionRow]) -> Table {
     let mut schema = columns::instructions::instructions();
     let first_samples = rows.first().and_then(|row| row.samples.as_ref());
     for state in first_samples.into_iter().flat_map(|samples| samples.keys()) {
@@ -30,6 +30,21 @@ pub(crate) fn instruction_table(id: TableId, rows: &[InstructionRow]) -> Table {
     schema.table(id, rows)
 }
 
+/// Makes the titled table of the costliest instructions, which stands beside other tables.
+pub(crate) fn hotspot_section(rows: &[InstructionRow]) -> Table {
+    let mut table = instruction_table(TableId::Hotspots, rows);
+    table.set_detail(&["source"], Detail::Hidden);
+    // The CSV files of PC sampling have no addresses.
+    if rows.iter().all(|row| row.named.vaddr == 0) {
+        table.set_detail(&["vaddr"], Detail::Hidden);
+    }
+    if rows.iter().any(|row| row.samples.is_some()) {
+        table.titled("Instructions, by samples")
+    } else {
+        table.titled("Instructions, by exposed latency")
+    }
+}
+
 fn samples_in_state(row: &InstructionRow, state: &str) -> Option<u64> {
     row.samples.as_ref()?.get(state)?.as_u64()
 }
@@ -40,11 +55,7 @@ pub fn instructions_of(
     selection: &Selection,
     functions: NameFilter<'_>,
 ) -> Table {
-    let options = StatsOptions {
-        range_rule: RangeRule::ByStart,
-        mode: Mode::Sum,
-        with_hidden: true,
-    };
+    let options = StatsOptions::sum_with_hidden(RangeRule::ByStart);
     let stats = instruction_stats(trace, selection, options);
     let mut rows = costs::stats(trace, &stats, true);
     rows.retain(|row| functions.matches(row.function.as_deref().unwrap_or_default()));

@@ -56,6 +56,18 @@ pub struct StatsOptions {
     pub with_hidden: bool,
 }
 
+impl StatsOptions {
+    /// Returns the options that sum the cycles and the hidden latency, which is what ranking
+    /// instructions by their exposed latency needs.
+    pub fn sum_with_hidden(range_rule: RangeRule) -> Self {
+        Self {
+            range_rule,
+            mode: Mode::Sum,
+            with_hidden: true,
+        }
+    }
+}
+
 /// The statistics of each of the trace's lines, over the selected events.
 ///
 /// A trace without waves has only totals. It gives those, or their means, whatever is selected.
