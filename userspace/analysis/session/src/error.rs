@@ -6,6 +6,12 @@ pub enum Error {
     /// The input cannot be read.
     #[error(transparent)]
     Open(#[from] gpmu_profile::Error),
+    /// The system refused to start a thread for each core.
+    #[error("cannot start a thread for each core: {cause}; set RAYON_NUM_THREADS to use fewer")]
+    NoThreads {
+        /// The system's error.
+        cause: String,
+    },
     /// A metric or a derived counter cannot be worked out.
     #[error(transparent)]
     Metric(#[from] gpmu_metrics::Error),

@@ -42,6 +42,7 @@ mod run;
 pub mod series;
 mod session;
 pub mod table;
+mod threads;
 pub mod trace;
 mod values;
 pub mod wave_activity;

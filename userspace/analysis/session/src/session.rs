@@ -11,6 +11,7 @@ use gpmu_profile::Profile;
 use crate::error::Error;
 use crate::options::Options;
 use crate::run::TraceRun;
+use crate::threads;
 
 /// An open capture: a recording, a folder of thread traces, or another profiler's output.
 ///
@@ -32,6 +33,7 @@ pub struct Session {
 impl Session {
     /// Opens a file, a folder or an archive. Thread traces are found, but not yet decoded.
     pub fn open(path: &Path, options: &Options) -> Result<Self, Error> {
+        threads::start()?;
         let mut profile = gpmu_profile::open(path)?;
         options.apply(&mut profile)?;
         let name = path.display().to_string();

@@ -212,3 +212,10 @@ fn derived_counters_are_limited_in_number_depth_size_and_work() {
     assert_names_limit(line, "a := linear(1e12)", "a value has at most");
     assert_names_limit(line, costly, "reduce axes earlier");
 }
+
+#[test]
+fn a_system_that_refuses_the_threads_gets_a_remedy() {
+    // The stacks of so many threads do not fit in the address space.
+    let line = "RAYON_NUM_THREADS=10000 gpmu kernels input";
+    assert_names_limit(line, KERNEL_TRACE, "set RAYON_NUM_THREADS");
+}
