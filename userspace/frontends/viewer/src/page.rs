@@ -1,10 +1,17 @@
 //! The files of the page, which are built into the binary from `web/` as they are.
 
+use std::sync::LazyLock;
+
+use gpmu_http::Response;
+
+/// The file that the address itself leads to.
+const INDEX: &str = "index.html";
+
 /// One file of the page.
-pub(crate) struct File {
+struct File {
     /// The file's path under `web/`.
     path: &'static str,
-    pub(crate) bytes: &'static [u8],
+    bytes: &'static [u8],
 }
 
 macro_rules! files {
@@ -51,15 +58,30 @@ const FILES: &[File] = files![
     "views/view.js",
 ];
 
-/// Returns the file at a path of the address. The empty path is the page itself.
-pub(crate) fn file(path: &str) -> Option<&'static File> {
-    let path = if path.is_empty() { "index.html" } else { path };
-    FILES.iter().find(|file| file.path == path)
+/// The `Link` header that has the browser fetch every module at once. Without it, the browser
+/// learns of each level of imports only from the level before, at the cost of a round trip.
+static PRELOAD: LazyLock<String> = LazyLock::new(|| {
+    let modules = FILES.iter().filter(|file| file.path.ends_with(".js"));
+    let links: Vec<String> = modules
+        .map(|module| format!("<{}>; rel=modulepreload", module.path))
+        .collect();
+    links.join(", ")
+});
+
+/// Answers with the file at a path of the address, if there is one. The empty path is the page.
+pub(crate) fn respond(path: &str) -> Option<Response> {
+    let path = if path.is_empty() { INDEX } else { path };
+    let file = FILES.iter().find(|file| file.path == path)?;
+    let mut response = Response::new(file.content_type(), file.bytes);
+    if path == INDEX {
+        response.headers.push(("Link", &PRELOAD));
+    }
+    Some(response)
 }
 
 impl File {
     /// Returns the value of the file's `Content-Type` header.
-    pub(crate) fn content_type(&self) -> &'static str {
+    fn content_type(&self) -> &'static str {
         match self.path.rsplit_once('.') {
             Some((_, "html")) => "text/html; charset=utf-8",
             Some((_, "css")) => "text/css",

@@ -82,10 +82,7 @@ impl Server {
                 Err(error) => Response::text(BAD_REQUEST, &error.to_string()),
             };
         }
-        match page::file(path) {
-            Some(file) => Response::new(file.content_type(), file.bytes),
-            None => Response::text(NOT_FOUND, "there is no such page"),
-        }
+        page::respond(path).unwrap_or_else(|| Response::text(NOT_FOUND, "there is no such page"))
     }
 
     /// Returns what follows `/TOKEN/` in a path, or `None` if the token is missing or wrong.
