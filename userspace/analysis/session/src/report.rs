@@ -26,6 +26,12 @@ impl Session {
         let profile = self.visit_runs(|analysis| overviews.push(overview(analysis, top)));
         Report::new(profile, self.library(), top).with_traces(overviews, top)
     }
+
+    /// Returns the report with [`DEFAULT_TOP`] rows in each table. It is made once and then kept,
+    /// for a front end that asks again and again.
+    pub fn default_report(&self) -> &Report {
+        self.default_report.get_or_init(|| self.report(DEFAULT_TOP))
+    }
 }
 
 /// One line of a summary, ready to be shown.

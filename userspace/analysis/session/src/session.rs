@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use gpmu_analysis::report::Report;
 use gpmu_analysis::trace::TraceAnalysis;
 use gpmu_analysis::trace::occupancy::add_dispatches;
 use gpmu_metrics::Library;
@@ -28,6 +29,7 @@ pub struct Session {
     /// The profile with the dispatches of all its runs. It is made only if the profile has no
     /// dispatches of its own.
     with_traced_kernels: OnceLock<Profile>,
+    pub(crate) default_report: OnceLock<Report>,
 }
 
 impl Session {
@@ -52,7 +54,13 @@ impl Session {
             library,
             runs,
             with_traced_kernels: OnceLock::new(),
+            default_report: OnceLock::new(),
         }
+    }
+
+    /// Returns the session under another name.
+    pub fn named(self, name: String) -> Self {
+        Self { name, ..self }
     }
 
     /// Returns what messages call the capture, which is usually its path.
@@ -63,11 +71,6 @@ impl Session {
     /// Returns the profile as it was read. For its kernels, see [`Session::kernel_profile`].
     pub fn profile(&self) -> &Profile {
         &self.profile
-    }
-
-    /// Gives up the session for its profile, which has the user's chip, constants and runs.
-    pub fn into_profile(self) -> Profile {
-        self.profile
     }
 
     /// Returns the chip that the user named, if any.
@@ -137,7 +140,7 @@ impl Session {
     /// for both.
     pub(crate) fn visit_runs(&self, mut visit: impl FnMut(&TraceAnalysis)) -> &Profile {
         let mut traced = None;
-        if self.has_only_traced_kernels() {
+        if self.has_only_traced_kernels() && self.with_traced_kernels.get().is_none() {
             traced = Some(self.profile.clone());
         }
         for run in &self.runs {
@@ -149,7 +152,7 @@ impl Session {
         }
         match traced {
             Some(profile) => self.with_traced_kernels.get_or_init(|| profile),
-            None => &self.profile,
+            None => self.kernel_profile(),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::net::TcpStream;
 use std::process::Stdio;
 
 use common::mcp::McpClient;
-use common::{Server, Tree, checkout, command, run, text, words};
+use common::{Server, Tree, checkout, command, data_file, other, run, text, words};
 use gpmu_corpus::Corpus;
 use gpmu_corpus::wait::in_time;
 use serde_json::{Value, json};
@@ -275,4 +275,33 @@ fn every_front_end_applies_the_users_constants() {
     let mut rows = items(&table_with_id(&details["tables"], "values")["rows"]).iter();
     let row = rows.find(|row| row[0] == "occupancy_percent").unwrap();
     assert_eq!(row[1], format!("{:.3}", expected.as_f64().unwrap()));
+}
+
+#[test]
+#[ignore = "needs clang-22"]
+fn every_front_end_takes_the_code_for_the_users_chip() {
+    let tree = Tree::new();
+    let bundle = tree.at("bundle");
+    let source = data_file("kernels.hip");
+    let compile = format!(
+        "-x hip -nogpulib -nogpuinc -O2 {source} --offload-device-only -c -o {bundle} \
+         --offload-arch=gfx942,gfx1201"
+    );
+    other("clang-22", &words(&compile));
+
+    for chip in ["gfx942", "gfx1201"] {
+        let listing = json_of(&["isa", &bundle, "--arch", chip, "-k", "scale"]);
+        let arguments = json!({"path": bundle, "arch": chip, "kernel": "scale", "limit": 200});
+        let answer = McpClient::start(&["mcp"]).call("isa", arguments);
+        assert_mcp_rows(&answer["rows"], &listing);
+
+        let viewer = Viewer::start(&["view", &bundle, "--arch", chip]);
+        assert_eq!(items(&viewer.ask("kernels", json!({}))["names"]).len(), 4);
+        let details = viewer.ask("kernel", json!({"name": "scale(float*)"}));
+        let lines: Vec<&str> = details["isa"].as_str().unwrap().lines().collect();
+        assert_eq!(lines.len(), items(&listing).len(), "{chip}");
+        for (line, instruction) in lines.iter().zip(items(&listing)) {
+            assert!(line.ends_with(instruction["text"].as_str().unwrap()));
+        }
+    }
 }

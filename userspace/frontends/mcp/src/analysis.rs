@@ -65,16 +65,15 @@ pub(crate) fn open(captures: &mut Captures, arguments: Open) -> Answer {
 
 pub(crate) fn summary(captures: &mut Captures, capture: Capture) -> Answer {
     let session = captures.get(&capture)?;
-    let mut report = session.report(DEFAULT_TOP);
-    let coverage = report.coverage();
-    report.findings.truncate(DEFAULT_TOP);
+    let report = session.default_report();
+    let findings: Vec<_> = report.findings.iter().take(DEFAULT_TOP).collect();
     let default_run = session
         .default_run_index()
         .and_then(|index| report.traces.get(index));
     let answer = json!({
         "summary": report.summary,
-        "findings": report.findings,
-        "coverage": coverage,
+        "findings": findings,
+        "coverage": report.coverage(),
         "kernels": report.kernels,
         "trace": default_run.map(|run| &run.summary),
     });

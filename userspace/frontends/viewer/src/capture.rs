@@ -5,10 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use gpmu_analysis::report::Report;
 use gpmu_metrics::Library;
 use gpmu_profile::Profile;
-use gpmu_session::{Session, report};
+use gpmu_session::Session;
 
 use crate::draw::recording::RecordingTracks;
 use crate::run::LoadedRun;
@@ -21,6 +20,12 @@ pub struct Input {
     pub profile: Profile,
     /// The definitions of the metrics to work out.
     pub library: Library,
+}
+
+impl Input {
+    pub(crate) fn into_session(self) -> Session {
+        Session::new(self.name, self.profile, Arc::new(self.library))
+    }
 }
 
 /// Everything that the server shows.
@@ -53,18 +58,15 @@ pub(crate) struct Capture {
     pub(crate) session: Session,
     /// There is one cache for each of the session's runs, in the same order.
     runs: Vec<RunCache>,
-    report: OnceLock<Report>,
     recording_tracks: OnceLock<RecordingTracks>,
 }
 
 impl Capture {
-    /// Opens a capture, and starts to read the run that the page will ask for first.
-    pub(crate) fn new(input: Input) -> Arc<Self> {
-        let session = Session::new(input.name, input.profile, Arc::new(input.library));
+    /// Takes a capture, and starts to read the run that the page will ask for first.
+    pub(crate) fn new(session: Session) -> Arc<Self> {
         let capture = Arc::new(Self {
             runs: session.runs().iter().map(|_| RunCache::default()).collect(),
             session,
-            report: OnceLock::new(),
             recording_tracks: OnceLock::new(),
         });
         if let Some(index) = capture.session.default_run_index() {
@@ -106,12 +108,6 @@ impl Capture {
             // The system has no thread to spare, so the page has to do without a progress bar.
             self.wait_for_run(index);
         }
-    }
-
-    /// Returns the report that `gpmu report` gives. The first call analyses every run.
-    pub(crate) fn report(&self) -> &Report {
-        self.report
-            .get_or_init(|| self.session.report(report::DEFAULT_TOP))
     }
 
     /// Returns the tracks and plots of the capture's timeline.

@@ -39,4 +39,4 @@ mod server;
 mod source;
 
 pub use crate::capture::Input;
-pub use crate::server::{Viewer, serve};
+pub use crate::server::{Viewer, serve, serve_sessions};

@@ -9,6 +9,7 @@ use std::net::TcpListener;
 use std::path::PathBuf;
 
 use gpmu_http::{Request, Response};
+use gpmu_session::Session;
 
 use crate::capture::{Capture, Content, Input};
 use crate::{api, page};
@@ -34,11 +35,23 @@ pub struct Viewer {
 /// Starts serving in the background, and returns the address to open in a browser. The listener
 /// should be on loopback.
 pub fn serve(listener: TcpListener, viewer: Viewer) -> io::Result<String> {
+    let sessions = viewer.inputs.into_iter().map(Input::into_session).collect();
+    serve_sessions(listener, sessions, viewer.sources)
+}
+
+/// Does what [`serve`] does, for captures that are open with the user's options. It is as internal
+/// to `gpmu` as `gpmu_session` is.
+#[doc(hidden)]
+pub fn serve_sessions(
+    listener: TcpListener,
+    sessions: Vec<Session>,
+    source_folder: Option<PathBuf>,
+) -> io::Result<String> {
     let token = random_token()?;
     let address = format!("http://{}/{token}/", listener.local_addr()?);
     let content = Content {
-        captures: viewer.inputs.into_iter().map(Capture::new).collect(),
-        source_folder: viewer.sources,
+        captures: sessions.into_iter().map(Capture::new).collect(),
+        source_folder,
     };
     let server = Server { content, token };
     gpmu_http::serve(listener, move |request| {

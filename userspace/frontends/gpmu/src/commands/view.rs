@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use gpmu_record::child::Supervisor;
-use gpmu_viewer::{Input, Viewer};
 
 use crate::context::Context;
 use crate::input::Hints;
@@ -68,22 +67,14 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     })?;
     let port = listener.local_addr()?.port();
 
-    let library = context.definitions().library()?;
-    let mut inputs = Vec::new();
+    let mut sessions = Vec::new();
     for path in [&arguments.input].into_iter().chain(&arguments.other) {
-        inputs.push(Input {
-            name: display_name(path),
-            profile: arguments.hints.open(context, path)?.into_profile(),
-            library: library.clone(),
-        });
+        let session = arguments.hints.open_with_metrics(context, path)?;
+        sessions.push(session.named(display_name(path)));
     }
-    let viewer = Viewer {
-        inputs,
-        sources: arguments.source.clone(),
-    };
 
     let mut supervisor = Supervisor::until_interrupted()?;
-    let address = gpmu_viewer::serve(listener, viewer)?;
+    let address = gpmu_viewer::serve_sessions(listener, sessions, arguments.source.clone())?;
     writeln!(stdout(), "{address}")?;
     output::say(format_args!(
         "open that address; from another machine, first run: ssh -L {port}:127.0.0.1:{port} \

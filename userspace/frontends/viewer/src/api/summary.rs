@@ -61,7 +61,7 @@ impl Finding {
 pub(super) fn summary(context: &Context<'_>, _: EmptyRequest) -> Result<Summary> {
     // Loading the run first lets the report use it, where it would otherwise read a copy.
     let run = context.run().ok();
-    let report = context.capture.report();
+    let report = context.capture.session.default_report();
     let mut tables = Vec::new();
     if let Some((index, run)) = context.run_index().zip(run) {
         let in_report = report.traces.get(index).map(report::run_sections);
