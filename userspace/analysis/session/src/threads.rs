@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use crate::error::Error;
 
-/// The system's reason for refusing a thread, if it has. rayon's global pool can be built only once.
+/// The system's reason for refusing a thread, if it has. The global pool can be built only once.
 static REFUSAL: LazyLock<Option<String>> = LazyLock::new(|| {
     let error = rayon::ThreadPoolBuilder::new().build_global().err()?;
     // An error without a cause only says that the pool is running already.
