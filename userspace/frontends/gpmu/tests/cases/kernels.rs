@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::common::{Tree, array, assert_contains, column, integer_sum, run_ok};
+use crate::common::{Tree, array, assert_contains, column, integer_sum, run_ok, stderr_of};
 use crate::{ask, case};
 
 #[test]
@@ -89,4 +89,18 @@ fn pc_samples_are_read_from_csv_and_json() {
         assert_eq!(stats.column("hits"), json!([3, 1]), "{input}");
         assert_contains(&report.json["findings"][0]["title"], "s_wait_loadcnt");
     }
+}
+
+#[test]
+fn pc_samples_that_cannot_be_read_are_not_called_too_few() {
+    let header = "Sample_Timestamp,Instruction\n";
+    let tree = Tree::new();
+    tree.write("empty.csv", header);
+    tree.write("damaged.csv", format!("{header}5 000 000,s_nop 0\n"));
+
+    let empty = stderr_of(&format!("trace stats {}", tree.at("empty.csv")));
+    let damaged = stderr_of(&format!("trace stats {}", tree.at("damaged.csv")));
+
+    assert_contains(empty, "sample more often");
+    assert_contains(damaged, "row 2 is left out: its Sample_Timestamp");
 }

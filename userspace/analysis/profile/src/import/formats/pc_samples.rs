@@ -54,10 +54,14 @@ fn import(import: &mut Import<'_>, file: &InputFile) -> Result<(), ReadError> {
         histogram.add(site, activity);
         Ok(())
     });
+    let has_bad_rows = !warnings.is_empty();
     import.profile.add_problems(warnings);
     outcome?;
-    let listing = histogram.into_listing();
-    let listing = listing.ok_or_else(|| ReadError::format(NoSamples))?;
-    import.runs.add_pc_samples(file, listing);
+    match histogram.into_listing() {
+        Some(listing) => import.runs.add_pc_samples(file, listing),
+        // The warnings give the cause, which more samples would not mend.
+        None if has_bad_rows => {}
+        None => return Err(ReadError::format(NoSamples)),
+    }
     Ok(())
 }
