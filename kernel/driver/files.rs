@@ -5,6 +5,8 @@
 //! `docs/protocol.md` describes the messages. Everything here runs in the context of the process
 //! that made the ioctl, and may sleep.
 
+use core::ffi::CStr;
+
 use kernel::prelude::*;
 
 use super::registry::Registry;
@@ -93,6 +95,7 @@ impl AgentFile {
                 Self::check_version(version)?;
                 registry.connect(file)?;
                 reply.push_word(registry.settings.poll_ns());
+                reply.push_word(registry.settings.max_poll_ns());
             }
             // Every other message must come from the file that has said hello.
             _ if !registry.is_agent(file) => return Err(EPERM),

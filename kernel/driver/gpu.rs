@@ -13,17 +13,22 @@ use kernel::{prelude::*, sync::Arc};
 use super::settings::Settings;
 use crate::perf::{self, EventAttr, LostTime, Progress, RemoveReason, Unsupported};
 use crate::pmu_core::cause::Cause;
+use crate::pmu_core::counter::Counter;
 use crate::pmu_core::event_state::{EventId, EventState, Total};
 use crate::pmu_core::format::Encoding;
 use crate::pmu_core::pmu_state::{
-    AGENT_TIMEOUT_NS, OpenError, OpenRequest, Opened, PmuState, WaitFor,
+    self, AGENT_TIMEOUT_NS, NewEvent, OpenError, OpenRequest, Opened, PmuState, StateLock, WaitFor,
 };
-use crate::pmu_core::protocol::{Device, Generation, PmuName, Status, Update, Work};
+use crate::pmu_core::protocol::{Device, FullStatus, Generation, PmuName, Update, Work};
 use crate::pmu_core::refusal::{Name, Refusal};
 use crate::pmu_core::selector::Selection;
 use crate::sys::lock::RawSpinLock;
-use crate::sys::now_ns;
 use crate::sys::wait_queue::{WaitMode, WaitQueue};
+use crate::sys::{now_ns, timed_out};
+
+/// How long an event that joins a group waits for the agent. Everyone who uses perf on the event's
+/// CPU waits with it. An agent that answers later costs the group only lost time.
+const MEMBER_TIMEOUT_NS: u64 = 10_000_000;
 
 /// The memory for the table of events of a [`PmuState`].
 struct EventRows(KVVec<Option<EventState>>);
@@ -40,6 +45,21 @@ impl AsMut<[Option<EventState>]> for EventRows {
     }
 }
 
+impl StateLock for &RawSpinLock<PmuState<EventRows>> {
+    type Storage = EventRows;
+
+    fn with<R>(&mut self, step: impl FnOnce(&mut PmuState<EventRows>, u64) -> R) -> R {
+        RawSpinLock::with(self, |state| step(state, now_ns()))
+    }
+}
+
+/// An open event.
+pub(super) struct Event {
+    id: EventId,
+    /// The event's counter, which a later member of its group needs to know without the lock.
+    counter: Counter,
+}
+
 /// How a wait for the agent has ended: the agent did what was asked, or a cause prevented that.
 type AgentOutcome = Result<(), Cause>;
 
@@ -51,9 +71,8 @@ pub(super) struct Gpu {
     debug: bool,
     /// The events, the plan and the totals.
     ///
-    /// The clock is read under this lock, so that the state never sees time run backwards. Opening
-    /// an event, closing one, ending a batch and taking a poll all go through the whole table of
-    /// events under it, so the time with interrupts off grows with the number of open events.
+    /// The clock is read under this lock, so that the state sees times in the order of its calls.
+    /// Interrupts are off meanwhile, so only methods whose work is bounded may be called under it.
     #[pin]
     state: RawSpinLock<PmuState<EventRows>>,
     /// The agent sleeps here until there is a new plan or flush.
@@ -68,7 +87,8 @@ pub(super) struct Gpu {
 
 impl Gpu {
     pub(super) fn new(name: PmuName, device: Device, settings: &Settings) -> Result<Arc<Self>> {
-        let state = PmuState::new(device, settings.poll_ns(), EventRows(KVVec::new()));
+        let mut state = PmuState::new(device, settings.poll_ns(), EventRows(KVVec::new()));
+        state.set_longest_poll_period(settings.max_poll_ns());
         let gpu = pin_init!(Self {
             name,
             debug: settings.debug,
@@ -80,12 +100,12 @@ impl Gpu {
         Arc::pin_init(gpu, GFP_KERNEL)
     }
 
-    pub(super) fn status(&self) -> Status {
-        self.state.with(|state| state.status(now_ns()))
+    pub(super) fn status(&self) -> FullStatus {
+        self.state.with(|state| state.full_status(now_ns()))
     }
 
     pub(super) fn device(&self) -> Device {
-        self.status().device
+        self.state.with(|state| *state.device())
     }
 
     /// Lets a new agent take over. Fails if the GPU has changed shape while events are open.
@@ -118,16 +138,24 @@ impl Gpu {
         self.shutting_down.load(SeqCst)
     }
 
-    fn has_work_after(&self, seen: Generation) -> bool {
-        self.state.with(|state| state.requested()) != seen
-    }
-
-    /// Sleeps until there is a plan or flush that the agent has not `seen`, or until `deadline_ns`,
-    /// when its next poll is due. Fails with `ENODEV` if the module is being unloaded.
+    /// Sleeps until there is a plan or flush that the agent has not `seen`, or until `deadline_ns`.
+    /// A poll that falls due before that counts as a flush. Fails with `ENODEV` if the module is
+    /// being unloaded.
     pub(super) fn wait_for_work(&self, seen: Generation, deadline_ns: u64) -> Result<Work> {
-        let condition = || (self.is_shutting_down() || self.has_work_after(seen)).then_some(());
-        self.work_wq
-            .wait(WaitMode::Interruptible, deadline_ns, condition)?;
+        // This gives the time at which to wake, or `None` if there is no reason to sleep.
+        let plan_sleep = || {
+            self.state.with(|state| {
+                let now = now_ns();
+                let wake_ns = state.pace(deadline_ns, now);
+                let has_work = state.requested() != seen || now >= deadline_ns;
+                (!has_work && !self.is_shutting_down()).then_some(wake_ns)
+            })
+        };
+        while let Some(wake_ns) = plan_sleep() {
+            let has_changed = || (plan_sleep() != Some(wake_ns)).then_some(());
+            self.work_wq
+                .wait(WaitMode::Interruptible, wake_ns, has_changed)?;
+        }
         if self.is_shutting_down() {
             return Err(ENODEV);
         }
@@ -148,12 +176,12 @@ impl Gpu {
             }
         }
 
-        let result = self.state.with(|state| state.receive(update, now_ns()));
+        let result = pmu_state::receive(&mut &self.state, update);
         self.reply_wq.wake_all();
         match result {
             Ok(None) => Ok(()),
-            Ok(Some(cause)) => {
-                log!(pr_warn, "perf is losing counts on {name}: {cause}");
+            Ok(Some(loss)) => {
+                log!(pr_warn, "perf is losing counts on {name}: {loss}");
                 Ok(())
             }
             Err(malformed) => {
@@ -166,53 +194,56 @@ impl Gpu {
         }
     }
 
-    /// Wakes the agent, and waits for its answer. Fails if a fatal signal ends the wait.
-    ///
-    /// When a member of a group is opened, this wait holds the mutex of the CPU's perf context,
-    /// which every event on that CPU needs. That is why it is bounded and killable.
-    fn wait_for_agent(&self, wait_for: WaitFor) -> Result<AgentOutcome> {
+    /// Wakes the agent, and waits for its answer. Returns `None` if `timeout_ns` pass first, and
+    /// fails if a fatal signal ends the wait.
+    fn wait_for_agent(&self, wait_for: WaitFor, timeout_ns: u64) -> Result<Option<AgentOutcome>> {
         self.work_wq.wake_all();
-        let deadline_ns = now_ns() + AGENT_TIMEOUT_NS;
+        let deadline_ns = now_ns() + timeout_ns;
         let condition = || self.state.with(|state| state.outcome(wait_for));
-        let outcome = self
-            .reply_wq
-            .wait(WaitMode::Killable, deadline_ns, condition)?;
-        Ok(outcome.unwrap_or(Err(Cause::Stalled)))
+        self.reply_wq
+            .wait(WaitMode::Killable, deadline_ns, condition)
     }
 
     /// Waits until everything that has happened so far is in the totals.
     pub(super) fn flush(&self) -> Result<AgentOutcome> {
         let wait_for = self.state.with(PmuState::flush);
-        self.wait_for_agent(wait_for)
+        let outcome = self.wait_for_agent(wait_for, AGENT_TIMEOUT_NS)?;
+        Ok(outcome.unwrap_or(Err(Cause::Stalled)))
     }
 
-    /// Opens an event in the state, and grows the table of events as often as that takes.
-    fn open_event(&self, request: OpenRequest) -> Result<Opened> {
+    /// Puts an event into the state, and grows the table of events as often as that takes. Memory
+    /// is allocated and freed outside the lock.
+    fn insert_event(&self, new_event: &NewEvent) -> Result<Opened> {
         loop {
-            match self.state.with(|state| state.open_event(request)) {
-                Err(OpenError::TableFull { rows }) => self.grow_table(rows)?,
-                Err(OpenError::Refused(refusal)) => return Err(self.refuse(refusal)),
-                Ok(opened) => return Ok(opened),
+            let outcome = self.state.with(|state| {
+                let has_same_shape = state.device().topology == *new_event.topology();
+                has_same_shape.then(|| state.insert_event(new_event))
+            });
+            match outcome {
+                Some(Ok(opened)) => return Ok(opened),
+                Some(Err(OpenError::Refused(refusal))) => return Err(self.refuse(refusal)),
+                Some(Err(OpenError::TableFull { rows })) => {
+                    let new_rows = EventRows(KVVec::from_elem(None, rows, GFP_KERNEL)?);
+                    let unused_rows = self.state.with(|state| state.add_rows(new_rows));
+                    drop(unused_rows);
+                }
+                // The GPU was partitioned anew while the event was being checked.
+                None => return Err(self.cannot_count(Cause::Gone)),
             }
         }
     }
 
-    /// Gives the table of events at least `rows` rows. Memory is allocated and freed outside the
-    /// lock.
-    fn grow_table(&self, rows: usize) -> Result {
-        let new_rows = EventRows(KVVec::from_elem(None, rows, GFP_KERNEL)?);
-        let unused_rows = self.state.with(|state| state.grow(new_rows));
-        drop(unused_rows);
-        Ok(())
-    }
-
     /// Waits until the agent runs the plan of a new event, so that a GPU that cannot count gives an
     /// error and not a count of 0.
-    fn wait_until_counting(&self, wait_for: WaitFor) -> Result {
-        match self.wait_for_agent(wait_for)? {
-            Ok(()) => Ok(()),
-            Err(cause) => Err(self.cannot_count(cause)),
-        }
+    fn wait_until_counting(&self, wait_for: WaitFor, attr: &EventAttr) -> Result {
+        let outcome = if attr.joins_group {
+            let outcome = self.wait_for_agent(wait_for, MEMBER_TIMEOUT_NS)?;
+            outcome.unwrap_or(Ok(()))
+        } else {
+            let outcome = self.wait_for_agent(wait_for, AGENT_TIMEOUT_NS)?;
+            outcome.unwrap_or(Err(Cause::Stalled))
+        };
+        outcome.map_err(|cause| self.cannot_count(cause))
     }
 
     /// Logs what is wrong with an event, and returns the errno for it.
@@ -233,14 +264,14 @@ impl Gpu {
         match cause {
             Cause::NoAgent | Cause::Gone => ENODEV,
             Cause::Locked | Cause::PowerRefused | Cause::Clobbered => EBUSY,
-            Cause::Stalled | Cause::TimedOut => ETIMEDOUT,
+            Cause::Stalled | Cause::TimedOut => timed_out(),
             _ => EIO,
         }
     }
 }
 
 impl perf::Driver for Gpu {
-    type Event = EventId;
+    type Event = Event;
 
     fn check(&self, attr: &EventAttr) -> Result {
         let topology = self.device().topology;
@@ -250,15 +281,33 @@ impl perf::Driver for Gpu {
         }
     }
 
-    fn open(&self, attr: &EventAttr, previous: Option<&EventId>) -> Result<EventId> {
+    fn open<'a>(
+        &self,
+        attr: &EventAttr,
+        members: impl Iterator<Item = &'a Event> + Clone,
+    ) -> Result<Event> {
         let encoding = encoding_of(attr);
-        let opened = self.open_event(OpenRequest {
+        let previous = members.clone().last();
+        let request = OpenRequest {
             encoding,
             pinned: attr.pinned,
-            after: previous.copied(),
-        })?;
-        if let Err(error) = self.wait_until_counting(opened.wait_for) {
-            self.close(&opened.id);
+            after: previous.map(|event| event.id),
+        };
+        let new_event = NewEvent::new(
+            request,
+            &self.device().topology,
+            members.map(|event| event.counter),
+            previous.map(|event| event.counter),
+        )
+        .map_err(|refusal| self.refuse(refusal))?;
+
+        let opened = self.insert_event(&new_event)?;
+        let event = Event {
+            id: opened.id,
+            counter: new_event.counter(),
+        };
+        if let Err(error) = self.wait_until_counting(opened.wait_for, attr) {
+            self.close(&event);
             return Err(error);
         }
         if self.debug {
@@ -270,11 +319,11 @@ impl perf::Driver for Gpu {
                 encoding.config1
             );
         }
-        Ok(opened.id)
+        Ok(event)
     }
 
-    fn close(&self, &id: &EventId) {
-        self.state.with(|state| state.close(id));
+    fn close(&self, event: &Event) {
+        self.state.with(|state| state.close(event.id));
         // Closing the last event empties the plan, and the agent then releases the GPU.
         self.work_wq.wake_all();
     }
@@ -294,19 +343,19 @@ impl perf::Driver for Gpu {
     }
 
     fn commit(&self) {
-        let plan_changed = self.state.with(PmuState::commit);
-        if plan_changed {
+        let has_work = self.state.with(PmuState::commit);
+        if has_work {
             // perf's raw spinlocks are held here, so the agent cannot be woken directly.
             self.work_wq.wake_all_deferred();
         }
     }
 
-    fn add(&self, &id: &EventId) -> Option<Progress> {
+    fn add(&self, &Event { id, .. }: &Event) -> Option<Progress> {
         let total = self.state.with(|state| state.add(id, now_ns()))?;
         Some(progress_of(total))
     }
 
-    fn remove(&self, &id: &EventId, reason: RemoveReason) -> Progress {
+    fn remove(&self, &Event { id, .. }: &Event, reason: RemoveReason) -> Progress {
         let total = self.state.with(|state| {
             // An event that moves to another CPU keeps counting, unless others are waiting for its
             // slot.
@@ -319,8 +368,16 @@ impl perf::Driver for Gpu {
         progress_of(total)
     }
 
-    fn read(&self, &id: &EventId) -> Progress {
-        let total = self.state.with(|state| state.read(id, now_ns()));
+    fn read(&self, &Event { id, .. }: &Event) -> Progress {
+        let mut is_poll_due = false;
+        let total = self.state.with(|state| {
+            let total = state.read(id, now_ns());
+            is_poll_due = state.take_wake_up();
+            total
+        });
+        if is_poll_due {
+            self.work_wq.wake_all_deferred();
+        }
         progress_of(total)
     }
 }

@@ -34,10 +34,13 @@ mod settings;
 
 pub(crate) use self::settings::Settings;
 
+use core::ffi::CStr;
+
 use kernel::{prelude::*, sync::Arc};
 
 use self::files::{AgentFile, ControlFile};
 use self::registry::Registry;
+use crate::perf;
 use crate::pmu_core::protocol;
 use crate::sys::{self, proc::Directory};
 
@@ -46,12 +49,12 @@ const AGENT_LAUNCHER: &CStr = c"/usr/libexec/amdgpu_pmu/start-agent";
 
 /// The driver, for as long as the module is loaded.
 ///
-/// Unloading takes three steps. `drop` ends the agent's waits. Dropping `proc_directory` then waits
+/// Unloading takes three steps. `drop` ends the agent's waits. Dropping the directory then waits
 /// for the calls from userspace that are in progress. It holds the last reference to the registry,
 /// so the PMUs are unregistered only when no call from the agent is left.
 pub(crate) struct LoadedDriver {
     registry: Arc<Registry>,
-    proc_directory: Directory<Registry>,
+    _proc_directory: Directory<Registry>,
 }
 
 impl LoadedDriver {
@@ -61,21 +64,29 @@ impl LoadedDriver {
     /// until every GPU has its PMU, or until `load_wait_ms` have passed.
     pub(crate) fn new(module: &'static ThisModule, settings: Settings) -> Result<Self> {
         settings.validate()?;
+        perf::check_layout()?;
+        if sys::is_kernel_untested() {
+            log!(
+                pr_warn,
+                "this kernel is newer than any that the module was tested on; if perf keeps time \
+                 differently here, counts that lost time are scaled wrongly"
+            );
+        }
         let registry = Registry::new(module, settings)?;
         let path = sys::to_c_string(protocol::DIRECTORY)?;
         let proc_directory = Directory::new(&path, registry.clone())?;
 
-        // An agent can connect as soon as its file exists. The driver is put together before that,
-        // so that a later failure runs `drop`, which ends the agent's waits.
+        proc_directory.add::<ControlFile>()?;
+        proc_directory.add::<AgentFile>()?;
+
+        // An agent can connect now, and perf can then open events. Nothing may fail from here on,
+        // because the kernel frees a module that fails to load, whoever holds a reference to it.
         let driver = Self {
             registry,
-            proc_directory,
+            _proc_directory: proc_directory,
         };
-        driver.proc_directory.add::<ControlFile>()?;
-        driver.proc_directory.add::<AgentFile>()?;
-
         if settings.start_agent {
-            driver.start_agent(&settings)?;
+            driver.start_agent(&settings);
         } else {
             log!(
                 pr_info,
@@ -87,19 +98,19 @@ impl LoadedDriver {
 
     /// Starts the agent, and waits until it has reported the GPUs. If the agent does not start or
     /// does not answer, that is only logged, since an agent can still connect later.
-    fn start_agent(&self, settings: &Settings) -> Result {
+    fn start_agent(&self, settings: &Settings) {
         if let Err(error) = sys::spawn(AGENT_LAUNCHER) {
-            let path = AGENT_LAUNCHER.to_str()?;
+            let path = AGENT_LAUNCHER.to_str().unwrap_or_default();
             let errno = error.to_errno();
             log!(
                 pr_warn,
                 "perf can count nothing: {path} did not start (error {errno}); \
                  run 'make install', or 'gpmu agent'"
             );
-            return Ok(());
+            return;
         }
 
-        let is_ready = self.registry.wait_until_ready(settings.load_wait_ns())?;
+        let is_ready = self.registry.wait_until_ready(settings.load_wait_ns());
         if !is_ready {
             log!(
                 pr_warn,
@@ -108,7 +119,6 @@ impl LoadedDriver {
                 settings.load_wait_ms
             );
         }
-        Ok(())
     }
 }
 

@@ -26,7 +26,7 @@ const NO_AGENT: usize = 0;
 pub(super) struct Registry {
     pub(super) settings: Settings,
     pmu_options: Options,
-    /// The PMUs, which outlive agents, because unregistering one would revoke its events for good.
+    /// The PMUs, which outlive agents, because their events should go on under the next agent.
     ///
     /// This lock is held while a PMU is registered. That can wait behind an event that is waiting
     /// for the agent, so the agent's polls must not need this lock. It is taken before `gpus`.
@@ -137,9 +137,8 @@ impl Registry {
         if index == MAX_GPUS {
             return Err(ENOSPC);
         }
-        // Dropping a registration waits for events that are being opened, and those wait for the
-        // agent, whose call this is. Both lists get their room first, so that nothing can fail
-        // once the registration exists.
+        // perf can open events as soon as the registration exists, so it must not be dropped here.
+        // Both lists get their room first, so that nothing can fail after that.
         pmus.reserve(1, GFP_KERNEL)?;
         self.gpus.lock().reserve(1, GFP_KERNEL)?;
 
@@ -173,14 +172,14 @@ impl Registry {
     }
 
     /// Waits until an agent has reported its GPUs, and returns whether one did so in time. A fatal
-    /// signal ends the wait with an error.
-    pub(super) fn wait_until_ready(&self, timeout_ns: u64) -> Result<bool> {
+    /// signal ends the wait early.
+    pub(super) fn wait_until_ready(&self, timeout_ns: u64) -> bool {
         let deadline_ns = now_ns() + timeout_ns;
         let condition = || self.ready.load(SeqCst).then_some(());
         let ready = self
             .ready_wq
-            .wait(WaitMode::Killable, deadline_ns, condition)?;
-        Ok(ready.is_some())
+            .wait(WaitMode::Killable, deadline_ns, condition);
+        matches!(ready, Ok(Some(())))
     }
 
     /// Ends the agent's waits, and makes its later ones fail at once, so that the module can be

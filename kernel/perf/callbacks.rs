@@ -8,19 +8,19 @@
 //! | `destroy` | A process, which may sleep | `close` |
 //! | `pmu_disable`, `pmu_enable` | Interrupts off | `begin`, `commit` |
 //! | `add`, `del` | The event's CPU, interrupts off | `add`, `remove` |
+//! | `start`, `stop` | The event's CPU, interrupts off | Nothing |
 //! | `read` | The event's CPU, interrupts off, perhaps in an NMI | `read` |
 //! | `on_timer` | The event's CPU, in a hard interrupt | `read` |
 
 use core::marker::PhantomData;
 
-use kernel::prelude::*;
+use kernel::{ffi::c_int, prelude::*};
 
-use super::driver::{Driver, EventAttr, RemoveReason, Unsupported};
-use super::event::{EventData, Sampling};
+use super::driver::{Driver, EventAttr, Progress, RemoveReason, Unsupported};
+use super::event::EventData;
 use super::pmu::Pmu;
+use super::sampling::{Sampler, wants_samples};
 use crate::sys::{self, c, lock::may_lock};
-
-const NS_PER_SECOND: u64 = 1_000_000_000;
 
 /// The callbacks of a PMU whose driver is a `D`.
 ///
@@ -39,8 +39,8 @@ impl<D: Driver> Callbacks<D> {
             pmu_enable: Some(Self::pmu_enable),
             add: Some(Self::add),
             del: Some(Self::del),
-            start: Some(Self::start_or_stop),
-            stop: Some(Self::start_or_stop),
+            start: Some(Self::start),
+            stop: Some(Self::stop),
             read: Some(Self::read),
             ..Default::default()
         }
@@ -99,23 +99,26 @@ impl<D: Driver> Callbacks<D> {
         // valid for writing.
         unsafe { c::shim_event_request(event, &mut request) };
         Self::check_request(pmu, &request)?;
-        let sampling = Self::sampling(pmu, &request)?;
+        let sampler = Sampler::new(&request, pmu.min_sample_interval_ns);
 
         // SAFETY: The data is freed when this function fails, or else by `destroy`. Both happen
         // before perf frees the event.
-        let data = unsafe { EventData::new(event, sampling) };
+        let data = unsafe { EventData::new(event, sampler) };
         let mut data = KBox::new(data, GFP_KERNEL)?;
+        // SAFETY: The event is valid, and perf has set its leader.
+        let leader = unsafe { (*event).group_leader };
         let attr = EventAttr {
             config: request.config,
             config1: request.config1,
             pinned: request.pinned,
+            joins_group: leader != event,
         };
         // SAFETY: The event is valid, and nobody else knows of it yet.
         let event_cpu = unsafe { (*event).cpu };
         if pmu.cpu.is(event_cpu) {
             // SAFETY: This is `event_init`, and the result is not kept beyond it.
-            let previous = unsafe { Self::last_in_group(event) };
-            data.driver_event = Some(pmu.driver.open(&attr, previous)?);
+            let members = unsafe { Self::members_of_group(event) };
+            data.driver_event = Some(pmu.driver.open(&attr, members)?);
         } else {
             // The event is accepted but never counted, so that `perf stat -C 0,1` works and does
             // not count double.
@@ -124,7 +127,7 @@ impl<D: Driver> Callbacks<D> {
 
         // SAFETY: The data is not shared yet, and stays in its box until `destroy`, which cancels
         // the timer first.
-        unsafe { data.init_timer(Self::on_timer) };
+        unsafe { data.sampler.init(Self::on_timer) };
         pmu.cpu.event_opened();
         let private = KBox::into_raw(data).cast();
         // SAFETY: The event is valid, and nobody else knows of it yet.
@@ -134,7 +137,7 @@ impl<D: Driver> Callbacks<D> {
         Ok(())
     }
 
-    /// Refuses callers without permission, and events that follow a task or have filters.
+    /// Refuses callers without permission, and events that the wrapper cannot serve.
     fn check_request(pmu: &Pmu<D>, request: &c::shim_request) -> Result {
         // perf checks the permission and the filters too, but only after `event_init` has set the
         // device to work.
@@ -146,63 +149,47 @@ impl<D: Driver> Callbacks<D> {
         if request.filtered {
             return Err(EINVAL);
         }
-        Ok(())
-    }
-
-    /// Works out when the event writes samples. Returns `None` for an event that only counts.
-    fn sampling(pmu: &Pmu<D>, request: &c::shim_request) -> Result<Option<Sampling>> {
-        if request.sample_period == 0 && request.sample_frequency == 0 {
-            return Ok(None);
-        }
         // A sample stands for however much has arrived. A reader cannot know that amount unless the
         // sample records it.
-        if !request.samples_carry_period {
+        if wants_samples(request) && !request.samples_carry_period {
             pmu.driver.log_unsupported(Unsupported::FixedPeriod);
             return Err(EINVAL);
         }
-        // An event with a period has no frequency, and looks at its count as often as it may.
-        let requested_interval_ns = NS_PER_SECOND
-            .checked_div(request.sample_frequency)
-            .unwrap_or(0);
-        Ok(Some(Sampling {
-            min_period: request.sample_period,
-            interval_ns: requested_interval_ns.max(pmu.min_sample_interval_ns),
-        }))
+        Ok(())
     }
 
-    /// Finds the driver's last event in the group that `event` is joining.
+    /// Returns the driver's events in the group that `event` is joining, in order.
     ///
     /// # Safety
     ///
-    /// This may be called only from `event_init`, with the event that perf passed. `'a` must end
-    /// before `event_init` returns, because perf holds the mutex of the group's context until then.
-    unsafe fn last_in_group<'a>(event: *mut c::perf_event) -> Option<&'a D::Event> {
+    /// This may be called only from `event_init`, with the event that perf passed. The result must
+    /// not outlive `event_init`, because perf holds the mutex of the group's context until then.
+    unsafe fn members_of_group<'a>(
+        event: *mut c::perf_event,
+    ) -> impl Iterator<Item = &'a D::Event> + Clone {
         // SAFETY: The event is valid, and perf has set its leader.
         let leader = unsafe { (*event).group_leader };
-        if leader == event {
-            return None;
-        }
         // SAFETY: The event is valid, and perf has set its PMU.
         let raw_pmu = unsafe { (*event).pmu };
 
-        let mut last = None;
-        let mut member = leader;
-        while !member.is_null() {
-            // SAFETY: The context's mutex keeps every member of the group valid.
-            let member_pmu = unsafe { (*member).pmu };
-            if member_pmu == raw_pmu {
-                // SAFETY: A member that belongs to this PMU has passed `event_init`, and the
-                // context's mutex keeps it from being destroyed.
-                let data = unsafe { Self::data_of(member) };
-                if let Some(driver_event) = &data.driver_event {
-                    last = Some(driver_event);
-                }
-            }
+        let first = (leader != event).then_some(leader);
+        let members = core::iter::successors(first, move |&member| {
             // SAFETY: `member` is in the group of `leader`, and the context's mutex keeps the list
             // of siblings from changing.
-            member = unsafe { c::shim_event_next_in_group(leader, member) };
-        }
-        last
+            let next = unsafe { c::shim_event_next_in_group(leader, member) };
+            (!next.is_null()).then_some(next)
+        });
+        members.filter_map(move |member| {
+            // SAFETY: The context's mutex keeps every member of the group valid.
+            let member_pmu = unsafe { (*member).pmu };
+            if member_pmu != raw_pmu {
+                return None;
+            }
+            // SAFETY: A member that belongs to this PMU has passed `event_init`, and the context's
+            // mutex keeps it from being destroyed.
+            let data = unsafe { Self::data_of(member) };
+            data.driver_event.as_ref()
+        })
     }
 
     /// # Safety
@@ -214,7 +201,7 @@ impl<D: Driver> Callbacks<D> {
         // SAFETY: The event is initialised, and `data` is not used after it is freed below.
         let data = unsafe { Self::data_of(event) };
         // SAFETY: `event_init` has initialised the timer.
-        unsafe { data.cancel_timer() };
+        unsafe { data.sampler.cancel() };
         if let Some(driver_event) = &data.driver_event {
             pmu.driver.close(driver_event);
         }
@@ -245,7 +232,10 @@ impl<D: Driver> Callbacks<D> {
         pmu.driver.commit();
     }
 
-    /// Schedules an event in. This always fails for an event that is not on the PMU's CPU.
+    /// Schedules an event in.
+    ///
+    /// An event that counts nothing is accepted too, and is given no running time. Refusing it would
+    /// make perf multiplex the other events of its CPU, although slots are free.
     ///
     /// # Safety
     ///
@@ -256,15 +246,21 @@ impl<D: Driver> Callbacks<D> {
         // SAFETY: The event is initialised, and perf does not destroy it during this call.
         let data = unsafe { Self::data_of(event) };
         let Some(driver_event) = &data.driver_event else {
-            return EAGAIN.to_errno();
+            return 0;
         };
-        let Some(progress) = pmu.driver.add(driver_event) else {
+        let has_slot = data.exclusively(|| {
+            let Some(progress) = pmu.driver.add(driver_event) else {
+                return false;
+            };
+            // SAFETY: perf calls `add` on the event's CPU, with interrupts off.
+            unsafe { data.update_count(progress.count) };
+            true
+        });
+        if has_slot != Some(true) {
             return EAGAIN.to_errno();
-        };
-        // SAFETY: perf calls `add` on the event's CPU, with interrupts off.
-        unsafe { data.update_count(progress.count) };
-        // SAFETY: `event_init` has initialised the timer.
-        unsafe { data.start_timer() };
+        }
+        // SAFETY: `event_init` has initialised the sampler, and the event is valid.
+        unsafe { data.sampler.start(event) };
         0
     }
 
@@ -278,34 +274,44 @@ impl<D: Driver> Callbacks<D> {
         let pmu = unsafe { Self::pmu_of(event) };
         // SAFETY: An active event is initialised, and perf does not destroy it during this call.
         let data = unsafe { Self::data_of(event) };
-        let Some(driver_event) = &data.driver_event else {
-            return;
-        };
         let reason = if pmu.cpu.is_caller_migrating() {
             RemoveReason::Migration
         } else {
             RemoveReason::SchedOut
         };
-        let progress = pmu.driver.remove(driver_event, reason);
-        // SAFETY: perf calls `del` for an active event, on its CPU with interrupts off.
-        unsafe { data.update(progress) };
-
-        if data.sampling.is_some() {
-            // SAFETY: `event_init` has initialised the timer.
-            unsafe { data.stop_timer() };
-            // SAFETY: The event samples and is still active, and this is its CPU with interrupts
-            // off.
-            unsafe { data.write_sample(1) };
-        }
+        // perf never schedules an event out from inside an update, so this always runs.
+        data.exclusively(|| {
+            let progress = match &data.driver_event {
+                Some(driver_event) => pmu.driver.remove(driver_event, reason),
+                None => Progress::NOT_COUNTED,
+            };
+            // SAFETY: perf calls `del` for an active event, on its CPU with interrupts off.
+            unsafe { data.update(progress) };
+        });
+        // SAFETY: `event_init` has initialised the sampler. The event is still active, and this is
+        // its CPU with interrupts off.
+        unsafe { data.sampler.stop(event, data.count()) };
     }
 
-    /// perf stops and starts an event to throttle its group or to change its period. A counter that
-    /// raises no interrupts needs no throttling, so the event goes on counting.
-    ///
-    /// The period is read only in `event_init`, so `PERF_EVENT_IOC_PERIOD` succeeds and has no
-    /// effect.
-    extern "C" fn start_or_stop(_event: *mut c::perf_event, _flags: c_int) {}
+    /// perf stops an event to throttle its group or to change its period. A counter that raises no
+    /// interrupts needs no throttling, so the event goes on counting.
+    extern "C" fn stop(_event: *mut c::perf_event, _flags: c_int) {}
 
+    /// Takes the event's period again, which may have changed since `stop`.
+    ///
+    /// # Safety
+    ///
+    /// Only perf may call this, for an active event, on the event's CPU with interrupts off.
+    unsafe extern "C" fn start(event: *mut c::perf_event, _flags: c_int) {
+        // SAFETY: An active event is initialised, and perf does not destroy it during this call.
+        let data = unsafe { Self::data_of(event) };
+        // SAFETY: `event_init` has initialised the sampler, and the event is valid.
+        unsafe { data.sampler.restart(event) };
+    }
+
+    /// Updates an event's count and running time. In an NMI, or in a probe on the module's own
+    /// code, they stay as the last update left them.
+    ///
     /// # Safety
     ///
     /// The event must be active, and the caller must be on its CPU with interrupts off.
@@ -315,19 +321,18 @@ impl<D: Driver> Callbacks<D> {
         // SAFETY: An active event is initialised, and cannot be scheduled out while its CPU has
         // interrupts off.
         let data = unsafe { Self::data_of(event) };
-        let Some(driver_event) = &data.driver_event else {
-            return;
-        };
-        // A BPF program can read an event from anywhere. In an NMI, or under the driver's lock, it
-        // gets the last count. A read that interrupts another, after the driver has answered that
-        // one, is not detected, and can make the count step back for a moment.
         if !may_lock() {
             return;
         }
-        let progress = pmu.driver.read(driver_event);
-        // SAFETY: The caller guarantees that the event is active, and that this is its CPU with
-        // interrupts off.
-        unsafe { data.update(progress) };
+        data.exclusively(|| {
+            let progress = match &data.driver_event {
+                Some(driver_event) => pmu.driver.read(driver_event),
+                None => Progress::NOT_COUNTED,
+            };
+            // SAFETY: The caller guarantees that the event is active, and that this is its CPU with
+            // interrupts off.
+            unsafe { data.update(progress) };
+        });
     }
 
     /// Reads a sampling event, writes a sample if enough has been counted, and sets the timer
@@ -337,21 +342,14 @@ impl<D: Driver> Callbacks<D> {
     ///
     /// Only the timer of an `EventData` may call this, when it fires.
     unsafe extern "C" fn on_timer(timer: *mut c::hrtimer) -> c::hrtimer_restart {
-        // SAFETY: The timer is the first field of a `repr(C)` `EventData`, and `destroy` waits for
+        // SAFETY: The timer is at the start of a `repr(C)` `EventData`, and `destroy` waits for
         // this function before it frees that.
         let data = unsafe { &*timer.cast::<EventData<D::Event>>() };
-        let Some(sampling) = data.sampling else {
-            return c::hrtimer_restart_HRTIMER_NORESTART;
-        };
         // SAFETY: The timer runs only between `add` and `del`, so the event is active. It fires in
         // a hard interrupt on the CPU that called `add`.
         unsafe { Self::read(data.event) };
-        // SAFETY: The event samples and is active, and this is a hard interrupt on its CPU.
-        unsafe { data.write_sample(sampling.min_period) };
-
-        let now_ns = sys::now_ns() as i64;
-        // SAFETY: A timer may be moved forward from its own callback.
-        unsafe { c::hrtimer_forward(timer, now_ns, sampling.interval_ns as i64) };
+        // SAFETY: This is the timer's callback, and the event is the sampler's own.
+        unsafe { data.sampler.tick(data.event, data.count()) };
         c::hrtimer_restart_HRTIMER_RESTART
     }
 }

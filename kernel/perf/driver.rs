@@ -12,6 +12,9 @@ pub(crate) struct EventAttr {
     pub(crate) config1: u64,
     /// Whether perf keeps the event's group on the hardware while other events are multiplexed.
     pub(crate) pinned: bool,
+    /// Whether the event joins a group. perf then holds the mutex of the CPU's context during
+    /// [`Driver::open`], and every other user of perf on that CPU waits for it.
+    pub(crate) joins_group: bool,
 }
 
 /// What an event has counted since it was opened.
@@ -21,6 +24,14 @@ pub(crate) struct Progress {
     pub(crate) count: u64,
     /// The part of the event's scheduled time that the count does not cover.
     pub(crate) lost: LostTime,
+}
+
+impl Progress {
+    /// The progress of an event that counts nothing, and so has no running time.
+    pub(super) const NOT_COUNTED: Self = Self {
+        count: 0,
+        lost: LostTime::All,
+    };
 }
 
 /// A way of using an event that the wrapper refuses.
@@ -45,21 +56,24 @@ pub(crate) enum RemoveReason {
 ///
 /// # Context
 ///
-/// `check`, `open`, `close` and `log_unsupported` run in process context, and may sleep. For a
-/// member of a group, `open` runs under the mutex of the CPU's perf context.
+/// `check`, `open`, `close` and `log_unsupported` run in process context, and may sleep.
 ///
 /// The other methods run with interrupts off, usually under perf's raw spinlocks, and never in an
 /// NMI. They must not sleep, allocate, or take any lock but a raw spinlock.
 pub(crate) trait Driver: Send + Sync + 'static {
     /// The driver's state for an open event.
-    type Event: Send + Sync;
+    type Event: Send + Sync + 'static;
 
     /// Validates an event that will never be counted, because it is not on the PMU's CPU.
     fn check(&self, attr: &EventAttr) -> Result;
 
-    /// Validates an event and acquires what it needs. `previous` is the member before it in its
-    /// group.
-    fn open(&self, attr: &EventAttr, previous: Option<&Self::Event>) -> Result<Self::Event>;
+    /// Validates an event and acquires what it needs. `members` are the driver's events that are
+    /// in its group already, in order.
+    fn open<'a>(
+        &self,
+        attr: &EventAttr,
+        members: impl Iterator<Item = &'a Self::Event> + Clone,
+    ) -> Result<Self::Event>;
 
     /// Releases what `open` acquired.
     fn close(&self, event: &Self::Event);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 
-//! The wrapper's side of an open event: its count, its running time and its samples.
+//! The wrapper's side of an open event: its count and its running time.
 //!
 //! perf takes an event to be running for as long as it is scheduled in. This device can lose time
 //! while an event is scheduled in, and perf has no call for reporting that. So each update of an
@@ -42,41 +42,22 @@
 //!
 //! `core/tests/worked_example.rs` runs this example.
 //!
+//! If nobody had read the event, only 2 would be lost, and `del` would find a field of 0 with 113
+//! pending. No value of the field would then give 111. In that case the update first adds the
+//! pending time to the enabled time, as perf was about to, and then stores 111.
+//!
 //! # Limits
 //!
-//! If nobody had read the event, only 2 would be lost, and `del` would find a field of 0 with 113
-//! pending. It would store 111 - 113, which wraps below zero, and perf's addition would wrap it
-//! back. A sampling event's timer can store such a value too. A reader on another CPU that loads
-//! the field before perf has added the pending time sees the wrapped value.
-//!
 //! All of this depends on how perf keeps time, which is private to perf. If that changes, this code
-//! will still compile, and counts will be scaled wrongly.
+//! may still compile, and counts would be scaled wrongly. The module therefore warns on a kernel
+//! that is newer than those it was tested on.
 
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
-use kernel::{prelude::*, types::Opaque};
+use core::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::driver::Progress;
-use super::running_time::{PerfTime, RunningTime};
-use crate::sys::{c, now_ns};
-
-/// The sampling timer takes absolute times, stays on the CPU that started it, and fires in a hard
-/// interrupt even on `PREEMPT_RT`.
-const TIMER_MODE: c::hrtimer_mode = c::hrtimer_mode_HRTIMER_MODE_ABS_PINNED_HARD;
-
-/// The function that a timer calls when it fires.
-type TimerCallback = unsafe extern "C" fn(*mut c::hrtimer) -> c::hrtimer_restart;
-
-/// When a sampling event writes samples. The device raises no interrupts, so a timer looks for new
-/// counts.
-#[derive(Clone, Copy)]
-pub(super) struct Sampling {
-    /// The least count that a sample stands for. The sample that is written when the event is
-    /// scheduled out may stand for less.
-    pub(super) min_period: u64,
-    /// The time between two looks at the count.
-    pub(super) interval_ns: u64,
-}
+use super::running_time::{Correction, PerfTime, RunningTime};
+use super::sampling::Sampler;
+use crate::sys::c;
 
 /// The wrapper's state for one event, which `event->pmu_private` points to. `E` is the driver's.
 ///
@@ -89,17 +70,16 @@ pub(super) struct Sampling {
 /// `event` is valid for as long as this exists.
 #[repr(C)]
 pub(super) struct EventData<E> {
-    /// The sampling timer, which is initialised only in a sampling event. It must be the first
-    /// field, because its callback casts a pointer to the timer into a pointer to `Self`.
-    timer: Opaque<c::hrtimer>,
+    /// This must be the first field, because the callback of its timer casts a pointer to the timer
+    /// into a pointer to `Self`.
+    pub(super) sampler: Sampler,
     pub(super) event: *mut c::perf_event,
-    /// This is `None` for an event that is not on the PMU's CPU, and so is never scheduled in.
+    /// This is `None` for an event that was not opened on the PMU's CPU, and so counts nothing.
     pub(super) driver_event: Option<E>,
-    pub(super) sampling: Option<Sampling>,
+    /// Whether an update is in progress, which a read from a BPF program must not interrupt.
+    is_updating: AtomicBool,
     /// The driver's count when it was last added to perf's.
     prev_count: AtomicU64,
-    /// The driver's count when the last sample was written.
-    sampled_count: AtomicU64,
     running_time: RunningTime,
 }
 
@@ -107,17 +87,32 @@ impl<E> EventData<E> {
     /// # Safety
     ///
     /// `event` must be valid for as long as the result exists.
-    pub(super) unsafe fn new(event: *mut c::perf_event, sampling: Option<Sampling>) -> Self {
+    pub(super) unsafe fn new(event: *mut c::perf_event, sampler: Sampler) -> Self {
         // INVARIANT: The caller keeps `event` valid.
         Self {
-            timer: Opaque::zeroed(),
+            sampler,
             event,
             driver_event: None,
-            sampling,
+            is_updating: AtomicBool::new(false),
             prev_count: AtomicU64::new(0),
-            sampled_count: AtomicU64::new(0),
             running_time: RunningTime::default(),
         }
+    }
+
+    /// Runs `update`, unless this call has interrupted another. A probe can make perf read an event
+    /// from anywhere, and an update that it had overtaken would set the count back.
+    pub(super) fn exclusively<R>(&self, update: impl FnOnce() -> R) -> Option<R> {
+        if self.is_updating.swap(true, Ordering::Acquire) {
+            return None;
+        }
+        let result = update();
+        self.is_updating.store(false, Ordering::Release);
+        Some(result)
+    }
+
+    /// The driver's count at the last update.
+    pub(super) fn count(&self) -> u64 {
+        self.prev_count.load(Ordering::Relaxed)
     }
 
     /// Adds what the driver has counted since the last update to perf's count.
@@ -126,10 +121,11 @@ impl<E> EventData<E> {
     ///
     /// The caller must be on the event's CPU, with interrupts off.
     pub(super) unsafe fn update_count(&self, count: u64) {
-        let prev_count = self.prev_count.swap(count, Relaxed);
+        let increase = count.wrapping_sub(self.count());
+        self.prev_count.store(count, Ordering::Relaxed);
         // SAFETY: The event is valid by the type's invariant. Its count is a `local64_t`, which
         // only its own CPU may write, and the caller is on that CPU.
-        unsafe { c::shim_event_add_count(self.event, count.wrapping_sub(prev_count)) };
+        unsafe { c::shim_event_add_count(self.event, increase) };
     }
 
     /// Updates perf's count, and makes the running time the scheduled time less the lost time.
@@ -138,98 +134,31 @@ impl<E> EventData<E> {
     ///
     /// The event must be active, and the caller must be on its CPU with interrupts off.
     pub(super) unsafe fn update(&self, progress: Progress) {
-        let count_changed = self.prev_count.load(Relaxed) != progress.count;
+        let count_changed = self.count() != progress.count;
         // SAFETY: The caller is on the event's CPU, with interrupts off.
         unsafe { self.update_count(progress.count) };
 
-        // SAFETY: The event is valid by the type's invariant, and an active event has a context.
-        let pending_ns = unsafe { c::shim_event_pending_time(self.event) };
-        // SAFETY: The event is valid. perf writes the times of an active event only on the event's
-        // CPU, where the caller has interrupts off.
-        let stored_ns = unsafe { (*self.event).total_time_running };
+        let mut time = c::shim_running_time::default();
+        // SAFETY: The event is valid by the type's invariant, the caller meets the shim's
+        // conditions, and `time` is valid for writing.
+        unsafe { c::shim_event_running_time(self.event, &mut time) };
         let perf_time = PerfTime {
-            stored_ns,
-            pending_ns,
+            stored_ns: time.stored_ns,
+            pending_ns: time.pending_ns,
         };
-        let new_stored_ns = self
+        let correction = self
             .running_time
             .update(perf_time, progress.lost, count_changed);
-        // SAFETY: The event is valid, and no other CPU writes the times of an active event.
-        unsafe { (*self.event).total_time_running = new_stored_ns };
-    }
-
-    /// Writes one sample for all that has been counted since the last sample, unless that is 0 or
-    /// less than `min_period`.
-    ///
-    /// # Safety
-    ///
-    /// The event must be an active sampling event, and the caller must be on its CPU with
-    /// interrupts off.
-    pub(super) unsafe fn write_sample(&self, min_period: u64) {
-        let count = self.prev_count.load(Relaxed);
-        let period = count.wrapping_sub(self.sampled_count.load(Relaxed));
-        if period == 0 || period < min_period {
-            return;
-        }
-        self.sampled_count.store(count, Relaxed);
-        // SAFETY: The event is valid, active and sampling, and the caller is on its CPU with
-        // interrupts off. That is the context in which perf's own timers write samples.
-        unsafe { c::shim_event_sample(self.event, period) };
-    }
-
-    /// Initialises the timer of a sampling event. It does nothing for another event.
-    ///
-    /// # Safety
-    ///
-    /// This may be called only once, before `self` is shared. After it, `self` must not move, and
-    /// must not be dropped before [`cancel_timer`](Self::cancel_timer) has returned.
-    pub(super) unsafe fn init_timer(&self, callback: TimerCallback) {
-        if self.sampling.is_none() {
-            return;
-        }
-        let clock = kernel::bindings::CLOCK_MONOTONIC as c_int;
-        // SAFETY: The timer is valid for writing, nobody else can reach it, and it will not move.
-        unsafe { c::hrtimer_setup(self.timer.get(), Some(callback), clock, TIMER_MODE) };
-    }
-
-    /// Starts the timer of a sampling event, on this CPU. It may be called in any context.
-    ///
-    /// # Safety
-    ///
-    /// [`init_timer`](Self::init_timer) must have been called.
-    pub(super) unsafe fn start_timer(&self) {
-        let Some(sampling) = self.sampling else {
-            return;
+        let stored_ns = match correction {
+            Correction::Store(stored_ns) => stored_ns,
+            Correction::SettleAndStore(stored_ns) => {
+                // SAFETY: perf writes the times of an active event only on the event's CPU, where
+                // the caller has interrupts off.
+                unsafe { c::shim_event_settle_time(self.event, time.pending_ns) };
+                stored_ns
+            }
         };
-        let expires_ns = (now_ns() + sampling.interval_ns) as i64;
-        let slack_ns = 0;
-        // SAFETY: The timer of a sampling event is initialised, and whoever initialised it cancels
-        // it before it is freed.
-        unsafe { c::hrtimer_start_range_ns(self.timer.get(), expires_ns, slack_ns, TIMER_MODE) };
-    }
-
-    /// Stops the timer of a sampling event, without waiting for its callback. On the timer's own
-    /// CPU with interrupts off, the callback cannot be running, so the timer is sure to stop.
-    ///
-    /// # Safety
-    ///
-    /// [`init_timer`](Self::init_timer) must have been called.
-    pub(super) unsafe fn stop_timer(&self) {
-        if self.sampling.is_some() {
-            // SAFETY: The timer of a sampling event is initialised.
-            unsafe { c::hrtimer_try_to_cancel(self.timer.get()) };
-        }
-    }
-
-    /// Stops the timer of a sampling event, and waits until its callback has returned.
-    ///
-    /// # Safety
-    ///
-    /// [`init_timer`](Self::init_timer) must have been called.
-    pub(super) unsafe fn cancel_timer(&self) {
-        if self.sampling.is_some() {
-            // SAFETY: The timer of a sampling event is initialised.
-            unsafe { c::hrtimer_cancel(self.timer.get()) };
-        }
+        // SAFETY: As above, nobody else writes the event's times.
+        unsafe { c::shim_event_store_running_time(self.event, stored_ns) };
     }
 }

@@ -5,11 +5,14 @@
 //! `PERF_PMU_SCOPE_SYS_WIDE` would move the events too, but it does not tell a driver which CPU it
 //! chose. An event that is opened on every CPU would then count once for each of them.
 
+use core::ffi::CStr;
+use core::mem::offset_of;
 use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
+use kernel::ffi::{c_int, c_uint};
 use kernel::{error::to_result, prelude::*, sync::Arc, types::Opaque};
 
-use crate::sys::c;
+use crate::sys::{c, char_ptr};
 
 /// A CPU number that no CPU has, for an argument of `shim_online_cpu` that does not apply.
 const NO_CPU: u32 = u32::MAX;
@@ -42,7 +45,7 @@ impl HotplugState {
         let state = unsafe {
             c::__cpuhp_setup_state(
                 c::cpuhp_state_CPUHP_AP_ONLINE_DYN,
-                name.as_char_ptr(),
+                char_ptr(name),
                 INVOKE_CALLBACKS,
                 startup,
                 Some(teardown),
@@ -73,7 +76,7 @@ pub(super) struct PmuCpu {
     cpu: Arc<AtomicU32>,
     /// The task that is moving the events to another CPU, or [`NO_TASK`].
     migrating_task: AtomicUsize,
-    /// The number of open events, on any CPU.
+    /// The number of open events, on any CPU. It bounds the work of moving them.
     open_events: AtomicUsize,
     hotplug: Arc<HotplugState>,
 }
@@ -82,7 +85,7 @@ impl PmuCpu {
     pub(super) fn new(pmu: c::pmu, cpu: Arc<AtomicU32>, hotplug: Arc<HotplugState>) -> Self {
         Self {
             pmu: Opaque::new(pmu),
-            node: Opaque::zeroed(),
+            node: Opaque::new(c::hlist_node::default()),
             cpu,
             migrating_task: AtomicUsize::new(NO_TASK),
             open_events: AtomicUsize::new(0),
@@ -159,14 +162,11 @@ impl PmuCpu {
     /// Only the hotplug core may call this, while `cpu` is going offline. `node` must be the field
     /// of a `PmuCpu` that is an instance of the hotplug state.
     unsafe extern "C" fn on_cpu_offline(cpu: c_uint, node: *mut c::hlist_node) -> c_int {
-        #[allow(
-            clippy::multiple_unsafe_ops_per_block,
-            reason = "the macro also checks the type of the field"
-        )]
-        // SAFETY: The caller guarantees that `node` is the field of a `PmuCpu`.
-        let this = unsafe { kernel::container_of!(Opaque::cast_from(node), PmuCpu, node) };
-        // SAFETY: The `PmuCpu` stays valid until its instance is removed, and the hotplug lock
-        // holds that off during this call.
+        let this = node
+            .wrapping_byte_sub(offset_of!(PmuCpu, node))
+            .cast::<PmuCpu>();
+        // SAFETY: The caller guarantees that `node` is the field of a `PmuCpu`. That stays valid
+        // until its instance is removed, and the hotplug lock holds that off during this call.
         let this = unsafe { &*this };
 
         // SAFETY: The shim only reads the mask of online CPUs, and accepts any CPU number.
@@ -176,14 +176,10 @@ impl PmuCpu {
         }
         this.cpu.store(target, Relaxed);
         this.migrating_task.store(current_task(), Relaxed);
-        // Before Linux 7.3, each call moves only the first group, so there is a call for each
-        // event. A call that moves a group waits for an RCU grace period, with the hotplug lock
-        // held. A call that finds none returns at once.
-        for _ in 0..this.open_events.load(Relaxed) {
-            // SAFETY: Both CPUs are online while a hotplug callback runs, and a PMU that has events
-            // is registered.
-            unsafe { c::perf_pmu_migrate_context(this.raw_pmu(), cpu as c_int, target as c_int) };
-        }
+        let events = this.open_events.load(Relaxed);
+        // SAFETY: Both CPUs are online while a hotplug callback runs. The shim uses the PMU only if
+        // it has events, and then it is registered.
+        unsafe { c::shim_migrate_events(this.raw_pmu(), cpu, target, events) };
         this.migrating_task.store(NO_TASK, Relaxed);
         0
     }

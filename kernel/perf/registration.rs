@@ -5,6 +5,7 @@
 use core::fmt::Display;
 use core::sync::atomic::AtomicU32;
 
+use kernel::ffi::c_int;
 use kernel::{error::to_result, prelude::*, sync::Arc};
 
 use super::callbacks::Callbacks;
@@ -33,8 +34,8 @@ pub(crate) struct Options {
 
 /// A PMU that is registered until this is dropped. Making or dropping it may sleep.
 ///
-/// Dropping it revokes the PMU's open events, and waits for calls of [`Driver::open`] that are in
-/// progress. A thread that those calls wait for must therefore not drop it.
+/// Older kernels do not revoke a PMU's open events, so it may be dropped only when there can be
+/// none. That is so while the module is being unloaded, since each event holds a reference to it.
 ///
 /// # Invariants
 ///
@@ -52,7 +53,6 @@ impl<D: Driver> Registration<D> {
         mut groups: KVec<AttributeGroup>,
         options: Options,
     ) -> Result<Self> {
-        check_bindings()?;
         let name = to_c_string(name)?;
         let cpu = Arc::new(AtomicU32::new(0), GFP_KERNEL)?;
         groups.push(AttributeGroup::cpumask(cpu.clone())?, GFP_KERNEL)?;
@@ -102,18 +102,4 @@ impl<D: Driver> Drop for Registration<D> {
         // SAFETY: The PMU is an instance of its hotplug state by the type's invariant.
         unsafe { pmu.cpu.remove_hotplug_instance() };
     }
-}
-
-/// Fails if bindgen and the C compiler disagree about the sizes of perf's structures. The offsets
-/// of their fields are not compared.
-fn check_bindings() -> Result {
-    let pmu_size = size_of::<c::pmu>();
-    let event_size = size_of::<c::perf_event>();
-    // SAFETY: The shim only compares numbers.
-    let sizes_match = unsafe { c::shim_sizes_match(pmu_size, event_size) };
-    if !sizes_match {
-        pr_err!("bindgen and the C compiler disagree about perf's structures\n");
-        return Err(ENOEXEC);
-    }
-    Ok(())
 }

@@ -38,6 +38,16 @@ pub(super) struct PerfTime {
     pub(super) pending_ns: u64,
 }
 
+/// How to change perf's times, so that an event has the running time that it should.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Correction {
+    /// Store this in `total_time_running`, and leave the pending time to perf.
+    Store(u64),
+    /// The pending time alone would be too much. Add it to the enabled time as perf would, so that
+    /// nothing is pending, and then store this in `total_time_running`.
+    SettleAndStore(u64),
+}
+
 /// What the wrapper remembers of an event's running time.
 ///
 /// Only the event's CPU uses it, with interrupts off. The fields are atomics only so that they can
@@ -53,16 +63,14 @@ pub(super) struct RunningTime {
 }
 
 impl RunningTime {
-    /// Returns the value to store in `total_time_running`, so that the running time is the
-    /// scheduled time less the `lost` time once perf has added its pending time. The value wraps
-    /// below zero if the pending time is more than the running time.
-    pub(super) fn update(&self, perf: PerfTime, lost: LostTime, count_changed: bool) -> u64 {
+    /// Returns the correction that makes the running time the scheduled time less the `lost` time.
+    pub(super) fn update(&self, perf: PerfTime, lost: LostTime, count_changed: bool) -> Correction {
         let reported_ns = self.reported_ns.load(Relaxed);
         let withheld_ns = self.withheld_ns.load(Relaxed);
         let scheduled_ns = perf
             .stored_ns
-            .wrapping_add(perf.pending_ns)
-            .wrapping_add(withheld_ns);
+            .saturating_add(perf.pending_ns)
+            .saturating_add(withheld_ns);
 
         let lost_ns = lost.saturating_ns();
         let previous_lost_ns = self.lost_ns.swap(lost_ns, Relaxed);
@@ -81,6 +89,9 @@ impl RunningTime {
 
         self.reported_ns.store(running_ns, Relaxed);
         self.withheld_ns.store(scheduled_ns - running_ns, Relaxed);
-        running_ns.wrapping_sub(perf.pending_ns)
+        match running_ns.checked_sub(perf.pending_ns) {
+            Some(stored_ns) => Correction::Store(stored_ns),
+            None => Correction::SettleAndStore(running_ns),
+        }
     }
 }

@@ -5,13 +5,15 @@
 //! The files depend on the device, so they are built at run time. Everything here runs in process
 //! context, and may sleep.
 
+use core::ffi::CStr;
 use core::fmt::Display;
 use core::ptr;
 use core::sync::atomic::{AtomicU32, Ordering};
 
+use kernel::ffi::c_char;
 use kernel::{prelude::*, str::CString, sync::Arc};
 
-use crate::sys::{c, to_c_string};
+use crate::sys::{c, char_ptr, to_c_string};
 
 /// The one line that a file shows.
 enum Content {
@@ -60,12 +62,12 @@ impl Attribute {
         let length = match &this.content {
             Content::Text(text) => {
                 // SAFETY: `page` is a sysfs buffer, and the argument for `%s` is a C string.
-                unsafe { c::sysfs_emit(page, c"%s\n".as_char_ptr(), text.as_char_ptr()) }
+                unsafe { c::sysfs_emit(page, char_ptr(c"%s\n"), text.as_char_ptr()) }
             }
             Content::Number(number) => {
                 let number = number.load(Ordering::Relaxed);
                 // SAFETY: `page` is a sysfs buffer, and the argument for `%u` is an unsigned int.
-                unsafe { c::sysfs_emit(page, c"%u\n".as_char_ptr(), number) }
+                unsafe { c::sysfs_emit(page, char_ptr(c"%u\n"), number) }
             }
         };
         length as isize
@@ -140,10 +142,11 @@ impl AttributeTree {
         for group in groups.iter_mut() {
             let mut attribute_list = group.attribute_list()?;
             let mut raw_group = c::attribute_group {
-                name: group.name.map_or(ptr::null(), |name| name.as_char_ptr()),
+                name: group.name.map_or(ptr::null(), char_ptr),
                 ..Default::default()
             };
-            raw_group.__bindgen_anon_2.attrs = attribute_list.as_mut_ptr();
+            // SAFETY: `raw_group` is valid for writing, and the shim only stores the pointer.
+            unsafe { c::shim_group_set_attributes(&mut raw_group, attribute_list.as_mut_ptr()) };
             raw_groups.push(raw_group, GFP_KERNEL)?;
             attribute_lists.push(attribute_list, GFP_KERNEL)?;
         }

@@ -2,17 +2,19 @@
 
 //! Safe forms of the kernel services that the `kernel` crate lacks.
 //!
-//! Inline functions, macros and bit fields are reached through the C functions of `shim.c`.
+//! Inline functions, macros and bit fields are reached through the C functions of `shim.c`. So is
+//! whatever the `kernel` crate offers in different forms in different versions.
 #![deny(clippy::multiple_unsafe_ops_per_block)]
 
 pub(crate) mod lock;
 pub(crate) mod proc;
 pub(crate) mod wait_queue;
 
+use core::ffi::CStr;
 use core::fmt::Display;
 use core::ptr;
 
-use kernel::uaccess::{UserPtr, UserSlice};
+use kernel::ffi::{c_char, c_int};
 use kernel::{error::to_result, prelude::*, str::CString};
 
 /// The bindings that `Kbuild` has bindgen generate from `shim.h`.
@@ -36,17 +38,37 @@ pub(crate) mod c {
     include!(env!("AMDGPU_PMU_BINDINGS"));
 }
 
-/// Reads the monotonic clock, which is userspace's `CLOCK_MONOTONIC`.
-///
-/// `ktime_get` spins while the kernel is updating its clocks, so it never returns if it has
-/// interrupted that update. [`lock::may_lock`] keeps reads of events in NMIs from getting here. It
-/// does not detect a BPF program that reads an event from a probe inside the update, and such a
-/// program would hang its CPU.
+/// Returns the error `ETIMEDOUT`, which older `kernel` crates have no name for.
+pub(crate) fn timed_out() -> Error {
+    let status = -(kernel::bindings::ETIMEDOUT as c_int);
+    to_result(status).err().unwrap_or(EIO)
+}
+
+/// Returns the module's parameters.
+pub(crate) fn parameters() -> c::shim_parameters {
+    let mut parameters = c::shim_parameters::default();
+    // SAFETY: `parameters` is valid for writing.
+    unsafe { c::shim_get_parameters(&mut parameters) };
+    parameters
+}
+
+/// Whether the kernel is newer than any on which the module has been tested.
+pub(crate) fn is_kernel_untested() -> bool {
+    // SAFETY: The shim only compares two constants.
+    unsafe { c::shim_kernel_is_untested() }
+}
+
+/// Reads the monotonic clock, which is userspace's `CLOCK_MONOTONIC`. It may be called in any
+/// context, even from a BPF program that has interrupted the kernel's update of its clocks. The
+/// price is that such an update can set the result back by a few nanoseconds.
 pub(crate) fn now_ns() -> u64 {
-    // SAFETY: `ktime_get` takes no arguments, and only reads the kernel's own clock.
-    let time = unsafe { c::ktime_get() };
-    // The monotonic clock is never negative.
-    time.unsigned_abs()
+    // SAFETY: The function takes no arguments, and neither locks nor spins.
+    unsafe { c::ktime_get_mono_fast_ns() }
+}
+
+/// Returns a pointer to `text`. The kernel's `char` is unsigned, unlike that of `core`.
+pub(crate) fn char_ptr(text: &CStr) -> *const c_char {
+    text.to_bytes_with_nul().as_ptr().cast()
 }
 
 /// Whether the rate limit lets another line into the log. The limit is for lines that users can
@@ -70,13 +92,13 @@ pub(crate) fn to_c_string(value: impl Display) -> Result<CString> {
 /// Starts a program as root. This sleeps until the program has started, but not until it ends.
 pub(crate) fn spawn(path: &CStr) -> Result {
     let search_path = c"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-    let mut arguments = [path.as_char_ptr().cast_mut(), ptr::null_mut()];
-    let mut environment = [search_path.as_char_ptr().cast_mut(), ptr::null_mut()];
+    let mut arguments = [char_ptr(path).cast_mut(), ptr::null_mut()];
+    let mut environment = [char_ptr(search_path).cast_mut(), ptr::null_mut()];
     // SAFETY: Both lists end in a null pointer and hold C strings, which are only read. With
     // `UMH_WAIT_EXEC`, the call returns after they have been copied.
     to_result(unsafe {
         c::call_usermodehelper(
-            path.as_char_ptr(),
+            char_ptr(path),
             arguments.as_mut_ptr(),
             environment.as_mut_ptr(),
             c::UMH_WAIT_EXEC as c_int,
@@ -86,23 +108,17 @@ pub(crate) fn spawn(path: &CStr) -> Result {
 
 /// Fills `words` from the memory of the current process. This may sleep.
 pub(crate) fn read_user(address: u64, words: &mut [u64]) -> Result {
+    let address = address.try_into()?;
     let size = size_of_val(words);
-    // SAFETY: These are the bytes of `words`, which is not used while they are. Any 8 bytes make a
-    // valid `u64`.
-    let bytes = unsafe { core::slice::from_raw_parts_mut(words.as_mut_ptr().cast::<u8>(), size) };
-    user_slice(address, size)?.reader().read_slice(bytes)
+    // SAFETY: `words` is valid for writing `size` bytes, and any 8 bytes make a valid `u64`. The
+    // kernel checks the process's address.
+    to_result(unsafe { c::shim_copy_from_user(words.as_mut_ptr().cast(), address, size) })
 }
 
 /// Copies `words` to the memory of the current process. This may sleep.
 pub(crate) fn write_user(address: u64, words: &[u64]) -> Result {
-    let mut writer = user_slice(address, size_of_val(words))?.writer();
-    for word in words {
-        writer.write(word)?;
-    }
-    Ok(())
-}
-
-fn user_slice(address: u64, size: usize) -> Result<UserSlice> {
-    let pointer = UserPtr::from_addr(address.try_into()?);
-    Ok(UserSlice::new(pointer, size))
+    let address = address.try_into()?;
+    let size = size_of_val(words);
+    // SAFETY: `words` is valid for reading `size` bytes. The kernel checks the process's address.
+    to_result(unsafe { c::shim_copy_to_user(address, words.as_ptr().cast(), size) })
 }

@@ -7,12 +7,14 @@
 //!
 //! Everything here runs in process context, and may sleep.
 
+use core::ffi::CStr;
 use core::marker::PhantomData;
 use core::ptr::{self, NonNull};
 
-use kernel::{prelude::*, sync::Arc};
+use kernel::ffi::{c_int, c_long, c_uint, c_ulong};
+use kernel::{prelude::*, str::CString, sync::Arc};
 
-use super::c;
+use super::{c, char_ptr};
 
 /// Tells one open file from the others, for as long as it is open. It is the address of the
 /// `struct file`, so it is never 0.
@@ -51,7 +53,7 @@ unsafe impl<T: Send + Sync> Sync for Directory<T> {}
 
 impl<T: Send + Sync + 'static> Directory<T> {
     /// Makes an empty directory. `path` is relative to `/proc`.
-    pub(crate) fn new(path: &CStr, state: Arc<T>) -> Result<Self> {
+    pub(crate) fn new(path: &CString, state: Arc<T>) -> Result<Self> {
         // SAFETY: `path` is a C string, which procfs copies. A null parent stands for `/proc`.
         let entry = unsafe { c::proc_mkdir(path.as_char_ptr(), ptr::null_mut()) };
         let entry = NonNull::new(entry).ok_or(ENOMEM)?;
@@ -61,7 +63,7 @@ impl<T: Send + Sync + 'static> Directory<T> {
 
     /// Adds the file `F`, which userspace can open at once.
     pub(crate) fn add<F: ProcFile<T> + 'static>(&self) -> Result {
-        let name = F::NAME.as_char_ptr();
+        let name = char_ptr(F::NAME);
         let parent = self.entry.as_ptr();
         let operations = Operations::<T, F>::TABLE;
         let data = ptr::from_ref::<T>(&self.state).cast_mut().cast();
@@ -82,12 +84,15 @@ impl<T> Drop for Directory<T> {
     }
 }
 
-/// The C callbacks of the file `F`. There is none for ioctls of 32-bit processes.
+/// The C callbacks of the file `F`. A 32-bit process gets the same `ioctl`, so the file's arguments
+/// must have one layout for both.
 struct Operations<T, F>(PhantomData<(T, F)>);
 
 impl<T, F: ProcFile<T>> Operations<T, F> {
     const TABLE: &'static c::proc_ops = &c::proc_ops {
         proc_ioctl: Some(Self::ioctl),
+        #[cfg(CONFIG_COMPAT)]
+        proc_compat_ioctl: Some(Self::ioctl),
         proc_release: Some(Self::release),
         // SAFETY: The other fields are flags and optional functions, for which zero is valid.
         ..unsafe { core::mem::zeroed() }
@@ -110,7 +115,7 @@ impl<T, F: ProcFile<T>> Operations<T, F> {
     unsafe extern "C" fn ioctl(file: *mut c::file, command: c_uint, argument: c_ulong) -> c_long {
         // SAFETY: The file is open, and the removal of its directory waits for this call.
         let state = unsafe { Self::state_of(file) };
-        match F::ioctl(state, FileId(file.addr()), command, argument) {
+        match F::ioctl(state, FileId(file as usize), command, argument) {
             Ok(value) => value as c_long,
             Err(error) => error.to_errno() as c_long,
         }
@@ -123,7 +128,7 @@ impl<T, F: ProcFile<T>> Operations<T, F> {
         // SAFETY: The file is open, and the removal of its directory either makes this call or
         // waits for it.
         let state = unsafe { Self::state_of(file) };
-        F::release(state, FileId(file.addr()));
+        F::release(state, FileId(file as usize));
         0
     }
 }

@@ -7,6 +7,7 @@
 //! number *before* it tests its condition. If the condition becomes true just after the test, the
 //! number already differs, and the sleeper does not go to sleep.
 
+use core::mem::offset_of;
 use core::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use kernel::{error::to_result, prelude::*, types::Opaque};
@@ -80,13 +81,11 @@ impl WaitQueue {
     ///
     /// `work` must be the field `irq_work` of a `WaitQueue`, which has queued it.
     unsafe extern "C" fn on_irq_work(work: *mut c::irq_work) {
-        #[allow(
-            clippy::multiple_unsafe_ops_per_block,
-            reason = "the macro also checks the type of the field"
-        )]
-        // SAFETY: The caller guarantees that `work` is the field of a `WaitQueue`.
-        let this = unsafe { kernel::container_of!(Opaque::cast_from(work), WaitQueue, irq_work) };
-        // SAFETY: The `WaitQueue` is still valid, because its `drop` waits for this function.
+        let this = work
+            .wrapping_byte_sub(offset_of!(WaitQueue, irq_work))
+            .cast::<WaitQueue>();
+        // SAFETY: The caller guarantees that `work` is the field of a `WaitQueue`. That is still
+        // valid, because its `drop` waits for this function.
         let this = unsafe { &*this };
         // SAFETY: The queue is initialised by the type's invariant.
         unsafe { c::shim_wake(this.queue.get()) };

@@ -97,6 +97,13 @@ impl Block {
         }
     }
 
+    /// Whether the block may count only the waves of queues that are enabled for counting. The
+    /// other blocks count all work.
+    pub const fn is_windowed(self) -> bool {
+        use Block::*;
+        matches!(self, Spi | Sq | Sqg | Ta | Td | Tcp)
+    }
+
     /// The block's properties on `arch`, or `None` if `arch` lacks the block.
     pub const fn spec(self, arch: Arch) -> Option<Spec> {
         use {Arch::*, Block::*};

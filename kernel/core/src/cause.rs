@@ -75,7 +75,7 @@ impl Cause {
 
     /// The position of the cause in [`ALL`](Self::ALL).
     const fn index(self) -> usize {
-        self as usize - 1
+        (self as usize).saturating_sub(1)
     }
 }
 

@@ -56,10 +56,10 @@ impl Arch {
         matches!(self, Arch::Gfx942 | Arch::Gfx950)
     }
 
-    /// Whether parts of the register sequence for this architecture have no precedent in AMD's own
-    /// tools.
+    /// Whether counting on this architecture rests on something that has no precedent in AMD's own
+    /// tools: parts of the register sequence on gfx10.3, and `FORCE_EN` on CDNA.
     pub const fn is_experimental(self) -> bool {
-        matches!(self, Arch::Gfx103 | Arch::Gfx90a)
+        matches!(self, Arch::Gfx103) || self.is_cdna()
     }
 }
 
@@ -115,6 +115,7 @@ pub static CHIPS: &[Chip] = &[
     integrated(110501, Arch::Gfx115, &[0x0b0501]),
     integrated(110502, Arch::Gfx115, &[0x0b0502]),
     integrated(110503, Arch::Gfx115, &[0x0b0503]),
+    integrated(110504, Arch::Gfx115, &[0x0b0504, 0x0b0506]),
     discrete(120000, Arch::Gfx120, &[0x0c0000]),
     discrete(120001, Arch::Gfx120, &[0x0c0001]),
 ];

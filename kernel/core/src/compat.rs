@@ -4,7 +4,7 @@
 
 use super::block::Scope;
 use super::cause::{Cause, CauseCounts};
-use super::pmu_state::{EventId, EventStorage, OpenRequest, PmuState, WaitFor};
+use super::pmu_state::{EventId, EventStorage, OpenError, OpenRequest, PmuState, WaitFor};
 use super::protocol::{Generation, Update};
 use super::refusal::Refusal;
 use super::topology::{Topology, Unit};
@@ -59,17 +59,26 @@ impl CauseCounts {
 }
 
 impl<S: EventStorage> PmuState<S> {
-    #[deprecated(note = "use `open_event`, whose `OpenError::TableFull` has this number")]
+    #[deprecated(note = "use `open_event`, which fails with `OpenError::TableFull`")]
     #[doc(hidden)]
     pub fn wanted_rows(&self) -> Option<usize> {
-        self.rows_needed()
+        self.events.wanted_capacity()
+    }
+
+    #[deprecated(note = "use `add_rows`, which moves no event")]
+    #[doc(hidden)]
+    pub fn grow(&mut self, table: S) -> S {
+        self.events.replace_rows(table)
     }
 
     #[deprecated(note = "use `open_event`")]
     #[doc(hidden)]
     pub fn open(&mut self, request: OpenRequest) -> Result<(EventId, WaitFor), Refusal> {
-        let opened = self.open_without_growing(request)?;
-        Ok((opened.id, opened.wait_for))
+        match self.open_event(request) {
+            Ok(opened) => Ok((opened.id, opened.wait_for)),
+            Err(OpenError::Refused(refusal)) => Err(refusal),
+            Err(OpenError::TableFull { .. }) => Err(Refusal::TooManyEvents),
+        }
     }
 
     #[deprecated(note = "use `is_multiplexing`")]

@@ -1,5 +1,7 @@
 //! Counters, which are what occupies the hardware's slots, and sets of them that fit the hardware.
 
+use core::ops::Range;
+
 use super::block::{Block, Spec};
 use super::chip::Arch;
 use super::event::{Event, Kind};
@@ -135,7 +137,7 @@ impl Counter {
 
         let block = Block::by_number(block_number).ok_or(no_such_event)?;
         let spec = block.spec(arch).ok_or(Refusal::NoSuchBlock(block, arch))?;
-        let max_select = (1 << spec.select_bits) - 1;
+        let max_select = !(u16::MAX << spec.select_bits);
         match u16::try_from(select) {
             Ok(select) if select <= max_select => Ok(Self::plain(block, select)),
             _ => Err(Refusal::SelectTooLarge(block, max_select)),
@@ -171,6 +173,24 @@ impl Counter {
     }
 }
 
+/// The rows of a [`CounterSet`] that a block's counters may take. A block has at least as many rows
+/// as it has slots on any architecture, and no chip has both kinds of L2.
+const fn rows_of(block: Block) -> Range<usize> {
+    match block {
+        Block::Grbm => 0..2,
+        Block::Cpc => 2..4,
+        Block::Cpf => 4..6,
+        Block::Spi => 6..12,
+        Block::Sq => 12..20,
+        Block::Sqg => 20..28,
+        Block::Ta => 28..30,
+        Block::Td => 30..32,
+        Block::Tcp => 32..36,
+        Block::Gl1c => 36..40,
+        Block::Gl2c | Block::Tcc => 40..MAX_COUNTERS,
+    }
+}
+
 /// A member of a [`CounterSet`].
 #[derive(Clone, Copy, Debug)]
 struct Member {
@@ -179,32 +199,36 @@ struct Member {
 }
 
 /// Counters that the hardware can count together, each with the number of its users.
+///
+/// A counter keeps its *row* for as long as it is in the set. Each block has a few rows to itself,
+/// so finding a counter takes at most eight comparisons, however full the set is.
 #[derive(Clone, Copy, Debug)]
 pub struct CounterSet {
     arch: Arch,
-    len: usize,
-    /// The first `len` of these are in the set, and the others mean nothing.
-    members: [Member; MAX_COUNTERS],
+    len: u8,
+    rows: [Option<Member>; MAX_COUNTERS],
 }
 
 impl CounterSet {
     /// Makes an empty set.
     pub const fn new(arch: Arch) -> Self {
-        let unused = Member {
-            counter: Counter::plain(Block::Grbm, 0),
-            users: 0,
-        };
         Self {
             arch,
             len: 0,
-            members: [unused; MAX_COUNTERS],
+            rows: [None; MAX_COUNTERS],
         }
     }
 
     /// The counters, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = Counter> + '_ {
-        let members = self.members.iter().take(self.len);
-        members.map(|member| member.counter)
+        self.rows.iter().flatten().map(|member| member.counter)
+    }
+
+    /// The counters of one block.
+    pub fn in_block(&self, block: Block) -> impl Iterator<Item = Counter> + '_ {
+        let rows = self.rows.get(rows_of(block)).unwrap_or_default();
+        let counters = rows.iter().flatten().map(|member| member.counter);
+        counters.filter(move |counter| counter.block == block)
     }
 
     /// Whether the set holds no counter.
@@ -214,11 +238,23 @@ impl CounterSet {
 
     /// Whether the set holds `counter`.
     pub fn contains(&self, counter: Counter) -> bool {
-        self.position(counter).is_some()
+        self.row_of(counter).is_some()
     }
 
-    fn position(&self, counter: Counter) -> Option<usize> {
-        self.iter().position(|held| held == counter)
+    /// The architecture whose slots the counters fit.
+    pub fn arch(&self) -> Arch {
+        self.arch
+    }
+
+    /// The counter in a row, if there is one.
+    pub(super) fn in_row(&self, row: usize) -> Option<Counter> {
+        let member = (*self.rows.get(row)?)?;
+        Some(member.counter)
+    }
+
+    /// The row of `counter`, which is less than [`MAX_COUNTERS`].
+    pub(super) fn row_of(&self, counter: Counter) -> Option<usize> {
+        rows_of(counter.block).find(|&row| self.in_row(row) == Some(counter))
     }
 
     /// Whether the block of `counter` has enough free slots for it.
@@ -226,39 +262,40 @@ impl CounterSet {
         let Some(spec) = counter.spec(self.arch) else {
             return false;
         };
-        let in_block = self.iter().filter(|held| held.block == counter.block);
-        let slots_taken: u8 = in_block.map(|held| held.width(self.arch)).sum();
-        slots_taken + counter.width(self.arch) <= spec.slots
+        let counters = self.in_block(counter.block).chain([counter]);
+        let slots_needed: u8 = counters.map(|counter| counter.width(self.arch)).sum();
+        slots_needed <= spec.slots
     }
 
     /// Adds a user of `counter`. Returns false, with nothing changed, if its block has no room.
     pub fn insert(&mut self, counter: Counter) -> bool {
-        let index = self.position(counter);
-        if let Some(member) = index.and_then(|index| self.members.get_mut(index)) {
+        let row = self.row_of(counter);
+        if let Some(Some(member)) = row.and_then(|row| self.rows.get_mut(row)) {
             member.users = member.users.saturating_add(1);
             return true;
         }
         if !self.has_room_for(counter) {
             return false;
         }
-        let Some(free) = self.members.get_mut(self.len) else {
+        let rows = self.rows.get_mut(rows_of(counter.block));
+        let Some(free) = rows.into_iter().flatten().find(|row| row.is_none()) else {
             return false;
         };
-        *free = Member { counter, users: 1 };
-        self.len += 1;
+        *free = Some(Member { counter, users: 1 });
+        self.len = self.len.saturating_add(1);
         true
     }
 
     /// Removes a user of `counter`. The counter leaves the set with its last user.
     pub fn remove(&mut self, counter: Counter) {
-        let Some(index) = self.position(counter) else {
+        let Some(row) = self.row_of(counter).and_then(|row| self.rows.get_mut(row)) else {
             return;
         };
-        match self.members.get_mut(index) {
-            Some(member) if member.users > 1 => member.users -= 1,
+        match row {
+            Some(member) if member.users > 1 => member.users = member.users.saturating_sub(1),
             _ => {
-                self.len -= 1;
-                self.members.swap(index, self.len);
+                *row = None;
+                self.len = self.len.saturating_sub(1);
             }
         }
     }

@@ -49,11 +49,47 @@
 use core::ops::Range;
 
 use super::counter::Counter;
+use super::plan::Claim;
 use super::selector::Selection;
 
 /// Identifies an open event on one GPU. It is the index of the event's row in the table of events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct EventId(pub(super) usize);
+
+/// Names an event even after it has been closed. Another event may then have its id, but never its
+/// serial number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct EventRef {
+    pub(super) id: EventId,
+    pub(super) serial: u64,
+}
+
+/// What a poll has for one event.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Share {
+    /// The sum over the event's instances.
+    Count(u64),
+    /// The poll lacks the event's counter.
+    Lacking,
+    /// The event's counter read 0, but it [cannot have seen](super::silence) the GPU's work.
+    Silent,
+}
+
+/// An event's share of a poll, which the event has not taken yet.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct StagedShare {
+    pub(super) poll_number: u64,
+    pub(super) share: Share,
+}
+
+/// The times at which a poll interval stops being good for an event.
+#[derive(Clone, Copy, Default)]
+pub(super) struct IntervalLimits {
+    /// The interval may begin this long before the event was scheduled in.
+    pub(super) max_lead_ns: u64,
+    /// An interval that is longer than this is late.
+    pub(super) stall_ns: u64,
+}
 
 /// What an event has counted so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,7 +103,7 @@ pub struct Total {
 
 impl Total {
     /// The value of `lost_ns` when no poll has reached the event, or when its count is a zero that
-    /// the GPU's power state may have caused. It exceeds any scheduled time.
+    /// the GPU's power state or silent counters may have caused. It exceeds any scheduled time.
     pub const ALL_LOST: u64 = u64::MAX;
 }
 
@@ -91,7 +127,10 @@ pub(super) enum SchedState {
     /// The event is not scheduled.
     Out,
     /// The last attempt to schedule the event found no free slot.
-    Waiting,
+    Waiting {
+        /// The number of the batch that made the attempt.
+        batch: u64,
+    },
     /// The event is scheduled, and takes the polls that arrive.
     In,
     /// The event was scheduled out in a batch that may yet schedule it in again. It takes polls
@@ -102,6 +141,8 @@ pub(super) enum SchedState {
         /// Whether the event is being multiplexed out, in which case `lead_ns` has been subtracted
         /// from `tail_ns`.
         multiplexed: bool,
+        /// The number of the batch.
+        batch: u64,
     },
 }
 
@@ -113,12 +154,19 @@ pub struct EventState {
     /// The instances of the counter that the event sums.
     pub(super) instances: Range<usize>,
     /// The first member of the event's group, which may be the event itself.
-    pub(super) leader: EventId,
+    pub(super) leader: EventRef,
+    pub(super) serial: u64,
     pub(super) pinned: bool,
     pub(super) sched: SchedState,
-    /// Whether the poll that is being distributed lacks one of the group's counters. This has a
-    /// meaning only in a leader.
-    pub(super) group_incomplete: bool,
+    /// The event's claim on its counter's place in the plan.
+    pub(super) claim: Option<Claim>,
+    pub(super) staged: Option<StagedShare>,
+    /// The numbers of the last two polls that lacked a counter of the group, the later one first.
+    /// This has a meaning only in a leader. Two are kept, because a member may still have to take
+    /// one poll while the next is being staged.
+    incomplete_polls: [u64; 2],
+    /// Whether a poll has found the event's counter silent.
+    was_silent: bool,
     count: u64,
     /// The time that is lost for good. [`total`](Self::total) adds what is being lost at present.
     lost_ns: u64,
@@ -137,14 +185,18 @@ pub struct EventState {
 }
 
 impl EventState {
-    pub(super) fn new(selection: Selection, leader: EventId, pinned: bool) -> Self {
+    pub(super) fn new(selection: Selection, serial: u64, leader: EventRef, pinned: bool) -> Self {
         Self {
             counter: selection.counter,
             instances: selection.instances,
             leader,
+            serial,
             pinned,
             sched: SchedState::Out,
-            group_incomplete: false,
+            claim: None,
+            staged: None,
+            incomplete_polls: [0; 2],
+            was_silent: false,
             count: 0,
             lost_ns: 0,
             accounted_until_ns: 0,
@@ -160,6 +212,19 @@ impl EventState {
         matches!(self.sched, SchedState::In | SchedState::Leaving { .. })
     }
 
+    /// Records, in a leader, that a poll lacks one of the group's counters.
+    pub(super) fn mark_group_incomplete(&mut self, poll_number: u64) {
+        let [latest, _] = self.incomplete_polls;
+        if latest != poll_number {
+            self.incomplete_polls = [poll_number, latest];
+        }
+    }
+
+    /// Whether a poll lacked one of the counters of the group that this event leads.
+    pub(super) fn is_group_incomplete(&self, poll_number: u64) -> bool {
+        self.incomplete_polls.contains(&poll_number)
+    }
+
     /// Schedules the event in. An event that is leaving goes on as if it had never left.
     pub(super) fn sched_in(&mut self, now: u64) {
         if !self.is_counting() {
@@ -173,7 +238,13 @@ impl EventState {
     ///
     /// The time since the last poll is lost only if the event is `multiplexed` out, since it would
     /// then add up to a bias.
-    pub(super) fn begin_sched_out(&mut self, now: u64, polling: Polling, multiplexed: bool) {
+    pub(super) fn begin_sched_out(
+        &mut self,
+        now: u64,
+        polling: Polling,
+        multiplexed: bool,
+        batch: u64,
+    ) {
         let tail_ns = match polling {
             Polling::Active { .. } if multiplexed => {
                 let unpolled_ns = now.saturating_sub(self.accounted_until_ns);
@@ -185,7 +256,15 @@ impl EventState {
         self.sched = SchedState::Leaving {
             tail_ns,
             multiplexed,
+            batch,
         };
+    }
+
+    /// Schedules the event out for good, if it left in a batch before the one with this number.
+    pub(super) fn finish_batches_before(&mut self, open_batch: u64) {
+        if matches!(self.sched, SchedState::Leaving { batch, .. } if batch < open_batch) {
+            self.finish_sched_out();
+        }
     }
 
     /// Schedules the event out for good, if it is leaving.
@@ -193,6 +272,7 @@ impl EventState {
         let SchedState::Leaving {
             tail_ns,
             multiplexed,
+            ..
         } = self.sched
         else {
             return;
@@ -235,7 +315,8 @@ impl EventState {
 
     /// The count and the lost time at `now`.
     pub(super) fn total(&self, now: u64, polling: Polling, zero_is_suspect: bool) -> Total {
-        let is_trusted = self.has_counts && !(zero_is_suspect && self.count == 0);
+        let may_be_false_zero = self.count == 0 && (zero_is_suspect || self.was_silent);
+        let is_trusted = self.has_counts && !may_be_false_zero;
         let lost_ns = if is_trusted {
             self.lost_ns.saturating_add(self.tail_ns(now, polling))
         } else {
@@ -250,7 +331,7 @@ impl EventState {
     /// The time after `accounted_until_ns` that shows as lost at `now`.
     fn tail_ns(&self, now: u64, polling: Polling) -> u64 {
         match self.sched {
-            SchedState::Out | SchedState::Waiting => 0,
+            SchedState::Out | SchedState::Waiting { .. } => 0,
             SchedState::Leaving { tail_ns, .. } => tail_ns,
             SchedState::In => match polling {
                 Polling::Active {
@@ -267,18 +348,26 @@ impl EventState {
         }
     }
 
-    /// Takes the `count` of one poll interval. An interval that is longer than `stall_ns` is late.
-    pub(super) fn accumulate(&mut self, interval: Range<u64>, count: u64, stall_ns: u64) {
-        if interval.end <= self.accounted_until_ns {
+    /// Takes the event's share of one poll interval.
+    pub(super) fn take(&mut self, share: Share, interval: Range<u64>, limits: IntervalLimits) {
+        if !self.is_counting() || interval.end <= self.accounted_until_ns {
             return;
         }
+        match share {
+            Share::Count(count) => self.accumulate(interval, count, limits),
+            Share::Silent => self.was_silent = true,
+            Share::Lacking => {}
+        }
+    }
+
+    fn accumulate(&mut self, interval: Range<u64>, count: u64, limits: IntervalLimits) {
         let lead_ns = self.accounted_until_ns.saturating_sub(interval.start);
-        let is_late = interval.end.saturating_sub(interval.start) > stall_ns;
+        let is_late = interval.end.saturating_sub(interval.start) > limits.stall_ns;
 
         // A late interval is dropped if it began long before the event was scheduled in. It is also
         // dropped if a reader has seen its time as lost, since the total would jump for that
         // reader.
-        let is_dropped = lead_ns > stall_ns || (is_late && self.reported_as_lost);
+        let is_dropped = lead_ns > limits.max_lead_ns || (is_late && self.reported_as_lost);
         if is_dropped {
             self.lose(self.gap_until(interval.end));
         } else {
@@ -290,7 +379,8 @@ impl EventState {
 
         // The interval has accounted for a part of what a leaving event was about to lose.
         if let SchedState::Leaving { tail_ns, .. } = &mut self.sched {
-            *tail_ns = tail_ns.saturating_sub(interval.end - self.accounted_until_ns);
+            let accounted_ns = interval.end.saturating_sub(self.accounted_until_ns);
+            *tail_ns = tail_ns.saturating_sub(accounted_ns);
         }
         self.accounted_until_ns = interval.end;
         self.reported_as_lost = false;

@@ -108,7 +108,7 @@ pub fn terms() -> impl Iterator<Item = Term> {
 impl Term {
     /// The largest value that the term can hold.
     pub const fn max(self) -> u64 {
-        u64::MAX >> (64 - self.width)
+        u64::MAX >> u64::BITS.saturating_sub(self.width)
     }
 }
 
@@ -120,7 +120,7 @@ impl fmt::Display for Term {
             Word::Config1 => "config1",
         };
         let low_bit = self.low_bit;
-        let high_bit = low_bit + self.width - 1;
+        let high_bit = low_bit.saturating_add(self.width).saturating_sub(1);
         if low_bit == high_bit {
             write!(f, "{word}:{low_bit}")
         } else {

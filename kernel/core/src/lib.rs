@@ -34,11 +34,16 @@
 //! |---|---|
 //! | The hardware | [`chip`], [`block`], [`topology`], [`event`], [`catalogue`] |
 //! | From an event string to a counter | [`mod@format`], [`counter`], [`selector`], [`refusal`] |
-//! | Counting | [`pmu_state`], [`event_state`], [`cause`] |
+//! | Counting | [`pmu_state`], [`event_state`], [`cause`], [`silence`] |
 //! | The messages of the agent | [`protocol`] |
 #![cfg_attr(not(MODULE), no_std)]
 #![forbid(unsafe_code)]
-#![deny(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used)]
+#![deny(
+    clippy::arithmetic_side_effects,
+    clippy::indexing_slicing,
+    clippy::unwrap_used,
+    clippy::expect_used
+)]
 
 pub mod block;
 pub mod catalogue;
@@ -52,11 +57,14 @@ pub mod event_state;
 mod event_table;
 pub mod format;
 mod level;
+mod pacing;
+mod plan;
 pub mod pmu_state;
 mod poll;
 pub mod protocol;
 pub mod refusal;
 pub mod selector;
+pub mod silence;
 pub mod topology;
 
 #[cfg(not(MODULE))]

@@ -1,4 +1,4 @@
-//! The counts of one poll: checking them, and handing them to the events.
+//! The counts of one poll: checking them, and working out each event's share.
 //!
 //! The agent sends a count for each instance of each running counter. Every event sums a range of
 //! those instances, and thousands of events may be open. The counts are therefore replaced by their
@@ -9,9 +9,9 @@ use core::ops::Range;
 
 use super::cause::Cause;
 use super::counter::{Counter, CounterSet, MAX_COUNTERS};
-use super::event_state::EventState;
-use super::event_table::{EventStorage, EventTable};
+use super::event_state::{EventState, Share};
 use super::protocol::{Counts, Malformed};
+use super::silence::Silence;
 use super::topology::Topology;
 
 /// No instance counts this much in a nanosecond, even when it sums thousands of requests in flight.
@@ -20,71 +20,67 @@ const MAX_COUNT_PER_NS: u64 = 1 << 17;
 /// longer than the agent says, by up to this much.
 const TIMESTAMP_ERROR_NS: u64 = 1_000_000;
 
-/// The counts of one counter.
+/// The counts of one counter. Element `i` is the sum of the counts of the instances `0..=i`.
 #[derive(Clone, Copy)]
-struct CounterSums<'a> {
-    counter: Counter,
-    /// Element `i` is the sum of the counts of the instances `0..=i`.
-    prefix_sums: &'a [u64],
-}
+struct PrefixSums<'a>(&'a [u64]);
 
-impl CounterSums<'_> {
+impl PrefixSums<'_> {
     /// The sum of the counts of the instances `0..end`.
-    fn sum_before(&self, end: usize) -> Option<u64> {
+    fn sum_before(self, end: usize) -> Option<u64> {
         match end.checked_sub(1) {
-            Some(last) => self.prefix_sums.get(last).copied(),
+            Some(last) => self.0.get(last).copied(),
             None => Some(0),
         }
     }
 
-    fn sum(&self, instances: &Range<usize>) -> Option<u64> {
+    fn sum(self, instances: &Range<usize>) -> Option<u64> {
         let before_end = self.sum_before(instances.end)?;
         let before_start = self.sum_before(instances.start)?;
         before_end.checked_sub(before_start)
+    }
+
+    fn total(self) -> u64 {
+        self.0.last().copied().unwrap_or(0)
     }
 }
 
 /// The checked counts of one poll interval.
 pub(super) struct Poll<'a> {
-    interval: Range<u64>,
-    counters: [Option<CounterSums<'a>>; MAX_COUNTERS],
+    running: &'a CounterSet,
+    /// The counts for each row of `running`.
+    sums: [Option<PrefixSums<'a>>; MAX_COUNTERS],
     /// The reason why a counter has no counts. If several have none, it is that of the last.
     loss: Option<Cause>,
 }
 
 impl<'a> Poll<'a> {
-    /// Makes a poll with no counts yet.
-    pub(super) fn new(interval: Range<u64>) -> Self {
+    /// Makes a poll of the `running` counters, with no counts yet.
+    pub(super) fn new(running: &'a CounterSet) -> Self {
         Self {
-            interval,
-            counters: [None; MAX_COUNTERS],
+            running,
+            sums: [None; MAX_COUNTERS],
             loss: None,
         }
     }
 
-    /// Checks the counts of a message, and takes them in.
+    /// Checks the counts of a message that covers `duration_ns`, and takes them in.
     ///
-    /// This fills `self` and does not return a new value, because a `Poll` takes about a kilobyte
+    /// This fills `self` and does not return a new value, because a `Poll` takes most of a kilobyte
     /// and the kernel's stack is small.
-    pub(super) fn read(
+    pub(super) fn read<'message: 'a>(
         &mut self,
-        mut counts: Counts<'a>,
+        mut counts: Counts<'message>,
+        duration_ns: u64,
         topology: &Topology,
-        running: &CounterSet,
     ) -> Result<(), Malformed> {
         const NOT_RUNNING: Malformed = Malformed("it has a counter that is not running");
 
-        let duration_ns = self.interval.end.saturating_sub(self.interval.start);
         let max_in_interval = duration_ns
             .saturating_add(TIMESTAMP_ERROR_NS)
             .saturating_mul(MAX_COUNT_PER_NS);
-
-        let mut free_entries = self.counters.iter_mut();
         while let Some((counter, values)) = counts.next_counter()? {
             let spec = counter.spec(topology.arch()).ok_or(NOT_RUNNING)?;
-            if !running.contains(counter) {
-                return Err(NOT_RUNNING);
-            }
+            let row = self.running.row_of(counter).ok_or(NOT_RUNNING)?;
             let values = match values {
                 Ok(values) => values,
                 Err(cause) => {
@@ -96,15 +92,12 @@ impl<'a> Poll<'a> {
                 return Err(Malformed("it has the wrong number of instances"));
             }
 
-            let max_in_register = u64::MAX >> (64 - spec.bits);
+            let max_in_register = u64::MAX >> u64::BITS.saturating_sub(spec.bits.into());
             make_prefix_sums(values, max_in_interval.min(max_in_register))?;
-            let entry = free_entries
-                .next()
-                .ok_or(Malformed("it has too many counters"))?;
-            *entry = Some(CounterSums {
-                counter,
-                prefix_sums: values,
-            });
+            let entry = self.sums.get_mut(row).ok_or(NOT_RUNNING)?;
+            if entry.replace(PrefixSums(values)).is_some() {
+                return Err(Malformed("it has a counter twice"));
+            }
         }
         Ok(())
     }
@@ -114,48 +107,25 @@ impl<'a> Poll<'a> {
         self.loss
     }
 
-    /// The count of `event` in this poll, unless the poll lacks its counter.
-    fn count_of(&self, event: &EventState) -> Option<u64> {
-        let mut counters = self.counters.iter().flatten();
-        let sums = counters.find(|sums| sums.counter == event.counter)?;
+    fn sums_of(&self, counter: Counter) -> Option<PrefixSums<'a>> {
+        *self.sums.get(self.running.row_of(counter)?)?
+    }
+
+    /// The count of `counter` in the whole GPU, unless the poll lacks it.
+    pub(super) fn total(&self, counter: Counter) -> Option<u64> {
+        Some(self.sums_of(counter)?.total())
+    }
+
+    /// What the poll has for `event`.
+    pub(super) fn share_of(&self, event: &EventState, silence: Silence) -> Share {
+        let Some(sums) = self.sums_of(event.counter) else {
+            return Share::Lacking;
+        };
+        if sums.total() == 0 && silence.covers(event.counter.block) {
+            return Share::Silent;
+        }
         sums.sum(&event.instances)
-    }
-
-    /// Adds the counts to every event that is counting. A group takes the interval as a whole or
-    /// not at all, so that its members cover the same time.
-    pub(super) fn distribute(&self, events: &mut EventTable<impl EventStorage>, stall_ns: u64) {
-        self.mark_incomplete_groups(events);
-        for id in events.ids() {
-            let leader = events.get(id).and_then(|event| events.get(event.leader));
-            let is_complete = leader.is_some_and(|leader| !leader.group_incomplete);
-            let Some(event) = events.get_mut(id) else {
-                continue;
-            };
-            if !is_complete || !event.is_counting() {
-                continue;
-            }
-            if let Some(count) = self.count_of(event) {
-                event.accumulate(self.interval.clone(), count, stall_ns);
-            }
-        }
-    }
-
-    /// Marks the leader of each group that has a counting member whose counter the poll lacks.
-    fn mark_incomplete_groups(&self, events: &mut EventTable<impl EventStorage>) {
-        for event in events.iter_mut() {
-            event.group_incomplete = false;
-        }
-        for id in events.ids() {
-            let Some(event) = events.get(id) else {
-                continue;
-            };
-            if !event.is_counting() || self.count_of(event).is_some() {
-                continue;
-            }
-            if let Some(leader) = events.get_mut(event.leader) {
-                leader.group_incomplete = true;
-            }
-        }
+            .map_or(Share::Lacking, Share::Count)
     }
 }
 

@@ -132,4 +132,5 @@ impl fmt::Display for Refusal {
     }
 }
 
+#[cfg(not(MODULE))]
 impl core::error::Error for Refusal {}

@@ -158,7 +158,7 @@ impl Dimensions {
         let mut cus_in_xcc = self.matching(topology, scope, &[Level::Xcc])?;
         let value = self.place.get(Level::Cu);
         match cus_in_xcc.nth(value.into()) {
-            Some(index) => Ok(index..index + 1),
+            Some(index) => Ok(index..index.saturating_add(1)),
             None => Err(Refusal::OutOfRange {
                 level: Level::Cu,
                 value,
@@ -192,17 +192,18 @@ fn narrow(
 ) -> Result<Range<usize>, Refusal> {
     let mut found: Option<Range<usize>> = None;
     let mut max = 0;
-    let mut index = 0;
+    let mut index = 0usize;
     topology.for_each_unit(scope, |unit| {
+        let next_index = index.saturating_add(1);
         if instances.contains(&index) {
             let coordinate = unit.logical.get(level);
             max = max.max(coordinate);
             if coordinate == value {
                 let start = found.as_ref().map_or(index, |found| found.start);
-                found = Some(start..index + 1);
+                found = Some(start..next_index);
             }
         }
-        index += 1;
+        index = next_index;
     });
     found.ok_or(Refusal::OutOfRange { level, value, max })
 }

@@ -48,7 +48,7 @@ impl Unit {
 
     /// The units at `level` inside this one, at the physical positions that are set in `present`.
     fn children(self, level: Level, present: u32) -> impl Iterator<Item = Unit> {
-        let end = (u32::BITS - present.leading_zeros()) as u8;
+        let end = u32::BITS.saturating_sub(present.leading_zeros()) as u8;
         let positions = (0..end).filter(move |&position| (present >> position) & 1 == 1);
         positions
             .zip(0..)
@@ -71,7 +71,7 @@ pub struct Topology {
 
 /// Returns a mask with the lowest `count` bits set. `count` is at most 32.
 const fn low_bits(count: u8) -> u32 {
-    ((1u64 << count) - 1) as u32
+    !(u64::MAX << count) as u32
 }
 
 /// Returns a mask whose bit `i` is item `i` of `bits`.
@@ -172,7 +172,7 @@ impl Topology {
             }
             Level::Wgp => {
                 let cu_mask = self.array_cu_mask(parent);
-                let has_wgp = |wgp: u8| (cu_mask >> (CUS_PER_WGP * wgp)) & 1 == 1;
+                let has_wgp = |wgp: u8| (cu_mask >> CUS_PER_WGP.saturating_mul(wgp)) & 1 == 1;
                 mask_of((0..MAX_WGPS_PER_ARRAY).map(has_wgp))
             }
             Level::Cu if self.arch().is_cdna() => self.array_cu_mask(parent),
@@ -211,9 +211,14 @@ impl Topology {
     fn for_each_channel(&self, mut visit: impl FnMut(Unit)) {
         let slice_levels = Scope::Channel.slice_levels(self.arch());
         let mut slices_in_gpu = 0usize;
-        self.walk(Unit::default(), slice_levels, &mut |_| slices_in_gpu += 1);
+        self.walk(Unit::default(), slice_levels, &mut |_| {
+            slices_in_gpu = slices_in_gpu.saturating_add(1);
+        });
         let slices = self.per_xcc(slices_in_gpu);
-        let slice_of = |channel| (usize::from(channel) * slices).checked_div(self.channels.into());
+        let slice_of = |channel| {
+            let scaled = usize::from(channel).saturating_mul(slices);
+            scaled.checked_div(self.channels.into())
+        };
 
         let mut index_in_gpu = 0usize;
         self.walk(Unit::default(), slice_levels, &mut |slice| {
@@ -227,27 +232,27 @@ impl Topology {
                     visit(parent.with(Level::Inst, channel, channel));
                 }
             }
-            index_in_gpu += 1;
+            index_in_gpu = index_in_gpu.saturating_add(1);
         });
     }
 
     /// The number of instances that `scope` has in the whole GPU.
     pub fn count(&self, scope: Scope) -> usize {
         let masks = self.cus.iter().flatten();
-        let cus = masks.clone().map(|mask| mask.count_ones() as usize).sum();
+        let cus: usize = masks.clone().map(|mask| mask.count_ones() as usize).sum();
         let in_xcc = match scope {
             Scope::Xcc => 1,
             Scope::Engine => self.present(Unit::default(), Level::Se).count_ones() as usize,
             Scope::Array => {
                 let arrays = masks.filter(|&&mask| mask != 0).count();
-                arrays * usize::from(GL1C_PER_ARRAY)
+                arrays.saturating_mul(GL1C_PER_ARRAY.into())
             }
             Scope::Wgp if self.arch().is_cdna() => 0,
-            Scope::Wgp => cus / usize::from(CUS_PER_WGP),
+            Scope::Wgp => cus.checked_div(CUS_PER_WGP.into()).unwrap_or(0),
             Scope::Cu => cus,
             Scope::Channel => self.channels.into(),
         };
-        in_xcc * usize::from(self.xccs)
+        in_xcc.saturating_mul(self.xccs.into())
     }
 
     /// The number of instances that `block` has in the whole GPU, which is 0 if the chip lacks it.

@@ -14,7 +14,7 @@ use pmu_core::counter::Counter;
 use pmu_core::event_state::{EventId, EventState, Total};
 use pmu_core::pmu_state::{OpenRequest, PmuState};
 use pmu_core::protocol::{CounterList, Counts, Device, PciAddress, Reader, Update, encode_counter};
-use running_time::{LostTime, PerfTime, RunningTime};
+use running_time::{Correction, LostTime, PerfTime, RunningTime};
 
 const MS: u64 = 1_000_000;
 const POLL_MS: u64 = 10;
@@ -127,7 +127,7 @@ impl Example {
 
     fn add_pending_time(&mut self, now_ms: u64) {
         let pending_ns = self.pending_ns(now_ms);
-        self.total_time_running = self.total_time_running.wrapping_add(pending_ns);
+        self.total_time_running += pending_ns;
         self.perf_updated_ms = now_ms;
     }
 
@@ -145,7 +145,13 @@ impl Example {
             stored_ns: field_before,
             pending_ns: self.pending_ns(now_ms),
         };
-        let field_after = self.running_time.update(perf_time, lost, count_changed);
+        let field_after = match self.running_time.update(perf_time, lost, count_changed) {
+            Correction::Store(stored_ns) => stored_ns,
+            Correction::SettleAndStore(stored_ns) => {
+                self.perf_updated_ms = now_ms;
+                stored_ns
+            }
+        };
         self.total_time_running = field_after;
         self.add_pending_time(now_ms);
 
@@ -249,7 +255,7 @@ fn under_multiplexing_the_unpolled_tail_is_lost_less_the_lead() {
 }
 
 #[test]
-fn without_reads_the_late_poll_is_taken_and_the_field_wraps() {
+fn without_reads_the_late_poll_is_taken_and_the_pending_time_is_settled() {
     let mut example = Example::new();
     example.poll(0..10);
     example.poll(10..20);
@@ -262,7 +268,7 @@ fn without_reads_the_late_poll_is_taken_and_the_field_wraps() {
         field_before: 0,
         count: 10_800,
         lost: Some(2),
-        field_after: 111 - 113,
+        field_after: 111,
         running: 111,
     };
     assert_eq!(example.schedule_out(117), expected);

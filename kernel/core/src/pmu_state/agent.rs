@@ -1,12 +1,8 @@
-//! The agent's side of a [`PmuState`]: the work that the agent is given, and the updates that it
-//! sends back.
-
-use core::ops::Range;
+//! The work that a [`PmuState`] gives the agent, and the waits for its answers.
 
 use super::super::cause::Cause;
 use super::super::event_table::EventStorage;
-use super::super::poll::Poll;
-use super::super::protocol::{CounterList, Counts, Device, Generation, Malformed, Update, Work};
+use super::super::protocol::{Device, Generation, Work};
 use super::{Fault, PmuState};
 
 /// An answer of the agent that a caller waits for, with [`PmuState::outcome`].
@@ -37,12 +33,6 @@ impl<S: EventStorage> PmuState<S> {
         self.fail(Cause::NoAgent, self.requested.plan);
     }
 
-    fn fail(&mut self, cause: Cause, plan: u64) {
-        self.fault = Some(Fault { cause, plan });
-        self.running = self.no_counters();
-        self.cause_counts.increment(cause);
-    }
-
     /// The numbers of the latest plan and flush. The agent has work whenever they change.
     pub fn requested(&self) -> Generation {
         self.requested
@@ -52,14 +42,40 @@ impl<S: EventStorage> PmuState<S> {
     pub fn work(&self) -> Work {
         Work {
             asked: self.requested,
-            counters: self.plan,
+            counters: *self.plan.counters(),
         }
     }
 
     /// Asks the agent for a poll at once.
     pub fn flush(&mut self) -> WaitFor {
-        self.requested.flush += 1;
+        self.request_poll();
+        self.caller_flush = self.requested.flush;
         WaitFor::Flush(self.requested.flush)
+    }
+
+    fn request_poll(&mut self) {
+        self.requested.flush = self.requested.flush.saturating_add(1);
+    }
+
+    /// Sets the pace of an agent that is waiting for work, and that would poll by itself at
+    /// `deadline_ns`. If a poll is due well before that, this asks for it as a flush would.
+    ///
+    /// Returns the time at which the wait should end. Call this again when the agent is woken.
+    pub fn pace(&mut self, deadline_ns: u64, now: u64) -> u64 {
+        if self.running.is_empty() {
+            return deadline_ns;
+        }
+        let next_poll = self.pacing.next_poll(deadline_ns, now);
+        if next_poll.is_due {
+            self.request_poll();
+        }
+        next_poll.wake_ns
+    }
+
+    /// Whether a read has made the next poll due sooner, so that the caller must wake the agent.
+    /// This is true only once for each such change.
+    pub fn take_wake_up(&mut self) -> bool {
+        self.pacing.take_wake_up()
     }
 
     /// Tells how a wait has ended, or returns `None` if the caller must go on waiting.
@@ -85,7 +101,7 @@ impl<S: EventStorage> PmuState<S> {
     }
 
     fn flush_outcome(&self, flush: u64) -> Option<Result<(), Cause>> {
-        if self.plan.is_empty() {
+        if self.plan.counters().is_empty() {
             // There is nothing to poll.
             return Some(Ok(()));
         }
@@ -93,115 +109,6 @@ impl<S: EventStorage> PmuState<S> {
             Some(fault) => Some(Err(fault.cause)),
             None if self.acked.flush >= flush => Some(Ok(())),
             None => None,
-        }
-    }
-
-    /// Takes an update from the agent. An update that is impossible changes no total.
-    ///
-    /// If the update reports a loss whose cause differs from the last one, that cause is returned,
-    /// for the log.
-    pub fn receive(&mut self, update: Update<'_>, now: u64) -> Result<Option<Cause>, Malformed> {
-        let result = self.apply(update, now);
-        if result.is_err() {
-            self.cause_counts.increment(Cause::Nonsense);
-        }
-        result
-    }
-
-    fn apply(&mut self, update: Update<'_>, now: u64) -> Result<Option<Cause>, Malformed> {
-        let generation = update.generation();
-        if generation.plan > self.requested.plan || generation.flush > self.requested.flush {
-            return Err(Malformed(
-                "it answers a plan or flush that was never asked for",
-            ));
-        }
-        match update {
-            Update::Fault { cause, .. } => {
-                let is_new = self.fault.is_none_or(|fault| fault.cause != cause);
-                self.fail(cause, generation.plan);
-                Ok(is_new.then_some(cause))
-            }
-            Update::Started {
-                at,
-                unstable_power,
-                counters,
-                ..
-            } => {
-                self.apply_start(counters, at, now)?;
-                self.acked = generation;
-                if !self.running.is_empty() {
-                    self.unstable_power = unstable_power;
-                }
-                Ok(None)
-            }
-            Update::Counts {
-                start,
-                end,
-                unstable_power,
-                counts,
-                ..
-            } => {
-                let new_loss = self.apply_counts(counts, start..end, now)?;
-                self.acked.flush = generation.flush;
-                self.unstable_power = unstable_power;
-                Ok(new_loss)
-            }
-        }
-    }
-
-    /// Records that the hardware has been running `counters` since `start_ns`.
-    fn apply_start(
-        &mut self,
-        counters: CounterList<'_>,
-        start_ns: u64,
-        now: u64,
-    ) -> Result<(), Malformed> {
-        let running = counters.decode(self.device.topology.arch())?;
-        self.check_times(start_ns, start_ns, now)?;
-
-        if !self.running.is_empty() && !running.is_empty() {
-            self.cause_counts.increment(Cause::Restarted);
-        }
-        self.running = running;
-        self.last_poll_ns = start_ns;
-        self.fault = None;
-        Ok(())
-    }
-
-    /// Hands the counts of one poll to the events. Returns the reason why the poll lacks a counter,
-    /// unless the poll before it had the same reason.
-    fn apply_counts(
-        &mut self,
-        counts: Counts<'_>,
-        interval: Range<u64>,
-        now: u64,
-    ) -> Result<Option<Cause>, Malformed> {
-        self.check_times(interval.start, interval.end, now)?;
-        let mut poll = Poll::new(interval.clone());
-        poll.read(counts, &self.device.topology, &self.running)?;
-
-        poll.distribute(&mut self.events, self.stall_ns);
-        self.last_poll_ns = interval.end;
-        if interval.end - interval.start > self.stall_ns {
-            self.cause_counts.increment(Cause::Stalled);
-        }
-
-        let loss = poll.loss();
-        if let Some(cause) = loss {
-            self.cause_counts.increment(cause);
-        }
-        let previous_loss = core::mem::replace(&mut self.last_poll_loss, loss);
-        Ok(if loss == previous_loss { None } else { loss })
-    }
-
-    /// Checks that an interval lies between the last poll and the present.
-    fn check_times(&self, start_ns: u64, end_ns: u64, now: u64) -> Result<(), Malformed> {
-        if self.last_poll_ns <= start_ns && start_ns <= end_ns && end_ns <= now {
-            Ok(())
-        } else {
-            Err(Malformed(
-                "its times overlap an earlier poll or lie in the future",
-            ))
         }
     }
 }

@@ -133,6 +133,39 @@ impl Status {
     /// A later version of the module may know more causes. Their counts are left out, and a fault
     /// with such a cause reads as [`Cause::Failed`].
     pub fn decode(words: &mut [u64]) -> Result<Self, Malformed> {
+        Ok(FullStatus::decode(words)?.status)
+    }
+}
+
+/// A [`Status`], with the counts of the causes that [`Cause`] has no variant for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FullStatus {
+    /// The state of counting.
+    pub status: Status,
+    /// The number of polls that had [silent counters](super::super::silence). This is cause 16.
+    pub silent_polls: u64,
+}
+
+impl From<Status> for FullStatus {
+    fn from(status: Status) -> Self {
+        Self {
+            status,
+            silent_polls: 0,
+        }
+    }
+}
+
+impl FullStatus {
+    /// Writes the reply to [`Message::Status`](super::Message::Status).
+    pub fn encode(&self, sink: &mut impl Sink) {
+        self.status.encode(sink);
+        sink.push_word(self.silent_polls);
+    }
+
+    /// Reads the reply to [`Message::Status`](super::Message::Status). A count that an older module
+    /// does not send is 0.
+    pub fn decode(words: &mut [u64]) -> Result<Self, Malformed> {
         let mut reader = Reader::new(words);
         let device = Device::decode(&mut reader)?;
         let open_events = reader.word()?;
@@ -143,16 +176,20 @@ impl Status {
         let unstable_power = reader.flag()?;
         let polled_ns = reader.word()?;
         let mut tally = CauseCounts::default();
-        for (count, word) in tally.0.iter_mut().zip(reader.rest()) {
-            *count = *word;
+        for count in &mut tally.0 {
+            *count = reader.word().unwrap_or(0);
         }
-        Ok(Status {
+        let status = Status {
             device,
             open_events,
             fault,
             unstable_power,
             polled_ns,
             tally,
+        };
+        Ok(Self {
+            status,
+            silent_polls: reader.word().unwrap_or(0),
         })
     }
 }

@@ -13,7 +13,7 @@ mod words;
 mod work;
 
 pub use self::counters::{CounterList, Counts, encode_counter};
-pub use self::device::{Device, PciAddress, PmuName, Status};
+pub use self::device::{Device, FullStatus, PciAddress, PmuName, Status};
 pub use self::message::Message;
 pub use self::update::Update;
 pub use self::words::{Malformed, Reader, Sink, SliceSink, Text};

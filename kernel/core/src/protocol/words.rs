@@ -12,6 +12,7 @@ impl fmt::Display for Malformed {
     }
 }
 
+#[cfg(not(MODULE))]
 impl core::error::Error for Malformed {}
 
 /// Takes words off the front of a message.
@@ -100,7 +101,7 @@ impl Extend<u64> for SliceSink<'_> {
         let free = self.buffer.iter_mut().skip(self.len);
         for (destination, word) in free.zip(words) {
             *destination = word;
-            self.len += 1;
+            self.len = self.len.saturating_add(1);
         }
     }
 }

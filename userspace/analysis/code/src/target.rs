@@ -5,7 +5,7 @@
 //! byte of `e_flags`. The numbers are LLVM's `EF_AMDGPU_MACH_AMDGCN_*`.
 
 /// The machine number and the name of each chip.
-const MACHINES: [(u8, &str); 33] = [
+const MACHINES: [(u8, &str); 34] = [
     (0x2c, "gfx900"),
     (0x2d, "gfx902"),
     (0x2e, "gfx904"),
@@ -38,6 +38,7 @@ const MACHINES: [(u8, &str); 33] = [
     (0x4e, "gfx1201"),
     (0x4f, "gfx950"),
     (0x55, "gfx1152"),
+    (0x57, "gfx1154"),
     (0x58, "gfx1153"),
 ];
 
@@ -77,6 +78,7 @@ const GENERIC_TARGETS: [GenericTarget; 6] = [
         name: "gfx11-generic",
         chips: &[
             "gfx1102", "gfx1100", "gfx1101", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153",
+            "gfx1154",
         ],
     },
     GenericTarget {

@@ -1,161 +1,14 @@
-//! Tests a `PmuState` against an agent and a clock that the test drives.
-//!
-//! The poll period is 10 ms, and every instance of every counter counts 1 in a microsecond.
+//! The counts and the lost time of events.
 
-mod common;
-
-use common::{encode, gfx1201};
 use fastrand::Rng;
 use pmu_core::cause::Cause;
-use pmu_core::counter::Counter;
-use pmu_core::event_state::{EventId, EventState, Total};
-use pmu_core::pmu_state::{MAX_EVENTS, OpenError, OpenRequest, PmuState};
-use pmu_core::protocol::{
-    CounterList, Counts, Device, Generation, Message, PciAddress, Reader, Text, Update,
-    encode_counter,
-};
+use pmu_core::event_state::{EventId, Total};
+use pmu_core::pmu_state::{MAX_EVENTS, OpenError, OpenRequest};
+use pmu_core::protocol::{Generation, Message, Text};
 use pmu_core::refusal::Refusal;
 
-const US: u64 = 1000;
-const MS: u64 = 1_000_000;
-const POLL_NS: u64 = 10 * MS;
-/// The time for which nothing is counted when the agent restarts the counters.
-const RESTART_GAP_NS: u64 = 200 * US;
-/// An event that sums one instance.
-const ONE_WGP: &str = "sq_waves,by_wgp";
-
-/// A `PmuState`, with the clock and the agent around it.
-struct Harness {
-    state: PmuState<Vec<Option<EventState>>>,
-    now: u64,
-    /// The latest plan and flush that the agent has acted on.
-    seen: Generation,
-    /// The counters that the agent has started.
-    running: Vec<Counter>,
-    last_poll_ns: u64,
-}
-
-impl Harness {
-    fn new() -> Self {
-        Self::with_rows(64)
-    }
-
-    fn with_rows(rows: usize) -> Self {
-        let device = Device {
-            address: PciAddress::default(),
-            partition: 0,
-            simulated: true,
-            topology: gfx1201(),
-        };
-        Self {
-            state: PmuState::new(device, POLL_NS, vec![None; rows]),
-            now: MS,
-            seen: Generation::default(),
-            running: Vec::new(),
-            last_poll_ns: 0,
-        }
-    }
-
-    /// Encodes the message of a poll at the present time.
-    fn counts_message(&self) -> Vec<u64> {
-        let count = (self.now - self.last_poll_ns) / US;
-        let mut counts = Vec::new();
-        for &counter in &self.running {
-            let values = vec![count; gfx1201().instances(counter.block)];
-            encode_counter(&mut counts, counter, Ok(&values));
-        }
-        let update = Update::Counts {
-            seen: self.seen,
-            start: self.last_poll_ns,
-            end: self.now,
-            unstable_power: false,
-            counts: Counts(Reader::new(&mut counts)),
-        };
-        let mut words = Vec::new();
-        Message::Update(update).encode(0, &mut words);
-        words
-    }
-
-    /// Decodes a message and hands it to the state. Returns whether both steps accepted it.
-    fn deliver(&mut self, words: &mut [u64]) -> bool {
-        let Ok((_, Message::Update(update))) = Message::decode(words) else {
-            return false;
-        };
-        self.state.receive(update, self.now).is_ok()
-    }
-
-    /// Runs one round of the agent: a poll, and then a restart if the plan has changed.
-    fn run_agent(&mut self) {
-        let work = self.state.work();
-        let plan_changed = work.asked.plan != self.seen.plan;
-        self.seen = work.asked;
-        if !self.running.is_empty() {
-            let mut message = self.counts_message();
-            assert!(self.deliver(&mut message));
-        }
-        if plan_changed {
-            self.restart(work.counters.iter().collect());
-        }
-        self.last_poll_ns = self.now;
-    }
-
-    fn restart(&mut self, counters: Vec<Counter>) {
-        self.now += RESTART_GAP_NS;
-        self.running = counters;
-        let mut words = Vec::new();
-        for &counter in &self.running {
-            encode_counter(&mut words, counter, Ok(&[]));
-        }
-        let started = Update::Started {
-            seen: self.seen,
-            at: self.now,
-            unstable_power: false,
-            counters: CounterList(&words),
-        };
-        self.state.receive(started, self.now).unwrap();
-    }
-
-    /// Lets `count` poll periods pass, each of which ends in a poll.
-    fn run_polls(&mut self, count: usize) {
-        for _ in 0..count {
-            self.now += POLL_NS;
-            self.run_agent();
-        }
-    }
-
-    /// Opens an event, and lets the agent start its plan.
-    fn open(&mut self, text: &str, after: Option<EventId>) -> Result<EventId, OpenError> {
-        let opened = self.state.open_event(OpenRequest {
-            encoding: encode(text),
-            pinned: false,
-            after,
-        })?;
-        self.run_agent();
-        assert_eq!(self.state.outcome(opened.wait_for), Some(Ok(())));
-        Ok(opened.id)
-    }
-
-    /// Opens an event and schedules it in.
-    fn start(&mut self, text: &str) -> EventId {
-        let id = self.open(text, None).unwrap();
-        self.state.begin();
-        self.state.add(id, self.now).unwrap();
-        self.state.commit();
-        id
-    }
-
-    /// Schedules an event out, and returns its total.
-    fn stop(&mut self, id: EventId) -> Total {
-        self.state.begin();
-        let total = self.state.remove(id, self.now);
-        self.state.commit();
-        total
-    }
-
-    fn read(&mut self, id: EventId) -> Total {
-        self.state.read(id, self.now)
-    }
-}
+use crate::common::encode;
+use crate::harness::{Harness, MS, ONE_WGP, POLL_NS, RESTART_GAP_NS, US};
 
 #[test]
 fn the_time_since_the_last_poll_is_not_lost() {
@@ -292,12 +145,12 @@ fn a_full_table_asks_to_grow_until_it_has_the_most_events() {
             Ok(_) => {}
             Err(OpenError::TableFull { rows }) => {
                 sizes.push(rows);
-                state.grow(vec![None; rows]);
+                assert!(state.add_rows(vec![None; rows]).is_none());
             }
             Err(OpenError::Refused(refusal)) => break refusal,
         }
     };
-    assert_eq!(sizes, [32, 128, 512, 2048, MAX_EVENTS]);
+    assert_eq!(sizes, [32, 96, 384, 1536, 6144]);
     assert_eq!(refusal, Refusal::TooManyEvents);
     assert_eq!(state.status(0).open_events, MAX_EVENTS as u64);
 }
