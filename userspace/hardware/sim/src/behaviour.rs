@@ -11,10 +11,10 @@ use pmu_core::event::Event;
 use self::Behaviour::{
     Accumulator, Clock, Idle, PerBusyCu, PerResidentWave, PerWave, PerWorkgroup, WhileBusy,
 };
+use crate::kernel::Shape;
 use crate::load::Load;
 use crate::mix::{Mix, QUANTUM_CYCLES};
 
-const WAVES_PER_WORKGROUP: u64 = 4;
 const LANES: u64 = 64;
 /// How many lanes of a vector instruction are active, on average.
 const ACTIVE_LANES: u64 = 60;
@@ -76,12 +76,14 @@ impl Behaviour {
 
     /// Returns what a whole workload adds to the event in an instance that has this load. For
     /// [`Idle`], it is what the workload takes away.
-    pub(crate) fn amount(self, mix: &Mix, load: &Load) -> u64 {
+    pub(crate) fn amount(self, shape: &Shape, load: &Load) -> u64 {
+        let mix = &shape.mix;
         match self {
             Clock | Accumulator { .. } => 0,
             Idle => load.busy_quanta * QUANTUM_CYCLES,
             PerWave(count) => load.waves * count,
-            PerWorkgroup => load.waves.div_ceil(WAVES_PER_WORKGROUP),
+            PerWorkgroup => load.waves.div_ceil(shape.waves_per_workgroup),
+            PerBusyCu(rate) if shape.is_mix_per_wave => load.waves.saturating_mul(rate(mix)),
             PerBusyCu(rate) => load.cu_quanta * rate(mix),
             WhileBusy(rate) => load.busy_quanta * rate(mix),
             PerResidentWave(rate) => load.wave_quanta * rate(mix),
@@ -92,8 +94,8 @@ impl Behaviour {
 /// The events that have no name on the chip, and can only be chosen by number.
 fn unnamed_event(block: Block, select: u16) -> Behaviour {
     match (block, select) {
-        // The agent may use these as its clock.
-        (Block::Cpc | Block::Cpf, 0) => Clock,
+        // The agent may use these as clocks.
+        (Block::Cpc | Block::Cpf, 0) | (Block::Gl2c, 1) => Clock,
         (Block::Sq, 7) => PerResidentWave(|_| QUANTUM_CYCLES),
         _ => PerWave(1),
     }
@@ -130,9 +132,9 @@ fn shader_event(name: &str, arch: Arch) -> Option<Behaviour> {
         "insts_salu" | "active_inst_sca" | "inst_cycles_salu" => PerBusyCu(|mix| mix.salu),
         "insts_smem" | "insts_smem_norm" | "inst_cycles_smem" | "dcache_req"
         | "dcache_req_read_4" => PerBusyCu(|mix| mix.smem),
-        "dcache_hits" => PerBusyCu(|mix| mix.smem - 1),
+        "dcache_hits" => PerBusyCu(|mix| mix.smem.saturating_sub(1)),
         "icache_req" | "ifetch" => PerBusyCu(Mix::instruction_fetches),
-        "icache_hits" => PerBusyCu(|mix| mix.instruction_fetches() - 1),
+        "icache_hits" => PerBusyCu(|mix| mix.instruction_fetches().saturating_sub(1)),
         "dcache_misses" | "icache_misses" | "tc_inst_req" | "tc_data_read_req" => PerBusyCu(|_| 1),
         "tc_req" => PerBusyCu(|_| 2),
         "dcache_busy_cycles" | "icache_busy_cycles" => WhileBusy(|_| QUANTUM_CYCLES / 4),

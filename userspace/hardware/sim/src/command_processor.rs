@@ -3,20 +3,18 @@
 use crate::banks::CounterBanks;
 use crate::bitfield::{join_dwords, split_dwords};
 use crate::error::Violation;
-use crate::model::{NS_PER_MS, TIMESTAMP_KHZ};
+use crate::model::timestamp_ticks;
 use crate::packets::{
-    ACQUIRE_MEM, COPY_DATA, COPY_TIMESTAMP_CONTROL, CS_PARTIAL_FLUSH, EVENT_WRITE, EXEC_COUNT,
-    HEADER_COUNT, HEADER_FLAGS, HEADER_OPCODE, HEADER_TYPE, ONE_DWORD_NOP, PACKET_TYPE3, PRED_EXEC,
-    PRED_EXEC_RESERVED, SET_SH_REG, SET_SH_REG_START, SET_UCONFIG_REG, SET_UCONFIG_REG_START,
-    VIRTUAL_XCC_ID_SELECT, copy_register_control, is_valid_acquire_mem,
+    ACQUIRE_MEM, COPY_DATA, COPY_TIMESTAMP_CONTROL, CS_PARTIAL_FLUSH, CacheAction, EVENT_WRITE,
+    EXEC_COUNT, HEADER_COUNT, HEADER_FLAGS, HEADER_OPCODE, HEADER_TYPE, ONE_DWORD_NOP,
+    PACKET_TYPE3, PRED_EXEC, PRED_EXEC_RESERVED, SET_SH_REG, SET_SH_REG_START, SET_UCONFIG_REG,
+    SET_UCONFIG_REG_START, VIRTUAL_XCC_ID_SELECT, confirms_write, decode_acquire_mem,
+    is_copy_register_control,
 };
 use crate::registers::{BROADCAST, COMPUTE_PERFCOUNT_ENABLE};
 
 /// How long each packet takes. Work goes on meanwhile, so a restart of the counters loses some.
 const PACKET_NS: u64 = 150;
-/// What the GPU's clock reads when the CPU's reads 0. The two clocks are unrelated.
-const TIMESTAMP_ORIGIN_TICKS: u64 = 0x1234_5678_9000;
-const NS_PER_TICK: u64 = NS_PER_MS / TIMESTAMP_KHZ as u64;
 
 const PERFCOUNT_ENABLE_OFFSET: u32 = COMPUTE_PERFCOUNT_ENABLE - SET_SH_REG_START;
 
@@ -45,6 +43,8 @@ impl CounterBanks {
                 xcc,
                 time_ns: start_ns,
                 remaining: dwords,
+                has_unconfirmed_write: false,
+                has_flushed: false,
             };
             if let Err(violation) = processor.run() {
                 replay.violations.push(violation);
@@ -67,6 +67,9 @@ struct CommandProcessor<'a> {
     time_ns: u64,
     /// The part of the buffer that is still to be executed.
     remaining: &'a [u32],
+    /// Whether a register was copied without waiting for the write to reach memory.
+    has_unconfirmed_write: bool,
+    has_flushed: bool,
 }
 
 fn malformed(what: &str, dwords: &[u32]) -> Violation {
@@ -88,6 +91,10 @@ impl<'a> CommandProcessor<'a> {
         let index = self.banks.grbm_gfx_index(self.xcc);
         if index != BROADCAST {
             return Err(Violation::IndexLeft(index));
+        }
+        if self.has_unconfirmed_write && !self.has_flushed {
+            let complaint = "results were neither confirmed nor flushed";
+            return Err(Violation::Malformed(complaint.into()));
         }
         Ok(())
     }
@@ -128,12 +135,13 @@ impl<'a> CommandProcessor<'a> {
                 self.banks.write_compute_perfcount_enable(self.xcc, value);
                 Ok(())
             }
-            // The queue has no waves to wait for, and the simulated memory has no caches.
+            // The queue runs one packet at a time, so it has no waves to wait for.
             (EVENT_WRITE, &[CS_PARTIAL_FLUSH]) => Ok(()),
-            (ACQUIRE_MEM, body) if is_valid_acquire_mem(arch, body) => Ok(()),
+            (ACQUIRE_MEM, body) => self.acquire_mem(body),
             (COPY_DATA, &[control, register, 0, address_lo, address_hi])
-                if control == copy_register_control(arch) && address_lo % 4 == 0 =>
+                if is_copy_register_control(arch, control) && address_lo % 4 == 0 =>
             {
+                self.has_unconfirmed_write |= !confirms_write(control);
                 self.copy_register(register, join_dwords(address_lo, address_hi))
             }
             (COPY_DATA, &[COPY_TIMESTAMP_CONTROL, 0, 0, address_lo, address_hi])
@@ -161,6 +169,18 @@ impl<'a> CommandProcessor<'a> {
         Ok(())
     }
 
+    /// The simulated memory has no caches, so the packet is only checked and counted.
+    fn acquire_mem(&mut self, body: &[u32]) -> Result<(), Violation> {
+        let Some(action) = decode_acquire_mem(self.banks.arch(), body) else {
+            return Err(malformed("ACQUIRE_MEM has the wrong form", body));
+        };
+        self.has_flushed = true;
+        if action == CacheAction::Invalidate {
+            self.banks.cache_invalidations += 1;
+        }
+        Ok(())
+    }
+
     fn copy_register(&mut self, register: u32, destination: u64) -> Result<(), Violation> {
         let value = self.banks.read(self.xcc, register)?;
         self.replay.writes.push((destination, value));
@@ -168,7 +188,7 @@ impl<'a> CommandProcessor<'a> {
     }
 
     fn copy_timestamp(&mut self, destination: u64) {
-        let ticks = TIMESTAMP_ORIGIN_TICKS + self.time_ns / NS_PER_TICK;
+        let ticks = timestamp_ticks(self.time_ns);
         let [low, high] = split_dwords(ticks);
         self.replay.writes.push((destination, low));
         self.replay.writes.push((destination + 4, high));

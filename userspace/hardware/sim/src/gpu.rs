@@ -1,6 +1,9 @@
 //! One simulated GPU or partition: its counter hardware, and what its driver keeps track of.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::ops::Range;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use gpmu_uapi::now_ns;
@@ -11,14 +14,20 @@ use serde::{Deserialize, Serialize};
 use crate::banks::{CounterBanks, Origin};
 use crate::error::{Violation, WorkloadError};
 use crate::fault::Fault;
+use crate::kernel::{Kernel, Shape};
 use crate::memory::AddressSpace;
 use crate::model::Model;
+use crate::power::PowerLevel;
+use crate::quirk::Quirk;
+use crate::resets::ResetLog;
 use crate::workload::Workload;
 
 /// The time from a job's submission to its first packet.
 const SUBMISSION_LATENCY_NS: u64 = 30_000;
 /// A job that is to start within this time is executed at once, with the times that it would have.
 const LOOKAHEAD_NS: u64 = 1_000_000;
+/// The time between two kernels of one queue.
+pub(crate) const KERNEL_GAP_NS: u64 = 1000;
 /// How long a process keeps its memory on the GPU after its last wave.
 const PROCESS_TEARDOWN_NS: u64 = 30_000_000;
 /// How many violations are kept for [`State`].
@@ -49,6 +58,18 @@ pub struct State {
     pub violations: Vec<String>,
 }
 
+/// What counting has cost the other work on a simulated GPU.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Disturbance {
+    /// How many times a packet or its fence has invalidated caches.
+    pub cache_invalidations: u64,
+    /// How many times KFD has taken every queue off the GPU, to add or remove one.
+    pub preemptions: u64,
+    /// Whether processes with different XNACK modes have queues, so that they must take turns.
+    pub is_time_sliced: bool,
+}
+
 /// A simulated GPU or partition.
 pub(crate) struct Gpu {
     pub(crate) model: Model,
@@ -64,21 +85,28 @@ pub(crate) struct GpuInner {
     pub(crate) banks: CounterBanks,
     pub(crate) open_contexts: u32,
     pub(crate) last_context_id: u32,
-    pub(crate) open_queues: u32,
+    /// The XNACK mode of the process of each KFD queue.
+    queue_xnack_modes: Vec<bool>,
+    preemptions: u64,
     pub(crate) submitted_jobs: u64,
     violations: Vec<String>,
-    /// The context that has set the power level.
-    pub(crate) power_owner: Option<u32>,
-    /// How many resets there have been. Contexts and queues from before the last one are dead.
+    pub(crate) power: PowerLevel,
+    quirks: Vec<Quirk>,
+    gpu_id: u32,
+    machine_resets: Arc<ResetLog>,
+    /// The files in which other processes have their doorbells for this GPU.
+    pub(crate) doorbell_files: Vec<Weak<File>>,
+    /// How many resets there have been. Contexts from before the last one are dead.
     pub(crate) resets: u32,
     /// How many times the GPU has been unplugged. Files from before the last time are dead.
     pub(crate) unplugs: u32,
     /// Until this time the command processor runs an earlier job, or is stalled.
     busy_until_ns: u64,
     unplugged_until_ns: u64,
-    pub(crate) power_refused_until_ns: u64,
     pub(crate) overheated_until_ns: u64,
     next_job_hangs: bool,
+    /// When the last work that any process has launched ends.
+    pub(crate) work_ends_ns: u64,
     /// When each process that has had work on the GPU will have left it, by pid.
     process_exits_ns: BTreeMap<u32, u64>,
 }
@@ -87,22 +115,35 @@ pub(crate) struct GpuInner {
 pub(crate) struct Hung;
 
 impl Gpu {
-    pub(crate) fn new(model: Model, address: PciAddress, partition: u8, render_minor: u32) -> Self {
+    pub(crate) fn new(
+        model: Model,
+        address: PciAddress,
+        partition: u8,
+        render_minor: u32,
+        machine_resets: Arc<ResetLog>,
+    ) -> Self {
+        // Like KFD's, the id is a hash that says nothing about the order of the GPUs.
+        let gpu_id = 1 + (render_minor * GPU_ID_MULTIPLIER) % GPU_ID_MODULUS;
         let inner = GpuInner {
             banks: CounterBanks::new(model),
             open_contexts: 0,
             last_context_id: 0,
-            open_queues: 0,
+            queue_xnack_modes: Vec::new(),
+            preemptions: 0,
             submitted_jobs: 0,
             violations: Vec::new(),
-            power_owner: None,
+            power: PowerLevel::default(),
+            quirks: Vec::new(),
+            gpu_id,
+            machine_resets,
+            doorbell_files: Vec::new(),
             resets: 0,
             unplugs: 0,
             busy_until_ns: 0,
             unplugged_until_ns: 0,
-            power_refused_until_ns: 0,
             overheated_until_ns: 0,
             next_job_hangs: false,
+            work_ends_ns: 0,
             process_exits_ns: BTreeMap::new(),
         };
         Self {
@@ -110,8 +151,7 @@ impl Gpu {
             address,
             partition,
             render_minor,
-            // Like KFD's, the id is a hash that says nothing about the order of the GPUs.
-            gpu_id: 1 + (render_minor * GPU_ID_MULTIPLIER) % GPU_ID_MODULUS,
+            gpu_id,
             inner: Mutex::new(inner),
         }
     }
@@ -131,11 +171,22 @@ impl Gpu {
             model: self.model.display_name().into(),
             clock_khz: self.model.running_khz(),
             contexts: inner.open_contexts,
-            queues: inner.open_queues,
+            queues: inner.queue_xnack_modes.len() as u32,
             stable_power: inner.banks.stable_power,
             counting: inner.banks.is_counting(),
             jobs: inner.submitted_jobs,
             violations: inner.violations.clone(),
+        }
+    }
+
+    pub(crate) fn disturbance(&self) -> Disturbance {
+        let inner = self.lock();
+        let modes = &inner.queue_xnack_modes;
+        let has_xnack = inner.has_quirk(Quirk::XnackJob) || modes.contains(&true);
+        Disturbance {
+            cache_invalidations: inner.banks.cache_invalidations,
+            preemptions: inner.preemptions,
+            is_time_sliced: has_xnack && modes.contains(&false),
         }
     }
 }
@@ -146,10 +197,76 @@ impl GpuInner {
         let end_ns = self
             .banks
             .launch(workload, now_ns(), Origin::OtherProcess)?;
+        self.note_work(pid, end_ns);
+        Ok(end_ns)
+    }
+
+    /// Starts kernels of the process `pid`, each just after the one before. Returns when each runs.
+    pub(crate) fn launch_in_turn(
+        &mut self,
+        pid: u32,
+        kernels: &[Kernel],
+    ) -> Result<Vec<Range<u64>>, WorkloadError> {
+        let mut earliest_ns = now_ns();
+        self.banks.forget_workloads_before(earliest_ns);
+        let mut times = Vec::with_capacity(kernels.len());
+        for kernel in kernels {
+            let workload = &kernel.workload;
+            let shape = Shape::of_kernel(kernel, self.banks.model());
+            let origin = Origin::OtherProcess;
+            let end_ns = self
+                .banks
+                .launch_shaped(workload, shape, earliest_ns, origin)?;
+            self.note_work(pid, end_ns);
+            times.push(end_ns - workload.duration_ns..end_ns);
+            earliest_ns = end_ns + KERNEL_GAP_NS;
+        }
+        Ok(times)
+    }
+
+    /// Notes that the process `pid` has work on the GPU until `end_ns`.
+    pub(crate) fn note_work(&mut self, pid: u32, end_ns: u64) {
         self.forget_exited_processes();
         let exit_ns = self.process_exits_ns.entry(pid).or_default();
         *exit_ns = (*exit_ns).max(end_ns + PROCESS_TEARDOWN_NS);
-        Ok(end_ns)
+        self.work_ends_ns = self.work_ends_ns.max(end_ns);
+    }
+
+    /// Notes a new KFD queue of a process with this XNACK mode.
+    pub(crate) fn add_queue(&mut self, has_xnack: bool) {
+        self.queue_xnack_modes.push(has_xnack);
+        self.preemptions += 1;
+    }
+
+    pub(crate) fn remove_queue(&mut self, has_xnack: bool) {
+        let modes = &mut self.queue_xnack_modes;
+        if let Some(position) = modes.iter().position(|&mode| mode == has_xnack) {
+            modes.swap_remove(position);
+        }
+        self.preemptions += 1;
+    }
+
+    /// Changes the power level, and with it whether the counters' clock is gated.
+    pub(crate) fn change_power<R>(&mut self, change: impl FnOnce(&mut PowerLevel) -> R) -> R {
+        let result = change(&mut self.power);
+        self.banks
+            .set_stable_power(self.power.is_stable(), now_ns());
+        result
+    }
+
+    pub(crate) fn has_quirk(&self, quirk: Quirk) -> bool {
+        self.quirks.contains(&quirk)
+    }
+
+    /// Gives the GPU a quirk that concerns no other GPU.
+    pub(crate) fn apply(&mut self, quirk: Quirk) {
+        match quirk {
+            Quirk::FusedL2 => self.banks.fuse_l2(),
+            Quirk::ManualPower => self.change_power(PowerLevel::set_manual),
+            Quirk::Silent(block) => self.banks.silence(block),
+            _ if self.has_quirk(quirk) => {}
+            _ => self.quirks.push(quirk),
+        }
     }
 
     /// Returns the pids of the processes that hold memory on the GPU.
@@ -163,9 +280,24 @@ impl GpuInner {
         self.process_exits_ns.retain(|_, exit_ns| *exit_ns > now);
     }
 
+    /// Resets the GPU. As in Linux 7.3, KFD evicts all its processes on every GPU of the machine, and
+    /// takes away their doorbells for this one, so that ringing one raises `SIGBUS`.
     fn reset(&mut self) {
         self.resets += 1;
+        self.machine_resets.record(self.gpu_id);
+        for file in self.doorbell_files.drain(..) {
+            if let Some(file) = file.upgrade() {
+                // If the file cannot be cut, the doorbell stays, as it does in older kernels.
+                let _ = file.set_len(0);
+            }
+        }
         self.banks.power_cycle();
+    }
+
+    /// Takes the GPU away for good, without a reset.
+    pub(crate) fn remove(&mut self) {
+        self.unplugs += 1;
+        self.unplugged_until_ns = u64::MAX;
     }
 
     /// Makes something go wrong. A fault that lasts for a while lasts for `duration_ns`.
@@ -182,14 +314,13 @@ impl GpuInner {
                 self.unplugged_until_ns = until_ns;
             }
             Fault::Reprogram => self.banks.reprogram(now_ns()),
-            Fault::RefusePower => {
-                self.power_refused_until_ns = until_ns;
-                self.power_owner = None;
-                self.banks.stable_power = false;
-            }
+            Fault::RefusePower => self.change_power(|power| power.take_over(until_ns)),
             Fault::Overheat => self.overheated_until_ns = until_ns,
             Fault::Saturate => self.banks.saturates = true,
-            Fault::HideWaves => self.banks.hides_waves = true,
+            Fault::HideWaves => {
+                self.banks.catch_up(now_ns());
+                self.banks.hides_waves = true;
+            }
         }
     }
 

@@ -30,6 +30,14 @@ impl Instance {
             + u64::from(self.index)
     }
 
+    /// Returns the lowest place at which a CU that this instance serves can be.
+    pub(crate) fn first_cu(self, scope: Scope) -> Instance {
+        match scope {
+            Scope::Channel | Scope::Array => Instance { index: 0, ..self },
+            Scope::Xcc | Scope::Engine | Scope::Wgp | Scope::Cu => self,
+        }
+    }
+
     /// Whether this instance of a block with the given scope sees the work of a CU.
     pub(crate) fn serves(self, scope: Scope, cu: Instance) -> bool {
         let same_xcc = cu.xcc == self.xcc;

@@ -16,10 +16,11 @@
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | What a process sees | `machine`, `sysfs`, [`socket`] |
-//! | The drivers | `render`, `kfd`, `gpu`, `memory` |
+//! | What a process sees | `machine`, `sysfs` |
+//! | What other processes see | [`socket`], [`remote`], [`exec`] |
+//! | The drivers | `render`, `kfd`, `gpu`, `memory`, `power`, `resets` |
 //! | The hardware | `command_processor`, `banks`, `registers`, `model` |
-//! | The invented counts | `workload`, `load`, `mix`, `behaviour`, `truth` |
+//! | The invented counts | `workload`, `kernel`, `load`, `mix`, `behaviour`, `truth` |
 
 mod banks;
 mod behaviour;
@@ -27,10 +28,12 @@ mod bitfield;
 mod command_processor;
 mod compat;
 mod error;
+pub mod exec;
 mod fault;
 mod gpu;
 mod instance;
 mod ioctl;
+mod kernel;
 mod kfd;
 mod load;
 mod machine;
@@ -38,8 +41,12 @@ mod memory;
 mod mix;
 mod model;
 mod packets;
+mod power;
+mod quirk;
 mod registers;
+pub mod remote;
 mod render;
+mod resets;
 pub mod socket;
 mod sysfs;
 pub mod trace;
@@ -52,7 +59,9 @@ pub use crate::command_processor::Replay;
 pub use crate::compat::{Board, Mishap};
 pub use crate::error::{SimError, Violation, WorkloadError};
 pub use crate::fault::Fault;
-pub use crate::gpu::State;
+pub use crate::gpu::{Disturbance, State};
+pub use crate::kernel::{Kernel, Resources};
 pub use crate::machine::Machine;
 pub use crate::model::{MODELS, Model};
+pub use crate::quirk::Quirk;
 pub use crate::workload::{Kind, Workload};

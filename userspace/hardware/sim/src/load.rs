@@ -10,7 +10,8 @@ use pmu_core::block::{Block, Scope};
 
 use crate::error::WorkloadError;
 use crate::instance::{Instance, instances};
-use crate::mix::{Mix, QUANTUM_CYCLES};
+use crate::kernel::Shape;
+use crate::mix::QUANTUM_CYCLES;
 use crate::model::Model;
 use crate::workload::Workload;
 
@@ -64,8 +65,12 @@ pub(crate) struct BlockLoads {
 }
 
 impl BlockLoads {
-    pub(crate) fn new(model: &Model, workload: &Workload) -> Result<Self, WorkloadError> {
-        let cus = cu_loads(model, workload)?;
+    pub(crate) fn new(
+        model: &Model,
+        workload: &Workload,
+        shape: &Shape,
+    ) -> Result<Self, WorkloadError> {
+        let cus = cu_loads(model, workload, shape)?;
         // Blocks are numbered from 1.
         let mut by_block_number = vec![Vec::new(); Block::ALL.len() + 1];
         for block in Block::ALL {
@@ -93,10 +98,11 @@ struct CuLoad {
 
 fn instance_load(model: &Model, scope: Scope, instance: Instance, cus: &[CuLoad]) -> Load {
     let mut total = Load::default();
-    for CuLoad { cu, load } in cus {
-        if instance.serves(scope, *cu) {
-            total.add(load);
-        }
+    // The CUs are sorted, so those that an instance serves are neighbours.
+    let first = cus.partition_point(|load| load.cu < instance.first_cu(scope));
+    let served = cus[first..].iter();
+    for CuLoad { load, .. } in served.take_while(|load| instance.serves(scope, load.cu)) {
+        total.add(load);
     }
     // Several instances of these caches serve the same CUs.
     match scope {
@@ -106,7 +112,11 @@ fn instance_load(model: &Model, scope: Scope, instance: Instance, cus: &[CuLoad]
     }
 }
 
-fn cu_loads(model: &Model, workload: &Workload) -> Result<Vec<CuLoad>, WorkloadError> {
+fn cu_loads(
+    model: &Model,
+    workload: &Workload,
+    shape: &Shape,
+) -> Result<Vec<CuLoad>, WorkloadError> {
     let has_valid_duration = (1..=Workload::MAX_DURATION_NS).contains(&workload.duration_ns);
     if workload.waves > Workload::MAX_WAVES || !has_valid_duration {
         return Err(WorkloadError::OutOfRange {
@@ -117,17 +127,17 @@ fn cu_loads(model: &Model, workload: &Workload) -> Result<Vec<CuLoad>, WorkloadE
     let waves_per_cu = waves_per_cu(&cus, workload)?;
     let most_waves = waves_per_cu.iter().copied().fold(1, u64::max);
     let total_quanta = model.cycles_in(workload.duration_ns) / QUANTUM_CYCLES;
-    let occupancy = Mix::of(workload.kind).occupancy;
 
     let mut loads = Vec::with_capacity(cus.len());
     for (cu, waves) in cus.into_iter().zip(waves_per_cu) {
         let quanta = u128::from(total_quanta) * u128::from(waves) / u128::from(most_waves);
-        let quanta = quanta as u64;
+        // A CU that has a wave is busy for a while, however short the workload is.
+        let quanta = (quanta as u64).max(u64::from(waves > 0));
         let load = Load {
             waves,
             cu_quanta: quanta,
             busy_quanta: quanta,
-            wave_quanta: quanta * waves.min(occupancy),
+            wave_quanta: quanta * waves.min(shape.resident_waves),
         };
         loads.push(CuLoad { cu, load });
     }

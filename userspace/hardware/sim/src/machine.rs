@@ -1,20 +1,26 @@
 //! A machine with simulated GPUs, and its device files.
 
+use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use gpmu_uapi::{DeviceFile, Errno, System, now_ns};
+use parking_lot::RwLock;
 use pmu_core::event::Event;
 use pmu_core::protocol::{MAX_GPUS, PciAddress};
 
 use crate::error::SimError;
 use crate::fault::Fault;
-use crate::gpu::{Gpu, State, sleep_until};
-use crate::kfd::{KfdFile, Process};
+use crate::gpu::{Disturbance, Gpu, State, sleep_until};
+use crate::ioctl::Ioctl;
+use crate::kernel::Kernel;
+use crate::kfd::{Driver, KfdFile, OtherProcess, Process};
 use crate::model::{MODELS, Model};
+use crate::quirk::Quirk;
 use crate::render::RenderFile;
 use crate::sysfs;
 use crate::truth::GroundTruth;
@@ -36,7 +42,8 @@ const PCI_BUS_SHIFT: u32 = 8;
 #[derive(Clone)]
 pub struct Machine {
     /// The GPUs and partitions, in the order of their PMUs. There is at least one.
-    gpus: Arc<[Arc<Gpu>]>,
+    gpus: Arc<RwLock<Vec<Arc<Gpu>>>>,
+    kfd: Arc<Driver>,
     process: Arc<Process>,
     next_descriptor: Arc<AtomicU32>,
     lock_directory: Option<PathBuf>,
@@ -51,6 +58,7 @@ struct GpuSpec {
     count: usize,
     model: &'static Model,
     faults: Vec<Fault>,
+    quirks: Vec<Quirk>,
 }
 
 impl GpuSpec {
@@ -65,11 +73,20 @@ impl GpuSpec {
                 model_name = rest;
             }
         }
-        Ok(Self {
+        let mut spec = Self {
             count,
             model: parse_model(model_name)?,
-            faults: parts.map(parse_fault).collect::<Result<_, _>>()?,
-        })
+            faults: Vec::new(),
+            quirks: Vec::new(),
+        };
+        for name in parts {
+            match Quirk::by_name(name) {
+                Some(Quirk::Repartition) => spec.model = repartitioned(spec.model)?,
+                Some(quirk) => spec.quirks.push(quirk),
+                None => spec.faults.push(parse_fault(name)?),
+            }
+        }
+        Ok(spec)
     }
 }
 
@@ -83,6 +100,12 @@ fn parse_model(name: &str) -> Result<&'static Model, SimError> {
     })
 }
 
+fn repartitioned(model: &Model) -> Result<&'static Model, SimError> {
+    let name = model.display_name();
+    let other = model.repartitioned();
+    other.ok_or_else(|| SimError(format!("{name} has no other partition mode; use gfx942")))
+}
+
 fn parse_fault(name: &str) -> Result<Fault, SimError> {
     Fault::by_name(name)
         .ok_or_else(|| SimError(format!("{name:?} is no fault; see 'gpmu sim fault --help'")))
@@ -93,6 +116,7 @@ fn parse_fault(name: &str) -> Result<Fault, SimError> {
 struct PciBuses {
     gpus: Vec<Arc<Gpu>>,
     last_bus: u16,
+    kfd: Arc<Driver>,
 }
 
 impl PciBuses {
@@ -111,9 +135,18 @@ impl PciBuses {
             for partition in 0..spec.model.partitions {
                 // Render nodes run against the PCI order, to catch any code that goes by position.
                 let render_minor = FIRST_RENDER_MINOR + (MAX_GPUS - 1 - self.gpus.len());
-                let gpu = Gpu::new(*spec.model, address, partition, render_minor as u32);
+                let gpu = Gpu::new(
+                    *spec.model,
+                    address,
+                    partition,
+                    render_minor as u32,
+                    self.kfd.resets.clone(),
+                );
                 for &fault in &spec.faults {
                     gpu.lock().inject(fault, FOREVER_NS);
+                }
+                for &quirk in &spec.quirks {
+                    gpu.lock().apply(quirk);
                 }
                 self.gpus.push(Arc::new(gpu));
             }
@@ -143,8 +176,9 @@ impl Machine {
         // The PMUs of discrete GPUs come first.
         gpus.sort_by_key(|gpu| gpu.model.is_integrated());
         Ok(Self {
-            gpus: gpus.into(),
-            process: Arc::default(),
+            gpus: Arc::new(RwLock::new(gpus)),
+            process: Arc::new(Process::new(buses.kfd.clone(), None)),
+            kfd: buses.kfd,
             next_descriptor: Arc::default(),
             lock_directory: None,
         })
@@ -160,19 +194,32 @@ impl Machine {
     /// Returns the same GPUs, as another process sees them.
     pub fn other_process(&self) -> Self {
         Self {
-            process: Arc::default(),
+            process: Arc::new(Process::new(self.kfd.clone(), None)),
             ..self.clone()
         }
     }
 
-    fn gpu(&self, index: usize) -> Result<&Gpu, SimError> {
-        let Some(gpu) = self.gpus.get(index) else {
-            let last = self.gpus.len() - 1;
+    /// Returns the same GPUs, as a process sees them that really is another.
+    pub(crate) fn for_process(&self, other: OtherProcess) -> Self {
+        Self {
+            process: Arc::new(Process::new(self.kfd.clone(), Some(other))),
+            ..self.clone()
+        }
+    }
+
+    pub(crate) fn process(&self) -> &Process {
+        &self.process
+    }
+
+    pub(crate) fn gpu(&self, index: usize) -> Result<Arc<Gpu>, SimError> {
+        let gpus = self.gpus.read();
+        let Some(gpu) = gpus.get(index) else {
+            let last = gpus.len() - 1;
             return Err(SimError(format!(
                 "there is no simulated GPU {index} (max: {last})"
             )));
         };
-        Ok(gpu)
+        Ok(gpu.clone())
     }
 
     /// Runs a workload to its end, on the GPU with this PMU index.
@@ -196,18 +243,38 @@ impl Machine {
         let gpu = self.gpu(index)?;
         let end_ns = gpu.lock().launch(pid, workload)?;
         if linger {
-            linger_until_polled(gpu, end_ns);
+            linger_until_polled(&gpu, end_ns);
         } else {
             sleep_until(end_ns);
         }
         Ok(end_ns)
     }
 
+    /// Runs kernels back to back on behalf of the process `pid`, and returns when each ran.
+    pub(crate) fn run_kernels(
+        &self,
+        pid: u32,
+        index: usize,
+        kernels: &[Kernel],
+    ) -> Result<Vec<Range<u64>>, SimError> {
+        let times = self.gpu(index)?.lock().launch_in_turn(pid, kernels)?;
+        sleep_until(times.last().map_or(0, |time| time.end));
+        Ok(times)
+    }
+
+    /// Waits until a poll after the end of all work on a GPU has been reported.
+    pub(crate) fn linger(&self, index: usize) -> Result<(), SimError> {
+        let gpu = self.gpu(index)?;
+        let end_ns = gpu.lock().work_ends_ns;
+        linger_until_polled(&gpu, end_ns);
+        Ok(())
+    }
+
     /// Returns the name of each event that does not follow the clock, with what a workload adds to
     /// it on the GPU with this PMU index.
     pub fn truth(&self, index: usize, workload: &Workload) -> Result<Vec<(String, u64)>, SimError> {
-        let model = &self.gpu(index)?.model;
-        let truth = GroundTruth::new(model, workload)?;
+        let model = self.gpu(index)?.model;
+        let truth = GroundTruth::new(&model, workload)?;
         let mut counts = Vec::new();
         for (name, event) in Event::names(model.arch()) {
             if let Some(count) = truth.count(event) {
@@ -220,13 +287,123 @@ impl Machine {
     /// Makes something go wrong on the GPU with this PMU index. A fault that lasts for a while
     /// lasts for `duration_ns`.
     pub fn inject(&self, index: usize, fault: Fault, duration_ns: u64) -> Result<(), SimError> {
-        self.gpu(index)?.lock().inject(fault, duration_ns);
+        let target = self.gpu(index)?;
+        for gpu in self.gpus.read().iter() {
+            // A reset takes all the partitions of a GPU.
+            let shares_reset = fault == Fault::Reset && gpu.address == target.address;
+            if shares_reset || Arc::ptr_eq(gpu, &target) {
+                gpu.lock().inject(fault, duration_ns);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the GPU with this PMU index a quirk.
+    pub fn apply(&self, index: usize, quirk: Quirk) -> Result<(), SimError> {
+        let gpu = self.gpu(index)?;
+        if quirk == Quirk::Repartition {
+            return self.repartition(&gpu);
+        }
+        gpu.lock().apply(quirk);
+        Ok(())
+    }
+
+    /// Puts the partitions of another mode in the place of those of `old`'s device. The first keeps
+    /// its index and its render node, and any others come after all GPUs, as their PMUs do.
+    fn repartition(&self, old: &Gpu) -> Result<(), SimError> {
+        let model = repartitioned(&old.model)?;
+        if self.kfd.has_clients() {
+            let message = "KFD has a client, so no GPU can be partitioned anew; close all events";
+            return Err(SimError(message.into()));
+        }
+        let new_partition = |partition, render_minor| {
+            let resets = self.kfd.resets.clone();
+            Arc::new(Gpu::new(
+                *model,
+                old.address,
+                partition,
+                render_minor,
+                resets,
+            ))
+        };
+
+        let mut gpus = self.gpus.write();
+        for gpu in gpus.iter_mut().filter(|gpu| gpu.address == old.address) {
+            gpu.lock().remove();
+            if gpu.partition == 0 {
+                *gpu = new_partition(0, gpu.render_minor);
+            }
+        }
+        gpus.retain(|gpu| gpu.address != old.address || gpu.partition == 0);
+        for partition in 1..model.partitions {
+            let mut minors = (FIRST_RENDER_MINOR..FIRST_RENDER_MINOR + MAX_GPUS).rev();
+            let is_free = |&minor: &usize| gpus.iter().all(|gpu| gpu.render_minor != minor as u32);
+            if let Some(minor) = minors.find(is_free) {
+                gpus.push(new_partition(partition, minor as u32));
+            }
+        }
         Ok(())
     }
 
     /// Returns what each GPU is being used for.
     pub fn states(&self) -> Vec<State> {
-        self.gpus.iter().map(|gpu| gpu.state()).collect()
+        self.gpus.read().iter().map(|gpu| gpu.state()).collect()
+    }
+
+    /// Returns what counting has cost the other work on each GPU.
+    pub fn disturbances(&self) -> Vec<Disturbance> {
+        let gpus = self.gpus.read();
+        gpus.iter().map(|gpu| gpu.disturbance()).collect()
+    }
+
+    /// Opens a device, named relative to `/dev`.
+    pub(crate) fn open_device(&self, path: &str) -> Result<Device, Errno> {
+        let descriptor = self.next_descriptor.fetch_add(1, Ordering::Relaxed);
+        if path == "kfd" {
+            return Ok(Device::Kfd(Arc::new(KfdFile::new(
+                self.process.clone(),
+                descriptor,
+            )?)));
+        }
+        let gpus = self.gpus.read();
+        let gpu = gpus
+            .iter()
+            .find(|gpu| path == format!("dri/renderD{}", gpu.render_minor) && gpu.is_present())
+            .ok_or(Errno::ENOENT)?;
+        let file = Arc::new(RenderFile::new(gpu.clone(), descriptor)?);
+        self.process.add_render_file(descriptor, &file);
+        Ok(Device::Render(file))
+    }
+}
+
+/// An open device.
+pub(crate) enum Device {
+    Kfd(Arc<KfdFile>),
+    Render(Arc<RenderFile>),
+}
+
+impl Device {
+    /// Returns the number by which an ioctl names this file.
+    pub(crate) fn handle(&self) -> u32 {
+        match self {
+            Self::Kfd(kfd) => kfd.descriptor,
+            Self::Render(render) => render.descriptor,
+        }
+    }
+
+    /// Returns the file that another process maps in the device's place.
+    pub(crate) fn file(&self) -> Arc<File> {
+        match self {
+            Self::Kfd(kfd) => kfd.file.clone(),
+            Self::Render(render) => render.space.lock().file(),
+        }
+    }
+
+    pub(crate) fn answer(&self, ioctl: &Ioctl<'_>) -> Result<(), Errno> {
+        match self {
+            Self::Kfd(kfd) => kfd.answer(ioctl),
+            Self::Render(render) => render.answer(ioctl),
+        }
     }
 }
 
@@ -252,28 +429,20 @@ pub(crate) fn lock_file_path(directory: &Path, device: &str) -> Option<PathBuf> 
 
 impl System for Machine {
     fn read_bytes(&self, path: &str) -> io::Result<Vec<u8>> {
-        let text = sysfs::read(&self.gpus, path).ok_or(io::ErrorKind::NotFound)?;
+        let text = sysfs::read(&self.gpus.read(), path).ok_or(io::ErrorKind::NotFound)?;
         Ok(text.into_bytes())
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
-        let names = sysfs::list(&self.gpus, path).ok_or(io::ErrorKind::NotFound)?;
+        let names = sysfs::list(&self.gpus.read(), path).ok_or(io::ErrorKind::NotFound)?;
         Ok(names)
     }
 
     fn open(&self, path: &str) -> Result<Arc<dyn DeviceFile>, Errno> {
-        if path == "kfd" {
-            return Ok(Arc::new(KfdFile::new(self.process.clone())));
-        }
-        let descriptor = self.next_descriptor.fetch_add(1, Ordering::Relaxed);
-        let gpu = self
-            .gpus
-            .iter()
-            .find(|gpu| path == format!("dri/renderD{}", gpu.render_minor) && gpu.is_present())
-            .ok_or(Errno::ENOENT)?;
-        let file = Arc::new(RenderFile::new(gpu.clone(), descriptor));
-        self.process.add_render_file(descriptor, &file);
-        Ok(file)
+        Ok(match self.open_device(path)? {
+            Device::Kfd(kfd) => kfd,
+            Device::Render(render) => render,
+        })
     }
 
     fn lock_file(&self, device: &str) -> Option<PathBuf> {

@@ -12,7 +12,7 @@ const BUSY_CYCLES_PER_VMEM: u64 = 4;
 const BUSY_CYCLES_PER_L2_MISS: u64 = 32;
 
 /// What one busy CU does in a quantum. Fields count instructions unless they say otherwise.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Mix {
     /// The most waves that the CU holds at once.
     pub(crate) occupancy: u64,
@@ -107,6 +107,15 @@ impl Mix {
             Kind::Compute => &COMPUTE_BOUND,
             Kind::Memory => &MEMORY_BOUND,
             Kind::Lds => &LDS_BOUND,
+        }
+    }
+
+    /// Returns the mix of one wave that has no instructions yet.
+    pub(crate) fn empty() -> Mix {
+        Mix {
+            occupancy: BALANCED.occupancy,
+            waiting_cycles: BALANCED.waiting_cycles,
+            ..Mix::default()
         }
     }
 

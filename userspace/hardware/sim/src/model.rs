@@ -11,8 +11,15 @@ pub(crate) const TIMESTAMP_KHZ: u32 = 100_000;
 /// The shader clock of a model for which the kernel reports none.
 const FALLBACK_CLOCK_KHZ: u64 = 1_600_000;
 pub(crate) const NS_PER_MS: u64 = 1_000_000;
+/// What the GPU's clock reads when the CPU's reads 0. The two clocks are unrelated.
+const TIMESTAMP_ORIGIN_TICKS: u64 = 0x1234_5678_9000;
 /// `cu_bitmap` has a row for each of this many shader engines. Further engines use more columns.
 const CU_BITMAP_ROWS: usize = 4;
+
+/// Returns what the GPU's constant clock reads at a time of the monotonic clock.
+pub(crate) fn timestamp_ticks(time_ns: u64) -> u64 {
+    TIMESTAMP_ORIGIN_TICKS + time_ns / (NS_PER_MS / u64::from(TIMESTAMP_KHZ))
+}
 
 /// The shape of a GPU, as its driver would report it.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +46,13 @@ pub struct Model {
     pub gl1cs: u8,
     /// The highest shader clock, or 0 if the kernel does not say.
     pub clock_khz: u64,
+}
+
+/// The shape of a CU, as KFD reports it.
+pub(crate) struct CuShape {
+    pub(crate) simds: u64,
+    pub(crate) waves_per_simd: u64,
+    pub(crate) wave_lanes: u64,
 }
 
 impl Model {
@@ -86,6 +100,54 @@ impl Model {
         if self.arch() == Arch::Gfx950 { 160 } else { 64 }
     }
 
+    /// Returns the size of the GPU's memory, which is invented.
+    pub(crate) fn vram_bytes(&self) -> u64 {
+        let gib = if self.arch().is_cdna() { 192 } else { 16 };
+        gib << 30
+    }
+
+    /// Returns the size of the vector registers of one CU's SIMDs together.
+    pub(crate) fn vgpr_kib_per_cu(&self) -> u64 {
+        match self.target {
+            90010 | 90402 | 90500 => 512,
+            110000 | 110001 | 110501 | 120000 | 120001 => 384,
+            _ => 256,
+        }
+    }
+
+    pub(crate) fn cu_shape(&self) -> CuShape {
+        match self.arch() {
+            Arch::Gfx90a | Arch::Gfx942 | Arch::Gfx950 => CuShape {
+                simds: 4,
+                waves_per_simd: 8,
+                wave_lanes: 64,
+            },
+            Arch::Gfx103 | Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120 => CuShape {
+                simds: 2,
+                waves_per_simd: 16,
+                wave_lanes: 32,
+            },
+        }
+    }
+
+    /// Returns the model of the same product in its other partition mode, if it has one.
+    pub(crate) fn repartitioned(&self) -> Option<&'static Model> {
+        let mut models = MODELS.iter();
+        models
+            .find(|other| other.device_id == self.device_id && other.partitions != self.partitions)
+    }
+
+    /// Returns the `AMDGPU_FAMILY_` of the generation's discrete chips.
+    fn family(&self) -> u32 {
+        match self.arch() {
+            Arch::Gfx90a | Arch::Gfx942 | Arch::Gfx950 => 141,
+            Arch::Gfx103 => 143,
+            Arch::Gfx110 => 145,
+            Arch::Gfx115 => 150,
+            Arch::Gfx120 => 152,
+        }
+    }
+
     /// Returns the number of shader engines in each XCC, including those that are fused off.
     pub(crate) fn engines(&self) -> usize {
         self.cus.len()
@@ -117,6 +179,7 @@ impl Model {
         }
         DeviceInfo {
             device_id: self.device_id,
+            family: self.family(),
             engines: self.engines() as u32,
             arrays_per_engine: self.arrays_per_engine() as u32,
             timestamp_khz: TIMESTAMP_KHZ,

@@ -75,9 +75,18 @@ pub(crate) const COPY_TIMESTAMP_CONTROL: u32 = SRC_SEL.with(SRC_SEL_GPU_CLOCK_CO
     | COUNT_SEL_64_BITS_OF_DATA.mask()
     | WR_CONFIRM.mask();
 
-/// Returns the only control dword that is accepted in a `COPY_DATA` from a register, which is the
-/// one that aqlprofile uses.
-pub(crate) fn copy_register_control(arch: Arch) -> u32 {
+/// Whether a control dword is accepted in a `COPY_DATA` from a register. It must be the one that
+/// aqlprofile uses, and may also wait for the write to be confirmed.
+pub(crate) fn is_copy_register_control(arch: Arch, control: u32) -> bool {
+    control & !WR_CONFIRM.mask() == copy_register_control(arch)
+}
+
+/// Whether the write of a `COPY_DATA` is done before the next packet begins.
+pub(crate) fn confirms_write(control: u32) -> bool {
+    WR_CONFIRM.is_set(control)
+}
+
+fn copy_register_control(arch: Arch) -> u32 {
     match arch {
         Arch::Gfx90a | Arch::Gfx942 | Arch::Gfx950 => {
             copy_register_to(DST_SEL_MEMORY, CACHE_POLICY_STREAM)
@@ -96,16 +105,32 @@ fn copy_register_to(dst_sel: u32, cache_policy: u32) -> u32 {
         | DST_CACHE_POLICY.with(cache_policy)
 }
 
-/// Whether the body of an `ACQUIRE_MEM` has the form that aqlprofile gives it on `arch`.
-pub(crate) fn is_valid_acquire_mem(arch: Arch, body: &[u32]) -> bool {
-    const POLL_INTERVAL: u32 = 0x10;
-    // The four dwords in the middle are the size and the base of the range.
-    match arch {
-        Arch::Gfx90a | Arch::Gfx942 | Arch::Gfx950 => {
-            matches!(body, [_coher_cntl, _, _, _, _, POLL_INTERVAL])
-        }
-        Arch::Gfx103 | Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120 => {
-            matches!(body, [0, _, _, _, _, POLL_INTERVAL, _gcr_cntl])
-        }
-    }
+/// The bits of `COHER_CNTL` that invalidate the vector L1, L2, the scalar cache and the instruction
+/// cache.
+const COHER_CNTL_INVALIDATIONS: u32 =
+    Field::bits(23, 22).mask() | Field::bit(27).mask() | Field::bit(29).mask();
+/// The fields `GLI_INV`, `GLK_INV`, `GLV_INV`, `GL1_INV` and `GL2_INV` of `GCR_CNTL`.
+const GCR_CNTL_INVALIDATIONS: u32 =
+    Field::bits(1, 0).mask() | Field::bits(9, 7).mask() | Field::bit(14).mask();
+
+/// What an `ACQUIRE_MEM` does to the caches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum CacheAction {
+    WriteBack,
+    Invalidate,
+}
+
+/// Decodes the body of an `ACQUIRE_MEM`, unless it lacks the form that the packet has on `arch`.
+pub(crate) fn decode_acquire_mem(arch: Arch, body: &[u32]) -> Option<CacheAction> {
+    // The five dwords in the middle are the size and the base of the range, and the poll interval.
+    let invalidations = match (arch.is_cdna(), body) {
+        (true, [coher_cntl, _, _, _, _, _]) => coher_cntl & COHER_CNTL_INVALIDATIONS,
+        (false, [0, _, _, _, _, _, gcr_cntl]) => gcr_cntl & GCR_CNTL_INVALIDATIONS,
+        _ => return None,
+    };
+    Some(if invalidations == 0 {
+        CacheAction::WriteBack
+    } else {
+        CacheAction::Invalidate
+    })
 }

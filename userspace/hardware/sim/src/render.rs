@@ -10,13 +10,15 @@ use gpmu_uapi::drm::{
     self, Chunk, CommandChunk, ContextAnswer, EngineInfo, GemCreate, GemCreated, GemMmap,
     GemOffset, GemVa, Info, Submit, Submitted, Wait, Waited,
 };
-use gpmu_uapi::{Call, DeviceFile, Errno, Mapping, Reservation, now_ns};
+use gpmu_uapi::{DeviceFile, Errno, Mapping, Reservation, now_ns};
 use parking_lot::Mutex;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::bitfield::join_dwords;
 use crate::gpu::{Gpu, GpuInner, Hung, is_due, overlapping_jobs, sleep_until};
-use crate::ioctl::{answer, require};
+use crate::ioctl::{Ioctl, Numbered, OwnMemory, ioctl_number, require};
 use crate::memory::{Access, AddressSpace};
+use crate::quirk::Quirk;
 
 const COMPUTE_RINGS: u32 = 4;
 /// Both the address and the size of an indirect buffer must be multiples of this.
@@ -25,6 +27,30 @@ const IB_ALIGNMENT_BYTES: u32 = 32;
 // amdgpu gives the first error to the job that hung, and the second to the bystanders.
 const GUILTY_JOB_ERROR: Errno = Errno::ETIME;
 const BYSTANDER_ERROR: Errno = Errno::ECANCELED;
+
+// libdrm makes these calls and queries when it opens a device, and the agent does not.
+const DRM_IOCTL_VERSION: u32 = ioctl_number(b'd', 0x00);
+const DRM_IOCTL_GET_CLIENT: u32 = ioctl_number(b'd', 0x05);
+const AMDGPU_INFO_ACCEL_WORKING: u32 = 0x00;
+const AMDGPU_INFO_HW_IP_COUNT: u32 = 0x03;
+const AMDGPU_INFO_READ_MMR_REG: u32 = 0x15;
+
+/// `struct drm_version`. Each of its three texts has a length and an address.
+#[repr(C)]
+#[derive(FromBytes, IntoBytes, Immutable)]
+struct DrmVersion {
+    /// The major and the minor version, the patch level, and padding.
+    version: [u32; 4],
+    texts: [[u64; 2]; 3],
+}
+
+/// The first fields of `struct drm_client`.
+#[repr(C)]
+#[derive(FromBytes, IntoBytes, Immutable)]
+struct DrmClient {
+    index: u32,
+    is_authenticated: u32,
+}
 
 #[derive(Clone, Copy)]
 struct QueuedJob {
@@ -80,7 +106,7 @@ impl Context {
 /// The locks are taken in this order: the GPU's, `contexts`, `space`.
 pub(crate) struct RenderFile {
     pub(crate) gpu: Arc<Gpu>,
-    descriptor: u32,
+    pub(crate) descriptor: u32,
     /// How many times the GPU had been unplugged when the file was opened.
     unplugs: u32,
     pub(crate) space: Mutex<AddressSpace>,
@@ -91,70 +117,48 @@ pub(crate) struct RenderFile {
 /// Undoes what a context that is being freed has done to its GPU.
 fn release_context(gpu: &mut GpuInner, id: u32) {
     gpu.open_contexts -= 1;
-    if gpu.power_owner == Some(id) {
-        gpu.power_owner = None;
-        gpu.banks.stable_power = false;
-    }
-}
-
-fn stable_pstate(gpu: &GpuInner) -> u32 {
-    if gpu.banks.stable_power {
-        drm::CTX_STABLE_PSTATE_STANDARD
-    } else {
-        drm::CTX_STABLE_PSTATE_NONE
-    }
-}
-
-fn set_stable_pstate(gpu: &mut GpuInner, context_id: u32, pstate: u32) -> Result<(), Errno> {
-    require(pstate <= drm::CTX_STABLE_PSTATE_PEAK)?;
-    let has_other_owner = gpu.power_owner.is_some_and(|owner| owner != context_id);
-    if has_other_owner || now_ns() < gpu.power_refused_until_ns {
-        return Err(Errno::EBUSY);
-    }
-    gpu.power_owner = Some(context_id);
-    gpu.banks.stable_power = pstate != drm::CTX_STABLE_PSTATE_NONE;
-    Ok(())
-}
-
-/// Copies as much of `value` as fits to where a query wants its answer.
-///
-/// # Safety
-///
-/// `request.address` must be valid for writing `request.size` bytes.
-unsafe fn copy_answer<T>(request: Info, value: T) {
-    let source = (&raw const value).cast::<u8>();
-    let size = size_of::<T>().min(request.size as usize);
-    // SAFETY: Both places have at least `size` bytes. They cannot overlap, since `value` is local.
-    unsafe { std::ptr::copy_nonoverlapping(source, request.address as *mut u8, size) };
+    gpu.change_power(|power| power.release(id));
 }
 
 /// Reads the one chunk that a submission may have, which describes an indirect buffer.
-///
-/// # Safety
-///
-/// The request's list of chunks, each chunk and its data must be valid for reading.
-unsafe fn read_command_chunk(request: &Submit) -> Result<CommandChunk, Errno> {
+fn read_command_chunk(ioctl: &Ioctl<'_>, request: &Submit) -> Result<CommandChunk, Errno> {
     require(request.chunk_count == 1 && request.buffer_list == 0)?;
-    // SAFETY: The caller guarantees the list, which has one entry.
-    let chunk_address = unsafe { (request.chunks as *const u64).read() };
-    // SAFETY: The caller guarantees each chunk in the list.
-    let chunk = unsafe { (chunk_address as *const Chunk).read() };
+    let chunk: Chunk = ioctl.read(ioctl.read(request.chunks)?)?;
     require(chunk.kind == drm::CHUNK_ID_IB)?;
     require(chunk.dwords as usize * size_of::<u32>() == size_of::<CommandChunk>())?;
-    // SAFETY: The caller guarantees the chunk's data, whose kind and size have just been checked.
-    Ok(unsafe { (chunk.data as *const CommandChunk).read() })
+    ioctl.read(chunk.data)
+}
+
+/// Gives amdgpu's version. libdrm asks first for the lengths of the texts, and then for the texts.
+fn version(ioctl: &Ioctl<'_>, mut request: DrmVersion) -> Result<DrmVersion, Errno> {
+    const TEXTS: [&str; 3] = ["amdgpu", "0", "a simulated AMD GPU"];
+    request.version = [3, 64, 0, 0];
+    for ([length, address], text) in request.texts.iter_mut().zip(TEXTS) {
+        if *address != 0 {
+            ioctl.write(*address, *length as usize, text)?;
+        }
+        *length = text.len() as u64;
+    }
+    Ok(request)
+}
+
+fn client(request: DrmClient) -> Result<DrmClient, Errno> {
+    Ok(DrmClient {
+        is_authenticated: 1,
+        ..request
+    })
 }
 
 impl RenderFile {
-    pub(crate) fn new(gpu: Arc<Gpu>, descriptor: u32) -> Self {
+    pub(crate) fn new(gpu: Arc<Gpu>, descriptor: u32) -> Result<Self, Errno> {
         let unplugs = gpu.lock().unplugs;
-        Self {
+        Ok(Self {
             gpu,
             descriptor,
             unplugs,
-            space: Mutex::default(),
+            space: Mutex::new(AddressSpace::new()?),
             contexts: Mutex::default(),
-        }
+        })
     }
 
     /// Fails if the GPU has been unplugged since this file was opened.
@@ -165,17 +169,39 @@ impl RenderFile {
         Ok(())
     }
 
-    /// # Safety
-    ///
-    /// `request.address` must be valid for writing `request.size` bytes.
-    unsafe fn info(&self, request: Info) -> Result<(), Errno> {
+    /// Answers an ioctl, whichever process has made it.
+    pub(crate) fn answer(&self, ioctl: &Ioctl<'_>) -> Result<(), Errno> {
+        self.check_present()?;
+        match ioctl.number() {
+            DRM_IOCTL_VERSION => ioctl.answer(|request| version(ioctl, request)),
+            DRM_IOCTL_GET_CLIENT => ioctl.answer(client),
+            Info::NUMBER => ioctl.answer(|request| self.info(ioctl, request)),
+            drm::Context::NUMBER => ioctl.answer(|request| self.context(request)),
+            GemCreate::NUMBER => ioctl.answer(|request| self.gem_create(request)),
+            GemMmap::NUMBER => ioctl.answer(|request| self.gem_mmap(request)),
+            GemVa::NUMBER => ioctl.answer(|request| self.gem_va(request)),
+            Submit::NUMBER => ioctl.answer(|request| self.submit(ioctl, request)),
+            Wait::NUMBER => ioctl.answer(|request| self.wait(request)),
+            _ => Err(Errno::EINVAL),
+        }
+    }
+
+    fn device_info(&self) -> drm::DeviceInfo {
+        let gpu = self.gpu.lock();
+        let mut info = self.gpu.model.device_info();
+        info.disabled_channels = gpu.banks.fused_l2();
+        info.channels += info.disabled_channels.count_ones();
+        if gpu.has_quirk(Quirk::VirtualFunction) {
+            info.ids_flags |= drm::IDS_FLAGS_MODE_VF << drm::IDS_FLAGS_MODE_SHIFT;
+        }
+        info
+    }
+
+    fn info(&self, ioctl: &Ioctl<'_>, request: Info) -> Result<(), Errno> {
         let [engine, ..] = request.arguments;
+        let room = request.size as usize;
         match request.query {
-            drm::INFO_DEV_INFO => {
-                let device = self.gpu.model.device_info();
-                // SAFETY: The caller guarantees the request's address.
-                unsafe { copy_answer(request, device) };
-            }
+            drm::INFO_DEV_INFO => ioctl.write(request.address, room, &self.device_info()),
             drm::INFO_HW_IP_INFO if engine == drm::HW_IP_COMPUTE => {
                 let compute = EngineInfo {
                     start_alignment: IB_ALIGNMENT_BYTES,
@@ -184,12 +210,14 @@ impl RenderFile {
                     core_version: self.gpu.model.core,
                     ..EngineInfo::default()
                 };
-                // SAFETY: The caller guarantees the request's address.
-                unsafe { copy_answer(request, compute) };
+                ioctl.write(request.address, room, &compute)
             }
-            _ => return Err(Errno::EINVAL),
+            AMDGPU_INFO_ACCEL_WORKING => ioctl.write(request.address, room, &1u32),
+            AMDGPU_INFO_HW_IP_COUNT | AMDGPU_INFO_READ_MMR_REG => {
+                ioctl.write(request.address, room, &0u32)
+            }
+            _ => Err(Errno::EINVAL),
         }
-        Ok(())
     }
 
     fn context(&self, request: drm::Context) -> Result<ContextAnswer, Errno> {
@@ -218,9 +246,9 @@ impl RenderFile {
                 let value = context.state_flags(&gpu);
                 return Ok(ContextAnswer { value });
             }
-            (drm::CTX_OP_GET_STABLE_PSTATE, Some(_)) => stable_pstate(&gpu),
+            (drm::CTX_OP_GET_STABLE_PSTATE, Some(_)) => gpu.power.pstate(),
             (drm::CTX_OP_SET_STABLE_PSTATE, Some(_)) => {
-                set_stable_pstate(&mut gpu, request.id, request.flags)?;
+                gpu.change_power(|power| power.set_pstate(request.id, request.flags))?;
                 0
             }
             _ => return Err(Errno::EINVAL),
@@ -256,12 +284,8 @@ impl RenderFile {
         space.map(request.handle, request.address, access)
     }
 
-    /// # Safety
-    ///
-    /// The request's list of chunks, each chunk and its data must be valid for reading.
-    unsafe fn submit(&self, request: Submit) -> Result<Submitted, Errno> {
-        // SAFETY: The caller guarantees the chunks.
-        let commands = unsafe { read_command_chunk(&request) }?;
+    fn submit(&self, ioctl: &Ioctl<'_>, request: Submit) -> Result<Submitted, Errno> {
+        let commands = read_command_chunk(ioctl, &request)?;
         require(commands.engine == drm::HW_IP_COMPUTE)?;
         require(commands.instance == 0 && commands.ring < COMPUTE_RINGS)?;
         require(commands.address % u64::from(IB_ALIGNMENT_BYTES) == 0)?;
@@ -280,6 +304,10 @@ impl RenderFile {
             return Err(GUILTY_JOB_ERROR);
         }
         gpu.submitted_jobs += 1;
+        // On gfx9, amdgpu's own fence after each job invalidates L1 and L2.
+        if self.gpu.model.arch().is_cdna() {
+            gpu.banks.cache_invalidations += 1;
+        }
         context.last_fence += 1;
         context.last_job = JobState::Queued(QueuedJob {
             address: commands.address,
@@ -343,25 +371,13 @@ impl Drop for RenderFile {
 
 impl DeviceFile for RenderFile {
     unsafe fn ioctl(&self, request: u32, argument: *mut c_void) -> Result<(), Errno> {
-        self.check_present()?;
-        // SAFETY: This only ever gets the caller's argument, whose addresses the caller guarantees.
-        let info = |request| unsafe { self.info(request) };
-        // SAFETY: This only ever gets the caller's argument, whose addresses the caller guarantees.
-        let submit = |request| unsafe { self.submit(request) };
-        // SAFETY: Only one arm runs. Its handler takes the structure of that arm's request, and the
-        // caller guarantees that `argument` points to that structure.
-        unsafe {
-            match request {
-                Info::REQUEST => answer(argument, info),
-                drm::Context::REQUEST => answer(argument, |request| self.context(request)),
-                GemCreate::REQUEST => answer(argument, |request| self.gem_create(request)),
-                GemMmap::REQUEST => answer(argument, |request| self.gem_mmap(request)),
-                GemVa::REQUEST => answer(argument, |request| self.gem_va(request)),
-                Submit::REQUEST => answer(argument, submit),
-                Wait::REQUEST => answer(argument, |request| self.wait(request)),
-                _ => Err(Errno::EINVAL),
-            }
-        }
+        // SAFETY: The memory serves only this ioctl, whose addresses the caller guarantees.
+        let memory = unsafe { OwnMemory::new() };
+        self.answer(&Ioctl {
+            request,
+            argument: argument as u64,
+            memory: &memory,
+        })
     }
 
     fn mmap(&self, offset: u64, place: Reservation) -> Result<Mapping, Errno> {

@@ -1,8 +1,10 @@
 //! How `gpmu sim` reaches a simulator in another process.
 //!
-//! A client connects to a Unix socket, sends one line of JSON, and gets one line of JSON back.
+//! A client connects to a Unix socket, sends one line of JSON, and gets one line of JSON back. A
+//! client that wants to use the devices [attaches](crate::remote) instead.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::ops::Range;
 use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -17,8 +19,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::SimError;
 use crate::fault::Fault;
-use crate::gpu::State;
+use crate::gpu::{Disturbance, State};
+use crate::kernel::Kernel;
 use crate::machine::{Machine, lock_file_path};
+use crate::quirk::Quirk;
+use crate::remote::{self, ATTACH_LINE};
 use crate::workload::Workload;
 
 /// The environment variable that gives the socket's path to the children of `gpmu --sim`.
@@ -89,10 +94,28 @@ pub enum Reply {
     Names(Vec<String>),
 }
 
+/// The requests that a [`Client`] makes. Each has a reply of its own type.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum ClientRequest {
+    RunKernels { gpu: usize, kernels: Vec<Kernel> },
+    Linger { gpu: usize },
+    Apply { gpu: usize, quirk: String },
+    Describe { gpu: usize },
+    Disturbances,
+}
+
+/// Which GPU a PMU index stands for.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Description {
+    pub(crate) model: String,
+    pub(crate) render_minor: u32,
+}
+
 /// The line that the simulator sends back.
 #[derive(Serialize, Deserialize)]
-enum Response {
-    Ok(Reply),
+enum Response<T> {
+    Ok(T),
     /// The message of a [`SimError`].
     Err(String),
 }
@@ -103,10 +126,10 @@ fn send(mut stream: &UnixStream, value: &impl Serialize) -> io::Result<()> {
     stream.write_all(&line)
 }
 
-fn receive<T: DeserializeOwned>(stream: &UnixStream) -> io::Result<T> {
+fn receive_line(stream: &UnixStream) -> io::Result<String> {
     let mut line = String::new();
     BufReader::new(stream.take(MAX_LINE_BYTES)).read_line(&mut line)?;
-    Ok(serde_json::from_str(&line)?)
+    Ok(line)
 }
 
 /// Serves `machine` at `path`, on other threads, until the process ends. The socket of an earlier
@@ -140,23 +163,57 @@ fn accept_clients(machine: &Machine, listener: &UnixListener) {
 }
 
 fn serve_client(machine: &Machine, stream: &UnixStream) {
-    let response = match answer_request(machine, stream) {
+    // This fails only if the client has gone.
+    let _ = try_serve_client(machine, stream);
+}
+
+fn try_serve_client(machine: &Machine, stream: &UnixStream) -> io::Result<()> {
+    let line = receive_line(stream)?;
+    if line == ATTACH_LINE {
+        return remote::serve(machine, stream);
+    }
+    let pid = getsockopt(stream, PeerCredentials).map_or(0, |peer| peer.pid() as u32);
+    let Ok(request) = serde_json::from_str(&line) else {
+        return respond(stream, answer_request(machine, pid, &line));
+    };
+    match request {
+        ClientRequest::RunKernels { gpu, kernels } => {
+            respond(stream, machine.run_kernels(pid, gpu, &kernels))
+        }
+        ClientRequest::Linger { gpu } => respond(stream, machine.linger(gpu)),
+        ClientRequest::Apply { gpu, quirk } => {
+            let known = Quirk::by_name(&quirk).ok_or(SimError(format!("{quirk:?} is no quirk")));
+            respond(stream, known.and_then(|quirk| machine.apply(gpu, quirk)))
+        }
+        ClientRequest::Describe { gpu } => {
+            let description = machine.gpu(gpu).map(|gpu| Description {
+                model: gpu.model.display_name().into(),
+                render_minor: gpu.render_minor,
+            });
+            respond(stream, description)
+        }
+        ClientRequest::Disturbances => respond(stream, Ok(machine.disturbances())),
+    }
+}
+
+fn respond(stream: &UnixStream, outcome: Result<impl Serialize, SimError>) -> io::Result<()> {
+    let response = match outcome {
         Ok(reply) => Response::Ok(reply),
         Err(SimError(message)) => Response::Err(message),
     };
-    // This fails only if the client has gone.
-    let _ = send(stream, &response);
+    send(stream, &response)
 }
 
-fn answer_request(machine: &Machine, stream: &UnixStream) -> Result<Reply, SimError> {
-    let request = receive(stream).map_err(|error| SimError(format!("bad request: {error}")))?;
+/// Answers the [`Request`] in `line`, which comes from the process `pid`.
+fn answer_request(machine: &Machine, pid: u32, line: &str) -> Result<Reply, SimError> {
+    let request =
+        serde_json::from_str(line).map_err(|error| SimError(format!("bad request: {error}")))?;
     match request {
         Request::Run {
             gpu,
             workload,
             linger,
         } => {
-            let pid = getsockopt(stream, PeerCredentials).map_or(0, |peer| peer.pid() as u32);
             let end_ns = machine.run_for_process(pid, gpu, &workload, linger)?;
             Ok(Reply::Ran(end_ns))
         }
@@ -181,6 +238,15 @@ fn sysfs_error(error: io::Error) -> SimError {
 
 /// Sends a request to the simulator at `path`, and waits for the reply.
 pub fn ask(path: &Path, request: &Request) -> Result<Reply, SimError> {
+    let reads_sysfs = matches!(request, Request::Read { .. } | Request::List { .. });
+    exchange(path, request, reads_sysfs.then_some(SYSFS_TIMEOUT))
+}
+
+fn exchange<T: DeserializeOwned>(
+    path: &Path,
+    request: &impl Serialize,
+    timeout: Option<Duration>,
+) -> Result<T, SimError> {
     let stream = UnixStream::connect(path).map_err(|error| {
         SimError(format!(
             "no simulator is at {} ({error}); run this under 'gpmu --sim GPU stat', \
@@ -188,19 +254,52 @@ pub fn ask(path: &Path, request: &Request) -> Result<Reply, SimError> {
             path.display()
         ))
     })?;
-    match exchange(&stream, request) {
+    let talk = || -> io::Result<Response<T>> {
+        stream.set_read_timeout(timeout)?;
+        send(&stream, request)?;
+        Ok(serde_json::from_str(&receive_line(&stream)?)?)
+    };
+    match talk() {
         Ok(Response::Ok(reply)) => Ok(reply),
         Ok(Response::Err(message)) => Err(SimError(message)),
         Err(_) => Err(SimError("the simulator ended without answering".into())),
     }
 }
 
-fn exchange(stream: &UnixStream, request: &Request) -> io::Result<Response> {
-    if let Request::Read { .. } | Request::List { .. } = request {
-        stream.set_read_timeout(Some(SYSFS_TIMEOUT))?;
+/// Makes the requests that [`Request`] has no variant for, to the simulator that listens at this
+/// path. A GPU is named by the index of its PMU.
+pub struct Client<'a>(pub &'a Path);
+
+impl Client<'_> {
+    /// Runs kernels back to back, and returns when each ran, on the monotonic clock.
+    pub fn run_kernels(
+        &self,
+        gpu: usize,
+        kernels: Vec<Kernel>,
+    ) -> Result<Vec<Range<u64>>, SimError> {
+        exchange(self.0, &ClientRequest::RunKernels { gpu, kernels }, None)
     }
-    send(stream, request)?;
-    receive(stream)
+
+    /// Returns when a poll after the end of all work on the GPU has been reported, as the teardown
+    /// of a real program would allow.
+    pub fn linger(&self, gpu: usize) -> Result<(), SimError> {
+        exchange(self.0, &ClientRequest::Linger { gpu }, None)
+    }
+
+    /// Gives the GPU the [`Quirk`] with this name.
+    pub fn apply(&self, gpu: usize, quirk: &str) -> Result<(), SimError> {
+        let quirk = quirk.into();
+        exchange(self.0, &ClientRequest::Apply { gpu, quirk }, None)
+    }
+
+    /// Asks for [`Machine::disturbances`].
+    pub fn disturbances(&self) -> Result<Vec<Disturbance>, SimError> {
+        exchange(self.0, &ClientRequest::Disturbances, None)
+    }
+
+    pub(crate) fn describe(&self, gpu: usize) -> Result<Description, SimError> {
+        exchange(self.0, &ClientRequest::Describe { gpu }, None)
+    }
 }
 
 /// The sysfs of the simulator that listens at this path. Its devices cannot be opened from here.

@@ -5,8 +5,8 @@ use pmu_core::event::{Event, Kind as EventKind};
 use crate::behaviour::Behaviour;
 use crate::error::WorkloadError;
 use crate::instance::{Instance, instances};
+use crate::kernel::Shape;
 use crate::load::BlockLoads;
-use crate::mix::Mix;
 use crate::model::Model;
 use crate::workload::{Kind, Workload};
 
@@ -17,15 +17,18 @@ const RDNA_LEVEL_PERIOD_CYCLES: u64 = 4;
 pub(crate) struct GroundTruth<'a> {
     model: &'a Model,
     kind: Kind,
+    shape: Shape,
     loads: BlockLoads,
 }
 
 impl<'a> GroundTruth<'a> {
     pub(crate) fn new(model: &'a Model, workload: &Workload) -> Result<Self, WorkloadError> {
+        let shape = Shape::of_workload(workload);
         Ok(Self {
             model,
             kind: workload.kind,
-            loads: BlockLoads::new(model, workload)?,
+            shape,
+            loads: BlockLoads::new(model, workload, &shape)?,
         })
     }
 
@@ -47,11 +50,10 @@ impl<'a> GroundTruth<'a> {
         } else {
             1
         };
-        let mix = Mix::of(self.kind);
         let loads = self.loads.of(event.block);
         let amounts = loads
             .iter()
-            .map(|load| behaviour.amount(mix, load) / divisor);
+            .map(|load| behaviour.amount(&self.shape, load) / divisor);
         Some(amounts.sum())
     }
 }

@@ -231,7 +231,7 @@ fn violations_on_navi21(dwords: &[u32]) -> Vec<Violation> {
 }
 
 fn violations_of_sq_read(index: u32) -> Vec<Violation> {
-    const COPY_SQ_PERFCOUNTER0_LO: [u32; 6] = [0xc004_4000, 0x200, 0xd1c0, 0, 0, 1];
+    const COPY_SQ_PERFCOUNTER0_LO: [u32; 6] = [0xc004_4000, 0x10_0200, 0xd1c0, 0, 0, 1];
     let mut dwords = write(GRBM_GFX_INDEX, index).to_vec();
     dwords.extend(COPY_SQ_PERFCOUNTER0_LO);
     dwords.extend(write(GRBM_GFX_INDEX, BROADCAST));

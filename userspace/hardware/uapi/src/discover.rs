@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::io::ErrorKind;
 
 use pmu_core::chip::{Chip, Target};
 use pmu_core::protocol::PciAddress;
@@ -67,6 +68,13 @@ impl Node {
     /// Returns the path of the render node, relative to `/dev`.
     pub fn render_node(&self) -> Option<String> {
         self.render_minor.map(|minor| format!("dri/renderD{minor}"))
+    }
+
+    /// Reads a file in the PCI device's directory, without the white space around its text.
+    pub fn read_device_file(&self, system: &dyn System, name: &str) -> Option<String> {
+        let directory = self.directory.as_ref()?;
+        let text = system.read(&format!("{directory}/{name}")).ok()?;
+        Some(text.trim().to_owned())
     }
 
     /// Returns a 32-bit property in which KFD puts 0 for "none".
@@ -172,6 +180,18 @@ fn kfd_nodes(system: &dyn System) -> Vec<Node> {
         }
     }
     Vec::new()
+}
+
+/// Whether KFD has nodes that this process may not read. KFD shows a GPU's node only to a process
+/// whose cgroup allows it to read and write that GPU's render node.
+pub fn is_kfd_topology_denied(system: &dyn System) -> bool {
+    KFD_NODE_DIRECTORIES.iter().any(|directory| {
+        let names = system.list(directory).unwrap_or_default();
+        names.iter().any(|name| {
+            let properties = system.read(&format!("{directory}/{name}/properties"));
+            properties.is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
+        })
+    })
 }
 
 /// Reads the `name value` lines of a KFD node and of its first memory bank.

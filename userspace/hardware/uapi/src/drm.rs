@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use nix::errno::Errno;
+use zerocopy::{FromBytes, IntoBytes};
 
 use crate::ioctl::{IOW, IOWR, call, constants, interface};
 use crate::mapping::{Mapping, PAGE, Reservation};
@@ -188,17 +189,9 @@ interface! {
     call "DRM_IOCTL_AMDGPU_WAIT_CS" = (IOWR, b'd', 0x49) Wait -> Waited;
 }
 
-/// The answer to a query of `DRM_IOCTL_AMDGPU_INFO`.
-///
-/// # Safety
-///
-/// The type must hold only integers, so that whatever bytes the kernel writes are valid for it.
-unsafe trait InfoAnswer: Default {}
-
-// SAFETY: `DeviceInfo` holds only integers and arrays of integers.
-unsafe impl InfoAnswer for DeviceInfo {}
-// SAFETY: `EngineInfo` holds only integers.
-unsafe impl InfoAnswer for EngineInfo {}
+/// The room for the answer to a query. The kernel's structures have grown beyond ours, and programs
+/// that stand in for the kernel may write all of theirs, or refuse a smaller buffer.
+const INFO_BYTES: usize = 1024;
 
 /// An open render node. Closing it frees its contexts and buffers.
 #[derive(Clone)]
@@ -209,18 +202,18 @@ impl Render {
         &*self.0
     }
 
-    fn query<T: InfoAnswer>(&self, query: u32, argument: u32) -> Result<T, Errno> {
-        let mut answer = T::default();
+    fn query<T: FromBytes>(&self, query: u32, argument: u32) -> Result<T, Errno> {
+        let mut answer = [0u64; INFO_BYTES / size_of::<u64>()];
         let request = Info {
-            address: (&raw mut answer) as u64,
-            size: size_of::<T>() as u32,
+            address: answer.as_mut_ptr() as u64,
+            size: INFO_BYTES as u32,
             query,
             arguments: [argument, 0, 0, 0],
         };
-        // SAFETY: The kernel writes at most `size` bytes at `address`, and `InfoAnswer` guarantees
-        // that any bytes are valid for `answer`.
+        // SAFETY: The kernel writes at most `size` bytes at `address`, which `answer` has.
         unsafe { call(self.file(), request) }?;
-        Ok(answer)
+        let (value, _rest) = T::read_from_prefix(answer.as_bytes()).map_err(|_| Errno::EINVAL)?;
+        Ok(value)
     }
 
     /// Describes the GPU.

@@ -87,6 +87,7 @@ macro_rules! interface {
             #[doc = concat!("`", $c_type, "`, or its first fields.")]
             #[repr(C)]
             #[derive(Clone, Copy, Debug, Default)]
+            #[derive(zerocopy::FromBytes, zerocopy::IntoBytes, zerocopy::Immutable)]
             pub struct $name {
                 $(
                     #[doc = concat!("`", $c_field, "`")]

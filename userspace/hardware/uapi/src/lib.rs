@@ -16,6 +16,7 @@ mod compat;
 pub mod discover;
 pub mod drm;
 mod host;
+pub mod intercept;
 mod ioctl;
 pub mod kfd;
 mod mapping;

@@ -3,8 +3,10 @@
 use std::fs::File;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
 use pmu_core::protocol::{DIRECTORY, EXCHANGE, MAX_REPLY, Message};
 
@@ -52,14 +54,19 @@ impl ModuleFile {
     }
 
     /// Takes the agent's file from systemd, which opens it for a service that has no privileges, or
-    /// else opens the file. Call this once, before anything else is opened.
+    /// else opens the file. Only the first call gets systemd's.
     pub fn agent() -> Result<Self, Errno> {
-        if systemd_passed_agent_file() {
-            // SAFETY: By systemd's protocol the descriptor is open, and this process owns it.
-            let file = unsafe { File::from_raw_fd(SD_LISTEN_FDS_START) };
-            return Ok(Self(file));
+        static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+        if !systemd_passed_agent_file() || IS_TAKEN.swap(true, Ordering::Relaxed) {
+            return Self::open("agent");
         }
-        Self::open("agent")
+        // SAFETY: By systemd's protocol the descriptor is open and belongs to this process, and the
+        // flag lets only one caller take it.
+        let file = unsafe { File::from_raw_fd(SD_LISTEN_FDS_START) };
+        // The module takes the agent for gone only when every copy of the file is closed, so no
+        // child may inherit one.
+        fcntl(&file, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+        Ok(Self(file))
     }
 
     /// Sends a message about the GPU with index `gpu`, and returns the reply.

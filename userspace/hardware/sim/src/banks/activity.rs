@@ -8,8 +8,8 @@ use pmu_core::block::Block;
 
 use crate::behaviour::Behaviour;
 use crate::instance::Instance;
+use crate::kernel::Shape;
 use crate::load::BlockLoads;
-use crate::mix::Mix;
 use crate::workload::Kind;
 
 /// Progress is a fixed-point number with this many bits after the point.
@@ -18,7 +18,8 @@ const PROGRESS_BITS: u32 = 32;
 /// The queue on which a workload runs, which decides whether the shader counters see its waves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
-    /// The workload runs on the queue that programs the counters.
+    /// The workload runs on the queue whose packets were executed last, which may have enabled
+    /// itself for counting.
     ProfilingQueue,
     /// The workload runs on a queue of another process.
     OtherProcess,
@@ -29,7 +30,9 @@ pub(super) struct RunningWorkload {
     pub(super) start_ns: u64,
     pub(super) end_ns: u64,
     pub(super) kind: Kind,
-    pub(super) origin: Origin,
+    pub(super) shape: Shape,
+    /// Whether the workload's queue had `COMPUTE_PERFCOUNT_ENABLE` set when it was launched.
+    pub(super) is_queue_enabled: bool,
     pub(super) loads: BlockLoads,
 }
 
@@ -73,8 +76,8 @@ pub(super) struct Activity<'a> {
 }
 
 impl Activity<'_> {
-    pub(super) fn origin(&self) -> Origin {
-        self.workload.origin
+    pub(super) fn is_queue_enabled(&self) -> bool {
+        self.workload.is_queue_enabled
     }
 
     /// Returns what this part of the workload adds to an event.
@@ -84,7 +87,7 @@ impl Activity<'_> {
             event.instance.fingerprint()
         } else {
             let load = &workload.loads.of(event.block)[event.position];
-            event.behaviour.amount(Mix::of(workload.kind), load) / event.period_cycles
+            event.behaviour.amount(&workload.shape, load) / event.period_cycles
         };
         let total_before = (u128::from(whole_amount) * self.progress_before) >> PROGRESS_BITS;
         let total_after = (u128::from(whole_amount) * self.progress_after) >> PROGRESS_BITS;

@@ -20,20 +20,26 @@ use crate::registers::{
 #[derive(Clone, Copy)]
 pub(super) struct Selection {
     pub(super) register_value: u32,
+    /// Whether the register has been written since the last reset.
+    is_set: bool,
     behaviour: Behaviour,
     /// The event is a level, which goes up and down, so without an accumulator it reads as nothing.
     is_level: bool,
     /// The event counts even while the counters' clock is gated, as users have reported of
     /// `sq_waves`.
     ignores_clock_gating: bool,
+    /// The event counts the waves of every queue, as AMD says of `ta_ta_busy`.
+    ignores_window: bool,
 }
 
 impl Selection {
     const NOTHING: Self = Self {
         register_value: 0,
+        is_set: false,
         behaviour: NEVER,
         is_level: false,
         ignores_clock_gating: false,
+        ignores_window: false,
     };
 
     /// Decodes the value that is written to a select register.
@@ -52,9 +58,11 @@ impl Selection {
             !arch.is_cdna() && event.is_some_and(|event| event.name == "sq_waves");
         Ok(Self {
             register_value: value,
+            is_set: true,
             behaviour: Behaviour::of(arch, block, perf_sel),
             is_level: event.is_some_and(|event| event.kind == EventKind::Level),
             ignores_clock_gating: block == Block::Grbm || is_rdna_sq_waves,
+            ignores_window: event.is_some_and(|event| event.name == "ta_ta_busy"),
         })
     }
 }
@@ -80,6 +88,7 @@ impl Slot {
     pub(super) fn reprogram(&mut self) {
         let selection = Selection {
             register_value: self.selection.register_value ^ 1,
+            is_set: true,
             behaviour: Behaviour::Clock,
             ..Selection::NOTHING
         };
@@ -95,6 +104,8 @@ pub(super) struct TimeStep<'a> {
     pub(super) xcc: u8,
     pub(super) cycles: u64,
     pub(super) is_clock_gated: bool,
+    /// Whether KFD has enabled every queue for counting.
+    pub(super) enables_all_queues: bool,
     /// What each workload that was running has done in the time.
     pub(super) activities: Vec<Activity<'a>>,
 }
@@ -104,7 +115,7 @@ impl TimeStep<'_> {
     fn increment(&self, event: &CountedEvent, visible: VisibleWaves) -> u64 {
         let mut work: u64 = 0;
         for activity in &self.activities {
-            if visible.includes(activity.origin()) {
+            if visible.includes(self.enables_all_queues || activity.is_queue_enabled()) {
                 work = work.saturating_add(activity.amount(event));
             }
         }
@@ -164,6 +175,8 @@ pub(super) struct Bank {
     pub(super) block: Block,
     pub(super) spec: Spec,
     has_wgps: bool,
+    /// Whether the counters never rise.
+    pub(super) is_silent: bool,
     /// Sorted by instance.
     instances: Vec<InstanceSlots>,
 }
@@ -182,6 +195,7 @@ impl Bank {
             block,
             spec,
             has_wgps: has_wgps(model.arch()),
+            is_silent: false,
             instances: instances.collect(),
         })
     }
@@ -249,6 +263,9 @@ impl Bank {
 
     /// Adds what has happened in a stretch of time to the counts of one XCC.
     pub(super) fn advance(&mut self, step: &TimeStep<'_>, visible: VisibleWaves) {
+        if self.is_silent {
+            return;
+        }
         for (position, entry) in self.instances.iter_mut().enumerate() {
             if entry.instance.xcc != step.xcc {
                 continue;
@@ -271,7 +288,12 @@ impl Bank {
                 previous_behaviour = selection.behaviour;
 
                 let is_gated = step.is_clock_gated && !selection.ignores_clock_gating;
-                if !selection.is_level && !is_gated {
+                let visible = if selection.ignores_window {
+                    VisibleWaves::All
+                } else {
+                    visible
+                };
+                if selection.is_set && !selection.is_level && !is_gated {
                     slot.count = slot.count.wrapping_add(step.increment(&event, visible));
                 }
             }

@@ -2,7 +2,6 @@
 
 use pmu_core::block::Block;
 
-use super::activity::Origin;
 use crate::registers::BROADCAST;
 
 /// The two controls that SQ and SQG each have.
@@ -24,7 +23,7 @@ pub(super) struct Controls {
     pub(super) perfmon_clock: bool,
     pub(super) sq: WaveFilter,
     pub(super) sqg: WaveFilter,
-    /// `COMPUTE_PERFCOUNT_ENABLE` of the queue that programs the counters.
+    /// `COMPUTE_PERFCOUNT_ENABLE` of the queue whose packets are being executed.
     pub(super) compute_perfcount_enable: bool,
 }
 
@@ -32,15 +31,15 @@ pub(super) struct Controls {
 #[derive(Clone, Copy)]
 pub(super) enum VisibleWaves {
     None,
-    ProfilingQueueOnly,
+    EnabledQueuesOnly,
     All,
 }
 
 impl VisibleWaves {
-    pub(super) fn includes(self, origin: Origin) -> bool {
+    pub(super) fn includes(self, is_queue_enabled: bool) -> bool {
         match self {
             Self::None => false,
-            Self::ProfilingQueueOnly => origin == Origin::ProfilingQueue,
+            Self::EnabledQueuesOnly => is_queue_enabled,
             Self::All => true,
         }
     }
@@ -60,28 +59,26 @@ impl Controls {
 
     /// Returns whose waves a block counts, on a GPU where `FORCE_EN` does or does not work.
     ///
-    /// The blocks inside the shader count only waves of an enabled stage, and only those of an
-    /// enabled queue unless they are forced. The other blocks count everything.
+    /// The blocks inside the shader count only waves of an enabled stage. They and SPI count only
+    /// those of an enabled queue, unless they are forced. The other blocks count everything.
     pub(super) fn visible_waves(&self, block: Block, force_en_works: bool) -> VisibleWaves {
         let filter = match block {
             Block::Sq | Block::Ta | Block::Td | Block::Tcp => self.sq,
             Block::Sqg => self.sqg,
-            Block::Grbm
-            | Block::Cpc
-            | Block::Cpf
-            | Block::Spi
-            | Block::Gl1c
-            | Block::Gl2c
-            | Block::Tcc => return VisibleWaves::All,
+            Block::Spi => WaveFilter {
+                cs_en: true,
+                ..self.sq
+            },
+            Block::Grbm | Block::Cpc | Block::Cpf | Block::Gl1c | Block::Gl2c | Block::Tcc => {
+                return VisibleWaves::All;
+            }
         };
         if !filter.cs_en {
             VisibleWaves::None
         } else if filter.force_en && force_en_works {
             VisibleWaves::All
-        } else if self.compute_perfcount_enable {
-            VisibleWaves::ProfilingQueueOnly
         } else {
-            VisibleWaves::None
+            VisibleWaves::EnabledQueuesOnly
         }
     }
 }

@@ -20,17 +20,20 @@ use self::control::Controls;
 use crate::bitfield::split_dwords;
 use crate::error::{Violation, WorkloadError};
 use crate::instance::Instance;
+use crate::kernel::Shape;
 use crate::load::BlockLoads;
 use crate::model::Model;
 use crate::registers::{
-    CS_EN, DISABLE_AND_RESET, FORCE_EN, PERFCOUNT_ENABLE, PERFMON_CLOCK_STATE,
-    PERFMON_SAMPLE_ENABLE, PERFMON_STATE, Part, Register, START_COUNTING, STOP_COUNTING,
-    register_map,
+    CS_EN, DISABLE_AND_RESET, FORCE_EN, INSTANCE_BROADCAST_WRITES, INSTANCE_INDEX,
+    PERFCOUNT_ENABLE, PERFMON_CLOCK_STATE, PERFMON_SAMPLE_ENABLE, PERFMON_STATE, Part, Register,
+    START_COUNTING, STOP_COUNTING, register_map,
 };
 use crate::workload::Workload;
 
-/// The most workloads that can be in progress at once.
-const MAX_WORKLOADS: usize = 256;
+/// The most workloads that can be in progress or waiting at once.
+const MAX_WORKLOADS: usize = 1024;
+/// The positions of the L2 channels that the quirk `fused-l2` takes away.
+const FUSED_L2_POSITIONS: u64 = 0b0011_1100;
 
 #[derive(Clone, Copy)]
 struct Xcc {
@@ -54,6 +57,12 @@ pub struct CounterBanks {
     pub saturates: bool,
     /// Whether `FORCE_EN` has no effect, so that other processes' waves are not counted.
     pub hides_waves: bool,
+    /// Whether KFD's profiler ioctl has enabled every queue for counting.
+    pub(crate) enables_all_queues: bool,
+    /// A bit for each position of an L2 channel that is fused off.
+    fused_l2: u64,
+    /// How many times a packet has invalidated caches, in any XCC.
+    pub(crate) cache_invalidations: u64,
     /// When the first XCC's counters were last latched, and when they were latched before that.
     last_latch_ns: u64,
     previous_latch_ns: u64,
@@ -79,6 +88,9 @@ impl CounterBanks {
             stable_power: false,
             saturates: false,
             hides_waves: false,
+            enables_all_queues: false,
+            fused_l2: 0,
+            cache_invalidations: 0,
             last_latch_ns: 0,
             previous_latch_ns: 0,
         }
@@ -91,12 +103,41 @@ impl CounterBanks {
         now_ns: u64,
         origin: Origin,
     ) -> Result<u64, WorkloadError> {
-        let loads = BlockLoads::new(&self.model, workload)?;
-        // Finished workloads are removed when they have been counted, so without this they would
-        // pile up while nobody counts.
+        self.forget_workloads_before(now_ns);
+        self.launch_shaped(workload, Shape::of_workload(workload), now_ns, origin)
+    }
+
+    /// Makes room for more workloads. A finished one is removed only when it has been counted, so
+    /// without this they would pile up while nobody polls.
+    pub(crate) fn forget_workloads_before(&mut self, now_ns: u64) {
         if !self.is_counting() {
             self.workloads.retain(|running| running.end_ns >= now_ns);
+        } else if self.workloads.len() >= MAX_WORKLOADS / 2 {
+            self.catch_up(now_ns);
         }
+    }
+
+    /// Brings all counts up to `now_ns`, so that a change applies only to the time after that.
+    pub(crate) fn catch_up(&mut self, now_ns: u64) {
+        for xcc in 0..self.model.xccs {
+            self.advance(xcc, now_ns);
+        }
+    }
+
+    pub(crate) fn set_stable_power(&mut self, is_stable: bool, now_ns: u64) {
+        self.catch_up(now_ns);
+        self.stable_power = is_stable;
+    }
+
+    /// Starts a workload of this shape no sooner than `earliest_ns`, and returns when it will end.
+    pub(crate) fn launch_shaped(
+        &mut self,
+        workload: &Workload,
+        shape: Shape,
+        earliest_ns: u64,
+        origin: Origin,
+    ) -> Result<u64, WorkloadError> {
+        let loads = BlockLoads::new(&self.model, workload, &shape)?;
         if self.workloads.len() == MAX_WORKLOADS {
             return Err(WorkloadError::TooManyRunning {
                 running: MAX_WORKLOADS,
@@ -107,13 +148,14 @@ impl CounterBanks {
             .xccs
             .iter()
             .map(|xcc| xcc.updated_ns)
-            .fold(now_ns, u64::max);
+            .fold(earliest_ns, u64::max);
         let end_ns = start_ns + workload.duration_ns;
         self.workloads.push(RunningWorkload {
             start_ns,
             end_ns,
             kind: workload.kind,
-            origin,
+            shape,
+            is_queue_enabled: origin == Origin::ProfilingQueue && self.is_queue_enabled(),
             loads,
         });
         Ok(end_ns)
@@ -168,6 +210,51 @@ impl CounterBanks {
         self.xccs[usize::from(xcc)].controls.grbm_gfx_index
     }
 
+    /// Returns `COMPUTE_PERFCOUNT_ENABLE` of the queue whose packets were executed last.
+    pub(crate) fn is_queue_enabled(&self) -> bool {
+        let mut xccs = self.xccs.iter();
+        xccs.any(|xcc| xcc.controls.compute_perfcount_enable)
+    }
+
+    /// Loads `COMPUTE_PERFCOUNT_ENABLE` of the queue whose packets come next.
+    pub(crate) fn load_queue(&mut self, is_enabled: bool) {
+        for xcc in &mut self.xccs {
+            xcc.controls.compute_perfcount_enable = is_enabled;
+        }
+    }
+
+    /// Makes every counter of a block stand still.
+    pub(crate) fn silence(&mut self, block: Block) {
+        for bank in &mut self.banks {
+            bank.is_silent |= bank.block == block;
+        }
+    }
+
+    /// Puts fused-off positions among the L2 channels.
+    pub(crate) fn fuse_l2(&mut self) {
+        self.fused_l2 = FUSED_L2_POSITIONS;
+    }
+
+    /// Returns a bit for each position of an L2 channel that is fused off.
+    pub(crate) fn fused_l2(&self) -> u64 {
+        self.fused_l2
+    }
+
+    /// Returns an XCC's `GRBM_GFX_INDEX` as a block's bank takes it, or `None` if it names an L2
+    /// channel that is fused off. The banks number only the channels that are there.
+    fn index_for(&self, xcc: u8, block: Block) -> Option<u32> {
+        let index = self.grbm_gfx_index(xcc);
+        if block != Block::Gl2c || INSTANCE_BROADCAST_WRITES.is_set(index) {
+            return Some(index);
+        }
+        let position = 1u64.checked_shl(INSTANCE_INDEX.get(index)).unwrap_or(0);
+        if self.fused_l2 & position != 0 {
+            return None;
+        }
+        let fused_before = self.fused_l2 & position.wrapping_sub(1);
+        Some(index - fused_before.count_ones())
+    }
+
     pub(crate) fn write_compute_perfcount_enable(&mut self, xcc: u8, value: u32) {
         self.controls_mut(xcc).compute_perfcount_enable = PERFCOUNT_ENABLE.is_set(value);
     }
@@ -208,7 +295,9 @@ impl CounterBanks {
             let complaint = format!("{register:?} is no counter register");
             return Err(Violation::Malformed(complaint));
         };
-        let index = self.grbm_gfx_index(xcc);
+        let Some(index) = self.index_for(xcc, block) else {
+            return Ok(0);
+        };
         let absent = Violation::AbsentUnit {
             block: block.name(),
             index,
@@ -270,7 +359,9 @@ impl CounterBanks {
         part: Part,
         value: u32,
     ) -> Result<(), Violation> {
-        let index = self.grbm_gfx_index(xcc);
+        let Some(index) = self.index_for(xcc, block) else {
+            return Ok(());
+        };
         let Some(bank) = self.banks.iter_mut().find(|bank| bank.block == block) else {
             return Ok(());
         };
@@ -364,6 +455,7 @@ impl CounterBanks {
                 xcc,
                 cycles: self.model.cycles_in(to_ns) - self.model.cycles_in(from_ns),
                 is_clock_gated: self.is_clock_gated(&controls),
+                enables_all_queues: self.enables_all_queues,
                 activities: activities.collect(),
             };
             for bank in &mut self.banks {

@@ -1,15 +1,18 @@
 //! Reads and checks the structures of an AQL queue: its descriptor, its packets, and signals.
 //!
-//! Names are those of ROCr's `hsa.h`, `amd_hsa_queue.h` and `amd_hsa_signal.h`, and of LLVM's
-//! `AMDHSAKernelDescriptor.h`. Offsets count dwords, unless a name ends in `_BYTE`. The agent has a
+//! Names are those of ROCr's `hsa.h`, `amd_hsa_queue.h` and `amd_hsa_signal.h`.
+//! Offsets count dwords, unless a name ends in `_BYTE`. The agent has a
 //! separate copy of these facts, on purpose.
 
-use gpmu_uapi::kfd::CreateQueue;
-use pmu_core::chip::Arch;
+use std::ops::Range;
 
+use gpmu_uapi::kfd::CreateQueue;
+
+use super::blit;
 use crate::bitfield::{Field, join_dwords};
 use crate::error::Violation;
 use crate::memory::AddressSpace;
+use crate::model::timestamp_ticks;
 use crate::packets::{IB_SIZE, IB_VALID, INDIRECT_BUFFER_HEADER};
 
 pub(super) const PACKET_BYTES: u64 = 64;
@@ -17,10 +20,15 @@ const PACKET_DWORDS: usize = 16;
 
 // The fields of a packet's first dword. The high half depends on the packet's type.
 const HEADER_TYPE: Field = Field::bits(7, 0);
+const SCACQUIRE_FENCE_SCOPE: Field = Field::bits(10, 9);
 const HEADER_HIGH_HALF: Field = Field::bits(31, 16);
 const HSA_PACKET_TYPE_VENDOR_SPECIFIC: u32 = 0;
 pub(super) const HSA_PACKET_TYPE_INVALID: u32 = 1;
 const HSA_PACKET_TYPE_KERNEL_DISPATCH: u32 = 2;
+const HSA_PACKET_TYPE_BARRIER_AND: u32 = 3;
+const HSA_PACKET_TYPE_BARRIER_OR: u32 = 5;
+/// The five signals that a barrier depends on. One that is 0 is left out.
+const DEPENDENT_SIGNALS: [usize; 5] = [2, 4, 6, 8, 10];
 const COMPLETION_SIGNAL: usize = 14;
 
 /// The fields of `amd_aql_pm4_ib`.
@@ -32,33 +40,6 @@ mod pm4_ib {
     pub(super) const JUMP_CONTROL: usize = 4;
     pub(super) const DW_CNT_REMAIN: usize = 5;
     pub(super) const REMAINING_DWORDS: u32 = 10;
-}
-
-/// The fields of `hsa_kernel_dispatch_packet_t`.
-mod dispatch {
-    use crate::bitfield::Field;
-
-    pub(super) const WORKGROUP_SIZE_XY: usize = 1;
-    pub(super) const WORKGROUP_SIZE_X: Field = Field::bits(15, 0);
-    pub(super) const WORKGROUP_SIZE_Y: Field = Field::bits(31, 16);
-    pub(super) const WORKGROUP_SIZE_Z: usize = 2;
-    pub(super) const GRID_SIZE_X: usize = 3;
-    pub(super) const GRID_SIZE_Y: usize = 4;
-    pub(super) const GRID_SIZE_Z: usize = 5;
-    pub(super) const KERNEL_OBJECT: usize = 8;
-    pub(super) const MAX_WORKGROUP_SIZE: u32 = 1024;
-}
-
-/// The fields of `kernel_descriptor_t`.
-mod kernel_descriptor {
-    use crate::bitfield::Field;
-
-    pub(super) const DWORDS: usize = 16;
-    pub(super) const ALIGNMENT_BYTES: u64 = 64;
-    pub(super) const CODE_ALIGNMENT_BYTES: u64 = 256;
-    pub(super) const KERNEL_CODE_ENTRY_BYTE_OFFSET: usize = 4;
-    pub(super) const KERNEL_CODE_PROPERTIES: usize = 14;
-    pub(super) const ENABLE_WAVEFRONT_SIZE32: Field = Field::bit(10);
 }
 
 /// The fields of `amd_queue_t`.
@@ -78,17 +59,47 @@ mod amd_signal {
     pub(super) const ALIGNMENT_BYTES: u64 = 64;
     pub(super) const AMD_SIGNAL_KIND_USER: u64 = 1;
     pub(super) const VALUE_BYTE: u64 = 8;
+    pub(super) const EVENT_MAILBOX_PTR_BYTE: u64 = 16;
+    pub(super) const START_TS_BYTE: u64 = 32;
+    pub(super) const END_TS_BYTE: u64 = 40;
+}
+
+/// The fields of `hsa_amd_barrier_value_packet_t`, which waits until a signal meets a condition.
+mod barrier_value {
+    pub(super) const HSA_AMD_PACKET_TYPE_BARRIER_VALUE: u32 = 2;
+    pub(super) const SIGNAL: usize = 2;
+    pub(super) const VALUE: usize = 4;
+    pub(super) const MASK: usize = 6;
+    pub(super) const CONDITION: usize = 8;
+
+    pub(super) const HSA_SIGNAL_CONDITION_EQ: u32 = 0;
+    pub(super) const HSA_SIGNAL_CONDITION_NE: u32 = 1;
+    pub(super) const HSA_SIGNAL_CONDITION_LT: u32 = 2;
+    pub(super) const HSA_SIGNAL_CONDITION_GTE: u32 = 3;
 }
 
 /// What a packet asks for.
 pub(super) enum Command {
-    RunPm4 { address: u64, dwords: usize },
-    Dispatch { waves: u64 },
+    RunPm4 {
+        address: u64,
+        dwords: usize,
+    },
+    /// The packet launches a kernel. These are its dwords.
+    Dispatch(Vec<u32>),
+    /// The packet launches one of ROCr's copy kernels.
+    Copy(blit::Copy),
+    /// The packet is a barrier whose condition holds.
+    Pass,
+    /// The packet is a barrier whose condition does not hold yet, or it is still being written.
+    Wait,
 }
 
 /// A packet that has passed its checks.
 pub(super) struct Packet {
     pub(super) command: Command,
+    /// Whether caches are invalidated before the packet runs.
+    pub(super) has_acquire_fence: bool,
+    /// The address of the completion signal, or 0 if there is none.
     pub(super) signal_address: u64,
 }
 
@@ -100,7 +111,7 @@ pub(super) fn expect(condition: bool, complaint: &str) -> Result<(), Violation> 
     Ok(())
 }
 
-fn u64_at(dwords: &[u32], position: usize) -> u64 {
+pub(super) fn u64_at(dwords: &[u32], position: usize) -> u64 {
     join_dwords(dwords[position], dwords[position + 1])
 }
 
@@ -127,15 +138,22 @@ pub(super) fn check_descriptor(space: &AddressSpace, queue: &CreateQueue) -> Res
 }
 
 /// Reads the packet at `address` in a ring.
-pub(super) fn read_packet(
-    space: &AddressSpace,
-    address: u64,
-    arch: Arch,
-) -> Result<Packet, Violation> {
+pub(super) fn read_packet(space: &AddressSpace, address: u64) -> Result<Packet, Violation> {
     let packet = space.read(address, PACKET_DWORDS)?;
     let command = match HEADER_TYPE.get(packet[0]) {
+        HSA_PACKET_TYPE_INVALID => Command::Wait,
+        HSA_PACKET_TYPE_VENDOR_SPECIFIC if is_barrier_value(&packet) => {
+            barrier(meets_value(space, &packet)?)
+        }
         HSA_PACKET_TYPE_VENDOR_SPECIFIC => decode_pm4_ib(&packet)?,
-        HSA_PACKET_TYPE_KERNEL_DISPATCH => decode_dispatch(space, &packet, arch)?,
+        HSA_PACKET_TYPE_KERNEL_DISPATCH => match blit::Copy::of_dispatch(space, &packet) {
+            Some(copy) => Command::Copy(copy),
+            None => Command::Dispatch(packet.clone()),
+        },
+        HSA_PACKET_TYPE_BARRIER_AND => {
+            barrier(dependencies(space, &packet)?.iter().all(|&is_met| is_met))
+        }
+        HSA_PACKET_TYPE_BARRIER_OR => barrier(dependencies(space, &packet)?.contains(&true)),
         other => {
             let complaint = format!("an AQL packet has the type {other}");
             return Err(Violation::Malformed(complaint));
@@ -143,6 +161,7 @@ pub(super) fn read_packet(
     };
     Ok(Packet {
         command,
+        has_acquire_fence: SCACQUIRE_FENCE_SCOPE.is_set(packet[0]),
         signal_address: u64_at(&packet, COMPLETION_SIGNAL),
     })
 }
@@ -160,61 +179,80 @@ fn decode_pm4_ib(packet: &[u32]) -> Result<Command, Violation> {
     })
 }
 
-/// Decodes a dispatch, which must have one dimension and a kernel that ends at once.
-fn decode_dispatch(space: &AddressSpace, packet: &[u32], arch: Arch) -> Result<Command, Violation> {
-    let dimensions = HEADER_HIGH_HALF.get(packet[0]);
-    let workgroup_xy = packet[dispatch::WORKGROUP_SIZE_XY];
-    let is_flat = dimensions == 1
-        && dispatch::WORKGROUP_SIZE_Y.get(workgroup_xy) == 1
-        && packet[dispatch::WORKGROUP_SIZE_Z] == 1
-        && packet[dispatch::GRID_SIZE_Y] == 1
-        && packet[dispatch::GRID_SIZE_Z] == 1;
-    expect(is_flat, "a dispatch is not flat")?;
-
-    let workgroup_size = dispatch::WORKGROUP_SIZE_X.get(workgroup_xy);
-    let grid_size = packet[dispatch::GRID_SIZE_X];
-    let has_whole_workgroups = (1..=dispatch::MAX_WORKGROUP_SIZE).contains(&workgroup_size)
-        && grid_size % workgroup_size == 0;
-    expect(has_whole_workgroups, "a dispatch has a bad workgroup size")?;
-
-    let lanes = check_kernel(space, u64_at(packet, dispatch::KERNEL_OBJECT), arch)?;
-    let workgroups = grid_size / workgroup_size;
-    let waves_per_workgroup = workgroup_size.div_ceil(lanes);
-    Ok(Command::Dispatch {
-        waves: u64::from(workgroups) * u64::from(waves_per_workgroup),
-    })
+fn is_barrier_value(packet: &[u32]) -> bool {
+    HEADER_HIGH_HALF.get(packet[0]) == barrier_value::HSA_AMD_PACKET_TYPE_BARRIER_VALUE
 }
 
-/// Checks the kernel whose descriptor is at `address`, and returns how many lanes its waves have.
-fn check_kernel(space: &AddressSpace, address: u64, arch: Arch) -> Result<u32, Violation> {
-    use kernel_descriptor::*;
+/// Whether the signal of a barrier-value packet meets its condition.
+fn meets_value(space: &AddressSpace, packet: &[u32]) -> Result<bool, Violation> {
+    use barrier_value::*;
 
-    let descriptor = space.read(address, DWORDS)?;
-    let entry = address.wrapping_add(u64_at(&descriptor, KERNEL_CODE_ENTRY_BYTE_OFFSET));
-    let is_aligned = address % ALIGNMENT_BYTES == 0 && entry % CODE_ALIGNMENT_BYTES == 0;
-    expect(is_aligned, "a kernel is misaligned")?;
-    expect(
-        space.fetch(entry, 1)? == [s_endpgm(arch)],
-        "a kernel does not start with this chip's s_endpgm",
-    )?;
-    let is_wave32 = ENABLE_WAVEFRONT_SIZE32.is_set(descriptor[KERNEL_CODE_PROPERTIES]);
-    Ok(if is_wave32 { 32 } else { 64 })
-}
-
-/// Returns the encoding of the instruction that ends a wave.
-fn s_endpgm(arch: Arch) -> u32 {
-    match arch {
-        Arch::Gfx90a | Arch::Gfx942 | Arch::Gfx950 | Arch::Gfx103 => 0xbf81_0000,
-        Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120 => 0xbfb0_0000,
+    let address = u64_at(packet, SIGNAL);
+    if address == 0 {
+        return Ok(true);
+    }
+    let signal = space.read_u64(address.wrapping_add(amd_signal::VALUE_BYTE))?;
+    let masked = (signal & u64_at(packet, MASK)) as i64;
+    let value = u64_at(packet, VALUE) as i64;
+    match packet[CONDITION] {
+        HSA_SIGNAL_CONDITION_EQ => Ok(masked == value),
+        HSA_SIGNAL_CONDITION_NE => Ok(masked != value),
+        HSA_SIGNAL_CONDITION_LT => Ok(masked < value),
+        HSA_SIGNAL_CONDITION_GTE => Ok(masked >= value),
+        _ => Err(Violation::Malformed("a barrier has no condition".into())),
     }
 }
 
-/// Subtracts 1 from a signal's value, which tells the client that a packet has completed.
-pub(super) fn decrement_signal(space: &AddressSpace, address: u64) -> Result<(), Violation> {
+fn barrier(is_open: bool) -> Command {
+    if is_open {
+        Command::Pass
+    } else {
+        Command::Wait
+    }
+}
+
+/// Returns, for each signal that a barrier depends on, whether it has reached 0.
+fn dependencies(space: &AddressSpace, packet: &[u32]) -> Result<Vec<bool>, Violation> {
+    let mut are_met = Vec::new();
+    for position in DEPENDENT_SIGNALS {
+        let address = u64_at(packet, position);
+        if address != 0 {
+            check_signal(space, address)?;
+            are_met.push(space.read_u64(address + amd_signal::VALUE_BYTE)? == 0);
+        }
+    }
+    Ok(are_met)
+}
+
+fn check_signal(space: &AddressSpace, address: u64) -> Result<(), Violation> {
     let is_user_signal = address % amd_signal::ALIGNMENT_BYTES == 0
         && space.read_u64(address)? == amd_signal::AMD_SIGNAL_KIND_USER;
-    expect(is_user_signal, "a completion signal is not a user signal")?;
+    expect(is_user_signal, "a signal is not a user signal")
+}
+
+/// Writes a packet's times into its signal, and then subtracts 1 from the signal's value, which
+/// tells the client that the packet has completed. Returns whether that raises an interrupt.
+pub(super) fn complete_signal(
+    space: &AddressSpace,
+    address: u64,
+    time_ns: &Range<u64>,
+) -> Result<bool, Violation> {
+    if address == 0 {
+        return Ok(false);
+    }
+    check_signal(space, address)?;
+    // The client may free the signal as soon as its value has changed, so that comes last.
+    let mailbox = space.read_u64(address + amd_signal::EVENT_MAILBOX_PTR_BYTE)?;
+    space.write_u64(
+        address + amd_signal::START_TS_BYTE,
+        timestamp_ticks(time_ns.start),
+    )?;
+    space.write_u64(
+        address + amd_signal::END_TS_BYTE,
+        timestamp_ticks(time_ns.end),
+    )?;
     let value_address = address + amd_signal::VALUE_BYTE;
     let value = space.read_u64(value_address)?;
-    space.write_u64(value_address, value.wrapping_sub(1))
+    space.write_u64(value_address, value.wrapping_sub(1))?;
+    Ok(mailbox != 0)
 }

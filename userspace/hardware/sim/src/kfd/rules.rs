@@ -42,7 +42,7 @@ impl SaveAreaSizes {
         let cus = u64::from(model.cus_per_xcc());
         let waves = max_waves(model);
         let kib_per_cu =
-            vgpr_kib_per_cu(model) + SGPR_KIB_PER_CU + model.lds_kib() + HWREG_KIB_PER_CU;
+            model.vgpr_kib_per_cu() + SGPR_KIB_PER_CU + model.lds_kib() + HWREG_KIB_PER_CU;
         let ctl_stack_size = control_stack_bytes(model, waves);
         let debugger_bytes = waves * DEBUGGER_BYTES_PER_WAVE;
         Self {
@@ -64,14 +64,6 @@ fn max_waves(model: &Model) -> u64 {
         (cus * GFX9_WAVES_PER_CU).min(model.engines() as u64 * GFX9_WAVES_PER_ENGINE)
     } else {
         cus * WAVES_PER_CU
-    }
-}
-
-fn vgpr_kib_per_cu(model: &Model) -> u64 {
-    match model.target {
-        90010 | 90402 | 90500 => 512,
-        110000 | 110001 | 110501 | 120000 | 120001 => 384,
-        _ => 256,
     }
 }
 

@@ -3,6 +3,7 @@
 use gpmu_uapi::now_ns;
 
 use crate::gpu::Gpu;
+use crate::quirk::Quirk;
 
 const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;
@@ -24,20 +25,17 @@ const BUSY_POWER_PERCENT: u64 = 90;
 
 /// What differs between an Instinct accelerator and a Radeon card.
 struct Product {
-    vram_bytes: u64,
     power_cap: u64,
     /// Whether there are a fan, an edge temperature and a core voltage.
     has_radeon_sensors: bool,
 }
 
 const INSTINCT: Product = Product {
-    vram_bytes: 192 * GIB,
     power_cap: 750 * WATTS,
     has_radeon_sensors: false,
 };
 
 const RADEON: Product = Product {
-    vram_bytes: 16 * GIB,
     power_cap: 300 * WATTS,
     has_radeon_sensors: true,
 };
@@ -47,6 +45,8 @@ struct Conditions {
     is_busy: bool,
     is_overheated: bool,
     has_stable_power: bool,
+    power_level: &'static str,
+    enforces_isolation: bool,
     processes: u64,
 }
 
@@ -58,6 +58,8 @@ impl Conditions {
             is_busy: inner.banks.is_busy_at(now),
             is_overheated: now < inner.overheated_until_ns,
             has_stable_power: inner.banks.stable_power,
+            power_level: inner.power.level_name(),
+            enforces_isolation: inner.has_quirk(Quirk::Isolation),
             processes: inner.processes().len() as u64,
         }
     }
@@ -88,7 +90,7 @@ impl DeviceFiles {
         };
         let conditions = Conditions::of(gpu);
         let mut files = Self { files: Vec::new() };
-        files.add_device_files(gpu, &product, &conditions);
+        files.add_device_files(gpu, &conditions);
         files.add_hwmon_files(gpu, &product, &conditions);
         files
     }
@@ -121,16 +123,18 @@ impl DeviceFiles {
         self.add(format!("hwmon/hwmon0/{name}"), value);
     }
 
-    fn add_device_files(&mut self, gpu: &Gpu, product: &Product, now: &Conditions) {
+    fn add_device_files(&mut self, gpu: &Gpu, now: &Conditions) {
         let uevent = format!("DRIVER=amdgpu\nPCI_SLOT_NAME={}", gpu.address);
         let vram_used = IDLE_VRAM_BYTES + now.processes * PROCESS_VRAM_BYTES;
         self.add("vendor", "0x1002");
         self.add("uevent", uevent);
         self.add("power/runtime_status", "active");
+        self.add("power_dpm_force_performance_level", now.power_level);
+        self.add("enforce_isolation", u8::from(now.enforces_isolation));
         self.add("gpu_busy_percent", now.idle_or_busy(0, 100));
         self.add("mem_busy_percent", now.idle_or_busy(0, 45));
         self.add("mem_info_vram_used", vram_used);
-        self.add("mem_info_vram_total", product.vram_bytes);
+        self.add("mem_info_vram_total", gpu.model.vram_bytes());
         self.add("current_link_speed", "32.0 GT/s PCIe");
         self.add("current_link_width", 16);
         self.add("ras/umc_err_count", "ue: 0\nce: 0");

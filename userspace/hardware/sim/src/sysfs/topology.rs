@@ -2,37 +2,11 @@
 
 use std::sync::Arc;
 
-use pmu_core::chip::Arch;
-
 use crate::gpu::Gpu;
 
 const CPU_PROPERTIES: &str = "cpu_cores_count 2\nsimd_count 0\n";
 const AMD_VENDOR_ID: u64 = 0x1002;
 const KHZ_PER_MHZ: u64 = 1000;
-
-/// The shape of a CU, as KFD reports it.
-struct CuShape {
-    simds: u64,
-    waves_per_simd: u64,
-    wave_lanes: u64,
-}
-
-impl CuShape {
-    fn of(arch: Arch) -> Self {
-        match arch {
-            Arch::Gfx90a | Arch::Gfx942 | Arch::Gfx950 => Self {
-                simds: 4,
-                waves_per_simd: 8,
-                wave_lanes: 64,
-            },
-            Arch::Gfx103 | Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120 => Self {
-                simds: 2,
-                waves_per_simd: 16,
-                wave_lanes: 32,
-            },
-        }
-    }
-}
 
 pub(super) fn node_names(gpus: &[Arc<Gpu>]) -> Vec<String> {
     (0..=gpus.len()).map(|node| node.to_string()).collect()
@@ -58,7 +32,7 @@ pub(super) fn read(gpus: &[Arc<Gpu>], node: &str, file: &str) -> Option<String> 
 
 fn properties(gpu: &Gpu) -> String {
     let model = &gpu.model;
-    let cu = CuShape::of(model.arch());
+    let cu = model.cu_shape();
     let xccs = u64::from(model.xccs);
     let cus = u64::from(model.cus_per_xcc()) * xccs;
     let arrays_per_engine = model.arrays_per_engine() as u64;
