@@ -9,6 +9,7 @@ mod capture;
 mod code;
 mod devices;
 mod gpu_metrics;
+mod hardware_report;
 mod languages;
 mod mcp;
 mod protocol;
@@ -31,7 +32,7 @@ impl Target {
 }
 
 /// Every fuzz target.
-pub const TARGETS: [Target; 10] = [
+pub const TARGETS: [Target; 11] = [
     Target::new("sqtt", capture::decode_stream, seeds::streams),
     Target::new("rgp", capture::analyse_file, seeds::rgp_files),
     Target::new("code", code::run, seeds::code_objects),
@@ -46,4 +47,9 @@ pub const TARGETS: [Target; 10] = [
     Target::new("gpu_metrics", gpu_metrics::run, gpu_metrics::seeds),
     Target::new("protocol", protocol::run, protocol::seeds),
     Target::new("mcp", mcp::run, mcp::seeds),
+    Target::new(
+        "hardware_report",
+        hardware_report::run,
+        hardware_report::seeds,
+    ),
 ];

@@ -90,11 +90,13 @@ fn read_at_poll(
             .iter()
             .map(|group| group.read())
             .collect::<Result<_, _>>()?;
-        let pmu_status = source.status(pmu)?;
+        let full_status = source.full_status(pmu)?;
+        let pmu_status = full_status.status;
         let counts_match_poll = pmu_status.polled_ns == polled_ns;
         if counts_match_poll || attempts == MAX_READ_ATTEMPTS {
             let boundary = Boundary {
                 pmu_status,
+                silent_polls: full_status.silent_polls,
                 flush_failure,
                 counts_match_poll,
                 read_ns: now_ns(),

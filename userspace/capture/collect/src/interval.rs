@@ -26,6 +26,8 @@ use crate::source::Times;
 #[derive(Clone, Copy)]
 pub(crate) struct Boundary {
     pub(crate) pmu_status: protocol::Status,
+    /// How many polls so far have had silent shader counters.
+    pub(crate) silent_polls: u64,
     /// What kept the poll that was asked for from coming, if anything did.
     pub(crate) flush_failure: Option<Cause>,
     /// Whether the counts are known to be those of the poll that `pmu_status` names.
@@ -55,6 +57,8 @@ impl Boundary {
 pub(crate) struct Interval {
     /// Whether the GPU counts without the stable power state.
     unstable_power: bool,
+    /// Whether shader counters stayed at 0 in a poll while waves ran.
+    was_silent: bool,
     /// All that interrupted counting.
     causes: Causes,
     /// The time from poll to poll, if both are known.
@@ -77,6 +81,7 @@ impl Interval {
         };
         Self {
             unstable_power: end.pmu_status.unstable_power,
+            was_silent: end.silent_polls != start.silent_polls,
             causes,
             poll_to_poll_ns,
             lag_ns: start.lag_ns() + end.lag_ns(),
@@ -120,6 +125,8 @@ impl Interval {
         }
         if !causes.is_empty() {
             Reason::Interrupted(causes)
+        } else if self.was_silent {
+            self.reason_for_silence()
         } else if times.running_ns == 0 {
             Reason::NoPoll
         } else {
@@ -127,9 +134,24 @@ impl Interval {
         }
     }
 
+    fn reason_for_silence(&self) -> Reason {
+        if self.unstable_power {
+            Reason::UnstablePower
+        } else {
+            Reason::HiddenWaves
+        }
+    }
+
     /// The status of what `event` counted in this interval.
     pub(crate) fn status(&self, event: &Event, count: u64, times: Times) -> Status {
-        let may_be_gated = count == 0 && self.unstable_power && event.needs_stable_power();
+        // The module takes the time of a silent poll off the events that it made read 0.
+        let may_have_missed_waves = count == 0 || times.lost_ns() > 0;
+        let can_be_gated = self.unstable_power && event.needs_stable_power();
+        let can_be_silent = can_be_gated || event.selection.counter.block.is_windowed();
+        if self.was_silent && can_be_silent && may_have_missed_waves {
+            return Status::Suspect(self.reason_for_silence());
+        }
+        let may_be_gated = count == 0 && can_be_gated;
         // The module gives such a zero no running time, so it would otherwise look unpolled.
         if may_be_gated && self.causes.is_empty() {
             return Status::Suspect(Reason::UnstablePower);

@@ -12,7 +12,7 @@ use parking_lot::RwLock;
 use perf_event_open_sys::{bindings as sys, ioctls, perf_event_open};
 use pmu_core::cause::Cause;
 use pmu_core::format::Encoding;
-use pmu_core::protocol::{MAX_GPUS, Message, PmuName, Status};
+use pmu_core::protocol::{FullStatus, MAX_GPUS, Message, PmuName, Status};
 
 use crate::error::Error;
 use crate::source::{Group, Pmu, Source, Times};
@@ -172,8 +172,12 @@ impl Source for Perf {
     }
 
     fn status(&self, pmu: PmuName) -> Result<Status, Error> {
+        Ok(self.full_status(pmu)?.status)
+    }
+
+    fn full_status(&self, pmu: PmuName) -> Result<FullStatus, Error> {
         let mut reply = self.request(pmu, &Message::Status)?;
-        Status::decode(&mut reply)
+        FullStatus::decode(&mut reply)
             .map_err(|_| Error::system(format!("reading the status of {pmu}"), Errno::EPROTO))
     }
 

@@ -34,13 +34,19 @@ impl EventReading {
 
     /// Adds the reading of the interval that follows.
     ///
-    /// A zero stays suspect only while the sum is 0. Otherwise the status follows from the summed
-    /// times. If both readings have a reason, the one of higher [rank](Reason::rank) is kept.
+    /// A zero stays suspect only while the sum is 0, but a count that has missed waves does so for
+    /// good. Otherwise the status follows from the summed times. If both readings have a reason,
+    /// the one of higher [rank](Reason::rank) is kept.
     pub fn extend(&mut self, next: &EventReading) {
         self.count = self.count.saturating_add(next.count);
         self.times.enabled_ns += next.times.enabled_ns;
         self.times.running_ns += next.times.running_ns;
 
+        let missed_waves = Status::Suspect(Reason::HiddenWaves);
+        if self.status == missed_waves || next.status == missed_waves {
+            self.status = missed_waves;
+            return;
+        }
         let is_suspect = |status: &Status| status.quality() == Quality::Suspect;
         let stays_suspect =
             self.count == 0 && (is_suspect(&self.status) || is_suspect(&next.status));

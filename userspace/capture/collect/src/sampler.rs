@@ -28,6 +28,9 @@ use crate::source::{Group, Pmu, Source};
 
 /// A group that is multiplexed out for most of its window is counted for up to this much longer.
 const MAX_EXTENSION: Duration = Duration::from_secs(2);
+/// KFD saves and restores all waves to add the agent's queue. They get this long to refill their
+/// caches before the first window of a round.
+const KFD_SETTLING_TIME: Duration = Duration::from_millis(10);
 
 /// A metric of a job.
 struct Output {
@@ -190,6 +193,9 @@ impl Shared {
             return Err(Error::Event(message));
         }
         let _open_event = self.keep_agent_ready(&job.plan)?;
+        if pmu.device.topology.arch().is_cdna() {
+            self.sleep(KFD_SETTLING_TIME);
+        }
         let mut readings = Vec::new();
         for group in job.plan.event_groups() {
             readings.extend(self.count_group(group, job.window)?);

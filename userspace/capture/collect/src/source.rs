@@ -3,7 +3,7 @@
 use gpmu_metrics::Coverage;
 use pmu_core::cause::Cause;
 use pmu_core::format::Encoding;
-use pmu_core::protocol::{Device, PmuName, Status};
+use pmu_core::protocol::{Device, FullStatus, PmuName, Status};
 
 use crate::error::Error;
 
@@ -57,6 +57,11 @@ pub trait Source: Send + Sync {
 
     /// How counting on a GPU is going.
     fn status(&self, pmu: PmuName) -> Result<Status, Error>;
+
+    /// The same, with what a [`Status`] has no field for.
+    fn full_status(&self, pmu: PmuName) -> Result<FullStatus, Error> {
+        Ok(self.status(pmu)?.into())
+    }
 
     /// Opens a group, disabled. A `pinned` group keeps its slots while others are multiplexed.
     fn open(

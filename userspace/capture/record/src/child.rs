@@ -77,6 +77,15 @@ impl Supervisor {
         Self::start(None)
     }
 
+    /// Runs `command` as a child of the calling thread, and returns the exit status to pass on.
+    /// Afterwards the terminating signals end this process again.
+    pub fn run(mut self, command: Option<Command>) -> Result<ExitCode, Error> {
+        self.child = command.map(spawn).transpose()?;
+        let status = self.wait();
+        signals::give_back();
+        status
+    }
+
     /// Returns the command's process, while it runs.
     pub(crate) fn child(&mut self) -> Option<&mut Child> {
         self.child.as_mut()

@@ -62,6 +62,11 @@ pub(crate) fn take_over() -> io::Result<Receiver<i32>> {
     Ok(signal_rx)
 }
 
+/// Lets the terminating signals end the process again.
+pub(crate) fn give_back() {
+    TAKEN_OVER.store(false, Ordering::Relaxed);
+}
+
 /// Notices SIGUSR1, with which a user asks for a capture.
 pub(crate) struct Trigger {
     received: Arc<AtomicBool>,

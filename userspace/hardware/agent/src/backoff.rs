@@ -1,14 +1,23 @@
 //! Keeps a worker that runs for months from retrying too eagerly, and from flooding the log.
 
-use pmu_core::cause::Cause;
-
 use crate::clock::NS_PER_MS;
 use crate::fault::Fault;
 
 /// Faults that are closer together than this belong to one streak.
 const STREAK_GAP_NS: u64 = 60_000 * NS_PER_MS;
-/// After more resets than this in a streak, the polls themselves are under suspicion.
-const MAX_RESETS: u32 = 3;
+/// With more [`Suspicion`] than this in a streak, the polls themselves may be resetting the GPU.
+const MAX_SUSPICION: u32 = 3;
+
+/// How likely it is that one of the agent's jobs has caused a reset. KFD blames nobody.
+#[derive(Clone, Copy)]
+pub(crate) enum Suspicion {
+    /// The fault is no reset, or that of another GPU.
+    None = 0,
+    /// The GPU was reset, while the agent's jobs had been finishing in time.
+    Slight = 1,
+    /// The GPU was reset while one of the agent's jobs was late.
+    Strong = 2,
+}
 
 /// A delay that doubles each time that the same fault comes again.
 struct RetryDelay {
@@ -36,11 +45,11 @@ pub(crate) struct FaultStreak {
     last_detail: Option<String>,
     /// How many times in a row the last fault has happened.
     repeats: u32,
-    resets: u32,
+    suspicion: u32,
 }
 
 impl FaultStreak {
-    pub(crate) fn record(&mut self, fault: &Fault, now_ns: u64) {
+    pub(crate) fn record(&mut self, fault: &Fault, suspicion: Suspicion, now_ns: u64) {
         if now_ns - self.last_fault_ns > STREAK_GAP_NS {
             *self = Self::default();
         }
@@ -50,9 +59,7 @@ impl FaultStreak {
             self.repeats = 0;
         }
         self.repeats += 1;
-        if fault.cause == Cause::Reset {
-            self.resets += 1;
-        }
+        self.suspicion += suspicion as u32;
     }
 
     /// Whether the last fault was the same as the one before it, and so need not be logged.
@@ -62,12 +69,12 @@ impl FaultStreak {
 
     /// Whether the GPU has been reset so often that the agent may be the reason.
     pub(crate) fn has_too_many_resets(&self) -> bool {
-        self.resets > MAX_RESETS
+        self.suspicion > MAX_SUSPICION
     }
 
-    /// Returns how long to wait after the last fault, whose cause was `cause`.
-    pub(crate) fn retry_delay_ns(&self, cause: Cause) -> u64 {
-        let delay = if cause == Cause::Clobbered {
+    /// Returns how long to wait after the last fault, which may have been another profiler's doing.
+    pub(crate) fn retry_delay_ns(&self, is_other_profiler: bool) -> u64 {
+        let delay = if is_other_profiler {
             CLOBBERED_DELAY
         } else {
             DEFAULT_DELAY

@@ -3,6 +3,8 @@
 use gpmu_uapi::Errno;
 use pmu_core::cause::Cause;
 
+use crate::pm4::CheckError;
+
 /// A cause that the module understands, with the details for the log.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{detail}")]
@@ -41,6 +43,13 @@ impl Fault {
             detail.push_str("; join the group 'render', or run as root");
         }
         Self::new(cause, detail)
+    }
+}
+
+impl From<CheckError> for Fault {
+    fn from(error: CheckError) -> Self {
+        let detail = format!("a job failed its safety check, which is a bug: {error}");
+        Self::new(Cause::Halted, detail)
     }
 }
 

@@ -6,25 +6,26 @@ use std::sync::{Arc, OnceLock};
 use gpmu_uapi::System;
 use gpmu_uapi::discover::{self, Node};
 use gpmu_uapi::drm::{self, DeviceInfo, EngineInfo, Render};
-use gpmu_uapi::kfd::Space;
 use pmu_core::cause::Cause;
 use pmu_core::chip::{Arch, Chip};
 use pmu_core::protocol::Device;
-use pmu_core::topology::{CuMasks, Topology};
 
+use crate::cautions;
 use crate::fault::{Fault, WhileDoing};
+use crate::queue::KfdClient;
+use crate::shape::Shape;
 
-/// `cu_bitmap` has a row for each of this many shader engines. Further engines use more columns.
-const CU_BITMAP_ROWS: usize = 4;
-
-/// A supported GPU or partition. It holds no file open until it is given its first KFD queue.
+/// A supported GPU or partition. It holds no file open, unless this process has held a KFD queue on
+/// it.
 pub struct Gpu {
     system: Arc<dyn System>,
     info: DeviceInfo,
     node: Node,
     device: Device,
-    /// KFD gives a process only one address space on a GPU, so it is kept once it is acquired.
-    kfd_space: OnceLock<Space>,
+    has_compute_ring: bool,
+    /// KFD's ids of all partitions of the GPU, as they were when the last session began.
+    partition_ids: Vec<u32>,
+    kfd_client: OnceLock<KfdClient>,
 }
 
 impl Gpu {
@@ -40,21 +41,20 @@ impl Gpu {
             .while_doing("querying its compute rings")?;
         check_usable(chip, &node, &info, &compute)?;
 
-        let Some(topology) = topology(chip, &node, &info) else {
-            return Err(Fault::failed("its topology is not understood"));
-        };
         let device = Device {
             address: node.address,
             partition: node.partition,
             simulated: system.is_simulated(),
-            topology,
+            topology: Shape::new(&node, &info).topology(chip)?,
         };
         Ok(Self {
             system,
             info,
+            partition_ids: node.gpu_id.into_iter().collect(),
             node,
             device,
-            kfd_space: OnceLock::new(),
+            has_compute_ring: compute.rings != 0,
+            kfd_client: OnceLock::new(),
         })
     }
 
@@ -87,6 +87,38 @@ impl Gpu {
         &self.info
     }
 
+    /// Whether the GPU is an SR-IOV virtual function. The driver of Linux 6.12 does not say.
+    pub fn is_virtual_function(&self) -> bool {
+        is_virtual_function(&self.info)
+    }
+
+    /// Returns the figures from which the topology was worked out.
+    pub fn shape(&self) -> Shape {
+        Shape::new(&self.node, &self.info)
+    }
+
+    /// Returns what is set up on the GPU that may spoil its counts or slow its work.
+    pub fn cautions(&self) -> Vec<cautions::Caution> {
+        cautions::of(&*self.system, &self.node)
+    }
+
+    pub(crate) fn has_compute_ring(&self) -> bool {
+        self.has_compute_ring
+    }
+
+    pub(crate) fn enforces_isolation(&self) -> bool {
+        cautions::enforces_isolation(&*self.system, &self.node)
+    }
+
+    pub(crate) fn partition_ids(&self) -> &[u32] {
+        &self.partition_ids
+    }
+
+    /// Reads a file in the directory of the GPU's PCI device.
+    pub(crate) fn read_device_file(&self, name: &str) -> Option<String> {
+        self.node.read_device_file(&*self.system, name)
+    }
+
     /// Returns the file to lock while counting, if another process could count on this GPU too.
     pub(crate) fn lock_file(&self) -> Option<PathBuf> {
         self.system.lock_file(&self.node.render_node()?)
@@ -94,42 +126,42 @@ impl Gpu {
 
     /// Makes sure that the render node still leads to this GPU, and follows the GPU if it has come
     /// back under another node. Sending one chip the packets of another could hang it.
-    pub(crate) fn rediscover(&mut self) -> Result<(), Fault> {
-        let found = discover::nodes(&*self.system).into_iter().find(|node| {
-            node.address == self.node.address && node.partition == self.node.partition
-        });
+    ///
+    /// If a GPU of another shape has taken this one's place, that GPU is returned.
+    pub(crate) fn rediscover(&mut self) -> Result<Option<Gpu>, Fault> {
+        let mut partitions = discover::nodes(&*self.system);
+        partitions.retain(|node| node.address == self.node.address);
+        let found = partitions
+            .iter()
+            .find(|node| node.partition == self.node.partition);
         let Some(node) = found else {
             return Err(Fault::new(Cause::Gone, "it is no longer in sysfs"));
         };
-        if node == self.node {
-            return Ok(());
+        if *node != self.node {
+            let rediscovered = Gpu::new(self.system.clone(), node.clone())?;
+            if rediscovered.device != self.device {
+                return Ok(Some(rediscovered));
+            }
+            *self = rediscovered;
         }
-        let rediscovered = Gpu::new(self.system.clone(), node)?;
-        if rediscovered.device != self.device {
-            let detail = "it was replaced or partitioned anew; restart the agent";
-            return Err(Fault::new(Cause::Gone, detail));
-        }
-        *self = rediscovered;
-        Ok(())
+        self.partition_ids = partitions.iter().filter_map(|node| node.gpu_id).collect();
+        Ok(None)
     }
 
     pub(crate) fn open_render(&self) -> Result<Render, Fault> {
         open_render(&*self.system, &self.node)
     }
 
-    /// Returns this process's KFD address space on the GPU, which the first call acquires.
-    pub(crate) fn kfd_space(&self) -> Result<Space, Fault> {
-        if let Some(space) = self.kfd_space.get() {
-            return Ok(space.clone());
+    /// Returns this process as KFD's client on the GPU. The first call has to `connect` it.
+    pub(crate) fn kfd_client(
+        &self,
+        connect: impl FnOnce(&dyn System) -> Result<KfdClient, Fault>,
+    ) -> Result<KfdClient, Fault> {
+        if let Some(client) = self.kfd_client.get() {
+            return Ok(client.clone());
         }
-        let Some(gpu_id) = self.node.gpu_id else {
-            return Err(Fault::failed("KFD does not drive it"));
-        };
-        let kfd = self.system.open("kfd").while_doing("opening /dev/kfd")?;
-        let Render(render) = self.open_render()?;
-        let space =
-            Space::acquire(kfd, render, gpu_id).while_doing("acquiring its address space")?;
-        Ok(self.kfd_space.get_or_init(|| space).clone())
+        let client = connect(&*self.system)?;
+        Ok(self.kfd_client.get_or_init(|| client).clone())
     }
 }
 
@@ -143,6 +175,11 @@ fn open_render(system: &dyn System, node: &Node) -> Result<Render, Fault> {
     Ok(Render(file))
 }
 
+fn is_virtual_function(info: &DeviceInfo) -> bool {
+    let mode = (info.ids_flags & drm::IDS_FLAGS_MODE_MASK) >> drm::IDS_FLAGS_MODE_SHIFT;
+    mode == drm::IDS_FLAGS_MODE_VF
+}
+
 /// Refuses a GPU of a supported chip on which the agent's jobs cannot run, or must not.
 fn check_usable(
     chip: &Chip,
@@ -150,10 +187,11 @@ fn check_usable(
     info: &DeviceInfo,
     compute: &EngineInfo,
 ) -> Result<(), Fault> {
-    let mode = (info.ids_flags & drm::IDS_FLAGS_MODE_MASK) >> drm::IDS_FLAGS_MODE_SHIFT;
-    if mode == drm::IDS_FLAGS_MODE_VF {
+    // A virtual function of an MI300 or MI350 has its XCCs to itself. Those of other chips take
+    // turns on one set of counters.
+    if is_virtual_function(info) && !chip.arch.has_xccs() {
         return Err(Fault::failed(
-            "it is an SR-IOV virtual function, whose counters belong to the host",
+            "it is an SR-IOV virtual function that shares the GPU's counters with other guests",
         ));
     }
     // The kernel gives 0 where it does not know the version.
@@ -163,61 +201,16 @@ fn check_usable(
             "its graphics core {core:#x} is not one of {chip}"
         )));
     }
-    let needs_kfd = chip.arch.has_xccs();
-    if needs_kfd && node.gpu_id.is_none() {
+    let has_kfd = node.gpu_id.is_some();
+    if !has_kfd && chip.arch.has_xccs() {
         return Err(Fault::failed(
             "it needs KFD; use a kernel with CONFIG_HSA_AMD",
         ));
     }
-    if !needs_kfd && compute.rings == 0 {
+    if !has_kfd && compute.rings == 0 {
         return Err(Fault::failed(
             "it has no kernel compute ring; boot without amdgpu.user_queue=2",
         ));
     }
     Ok(())
-}
-
-fn topology(chip: &'static Chip, node: &Node, info: &DeviceInfo) -> Option<Topology> {
-    let xccs = node.property("num_xcc").unwrap_or(1).try_into().ok()?;
-    let channels = l2_channels(chip.arch, info)?.try_into().ok()?;
-    Topology::new(chip, xccs, channels, cu_masks(chip.arch, info)?)
-}
-
-/// Returns the number of L2 channels in each XCC. The numbers for CDNA are aqlprofile's.
-fn l2_channels(arch: Arch, info: &DeviceInfo) -> Option<u32> {
-    match arch {
-        Arch::Gfx90a => Some(32),
-        Arch::Gfx942 | Arch::Gfx950 => Some(16),
-        Arch::Gfx103 | Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120 => {
-            let disabled = info.disabled_channels.count_ones();
-            info.channels.checked_sub(disabled)
-        }
-    }
-}
-
-/// Returns which CUs each shader array has.
-fn cu_masks(arch: Arch, info: &DeviceInfo) -> Option<CuMasks> {
-    let mut masks = CuMasks::default();
-    for se in 0..info.engines as usize {
-        for sa in 0..info.arrays_per_engine as usize {
-            let mask = array_cu_mask(arch, info, se, sa)?;
-            *masks.get_mut(se)?.get_mut(sa)? = u16::try_from(mask).ok()?;
-        }
-    }
-    Some(masks)
-}
-
-/// Finds one array's CUs in `cu_bitmap`, which each `gfx_v*_get_cu_info()` packs differently.
-fn array_cu_mask(arch: Arch, info: &DeviceInfo, se: usize, sa: usize) -> Option<u32> {
-    let entry = |row: usize, column: usize| info.cu_bitmap.get(row)?.get(column).copied();
-    match arch {
-        Arch::Gfx103 => entry(se, sa),
-        Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120 => {
-            entry(se % CU_BITMAP_ROWS, sa + 2 * (se / CU_BITMAP_ROWS))
-        }
-        Arch::Gfx90a => entry(se % CU_BITMAP_ROWS, sa + se / CU_BITMAP_ROWS),
-        // Each XCC has different CUs fused off, and amdgpu describes only the first XCC. So the
-        // agent reads every position, as AMD's profiler does.
-        Arch::Gfx942 | Arch::Gfx950 => Some(1u32.checked_shl(info.cus_per_array)? - 1),
-    }
 }

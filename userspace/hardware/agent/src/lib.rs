@@ -17,6 +17,7 @@
 
 mod backoff;
 mod bitfield;
+pub mod cautions;
 mod clock;
 mod compat;
 pub mod config;
@@ -31,6 +32,7 @@ pub mod probe;
 mod queue;
 pub mod service;
 mod session;
+mod shape;
 mod snapshot;
 mod worker;
 
@@ -39,4 +41,6 @@ pub use crate::compat::Dismissed;
 pub use crate::fault::Fault;
 pub use crate::gpu::Gpu;
 pub use crate::link::{Disconnected, Link};
+pub use crate::queue::helper;
+pub use crate::shape::Shape;
 pub use crate::worker::Worker;

@@ -16,12 +16,12 @@ use pmu_core::counter::CounterSet;
 use pmu_core::topology::Topology;
 
 use crate::clock::{CpuSpan, GpuClock, GpuSpan, NS_PER_MS};
-use crate::config::Config;
+use crate::config::Settings;
 use crate::fault::Fault;
 use crate::gpu::Gpu;
 use crate::lock::CounterLock;
 use crate::pm4::{Job, PollResults, Program, RESULTS_BYTES};
-use crate::power::{self, PowerState};
+use crate::power::{self, PowerAction, PowerState};
 use crate::queue::{self, Queue};
 use crate::snapshot::{self, Interval, Overflow, Snapshot, Width};
 
@@ -41,11 +41,8 @@ struct Changeover {
 
 impl JobRunner {
     fn check(&self, dwords: Vec<u32>) -> Result<Job, Fault> {
-        let results = self.queue.memory().results_range();
-        Job::checked(self.topology.arch(), results, dwords).map_err(|error| {
-            let detail = format!("a job failed its safety check, which is a bug: {error}");
-            Fault::new(Cause::Halted, detail)
-        })
+        let results = self.queue.results_range();
+        Ok(Job::checked(self.topology.arch(), results, dwords)?)
     }
 
     /// Runs a job to its end. Returns the time from its submission until it was seen to be done.
@@ -65,8 +62,8 @@ impl JobRunner {
     }
 
     fn read_results(&self, program: &Program) -> Result<PollResults, Fault> {
-        let memory = self.queue.memory();
-        let dwords = memory.read_results(program.results_address(), program.results_dwords())?;
+        let address = program.results_address();
+        let dwords = self.queue.read_results(address, program.results_dwords())?;
         Ok(program.parse_results(&dwords))
     }
 
@@ -136,24 +133,20 @@ pub(crate) struct Session {
 
 impl Session {
     /// Takes the GPU, but runs nothing on it yet. `overflow` is what earlier sessions have learnt.
-    pub(crate) fn open(gpu: &Gpu, config: &Config, overflow: Overflow) -> Result<Self, Fault> {
+    pub(crate) fn open(gpu: &Gpu, settings: &Settings, overflow: Overflow) -> Result<Self, Fault> {
         let lock = match gpu.lock_file() {
             Some(path) => Some(CounterLock::acquire(&path)?),
             None => None,
         };
         let mut power = None;
         if power::is_needed_on(gpu.arch()) {
-            let mut state = PowerState::watch(gpu.open_render()?)?;
-            if config.stable_power {
-                state.make_stable()?;
-            }
-            power = Some(state);
+            power = Some(PowerState::acquire(gpu, settings)?);
         }
         let runner = JobRunner {
-            queue: queue::open(gpu)?,
+            queue: queue::open(gpu, settings)?,
             topology: gpu.device().topology,
             clock: GpuClock::new(gpu.info().timestamp_khz),
-            timeout_ms: config.timeout_ms,
+            timeout_ms: settings.config.timeout_ms,
         };
         Ok(Self {
             runner,
@@ -170,14 +163,25 @@ impl Session {
         self.overflow
     }
 
-    /// Whether this session has changed the GPU's power level.
-    pub(crate) fn took_stable_power(&self) -> bool {
-        self.power.as_ref().is_some_and(PowerState::changed_level)
+    /// Returns what this session has done about the power level, on a GPU where that matters.
+    pub(crate) fn power_action(&self) -> Option<&PowerAction> {
+        self.power.as_ref().map(PowerState::action)
     }
 
     /// Whether counters may read zero because the stable power state is not in force.
-    pub(crate) fn has_unstable_power(&mut self) -> bool {
-        self.power.as_mut().is_some_and(|power| !power.is_stable())
+    pub(crate) fn has_unstable_power(&self) -> bool {
+        self.power.as_ref().is_some_and(|power| !power.is_stable())
+    }
+
+    fn check_power(&self) -> Result<(), Fault> {
+        self.power
+            .as_ref()
+            .map_or(Ok(()), PowerState::check_unchanged)
+    }
+
+    /// Whether the session has ended only because some other GPU was reset.
+    pub(crate) fn is_bystander(&self) -> bool {
+        self.runner.queue.is_bystander()
     }
 
     /// Runs a job that does nothing.
@@ -222,6 +226,8 @@ impl Session {
             None => self.runner.run_poll(&job, &program)?,
         };
 
+        self.check_power()?;
+
         let start_ns = baseline.latched_ns;
         self.running = Some(RunningProgram {
             program,
@@ -241,13 +247,13 @@ impl Session {
         plan: &CounterSet,
         old: Option<&RunningProgram>,
     ) -> Result<Program, Fault> {
-        let first_area = self.runner.queue.memory().results_range().start;
+        let first_area = self.runner.queue.results_range().start;
         let address = if old.is_some_and(|old| old.program.results_address() == first_area) {
             first_area + RESULTS_BYTES as u64
         } else {
             first_area
         };
-        let counters = snapshot::with_sentinel(plan);
+        let counters = snapshot::counters_for(plan);
         Program::new(&self.runner.topology, &counters, address)
             .ok_or_else(|| Fault::failed("the plan does not fit the hardware"))
     }
@@ -261,17 +267,18 @@ impl Session {
         let interval =
             snapshot.since(&running.last_snapshot, &running.widths, &mut self.overflow)?;
         running.last_snapshot = snapshot;
+        self.check_power()?;
         Ok(interval)
     }
 
-    /// Whether the counters should be started again before one of them saturates.
-    pub(crate) fn needs_restart(&self) -> bool {
+    /// Whether the counters should be started again before one of the `plan`'s saturates.
+    pub(crate) fn needs_restart(&self, plan: &CounterSet) -> bool {
         let Some(running) = &self.running else {
             return false;
         };
         running
             .last_snapshot
-            .needs_restart(&running.widths, self.overflow)
+            .needs_restart(plan, &running.widths, self.overflow)
     }
 
     /// Stops the counters, if they were ever started.

@@ -19,6 +19,7 @@ use pmu_core::cause::Cause;
 use pmu_core::chip::Arch;
 use pmu_core::counter::{Counter, CounterSet};
 use pmu_core::event::Kind;
+use pmu_core::silence::Witnesses;
 
 use crate::fault::Fault;
 use crate::pm4::{CounterValues, PollResults};
@@ -27,8 +28,8 @@ use crate::pm4::{CounterValues, PollResults};
 const ALL_ONES: u64 = u32::MAX as u64;
 /// Counters that saturate are restarted once any of them has passed this value.
 const RESTART_THRESHOLD: u64 = 1 << 30;
-/// No RDNA GPU runs its shaders faster than this under the stable power state.
-const MAX_CYCLES_PER_NS: u64 = 3;
+/// No RDNA GPU runs its shaders faster than this.
+const MAX_CYCLES_PER_NS: u64 = 4;
 /// A plain event happens at most once in a cycle in each SIMD.
 const SIMDS_PER_WGP: u64 = 4;
 /// Any other event may happen once in a cycle for each wave.
@@ -52,12 +53,14 @@ pub(crate) enum Overflow {
     Saturates,
 }
 
-/// Returns the counters of a plan, sorted, together with a sentinel if there is a slot for one.
+/// Returns the counters to run for a plan, sorted: its own, and as far as there are slots for them,
+/// the [witnesses](pmu_core::silence) and a sentinel.
 ///
 /// A 32-bit counter that someone else has cleared looks like one that wrapped. The sentinel tells
 /// them apart, since it must rise between any two polls.
-pub(crate) fn with_sentinel(plan: &CounterSet) -> Vec<Counter> {
+pub(crate) fn counters_for(plan: &CounterSet) -> Vec<Counter> {
     let mut set = *plan;
+    Witnesses::of(plan.arch()).add_to(&mut set);
     for sentinel in SENTINELS {
         let fits = set.insert(sentinel);
         if fits {
@@ -194,14 +197,20 @@ impl Snapshot {
         })
     }
 
-    /// Whether a counter is close to saturating. Counters that wrap are left alone, since a restart
-    /// costs every event a gap.
-    pub(crate) fn needs_restart(&self, widths: &[Width], overflow: Overflow) -> bool {
+    /// Whether a counter of the `plan` is close to saturating. Counters that wrap are left alone,
+    /// since a restart costs every event a gap.
+    pub(crate) fn needs_restart(
+        &self,
+        plan: &CounterSet,
+        widths: &[Width],
+        overflow: Overflow,
+    ) -> bool {
         if overflow != Overflow::Saturates {
             return false;
         }
         self.counters.iter().zip(widths).any(|(read, width)| {
             matches!(width, Width::Bits32 { .. })
+                && plan.contains(read.counter)
                 && read.values.iter().any(|&value| value > RESTART_THRESHOLD)
         })
     }

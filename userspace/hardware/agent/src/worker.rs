@@ -13,12 +13,13 @@ use pmu_core::cause::Cause;
 use pmu_core::counter::CounterSet;
 use pmu_core::protocol::{CounterList, Counts, Generation, Reader, Update, encode_counter};
 
-use crate::backoff::{FaultStreak, SessionLogLimit};
+use crate::backoff::{FaultStreak, SessionLogLimit, Suspicion};
 use crate::clock::NS_PER_MS;
-use crate::config::Config;
+use crate::config::{Config, Settings};
 use crate::fault::Fault;
 use crate::gpu::Gpu;
 use crate::link::Link;
+use crate::power::PowerAction;
 use crate::session::Session;
 use crate::snapshot::{self, Interval, Overflow};
 
@@ -60,10 +61,12 @@ impl State {
 pub struct Worker<L> {
     gpu: Gpu,
     link: L,
-    config: Config,
+    settings: Settings,
+    /// The GPU that has taken this one's place, until the link has accepted it.
+    replacement: Option<Gpu>,
     /// The poll period that was asked for.
     requested_period_ns: u64,
-    /// The poll period in use, which is shorter if a 32-bit counter of the plan needs that.
+    /// The longest that the worker waits to be asked for a poll.
     period_ns: u64,
     /// The latest request, which every update acknowledges.
     generation: Generation,
@@ -75,13 +78,21 @@ pub struct Worker<L> {
 }
 
 impl<L: Link> Worker<L> {
-    /// Returns a worker that polls every `poll_ns`, or more often if a 32-bit counter needs that.
+    /// Returns a worker as [`with_settings`](Self::with_settings) does, with the other settings at
+    /// their defaults.
     pub fn new(gpu: Gpu, link: L, config: Config, poll_ns: u64) -> Self {
+        Self::with_settings(gpu, link, config.into(), poll_ns)
+    }
+
+    /// Returns a worker that polls when its link asks it to, or else every `poll_ns`. It polls more
+    /// often if a 32-bit counter needs that.
+    pub fn with_settings(gpu: Gpu, link: L, settings: Settings, poll_ns: u64) -> Self {
         Self {
             plan: CounterSet::new(gpu.arch()),
             gpu,
             link,
-            config,
+            settings,
+            replacement: None,
             requested_period_ns: poll_ns,
             period_ns: poll_ns,
             generation: Generation::default(),
@@ -143,7 +154,10 @@ impl<L: Link> Worker<L> {
                 next_poll_ns,
             } => self.continue_counting(session, next_poll_ns),
 
-            State::Idle | State::BackingOff { .. } if self.plan.is_empty() => State::Idle,
+            State::Idle | State::BackingOff { .. } if self.plan.is_empty() => {
+                self.adopt_replacement();
+                State::Idle
+            }
             State::BackingOff { retry_ns, .. } if now < retry_ns => state,
             State::Idle | State::BackingOff { .. } => match self.open_session() {
                 Ok(session) => self.start_counting(session, now),
@@ -164,38 +178,57 @@ impl<L: Link> Worker<L> {
                 let fault = Fault::new(Cause::Halted, "a job never finished");
                 self.handle_fault(fault, Some(session))
             }
-            Err(fault) => self.handle_fault(fault, Some(session)),
+            Err(fault) => self.recover(fault, Some(session), Suspicion::Strong),
         }
     }
 
     fn open_session(&mut self) -> Result<Box<Session>, Fault> {
-        self.gpu.rediscover()?;
-        let mut session = Box::new(Session::open(&self.gpu, &self.config, self.overflow)?);
-        self.log_power_state(&mut session);
+        self.replacement = self.gpu.rediscover()?;
+        if self.replacement.is_some() {
+            let detail =
+                "it was replaced or partitioned anew; close its events and open them again";
+            return Err(Fault::new(Cause::Gone, detail));
+        }
+        let session = Box::new(Session::open(&self.gpu, &self.settings, self.overflow)?);
+        self.announce(&session);
         Ok(session)
     }
 
-    /// Tells the operator what a new session has done about the power state.
-    fn log_power_state(&mut self, session: &mut Session) {
+    /// Goes on with the GPU that has taken this one's place, now that no event is open.
+    fn adopt_replacement(&mut self) {
+        let Some(replacement) = self.replacement.take() else {
+            return;
+        };
+        let is_accepted = self.link.replace_device(replacement.device());
+        if is_accepted {
+            self.gpu = replacement;
+        }
+    }
+
+    /// Tells the operator what a new session has done about the power state, and what may spoil it.
+    fn announce(&mut self, session: &Session) {
         let was_suppressing = self.session_log.is_suppressing();
         self.session_log.begin_session(now_ns());
-        if self.session_log.is_suppressing() {
-            if !was_suppressing {
-                self.link.log(
-                    "counting starts often, so the power state is logged only every ten minutes",
-                );
+        let mut lines = Vec::new();
+        if let Some(line) = session.power_action().and_then(PowerAction::announcement) {
+            lines.push(line);
+        }
+        for caution in self.gpu.cautions() {
+            lines.push(format!("{}; {}", caution.detail, caution.remedy));
+        }
+
+        if !self.session_log.is_suppressing() {
+            for line in lines {
+                self.link.log(&line);
             }
-        } else if session.took_stable_power() {
+        } else if !was_suppressing && !lines.is_empty() {
             self.link
-                .log("took the stable power state, which fixes the clocks while events are open");
-        } else if session.has_unstable_power() {
-            self.link
-                .log("counting without the stable power state, so counters may read zero");
+                .log("counting starts often, so the power state is logged only every ten minutes");
         }
     }
 
     fn close_session(&self, session: Box<Session>) {
-        let took_stable_power = session.took_stable_power();
+        let took_stable_power = matches!(session.power_action(), Some(PowerAction::Took { .. }));
         drop(session);
         if took_stable_power && !self.session_log.is_suppressing() {
             self.link.log("gave back the stable power state");
@@ -204,15 +237,22 @@ impl<L: Link> Worker<L> {
 
     /// Puts the plan on the hardware. `due_ns` is when the worker was to wake.
     fn start_counting(&mut self, mut session: Box<Session>, due_ns: u64) -> State {
-        let unstable_power = session.has_unstable_power();
-        let result = self.start_plan(&mut session, unstable_power);
-        if result.is_ok() {
-            self.period_ns = match snapshot::longest_safe_period_ns(&self.plan, self.gpu.arch()) {
-                Some(longest_ns) => self.requested_period_ns.min(longest_ns),
-                None => self.requested_period_ns,
-            };
-        }
+        let result = self.start_plan(&mut session);
+        self.period_ns = self.own_period_ns();
         self.after_job(session, result, due_ns)
+    }
+
+    /// Returns the period at which the worker polls the plan without being asked.
+    fn own_period_ns(&self) -> u64 {
+        let period_ns = match self.link.longest_poll_ns() {
+            // The link asks for each poll, and this is only in case it does not.
+            Some(longest_ns) => longest_ns.saturating_mul(2),
+            None => self.requested_period_ns,
+        };
+        match snapshot::longest_safe_period_ns(&self.plan, self.gpu.arch()) {
+            Some(safe_period_ns) => period_ns.min(safe_period_ns),
+            None => period_ns,
+        }
     }
 
     /// Polls the plan that is running. `due_ns` is when the worker was to wake.
@@ -258,23 +298,23 @@ impl<L: Link> Worker<L> {
     }
 
     fn poll(&self, session: &mut Session) -> Result<(), Fault> {
-        let unstable_power = session.has_unstable_power();
         let interval = session.poll()?;
-        self.send_counts(&interval, unstable_power);
-        if session.needs_restart() {
-            self.start_plan(session, unstable_power)?;
+        self.send_counts(&interval, session.has_unstable_power());
+        if session.needs_restart(&self.plan) {
+            self.start_plan(session)?;
         }
         Ok(())
     }
 
     /// Starts the plan, and reports both the end of the previous plan and the start of this one.
-    fn start_plan(&self, session: &mut Session, unstable_power: bool) -> Result<(), Fault> {
+    fn start_plan(&self, session: &mut Session) -> Result<(), Fault> {
+        let unstable_power = session.has_unstable_power();
         let started = session.start(&self.plan)?;
         if let Some(interval) = &started.last_interval {
             self.send_counts(interval, unstable_power);
         }
         let mut words = Vec::new();
-        for counter in snapshot::with_sentinel(&self.plan) {
+        for counter in snapshot::counters_for(&self.plan) {
             encode_counter(&mut words, counter, Ok(&[]));
         }
         self.link.send(Update::Started {
@@ -296,7 +336,10 @@ impl<L: Link> Worker<L> {
         let mut words = Vec::with_capacity(word_count);
         for counted in &interval.counters {
             let deltas = counted.deltas.as_deref().map_err(|&cause| cause);
-            encode_counter(&mut words, counted.counter, deltas);
+            // A witness that has overflowed costs no event any time.
+            if deltas.is_ok() || self.plan.contains(counted.counter) {
+                encode_counter(&mut words, counted.counter, deltas);
+            }
         }
         self.link.send(Update::Counts {
             seen: self.generation,
@@ -314,13 +357,32 @@ impl<L: Link> Worker<L> {
         });
     }
 
-    /// Reports a fault, and decides when it is safe to go on.
-    ///
-    /// No stop packets are sent, since the GPU may be in trouble, or its counters may belong to
-    /// someone else by now.
-    fn handle_fault(&mut self, fault: Fault, session: Option<Box<Session>>) -> State {
+    /// Handles a fault that came while the worker's jobs had been finishing in time.
+    fn handle_fault(&mut self, fault: Fault, mut session: Option<Box<Session>>) -> State {
+        // After any other fault the GPU may be in trouble, or its counters may be someone else's.
+        if let (Cause::PowerRefused, Some(open_session)) = (fault.cause, &mut session) {
+            if let Err(worse_fault) = open_session.stop() {
+                return self.recover(worse_fault, session, Suspicion::Slight);
+            }
+        }
+        self.recover(fault, session, Suspicion::Slight)
+    }
+
+    /// Reports a fault, and decides when it is safe to go on. `suspicion` applies if the fault is a
+    /// reset of this GPU.
+    fn recover(
+        &mut self,
+        fault: Fault,
+        session: Option<Box<Session>>,
+        suspicion: Suspicion,
+    ) -> State {
         let now = now_ns();
-        self.faults.record(&fault, now);
+        let is_bystander = session.as_deref().is_some_and(Session::is_bystander);
+        if fault.cause == Cause::Reset && !is_bystander {
+            self.faults.record(&fault, suspicion, now);
+        } else {
+            self.faults.record(&fault, Suspicion::None, now);
+        }
         if !self.faults.is_repeating() {
             self.link.log(&fault.detail);
         }
@@ -331,9 +393,11 @@ impl<L: Link> Worker<L> {
         };
         self.send_fault(cause);
 
+        // Without the stable power state, the GPU itself clears its counters whenever it sleeps.
+        let may_have_slept = session.as_deref().is_some_and(Session::has_unstable_power);
         if let Some(session) = session {
             if cause == Cause::TimedOut {
-                let timeout_ns = u64::from(self.config.timeout_ms) * NS_PER_MS;
+                let timeout_ns = u64::from(self.settings.config.timeout_ms) * NS_PER_MS;
                 return State::AwaitingLateJob {
                     session,
                     give_up_ns: now + TIMEOUTS_BEFORE_GIVING_UP * timeout_ns,
@@ -344,9 +408,10 @@ impl<L: Link> Worker<L> {
         if cause == Cause::Halted {
             return State::Halted;
         }
+        let is_other_profiler = cause == Cause::Clobbered && !may_have_slept;
         State::BackingOff {
             cause,
-            retry_ns: now + self.faults.retry_delay_ns(cause),
+            retry_ns: now + self.faults.retry_delay_ns(is_other_profiler),
         }
     }
 }

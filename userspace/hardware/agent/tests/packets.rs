@@ -74,7 +74,8 @@ fn our_packets_equal_amds_but_for_the_named_departures() {
         SqControlsOnceAndForced,
         SqCountersZeroed,
     ];
-    let elsewhere = [SqControlsOnceAndForced];
+    let on_gfx12 = [SqControlsOnceAndForced];
+    let on_cdna = [SqControlsOnceAndForced, ConfirmedCopiesAndNoFlush];
 
     let corpus = Corpus::open();
     let mut files = 0;
@@ -82,9 +83,9 @@ fn our_packets_equal_amds_but_for_the_named_departures() {
         ("gfx1030", &on_gfx103[..]),
         ("gfx1100", &on_gfx11),
         ("gfx1151", &on_gfx11),
-        ("gfx1201", &elsewhere),
-        ("gfx90a", &elsewhere),
-        ("gfx942", &elsewhere),
+        ("gfx1201", &on_gfx12),
+        ("gfx90a", &on_cdna),
+        ("gfx942", &on_cdna),
     ] {
         let mut departures = BTreeSet::new();
         for path in corpus.list(&format!("pm4/{chip_name}")) {

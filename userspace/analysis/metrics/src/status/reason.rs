@@ -115,6 +115,12 @@ pub enum Reason {
     /// Every SQ counter is 0, although the GPU had work for most of the time.
     #[error("the GPU was busy, but its shader counters counted nothing")]
     SilentShaders,
+    /// In some polls, the shader counters did not see waves that another block saw.
+    #[error(
+        "shader counters stayed at 0 while waves ran, so they may not see other processes' \
+         queues; run 'gpmu doctor --hardware'"
+    )]
+    HiddenWaves,
     /// The count of reads from memory is 0, although L2 missed often.
     #[error("L2 missed, but no read from memory was counted")]
     NoFetch,
@@ -229,6 +235,13 @@ pub enum Reason {
     /// One number was wanted, and the formula leaves dimensions.
     #[error("it has a value for each unit; reduce it to one")]
     NotReduced,
+    /// The polls of a kernel or scope all hold others too, so a ratio of its counts would be the same
+    /// for each of them.
+    #[error(
+        "it has hardly a poll to itself, so this would only be the mean of all that ran in its \
+         polls; use 'gpmu record --mode counters', or see the whole GPU with 'gpmu kernels --by gpu'"
+    )]
+    MeanOfMix,
     /// The sampler has only just started.
     #[error("its first window has not ended")]
     FirstWindowPending,
@@ -322,7 +335,7 @@ pub enum Rank {
 }
 
 /// The reasons without fields that the recorder and the importers store with a sample.
-const STORED_WITH_SAMPLES: [Reason; 11] = [
+const STORED_WITH_SAMPLES: [Reason; 12] = [
     Reason::NoPoll,
     Reason::LostBeforeInterval,
     Reason::PerfDidNotCount,
@@ -332,6 +345,7 @@ const STORED_WITH_SAMPLES: [Reason; 11] = [
     Reason::MaybeFusedOff,
     Reason::NoInstructions,
     Reason::SilentShaders,
+    Reason::HiddenWaves,
     Reason::NoFetch,
     Reason::ImpossibleCount,
 ];
@@ -387,6 +401,7 @@ impl Reason {
             | Self::NoWaves
             | Self::NoInstructions
             | Self::SilentShaders
+            | Self::HiddenWaves
             | Self::NoFetch
             | Self::ImpossibleCount
             | Self::WrongFormula(_)

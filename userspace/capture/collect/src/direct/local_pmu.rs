@@ -10,9 +10,9 @@ use parking_lot::{Condvar, Mutex};
 use pmu_core::cause::Cause;
 use pmu_core::format::Encoding;
 use pmu_core::pmu_state::{AGENT_TIMEOUT_NS, WaitFor};
-use pmu_core::protocol::{Generation, PmuName, Status, Update, Work};
+use pmu_core::protocol::{FullStatus, Generation, PmuName, Update, Work};
 
-use super::scheduler::{GroupId, Scheduler};
+use super::scheduler::{GroupId, PollPeriods, Scheduler};
 use crate::error::Error;
 use crate::source::{Group, Pmu, Times};
 
@@ -28,6 +28,7 @@ struct LocalState {
 /// What the worker of one GPU shares with those who count on that GPU.
 pub(super) struct LocalPmu {
     name: PmuName,
+    periods: PollPeriods,
     state: Mutex<LocalState>,
     /// Wakes the worker, which may have a new plan or flush.
     work_arrived: Condvar,
@@ -37,11 +38,12 @@ pub(super) struct LocalPmu {
 }
 
 impl LocalPmu {
-    pub(super) fn new(pmu: Pmu, poll_ns: u64, log: Log) -> Self {
+    pub(super) fn new(pmu: Pmu, periods: PollPeriods, log: Log) -> Self {
         Self {
             name: pmu.name,
+            periods,
             state: Mutex::new(LocalState {
-                scheduler: Scheduler::new(pmu.device, poll_ns),
+                scheduler: Scheduler::new(pmu.device, periods),
                 shut_down: false,
             }),
             work_arrived: Condvar::new(),
@@ -69,8 +71,8 @@ impl LocalPmu {
         outcome.unwrap_or(Err(Cause::Stalled))
     }
 
-    pub(super) fn status(&self) -> Status {
-        self.state.lock().scheduler.pmu.status(now_ns())
+    pub(super) fn status(&self) -> FullStatus {
+        self.state.lock().scheduler.pmu.full_status(now_ns())
     }
 
     /// Opens a group, and waits until the GPU runs a plan for it.
@@ -116,19 +118,27 @@ pub(super) struct LocalLink {
 
 impl Link for LocalLink {
     fn wait(&self, seen: Generation, deadline_ns: u64) -> Result<Work, Disconnected> {
-        let timeout = Duration::from_nanos(deadline_ns.saturating_sub(now_ns()));
         let mut state = self.pmu.state.lock();
-        self.pmu.work_arrived.wait_while_for(
-            &mut state,
-            |state| !state.shut_down && state.scheduler.pmu.requested() == seen,
-            timeout,
-        );
+        loop {
+            let now = now_ns();
+            let wake_ns = state.scheduler.pmu.pace(deadline_ns, now);
+            let has_work = state.scheduler.pmu.requested() != seen || now >= deadline_ns;
+            if has_work || state.shut_down {
+                break;
+            }
+            let sleep = Duration::from_nanos(wake_ns.saturating_sub(now));
+            self.pmu.work_arrived.wait_for(&mut state, sleep);
+        }
         // The worker wakes at every poll, so it can stand in for perf's multiplexing timer.
         state.scheduler.rotate_if_due(now_ns());
         if state.shut_down {
             return Err(Disconnected);
         }
         Ok(state.scheduler.pmu.work())
+    }
+
+    fn longest_poll_ns(&self) -> Option<u64> {
+        Some(self.pmu.periods.longest_ns)
     }
 
     fn send(&self, update: Update<'_>) {
@@ -162,7 +172,11 @@ impl Group for LocalGroup {
 
     fn read(&self) -> Result<(Times, Vec<u64>), Error> {
         let mut state = self.pmu.state.lock();
-        Ok(state.scheduler.read(self.id, now_ns()))
+        let totals = state.scheduler.read(self.id, now_ns());
+        if state.scheduler.pmu.take_wake_up() {
+            self.pmu.work_arrived.notify_one();
+        }
+        Ok(totals)
     }
 }
 

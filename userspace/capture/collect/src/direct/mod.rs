@@ -9,19 +9,23 @@ mod scheduler;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use gpmu_agent::config::Config;
+use gpmu_agent::config::{Config, Settings};
 use gpmu_agent::{Gpu, Worker};
 use gpmu_uapi::System;
 use pmu_core::cause::Cause;
 use pmu_core::format::Encoding;
-use pmu_core::protocol::{PmuName, Status};
+use pmu_core::protocol::{FullStatus, PmuName, Status};
 
 use self::local_pmu::{LocalLink, LocalPmu, Log};
+use self::scheduler::PollPeriods;
 use crate::error::Error;
 use crate::source::{Group, Pmu, Source};
 
-/// The time between two polls of a GPU.
-const POLL_NS: u64 = 10_000_000;
+/// These are the module's defaults.
+const POLL_PERIODS: PollPeriods = PollPeriods {
+    shortest_ns: 10_000_000,
+    longest_ns: 50_000_000,
+};
 
 /// GPUs that this process drives itself. Dropping it waits until they have been left as they were
 /// found.
@@ -33,11 +37,21 @@ pub struct Direct {
 }
 
 impl Direct {
-    /// Finds the GPUs of `system`. `log` is told of those that cannot be used, and of what happens
-    /// later.
+    /// Does what [`with_settings`](Self::with_settings) does, with the other settings at their
+    /// defaults.
     pub fn new(
         system: &Arc<dyn System>,
         config: &Config,
+        log: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Self {
+        Self::with_settings(system, &config.clone().into(), log)
+    }
+
+    /// Finds the GPUs of `system`. `log` is told of those that cannot be used, and of what happens
+    /// later.
+    pub fn with_settings(
+        system: &Arc<dyn System>,
+        settings: &Settings,
         log: impl Fn(&str) + Send + Sync + 'static,
     ) -> Self {
         let log: Log = Arc::new(log);
@@ -49,7 +63,7 @@ impl Direct {
         for (node, gpu) in Gpu::all(system) {
             match gpu {
                 Ok(gpu) => {
-                    if let Err(error) = direct.start_worker(gpu, config, log.clone()) {
+                    if let Err(error) = direct.start_worker(gpu, settings, log.clone()) {
                         log(&format!("{node} is left out: {error}"));
                     }
                 }
@@ -59,17 +73,17 @@ impl Direct {
         direct
     }
 
-    fn start_worker(&mut self, gpu: Gpu, config: &Config, log: Log) -> std::io::Result<()> {
+    fn start_worker(&mut self, gpu: Gpu, settings: &Settings, log: Log) -> std::io::Result<()> {
         let number = self.pmus.len();
         let pmu = Pmu {
             name: PmuName(number),
             device: *gpu.device(),
         };
-        let local_pmu = Arc::new(LocalPmu::new(pmu, POLL_NS, log));
+        let local_pmu = Arc::new(LocalPmu::new(pmu, POLL_PERIODS, log));
         let link = LocalLink {
             pmu: local_pmu.clone(),
         };
-        let worker = Worker::new(gpu, link, config.clone(), POLL_NS);
+        let worker = Worker::with_settings(gpu, link, settings.clone(), POLL_PERIODS.shortest_ns);
         let thread = std::thread::Builder::new()
             .name(format!("gpu{number}"))
             .spawn(|| worker.run())?;
@@ -104,6 +118,10 @@ impl Source for Direct {
     }
 
     fn status(&self, pmu: PmuName) -> Result<Status, Error> {
+        Ok(self.full_status(pmu)?.status)
+    }
+
+    fn full_status(&self, pmu: PmuName) -> Result<FullStatus, Error> {
         Ok(self.local_pmu(pmu)?.status())
     }
 

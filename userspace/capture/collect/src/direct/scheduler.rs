@@ -14,6 +14,13 @@ use crate::source::Times;
 /// The state of a PMU whose table of events is a `Vec`.
 type HeapPmuState = PmuState<Vec<Option<EventState>>>;
 
+/// The bounds of the time between two polls of a GPU.
+#[derive(Clone, Copy)]
+pub(super) struct PollPeriods {
+    pub(super) shortest_ns: u64,
+    pub(super) longest_ns: u64,
+}
+
 /// Identifies an open group. No id is used twice.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct GroupId(u64);
@@ -73,12 +80,14 @@ pub(super) struct Scheduler {
 }
 
 impl Scheduler {
-    pub(super) fn new(device: Device, poll_ns: u64) -> Self {
+    pub(super) fn new(device: Device, periods: PollPeriods) -> Self {
+        let mut pmu = PmuState::new(device, periods.shortest_ns, Vec::new());
+        pmu.set_longest_poll_period(periods.longest_ns);
         Self {
-            pmu: PmuState::new(device, poll_ns, Vec::new()),
+            pmu,
             groups: Vec::new(),
             next_id: 0,
-            mux_interval_ns: poll_ns * POLLS_PER_MUX_INTERVAL,
+            mux_interval_ns: periods.shortest_ns * POLLS_PER_MUX_INTERVAL,
             last_reschedule_ns: 0,
         }
     }
@@ -89,7 +98,7 @@ impl Scheduler {
                 Ok(opened) => return Ok(opened),
                 Err(OpenError::Refused(refusal)) => return Err(refusal),
                 Err(OpenError::TableFull { rows }) => {
-                    self.pmu.grow(vec![None; rows]);
+                    self.pmu.add_rows(vec![None; rows]);
                 }
             }
         }

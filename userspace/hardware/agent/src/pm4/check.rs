@@ -54,6 +54,8 @@ pub enum CheckError {
 pub struct Job {
     id: JobId,
     dwords: Vec<u32>,
+    unpadded_dwords: usize,
+    written: Range<u64>,
 }
 
 /// Tells a job from all others, so that a queue need not copy the same job twice.
@@ -75,18 +77,32 @@ impl Job {
         results: Range<u64>,
         mut dwords: Vec<u32>,
     ) -> Result<Self, CheckError> {
-        AllowList::new(arch, results).check(&dwords, Nesting::TopLevel)?;
+        let mut allow_list = AllowList::new(arch, results);
+        allow_list.check(&dwords, Nesting::TopLevel)?;
+        let unpadded_dwords = dwords.len();
         // Even an empty job needs one fetch of padding.
-        let padded_dwords = dwords.len().max(1).next_multiple_of(ALIGNMENT_DWORDS);
+        let padded_dwords = unpadded_dwords.max(1).next_multiple_of(ALIGNMENT_DWORDS);
         dwords.resize(padded_dwords, nop::PADDING);
         Ok(Self {
             id: JobId::next(),
             dwords,
+            unpadded_dwords,
+            written: allow_list.written,
         })
     }
 
     pub(crate) fn id(&self) -> JobId {
         self.id
+    }
+
+    /// Returns a range of the GPU's addresses that holds all that the job writes.
+    pub(crate) fn written(&self) -> Range<u64> {
+        self.written.clone()
+    }
+
+    /// Returns the packets without their padding, as they were checked.
+    pub(crate) fn packets(&self) -> &[u32] {
+        &self.dwords[..self.unpadded_dwords]
     }
 
     /// Returns the packets, with their padding.
@@ -133,6 +149,14 @@ impl<'a> Packet<'a> {
             _ => None,
         }
     }
+
+    /// Returns the address to which the packet copies, if it is a copy.
+    fn copy_destination(&self) -> Option<u64> {
+        match (self.opcode, self.body) {
+            (copy_data::OPCODE, &[.., low, high]) => Some(join_dwords(low, high)),
+            _ => None,
+        }
+    }
 }
 
 /// Where a run of packets is. One `PRED_EXEC` may not be inside another.
@@ -150,6 +174,8 @@ struct AllowList {
     writable: Vec<u32>,
     /// The registers that may be read, sorted.
     readable: Vec<u32>,
+    /// A range that holds all that the packets so far write to memory.
+    written: Range<u64>,
 }
 
 impl AllowList {
@@ -191,6 +217,7 @@ impl AllowList {
         Self {
             generation,
             has_xccs: arch.has_xccs(),
+            written: results.start..results.start,
             results,
             writable,
             readable,
@@ -198,7 +225,7 @@ impl AllowList {
     }
 
     /// Checks a run of whole packets, which must leave `GRBM_GFX_INDEX` at broadcast.
-    fn check(&self, mut dwords: &[u32], nesting: Nesting) -> Result<(), CheckError> {
+    fn check(&mut self, mut dwords: &[u32], nesting: Nesting) -> Result<(), CheckError> {
         let mut index = BROADCAST;
         while let Some(packet) = Packet::take(&mut dwords)? {
             if let Some(exec_count) = self.allowed_pred_exec(&packet, nesting) {
@@ -218,11 +245,25 @@ impl AllowList {
             if let Some(written) = packet.written_index() {
                 index = written;
             }
+            if let Some(destination) = packet.copy_destination() {
+                self.record_write(destination);
+            }
         }
         if index != BROADCAST {
             return Err(CheckError::IndexNotBroadcast);
         }
         Ok(())
+    }
+
+    /// Extends the written range over the whole count at `address`, whose second dword a 32-bit
+    /// counter leaves as it was.
+    fn record_write(&mut self, address: u64) {
+        let end = (address | 7).saturating_add(1).min(self.results.end);
+        if self.written.is_empty() {
+            self.written = address..end;
+        } else {
+            self.written = self.written.start.min(address)..self.written.end.max(end);
+        }
     }
 
     /// If the packet is a `PRED_EXEC` that is allowed here, returns how many dwords it covers.
@@ -274,9 +315,12 @@ impl AllowList {
         let &[_, coher_size, _, coher_base_lo, coher_base_hi, ..] = body else {
             return false;
         };
+        let Some(gcr_cntl) = self.generation.results_flush else {
+            return false;
+        };
         let address = acquire_mem::base_address(coher_base_lo, coher_base_hi);
         let bytes = coher_size.saturating_mul(acquire_mem::UNIT_BYTES);
-        body == acquire_mem::body(self.generation.results_flush, address, bytes)
+        body == acquire_mem::body(gcr_cntl, address, bytes)
             && self.is_inside_results(address, bytes.into())
     }
 

@@ -117,21 +117,14 @@ pub(crate) mod event_write {
         | EVENT_INDEX.with(EVENT_INDEX_CS_PARTIAL_FLUSH);
 }
 
-/// Writes a range of memory back from the caches.
+/// Writes a range of memory back from the caches, from gfx10 on.
 ///
 /// The body is `COHER_CNTL`, `COHER_SIZE`, `COHER_SIZE_HI`, `COHER_BASE_LO`, `COHER_BASE_HI`,
-/// `POLL_INTERVAL` and, from gfx10 on, `GCR_CNTL`.
+/// `POLL_INTERVAL` and `GCR_CNTL`.
 pub(crate) mod acquire_mem {
     use crate::bitfield::{Field, bit, bits, high_dword, join_dwords, low_dword};
 
     pub(crate) const OPCODE: u32 = 0x58;
-
-    // The fields of `COHER_CNTL`.
-    pub(crate) const TC_WB_ACTION_ENA: u32 = bit(18);
-    pub(crate) const TCL1_ACTION_ENA: u32 = bit(22);
-    pub(crate) const TC_ACTION_ENA: u32 = bit(23);
-    pub(crate) const SH_KCACHE_ACTION_ENA: u32 = bit(27);
-    pub(crate) const SH_ICACHE_ACTION_ENA: u32 = bit(29);
 
     // The fields of `GCR_CNTL`.
     pub(crate) const GL2_WB: u32 = bit(15);
@@ -145,34 +138,21 @@ pub(crate) mod acquire_mem {
     /// The value that aqlprofile uses.
     const POLL_INTERVAL: u32 = 0x10;
 
-    /// What to do to which caches, in the dword that the generation has for that.
-    #[derive(Clone, Copy, Debug)]
-    pub(crate) enum CacheActions {
-        CoherCntl(u32),
-        GcrCntl(u32),
-    }
-
     /// Returns the body for `bytes` bytes at `address`, which is a multiple of [`UNIT_BYTES`].
-    pub(crate) fn body(actions: CacheActions, address: u64, bytes: u32) -> Vec<u32> {
-        let coher_cntl = match actions {
-            CacheActions::CoherCntl(coher_cntl) => coher_cntl,
-            CacheActions::GcrCntl(_) => 0,
-        };
+    pub(crate) fn body(gcr_cntl: u32, address: u64, bytes: u32) -> [u32; 7] {
+        let coher_cntl = 0;
         let coher_size = bytes.div_ceil(UNIT_BYTES);
         let coher_size_hi = 0;
         let base = address / u64::from(UNIT_BYTES);
-        let mut body = vec![
+        [
             coher_cntl,
             coher_size,
             coher_size_hi,
             low_dword(base),
             COHER_BASE_HI.get(high_dword(base)),
             POLL_INTERVAL,
-        ];
-        if let CacheActions::GcrCntl(gcr_cntl) = actions {
-            body.push(gcr_cntl);
-        }
-        body
+            gcr_cntl,
+        ]
     }
 
     /// Returns the address at which a packet's range begins.

@@ -213,7 +213,7 @@ impl Program {
         }
         let counts_address = dword_address(self.results_address, FIRST_COUNT_DWORD);
         let counts_bytes = (self.results_dwords - FIRST_COUNT_DWORD) * size_of::<u32>();
-        stream.acquire_mem(counts_address, counts_bytes as u32);
+        stream.flush_results(counts_address, counts_bytes as u32);
         stream.into_dwords()
     }
 

@@ -94,9 +94,12 @@ impl Stream {
         self.packet(copy_data::OPCODE, &body);
     }
 
-    /// Writes `bytes` bytes at `address`, which is 256-byte aligned, back from the caches.
-    pub(super) fn acquire_mem(&mut self, address: u64, bytes: u32) {
-        let body = acquire_mem::body(self.generation.results_flush, address, bytes);
-        self.packet(acquire_mem::OPCODE, &body);
+    /// Writes `bytes` bytes at `address`, which is 256-byte aligned, back from L2, if the copies of
+    /// this generation leave them there.
+    pub(super) fn flush_results(&mut self, address: u64, bytes: u32) {
+        if let Some(gcr_cntl) = self.generation.results_flush {
+            let body = acquire_mem::body(gcr_cntl, address, bytes);
+            self.packet(acquire_mem::OPCODE, &body);
+        }
     }
 }

@@ -29,6 +29,7 @@ pub(super) mod amd_queue {
     pub(super) const HSA_QUEUE_TYPE_MULTI: u32 = 0;
     pub(super) const HSA_QUEUE_FEATURE_KERNEL_DISPATCH: u32 = 1;
     pub(super) const AMD_QUEUE_PROPERTIES_IS_PTR64: u32 = 1 << 1;
+    pub(super) const AMD_QUEUE_PROPERTIES_ENABLE_PROFILING: u32 = 1 << 3;
 }
 
 /// The fields of `amd_signal_t`.
@@ -38,6 +39,9 @@ pub(super) mod amd_signal {
     pub(crate) const KIND_BYTE: usize = 0;
     /// The firmware subtracts 1 from the 64-bit value here when a packet completes.
     pub(crate) const VALUE_BYTE: usize = 8;
+    /// On a queue that times its kernels, the firmware writes the GPU's clock to these two.
+    pub(crate) const START_TS_BYTE: usize = 32;
+    pub(crate) const END_TS_BYTE: usize = 40;
 
     /// The 64-bit kind of an ordinary signal. With the other fields at 0, it raises no interrupt.
     pub(crate) const AMD_SIGNAL_KIND_USER: [u32; 2] = [1, 0];
@@ -57,10 +61,11 @@ mod header {
     const SCRELEASE_FENCE_SCOPE: Field = bits(12, 11);
     const FENCE_SCOPE_SYSTEM: u32 = 2;
 
-    /// The packet waits for all earlier ones, sees the CPU's writes, and shows the CPU its writes.
-    pub(super) const FULLY_ORDERED: u32 = BARRIER
-        | SCACQUIRE_FENCE_SCOPE.with(FENCE_SCOPE_SYSTEM)
-        | SCRELEASE_FENCE_SCOPE.with(FENCE_SCOPE_SYSTEM);
+    /// The packet waits for all earlier ones, and shows the CPU its writes.
+    pub(super) const ORDERED: u32 = BARRIER | SCRELEASE_FENCE_SCOPE.with(FENCE_SCOPE_SYSTEM);
+    /// The caches are invalidated before the packet. A poll does without, since it would empty the
+    /// caches of the workload, and its own packets are in uncached memory.
+    pub(super) const ACQUIRE: u32 = SCACQUIRE_FENCE_SCOPE.with(FENCE_SCOPE_SYSTEM);
 }
 
 /// Both kinds of packet have their header, and the address of their signal, at these dwords.
@@ -97,6 +102,7 @@ mod kernel_dispatch {
     pub(super) const GRID_SIZE_Y: usize = 4;
     pub(super) const GRID_SIZE_Z: usize = 5;
     pub(super) const KERNEL_OBJECT: usize = 8;
+    pub(super) const KERNARG_ADDRESS: usize = 10;
 }
 
 /// The first dword of a slot in the ring that holds no packet.
@@ -114,6 +120,7 @@ pub(super) struct QueueDescriptor {
     pub(super) cus: u32,
     pub(super) waves_per_cu: u32,
     pub(super) inactive_signal_address: u64,
+    pub(super) times_kernels: bool,
 }
 
 impl QueueDescriptor {
@@ -131,6 +138,9 @@ impl QueueDescriptor {
         // The firmware is given the address of the read index, and finds the descriptor from this.
         dwords[READ_DISPATCH_ID_FIELD_BASE_BYTE_OFFSET] = READ_DISPATCH_ID_BYTE as u32;
         dwords[QUEUE_PROPERTIES] = AMD_QUEUE_PROPERTIES_IS_PTR64;
+        if self.times_kernels {
+            dwords[QUEUE_PROPERTIES] |= AMD_QUEUE_PROPERTIES_ENABLE_PROFILING;
+        }
         set_u64(
             &mut dwords,
             QUEUE_INACTIVE_SIGNAL,
@@ -152,7 +162,7 @@ pub(super) fn pm4_packet(address: u64, dwords: u32, signal_address: u64) -> Pack
     ];
     let mut packet = Packet::default();
     packet[HEADER] = header::TYPE.with(header::TYPE_VENDOR_SPECIFIC)
-        | header::FULLY_ORDERED
+        | header::ORDERED
         | pm4_ib::VEN_HDR.with(pm4_ib::AMD_AQL_FORMAT_PM4_IB);
     packet[pm4_ib::IB_JUMP_CMD].copy_from_slice(&jump);
     packet[pm4_ib::DW_CNT_REMAIN] = pm4_ib::REMAINING_DWORDS;
@@ -160,21 +170,30 @@ pub(super) fn pm4_packet(address: u64, dwords: u32, signal_address: u64) -> Pack
     packet
 }
 
-/// Returns the packet that launches `waves` workgroups, each of which is a single wave64.
-pub(super) fn dispatch_packet(kernel_address: u64, waves: u32, signal_address: u64) -> Packet {
+/// A launch of a kernel, each of whose workgroups is a single wave.
+pub(super) struct Dispatch {
+    pub(super) kernel_address: u64,
+    pub(super) arguments_address: u64,
+    pub(super) lanes: u32,
+    pub(super) waves: u32,
+}
+
+/// Returns the packet that launches a kernel.
+pub(super) fn dispatch_packet(dispatch: &Dispatch, signal_address: u64) -> Packet {
     use kernel_dispatch::*;
-    const LANES: u32 = 64;
 
     let mut packet = Packet::default();
     packet[HEADER] = header::TYPE.with(header::TYPE_KERNEL_DISPATCH)
-        | header::FULLY_ORDERED
+        | header::ORDERED
+        | header::ACQUIRE
         | SETUP_DIMENSIONS.with(1);
-    packet[WORKGROUP_SIZE_XY] = WORKGROUP_SIZE_X.with(LANES) | WORKGROUP_SIZE_Y.with(1);
+    packet[WORKGROUP_SIZE_XY] = WORKGROUP_SIZE_X.with(dispatch.lanes) | WORKGROUP_SIZE_Y.with(1);
     packet[WORKGROUP_SIZE_Z] = 1;
-    packet[GRID_SIZE_X] = waves * LANES;
+    packet[GRID_SIZE_X] = dispatch.waves.saturating_mul(dispatch.lanes);
     packet[GRID_SIZE_Y] = 1;
     packet[GRID_SIZE_Z] = 1;
-    set_u64(&mut packet, KERNEL_OBJECT, kernel_address);
+    set_u64(&mut packet, KERNEL_OBJECT, dispatch.kernel_address);
+    set_u64(&mut packet, KERNARG_ADDRESS, dispatch.arguments_address);
     set_u64(&mut packet, COMPLETION_SIGNAL, signal_address);
     packet
 }
@@ -186,16 +205,22 @@ mod tests {
     #[test]
     fn the_pm4_packet_has_the_expected_dwords() {
         let packet = pm4_packet(0x1_0000_2000, 24, 0x3_0000_4000);
-        let start = [0x0001_1500, 0xc002_3f00, 0x2000, 1, 0x1080_0018, 10];
+        let start = [0x0001_1100, 0xc002_3f00, 0x2000, 1, 0x1080_0018, 10];
         assert_eq!(packet[..6], start);
         assert_eq!(packet[6..], [0, 0, 0, 0, 0, 0, 0, 0, 0x4000, 3]);
     }
 
     #[test]
     fn the_dispatch_packet_has_the_expected_dwords() {
-        let packet = dispatch_packet(0x1_0000_2000, 5, 0x3_0000_4000);
+        let dispatch = Dispatch {
+            kernel_address: 0x1_0000_2000,
+            arguments_address: 0x2_0000_8000,
+            lanes: 64,
+            waves: 5,
+        };
+        let packet = dispatch_packet(&dispatch, 0x3_0000_4000);
         assert_eq!(packet[..6], [0x0001_1502, 0x0001_0040, 1, 320, 1, 1]);
-        assert_eq!(packet[6..], [0, 0, 0x2000, 1, 0, 0, 0, 0, 0x4000, 3]);
+        assert_eq!(packet[6..], [0, 0, 0x2000, 1, 0x8000, 2, 0, 0, 0x4000, 3]);
     }
 
     #[test]
@@ -206,6 +231,7 @@ mod tests {
             cus: 304,
             waves_per_cu: 32,
             inactive_signal_address: 0x7_0000_2040,
+            times_kernels: false,
         };
         let mut expected = [0; 64];
         expected[1..7].copy_from_slice(&[1, 0x1000, 5, 0, 0, 64]);

@@ -14,7 +14,11 @@ pub(super) const RESULT_AREAS_BYTES: usize = 2 * RESULTS_BYTES;
 
 /// Runs one job at a time. Dropping a queue gives back everything that it holds on the GPU.
 pub(crate) trait Queue: Send {
-    fn memory(&self) -> &JobMemory;
+    /// Returns the GPU's addresses of the two result areas.
+    fn results_range(&self) -> Range<u64>;
+
+    /// Returns dwords that the last job has written.
+    fn read_results(&self, gpu_address: u64, dwords: usize) -> Result<Vec<u32>, Fault>;
 
     /// Starts a job. The previous job must have finished.
     fn submit(&mut self, job: &Job) -> Result<(), Fault>;
@@ -22,6 +26,17 @@ pub(crate) trait Queue: Send {
     /// Waits for the job until the monotonic clock reaches `deadline_ns`. Returns whether the job
     /// has finished.
     fn wait(&mut self, deadline_ns: u64) -> Result<bool, Fault>;
+
+    /// Whether the queue has stopped because some other GPU was reset.
+    fn is_bystander(&self) -> bool {
+        false
+    }
+}
+
+/// A queue that can also launch the [test kernel](super::test_kernel), as only one of KFD can.
+pub(crate) trait KernelQueue: Queue {
+    /// Runs the kernel to its end, and returns how many ticks of the GPU's clock it took.
+    fn run_kernel(&mut self, waves: u32) -> Result<u64, Fault>;
 }
 
 /// A buffer that both the CPU and the GPU can reach.
@@ -31,7 +46,7 @@ pub(super) struct SharedBuffer {
 }
 
 /// A queue's buffers for packets and for results.
-pub(crate) struct JobMemory {
+pub(super) struct JobMemory {
     commands: SharedBuffer,
     results: SharedBuffer,
     /// The job that is in `commands`. A poll is submitted many times, but copied only once.
@@ -47,13 +62,12 @@ impl JobMemory {
         }
     }
 
-    /// Returns the GPU's addresses of the two result areas.
-    pub(crate) fn results_range(&self) -> Range<u64> {
+    pub(super) fn results_range(&self) -> Range<u64> {
         let start = self.results.gpu_address;
         start..start + RESULT_AREAS_BYTES as u64
     }
 
-    pub(crate) fn read_results(&self, gpu_address: u64, dwords: usize) -> Result<Vec<u32>, Fault> {
+    pub(super) fn read_results(&self, gpu_address: u64, dwords: usize) -> Result<Vec<u32>, Fault> {
         let offset = gpu_address.wrapping_sub(self.results.gpu_address) as usize;
         self.results
             .mapping

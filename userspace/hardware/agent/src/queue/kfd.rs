@@ -3,20 +3,23 @@
 //! A job is submitted without a system call: the agent writes a packet into the ring and rings the
 //! doorbell. It then sleeps, and looks at the completion signal until the firmware has cleared it.
 
+use std::ops::Range;
 use std::time::Duration;
 
-use gpmu_uapi::discover::Node;
 use gpmu_uapi::kfd::{self, Buffer, CreateQueue, Doorbell, Space};
 use gpmu_uapi::{Errno, Mapping, PAGE, now_ns};
 use pmu_core::cause::Cause;
 use pmu_core::chip::Arch;
 
 use super::aql::{self, amd_queue, amd_signal};
-use super::backend::{COMMANDS_BYTES, JobMemory, Queue, RESULT_AREAS_BYTES, SharedBuffer};
-use super::empty_kernel;
+use super::backend::{
+    COMMANDS_BYTES, JobMemory, KernelQueue, Queue, RESULT_AREAS_BYTES, SharedBuffer,
+};
+use super::client::KfdClient;
 use super::save_area::SaveAreaSizes;
+use super::spec::{Purpose, QueueSpec};
+use super::test_kernel;
 use crate::fault::{Fault, WhileDoing};
-use crate::gpu::Gpu;
 use crate::pm4::Job;
 
 const PACKET_BYTES: usize = size_of::<aql::Packet>();
@@ -39,6 +42,8 @@ const LONGEST_SLEEP_NS: u64 = 5_000_000;
 const SHORTENING_DIVISOR: u64 = 32;
 /// If a job is not done yet, the next sleep is this fraction of the time that it has taken so far.
 const RETRY_DIVISOR: u64 = 4;
+/// How long the test kernel may take.
+pub(super) const KERNEL_TIMEOUT_NS: u64 = 2_000_000_000;
 
 const COMMON_FLAGS: u32 = kfd::IOC_ALLOC_MEM_FLAGS_WRITABLE
     | kfd::IOC_ALLOC_MEM_FLAGS_EXECUTABLE
@@ -93,10 +98,12 @@ struct QueueMemory {
     save_area: Mapping,
     jobs: JobMemory,
     end_of_pipe_address: u64,
+    /// The memory that the test kernel reads, on a queue that is meant to launch it.
+    kernel_data_address: Option<u64>,
 }
 
 impl QueueMemory {
-    fn allocate(space: &Space, save_area_bytes: usize) -> Result<Self, Errno> {
+    fn allocate(space: &Space, spec: &QueueSpec) -> Result<Self, Errno> {
         let mut allocator = Allocator {
             space,
             buffers: Vec::new(),
@@ -107,8 +114,12 @@ impl QueueMemory {
         let signals = allocator.mapped(PAGE, UNCACHED_SYSTEM_MEMORY)?;
         let commands = allocator.for_jobs(COMMANDS_BYTES)?;
         let results = allocator.for_jobs(RESULT_AREAS_BYTES)?;
-        let save_area = allocator.mapped(save_area_bytes, SYSTEM_MEMORY)?;
+        let save_area = allocator.mapped(spec.save_area.buffer_bytes(spec.xccs), SYSTEM_MEMORY)?;
         let end_of_pipe_address = allocator.gpu_only(END_OF_PIPE_BYTES, VRAM)?;
+        let kernel_data_address = match spec.purpose {
+            Purpose::Counting => None,
+            Purpose::Workload => Some(allocator.gpu_only(test_kernel::DATA_BYTES, VRAM)?),
+        };
         Ok(Self {
             _buffers: allocator.buffers,
             ring,
@@ -117,11 +128,13 @@ impl QueueMemory {
             save_area,
             jobs: JobMemory::new(commands, results),
             end_of_pipe_address,
+            kernel_data_address,
         })
     }
 
-    /// Writes the empty ring, the signals and the descriptor, as the firmware expects to find them.
-    fn initialise(&self, node: &Node) -> Result<(), Errno> {
+    /// Writes what the firmware expects to find in a new queue's memory.
+    fn initialise(&self, spec: &QueueSpec) -> Result<(), Errno> {
+        spec.save_area.write_headers(&self.save_area, spec.xccs)?;
         for slot in 0..RING_PACKETS {
             self.ring
                 .write(slot * PACKET_BYTES, &[aql::INVALID_HEADER])?;
@@ -131,15 +144,13 @@ impl QueueMemory {
             self.signals
                 .write(kind, &amd_signal::AMD_SIGNAL_KIND_USER)?;
         }
-        let simds = count_property(node, "simd_count");
-        let simds_per_cu = count_property(node, "simd_per_cu");
-        let waves_per_simd = count_property(node, "max_waves_per_simd");
         let descriptor = aql::QueueDescriptor {
             ring_address: self.ring.address(),
             ring_packets: RING_PACKETS as u32,
-            cus: simds / simds_per_cu,
-            waves_per_cu: waves_per_simd.saturating_mul(simds_per_cu),
+            cus: spec.cus,
+            waves_per_cu: spec.waves_per_cu,
             inactive_signal_address: self.signals.address() + INACTIVE_SIGNAL as u64,
+            times_kernels: spec.purpose == Purpose::Workload,
         };
         self.descriptor.write(0, &descriptor.encode())
     }
@@ -167,11 +178,6 @@ impl QueueMemory {
     }
 }
 
-/// Reads a property that counts something, and takes 1 for a count that is missing or 0.
-fn count_property(node: &Node, name: &str) -> u32 {
-    node.property(name).unwrap_or(1).max(1) as u32
-}
-
 /// A queue that KFD has put on the GPU. It is taken off when this is dropped.
 struct QueueRegistration {
     space: Space,
@@ -186,11 +192,14 @@ impl Drop for QueueRegistration {
 }
 
 /// An AQL queue. The fields are dropped in order, so the queue leaves the GPU before its memory.
-pub(crate) struct KfdQueue {
-    registration: QueueRegistration,
+pub(super) struct KfdQueue {
+    _registration: QueueRegistration,
     memory: QueueMemory,
     doorbell: Doorbell,
+    client: KfdClient,
     arch: Arch,
+    partition_ids: Vec<u32>,
+    is_bystander: bool,
     /// How many packets have been submitted, which is also the index of the next one.
     write_index: u64,
     /// When the last packet was submitted.
@@ -200,32 +209,29 @@ pub(crate) struct KfdQueue {
 }
 
 impl KfdQueue {
-    pub(crate) fn new(gpu: &Gpu) -> Result<Self, Fault> {
-        let xccs = gpu.device().topology.xccs();
-        let Some(save_area_sizes) = SaveAreaSizes::of(gpu.node(), gpu.arch(), xccs) else {
-            let detail = "KFD's description of it is incomplete";
-            return Err(Fault::new(Cause::Failed, detail));
-        };
-        Self::create(gpu.kfd_space()?, gpu, &save_area_sizes).while_doing("creating a KFD queue")
+    pub(super) fn new(client: KfdClient, spec: &QueueSpec) -> Result<Self, Fault> {
+        Self::create(client, spec, spec.arch()?).while_doing("creating a KFD queue")
     }
 
-    fn create(space: Space, gpu: &Gpu, save_area_sizes: &SaveAreaSizes) -> Result<Self, Errno> {
-        let xccs = gpu.device().topology.xccs();
-        let memory = QueueMemory::allocate(&space, save_area_sizes.buffer_bytes(xccs))?;
-        save_area_sizes.write_headers(&memory.save_area, xccs)?;
-        memory.initialise(gpu.node())?;
+    fn create(client: KfdClient, spec: &QueueSpec, arch: Arch) -> Result<Self, Errno> {
+        let space = &client.space;
+        let memory = QueueMemory::allocate(space, spec)?;
+        memory.initialise(spec)?;
 
-        let created = space.add_queue(memory.create_queue_request(save_area_sizes))?;
+        let created = space.add_queue(memory.create_queue_request(&spec.save_area))?;
         let registration = QueueRegistration {
-            space,
+            space: space.clone(),
             id: created.id,
         };
-        let doorbell = registration.space.map_doorbell(created.doorbell_offset)?;
+        let doorbell = space.map_doorbell(created.doorbell_offset)?;
         Ok(Self {
-            registration,
+            _registration: registration,
             memory,
             doorbell,
-            arch: gpu.arch(),
+            client,
+            arch,
+            partition_ids: spec.partition_ids.clone(),
+            is_bystander: false,
             write_index: 0,
             submitted_ns: 0,
             first_sleep_ns: SHORTEST_SLEEP_NS,
@@ -250,19 +256,24 @@ impl KfdQueue {
         Ok(())
     }
 
-    fn has_finished(&self) -> Result<bool, Fault> {
-        let value = self.memory.signals.load(COMPLETION_VALUE);
-        Ok(value.while_doing("reading the signal")? == 0)
+    fn read_signal(&self, offset: usize) -> Result<u64, Fault> {
+        let value = self.memory.signals.load(COMPLETION_SIGNAL + offset);
+        value.while_doing("reading the signal")
     }
 
-    /// Launches waves that end at once. Only the hardware test does this, on a separate queue.
-    pub(crate) fn launch_waves(&mut self, waves: u16) -> Result<(), Fault> {
-        let kernel = empty_kernel::page(self.arch);
-        let kernel_address = self.memory.jobs.load_kernel(&kernel)?;
-        let signal_address = self.memory.completion_signal_address();
-        let packet = aql::dispatch_packet(kernel_address, waves.into(), signal_address);
-        self.submit_packet(&packet)
-            .while_doing("launching a kernel")
+    /// Fails if any GPU has been reset, since no job of this process finishes after that.
+    fn check_for_reset(&mut self) -> Result<(), Fault> {
+        let reset_gpu = self.client.resets.reset_gpu();
+        let Some(gpu_id) = reset_gpu.while_doing("asking for resets")? else {
+            return Ok(());
+        };
+        self.is_bystander = !self.partition_ids.contains(&gpu_id);
+        let detail = if self.is_bystander {
+            "another GPU was reset, which stops KFD's queues on all of them"
+        } else {
+            "it was reset"
+        };
+        Err(Fault::new(Cause::Reset, detail))
     }
 }
 
@@ -271,8 +282,12 @@ fn bounded_sleep(sleep_ns: u64) -> u64 {
 }
 
 impl Queue for KfdQueue {
-    fn memory(&self) -> &JobMemory {
-        &self.memory.jobs
+    fn results_range(&self) -> Range<u64> {
+        self.memory.jobs.results_range()
+    }
+
+    fn read_results(&self, gpu_address: u64, dwords: usize) -> Result<Vec<u32>, Fault> {
+        self.memory.jobs.read_results(gpu_address, dwords)
     }
 
     fn submit(&mut self, job: &Job) -> Result<(), Fault> {
@@ -291,9 +306,9 @@ impl Queue for KfdQueue {
         loop {
             let remaining_ns = deadline_ns.saturating_sub(now_ns());
             let sleep = Duration::from_nanos(sleep_ns.min(remaining_ns));
-            self.registration.space.pause(sleep);
+            self.client.space.pause(sleep);
 
-            let has_finished = self.has_finished()?;
+            let has_finished = self.read_signal(amd_signal::VALUE_BYTE)? == 0;
             let now = now_ns();
             let elapsed_ns = now - self.submitted_ns;
             if has_finished {
@@ -304,11 +319,45 @@ impl Queue for KfdQueue {
                 };
                 return Ok(true);
             }
+            // A job that is only a little slow is not worth a system call.
+            if elapsed_ns >= LONGEST_SLEEP_NS {
+                self.check_for_reset()?;
+            }
             if now >= deadline_ns {
                 return Ok(false);
             }
             sleep_ns = bounded_sleep(elapsed_ns / RETRY_DIVISOR);
             is_first_sleep = false;
         }
+    }
+
+    fn is_bystander(&self) -> bool {
+        self.is_bystander
+    }
+}
+
+impl KernelQueue for KfdQueue {
+    fn run_kernel(&mut self, waves: u32) -> Result<u64, Fault> {
+        let Some(arguments_address) = self.memory.kernel_data_address else {
+            return Err(Fault::failed("a queue for counting launches no kernel"));
+        };
+        let kernel = test_kernel::page(self.arch);
+        let dispatch = aql::Dispatch {
+            kernel_address: self.memory.jobs.load_kernel(&kernel)?,
+            arguments_address,
+            lanes: test_kernel::lanes(self.arch),
+            waves,
+        };
+        let packet = aql::dispatch_packet(&dispatch, self.memory.completion_signal_address());
+        self.submit_packet(&packet)
+            .while_doing("launching a kernel")?;
+
+        let has_finished = self.wait(now_ns() + KERNEL_TIMEOUT_NS)?;
+        if !has_finished {
+            return Err(Fault::new(Cause::TimedOut, "the kernel did not finish"));
+        }
+        let start_ticks = self.read_signal(amd_signal::START_TS_BYTE)?;
+        let end_ticks = self.read_signal(amd_signal::END_TS_BYTE)?;
+        Ok(end_ticks.saturating_sub(start_ticks))
     }
 }

@@ -1,5 +1,7 @@
 //! Runs jobs on one of amdgpu's compute rings, through the render node.
 
+use std::ops::Range;
+
 use gpmu_uapi::Errno;
 use gpmu_uapi::drm::{self, Render};
 
@@ -71,8 +73,12 @@ impl RenderQueue {
 }
 
 impl Queue for RenderQueue {
-    fn memory(&self) -> &JobMemory {
-        &self.memory
+    fn results_range(&self) -> Range<u64> {
+        self.memory.results_range()
+    }
+
+    fn read_results(&self, gpu_address: u64, dwords: usize) -> Result<Vec<u32>, Fault> {
+        self.memory.read_results(gpu_address, dwords)
     }
 
     fn submit(&mut self, job: &Job) -> Result<(), Fault> {

@@ -32,7 +32,7 @@ const LARGE_VGPR_FILE_TARGETS: [u32; 5] = [110000, 110001, 110501, 120000, 12000
 /// The sizes in bytes of one XCC's part of the area.
 ///
 /// The area holds the context of each XCC in turn, and after those the debugger's memory.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(super) struct SaveAreaSizes {
     pub(super) control_stack: u32,
     /// The control stack together with the registers and the LDS of all CUs.

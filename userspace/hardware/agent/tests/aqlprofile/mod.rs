@@ -24,6 +24,8 @@ const WGP_SHIFT: u32 = 2;
 const SA_INDEX_SHIFT: u32 = 8;
 const SE_INDEX_SHIFT: u32 = 16;
 
+const COPY_DATA_CONTROL: usize = 1;
+const WR_CONFIRM: u32 = 1 << 20;
 /// The dword of a `COPY_DATA` that has the low half of its destination.
 const COPY_DATA_DESTINATION: usize = 4;
 /// The dword of an `ACQUIRE_MEM` that has its size, in units of 256 bytes.
@@ -50,6 +52,8 @@ pub enum Departure {
     SqControlsOnceAndForced,
     /// gfx11: each SQ counter is zeroed after its select.
     SqCountersZeroed,
+    /// CDNA: each copy waits for its write, and no cache is flushed or invalidated.
+    ConfirmedCopiesAndNoFlush,
 }
 
 impl Departure {
@@ -57,7 +61,10 @@ impl Departure {
     fn on(arch: Arch) -> &'static [Departure] {
         use Departure::*;
         match arch {
-            Arch::Gfx90a | Arch::Gfx942 | Arch::Gfx950 | Arch::Gfx120 => &[SqControlsOnceAndForced],
+            Arch::Gfx90a | Arch::Gfx942 | Arch::Gfx950 => {
+                &[SqControlsOnceAndForced, ConfirmedCopiesAndNoFlush]
+            }
+            Arch::Gfx120 => &[SqControlsOnceAndForced],
             Arch::Gfx103 => &[
                 NoEarlyClockRead,
                 FourGl1cInstances,
@@ -249,6 +256,7 @@ impl Reference {
             }
             Departure::SqControlsOnceAndForced => self.write_sq_controls_once(),
             Departure::SqCountersZeroed => self.zero_sq_counters(),
+            Departure::ConfirmedCopiesAndNoFlush => self.confirm_copies(),
         }
     }
 
@@ -409,6 +417,16 @@ impl Reference {
         let after_reset = start.iter().position(|packet| *packet == reset).unwrap() + 1;
         start.splice(after_reset..after_reset, start_writes);
         stop.splice(AFTER_STOP_POSITION..AFTER_STOP_POSITION, stop_writes);
+    }
+
+    fn confirm_copies(&mut self) {
+        let read = &mut self.sequences.read;
+        let _acquire_mem = read.pop();
+        for packet in read {
+            if copied_register(packet).is_some() {
+                packet[COPY_DATA_CONTROL] |= WR_CONFIRM;
+            }
+        }
     }
 
     fn zero_sq_counters(&mut self) {

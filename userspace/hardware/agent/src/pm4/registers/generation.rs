@@ -10,8 +10,7 @@ use super::control::sq_perfcounter_ctrl2::VMID_EN;
 use super::control::sq_perfcounter_mask::{SH0_MASK, SH1_MASK};
 use super::control::sq_perfcounter_select::{SIMD_MASK, SQC_BANK_MASK, SQC_CLIENT_MASK};
 use super::control::{RLC_PERFMON_CLK_CNTL_GFX9, RLC_PERFMON_CLK_CNTL_GFX103};
-use crate::pm4::packet::acquire_mem::{self, CacheActions};
-use crate::pm4::packet::copy_data;
+use crate::pm4::packet::{acquire_mem, copy_data};
 
 /// How `GRBM_GFX_INDEX` names a CU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,8 +43,9 @@ pub struct Generation {
     pub(crate) cp_perfmon_cntl_stop: u32,
     /// The control dword of a `COPY_DATA` from a counter's register to memory.
     pub(crate) copy_data_control: u32,
-    /// What the `ACQUIRE_MEM` after a sample does to the caches.
-    pub(crate) results_flush: CacheActions,
+    /// The `GCR_CNTL` of the `ACQUIRE_MEM` that writes the results back from L2. There is none
+    /// where the copies go straight to memory.
+    pub(crate) results_flush: Option<u32>,
     pub(crate) cu_addressing: CuAddressing,
 }
 
@@ -65,14 +65,11 @@ const GFX9: Generation = Generation {
     copy_data_control: COPY_32_BIT_REGISTER
         | copy_data::DST_SEL.with(copy_data::DST_SEL_MEMORY)
         | copy_data::SRC_CACHE_POLICY.with(copy_data::CACHE_POLICY_STREAM)
-        | copy_data::DST_CACHE_POLICY.with(copy_data::CACHE_POLICY_STREAM),
-    results_flush: CacheActions::CoherCntl(
-        acquire_mem::TC_WB_ACTION_ENA
-            | acquire_mem::TCL1_ACTION_ENA
-            | acquire_mem::TC_ACTION_ENA
-            | acquire_mem::SH_KCACHE_ACTION_ENA
-            | acquire_mem::SH_ICACHE_ACTION_ENA,
-    ),
+        | copy_data::DST_CACHE_POLICY.with(copy_data::CACHE_POLICY_STREAM)
+        | copy_data::WR_CONFIRM.with(copy_data::WR_CONFIRM_WAIT_FOR_CONFIRMATION),
+    // aqlprofile's flush also invalidates the caches that are being measured. The results are in
+    // uncached memory, so it is enough to wait for each write, as RADV does.
+    results_flush: None,
     cu_addressing: CuAddressing::WithinEngine,
 };
 
@@ -90,9 +87,7 @@ const GFX103: Generation = Generation {
         | copy_data::DST_SEL.with(copy_data::DST_SEL_TC_L2)
         | copy_data::SRC_CACHE_POLICY.with(copy_data::CACHE_POLICY_LRU)
         | copy_data::DST_CACHE_POLICY.with(copy_data::CACHE_POLICY_LRU),
-    results_flush: CacheActions::GcrCntl(
-        acquire_mem::GL2_WB | acquire_mem::SEQ.with(acquire_mem::SEQ_FORWARD),
-    ),
+    results_flush: Some(acquire_mem::GL2_WB | acquire_mem::SEQ.with(acquire_mem::SEQ_FORWARD)),
     cu_addressing: CuAddressing::WithinWgp,
 };
 
