@@ -28,7 +28,7 @@ impl Report {
             let metric = &unused.metric;
             let reason = unused.reason.as_deref().unwrap_or_default();
             sentences.push(format!(
-                "Suspect values were not used, such as {metric}: {reason}."
+                "Some values were not used, such as {metric}: {reason}."
             ));
         }
         // A thread trace answers both of these questions in its own way.
@@ -48,9 +48,9 @@ impl Report {
     fn lacks_bottleneck_metrics(&self) -> bool {
         let hides_all_kernels = self.kernels.is_empty() && self.summary.kernels > 0;
         let has_finding = self.findings.iter().any(names_the_limit);
-        let has_metric = self
-            .trusted_metrics()
-            .any(|name| BOTTLENECK_METRICS.contains(&name));
+        // A metric that is there but was not used has its own sentence, with the right remedy.
+        let mut names = self.metrics.iter().map(|row| row.metric.as_str());
+        let has_metric = names.any(|name| BOTTLENECK_METRICS.contains(&name));
         !(hides_all_kernels || has_finding || has_metric)
     }
 

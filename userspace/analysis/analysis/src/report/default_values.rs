@@ -26,7 +26,7 @@ pub fn default_values(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec<Value> {
 
 /// The default metrics of a tally, and its energy. A tally that has none gives its counters.
 ///
-/// A metric without a value is left out, unless the gate refused its counts. If the gate objects to
+/// A metric without a value is left out, unless its counts were refused. If the gate objects to
 /// a counter and no metric shows that, the first such counter is added.
 pub fn default_qualified_values(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec<QualifiedValue> {
     let mut rows: Vec<QualifiedValue> = builtin::DEFAULT
@@ -47,9 +47,12 @@ pub fn default_qualified_values(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec
     rows
 }
 
-/// Whether a metric has no value because the gate refused to build on one of its inputs.
+/// Whether a metric has no value although all its inputs were counted, because they cannot be built on.
 fn was_refused(row: &QualifiedValue) -> bool {
-    matches!(row.value.reason(), Some(Reason::SuspectZero { .. }))
+    matches!(
+        row.value.reason(),
+        Some(Reason::SuspectZero { .. } | Reason::MeanOfMix)
+    )
 }
 
 fn is_suspect(row: &QualifiedValue) -> bool {

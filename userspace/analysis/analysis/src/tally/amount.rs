@@ -7,7 +7,7 @@ use gpmu_profile::{Sample, SeriesKey};
 
 use super::cohorts::CohortId;
 use super::notes::Note;
-use super::shares::Share;
+use super::shares::{Fraction, Share};
 
 /// What one counter counted in one pass for one kernel, scope or GPU.
 ///
@@ -49,6 +49,9 @@ pub(super) struct Polling {
     pub(super) counted_ns: f64,
     /// The owner's time in polls that it shares with others, summed over the locations.
     pub(super) shared_ns: f64,
+    /// The owner's time in all polls, and in those that were divided [blindly](Fraction::is_blind).
+    pub(super) polled_ns: f64,
+    pub(super) blind_ns: f64,
     /// The median length of a poll, in the series that was added last.
     pub(super) median_poll_ns: u64,
     /// The note of the first series that has one for this owner.
@@ -63,6 +66,8 @@ pub(super) struct SeriesPart<'a> {
     value: f64,
     counted_ns: f64,
     shared_ns: f64,
+    polled_ns: f64,
+    blind_ns: f64,
     /// The note with the highest priority among the owner's polls.
     note: Option<&'a Note>,
     has_suspect_count: bool,
@@ -75,12 +80,16 @@ impl<'a> SeriesPart<'a> {
         poll: &Sample,
         note: Option<&'a Note>,
         share: &Share,
-        fraction: f64,
+        fraction: Fraction,
     ) {
-        self.value += poll.value * fraction;
+        self.value += poll.value * fraction.value;
         self.counted_ns += share.ns * poll.counted();
         if share.shares_poll {
             self.shared_ns += share.ns;
+        }
+        self.polled_ns += share.ns;
+        if fraction.is_blind {
+            self.blind_ns += share.ns;
         }
         if let Some(note) = note {
             if self.note.is_none_or(|best| note.outranks(best)) {
@@ -132,6 +141,8 @@ impl Amount {
         let polling = &mut self.polling;
         polling.counted_ns += part.counted_ns;
         polling.shared_ns += part.shared_ns;
+        polling.polled_ns += part.polled_ns;
+        polling.blind_ns += part.blind_ns;
         polling.median_poll_ns = median_poll_ns;
         polling.has_suspect_count |= part.has_suspect_count;
         if polling.note.is_none() {

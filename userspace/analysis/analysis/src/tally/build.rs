@@ -160,8 +160,42 @@ impl Builder<'_> {
             if !spans(&series.polls).eq(spans(shared_polls)) {
                 shared_polls = &series.polls;
                 shares = intervals.shares(spans(shared_polls));
+                self.add_shared_polls(gpu, &shares);
             }
             self.add_series(gpu, series, &shares, notes);
+        }
+    }
+
+    /// Tells each tally how much of its shared polls is its own. For a scope, that includes the part
+    /// of the scopes inside it.
+    fn add_shared_polls(&mut self, gpu: u16, shares: &[Share]) {
+        #[derive(Default)]
+        struct OwnPart {
+            ns: f64,
+            fraction: f64,
+        }
+
+        for shares_of_poll in shares.chunk_by(|a, b| a.poll == b.poll) {
+            let mut parts: BTreeMap<Owner, OwnPart> = BTreeMap::new();
+            for share in shares_of_poll.iter().filter(|share| share.shares_poll) {
+                let mut add_to = |owner| {
+                    let part = parts.entry(owner).or_default();
+                    part.ns += share.ns;
+                    part.fraction += share.fraction_of_busy_time;
+                };
+                if let Owner::Scope(innermost) = share.owner {
+                    for node in self.tree.ancestry(innermost) {
+                        add_to(Owner::Scope(node));
+                    }
+                } else {
+                    add_to(share.owner);
+                }
+            }
+            for (owner, part) in parts {
+                if let Some(tally) = self.tallies.get_mut(&TallyKey { owner, gpu }) {
+                    tally.add_shared_poll(part.ns, part.fraction);
+                }
+            }
         }
     }
 

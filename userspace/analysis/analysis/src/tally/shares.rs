@@ -54,7 +54,7 @@ pub(super) struct Share {
     pub(super) ns: f64,
     /// The owner's fraction of the time in the poll in which any owner ran. [`Owner::Idle`] has 1
     /// if none ran, and otherwise 0.
-    fraction_of_busy_time: f64,
+    pub(super) fraction_of_busy_time: f64,
     /// Whether another owner ran in the same poll. This is false for [`Owner::Idle`].
     pub(super) shares_poll: bool,
     /// Whether another owner ran at the same time.
@@ -208,26 +208,37 @@ fn add_shares(poll: usize, times: &BTreeMap<Owner, OwnerTime>, shares: &mut Vec<
     }
 }
 
+/// A share's fraction of its poll's count.
+#[derive(Clone, Copy)]
+pub(super) struct Fraction {
+    pub(super) value: f64,
+    /// Whether work was divided by time, because nothing tells how much each owner did.
+    pub(super) is_blind: bool,
+}
+
 /// Each share's fraction of its poll's count, for a counter that runs whether or not kernels do.
-pub(super) fn fractions_by_time(polls: &[Sample], shares: &[Share]) -> Vec<f64> {
-    shares
-        .iter()
-        .map(|share| share.ns / polls[share.poll].span_ns() as f64)
-        .collect()
+pub(super) fn fractions_by_time(polls: &[Sample], shares: &[Share]) -> Vec<Fraction> {
+    let fraction_of = |share: &Share| Fraction {
+        value: share.ns / polls[share.poll].span_ns() as f64,
+        is_blind: false,
+    };
+    shares.iter().map(fraction_of).collect()
 }
 
 /// Each share's fraction of its poll's count, for a counter of work, as in the example above.
-pub(super) fn fractions_by_rate(polls: &[Sample], shares: &[Share]) -> Vec<f64> {
+pub(super) fn fractions_by_rate(polls: &[Sample], shares: &[Share]) -> Vec<Fraction> {
     let rates = SoloRates::new(polls, shares);
     let mut fractions = Vec::with_capacity(shares.len());
     for shares_of_poll in shares.chunk_by(|a, b| a.poll == b.poll) {
         let predictions = shares_of_poll.iter().map(|share| rates.predict(share));
         let predicted_total: Option<f64> = predictions.sum();
         for share in shares_of_poll {
-            fractions.push(match (rates.predict(share), predicted_total) {
+            let value = match (rates.predict(share), predicted_total) {
                 (Some(predicted), Some(total)) if total > 0.0 => predicted / total,
                 _ => share.fraction_of_busy_time,
-            });
+            };
+            let is_blind = share.shares_poll && predicted_total.is_none();
+            fractions.push(Fraction { value, is_blind });
         }
     }
     fractions
@@ -290,10 +301,13 @@ mod tests {
         (polls, shares)
     }
 
-    fn counts(polls: &[Sample], shares: &[Share], fractions: &[f64]) -> Vec<(Owner, f64)> {
+    fn counts(polls: &[Sample], shares: &[Share], fractions: &[Fraction]) -> Vec<(Owner, f64)> {
         let mut counts = Vec::new();
         for (share, fraction) in shares.iter().zip(fractions) {
-            counts.push((share.owner, (polls[share.poll].value * fraction).round()));
+            counts.push((
+                share.owner,
+                (polls[share.poll].value * fraction.value).round(),
+            ));
         }
         counts
     }

@@ -10,6 +10,10 @@ use super::cohorts::Cohorts;
 /// An owner that spends more than this fraction of its time in shared polls has only estimates,
 /// since most of its count then comes from dividing polls.
 const MAX_SHARED_FRACTION: f64 = 0.5;
+/// An amount only repeats the mean of a mix if more than the first of these fractions of its owner's
+/// time is in polls that were divided blindly, and others have more than the second of those polls.
+const MAX_BLIND_FRACTION: f64 = 0.9;
+const MAX_FOREIGN_FRACTION: f64 = 0.1;
 
 /// All that was counted for one kernel, scope or GPU, on one GPU.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +34,10 @@ pub struct Tally {
     pub(crate) cohorts: Cohorts,
     /// The first reason that was found for taking all polled amounts as estimates.
     estimate_reason: Option<Reason>,
+    /// The time in polls that several kernels or scopes share.
+    shared_ns: f64,
+    /// The same time, weighted by the fraction of each poll's work that is not this tally's.
+    foreign_ns: f64,
 }
 
 /// An amount, with the name of its counter and its pass.
@@ -77,6 +85,19 @@ impl Tally {
     /// Marks all polled amounts as estimates. The first reason is the one that is shown.
     pub(super) fn mark_as_estimated(&mut self, reason: Reason) {
         self.estimate_reason.get_or_insert(reason);
+    }
+
+    /// Records `ns` in a shared poll, of whose busy time the tally has `fraction`.
+    pub(super) fn add_shared_poll(&mut self, ns: f64, fraction: f64) {
+        self.shared_ns += ns;
+        self.foreign_ns += ns * (1.0 - fraction);
+    }
+
+    /// Whether an amount is no more than the tally's share, by time, of what it counted together with
+    /// others. A ratio of such amounts is the same for all of them.
+    pub(crate) fn is_share_of_mix(&self, amount: &Amount) -> bool {
+        amount.polling.blind_ns > MAX_BLIND_FRACTION * amount.polling.polled_ns
+            && self.foreign_ns > MAX_FOREIGN_FRACTION * self.shared_ns
     }
 
     /// Whether this is the tally of the time in which no kernel ran.

@@ -11,9 +11,9 @@ use crate::tally::{Amount, Counted, Tally};
 /// that was counted for each engine.
 pub(super) fn best_counter(tally: &Tally) -> Option<Counted<'_>> {
     let candidates = || {
-        tally
-            .amounts()
-            .filter(|counted| is_per_engine(counted.amount))
+        tally.amounts().filter(|counted| {
+            is_per_engine(counted.amount) && !tally.is_share_of_mix(counted.amount)
+        })
     };
     let waves = candidates().find(|counted| counted.name.starts_with("sq_waves"));
     waves.or_else(|| candidates().next())

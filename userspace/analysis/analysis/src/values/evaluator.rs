@@ -172,6 +172,8 @@ impl<'a> Evaluator<'a> {
         if let Some(mean) = row.value.get() {
             if self.is_count(tally, formula, mean) {
                 row.total = Some(mean * tally.call_divisor() as f64);
+            } else if has_share_of_mix(tally, formula) {
+                row.value = Qualified::unavailable(Reason::MeanOfMix);
             }
         }
         row
@@ -257,6 +259,14 @@ impl<'a> Evaluator<'a> {
         }
         scale
     }
+}
+
+/// Whether any input of a formula is only a share of what several kernels or scopes counted.
+fn has_share_of_mix(tally: &Tally, formula: &Formula) -> bool {
+    let inputs = find_inputs(tally, formula);
+    inputs
+        .iter()
+        .any(|input| tally.is_share_of_mix(input.amount))
 }
 
 /// The GPU at an index, told which counters the profile has of it, so that a metric is compiled to
