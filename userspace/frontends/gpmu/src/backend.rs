@@ -11,13 +11,15 @@
 //! asks for it, so that analysing a file needs no GPU and no valid configuration.
 
 use std::cell::OnceCell;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs, thread};
 
 use anyhow::{Context as _, Result, bail};
-use gpmu_agent::config::{self, Config};
+use gpmu_agent::config::{self, Config, Settings};
+use gpmu_agent::helper::HelperCommand;
 use gpmu_collect::{Direct, Perf, Source};
 use gpmu_record::child::Environment;
 use gpmu_scratch::Folder;
@@ -49,7 +51,9 @@ pub(crate) struct Backend {
     options: BackendOptions,
     /// The simulator of this process, once it is known whether there is one.
     machine: OnceCell<Option<Machine>>,
-    /// The folder of the socket at which children reach that simulator, once it is shared.
+    /// The socket at which other processes reach that simulator, once it is shared.
+    socket: OnceCell<PathBuf>,
+    /// The folder of that socket, unless the configuration names its place.
     socket_folder: OnceCell<Folder>,
 }
 
@@ -64,6 +68,7 @@ impl Backend {
         Ok(Self {
             options,
             machine: OnceCell::new(),
+            socket: OnceCell::new(),
             socket_folder: OnceCell::new(),
         })
     }
@@ -71,6 +76,22 @@ impl Backend {
     /// Reads the agent's configuration, which also applies when this process programs the counters.
     pub(crate) fn config(&self) -> Result<Config> {
         Ok(Config::load(self.options.config.as_deref())?)
+    }
+
+    /// Returns all the settings with which this process would program the counters.
+    pub(crate) fn settings(&self) -> Result<Settings> {
+        let mut settings = Settings::load(self.options.config.as_deref())?;
+        // ROCr takes the mode of a command that this process starts from the same variable.
+        let inherited_xnack = env::var_os("HSA_XNACK").map(|value| value == "1");
+        settings.xnack = settings.xnack.or(inherited_xnack);
+
+        let mut arguments = vec![OsString::from("queue-helper")];
+        if let Some(socket) = self.share_own_simulator()? {
+            arguments.push("--socket".into());
+            arguments.push(socket.into());
+        }
+        settings.helper = Some(HelperCommand::this_program(arguments));
+        Ok(settings)
     }
 
     pub(crate) fn config_path(&self) -> &Path {
@@ -127,7 +148,8 @@ impl Backend {
     /// receives the lines that the module would put in the kernel's log.
     pub(crate) fn source_with_log(&self, log: fn(&str)) -> Result<Arc<dyn Source>> {
         let source: Arc<dyn Source> = if self.is_direct() {
-            Arc::new(Direct::new(&self.direct_system()?, &self.config()?, log))
+            let system = self.direct_system()?;
+            Arc::new(Direct::with_settings(&system, &self.settings()?, log))
         } else {
             Arc::new(Perf::new()?)
         };
@@ -147,15 +169,6 @@ impl Backend {
         match self.share_simulator()? {
             Some(path) => Ok(vec![(socket::VARIABLE, path.into())]),
             None => Ok(Vec::new()),
-        }
-    }
-
-    /// Returns the GPUs of [`direct_system`](Self::direct_system) as a second process would see
-    /// them, if they are simulated. Real GPUs take a real second process.
-    pub(crate) fn simulated_second_process(&self) -> Result<Option<Arc<dyn System>>> {
-        match self.machine()? {
-            Some(machine) => Ok(Some(Arc::new(machine.other_process()))),
-            None => Ok(None),
         }
     }
 
@@ -181,6 +194,7 @@ impl Backend {
             return Ok(false);
         };
         socket::serve(machine.clone(), path)?;
+        self.socket.get_or_init(|| path.into());
         Ok(true)
     }
 
@@ -236,21 +250,22 @@ impl Backend {
         if !self.is_direct() {
             return Ok(None);
         }
+        self.share_own_simulator()
+    }
+
+    /// Does the same for the simulator of [`direct_system`](Self::direct_system).
+    fn share_own_simulator(&self) -> Result<Option<PathBuf>> {
         let Some(machine) = self.machine()? else {
             return Ok(None);
         };
-        if let Some(folder) = self.socket_folder.get() {
-            return Ok(Some(socket_in(folder)));
+        if let Some(path) = self.socket.get() {
+            return Ok(Some(path.clone()));
         }
         let folder = gpmu_scratch::folder()?;
-        let path = socket_in(self.socket_folder.get_or_init(|| folder));
+        let path = self.socket_folder.get_or_init(|| folder).path().join("sim");
         socket::serve(machine.clone(), &path)?;
-        Ok(Some(path))
+        Ok(Some(self.socket.get_or_init(|| path).clone()))
     }
-}
-
-fn socket_in(folder: &Folder) -> PathBuf {
-    folder.path().join("sim")
 }
 
 /// Runs workloads of changing kind and balance on one simulated GPU, until that fails.

@@ -75,9 +75,16 @@ enum Command {
     Doctor(doctor::Arguments),
     /// Run the agent that programs the counters for the amdgpu_pmu module, which starts it
     Agent,
+    /// Hold a KFD queue for the gpmu that started this one
+    #[command(hide = true)]
+    QueueHelper {
+        /// Use the simulator that listens here, instead of the real GPUs
+        #[arg(long)]
+        socket: Option<PathBuf>,
+    },
     /// Serve coding agents through the Model Context Protocol, on stdin and stdout
     Mcp(mcp::Arguments),
-    /// Run workloads on a simulated GPU, or inject faults into it
+    /// Run workloads and HIP programs on a simulated GPU, or inject faults into it
     #[command(subcommand)]
     Sim(sim::Command),
     /// Print a script that completes gpmu's arguments in a shell
@@ -95,8 +102,8 @@ enum Command {
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     let context = Context::new(cli.global)?;
-    // The agent makes no temporary files.
-    if !matches!(cli.command, Command::Agent) {
+    // The agent and its helpers make no temporary files.
+    if !matches!(cli.command, Command::Agent | Command::QueueHelper { .. }) {
         gpmu_record::signals::remove_temporary_files_on_termination()?;
     }
     match cli.command {
@@ -105,6 +112,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Record(arguments) => return record::run(&context, &arguments),
         Command::Diff(arguments) => return diff::run(&context, &arguments),
         Command::Doctor(arguments) => return doctor::run(&context, &arguments),
+        Command::Sim(command) => return sim::run(&context, command),
 
         Command::Devices(arguments) => devices::run(&context, &arguments)?,
         Command::List(arguments) => list::run(&context, &arguments)?,
@@ -121,7 +129,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Occupancy(arguments) => occupancy::run(&context, &arguments)?,
         Command::Isa(arguments) => isa::run(&context, &arguments)?,
         Command::Agent => agent::run(&context)?,
-        Command::Sim(command) => sim::run(&context, command)?,
+        Command::QueueHelper { socket } => agent::run_helper(socket.as_deref())?,
         Command::Completions { shell } => manual::print_completions(Cli::command(), shell)?,
         Command::Man { folder } => manual::write_pages(Cli::command(), folder.as_deref())?,
     }

@@ -80,6 +80,12 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let address = listener.local_addr()?;
 
     let backend = context.backend();
+    if gpmu_uapi::discover::is_kfd_topology_denied(&*backend.system()?) {
+        output::warn(
+            "KFD hides its topology from this process, so partitions and metrics that divide by \
+             CUs are missing; allow it the render nodes (systemd: DeviceAllow=char-drm rw)",
+        );
+    }
     let sources = start_sources(context, arguments)?;
     let options = page_options(arguments, backend.is_simulated()?);
     for (name, value) in backend.child_environment()? {

@@ -5,5 +5,6 @@ mod common;
 
 mod devices;
 mod doctor;
+mod faults;
 mod stat;
 mod usage;

@@ -62,10 +62,20 @@ impl CountingCheck<'_> {
         if count.has_unstable_power {
             let config = self.backend.config_path().display();
             let command = self.set_power_level();
+            // If the stable power state is wanted, only a level of the user's can have kept it off.
+            let is_wanted = self
+                .backend
+                .config()
+                .is_ok_and(|config| config.stable_power);
+            let setting = if is_wanted {
+                "override_power_level"
+            } else {
+                "stable_power"
+            };
             return Finding::warning(
                 "power state",
                 format!("{pmu} counts without the stable power state, so counters may read zero"),
-                format!("set stable_power = true in {config}, or: {command}"),
+                format!("set {setting} = true in {config}, or: {command}"),
             );
         }
         match count.reading {
@@ -101,6 +111,11 @@ impl CountingCheck<'_> {
                     "let it finish, or count through the module with both",
                 )
             }
+            Some(Cause::Clobbered) => Finding::problem(
+                "counting",
+                error.to_string(),
+                "stop any other profiler, such as rocprofv3, RDC or AMD's device-metrics-exporter",
+            ),
             Some(Cause::Stalled | Cause::Halted | Cause::NoAgent) => {
                 Finding::problem("agent", error.to_string(), RESTART_AGENT)
             }

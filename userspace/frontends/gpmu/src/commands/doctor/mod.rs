@@ -4,10 +4,12 @@
 mod counting;
 mod finding;
 mod hardware;
+mod report;
 mod setup;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 use gpmu_session::table::{Cell, Column, Detail, Row, Table, TableId, Unit};
@@ -15,6 +17,7 @@ use gpmu_session::table::{Cell, Column, Detail, Row, Table, TableId, Unit};
 use self::finding::Finding;
 use crate::context::Context;
 use crate::output::{self, Format};
+use crate::time;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -22,13 +25,19 @@ pub(crate) struct Arguments {
     /// your work first
     #[arg(long)]
     hardware: bool,
-    /// Write the report of --hardware to this file
+    /// Write the report of --hardware to this file, and beside it as JSON
     #[arg(long, value_name = "FILE", default_value = "gpmu-hardware-report.txt")]
     report: PathBuf,
     /// Test only this GPU, by the number of its PMU
     #[arg(long, value_name = "N", requires = "hardware")]
     gpu: Option<usize>,
-    /// Act as the second process of --hardware, on the GPU with this render node
+    /// Count under load for this long [default: 10s, or 0.2s on a simulated GPU]
+    #[arg(long, value_name = "SECONDS", requires = "hardware", value_parser = time::seconds)]
+    soak: Option<Duration>,
+    /// Judge the JSON report of an earlier --hardware again, without any GPU
+    #[arg(long, value_name = "FILE", conflicts_with = "hardware")]
+    replay: Option<PathBuf>,
+    /// Launch the waves of one check of --hardware, on the GPU with this render node
     #[arg(long, hide = true, value_name = "MINOR")]
     launch_waves: Option<u32>,
 }
@@ -40,7 +49,9 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
         return Ok(ExitCode::SUCCESS);
     }
     let findings = if arguments.hardware {
-        hardware::test(backend, arguments.gpu, &arguments.report)?
+        hardware::test(backend, arguments.gpu, arguments.soak, &arguments.report)?
+    } else if let Some(path) = &arguments.replay {
+        report::replay(path)?
     } else {
         setup::check(backend)
     };

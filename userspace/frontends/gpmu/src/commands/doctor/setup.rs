@@ -5,6 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
+use gpmu_agent::cautions;
 use gpmu_collect::{Direct, Perf, Source};
 use pmu_core::cause::Cause;
 
@@ -44,6 +45,8 @@ pub(super) fn check(backend: &Backend) -> Vec<Finding> {
             findings.push(check_support(gpu));
         }
     }
+
+    findings.extend(check_cautions(backend, &gpus));
 
     if backend.is_direct() {
         match check_direct(backend, &gpus) {
@@ -90,6 +93,21 @@ fn check_support(gpu: &KnownGpu) -> Finding {
     }
 }
 
+/// Warns of what is set up on the GPUs that may spoil their counts.
+fn check_cautions(backend: &Backend, gpus: &[KnownGpu]) -> Vec<Finding> {
+    let Ok(system) = backend.system() else {
+        return Vec::new();
+    };
+    let mut findings = Vec::new();
+    for gpu in gpus {
+        for caution in cautions::of(&*system, &gpu.node) {
+            let detail = format!("{}: {}", gpu.node, caution.detail);
+            findings.push(Finding::warning("gpu", detail, caution.remedy));
+        }
+    }
+    findings
+}
+
 /// Checks that this process can open each supported GPU, and can count on it.
 fn check_direct(backend: &Backend, gpus: &[KnownGpu]) -> Result<Vec<Finding>> {
     let system = backend.direct_system()?;
@@ -107,7 +125,7 @@ fn check_direct(backend: &Backend, gpus: &[KnownGpu]) -> Result<Vec<Finding>> {
             findings.push(Finding::problem("gpu", detail, "sudo dmesg | grep amdgpu"));
         }
     }
-    let source = Direct::new(&system, &backend.config()?, |_| ());
+    let source = Direct::with_settings(&system, &backend.settings()?, |_| ());
     findings.extend(counting::check_all(backend, &source, gpus));
     Ok(findings)
 }

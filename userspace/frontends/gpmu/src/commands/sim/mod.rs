@@ -2,14 +2,17 @@
 
 mod app;
 mod events;
+mod exec;
+
+use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use gpmu_session::table::{Schema, Table, TableId, Unit};
-use gpmu_sim::socket::{self, Reply, Request};
-use gpmu_sim::{Fault, Kind, MODELS, Model, State, Workload};
+use gpmu_sim::socket::{self, Client, Reply, Request};
+use gpmu_sim::{Disturbance, Fault, Kind, MODELS, Model, Quirk, State, Workload};
 use pmu_core::chip::Target;
 
-use self::events::{NS_PER_MS, SimulatedDispatch};
+use self::events::NS_PER_MS;
 use super::{non_empty, one_of};
 use crate::context::Context;
 use crate::output;
@@ -31,13 +34,15 @@ pub(crate) enum Command {
     },
     /// Run a program whose kernels each have a different bottleneck
     App(app::Arguments),
+    /// Run an unmodified HIP program on a simulated GPU, which does not execute its kernels
+    Exec(exec::Arguments),
     /// Show what a workload would add to each event, without running it
     Truth(WorkloadArguments),
     /// Inject a fault into a simulated GPU
     Fault {
         /// Inject this fault; docs/simulator.md describes each
-        #[arg(value_parser = one_of(Fault::ALL), ignore_case = true)]
-        fault: Fault,
+        #[arg(value_parser = one_of(Injection::all()), ignore_case = true)]
+        fault: Injection,
         /// Make a stall, an unplug or a refusal last this many milliseconds
         #[arg(long, default_value_t = 500)]
         ms: u32,
@@ -49,6 +54,27 @@ pub(crate) enum Command {
     Status,
     /// Show the GPUs that can be simulated
     List,
+}
+
+/// What `gpmu sim fault` can do to a GPU.
+#[derive(Clone, Copy)]
+pub(crate) enum Injection {
+    Fault(Fault),
+    /// The [`Quirk`] with this name.
+    Quirk(&'static str),
+}
+
+impl Injection {
+    fn all() -> Vec<(&'static str, Self)> {
+        let mut all = Vec::new();
+        for (name, fault) in Fault::ALL {
+            all.push((name, Self::Fault(fault)));
+        }
+        for &(name, _) in Quirk::ALL {
+            all.push((name, Self::Quirk(name)));
+        }
+        all
+    }
 }
 
 #[derive(clap::Args)]
@@ -90,36 +116,42 @@ impl WorkloadArguments {
     }
 }
 
-pub(crate) fn run(context: &Context, command: Command) -> Result<()> {
+pub(crate) fn run(context: &Context, command: Command) -> Result<ExitCode> {
     match command {
+        Command::Exec(arguments) => return exec::run(context, &arguments),
         Command::Run {
             workload,
             no_linger,
             name,
         } => {
-            let dispatch = SimulatedDispatch {
-                name: &name,
-                gpu: workload.gpu,
-                workload: workload.to_workload(),
-                resources: None,
-                linger: !no_linger,
-            };
-            dispatch.run(&context.backend().simulator_socket()?)
+            let socket = context.backend().simulator_socket()?;
+            let gpu = workload.gpu;
+            events::run_workload(&socket, gpu, &name, workload.to_workload(), !no_linger)?;
         }
-        Command::App(arguments) => app::run(context, &arguments),
-        Command::Truth(workload) => print_truth(context, &workload),
-        Command::Fault { fault, ms, gpu } => {
+        Command::App(arguments) => app::run(context, &arguments)?,
+        Command::Truth(workload) => print_truth(context, &workload)?,
+        Command::Fault { fault, ms, gpu } => inject(context, fault, gpu, ms)?,
+        Command::Status => print_status(context)?,
+        Command::List => output::print_table(context.format(), &model_table())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn inject(context: &Context, injection: Injection, gpu: usize, ms: u32) -> Result<()> {
+    match injection {
+        Injection::Fault(fault) => {
             let request = Request::Suffer {
                 gpu,
                 mishap: fault,
                 duration_ns: u64::from(ms) * NS_PER_MS,
             };
             ask(context, &request)?;
-            Ok(())
         }
-        Command::Status => print_status(context),
-        Command::List => output::print_table(context.format(), &model_table()),
+        Injection::Quirk(name) => {
+            Client(&context.backend().simulator_socket()?).apply(gpu, name)?
+        }
     }
+    Ok(())
 }
 
 fn ask(context: &Context, request: &Request) -> Result<Reply> {
@@ -149,15 +181,21 @@ fn print_truth(context: &Context, workload: &WorkloadArguments) -> Result<()> {
 struct GpuStatus {
     number: usize,
     state: State,
+    disturbance: Disturbance,
 }
 
 fn print_status(context: &Context) -> Result<()> {
     let Reply::States(states) = ask(context, &Request::States)? else {
         bail!(UNEXPECTED_REPLY);
     };
+    let disturbances = Client(&context.backend().simulator_socket()?).disturbances()?;
     let mut gpus = Vec::new();
-    for (number, state) in states.into_iter().enumerate() {
-        gpus.push(GpuStatus { number, state });
+    for (number, (state, disturbance)) in states.into_iter().zip(disturbances).enumerate() {
+        gpus.push(GpuStatus {
+            number,
+            state,
+            disturbance,
+        });
     }
 
     let mut schema = Schema::<GpuStatus>::default();
@@ -173,6 +211,15 @@ fn print_status(context: &Context) -> Result<()> {
     schema.add("stable_power", Unit::Flag, |gpu| gpu.state.stable_power);
     schema.add("violations", Unit::Sentence, |gpu| {
         non_empty(&gpu.state.violations.join("; "))
+    });
+    schema.add("cache_invalidations", Unit::Number, |gpu| {
+        gpu.disturbance.cache_invalidations
+    });
+    schema.add("preemptions", Unit::Number, |gpu| {
+        gpu.disturbance.preemptions
+    });
+    schema.add("time_sliced", Unit::Flag, |gpu| {
+        gpu.disturbance.is_time_sliced
     });
     output::print_labelled(context.format(), schema.table(TableId::Plain, &gpus), true)
 }
