@@ -7,6 +7,7 @@
 # These set up their own toolchain and kernels, and change nothing else on this machine:
 # make demo            real perf on a simulated GPU, in QEMU
 # make test            every check
+# make test-oldest     the essential guest tests on Linux 6.12, which it builds first
 # make test-debug      stress tests on a kernel with lockdep and KASAN
 # make bench           the benchmarks
 # make fuzz [TIME=300] [TARGETS="sqtt rgp"]
@@ -35,7 +36,7 @@ COMPLETIONS := $(addprefix $(DESTDIR)$(PREFIX)/share/,bash-completion/completion
 CONFIG := $(DESTDIR)/etc/gpmu/agent.toml
 
 .PHONY: all module gpmu install install-module install-gpmu uninstall deb clean
-.PHONY: check compat demo test test-debug bench fuzz vm fmt
+.PHONY: check compat demo test test-oldest test-debug bench fuzz vm fmt
 
 all: gpmu module
 
@@ -98,7 +99,7 @@ check:
 compat:
 	@CARGO='$(CARGO)' CARGO_TARGET_DIR='$(CARGO_TARGET_DIR)' scripts/compat
 
-demo test test-debug bench fmt:
+demo test test-oldest test-debug bench fmt:
 	@scripts/dev $@
 
 fuzz:

@@ -1,6 +1,7 @@
 #!/bin/bash
 # install_test.sh RELEASE: tests installing and uninstalling for that kernel, and the messages for an
-# unsuitable kernel or compiler. Runs in the toolchain root.
+# unsuitable kernel or compiler, and HIP programs on the installed gpmu.
+# Runs in the toolchain root.
 # shellcheck source=tests/guest/lib.sh
 . /src/tests/guest/lib.sh
 
@@ -88,9 +89,39 @@ test_a_wrong_rustc_gets_a_remedy() {
     RUSTC=/no/rustc refused "install the distribution's rustc" make -s module KVER="$RELEASE" BUILD=/tmp/out
 }
 
+test_the_kernels_compiler_is_found_under_a_versioned_name() {
+    local programs
+    programs=$(mktemp -d)
+    printf '#!/bin/sh\necho "rustc 1.99.0 (newer)"\n' >"$programs/rustc"
+    printf '#!/bin/sh\necho "rustc 1.93.1 (kernel)"\n' >"$programs/rustc-1.93"
+    chmod +x "$programs"/*
+    . scripts/lib/toolchain.sh
+    PATH=$programs:$PATH choose_rustc "$RELEASE" "rustc 1.93.1 (kernel)"
+    equal "$RUSTC" "$programs/rustc-1.93"
+}
+
+test_ubuntus_missing_metadata_package_is_named() {
+    local headers
+    headers=$(headers_with '')
+    ln -s ../linux-lib-rust-7.0.0-14-generic/rust "$headers/rust"
+    GPMU_HEADERS=$headers refused "install linux-lib-rust-7.0.0-14-generic" scripts/kernel-tree 7.0.0-14-generic
+}
+
+test_hip_programs_with_streams_events_and_graphs_run_on_every_chip_that_hip_knows() {
+    local chip least
+    export PATH=/build/stage/$RELEASE/usr/bin:$PATH
+    for chip in gfx90a gfx942 gfx1030 gfx1100; do
+        least=$(gpmu --sim $chip stat -o /tmp/count.json --format json -e sq_waves -- gpmu sim exec -- hip-streams 2>&1 | grep -x '[0-9]*')
+        # HIP fills and copies memory with a few kernels of its own.
+        equal "$(jq ".[0] | .status == \"measured\" and .value >= $least and .value < $least + 1000" /tmp/count.json)" true
+    done
+    refused "usage: hip-example" gpmu --sim gfx942 sim exec -- hip-example
+    equal "$(gpmu --sim gfx942 sim exec -- sh -c 'exit 7' || echo $?)" 7
+}
+
 test_missing_headers_and_old_kernels_get_a_remedy() {
     refused "install linux-headers-9.9.9" make -s module KVER=9.9.9 BUILD=/tmp/out
-    GPMU_HEADERS=$(headers_with '') refused "needs Linux 7.2 or later" make -s module KVER=6.17.0 BUILD=/tmp/out
+    GPMU_HEADERS=$(headers_with '') refused "needs Linux 6.12 or later" make -s module KVER=6.8.0 BUILD=/tmp/out
 }
 
 test_metadata_that_a_distribution_ships_is_used_as_it_is() {

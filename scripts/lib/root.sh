@@ -7,7 +7,7 @@ SUITE=trixie
 PACKAGES=(
     make gcc libc6-dev bc bison flex libelf-dev libssl-dev libdw-dev pahole kmod cpio xz-utils zstd
     python3-minimal busybox-static ca-certificates procps jq shellcheck
-    rustc cargo rust-src rust-clippy rustfmt bindgen systemd udev dbus dkms
+    rustc cargo rust-src rust-clippy rustfmt bindgen systemd udev dbus dkms libamdhip64-5 hipcc
     "linux-perf/$SUITE-backports" "linux-libc-dev/$SUITE-backports" "seabios/$SUITE-backports"
     "qemu-system-x86/$SUITE-backports" "qemu-system-common/$SUITE-backports"
     "qemu-system-data/$SUITE-backports"
@@ -15,7 +15,7 @@ PACKAGES=(
 # shellcheck disable=SC2034 # for the caller
 TEST_PACKAGES=(
     prometheus promtool tmux g++ cmake pkgconf clang-22 lld-22 llvm-22 clang-tools-22 python3-venv
-    chromium fonts-dejavu-core nodejs npm
+    chromium fonts-dejavu-core nodejs npm strace
 )
 PYTHON_PACKAGES=(perfetto protobuf duckdb pandas mcp ruff mypy py-rattler)
 KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
@@ -144,13 +144,30 @@ ensure_kernel() {
     KERNEL=$(cat "$choice")
 }
 
+# own_kernel_is_built NAME CONFIG...: whether scripts/kernels/build has made it from these files.
+own_kernel_is_built() { (cd "$CHECKOUT" && cat "${@:2}") | cmp -s - "$WORK/kernels/$1/.built"; }
+
 # Sets KERNEL to "debug": a kernel with lockdep and KASAN, from the source of the newest series.
 ensure_debug_kernel() {
+    local configs=(scripts/kernels/{guest,debug}.config)
     ensure_kernel 1
-    if ! cmp -s "$CHECKOUT/scripts/debug-kernel.config" "$WORK/debug-kernel/.built"; then
+    if ! own_kernel_is_built debug "${configs[@]}"; then
+        step "Unpacking the source of kernel $KERNEL" in_root scripts/kernel-tree "$KERNEL"
         step "Installing clang" install_packages clang
-        step "Building a kernel with lockdep and KASAN (once; about 15 minutes)" \
-            in_root scripts/debug-kernel "$KERNEL" /build/debug-kernel
+        step "Building a kernel with lockdep and KASAN (once; about 15 minutes)" in_root \
+            scripts/kernels/build "/var/cache/amdgpu_pmu/$KERNEL/source" /build/kernels/debug clang "${configs[@]}"
     fi
     KERNEL=debug
+}
+
+# Sets KERNEL to "oldest": the oldest series that the module supports. Debian ships it without Rust,
+# so it is built from Debian's source.
+ensure_oldest_kernel() {
+    local package=linux-source-6.12 config=scripts/kernels/guest.config
+    if ! own_kernel_is_built oldest "$config"; then
+        step "Installing $package" install_packages "$package"
+        step "Building Linux 6.12 with Rust (once; about 10 minutes)" in_root \
+            scripts/kernels/build "/usr/src/$package.tar.xz" /build/kernels/oldest gcc "$config"
+    fi
+    KERNEL=oldest
 }

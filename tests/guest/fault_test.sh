@@ -104,15 +104,14 @@ test_the_gpu_is_reset() {
     resumed
 }
 
-test_a_kfd_queue_stalls_and_then_dies_in_a_reset() {
+test_a_kfd_queue_stalls_and_then_is_reset() {
     SETTINGS='timeout_ms = 100' load gfx942
     # The counter is the sum over eight XCCs at 2.1 GHz.
     CLOCK_GHZ=16.8
     count_during "gpmu sim fault stall --ms 500; sleep 1.2" 450 "did not finish a poll in time"
     resumed
-    # Whichever reason is given, the time after the reset must not count as measured.
-    count_during "gpmu sim fault reset; sleep 2" 1900 "GPU"
-    equal "$(json '.[0].queues' sim status)" 0
+    count_during "gpmu sim fault reset; sleep 1" 100 "the GPU was reset"
+    resumed
 }
 
 test_the_gpu_suspends() {
@@ -144,6 +143,36 @@ test_the_power_state_is_refused() {
     load gfx1201
     count_during "gpmu sim fault refuse-power --ms 800; gpmu sim fault reset; sleep 2.4" 600 "power state was refused"
     resumed
+}
+
+test_a_power_state_that_is_taken_away_is_lost_time_and_is_taken_again() {
+    load gfx1201
+    count_during "gpmu sim fault refuse-power --ms 100; sleep 1" 100 "power state was refused"
+    resumed
+    logged "the stable power state was taken away"
+}
+
+test_hidden_waves_are_not_counted() {
+    load gfx942
+    gpmu sim fault hide-waves
+    local waves busy
+    read -r _ waves busy <<<"$(counts -a -e amdgpu_pmu/sq_waves/ -e amdgpu_pmu/grbm_gui_active/ gpmu sim run)"
+    equal "$waves" "counted>"
+    holds "$busy > 0"
+    logged "shader counters stayed at 0 while waves ran"
+    equal "$(json '.[0].status' stat -e sq_waves -- gpmu sim run)" suspect
+}
+
+test_a_worker_that_dies_ends_the_agent_with_a_failure() {
+    load gfx1201,gfx942 start_agent=0
+    # strace counts the calls of each thread, and only a worker makes so many.
+    strace -f -o /dev/null -e trace=ioctl -e inject=ioctl:error=ENOMEM:when=40+ gpmu agent 2>/tmp/agent.log &
+    local agent=$! status=0
+    eventually test -e $PMUS/amdgpu_pmu_1
+    perf stat -a -e amdgpu_pmu/sq_waves/ sleep 1
+    wait $agent || status=$?
+    equal $status 1
+    contains "$(cat /tmp/agent.log)" "the worker of amdgpu_pmu has died"
 }
 
 test_without_the_stable_power_state_a_zero_is_never_silent() {

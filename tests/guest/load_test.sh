@@ -11,7 +11,7 @@ test_modprobe_returns_with_the_pmu_ready() {
     logged "amdgpu_pmu: Dimension limits: XCC=0 SE=3 SA=1 WGP=3 CU=63"
     dmesg | grep "amdgpu_pmu.*dimension limits"
     contains "$(perf list amdgpu_pmu)" "amdgpu_pmu/sq_waves/"
-    contains "$(modinfo -F parm amdgpu_pmu | cut -d : -f 1 | sort | xargs)" "debug load_wait_ms poll_ms"
+    contains "$(modinfo -F parm amdgpu_pmu | cut -d : -f 1 | sort | xargs)" "debug load_wait_ms longest_lock_ns max_poll_ms poll_ms"
 }
 
 test_each_pmu_lists_only_the_events_of_its_chip() {
@@ -94,6 +94,7 @@ test_parameters() {
     unload
     refused "Invalid argument" modprobe amdgpu_pmu poll_ms=0
     load gfx1201 poll_ms=40 debug=1
+    equal "$(cat /sys/module/amdgpu_pmu/parameters/poll_ms)" 40
     equal "$(cat $PMUS/amdgpu_pmu/perf_event_mux_interval_ms)" 400
     equal "$(counts -a -e amdgpu_pmu/sq_waves/ "${UNEVEN[@]}")" 32000
     logged "perf opened sq_waves"

@@ -39,6 +39,8 @@ test_the_exporter_runs_as_a_service() {
     # Simulated sensors are behind a socket that only root may use; real ones are in sysfs.
     find /run/gpmu -type s -exec chmod 666 {} +
     systemctl start gpmu-exporter
+    # KFD hides its topology from a process that may not use the render nodes.
+    contains "$(systemctl show -P DeviceAllow gpmu-exporter)" "char-drm rw"
     eventually scrape gpmu_power_watts
     # Debian's kernels shut out CAP_PERFMON until they are told otherwise.
     eventually scrape 'gpmu_status_info.*perf_event_paranoid'

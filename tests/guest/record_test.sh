@@ -39,6 +39,11 @@ test_a_low_frequency_and_a_period_are_honoured() {
     holds "$sum == 32000 && $samples >= 3 && $samples <= 4"
 }
 
+test_ioc_period_changes_the_period_of_an_open_event() {
+    read -r before after sum <<<"$(python3 /src/tests/guest/change_period.py)"
+    holds "$before == 1 && $after > 10 && $sum == 64000"
+}
+
 test_a_period_that_would_not_be_recorded_is_refused() {
     refused "" record -c 100 -e amdgpu_pmu/sq_waves/ true
     logged "add -P to -c"

@@ -46,6 +46,12 @@ test_sampling_while_multiplexing() {
     contains "$(perf script -i /tmp/perf.data -F event | sort -u)" ta_total_wavefronts
 }
 
+test_ioc_period_races_with_sampling_and_multiplexing() {
+    load gfx1201
+    gpmu sim run --ms 60000 --no-linger &
+    note "$(/build/target/release/period-stress 20)"
+}
+
 test_a_hundred_loads_and_unloads() {
     local cycle
     unload

@@ -1,5 +1,7 @@
 //! What the benchmarks share: timing a program, and comparing two programs.
 
+pub mod perf;
+
 use std::fmt;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;

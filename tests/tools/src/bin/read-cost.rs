@@ -3,43 +3,32 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::os::fd::FromRawFd;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use gpmu_collect::{Perf, Pmu, Source};
-use nix::errno::Errno;
+use gpmu_test_tools::perf::{CPU, open_event};
 use nix::sched::{CpuSet, sched_setaffinity};
 use nix::unistd::Pid;
-use perf_event_open_sys::{bindings as sys, perf_event_open};
+use perf_event_open_sys::bindings as sys;
 use pmu_core::event::Event;
 
 /// A read should take at most this many times as long as one of `cpu-clock`.
 const TARGET: f64 = 1.5;
 const ROUNDS: usize = 41;
 const READS_PER_ROUND: u32 = 500;
-/// The CPU that has both the events and the reader.
-const CPU: usize = 0;
 /// A read gives the count, the time enabled and the time running.
 const READ_BYTES: usize = 3 * size_of::<u64>();
 
-/// Opens a system-wide event, as `perf stat` does.
-fn open_event(pmu_type: u32, config: u64) -> Result<File> {
-    const ANY_PROCESS: i32 = -1;
-    const NO_GROUP: i32 = -1;
+/// Opens an event whose reads give its times too.
+fn open_timed(pmu_name: &str, config: u64) -> Result<File> {
     let read_format = sys::PERF_FORMAT_TOTAL_TIME_ENABLED | sys::PERF_FORMAT_TOTAL_TIME_RUNNING;
-    let mut attributes = sys::perf_event_attr {
-        type_: pmu_type,
-        size: size_of::<sys::perf_event_attr>() as u32,
+    let attributes = sys::perf_event_attr {
         config,
         read_format: read_format.into(),
         ..Default::default()
     };
-    // SAFETY: The attributes are initialised, and state their own size.
-    let result = unsafe { perf_event_open(&mut attributes, ANY_PROCESS, CPU as i32, NO_GROUP, 0) };
-    let descriptor = Errno::result(result)?;
-    // SAFETY: The descriptor is new, and nothing else owns it.
-    Ok(unsafe { File::from_raw_fd(descriptor) })
+    open_event(pmu_name, attributes)
 }
 
 fn mean_read_ns(mut event: &File) -> Result<f64> {
@@ -58,9 +47,7 @@ fn median(mut values: Vec<f64>) -> f64 {
 /// Measures one PMU, and returns whether it met the target.
 fn measure(pmu: &Pmu, cpu_clock: &File) -> Result<bool> {
     let event = Event::by_name("ta_busy").context("there is no event ta_busy")?;
-    let type_file = format!("/sys/bus/event_source/devices/{}/type", pmu.name);
-    let pmu_type = std::fs::read_to_string(type_file)?.trim().parse()?;
-    let ours = open_event(pmu_type, event.config.into())?;
+    let ours = open_timed(&pmu.name.to_string(), event.config.into())?;
 
     let mut our_times = Vec::new();
     let mut clock_times = Vec::new();
@@ -86,7 +73,7 @@ fn main() -> Result<()> {
     let mut cpus = CpuSet::new();
     cpus.set(CPU)?;
     sched_setaffinity(Pid::this(), &cpus)?;
-    let cpu_clock = open_event(sys::PERF_TYPE_SOFTWARE, sys::PERF_COUNT_SW_CPU_CLOCK.into())?;
+    let cpu_clock = open_timed("software", sys::PERF_COUNT_SW_CPU_CLOCK.into())?;
 
     println!(
         "read() of a broadcast ta_busy on simulated GPUs; \
