@@ -234,8 +234,8 @@ impl<D: Driver> Callbacks<D> {
 
     /// Schedules an event in.
     ///
-    /// An event that counts nothing is accepted too, and is given no running time. Refusing it would
-    /// make perf multiplex the other events of its CPU, although slots are free.
+    /// An event that counts nothing is accepted too, and is given no running time. Refusing it
+    /// would make perf multiplex the other events of its CPU, although slots are free.
     ///
     /// # Safety
     ///

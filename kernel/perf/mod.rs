@@ -5,8 +5,8 @@
 //!
 //! A driver implements [`Driver`] and keeps a [`Registration`]. The wrapper binds events to one CPU
 //! and moves them when that CPU goes offline (`hotplug.rs`). It takes lost time out of their
-//! running time (`event.rs`), and turns their counts into samples (`sampling.rs`). perf reaches it through the
-//! table of C functions in `callbacks.rs`.
+//! running time (`event.rs`), and turns their counts into samples (`sampling.rs`). perf reaches it
+//! through the table of C functions in `callbacks.rs`.
 #![deny(clippy::multiple_unsafe_ops_per_block)]
 
 mod callbacks;

@@ -116,7 +116,10 @@ impl Witnesses {
             counters.insert(sq);
         }
         let uses_spi = counters.in_block(Block::Spi).next().is_some();
-        if let Some(spi) = self.spi.filter(|_| uses_spi) {
+        if !uses_spi {
+            return;
+        }
+        if let Some(spi) = self.spi {
             counters.insert(spi);
         }
     }

@@ -264,8 +264,10 @@ impl<S: EventStorage> PmuState<S> {
             }
             let spoils_group = event.is_counting() && !matches!(share, Share::Count(_));
             let leader = event.leader;
-            if let Some(leader) = self.events.find(leader).filter(|_| spoils_group) {
-                leader.mark_group_incomplete(poll_number);
+            if spoils_group {
+                if let Some(leader) = self.events.find(leader) {
+                    leader.mark_group_incomplete(poll_number);
+                }
             }
         }
         (end_row < self.events.end()).then_some(end_row)
@@ -312,8 +314,8 @@ impl<S: EventStorage> PmuState<S> {
         }
 
         let previous_loss = core::mem::replace(&mut self.last_poll_loss, loss);
-        if let Some(cause) = loss.filter(|_| loss != previous_loss) {
-            return Some(Loss::Reported(cause));
+        if loss.is_some() && loss != previous_loss {
+            return loss.map(Loss::Reported);
         }
         // Without the stable power state, silence has a cause that the agent has logged.
         if is_silent && !self.unstable_power && !self.has_reported_silence {

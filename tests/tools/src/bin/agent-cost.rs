@@ -266,8 +266,9 @@ fn measure(chip: &str, target_percent: f64) -> Result<bool> {
     let idle_wake_ups = agent.count_idle_wake_ups()?;
 
     println!(
-        "  {chip}: {} slots, {} values; {:.2}% of a core at {:.0} polls/s (target {target_percent}); \
-         {:.2}% at {:.0} polls/s while perf reads; {idle_wake_ups} wake-ups in {} s idle",
+        "  {chip}: {} slots, {} values; {:.2}% of a core at {:.0} polls/s \
+         (target {target_percent}); {:.2}% at {:.0} polls/s while perf reads; \
+         {idle_wake_ups} wake-ups in {} s idle",
         load.events.len(),
         load.values,
         unread.percent,

@@ -1,5 +1,5 @@
-//! `lock-cost`: the longest time for which the module keeps interrupts off, with few events and with
-//! the most that it allows. It runs in a guest that has the module loaded with `debug=1`.
+//! `lock-cost`: the longest time for which the module keeps interrupts off, with few events and
+//! with the most that it allows. It runs in a guest that has the module loaded with `debug=1`.
 
 use std::time::Duration;
 
@@ -65,7 +65,8 @@ fn main() -> Result<()> {
     let ratio = many_ns as f64 / few_ns as f64;
     println!(
         "the module's longest time with interrupts off, on a simulated GPU\n  \
-         {few_ns} ns with {} events, {many_ns} ns with {MAX_EVENTS}, ratio {ratio:.2} (target {TARGET})",
+         {few_ns} ns with {} events, {many_ns} ns with {MAX_EVENTS}, \
+         ratio {ratio:.2} (target {TARGET})",
         group.len()
     );
     ensure!(ratio <= TARGET, "the target was missed");

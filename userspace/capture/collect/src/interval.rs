@@ -99,8 +99,9 @@ impl Interval {
         }
         let lost_ns = perfs.lost_ns();
         let length_ns = self.poll_to_poll_ns.unwrap_or(perfs.enabled_ns);
-        // The lag explains the whole difference, so nothing was lost.
-        if self.causes.is_empty() && lost_ns <= self.lag_ns {
+        // Either the group has lost nothing to the causes, or the lag explains the whole
+        // difference.
+        if lost_ns == 0 || (self.causes.is_empty() && lost_ns <= self.lag_ns) {
             return Times {
                 enabled_ns: length_ns,
                 running_ns: length_ns,

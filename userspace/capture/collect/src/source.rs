@@ -58,7 +58,7 @@ pub trait Source: Send + Sync {
     /// How counting on a GPU is going.
     fn status(&self, pmu: PmuName) -> Result<Status, Error>;
 
-    /// The same, with what a [`Status`] has no field for.
+    /// Returns the status of a PMU, together with what a [`Status`] has no field for.
     fn full_status(&self, pmu: PmuName) -> Result<FullStatus, Error> {
         Ok(self.status(pmu)?.into())
     }

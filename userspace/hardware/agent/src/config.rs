@@ -82,16 +82,19 @@ impl PowerLevel {
     }
 }
 
-impl TryFrom<String> for PowerLevel {
-    type Error = String;
+/// A name that is no [`PowerLevel`].
+#[derive(Debug, thiserror::Error)]
+#[error(r#"power_level is {0:?}; make it "peak" or "standard""#)]
+pub struct UnknownPowerLevel(String);
 
-    fn try_from(name: String) -> Result<Self, String> {
+impl TryFrom<String> for PowerLevel {
+    type Error = UnknownPowerLevel;
+
+    fn try_from(name: String) -> Result<Self, UnknownPowerLevel> {
         match name.to_lowercase().as_str() {
             "peak" | "profile_peak" => Ok(Self::Peak),
             "standard" | "profile_standard" => Ok(Self::Standard),
-            _ => Err(format!(
-                "power_level is {name:?}; make it \"peak\" or \"standard\""
-            )),
+            _ => Err(UnknownPowerLevel(name)),
         }
     }
 }

@@ -49,7 +49,8 @@ impl PowerAction {
             )),
             Self::Took { level, users_level } => {
                 let mut line = format!(
-                    "took the stable power state ({}), which fixes the clocks while events are open",
+                    "took the stable power state ({}), which fixes the clocks while events are \
+                     open",
                     level.sysfs_name()
                 );
                 if let Some(users_level) = users_level {

@@ -229,7 +229,7 @@ struct ModuleLink {
     longest_poll_ns: Option<u64>,
     news_tx: Sender<News>,
     is_unloaded: Cell<bool>,
-    /// Why a wait has failed, if not because the module is being unloaded.
+    /// The reason why a wait has failed, if not because the module is being unloaded.
     failure: Cell<Option<String>>,
 }
 

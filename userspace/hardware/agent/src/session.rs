@@ -15,15 +15,19 @@ use pmu_core::cause::Cause;
 use pmu_core::counter::CounterSet;
 use pmu_core::topology::Topology;
 
+use crate::bitfield::join_dwords;
 use crate::clock::{CpuSpan, GpuClock, GpuSpan, NS_PER_MS};
 use crate::config::Settings;
 use crate::fault::Fault;
 use crate::gpu::Gpu;
 use crate::lock::CounterLock;
-use crate::pm4::{Job, PollResults, Program, RESULTS_BYTES};
+use crate::pm4::{self, Job, PollResults, Program, RESULTS_BYTES};
 use crate::power::{self, PowerAction, PowerState};
 use crate::queue::{self, Queue};
 use crate::snapshot::{self, Interval, Overflow, Snapshot, Width};
+
+/// This many jobs read the GPU's clock before a session's first start.
+const CALIBRATION_JOBS: usize = 3;
 
 /// Checks jobs, runs them on a queue, and reads their results.
 struct JobRunner {
@@ -59,6 +63,19 @@ impl JobRunner {
             start_ns,
             end_ns: now_ns(),
         })
+    }
+
+    fn calibrate_clock(&mut self) -> Result<(), Fault> {
+        let address = self.queue.results_range().start;
+        let job = self.check(pm4::read_clock(&self.topology, address))?;
+        for _ in 0..CALIBRATION_JOBS {
+            let window = self.run(&job)?;
+            if let [low, high] = self.queue.read_results(address, 2)?[..] {
+                self.clock
+                    .calibrate(join_dwords(low, high), window.start_ns);
+            }
+        }
+        Ok(())
     }
 
     fn read_results(&self, program: &Program) -> Result<PollResults, Fault> {
@@ -193,6 +210,10 @@ impl Session {
 
     /// Starts counting `plan`, in place of the plan that is running.
     pub(crate) fn start(&mut self, plan: &CounterSet) -> Result<Started, Fault> {
+        let is_first_start = self.stop_packets.is_empty();
+        if is_first_start {
+            self.runner.calibrate_clock()?;
+        }
         let old = self.running.take();
         let program = self.build_program(plan, old.as_ref())?;
 

@@ -66,7 +66,8 @@ impl Shape {
         Topology::new(chip, xccs, channels, self.cu_masks(chip.arch)?)
     }
 
-    /// Returns the number of L2 channels to read in each XCC. The numbers for CDNA are aqlprofile's.
+    /// Returns the number of L2 channels to read in each XCC. The numbers for CDNA are
+    /// aqlprofile's.
     fn l2_positions(&self, arch: Arch) -> u32 {
         match arch {
             Arch::Gfx90a => 32,

@@ -360,8 +360,8 @@ impl<L: Link> Worker<L> {
     /// Handles a fault that came while the worker's jobs had been finishing in time.
     fn handle_fault(&mut self, fault: Fault, mut session: Option<Box<Session>>) -> State {
         // After any other fault the GPU may be in trouble, or its counters may be someone else's.
-        if let (Cause::PowerRefused, Some(open_session)) = (fault.cause, &mut session) {
-            if let Err(worse_fault) = open_session.stop() {
+        if fault.cause == Cause::PowerRefused {
+            if let Some(Err(worse_fault)) = session.as_deref_mut().map(Session::stop) {
                 return self.recover(worse_fault, session, Suspicion::Slight);
             }
         }

@@ -280,8 +280,8 @@ impl GpuInner {
         self.process_exits_ns.retain(|_, exit_ns| *exit_ns > now);
     }
 
-    /// Resets the GPU. As in Linux 7.3, KFD evicts all its processes on every GPU of the machine, and
-    /// takes away their doorbells for this one, so that ringing one raises `SIGBUS`.
+    /// Resets the GPU. As in Linux 7.3, KFD evicts all its processes on every GPU of the machine,
+    /// and takes away their doorbells for this one, so that ringing one raises `SIGBUS`.
     fn reset(&mut self) {
         self.resets += 1;
         self.machine_resets.record(self.gpu_id);

@@ -31,8 +31,8 @@ impl UserMemory for File {
     }
 }
 
-/// Whether the process whose `memory` this is has ended, or has run another program. Reading it then
-/// gives nothing, where reading address 0 of a live one gives an error.
+/// Whether the process whose `memory` this is has ended, or has run another program. Reading it
+/// then gives nothing, where reading address 0 of a live one gives an error.
 pub(crate) fn has_ended(memory: &File) -> bool {
     matches!(memory.read_at(&mut [0], 0), Ok(0))
 }

@@ -2,8 +2,8 @@
 //!
 //! A process *attaches* over a connection to the simulator's [socket](crate::socket), and hands it
 //! its own file `/proc/PID/mem`. The simulator can then read the argument of an ioctl as the kernel
-//! would. Opening a device gives the process a file in memory, which it maps as it would the device.
-//! When the connection closes, the process has ended as far as the simulator is concerned.
+//! would. Opening a device gives the process a file in memory, which it maps as it would the
+//! device. When the connection closes, the process has ended as far as the simulator is concerned.
 
 use std::ffi::c_void;
 use std::fs::File;
@@ -310,7 +310,8 @@ impl DeviceFile for RemoteFile {
         self.device.handle
     }
 
-    /// The simulator cannot see a doorbell being rung, so its firmware runs while the client sleeps.
+    /// The simulator cannot see a doorbell being rung, so its firmware runs while the client
+    /// sleeps.
     fn pause(&self, duration: Duration) {
         // If the simulator has gone, the job never completes, and the next ioctl fails.
         let _ = self.connection.advance();

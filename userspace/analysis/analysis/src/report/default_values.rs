@@ -47,7 +47,8 @@ pub fn default_qualified_values(evaluator: &Evaluator<'_>, tally: &Tally) -> Vec
     rows
 }
 
-/// Whether a metric has no value although all its inputs were counted, because they cannot be built on.
+/// Whether a metric has no value although all its inputs were counted, because they cannot be built
+/// on.
 fn was_refused(row: &QualifiedValue) -> bool {
     matches!(
         row.value.reason(),

@@ -166,8 +166,8 @@ impl Builder<'_> {
         }
     }
 
-    /// Tells each tally how much of its shared polls is its own. For a scope, that includes the part
-    /// of the scopes inside it.
+    /// Tells each tally how much of its shared polls is its own. For a scope, that includes the
+    /// part of the scopes inside it.
     fn add_shared_polls(&mut self, gpu: u16, shares: &[Share]) {
         #[derive(Default)]
         struct OwnPart {

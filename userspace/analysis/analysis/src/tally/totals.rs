@@ -10,8 +10,9 @@ use super::cohorts::Cohorts;
 /// An owner that spends more than this fraction of its time in shared polls has only estimates,
 /// since most of its count then comes from dividing polls.
 const MAX_SHARED_FRACTION: f64 = 0.5;
-/// An amount only repeats the mean of a mix if more than the first of these fractions of its owner's
-/// time is in polls that were divided blindly, and others have more than the second of those polls.
+/// An amount only repeats the mean of a mix if more than the first of these fractions of its
+/// owner's time is in polls that were divided blindly, and others have more than the second of
+/// those polls.
 const MAX_BLIND_FRACTION: f64 = 0.9;
 const MAX_FOREIGN_FRACTION: f64 = 0.1;
 
@@ -36,7 +37,8 @@ pub struct Tally {
     estimate_reason: Option<Reason>,
     /// The time in polls that several kernels or scopes share.
     shared_ns: f64,
-    /// The same time, weighted by the fraction of each poll's work that is not this tally's.
+    /// The time in those polls, weighted by the fraction of each poll's work that is not this
+    /// tally's.
     foreign_ns: f64,
 }
 
@@ -93,8 +95,8 @@ impl Tally {
         self.foreign_ns += ns * (1.0 - fraction);
     }
 
-    /// Whether an amount is no more than the tally's share, by time, of what it counted together with
-    /// others. A ratio of such amounts is the same for all of them.
+    /// Whether an amount is no more than the tally's share, by time, of what it counted together
+    /// with others. A ratio of such amounts is the same for all of them.
     pub(crate) fn is_share_of_mix(&self, amount: &Amount) -> bool {
         amount.polling.blind_ns > MAX_BLIND_FRACTION * amount.polling.polled_ns
             && self.foreign_ns > MAX_FOREIGN_FRACTION * self.shared_ns

@@ -235,11 +235,11 @@ pub enum Reason {
     /// One number was wanted, and the formula leaves dimensions.
     #[error("it has a value for each unit; reduce it to one")]
     NotReduced,
-    /// The polls of a kernel or scope all hold others too, so a ratio of its counts would be the same
-    /// for each of them.
+    /// The polls of a kernel or scope all hold others too, so a ratio of its counts would be the
+    /// same for each of them.
     #[error(
         "it has hardly a poll to itself, so this would only be the mean of all that ran in its \
-         polls; use 'gpmu record --mode counters', or see the whole GPU with 'gpmu kernels --by gpu'"
+         polls; use 'gpmu record --mode counters', or 'gpmu kernels --by gpu' for that mean"
     )]
     MeanOfMix,
     /// The sampler has only just started.

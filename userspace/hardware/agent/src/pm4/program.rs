@@ -272,6 +272,16 @@ impl Program {
     }
 }
 
+/// Returns the packets that only write the GPU's clock to the two dwords at `address`.
+pub(crate) fn read_clock(topology: &Topology, address: u64) -> Vec<u32> {
+    let generation = Generation::of(topology.arch());
+    let mut timestamp = Stream::new(generation);
+    timestamp.copy_timestamp(address);
+    let mut stream = Stream::new(generation);
+    stream.append_for_xcc(0, topology.xccs(), timestamp);
+    stream.into_dwords()
+}
+
 fn dword_address(results_address: u64, dword: usize) -> u64 {
     results_address + (dword * size_of::<u32>()) as u64
 }

@@ -8,6 +8,9 @@ use pmu_core::event::Event;
 use self::Expected::{AtLeast, PerWave};
 use crate::queue::test_kernel::{LOADS_PER_WAVE, VALU_PER_WAVE};
 
+/// How many waves the other process launches for each check.
+pub const WAVES: u16 = 4096;
+
 /// The event that counts every cycle of an L2 channel, in every generation.
 const L2_CYCLE_SELECT: u16 = 1;
 /// The kernel reads a cache line for each load of each lane, and has at least 32 lanes.

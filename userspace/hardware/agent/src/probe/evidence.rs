@@ -10,6 +10,7 @@ use pmu_core::chip::Chip;
 use serde::{Deserialize, Serialize};
 
 use super::checks::{self, Expected};
+use crate::fault::Fault;
 use crate::shape::Shape;
 
 const PLAUSIBLE_CLOCKS_MHZ: RangeInclusive<u64> = 1..=5000;
@@ -18,7 +19,7 @@ const NS_PER_US: u64 = 1000;
 const BACKGROUND_DIVISOR: u64 = 4;
 
 /// What a step has found in words, or what is wrong.
-pub type Verdict = Result<String, String>;
+pub type Verdict = Result<String, Fault>;
 
 /// What each instance of a block has counted.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,7 +134,9 @@ impl Evidence {
                     longest_poll_ns / NS_PER_US
                 );
                 if spoilt_polls > 0 {
-                    return Err(format!("{finding}; {spoilt_polls} polls lost a counter"));
+                    return Err(Fault::failed(format!(
+                        "{finding}; {spoilt_polls} polls lost a counter"
+                    )));
                 }
                 compare(finding, counted_waves, launched_waves)
             }
@@ -146,7 +149,7 @@ impl Evidence {
 }
 
 fn judge_shape(shape: &Shape, chip: &'static Chip) -> Verdict {
-    let topology = shape.topology(chip).map_err(|fault| fault.detail)?;
+    let topology = shape.topology(chip)?;
     let cus = if chip.arch.has_xccs() {
         "positions of CUs"
     } else {
@@ -169,7 +172,9 @@ fn judge_clock(cycles: &Counts) -> Verdict {
     let finding = format!("grbm_count rises at {clocks_mhz:?} MHz");
     let is_plausible = |mhz| PLAUSIBLE_CLOCKS_MHZ.contains(mhz);
     if clocks_mhz.is_empty() || !clocks_mhz.iter().all(is_plausible) {
-        return Err(format!("{finding}, which no GPU's clock does"));
+        return Err(Fault::failed(format!(
+            "{finding}, which no GPU's clock does"
+        )));
     }
     Ok(finding)
 }
@@ -177,7 +182,9 @@ fn judge_clock(cycles: &Counts) -> Verdict {
 fn judge_kernel(chip: &Chip, event: &str, waves: u64, idle: &Counts, busy: &Counts) -> Verdict {
     let checks = checks::for_arch(chip.arch);
     let Some(check) = checks.iter().find(|check| check.name == event) else {
-        return Err(format!("this gpmu does not test {chip} with {event}"));
+        return Err(Fault::failed(format!(
+            "this gpmu does not test {chip} with {event}"
+        )));
     };
     let count = busy.total();
     let expected = match check.expected {
@@ -186,11 +193,11 @@ fn judge_kernel(chip: &Chip, event: &str, waves: u64, idle: &Counts, busy: &Coun
             return Ok(format!("{event} counted {count}"));
         }
         Expected::AtLeast(least) => {
-            return Err(format!(
+            return Err(Fault::failed(format!(
                 "{event} counted {count}, and at least {least} were expected; \
                  {} does not see other processes' work",
                 check.counter.block.name()
-            ));
+            )));
         }
     };
 
@@ -203,9 +210,9 @@ fn judge_kernel(chip: &Chip, event: &str, waves: u64, idle: &Counts, busy: &Coun
     let background = u128::from(idle.total()) * u128::from(busy.duration_ns)
         / u128::from(idle.duration_ns.max(1));
     if background > u128::from(expected / BACKGROUND_DIVISOR) {
-        return Err(format!(
+        return Err(Fault::failed(format!(
             "{finding}, but about {background} are other programs'; close those and try again"
-        ));
+        )));
     }
     compare(finding, count, expected)
 }
@@ -213,14 +220,14 @@ fn judge_kernel(chip: &Chip, event: &str, waves: u64, idle: &Counts, busy: &Coun
 /// Adds to `finding` what is wrong with a count that should be `expected`, if anything is.
 fn compare(finding: String, count: u64, expected: u64) -> Verdict {
     if count < expected {
-        return Err(format!(
+        return Err(Fault::failed(format!(
             "{finding}; this block misses other processes' work, so its counts cannot be trusted"
-        ));
+        )));
     }
     if count - expected > expected / BACKGROUND_DIVISOR {
-        return Err(format!(
+        return Err(Fault::failed(format!(
             "{finding}; either this block counts too much, or another program has used the GPU"
-        ));
+        )));
     }
     Ok(finding)
 }
@@ -234,9 +241,9 @@ fn judge_l2_channels(cycles: &[u64], fused: u64) -> Verdict {
     let finding = format!("{live} of {} channels count cycles", cycles.len());
 
     if silent.len() != fused.len() || live == 0 {
-        return Err(format!(
+        return Err(Fault::failed(format!(
             "{finding}: {silent:?} are silent, and the driver says that {fused:?} are fused off"
-        ));
+        )));
     }
     if silent.is_empty() {
         return Ok(finding);

@@ -8,8 +8,7 @@ use pmu_core::block::Scope;
 use pmu_core::cause::Cause;
 use pmu_core::counter::{Counter, CounterSet};
 
-use super::WAVES;
-use super::checks::{self, Check};
+use super::checks::{self, Check, WAVES};
 use super::evidence::{Counts, Evidence};
 use crate::clock::NS_PER_MS;
 use crate::fault::Fault;

@@ -14,6 +14,7 @@ use std::time::Duration;
 use pmu_core::block::Block;
 use pmu_core::cause::Cause;
 
+pub use self::checks::WAVES;
 pub use self::evidence::{Counts, Evidence, Verdict};
 use self::measure::{Bench, Launch};
 pub use self::report::{GpuReport, Outcome, Report, ReportError, Step};
@@ -25,8 +26,6 @@ use crate::queue::{self, KernelQueue};
 use crate::session::Session;
 use crate::snapshot::Overflow;
 
-/// How many waves the other process launches for each check.
-pub const WAVES: u16 = 4096;
 /// The kernel is timed without counting for as long as the soak lasts, but for no longer than this.
 const MAX_TIMING: Duration = Duration::from_secs(2);
 
@@ -138,7 +137,7 @@ impl<'a> Steps<'a> {
         let judged = action().and_then(|(evidence, kept)| {
             self.observer.record(&evidence);
             let verdict = evidence.judge(self.gpu.device().topology.chip());
-            Ok((verdict.map_err(Fault::failed)?, kept))
+            Ok((verdict?, kept))
         });
         match judged {
             Ok((finding, kept)) => {
@@ -191,8 +190,10 @@ impl<'a> Steps<'a> {
 
         let checks = checks::for_arch(gpu.arch());
         for block in Block::ALL {
-            let check = checks.iter().find(|check| check.counter.block == block);
-            if let Some(check) = check.filter(|_| block != Block::Grbm) {
+            if block == Block::Grbm {
+                continue;
+            }
+            if let Some(check) = checks.iter().find(|check| check.counter.block == block) {
                 let name = format!("read block {}", block.name());
                 self.step(&name, || bench.read_block(check).map(only))?;
             }

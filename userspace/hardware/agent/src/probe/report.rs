@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::evidence::{Evidence, Verdict};
 use crate::config::Settings;
+use crate::fault::Fault;
 
 const FORMAT: u32 = 1;
 /// KFD's properties that identify one particular card, and so stay out of a public report.
@@ -157,16 +158,19 @@ impl GpuReport {
     /// Judges one of the steps by its evidence, whatever was made of that at the time.
     pub fn judge(&self, step: &Step) -> Verdict {
         let Some(chip) = Chip::by_target(self.target) else {
-            return Err(format!("this gpmu does not know {}", Target(self.target)));
+            let target = Target(self.target);
+            return Err(Fault::failed(format!("this gpmu does not know {target}")));
         };
-        match (&step.evidence, step.outcome) {
-            (Some(evidence), _) => evidence.judge(chip),
-            (None, Outcome::Failed) => Err(step.detail.clone()),
-            (None, Outcome::Unfinished) => {
-                Err("the test ended during this step, which may have hung the machine".into())
-            }
-            (None, Outcome::Ok) => Err("the report has no evidence for this step".into()),
+        if let Some(evidence) = &step.evidence {
+            return evidence.judge(chip);
         }
+        Err(Fault::failed(match step.outcome {
+            Outcome::Failed => &step.detail,
+            Outcome::Unfinished => {
+                "the test ended during this step, which may have hung the machine"
+            }
+            Outcome::Ok => "the report has no evidence for this step",
+        }))
     }
 }
 

@@ -11,11 +11,14 @@ mod save_area;
 mod spec;
 pub(crate) mod test_kernel;
 
+use gpmu_uapi::discover::Node;
+
 pub(crate) use self::backend::{KernelQueue, Queue};
 pub(crate) use self::client::KfdClient;
 use self::helper::HelperQueue;
 use self::kfd::KfdQueue;
 use self::render::RenderQueue;
+use self::save_area::SaveAreaSizes;
 use self::spec::{Purpose, QueueSpec};
 use crate::config::Settings;
 use crate::fault::Fault;
@@ -37,7 +40,7 @@ pub(crate) fn open(gpu: &Gpu, settings: &Settings) -> Result<Box<dyn Queue>, Fau
     if !prefers_kfd(gpu, settings) {
         return Ok(Box::new(RenderQueue::new(gpu)?));
     }
-    let spec = QueueSpec::new(gpu, settings, Purpose::Counting)?;
+    let spec = describe_queue(gpu, settings, Purpose::Counting)?;
     match &settings.helper {
         Some(command) => Ok(Box::new(HelperQueue::start(command, spec)?)),
         None => Ok(Box::new(open_in_this_process(gpu, &spec)?)),
@@ -49,7 +52,7 @@ pub(crate) fn open_for_kernels(
     gpu: &Gpu,
     settings: &Settings,
 ) -> Result<Box<dyn KernelQueue>, Fault> {
-    let spec = QueueSpec::new(gpu, settings, Purpose::Workload)?;
+    let spec = describe_queue(gpu, settings, Purpose::Workload)?;
     match &settings.helper {
         Some(command) => Ok(Box::new(HelperQueue::start(command, spec)?)),
         None => Ok(Box::new(open_in_this_process(gpu, &spec)?)),
@@ -59,4 +62,40 @@ pub(crate) fn open_for_kernels(
 fn open_in_this_process(gpu: &Gpu, spec: &QueueSpec) -> Result<KfdQueue, Fault> {
     let client = gpu.kfd_client(|system| KfdClient::connect(system, spec))?;
     KfdQueue::new(client, spec)
+}
+
+/// Reads a property that counts something, and takes 1 for a count that is missing or 0.
+fn count_property(node: &Node, name: &str) -> u32 {
+    node.property(name).unwrap_or(1).max(1) as u32
+}
+
+fn describe_queue(gpu: &Gpu, settings: &Settings, purpose: Purpose) -> Result<QueueSpec, Fault> {
+    let node = gpu.node();
+    let topology = &gpu.device().topology;
+    let Some((gpu_id, render_node)) = node.gpu_id.zip(node.render_node()) else {
+        return Err(Fault::failed("KFD does not drive it"));
+    };
+    let Some(save_area) = SaveAreaSizes::of(node, gpu.arch(), topology.xccs()) else {
+        return Err(Fault::failed("KFD's description of it is incomplete"));
+    };
+    let simds_per_cu = count_property(node, "simd_per_cu");
+    // KFD lets no process have XNACK while it can see a Radeon.
+    let xnack = if gpu.arch().is_cdna() {
+        settings.xnack
+    } else {
+        None
+    };
+    Ok(QueueSpec {
+        purpose,
+        target: topology.chip().target,
+        render_node,
+        gpu_id,
+        partition_ids: gpu.partition_ids().to_vec(),
+        xccs: topology.xccs(),
+        cus: count_property(node, "simd_count") / simds_per_cu,
+        waves_per_cu: count_property(node, "max_waves_per_simd").saturating_mul(simds_per_cu),
+        save_area,
+        xnack,
+        uses_profiler_ioctl: settings.profiler_ioctl && purpose == Purpose::Counting,
+    })
 }

@@ -13,9 +13,10 @@
 //! s_endpgm
 //! ```
 //!
-//! It has no branch and writes no memory. `s[0:1]` is the address of its arguments, and the dispatch
-//! makes that a buffer of [`DATA_BYTES`]. The encodings are those of LLVM 22's assembler, and the
-//! descriptor is what Clang gives such a kernel. Names are those of `AMDHSAKernelDescriptor.h`.
+//! It has no branch and writes no memory. `s[0:1]` is the address of its arguments, and the
+//! dispatch makes that a buffer of [`DATA_BYTES`]. The encodings are those of LLVM 22's assembler,
+//! and the descriptor is what Clang gives such a kernel. Names are those of
+//! `AMDHSAKernelDescriptor.h`.
 
 use gpmu_uapi::PAGE;
 use pmu_core::chip::Arch;

@@ -1,9 +1,9 @@
 //! Runs an unmodified ROCm program on a simulated GPU.
 //!
-//! The program's system calls are [intercepted](gpmu_uapi::intercept). When it opens KFD's topology,
-//! it gets a tree of files that has one GPU. When it opens `/dev/kfd` or the render node, it is
-//! [attached](crate::remote) to the simulator, which then answers its ioctls and runs its queues.
-//! No real GPU can be opened.
+//! The program's system calls are [intercepted](gpmu_uapi::intercept). When it opens KFD's
+//! topology, it gets a tree of files that has one GPU. When it opens `/dev/kfd` or the render node,
+//! it is [attached](crate::remote) to the simulator, which then answers its ioctls and runs its
+//! queues. No real GPU can be opened.
 
 mod supervisor;
 mod topology;

@@ -8,7 +8,6 @@ use std::ops::Range;
 
 use gpmu_uapi::kfd::CreateQueue;
 
-use super::blit;
 use crate::bitfield::{Field, join_dwords};
 use crate::error::Violation;
 use crate::memory::AddressSpace;
@@ -86,8 +85,6 @@ pub(super) enum Command {
     },
     /// The packet launches a kernel. These are its dwords.
     Dispatch(Vec<u32>),
-    /// The packet launches one of ROCr's copy kernels.
-    Copy(blit::Copy),
     /// The packet is a barrier whose condition holds.
     Pass,
     /// The packet is a barrier whose condition does not hold yet, or it is still being written.
@@ -146,10 +143,7 @@ pub(super) fn read_packet(space: &AddressSpace, address: u64) -> Result<Packet, 
             barrier(meets_value(space, &packet)?)
         }
         HSA_PACKET_TYPE_VENDOR_SPECIFIC => decode_pm4_ib(&packet)?,
-        HSA_PACKET_TYPE_KERNEL_DISPATCH => match blit::Copy::of_dispatch(space, &packet) {
-            Some(copy) => Command::Copy(copy),
-            None => Command::Dispatch(packet.clone()),
-        },
+        HSA_PACKET_TYPE_KERNEL_DISPATCH => Command::Dispatch(packet.clone()),
         HSA_PACKET_TYPE_BARRIER_AND => {
             barrier(dependencies(space, &packet)?.iter().all(|&is_met| is_met))
         }

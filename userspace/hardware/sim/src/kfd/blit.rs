@@ -36,7 +36,10 @@ impl Copy {
             let dwords = pairs * DWORDS_PER_PAIR + 1;
             let arguments = space.read(u64_at(packet, KERNARG_ADDRESS), dwords).ok()?;
             let (&grid_size, addresses) = arguments.split_last()?;
-            Self::of_addresses(addresses).filter(|_| grid_size == packet[GRID_SIZE_X])
+            if grid_size != packet[GRID_SIZE_X] {
+                return None;
+            }
+            Self::of_addresses(addresses)
         })
     }
 

@@ -32,7 +32,7 @@ const DOORBELL_STRIDE: u64 = 37;
 /// A process other than the one that the simulator runs in.
 pub(crate) struct OtherProcess {
     pub(crate) pid: u32,
-    /// Its file `/proc/PID/mem`.
+    /// The process's file `/proc/PID/mem`.
     pub(crate) memory: Arc<File>,
     /// Whether it knows nothing of the simulator. Its descriptors then mean nothing here.
     pub(crate) is_intercepted: bool,

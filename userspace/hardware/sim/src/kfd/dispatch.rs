@@ -1,8 +1,8 @@
 //! Turns a dispatch packet into work for the simulated GPU.
 //!
-//! No kernel is executed. The number of waves is exact, and the kernel's registers and LDS limit how
-//! many of them a CU holds. Its duration and its instructions are invented from a hash of its code,
-//! so a kernel behaves the same in every run.
+//! No kernel is executed. The number of waves is exact, and the kernel's registers and LDS limit
+//! how many of them a CU holds. Its duration and its instructions are invented from a hash of its
+//! code, so a kernel behaves the same in every run.
 //!
 //! A kernel that has no branch and reads no argument, as that of the hardware test, gets the
 //! instructions that it really has. Each of its vector memory instructions is taken for a load of

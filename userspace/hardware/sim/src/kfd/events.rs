@@ -1,5 +1,6 @@
-//! A process's KFD events. Only those that tell of a reset are ever seen as signalled. ROCr looks at
-//! its signals itself whenever a wait returns, so for the others a wait that times out is enough.
+//! A process's KFD events. Only those that tell of a reset are ever seen as signalled. ROCr looks
+//! at its signals itself whenever a wait returns, so for the others a wait that times out is
+//! enough.
 
 use std::collections::BTreeMap;
 

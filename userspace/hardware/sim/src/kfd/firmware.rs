@@ -10,7 +10,7 @@ use gpmu_uapi::kfd::CreateQueue;
 use gpmu_uapi::{PAGE, now_ns};
 
 use super::aql::{self, Command};
-use super::dispatch;
+use super::{blit, dispatch};
 use crate::banks::Origin;
 use crate::error::Violation;
 use crate::gpu::{GpuInner, Hung, KERNEL_GAP_NS, is_due, overlapping_jobs};
@@ -169,10 +169,6 @@ impl Queue {
                 return Ok(None);
             }
             Command::Pass => start_ns..start_ns,
-            Command::Copy(copy) => {
-                copy.carry_out(space)?;
-                start_ns..start_ns
-            }
             Command::RunPm4 { address, dwords } => {
                 self.check_only_job(space)?;
                 gpu.banks.cache_invalidations += u64::from(packet.has_acquire_fence);
@@ -182,17 +178,7 @@ impl Queue {
                     Err(Hung) => start_ns..u64::MAX,
                 }
             }
-            Command::Dispatch(dwords) => {
-                let work = dispatch::decode(space, &dwords, gpu.banks.model())?;
-                gpu.banks.forget_workloads_before(start_ns.min(now_ns()));
-                let origin = Origin::ProfilingQueue;
-                let launched =
-                    gpu.banks
-                        .launch_shaped(&work.workload, work.shape, start_ns, origin);
-                let end_ns = launched.map_err(|error| Violation::Malformed(error.to_string()))?;
-                progress.kernels_end_ns = progress.kernels_end_ns.max(Some(end_ns));
-                end_ns - work.workload.duration_ns..end_ns
-            }
+            Command::Dispatch(dwords) => launch(gpu, space, &dwords, start_ns, progress)?,
         };
         self.is_enabled_for_counting = gpu.banks.is_queue_enabled();
         Ok(Some(RunningPacket {
@@ -231,4 +217,26 @@ impl Queue {
         progress.interrupts += u64::from(raises_interrupt);
         Ok(())
     }
+}
+
+/// Launches the kernel of a dispatch packet no sooner than `start_ns`, and returns when it runs.
+fn launch(
+    gpu: &mut GpuInner,
+    space: &AddressSpace,
+    packet: &[u32],
+    start_ns: u64,
+    progress: &mut Progress,
+) -> Result<Range<u64>, Violation> {
+    if let Some(copy) = blit::Copy::of_dispatch(space, packet) {
+        copy.carry_out(space)?;
+        return Ok(start_ns..start_ns);
+    }
+    let work = dispatch::decode(space, packet, gpu.banks.model())?;
+    gpu.banks.forget_workloads_before(start_ns.min(now_ns()));
+    let end_ns = gpu
+        .banks
+        .launch_shaped(&work.workload, work.shape, start_ns, Origin::ProfilingQueue)
+        .map_err(|error| Violation::Malformed(error.to_string()))?;
+    progress.kernels_end_ns = progress.kernels_end_ns.max(Some(end_ns));
+    Ok(end_ns - work.workload.duration_ns..end_ns)
 }

@@ -87,7 +87,7 @@ fn test_gpu(
     let shape = Evidence::Shape(gpu.shape());
     writer.record(&shape);
     let verdict = shape.judge(gpu.device().topology.chip());
-    writer.end(verdict.as_deref().map_err(String::as_str));
+    writer.end(verdict.as_deref().map_err(|fault| fault.detail.as_str()));
 
     if gpu.is_virtual_function() {
         writer.note("it is an SR-IOV virtual function");

@@ -1,7 +1,7 @@
 //! The report of `gpmu doctor --hardware`: writing it as text and as JSON, and judging it again.
 //!
-//! Both files reach the disk before each step is taken, so that a step that hangs the machine is the
-//! last one in them.
+//! Both files reach the disk before each step is taken, so that a step that hangs the machine is
+//! the last one in them.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -28,9 +28,9 @@ fn gpu_label(report: &Report, gpu: &GpuReport) -> String {
 fn finding(check: &str, verdict: Verdict, path: &Path) -> Finding {
     match verdict {
         Ok(detail) => Finding::ok(check, detail),
-        Err(detail) => {
+        Err(fault) => {
             let remedy = format!("attach {} to a bug report", path.display());
-            Finding::problem(check, detail, remedy)
+            Finding::problem(check, fault.detail, remedy)
         }
     }
 }

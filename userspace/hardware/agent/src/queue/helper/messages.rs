@@ -1,4 +1,5 @@
-//! The messages between the agent and a helper. Both run the same program, so there are no versions.
+//! The messages between the agent and a helper. Both run the same program, so there are no
+//! versions.
 
 use std::io::{self, BufReader, Read, Write};
 use std::ops::Range;

@@ -7,14 +7,15 @@
 //! - No GPU can change its partition mode while a process that has opened KFD lives.
 //! - KFD's profiler lock and the XNACK mode last as long as the process.
 //!
-//! The agent therefore never opens KFD itself. It starts a *helper*, sends it each job, and gets the
-//! results back, in one exchange for each poll. The helper ends when its standard input, which is a
-//! socket, is closed.
+//! The agent therefore never opens KFD itself. It starts a *helper*, sends it each job, and gets
+//! the results back, in one exchange for each poll. The helper ends when its standard input, which
+//! is a socket, is closed.
 
 mod child;
+mod command;
 mod messages;
 mod parent;
 
 pub use self::child::serve;
-pub use self::parent::HelperCommand;
+pub use self::command::HelperCommand;
 pub(super) use self::parent::HelperQueue;

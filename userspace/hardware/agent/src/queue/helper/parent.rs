@@ -1,13 +1,11 @@
 //! The agent's side: a queue whose jobs a helper process runs.
 
-use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::net::Shutdown;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::Duration;
@@ -16,6 +14,7 @@ use gpmu_uapi::now_ns;
 use nix::sys::signal::Signal;
 use pmu_core::cause::Cause;
 
+use super::command::HelperCommand;
 use super::messages::{Channel, NextJob, Reply, Request};
 use crate::fault::Fault;
 use crate::pm4::{Job, JobId};
@@ -26,24 +25,6 @@ use crate::queue::spec::QueueSpec;
 /// How long a helper may take to answer, beyond any wait that it was asked for. Creating and
 /// destroying a queue wait for the GPU's scheduler, to which KFD gives 9 s.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(12);
-
-/// The command line of a program that calls [`serve`](super::serve).
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct HelperCommand {
-    program: PathBuf,
-    arguments: Vec<OsString>,
-}
-
-impl HelperCommand {
-    /// Returns the command that runs this very program with `arguments`, even after an upgrade has
-    /// replaced its file.
-    pub fn this_program(arguments: Vec<OsString>) -> Self {
-        Self {
-            program: "/proc/self/exe".into(),
-            arguments,
-        }
-    }
-}
 
 /// A helper that has been started. Dropping this ends it.
 struct Process {
