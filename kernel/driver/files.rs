@@ -95,7 +95,6 @@ impl AgentFile {
                 Self::check_version(version)?;
                 registry.connect(file)?;
                 reply.push_word(registry.settings.poll_ns());
-                reply.push_word(registry.settings.max_poll_ns());
             }
             // Every other message must come from the file that has said hello.
             _ if !registry.is_agent(file) => return Err(EPERM),

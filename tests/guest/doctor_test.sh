@@ -14,8 +14,10 @@ finds() {
 }
 
 test_a_healthy_system_has_no_findings() {
-    load gfx1201,gfx942
+    load gfx1201,gfx1100
     equal "$(json 'map(.status) | "\(length) \(unique)"' doctor)" '6 ["ok"]'
+    load gfx942
+    contains "$(json 'map(select(.status != "ok") | .detail) | join(", ")' doctor)" "is experimental"
 }
 
 test_no_gpu_and_no_module() {

@@ -9,8 +9,7 @@ use super::work::Generation;
 /// A message to the module.
 #[derive(Debug)]
 pub enum Message<'a> {
-    /// The agent's first message, with its version. The reply is the shortest and the longest poll
-    /// period, in nanoseconds.
+    /// The agent's first message, with its version. The reply is the poll period in nanoseconds.
     Hello(u64),
     /// Describes a GPU. The reply is the GPU's index, which also numbers its PMU.
     Attach(Device),

@@ -119,10 +119,11 @@ struct TimedDevice {
 
 impl DeviceFile for TimedDevice {
     unsafe fn ioctl(&self, request: u32, argument: *mut c_void) -> Result<(), Errno> {
-        // SAFETY: The arguments are passed on unchanged, and the caller has met the conditions of
-        // this same method.
-        self.time
-            .add(|| unsafe { self.file.ioctl(request, argument) })
+        self.time.add(|| {
+            // SAFETY: The arguments are passed on unchanged, and the caller has met the conditions
+            // of this same method.
+            unsafe { self.file.ioctl(request, argument) }
+        })
     }
 
     fn mmap(&self, offset: u64, place: Reservation) -> Result<Mapping, Errno> {

@@ -6,11 +6,12 @@ use std::sync::mpsc::{self, Sender};
 use std::thread;
 
 use gpmu_uapi::discover::{self, Node};
-use gpmu_uapi::module::ModuleFile;
+use gpmu_uapi::module::{self, ModuleFile};
 use gpmu_uapi::{Errno, System};
 use pmu_core::chip::Arch;
 use pmu_core::protocol::{Device, Generation, Message, PmuName, Text, Update, VERSION, Work};
 
+use crate::clock::NS_PER_MS;
 use crate::config::{Config, Settings};
 use crate::fault::Fault;
 use crate::gpu::Gpu;
@@ -99,10 +100,11 @@ impl Service {
         let file = ModuleFile::agent()?;
         let reply = file.send(NO_GPU, &Message::Hello(VERSION))?;
         let poll_ns = *reply.first().ok_or(ServiceError::Version)?;
+        let longest_poll_ms = module::parameter("max_poll_ms");
         Ok(Self {
             file: Arc::new(file),
             poll_ns,
-            longest_poll_ns: reply.get(1).copied(),
+            longest_poll_ns: longest_poll_ms.map(|ms| poll_ns.max(ms * NS_PER_MS)),
         })
     }
 

@@ -37,6 +37,12 @@ fn systemd_passed_agent_file() -> bool {
         && variable_equals("LISTEN_FDNAMES", "agent")
 }
 
+/// Returns one of the module's parameters, unless the module is too old to show it.
+pub fn parameter(name: &str) -> Option<u64> {
+    let path = format!("/sys/module/amdgpu_pmu/parameters/{name}");
+    std::fs::read_to_string(path).ok()?.trim().parse().ok()
+}
+
 impl ModuleFile {
     /// Returns the path of the file `agent` or `control`.
     pub fn path(name: &str) -> PathBuf {
