@@ -19,7 +19,7 @@ MODULE_AUTHOR("The amdgpu_pmu authors");
 
 static struct shim_parameters settings = {
 	.poll_ms = 10,
-	.max_poll_ms = 50,
+	.max_poll_ms = 100,
 	.load_wait_ms = 10000,
 	.start_agent = 1,
 };
@@ -29,7 +29,7 @@ static struct shim_parameters settings = {
 	MODULE_PARM_DESC(name, description)
 
 SETTING(poll_ms, "Milliseconds between polls of the counters, 1 to 1000 (default: 10)");
-SETTING(max_poll_ms, "The same while no event is read or scheduled, up to 1000 (default: 50)");
+SETTING(max_poll_ms, "The same while no event is read or scheduled, up to 1000 (default: 100)");
 SETTING(load_wait_ms,
 	"How long loading waits for the agent to report the GPUs, up to 60000 (default: 10000)");
 SETTING(start_agent, "Whether loading starts the agent (default: 1)");

@@ -18,7 +18,7 @@ test_ten_thousand_rounds_of_open_read_and_close_with_agent_kills() {
     /build/target/release/stress 10000 >/tmp/stress.txt &
     stress=$!
     while kill -0 $stress 2>/dev/null; do
-        sleep 8
+        sleep 4
         if ((kills % 4 == 2)); then
             echo 0 >$online
             echo 1 >$online

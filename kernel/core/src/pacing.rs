@@ -4,13 +4,13 @@
 //! cannot ask for a poll, and takes whatever the last one gave. Polls are therefore frequent just
 //! after a *demand*, which is when an event is opened, scheduled in or read. Later the period is a
 //! hundredth of the time since the last demand, so that perf misses at most 1% of the time that a
-//! reading covers. With periods of 10 to 50 ms:
+//! reading covers. With periods of 10 to 100 ms:
 //!
 //! | Time since the last demand | Period |
 //! |---|---|
 //! | Up to 1 s | 10 ms |
 //! | 3 s | 30 ms |
-//! | 5 s or more | 50 ms |
+//! | 10 s or more | 100 ms |
 //!
 //! `perf stat -I 1000`, sampling and multiplexing all keep the period at its shortest. A read that
 //! follows a flush is no demand, since that reader has asked for the poll that it needs.

@@ -33,10 +33,10 @@ const TARGETS: [(&str, f64); 4] = [
     ("gfx942", 0.5),
 ];
 /// The agent must keep up with its longest period, or its cost would look too low.
-const LOWEST_POLLS_PER_S: f64 = 19.0;
+const LOWEST_POLLS_PER_S: f64 = 9.5;
 /// Polls reach their longest period this long after the last read.
-const SLOWING_TIME: Duration = Duration::from_secs(5);
-const BUSY_WINDOW: Duration = Duration::from_secs(5);
+const SLOWING_TIME: Duration = Duration::from_secs(10);
+const BUSY_WINDOW: Duration = Duration::from_secs(10);
 /// A reader at this interval keeps the polls at their shortest period.
 const READ_INTERVAL: Duration = Duration::from_millis(500);
 const IDLE_WINDOW: Duration = Duration::from_secs(2);

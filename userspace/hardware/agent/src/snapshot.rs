@@ -30,6 +30,10 @@ const ALL_ONES: u64 = u32::MAX as u64;
 const RESTART_THRESHOLD: u64 = 1 << 30;
 /// No RDNA GPU runs its shaders faster than this.
 const MAX_CYCLES_PER_NS: u64 = 4;
+/// The poll period is chosen for about the highest clock that RDNA GPUs reach. A faster one only
+/// has less time to spare.
+const PEAK_CYCLES_PER_US: u64 = 3350;
+const NS_PER_US: u64 = 1000;
 /// A plain event happens at most once in a cycle in each SIMD.
 const SIMDS_PER_WGP: u64 = 4;
 /// Any other event may happen once in a cycle for each wave.
@@ -112,7 +116,7 @@ pub(crate) fn longest_safe_period_ns(plan: &CounterSet, arch: Arch) -> Option<u6
             Width::Bits64 => None,
         })
         .min()?;
-    Some(fewest_cycles / MAX_CYCLES_PER_NS / POLLS_PER_OVERFLOW)
+    Some(fewest_cycles * NS_PER_US / PEAK_CYCLES_PER_US / POLLS_PER_OVERFLOW)
 }
 
 /// The result of one poll.

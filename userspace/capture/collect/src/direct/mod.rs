@@ -24,7 +24,7 @@ use crate::source::{Group, Pmu, Source};
 /// These are the module's defaults.
 const POLL_PERIODS: PollPeriods = PollPeriods {
     shortest_ns: 10_000_000,
-    longest_ns: 50_000_000,
+    longest_ns: 100_000_000,
 };
 
 /// GPUs that this process drives itself. Dropping it waits until they have been left as they were

@@ -48,7 +48,7 @@ fn answer_requests(system: &dyn System, channel: &mut Channel) -> io::Result<()>
             Ok(reply) => reply,
             Err(fault) => Reply::Failed(Failure::new(fault, helper.queue.is_bystander())),
         };
-        channel.send(&reply)?;
+        channel.send_with_dwords(&reply, &std::mem::take(&mut helper.unsent_results))?;
     }
 }
 
@@ -56,6 +56,8 @@ struct Helper {
     queue: KfdQueue,
     arch: Arch,
     last_job: Option<Job>,
+    /// The dwords that follow the next reply.
+    unsent_results: Vec<u32>,
 }
 
 impl Helper {
@@ -65,6 +67,7 @@ impl Helper {
             queue: KfdQueue::new(client, spec)?,
             arch: spec.arch()?,
             last_job: None,
+            unsent_results: Vec::new(),
         })
     }
 
@@ -97,10 +100,11 @@ impl Helper {
             return Ok(Reply::StillRunning);
         }
         let written = job.written();
-        let dwords = (written.end - written.start) as usize / size_of::<u32>();
+        let dword_count = (written.end - written.start) as usize / size_of::<u32>();
+        self.unsent_results = self.queue.read_results(written.start, dword_count)?;
         Ok(Reply::Finished {
             address: written.start,
-            dwords: self.queue.read_results(written.start, dwords)?,
+            dword_count,
         })
     }
 }

@@ -8,6 +8,7 @@ use std::os::unix::net::UnixStream;
 use pmu_core::cause::Cause;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use zerocopy::IntoBytes;
 
 use crate::fault::Fault;
 use crate::queue::backend::COMMANDS_BYTES;
@@ -43,10 +44,11 @@ pub(super) enum Reply {
     Opened {
         results: Range<u64>,
     },
-    /// The job has finished, and has written no more than these dwords from `address` on.
+    /// The job has finished, and has written no more than `dword_count` dwords from `address` on.
+    /// They follow this message as they are, since encoding them would be much of a poll's cost.
     Finished {
         address: u64,
-        dwords: Vec<u32>,
+        dword_count: usize,
     },
     StillRunning,
     KernelFinished {
@@ -91,9 +93,22 @@ impl Channel {
     }
 
     pub(super) fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
+        self.send_with_dwords(message, &[])
+    }
+
+    /// Sends a message and the dwords that follow it in one write, so that the reader wakes once.
+    pub(super) fn send_with_dwords(
+        &mut self,
+        message: &impl Serialize,
+        dwords: &[u32],
+    ) -> io::Result<()> {
         let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
-        let frame = [&body.len().to_ne_bytes()[..], &body].concat();
+        let frame = [&body.len().to_ne_bytes()[..], &body, dwords.as_bytes()].concat();
         self.stream().write_all(&frame)
+    }
+
+    pub(super) fn receive_dwords(&mut self, dwords: &mut [u32]) -> io::Result<()> {
+        self.0.read_exact(dwords.as_mut_bytes())
     }
 
     pub(super) fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {

@@ -18,7 +18,7 @@ use super::command::HelperCommand;
 use super::messages::{Channel, NextJob, Reply, Request};
 use crate::fault::Fault;
 use crate::pm4::{Job, JobId};
-use crate::queue::backend::{KernelQueue, Queue};
+use crate::queue::backend::{KernelQueue, Queue, RESULT_AREAS_BYTES};
 use crate::queue::kfd::KERNEL_TIMEOUT_NS;
 use crate::queue::spec::QueueSpec;
 
@@ -189,9 +189,14 @@ impl Queue for HelperQueue {
         let job = self.unsent_job.take();
         let wait_ns = deadline_ns.saturating_sub(now_ns());
         match self.ask(&Request::Run { job, deadline_ns }, wait_ns)? {
-            Reply::Finished { address, dwords } => {
+            Reply::Finished {
+                address,
+                dword_count,
+            } if dword_count <= RESULT_AREAS_BYTES / size_of::<u32>() => {
                 self.written_address = address;
-                self.written = dwords;
+                self.written.resize(dword_count, 0);
+                let received = self.process.channel.receive_dwords(&mut self.written);
+                received.map_err(|error| self.process.explain(&error))?;
                 Ok(true)
             }
             Reply::StillRunning => Ok(false),
