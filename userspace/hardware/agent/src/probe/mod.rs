@@ -49,7 +49,7 @@ pub fn launch_waves(gpu: &Gpu) -> Result<(), Fault> {
     Ok(())
 }
 
-/// Tests a GPU as [`test`] does, but for the soak and the timing. `launch` must have another
+/// Tests a GPU as [`test()`] does, but for the soak and the timing. `launch` must have another
 /// process call [`launch_waves`] on that GPU.
 pub fn run(
     gpu: &Gpu,
