@@ -3,6 +3,10 @@
 # shellcheck source=tests/guest/lib.sh
 . /src/tests/guest/lib.sh
 
+# This guest has the real clock, so on a busy host its emulated CPUs can make a poll late. perf
+# then scales the count for the time that was lost.
+raw_counts() { counts -a --no-scale "$@"; }
+
 test_the_packages_install() {
     local modules
     modules=/usr/lib/modules/$(uname -r)
@@ -18,8 +22,8 @@ test_the_packages_install() {
 test_modprobe_and_perf_stat_work_with_no_step_between() {
     echo 'simulate = ["gfx1201", "gfx942"]' >>/etc/gpmu/agent.toml
     modprobe amdgpu_pmu
-    equal "$(counts -a -e amdgpu_pmu/sq_waves,se=1/ "${UNEVEN[@]}")" 800
-    equal "$(counts -a -e amdgpu_pmu_1/sq_waves/ "${UNEVEN[@]}" --gpu 1)" 32000
+    equal "$(raw_counts -e amdgpu_pmu/sq_waves,se=1/ "${UNEVEN[@]}")" 800
+    equal "$(raw_counts -e amdgpu_pmu_1/sq_waves/ "${UNEVEN[@]}" --gpu 1)" 32000
     gpmu doctor
 }
 
@@ -57,7 +61,7 @@ test_systemd_restarts_a_killed_agent() {
 test_reloading_at_once_works() {
     rmmod amdgpu_pmu
     modprobe amdgpu_pmu
-    equal "$(counts -a -e amdgpu_pmu/sq_waves/ "${UNEVEN[@]}")" 32000
+    equal "$(raw_counts -e amdgpu_pmu/sq_waves/ "${UNEVEN[@]}")" 32000
 }
 
 test_udev_starts_the_agent_if_the_module_cannot() {

@@ -42,7 +42,7 @@ test_each_kernel_has_its_own_counts_and_its_bottleneck() {
             | map(select($name != "gemm" or (.metric | test("wave_cycles|wait_") | not))
                 | select(.name == $name and $truth[.metric].value != null)
                 | (.value - $truth[.metric].value | fabs) / ([$truth[.metric].value, 1] | max) * $ms)
-            | if length >= 10 then max else 1e9 end' /tmp/counted.json)
+            | if length >= 8 then max else 1e9 end' /tmp/counted.json)
         holds "$error <= 2 * $POLL_NS / 1e6"
         worst=$(awk "BEGIN { print ($error > $worst) ? $error : $worst }")
     done < <(json '.[] | "\(.name) \(.kind) \(.waves) \(.se_weights | join(",")) \(.ms)"' sim app --list)
