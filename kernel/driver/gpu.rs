@@ -142,14 +142,11 @@ impl Gpu {
     /// A poll that falls due before that counts as a flush. Fails with `ENODEV` if the module is
     /// being unloaded.
     pub(super) fn wait_for_work(&self, seen: Generation, deadline_ns: u64) -> Result<Work> {
-        // This gives the time at which to wake, or `None` if there is no reason to sleep.
         let plan_sleep = || {
-            self.state.with(|state| {
-                let now = now_ns();
-                let wake_ns = state.pace(deadline_ns, now);
-                let has_work = state.requested() != seen || now >= deadline_ns;
-                (!has_work && !self.is_shutting_down()).then_some(wake_ns)
-            })
+            let wake_ns = self
+                .state
+                .with(|state| state.plan_sleep(seen, deadline_ns, now_ns()))?;
+            (!self.is_shutting_down()).then_some(wake_ns)
         };
         while let Some(wake_ns) = plan_sleep() {
             let has_changed = || (plan_sleep() != Some(wake_ns)).then_some(());

@@ -109,6 +109,12 @@ impl Counter {
         Ok(Self::accumulated(counter.select, rate, arch))
     }
 
+    /// The plain counter of the event with this name, if `arch` has that event.
+    pub fn named(name: &str, arch: Arch) -> Option<Self> {
+        let event = Event::by_name(name)?;
+        Some(Self::plain(event.block, event.select(arch)?))
+    }
+
     /// The counter of an accumulator event. It sums `previous` if that is an SQ counter, and
     /// otherwise the resident waves.
     fn sum_of(previous: Option<Counter>, rate: AccumulateRate, arch: Arch) -> Self {

@@ -21,7 +21,6 @@
 use super::block::Block;
 use super::chip::Arch;
 use super::counter::{Counter, CounterSet};
-use super::event::Event;
 
 /// Waves have run if a witness was busy for this many cycles, which are about 2 µs. Fewer may be a
 /// poll's own packets, or a wave that had only just been launched.
@@ -74,11 +73,6 @@ pub(super) struct Verdict {
     pub(super) is_sq_trusted: bool,
 }
 
-fn counter_named(name: &str, arch: Arch) -> Option<Counter> {
-    let event = Event::by_name(name)?;
-    Some(Counter::plain(event.block, event.select(arch)?))
-}
-
 impl Witnesses {
     /// Looks up the witnesses of `arch`. This is too slow for every poll.
     pub fn of(arch: Arch) -> Self {
@@ -90,12 +84,12 @@ impl Witnesses {
             "sq_wave_cycles"
         };
         // gfx950 has an event for each pipe, and AMD's own results show HIP's waves in the first.
-        let spi = counter_named("spi_cs0_busy", arch).or(counter_named("spi_csn_busy", arch));
+        let spi = Counter::named("spi_cs0_busy", arch).or(Counter::named("spi_csn_busy", arch));
         Self {
-            busy: ["grbm_spi_busy", "ta_ta_busy"].map(|name| counter_named(name, arch)),
-            sq: counter_named(sq_name, arch),
+            busy: ["grbm_spi_busy", "ta_ta_busy"].map(|name| Counter::named(name, arch)),
+            sq: Counter::named(sq_name, arch),
             spi,
-            untelling: UNTELLING_SQ_EVENTS.map(|name| counter_named(name, arch)),
+            untelling: UNTELLING_SQ_EVENTS.map(|name| Counter::named(name, arch)),
         }
     }
 

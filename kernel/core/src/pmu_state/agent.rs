@@ -72,6 +72,15 @@ impl<S: EventStorage> PmuState<S> {
         next_poll.wake_ns
     }
 
+    /// [Paces](Self::pace) an agent that has `seen` this plan and flush, and returns the time at
+    /// which to wake it. Returns `None` if it should not sleep, because it has work or its deadline
+    /// has come.
+    pub fn plan_sleep(&mut self, seen: Generation, deadline_ns: u64, now: u64) -> Option<u64> {
+        let wake_ns = self.pace(deadline_ns, now);
+        let has_work = self.requested != seen || now >= deadline_ns;
+        (!has_work).then_some(wake_ns)
+    }
+
     /// Whether a read has made the next poll due sooner, so that the caller must wake the agent.
     /// This is true only once for each such change.
     pub fn take_wake_up(&mut self) -> bool {

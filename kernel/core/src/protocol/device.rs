@@ -143,7 +143,7 @@ impl Status {
 pub struct FullStatus {
     /// The state of counting.
     pub status: Status,
-    /// The number of polls that had [silent counters](super::super::silence). This is cause 16.
+    /// The number of polls that had [silent counters](super::super::silence).
     pub silent_polls: u64,
 }
 

@@ -14,6 +14,7 @@
 //! session begins with a few short jobs, and takes the highest of their lower bounds. After that an
 //! offset that is too low is raised only slowly.
 
+pub(crate) const NS_PER_US: u64 = 1000;
 pub(crate) const NS_PER_MS: u64 = 1_000_000;
 
 /// The offset rises by at most this fraction of an interval. That is ten times the drift between

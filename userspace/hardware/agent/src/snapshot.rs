@@ -21,6 +21,7 @@ use pmu_core::counter::{Counter, CounterSet};
 use pmu_core::event::Kind;
 use pmu_core::silence::Witnesses;
 
+use crate::clock::NS_PER_US;
 use crate::fault::Fault;
 use crate::pm4::{CounterValues, PollResults};
 
@@ -33,7 +34,6 @@ const MAX_CYCLES_PER_NS: u64 = 4;
 /// The poll period is chosen for about the highest clock that RDNA GPUs reach. A faster one only
 /// has less time to spare.
 const PEAK_CYCLES_PER_US: u64 = 3350;
-const NS_PER_US: u64 = 1000;
 /// A plain event happens at most once in a cycle in each SIMD.
 const SIMDS_PER_WGP: u64 = 4;
 /// Any other event may happen once in a cycle for each wave.

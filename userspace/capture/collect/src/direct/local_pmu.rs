@@ -119,13 +119,11 @@ pub(super) struct LocalLink {
 impl Link for LocalLink {
     fn wait(&self, seen: Generation, deadline_ns: u64) -> Result<Work, Disconnected> {
         let mut state = self.pmu.state.lock();
-        loop {
+        while !state.shut_down {
             let now = now_ns();
-            let wake_ns = state.scheduler.pmu.pace(deadline_ns, now);
-            let has_work = state.scheduler.pmu.requested() != seen || now >= deadline_ns;
-            if has_work || state.shut_down {
+            let Some(wake_ns) = state.scheduler.pmu.plan_sleep(seen, deadline_ns, now) else {
                 break;
-            }
+            };
             let sleep = Duration::from_nanos(wake_ns.saturating_sub(now));
             self.pmu.work_arrived.wait_for(&mut state, sleep);
         }

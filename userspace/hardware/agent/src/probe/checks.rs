@@ -3,7 +3,6 @@
 use pmu_core::block::Block;
 use pmu_core::chip::Arch;
 use pmu_core::counter::Counter;
-use pmu_core::event::Event;
 
 use self::Expected::{AtLeast, PerWave};
 use crate::queue::test_kernel::{LOADS_PER_WAVE, VALU_PER_WAVE};
@@ -71,12 +70,6 @@ const UNNAMED: [Unnamed; 7] = [
     Unnamed { block: Block::Gl1c, name: "GL1C_PERF_SEL_REQ", selects: [6, 14, 6] },
 ];
 
-/// Returns the counter of a named event, if `arch` has it.
-pub(super) fn counter_named(name: &str, arch: Arch) -> Option<Counter> {
-    let event = Event::by_name(name)?;
-    Some(Counter::plain(event.block, event.select(arch)?))
-}
-
 /// Returns the counter of the cycles of each L2 channel.
 pub(super) fn l2_cycles(arch: Arch) -> Counter {
     let block = if arch.is_cdna() {
@@ -93,7 +86,7 @@ pub(super) fn for_arch(arch: Arch) -> Vec<Check> {
     for (names, expected) in NAMED {
         let mut known = names
             .iter()
-            .filter_map(|&name| Some((name, counter_named(name, arch)?)));
+            .filter_map(|&name| Some((name, Counter::named(name, arch)?)));
         if let Some((name, counter)) = known.next() {
             checks.push(Check {
                 name,

@@ -10,11 +10,11 @@ use pmu_core::chip::Chip;
 use serde::{Deserialize, Serialize};
 
 use super::checks::{self, Expected};
+use crate::clock::NS_PER_US;
 use crate::fault::Fault;
 use crate::shape::Shape;
 
 const PLAUSIBLE_CLOCKS_MHZ: RangeInclusive<u64> = 1..=5000;
-const NS_PER_US: u64 = 1000;
 /// Other programs may add this fraction to a count. With more, the count proves nothing.
 const BACKGROUND_DIVISOR: u64 = 4;
 

@@ -98,7 +98,7 @@ pub(super) struct Bench<'a> {
 
 impl Bench<'_> {
     pub(super) fn count_clock(&mut self) -> Result<Evidence, Fault> {
-        let Some(counter) = checks::counter_named("grbm_count", self.gpu.arch()) else {
+        let Some(counter) = Counter::named("grbm_count", self.gpu.arch()) else {
             return Err(Fault::failed("there is no event grbm_count"));
         };
         Ok(Evidence::Clock(self.count_while_idle(counter)?))
