@@ -1,7 +1,6 @@
 #!/bin/bash
-# install_test.sh RELEASE: tests installing and uninstalling for that kernel, and the messages for an
-# unsuitable kernel or compiler, and HIP programs on the installed gpmu.
-# Runs in the toolchain root.
+# install_test.sh RELEASE: tests installing and uninstalling for that kernel, the messages for an
+# unsuitable kernel or compiler, and HIP programs on the installed gpmu. Runs in the toolchain root.
 # shellcheck source=tests/guest/lib.sh
 . /src/tests/guest/lib.sh
 

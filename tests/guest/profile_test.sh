@@ -39,10 +39,11 @@ test_each_kernel_has_its_own_counts_and_its_bottleneck() {
         # truth does not know that gemm's resources limit the cycles that its waves are resident.
         # shellcheck disable=SC2016
         error=$(jq --slurpfile truth /tmp/truth.json --arg name "$name" --argjson ms "$ms" '($truth[0] | INDEX(.name)) as $truth
+            | map(select(.name == $name and $truth[.metric].value != null)) as $counted
+            | $counted
             | map(select($name != "gemm" or (.metric | test("wave_cycles|wait_") | not))
-                | select(.name == $name and $truth[.metric].value != null)
                 | (.value - $truth[.metric].value | fabs) / ([$truth[.metric].value, 1] | max) * $ms)
-            | if length >= 8 then max else 1e9 end' /tmp/counted.json)
+            | if ($counted | length) >= 10 then max else 1e9 end' /tmp/counted.json)
         holds "$error <= 2 * $POLL_NS / 1e6"
         worst=$(awk "BEGIN { print ($error > $worst) ? $error : $worst }")
     done < <(json '.[] | "\(.name) \(.kind) \(.waves) \(.se_weights | join(",")) \(.ms)"' sim app --list)

@@ -32,8 +32,10 @@ const TARGETS: [(&str, f64); 4] = [
     ("gfx90a", 0.5),
     ("gfx942", 0.5),
 ];
-/// The agent must keep up with its longest period, or its cost would look too low.
-const LOWEST_POLLS_PER_S: f64 = 9.5;
+/// The agent must keep up with its shortest period while it is read, and otherwise with its
+/// longest, or its cost would look too low.
+const LOWEST_READ_POLLS_PER_S: f64 = 95.0;
+const LOWEST_UNREAD_POLLS_PER_S: f64 = 9.5;
 /// Polls reach their longest period this long after the last read.
 const SLOWING_TIME: Duration = Duration::from_secs(10);
 const BUSY_WINDOW: Duration = Duration::from_secs(10);
@@ -278,7 +280,8 @@ fn measure(chip: &str, target_percent: f64) -> Result<bool> {
         read.polls_per_s,
         IDLE_WINDOW.as_secs(),
     );
-    let keeps_up = unread.polls_per_s > LOWEST_POLLS_PER_S;
+    let keeps_up = read.polls_per_s > LOWEST_READ_POLLS_PER_S
+        && unread.polls_per_s > LOWEST_UNREAD_POLLS_PER_S;
     Ok(unread.percent < target_percent && keeps_up && idle_wake_ups == 0)
 }
 
