@@ -181,6 +181,10 @@ test_without_the_stable_power_state_a_zero_is_never_silent() {
     logged "counting without the stable power state"
     equal "$(json 'map("\(.value) \(.status)") | join(", ")' stat -e sq_waves,sq_insts_valu,gl2c_hit -- gpmu sim run --waves 4096)" \
         "4096 measured, 0 suspect, 0 suspect"
+    # Most polls of this kernel see waves that run, and none that are launched.
+    local few=(gpmu sim run --waves 4 --ms 200)
+    equal "$(counts -a -e amdgpu_pmu/sq_waves/ -e amdgpu_pmu/sq_insts_valu/ "${few[@]}")" "4 <not counted>"
+    equal "$(json '.[0] | "\(.value) \(.status)"' stat -e sq_waves,sq_insts_valu -- "${few[@]}")" "4 measured"
 }
 
 test_the_agent_sends_invalid_messages() {

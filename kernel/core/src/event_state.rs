@@ -167,6 +167,11 @@ pub struct EventState {
     incomplete_polls: [u64; 2],
     /// Whether a poll has found the event's counter silent.
     was_silent: bool,
+    /// The part of the lost time that comes from silent polls.
+    silent_ns: u64,
+    /// Whether the event's counter has moved in a poll in which its block was silent. The silence
+    /// then does not affect this counter, and its zeros are true.
+    pub(super) counts_in_silence: bool,
     count: u64,
     /// The time that is lost for good. [`total`](Self::total) adds what is being lost at present.
     lost_ns: u64,
@@ -197,6 +202,8 @@ impl EventState {
             staged: None,
             incomplete_polls: [0; 2],
             was_silent: false,
+            silent_ns: 0,
+            counts_in_silence: false,
             count: 0,
             lost_ns: 0,
             accounted_until_ns: 0,
@@ -355,8 +362,24 @@ impl EventState {
         }
         match share {
             Share::Count(count) => self.accumulate(interval, count, limits),
-            Share::Silent => self.was_silent = true,
+            Share::Silent => self.record_silence(interval),
             Share::Lacking => {}
+        }
+    }
+
+    fn record_silence(&mut self, interval: Range<u64>) {
+        let earlier_ns = self.gap_until(interval.start);
+        let duration_ns = self.gap_until(interval.end).saturating_sub(earlier_ns);
+        self.silent_ns = self.silent_ns.saturating_add(duration_ns);
+        self.was_silent = true;
+    }
+
+    /// Gives back the time of the silent polls, once their zeros have turned out to be true. This
+    /// is done only while readers have had no count, since the running time would jump for them.
+    fn recover_silent_time(&mut self) {
+        if self.counts_in_silence && self.count == 0 {
+            let silent_ns = core::mem::take(&mut self.silent_ns);
+            self.lost_ns = self.lost_ns.saturating_sub(silent_ns);
         }
     }
 
@@ -371,8 +394,9 @@ impl EventState {
         if is_dropped {
             self.lose(self.gap_until(interval.end));
         } else {
-            self.count = self.count.wrapping_add(count);
             self.lose(self.gap_until(interval.start));
+            self.recover_silent_time();
+            self.count = self.count.wrapping_add(count);
             self.lead_ns = self.lead_ns.saturating_add(lead_ns);
             self.has_counts = true;
         }

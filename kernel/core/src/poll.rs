@@ -116,12 +116,18 @@ impl<'a> Poll<'a> {
         Some(self.sums_of(counter)?.total())
     }
 
+    /// Whether `counter` has moved although its block is silent.
+    pub(super) fn has_moved_in_silence(&self, counter: Counter, silence: Silence) -> bool {
+        silence.covers(counter.block) && self.total(counter).is_some_and(|count| count > 0)
+    }
+
     /// What the poll has for `event`.
     pub(super) fn share_of(&self, event: &EventState, silence: Silence) -> Share {
         let Some(sums) = self.sums_of(event.counter) else {
             return Share::Lacking;
         };
-        if sums.total() == 0 && silence.covers(event.counter.block) {
+        let may_be_silenced = silence.covers(event.counter.block) && !event.counts_in_silence;
+        if sums.total() == 0 && may_be_silenced {
             return Share::Silent;
         }
         sums.sum(&event.instances)

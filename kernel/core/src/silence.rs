@@ -17,6 +17,10 @@
 //!
 //! Without RDNA's stable power state, a silent SQ shows that the counters' clock is gated, which
 //! spoils the zeros of every block but GRBM.
+//!
+//! Silence may spare some counters of a block, as users report of `sq_waves`. A counter that has
+//! moved in a silent poll is one of them, and its zeros are believed. Otherwise the waves that a
+//! long kernel launches in its first poll would be scaled up for all its other polls.
 
 use super::block::Block;
 use super::chip::Arch;

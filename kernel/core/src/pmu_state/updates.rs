@@ -256,6 +256,9 @@ impl<S: EventStorage> PmuState<S> {
             let Some(event) = self.events.get_mut(id) else {
                 continue;
             };
+            if poll.has_moved_in_silence(event.counter, silence) {
+                event.counts_in_silence = true;
+            }
             let share = poll.share_of(event, silence);
             event.staged = Some(StagedShare { poll_number, share });
 

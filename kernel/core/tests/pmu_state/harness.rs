@@ -34,6 +34,8 @@ pub struct Harness {
     pub has_witnesses: bool,
     /// The blocks that count nothing.
     pub still_blocks: Vec<Block>,
+    /// A counter that counts even if its block is among `still_blocks`.
+    pub moving_counter: Option<Counter>,
     pub unstable_power: bool,
 }
 
@@ -57,6 +59,7 @@ impl Harness {
             last_poll_ns: 0,
             has_witnesses: false,
             still_blocks: Vec::new(),
+            moving_counter: None,
             unstable_power: false,
         }
     }
@@ -66,7 +69,8 @@ impl Harness {
         let count = (self.now - self.last_poll_ns) / US;
         let mut counts = Vec::new();
         for &counter in &self.running {
-            let is_still = self.still_blocks.contains(&counter.block);
+            let is_still =
+                self.still_blocks.contains(&counter.block) && self.moving_counter != Some(counter);
             let count = if is_still { 0 } else { count };
             let values = vec![count; gfx1201().instances(counter.block)];
             encode_counter(&mut counts, counter, Ok(&values));
