@@ -262,10 +262,12 @@ fn describe_timing(counting_ns: u64, not_counting_ns: u64) -> String {
     if counting_ns == 0 || not_counting_ns == 0 {
         return "the firmware gave no times".into();
     }
+    // A whole number has no sign at 0, so a change too small to show is never "-0.0%".
+    let tenths = ((counting_ns as f64 / not_counting_ns as f64 - 1.0) * 1000.0).round() as i64;
     format!(
         "the kernel takes {} us with counting and {} us without, which is {:+.1}%",
         counting_ns / NS_PER_US,
         not_counting_ns / NS_PER_US,
-        (counting_ns as f64 / not_counting_ns as f64 - 1.0) * 100.0
+        tenths as f64 / 10.0
     )
 }
