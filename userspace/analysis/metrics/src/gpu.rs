@@ -8,6 +8,8 @@ use pmu_core::block::Scope;
 use pmu_core::chip::{Arch, CHIPS, Chip};
 use pmu_core::event::Event;
 
+use crate::data_sheets::{self, CHANNELS_BEFORE_XCCS, CHANNELS_PER_XCC, L2_CHANNELS, RDNA_RATES};
+
 /// The constant that is the length of the time that the counts are for.
 pub(crate) const DURATION: &str = "duration_s";
 const MEMORY_PEAK: &str = "peak_memory_gb_per_s";
@@ -15,14 +17,10 @@ const MEMORY_PEAK: &str = "peak_memory_gb_per_s";
 /// source, so this shows that a stored peak must not be divided again.
 const DIVIDED_SUFFIX: &str = "memory partitions";
 
-/// The constants that a formula may name even if the GPU lacks them. The formula then has no value,
-/// but it is not misspelt.
-pub(crate) const KNOWN_CONSTANTS: [&str; 15] = [
+/// The constants that describe a GPU, apart from the peaks of its chip.
+const PROPERTIES: [&str; 12] = [
     DURATION,
     MEMORY_PEAK,
-    "peak_fp16_per_cu_cycle",
-    "peak_fp32_per_cu_cycle",
-    "peak_fp64_per_cu_cycle",
     "simd_count",
     "simd_per_cu",
     "array_count",
@@ -35,85 +33,14 @@ pub(crate) const KNOWN_CONSTANTS: [&str; 15] = [
     "gpu_id",
 ];
 
+/// The constants that a formula may name even if the GPU lacks them. The formula then has no value,
+/// but it is not misspelt.
+pub(crate) fn known_constants() -> impl Iterator<Item = &'static str> {
+    PROPERTIES.into_iter().chain(data_sheets::constant_names())
+}
+
 /// A WGP has two CUs with two SIMDs each.
 const SIMDS_PER_WGP: f64 = 4.0;
-
-/// The dense operations that a CU does in each cycle.
-struct ArithmeticPeak {
-    targets: &'static [&'static str],
-    fp16: f64,
-    fp32: f64,
-    fp64: f64,
-}
-
-/// The figures are from AMD's CDNA white papers.
-const ARITHMETIC_PEAKS: [ArithmeticPeak; 4] = [
-    ArithmeticPeak {
-        targets: &["gfx908"],
-        fp16: 1024.0,
-        fp32: 256.0,
-        fp64: 64.0,
-    },
-    ArithmeticPeak {
-        targets: &["gfx90a"],
-        fp16: 1024.0,
-        fp32: 256.0,
-        fp64: 256.0,
-    },
-    ArithmeticPeak {
-        targets: &["gfx940", "gfx941", "gfx942"],
-        fp16: 2048.0,
-        fp32: 256.0,
-        fp64: 256.0,
-    },
-    ArithmeticPeak {
-        targets: &["gfx950"],
-        fp16: 4096.0,
-        fp32: 256.0,
-        fp64: 128.0,
-    },
-];
-
-/// An Instinct whose memory bandwidth AMD's data sheet gives.
-struct Product {
-    name: &'static str,
-    pci_device_ids: &'static [u32],
-    /// The bandwidth of one PCI device.
-    gb_per_s: f64,
-}
-
-const PRODUCTS: [Product; 6] = [
-    Product {
-        name: "MI100",
-        pci_device_ids: &[0x738c],
-        gb_per_s: 1228.8,
-    },
-    Product {
-        name: "MI210, or one die of an MI250",
-        pci_device_ids: &[0x7408, 0x740c, 0x740f],
-        gb_per_s: 1638.4,
-    },
-    Product {
-        name: "MI300A",
-        pci_device_ids: &[0x74a0],
-        gb_per_s: 5324.8,
-    },
-    Product {
-        name: "MI300X",
-        pci_device_ids: &[0x74a1, 0x74b5],
-        gb_per_s: 5324.8,
-    },
-    Product {
-        name: "MI325X",
-        pci_device_ids: &[0x74a5, 0x74b9],
-        gb_per_s: 6000.0,
-    },
-    Product {
-        name: "MI350X or MI355X",
-        pci_device_ids: &[0x75a0, 0x75a3],
-        gb_per_s: 8000.0,
-    },
-];
 
 /// A number that is known of a GPU.
 #[derive(Clone, Debug, PartialEq)]
@@ -143,7 +70,7 @@ impl Gpu {
             ..Self::default()
         };
         gpu.set_architecture_constants();
-        gpu.set_arithmetic_peaks();
+        gpu.set_peaks_of_chip();
         gpu
     }
 
@@ -163,16 +90,42 @@ impl Gpu {
         }
     }
 
-    fn set_arithmetic_peaks(&mut self) {
-        let target = self.target.as_str();
-        let mut peaks = ARITHMETIC_PEAKS.iter();
-        let Some(peak) = peaks.find(|peak| peak.targets.contains(&target)) else {
-            return;
-        };
-        let source = format!("AMD's white paper for {target}: its fastest unit, without sparsity");
-        self.set("peak_fp16_per_cu_cycle", peak.fp16, &source);
-        self.set("peak_fp32_per_cu_cycle", peak.fp32, &source);
-        self.set("peak_fp64_per_cu_cycle", peak.fp64, &source);
+    fn set_peaks_of_chip(&mut self) {
+        let source = format!("AMD's white paper for {}, without sparsity", self.target);
+        for (name, rate) in data_sheets::cdna_rates(&self.target) {
+            self.set(name, rate.into(), &source);
+        }
+        if self.is_cdna() == Some(false) {
+            let source = format!("the architecture of {}", self.target);
+            for (name, rate) in RDNA_RATES {
+                self.set(name, rate.into(), &source);
+            }
+        }
+    }
+
+    /// The peak of the memory in GB/s, if a data sheet gives it.
+    fn product_memory_peak(&self) -> Option<Constant> {
+        let device_id = self.positive("device_id")? as u32;
+        let simds = self.positive("simd_count").unwrap_or(0.0);
+        let product = data_sheets::find_product(device_id, simds)?;
+        let mut source = format!("the data sheet of the {}", product.name);
+        if self.arch().is_some_and(Arch::has_xccs) {
+            source.push_str("; its partitions share it");
+        }
+        Some(Constant {
+            value: product.gb_per_s,
+            source,
+        })
+    }
+
+    /// The number of channels of L2. `constant` gives the constants of this GPU.
+    pub(crate) fn l2_channels(&self, constant: &dyn Fn(&str) -> Option<f64>) -> Option<f64> {
+        match self.arch()? {
+            Arch::Gfx90a if self.target == "gfx906" => None,
+            Arch::Gfx90a => Some(CHANNELS_BEFORE_XCCS),
+            Arch::Gfx942 | Arch::Gfx950 => Some(CHANNELS_PER_XCC * constant("num_xcc")?),
+            Arch::Gfx103 | Arch::Gfx110 | Arch::Gfx115 | Arch::Gfx120 => constant(L2_CHANNELS),
+        }
     }
 
     /// Adds KFD's properties, or others under their names, and the peak of the memory that follows
@@ -185,10 +138,15 @@ impl Gpu {
         for (name, value) in properties {
             self.set(name, value, source);
         }
-        if let Some(peak) = self
-            .product_memory_peak()
-            .or_else(|| self.bus_memory_peak())
-        {
+        // A Radeon's own bus tells best, since boards differ. An Instinct's driver may give a part.
+        let of_product = self.product_memory_peak();
+        let of_bus = self.bus_memory_peak();
+        let peak = if self.is_cdna() == Some(false) {
+            of_bus.or(of_product)
+        } else {
+            of_product.or(of_bus)
+        };
+        if let Some(peak) = peak {
             self.set(MEMORY_PEAK, peak.value, &peak.source);
         }
         self.divide_memory_peak();
@@ -196,21 +154,8 @@ impl Gpu {
     }
 
     /// A constant, unless it is 0, which drivers report for a value that they do not know.
-    fn positive(&self, name: &str) -> Option<f64> {
+    pub(crate) fn positive(&self, name: &str) -> Option<f64> {
         self.value(name).filter(|&value| value > 0.0)
-    }
-
-    /// The peak of the memory in GB/s, if the GPU is one of [`PRODUCTS`].
-    fn product_memory_peak(&self) -> Option<Constant> {
-        let device_id = self.positive("device_id")? as u32;
-        let product = PRODUCTS
-            .iter()
-            .find(|product| product.pci_device_ids.contains(&device_id))?;
-        let name = product.name;
-        Some(Constant {
-            value: product.gb_per_s,
-            source: format!("AMD's data sheet for the {name}; its partitions share it"),
-        })
     }
 
     /// The peak of the memory in GB/s, from the width and the clock of its bus.
@@ -251,7 +196,7 @@ impl Gpu {
     }
 
     /// Whether the GPU is an APU.
-    pub(crate) fn is_integrated(&self) -> bool {
+    pub fn is_integrated(&self) -> bool {
         self.chip().is_some_and(|chip| chip.integrated)
     }
 
@@ -312,7 +257,8 @@ impl Gpu {
             Scope::Engine => self.value("array_count")? / self.value("simd_arrays_per_engine")?,
             Scope::Wgp => self.value("simd_count")? / SIMDS_PER_WGP,
             Scope::Cu => self.value("simd_count")? / self.value("simd_per_cu")?,
-            Scope::Array | Scope::Channel => return None,
+            Scope::Channel => self.l2_channels(&|name| self.value(name))?,
+            Scope::Array => return None,
         };
         (count >= 1.0).then_some(count as usize)
     }

@@ -24,6 +24,8 @@
 //! | The part of a GPU that a value is for | [`Location`] |
 //! | The rules that every value must pass | [`gate`] |
 //! | The built-in metrics, and how to add one | [`builtin`] |
+//! | The groups of metrics that are shown together | [`panel`] |
+//! | The most that each unit and each level of memory can do | [`peaks`] |
 //! | Fitting counters into the fewest groups | [`pack`] |
 //! | Expressions on the counters of a thread trace | [`derived`] |
 #![forbid(unsafe_code)]
@@ -31,6 +33,7 @@
 pub mod balance;
 pub mod builtin;
 mod compat;
+mod data_sheets;
 pub mod derived;
 mod error;
 mod evaluate;
@@ -42,8 +45,11 @@ mod gpu;
 mod library;
 mod link;
 mod location;
+mod missing;
 mod nesting;
 pub mod pack;
+pub mod panel;
+pub mod peaks;
 pub mod rdc;
 pub mod status;
 mod syntax;
@@ -60,6 +66,7 @@ pub use crate::formula::{About, Formula, Input};
 pub use crate::gpu::{Constant, Gpu};
 pub use crate::library::Library;
 pub use crate::location::{Location, ParseLocationError};
+pub use crate::missing::missing_counters;
 pub use crate::status::{Coverage, Qualified, Quality, Reason, Status};
 pub use crate::syntax::split_list;
 pub use crate::values::{InputCount, MetricValues};

@@ -8,6 +8,7 @@ use crate::error::Error;
 use crate::file::{self, FileDefinition, FirmwareRestriction, Variant};
 use crate::formula::{About, Formula};
 use crate::gpu::Gpu;
+use crate::panel::Panel;
 use crate::syntax::{self, rocprofiler};
 use crate::user::{self, UserDefinitions};
 use crate::{builtin, link, rdc};
@@ -93,12 +94,14 @@ impl Library {
         self.user.names()
     }
 
-    /// The names that an item of `-m` stands for. `default`, `roofline`, `all` and `rdc` are sets,
-    /// and any other item stands for itself.
+    /// The names that an item of `-m` stands for. `default`, `all`, `rdc` and the name of each
+    /// [`Panel`] are sets, and any other item stands for itself.
     pub fn expand(item: &str) -> Vec<String> {
+        if let Some(panel) = Panel::find(item) {
+            return panel.metrics().into_iter().map(String::from).collect();
+        }
         match item.to_ascii_lowercase().as_str() {
             "default" => builtin::DEFAULT.map(String::from).to_vec(),
-            "roofline" => builtin::ROOFLINE.map(String::from).to_vec(),
             "all" => builtin::METRICS
                 .iter()
                 .map(|metric| metric.name.into())
@@ -135,7 +138,7 @@ impl Library {
             name: text.into(),
             ..About::default()
         };
-        if let Some(metric) = builtin::find(text) {
+        if let Some(metric) = builtin::find_on(text, gpu) {
             about.unit = metric.unit.into();
             about.description = metric.description.into();
         } else if let Some(event) = Event::by_name(text) {

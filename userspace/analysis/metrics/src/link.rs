@@ -23,7 +23,7 @@ use crate::error::Error;
 use crate::expression::{Node, Op};
 use crate::file::Dialect;
 use crate::formula::{Formula, GatedStep, Input, Source, SourceSpan, Step};
-use crate::gpu::{Gpu, KNOWN_CONSTANTS};
+use crate::gpu::{Gpu, known_constants};
 use crate::nesting::{DefinitionStack, MAX_DEPTH, NestingError};
 use crate::syntax::{self, rocprofiler};
 use crate::tensor::Fold;
@@ -226,6 +226,10 @@ impl Linker<'_> {
             if let Some(linked) = self.look_up(stem, accumulate, namespace) {
                 return Ok(self.push_reduction(fold, linked?));
             }
+            // A built-in metric may use a counter that only profilers have. This one is lacking.
+            if namespace == Namespace::Builtin {
+                return self.link_counter(stem, accumulate, None);
+            }
         }
         Err(self.unknown_name(name))
     }
@@ -239,7 +243,7 @@ impl Linker<'_> {
             .flat_map(|metric| metric.names())
             .chain(EVENTS.iter().map(|event| event.name))
             .chain(self.user.names())
-            .chain(KNOWN_CONSTANTS);
+            .chain(known_constants().map(|name| -> &str { name }));
         let hint = gpmu_text::suggest(name, candidates);
         Error::new(format!(
             "there is no metric, counter or constant {name:?}{hint}; 'gpmu list' shows them"
@@ -267,11 +271,12 @@ impl Linker<'_> {
         if let Some(field) = rdc::find(name) {
             return Some(self.link_rdc_field(field));
         }
-        if let Some(metric) = builtin::find(name) {
+        if let Some(metric) = builtin::find_on(name, gpu) {
             return Some(self.link_builtin(metric));
         }
         let lower_case = name.to_ascii_lowercase();
-        if gpu.constant(&lower_case).is_some() || KNOWN_CONSTANTS.contains(&lower_case.as_str()) {
+        if gpu.constant(&lower_case).is_some() || known_constants().any(|known| known == lower_case)
+        {
             return Some(Ok(self.push(Op::Constant(lower_case), Vec::new())));
         }
         if gpu.has_recorded(&lower_case) || event.is_some() {
@@ -324,21 +329,19 @@ impl Linker<'_> {
     }
 
     /// Links the formula of a built-in metric. A recording that lacks its counters may have those
-    /// of a fallback formula, or else the profiler's own value of the metric.
+    /// of a later formula, or else the profiler's own value of the metric.
     fn link_builtin_or_fallback(&mut self, metric: &builtin::Metric) -> Linked {
-        let fallback = metric.fallback_expression(self.gpu);
-        let recorded_alias = metric
-            .aliases
-            .iter()
-            .find(|alias| self.gpu.has_recorded(&alias.to_ascii_lowercase()));
-        if fallback.is_none() && recorded_alias.is_none() {
+        let gpu = self.gpu;
+        let fallbacks: Vec<&str> = metric.expressions(gpu).skip(1).collect();
+        let recorded_alias = metric.recorded_alias(gpu);
+        if gpu.recorded.is_none() || (fallbacks.is_empty() && recorded_alias.is_none()) {
             return self.link_builtin_formula(metric);
         }
         let error = match self.attempt(|linker| linker.link_builtin_formula(metric)) {
             Ok(step) => return Ok(step),
             Err(error) => error,
         };
-        if let Some(text) = fallback {
+        for text in fallbacks {
             if let Ok(step) = self.attempt(|linker| linker.link_builtin_text(metric, text)) {
                 return Ok(step);
             }

@@ -46,6 +46,8 @@ pub use crate::compat::Doubt;
 pub use crate::error::Error;
 pub use crate::import::open;
 pub use crate::input::{MAX_FILES, Mapped};
-pub use crate::model::{Count, Counter, Device, Dispatch, Launch, Name, Names, Scope, Transfer};
+pub use crate::model::{
+    ChannelCount, Count, Counter, Device, Dispatch, Launch, Name, Names, Scope, Transfer,
+};
 pub use crate::profile::Profile;
 pub use crate::series::{Kind, QualityNote, Sample, Series, SeriesKey};

@@ -206,3 +206,17 @@ pub struct Scope {
     /// The end time.
     pub end_ns: u64,
 }
+
+/// What one channel of L2 counted of a counter, for one dispatch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ChannelCount {
+    /// An index into the profile's dispatches.
+    pub dispatch: u32,
+    /// An index into the profile's counters.
+    pub counter: u32,
+    /// The profiler's number of the channel.
+    pub channel: u32,
+    /// The count.
+    pub value: f64,
+}

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use gpmu_code::CodeObject;
 
-use crate::model::{Count, Counter, Device, Dispatch, Launch, Names, Scope, Span, Transfer};
+use crate::model::{
+    ChannelCount, Count, Counter, Device, Dispatch, Launch, Names, Scope, Span, Transfer,
+};
 use crate::series::{QualityNote, Sample, Series, SeriesKey};
 use crate::trace::Run;
 
@@ -41,6 +43,9 @@ pub struct Profile {
     pub counters: Vec<Counter>,
     /// The values of those counters.
     pub counts: Vec<Count>,
+    /// The values of single channels of L2, where a profiler gave those. A `.gpmu` file keeps only
+    /// their sums, which are in `counts`.
+    pub channel_counts: Vec<ChannelCount>,
     /// The memory copies.
     pub transfers: Vec<Transfer>,
     /// The scopes and marks.
@@ -214,6 +219,13 @@ impl Profile {
             counter: counters[count.counter as usize],
             value: count.value,
         }));
+        for count in &other.channel_counts {
+            self.channel_counts.push(ChannelCount {
+                dispatch: first_dispatch + count.dispatch,
+                counter: counters[count.counter as usize],
+                ..*count
+            });
+        }
 
         for copy in &other.transfers {
             let direction = self.names.add(other.names.get(copy.direction));
@@ -264,6 +276,7 @@ impl Profile {
         self.dispatches = Vec::new();
         self.launched_ns = Vec::new();
         self.counts = Vec::new();
+        self.channel_counts = Vec::new();
         self.transfers = Vec::new();
         self.scopes = Vec::new();
         for series in &mut self.series {

@@ -3,6 +3,7 @@
 use pmu_core::chip::Arch;
 
 use crate::gpu::Gpu;
+use crate::peaks;
 use crate::status::{Peak, Qualified, Reason, Status};
 
 /// Two counters do not start and stop in the same cycle, so a percentage can be off by this many
@@ -73,6 +74,14 @@ impl Peaks<'_> {
     }
 
     fn upper_bound(&self, metric: &str, unit: &str) -> Option<UpperBound> {
+        if peaks::has_own_peak(metric) {
+            let max = peaks::at_clock(metric, self.gpu, self.constant, self.clock_mhz())?;
+            let peak = match unit {
+                "GB/s" => Peak::Cache,
+                _ => Peak::Arithmetic,
+            };
+            return Some(UpperBound { max, peak });
+        }
         let (max, peak) = match unit {
             "MHz" => (self.clock_mhz(), Peak::Clock),
             "TFLOP/s" => (self.operations_per_s(metric)? / 1e12, Peak::Arithmetic),

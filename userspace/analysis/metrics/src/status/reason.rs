@@ -280,6 +280,9 @@ pub enum Peak {
     /// The most waves that a CU holds.
     #[error("the wave slots of a CU")]
     WaveSlots,
+    /// The highest bandwidth of LDS or of a cache.
+    #[error("the peak of that level of memory")]
+    Cache,
 }
 
 /// A derived value of AMD's profilers whose formula is wrong on some chips.

@@ -30,10 +30,10 @@ fn prefix(name: &str) -> &str {
     split.map_or("", |(prefix, _)| prefix)
 }
 
-/// Whether `sibling` lists the GPUs that the CSV file `named` refers to.
+/// Whether `sibling` describes the GPUs that the CSV file `named` refers to.
 pub(super) fn lists_gpus_of(named: &str, sibling: &str) -> bool {
     let is_agent_info = sibling.ends_with("agent_info.csv") && prefix(sibling) == prefix(named);
-    is_agent_info || sibling == "sysinfo.csv"
+    is_agent_info || sibling == "sysinfo.csv" || sibling == "roofline.csv"
 }
 
 /// The process that wrote a file, as far as the file's path tells.

@@ -73,10 +73,9 @@ const REFUSED_FILES: &[(Clue, &str)] = &[
 ];
 
 /// The files and the folder that rocprofiler-compute keeps beside its counters.
-const WORKLOAD_EXTRAS: [&str; 6] = [
+const WORKLOAD_EXTRAS: [&str; 5] = [
     "pmc_dispatch_info.csv",
     "pmc_kernel_top.csv",
-    "roofline.csv",
     "profiling_config.yaml",
     "log.txt",
     "perfmon",

@@ -12,6 +12,7 @@ mod perf;
 mod results_json;
 mod rgp;
 mod rocpd;
+mod roofline;
 mod stream;
 mod sysinfo;
 mod time_columns;
@@ -27,6 +28,7 @@ use super::format::Format;
 pub(super) static FORMATS: &[Format] = &[
     agent_info::FORMAT,
     sysinfo::FORMAT,
+    roofline::FORMAT,
     dispatches::KERNEL_TRACE,
     dispatches::COUNTERS,
     calls::FORMAT,

@@ -2,7 +2,7 @@
 //!
 //! Where two names are given for a column, the second is that of older versions.
 
-use gpmu_metrics::Gpu;
+use gpmu_metrics::{Gpu, peaks};
 use pmu_core::chip::Arch;
 
 use crate::csv::Reader;
@@ -68,6 +68,15 @@ fn device(properties: &Properties) -> Device {
         partitions = None;
     }
 
+    // An Instinct's channels follow from its dies, and the file's number has the fault of
+    // `num_xcd`.
+    let is_radeon = gpu.is_cdna() == Some(false);
+    let radeon_channels = if is_radeon {
+        positive(&["total_l2_chan"])
+    } else {
+        None
+    };
+
     let constants = [
         ("simd_count", simds),
         ("array_count", arrays),
@@ -76,6 +85,7 @@ fn device(properties: &Properties) -> Device {
         ("device_id", device_id),
         ("memory_partitions", partitions),
         ("peak_memory_gb_per_s", bandwidth),
+        (peaks::L2_CHANNELS, radeon_channels),
     ];
     let known = constants
         .into_iter()

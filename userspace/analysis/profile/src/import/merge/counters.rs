@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use crate::import::part::{CounterColumn, CounterForm, CounterValue};
-use crate::model::{Count, Counter};
+use crate::model::{ChannelCount, Count, Counter};
 use crate::profile::Profile;
 
 #[derive(Default)]
@@ -34,7 +34,7 @@ impl CounterColumns {
     }
 
     /// Adds each counter of one dispatch to the profile once: its sum if a file gives that, or else
-    /// the sum of its channels.
+    /// the sum of its channels. The channels of L2 are kept too.
     pub(super) fn add_counts(
         &self,
         profile: &mut Profile,
@@ -58,6 +58,23 @@ impl CounterColumns {
                 counter,
                 value,
             });
+            if !is_of_l2(&column(best).name) {
+                continue;
+            }
+            for form in forms {
+                if let CounterForm::Channel(channel) = column(form).form {
+                    profile.channel_counts.push(ChannelCount {
+                        dispatch,
+                        counter,
+                        channel,
+                        value: form.value,
+                    });
+                }
+            }
         }
     }
+}
+
+fn is_of_l2(counter: &str) -> bool {
+    counter.starts_with("tcc_") || counter.starts_with("gl2c_")
 }
