@@ -4,20 +4,28 @@
 
 use std::io::sink;
 
+use gpmu_analysis::trace::costs::StatsOptions;
 use gpmu_analysis::trace::flame::{FlameOptions, Stacking, flame_graph};
 use gpmu_analysis::trace::{RangeRule, Selection, TraceAnalysis, counters};
-use gpmu_export::print::{Format, TableWriter, report_json, report_text};
+use gpmu_export::print::{
+    Extent, Format, Screen, TableWriter, panels_text, report_json, report_text,
+};
 use gpmu_export::{flame, html, perfetto};
+use gpmu_metrics::panel::Panel;
 use gpmu_profile::trace::Detail;
 use gpmu_session::compare::{DEFAULT_THRESHOLD_PERCENT, KernelComparison, TraceComparison};
+use gpmu_session::panels::{PanelQuery, flat_table};
 use gpmu_session::table::Table;
-use gpmu_session::trace::{CounterQuery, Series, TraceQuery};
+use gpmu_session::trace::{CounterQuery, Ranking, Series, TraceQuery};
 use gpmu_session::{Clocks, NameFilter, Options, Session, WhatIfLaunch};
 use gpmu_sqtt::isa::Instruction;
 use gpmu_sqtt::{Code, Generation, Header, Pc};
 
 /// Hardly any table fits this width, so the layout has to cut and drop columns.
-const TERMINAL_WIDTH: usize = 40;
+const TERMINAL: Screen = Screen {
+    width: Some(40),
+    has_colour: true,
+};
 /// A report shows this many rows of each kind.
 const REPORT_ROWS: usize = 3;
 /// A fuzzer's input is small, so counters with this many values would be a decompression bomb.
@@ -39,10 +47,7 @@ const TRACE_QUERIES: [TraceQuery; 6] = [
 
 /// Lays a table out for a narrow terminal.
 fn print(table: &Table) {
-    let format = Format::Text {
-        width: Some(TERMINAL_WIDTH),
-    };
-    let mut writer = TableWriter::new(sink(), format);
+    let mut writer = TableWriter::new(sink(), Format::Text(TERMINAL));
     writer.write(table).expect("a sink takes anything");
     writer.finish().expect("a sink takes anything");
 }
@@ -50,7 +55,8 @@ fn print(table: &Table) {
 /// Does what the subcommands of `gpmu trace` do. Each may refuse the trace, but none may panic.
 fn query_trace(trace: &TraceAnalysis) {
     let everything = Selection::default();
-    for query in TRACE_QUERIES {
+    let classes = TraceQuery::Classes(StatsOptions::default(), Ranking::default());
+    for query in TRACE_QUERIES.into_iter().chain([classes]) {
         if let Ok(table) = query.table(trace, &everything) {
             print(&table);
         }
@@ -80,18 +86,30 @@ fn query_trace(trace: &TraceAnalysis) {
     }
 }
 
-/// Does what `gpmu report`, `kernels` and `occupancy` do.
+/// Does what `gpmu report`, `kernels`, `occupancy` and `panels` do.
 fn report(session: &Session) {
     let report = session.report(REPORT_ROWS);
-    report_text(&report, REPORT_ROWS, Some(TERMINAL_WIDTH), &mut sink())
+    report_text(&report, REPORT_ROWS, Extent::Full, TERMINAL, &mut sink())
         .expect("a sink takes anything");
     report_json(&report, &mut sink()).expect("a report can be serialised");
-    html::page("", session.kernel_profile(), &report);
+    html::detailed_page("", session.kernel_profile(), &report);
 
     print(&session.kernel_times(NameFilter::All));
     print(&session.scope_times());
     if let Ok(table) = session.occupancy(NameFilter::All, WhatIfLaunch::default()) {
         print(&table);
+    }
+
+    let query = PanelQuery {
+        panels: Panel::ALL,
+        filter: NameFilter::All,
+        dispatch: None,
+        top: 1,
+    };
+    if let Ok(answer) = session.panels(&query) {
+        panels_text(&answer.kernels, Panel::ALL, false, TERMINAL, &mut sink())
+            .expect("a sink takes anything");
+        print(&flat_table(&answer.kernels));
     }
 }
 
@@ -100,6 +118,7 @@ fn diff(session: &Session) {
     print(&KernelComparison::new(session, session, DEFAULT_THRESHOLD_PERCENT).table());
     if let Ok(comparison) = TraceComparison::new(session, session, None) {
         print(&comparison.table());
+        print(&comparison.classes_table());
     }
 }
 
@@ -117,15 +136,40 @@ pub(crate) fn analyse_file(bytes: &[u8]) -> bool {
     let folder = gpmu_scratch::folder().expect("a temporary folder");
     let file = folder.path().join("input");
     std::fs::write(&file, bytes).expect("room for the input");
-    let Ok(session) = Session::open(&file, &Options::default()) else {
+    Session::open(&file, &Options::default()).is_ok_and(|session| analyse(&session))
+}
+
+/// Opens the input as the `roofline.csv` of a workload, since alone that file describes no GPU.
+pub(crate) fn analyse_peaks(bytes: &[u8]) -> bool {
+    const SYSINFO: &str = "gpu_model,gpu_arch,cu_per_gpu,simd_per_cu,se_per_gpu,wave_size,\
+        max_waves_per_cu,max_sclk,hbm_bw\n\
+        MI200,gfx90a,104,4,8,64,32,1700,1638.4\n";
+    const COUNTERS: &str = "Dispatch_ID,Kernel_Name,GPU_ID,Start_Timestamp,End_Timestamp,\
+        SQ_INSTS_VALU_MFMA_MOPS_F16,TCP_TOTAL_CACHE_ACCESSES_sum\n\
+        0,a,0,1000,90000,400000,50000\n";
+
+    let folder = gpmu_scratch::folder().expect("a temporary folder");
+    for (name, content) in [
+        ("sysinfo.csv", SYSINFO.as_bytes()),
+        ("pmc_perf.csv", COUNTERS.as_bytes()),
+        ("roofline.csv", bytes),
+    ] {
+        std::fs::write(folder.path().join(name), content).expect("room for the input");
+    }
+    let Ok(session) = Session::open(folder.path(), &Options::default()) else {
         return false;
     };
+    // Peaks that cannot be read cost only a warning.
+    analyse(&session) && session.profile().problems.is_empty()
+}
+
+fn analyse(session: &Session) -> bool {
     for run in session.runs() {
         query_trace(run.load());
     }
-    report(&session);
-    diff(&session);
-    export(&session)
+    report(session);
+    diff(session);
+    export(session)
 }
 
 /// A program whose machine code is the fuzzer's input, repeated over all addresses.

@@ -32,11 +32,12 @@ impl Target {
 }
 
 /// Every fuzz target.
-pub const TARGETS: [Target; 11] = [
+pub const TARGETS: [Target; 12] = [
     Target::new("sqtt", capture::decode_stream, seeds::streams),
     Target::new("rgp", capture::analyse_file, seeds::rgp_files),
     Target::new("code", code::run, seeds::code_objects),
     Target::new("import", capture::analyse_file, seeds::profiler_files),
+    Target::new("peaks", capture::analyse_peaks, seeds::measured_peaks),
     Target::new("metrics", languages::metrics, seeds::metrics),
     Target::new(
         "sheet",

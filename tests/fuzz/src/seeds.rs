@@ -96,6 +96,11 @@ pub(crate) fn code_objects() -> Vec<Vec<u8>> {
     vec![bundle, object]
 }
 
+pub(crate) fn measured_peaks() -> Vec<Vec<u8>> {
+    from_texts(&["device,HBMBw,L2Bw,L1Bw,LDSBw,FP32Flops,MFMAF16Flops\n\
+         0,1400,5000,9200,17700,21000,165000\n"])
+}
+
 pub(crate) fn profiler_files() -> Vec<Vec<u8>> {
     from_texts(&[
         // rocprofv3's kernel trace and counters.

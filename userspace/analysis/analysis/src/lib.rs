@@ -16,6 +16,7 @@
 //! | How long each kernel or scope took | [`kernels`], [`scopes`] |
 //! | What was counted for each kernel, scope or GPU | [`tally`] |
 //! | The counters and metrics of a tally, and how far to trust them | [`values`] |
+//! | The speed of light, the memory chart and the other panels | [`panels`] |
 //! | The registers, LDS and occupancy of each kernel | [`resources`] |
 //! | What the copies and the sensors show | [`system`] |
 //! | Which kernels got slower | [`diff`] |
@@ -26,8 +27,10 @@
 mod compat;
 pub mod diff;
 pub mod findings;
+mod gaps;
 pub mod kernels;
 mod math;
+pub mod panels;
 pub mod report;
 pub mod resources;
 pub mod scopes;

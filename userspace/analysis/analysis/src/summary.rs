@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use gpmu_profile::{Device, Dispatch, Profile};
 use serde::Serialize;
 
+use crate::gaps::Gaps;
 use crate::kernels::{DurationStats, KernelTimes};
-use crate::math::{percent, union_ns};
+use crate::math::percent;
 use crate::system::{ENERGY, Sensor};
 
 /// A profile as a whole: the `summary` of a report.
@@ -41,7 +42,12 @@ pub struct ProfileSummary {
 }
 
 impl ProfileSummary {
-    pub(crate) fn new(profile: &Profile, kernels: &[KernelTimes], sensors: &[Sensor]) -> Self {
+    /// The summary of a profile, and the gaps between its kernels.
+    pub(crate) fn new(
+        profile: &Profile,
+        kernels: &[KernelTimes],
+        sensors: &[Sensor],
+    ) -> (Self, Gaps) {
         let kernel_totals = kernels.iter().filter_map(|kernel| kernel.total_ns);
         let dispatches = profile.dispatches.iter();
         let mut durations: Vec<u64> = dispatches.filter_map(Dispatch::duration_ns).collect();
@@ -49,7 +55,7 @@ impl ProfileSummary {
         // A large profile needs the memory again for the spans of its dispatches.
         drop(durations);
         let activity = Activity::of(profile);
-        Self {
+        let summary = Self {
             about: profile.about.clone(),
             simulated: profile.simulated,
             gpus: describe_gpus(profile),
@@ -62,7 +68,9 @@ impl ProfileSummary {
             busy_percent: activity.and_then(Activity::busy_percent),
             spread,
             energy_j: energy_j(sensors),
-        }
+        };
+        let gaps = activity.map(|activity| activity.gaps);
+        (summary, gaps.unwrap_or_default())
     }
 }
 
@@ -75,6 +83,7 @@ struct Activity {
     busy_ns: u64,
     /// The number of GPUs that have a dispatch with a time.
     gpus: usize,
+    gaps: Gaps,
 }
 
 impl Activity {
@@ -95,14 +104,19 @@ impl Activity {
             last_end_ns = last_end_ns.max(dispatch.end_ns);
         }
         let gpus = spans_of_gpu.len();
-        let busy_ns = spans_of_gpu
-            .into_values()
-            .map(|spans| union_ns(spans.into_iter()))
-            .reduce(u64::saturating_add)?;
+        if gpus == 0 {
+            return None;
+        }
+        let mut gaps = Gaps::default();
+        let mut busy_ns: u64 = 0;
+        for spans in spans_of_gpu.into_values() {
+            busy_ns = busy_ns.saturating_add(gaps.add_gpu(spans));
+        }
         Some(Self {
             span_ns: last_end_ns - first_start_ns,
             busy_ns,
             gpus,
+            gaps,
         })
     }
 

@@ -49,6 +49,51 @@ pub fn short(name: &str) -> String {
     }
 }
 
+/// Returns a function's name with its template arguments, but without its return type, its
+/// parameters and any namespaces.
+///
+/// ```
+/// let name = "void at::(anonymous namespace)::add<4, c10::Half>(float*, int) [clone .kd]";
+/// assert_eq!(gpmu_code::name::brief(name), "add<4, Half>");
+/// ```
+pub fn brief(name: &str) -> String {
+    let name = demangle(name).replace("(anonymous namespace)::", "");
+    let name = without_parameters(name.strip_prefix("void ").unwrap_or(&name));
+    let is_in_word = |character: char| character.is_alphanumeric() || character == '_';
+    let mut brief = String::new();
+    for (index, piece) in name.split("::").enumerate() {
+        if index > 0 && brief.ends_with(is_in_word) {
+            brief.truncate(brief.trim_end_matches(is_in_word).len());
+        } else if index > 0 && !brief.ends_with([' ', '<']) && !brief.is_empty() {
+            // What comes before is a template or a function, and not a namespace.
+            brief.push_str("::");
+        }
+        brief.push_str(piece);
+    }
+    if brief.is_empty() { name.into() } else { brief }
+}
+
+/// Returns a signature without the parameter list at its end. Brackets after a blank are a remark.
+fn without_parameters(signature: &str) -> &str {
+    if !signature.ends_with(')') {
+        return signature;
+    }
+    let mut depth = 0usize;
+    for (index, character) in signature.char_indices().rev() {
+        match character {
+            ')' => depth += 1,
+            '(' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth == 0 {
+            let head = &signature[..index];
+            let is_remark = head.is_empty() || head.ends_with(' ');
+            return if is_remark { signature } else { head };
+        }
+    }
+    signature
+}
+
 /// Returns the text before a signature's parameter list, without any template arguments.
 fn before_parameters(signature: &str) -> String {
     let mut head = String::new();

@@ -25,7 +25,7 @@ impl Listing {
     /// Returns a row for each instruction.
     pub fn table(&self) -> Table {
         let mut schema = Schema::<Line>::default();
-        schema.add("function", Unit::Name, |_| self.function.as_str());
+        schema.add("function", Unit::Kernel, |_| self.function.as_str());
         schema.add("arch", Unit::Text, |_| self.chip.as_str());
         schema.add("offset", Unit::Address, |line| self.offset(line));
         schema.add("vaddr", Unit::Address, |line| line.address);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use gpmu_analysis::diff::{self, KernelChange, Verdict};
-use gpmu_analysis::trace::diff::InstructionChange;
+use gpmu_analysis::trace::diff::{ClassChange, InstructionChange};
 use gpmu_analysis::trace::summary::{self, RunSummary};
 use gpmu_analysis::trace::{self, TraceAnalysis};
 use gpmu_code::name;
@@ -110,6 +110,8 @@ pub struct TraceComparison {
     pub pairing: Pairing,
     /// Each instruction of either run, ranked by the change in its stall.
     pub changes: Vec<InstructionChange>,
+    /// Each class of instructions of either run, ranked by the change in its latency.
+    pub classes: Vec<ClassChange>,
 }
 
 impl TraceComparison {
@@ -148,6 +150,7 @@ impl TraceComparison {
             after: after_summary,
             pairing,
             changes,
+            classes: trace::diff::classes(&partner.analysis, &after),
         })
     }
 
@@ -156,6 +159,13 @@ impl TraceComparison {
         columns::changes::instructions()
             .table(TableId::InstructionChanges, &self.changes)
             .titled("Instructions, by the change in their stall; cycles for each wave")
+    }
+
+    /// Returns a row for each class of instructions.
+    pub fn classes_table(&self) -> Table {
+        columns::changes::classes()
+            .table(TableId::ClassChanges, &self.classes)
+            .titled("Classes, by the change in their latency; cycles for each wave")
     }
 
     /// Returns a row for each of the two runs, the baseline's first.

@@ -21,6 +21,27 @@ pub enum Error {
         /// The runs that the capture has, in words.
         available: String,
     },
+    /// No kernel or GPU with counters matches.
+    #[error("{input} has no such kernel with counters; 'gpmu kernels' shows what it has")]
+    NoPanels {
+        /// The capture's path or name.
+        input: String,
+    },
+    /// No dispatch of a matching kernel has the id that was asked for.
+    #[error(
+        "{input} has no such dispatch {id}; its ids are from {first} to {last}, and 'gpmu export \
+         --table dispatches' lists them"
+    )]
+    NoSuchDispatch {
+        /// The capture's path or name.
+        input: String,
+        /// The id that was asked for.
+        id: u32,
+        /// The lowest id of the capture.
+        first: u32,
+        /// The highest id of the capture.
+        last: u32,
+    },
     /// The question needs a thread trace, and the capture has none.
     #[error(
         "{input} has no thread trace; capture one with 'gpmu record --thread-trace', or try \

@@ -13,6 +13,10 @@ use crate::filter::NameFilter;
 use crate::session::Session;
 use crate::table::{Detail, Link, Schema, Table, TableId};
 
+/// The columns that say how the durations of dispatches are distributed.
+pub(crate) const SPREAD_COLUMNS: [&str; 6] =
+    ["mean_ns", "min_ns", "p50_ns", "p90_ns", "p99_ns", "max_ns"];
+
 /// How kernels would be launched, where that differs from what the capture says.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct WhatIfLaunch {
@@ -33,7 +37,9 @@ impl Session {
     pub fn kernel_times(&self, filter: NameFilter<'_>) -> Table {
         let mut times = kernels::times(self.kernel_profile());
         times.retain(|kernel| filter.matches(&kernel.name));
-        columns::kernels::times().table(TableId::Kernels, &times)
+        let mut table = columns::kernels::times().table(TableId::Kernels, &times);
+        hide_spread_of_single_calls(&mut table, &times);
+        table
     }
 
     /// Returns the rows of [`Session::kernel_times`], with the columns of the occupancy too.
@@ -109,9 +115,27 @@ pub fn occupancy_of(chip: &str, resources: &Resources) -> Result<Table, Error> {
     Ok(occupancy_table(&[usage]))
 }
 
+/// Hides the mean and the percentiles if each kernel ran once, since all would repeat its total.
+pub(crate) fn hide_spread_of_single_calls<'a>(
+    table: &mut Table,
+    kernels: impl IntoIterator<Item = &'a KernelTimes>,
+) {
+    if kernels.into_iter().all(|kernel| kernel.calls == 1) {
+        table.set_detail(&SPREAD_COLUMNS, Detail::Hidden);
+    }
+}
+
 /// Makes the table, with a note for each reason why an occupancy is missing or uncertain.
 pub(crate) fn occupancy_table(usages: &[ResourceUsage]) -> Table {
     let mut table = columns::kernels::occupancy().table(TableId::Occupancy, usages);
+    // One number of workgroups would be wrong for the other calls of such a kernel.
+    if usages
+        .iter()
+        .any(|usage| usage.min_workgroups != usage.max_workgroups)
+    {
+        table.set_detail(&["workgroups"], Detail::Hidden);
+        table.set_detail(&["min_workgroups", "max_workgroups"], Detail::Extra);
+    }
     let reasons: BTreeSet<&String> = usages.iter().flat_map(|usage| &usage.reason).collect();
     for reason in reasons {
         table.notes.push(format!("note: {reason}"));

@@ -19,6 +19,7 @@
 //! | What stands out | [`Session::report`], and the functions of [`report`] for its tables |
 //! | The times of kernels and scopes | [`Session::kernel_times`], [`Session::scope_times`] |
 //! | Their counters and metrics | [`Session::values`] |
+//! | Their speed of light, memory chart and other panels | [`Session::panels`] |
 //! | Their occupancy | [`Session::occupancy`], [`Session::kernel_overview`] |
 //! | Their machine code | [`Session::functions`], [`Session::listing`] |
 //! | What ran when, in bins of time | [`activity`] |
@@ -37,6 +38,7 @@ mod error;
 mod filter;
 mod kernels;
 mod options;
+pub mod panels;
 pub mod report;
 mod run;
 pub mod series;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use gpmu_analysis::report::Report;
+use gpmu_analysis::report::DetailedReport;
 use gpmu_analysis::trace::TraceAnalysis;
 use gpmu_analysis::trace::occupancy::add_dispatches;
 use gpmu_metrics::Library;
@@ -29,7 +29,7 @@ pub struct Session {
     /// The profile with the dispatches of all its runs. It is made only if the profile has no
     /// dispatches of its own.
     with_traced_kernels: OnceLock<Profile>,
-    pub(crate) default_report: OnceLock<Report>,
+    pub(crate) default_report: OnceLock<DetailedReport>,
 }
 
 impl Session {

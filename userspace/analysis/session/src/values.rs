@@ -12,10 +12,7 @@ use crate::columns;
 use crate::error::Error;
 use crate::filter::NameFilter;
 use crate::session::Session;
-use crate::table::{Cell, Column, Detail, Row, Table, TableId, Unit, clip, mark};
-
-/// Kernels stand side by side in a table of metrics, so their names are cut to this width.
-const SIDE_BY_SIDE_NAME_WIDTH: usize = 24;
+use crate::table::{Cell, Column, Detail, Row, Table, TableId, Unit, mark};
 
 /// Which counters and metrics are wanted, and of whom.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,7 +60,11 @@ impl Session {
             }
         }
 
-        let mut table = columns::kernels::values().table(TableId::Values, &values);
+        let unit_of_names = match by {
+            TallyBy::Kernel => Unit::Kernel,
+            TallyBy::Scope | TallyBy::Gpu => Unit::Name,
+        };
+        let mut table = columns::kernels::values(unit_of_names).table(TableId::Values, &values);
         table.notes = reasons(&values, |_| "");
         if profile.gpus.len() < 2 {
             table.set_detail(&["gpu"], Detail::Hidden);
@@ -118,20 +119,24 @@ pub(crate) fn pivot(id: TableId, values: &[Value]) -> Table {
     }
     let mut gpu_column = Column::new("gpu", Unit::Text);
     gpu_column.label("GPU");
-    if values.windows(2).all(|pair| pair[0].gpu == pair[1].gpu) {
+    let has_one_gpu = values.windows(2).all(|pair| pair[0].gpu == pair[1].gpu);
+    if has_one_gpu || values.iter().all(|value| value.name == value.gpu) {
         gpu_column.detail(Detail::Hidden);
     }
-    let mut columns = vec![Column::new("name", Unit::Name), gpu_column];
+    let unit_of_names = match id {
+        TableId::ScopeMetrics => Unit::Name,
+        _ => Unit::Kernel,
+    };
+    let mut columns = vec![Column::new("name", unit_of_names), gpu_column];
     columns.extend(metrics.iter().cloned());
 
     let mut table = Table::new(id, columns).sideways();
     for of_owner in values.chunk_by(|a, b| a.name == b.name && a.gpu == b.gpu) {
         let owner = &of_owner[0];
-        let name = clip(
-            &gpmu_code::name::short(&owner.name),
-            SIDE_BY_SIDE_NAME_WIDTH,
-        );
-        let mut cells = vec![Cell::from(name), Cell::from(owner.gpu.clone())];
+        let mut cells = vec![
+            Cell::from(owner.name.clone()),
+            Cell::from(owner.gpu.clone()),
+        ];
         for metric in &metrics {
             cells.push(marked_cell(of_owner, &metric.name));
         }

@@ -4,7 +4,7 @@ use crate::code::Load;
 use crate::event::Category;
 use crate::generation::Generation;
 use crate::header::Header;
-use crate::layout::ops::{Effect, op_table};
+use crate::layout::ops::{Effect, Op, op_table};
 use crate::layout::rdna::{self, Layout};
 use crate::layout::token::{Row, Token};
 use crate::layout::{gfx9, register};
@@ -158,6 +158,14 @@ impl Encoder {
             }
             _ => self.write_rdna_op(place, Effect::Issue, category),
         }
+    }
+
+    /// Makes a wave issue a vector instruction of several cycles, such as a WMMA, from gfx10 on.
+    /// Nothing is written if no op of the generation takes that long.
+    pub fn issue_long_valu(&mut self, place: Place, cycles: u16) -> &mut Self {
+        self.write_first_op(place, |op| {
+            op.effect == Effect::Issue && op.category == Category::Valu && op.cycles == cycles
+        })
     }
 
     fn issue_on_gfx9(&mut self, place: Place, category: Category) -> &mut Self {
@@ -358,12 +366,14 @@ impl Encoder {
 
     /// Writes an inst token with the first op that has this effect and category.
     fn write_rdna_op(&mut self, place: Place, effect: Effect, category: Category) -> &mut Self {
+        self.write_first_op(place, |op| op.effect == effect && op.category == category)
+    }
+
+    fn write_first_op(&mut self, place: Place, is_wanted: impl Fn(&Op) -> bool) -> &mut Self {
         let Some(layout) = self.rdna_layout() else {
             return self;
         };
-        let number = op_table(self.generation, 0)
-            .iter()
-            .position(|op| op.effect == effect && op.category == category);
+        let number = op_table(self.generation, 0).iter().position(is_wanted);
         let Some(number) = number else {
             return self;
         };

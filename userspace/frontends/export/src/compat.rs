@@ -170,6 +170,7 @@ pub mod sections {
     }
 
     pub fn sections(report: &Report) -> Vec<Section> {
-        report::sections(report).into_iter().map(section).collect()
+        let tables = report::sections(&report.clone().into());
+        tables.into_iter().map(section).collect()
     }
 }

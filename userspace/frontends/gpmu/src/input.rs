@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use gpmu_session::{Options, RunFilter, Session};
+use gpmu_session::{Options, RunFilter, Session, TraceRun};
 
 use crate::context::Context;
 use crate::output;
@@ -86,9 +86,9 @@ pub(crate) fn warn_of(problems: &[String]) {
     }
 }
 
-/// Warns of the damage in the runs that a question has read.
+/// Warns of the damage in the runs that a question has read. Hundreds of runs may have the same
+/// fault, so only the first few are named. A report's JSON has them all.
 pub(crate) fn warn_of_runs(session: &Session) {
-    for run in session.runs() {
-        warn_of(run.problems());
-    }
+    let problems = session.runs().iter().flat_map(TraceRun::problems);
+    warn_of(&gpmu_text::without_repeats(problems));
 }

@@ -58,6 +58,8 @@ enum Command {
     Report(report::Arguments),
     /// Show the times, counters or metrics of each kernel or scope
     Kernels(kernels::Arguments),
+    /// Show a kernel's speed of light, memory chart, instruction mix and other counter panels
+    Panels(panels::Arguments),
     /// Compare two profiles, allowing for noise
     Diff(diff::Arguments),
     /// Convert a profile for Perfetto, or to tables
@@ -122,6 +124,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Serve(arguments) => serve::run(&context, &arguments)?,
         Command::Report(arguments) => report::run(&context, &arguments)?,
         Command::Kernels(arguments) => kernels::run(&context, &arguments)?,
+        Command::Panels(arguments) => panels::run(&context, &arguments)?,
         Command::Export(arguments) => export::run(&context, &arguments)?,
         Command::View(arguments) => view::run(&context, &arguments)?,
         Command::Mcp(arguments) => mcp::run(&context, &arguments)?,

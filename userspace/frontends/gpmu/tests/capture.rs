@@ -142,6 +142,33 @@ fn thread_trace_runs_the_program_under_rocprofv3_or_attaches_it_on_a_trigger() {
     check_that_a_trigger_attaches_rocprofv3(&tree);
 }
 
+#[test]
+fn thread_trace_has_flags_for_perfmons_engines_and_calls() {
+    let tree = Tree::new();
+    rocprofv3(&tree);
+    let options = "--thread-trace --engine-mask 0xf --calls 2,5-7 \
+        --perfmon sq_lds_bank_conflict:2,sq_insts_lds --perfmon-interval 3 --perfmon-target-only \
+        --spm tcc_hit --spm-interval 4096 -- true";
+
+    record_command(&tree, options).output_in_time().unwrap();
+
+    let arguments = tree.read("rocprofv3.arguments");
+    for expected in [
+        "--att-shader-engine-mask\n0xf\n",
+        "--kernel-iteration-range=[2-2],[5-7]\n",
+        "--att-perfcounter-ctrl\n3\n",
+        "--att-perfcounters\nSQ_LDS_BANK_CONFLICT:2 SQ_INSTS_LDS\n",
+        "--att-perfcounter-target-only\n1\n",
+        "--spm-sample-interval-unit\nsclk_cycles\n--spm-sample-interval\n4096\n",
+    ] {
+        assert_contains(&arguments, expected);
+    }
+    for wrong in ["--calls 0", "--calls 7-5", "--engine-mask 0"] {
+        let line = format!("record --thread-trace {wrong} -- true");
+        assert_eq!(exit_code_of(&line), Some(2), "{wrong}");
+    }
+}
+
 fn check_that_a_trigger_attaches_rocprofv3(tree: &Tree) {
     let script = r#"echo "$$ $ROCP_TOOL_ATTACH" >"$0.pid"; exec sleep 600"#;
     let server = tree.script("server", script);

@@ -9,7 +9,7 @@ use std::process::Stdio;
 use common::mcp::McpClient;
 use common::{Server, Tree, checkout, command, data_file, other, run, text, words};
 use gpmu_corpus::Corpus;
-use gpmu_corpus::wait::in_time;
+use gpmu_corpus::wait::{RunInTime, in_time};
 use serde_json::{Value, json};
 
 /// A running `gpmu view`.
@@ -95,7 +95,10 @@ fn cells(line: &str) -> Vec<&str> {
 /// Checks that a table of the viewer has the rows that a command prints for people, in all the
 /// columns that both show.
 fn assert_viewer_rows(table: &Value, arguments: &[&str]) {
-    let printed = text(&run(arguments).stdout);
+    // The viewer neither folds cells nor leaves out columns.
+    let mut wide = command(arguments);
+    wide.env("COLUMNS", "1000");
+    let printed = text(&wide.output_in_time().unwrap().stdout);
     let mut lines = printed.lines().map(cells);
     let headings = lines.next().unwrap();
     let expected_rows: Vec<Vec<&str>> = lines.collect();
@@ -216,7 +219,15 @@ fn every_front_end_pairs_the_runs_of_the_same_kernel() {
     // The baseline's largest run, and its run with the same number, are both of another kernel.
     let baseline = capture_of_runs(&[("other", 9), ("gemm", 3)]);
     let changed = capture_of_runs(&[("gemm", 5), ("other", 2)]);
-    let diff = ["diff", baseline.root(), changed.root(), "--top", "100"];
+    let diff = [
+        "diff",
+        baseline.root(),
+        changed.root(),
+        "--top",
+        "100",
+        "--by",
+        "instruction",
+    ];
 
     let output = run(&diff);
     assert_eq!(output.status.code(), Some(3));
@@ -274,7 +285,7 @@ fn every_front_end_applies_the_users_constants() {
     let details = viewer.ask("kernel", json!({"name": "gemm"}));
     let mut rows = items(&table_with_id(&details["tables"], "values")["rows"]).iter();
     let row = rows.find(|row| row[0] == "occupancy_percent").unwrap();
-    assert_eq!(row[1], format!("{:.3}", expected.as_f64().unwrap()));
+    assert_eq!(row[1], format!("{:.2}", expected.as_f64().unwrap()));
 }
 
 #[test]

@@ -202,7 +202,11 @@ fn check_token_mask(expected: &str, write_tokens: impl FnOnce(&mut Encoder)) {
     let tree = Tree::new();
     let path = save(&file, &tree);
 
-    assert_contains(stdout(&run(&["report", &path])), expected);
+    let report = stdout(&run(&["report", &path, "--full"]));
+    assert_contains(
+        Vec::from_iter(report.split_whitespace()).join(" "),
+        expected,
+    );
     assert_eq!(rows(&["trace", "occupancy", &path])[0]["mean_cycles"], 200);
 }
 

@@ -8,9 +8,9 @@ use gpmu_profile::trace::Detail;
 use gpmu_session::compare::{
     DEFAULT_THRESHOLD_PERCENT, KernelComparison, TraceComparison, both_have_traces,
 };
-use gpmu_session::report::DEFAULT_TOP;
+use gpmu_session::report::{DEFAULT_TOP, verdict};
 use gpmu_session::trace::{
-    CounterQuery, Definitions, TraceQuery, check_selection, instructions_of,
+    CounterQuery, Definitions, Ranking, TraceQuery, check_selection, instructions_of,
 };
 use gpmu_session::{Clocks, NameFilter, Session, TraceRun, ValueQuery};
 use serde_json::{Value, json};
@@ -65,12 +65,14 @@ pub(crate) fn open(captures: &mut Captures, arguments: Open) -> Answer {
 
 pub(crate) fn summary(captures: &mut Captures, capture: Capture) -> Answer {
     let session = captures.get(&capture)?;
-    let report = session.default_report();
-    let findings: Vec<_> = report.findings.iter().take(DEFAULT_TOP).collect();
+    let detailed = session.default_report();
+    let report = &detailed.report;
+    let findings: Vec<_> = detailed.diagnoses.iter().take(DEFAULT_TOP).collect();
     let default_run = session
         .default_run_index()
         .and_then(|index| report.traces.get(index));
     let answer = json!({
+        "verdict": verdict(detailed),
         "summary": report.summary,
         "findings": findings,
         "coverage": report.coverage(),
@@ -103,7 +105,8 @@ pub(crate) fn hotspots(captures: &mut Captures, arguments: TraceRows) -> Answer 
 }
 
 pub(crate) fn source(captures: &mut Captures, arguments: TraceRows) -> Answer {
-    let query = TraceQuery::SourceLines(StatsOptions::sum_with_hidden(RangeRule::ByStart));
+    let options = StatsOptions::sum_with_hidden(RangeRule::ByStart);
+    let query = TraceQuery::SourceLines(options, Ranking::default());
     trace_rows(captures, &arguments, query)
 }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use gpmu_analysis::trace::counters::{self, Counters};
 use gpmu_analysis::trace::deps::{self, Dependency};
 use gpmu_analysis::trace::pipes::{self, BusyIntervals, Pipe};
-use gpmu_analysis::trace::summary::{self, Overview, RunSummary};
+use gpmu_analysis::trace::summary::{self, RunAnalysis, RunSummary};
 use gpmu_analysis::trace::{Selection, TraceAnalysis};
 use gpmu_session::report;
 use parking_lot::Mutex;
@@ -36,7 +36,7 @@ pub(crate) struct LoadedRun {
     wave_tracks: OnceLock<WaveTracks>,
     /// For each engine, the pipes of its traced SIMDs.
     pipes: Vec<OnceLock<Vec<SimdPipes>>>,
-    overview: OnceLock<Overview>,
+    overview: OnceLock<RunAnalysis>,
     dependencies: OnceLock<Vec<Dependency>>,
     counters: OnceLock<std::result::Result<Vec<Counters>, counters::GridError>>,
     /// The plots of the definitions that were last asked for, which every pan asks for again.
@@ -98,9 +98,9 @@ impl LoadedRun {
     }
 
     /// Returns the run's part of a report.
-    pub(crate) fn overview(&self) -> &Overview {
+    pub(crate) fn overview(&self) -> &RunAnalysis {
         self.overview
-            .get_or_init(|| summary::overview(&self.trace, report::DEFAULT_TOP))
+            .get_or_init(|| summary::analyse_run(&self.trace, report::DEFAULT_TOP))
     }
 
     /// Returns each wait, with a memory instruction that it waited for.

@@ -277,9 +277,13 @@ kernel: string | null, title: string,
  */
 evidence: string, next_step: string,
 /**
- * The share of the time that the finding is about, times its severity.
+ * The most that could be gained, as a share of the whole capture.
  */
 weight_percent: number,
+/**
+ * The gain as a sentence, if it is known.
+ */
+gain: string | null,
 /**
  * For a finding about an instruction, the number of its run and the index of its line.
  */

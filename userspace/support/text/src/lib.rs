@@ -1,11 +1,13 @@
 //! Text for every other crate: decoding the files that people save, escaping what is printed on a
-//! terminal, formatting numbers, and suggesting a name for a misspelt one.
+//! terminal, formatting numbers, shortening lists of messages, and suggesting a name for a misspelt
+//! one.
 #![forbid(unsafe_code)]
 
 mod compat;
 mod encoding;
 mod escape;
 mod numbers;
+mod repeats;
 mod spelling;
 
 #[allow(deprecated)]
@@ -15,4 +17,5 @@ pub use crate::encoding::{
 };
 pub use crate::escape::escape_control;
 pub use crate::numbers::{decimal, duration, scaled, thousands};
+pub use crate::repeats::without_repeats;
 pub use crate::spelling::suggest;

@@ -1,271 +1,288 @@
-//! The findings of one kernel, from its counters and from the resources that it uses.
+//! The findings of one kernel, from its counters, its grid and the resources that it uses.
 
 use gpmu_code::occupancy::Limiter;
 use gpmu_metrics::Quality;
 use gpmu_text::thousands;
 
-use super::finding::{Finding, rank};
+use super::evidence::{Evidence, Metrics};
+use super::finding::{Diagnosis, rank};
+use super::grid::GridLoss;
+use super::limits::LDS_BOUND;
+use super::loads::{Loads, Resource};
+use super::origin::Origin;
+use crate::panels::Channels;
 use crate::resources::ResourceUsage;
 use crate::tally::Tally;
 use crate::values::Evaluator;
 
-const MEMORY_BOUND: &str = "memory-bound";
-const COMPUTE_BOUND: &str = "compute-bound";
-
 /// A kernel with less of the time gets no findings, because there is too little to gain. So at most
 /// 100 kernels are examined, however many a profile has.
-const MIN_TIME_PERCENT: f64 = 1.0;
+pub(crate) const MIN_TIME_PERCENT: f64 = 1.0;
+/// A finding that could gain less of its kernel's time is left out.
+const MIN_GAIN_PERCENT: f64 = 3.0;
 
 /// Bank conflicts matter if they take this much of the LDS's cycles.
 const MIN_LDS_CONFLICT_PERCENT: f64 = 20.0;
 /// They must also take this much of the time, or the kernel hardly uses the LDS.
 const MIN_LDS_STALL_PERCENT: f64 = 5.0;
-
-/// Real access patterns stay well below the memory's peak, so half of it counts as bound.
-const MIN_MEMORY_PEAK_PERCENT: f64 = 50.0;
-/// A busy memory unit shows the same limit where the traffic is not known or stays in the caches.
-const MIN_MEMORY_UNIT_BUSY_PERCENT: f64 = 60.0;
-/// A busy memory unit is no limit unless the waves also spend most of their time waiting.
-const MIN_WAIT_PERCENT: f64 = 60.0;
-/// The busy percentage over this is the severity, which is thus 0.8 at most. A kernel needs some of
-/// its traffic, so not all of its time can be won.
-const MEMORY_SEVERITY_DIVISOR: f64 = 125.0;
-
-/// The vector ALU is the limit if it is busy for clearly more than half of the time.
-const MIN_VALU_BUSY_PERCENT: f64 = 60.0;
-/// On RDNA, `valu_busy_percent` counts issues, of which the busiest kernels reach about half. It is
-/// multiplied by this, which lowers the threshold to 40%.
-const RDNA_VALU_FACTOR: f64 = 1.5;
-/// The matrix unit has to be fed by other instructions, so half of the time counts as bound.
-const MIN_MATRIX_BUSY_PERCENT: f64 = 50.0;
-/// The busy percentage over this is the severity, which is 0.5 for a unit that is always busy. Such
-/// a kernel uses the GPU well, so the finding ranks below an equally strong one about memory.
-const COMPUTE_SEVERITY_DIVISOR: f64 = 200.0;
+/// From this share of the time on, they are the cause of whatever else shows.
+const HEAVY_CONFLICT_PERCENT: f64 = 20.0;
+/// Where neither share is known, they matter if they add this many cycles to each instruction,
+/// which without them takes 2 to 8.
+const MIN_CONFLICT_CYCLES_PER_INSTRUCTION: f64 = 2.0;
 
 /// An uneven spread matters if an even one would take this fraction off the busiest engine.
 const MIN_BALANCE_GAIN: f64 = 0.15;
-
-/// A workgroup runs on one CU, so with fewer than this many for each CU most of the GPU is idle.
-const MIN_WORKGROUPS_PER_CU: f64 = 0.5;
+/// A channel of L2 is a bottleneck if it has this many times the requests of the mean channel, and
+/// is then this near its own peak.
+const MIN_CHANNEL_MULTIPLE: f64 = 2.0;
+const MIN_CHANNEL_LOAD_PERCENT: f64 = 50.0;
 
 /// Occupancy is low if at most one in this many wave slots can be used.
 const LOW_OCCUPANCY_RATIO: u32 = 4;
-/// Low occupancy costs time only if the waves wait, which the resources alone do not show. So its
-/// severity is fixed, and below that of any finding that a kernel is bound.
-const LOW_OCCUPANCY_SEVERITY: f64 = 0.2;
-/// The cost of scratch is not measured either, but every use of it is an access to memory.
-const SPILL_SEVERITY: f64 = 0.25;
+/// More waves help only waves that wait for at least this much of their time.
+const MIN_WAIT_PERCENT: f64 = 30.0;
+/// To save more than one in this many of its registers, or of its bytes of LDS, a kernel would have
+/// to be designed anew.
+const REACHABLE_SAVING_RATIO: u32 = 4;
 
-/// The findings of a kernel that has `time_percent` of the time, the weightiest first.
+/// The findings of a kernel, the weightiest first. Each has its whole gain as its weight.
 pub(crate) fn kernel_findings(
     evaluator: &Evaluator<'_>,
     tally: &Tally,
     usage: Option<&ResourceUsage>,
-    time_percent: f64,
-) -> Vec<Finding> {
-    if time_percent < MIN_TIME_PERCENT {
+    grid: Option<&GridLoss>,
+) -> Vec<Diagnosis> {
+    let origin = Origin::of(&tally.name);
+    if !origin.takes_advice() {
         return Vec::new();
     }
     let metrics = Metrics { evaluator, tally };
-    let small_grid = usage.and_then(|usage| small_grid(usage, &metrics));
+    let loads = Loads::of(&metrics);
+    let mut bound = loads.bound_finding();
+    let is_bound = bound.is_some();
+    let conflicts = lds_conflicts(&metrics, &loads);
+    // Heavy conflicts are the reason why LDS is busy, and why the waves wait.
+    let conflict_gain = conflicts.as_ref().and_then(|finding| finding.gain_percent);
+    let has_heavy_conflicts = conflict_gain >= Some(HEAVY_CONFLICT_PERCENT);
+    bound.take_if(|bound| has_heavy_conflicts && bound.finding.kind == LDS_BOUND);
+    // More CUs gain nothing while the few that work already saturate the memory or L2.
+    let small_grid = grid.and_then(GridLoss::small_grid_finding);
+    let small_grid = small_grid.map(|finding| finding.capped_at(loads.headroom_percent(None)));
 
     let mut findings = Vec::new();
-    findings.extend(lds_conflicts(&metrics));
-    findings.extend(memory_bound(&metrics));
-    findings.extend(compute_bound(&metrics));
-    // Too few workgroups cannot be spread evenly, so an imbalance would be the same fault again.
-    findings.extend(small_grid.or_else(|| imbalance(tally)));
+    // Too few workgroups can neither hide latency nor be spread evenly, so those two would be the
+    // same fault again.
+    if small_grid.is_none() {
+        if !is_bound && !has_heavy_conflicts {
+            findings.extend(loads.latency_finding());
+        }
+        findings.extend(imbalance(tally));
+    }
+    findings.extend(small_grid);
+    findings.extend(grid.and_then(GridLoss::tail_finding));
+    findings.extend(conflicts);
+    findings.extend(uneven_channels(&metrics, &loads));
     if let Some(usage) = usage {
-        findings.extend(low_occupancy(usage));
-        findings.extend(spills(usage));
+        if !is_bound {
+            findings.extend(low_occupancy(usage, &metrics, &loads));
+        }
+        if origin == Origin::Program {
+            findings.extend(spills(usage, &metrics, &loads));
+        }
     }
-
-    for finding in &mut findings {
-        finding.weight_percent *= time_percent / 100.0;
-    }
+    findings.retain(|finding| {
+        finding
+            .gain_percent
+            .is_none_or(|gain| gain >= MIN_GAIN_PERCENT)
+    });
+    // What limits a kernel is said even if little can be gained, since that is the answer then.
+    findings.extend(bound);
     rank(&mut findings);
     findings
 }
 
-/// Whether a finding says that memory or arithmetic is a kernel's limit.
-pub(crate) fn names_the_limit(finding: &Finding) -> bool {
-    [MEMORY_BOUND, COMPUTE_BOUND].contains(&finding.kind)
+/// The finding of a GPU whose kernels are too short to be told apart by their counters. Its time
+/// without kernels lowers the rates, so only a saturated resource is believed.
+pub(crate) fn mix_finding(evaluator: &Evaluator<'_>, tally: &Tally) -> Option<Diagnosis> {
+    let mut diagnosis = Loads::of(&Metrics { evaluator, tally }).bound_finding()?;
+    diagnosis.finding.title += ", for the kernels as a whole";
+    Some(diagnosis)
 }
 
-/// The metrics of one kernel, without those that are suspect.
-struct Metrics<'a> {
-    evaluator: &'a Evaluator<'a>,
-    tally: &'a Tally,
-}
-
-impl Metrics<'_> {
-    fn get(&self, name: &str) -> Option<f64> {
-        self.evaluator.trusted_value(self.tally, name)
-    }
-
-    /// The value of a metric, if it is known and reaches a threshold.
-    fn at_least(&self, name: &str, threshold: f64) -> Option<f64> {
-        self.get(name).filter(|&value| value >= threshold)
-    }
-
-    /// Whether a metric is known and stays below a threshold.
-    fn is_below(&self, name: &str, threshold: f64) -> bool {
-        self.get(name).is_some_and(|value| value < threshold)
-    }
-
-    fn is_on_rdna(&self) -> bool {
-        self.evaluator.gpu(self.tally).is_cdna() == Some(false)
-    }
-
-    /// Lists those of some metrics that are known, such as "wait_percent is 71.0 (scaled)".
-    fn evidence(&self, names: &[&str]) -> String {
-        let phrases: Vec<String> = names.iter().filter_map(|name| self.phrase(name)).collect();
-        phrases.join(", ")
-    }
-
-    fn phrase(&self, name: &str) -> Option<String> {
-        let row = self.evaluator.qualified_metric(self.tally, name).ok()?;
-        let phrase = format!("{} is {:.1}", row.metric, row.value.trusted()?);
-        Some(match row.value.quality() {
-            Quality::Measured => phrase,
-            quality => format!("{phrase} ({})", quality.name()),
-        })
-    }
-}
-
-fn lds_conflicts(metrics: &Metrics<'_>) -> Option<Finding> {
-    let conflict_percent = metrics.at_least("lds_conflict_percent", MIN_LDS_CONFLICT_PERCENT)?;
-    if metrics.is_below("lds_stall_percent", MIN_LDS_STALL_PERCENT) {
+fn lds_conflicts(metrics: &Metrics<'_>, loads: &Loads<'_>) -> Option<Diagnosis> {
+    const PER_INSTRUCTION: &str = "lds_conflict_cycles_per_instruction";
+    let conflict_percent = metrics.get("lds_conflict_percent");
+    let stall_percent = metrics.get("lds_stall_percent");
+    let matters = match (conflict_percent, stall_percent) {
+        (None, None) => metrics.get(PER_INSTRUCTION)? >= MIN_CONFLICT_CYCLES_PER_INSTRUCTION,
+        _ => {
+            conflict_percent.is_none_or(|percent| percent >= MIN_LDS_CONFLICT_PERCENT)
+                && stall_percent.is_none_or(|percent| percent >= MIN_LDS_STALL_PERCENT)
+        }
+    };
+    if !matters {
         return None;
     }
-    Some(Finding::new(
+    let mut evidence = Evidence::default();
+    evidence.cite(metrics, "lds_stall_percent", |stall| {
+        format!("Each CU loses {stall:.1}% of the time to them.")
+    });
+    evidence.cite(metrics, "lds_conflict_percent", |conflicts| {
+        format!("They take {conflicts:.1}% of the cycles of LDS.")
+    });
+    evidence.cite(metrics, PER_INSTRUCTION, |cycles| {
+        format!("They add {cycles:.1} cycles to each LDS instruction.")
+    });
+    let headroom_percent = loads.headroom_percent(Some(Resource::Lds));
+    Some(Diagnosis::new(
         "lds-conflicts",
-        conflict_percent / 100.0,
-        "It loses LDS cycles to bank conflicts",
-        metrics.evidence(&["lds_conflict_percent", "lds_stall_percent", "wait_percent"]),
+        stall_percent
+            .or(conflict_percent)
+            .map(|gain| gain.min(headroom_percent)),
+        "LDS has bank conflicts",
+        evidence,
         "Pad or swizzle the LDS arrays, so that the lanes of a wave use different banks.",
     ))
 }
 
-fn memory_bound(metrics: &Metrics<'_>) -> Option<Finding> {
-    let busy_percent = metrics
-        .at_least("memory_peak_percent", MIN_MEMORY_PEAK_PERCENT)
-        .or_else(|| metrics.at_least("read_peak_percent", MIN_MEMORY_PEAK_PERCENT))
-        .or_else(|| memory_unit_as_limit(metrics))?;
-    Some(Finding::new(
-        MEMORY_BOUND,
-        busy_percent / MEMORY_SEVERITY_DIVISOR,
-        "It is bound by memory",
-        metrics.evidence(&[
-            "memory_unit_busy_percent",
-            "wait_percent",
-            "l2_hit_percent",
-            "read_gb_per_s",
-            "memory_peak_percent",
-        ]),
-        "Move fewer bytes: coalesce accesses, keep reused data in LDS or registers, or use smaller \
-         types.",
-    ))
-}
-
-/// The busy percentage of the memory unit, if the unit holds the waves back.
-fn memory_unit_as_limit(metrics: &Metrics<'_>) -> Option<f64> {
-    if metrics.is_below("wait_percent", MIN_WAIT_PERCENT) {
-        return None;
-    }
-    metrics.at_least("memory_unit_busy_percent", MIN_MEMORY_UNIT_BUSY_PERCENT)
-}
-
-fn compute_bound(metrics: &Metrics<'_>) -> Option<Finding> {
-    let valu_factor = if metrics.is_on_rdna() {
-        RDNA_VALU_FACTOR
-    } else {
-        1.0
-    };
-    let busy_percent =
-        match metrics.at_least("valu_busy_percent", MIN_VALU_BUSY_PERCENT / valu_factor) {
-            Some(valu_percent) => valu_percent * valu_factor,
-            None => metrics.at_least("matrix_busy_percent", MIN_MATRIX_BUSY_PERCENT)?,
-        };
-    Some(Finding::new(
-        COMPUTE_BOUND,
-        busy_percent / COMPUTE_SEVERITY_DIVISOR,
-        "It is bound by arithmetic",
-        metrics.evidence(&["valu_busy_percent", "matrix_busy_percent", "wait_percent"]),
-        "Do less arithmetic, or use packed or matrix instructions. A thread trace shows which \
-         instructions cost most.",
-    ))
-}
-
-fn imbalance(tally: &Tally) -> Option<Finding> {
+fn imbalance(tally: &Tally) -> Option<Diagnosis> {
     let balance = Evaluator::balance(tally).filter(|balance| balance.gain() >= MIN_BALANCE_GAIN)?;
-    Some(Finding::new(
+    let (_, multiple) = balance.most;
+    let mut evidence = Evidence::default();
+    evidence.record("busiest_engine_per_mean", multiple);
+    evidence.record("idle_engines", balance.idle as f64);
+    evidence.say(format!("The waves are {balance}."));
+    Some(Diagnosis::new(
         "imbalance",
-        balance.gain(),
-        "Its work is spread unevenly over the engines",
-        format!("its waves are {balance}"),
+        Some(100.0 * balance.gain()),
+        "The work is spread unevenly over the shader engines",
+        evidence,
         "Give workgroups equal work, or launch more and smaller ones.",
     ))
 }
 
-fn small_grid(usage: &ResourceUsage, metrics: &Metrics<'_>) -> Option<Finding> {
-    let workgroups = usage.workgroups?;
-    let cus = metrics.get("cu_count")?;
-    if workgroups as f64 >= MIN_WORKGROUPS_PER_CU * cus {
+fn uneven_channels(metrics: &Metrics<'_>, loads: &Loads<'_>) -> Option<Diagnosis> {
+    let channels = Channels::of_tally(metrics.evaluator, metrics.tally)?;
+    let (busiest, multiple) = channels.busiest()?;
+    let load_percent = multiple * metrics.get("l2_peak_percent")?;
+    let is_bottleneck =
+        multiple >= MIN_CHANNEL_MULTIPLE && load_percent >= MIN_CHANNEL_LOAD_PERCENT;
+    if !is_bottleneck || channels.quality >= Quality::Suspect {
         return None;
     }
-    Some(Finding::new(
-        "small-grid",
-        1.0 - workgroups as f64 / cus,
-        "It has too few workgroups to fill the GPU",
-        format!("it has {workgroups} for {cus} CUs"),
-        "Launch more workgroups, or run other kernels beside it.",
+    let mut evidence = Evidence::default();
+    evidence.record_with_quality("busiest_channel_per_mean", multiple, channels.quality);
+    evidence.record_with_quality("busiest_channel_percent", load_percent, channels.quality);
+    evidence.say(format!(
+        "Channel {} has {multiple:.1} times the requests of the mean one, which is \
+         {load_percent:.0}% of what a channel can take.",
+        busiest.channel
+    ));
+    let gain_percent = load_percent * (1.0 - 1.0 / multiple);
+    Some(Diagnosis::new(
+        "l2-channels",
+        Some(gain_percent.min(loads.headroom_percent(None))),
+        "A few channels of L2 get most of the requests",
+        evidence,
+        "Avoid strides that are a large power of two: pad each row by a cache line, or let \
+         workgroups start at different columns.",
     ))
 }
 
-fn low_occupancy(usage: &ResourceUsage) -> Option<Finding> {
+/// Whether a kernel could plausibly give up what one more wave needs.
+pub(crate) fn is_saving_within_reach(usage: &ResourceUsage) -> bool {
+    let is_small = |saving: Option<u32>, used: u32| {
+        saving.is_none_or(|saving| saving.saturating_mul(REACHABLE_SAVING_RATIO) <= used)
+    };
+    Origin::of(&usage.name) == Origin::Program
+        && is_small(usage.save_vgprs, usage.vector_registers())
+        && is_small(usage.save_lds_bytes, usage.lds_bytes.unwrap_or(0))
+}
+
+fn low_occupancy(
+    usage: &ResourceUsage,
+    metrics: &Metrics<'_>,
+    loads: &Loads<'_>,
+) -> Option<Diagnosis> {
     let waves = usage.waves_per_simd?;
     let slots = usage.max_waves_per_simd?;
     let advice = usage.advice.as_ref()?;
-    if LOW_OCCUPANCY_RATIO * waves > slots {
+    if LOW_OCCUPANCY_RATIO * waves > slots
+        || !is_saving_within_reach(usage)
+        || metrics.is_below("wait_percent", MIN_WAIT_PERCENT)
+    {
         return None;
     }
     let title = if usage.limiter == Some(Limiter::SharedMem) {
-        "Its LDS leaves room for few waves"
+        "The kernel's LDS leaves room for few waves"
     } else {
-        "Its registers leave room for few waves"
+        "The kernel's registers leave room for few waves"
     };
-    let vgprs = usage.vgpr.unwrap_or(0) + usage.agpr.unwrap_or(0);
+    let vgprs = usage.vector_registers();
     let lds_bytes = usage.lds_bytes.unwrap_or(0);
-    Some(Finding::new(
+    let mut evidence = Evidence::default();
+    evidence.record("waves_per_simd", waves.into());
+    evidence.record("vgprs", vgprs.into());
+    evidence.record("lds_bytes", lds_bytes.into());
+    evidence.say(format!(
+        "With {vgprs} VGPRs and {} bytes of LDS, it can use {waves} of the {slots} wave slots of a \
+         SIMD.",
+        thousands(lds_bytes.into())
+    ));
+    cite_waiting(metrics, &mut evidence);
+
+    // One more wave does its share of the work, if it finds time in which the others wait.
+    let one_more_percent = 100.0 / f64::from(waves + 1);
+    let wait_percent = metrics.get("wait_percent");
+    let gain_percent = wait_percent.map(|wait| wait.min(one_more_percent));
+    let next_step = match wait_percent {
+        Some(_) => format!("To hide more of that waiting, {advice}."),
+        None => format!("If the counters show that its waves wait, {advice}."),
+    };
+    Some(Diagnosis::new(
         "low-occupancy",
-        LOW_OCCUPANCY_SEVERITY,
+        gain_percent.map(|gain| gain.min(loads.headroom_percent(None))),
         title,
-        format!(
-            "{waves} of {slots} waves fit on a SIMD, with {vgprs} VGPRs and {lds_bytes} bytes of \
-             LDS"
-        ),
-        format!("If it waits for memory, {advice}."),
+        evidence,
+        next_step,
     ))
 }
 
-fn spills(usage: &ResourceUsage) -> Option<Finding> {
+fn cite_waiting(metrics: &Metrics<'_>, evidence: &mut Evidence) {
+    evidence.cite(metrics, "wait_percent", |wait| {
+        format!("Its waves wait for {wait:.1}% of their time.")
+    });
+}
+
+fn spills(usage: &ResourceUsage, metrics: &Metrics<'_>, loads: &Loads<'_>) -> Option<Diagnosis> {
     let spilled_vgprs = usage.vgpr_spills.unwrap_or(0);
     let scratch_bytes = usage.scratch_bytes.unwrap_or(0);
-    let evidence = if spilled_vgprs > 0 {
-        format!("{spilled_vgprs} VGPRs are spilled")
-    } else if scratch_bytes > 0 {
-        let bytes = thousands(scratch_bytes.into());
-        format!("each work-item has {bytes} bytes of scratch")
-    } else {
+    // A register that is spilled to an AGPR needs no scratch, and costs little.
+    if scratch_bytes == 0 {
         return None;
-    };
-    Some(Finding::new(
+    }
+    let mut evidence = Evidence::default();
+    evidence.record("scratch_bytes", scratch_bytes.into());
+    let bytes = thousands(scratch_bytes.into());
+    evidence.say(format!("Each work-item has {bytes} bytes of it."));
+    let mut next_step = "Index private arrays only by constants, so that they can stay in \
+        registers. If the compiler reports spills, keep fewer values alive.";
+    if spilled_vgprs > 0 {
+        evidence.record("vgpr_spills", spilled_vgprs.into());
+        evidence.say(format!("The compiler spilled {spilled_vgprs} VGPRs."));
+        next_step = "Keep fewer values alive, or allow more registers by giving a smaller \
+            workgroup in __launch_bounds__.";
+    }
+    cite_waiting(metrics, &mut evidence);
+
+    // No counter tells scratch from other memory, so all the waiting could be for it.
+    let wait_percent = metrics.get("wait_percent");
+    Some(Diagnosis::new(
         "spills",
-        SPILL_SEVERITY,
-        "It keeps private data in memory",
+        wait_percent.map(|wait| wait.min(loads.headroom_percent(None))),
+        "The kernel uses scratch memory",
         evidence,
-        "Keep fewer values alive, index private arrays by constants, or allow more registers with \
-         __launch_bounds__.",
+        next_step,
     ))
 }

@@ -1,13 +1,15 @@
 //! Says what a report has analysed, and what its input lacks.
 
 use gpmu_metrics::{Quality, builtin};
+use gpmu_text::thousands;
 
 use super::sections::Report;
-use crate::findings::names_the_limit;
+use crate::findings::{Origin, names_the_limit};
 
 /// A finding about memory or arithmetic needs one of these metrics.
-const BOTTLENECK_METRICS: [&str; 4] = [
+const BOTTLENECK_METRICS: [&str; 5] = [
     "valu_busy_percent",
+    "read_peak_percent",
     "matrix_busy_percent",
     "memory_unit_busy_percent",
     "memory_peak_percent",
@@ -16,8 +18,10 @@ const BOTTLENECK_METRICS: [&str; 4] = [
 const NOTHING_TO_ANALYSE: &str = "This input has nothing that a finding could be built on.";
 const NO_KERNEL_TIMES: &str =
     "There are no times of kernels; 'gpmu record' or 'rocprofv3 --kernel-trace' collects them.";
-const NO_BOTTLENECK_METRICS: &str =
-    "No counter tells whether memory or arithmetic is the limit; 'gpmu record' collects those.";
+const NO_BOTTLENECK_METRICS: &str = "No counter tells whether memory or arithmetic is the limit; \
+    'gpmu record --mode counters -m sol' collects those.";
+const ONLY_RUNTIME_KERNELS: &str =
+    "Every kernel is the runtime's own or a collective, so there is no advice about its code.";
 
 impl Report {
     /// Sentences that say what the findings rest on, what is missing and how to collect it.
@@ -31,16 +35,52 @@ impl Report {
                 "Some values were not used, such as {metric}: {reason}."
             ));
         }
+        if self.has_only_unchangeable_kernels() {
+            sentences.push(ONLY_RUNTIME_KERNELS.into());
+        }
         // A thread trace answers both of these questions in its own way.
         if self.traces.is_empty() {
             if self.summary.kernel_ns.is_none() {
                 sentences.push(NO_KERNEL_TIMES.into());
             }
-            if self.lacks_bottleneck_metrics() {
+            if let Some(gb_per_s) = self.traffic_without_peak() {
+                sentences.push(format!(
+                    "The longest kernel moves {} GB/s, and the peak of the memory is not known; \
+                     give it with --constant peak_memory_gb_per_s=N.",
+                    thousands(gb_per_s.round() as u64)
+                ));
+            } else if self.lacks_bottleneck_metrics() {
                 sentences.push(NO_BOTTLENECK_METRICS.into());
             }
         }
         sentences.join(" ")
+    }
+
+    /// The longest kernel's traffic to memory in GB/s, if nothing tells how near its peak that is.
+    fn traffic_without_peak(&self) -> Option<f64> {
+        let longest = &self.metrics.first()?.name;
+        let of_longest = self.metrics.iter().take_while(|row| row.name == *longest);
+        let value = |metric: &str| {
+            let row = of_longest.clone().find(|row| row.metric == metric)?;
+            if row.quality() < Quality::Suspect {
+                row.value
+            } else {
+                None
+            }
+        };
+        let mut metrics = of_longest.clone().map(|row| row.metric.as_str());
+        let has_peak = metrics.any(|metric| metric.ends_with("_peak_percent"));
+        if has_peak || self.findings.iter().any(names_the_limit) {
+            return None;
+        }
+        Some(value("read_gb_per_s")? + value("write_gb_per_s").unwrap_or(0.0))
+    }
+
+    fn has_only_unchangeable_kernels(&self) -> bool {
+        let mut kernels = self.kernels.iter();
+        self.kernels.len() == self.summary.kernels
+            && !self.kernels.is_empty()
+            && kernels.all(|kernel| !Origin::of(&kernel.times.name).takes_advice())
     }
 
     /// Whether no counter tells what limits the kernels. `metrics` has only the kernels that are
@@ -82,7 +122,7 @@ impl Report {
             .trusted_metrics()
             .any(|name| builtin::find(name).is_some())
         {
-            parts.push("the metrics below");
+            parts.push("counters");
         }
         if !self.copies.is_empty() {
             parts.push("copies");
@@ -90,8 +130,10 @@ impl Report {
         if !self.system.is_empty() {
             parts.push("sensors");
         }
-        if !self.traces.is_empty() {
+        if self.traces.iter().any(|run| run.summary.events > 0) {
             parts.push("the instructions that were traced or sampled");
+        } else if self.traces.iter().any(|run| run.summary.waves > 0) {
+            parts.push("the lifetimes of waves");
         }
         parts
     }

@@ -3,11 +3,14 @@
 mod balance;
 mod coverage;
 mod default_values;
+mod detailed;
 mod roofline;
 mod sections;
+mod verdict;
 
 pub use self::balance::EngineBalance;
 pub use self::default_values::{default_qualified_values, default_values};
+pub use self::detailed::DetailedReport;
 pub use self::roofline::Roofline;
 pub use self::sections::{KernelRow, Report};
 #[doc(hidden)]

@@ -25,10 +25,14 @@ pub fn resource_usage(profile: &Profile) -> Vec<ResourceUsage> {
         return compiled_kernels(profile).map(usage_as_compiled).collect();
     }
     let index = KernelIndex::new(profile);
-    main_launches(profile)
-        .into_iter()
-        .map(|main| usage_of_launch(profile, &index, main.launch, main.time.grid))
-        .collect()
+    let mut usages = Vec::new();
+    for main in main_launches(profile) {
+        let mut usage = usage_of_launch(profile, &index, main.launch, main.time.grid);
+        usage.min_workgroups = main.workgroups.map(|range| range.min);
+        usage.max_workgroups = main.workgroups.map(|range| range.max);
+        usages.push(usage);
+    }
+    usages
 }
 
 fn usage_as_compiled(compiled: CompiledKernel<'_>) -> ResourceUsage {
@@ -44,6 +48,26 @@ struct LaunchTime {
     longest_ns: u64,
     /// The grid of the longest dispatch. Keeping every grid could take any amount of memory.
     grid: [u32; 3],
+    workgroups: Option<WorkgroupRange>,
+}
+
+/// The fewest and the most workgroups of some dispatches.
+#[derive(Clone, Copy)]
+struct WorkgroupRange {
+    min: u64,
+    max: u64,
+}
+
+impl WorkgroupRange {
+    fn union(a: Option<Self>, b: Option<Self>) -> Option<Self> {
+        let Some((a, b)) = a.zip(b) else {
+            return a.or(b);
+        };
+        Some(Self {
+            min: a.min.min(b.min),
+            max: a.max.max(b.max),
+        })
+    }
 }
 
 /// The launch in which a kernel ran longest.
@@ -52,6 +76,8 @@ struct MainLaunch<'a> {
     time: LaunchTime,
     /// The time of all launches of the kernel.
     kernel_ns: u64,
+    /// The workgroups of all launches of the kernel.
+    workgroups: Option<WorkgroupRange>,
 }
 
 fn time_of_each_launch(profile: &Profile) -> Vec<LaunchTime> {
@@ -61,6 +87,12 @@ fn time_of_each_launch(profile: &Profile) -> Vec<LaunchTime> {
         let ns = dispatch.duration_ns().unwrap_or(0).max(1);
         let time = &mut times[dispatch.launch as usize];
         time.total_ns = time.total_ns.saturating_add(ns);
+        // Most dispatches repeat the grid that is known already.
+        if dispatch.grid != time.grid {
+            let count = workgroup_count(profile.launch(dispatch), dispatch.grid);
+            let range = count.map(|min| WorkgroupRange { min, max: min });
+            time.workgroups = WorkgroupRange::union(time.workgroups, range);
+        }
         if ns > time.longest_ns {
             time.longest_ns = ns;
             time.grid = dispatch.grid;
@@ -80,7 +112,9 @@ fn main_launches(profile: &Profile) -> Vec<MainLaunch<'_>> {
             launch,
             time,
             kernel_ns: 0,
+            workgroups: None,
         });
+        main.workgroups = WorkgroupRange::union(main.workgroups, time.workgroups);
         main.kernel_ns = main.kernel_ns.saturating_add(time.total_ns);
         if time.total_ns >= main.time.total_ns {
             main.launch = launch;
@@ -172,7 +206,7 @@ fn workgroup_size(launch: &Launch) -> Option<u32> {
 }
 
 /// The number of workgroups in a grid of work-items, if both sizes are known.
-fn workgroup_count(launch: &Launch, grid: [u32; 3]) -> Option<u64> {
+pub(crate) fn workgroup_count(launch: &Launch, grid: [u32; 3]) -> Option<u64> {
     let mut count: u64 = 1;
     for (items, size) in grid.into_iter().zip(launch.workgroup) {
         if items == 0 || size == 0 {

@@ -8,7 +8,9 @@ mod launches;
 mod usage;
 
 pub use self::launches::resource_usage;
+pub(crate) use self::launches::workgroup_count;
 pub use self::usage::ResourceUsage;
+pub(crate) use self::usage::SIMDS_PER_UNIT;
 #[doc(hidden)]
 #[allow(deprecated)]
 pub use crate::compat::{Demand, demands};

@@ -4,6 +4,9 @@ use gpmu_code::occupancy::{Limiter, Occupancy, Resources};
 use gpmu_code::{Kernel, target};
 use serde::Serialize;
 
+/// A CU of CDNA and a WGP of RDNA both have this many SIMDs.
+pub(crate) const SIMDS_PER_UNIT: u32 = 4;
+
 const UNKNOWN_CHIP: &str = "the chip is not known; give it with --arch";
 const UNKNOWN_WORKGROUP: &str =
     "the size of the workgroup is not known; give it with 'gpmu occupancy --workgroup'";
@@ -17,6 +20,10 @@ pub struct ResourceUsage {
     pub arch: Option<String>,
     /// The number of workgroups in the launch's longest dispatch.
     pub workgroups: Option<u64>,
+    /// The fewest workgroups in any dispatch of the kernel.
+    pub min_workgroups: Option<u64>,
+    /// The most workgroups in any dispatch of the kernel.
+    pub max_workgroups: Option<u64>,
     /// The number of work-items in a workgroup.
     pub workgroup: Option<u32>,
     /// The number of vector registers of each work-item.
@@ -95,6 +102,23 @@ impl ResourceUsage {
             sgpr_spills: kernel.sgpr_spills,
             ..Self::new(name, chip, used)
         }
+    }
+
+    /// The vector and accumulation registers together.
+    pub(crate) fn vector_registers(&self) -> u32 {
+        self.vgpr
+            .unwrap_or(0)
+            .saturating_add(self.agpr.unwrap_or(0))
+    }
+
+    /// The number of the kernel's workgroups that a CU holds at once, or on RDNA a WGP.
+    pub(crate) fn workgroups_per_unit(&self) -> Option<u32> {
+        let used = self.resources?;
+        let is_gfx9 = self.arch.as_ref()?.starts_with("gfx9");
+        let lanes = used.wave.unwrap_or(if is_gfx9 { 64 } else { 32 });
+        let waves_per_workgroup = used.workgroup.div_ceil(lanes.max(1));
+        let count = (SIMDS_PER_UNIT * self.waves_per_simd?).checked_div(waves_per_workgroup)?;
+        (count > 0).then_some(count)
     }
 
     /// The row of this kernel in workgroups of another size, or with more LDS.

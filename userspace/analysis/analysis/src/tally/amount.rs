@@ -21,6 +21,15 @@ pub struct Amount {
     pub(crate) dispatches: Option<DispatchCounts>,
     /// The details of polling. They are all 0 if the counter was not polled.
     pub(super) polling: Polling,
+    /// What each channel of L2 counted, by the profiler's number, if the profiler gave that.
+    pub(super) channels: BTreeMap<u32, ChannelSum>,
+}
+
+/// The count of one channel over some dispatches.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct ChannelSum {
+    pub(super) sum: f64,
+    pub(super) dispatches: u64,
 }
 
 /// The count at one location.
@@ -123,6 +132,13 @@ impl Amount {
 
         let instances = None;
         self.add_at(Location::WHOLE_GPU, LocalCount { value, instances });
+    }
+
+    /// Adds what one channel of L2 counted for one dispatch.
+    pub(super) fn add_channel(&mut self, channel: u32, value: f64) {
+        let channel = self.channels.entry(channel).or_default();
+        channel.sum += value;
+        channel.dispatches += 1;
     }
 
     /// Adds an owner's part of the series that has `key`.

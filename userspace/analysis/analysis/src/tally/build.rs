@@ -42,13 +42,28 @@ pub enum TallyBy {
 
 /// The tallies of a profile, the longest first. The time in which no kernel ran comes last.
 pub fn tallies(profile: &Profile, tree: &ScopeTree, by: TallyBy) -> Vec<Tally> {
+    build(profile, tree, by, None)
+}
+
+/// A tally for each dispatch that has this id. Each process numbers its own, so there can be
+/// several.
+pub fn dispatch_tallies(profile: &Profile, id: u32) -> Vec<Tally> {
+    let tree = ScopeTree::new(profile);
+    let mut tallies = build(profile, &tree, TallyBy::Kernel, Some(id));
+    tallies.retain(|tally| tally.dispatch_id.is_some());
+    tallies
+}
+
+fn build(profile: &Profile, tree: &ScopeTree, by: TallyBy, dispatch_id: Option<u32>) -> Vec<Tally> {
     let mut builder = Builder {
         profile,
         tree,
         by,
+        dispatch_id,
         tallies: BTreeMap::new(),
     };
     builder.add_dispatches();
+    builder.add_channels();
     let notes = Notes::new(profile);
     for gpu in 0..profile.gpus.len() {
         builder.add_polls(gpu as u16, &notes);
@@ -72,6 +87,8 @@ struct Builder<'a> {
     profile: &'a Profile,
     tree: &'a ScopeTree,
     by: TallyBy,
+    /// The dispatches with this id get tallies of their own.
+    dispatch_id: Option<u32>,
     tallies: BTreeMap<TallyKey, Tally>,
 }
 
@@ -80,6 +97,9 @@ impl Builder<'_> {
         match self.by {
             TallyBy::Kernel => {
                 let dispatch = &self.profile.dispatches[index];
+                if self.dispatch_id == Some(dispatch.id) {
+                    return Owner::Dispatch(index);
+                }
                 Owner::Kernel(self.profile.launch(dispatch).name)
             }
             TallyBy::Scope => match self.tree.launching_scope(self.profile, index) {
@@ -102,7 +122,7 @@ impl Builder<'_> {
                     update(self.tallies.entry(TallyKey { owner, gpu }).or_default());
                 }
             }
-            Owner::Kernel(_) | Owner::Gpu | Owner::Idle => {
+            Owner::Kernel(_) | Owner::Dispatch(_) | Owner::Gpu | Owner::Idle => {
                 update(self.tallies.entry(TallyKey { owner, gpu }).or_default());
             }
         }
@@ -134,6 +154,20 @@ impl Builder<'_> {
             self.update(self.owner_of_dispatch(index), gpu, |tally| {
                 let amount = tally.amount_mut(&counter.name, counter.pass);
                 amount.add_dispatch(cohorts[index], count.value);
+            });
+        }
+    }
+
+    /// Adds what a profiler counted for single channels of L2.
+    fn add_channels(&mut self) {
+        let profile = self.profile;
+        for count in &profile.channel_counts {
+            let index = count.dispatch as usize;
+            let counter = &profile.counters[count.counter as usize];
+            let gpu = profile.launch(&profile.dispatches[index]).gpu;
+            self.update(self.owner_of_dispatch(index), gpu, |tally| {
+                let amount = tally.amount_mut(&counter.name, counter.pass);
+                amount.add_channel(count.channel, count.value);
             });
         }
     }
@@ -297,6 +331,12 @@ impl Builder<'_> {
                 Owner::Kernel(name) => {
                     tally.name = profile.names.get(name).into();
                     tally.calls = tally.dispatches;
+                }
+                Owner::Dispatch(index) => {
+                    let dispatch = &profile.dispatches[index];
+                    tally.name = profile.names.get(profile.launch(dispatch).name).into();
+                    tally.calls = 1;
+                    tally.dispatch_id = Some(dispatch.id);
                 }
                 Owner::Scope(node) => {
                     tally.name = self.tree.path(profile, node);

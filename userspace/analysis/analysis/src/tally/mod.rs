@@ -16,7 +16,7 @@ pub use self::amount::Amount;
 #[doc(hidden)]
 #[deprecated(note = "use `TallyBy`")]
 pub use self::build::TallyBy as By;
-pub use self::build::{NO_KERNEL, TallyBy, tallies};
+pub use self::build::{NO_KERNEL, TallyBy, dispatch_tallies, tallies};
 pub(crate) use self::cohorts::{Cohort, CohortId};
 pub use self::totals::Tally;
 pub(crate) use self::totals::{Counted, Scale};

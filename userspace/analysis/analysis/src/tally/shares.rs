@@ -35,6 +35,8 @@ const MAX_CONCURRENT_OWNERS: usize = 256;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Owner {
     Kernel(Name),
+    /// The dispatch with this index, where it is wanted apart from the others of its kernel.
+    Dispatch(usize),
     Scope(NodeId),
     /// The kernels that were launched outside every scope.
     OutsideScopes,

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use gpmu_metrics::{Coverage, Reason, Status};
+use gpmu_metrics::{Coverage, Location, Reason, Status};
+use pmu_core::topology::Level;
 
 use super::amount::{Amount, DispatchCounts};
 use super::cohorts::Cohorts;
+use crate::system::ENERGY;
 
 /// An owner that spends more than this fraction of its time in shared polls has only estimates,
 /// since most of its count then comes from dividing polls.
@@ -28,6 +30,8 @@ pub struct Tally {
     pub calls: u64,
     /// The time that is attributed to the kernel, scope or GPU, in nanoseconds.
     pub time_ns: f64,
+    /// The id of the dispatch, if the tally is that of a single one.
+    pub(crate) dispatch_id: Option<u32>,
     /// The amount of each counter, by its name and then by pass.
     amounts: BTreeMap<String, BTreeMap<u32, Amount>>,
     /// The number of dispatches. One call of a scope can have many.
@@ -77,6 +81,45 @@ impl Tally {
     ) -> impl Iterator<Item = Counted<'a>> + use<'a> {
         let counter = self.amounts.get_key_value(name).into_iter();
         counter.flat_map(|(name, passes)| in_each_pass(name, passes))
+    }
+
+    /// What each channel of L2 counted of a counter in the mean call, if they were counted apart.
+    pub(crate) fn channel_counts(&self, name: &str) -> Vec<(u32, f64)> {
+        let Some(Counted { amount, .. }) = self.amounts_of(name).next() else {
+            return Vec::new();
+        };
+        let mut counts = Vec::new();
+        let dispatches_per_call = self.dispatches as f64 / self.call_divisor() as f64;
+        for (&channel, count) in &amount.channels {
+            let mean = count.sum / count.dispatches as f64;
+            counts.push((channel, mean * dispatches_per_call));
+        }
+        let names_instance = |location: &Location| location.get(Level::Inst).is_some();
+        if amount.locations.keys().all(names_instance) && !self.is_share_of_mix(amount) {
+            let factor = self.scale(amount).factor;
+            for (channel, count) in (0..).zip(amount.locations.values()) {
+                counts.push((channel, count.value * factor));
+            }
+        }
+        counts
+    }
+
+    /// Whether a profiler counted for each dispatch, and so around more than the kernel's own time.
+    pub(crate) fn has_counts_of_dispatches(&self) -> bool {
+        let mut amounts = self.amounts();
+        amounts.any(|counted| counted.amount.dispatches.is_some())
+    }
+
+    /// Whether a recording polled any counter of the GPU.
+    pub(crate) fn has_polled_counters(&self) -> bool {
+        let mut amounts = self.amounts();
+        amounts.any(|counted| counted.name != ENERGY && counted.amount.dispatches.is_none())
+    }
+
+    /// Whether the counters tell only of the mix of kernels that this one ran in.
+    pub(crate) fn is_part_of_mix(&self) -> bool {
+        let mut amounts = self.amounts();
+        amounts.any(|counted| counted.name != ENERGY && self.is_share_of_mix(counted.amount))
     }
 
     pub(super) fn amount_mut(&mut self, name: &str, pass: u32) -> &mut Amount {

@@ -4,6 +4,7 @@
 //! with the same text. In each gap that remains, a second pass pairs those with the same mnemonic.
 //! What is left over was removed or added.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,7 @@ use gpmu_sqtt::isa::Class;
 use serde::Serialize;
 use similar::{Algorithm, DiffOp, capture_diff_slices_deadline};
 
+use super::classes::{StallClass, class_of_each_line};
 use super::instruction::UNKNOWN_LINE;
 #[doc(hidden)]
 #[allow(deprecated)]
@@ -222,4 +224,71 @@ fn size_of_change(row: &InstructionChange) -> f64 {
         Some(stall) if !row.text.contains("barrier") => stall.abs(),
         _ => row.latency_change.abs(),
     }
+}
+
+/// A class of instructions in both traces: a row of `gpmu diff --by class`.
+///
+/// Hits and cycles are divided by the number of waves, as in an [`InstructionChange`].
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ClassChange {
+    /// The class, such as `vmem_wait`.
+    pub class: StallClass,
+    /// The executions for each wave of the first trace.
+    pub hits_a: f64,
+    /// The executions for each wave of the second trace.
+    pub hits_b: f64,
+    /// The cycles of stall for each wave of the first trace.
+    pub stall_a: Option<f64>,
+    /// The cycles of stall for each wave of the second trace.
+    pub stall_b: Option<f64>,
+    /// The cycles of latency for each wave of the first trace.
+    pub latency_a: f64,
+    /// The cycles of latency for each wave of the second trace.
+    pub latency_b: f64,
+}
+
+/// What the instructions of one class cost for each wave.
+#[derive(Clone, Copy, Default)]
+struct ClassSums {
+    hits: f64,
+    stall: f64,
+    latency: f64,
+}
+
+fn sums_by_class(trace: &Trace) -> BTreeMap<StallClass, ClassSums> {
+    let classes = class_of_each_line(trace);
+    let mut sums: BTreeMap<StallClass, ClassSums> = BTreeMap::new();
+    for instruction in executed(trace) {
+        let class = sums.entry(classes[instruction.index as usize]).or_default();
+        class.hits += instruction.hits;
+        class.stall += instruction.stall.unwrap_or(0.0);
+        class.latency += instruction.latency;
+    }
+    sums
+}
+
+/// A row for each class that ran in either trace, the one whose latency changed most first.
+pub fn classes(a: &Trace, b: &Trace) -> Vec<ClassChange> {
+    let old = sums_by_class(a);
+    let mut new = sums_by_class(b);
+    for &class in old.keys() {
+        new.entry(class).or_default();
+    }
+    let mut rows = Vec::new();
+    for (class, new) in new {
+        let old = old.get(&class).copied().unwrap_or_default();
+        rows.push(ClassChange {
+            class,
+            hits_a: old.hits,
+            hits_b: new.hits,
+            stall_a: a.has_stalls.then_some(old.stall),
+            stall_b: b.has_stalls.then_some(new.stall),
+            latency_a: old.latency,
+            latency_b: new.latency,
+        });
+    }
+    let size = |row: &ClassChange| (row.latency_b - row.latency_a).abs();
+    rows.sort_by(|a, b| size(b).total_cmp(&size(a)));
+    rows
 }

@@ -22,6 +22,7 @@
 
 mod analysis;
 pub mod bins;
+pub mod classes;
 mod clip;
 pub mod clock;
 pub mod costs;

@@ -6,8 +6,10 @@ use gpmu_profile::trace::{Engine, Trace};
 use serde::Serialize;
 
 use super::analysis::TraceAnalysis;
+use super::bins::Bins;
+use super::classes::{ClassRow, by_class};
 use super::clip::RangeRule;
-use super::costs::{self, InstructionRow, InstructionStats, StatsOptions};
+use super::costs::{self, Excerpt, InstructionRow, InstructionStats, StatsOptions};
 use super::deps::{self, Dependency};
 use super::flow::{self, Loop};
 use super::pipes::{self, Utilisation};
@@ -17,7 +19,7 @@ use super::{clock, findings};
 #[doc(hidden)]
 #[allow(deprecated)]
 pub use crate::compat::TraceSummary as Summary;
-use crate::findings::Finding;
+use crate::findings::{Diagnosis, Finding};
 
 /// One run at a glance: a row of `gpmu trace runs`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -138,7 +140,8 @@ pub struct Overview {
     /// What is damaged or missing in the run. A report moves these into its own list too.
     #[serde(skip)]
     pub problems: Vec<String>,
-    /// The latency and idle cycles of all instructions, by which a report weighs the findings.
+    /// The latency and idle cycles of all instructions. A report weighs the findings by these if a
+    /// run has no `cycles`.
     #[serde(skip)]
     pub weight: f64,
     /// Whether the run comes from the simulator.
@@ -146,13 +149,87 @@ pub struct Overview {
     pub synthetic: bool,
 }
 
+/// What a detailed report says of one run besides its [`Overview`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct RunDetails {
+    /// The cost of each class of instructions, as in `gpmu trace stats --by class`.
+    pub classes: Vec<ClassRow>,
+    /// The costliest lines of source, with the lines around them.
+    #[serde(skip)]
+    pub source: Vec<Excerpt>,
+    /// The waves of all traced engines over time.
+    #[serde(skip)]
+    pub resident_waves: ResidentWaves,
+}
+
+/// How many waves were resident over a run. Each engine's time starts with its own first wave.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ResidentWaves {
+    /// The cycles of the engine that took longest.
+    pub cycles: u64,
+    /// The mean number of waves in each of some equal parts of those cycles.
+    pub means: Vec<f64>,
+}
+
+impl ResidentWaves {
+    const BINS: usize = 200;
+
+    fn of(trace: &Trace) -> Self {
+        let Some(cycles) = cycles(trace).filter(|&cycles| cycles > 0) else {
+            return Self::default();
+        };
+        let mut bins = Bins::new(0..cycles, Self::BINS);
+        for engine in &trace.engines {
+            let first = clock::wave_span(engine).map_or(0, |span| span.start);
+            for span in engine.lifetimes.iter().map(|life| life.span()) {
+                bins.add(span.start.saturating_sub(first)..span.end.saturating_sub(first));
+            }
+        }
+        Self {
+            cycles,
+            means: bins.means(),
+        }
+    }
+}
+
+/// All that a report needs of one run.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct RunAnalysis {
+    /// The tables of the run.
+    pub overview: Overview,
+    /// The classes and the source.
+    pub details: RunDetails,
+    /// The findings of the overview, with their gains and their figures.
+    pub diagnoses: Vec<Diagnosis>,
+}
+
+impl From<Overview> for RunAnalysis {
+    fn from(overview: Overview) -> Self {
+        let findings = overview.findings.iter().cloned();
+        Self {
+            diagnoses: findings.map(Diagnosis::from).collect(),
+            details: RunDetails::default(),
+            overview,
+        }
+    }
+}
+
 /// The overview of a run, with at most `top` hotspots, dependencies and loops.
 pub fn overview(analysis: &TraceAnalysis, top: usize) -> Overview {
+    analyse_run(analysis, top).overview
+}
+
+/// Analyses a run, and keeps at most `top` hotspots, dependencies, loops and excerpts.
+pub fn analyse_run(analysis: &TraceAnalysis, top: usize) -> RunAnalysis {
     let all = Selection::default();
     let options = StatsOptions::sum_with_hidden(RangeRule::ByStart);
     let stats = costs::instruction_stats(analysis, &all, options);
     let mut deps = deps::dependencies(analysis, &all);
-    let findings = findings::findings(analysis, &stats, &deps);
+    let mut pipes = pipes::utilisation(analysis, &all);
+    let diagnoses = findings::diagnose(analysis, &stats, &deps, &pipes);
 
     deps.retain(|dependency| dependency.stall > 0);
     deps.sort_by_key(|dependency| Reverse(dependency.stall));
@@ -164,21 +241,31 @@ pub fn overview(analysis: &TraceAnalysis, top: usize) -> Overview {
     let mut states = waves::states(analysis, &all);
     states.retain(|state| state.share_percent.is_some());
 
-    let mut pipes = pipes::utilisation(analysis, &all);
     if let Some(&Utilisation { se, simd, .. }) = pipes.first() {
         pipes.retain(|pipe| pipe.se == se && pipe.simd == simd);
     }
 
-    Overview {
+    let findings = diagnoses.iter().map(|diagnosis| diagnosis.finding.clone());
+    let overview = Overview {
         summary: summary(analysis),
         hotspots: costs::costliest(analysis, &stats, top),
         deps,
         loops,
         states,
         pipes,
-        findings,
+        findings: findings.collect(),
         problems: analysis.problems.clone(),
         weight: stats.iter().map(InstructionStats::weight).sum(),
         synthetic: analysis.synthetic,
+    };
+    let details = RunDetails {
+        classes: by_class(analysis, &stats),
+        source: costs::excerpts(analysis, &stats, top),
+        resident_waves: ResidentWaves::of(analysis),
+    };
+    RunAnalysis {
+        overview,
+        details,
+        diagnoses,
     }
 }

@@ -57,6 +57,21 @@ impl<'a> Evaluator<'a> {
         &self.gpus[usize::from(tally.gpu)]
     }
 
+    /// The name of the GPU of a tally.
+    pub(crate) fn gpu_name(&self, tally: &Tally) -> &'a str {
+        &self.profile.gpus[usize::from(tally.gpu)].name
+    }
+
+    /// The value of a metric, with its status, unless the tally lacks an input.
+    pub(crate) fn collected_value(&self, tally: &Tally, name: &str) -> Option<Qualified> {
+        let value = self.qualified_metric(tally, name).ok()?.value;
+        let lacks_input = matches!(
+            value.reason(),
+            Some(Reason::UnsupportedByInput(_) | Reason::InputNotCounted { .. })
+        );
+        (!lacks_input).then_some(value)
+    }
+
     /// The rows of [`Self::qualified_counters`], as they are serialised.
     pub fn counters(&self, tally: &Tally) -> Vec<Value> {
         let counters = self.qualified_counters(tally);
@@ -152,7 +167,7 @@ impl<'a> Evaluator<'a> {
     fn row(&self, tally: &Tally, metric: &str, value: Qualified) -> QualifiedValue {
         QualifiedValue {
             name: tally.name.clone(),
-            gpu: self.profile.gpus[usize::from(tally.gpu)].name.clone(),
+            gpu: self.gpu_name(tally).into(),
             calls: (!tally.is_idle_time()).then_some(tally.calls),
             metric: metric.into(),
             value,

@@ -1,7 +1,7 @@
 //! The columns of the tables that compare two captures. A is the baseline.
 
 use gpmu_analysis::diff::KernelChange;
-use gpmu_analysis::trace::diff::InstructionChange;
+use gpmu_analysis::trace::diff::{ClassChange, InstructionChange};
 
 use super::word::word;
 use crate::table::{Detail, Link, Schema, Unit};
@@ -10,7 +10,7 @@ use crate::table::{Detail, Link, Schema, Unit};
 pub(crate) fn kernels() -> Schema<'static, KernelChange> {
     let mut schema = Schema::<KernelChange>::default();
     schema
-        .add("name", Unit::Name, |kernel| kernel.name.clone())
+        .add("name", Unit::Kernel, |kernel| kernel.name.clone())
         .label("kernel")
         .help("The kernel's name.");
     schema
@@ -25,13 +25,13 @@ pub(crate) fn kernels() -> Schema<'static, KernelChange> {
         .add("typical_a_ns", Unit::Nanoseconds, |kernel| {
             kernel.typical_a_ns
         })
-        .label("typical A")
+        .label("mean A")
         .help("The trimmed mean of a dispatch in the baseline.");
     schema
         .add("typical_b_ns", Unit::Nanoseconds, |kernel| {
             kernel.typical_b_ns
         })
-        .label("typical B")
+        .label("mean B")
         .help("The trimmed mean of a dispatch in the other capture.");
     schema
         .add("change_percent", Unit::Percent, |kernel| {
@@ -111,5 +111,57 @@ pub(crate) fn instructions() -> Schema<'static, InstructionChange> {
         .add("latency_change", Unit::Cycles, |row| row.latency_change)
         .help("The change in its latency.");
     schema.link(|row| row.line.map(Link::Instruction));
+    schema
+}
+
+/// One class of instructions in two thread traces. Its figures are for the mean wave.
+pub(crate) fn classes() -> Schema<'static, ClassChange> {
+    let mut schema = Schema::<ClassChange>::default();
+    schema
+        .add("class", Unit::Text, |row| word(row.class))
+        .detail(Detail::Hidden)
+        .help("The class, such as `vmem_wait`.");
+    schema
+        .add("label", Unit::Text, |row| row.class.label())
+        .label("class")
+        .help("The class in words.");
+    schema
+        .add("hits_a", Unit::Number, |row| row.hits_a)
+        .label("hits A")
+        .detail(Detail::Extra)
+        .help("The instructions of that class that a wave executed in the baseline.");
+    schema
+        .add("hits_b", Unit::Number, |row| row.hits_b)
+        .label("hits B")
+        .detail(Detail::Extra)
+        .help("The same in the other trace.");
+    schema
+        .add("stall_a", Unit::Cycles, |row| row.stall_a)
+        .label("stall A")
+        .help("Their stall cycles for each wave in the baseline.");
+    schema
+        .add("stall_b", Unit::Cycles, |row| row.stall_b)
+        .label("stall B")
+        .help("The same in the other trace.");
+    schema
+        .add("stall_change", Unit::Cycles, |row| {
+            Some(row.stall_b? - row.stall_a?)
+        })
+        .help("The change in their stall cycles.");
+    schema
+        .add("latency_a", Unit::Cycles, |row| row.latency_a)
+        .label("latency A")
+        .detail(Detail::Hidden)
+        .help("Their latency for each wave in the baseline.");
+    schema
+        .add("latency_b", Unit::Cycles, |row| row.latency_b)
+        .label("latency B")
+        .detail(Detail::Hidden)
+        .help("The same in the other trace.");
+    schema
+        .add("latency_change", Unit::Cycles, |row| {
+            row.latency_b - row.latency_a
+        })
+        .help("The change in their latency, by which the rows are ranked.");
     schema
 }

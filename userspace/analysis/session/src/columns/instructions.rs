@@ -1,5 +1,6 @@
 //! The columns of the thread-trace tables that have a row for each instruction or piece of code.
 
+use gpmu_analysis::trace::classes::ClassRow;
 use gpmu_analysis::trace::costs::{
     CodeBin, InstructionRef, InstructionRow, InstructionStats, SourceRow,
 };
@@ -7,6 +8,7 @@ use gpmu_analysis::trace::deps::Dependency;
 use gpmu_analysis::trace::flow::{Branch, Loop};
 use gpmu_analysis::trace::memory::Latency;
 
+use super::word::word;
 use crate::table::{Detail, Link, Schema, Unit};
 
 /// Which instruction a row is about.
@@ -44,6 +46,7 @@ pub(crate) fn cycles() -> Schema<'static, InstructionStats> {
         .help("The cycles from when the wave first tried the instruction until it issued.");
     schema
         .add("idle", Unit::Cycles, |stats| stats.idle)
+        .detail(Detail::Extra)
         .help("The cycles since the wave's earlier instructions ended.");
     schema
         .add("hidden", Unit::Cycles, |stats| stats.hidden)
@@ -71,12 +74,11 @@ pub(crate) fn instructions() -> Schema<'static, InstructionRow> {
         .detail(Detail::Hidden)
         .help("The instruction's class, such as `vmem`.");
     schema
-        .add("function", Unit::Name, |row| row.function.clone())
+        .add("function", Unit::Kernel, |row| row.function.clone())
         .detail(Detail::Hidden)
         .help("The function that the instruction is in.");
     schema
-        .add("source", Unit::Code, |row| row.source.clone())
-        .detail(Detail::Extra)
+        .add("source", Unit::Source, |row| row.source.clone())
         .help("The instruction's file and line, and those of the calls that it was inlined into.");
     schema.link(|row| Some(Link::Instruction(row.line)));
     schema
@@ -86,7 +88,7 @@ pub(crate) fn instructions() -> Schema<'static, InstructionRow> {
 pub(crate) fn source_lines() -> Schema<'static, SourceRow> {
     let mut schema = Schema::<SourceRow>::default();
     schema
-        .add("file", Unit::Name, |row| row.file.clone())
+        .add("file", Unit::Source, |row| row.file.clone())
         .help("The source file.");
     schema
         .add("line", Unit::Identifier, |row| row.line)
@@ -108,6 +110,34 @@ pub(crate) fn source_lines() -> Schema<'static, SourceRow> {
         .add("text", Unit::Code, |row| row.text.clone())
         .label("source")
         .help("The line's text, if the capture has the source.");
+    schema
+}
+
+/// A class of instructions, with their cycles.
+pub(crate) fn classes() -> Schema<'static, ClassRow> {
+    let mut schema = Schema::<ClassRow>::default();
+    schema
+        .add("class", Unit::Text, |row| word(row.class))
+        .detail(Detail::Hidden)
+        .help("The class, such as `vmem_wait`. [Thread traces](traces.md#classes) lists them.");
+    schema
+        .add("label", Unit::Text, |row| row.class.label())
+        .label("class")
+        .help("The class in words.");
+    schema
+        .add("instructions", Unit::Number, |row| row.instructions)
+        .detail(Detail::Extra)
+        .help("The number of its instructions that ran.");
+    schema.include(cycles(), |row| &row.figures);
+    schema
+        .add("stall_percent", Unit::Percent, |row| row.stall_percent)
+        .label("stall %")
+        .help("The class's share of all stalls.");
+    schema
+        .add("share_percent", Unit::Percent, |row| row.share_percent)
+        .label("share %")
+        .with_bar()
+        .help("Its share of all latency and idle time.");
     schema
 }
 
@@ -171,6 +201,7 @@ pub(crate) fn dependencies() -> Schema<'static, Dependency> {
     );
     schema
         .add("mean_lead", Unit::Cycles, |row| row.mean_lead)
+        .label("issued before")
         .help("The mean cycles from that instruction's issue to the start of the wait.");
     schema.link(|row| {
         let (wait_line, _source_line) = row.lines;
@@ -239,7 +270,7 @@ pub(crate) fn loops() -> Schema<'static, Loop> {
         .label("max")
         .help("The cycles of the longest iteration.");
     schema
-        .add("source", Unit::Code, |row| row.source.clone())
+        .add("source", Unit::Source, |row| row.source.clone())
         .detail(Detail::Extra)
         .help("The loop's file and line.");
     schema

@@ -51,7 +51,7 @@ pub(crate) fn durations() -> Schema<'static, DurationStats> {
 pub(crate) fn times() -> Schema<'static, KernelTimes> {
     let mut schema = Schema::<KernelTimes>::default();
     schema
-        .add("name", Unit::Name, |kernel| kernel.name.clone())
+        .add("name", Unit::Kernel, |kernel| kernel.name.clone())
         .label("kernel")
         .help("The kernel's name, as the profiler gave it.");
     schema
@@ -85,7 +85,7 @@ pub(crate) fn top_kernels() -> Schema<'static, KernelRow> {
 pub(crate) fn occupancy() -> Schema<'static, ResourceUsage> {
     let mut schema = Schema::<ResourceUsage>::default();
     schema
-        .add("name", Unit::Name, |kernel| kernel.name.clone())
+        .add("name", Unit::Kernel, |kernel| kernel.name.clone())
         .label("kernel")
         .help("The kernel's name.");
     schema.include(resources(), |kernel| kernel);
@@ -176,13 +176,25 @@ pub(crate) fn resources() -> Schema<'static, ResourceUsage> {
         .detail(Detail::Hidden)
         .help("Why the occupancy is missing or uncertain.");
     schema
+        .add("min_workgroups", Unit::Number, |kernel| {
+            kernel.min_workgroups
+        })
+        .detail(Detail::Hidden)
+        .help("The fewest workgroups in any of the kernel's dispatches.");
+    schema
+        .add("max_workgroups", Unit::Number, |kernel| {
+            kernel.max_workgroups
+        })
+        .detail(Detail::Hidden)
+        .help("The most workgroups in any of them.");
+    schema
 }
 
 /// One counter or metric of one kernel, scope or GPU.
-pub(crate) fn values() -> Schema<'static, Value> {
+pub(crate) fn values(unit_of_names: Unit) -> Schema<'static, Value> {
     let mut schema = Schema::<Value>::default();
     schema
-        .add("name", Unit::Name, |value| value.name.clone())
+        .add("name", unit_of_names, |value| value.name.clone())
         .help("The kernel, scope or GPU that the value belongs to.");
     schema
         .add("gpu", Unit::Text, |value| value.gpu.clone())
@@ -227,7 +239,7 @@ pub(crate) fn values() -> Schema<'static, Value> {
 pub(crate) fn balance() -> Schema<'static, EngineBalance> {
     let mut schema = Schema::<EngineBalance>::default();
     schema
-        .add("name", Unit::Name, |kernel| kernel.name.clone())
+        .add("name", Unit::Kernel, |kernel| kernel.name.clone())
         .label("kernel")
         .help("The kernel's name.");
     schema
@@ -253,7 +265,7 @@ pub(crate) fn balance() -> Schema<'static, EngineBalance> {
 pub(crate) fn roofline() -> Schema<'static, Roofline> {
     let mut schema = Schema::<Roofline>::default();
     schema
-        .add("name", Unit::Name, |kernel| kernel.name.clone())
+        .add("name", Unit::Kernel, |kernel| kernel.name.clone())
         .label("kernel")
         .help("The kernel's name.");
     schema

@@ -7,6 +7,7 @@
 pub(crate) mod changes;
 pub(crate) mod instructions;
 pub(crate) mod kernels;
+pub(crate) mod panels;
 #[cfg(test)]
 mod reference;
 pub(crate) mod run;

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::{changes, instructions, kernels, run, waves};
-use crate::table::{Detail, Schema, TableId};
+use super::{changes, instructions, kernels, panels, run, waves};
+use crate::table::{Detail, Schema, TableId, Unit};
 
 fn check<T>(name: &str, schema: Schema<'_, T>) {
     let table = schema.table(TableId::Plain, []);
@@ -25,17 +25,22 @@ fn the_docs_have_every_column() {
     check("findings", run::findings());
     check("kernels", kernels::top_kernels());
     check("occupancy", kernels::occupancy());
-    check("values", kernels::values());
+    check("values", kernels::values(Unit::Kernel));
     check("balance", kernels::balance());
     check("roofline", kernels::roofline());
+    check("panels", panels::flat());
+    check("roofs", panels::roofs());
+    check("channels", panels::channels());
     check("copies", run::copies());
     check("scopes", kernels::scopes());
     check("sensors", run::sensors());
     check("kernel changes", changes::kernels());
     check("instruction changes", changes::instructions());
+    check("class changes", changes::classes());
     check("runs", waves::runs());
     check("instructions", instructions::instructions());
     check("source lines", instructions::source_lines());
+    check("classes", instructions::classes());
     check("histogram", instructions::histogram());
     check("dependencies", instructions::dependencies());
     check("branches", instructions::branches());

@@ -1,6 +1,6 @@
 //! The columns of the tables that describe a whole run of a program.
 
-use gpmu_analysis::findings::Finding;
+use gpmu_analysis::findings::Diagnosis;
 use gpmu_analysis::report::ProfileSummary;
 use gpmu_analysis::system::{Sensor, Transfers};
 
@@ -86,42 +86,46 @@ pub(crate) fn summary() -> Schema<'static, ProfileSummary> {
 }
 
 /// Something that stands out, with its evidence and what to do about it.
-pub(crate) fn findings() -> Schema<'static, Finding> {
-    let mut schema = Schema::<Finding>::default();
+pub(crate) fn findings() -> Schema<'static, Diagnosis> {
+    let mut schema = Schema::<Diagnosis>::default();
     schema
-        .add("kind", Unit::Text, |finding| finding.kind)
+        .add("kind", Unit::Text, |row| row.finding.kind)
         .help("The kind of finding, such as `memory-bound`.");
     schema
-        .add("kernel", Unit::Name, |finding| finding.kernel.clone())
+        .add("kernel", Unit::Kernel, |row| row.finding.kernel.clone())
         .help("The kernel that the finding is about, if it is about one.");
     schema
-        .add("title", Unit::Sentence, |finding| finding.title.clone())
+        .add("title", Unit::Sentence, |row| row.finding.title.clone())
         .help("The finding, in one sentence.");
     schema
-        .add("evidence", Unit::Sentence, |finding| {
-            finding.evidence.clone()
+        .add("evidence", Unit::Sentence, |row| {
+            row.finding.evidence.clone()
         })
         .help("The numbers that show it.");
     schema
-        .add("next_step", Unit::Sentence, |finding| {
-            finding.next_step.clone()
+        .add("next_step", Unit::Sentence, |row| {
+            row.finding.next_step.clone()
         })
         .help("What to try.");
     schema
-        .add("weight_percent", Unit::Percent, |finding| {
-            finding.weight_percent
+        .add("weight_percent", Unit::Percent, |row| {
+            row.finding.weight_percent
         })
         .label("weight %")
         .help(
-            "The share of the time that the finding concerns, times its severity. Findings are \
-             ranked by it.",
+            "The most that could be gained, as a share of the whole capture. Findings are ranked \
+             by it.",
         );
     schema
-        .add("instruction", Unit::Identifier, |finding| {
-            finding.instruction.map(|(run, line)| vec![run, line])
+        .add("instruction", Unit::Identifier, |row| {
+            row.finding.instruction.map(|(run, line)| vec![run, line])
         })
         .detail(Detail::Hidden)
         .help("In a thread trace, the run and the index of the instruction.");
+    schema
+        .add("gain_percent", Unit::Percent, |row| row.gain_percent)
+        .label("gain %")
+        .help("The most that could be gained, as a share of the kernel's own time.");
     schema
 }
 

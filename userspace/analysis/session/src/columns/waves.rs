@@ -46,7 +46,7 @@ pub(crate) fn runs() -> Schema<'static, RunSummary> {
         .add("tokens", Unit::Sentence, |run| run.tokens)
         .help("What the trace was set to capture.");
     schema
-        .add("kernels", Unit::Name, |run| run.kernels.clone())
+        .add("kernels", Unit::Kernel, |run| run.kernels.clone())
         .help("The kernels that ran.");
     schema
 }
@@ -102,7 +102,7 @@ pub(crate) fn waves() -> Schema<'static, WaveRow> {
         .detail(Detail::Essential)
         .help("Whether the trace has the wave from its start to its end.");
     schema
-        .add("kernel", Unit::Name, |wave| wave.kernel.clone())
+        .add("kernel", Unit::Kernel, |wave| wave.kernel.clone())
         .help("The wave's kernel.");
     schema
 }
@@ -235,7 +235,7 @@ pub(crate) fn resident_waves() -> Schema<'static, Occupancy> {
         .label("per SIMD")
         .help("The achieved occupancy: the mean for each SIMD that ran a wave.");
     schema
-        .add("kernel", Unit::Name, |group| group.kernel.clone())
+        .add("kernel", Unit::Kernel, |group| group.kernel.clone())
         .help("The kernel of the waves.");
     schema
 }
@@ -244,7 +244,7 @@ pub(crate) fn resident_waves() -> Schema<'static, Occupancy> {
 pub(crate) fn dispatches() -> Schema<'static, TracedDispatch> {
     let mut schema = Schema::<TracedDispatch>::default();
     schema
-        .add("kernel", Unit::Name, |dispatch| dispatch.kernel.clone())
+        .add("kernel", Unit::Kernel, |dispatch| dispatch.kernel.clone())
         .help("The kernel's name.");
     schema
         .add("waves", Unit::Number, |dispatch| dispatch.waves)

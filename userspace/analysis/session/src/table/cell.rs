@@ -48,9 +48,10 @@ impl Cell {
         }
     }
 
-    /// Returns whether the cell tells a reader nothing: it is missing, or a flag that is not set.
+    /// Returns whether the cell tells a reader nothing: it is missing, empty, or a flag that is not
+    /// set.
     pub fn is_blank(&self) -> bool {
-        matches!(self, Cell::Missing | Cell::Flag(false))
+        matches!(self, Cell::Missing | Cell::Flag(false)) || self.as_str() == Some("")
     }
 }
 

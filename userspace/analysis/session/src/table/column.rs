@@ -5,8 +5,14 @@
 pub enum Unit {
     /// A word or a short phrase, which is always shown whole.
     Text,
-    /// The name of a kernel, a function or a scope, which may be cut to fit.
+    /// The name of a kernel or a function. It is shown without its parameters and namespaces, and
+    /// may be shortened further to fit.
+    Kernel,
+    /// Any other name, such as that of a scope, which may be shortened to fit.
     Name,
+    /// A path of source, or several places in source with ` -> ` between them. Only the first is
+    /// shown, without its folders.
+    Source,
     /// An instruction or a line of source, which may be cut to fit.
     Code,
     /// Prose, which may be folded onto several lines.
@@ -33,7 +39,13 @@ impl Unit {
     /// Returns whether the values are numbers, and so are aligned on the right.
     pub fn is_numeric(self) -> bool {
         match self {
-            Unit::Text | Unit::Name | Unit::Code | Unit::Sentence | Unit::Flag => false,
+            Unit::Text
+            | Unit::Kernel
+            | Unit::Name
+            | Unit::Source
+            | Unit::Code
+            | Unit::Sentence
+            | Unit::Flag => false,
             Unit::Identifier
             | Unit::Address
             | Unit::Number
@@ -59,6 +71,15 @@ pub enum Detail {
     Hidden,
 }
 
+/// The value at which the bars of a column are full.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Bar {
+    /// The largest value of the column.
+    UpToLargest,
+    /// This value, such as 100 for a share of a peak.
+    UpTo(f64),
+}
+
 /// A column of a table.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Column {
@@ -70,8 +91,8 @@ pub struct Column {
     pub unit: Unit,
     /// When people are shown the column.
     pub detail: Detail,
-    /// Whether a bar is drawn beside each value, in proportion to the largest.
-    pub has_bar: bool,
+    /// The bar that is drawn beside each value, if any.
+    pub bar: Option<Bar>,
     /// What the column means, for the manual's reference and for tips.
     pub help: &'static str,
 }
@@ -84,7 +105,7 @@ impl Column {
             label: name.replace('_', " "),
             unit,
             detail: Detail::Normal,
-            has_bar: false,
+            bar: None,
             help: "",
         }
     }
@@ -103,7 +124,13 @@ impl Column {
 
     /// Asks for a bar beside each value.
     pub fn with_bar(&mut self) -> &mut Self {
-        self.has_bar = true;
+        self.bar = Some(Bar::UpToLargest);
+        self
+    }
+
+    /// Asks for a bar beside each value, which is full at `limit`.
+    pub fn with_bar_up_to(&mut self, limit: f64) -> &mut Self {
+        self.bar = Some(Bar::UpTo(limit));
         self
     }
 

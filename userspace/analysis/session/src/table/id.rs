@@ -24,6 +24,14 @@ pub enum TableId {
     Balance,
     /// Each kernel's place under its roofline.
     Roofline,
+    /// One counter panel of one kernel.
+    Panel,
+    /// Every figure of some panels, with a row for each.
+    PanelValues,
+    /// The roofs of one kernel.
+    Roofs,
+    /// The channels of L2.
+    Channels,
     /// Memory copies, by direction.
     Copies,
     /// The times of each scope.
@@ -36,6 +44,8 @@ pub enum TableId {
     KernelChanges,
     /// Each instruction in two thread traces.
     InstructionChanges,
+    /// Each class of instructions in two thread traces.
+    ClassChanges,
     /// The runs of a thread-trace capture.
     Runs,
     /// The cycles of each instruction, in order of address.
@@ -46,6 +56,8 @@ pub enum TableId {
     Histogram,
     /// The cycles of each line of source.
     SourceLines,
+    /// The cycles of each class of instructions.
+    Classes,
     /// The traced waves.
     Waves,
     /// The instructions that one wave executed.

@@ -33,12 +33,14 @@ mod cell;
 mod column;
 mod id;
 mod model;
+mod names;
 mod schema;
 mod show;
 
 pub use self::cell::Cell;
-pub use self::column::{Column, Detail, Unit};
+pub use self::column::{Bar, Column, Detail, Unit};
 pub use self::id::TableId;
 pub use self::model::{Link, Orientation, Record, Row, Table};
+pub use self::names::{kernel_labels, labels};
 pub use self::schema::Schema;
-pub use self::show::{NAME_WIDTH, clip, mark, show};
+pub use self::show::{LIST_SEPARATOR, NAME_WIDTH, clip, mark, show, show_column, show_numbers};

@@ -3,7 +3,7 @@
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::cell::Cell;
-use super::column::{Column, Detail};
+use super::column::{Bar, Column, Detail};
 use super::id::TableId;
 
 /// What a row is about, where a front end can show more of that.
@@ -137,6 +137,20 @@ impl Table {
         self.rows
             .iter()
             .filter_map(move |row| row.cells.get(column))
+    }
+
+    /// Returns how full the bar of each row is, from 0 to 1, if the column has bars.
+    pub fn bars(&self, column: usize) -> Option<Vec<f64>> {
+        let values = || self.cells(column).map(|cell| cell.as_f64().unwrap_or(0.0));
+        let full = match self.columns[column].bar? {
+            Bar::UpToLargest => values().fold(f64::MIN_POSITIVE, f64::max),
+            Bar::UpTo(limit) => limit,
+        };
+        Some(
+            values()
+                .map(|value| (value / full).clamp(0.0, 1.0))
+                .collect(),
+        )
     }
 
     /// Returns the indices of the columns that people are shown, given enough room.

@@ -6,9 +6,11 @@
 
 mod counters;
 mod query;
+mod ranking;
 mod tables;
 
 pub use self::counters::{CounterAnswer, CounterQuery, Definitions, FailedCounter, raw_counters};
 pub use self::query::{Series, TraceQuery, check_selection};
+pub use self::ranking::{Ranking, SortKey};
 pub(crate) use self::tables::hotspot_section;
 pub use self::tables::{event_tables, instructions_of};

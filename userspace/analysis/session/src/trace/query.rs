@@ -3,10 +3,12 @@
 use gpmu_analysis::trace::costs::{self, Mode, StatsOptions, instruction_stats};
 use gpmu_analysis::trace::occupancy::{self, OccupancyBy};
 use gpmu_analysis::trace::{
-    RangeRule, Selection, TraceAnalysis, deps, flow, markers, memory, pipes, summary, waves,
+    RangeRule, Selection, TraceAnalysis, classes, deps, flow, markers, memory, pipes, summary,
+    waves,
 };
 use gpmu_profile::trace::Detail;
 
+use super::ranking::Ranking;
 use super::tables::{self, instruction_table};
 use crate::columns;
 use crate::error::Error;
@@ -35,9 +37,13 @@ pub enum TraceQuery {
         options: StatsOptions,
         /// Whether the instructions that never ran are listed too.
         with_unexecuted: bool,
+        /// Which of them are wanted, and in what order.
+        ranking: Ranking,
     },
     /// The cycles of each line of source.
-    SourceLines(StatsOptions),
+    SourceLines(StatsOptions, Ranking),
+    /// The cycles of each class of instructions.
+    Classes(StatsOptions, Ranking),
     /// The instructions with the most exposed latency.
     Hotspots {
         /// How events that cross the ends of the selected range are counted.
@@ -84,7 +90,10 @@ pub enum TraceQuery {
 impl TraceQuery {
     /// Totals take constant memory, and are enough for sums and means over a whole run.
     fn detail(&self, selection: &Selection) -> Detail {
-        let (Self::Instructions { options, .. } | Self::SourceLines(options)) = self else {
+        let (Self::Instructions { options, .. }
+        | Self::SourceLines(options, _)
+        | Self::Classes(options, _)) = self
+        else {
             return Detail::Events;
         };
         let is_whole_run = *selection == Selection::default();
@@ -142,15 +151,24 @@ impl TraceQuery {
             Self::Instructions {
                 options,
                 with_unexecuted,
+                ranking,
             } => {
                 let stats = instruction_stats(trace, selection, options);
-                let rows = costs::stats(trace, &stats, with_unexecuted);
+                let mut rows = costs::stats(trace, &stats, with_unexecuted);
+                ranking.apply(&mut rows, |row| &row.figures);
                 instruction_table(TableId::Instructions, &rows)
             }
-            Self::SourceLines(options) => {
+            Self::SourceLines(options, ranking) => {
                 let stats = instruction_stats(trace, selection, options);
-                let rows = costs::by_source(trace, &stats);
+                let mut rows = costs::by_source(trace, &stats);
+                ranking.apply(&mut rows, |row| &row.figures);
                 columns::instructions::source_lines().table(TableId::SourceLines, &rows)
+            }
+            Self::Classes(options, ranking) => {
+                let stats = instruction_stats(trace, selection, options);
+                let mut rows = classes::by_class(trace, &stats);
+                ranking.apply(&mut rows, |row| &row.figures);
+                columns::instructions::classes().table(TableId::Classes, &rows)
             }
             Self::Hotspots { range_rule, top } => {
                 let options = StatsOptions::sum_with_hidden(range_rule);

@@ -33,7 +33,6 @@ pub(super) fn instruction_table(id: TableId, rows: &[InstructionRow]) -> Table {
 /// Makes the titled table of the costliest instructions, which stands beside other tables.
 pub(crate) fn hotspot_section(rows: &[InstructionRow]) -> Table {
     let mut table = instruction_table(TableId::Hotspots, rows);
-    table.set_detail(&["source"], Detail::Hidden);
     // The CSV files of PC sampling have no addresses.
     if rows.iter().all(|row| row.named.vaddr == 0) {
         table.set_detail(&["vaddr"], Detail::Hidden);
@@ -90,7 +89,7 @@ pub(super) fn kernels_over_time(
     selection: &Selection,
     bins: usize,
 ) -> Table {
-    let mut table = over_time_table(Column::new("kernel", Unit::Name));
+    let mut table = over_time_table(Column::new("kernel", Unit::Kernel));
     for (kernel, bins) in occupancy::over_time(trace, selection, bins, false) {
         let name = trace.kernels[kernel as usize].name.as_str();
         push_bins(&mut table, name.into(), &bins);

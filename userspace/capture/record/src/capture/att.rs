@@ -18,8 +18,9 @@ use crate::{child, rocprofv3};
 const DETACH_TIMEOUT: Duration = Duration::from_secs(60);
 /// How often the wait for rocprofv3 to detach looks again.
 const DETACH_POLL: Duration = Duration::from_millis(20);
-/// The period of the activity counters, in rocprofv3's units.
-const ACTIVITY_PERIOD: &str = "8";
+/// The period of the perfmon samples that AMD recommends, in rocprofv3's units. Without a period,
+/// rocprofv3 takes no samples.
+const USUAL_PERFMON_INTERVAL: u8 = 8;
 /// The streamed counter that aligns the others with the trace.
 const SPM_CLOCK: &str = "SQ_CYCLES";
 
@@ -150,9 +151,19 @@ fn trace_arguments(att: &AttOptions, buffer_bytes: Option<u64>) -> Vec<OsString>
     if let Some(bytes) = buffer_bytes {
         words.extend(["--att-buffer-size".into(), bytes.to_string().into()]);
     }
-    if att.activity {
-        words.extend(["--att-activity".into(), ACTIVITY_PERIOD.into()]);
+    if let Some(mask) = att.engine_mask {
+        words.extend([
+            "--att-shader-engine-mask".into(),
+            format!("{mask:#x}").into(),
+        ]);
     }
+    if !att.calls.is_empty() {
+        let ranges = att.calls.iter();
+        let ranges =
+            Vec::from_iter(ranges.map(|calls| format!("[{}-{}]", calls.start(), calls.end())));
+        words.push(format!("--kernel-iteration-range={}", ranges.join(",")).into());
+    }
+    words.extend(perfmon_arguments(att).into_iter().map(OsString::from));
     if !att.spm_counters.is_empty() {
         let counters = &att.spm_counters;
         words.extend(["--spm-beta-enabled".into(), "--spm".into()]);
@@ -163,9 +174,31 @@ fn trace_arguments(att: &AttOptions, buffer_bytes: Option<u64>) -> Vec<OsString>
         {
             words.push(SPM_CLOCK.into());
         }
+        if let Some(cycles) = att.spm_interval_cycles {
+            words.extend(["--spm-sample-interval-unit".into(), "sclk_cycles".into()]);
+            words.extend(["--spm-sample-interval".into(), cycles.to_string().into()]);
+        }
         // Only rocprofv3's JSON output has the streamed counters.
         words.extend(["--output-format".into(), "json".into()]);
     }
     words.extend_from_slice(&att.extra_arguments);
+    words
+}
+
+/// The options for the counters that are sampled into the trace itself.
+fn perfmon_arguments(att: &AttOptions) -> Vec<String> {
+    let interval = att.perfmon_interval.unwrap_or(USUAL_PERFMON_INTERVAL);
+    let mut words = Vec::new();
+    if att.activity {
+        words.extend(["--att-activity".into(), interval.to_string()]);
+    }
+    if !att.perfmon_counters.is_empty() {
+        let counters = att.perfmon_counters.join(" ").to_uppercase();
+        words.extend(["--att-perfcounter-ctrl".into(), interval.to_string()]);
+        words.extend(["--att-perfcounters".into(), counters]);
+    }
+    if att.perfmon_target_only {
+        words.extend(["--att-perfcounter-target-only".into(), "1".into()]);
+    }
     words
 }

@@ -1,6 +1,7 @@
 //! The settings of a capture of thread traces.
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -74,8 +75,20 @@ pub struct AttOptions {
     pub target_cu: Option<u8>,
     /// Whether to sample the activity counters, which only Instinct has.
     pub activity: bool,
+    /// Other counters of the SQ to sample into the trace, each perhaps with a mask of SIMDs.
+    pub perfmon_counters: Vec<String>,
+    /// The period of the samples of either kind, in rocprofv3's units, if not the usual one.
+    pub perfmon_interval: Option<u8>,
+    /// Whether only the traced CU is sampled, which makes far less data.
+    pub perfmon_target_only: bool,
+    /// The shader engines to trace, with a bit for each, if not rocprofv3's default.
+    pub engine_mask: Option<u64>,
+    /// Which calls of each kernel to trace, counted from 1. With none, rocprofv3 chooses.
+    pub calls: Vec<RangeInclusive<u32>>,
     /// The counters to stream beside the trace (SPM).
     pub spm_counters: Vec<String>,
+    /// The cycles between two samples of those, if not rocprofv3's default.
+    pub spm_interval_cycles: Option<u32>,
     /// Further arguments, which rocprofv3 gets as they are.
     pub extra_arguments: Vec<OsString>,
 }

@@ -3,6 +3,7 @@
 use gpmu_collect::Metric;
 use gpmu_collect::syntax::{self, SpecGroup};
 use gpmu_metrics::pack::{CounterGroup, Limits, Packing};
+use gpmu_metrics::panel::Panel;
 use gpmu_metrics::{Formula, Gpu, Library, split_list};
 use pmu_core::chip::Arch;
 use pmu_core::topology::Level;
@@ -12,9 +13,9 @@ use crate::error::Error;
 /// The set of metrics that is counted when the user names none.
 pub const DEFAULT_SET: &str = "default";
 
-/// The sets that silently leave out what a GPU does not support. The set `rdc` is not among them:
-/// it keeps every field, and gives a reason for those that have no value.
-const BEST_EFFORT_SETS: [&str; 3] = [DEFAULT_SET, "roofline", "all"];
+/// The sets that silently leave out what a GPU does not support, as those of the panels do too. The
+/// set `rdc` is not among them: it keeps every field, and gives a reason for those with no value.
+const BEST_EFFORT_SETS: [&str; 2] = [DEFAULT_SET, "all"];
 
 /// Parses lists of events in perf's syntax, and returns the groups of all the lists.
 pub fn parse_events(lists: &[String]) -> Result<Vec<SpecGroup>, Error> {
@@ -35,9 +36,10 @@ pub fn compile_metrics(
 ) -> Result<Vec<Metric>, Error> {
     let mut metrics: Vec<Metric> = Vec::new();
     for item in lists.iter().flat_map(|list| split_list(list)) {
-        let skips_unsupported = BEST_EFFORT_SETS
-            .iter()
-            .any(|set| set.eq_ignore_ascii_case(item));
+        let skips_unsupported = Panel::find(item).is_some()
+            || BEST_EFFORT_SETS
+                .iter()
+                .any(|set| set.eq_ignore_ascii_case(item));
         for name in Library::expand(item) {
             let metric = Metric::new(library, &name, gpu, by)?;
             if skips_unsupported && metric.formula.is_err() {

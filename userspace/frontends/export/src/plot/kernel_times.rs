@@ -1,11 +1,10 @@
 //! A bar for each kernel's total time. It is also the legend of the other pictures.
 
-use gpmu_analysis::report::Report;
-use gpmu_code::name::short;
+use gpmu_analysis::report::DetailedReport;
 use gpmu_text::duration;
 use maud::Markup;
 
-use super::shapes::{Anchor, Bar, LEFT, WIDTH, bar, label, picture, text};
+use super::shapes::{Anchor, Bar, LEFT, WIDTH, bar, kernel_labels, label, picture, text};
 
 const ROW_HEIGHT: f64 = 22.0;
 const BAR_HEIGHT: f64 = 16.0;
@@ -17,8 +16,9 @@ const TIME_GAP: f64 = 6.0;
 const TIME_ROOM: f64 = 80.0;
 
 /// Returns the picture, unless no kernel has a time.
-pub(crate) fn kernel_times(report: &Report) -> Option<Markup> {
-    let times = report.kernels.iter().map(|kernel| &kernel.times);
+pub(crate) fn kernel_times(detailed: &DetailedReport) -> Option<Markup> {
+    let labels = kernel_labels(detailed);
+    let times = detailed.report.kernels.iter().map(|kernel| &kernel.times);
     let longest_ns = times.clone().filter_map(|times| times.total_ns).max()?;
     let scale = (WIDTH - LEFT - TIME_ROOM) / longest_ns.max(1) as f64;
 
@@ -30,7 +30,7 @@ pub(crate) fn kernel_times(report: &Report) -> Option<Markup> {
         };
         let width = (total_ns as f64 * scale).max(1.0);
         let baseline = top + BASELINE;
-        parts.push(label(baseline, &short(&kernel.name)));
+        parts.push(label(baseline, &labels.get(&kernel.name)));
         parts.push(bar(&Bar {
             x: LEFT,
             y: top + BAR_TOP,

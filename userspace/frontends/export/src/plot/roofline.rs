@@ -1,48 +1,32 @@
-//! Kernels under their rooflines, on logarithmic axes.
+//! A kernel under the roof of each level of memory, on logarithmic axes.
+//!
+//! Each level has a slope and a mark in one colour. The marks are all at the kernel's rate, and
+//! each is at the kernel's intensity for its level.
 
-use gpmu_analysis::report::{Report, Roofline};
-use gpmu_code::name::short;
-use gpmu_text::{decimal, scaled};
+use gpmu_analysis::panels::{LevelRoof, LevelRoofline, PeakSource};
+use gpmu_text::scaled;
 use maud::Markup;
 
 use super::shapes::{
-    Anchor, Bar, LEFT, Point, WIDTH, bar, curve, grid_line, label, picture, rank_of, text,
+    Anchor, Bar, COLOURS, HALF_WIDTH, Point, bar, curve, grid_line, half_picture, text,
 };
 
-const HEIGHT: f64 = 352.0;
-/// The other three edges of the plot.
-const TOP: f64 = 10.0;
-const BOTTOM: f64 = 310.0;
-const RIGHT: f64 = WIDTH - 40.0;
+/// The four edges of the plot.
+const LEFT: f64 = 44.0;
+const TOP: f64 = 22.0;
+const BOTTOM: f64 = 240.0;
+const RIGHT: f64 = HALF_WIDTH - 16.0;
 /// The distance between two lines of text.
-const LINE_HEIGHT: f64 = 18.0;
+const LINE_HEIGHT: f64 = 16.0;
 /// Text is centred on a height if its baseline is this far below it.
 const CENTRED: f64 = 4.0;
-/// The title of the y axis ends this far to the left of the plot, clear of the numbers.
-const Y_TITLE_GAP: f64 = 60.0;
-/// The side of the square that marks a kernel, and the space around texts inside the plot.
-const MARK: f64 = 10.0;
+/// The side of the square that marks the kernel, and the space around texts.
+const MARK: f64 = 9.0;
 const TEXT_GAP: f64 = 5.0;
 /// An axis reaches at least this many decades past its values, and never past 10 to this power.
 const MARGIN_DECADES: f64 = 0.3;
 const LARGEST_POWER: f64 = 9.0;
 const GFLOP_PER_TFLOP: f64 = 1e3;
-
-/// The point at which the memory roof meets the compute roof.
-struct Ridge {
-    flop_per_byte: f64,
-    tflop_per_s: f64,
-}
-
-impl Ridge {
-    fn of(kernel: &Roofline) -> Option<Self> {
-        let tflop_per_s = kernel.peak_tflop_per_s?;
-        Some(Self {
-            flop_per_byte: GFLOP_PER_TFLOP * tflop_per_s / kernel.peak_gb_per_s?,
-            tflop_per_s,
-        })
-    }
-}
 
 /// An axis from one power of ten to another.
 struct LogAxis {
@@ -74,6 +58,10 @@ impl LogAxis {
         10f64.powi(self.first_power)
     }
 
+    fn most(&self) -> f64 {
+        10f64.powi(self.last_power)
+    }
+
     fn place(&self, value: f64) -> f64 {
         let decades = f64::from(self.last_power - self.first_power);
         let fraction = (value.log10() - f64::from(self.first_power)) / decades;
@@ -91,15 +79,14 @@ struct Axes {
 }
 
 impl Axes {
-    fn covering(kernels: &[Roofline]) -> Self {
+    fn covering(roofline: &LevelRoofline, ceiling: Option<f64>) -> Self {
         let mut intensities = Vec::new();
-        let mut rates = Vec::new();
-        for kernel in kernels {
-            intensities.push(kernel.flop_per_byte);
-            rates.push(kernel.tflop_per_s);
-            if let Some(ridge) = Ridge::of(kernel) {
-                intensities.push(ridge.flop_per_byte);
-                rates.push(ridge.tflop_per_s);
+        let mut rates = vec![roofline.tflop_per_s];
+        rates.extend(ceiling);
+        for roof in &roofline.roofs {
+            intensities.extend(roof.flop_per_byte);
+            if let Some((ceiling, peak)) = ceiling.zip(roof.peak_gb_per_s) {
+                intensities.push(GFLOP_PER_TFLOP * ceiling / peak);
             }
         }
         Self {
@@ -117,14 +104,13 @@ impl Axes {
 
     fn draw_grid(&self, parts: &mut Vec<Markup>) {
         let numbers = BOTTOM + LINE_HEIGHT;
-        let titles = numbers + LINE_HEIGHT;
-        parts.push(text(RIGHT, titles, Anchor::End, "FLOP per byte"));
         parts.push(text(
-            LEFT - Y_TITLE_GAP,
-            LINE_HEIGHT,
+            RIGHT,
+            numbers + LINE_HEIGHT,
             Anchor::End,
-            "TFLOP/s",
+            "FLOP per byte",
         ));
+        parts.push(text(0.0, TOP - 2.0 * TEXT_GAP, Anchor::Start, "TFLOP/s"));
         for tick in self.intensity.ticks() {
             let x = self.intensity.place(tick);
             parts.push(grid_line(Point { x, y: TOP }, Point { x, y: BOTTOM }));
@@ -133,54 +119,117 @@ impl Axes {
         for tick in self.rate.ticks() {
             let y = self.rate.place(tick);
             parts.push(grid_line(Point { x: LEFT, y }, Point { x: RIGHT, y }));
-            parts.push(label(y + CENTRED, &tick_text(tick)));
+            parts.push(text(
+                LEFT - TEXT_GAP,
+                y + CENTRED,
+                Anchor::End,
+                &tick_text(tick),
+            ));
         }
     }
 
-    /// Draws the slope of the memory roof from where it enters the plot, and then the compute roof.
-    fn draw_roof(&self, ridge: &Ridge, precision: &str, parts: &mut Vec<Markup>) {
-        let slope = ridge.tflop_per_s / ridge.flop_per_byte;
-        let entry = self.intensity.least().max(self.rate.least() / slope);
-        let knee = self.point(ridge.flop_per_byte, ridge.tflop_per_s);
-        let end = Point { x: RIGHT, ..knee };
-        parts.push(curve(&[self.point(entry, entry * slope), knee, end]));
-        parts.push(text(
-            end.x - TEXT_GAP,
-            end.y - TEXT_GAP,
-            Anchor::End,
-            precision,
-        ));
+    /// Draws a level's slope from where it enters the plot to where it meets the roof of the ALUs,
+    /// or else leaves the plot.
+    fn draw_slope(
+        &self,
+        gb_per_s: f64,
+        ceiling: Option<f64>,
+        rank: usize,
+        parts: &mut Vec<Markup>,
+    ) {
+        let slope = gb_per_s / GFLOP_PER_TFLOP;
+        let start = self.intensity.least().max(self.rate.least() / slope);
+        let top = ceiling.unwrap_or(self.rate.most());
+        let end = self.intensity.most().min(top / slope);
+        if start < end {
+            let ends = [start, end].map(|intensity| self.point(intensity, intensity * slope));
+            parts.push(curve(&ends, rank));
+        }
     }
 }
 
 fn tick_text(value: f64) -> String {
     if value < 1.0 {
-        decimal(value)
+        format!("{value:.*}", -value.log10().round() as usize)
     } else {
-        scaled(value)
+        scaled(value).replace(".00", "")
     }
 }
 
-pub(crate) fn roofline(report: &Report) -> Markup {
-    let axes = Axes::covering(&report.roofline);
+fn mark(centre: Point, rank: usize, tip: &str) -> Markup {
+    bar(&Bar {
+        x: centre.x - MARK / 2.0,
+        y: centre.y - MARK / 2.0,
+        width: MARK,
+        height: MARK,
+        rank,
+        tip,
+    })
+}
+
+/// The line of the legend for one roof.
+fn describe(roof: &LevelRoof) -> String {
+    let source = match roof.source {
+        Some(PeakSource::Measured) => "measured",
+        _ => "theoretical",
+    };
+    match roof.roof_percent {
+        Some(percent) => format!("{}: {percent:.1}% of its {source} roof", roof.level),
+        None => format!("{}: its peak is not known", roof.level),
+    }
+}
+
+pub(crate) fn roofline(roofline: &LevelRoofline) -> Markup {
+    let ceiling = roofline
+        .roofs
+        .first()
+        .and_then(|alus| alus.roof_tflop_per_s);
+    let axes = Axes::covering(roofline, ceiling);
     let mut parts = Vec::new();
     axes.draw_grid(&mut parts);
-    for kernel in &report.roofline {
-        if let Some(ridge) = Ridge::of(kernel) {
-            axes.draw_roof(&ridge, kernel.precision, &mut parts);
-        }
-        let centre = axes.point(kernel.flop_per_byte, kernel.tflop_per_s);
-        parts.push(bar(&Bar {
-            x: centre.x - MARK / 2.0,
-            y: centre.y - MARK / 2.0,
-            width: MARK,
-            height: MARK,
-            rank: rank_of(&kernel.name, report),
-            tip: &kernel.name,
-        }));
-        let name_x = centre.x + MARK / 2.0 + TEXT_GAP;
-        let name = short(&kernel.name);
-        parts.push(text(name_x, centre.y + CENTRED, Anchor::Start, &name));
+    if let Some(ceiling) = ceiling {
+        let y = axes.rate.place(ceiling);
+        parts.push(curve(
+            &[Point { x: LEFT, y }, Point { x: RIGHT, y }],
+            COLOURS,
+        ));
     }
-    picture(HEIGHT, "Roofline", &parts)
+
+    let mut slopes: Vec<(f64, &str)> = Vec::new();
+    let mut legend_y = BOTTOM + 2.0 * LINE_HEIGHT;
+    for (position, roof) in roofline.roofs.iter().enumerate() {
+        // The roof of the ALUs comes first, and is grey.
+        let rank = position.checked_sub(1).unwrap_or(COLOURS);
+        let mut description = describe(roof);
+        if let Some(gb_per_s) = roof.peak_gb_per_s {
+            // On an MI300, LDS and the vector cache have one peak, and a slope would hide the
+            // other.
+            if let Some((_, level)) = slopes.iter().find(|(peak, _)| *peak == gb_per_s) {
+                description += &format!(" (on the line of {level})");
+            } else {
+                axes.draw_slope(gb_per_s, ceiling, rank, &mut parts);
+                slopes.push((gb_per_s, &roof.level));
+            }
+        }
+        if let Some(intensity) = roof.flop_per_byte {
+            parts.push(mark(
+                axes.point(intensity, roofline.tflop_per_s),
+                rank,
+                &description,
+            ));
+        }
+        let key = Point {
+            x: LEFT,
+            y: legend_y - CENTRED,
+        };
+        parts.push(mark(key, rank, &roof.level));
+        parts.push(text(
+            LEFT + MARK + TEXT_GAP,
+            legend_y,
+            Anchor::Start,
+            &description,
+        ));
+        legend_y += LINE_HEIGHT;
+    }
+    half_picture(legend_y - TEXT_GAP, "Roofline", &parts)
 }

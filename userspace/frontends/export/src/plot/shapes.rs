@@ -1,20 +1,23 @@
 //! What all pictures share: their frame, their colours, and the shapes that they are drawn with.
 
-use gpmu_analysis::report::Report;
+use gpmu_analysis::report::{DetailedReport, Report};
+use gpmu_session::report::KernelLabels;
 use gpmu_text::escape_control;
 use maud::{Markup, html};
 
 /// The width of every picture, in its own units. The page scales it to fit.
 pub(super) const WIDTH: f64 = 1000.0;
+/// The width of a picture that stands beside something else.
+pub(super) const HALF_WIDTH: f64 = 480.0;
 /// Where the plot starts. The room to the left of it is for labels.
-pub(super) const LEFT: f64 = 190.0;
+pub(super) const LEFT: f64 = 240.0;
 /// This many kernels have a colour of their own. All later ones share one more.
 pub(super) const COLOURS: usize = 7;
 
 /// The space between a label and the plot.
 const LABEL_GAP: f64 = 8.0;
 /// The number of characters that fit to the left of the plot.
-const LABEL_CHARACTERS: usize = 28;
+const LABEL_CHARACTERS: usize = 36;
 
 /// A point in a picture. The y axis points down.
 #[derive(Clone, Copy)]
@@ -55,9 +58,22 @@ fn coordinate(value: f64) -> String {
     format!("{value:.1}")
 }
 
+/// Returns the names of a report's kernels that fit to the left of a plot.
+pub(super) fn kernel_labels(detailed: &DetailedReport) -> KernelLabels {
+    KernelLabels::new(detailed, LABEL_CHARACTERS)
+}
+
 pub(super) fn picture(height: f64, description: &str, parts: &[Markup]) -> Markup {
+    frame(WIDTH, height, description, parts)
+}
+
+pub(super) fn half_picture(height: f64, description: &str, parts: &[Markup]) -> Markup {
+    frame(HALF_WIDTH, height, description, parts)
+}
+
+fn frame(width: f64, height: f64, description: &str, parts: &[Markup]) -> Markup {
     html! {
-        svg viewBox={ "0 0 " (WIDTH) " " (height) } role="img" aria-label=(description) {
+        svg viewBox={ "0 0 " (width) " " (height) } role="img" aria-label=(description) {
             @for part in parts { (part) }
         }
     }
@@ -101,10 +117,11 @@ pub(super) fn grid_line(from: Point, to: Point) -> Markup {
     html! { path.axis d=(path) {} }
 }
 
-pub(super) fn curve(points: &[Point]) -> Markup {
+/// Returns a line through some points, in the colour of a rank.
+pub(super) fn curve(points: &[Point], rank: usize) -> Markup {
     let points: Vec<String> = points
         .iter()
         .map(|point| format!("{:.1},{:.1}", point.x, point.y))
         .collect();
-    html! { polyline points=(points.join(" ")) {} }
+    html! { polyline class={ "c" (rank.min(COLOURS)) } points=(points.join(" ")) {} }
 }

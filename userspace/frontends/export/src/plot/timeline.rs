@@ -1,20 +1,19 @@
-//! Kernels and sensors over time: a strip of kernels for each GPU, and a curve for each sensor.
+//! Kernels and sensors over time: a strip of kernels for each GPU, and for each sensor and metric a
+//! curve for each GPU, all to one scale.
 
-use gpmu_analysis::report::Report;
-use gpmu_code::name::short;
+use gpmu_analysis::report::DetailedReport;
 use gpmu_profile::{Kind, Profile, Series};
 use gpmu_session::activity::{BinActivity, TimeBins};
+use gpmu_session::report::KernelLabels;
 use gpmu_text::{duration, scaled};
 use maud::Markup;
 
 use super::shapes::{
-    Anchor, Bar, COLOURS, LEFT, Point, bar, curve, grid_line, label, picture, text,
+    Anchor, Bar, COLOURS, LEFT, Point, bar, curve, grid_line, kernel_labels, label, picture, text,
 };
 
 /// The number of bins of time. Each is one unit wide in the picture.
-const BINS: usize = 800;
-const MAX_STRIPS: usize = 8;
-const MAX_CURVES: usize = 24;
+const BINS: usize = 750;
 /// These sensors are drawn, and so is every metric that was recorded.
 const DRAWN_SENSORS: [&str; 6] = [
     "gpu_busy_percent",
@@ -25,20 +24,14 @@ const DRAWN_SENSORS: [&str; 6] = [
     "cpu_busy_percent",
 ];
 
-/// The height of a strip and of its tallest bar, and the distances from its top to the foot of its
-/// bars and to the baseline of its label.
-const STRIP_HEIGHT: f64 = 42.0;
-const TALLEST_BAR: f64 = 32.0;
-const STRIP_FOOT: f64 = 36.0;
-const STRIP_BASELINE: f64 = 24.0;
-
-/// The height of a curve's row and of its highest point, and the distances from the row's top to
-/// its zero line and to the baselines of its two labels.
-const CURVE_HEIGHT: f64 = 50.0;
-const HIGHEST_POINT: f64 = 38.0;
-const CURVE_ZERO: f64 = 44.0;
-const NAME_BASELINE: f64 = 22.0;
-const RANGE_BASELINE: f64 = 38.0;
+/// The height of the line that names a group of rows, and its baseline.
+const TITLE_HEIGHT: f64 = 24.0;
+const TITLE_BASELINE: f64 = 18.0;
+/// The height of a row, and the space that its bars and its curve leave free above and below.
+const ROW_HEIGHT: f64 = 26.0;
+const ROW_MARGIN: f64 = 2.0;
+const ROW_BASELINE: f64 = 17.0;
+const TALLEST: f64 = ROW_HEIGHT - 2.0 * ROW_MARGIN;
 
 /// The height of the time axis, the baseline of its texts, and how each text is anchored.
 const AXIS_HEIGHT: f64 = 20.0;
@@ -58,93 +51,165 @@ struct Look {
     height: f64,
 }
 
-/// Returns the picture, unless the profile has no timeline or nothing to draw on it.
-pub(crate) fn timeline(profile: &Profile, report: &Report) -> Option<Markup> {
+/// The pictures of a profile's time.
+pub(crate) struct Timeline {
+    pub(crate) kernels_and_sensors: Option<Markup>,
+    pub(crate) metrics: Option<Markup>,
+}
+
+/// Returns the pictures, unless the profile has no timeline or nothing to draw on it.
+pub(crate) fn timeline(profile: &Profile, detailed: &DetailedReport) -> Option<Timeline> {
     let bins = TimeBins::of(profile, BINS)?;
-    let coloured = report.kernels.iter().take(COLOURS);
-    let kernels: Vec<&str> = coloured.map(|kernel| kernel.times.name.as_str()).collect();
+    let mut main = Canvas::new(profile, &bins);
+    // One dispatch would fill the strip from end to end.
+    if profile.dispatches.len() > 1 {
+        let coloured = detailed.report.kernels.iter().take(COLOURS);
+        let kernels: Vec<&str> = coloured.map(|kernel| kernel.times.name.as_str()).collect();
+        main.draw_kernels(&kernels, &kernel_labels(detailed));
+    }
+    main.draw_series(|series| DRAWN_SENSORS.contains(&series.key.name.as_str()));
+    let mut metrics = Canvas::new(profile, &bins);
+    metrics.draw_series(|series| series.key.kind == Kind::Derived);
 
-    let mut parts = Vec::new();
-    let mut top = 0.0;
-    for (gpu, activity) in bins.kernels(profile, &kernels).iter().take(MAX_STRIPS) {
-        let name = format!("kernels of {}", profile.gpus[usize::from(*gpu)].name);
-        parts.push(label(top + STRIP_BASELINE, &name));
-        draw_strip(activity, &kernels, top, &mut parts);
-        top += STRIP_HEIGHT;
-    }
-    let drawn = profile.series.iter().filter(|series| is_drawn(series));
-    for series in drawn.take(MAX_CURVES) {
-        draw_curve(series, &bins, top, &mut parts);
-        top += CURVE_HEIGHT;
-    }
-    if parts.is_empty() {
-        return None;
-    }
-    draw_axis(&bins, top, &mut parts);
-    let description = "Kernels and sensors over time";
-    Some(picture(top + AXIS_HEIGHT, description, &parts))
-}
-
-fn is_drawn(series: &Series) -> bool {
-    series.key.kind == Kind::Derived || DRAWN_SENSORS.contains(&series.key.name.as_str())
-}
-
-/// Neighbouring bins that look the same are drawn as one bar, which keeps the page small.
-fn draw_strip(activity: &[BinActivity], kernels: &[&str], top: f64, parts: &mut Vec<Markup>) {
-    let mut looks = Vec::new();
-    for bin in activity {
-        looks.push(Look {
-            rank: bin.main_kernel(),
-            height: (bin.busy_fraction() * TALLEST_BAR).ceil(),
-        });
-    }
-    let mut x = LEFT;
-    for alike in looks.chunk_by(Look::eq) {
-        let Look { rank, height } = alike[0];
-        let width = alike.len() as f64;
-        if height >= 1.0 {
-            let name = kernels.get(rank).map(|name| short(name));
-            parts.push(bar(&Bar {
-                x,
-                y: top + STRIP_FOOT - height,
-                width,
-                height,
-                rank: if name.is_some() { rank } else { COLOURS },
-                tip: name.as_deref().unwrap_or("other kernels"),
-            }));
-        }
-        x += width;
-    }
-}
-
-fn draw_curve(series: &Series, bins: &TimeBins, top: f64, parts: &mut Vec<Markup>) {
-    let peaks = bins.peaks(series);
-    let highest = peaks.values().copied().fold(f64::MIN_POSITIVE, f64::max);
-    let zero = top + CURVE_ZERO;
-    let mut points = Vec::new();
-    for (bin, peak) in peaks {
-        points.push(Point {
-            x: LEFT + bin as f64,
-            y: zero - HIGHEST_POINT * (peak / highest).max(0.0),
-        });
-    }
-    let range = format!("0 to {}", scaled(highest));
-    let left = Point { x: LEFT, y: zero };
-    let right = Point {
-        x: LEFT + BINS as f64,
-        y: zero,
+    let timeline = Timeline {
+        kernels_and_sensors: main.finish("Kernels and sensors over time"),
+        metrics: metrics.finish("Metrics over time"),
     };
-    parts.push(label(top + NAME_BASELINE, &series.key.name));
-    parts.push(label(top + RANGE_BASELINE, &range));
-    parts.push(grid_line(left, right));
-    parts.push(curve(&points));
+    (timeline.kernels_and_sensors.is_some() || timeline.metrics.is_some()).then_some(timeline)
 }
 
-fn draw_axis(bins: &TimeBins, top: f64, parts: &mut Vec<Markup>) {
-    let intervals = TICKS.len() - 1;
-    for (tick, anchor) in TICKS.into_iter().enumerate() {
-        let x = LEFT + (BINS * tick / intervals) as f64;
-        let time_ns = bins.duration_ns() / intervals as u64 * tick as u64;
-        parts.push(text(x, top + AXIS_BASELINE, anchor, &duration(time_ns)));
+/// A picture that grows downwards.
+struct Canvas<'a> {
+    profile: &'a Profile,
+    bins: &'a TimeBins,
+    parts: Vec<Markup>,
+    /// Where the next row starts.
+    top: f64,
+}
+
+impl<'a> Canvas<'a> {
+    fn new(profile: &'a Profile, bins: &'a TimeBins) -> Self {
+        Self {
+            profile,
+            bins,
+            parts: Vec::new(),
+            top: 0.0,
+        }
+    }
+
+    fn draw_title(&mut self, title: &str) {
+        let baseline = self.top + TITLE_BASELINE;
+        self.parts.push(text(LEFT, baseline, Anchor::Start, title));
+        self.top += TITLE_HEIGHT;
+    }
+
+    /// Starts the row of a GPU or of the host, and returns the height of its zero line.
+    fn start_row(&mut self, gpu: Option<u16>) -> f64 {
+        let name = gpu.map_or("host", |gpu| &self.profile.gpus[usize::from(gpu)].name);
+        self.parts.push(label(self.top + ROW_BASELINE, name));
+        self.top += ROW_HEIGHT;
+        let y = self.top - ROW_MARGIN;
+        let x = LEFT + BINS as f64;
+        self.parts
+            .push(grid_line(Point { x: LEFT, y }, Point { x, y }));
+        y
+    }
+
+    fn draw_kernels(&mut self, kernels: &[&str], labels: &KernelLabels) {
+        let strips = self.bins.kernels(self.profile, kernels);
+        if strips.is_empty() {
+            return;
+        }
+        let names: Vec<String> = kernels.iter().map(|name| labels.get(name)).collect();
+        self.draw_title("kernels, each in its colour above");
+        for (gpu, activity) in &strips {
+            let zero = self.start_row(Some(*gpu));
+            self.draw_strip(activity, &names, zero);
+        }
+    }
+
+    /// Neighbouring bins that look the same are drawn as one bar, which keeps the page small.
+    fn draw_strip(&mut self, activity: &[BinActivity], names: &[String], zero: f64) {
+        let mut looks = Vec::new();
+        for bin in activity {
+            looks.push(Look {
+                rank: bin.main_kernel(),
+                height: (bin.busy_fraction() * TALLEST).ceil(),
+            });
+        }
+        let mut x = LEFT;
+        for alike in looks.chunk_by(Look::eq) {
+            let Look { rank, height } = alike[0];
+            let width = alike.len() as f64;
+            if height >= 1.0 {
+                let name = names.get(rank);
+                self.parts.push(bar(&Bar {
+                    x,
+                    y: zero - height,
+                    width,
+                    height,
+                    rank: if name.is_some() { rank } else { COLOURS },
+                    tip: name.map_or("other kernels", String::as_str),
+                }));
+            }
+            x += width;
+        }
+    }
+
+    /// Draws the series that pass a test, those of one name together.
+    fn draw_series(&mut self, is_drawn: impl Fn(&Series) -> bool) {
+        let drawn = Vec::from_iter(self.profile.series.iter().filter(|series| is_drawn(series)));
+        let mut names: Vec<&str> = Vec::new();
+        for series in &drawn {
+            if !names.contains(&series.key.name.as_str()) {
+                names.push(&series.key.name);
+            }
+        }
+        for name in names {
+            let mut group = drawn.clone();
+            group.retain(|series| series.key.name == name);
+            group.sort_by_key(|series| series.key.gpu);
+            self.draw_group(name, &group);
+        }
+    }
+
+    /// Draws a row for each GPU. If a GPU has a series for each of its parts, they share its row.
+    fn draw_group(&mut self, name: &str, group: &[&Series]) {
+        let peaks = Vec::from_iter(
+            group
+                .iter()
+                .map(|series| (series.key.gpu, self.bins.peaks(series))),
+        );
+        let values = peaks.iter().flat_map(|(_, peaks)| peaks.values().copied());
+        let highest = values.fold(f64::MIN_POSITIVE, f64::max);
+        self.draw_title(&format!("{name}, from 0 to {}", scaled(highest)));
+        for of_gpu in peaks.chunk_by(|(a, _), (b, _)| a == b) {
+            let zero = self.start_row(of_gpu[0].0);
+            for (_, peaks) in of_gpu {
+                let mut points = Vec::new();
+                for (&bin, peak) in peaks {
+                    points.push(Point {
+                        x: LEFT + bin as f64,
+                        y: zero - TALLEST * (peak / highest).max(0.0),
+                    });
+                }
+                self.parts.push(curve(&points, 0));
+            }
+        }
+    }
+
+    /// Adds the axis of time, and returns the picture unless it is empty.
+    fn finish(mut self, description: &str) -> Option<Markup> {
+        if self.parts.is_empty() {
+            return None;
+        }
+        let intervals = TICKS.len() - 1;
+        for (tick, anchor) in TICKS.into_iter().enumerate() {
+            let x = LEFT + (BINS * tick / intervals) as f64;
+            let time = duration(self.bins.duration_ns() / intervals as u64 * tick as u64);
+            self.parts
+                .push(text(x, self.top + AXIS_BASELINE, anchor, &time));
+        }
+        Some(picture(self.top + AXIS_HEIGHT, description, &self.parts))
     }
 }

@@ -2,87 +2,172 @@
 
 use std::io::{self, Write};
 
-use gpmu_analysis::findings::Finding;
-use gpmu_analysis::report::Report;
-use gpmu_session::report::{sections, summary_facts};
-use gpmu_session::table::{NAME_WIDTH, clip};
-use gpmu_text::escape_control;
-use serde::Serialize;
+use gpmu_analysis::findings::Diagnosis;
+use gpmu_analysis::report::DetailedReport;
+use gpmu_session::report::{
+    KernelLabels, SENTENCE_NAME_WIDTH, main_sections, sections, summary_facts, verdict,
+};
+use serde_json::json;
 
-use super::layout::lay_out;
 use super::prose::fold;
+use super::section::write_section;
+use super::style::{GAIN, HEADING, QUIET, Screen};
 
+/// A short report explains this many findings, and gives only the titles of the others.
+const EXPLAINED_FINDINGS: usize = 5;
 /// The room for the labels of the summary.
 const LABEL_WIDTH: usize = 14;
 /// The evidence and the next step start where the finding's title does.
 const FINDING_INDENT: &str = "     ";
 
-/// Writes a report for people, with its first `top` findings. `width` is the terminal's.
+/// How much of a report is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// The verdict, the first findings, and the one or two tables that matter most.
+    Short,
+    /// Every table too.
+    Full,
+}
+
+/// Writes a report for people, with at most `top` findings.
 pub fn report_text(
-    report: &Report,
+    detailed: &DetailedReport,
     top: usize,
-    width: Option<usize>,
+    extent: Extent,
+    screen: Screen,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    if report.summary.simulated {
-        writeln!(out, "Summary (SIMULATED)")?;
+    let report = &detailed.report;
+    let heading = if report.summary.simulated {
+        "Verdict (SIMULATED)"
     } else {
-        writeln!(out, "Summary")?;
-    }
-    for fact in summary_facts(&report.summary) {
-        let label = format!("  {:LABEL_WIDTH$} ", fact.label);
-        writeln!(out, "{}", fold(&label, &fact.text, width))?;
-    }
+        "Verdict"
+    };
+    writeln!(out, "{}", screen.paint(HEADING, heading))?;
+    writeln!(out, "{}", fold("  ", &verdict(detailed), screen.width))?;
 
-    writeln!(out, "\nFindings")?;
-    let shown = report.findings.len().min(top.max(1));
-    for (rank, finding) in (1..).zip(&report.findings[..shown]) {
-        write_finding(rank, finding, width, out)?;
-    }
-    let unshown = report.findings.len() - shown;
-    if unshown > 0 {
-        writeln!(out, "  A larger --top shows {unshown} more.")?;
-    }
-    writeln!(out, "{}", fold("  ", &report.coverage(), width))?;
-
-    for table in sections(report) {
-        writeln!(out, "\n{}", escape_control(&table.title))?;
-        out.write_all(lay_out(&table, width).as_bytes())?;
-        for note in &table.notes {
-            writeln!(out, "{}", fold("  ", note, width))?;
+    writeln!(out, "\n{}", screen.paint(HEADING, "Findings"))?;
+    let labels = KernelLabels::new(detailed, SENTENCE_NAME_WIDTH);
+    let shown = top.max(1);
+    for (rank, diagnosis) in (1..).zip(detailed.diagnoses.iter().take(shown)) {
+        let subject = subject(diagnosis, detailed, &labels);
+        write_title(rank, diagnosis, subject, screen, out)?;
+        if extent == Extent::Full || rank <= EXPLAINED_FINDINGS {
+            write_explanation(diagnosis, screen, out)?;
         }
+    }
+    let mut closing = report.coverage();
+    if let Some(unshown @ 1..) = detailed.diagnoses.len().checked_sub(shown) {
+        closing = format!("A larger --top shows {unshown} more. {closing}");
+    }
+    writeln!(out, "{}", fold("  ", &closing, screen.width))?;
+
+    match extent {
+        Extent::Short => write_main_sections(detailed, screen, out),
+        Extent::Full => write_all_sections(detailed, screen, out),
+    }
+}
+
+/// The kernel and the GPUs that a finding is about, as far as the report has others.
+pub(crate) fn subject(
+    diagnosis: &Diagnosis,
+    detailed: &DetailedReport,
+    labels: &KernelLabels,
+) -> Option<String> {
+    let kernel = diagnosis
+        .finding
+        .kernel
+        .as_deref()
+        .map(|name| labels.get(name));
+    let gpus = &diagnosis.gpus;
+    let names_its_gpu = gpus.iter().all(|gpu| diagnosis.finding.title.contains(gpu));
+    if detailed.gpus_in_use < 2 || names_its_gpu {
+        return kernel;
+    }
+    let gpus = if gpus.len() == detailed.gpus_in_use {
+        format!("all {} GPUs", gpus.len())
+    } else {
+        gpus.join(", ")
+    };
+    Some(match kernel {
+        Some(kernel) => format!("{kernel} on {gpus}"),
+        None => gpus,
+    })
+}
+
+fn write_title(
+    rank: usize,
+    diagnosis: &Diagnosis,
+    subject: Option<String>,
+    screen: Screen,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let finding = &diagnosis.finding;
+    let mut title = format!("{} [{}]", finding.title, finding.kind);
+    if let Some(subject) = subject {
+        title = format!("{subject}: {title}");
+    }
+    let title = fold(&format!("{rank:3}. "), &title, screen.width);
+    writeln!(out, "{}", screen.paint(HEADING, &title))
+}
+
+fn write_explanation(diagnosis: &Diagnosis, screen: Screen, out: &mut dyn Write) -> io::Result<()> {
+    let finding = &diagnosis.finding;
+    let indented = |text: &str| fold(FINDING_INDENT, text, screen.width);
+    writeln!(out, "{}", indented(&finding.evidence))?;
+    writeln!(out, "{}", indented(&finding.next_step))?;
+    if let Some(gain) = diagnosis.gain_in_words() {
+        writeln!(out, "{}", screen.paint(GAIN, &indented(&gain)))?;
     }
     Ok(())
 }
 
-fn write_finding(
-    rank: usize,
-    finding: &Finding,
-    width: Option<usize>,
+fn write_main_sections(
+    detailed: &DetailedReport,
+    screen: Screen,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let mut title = format!("{} [{}]", finding.title, finding.kind);
-    if let Some(kernel) = &finding.kernel {
-        title = format!("{}: {title}", clip(kernel, NAME_WIDTH));
+    for table in main_sections(detailed) {
+        write_section(&table, screen, out)?;
     }
-    writeln!(out, "{}", fold(&format!("{rank:3}. "), &title, width))?;
-    writeln!(out, "{}", fold(FINDING_INDENT, &finding.evidence, width))?;
-    writeln!(out, "{}", fold(FINDING_INDENT, &finding.next_step, width))
+    let mut more =
+        "For all the evidence and every table, add --full, or -o report.html.".to_owned();
+    if !detailed.panels.is_empty() {
+        more += " 'gpmu panels' has the memory chart and the other panels.";
+    }
+    writeln!(
+        out,
+        "\n{}",
+        screen.paint(QUIET, &fold("", &more, screen.width))
+    )
 }
 
-#[derive(Serialize)]
-struct JsonReport<'a> {
-    #[serde(flatten)]
-    report: &'a Report,
-    coverage: String,
+fn write_all_sections(
+    detailed: &DetailedReport,
+    screen: Screen,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    writeln!(out, "\n{}", screen.paint(HEADING, "Summary"))?;
+    for fact in summary_facts(&detailed.report.summary) {
+        let label = format!("  {:LABEL_WIDTH$} ", fact.label);
+        writeln!(out, "{}", fold(&label, &fact.text, screen.width))?;
+    }
+    for table in sections(detailed) {
+        write_section(&table, screen, out)?;
+    }
+    Ok(())
 }
 
 /// Writes a report as one JSON object, with a key for each section.
-pub fn report_json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    let json = JsonReport {
-        report,
-        coverage: report.coverage(),
-    };
+pub fn report_json(detailed: &DetailedReport, out: &mut dyn Write) -> io::Result<()> {
+    let mut json = serde_json::to_value(&detailed.report)?;
+    json["findings"] = json!(detailed.diagnoses);
+    for (index, details) in detailed.runs.iter().enumerate() {
+        json["traces"][index]["classes"] = json!(details.classes);
+    }
+    json["coverage"] = json!(detailed.report.coverage());
+    json["verdict"] = json!(verdict(detailed));
+    json["panels"] = json!(detailed.panels);
     serde_json::to_writer_pretty(&mut *out, &json)?;
     writeln!(out)
 }

@@ -6,6 +6,7 @@ use std::io::{self, BufWriter, Write};
 use gpmu_session::table::{Cell, Table};
 
 use super::layout::lay_out;
+use super::style::Screen;
 
 /// A spreadsheet takes a cell that starts with one of these for a formula.
 const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
@@ -14,10 +15,7 @@ const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     /// Aligned columns, for people.
-    Text {
-        /// The width of the terminal. Without one, lines are as long as they need to be.
-        width: Option<usize>,
-    },
+    Text(Screen),
     /// One array, with an object for each row on a line of its own.
     Json,
     /// A header line, and then a line for each row.
@@ -47,7 +45,7 @@ impl<W: Write> TableWriter<W> {
     pub fn write(&mut self, table: &Table) -> io::Result<()> {
         if !table.is_empty() {
             match self.format {
-                Format::Text { width } => self.write_text(table, width)?,
+                Format::Text(screen) => self.write_text(table, screen)?,
                 Format::Json => self.write_json(table)?,
                 Format::Csv => self.write_csv(table)?,
             }
@@ -65,11 +63,11 @@ impl<W: Write> TableWriter<W> {
         self.out.flush()
     }
 
-    fn write_text(&mut self, table: &Table, width: Option<usize>) -> io::Result<()> {
+    fn write_text(&mut self, table: &Table, screen: Screen) -> io::Result<()> {
         if self.has_rows {
             writeln!(self.out)?;
         }
-        self.out.write_all(lay_out(table, width).as_bytes())
+        self.out.write_all(lay_out(table, screen).as_bytes())
     }
 
     fn write_json(&mut self, table: &Table) -> io::Result<()> {

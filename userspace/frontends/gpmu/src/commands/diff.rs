@@ -1,17 +1,20 @@
 //! `gpmu diff`: what changed between two captures, and whether that is a regression.
 
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use gpmu_export::print::write_section;
 use gpmu_session::Session;
 use gpmu_session::compare::{
     DEFAULT_THRESHOLD_PERCENT, KernelComparison, TraceComparison, both_have_traces,
 };
-use gpmu_session::table::{NAME_WIDTH, clip};
+use gpmu_session::table::{NAME_WIDTH, kernel_labels};
 use gpmu_text::thousands;
 
 use crate::context::Context;
+use crate::error::Usage;
 use crate::input::{self, Hints};
 use crate::output::{self, Format};
 
@@ -21,6 +24,12 @@ const REGRESSION: u8 = 3;
 const SHOWN_INSTRUCTIONS: usize = 30;
 /// This only keeps out infinity and other nonsense.
 const MAX_THRESHOLD_PERCENT: f64 = 1e9;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum TraceRow {
+    Instruction,
+    Class,
+}
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -35,6 +44,9 @@ pub(crate) struct Arguments {
     /// Of thread traces, compare the kernels' times and not the instructions
     #[arg(long)]
     kernels: bool,
+    /// Of thread traces, what makes a row [default: instruction, and in a table the classes too]
+    #[arg(long, value_enum, ignore_case = true, conflicts_with = "kernels")]
+    by: Option<TraceRow>,
     /// Of thread traces, show this many instructions [default: 30 in a table, or else all]
     #[arg(long, value_name = "N")]
     top: Option<usize>,
@@ -89,13 +101,21 @@ fn compare_traces(format: Format, arguments: &Arguments, sides: &Sides) -> Resul
         output::warn(warning);
     }
 
-    let mut table = comparison.table();
+    let mut table = match arguments.by {
+        Some(TraceRow::Class) => comparison.classes_table(),
+        Some(TraceRow::Instruction) | None => comparison.table(),
+    };
     match arguments.top {
         Some(top) => table.truncate(top),
         None if format == Format::Table => table.truncate(SHOWN_INSTRUCTIONS),
         None => {}
     }
     output::print_labelled(format, table, sides.is_simulated())?;
+    if format == Format::Table && arguments.by.is_none() {
+        let mut classes = comparison.classes_table();
+        classes.truncate(arguments.top.unwrap_or(usize::MAX));
+        write_section(&classes, output::stdout_screen(), &mut io::stdout())?;
+    }
 
     let is_regression = comparison.is_regression(arguments.threshold);
     if let Some(cycles) = comparison.cycles() {
@@ -120,10 +140,13 @@ fn compare_kernels(format: Format, arguments: &Arguments, sides: &Sides) -> Resu
         comparison.has_common_kernel(),
         "no kernel has times in both, so nothing was compared"
     );
-    for kernel in comparison.regressions() {
+    let names = Vec::from_iter(comparison.regressions().map(|kernel| kernel.name.as_str()));
+    for (kernel, label) in comparison
+        .regressions()
+        .zip(kernel_labels(&names, NAME_WIDTH))
+    {
         output::say(format_args!(
-            "regression: {} is {:.1}% slower",
-            clip(&kernel.name, NAME_WIDTH),
+            "regression: {label} is {:.1}% slower",
             kernel.change_percent.unwrap_or_default()
         ));
     }
@@ -138,6 +161,9 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
     };
     if both_have_traces(&sides.baseline, &sides.other) && !arguments.kernels {
         compare_traces(context.format(), arguments, &sides)
+    } else if arguments.by.is_some() {
+        let message = "--by needs a thread trace on both sides; leave it out to compare kernels";
+        Err(Usage(message.into()).into())
     } else {
         compare_kernels(context.format(), arguments, &sides)
     }

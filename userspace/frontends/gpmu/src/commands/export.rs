@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail};
 use clap::ValueEnum;
 use gpmu_export::columns::{self, TABLES, Table};
+use gpmu_export::print::Screen;
 use gpmu_export::{parquet, perfetto};
 use gpmu_profile::trace::Detail;
 use gpmu_profile::{Profile, store};
@@ -123,7 +124,7 @@ fn write_table(table: &Table<'_>, target: Target, out: &mut (dyn Write + Send)) 
         Target::Json => Format::Json,
         _ => Format::Csv,
     };
-    let mut writer = format.writer(out, None);
+    let mut writer = format.writer(out, Screen::default());
     for first in (0..table.rows).step_by(BATCH_ROWS) {
         let end = table.rows.min(first + BATCH_ROWS);
         writer.write(&table.batch(first..end))?;

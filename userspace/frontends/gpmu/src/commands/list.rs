@@ -109,7 +109,9 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     if items.is_empty() {
         output::say(format_args!("nothing matches {pattern:?}"));
     }
-    output::print_table(format, &schema(format).table(TableId::Plain, &items))
+    let mut writer = format.writer(std::io::stdout(), output::searchable_screen());
+    writer.write(&schema(format).table(TableId::Plain, &items))?;
+    Ok(writer.finish()?)
 }
 
 fn items_of<'a>(kind: Kind, subject: &'a Subject, library: &Library) -> Vec<Item<'a>> {

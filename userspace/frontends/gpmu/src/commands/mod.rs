@@ -14,6 +14,7 @@ pub(crate) mod list;
 pub(crate) mod manual;
 pub(crate) mod mcp;
 pub(crate) mod occupancy;
+pub(crate) mod panels;
 pub(crate) mod record;
 pub(crate) mod report;
 pub(crate) mod serve;

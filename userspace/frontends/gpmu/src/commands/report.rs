@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use gpmu_export::html;
-use gpmu_export::print::{report_json, report_text};
+use gpmu_export::print::{Extent, Screen, report_json, report_text};
 use gpmu_session::report::{DEFAULT_TOP, findings_table};
 
 use crate::context::Context;
@@ -16,7 +16,7 @@ use crate::output::{self, Format, has_extension};
 pub(crate) struct Arguments {
     /// A recording, a thread trace, or a profiler's file or folder
     input: PathBuf,
-    /// Write to this file; its ending, .html or .json, can choose the format
+    /// Write to this file; its ending, .html, .json or .csv, can choose the format
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Replace that file if it exists
@@ -25,6 +25,9 @@ pub(crate) struct Arguments {
     /// Write one self-contained page with plots
     #[arg(long)]
     html: bool,
+    /// Show every table after the verdict and the findings
+    #[arg(long, visible_alias = "all")]
+    full: bool,
     /// Show this many findings, kernels, scopes and instructions
     #[arg(long, value_name = "N", default_value_t = DEFAULT_TOP)]
     top: usize,
@@ -48,7 +51,7 @@ impl Arguments {
             ReportFormat::Html
         } else if global == Format::Json || has_extension(path, "json") {
             ReportFormat::Json
-        } else if global == Format::Csv {
+        } else if global == Format::Csv || has_extension(path, "csv") {
             ReportFormat::FindingsCsv
         } else {
             ReportFormat::Text
@@ -76,20 +79,24 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let mut bytes = Vec::new();
     match arguments.format(context.format()) {
         ReportFormat::Text => {
-            let width = match path {
-                Some(_) => None,
-                None => output::stdout_width(),
+            let extent = if arguments.full {
+                Extent::Full
+            } else {
+                Extent::Short
             };
-            report_text(&report, arguments.top, width, &mut bytes)?;
+            let screen = output::screen_of(path);
+            report_text(&report, arguments.top, extent, screen, &mut bytes)?;
         }
         ReportFormat::Html => {
-            bytes = html::page(&arguments.title(), session.kernel_profile(), &report).into();
+            let profile = session.kernel_profile();
+            bytes = html::detailed_page(&arguments.title(), profile, &report).into();
         }
         ReportFormat::Json => report_json(&report, &mut bytes)?,
         ReportFormat::FindingsCsv => {
             let mut findings = findings_table(&report);
-            findings.append_constant(output::simulated_column(), report.summary.simulated);
-            let mut writer = Format::Csv.writer(&mut bytes, None);
+            let is_simulated = report.report.summary.simulated;
+            findings.append_constant(output::simulated_column(), is_simulated);
+            let mut writer = Format::Csv.writer(&mut bytes, Screen::default());
             writer.write(&findings)?;
             writer.finish()?;
         }

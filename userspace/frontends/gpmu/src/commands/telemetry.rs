@@ -88,8 +88,19 @@ fn print_sensors(context: &Context, arguments: &Arguments) -> Result<()> {
 
     let schema = sensor_schema();
     print_readings(context, arguments, || {
-        schema.table(TableId::Plain, &monitor.reports()).sideways()
+        let mut reports = monitor.reports();
+        if context.format() == Format::Table {
+            reports.retain(has_own_column);
+        }
+        schema.table(TableId::Plain, &reports).sideways()
     })
+}
+
+/// A device's sensors are shown with its first partition. For people, another partition is worth a
+/// column only if it has a value of its own.
+fn has_own_column(report: &Report<'_>) -> bool {
+    let mut quantities = Quantity::ALL.into_iter();
+    report.first || quantities.any(|quantity| report.sensors.get(quantity).is_some())
 }
 
 fn print_processes(context: &Context, arguments: &Arguments) -> Result<()> {

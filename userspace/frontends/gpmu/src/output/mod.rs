@@ -11,4 +11,4 @@ mod terminal;
 pub(crate) use self::files::{destination, has_extension, refuse_existing, write_whole};
 pub(crate) use self::messages::{say, warn};
 pub(crate) use self::tables::{Format, print_labelled, print_table, simulated_column};
-pub(crate) use self::terminal::stdout_width;
+pub(crate) use self::terminal::{screen_of, searchable_screen, stdout_screen};

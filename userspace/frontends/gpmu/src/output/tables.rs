@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use gpmu_export::print::{self, TableWriter};
+use gpmu_export::print::{self, Screen, TableWriter};
 use gpmu_session::table::{Column, Table, Unit};
 
 use super::messages::say;
-use super::terminal::stdout_width;
+use super::terminal::stdout_screen;
 
 /// How data is printed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -22,10 +22,10 @@ pub(crate) enum Format {
 }
 
 impl Format {
-    /// Starts a list on `out`. A table is fitted to `width`, which a file does not have.
-    pub(crate) fn writer<W: Write>(self, out: W, width: Option<usize>) -> TableWriter<W> {
+    /// Starts a list on `out`. A table is fitted to `screen`.
+    pub(crate) fn writer<W: Write>(self, out: W, screen: Screen) -> TableWriter<W> {
         let format = match self {
-            Format::Table => print::Format::Text { width },
+            Format::Table => print::Format::Text(screen),
             Format::Json => print::Format::Json,
             Format::Csv => print::Format::Csv,
         };
@@ -34,7 +34,7 @@ impl Format {
 
     /// Starts a list on stdout.
     pub(crate) fn stdout_writer(self) -> TableWriter<io::Stdout> {
-        self.writer(io::stdout(), stdout_width())
+        self.writer(io::stdout(), stdout_screen())
     }
 }
 

@@ -87,7 +87,7 @@ fn pc_samples_are_read_from_csv_and_json() {
         let report = ask(input, "report @");
 
         assert_eq!(stats.column("hits"), json!([3, 1]), "{input}");
-        assert_contains(&report.json["findings"][0]["title"], "s_wait_loadcnt");
+        assert_contains(&report.json["findings"][0]["evidence"], "s_wait_loadcnt");
     }
 }
 

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::common::{
-    Tree, assert_contains, assert_lacks, parse_rows, rows_where, run, run_json, stderr, string,
+    Tree, assert_contains, assert_lacks, parse_rows, rows_where, run, run_json, stderr, stdout,
+    string,
 };
 
 struct HardwareTest {
@@ -170,4 +171,17 @@ fn a_file_that_is_no_report_is_refused_with_the_place_and_a_remedy() {
         assert_contains(stderr(&output), "report.json");
         assert_contains(stderr(&output), expected);
     }
+}
+
+#[test]
+fn people_get_one_line_for_the_checks_that_many_partitions_pass() {
+    let arguments = ["--sim", "2xgfx942-cpx", "doctor"];
+
+    let text = stdout(&run(&arguments));
+    let rows = parse_rows(&run_json(&arguments));
+
+    assert_eq!(rows_where(&rows, "check", "counting").len(), 16);
+    assert_eq!(text.matches("grbm_count rises").count(), 1, "{text}");
+    assert_contains(&text, "and 15 more pass too");
+    assert_eq!(text.matches("-> gpmu doctor --hardware").count(), 1);
 }

@@ -6,7 +6,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::common::{
-    Tree, assert_contains, column, corpus_file, parse_rows, rows, run, run_json, stderr,
+    Tree, assert_contains, column, corpus_file, find_row, number, parse_rows, rows, run, run_json,
+    stderr,
 };
 use crate::{trace, trace_warnings, write_sample};
 
@@ -123,4 +124,29 @@ fn streaming_counters_are_aligned_by_sq_cycles() {
     );
     assert_eq!(column(&samples, "value"), json!([2, 4, 6, 8, 8]));
     assert_contains(without_the_trace, "share no clock");
+}
+
+#[test]
+fn the_sample_has_streaming_counters_of_the_caches_for_derived_ones() {
+    let tree = Tree::new();
+    let sample = write_sample(&tree, "");
+    tree.write(
+        "caches.def",
+        "_clock := max[select[select[SQ_CYCLES, 0, axis=XCC], 0, axis=SE], axis=CU]\n\
+         _second := select[select[select[TA_TA_BUSY, 0, axis=XCC], 0, axis=SE], 1, axis=CU]\n\
+         address_busy := _second / _clock\n\
+         l2_hits := sum[TCC_HIT] / (sum[TCC_HIT] + sum[TCC_MISS])\n\
+         l1_misses := (sum[TCP_TCC_READ_REQ] + sum[TCP_TCC_WRITE_REQ]) \
+             / sum[TCP_TOTAL_CACHE_ACCESSES]\n",
+    );
+
+    let rows = trace(&format!(
+        "counters {sample} --derived {}",
+        tree.at("caches.def")
+    ));
+
+    for name in ["address_busy", "l2_hits", "l1_misses"] {
+        let most = number(&find_row(&rows, "name", name)["max"]);
+        assert!(most > 0.0 && most <= 1.0, "{name} is {most}");
+    }
 }

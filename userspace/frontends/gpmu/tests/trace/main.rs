@@ -4,6 +4,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod classes;
 mod counters;
 mod encoded;
 mod real;

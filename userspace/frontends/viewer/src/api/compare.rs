@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 const MAX_INSTRUCTIONS: usize = 100;
 
 /// Answers with the table of kernels. If both captures have thread traces with instructions, the
-/// tables of the two runs and of their instructions follow.
+/// tables of the two runs, of their instructions and of their classes follow.
 pub(super) fn compare(context: &Context<'_>, _: EmptyRequest) -> Result<Vec<Table>> {
     let [baseline, other] = context.content.captures.as_slice() else {
         return Err(Error::NothingToCompare);
@@ -52,9 +52,9 @@ fn chosen_run(context: &Context<'_>, other: &Session) -> Option<usize> {
     other.runs().iter().position(|run| run.number() == number)
 }
 
-/// Returns the tables of the two runs and of their instructions, which lead to the run at `index`
-/// of the second capture.
-fn trace_tables(mut comparison: TraceComparison, index: usize) -> [Table; 2] {
+/// Returns the tables of the two runs, of their instructions and of their classes. The instructions
+/// lead to the run at `index` of the second capture.
+fn trace_tables(mut comparison: TraceComparison, index: usize) -> [Table; 3] {
     let mut runs = comparison.runs_table();
     runs.notes.extend(comparison.warning());
     comparison.changes.truncate(MAX_INSTRUCTIONS);
@@ -64,5 +64,6 @@ fn trace_tables(mut comparison: TraceComparison, index: usize) -> [Table; 2] {
         .map(|change| change.stall_change.unwrap_or(change.latency_change))
         .collect();
     let instructions = Table::of_run(&comparison.table(), index).with_bars(bars);
-    [Table::new(&runs), instructions]
+    let classes = Table::new(&comparison.classes_table());
+    [Table::new(&runs), instructions, classes]
 }

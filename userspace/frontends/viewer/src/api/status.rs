@@ -75,7 +75,7 @@ pub(super) fn status(context: &Context<'_>, _: EmptyRequest) -> Result<StatusAns
     };
     let facts = match run {
         Some(run) => report::run_facts(&run.summary),
-        None => report::summary_facts(&capture.session.default_report().summary),
+        None => report::summary_facts(&capture.session.default_report().report.summary),
     };
     let session = &capture.session;
     let profile = session.profile();

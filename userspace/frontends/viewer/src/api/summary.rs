@@ -1,6 +1,6 @@
 //! The route `summary`: the findings and the tables of `gpmu report`.
 
-use gpmu_analysis::findings;
+use gpmu_analysis::findings::Diagnosis;
 use gpmu_session::report;
 use serde::Serialize;
 use ts_rs::TS;
@@ -34,8 +34,10 @@ struct Finding {
     /// The numbers that show it.
     evidence: String,
     next_step: String,
-    /// The share of the time that the finding is about, times its severity.
+    /// The most that could be gained, as a share of the whole capture.
     weight_percent: f64,
+    /// The gain as a sentence, if it is known.
+    gain: Option<String>,
     /// For a finding about an instruction, the number of its run and the index of its line.
     instruction: Option<(u32, u32)>,
     /// The index of that run.
@@ -43,7 +45,8 @@ struct Finding {
 }
 
 impl Finding {
-    fn new(context: &Context<'_>, finding: &findings::Finding) -> Self {
+    fn new(context: &Context<'_>, diagnosis: &Diagnosis) -> Self {
+        let finding = &diagnosis.finding;
         let run_number = finding.instruction.map(|(number, _)| number);
         Self {
             kind: finding.kind,
@@ -52,6 +55,7 @@ impl Finding {
             evidence: finding.evidence.clone(),
             next_step: finding.next_step.clone(),
             weight_percent: finding.weight_percent,
+            gain: diagnosis.gain_in_words(),
             instruction: finding.instruction,
             run: run_number.and_then(|number| index_of_run(context, number)),
         }
@@ -61,19 +65,21 @@ impl Finding {
 pub(super) fn summary(context: &Context<'_>, _: EmptyRequest) -> Result<Summary> {
     // Loading the run first lets the report use it, where it would otherwise read a copy.
     let run = context.run().ok();
-    let report = context.capture.session.default_report();
+    let detailed = context.capture.session.default_report();
+    let report = &detailed.report;
     let mut tables = Vec::new();
     if let Some((index, run)) = context.run_index().zip(run) {
-        let in_report = report.traces.get(index).map(report::run_sections);
+        let in_report = report.traces.get(index).zip(detailed.runs.get(index));
+        let in_report = in_report.map(|(run, details)| report::run_sections(run, details));
         let mut sections = in_report.unwrap_or_default();
         // A report keeps the tables of only its largest runs.
         if sections.is_empty() {
-            sections = report::run_sections(run.overview());
+            sections = report::run_sections(&run.overview().overview, &run.overview().details);
         }
         tables.extend(sections.iter().map(|table| Table::of_run(table, index)));
     }
-    tables.extend(report::profile_sections(report).iter().map(Table::new));
-    let findings = report.findings.iter();
+    tables.extend(report::profile_sections(detailed).iter().map(Table::new));
+    let findings = detailed.diagnoses.iter();
     Ok(Summary {
         findings: findings
             .map(|finding| Finding::new(context, finding))

@@ -59,10 +59,12 @@ impl Table {
     pub(super) fn new(table: &typed::Table) -> Self {
         let visible = table.visible_columns();
         let columns = table.columns();
-        let mut rows = Vec::new();
-        for row in table.rows() {
-            let text = |&index: &usize| typed::show(&row.cells[index], columns[index].unit);
-            rows.push(visible.iter().map(text).collect());
+        let mut rows = vec![Vec::new(); table.rows().len()];
+        for &index in &visible {
+            let texts = typed::show_column(table, index, typed::NAME_WIDTH);
+            for (row, text) in rows.iter_mut().zip(texts) {
+                row.push(text);
+            }
         }
         Self {
             id: table.id,

@@ -81,10 +81,10 @@ function findingCard(finding, status) {
   const kernel = finding.kernel && span("faint", ` in ${finding.kernel}`);
   return div(
     "finding",
-    div("", `${Math.round(finding.weight_percent)}%`),
+    div("", finding.gain ? `${Math.round(finding.weight_percent)}%` : ""),
     div("clip", link, kernel),
     div("faint", finding.evidence),
-    div("", finding.next_step),
+    div("", [finding.next_step, finding.gain ?? ""].join(" ")),
   );
 }
 

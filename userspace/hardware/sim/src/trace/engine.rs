@@ -26,7 +26,7 @@ pub(super) const COUNTER_NAMES: [&str; 8] = [
 ];
 const COUNTER_INTERVAL_CYCLES: u64 = 128;
 
-const CUS: u8 = 8;
+pub(super) const CUS: u8 = 8;
 const WAVE_SLOTS: usize = 16;
 const WAVES_PER_WORKGROUP: usize = 4;
 
@@ -34,7 +34,9 @@ const WAVES_PER_WORKGROUP: usize = 4;
 const CYCLES_PER_TICK: u64 = 20;
 const TICKS_AT_CYCLE_0: u64 = 5_000_000_000;
 
-const TRACE_START_CYCLE: u64 = 1000;
+pub(super) const TRACE_START_CYCLE: u64 = 1000;
+/// The cycles from one sample of the streaming counters to the next.
+pub(super) const SPM_INTERVAL_CYCLES: u64 = 4096;
 const FIRST_WAVE_CYCLE: u64 = 2000;
 /// The time between the launches of the first workgroups.
 const WORKGROUP_STAGGER_CYCLES: u64 = 160;
@@ -49,6 +51,11 @@ const TAKEN_BRANCH_CYCLES: u64 = 20;
 const MIN_ISSUE_GAP_CYCLES: u64 = 2;
 /// The time from the last wave's end to the end of the trace.
 const TRACE_TAIL_CYCLES: u64 = 200;
+
+/// Returns the reading of the realtime clock at a cycle.
+pub(super) fn tick_at(cycle: u64) -> u64 {
+    TICKS_AT_CYCLE_0 + cycle / CYCLES_PER_TICK
+}
 
 /// What an engine runs.
 #[derive(Clone, Copy)]
@@ -179,8 +186,11 @@ impl<'a> Engine<'a> {
         }
     }
 
-    /// Runs until every wave has ended.
-    pub(super) fn run(mut self) {
+    /// Runs until every wave has ended. Returns the vector memory instructions that the traced CU
+    /// issued in each interval of the streaming counters.
+    pub(super) fn run(mut self) -> Vec<u32> {
+        let mut vmem_instructions = Vec::new();
+        let mut already_counted = 0;
         self.write_realtime();
         while self.has_work_left() {
             self.cycle += self.step_cycles;
@@ -195,9 +205,15 @@ impl<'a> Engine<'a> {
             if self.cycle % COUNTER_INTERVAL_CYCLES == 0 && self.has_resident_wave() {
                 self.sample_counters();
             }
+            let intervals = (self.cycle - TRACE_START_CYCLE) / SPM_INTERVAL_CYCLES;
+            if intervals > vmem_instructions.len() as u64 || !self.has_work_left() {
+                vmem_instructions.push((self.pipes.vmem_instructions - already_counted) as u32);
+                already_counted = self.pipes.vmem_instructions;
+            }
         }
         self.cycle = (self.cycle + TRACE_TAIL_CYCLES).next_multiple_of(CYCLES_PER_TICK);
         self.write_realtime();
+        vmem_instructions
     }
 
     fn is_gfx9(&self) -> bool {
@@ -215,8 +231,7 @@ impl<'a> Engine<'a> {
     }
 
     fn write_realtime(&mut self) {
-        let ticks = TICKS_AT_CYCLE_0 + self.cycle / CYCLES_PER_TICK;
-        self.stream.at(self.cycle).realtime(ticks);
+        self.stream.at(self.cycle).realtime(tick_at(self.cycle));
     }
 
     /// Has each of the other CUs repeat what a wave of the traced CU has just done.

@@ -7,7 +7,8 @@ mod kernel;
 mod pipes;
 pub mod rgp;
 mod sample;
+mod streaming;
 
 pub use self::kernel::KernelVersion;
 pub use self::pipes::LOAD_CYCLES;
-pub use self::sample::Sample;
+pub use self::sample::{EngineTrace, Sample};

@@ -62,6 +62,8 @@ pub(super) struct Pipes {
     /// How long an ordinary instruction keeps an ALU.
     alu_cycles: u64,
     counts: PipeCounts,
+    /// The vector memory instructions that have been issued since the start.
+    pub(super) vmem_instructions: u64,
 }
 
 impl Pipes {
@@ -73,6 +75,7 @@ impl Pipes {
             vmem: Pipe::default(),
             alu_cycles,
             counts: PipeCounts::default(),
+            vmem_instructions: 0,
         }
     }
 
@@ -95,6 +98,7 @@ impl Pipes {
             Class::Vmem => {
                 let pipe = self.vmem.occupy(cycle, VMEM_ISSUE_CYCLES)?;
                 self.counts.vmem += 1;
+                self.vmem_instructions += 1;
                 return Some(pipe.complete_in_order(cycle + random.u64(LOAD_CYCLES)));
             }
             Class::Matrix => {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::engine::{COUNTER_NAMES, Engine, Program};
 use super::kernel::{self, KernelVersion};
+use super::streaming;
 
 /// Where the kernel's code object is loaded.
 const CODE_OBJECT: Load = Load {
@@ -14,6 +15,16 @@ const CODE_OBJECT: Load = Load {
 };
 const WORKGROUP_SIZE: [u32; 3] = [256, 1, 1];
 const LISTINGS_DIRECTORY: &str = "ui_output_agent_0_dispatch_1";
+const RESULTS_FILE: &str = "synthetic_results.json";
+
+/// What one shader engine of a [`Sample`] did.
+#[derive(Clone, Debug)]
+pub struct EngineTrace {
+    /// The engine's tokens.
+    pub stream: Vec<u8>,
+    /// The vector memory instructions of its traced CU, in each interval of the streaming counters.
+    vmem_instructions: Vec<u32>,
+}
 
 /// A trace to simulate.
 ///
@@ -39,6 +50,22 @@ impl Sample {
 
     /// Returns the tokens of the shader engine `se`, for either version of the kernel.
     pub fn stream_of(&self, version: KernelVersion, se: u32) -> Vec<u8> {
+        self.run_engine(version, se).stream
+    }
+
+    /// Returns the path and the content of the file with the streaming counters of some engines, in
+    /// the order of their numbers. Only gfx9 has one.
+    pub fn streaming_counters(&self, engines: &[EngineTrace]) -> Option<(String, Vec<u8>)> {
+        if self.generation != Generation::Gfx9 {
+            return None;
+        }
+        let intervals = Vec::from_iter(engines.iter().map(|engine| &engine.vmem_instructions[..]));
+        let json = streaming::results_json(&intervals).to_string();
+        Some((RESULTS_FILE.into(), json.into_bytes()))
+    }
+
+    /// Simulates the shader engine `se`.
+    pub fn run_engine(&self, version: KernelVersion, se: u32) -> EngineTrace {
         let mut stream = Encoder::new(self.generation);
         for word in SYNTHETIC {
             stream.user_data(word);
@@ -54,8 +81,11 @@ impl Sample {
             iterations: self.iterations,
         };
         // The engines differ only in the seed of their latencies.
-        Engine::new(program, &mut stream, se.into()).run();
-        stream.finish()
+        let vmem_instructions = Engine::new(program, &mut stream, se.into()).run();
+        EngineTrace {
+            stream: stream.finish(),
+            vmem_instructions,
+        }
     }
 
     /// Returns the file name for the stream of the shader engine `se`.
@@ -68,7 +98,8 @@ impl Sample {
         self.listings_of(KernelVersion::Naive)
     }
 
-    /// Returns the path and the content of each file of the trace, apart from the streams.
+    /// Returns the path and the content of each file of the trace, apart from the streams and the
+    /// streaming counters.
     pub fn listings_of(&self, version: KernelVersion) -> Vec<(String, Vec<u8>)> {
         let code = json!({"code": self.code_rows(version), "sqtt_funcmap": marker_rows()});
         let counter_names: &[&str] = if self.generation == Generation::Gfx9 {

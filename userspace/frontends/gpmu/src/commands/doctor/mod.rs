@@ -4,6 +4,7 @@
 mod counting;
 mod finding;
 mod hardware;
+mod print;
 mod report;
 mod setup;
 
@@ -12,11 +13,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use gpmu_session::table::{Cell, Column, Detail, Row, Table, TableId, Unit};
 
 use self::finding::Finding;
+use self::print::print;
 use crate::context::Context;
-use crate::output::{self, Format};
 use crate::time;
 
 #[derive(clap::Args)]
@@ -55,38 +55,9 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
     } else {
         setup::check(backend)
     };
-    output::print_table(context.format(), &table(&findings, context.format()))?;
+    print(&findings, context.format())?;
     if findings.iter().any(Finding::is_problem) {
         return Ok(ExitCode::FAILURE);
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn table(findings: &[Finding], format: Format) -> Table {
-    let mut remedy_column = Column::new("remedy", Unit::Text);
-    remedy_column.detail(Detail::Hidden);
-    // The details are not folded, since the commands among them are there to be copied.
-    let columns = vec![
-        Column::new("check", Unit::Text),
-        Column::new("status", Unit::Text),
-        Column::new("detail", Unit::Text),
-        remedy_column,
-    ];
-
-    let mut table = Table::new(TableId::Plain, columns);
-    for finding in findings {
-        let cells = vec![
-            Cell::from(finding.check.as_str()),
-            Cell::from(finding.verdict.name()),
-            Cell::from(finding.detail.as_str()),
-            Cell::from(finding.remedy.as_deref()),
-        ];
-        table.push(Row { cells, link: None });
-        // For people, the remedy reads better on a line of its own, below the detail.
-        if let (Format::Table, Some(remedy)) = (format, &finding.remedy) {
-            let cells = vec!["".into(), "".into(), format!("-> {remedy}").into()];
-            table.push(Row { cells, link: None });
-        }
-    }
-    table
 }

@@ -1,6 +1,7 @@
 //! `gpmu record --vulkan` and `gpmu record --thread-trace`, which capture thread traces.
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::process::{self, ExitCode};
 use std::time::Duration;
@@ -55,9 +56,33 @@ pub(super) struct ThreadTraceArguments {
     /// Trace the instructions of this CU
     #[arg(long, value_name = "N", requires = "thread_trace")]
     cu: Option<u8>,
+    /// Trace these shader engines, with a bit for each, such as 0xf
+    #[arg(long, value_name = "MASK", requires = "thread_trace", value_parser = parse_mask)]
+    engine_mask: Option<u64>,
+    /// Trace these calls of each kernel, counted from 1, such as 2,5-7
+    #[arg(
+        long,
+        value_name = "N[-M]",
+        value_delimiter = ',',
+        requires = "thread_trace"
+    )]
+    #[arg(value_parser = parse_calls)]
+    calls: Vec<RangeInclusive<u32>>,
     /// Sample the activity counters too, which only Instinct has
-    #[arg(long, requires = "thread_trace")]
+    #[arg(long, group = "perfmons", requires = "thread_trace")]
     activity: bool,
+    /// Sample these SQ counters instead, each perhaps with a mask of SIMDs, such as
+    /// SQ_LDS_BANK_CONFLICT:2
+    #[arg(long, value_name = "COUNTER", value_delimiter = ',')]
+    #[arg(group = "perfmons", requires = "thread_trace")]
+    perfmon: Vec<String>,
+    /// Sample those at this period, where 1 is about 40 cycles [default: 8]
+    #[arg(long, value_name = "N", requires = "perfmons")]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=32))]
+    perfmon_interval: Option<u8>,
+    /// Sample those only on the traced CU, which makes far less data
+    #[arg(long, requires = "perfmons")]
+    perfmon_target_only: bool,
     /// Record these streaming (SPM) counters too
     #[arg(
         long,
@@ -66,7 +91,11 @@ pub(super) struct ThreadTraceArguments {
         requires = "thread_trace"
     )]
     spm: Vec<String>,
-    /// Pass this on to rocprofv3, as in --rocprof=--att-shader-engine-mask=0xf
+    /// Sample the streaming counters after this many cycles, such as 4096
+    #[arg(long, value_name = "CYCLES", requires = "spm")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    spm_interval: Option<u32>,
+    /// Pass this on to rocprofv3, as in --rocprof=--att-gpu-index=1
     #[arg(
         long,
         value_name = "ARGUMENT",
@@ -74,6 +103,24 @@ pub(super) struct ThreadTraceArguments {
         allow_hyphen_values = true
     )]
     rocprof: Vec<OsString>,
+}
+
+fn parse_mask(text: &str) -> Result<u64, &'static str> {
+    let text = text.trim().to_ascii_lowercase();
+    let mask = match text.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16),
+        None => text.parse(),
+    };
+    let mask = mask.ok().filter(|&mask| mask != 0);
+    mask.ok_or("give a mask with at least one bit, such as 0x1 or 15")
+}
+
+fn parse_calls(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    match (first.trim().parse(), last.trim().parse()) {
+        (Ok(first @ 1..), Ok(last)) if first <= last => Ok(first..=last),
+        _ => Err("give a call, counted from 1, or a rising range such as 5-7"),
+    }
 }
 
 impl ThreadTraceArguments {
@@ -95,7 +142,13 @@ impl ThreadTraceArguments {
                 kernel_regex: self.kernel.clone(),
                 target_cu: self.cu,
                 activity: self.activity,
+                perfmon_counters: self.perfmon.clone(),
+                perfmon_interval: self.perfmon_interval,
+                perfmon_target_only: self.perfmon_target_only,
+                engine_mask: self.engine_mask,
+                calls: self.calls.clone(),
                 spm_counters: self.spm.clone(),
+                spm_interval_cycles: self.spm_interval,
                 extra_arguments: self.rocprof.clone(),
             }));
         }

@@ -1,5 +1,6 @@
 //! `gpmu stat`, which counts events and metrics, either all the time or in short windows.
 
+mod panels;
 mod report;
 
 use std::collections::BTreeSet;
@@ -13,15 +14,18 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use gpmu_collect::select::Selected;
 use gpmu_collect::syntax::SpecGroup;
-use gpmu_collect::{Meter, Metric, Observation, Plan, Pmu, Sampler, Source};
+use gpmu_collect::{Meter, Metric, Plan, Pmu, Sampler, Source};
 use gpmu_metrics::Library;
 use gpmu_metrics::pack::CounterGroup;
+use gpmu_metrics::panel::Panel;
 use gpmu_record::child::{self, Supervisor};
 use gpmu_record::counting::{self, CountedGpu, DEFAULT_SET};
 use pmu_core::topology::Level;
 
+use self::panels::{PanelReport, channel_metrics};
 use self::report::{HIDDEN_WAVES, Report};
 use super::one_of;
+use super::panels::{in_order, panel_parser};
 use crate::context::Context;
 use crate::error::Usage;
 use crate::metrics::Windows;
@@ -38,9 +42,14 @@ pub(crate) struct Arguments {
     #[arg(short, long = "event", value_name = "EVENT")]
     events: Vec<String>,
     /// Count these metrics: names, RDC's fields or their ids, NAME=EXPRESSION, or the sets default,
-    /// roofline, all and rdc
+    /// all, rdc, sol and those of the other panels
     #[arg(short, long = "metric", value_name = "METRIC", short_alias = 'M')]
     metrics: Vec<String>,
+    /// Show these counter panels of all that the GPU does, instead of single values
+    #[arg(long = "panel", value_name = "PANEL", value_delimiter = ',')]
+    #[arg(value_parser = panel_parser(), ignore_case = true)]
+    #[arg(conflicts_with_all = ["events", "metrics", "by", "repeat", "sample", "settings"])]
+    panels: Vec<Panel>,
     /// Show each value for every unit of this level, and say whether they are balanced
     #[arg(
         long,
@@ -138,7 +147,9 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
         gpus,
         library,
     };
-    if arguments.sample || !arguments.windows.settings.is_empty() {
+    if !arguments.panels.is_empty() {
+        stat.show_panels()
+    } else if arguments.sample || !arguments.windows.settings.is_empty() {
         stat.sample_in_windows()
     } else {
         stat.count_continuously(&events)
@@ -174,13 +185,38 @@ impl Stat<'_> {
         let mut meter = Meter::start(&*self.source, &selected.bundles, &plans)?;
         let mut report = self.open_report()?;
         let status = match self.arguments.repeat {
-            None => self.run_once(
-                &mut report,
-                self.arguments.interval,
-                || Ok(meter.observe()?),
-            )?,
+            None => self.run_once(self.arguments.interval, |elapsed| {
+                report.print_values(elapsed, &meter.observe()?)
+            })?,
             Some(times) => self.run_repeatedly(&mut report, &mut meter, times)?,
         };
+        report.finish()?;
+        Ok(status)
+    }
+
+    fn show_panels(&self) -> Result<ExitCode> {
+        let panels = in_order(&self.arguments.panels);
+        let sets: Vec<String> = panels.iter().map(|panel| panel.name().into()).collect();
+        let mut plans = Vec::new();
+        for gpu in &self.gpus {
+            let CountedGpu { pmu, description } = gpu;
+            let mut metrics = counting::compile_metrics(&self.library, &sets, description, None)?;
+            metrics.extend(channel_metrics(&panels, gpu)?);
+            plans.push(Plan::new(
+                *pmu,
+                description.clone(),
+                metrics,
+                &CounterGroup::new(),
+            )?);
+        }
+
+        self.context.backend().child_environment()?;
+        let mut meter = Meter::start(&*self.source, &[], &plans)?;
+        let path = self.arguments.output.as_deref();
+        let mut report = PanelReport::create(path, self.context.format(), &panels, &self.gpus)?;
+        let status = self.run_once(self.arguments.interval, |elapsed| {
+            report.print(elapsed, &meter.observe()?)
+        })?;
         report.finish()?;
         Ok(status)
     }
@@ -208,7 +244,9 @@ impl Stat<'_> {
         let period = interval.unwrap_or(Duration::MAX);
         let sampler = Sampler::start(Arc::clone(&self.source), schedule, period)?;
         let status = if interval.is_some() {
-            self.run_once(&mut report, interval, || Ok(sampler.observations()))?
+            self.run_once(interval, |elapsed| {
+                report.print_values(elapsed, &sampler.observations())
+            })?
         } else {
             sampler.wait(Duration::MAX);
             report.print_values(None, &sampler.observations())?;
@@ -271,18 +309,18 @@ impl Stat<'_> {
         Ok(Supervisor::start(command)?)
     }
 
-    /// Runs the command, and prints what `read` gives after each `interval` and at the end.
+    /// Runs the command, and calls `print` after each `interval` and at the end. With an interval,
+    /// `print` gets the time since the start.
     fn run_once(
         &self,
-        report: &mut Report,
         interval: Option<Duration>,
-        mut read: impl FnMut() -> Result<Vec<Observation>>,
+        mut print: impl FnMut(Option<Duration>) -> Result<()>,
     ) -> Result<ExitCode> {
         let started = Instant::now();
         let mut supervisor = self.start_command()?;
         let Some(interval) = interval else {
             let status = supervisor.wait()?;
-            report.print_values(None, &read()?)?;
+            print(None)?;
             return Ok(status);
         };
 
@@ -290,7 +328,7 @@ impl Stat<'_> {
         let mut printed: u64 = 0;
         loop {
             let status = supervisor.wait_until(deadline)?;
-            report.print_values(Some(started.elapsed()), &read()?)?;
+            print(Some(started.elapsed()))?;
             printed += 1;
             if let Some(status) = status {
                 return Ok(status);

@@ -48,12 +48,8 @@ pub(super) struct Report {
 impl Report {
     /// Starts a report in a new file at `path`, or else on stdout.
     pub(super) fn create(path: Option<&Path>, format: Format) -> Result<Self> {
-        let width = match path {
-            Some(_) => None,
-            None => output::stdout_width(),
-        };
         Ok(Self {
-            writer: format.writer(output::destination(path)?, width),
+            writer: format.writer(output::destination(path)?, output::screen_of(path)),
             format,
             explained: BTreeSet::new(),
             unit_totals: UnitTotals::default(),

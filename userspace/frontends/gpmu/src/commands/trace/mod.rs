@@ -9,7 +9,7 @@ mod sample;
 use anyhow::Result;
 use gpmu_analysis::trace::costs::{Mode, StatsOptions};
 use gpmu_analysis::trace::occupancy::OccupancyBy;
-use gpmu_session::trace::{Series, TraceQuery};
+use gpmu_session::trace::{Ranking, Series, SortKey, TraceQuery};
 
 use self::part::{Clipping, Part};
 use super::one_of;
@@ -17,6 +17,14 @@ use crate::Usage;
 use crate::context::Context;
 
 const MODES: [(&str, Mode); 3] = [("sum", Mode::Sum), ("mean", Mode::Mean), ("max", Mode::Max)];
+const SORT_KEYS: [(&str, SortKey); 6] = [
+    ("hits", SortKey::Hits),
+    ("latency", SortKey::Latency),
+    ("stall", SortKey::Stall),
+    ("idle", SortKey::Idle),
+    ("share", SortKey::Share),
+    ("exposed", SortKey::Exposed),
+];
 const WAVE_GROUPS: [(&str, OccupancyBy); 5] = [
     ("kernel", OccupancyBy::Kernel),
     ("se", OccupancyBy::Se),
@@ -29,7 +37,7 @@ const WAVE_GROUPS: [(&str, OccupancyBy); 5] = [
 pub(crate) enum Command {
     /// Show the runs of a capture
     Runs(Part),
-    /// Show the hits, latency, stall and idle cycles of each instruction or line of source
+    /// Show the hits, latency, stall and idle cycles of each instruction, line of source or class
     Stats(StatsArguments),
     /// Show the instructions with the most exposed latency, or a histogram along the code
     Hotspots(HotspotsArguments),
@@ -68,6 +76,7 @@ pub(crate) enum Command {
 enum StatsRow {
     Instruction,
     Source,
+    Class,
 }
 
 #[derive(clap::Args)]
@@ -82,6 +91,12 @@ pub(crate) struct StatsArguments {
     /// What makes a row
     #[arg(long, value_enum, ignore_case = true, default_value = "instruction")]
     by: StatsRow,
+    /// Put the rows with the most of this first. exposed implies --hidden
+    #[arg(long, value_name = "KEY", value_parser = one_of(SORT_KEYS), ignore_case = true)]
+    sort: Option<SortKey>,
+    /// Show only this many rows: the first by --sort, or else by share
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
     /// Add a column for the latency that other waves' work overlapped. This loads every event
     #[arg(long)]
     hidden: bool,
@@ -95,14 +110,20 @@ impl StatsArguments {
         let options = StatsOptions {
             range_rule: self.clipping.rule(),
             mode: self.mode,
-            with_hidden: self.hidden,
+            with_hidden: self.hidden || self.sort == Some(SortKey::Exposed),
+        };
+        let ranking = Ranking {
+            sort: self.sort,
+            top: self.top,
         };
         match self.by {
             StatsRow::Instruction => TraceQuery::Instructions {
                 options,
                 with_unexecuted: self.all,
+                ranking,
             },
-            StatsRow::Source => TraceQuery::SourceLines(options),
+            StatsRow::Source => TraceQuery::SourceLines(options, ranking),
+            StatsRow::Class => TraceQuery::Classes(options, ranking),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
-use gpmu_sim::trace::{KernelVersion, Sample};
+use gpmu_sim::trace::{EngineTrace, KernelVersion, Sample};
 use gpmu_sqtt::Generation;
 use rayon::prelude::*;
 
@@ -86,12 +86,15 @@ pub(super) fn run(arguments: &Arguments) -> Result<()> {
     for (name, bytes) in sample.listings_of(version) {
         write_file(folder, &name, &bytes)?;
     }
-    let streams: Vec<Vec<u8>> = (0..arguments.engines)
+    let engines: Vec<EngineTrace> = (0..arguments.engines)
         .into_par_iter()
-        .map(|se| sample.stream_of(version, se))
+        .map(|se| sample.run_engine(version, se))
         .collect();
-    for (se, bytes) in (0..).zip(streams) {
-        write_file(folder, &Sample::stream_name(se), &bytes)?;
+    for (se, engine) in (0..).zip(&engines) {
+        write_file(folder, &Sample::stream_name(se), &engine.stream)?;
+    }
+    if let Some((name, bytes)) = sample.streaming_counters(&engines) {
+        write_file(folder, &name, &bytes)?;
     }
     output::say(format_args!(
         "wrote a synthetic trace; see it with: gpmu report {}",
