@@ -120,10 +120,10 @@ impl GridLoss {
         let all = thousands(self.dispatches);
         if loss.dispatches < self.dispatches {
             evidence.say(format!(
-                "That holds for {affected} of its {all} dispatches."
+                "Of its {all} dispatches, {affected} have such a grid."
             ));
         } else {
-            evidence.say(format!("That holds for all {all} dispatches."));
+            evidence.say(format!("All {all} dispatches have such a grid."));
         }
         (evidence, "The one that loses most has".into())
     }

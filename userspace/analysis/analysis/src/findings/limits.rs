@@ -280,6 +280,13 @@ impl Loads<'_> {
         let verdict = match self.get(Resource::Memory) {
             Some(memory) => {
                 self.cite(memory, &mut evidence);
+                let unknown = Vec::from_iter(self.unknown().map(Resource::name));
+                if !unknown.is_empty() {
+                    let names = unknown.join(", ");
+                    evidence.say(format!(
+                        "These were not measured, and may be busy: {names}."
+                    ));
+                }
                 self.short_kernel_verdict(memory, &mut evidence)
                     .unwrap_or(LATENCY_VERDICT)
             }
@@ -352,7 +359,7 @@ const UNKNOWN_LEVEL_VERDICT: Verdict = Verdict {
 };
 const LATENCY_VERDICT: Verdict = Verdict {
     kind: LATENCY_BOUND,
-    title: "Latency is the limit: waves wait, and no unit or level of memory is saturated",
+    title: "Latency is the limit: waves wait, and nothing that was measured is saturated",
     next_step: "Keep more loads in flight: let each lane load 16 bytes, or several elements, \
                 before it uses the first. A thread trace shows which waits cost most.",
 };

@@ -173,6 +173,12 @@ impl<'a> Loads<'a> {
         loads.find(|load| load.resource == resource)
     }
 
+    /// The resources whose load was not counted.
+    pub(super) fn unknown(&self) -> impl Iterator<Item = Resource> {
+        let resources = Resource::ALL.into_iter();
+        resources.filter(|&resource| self.get(resource).is_none())
+    }
+
     pub(super) fn busiest(&self, counts: impl Fn(&Load) -> bool) -> Option<Load> {
         let candidates = self.loads.iter().copied().filter(counts);
         candidates.max_by(|a, b| a.percent.total_cmp(&b.percent))

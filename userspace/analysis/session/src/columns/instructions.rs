@@ -137,7 +137,7 @@ pub(crate) fn classes() -> Schema<'static, ClassRow> {
         .add("share_percent", Unit::Percent, |row| row.share_percent)
         .label("share %")
         .with_bar()
-        .help("Its share of all latency and idle time.");
+        .help("The class's share of all latency and idle time.");
     schema
 }
 

@@ -11,9 +11,6 @@ use crate::context::Context;
 use crate::input::Hints;
 use crate::output::Format;
 
-/// The room for an instruction, before the comment that names its line of source.
-const TEXT_WIDTH: usize = 64;
-
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// A code object, a HIP program, or a recording
@@ -38,14 +35,13 @@ fn print_listing(listing: &Listing) -> io::Result<()> {
     for line in &listing.lines {
         let offset = listing.offset(line);
         let text = escape_control(&line.text);
-        match &line.source {
-            Some(source) if last_source != Some(source) => {
-                let place = escape_control(source);
-                writeln!(out, "  {offset:>#7x}  {text:TEXT_WIDTH$} ; {place}")?;
+        if let Some(source) = &line.source {
+            if last_source != Some(source) {
+                writeln!(out, "  ; {}", escape_control(source))?;
                 last_source = Some(source);
             }
-            _ => writeln!(out, "  {offset:>#7x}  {text}")?,
         }
+        writeln!(out, "  {offset:>#7x}  {text}")?;
     }
     writeln!(out)?;
     out.flush()

@@ -144,6 +144,10 @@ fn memory_cache_address_and_latency_bounds_are_told_apart() {
     assert_contains(&cache["title"], "L2");
     assert_eq!(address["kind"], "address-bound");
     assert_eq!(latency["kind"], "latency-bound");
+    assert_contains(
+        &latency["evidence"],
+        "not measured, and may be busy: the address unit",
+    );
     assert_near(number(&latency["gain_percent"]), 80.0, 0.01);
 }
 

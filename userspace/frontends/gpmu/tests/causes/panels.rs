@@ -98,6 +98,13 @@ fn measured_peaks_that_cannot_be_used_get_a_warning() {
 
     assert_contains(warnings, "roofline.csv: its first row has no peak above 0");
     assert_eq!(roofs(&tree), theoretical);
+
+    tree.write(
+        "roofline.csv",
+        "device,HBMBw,L2Bw,LDSBw\n0,n/a,5000,17700\n",
+    );
+    let warnings = stderr_of(&format!("panels {}", tree.root()));
+    assert_contains(warnings, "hbmbw is not a number");
 }
 
 #[test]

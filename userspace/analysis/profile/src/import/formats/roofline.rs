@@ -71,8 +71,25 @@ fn import(import: &mut Import<'_>, file: &InputFile) -> Result<(), ReadError> {
     } else if peaks_used == 0 {
         let why = "its first row has no peak above 0, so the theoretical peaks are used";
         import.profile.problem(file.warning(why));
+    } else if let Some(row) = &first_row {
+        for column in unreadable_columns(row) {
+            let why = format!(
+                "in its first row, {column} is not a number, so the theoretical peak is used"
+            );
+            import.profile.problem(file.warning(why));
+        }
     }
     outcome
+}
+
+/// The columns of peaks that a row has, but with something other than a number.
+fn unreadable_columns(row: &Properties) -> Vec<&'static str> {
+    let of_bandwidths = BANDWIDTHS.iter().flat_map(|&(_, columns)| columns);
+    let of_operations = OPERATIONS.iter().map(|(_, column)| column);
+    let columns = of_bandwidths.chain(of_operations).copied();
+    columns
+        .filter(|&column| row.text(&[column]).is_some() && row.number(&[column]).is_none())
+        .collect()
 }
 
 /// Gives a GPU the peaks of a row, and returns their number. A benchmark that did not run has 0.
