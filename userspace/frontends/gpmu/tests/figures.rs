@@ -23,12 +23,16 @@ fn rows_for(line: &str, input: &str) -> Vec<Value> {
 
 #[test]
 #[ignore = "needs the corpus"]
-fn the_first_finding_of_a_radeons_matrix_product_is_its_barrier() {
+fn a_radeons_matrix_product_waits_for_its_one_accumulator_and_at_its_barriers() {
     let report = json_report(&corpus_file("traces/rocprofv3/navi3_float"));
 
-    let finding = &report["findings"][0];
-    assert_eq!(finding["kind"], "barrier");
-    assert_contains(string(&finding["title"]), "'s_barrier'");
+    let findings = &report["findings"];
+    assert_eq!(findings[0]["kind"], "alu-dependency");
+    assert_contains(&findings[0]["evidence"], "'v_fmac_f32_e32 v4,");
+    // The wait is the barrier's, and not that of the instruction after it.
+    assert_eq!(findings[1]["kind"], "barrier");
+    assert_contains(string(&findings[1]["evidence"]), "'s_barrier'");
+    assert_eq!(report["traces"][0]["hotspots"][0]["text"], "s_barrier");
 }
 
 #[test]

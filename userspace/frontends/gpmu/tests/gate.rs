@@ -20,6 +20,9 @@ use serde_json::Value;
 const HIGHEST_MHZ: f64 = 3400.0;
 const HIGHEST_TFLOP_PER_S: f64 = 2600.0;
 const HIGHEST_GB_PER_S: f64 = 17_200.0;
+/// The 304 CUs of an MI300X move 128 bytes in each cycle, at 2.1 GHz.
+const HIGHEST_GB_PER_S_OF_CUS: f64 = 81_715.2;
+const RATES_INSIDE_CUS: [&str; 2] = ["lds_gb_per_s", "vector_cache_gb_per_s"];
 const HIGHEST_WAVES: f64 = 41.0;
 /// The gate lets a rate be 2% above the peak of its chip, and this leaves a little more.
 const PEAK_MARGIN: f64 = 1.03;
@@ -48,6 +51,9 @@ fn highest_possible(row: &Value, metrics: &Metrics<'_>) -> f64 {
             Some(peak) => PEAK_MARGIN * peak,
             None => HIGHEST_TFLOP_PER_S,
         },
+        Some("GB/s") if RATES_INSIDE_CUS.contains(&string(&row["metric"])) => {
+            HIGHEST_GB_PER_S_OF_CUS
+        }
         Some("GB/s") => HIGHEST_GB_PER_S,
         Some("waves") => HIGHEST_WAVES,
         _ => f64::MAX,
