@@ -92,7 +92,7 @@ impl Loads<'_> {
             Resource::VectorCache | Resource::AddressUnit => self.access_verdict(&mut evidence),
             Resource::Lds => self.lds_verdict(&mut evidence),
             Resource::Matrix => MATRIX_VERDICT,
-            Resource::Valu => self.valu_verdict(limit, &mut evidence),
+            Resource::Valu => self.valu_verdict(&mut evidence),
             Resource::Salu => SALU_VERDICT,
         };
         if let Some(next) = next.filter(|next| next.resource != Resource::Memory) {
@@ -225,12 +225,9 @@ impl Loads<'_> {
         }
     }
 
-    fn valu_verdict(&self, load: Load, evidence: &mut Evidence) -> Verdict {
+    fn valu_verdict(&self, evidence: &mut Evidence) -> Verdict {
         if self.metrics.is_on_rdna() {
-            evidence.say(format!(
-                "RDNA counts only the cycles of issue, so that stands for a load of about {:.0}%.",
-                load.percent
-            ));
+            evidence.say("RDNA counts only the cycles of issue, so the unit is busier than that.");
         }
         let mut next_step = "Do less arithmetic for each result, or use packed instructions and \
             smaller types. A thread trace shows which instructions cost most.";
