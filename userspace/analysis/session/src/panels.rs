@@ -14,6 +14,7 @@ use crate::error::Error;
 use crate::filter::NameFilter;
 use crate::session::Session;
 use crate::table::{Cell, Column, Schema, Table, TableId, Unit, mark, show};
+use crate::values::status_notes;
 
 /// A note names at most this many of the counters that a panel lacks. JSON has them all.
 const NAMED_COUNTERS: usize = 6;
@@ -130,18 +131,10 @@ pub fn panel_tables(kernel: &KernelPanels, panel: Panel) -> Vec<Table> {
 /// Returns what a reader of a panel has to know: why values are marked, and what is missing.
 pub fn panel_notes(kernel: &KernelPanels, panel: Panel) -> Vec<String> {
     let figures: Vec<&PanelValue> = kernel.values_of(panel).collect();
-    let mut reasons = BTreeSet::new();
-    for figure in &figures {
-        if let Some(reason) = &figure.reason {
-            let note = format!(
-                "{} {}: {reason}",
-                mark(figure.quality),
-                figure.quality.name()
-            );
-            reasons.insert(note.trim_start().to_owned());
-        }
-    }
-    let mut notes = Vec::from_iter(reasons);
+    let statuses = figures
+        .iter()
+        .map(|figure| (figure.quality, figure.reason.as_deref()));
+    let mut notes = status_notes(statuses, mark);
 
     let lacks_peak = |figure: &&PanelValue| {
         figure.value.is_some() && figure.peak.is_none() && figure.unit.is_some_and(is_rate)

@@ -94,12 +94,23 @@ fn metric_or_set(
     Ok(values)
 }
 
-/// Returns each distinct status and reason once, after the sign that `sign` gives its status.
+/// Returns the notes that explain the statuses of some values.
 fn reasons(values: &[Value], sign: fn(Quality) -> &'static str) -> Vec<String> {
+    let statuses = values
+        .iter()
+        .map(|value| (value.quality(), value.reason.as_deref()));
+    status_notes(statuses, sign)
+}
+
+/// Returns each distinct status and reason once, after the sign that `sign` gives its status.
+pub(crate) fn status_notes<'a>(
+    statuses: impl Iterator<Item = (Quality, Option<&'a str>)>,
+    sign: fn(Quality) -> &'static str,
+) -> Vec<String> {
     let mut notes = BTreeSet::new();
-    for value in values {
-        if let Some(reason) = &value.reason {
-            let note = format!("{} {}: {reason}", sign(value.quality()), value.status);
+    for (quality, reason) in statuses {
+        if let Some(reason) = reason {
+            let note = format!("{} {}: {reason}", sign(quality), quality.name());
             notes.insert(note.trim_start().to_owned());
         }
     }

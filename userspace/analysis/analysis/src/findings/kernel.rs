@@ -19,7 +19,7 @@ use crate::values::Evaluator;
 /// 100 kernels are examined, however many a profile has.
 pub(crate) const MIN_TIME_PERCENT: f64 = 1.0;
 /// A finding that could gain less of its kernel's time is left out.
-const MIN_GAIN_PERCENT: f64 = 3.0;
+pub(crate) const MIN_GAIN_PERCENT: f64 = 3.0;
 
 /// Bank conflicts matter if they take this much of the LDS's cycles.
 const MIN_LDS_CONFLICT_PERCENT: f64 = 20.0;

@@ -21,7 +21,7 @@ pub use self::finding::{Diagnosis, Finding, Site};
 pub(crate) use self::finding::{merge_repeats, rank};
 pub(crate) use self::grid::{SMALL_GRID_ADVICE, SMALL_GRID_TITLE, grid_losses};
 pub(crate) use self::kernel::{
-    MIN_TIME_PERCENT, is_saving_within_reach, kernel_findings, mix_finding,
+    MIN_GAIN_PERCENT, MIN_TIME_PERCENT, is_saving_within_reach, kernel_findings, mix_finding,
 };
 pub(crate) use self::limits::names_the_limit;
 pub(crate) use self::origin::Origin;

@@ -5,13 +5,11 @@ use std::collections::BTreeMap;
 use gpmu_profile::trace::{Line, Trace};
 use gpmu_text::thousands;
 
-use crate::findings::{Diagnosis, Evidence, Site};
+use crate::findings::{Diagnosis, Evidence, MIN_GAIN_PERCENT, Site};
 use crate::trace::classes::{StallClass, class_of_each_line};
 use crate::trace::costs::InstructionStats;
 use crate::trace::instruction::{UNKNOWN_LINE, file_name, function_name};
 
-/// A group that could gain less of its function's time gets no finding.
-const MIN_GAIN_PERCENT: f64 = 3.0;
 /// An instruction with less of its group's cost is not counted among the group's places.
 const MIN_SITE_FRACTION: f64 = 0.02;
 /// The evidence names at most this many addresses, and the data has at most this many.
