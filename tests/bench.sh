@@ -7,6 +7,8 @@ $bin/telemetry-cost $bin/gpmu || status=1
 $bin/scope-cost || status=1
 $bin/kernels-cost $bin/gpmu "$GPMU_PYTHON" /build || status=1
 $bin/trace-cost $bin/gpmu /build || status=1
+$bin/import-cost $bin/gpmu /build || status=1
+$bin/recording-cost $bin/gpmu /build/released/target/release/gpmu /build || status=1
 $bin/ring-cost $bin/gpmu || status=1
 $bin/growth $bin/gpmu /build || status=1
 GPMU=$bin/gpmu node tests/browser/bench.js || status=1

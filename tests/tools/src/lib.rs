@@ -32,6 +32,8 @@ pub struct Cost {
     pub peak_mib: f64,
     /// The most anonymous memory that was resident, which leaves out mapped files.
     pub heap_mib: f64,
+    /// The bytes that it had written when it was last looked at, to any file.
+    pub written_bytes: u64,
     /// What it printed on stdout.
     pub output: String,
 }
@@ -55,6 +57,7 @@ pub fn run_once(command: &mut Command) -> Result<Cost> {
 
     let mut peak_kib = 0;
     let mut heap_kib = 0;
+    let mut written_bytes = 0;
     let (status, elapsed) = loop {
         let interval = start.elapsed() / SAMPLES_PER_ELAPSED;
         let interval = interval.clamp(SHORTEST_SAMPLE_INTERVAL, LONGEST_SAMPLE_INTERVAL);
@@ -65,12 +68,16 @@ pub fn run_once(command: &mut Command) -> Result<Cost> {
             peak_kib = peak_kib.max(memory.vmhwm.unwrap_or(0));
             heap_kib = heap_kib.max(memory.rssanon.unwrap_or(0));
         }
+        if let Ok(io) = process.io() {
+            written_bytes = io.wchar;
+        }
     };
     ensure!(status?.success(), "{command:?} failed");
     Ok(Cost {
         seconds: elapsed.as_secs_f64(),
         peak_mib: mib(peak_kib),
         heap_mib: mib(heap_kib),
+        written_bytes,
         output: std::fs::read_to_string(stdout.path())?,
     })
 }
@@ -98,17 +105,30 @@ pub struct Speedup {
 impl Speedup {
     /// Calls `round` several times. A machine's speed drifts, so each round runs both programs, and
     /// returns the ratio of their times.
-    pub fn measure(mut round: impl FnMut() -> Result<f64>) -> Result<Self> {
+    pub fn measure(round: impl FnMut() -> Result<f64>) -> Result<Self> {
+        Self::measure_in(COMPARISON_ROUNDS, round)
+    }
+
+    /// Does what [`Speedup::measure`] does, in another odd number of rounds.
+    pub fn measure_in(rounds: usize, mut round: impl FnMut() -> Result<f64>) -> Result<Self> {
         let mut ratios = Vec::new();
-        for _ in 0..COMPARISON_ROUNDS {
+        for _ in 0..rounds {
             ratios.push(round()?);
         }
         ratios.sort_by(f64::total_cmp);
         Ok(Self {
-            median: ratios[COMPARISON_ROUNDS / 2],
+            median: ratios[rounds / 2],
             lowest: ratios[0],
-            highest: ratios[COMPARISON_ROUNDS - 1],
+            highest: ratios[rounds - 1],
         })
+    }
+
+    /// Describes the ratio as that of two costs, such as "1.5 times, from 1.4 to 1.7".
+    pub fn as_factor(&self) -> String {
+        format!(
+            "{:.1} times, from {:.1} to {:.1}",
+            self.median, self.lowest, self.highest
+        )
     }
 }
 

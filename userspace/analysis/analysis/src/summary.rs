@@ -107,6 +107,17 @@ impl Activity {
         if gpus == 0 {
             return None;
         }
+        // A dispatch that began before the selected time still keeps its GPU busy.
+        if !profile.has_only_some_kernels() {
+            for other in &profile.other_dispatches {
+                let start_ns = other.start_ns.max(first_start_ns);
+                let end_ns = other.end_ns.min(last_end_ns);
+                match spans_of_gpu.get_mut(&other.gpu) {
+                    Some(spans) if start_ns < end_ns => spans.push((start_ns, end_ns)),
+                    _ => {}
+                }
+            }
+        }
         let mut gaps = Gaps::default();
         let mut busy_ns: u64 = 0;
         for spans in spans_of_gpu.into_values() {

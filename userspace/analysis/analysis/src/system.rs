@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use gpmu_metrics::gate;
-use gpmu_profile::{Kind, Profile, Series};
+use gpmu_profile::sampled::PollQuery;
+use gpmu_profile::{Kind, Profile, Sample, SeriesKey};
 use serde::Serialize;
 
 /// The name of the sensor of energy, under which energy is also tallied.
@@ -88,19 +89,21 @@ pub fn is_total(name: &str) -> bool {
 /// A row for each series that is not a counter: the sensors, and the values that were derived
 /// before they were stored. The GPUs come in order, and the host comes last.
 pub fn sensors(profile: &Profile) -> Vec<Sensor> {
-    let mut all_series: Vec<&Series> = profile.series.iter().collect();
-    all_series.retain(|series| series.key.kind != Kind::Counter);
-    all_series.sort_by_key(|series| (series.key.gpu.is_none(), series.key.gpu));
-    all_series
+    let key_of = |index: usize| &profile.series[index].key;
+    let is_sensor = |key: &SeriesKey| key.kind != Kind::Counter;
+    let reader = profile.series_reader(PollQuery::default(), is_sensor);
+    let mut indices = Vec::from_iter(0..profile.series.len());
+    indices.retain(|&index| is_sensor(key_of(index)));
+    indices.sort_by_key(|&index| (key_of(index).gpu.is_none(), key_of(index).gpu));
+    indices
         .into_iter()
-        .filter_map(|series| sensor_row(profile, series))
+        .filter_map(|index| sensor_row(profile, key_of(index), &reader.samples(index)))
         .collect()
 }
 
 /// The row of a series, if it has any possible reading.
-fn sensor_row(profile: &Profile, series: &Series) -> Option<Sensor> {
-    let key = &series.key;
-    let mut readings: Vec<f64> = series.samples.iter().map(|sample| sample.value).collect();
+fn sensor_row(profile: &Profile, key: &SeriesKey, samples: &[Sample]) -> Option<Sensor> {
+    let mut readings: Vec<f64> = samples.iter().map(|sample| sample.value).collect();
     if key.kind == Kind::Sensor {
         // An older recording can have readings that are outside the sensor's physical range.
         readings.retain(|&reading| gate::check_sensor(&key.name, reading).is_none());

@@ -9,6 +9,7 @@
 //!
 //! [`open`] reads a file, a folder or an archive into a [`Profile`]. The thread traces of a profile
 //! are decoded on request, by [`trace::Run::read`]. [`store`] writes a profile as a recording.
+//! [`open_lazily`] is for recordings whose samples would not fit in memory.
 //!
 //! This crate does not judge what it reads. Damaged input gives what could be read, and
 //! [`Profile::problems`] names what could not.
@@ -21,10 +22,14 @@
 //! |---|---|
 //! | `error` | The errors |
 //! | `model`, `series` | The records that a profile is made of |
+//! | `json` | Reads JSON as it comes |
 //! | `input` | Turns a path into plain files, unpacking archives within limits |
 //! | `csv`, `sql` | Read CSV and SQLite, and know nothing of GPUs |
 //! | `trace` | The model of a thread trace, and its readers |
+//! | `polls` | Samples as a recording stores them |
 //! | `profile` | [`Profile`] itself |
+//! | `sampled` | Reads samples, from memory or from their file |
+//! | `selection` | Keeps only a part of a profile |
 //! | `store` | The `.gpmu` file |
 //! | `import` | One importer for each format, and the merging of their results |
 #![deny(unsafe_code)]
@@ -34,8 +39,12 @@ mod csv;
 mod error;
 mod import;
 mod input;
+mod json;
 mod model;
+mod polls;
 mod profile;
+pub mod sampled;
+pub mod selection;
 mod series;
 mod sql;
 pub mod store;
@@ -44,10 +53,11 @@ pub mod trace;
 #[allow(deprecated)]
 pub use crate::compat::Doubt;
 pub use crate::error::Error;
-pub use crate::import::open;
+pub use crate::import::{is_capture, open, open_lazily};
 pub use crate::input::{MAX_FILES, Mapped};
 pub use crate::model::{
-    ChannelCount, Count, Counter, Device, Dispatch, Launch, Name, Names, Scope, Transfer,
+    ChannelCount, Count, Counter, Device, Dispatch, Launch, Name, Names, OtherDispatch, Scope,
+    Transfer,
 };
 pub use crate::profile::Profile;
-pub use crate::series::{Kind, QualityNote, Sample, Series, SeriesKey};
+pub use crate::series::{Kind, NotePriority, QualityNote, Sample, Series, SeriesKey};

@@ -18,6 +18,12 @@ pub(crate) struct Span {
 }
 
 impl Span {
+    /// All time.
+    pub(crate) const ALL: Self = Self {
+        start_ns: 0,
+        end_ns: u64::MAX,
+    };
+
     pub(crate) fn new(start_ns: u64, end_ns: u64) -> Self {
         Self { start_ns, end_ns }
     }
@@ -28,6 +34,19 @@ impl Span {
             start_ns: self.start_ns.min(other.start_ns),
             end_ns: self.end_ns.max(other.end_ns),
         }
+    }
+
+    /// Returns the interval from the later start to the earlier end, which may contain nothing.
+    pub(crate) fn intersection(self, other: Self) -> Self {
+        Self {
+            start_ns: self.start_ns.max(other.start_ns),
+            end_ns: self.end_ns.min(other.end_ns),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn length_ns(self) -> u64 {
+        self.end_ns.saturating_sub(self.start_ns)
     }
 
     /// Whether the intervals share more than one moment.
@@ -156,6 +175,21 @@ impl Dispatch {
         self.duration_ns()?;
         Some(Span::new(self.start_ns, self.end_ns))
     }
+}
+
+/// A dispatch that a selection has left out, but that ran on a selected GPU in the selected time.
+/// What was counted while it ran is not the work of the dispatches that were kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct OtherDispatch {
+    /// The kernel's name.
+    pub name: Name,
+    /// An index into the profile's GPUs.
+    pub gpu: u16,
+    /// The start time.
+    pub start_ns: u64,
+    /// The end time.
+    pub end_ns: u64,
 }
 
 /// A quantity that a profiler gives for each dispatch: a hardware counter, summed over its

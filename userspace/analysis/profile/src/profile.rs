@@ -3,19 +3,24 @@
 
 use std::collections::BTreeMap;
 use std::hash::Hash;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use gpmu_code::CodeObject;
 
 use crate::model::{
-    ChannelCount, Count, Counter, Device, Dispatch, Launch, Names, Scope, Span, Transfer,
+    ChannelCount, Count, Counter, Device, Dispatch, Launch, Names, OtherDispatch, Scope, Span,
+    Transfer,
 };
+use crate::polls::stored::{StoredGroup, StoredPolls};
 use crate::series::{QualityNote, Sample, Series, SeriesKey};
 use crate::trace::Run;
 
 /// A damaged file can have a problem in every row, and nobody reads more than this many.
 const MAX_PROBLEMS: usize = 50;
+/// The last warning starts like this, and ends with the number of those that are not listed.
+const UNLISTED_PROBLEMS: &str = "there are more problems: ";
 /// The key of [`Profile::about`] which says that launches lack the LDS that is set at launch.
 const STATIC_LDS_KEY: &str = "lds";
 
@@ -58,6 +63,18 @@ pub struct Profile {
     pub code: Vec<Arc<CodeObject>>,
     /// The thread traces, in the order of their numbers.
     pub runs: Vec<Run>,
+    /// The dispatches that a selection has left out, and that ran beside those that it kept.
+    pub other_dispatches: Vec<OtherDispatch>,
+    /// The samples that have been left in the file of a recording.
+    pub(crate) stored: Option<StoredPolls>,
+    /// The times that have been selected, if any have.
+    pub(crate) selected_time: Option<Span>,
+    /// The files that the profile was read from.
+    pub(crate) files: Vec<PathBuf>,
+    /// Whether a recorder was still writing the profile's file when that was read.
+    pub(crate) is_growing: bool,
+    /// The number of problems that the list had no room for.
+    unlisted_problems: usize,
     launch_index: HashMap<Launch, u32>,
     counter_index: HashMap<String, u32>,
     series_index: HashMap<SeriesKey, u32>,
@@ -66,16 +83,34 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// Adds a warning, unless the profile has the same one or too many already.
+    /// Adds a warning, unless the profile has the same one. Past a limit, warnings are only
+    /// counted.
     pub fn problem(&mut self, text: impl ToString) {
-        let text = if self.problems.len() < MAX_PROBLEMS {
-            text.to_string()
-        } else {
-            "there are more problems".into()
-        };
-        if !self.problems.contains(&text) {
-            self.problems.push(text);
+        let text = text.to_string();
+        if self.problems.contains(&text) {
+            return;
         }
+        let unlisted = count_of_unlisted(&text);
+        if self.problems.len() < MAX_PROBLEMS && unlisted.is_none() {
+            self.problems.push(text);
+            return;
+        }
+        self.problems
+            .retain(|known| count_of_unlisted(known).is_none());
+        self.unlisted_problems = self.unlisted_problems.saturating_add(unlisted.unwrap_or(1));
+        self.problems
+            .push(format!("{UNLISTED_PROBLEMS}{}", self.unlisted_problems));
+    }
+
+    /// Returns the files that the profile was read from. A member of an archive has the archive's
+    /// path, joined with its own name.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// Whether a recorder was still writing the profile's file when that was read.
+    pub fn is_growing(&self) -> bool {
+        self.is_growing
     }
 
     pub(crate) fn add_problems(&mut self, problems: impl IntoIterator<Item = impl ToString>) {
@@ -193,9 +228,21 @@ impl Profile {
         let scopes = scopes.map(|scope| Span::new(scope.start_ns, scope.end_ns));
         let copies = self.transfers.iter();
         let copies = copies.map(|copy| Span::new(copy.start_ns, copy.end_ns));
+        let groups = self.stored.iter().flat_map(|stored| &stored.groups);
+        let series = series.chain(groups.filter_map(StoredGroup::span));
         let spans = dispatches.chain(series).chain(scopes).chain(copies);
         let whole = spans.reduce(Span::union)?;
-        Some(Span::new(whole.start_ns, whole.end_ns.max(whole.start_ns)))
+        // A selection keeps the polls and the scopes that reach into its start.
+        let earliest_ns = self.selected_time.map_or(0, |selected| selected.start_ns);
+        let start_ns = whole.start_ns.max(earliest_ns);
+        Some(Span::new(start_ns, whole.end_ns.max(start_ns)))
+    }
+
+    /// Makes the indices of launches and series agree with lists that have been changed in place.
+    pub(crate) fn rebuild_indices(&mut self) {
+        self.launch_index = self.launches.iter().copied().zip(0..).collect();
+        let keys = self.series.iter().map(|series| series.key.clone());
+        self.series_index = keys.zip(0..).collect();
     }
 
     /// Takes over the dispatches, counts, copies, scopes and problems of a profile of the same run.
@@ -279,10 +326,18 @@ impl Profile {
         self.channel_counts = Vec::new();
         self.transfers = Vec::new();
         self.scopes = Vec::new();
+        self.other_dispatches = Vec::new();
+        self.stored = None;
         for series in &mut self.series {
             series.samples.clear();
         }
     }
+}
+
+/// Returns the number in a warning that counts unlisted ones. One profile's warnings are often
+/// added to another's.
+fn count_of_unlisted(problem: &str) -> Option<usize> {
+    problem.strip_prefix(UNLISTED_PROBLEMS)?.parse().ok()
 }
 
 fn is_same_gpu(first: &Device, second: &Device) -> bool {

@@ -1,6 +1,7 @@
 //! Time series: the counters and sensors that are sampled while a program runs.
 
-use gpmu_metrics::{Location, Quality};
+use gpmu_metrics::status::Rank;
+use gpmu_metrics::{Location, Quality, Reason};
 use pmu_core::topology::Level;
 
 use crate::model::Span;
@@ -79,6 +80,38 @@ pub struct QualityNote {
     pub reason: String,
 }
 
+impl QualityNote {
+    /// Returns the note's place in the order that decides which is shown for a sum of samples.
+    pub fn priority(&self) -> NotePriority {
+        let reason = Reason::from_stored(&self.reason);
+        NotePriority {
+            is_suspect: self.quality == Quality::Suspect,
+            rank: reason.rank(),
+            causes: match &reason {
+                Reason::Interrupted(causes) => causes.iter().count(),
+                _ => 0,
+            },
+        }
+    }
+}
+
+/// Of the notes of several samples, that with the highest priority is shown for their sum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NotePriority {
+    // The fields are compared in this order.
+    is_suspect: bool,
+    rank: Rank,
+    /// Of two interruptions of the same rank, the one that names more causes tells more.
+    causes: usize,
+}
+
+impl NotePriority {
+    /// Whether the sample may be wrong, and is not merely incomplete.
+    pub fn is_suspect(self) -> bool {
+        self.is_suspect
+    }
+}
+
 /// One value of a series.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Sample {
@@ -103,6 +136,11 @@ impl Sample {
             value,
             ..Self::default()
         }
+    }
+
+    #[inline]
+    pub(crate) fn span(&self) -> Span {
+        Span::new(self.start_ns, self.end_ns)
     }
 
     /// Returns the length of the sample's span.
@@ -132,7 +170,8 @@ impl Sample {
 pub struct Series {
     /// The identity of the series.
     pub key: SeriesKey,
-    /// The values, in order of time.
+    /// The values, in order of time. A profile that was [opened lazily](crate::open_lazily) may
+    /// have left them in its file.
     pub samples: Vec<Sample>,
 }
 

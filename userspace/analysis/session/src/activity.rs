@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gpmu_profile::{Profile, Series};
+use gpmu_profile::{Kind, Profile, Sample};
 
 /// The span of a profile, cut into bins of equal length.
 #[derive(Clone, Copy, Debug)]
@@ -99,10 +99,10 @@ impl TimeBins {
     }
 
     /// Returns the highest level of a series in each bin that has a sample.
-    pub fn peaks(&self, series: &Series) -> BTreeMap<usize, f64> {
+    pub fn peaks(&self, kind: Kind, samples: &[Sample]) -> BTreeMap<usize, f64> {
         let mut peaks = BTreeMap::new();
-        for sample in &series.samples {
-            if let Some(level) = sample.level(series.key.kind) {
+        for sample in samples {
+            if let Some(level) = sample.level(kind) {
                 let peak = peaks.entry(self.bin(sample.end_ns)).or_insert(level);
                 *peak = level.max(*peak);
             }

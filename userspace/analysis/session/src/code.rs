@@ -7,6 +7,7 @@ use crate::error::Error;
 use crate::filter::NameFilter;
 use crate::session::Session;
 use crate::table::{Schema, Table, TableId, Unit};
+use crate::threads;
 
 /// The disassembly of one function.
 #[derive(Clone, Debug)]
@@ -48,9 +49,22 @@ pub struct Functions<'a> {
     functions: Vec<&'a Function>,
 }
 
+/// Yields the listings of each code object in turn. Several are disassembled at once.
+pub fn disassemble_all(
+    objects: &[Functions<'_>],
+) -> impl Iterator<Item = Result<Vec<Listing>, Error>> {
+    let disassemble = |functions: &Functions<'_>| {
+        let listings = functions.disassemble();
+        gpmu_progress::advance(1);
+        listings
+    };
+    let batches = objects.chunks(threads::batch_length());
+    batches.flat_map(move |batch| threads::map_in_parallel(batch, &disassemble))
+}
+
 impl Functions<'_> {
     /// Disassembles the functions, with one run of `llvm-objdump` for all of them.
-    pub fn disassemble(&self) -> Result<Vec<Listing>, Error> {
+    fn disassemble(&self) -> Result<Vec<Listing>, Error> {
         let ranges = self.functions.iter().map(|function| &function.range);
         let start = ranges.clone().map(|range| range.start).min().unwrap_or(0);
         let end = ranges.map(|range| range.end).max().unwrap_or(0);

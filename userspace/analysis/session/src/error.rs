@@ -21,6 +21,33 @@ pub enum Error {
         /// The runs that the capture has, in words.
         available: String,
     },
+    /// Nothing happened in the time that was chosen.
+    #[error(
+        "{input} has nothing in that time; --from and --to count from its start, and 'gpmu report' \
+         gives its length"
+    )]
+    EmptyTime {
+        /// The capture's path or name.
+        input: String,
+    },
+    /// The capture has no GPU with the number or the name that was given.
+    #[error("{input} has no GPU {wanted}; it has {available}")]
+    NoSuchGpu {
+        /// The capture's path or name.
+        input: String,
+        /// The number or the name.
+        wanted: String,
+        /// The names of the capture's GPUs.
+        available: String,
+    },
+    /// No kernel in the chosen part of the capture matches the pattern.
+    #[error("no kernel of {input} matches {pattern:?}; 'gpmu kernels' lists their names")]
+    NoSuchKernel {
+        /// The capture's path or name.
+        input: String,
+        /// The regular expression.
+        pattern: String,
+    },
     /// No kernel or GPU with counters matches.
     #[error("{input} has no such kernel with counters; 'gpmu kernels' shows what it has")]
     NoPanels {
@@ -121,6 +148,7 @@ impl Error {
             self,
             Error::Metric(_)
                 | Error::NoSuchRun { .. }
+                | Error::NoSuchGpu { .. }
                 | Error::OnlyTotals { .. }
                 | Error::NoSuchWave { .. }
                 | Error::ImpossibleResources { .. }

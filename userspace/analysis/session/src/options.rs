@@ -7,6 +7,7 @@ use gpmu_profile::Profile;
 use gpmu_profile::trace::Run;
 
 use crate::error::Error;
+use crate::part::PartFilter;
 
 /// An error lists at most this many runs.
 const LISTED_RUNS: usize = 20;
@@ -44,6 +45,8 @@ pub struct Options {
     pub library: Arc<Library>,
     /// The thread traces to keep.
     pub runs: RunFilter,
+    /// The time, the GPUs and the kernels to keep.
+    pub part: PartFilter,
 }
 
 impl Options {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use gpmu_analysis::panels::{Channels, KernelPanels, LevelRoofline, PanelGap, PanelValue};
 use gpmu_analysis::scopes::ScopeTree;
-use gpmu_analysis::tally::{TallyBy, dispatch_tallies, tallies};
+use gpmu_analysis::tally::{Tally, TallyBy, chosen_tallies, dispatch_tallies, first_names};
 use gpmu_analysis::values::Evaluator;
 use gpmu_metrics::Quality;
 use gpmu_metrics::panel::Panel;
@@ -45,19 +45,24 @@ impl Session {
     /// Returns the panels of the longest kernels that match.
     pub fn panels(&self, query: &PanelQuery<'_>) -> Result<PanelAnswer, Error> {
         let profile = self.kernel_profile();
+        let is_of_kernels = !profile.dispatches.is_empty() && query.dispatch.is_none();
+        let top = if is_of_kernels { query.top } else { usize::MAX };
+        let by = if is_of_kernels {
+            TallyBy::Kernel
+        } else {
+            TallyBy::Gpu
+        };
+        let is_match = |tally: &Tally| tally.calls > 0 && query.filter.matches(&tally.name);
         let mut tallies = match query.dispatch {
             Some(id) => dispatch_tallies(profile, id),
-            None if profile.dispatches.is_empty() => {
-                tallies(profile, &ScopeTree::new(profile), TallyBy::Gpu)
-            }
-            None => tallies(profile, &ScopeTree::new(profile), TallyBy::Kernel),
+            None => chosen_tallies(profile, &ScopeTree::default(), by, |tallies| {
+                first_names(tallies.iter().copied().filter(|tally| is_match(tally)), top)
+            }),
         };
-        tallies.retain(|tally| tally.calls > 0 && query.filter.matches(&tally.name));
+        tallies.retain(is_match);
         if tallies.is_empty() {
             return Err(self.nothing_matches(query));
         }
-        let is_of_kernels = !profile.dispatches.is_empty() && query.dispatch.is_none();
-        let top = if is_of_kernels { query.top } else { usize::MAX };
 
         let mut names: Vec<&str> = Vec::new();
         let mut seen = BTreeSet::new();

@@ -29,9 +29,20 @@ const UNNAMED_GPU: &str = "GPU";
 impl Session {
     /// Analyses the whole capture, with all its runs. Each table has at most `top` rows.
     pub fn report(&self, top: usize) -> DetailedReport {
-        let mut runs = Vec::new();
-        let profile = self.visit_runs(|analysis| runs.push(analyse_run(analysis, top)));
-        DetailedReport::new(profile, self.library(), top).with_runs(runs, top)
+        let (mut runs, profile) = self.analyse_runs(|analysis| analyse_run(analysis, top));
+        // A run can have other kernels beside one that was chosen.
+        for run in &mut runs {
+            run.diagnoses.retain(|diagnosis| {
+                let kernel = diagnosis.finding.kernel.as_deref();
+                kernel.is_none_or(|kernel| self.options.part.has_kernel(kernel))
+            });
+        }
+        let mut detailed = DetailedReport::new(profile, self.library(), top).with_runs(runs, top);
+        detailed
+            .report
+            .problems
+            .extend(profile.problem_of_samples());
+        detailed
     }
 
     /// Returns the report with [`DEFAULT_TOP`] rows in each table. It is made once and then kept,

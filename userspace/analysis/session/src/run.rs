@@ -25,8 +25,8 @@ struct ReadNotes {
 /// One run: the thread trace of, usually, one dispatch.
 ///
 /// A run can take gigabytes once it is decoded. It therefore stays in memory only if someone asks
-/// for that with [`TraceRun::load`]. A question about the whole capture reads the other runs one at
-/// a time, and drops each before it reads the next.
+/// for that with [`TraceRun::load`]. A question about the whole capture reads the other runs a few
+/// at a time, and drops those before it reads the next.
 #[derive(Debug)]
 pub struct TraceRun {
     run: Run,

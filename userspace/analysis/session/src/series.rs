@@ -7,7 +7,15 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use gpmu_analysis::system;
-use gpmu_profile::{Kind, Name, Profile, Series};
+use gpmu_profile::sampled::{PollQuery, SeriesReader};
+use gpmu_profile::{Kind, Name, Profile, Sample, Series};
+
+/// A picture is drawn from at most about this many samples, so that reading them does not show.
+const MAX_PICTURE_SAMPLES: u64 = 4 << 20;
+/// A picture is taken to be this wide.
+const PICTURE_PIXELS: u64 = 1600;
+/// The polls at the edges of a picture end outside it, so this much more time is read.
+const EDGE_NS: u64 = 2_000_000_000;
 
 /// Returns the time at which a recording starts, on the clock of its events.
 pub fn origin_ns(profile: &Profile) -> u64 {
@@ -24,19 +32,80 @@ pub fn has_levels(series: &Series) -> bool {
 ///
 /// The level of a counter is its rate. A sample that was taken at one instant, as a sensor's is,
 /// holds until the next sample, so the last of those is left out.
-pub fn levels(series: &Series, origin_ns: u64) -> impl Iterator<Item = (Range<u64>, f64)> {
-    (0..series.samples.len()).filter_map(move |index| level(series, index, origin_ns))
+pub fn levels(
+    kind: Kind,
+    samples: &[Sample],
+    origin_ns: u64,
+) -> impl Iterator<Item = (Range<u64>, f64)> {
+    samples
+        .iter()
+        .enumerate()
+        .filter_map(move |(index, sample)| {
+            let end_ns = if sample.span_ns() > 0 {
+                sample.end_ns
+            } else {
+                samples.get(index + 1)?.start_ns
+            };
+            let times = sample.start_ns.saturating_sub(origin_ns)..end_ns.saturating_sub(origin_ns);
+            Some((times, sample.level(kind)?))
+        })
 }
 
-fn level(series: &Series, index: usize, origin_ns: u64) -> Option<(Range<u64>, f64)> {
-    let sample = &series.samples[index];
-    let end_ns = if sample.span_ns() > 0 {
-        sample.end_ns
-    } else {
-        series.samples.get(index + 1)?.start_ns
-    };
-    let times = sample.start_ns.saturating_sub(origin_ns)..end_ns.saturating_sub(origin_ns);
-    Some((times, sample.level(series.key.kind)?))
+/// The samples that a picture of some time is drawn from.
+#[derive(Clone, Debug)]
+pub struct Resolution {
+    /// The query that gives the samples.
+    pub query: PollQuery,
+    /// The times that those cover.
+    covered: Range<u64>,
+    /// A shorter time than this needs finer samples.
+    min_length_ns: u64,
+}
+
+impl Resolution {
+    /// Chooses the samples for a picture of `times`. A short recording is read whole. Of a long
+    /// one, only the time round the picture is read, from the coarsest summaries that still give a
+    /// value for each pixel, or from coarser ones if those would be too many.
+    pub fn for_picture(profile: &Profile, origin_ns: u64, times: &Range<u64>) -> Self {
+        let all = PollQuery::default();
+        let samples = profile.sample_count(all);
+        let has_summaries = profile.sample_count(all.merged_up_to(u64::MAX)) < samples;
+        if samples <= MAX_PICTURE_SAMPLES || !has_summaries {
+            return Self {
+                query: all,
+                covered: 0..u64::MAX,
+                min_length_ns: 0,
+            };
+        }
+
+        let length_ns = times.end - times.start;
+        let covered = widened(times, length_ns / 2);
+        let on_clock =
+            covered.start.saturating_add(origin_ns)..covered.end.saturating_add(origin_ns);
+        let mut window_ns = (length_ns / PICTURE_PIXELS).max(1);
+        loop {
+            let ends = widened(&on_clock, EDGE_NS.saturating_add(window_ns));
+            let query = all.ending_in(ends).merged_up_to(window_ns);
+            if window_ns >= length_ns || profile.sample_count(query) <= MAX_PICTURE_SAMPLES {
+                return Self {
+                    query,
+                    covered,
+                    min_length_ns: length_ns / 2,
+                };
+            }
+            window_ns = window_ns.saturating_mul(2);
+        }
+    }
+
+    /// Returns whether the same samples will do for a picture of other times.
+    pub fn suits(&self, times: &Range<u64>) -> bool {
+        let is_covered = self.covered.start <= times.start && times.end <= self.covered.end;
+        is_covered && times.end - times.start >= self.min_length_ns
+    }
+}
+
+fn widened(times: &Range<u64>, margin_ns: u64) -> Range<u64> {
+    times.start.saturating_sub(margin_ns)..times.end.saturating_add(margin_ns)
 }
 
 /// One counter, sensor or metric of a whole GPU or of the host.
@@ -47,38 +116,48 @@ pub struct Quantity<'a> {
     pub kind: Kind,
     /// The name of the quantity's series.
     pub name: &'a str,
-    /// The series that add up to the quantity: one for the whole GPU, or one for each unit.
-    parts: Vec<&'a Series>,
+    /// The indices of the series that add up to the quantity: one for the whole GPU, or one for
+    /// each unit.
+    parts: Vec<usize>,
 }
 
 impl Quantity<'_> {
     /// Returns the sum of the levels of the quantity's units, in order of time. The units of one
     /// counter are read at the same times.
-    pub fn levels(&self, origin_ns: u64) -> impl Iterator<Item = (Range<u64>, f64)> + use<> {
-        let mut sums = BTreeMap::<(u64, u64), f64>::new();
-        for series in &self.parts {
-            for (times, level) in levels(series, origin_ns) {
-                *sums.entry((times.start, times.end)).or_default() += level;
-            }
+    pub fn levels(&self, reader: &SeriesReader<'_>, origin_ns: u64) -> Vec<(Range<u64>, f64)> {
+        let mut sums: Vec<(Range<u64>, f64)> = Vec::new();
+        for &series in &self.parts {
+            sums.extend(levels(self.kind, &reader.samples(series), origin_ns));
+            // This sort finds the two runs that are in order already, and only merges them.
+            sums.sort_by_key(|(times, _)| (times.start, times.end));
+            sums.dedup_by(|(times, level), (first_times, sum)| {
+                let is_same_time = times == first_times;
+                if is_same_time {
+                    *sum += *level;
+                }
+                is_same_time
+            });
         }
-        sums.into_iter()
-            .map(|((start, end), level)| (start..end, level))
+        sums
     }
 }
 
 /// Returns the quantities that have levels, by GPU, kind and name, with those of the host last. A
 /// counter that was counted in several passes is taken from the first of them.
 pub fn quantities(profile: &Profile) -> Vec<Quantity<'_>> {
-    let mut groups = BTreeMap::<_, Vec<&Series>>::new();
-    for series in profile.series.iter().filter(|series| has_levels(series)) {
-        let key = &series.key;
-        let group = (key.gpu, key.kind, key.name.as_str());
-        groups.entry(group).or_default().push(series);
+    let mut groups = BTreeMap::<_, Vec<usize>>::new();
+    for (index, series) in profile.series.iter().enumerate() {
+        if has_levels(series) {
+            let key = &series.key;
+            let group = (key.gpu, key.kind, key.name.as_str());
+            groups.entry(group).or_default().push(index);
+        }
     }
+    let pass_of = |&series: &usize| profile.series[series].key.pass;
     let mut quantities = Vec::new();
     for ((gpu, kind, name), mut parts) in groups {
-        let first_pass = parts.iter().map(|series| series.key.pass).min();
-        parts.retain(|series| Some(series.key.pass) == first_pass);
+        let first_pass = parts.iter().map(pass_of).min();
+        parts.retain(|series| Some(pass_of(series)) == first_pass);
         quantities.push(Quantity {
             gpu,
             kind,

@@ -1,6 +1,7 @@
 //! An open capture.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use gpmu_analysis::report::DetailedReport;
@@ -8,11 +9,16 @@ use gpmu_analysis::trace::TraceAnalysis;
 use gpmu_analysis::trace::occupancy::add_dispatches;
 use gpmu_metrics::Library;
 use gpmu_profile::Profile;
+use gpmu_profile::trace::Detail;
 
 use crate::error::Error;
 use crate::options::Options;
 use crate::run::TraceRun;
 use crate::threads;
+
+/// The streams of a batch of runs have at most this size, unless one run is larger. Decoded, their
+/// events take about ten times as much.
+const BATCH_BYTES: u64 = 64 << 20;
 
 /// An open capture: a recording, a folder of thread traces, or another profiler's output.
 ///
@@ -22,8 +28,9 @@ use crate::threads;
 pub struct Session {
     name: String,
     profile: Profile,
-    arch: Option<String>,
-    library: Arc<Library>,
+    /// The path that the capture was opened from, unless the caller had read it.
+    path: Option<PathBuf>,
+    pub(crate) options: Options,
     /// There is one for each of the profile's runs, in the same order.
     runs: Vec<TraceRun>,
     /// The profile with the dispatches of all its runs. It is made only if the profile has no
@@ -33,15 +40,71 @@ pub struct Session {
 }
 
 impl Session {
-    /// Opens a file, a folder or an archive. Thread traces are found, but not yet decoded.
+    /// Opens a file, a folder or an archive. Thread traces are found, but not yet decoded, and the
+    /// samples of a recording stay in its file.
     pub fn open(path: &Path, options: &Options) -> Result<Self, Error> {
         threads::start()?;
-        let mut profile = gpmu_profile::open(path)?;
+        let mut profile = gpmu_profile::open_lazily(path, options.part.time)?;
         options.apply(&mut profile)?;
         let name = path.display().to_string();
         let mut session = Self::new(name, profile, Arc::clone(&options.library));
-        session.arch.clone_from(&options.arch);
+        session.path = Some(path.into());
+        session.options = options.clone();
+        if !options.part.is_everything() {
+            if session.has_only_traced_kernels() {
+                session.keep_part_of_traces()?;
+            } else {
+                session.keep_part()?;
+            }
+        }
         Ok(session)
+    }
+
+    /// Keeps the chosen part of a capture. A run has the number of its dispatch, and goes with it.
+    fn keep_part(&mut self) -> Result<(), Error> {
+        self.options.part.apply(&mut self.profile, &self.name)?;
+        if !self.runs.is_empty() {
+            let dispatches = self.profile.dispatches.iter();
+            let ids = BTreeSet::from_iter(dispatches.map(|dispatch| dispatch.id));
+            self.profile.runs.retain(|run| ids.contains(&run.number));
+            self.runs.retain(|run| ids.contains(&run.number()));
+        }
+        Ok(())
+    }
+
+    /// Keeps the runs that have a dispatch in the chosen part. Only decoding them tells that.
+    fn keep_part_of_traces(&mut self) -> Result<(), Error> {
+        let mut traced = self.profile.clone();
+        // The dispatches get rising ids, so each run has those up to the count after it.
+        let mut last_ids = Vec::new();
+        for (_, trace) in self.map_runs(Detail::Events, TraceRun::events) {
+            add_dispatches(&mut traced, &trace);
+            last_ids.push(traced.dispatches.len() as u32);
+        }
+        traced.keep_time(self.options.part.time);
+        self.options.part.apply(&mut traced, &self.name)?;
+
+        let mut is_kept = vec![false; last_ids.len()];
+        for dispatch in &traced.dispatches {
+            is_kept[last_ids.partition_point(|&last| last < dispatch.id)] = true;
+        }
+        let mut flags = is_kept.iter();
+        traced.runs.retain(|_| flags.next() == Some(&true));
+        let mut flags = is_kept.iter();
+        self.runs.retain(|_| flags.next() == Some(&true));
+        self.profile = traced.clone();
+        self.profile.dispatches.clear();
+        self.with_traced_kernels = OnceLock::from(traced);
+        Ok(())
+    }
+
+    /// Opens the capture anew, if it is a recording that was still growing and can still be read.
+    pub fn refreshed(&self) -> Option<Self> {
+        if !self.profile.is_growing() {
+            return None;
+        }
+        let session = Self::open(self.path.as_ref()?, &self.options).ok()?;
+        Some(session.named(self.name.clone()))
     }
 
     /// Makes a session of a profile that has been read already. Messages call it by `name`.
@@ -50,8 +113,11 @@ impl Session {
         Self {
             name,
             profile,
-            arch: None,
-            library,
+            path: None,
+            options: Options {
+                library,
+                ..Options::default()
+            },
             runs,
             with_traced_kernels: OnceLock::new(),
             default_report: OnceLock::new(),
@@ -75,12 +141,12 @@ impl Session {
 
     /// Returns the chip that the user named, if any.
     pub(crate) fn arch(&self) -> Option<&str> {
-        self.arch.as_deref()
+        self.options.arch.as_deref()
     }
 
     /// Returns the definitions of metrics.
     pub fn library(&self) -> &Library {
-        &self.library
+        &self.options.library
     }
 
     /// Returns the capture's thread traces, by number.
@@ -111,10 +177,20 @@ impl Session {
         self.profile.simulated || self.runs.iter().any(TraceRun::is_synthetic)
     }
 
-    /// Returns what could not be read: first of the capture, and then of the runs read so far.
-    pub fn problems(&self) -> impl Iterator<Item = &String> {
-        let of_runs = self.runs.iter().flat_map(TraceRun::problems);
-        self.profile.problems.iter().chain(of_runs)
+    /// Returns what could not be read: first of the capture, and then of what has been read since.
+    pub fn problems(&self) -> Vec<String> {
+        let mut problems = self.profile.problems.clone();
+        problems.extend(self.later_problems());
+        problems
+    }
+
+    /// Returns the damage in the samples and the runs that questions have read so far.
+    pub fn later_problems(&self) -> Vec<String> {
+        let mut problems = Vec::from_iter(self.profile.problem_of_samples());
+        for run in &self.runs {
+            problems.extend_from_slice(run.problems());
+        }
+        problems
     }
 
     /// Returns whether only the thread traces tell which kernels ran.
@@ -132,27 +208,70 @@ impl Session {
         }
         match self.with_traced_kernels.get() {
             Some(profile) => profile,
-            None => self.visit_runs(|_| {}),
+            None => self.analyse_runs(|_| ()).1,
         }
     }
 
-    /// Shows each run to `visit`, and returns [`Session::kernel_profile`]. Each run is read once
-    /// for both.
-    pub(crate) fn visit_runs(&self, mut visit: impl FnMut(&TraceAnalysis)) -> &Profile {
+    /// Returns the result of `analyse` for each run, and [`Session::kernel_profile`]. Each run is
+    /// read once for both.
+    pub(crate) fn analyse_runs<T: Send>(
+        &self,
+        analyse: impl Fn(&TraceAnalysis) -> T + Sync,
+    ) -> (Vec<T>, &Profile) {
         let mut traced = None;
         if self.has_only_traced_kernels() && self.with_traced_kernels.get().is_none() {
             traced = Some(self.profile.clone());
         }
-        for run in &self.runs {
-            let analysis = run.events();
+        let read = |run: &TraceRun| {
+            let trace = run.events();
+            (analyse(&trace), trace)
+        };
+        let mut results = Vec::new();
+        for (_, (result, trace)) in self.map_runs(Detail::Events, read) {
             if let Some(profile) = &mut traced {
-                add_dispatches(profile, &analysis);
+                add_dispatches(profile, &trace);
             }
-            visit(&analysis);
+            results.push(result);
         }
-        match traced {
+        let profile = match traced {
             Some(profile) => self.with_traced_kernels.get_or_init(|| profile),
             None => self.kernel_profile(),
-        }
+        };
+        (results, profile)
     }
+
+    /// Yields each run with the result of `work`, which reads the run in this detail.
+    ///
+    /// The runs are worked on in batches, on all cores. A batch is small enough to fit in memory,
+    /// and the next begins only when its results have been taken.
+    pub fn map_runs<T: Send>(
+        &self,
+        detail: Detail,
+        work: impl Fn(&TraceRun) -> T + Sync,
+    ) -> impl Iterator<Item = (&TraceRun, T)> {
+        let bytes = self.runs.iter().map(TraceRun::bytes).sum();
+        let step = gpmu_progress::begin("Analysing the thread traces", bytes);
+        let mut remaining = self.runs.as_slice();
+        let batches = std::iter::from_fn(move || {
+            let _lasts_as_long_as_the_iterator = &step;
+            let (batch, rest) = remaining.split_at(batch_length(remaining, detail));
+            remaining = rest;
+            (!batch.is_empty()).then(|| batch.iter().zip(threads::map_in_parallel(batch, &work)))
+        });
+        batches.flatten()
+    }
+}
+
+/// Returns how many of the first runs are worked on together.
+fn batch_length(runs: &[TraceRun], detail: Detail) -> usize {
+    let mut bytes = 0;
+    let mut length = 0;
+    for run in runs.iter().take(threads::batch_length()) {
+        bytes += run.bytes();
+        if length > 0 && detail == Detail::Events && bytes > BATCH_BYTES {
+            break;
+        }
+        length += 1;
+    }
+    length
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use gpmu_analysis::report::default_values;
 use gpmu_analysis::scopes::ScopeTree;
-use gpmu_analysis::tally::{Tally, TallyBy, tallies};
+use gpmu_analysis::tally::{Tally, TallyBy, chosen_tallies, first_names};
 use gpmu_analysis::values::{Evaluator, Value};
 use gpmu_metrics::{Library, Quality, split_list};
 
@@ -41,11 +41,12 @@ impl Session {
             None => TallyBy::Kernel,
         };
         let evaluator = Evaluator::new(profile, self.library());
-        let tallies = tallies(profile, &ScopeTree::new(profile), by);
-        let wanted = tallies
-            .iter()
-            .filter(|tally| query.filter.matches(&tally.name))
-            .take(query.top.unwrap_or(usize::MAX));
+        let top = query.top.unwrap_or(usize::MAX);
+        let is_match = |tally: &&Tally| query.filter.matches(&tally.name);
+        let tallies = chosen_tallies(profile, &ScopeTree::new(profile), by, |tallies| {
+            first_names(tallies.iter().copied().filter(is_match), top)
+        });
+        let wanted = tallies.iter().filter(is_match).take(top);
 
         let mut values = Vec::new();
         for tally in wanted {

@@ -16,6 +16,7 @@ pub mod capture;
 pub mod child;
 pub mod counting;
 mod error;
+mod family;
 mod log;
 pub mod recorder;
 mod rocprofv3;

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 use std::fs::File;
 use std::io::Write as _;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{LockResult, Once, RwLock};
 
 /// The environment variable in which `gpmu record` gives its children the path of the event file.
@@ -18,7 +18,39 @@ const NS_PER_SECOND: u64 = 1_000_000_000;
 /// that a single load of it decides the common case.
 static KNOWN_IDLE: AtomicBool = AtomicBool::new(false);
 /// The event file, while something is recording.
-static EVENT_FILE: RwLock<Option<File>> = RwLock::new(None);
+static EVENT_FILE: RwLock<Option<EventFile>> = RwLock::new(None);
+/// The number of events that could not be written, and that no later one has reported yet.
+static LOST: AtomicU64 = AtomicU64::new(0);
+
+struct EventFile {
+    file: File,
+    /// The size that this process may not write a file beyond, if there is such a limit.
+    size_limit: Option<u64>,
+}
+
+impl EventFile {
+    /// Appends a line, and returns whether all of it was written.
+    fn append(&self, line: &str) -> bool {
+        // A write that starts at the limit would end the program with SIGXFSZ.
+        let is_at = |limit| self.file.metadata().is_ok_and(|file| file.len() >= limit);
+        if self.size_limit.is_some_and(is_at) {
+            return false;
+        }
+        // The line goes out in a single write, so that the lines of two threads cannot mix.
+        let written = (&self.file).write(line.as_bytes());
+        written.is_ok_and(|bytes| bytes == line.len())
+    }
+}
+
+fn file_size_limit() -> Option<u64> {
+    let mut limit = libc::rlimit {
+        rlim_cur: libc::RLIM_INFINITY,
+        rlim_max: libc::RLIM_INFINITY,
+    };
+    // SAFETY: The call writes one `rlimit` through the pointer, which points to `limit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur)
+}
 
 /// Takes a lock even if a thread panicked while holding it, since this library must never end the
 /// program. The data under its locks is valid at every step.
@@ -42,7 +74,10 @@ pub(crate) fn disconnect() {
 fn set_event_file(file: Option<File>) {
     let mut event_file = ignore_poison(EVENT_FILE.write());
     KNOWN_IDLE.store(file.is_none(), Relaxed);
-    *event_file = file;
+    *event_file = file.map(|file| EventFile {
+        file,
+        size_limit: file_size_limit(),
+    });
 }
 
 /// Returns whether events are being recorded.
@@ -88,13 +123,19 @@ pub fn send(kind: &str, name: &str, members: &str) {
     let mut line =
         format!(r#"{{"type":"{kind}","ns":{ns},"pid":{pid},"tid":{tid}{members},"name":""#);
     push_escaped(&mut line, name);
-    line.push_str("\"}\n");
+    let lost = LOST.swap(0, Relaxed);
+    if lost == 0 {
+        line.push_str("\"}\n");
+    } else {
+        // The first line end parts this event from any that was written only in part.
+        line = format!("\n{line}\",\"lost\":{lost}}}\n");
+    }
 
-    let event_file = ignore_poison(EVENT_FILE.read());
-    if let Some(mut file) = event_file.as_ref() {
-        // The line goes out in a single write, so that the lines of two threads cannot mix. An
-        // error is ignored, because a recorder that has gone must not disturb the program.
-        let _ = file.write(line.as_bytes());
+    // A failure is only counted, because a full disk must not disturb the program.
+    if let Some(event_file) = ignore_poison(EVENT_FILE.read()).as_ref() {
+        if !event_file.append(&line) {
+            LOST.fetch_add(lost + 1, Relaxed);
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use gpmu_metrics::Quality;
+use gpmu_profile::sampled::{PollQuery, SeriesReader};
 use gpmu_profile::{Profile, Sample, SeriesKey};
 use gpmu_session::table::{self as typed, Cell, Row, TableId, Unit};
 
@@ -191,12 +192,13 @@ struct SampleRows<'a> {
     profile: &'a Profile,
     /// For each series, the number of its first row.
     first_rows: Rc<[usize]>,
+    reader: Rc<SeriesReader<'a>>,
 }
 
 /// One sample, with the series that it belongs to.
 struct SampleRow<'a> {
     key: &'a SeriesKey,
-    sample: &'a Sample,
+    sample: Sample,
 }
 
 impl<'a> SampleRows<'a> {
@@ -206,16 +208,18 @@ impl<'a> SampleRows<'a> {
         Pick: Fn(SampleRow<'a>) -> Option<T>,
     {
         let rows = self.clone();
-        move |row| pick(rows.get(row))
+        move |row| pick(rows.get(row)?)
     }
 
-    fn get(&self, row: usize) -> SampleRow<'a> {
+    fn get(&self, row: usize) -> Option<SampleRow<'a>> {
         let index = self.first_rows.partition_point(|&first| first <= row) - 1;
-        let series = &self.profile.series[index];
-        SampleRow {
-            key: &series.key,
-            sample: &series.samples[row - self.first_rows[index]],
-        }
+        Some(SampleRow {
+            key: &self.profile.series[index].key,
+            sample: *self
+                .reader
+                .samples(index)
+                .get(row - self.first_rows[index])?,
+        })
     }
 }
 
@@ -229,19 +233,20 @@ fn sample_quality(profile: &Profile, sample: &Sample) -> Quality {
 fn samples(profile: &Profile) -> Table<'_> {
     let mut first_rows = Vec::new();
     let mut count = 0;
-    for series in &profile.series {
+    for samples in profile.samples_in_each_series() {
         first_rows.push(count);
-        count += series.samples.len();
+        count += samples;
     }
     let rows = SampleRows {
         profile,
         first_rows: first_rows.into(),
+        reader: Rc::new(profile.series_reader(PollQuery::default(), |_| true)),
     };
 
     let gpu = rows.getter(|row| Some(gpu_name(profile, row.key.gpu?)));
     let place = rows.getter(|row| Some(row.key.place_text()).filter(|place| !place.is_empty()));
     let value = rows.getter(|row| (row.sample.counted() > 0.0).then_some(row.sample.value));
-    let status = rows.getter(|row| Some(sample_quality(profile, row.sample).name()));
+    let status = rows.getter(|row| Some(sample_quality(profile, &row.sample).name()));
 
     let mut table = Table::with_rows(count);
     table.text("gpu", gpu);

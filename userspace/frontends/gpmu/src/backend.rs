@@ -26,8 +26,8 @@ use gpmu_scratch::Folder;
 use gpmu_sim::{Kind, Machine, Workload, socket};
 use gpmu_uapi::{Host, System};
 
-use crate::error::Usage;
 use crate::output;
+use crate::usage::Usage;
 
 /// The global options that choose the backend.
 #[derive(clap::Args)]

@@ -1,23 +1,29 @@
 //! Reports the error that ends a command, and chooses the exit status for it.
 
-use std::io;
 use std::process::ExitCode;
 
 use crate::output;
+use crate::usage::Usage;
 
 /// The exit status for wrong usage, which is also clap's.
 const USAGE_STATUS: u8 = 2;
 
-/// An error in what the user asked for, as opposed to a failure. It gives exit status 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct Usage(pub(crate) String);
-
 /// Prints `error` on stderr, and returns the exit status that it gives.
 pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
-    // Whoever closed the pipe has read all that they wanted.
-    if is_broken_pipe(error) {
-        return ExitCode::SUCCESS;
+    print(error);
+    if output::is_closed_pipe(error) {
+        ExitCode::SUCCESS
+    } else if is_usage(error) {
+        ExitCode::from(USAGE_STATUS)
+    } else {
+        ExitCode::FAILURE
+    }
+}
+
+/// Prints `error` on stderr, unless it is a closed pipe. Whoever closed that has read enough.
+pub(crate) fn print(error: &anyhow::Error) {
+    if output::is_closed_pipe(error) {
+        return;
     }
     output::say(format_args!("error: {error:#}"));
     if let Some(lines) = metric_error(error).and_then(gpmu_metrics::Error::excerpt) {
@@ -25,18 +31,6 @@ pub(crate) fn report(error: &anyhow::Error) -> ExitCode {
             output::say(format_args!("  {line}"));
         }
     }
-    if is_usage(error) {
-        ExitCode::from(USAGE_STATUS)
-    } else {
-        ExitCode::FAILURE
-    }
-}
-
-fn is_broken_pipe(error: &anyhow::Error) -> bool {
-    error
-        .chain()
-        .filter_map(|cause| cause.downcast_ref::<io::Error>())
-        .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// Returns the fault in a formula, if that is what `error` is.

@@ -1,13 +1,17 @@
 //! The options that say how to open a capture, and opening it as a session.
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::Result;
-use gpmu_session::{Options, RunFilter, Session, TraceRun};
+use anyhow::{Result, ensure};
+use gpmu_session::{Options, PartFilter, RunFilter, Session, TimeRange};
+use regex::Regex;
 
 use crate::context::Context;
-use crate::output;
+use crate::usage::Usage;
+use crate::{output, time};
 
 /// What an input may not say itself, and which of its thread traces are wanted.
 #[derive(clap::Args)]
@@ -30,6 +34,61 @@ pub(crate) struct Runs {
     agent: Option<u64>,
 }
 
+/// Which part of an input is wanted.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Only a part of the input")]
+pub(crate) struct PartArguments {
+    /// Only from this time on, counted from the start, such as 1.5s
+    #[arg(long, value_name = "TIME", value_parser = time::offset)]
+    from: Option<Duration>,
+    /// Only up to this time
+    #[arg(long, value_name = "TIME", value_parser = time::offset)]
+    to: Option<Duration>,
+    #[command(flatten)]
+    work: WorkArguments,
+}
+
+/// Which kernels and GPUs of an input are wanted.
+#[derive(clap::Args)]
+pub(crate) struct WorkArguments {
+    /// Only the kernels in whose names this regular expression is found
+    #[arg(short, long, value_name = "REGEX", value_parser = parse_pattern)]
+    kernel: Option<Regex>,
+    /// Only these GPUs, by their numbers or their names
+    #[arg(long, value_delimiter = ',', value_name = "N")]
+    gpu: Vec<String>,
+}
+
+fn parse_pattern(text: &str) -> Result<Regex, String> {
+    Regex::new(text).map_err(|error| {
+        format!("{error}\nPut \\ before each of ()[]*+?.| that is part of the name")
+    })
+}
+
+impl PartArguments {
+    pub(crate) fn filter(&self) -> Result<PartFilter> {
+        self.work.filter(self.from, self.to)
+    }
+}
+
+impl WorkArguments {
+    pub(crate) fn filter(
+        &self,
+        from: Option<Duration>,
+        to: Option<Duration>,
+    ) -> Result<PartFilter> {
+        ensure!(
+            to.is_none_or(|to| from.unwrap_or_default() < to),
+            Usage("--to must be later than --from, and than the start".into())
+        );
+        Ok(PartFilter {
+            time: TimeRange::new(from, to),
+            kernels: self.kernel.clone(),
+            gpus: self.gpu.clone(),
+        })
+    }
+}
+
 impl Runs {
     fn filter(&self) -> RunFilter {
         RunFilter {
@@ -49,25 +108,31 @@ impl Runs {
 }
 
 impl Hints {
-    fn options(&self, context: &Context) -> Options {
+    fn options(&self, context: &Context, part: PartFilter) -> Options {
         Options {
             arch: self.arch.clone(),
             constants: context.definitions().constants().to_vec(),
             runs: self.runs.filter(),
+            part,
             ..Options::default()
         }
     }
 
     /// Opens a capture for a command that works out no metric, and so reads no `--definitions`.
-    pub(crate) fn open(&self, context: &Context, path: &Path) -> Result<Session> {
-        open(path, &self.options(context))
+    pub(crate) fn open(&self, context: &Context, path: &Path, part: PartFilter) -> Result<Session> {
+        open(path, &self.options(context, part))
     }
 
     /// Opens a capture with the user's definitions of metrics.
-    pub(crate) fn open_with_metrics(&self, context: &Context, path: &Path) -> Result<Session> {
+    pub(crate) fn open_with_metrics(
+        &self,
+        context: &Context,
+        path: &Path,
+        part: PartFilter,
+    ) -> Result<Session> {
         let options = Options {
             library: Arc::new(context.definitions().library()?),
-            ..self.options(context)
+            ..self.options(context, part)
         };
         open(path, &options)
     }
@@ -86,9 +151,24 @@ pub(crate) fn warn_of(problems: &[String]) {
     }
 }
 
-/// Warns of the damage in the runs that a question has read. Hundreds of runs may have the same
-/// fault, so only the first few are named. A report's JSON has them all.
-pub(crate) fn warn_of_runs(session: &Session) {
-    let problems = session.runs().iter().flat_map(TraceRun::problems);
-    warn_of(&gpmu_text::without_repeats(problems));
+/// Warns of the damage in the samples and the runs that a question has read. Hundreds of runs may
+/// have the same fault, so only the first few are named. A report's JSON has them all.
+pub(crate) fn warn_of_damage(session: &Session) {
+    warn_of(&gpmu_text::without_repeats(&session.later_problems()));
+}
+
+/// Returns the files that a command has read, and so must not write over.
+pub(crate) fn files_read(context: &Context, session: &Session) -> Vec<PathBuf> {
+    [session.profile().files(), context.definitions().files()].concat()
+}
+
+/// Returns a command's program, which must exist, and its first argument, which may be a script.
+pub(crate) fn files_of_command(command: &[OsString]) -> Result<Vec<PathBuf>> {
+    let Some((program, words)) = command.split_first() else {
+        return Ok(Vec::new());
+    };
+    let mut files = vec![gpmu_record::child::find_program(program)?];
+    let first_word = words.first().map(PathBuf::from);
+    files.extend(first_word.filter(|path| path.metadata().is_ok_and(|file| file.len() > 0)));
+    Ok(files)
 }

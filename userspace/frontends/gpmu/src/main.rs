@@ -13,6 +13,7 @@ mod metrics;
 mod output;
 mod sensors;
 mod time;
+mod usage;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -21,12 +22,13 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::*;
 use crate::context::{Context, GlobalOptions};
-use crate::error::Usage;
+use crate::usage::Usage;
 
 /// Counts what an AMD GPU is doing.
 #[derive(Parser)]
 #[command(
     version,
+    args_override_self = true,
     after_help = "No GPU at hand? Try: gpmu --sim gfx1201 stat --by se -e sq_waves -- gpmu sim run"
 )]
 struct Cli {
@@ -102,11 +104,34 @@ enum Command {
     },
 }
 
+impl Command {
+    /// Returns whether the command reads a capture, and so takes a time that only that decides.
+    fn is_analysis(&self) -> bool {
+        matches!(
+            self,
+            Self::Report(_)
+                | Self::Kernels(_)
+                | Self::Panels(_)
+                | Self::Diff(_)
+                | Self::Export(_)
+                | Self::View(_)
+                | Self::Trace(_)
+                | Self::Occupancy(_)
+                | Self::Isa(_)
+        )
+    }
+}
+
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     let context = Context::new(cli.global)?;
     // The agent and its helpers make no temporary files.
     if !matches!(cli.command, Command::Agent | Command::QueueHelper { .. }) {
         gpmu_record::signals::remove_temporary_files_on_termination()?;
+    }
+    let is_analysis = cli.command.is_analysis();
+    let _step = is_analysis.then(|| gpmu_progress::begin("Working", 0));
+    if is_analysis || matches!(cli.command, Command::Record(_)) {
+        output::show_progress();
     }
     match cli.command {
         // These commands choose their own exit status.
@@ -140,7 +165,10 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
 }
 
 fn main() -> ExitCode {
-    match run(Cli::parse()) {
+    let outcome = run(Cli::parse());
+    output::end_progress();
+    output::count_repeated_warnings();
+    match outcome {
         Ok(status) => status,
         Err(error) => error::report(&error),
     }

@@ -66,6 +66,11 @@ impl Definitions {
         Ok(library)
     }
 
+    /// Returns the files of definitions.
+    pub(crate) fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
     /// Returns the `NAME=N` pairs of `--constant`, in the order in which they were given.
     pub(crate) fn constants(&self) -> &[(String, f64)] {
         &self.constants

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use gpmu_telemetry::{Monitor, Options, Processes};
 
 use crate::backend::Backend;
-use crate::error::Usage;
+use crate::usage::Usage;
 
 #[derive(clap::Args)]
 pub(crate) struct SensorOptions {

@@ -28,6 +28,17 @@ pub(crate) fn seconds(text: &str) -> Result<Duration, String> {
     parse_within(text, Duration::from_secs(1), &(SHORTEST..=HOUR))
 }
 
+/// Parses a time from the start of a capture. A bare number is in seconds.
+pub(crate) fn offset(text: &str) -> Result<Duration, &'static str> {
+    const ADVICE: &str = "give a time from the start of the capture, such as 1.5s or 2m30s";
+    let text = text.trim().to_lowercase();
+    let starts_as_number = text.starts_with(|first: char| first.is_ascii_digit() || first == '.');
+    if !starts_as_number {
+        return Err(ADVICE);
+    }
+    parse(&text, Duration::from_secs(1)).ok_or(ADVICE)
+}
+
 fn parse_within(
     text: &str,
     bare_unit: Duration,

@@ -24,7 +24,13 @@ const ARROWS: [(&str, &[&str]); 6] = [
 ];
 
 /// These were added after the first release. They are not published, so their interfaces are free.
-const INTERNAL: [&str; 4] = ["gpmu-session", "gpmu-record", "gpmu-exporter", "gpmu-mcp"];
+const INTERNAL: [&str; 5] = [
+    "gpmu-session",
+    "gpmu-record",
+    "gpmu-exporter",
+    "gpmu-mcp",
+    "gpmu-progress",
+];
 
 struct Crate {
     name: String,

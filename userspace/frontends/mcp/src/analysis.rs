@@ -27,7 +27,8 @@ type Answer = Result<Value, ToolError>;
 
 /// Adds what every answer says of its capture.
 fn about(session: &Session, mut answer: Value) -> Answer {
-    let problems: Vec<&String> = session.problems().take(LISTED_PROBLEMS).collect();
+    let mut problems = session.problems();
+    problems.truncate(LISTED_PROBLEMS);
     answer["run"] = json!(session.default_run().ok().map(TraceRun::number));
     if session.runs().len() > 1 {
         answer["runs"] = json!(session.runs().len());

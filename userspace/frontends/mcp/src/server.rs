@@ -9,6 +9,7 @@ use std::io::{self, BufRead, Write};
 use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender};
 
+use gpmu_text::escape_control_in_json;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -34,7 +35,7 @@ struct CallParams {
 }
 
 fn send(output: &Mutex<impl Write>, response: &Value) -> io::Result<()> {
-    let line = format!("{response}\n");
+    let line = format!("{}\n", escape_control_in_json(&response.to_string()));
     let mut output = output.lock();
     output.write_all(line.as_bytes())?;
     output.flush()

@@ -1,5 +1,6 @@
 //! The captures that are being shown, and the reading of their thread traces in the background.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -8,8 +9,10 @@ use std::thread;
 use gpmu_metrics::Library;
 use gpmu_profile::Profile;
 use gpmu_session::Session;
+use parking_lot::Mutex;
 
 use crate::draw::recording::RecordingTracks;
+use crate::draw::series::SeriesPlots;
 use crate::run::LoadedRun;
 
 /// A capture to show.
@@ -36,6 +39,20 @@ pub(crate) struct Content {
     pub(crate) source_folder: Option<PathBuf>,
 }
 
+impl Content {
+    /// Returns the same content, with all that has been added to the recordings that are growing.
+    pub(crate) fn refreshed(&self) -> Self {
+        let refresh = |capture: &Arc<Capture>| match capture.session.refreshed() {
+            Some(session) => Capture::new(session),
+            None => Arc::clone(capture),
+        };
+        Self {
+            captures: self.captures.iter().map(refresh).collect(),
+            source_folder: self.source_folder.clone(),
+        }
+    }
+}
+
 /// How far the reading of a run has come.
 pub(crate) enum RunState<'a> {
     /// The run is being read. The progress goes from 0 to 1.
@@ -59,6 +76,8 @@ pub(crate) struct Capture {
     /// There is one cache for each of the session's runs, in the same order.
     runs: Vec<RunCache>,
     recording_tracks: OnceLock<RecordingTracks>,
+    /// The plots that were drawn last, which serve until the page moves far from their time.
+    series_plots: Mutex<Option<Arc<SeriesPlots>>>,
 }
 
 impl Capture {
@@ -68,6 +87,7 @@ impl Capture {
             runs: session.runs().iter().map(|_| RunCache::default()).collect(),
             session,
             recording_tracks: OnceLock::new(),
+            series_plots: Mutex::new(None),
         });
         if let Some(index) = capture.session.default_run_index() {
             capture.start_reading(index);
@@ -110,9 +130,18 @@ impl Capture {
         }
     }
 
-    /// Returns the tracks and plots of the capture's timeline.
+    /// Returns the tracks of the capture's timeline.
     pub(crate) fn recording_tracks(&self) -> &RecordingTracks {
         self.recording_tracks
             .get_or_init(|| RecordingTracks::new(self.session.profile()))
+    }
+
+    /// Returns the plots of the capture's counters and sensors, for a picture of `times`.
+    pub(crate) fn series_plots(&self, times: &Range<u64>) -> Arc<SeriesPlots> {
+        let origin_ns = self.recording_tracks().origin_ns;
+        let mut latest = self.series_plots.lock();
+        latest.take_if(|plots| !plots.resolution.suits(times));
+        let read = || Arc::new(SeriesPlots::new(self.session.profile(), origin_ns, times));
+        Arc::clone(latest.get_or_insert_with(read))
     }
 }

@@ -7,9 +7,11 @@
 use std::io;
 use std::net::TcpListener;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use gpmu_http::{Request, Response};
 use gpmu_session::Session;
+use parking_lot::Mutex;
 
 use crate::capture::{Capture, Content, Input};
 use crate::{api, page};
@@ -53,7 +55,10 @@ pub fn serve_sessions(
         captures: sessions.into_iter().map(Capture::new).collect(),
         source_folder,
     };
-    let server = Server { content, token };
+    let server = Server {
+        content: Mutex::new(Arc::new(content)),
+        token,
+    };
     gpmu_http::serve(listener, move |request| {
         let mut response = server.respond(request);
         response.headers.extend([
@@ -76,7 +81,7 @@ fn random_token() -> io::Result<String> {
 }
 
 struct Server {
-    content: Content,
+    content: Mutex<Arc<Content>>,
     token: String,
 }
 
@@ -90,12 +95,22 @@ impl Server {
             return Response::text(FORBIDDEN, "open the whole address that 'gpmu view' printed");
         };
         if let Some(route) = path.strip_prefix("api/") {
-            return match api::answer(&self.content, route, &request.body) {
+            return match api::answer(&self.content_for(route), route, &request.body) {
                 Ok(json) => Response::new("application/json", json),
                 Err(error) => Response::text(BAD_REQUEST, &error.to_string()),
             };
         }
         page::respond(path).unwrap_or_else(|| Response::text(NOT_FOUND, "there is no such page"))
+    }
+
+    /// Returns what a route is answered from. The page asks for the status whenever it is loaded,
+    /// and then gets all that a growing recording has by now.
+    fn content_for(&self, route: &str) -> Arc<Content> {
+        let mut content = self.content.lock();
+        if route == "status" {
+            *content = Arc::new(content.refreshed());
+        }
+        Arc::clone(&content)
     }
 
     /// Returns what follows `/TOKEN/` in a path, or `None` if the token is missing or wrong.

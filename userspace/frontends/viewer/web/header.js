@@ -25,6 +25,10 @@ export function showHeader(status, views, current, switchTheme) {
     captureChooser(status),
     status.runs.length > 1 && runChooser(status),
     status.simulated && make("mark", {}, "simulated"),
+    status.is_growing &&
+      button("Still recording: refresh", "Show the latest", () =>
+        location.reload(),
+      ),
     make("nav", { className: "grow" }, ...tabs),
     button("◐", "Light or dark", switchTheme),
     button("?", "Keys", showKeys),

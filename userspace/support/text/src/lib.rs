@@ -15,7 +15,7 @@ pub use crate::compat::{harmless, read};
 pub use crate::encoding::{
     Decoded, InvalidText, decode, decode_lossy, read_text, read_text_lossy, utf8_start,
 };
-pub use crate::escape::escape_control;
+pub use crate::escape::{escape_control, escape_control_in_json};
 pub use crate::numbers::{decimal, duration, scaled, thousands};
-pub use crate::repeats::without_repeats;
+pub use crate::repeats::{without_numbers, without_repeats};
 pub use crate::spelling::suggest;

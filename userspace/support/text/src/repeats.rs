@@ -16,12 +16,10 @@ const EXAMPLES: usize = 3;
 /// assert_eq!(kept[2], "run 3 is empty (and 297 more like this, with other numbers)");
 /// ```
 pub fn without_repeats<'a>(messages: impl IntoIterator<Item = &'a String>) -> Vec<String> {
-    let mut forms: HashMap<Vec<&str>, Form> = HashMap::new();
+    let mut forms: HashMap<String, Form> = HashMap::new();
     let mut kept = Vec::new();
     for message in messages {
-        let between_numbers = message.split(|character: char| character.is_ascii_digit());
-        let words = between_numbers.filter(|part| !part.is_empty()).collect();
-        let form = forms.entry(words).or_default();
+        let form = forms.entry(without_numbers(message)).or_default();
         form.messages += 1;
         if form.messages <= EXAMPLES {
             form.last_kept = kept.len();
@@ -35,6 +33,13 @@ pub fn without_repeats<'a>(messages: impl IntoIterator<Item = &'a String>) -> Ve
         }
     }
     kept
+}
+
+/// Returns a message with `#` in place of each number, so that those of one form are equal.
+pub fn without_numbers(message: &str) -> String {
+    let between_numbers = message.split(|character: char| character.is_ascii_digit());
+    let words: Vec<&str> = between_numbers.filter(|part| !part.is_empty()).collect();
+    words.join("#")
 }
 
 /// The messages that have the same words.

@@ -1,10 +1,11 @@
-//! Makes a large thread trace by repeating a real stream of the corpus.
+//! Makes the thread traces to measure: a real stream of the corpus as it is, or repeated.
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use flate2::read::GzDecoder;
 use gpmu_corpus::Corpus;
 use tempfile::TempDir;
 
@@ -15,6 +16,7 @@ const MEGABYTE: usize = 1_000_000;
 const UNIT_BYTES: usize = 100 * MEGABYTE;
 /// Only the first copy of a stream keeps its header.
 const STREAM_HEADER_BYTES: usize = 8;
+const MAX_INSTRUCTION_BYTES: u64 = 20;
 
 /// A temporary capture. At first it has one unit, on shader engine 0.
 pub struct LargeTrace {
@@ -134,6 +136,80 @@ impl LargeTrace {
             };
             program.insert(in_object, instruction.clone());
             program.insert(absolute, instruction);
+        }
+        Ok(program)
+    }
+}
+
+/// A temporary copy of a real capture of rocprofv3 that has one stream, unpacked.
+pub struct RealTrace {
+    folder: TempDir,
+    pub stream_path: PathBuf,
+    /// AMD's listing of the instructions that ran.
+    listing_file: PathBuf,
+    /// Whether the capture has its code objects. Otherwise it has the listing.
+    pub has_code_objects: bool,
+}
+
+impl RealTrace {
+    /// Copies a run of a capture into a temporary folder in `directory`.
+    pub fn new(corpus: &Corpus, capture: &str, run: u32, directory: &str) -> Result<Self> {
+        let mut originals = corpus.traces("rocprofv3").into_iter();
+        let original = originals
+            .rfind(|path| path.ends_with(capture))
+            .with_context(|| format!("the corpus lacks {capture}"))?;
+        let mut trace = Self {
+            folder: tempfile::tempdir_in(directory)?,
+            stream_path: PathBuf::new(),
+            listing_file: original.join(format!("expected/run_{run}/stats.csv")),
+            has_code_objects: false,
+        };
+        for file in corpus.list(&original.to_string_lossy()) {
+            if file.extension() == Some("gz".as_ref()) {
+                trace.stream_path = trace.path().join(file.file_stem().unwrap_or_default());
+                let mut stream = File::create(&trace.stream_path)?;
+                io::copy(&mut GzDecoder::new(File::open(&file)?), &mut stream)?;
+                stream.sync_all()?;
+            } else if file.is_file() {
+                trace.has_code_objects |= file.extension() == Some("out".as_ref());
+                copy_into(trace.path(), &file)?;
+            }
+        }
+        if !trace.has_code_objects {
+            copy_into(trace.path(), &trace.listing_file)?;
+        }
+        Ok(trace)
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Returns the listing for AMD's decoder. It has no sizes, so each instruction is taken to
+    /// reach to the next.
+    pub fn program(&self, corpus: &Corpus) -> Result<Program> {
+        let mut listed = Vec::new();
+        for row in corpus.csv(&self.listing_file.to_string_lossy()) {
+            // A row that starts like a comment names a kernel.
+            if !row["Instruction"].starts_with(';') {
+                let pc = Pc {
+                    address: row["Vaddr"].parse()?,
+                    object: row["CodeObj"].parse()?,
+                };
+                listed.push((pc, row["Instruction"].clone()));
+            }
+        }
+        let mut program = Program::new();
+        for (index, (pc, text)) in listed.iter().enumerate() {
+            let next = listed.get(index + 1).map(|(next, _)| next.address);
+            let distance = next.and_then(|next| next.checked_sub(pc.address));
+            let instruction = Instruction {
+                text: text.clone(),
+                bytes: distance
+                    .filter(|&bytes| bytes <= MAX_INSTRUCTION_BYTES)
+                    .unwrap_or(4),
+            };
+            program.insert(*pc, instruction);
         }
         Ok(program)
     }

@@ -1,32 +1,48 @@
 //! `trace-cost GPMU DIRECTORY`: the speed and memory of `gpmu trace stats`, on large traces that
 //! are written into `DIRECTORY`.
 //!
-//! If `$GPMU_AMD_DECODER` names the library of AMD's decoder, the two are compared on one core.
+//! If `$GPMU_AMD_DECODER` or `$GPMU_AMD_OPEN_DECODER` names the library of one of AMD's decoders,
+//! `gpmu` is compared with the faster of those, on one core.
 
 mod amd;
 mod input;
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use gpmu_corpus::Corpus;
 use gpmu_profile::trace::Detail;
-use gpmu_test_tools::{Cost, Speedup, best_of};
+use gpmu_test_tools::{Cost, Speedup, best_of, run_once};
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;
 
-use crate::amd::AmdDecoder;
-use crate::input::LargeTrace;
+use crate::amd::{AmdDecoder, Program};
+use crate::input::{LargeTrace, RealTrace};
 
-/// The captures that are measured, each with the number of one of its runs.
+/// The captures that are repeated, each with the number of one of its runs.
 const CAPTURES: [(&str, u32); 3] = [
     ("gfx950_aiter_fp4_gemm", 20),
     ("gfx1100_tinygrad_gemm3", 3),
     ("gfx1201_tinygrad_handwritten_loop", 1),
 ];
 
-/// gpmu should be at least this many times as fast as AMD's decoder.
-const TARGET_SPEEDUP: f64 = 4.0;
+/// The captures that are measured as they are. The others of rocprofv3 take gpmu only milliseconds.
+const REAL_CAPTURES: [(&str, u32); 3] = [("navi2_fifo", 2), ("navi4_cwsr", 4), ("mi300_cwsr", 11)];
+
+/// The variable that names each of AMD's decoders, and what it is called here.
+const AMD_DECODERS: [(&str, &str); 2] = [
+    ("GPMU_AMD_DECODER", "decoder 0.1.6"),
+    ("GPMU_AMD_OPEN_DECODER", "decoder 0.2"),
+];
+/// The decoders differ in whether a barrier or a context switch is an event of its own.
+const MAX_EVENT_DIFFERENCE: f64 = 0.05;
+const STATS: &[&str] = &["trace", "stats"];
+
+/// gpmu should be at least this many times as fast as the faster of AMD's decoders.
+const TARGET_SPEEDUP: f64 = 5.0;
+/// `report` should take at most this many times as long as `trace stats`.
+const TARGET_REPORT_RATIO: f64 = 3.0;
 /// The target for a trace that is loaded with all its events.
 const TARGET_BYTES_PER_EVENT: f64 = 24.0;
 /// The target for the statistics of a trace of 1 GB.
@@ -58,6 +74,127 @@ struct Loaded {
     all_were_placed: bool,
 }
 
+/// A command of `gpmu` on a trace.
+fn command(gpmu: &str, words: &[&str], trace: &Path) -> Command {
+    let mut command = Command::new(gpmu);
+    command.args(["--format", "csv"]).args(words).arg(trace);
+    command.stderr(Stdio::null());
+    command
+}
+
+/// Loads those of AMD's decoders that the environment names.
+fn amd_decoders() -> Result<Vec<(&'static str, AmdDecoder)>> {
+    let mut decoders = Vec::new();
+    for (variable, name) in AMD_DECODERS {
+        if let Ok(library) = std::env::var(variable) {
+            decoders.push((name, AmdDecoder::load(&library)?));
+        }
+    }
+    Ok(decoders)
+}
+
+/// One stream, as `gpmu` and AMD's decoders take it.
+struct Contest<'a> {
+    gpmu: &'a str,
+    folder: &'a Path,
+    stream: Vec<u8>,
+    program: Program,
+    events: u64,
+}
+
+impl Contest<'_> {
+    fn seconds_of(&self, words: &[&str]) -> Result<f64> {
+        Ok(run_once(&mut command(self.gpmu, words, self.folder))?.seconds)
+    }
+
+    /// Compares with the faster of AMD's decoders. Returns whether the target was met.
+    fn compare_with_amd(&self) -> Result<bool> {
+        let decoders = amd_decoders()?;
+        if decoders.is_empty() {
+            return Ok(true);
+        }
+        let mut best_seconds = vec![f64::MAX; decoders.len()];
+        let speedup = Speedup::measure(|| {
+            let mut faster_seconds = f64::MAX;
+            for ((name, decoder), best) in decoders.iter().zip(&mut best_seconds) {
+                let theirs = decoder.decode(&self.stream, &self.program)?;
+                let difference = theirs.events.abs_diff(self.events) as f64 / self.events as f64;
+                ensure!(
+                    difference <= MAX_EVENT_DIFFERENCE,
+                    "AMD's {name} found {} events, and gpmu {}",
+                    theirs.events,
+                    self.events
+                );
+                *best = best.min(theirs.seconds);
+                faster_seconds = faster_seconds.min(theirs.seconds);
+            }
+            Ok(faster_seconds / self.seconds_of(STATS)?)
+        })?;
+        for ((name, _), seconds) in decoders.iter().zip(best_seconds) {
+            let megabytes = self.stream.len() as f64 / 1e6;
+            println!(
+                "  AMD's {name}: {seconds:.3} s, {:.0} MB/s",
+                megabytes / seconds
+            );
+        }
+        println!("  against the faster, gpmu is {speedup} (target {TARGET_SPEEDUP})");
+        Ok(speedup.median >= TARGET_SPEEDUP)
+    }
+
+    /// Compares `report` with `trace stats`. Returns whether the target was met.
+    fn compare_report(&self) -> Result<bool> {
+        let ratio =
+            Speedup::measure(|| Ok(self.seconds_of(&["report"])? / self.seconds_of(STATS)?))?;
+        println!(
+            "  report against trace stats, on all cores: {} (target {TARGET_REPORT_RATIO})",
+            ratio.as_factor()
+        );
+        Ok(ratio.median <= TARGET_REPORT_RATIO)
+    }
+
+    /// Takes both measurements, and returns whether they met their targets.
+    fn run(&self) -> Result<bool> {
+        let all_cores = use_one_core()?;
+        let ours = best_of(5, &mut command(self.gpmu, STATS, self.folder))?;
+        println!(
+            "  gpmu trace stats: {:.3} s, {:.0} MB/s, {:.0} MiB of heap",
+            ours.seconds,
+            self.stream.len() as f64 / 1e6 / ours.seconds,
+            ours.heap_mib
+        );
+        let beats_amd = self.compare_with_amd()?;
+        sched_setaffinity(Pid::this(), &all_cores)?;
+        Ok(self.compare_report()? && beats_amd)
+    }
+}
+
+fn describe_code(has_code_objects: bool) -> &'static str {
+    if has_code_objects {
+        "its code object"
+    } else {
+        "a listing"
+    }
+}
+
+/// Measures a real capture as it is, and returns whether it met the targets.
+fn measure_real(corpus: &Corpus, gpmu: &str, capture: &str, trace: &RealTrace) -> Result<bool> {
+    let totals = gpmu_profile::open(trace.path())?.runs[0]
+        .read(Detail::Totals)
+        .totals;
+    let contest = Contest {
+        gpmu,
+        folder: trace.path(),
+        stream: std::fs::read(&trace.stream_path)?,
+        program: trace.program(corpus)?,
+        events: totals.iter().map(|total| total.hits).sum(),
+    };
+    let megabytes = contest.stream.len() / 1_000_000;
+    let code = describe_code(trace.has_code_objects);
+    println!("{capture}, {megabytes} MB, not repeated, with {code}");
+    contest.run()
+}
+
+/// The measurements of a stream that has been repeated.
 struct Benchmark<'a> {
     corpus: &'a Corpus,
     gpmu: &'a str,
@@ -67,10 +204,7 @@ struct Benchmark<'a> {
 impl Benchmark<'_> {
     /// Returns the quickest of some runs of `gpmu trace stats`.
     fn time_stats(&self, runs: usize) -> Result<Cost> {
-        let mut command = Command::new(self.gpmu);
-        command.args(["--format", "csv", "trace", "stats"]);
-        command.arg(self.trace.path()).stderr(Stdio::null());
-        best_of(runs, &mut command)
+        best_of(runs, &mut command(self.gpmu, STATS, self.trace.path()))
     }
 
     /// Loads the trace into this process.
@@ -87,34 +221,10 @@ impl Benchmark<'_> {
         })
     }
 
-    /// Compares with AMD's decoder, which must find as many events. Returns whether the target was
-    /// met.
-    fn compare_with_amd(&self, library: &str, events: u64) -> Result<bool> {
-        let decoder = AmdDecoder::load(library)?;
-        let program = self.trace.program(self.corpus)?;
-        let stream = std::fs::read(self.trace.stream_path(0))?;
-        let mut best_seconds = f64::MAX;
-        let speedup = Speedup::measure(|| {
-            let theirs = decoder.decode(&stream, &program)?;
-            ensure!(
-                theirs.events == events,
-                "AMD's decoder found {} events",
-                theirs.events
-            );
-            best_seconds = best_seconds.min(theirs.seconds);
-            Ok(theirs.seconds / self.time_stats(1)?.seconds)
-        })?;
-        println!(
-            "  AMD's decoder: {best_seconds:.3} s, {:.0} MB/s; gpmu is {speedup} \
-             (target {TARGET_SPEEDUP})",
-            self.trace.unit_megabytes() / best_seconds
-        );
-        Ok(speedup.median >= TARGET_SPEEDUP)
-    }
-
     /// Adds a second shader engine, first of the same size and then of nine times that. Returns
     /// whether the target was met.
-    fn scale_up(&self, one_stream: &Cost) -> Result<bool> {
+    fn scale_up(&self) -> Result<bool> {
+        let one_stream = self.time_stats(3)?;
         self.trace.write_stream(1, 1)?;
         let two_streams = self.time_stats(3)?;
         println!(
@@ -134,21 +244,8 @@ impl Benchmark<'_> {
     /// Takes all measurements, and returns whether they met their targets.
     fn run(&self, capture: &str) -> Result<bool> {
         let megabytes = self.trace.unit_megabytes();
-        let code = if self.trace.has_code_objects {
-            "its code object"
-        } else {
-            "a listing"
-        };
-        println!("{capture}, {megabytes} MB, with {code}");
-
-        let all_cores = use_one_core()?;
-        let ours = self.time_stats(5)?;
-        println!(
-            "  gpmu trace stats: {:.3} s, {:.0} MB/s, {:.0} MiB of heap",
-            ours.seconds,
-            megabytes / ours.seconds,
-            ours.heap_mib
-        );
+        let code = describe_code(self.trace.has_code_objects);
+        println!("{capture}, repeated to {megabytes} MB, with {code}");
         let loaded = self.load_events()?;
         println!(
             "  fully loaded: {} events, {:.1} bytes each (target {TARGET_BYTES_PER_EVENT})",
@@ -156,12 +253,15 @@ impl Benchmark<'_> {
         );
         let mut targets_met =
             loaded.bytes_per_event <= TARGET_BYTES_PER_EVENT && loaded.all_were_placed;
-        if let Ok(library) = std::env::var("GPMU_AMD_DECODER") {
-            targets_met &= self.compare_with_amd(&library, loaded.events)?;
-        }
-
-        sched_setaffinity(Pid::this(), &all_cores)?;
-        targets_met &= self.scale_up(&ours)?;
+        let contest = Contest {
+            gpmu: self.gpmu,
+            folder: self.trace.path(),
+            stream: std::fs::read(self.trace.stream_path(0))?,
+            program: self.trace.program(self.corpus)?,
+            events: loaded.events,
+        };
+        targets_met &= contest.run()?;
+        targets_met &= self.scale_up()?;
         Ok(targets_met)
     }
 }
@@ -180,6 +280,10 @@ fn main() -> Result<()> {
             trace: LargeTrace::new(&corpus, capture, run, directory)?,
         };
         targets_met &= benchmark.run(capture)?;
+    }
+    for (capture, run) in REAL_CAPTURES {
+        let trace = RealTrace::new(&corpus, capture, run, directory)?;
+        targets_met &= measure_real(&corpus, gpmu, capture, &trace)?;
     }
     ensure!(targets_met, "a target was missed");
     Ok(())

@@ -34,6 +34,8 @@ pub(crate) struct Whole {
     pub(crate) ns: f64,
     /// Whether it has the gaps between the kernels, and not only the kernels and the copies.
     has_gaps: bool,
+    /// Whether no kernel was left out by name, so that its shares are those of the run.
+    has_all_kernels: bool,
 }
 
 impl Whole {
@@ -41,7 +43,9 @@ impl Whole {
         let working_ns = summary.kernel_ns.unwrap_or(0) as f64 + copy_ns(copies) as f64;
         // A profiler that counts for each dispatch, or that traces its threads, runs the kernels
         // one by one and makes the gaps itself.
-        let has_gaps = profile.counts.is_empty()
+        let has_all_kernels = !profile.has_only_some_kernels();
+        let has_gaps = has_all_kernels
+            && profile.counts.is_empty()
             && profile.runs.is_empty()
             && summary.dispatches >= MIN_DISPATCHES;
         let gpus: BTreeSet<u16> = profile.launches.iter().map(|launch| launch.gpu).collect();
@@ -53,6 +57,7 @@ impl Whole {
                 working_ns
             },
             has_gaps,
+            has_all_kernels,
         }
     }
 
@@ -81,7 +86,7 @@ pub(crate) fn profile_findings(
         findings.extend(long_gaps(whole, gaps));
         findings.extend(launch_gaps(whole, gaps));
     }
-    if kernel_ns > 0 {
+    if kernel_ns > 0 && whole.has_all_kernels {
         findings.extend(communication(whole, kernels, kernel_ns));
         findings.extend(slow_copies(whole, copy_ns(copies), kernel_ns));
     }

@@ -22,7 +22,7 @@ use crate::resources::{ResourceUsage, resource_usage};
 use crate::scopes::ScopeTree;
 use crate::summary::ProfileSummary;
 use crate::system;
-use crate::tally::{Tally, TallyBy, tallies};
+use crate::tally::{Tally, TallyBy, chosen_tallies, first_names, tallies};
 use crate::trace::summary::{Overview, RunAnalysis, RunDetails};
 use crate::values::Evaluator;
 
@@ -94,7 +94,17 @@ impl DetailedReport {
         } else {
             TallyBy::Kernel
         };
-        let tallies = tallies(profile, &tree, by);
+        let shown = BTreeSet::from_iter(times.iter().take(top).map(|kernel| kernel.name.as_str()));
+        let tallies = chosen_tallies(profile, &tree, by, |tallies| {
+            let mut names = examined_kernels(tallies.iter().copied(), whole, by).names;
+            for tally in tallies {
+                let name = tally.name.as_str();
+                if tally.is_idle_time() || by == TallyBy::Gpu || shown.contains(name) {
+                    names.insert(name);
+                }
+            }
+            names
+        });
         let mut details = resource_usage(profile);
         let examiner = Examiner {
             profile,
@@ -205,12 +215,12 @@ impl DetailedReport {
                 .retain(|scope| scope.total_ns > longest_left_out);
         }
         // A scope that is shown at all is shown for each GPU.
-        let mut names = BTreeSet::new();
-        for tally in &tallies(profile, tree, TallyBy::Scope) {
-            if names.len() < top {
-                names.insert(&tally.name);
-            }
-            if names.contains(&tally.name) {
+        let tallies = chosen_tallies(profile, tree, TallyBy::Scope, |tallies| {
+            first_names(tallies.iter().copied(), top)
+        });
+        let names = first_names(&tallies, top);
+        for tally in &tallies {
+            if names.contains(tally.name.as_str()) {
                 report
                     .scope_metrics
                     .extend(default_values(evaluator, tally));
@@ -269,6 +279,39 @@ impl DetailedReport {
     }
 }
 
+/// The size of a tally. In a profile without times, the number of calls stands in for the time.
+fn size_of_tally(tally: &Tally, whole: Whole, by: TallyBy) -> f64 {
+    if whole.ns > 0.0 || by == TallyBy::Gpu {
+        tally.time_ns
+    } else {
+        tally.calls as f64
+    }
+}
+
+/// The kernels that have enough of the time to be examined.
+struct ExaminedKernels<'t> {
+    names: BTreeSet<&'t str>,
+    /// The size of all kernels, examined or not.
+    total_size: f64,
+}
+
+fn examined_kernels<'t>(
+    tallies: impl IntoIterator<Item = &'t Tally>,
+    whole: Whole,
+    by: TallyBy,
+) -> ExaminedKernels<'t> {
+    let mut size_of_kernel: BTreeMap<&str, f64> = BTreeMap::new();
+    for tally in tallies.into_iter().filter(|tally| !tally.is_idle_time()) {
+        *size_of_kernel.entry(&tally.name).or_default() += size_of_tally(tally, whole, by);
+    }
+    let total_size: f64 = size_of_kernel.values().sum();
+    size_of_kernel.retain(|_, size| percent(*size, total_size) >= Some(MIN_TIME_PERCENT));
+    ExaminedKernels {
+        names: size_of_kernel.into_keys().collect(),
+        total_size,
+    }
+}
+
 /// Applies the rules for kernels to the tallies of a profile.
 #[derive(Clone, Copy)]
 struct Examiner<'a> {
@@ -284,27 +327,13 @@ impl Examiner<'_> {
         self.tallies.iter().filter(|tally| !tally.is_idle_time())
     }
 
-    /// The size of a tally. In a profile without times, the number of calls stands in for the time.
-    fn size_of(&self, tally: &Tally) -> f64 {
-        if self.whole.ns > 0.0 || self.by == TallyBy::Gpu {
-            tally.time_ns
-        } else {
-            tally.calls as f64
-        }
-    }
-
     /// The findings of each kernel that has enough of the time, on each of its GPUs.
     fn findings_of_kernels(&self, details: &[ResourceUsage]) -> Vec<Diagnosis> {
-        let mut size_of_kernel: BTreeMap<&str, f64> = BTreeMap::new();
-        for tally in self.working_tallies() {
-            *size_of_kernel.entry(&tally.name).or_default() += self.size_of(tally);
-        }
-        let total: f64 = size_of_kernel.values().sum();
-        size_of_kernel.retain(|_, size| percent(*size, total) >= Some(MIN_TIME_PERCENT));
-
+        let ExaminedKernels { names, total_size } =
+            examined_kernels(self.tallies, self.whole, self.by);
         let mut usages = BTreeMap::new();
         for usage in details {
-            if size_of_kernel.contains_key(usage.name.as_str()) {
+            if names.contains(usage.name.as_str()) {
                 usages.entry(usage.name.as_str()).or_insert(usage);
             }
         }
@@ -313,13 +342,14 @@ impl Examiner<'_> {
         let mut diagnoses = Vec::new();
         for tally in self.working_tallies() {
             let name = tally.name.as_str();
-            if !size_of_kernel.contains_key(name) {
+            if !names.contains(name) {
                 continue;
             }
+            let size = size_of_tally(tally, self.whole, self.by);
             let usage = usages.get(name).copied();
             let grid = grids.get(&(name, tally.gpu));
             for mut diagnosis in kernel_findings(self.evaluator, tally, usage, grid) {
-                diagnosis.scale_weight(self.size_of(tally) / self.whole.ns.max(total));
+                diagnosis.scale_weight(size / self.whole.ns.max(total_size));
                 diagnosis.gpus.push(self.evaluator.gpu_name(tally).into());
                 if self.by == TallyBy::Kernel {
                     diagnosis.finding.kernel = Some(name.into());

@@ -1,13 +1,13 @@
 //! What one counter counted for one kernel, scope or GPU.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use gpmu_metrics::{Location, Reason};
-use gpmu_profile::{Sample, SeriesKey};
 
 use super::cohorts::CohortId;
+use super::divide::SeriesPart;
 use super::notes::Note;
-use super::shares::{Fraction, Share};
 
 /// What one counter counted in one pass for one kernel, scope or GPU.
 ///
@@ -15,8 +15,9 @@ use super::shares::{Fraction, Share};
 /// details of whichever way it was counted.
 #[derive(Clone, Debug, Default)]
 pub struct Amount {
-    /// The count at each location on the GPU. Counts of dispatches are all at the whole GPU.
-    pub(crate) locations: BTreeMap<Location, LocalCount>,
+    /// The count at each location on the GPU, in their order. Counts of dispatches are all at the
+    /// whole GPU.
+    pub(crate) locations: Vec<LocalCount>,
     /// The details of counting for each dispatch, if that was done.
     pub(crate) dispatches: Option<DispatchCounts>,
     /// The details of polling. They are all 0 if the counter was not polled.
@@ -35,6 +36,7 @@ pub(super) struct ChannelSum {
 /// The count at one location.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LocalCount {
+    pub(crate) location: Location,
     pub(crate) value: f64,
     /// The number of instances of the counter that the value sums, if that is known.
     pub(crate) instances: Option<u32>,
@@ -58,63 +60,38 @@ pub(super) struct Polling {
     pub(super) counted_ns: f64,
     /// The owner's time in polls that it shares with others, summed over the locations.
     pub(super) shared_ns: f64,
-    /// The owner's time in all polls, and in those that were divided [blindly](Fraction::is_blind).
+    /// The owner's time in all polls, and in those that were divided blindly.
     pub(super) polled_ns: f64,
     pub(super) blind_ns: f64,
     /// The median length of a poll, in the series that was added last.
     pub(super) median_poll_ns: u64,
     /// The note of the first series that has one for this owner.
-    note: Option<Note>,
+    note: Option<Arc<Note>>,
     /// Whether a suspect sample was not 0.
     has_suspect_count: bool,
 }
 
-/// One owner's part of one series.
-#[derive(Default)]
-pub(super) struct SeriesPart<'a> {
-    value: f64,
-    counted_ns: f64,
-    shared_ns: f64,
-    polled_ns: f64,
-    blind_ns: f64,
-    /// The note with the highest priority among the owner's polls.
-    note: Option<&'a Note>,
-    has_suspect_count: bool,
-}
-
-impl<'a> SeriesPart<'a> {
-    /// Adds the owner's share of a poll, which is `fraction` of the poll's count.
-    pub(super) fn add(
-        &mut self,
-        poll: &Sample,
-        note: Option<&'a Note>,
-        share: &Share,
-        fraction: Fraction,
-    ) {
-        self.value += poll.value * fraction.value;
-        self.counted_ns += share.ns * poll.counted();
-        if share.shares_poll {
-            self.shared_ns += share.ns;
-        }
-        self.polled_ns += share.ns;
-        if fraction.is_blind {
-            self.blind_ns += share.ns;
-        }
-        if let Some(note) = note {
-            if self.note.is_none_or(|best| note.outranks(best)) {
-                self.note = Some(note);
-            }
-            self.has_suspect_count |= note.is_suspect() && poll.value != 0.0;
-        }
-    }
-}
-
 impl Amount {
-    fn add_at(&mut self, location: Location, count: LocalCount) {
-        self.locations
-            .entry(location)
-            .and_modify(|sum| sum.value += count.value)
-            .or_insert(count);
+    /// Makes room for the counts of so many locations.
+    pub(super) fn expect_locations(&mut self, count: usize) {
+        let missing = count.saturating_sub(self.locations.len());
+        self.locations.reserve_exact(missing);
+    }
+
+    fn add_at(&mut self, count: LocalCount) {
+        // The counts of a new amount come in order, which saves the search.
+        let last = self.locations.last();
+        if last.is_none_or(|last| last.location < count.location) {
+            self.locations.push(count);
+            return;
+        }
+        let found = self
+            .locations
+            .binary_search_by_key(&count.location, |known| known.location);
+        match found {
+            Ok(index) => self.locations[index].value += count.value,
+            Err(index) => self.locations.insert(index, count),
+        }
     }
 
     /// Adds the count of one dispatch.
@@ -130,8 +107,12 @@ impl Amount {
         counts.max = counts.max.max(value);
         *counts.sum_of_cohort.entry(cohort).or_default() += value;
 
-        let instances = None;
-        self.add_at(Location::WHOLE_GPU, LocalCount { value, instances });
+        self.expect_locations(1);
+        self.add_at(LocalCount {
+            location: Location::WHOLE_GPU,
+            value,
+            instances: None,
+        });
     }
 
     /// Adds what one channel of L2 counted for one dispatch.
@@ -141,18 +122,15 @@ impl Amount {
         channel.dispatches += 1;
     }
 
-    /// Adds an owner's part of the series that has `key`.
+    /// Adds an owner's part of one series, which has `count` and `note`.
     pub(super) fn add_series(
         &mut self,
-        key: &SeriesKey,
-        part: &SeriesPart<'_>,
+        count: LocalCount,
+        part: &SeriesPart,
+        note: Option<&Arc<Note>>,
         median_poll_ns: u64,
     ) {
-        let count = LocalCount {
-            value: part.value,
-            instances: key.instances,
-        };
-        self.add_at(key.place.as_slice().into(), count);
+        self.add_at(count);
 
         let polling = &mut self.polling;
         polling.counted_ns += part.counted_ns;
@@ -162,18 +140,18 @@ impl Amount {
         polling.median_poll_ns = median_poll_ns;
         polling.has_suspect_count |= part.has_suspect_count;
         if polling.note.is_none() {
-            polling.note = part.note.cloned();
+            polling.note = note.cloned();
         }
     }
 
     /// The count over all locations.
     pub(crate) fn sum(&self) -> f64 {
-        self.locations.values().map(|count| count.value).sum()
+        self.locations.iter().map(|count| count.value).sum()
     }
 
     /// The number of instances over all locations, if it is known at each.
     pub(crate) fn instances(&self) -> Option<usize> {
-        let counts = self.locations.values();
+        let counts = self.locations.iter();
         counts.map(|count| Some(count.instances? as usize)).sum()
     }
 
@@ -194,7 +172,11 @@ impl Amount {
     /// Whether suspect polls make the sum suspect. A suspect 0 does no harm beside polls that did
     /// count something.
     pub(super) fn has_suspect_polls(&self) -> bool {
-        let has_suspect_note = self.polling.note.as_ref().is_some_and(Note::is_suspect);
+        let has_suspect_note = self
+            .polling
+            .note
+            .as_ref()
+            .is_some_and(|note| note.is_suspect);
         self.polling.has_suspect_count || (has_suspect_note && self.sum() == 0.0)
     }
 

@@ -1,419 +1,315 @@
 //! Attributes the dispatches, the counts and the polls of a profile to their owners.
+//!
+//! The times come first. They tell which tallies matter, and only those then keep their counts,
+//! which take far more memory. The GPUs are independent, so their polls are divided in parallel.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use gpmu_metrics::Reason;
-use gpmu_profile::{Kind, Profile, Sample, Series, SeriesKey};
+use gpmu_profile::Profile;
+use rayon::prelude::*;
 
-use super::amount::SeriesPart;
-use super::cohorts::cohort_of_each_dispatch;
+use super::cohorts::{CohortId, cohort_of_each_dispatch};
 use super::notes::Notes;
-use super::shares::{IntervalSet, Owner, Share, fractions_by_rate, fractions_by_time};
+use super::owners::{GpuTallies, Ownership, TallyBy};
+use super::polled::PolledGpu;
+use super::shares::{IntervalSet, Owner};
 use super::totals::Tally;
 use crate::scopes::ScopeTree;
-use crate::system::ENERGY;
-
-/// The name of the tally of the time in which no kernel ran.
-pub const NO_KERNEL: &str = "(no kernel)";
-
-/// These counters run on between kernels, as do those whose names end in `_idle`, so their polls
-/// are divided by time. Every other count in a poll is the work of the kernels in it.
-const FREE_RUNNING_COUNTERS: [&str; 5] = [
-    ENERGY,
-    "grbm_count",
-    "sq_cycles",
-    "tcc_cycle",
-    "cpc_always_count",
-];
-
-/// What the counts of a profile are attributed to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TallyBy {
-    /// Each kernel gets a tally, and so does the time in which none ran.
-    Kernel,
-    /// Each scope gets the counts of the kernels that it launched. In a profile without kernels, it
-    /// gets the counts of the time in which it was open.
-    Scope,
-    /// Each GPU gets its counts over the whole profile.
-    Gpu,
-}
 
 /// The tallies of a profile, the longest first. The time in which no kernel ran comes last.
 pub fn tallies(profile: &Profile, tree: &ScopeTree, by: TallyBy) -> Vec<Tally> {
-    build(profile, tree, by, None)
+    chosen_tallies(profile, tree, by, |tallies| {
+        tallies.iter().map(|tally| tally.name.as_str()).collect()
+    })
+}
+
+/// The same tallies as [`tallies`] gives, of which only some have their counts.
+///
+/// `choose` gets all tallies in their order, with their names, calls and times, and returns
+/// the names of those whose counts are wanted.
+pub fn chosen_tallies(
+    profile: &Profile,
+    tree: &ScopeTree,
+    by: TallyBy,
+    choose: impl for<'t> FnOnce(&[&'t Tally]) -> BTreeSet<&'t str>,
+) -> Vec<Tally> {
+    let ownership = Ownership {
+        profile,
+        tree,
+        by,
+        dispatch_id: None,
+    };
+    build(ownership, choose)
+}
+
+/// The names of the first tallies, until there are `count` different ones.
+pub fn first_names<'t>(
+    tallies: impl IntoIterator<Item = &'t Tally>,
+    count: usize,
+) -> BTreeSet<&'t str> {
+    let mut names = BTreeSet::new();
+    for tally in tallies {
+        if names.len() == count {
+            break;
+        }
+        names.insert(tally.name.as_str());
+    }
+    names
 }
 
 /// A tally for each dispatch that has this id. Each process numbers its own, so there can be
 /// several.
 pub fn dispatch_tallies(profile: &Profile, id: u32) -> Vec<Tally> {
-    let tree = ScopeTree::new(profile);
-    let mut tallies = build(profile, &tree, TallyBy::Kernel, Some(id));
+    let ownership = Ownership {
+        profile,
+        tree: &ScopeTree::default(),
+        by: TallyBy::Kernel,
+        dispatch_id: Some(id),
+    };
+    let mut tallies = build(ownership, |tallies| {
+        let of_dispatches = tallies.iter().filter(|tally| tally.dispatch_id.is_some());
+        of_dispatches.map(|tally| tally.name.as_str()).collect()
+    });
     tallies.retain(|tally| tally.dispatch_id.is_some());
     tallies
 }
 
-fn build(profile: &Profile, tree: &ScopeTree, by: TallyBy, dispatch_id: Option<u32>) -> Vec<Tally> {
-    let mut builder = Builder {
-        profile,
-        tree,
-        by,
-        dispatch_id,
-        tallies: BTreeMap::new(),
-    };
-    builder.add_dispatches();
-    builder.add_channels();
-    let notes = Notes::new(profile);
-    for gpu in 0..profile.gpus.len() {
-        builder.add_polls(gpu as u16, &notes);
+fn build(
+    ownership: Ownership<'_>,
+    choose: impl for<'t> FnOnce(&[&'t Tally]) -> BTreeSet<&'t str>,
+) -> Vec<Tally> {
+    let profile = ownership.profile;
+    let gpu_indices = 0..profile.gpus.len() as u16;
+    let mut gpus = Vec::from_iter(gpu_indices.map(|gpu| GpuTallies::new(ownership, gpu)));
+    let cohorts = cohort_of_each_dispatch(profile);
+    add_dispatches(ownership, &cohorts, &mut gpus);
+    let polled = apportion_time(ownership, &mut gpus);
+    for tally in gpus.iter_mut().flat_map(|gpu| &mut gpu.tallies) {
+        ownership.describe(tally);
     }
 
-    let mut tallies = builder.finish();
-    tallies.sort_by(|a, b| {
-        let idle_last = a.is_idle_time().cmp(&b.is_idle_time());
-        idle_last.then(b.time_ns.total_cmp(&a.time_ns))
-    });
+    mark_unwanted(&mut gpus, choose);
+    add_counts(ownership, &cohorts, &mut gpus);
+    add_polls(profile, polled, &mut gpus);
+
+    let mut tallies = Vec::with_capacity(gpus.iter().map(|gpu| gpu.tallies.len()).sum());
+    for gpu in gpus {
+        tallies.extend(gpu.tallies);
+    }
+    tallies.sort_unstable_by(longest_first);
     tallies
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct TallyKey {
-    owner: Owner,
-    gpu: u16,
+fn longest_first(a: &Tally, b: &Tally) -> Ordering {
+    let idle_last = a.is_idle_time().cmp(&b.is_idle_time());
+    let by_time = idle_last.then(b.time_ns.total_cmp(&a.time_ns));
+    by_time.then((a.owner, a.gpu).cmp(&(b.owner, b.gpu)))
 }
 
-struct Builder<'a> {
-    profile: &'a Profile,
-    tree: &'a ScopeTree,
-    by: TallyBy,
-    /// The dispatches with this id get tallies of their own.
-    dispatch_id: Option<u32>,
-    tallies: BTreeMap<TallyKey, Tally>,
+fn mark_unwanted(
+    gpus: &mut [GpuTallies<'_>],
+    choose: impl for<'t> FnOnce(&[&'t Tally]) -> BTreeSet<&'t str>,
+) {
+    let mut sorted = Vec::from_iter(gpus.iter().flat_map(|gpu| &gpu.tallies));
+    sorted.sort_unstable_by(|a, b| longest_first(a, b));
+    let names = choose(&sorted);
+    let tallies = gpus.iter().flat_map(|gpu| &gpu.tallies);
+    let is_wanted = Vec::from_iter(tallies.map(|tally| names.contains(tally.name.as_str())));
+
+    let tallies = gpus.iter_mut().flat_map(|gpu| &mut gpu.tallies);
+    for (tally, is_wanted) in tallies.zip(is_wanted) {
+        tally.is_unwanted = !is_wanted;
+    }
 }
 
-impl Builder<'_> {
-    fn owner_of_dispatch(&self, index: usize) -> Owner {
-        match self.by {
-            TallyBy::Kernel => {
-                let dispatch = &self.profile.dispatches[index];
-                if self.dispatch_id == Some(dispatch.id) {
-                    return Owner::Dispatch(index);
-                }
-                Owner::Kernel(self.profile.launch(dispatch).name)
+/// Updates the tallies that the dispatch at an index belongs to.
+fn update_for_dispatch(
+    ownership: Ownership<'_>,
+    gpus: &mut [GpuTallies<'_>],
+    index: usize,
+    update: impl FnMut(&mut Tally),
+) {
+    let profile = ownership.profile;
+    let gpu = profile.launch(&profile.dispatches[index]).gpu;
+    gpus[usize::from(gpu)].update(ownership.owner_of_dispatch(index), update);
+}
+
+fn add_dispatches(ownership: Ownership<'_>, cohorts: &[CohortId], gpus: &mut [GpuTallies<'_>]) {
+    let profile = ownership.profile;
+    for (index, dispatch) in profile.dispatches.iter().enumerate() {
+        let scope_is_guessed = ownership.by == TallyBy::Scope && profile.launched(index).is_none();
+        update_for_dispatch(ownership, gpus, index, |tally| {
+            tally.dispatches += 1;
+            tally.time_ns += dispatch.duration_ns().unwrap_or(0) as f64;
+            if let Some(&cohort) = cohorts.get(index) {
+                tally.cohorts.add(cohort, profile, dispatch);
             }
-            TallyBy::Scope => match self.tree.launching_scope(self.profile, index) {
-                Some(node) => Owner::Scope(node),
-                None => Owner::OutsideScopes,
-            },
-            TallyBy::Gpu => Owner::Gpu,
-        }
+            if scope_is_guessed {
+                tally.mark_as_estimated(Reason::LaunchTimesUnknown);
+            }
+        });
     }
+}
 
-    /// Updates the tally of an owner, if it has one. A scope's tally includes the scopes inside it,
-    /// so those of the scopes around the owner are updated too.
-    fn update(&mut self, owner: Owner, gpu: u16, mut update: impl FnMut(&mut Tally)) {
-        match owner {
-            Owner::OutsideScopes => {}
-            Owner::Idle if self.by != TallyBy::Kernel => {}
-            Owner::Scope(innermost) => {
-                for node in self.tree.ancestry(innermost) {
-                    let owner = Owner::Scope(node);
-                    update(self.tallies.entry(TallyKey { owner, gpu }).or_default());
-                }
-            }
-            Owner::Kernel(_) | Owner::Dispatch(_) | Owner::Gpu | Owner::Idle => {
-                update(self.tallies.entry(TallyKey { owner, gpu }).or_default());
-            }
-        }
-    }
-
-    /// Adds each dispatch, and what a profiler counted for it.
-    fn add_dispatches(&mut self) {
-        let profile = self.profile;
-        let cohorts = cohort_of_each_dispatch(profile);
-        for (index, dispatch) in profile.dispatches.iter().enumerate() {
-            let owner = self.owner_of_dispatch(index);
-            let scope_is_guessed = self.by == TallyBy::Scope && profile.launched(index).is_none();
-            self.update(owner, profile.launch(dispatch).gpu, |tally| {
-                tally.dispatches += 1;
-                tally.time_ns += dispatch.duration_ns().unwrap_or(0) as f64;
-                if let Some(&cohort) = cohorts.get(index) {
-                    tally.cohorts.add(cohort, profile, dispatch);
-                }
-                if scope_is_guessed {
-                    tally.mark_as_estimated(Reason::LaunchTimesUnknown);
-                }
-            });
-        }
-
-        for count in &profile.counts {
-            let index = count.dispatch as usize;
-            let counter = &profile.counters[count.counter as usize];
-            let gpu = profile.launch(&profile.dispatches[index]).gpu;
-            self.update(self.owner_of_dispatch(index), gpu, |tally| {
-                let amount = tally.amount_mut(&counter.name, counter.pass);
+/// Adds what a profiler counted for each dispatch, and for single channels of L2.
+fn add_counts(ownership: Ownership<'_>, cohorts: &[CohortId], gpus: &mut [GpuTallies<'_>]) {
+    let profile = ownership.profile;
+    let counters = profile.counters.iter();
+    let names: Vec<Arc<str>> = counters
+        .map(|counter| counter.name.as_str().into())
+        .collect();
+    for count in &profile.counts {
+        let index = count.dispatch as usize;
+        let counter = count.counter as usize;
+        update_for_dispatch(ownership, gpus, index, |tally| {
+            if !tally.is_unwanted {
+                let amount = tally.amount_mut(&names[counter], profile.counters[counter].pass);
                 amount.add_dispatch(cohorts[index], count.value);
-            });
-        }
+            }
+        });
     }
-
-    /// Adds what a profiler counted for single channels of L2.
-    fn add_channels(&mut self) {
-        let profile = self.profile;
-        for count in &profile.channel_counts {
-            let index = count.dispatch as usize;
-            let counter = &profile.counters[count.counter as usize];
-            let gpu = profile.launch(&profile.dispatches[index]).gpu;
-            self.update(self.owner_of_dispatch(index), gpu, |tally| {
-                let amount = tally.amount_mut(&counter.name, counter.pass);
+    for count in &profile.channel_counts {
+        let counter = count.counter as usize;
+        update_for_dispatch(ownership, gpus, count.dispatch as usize, |tally| {
+            if !tally.is_unwanted {
+                let amount = tally.amount_mut(&names[counter], profile.counters[counter].pass);
                 amount.add_channel(count.channel, count.value);
-            });
-        }
-    }
-
-    /// Adds the counters that were polled on a GPU, and its energy.
-    fn add_polls(&mut self, gpu: u16, notes: &Notes) {
-        let all_series: Vec<PolledSeries<'_>> = self
-            .profile
-            .series
-            .iter()
-            .filter(|series| series.key.gpu == Some(gpu))
-            .filter_map(PolledSeries::new)
-            .collect();
-        let Some(polled_span) = polled_span(&all_series) else {
-            return;
-        };
-        let intervals = self.intervals(gpu, &polled_span);
-        self.apportion_time(gpu, &intervals, polled_span);
-
-        // Most series were polled together with the one before them, and so have the same shares.
-        let mut shared_polls: &[Sample] = &[];
-        let mut shares = Vec::new();
-        for series in &all_series {
-            if !spans(&series.polls).eq(spans(shared_polls)) {
-                shared_polls = &series.polls;
-                shares = intervals.shares(spans(shared_polls));
-                self.add_shared_polls(gpu, &shares);
             }
-            self.add_series(gpu, series, &shares, notes);
-        }
+        });
     }
+}
 
-    /// Tells each tally how much of its shared polls is its own. For a scope, that includes the
-    /// part of the scopes inside it.
-    fn add_shared_polls(&mut self, gpu: u16, shares: &[Share]) {
-        #[derive(Default)]
-        struct OwnPart {
-            ns: f64,
-            fraction: f64,
-        }
+/// The polls of one GPU, and when each owner ran on it.
+struct PollsAndOwners<'a> {
+    polls: PolledGpu<'a>,
+    intervals: IntervalSet,
+}
 
-        for shares_of_poll in shares.chunk_by(|a, b| a.poll == b.poll) {
-            let mut parts: BTreeMap<Owner, OwnPart> = BTreeMap::new();
-            for share in shares_of_poll.iter().filter(|share| share.shares_poll) {
-                let mut add_to = |owner| {
-                    let part = parts.entry(owner).or_default();
-                    part.ns += share.ns;
-                    part.fraction += share.fraction_of_busy_time;
-                };
-                if let Owner::Scope(innermost) = share.owner {
-                    for node in self.tree.ancestry(innermost) {
-                        add_to(Owner::Scope(node));
-                    }
-                } else {
-                    add_to(share.owner);
-                }
-            }
-            for (owner, part) in parts {
-                if let Some(tally) = self.tallies.get_mut(&TallyKey { owner, gpu }) {
-                    tally.add_shared_poll(part.ns, part.fraction);
-                }
-            }
-        }
+/// Finds the polls of each GPU. Where there are any, the tallies get their times from the intervals
+/// that the polls are divided by.
+fn apportion_time<'a>(
+    ownership: Ownership<'a>,
+    gpus: &mut [GpuTallies<'a>],
+) -> Vec<Option<PollsAndOwners<'a>>> {
+    let profile = ownership.profile;
+    let gpus_with_series =
+        BTreeSet::from_iter(profile.series.iter().flat_map(|series| series.key.gpu));
+    if gpus_with_series.is_empty() {
+        return Vec::new();
     }
+    let is_whole_gpu = ownership.by == TallyBy::Gpu && !profile.has_only_some_kernels();
+    let profile_span = profile.span_ns().map_or(0..0, |(start, end)| start..end);
 
-    /// When each owner ran on a GPU.
-    fn intervals(&mut self, gpu: u16, polled_span: &Range<u64>) -> IntervalSet {
-        let profile = self.profile;
-        let tree = self.tree;
-        if self.by == TallyBy::Gpu {
-            return IntervalSet::new([(polled_span.clone(), Owner::Gpu)]);
+    let of_gpu = |gpu: &mut GpuTallies<'a>| {
+        if !gpus_with_series.contains(&gpu.gpu) {
+            return None;
         }
-        if self.by == TallyBy::Scope && profile.dispatches.is_empty() {
-            let mut intervals = Vec::new();
-            for (span, node) in tree.innermost_spans() {
-                self.update(Owner::Scope(node), gpu, |tally| {
-                    tally.mark_as_estimated(Reason::ScopeWithoutKernels);
-                });
-                intervals.push((span, Owner::Scope(node)));
-            }
-            return IntervalSet::new(intervals);
-        }
-        let dispatches = profile.dispatches.iter().enumerate();
-        let on_gpu = dispatches.filter(|(_, dispatch)| profile.launch(dispatch).gpu == gpu);
-        IntervalSet::new(on_gpu.map(|(index, dispatch)| {
-            let span = dispatch.start_ns..dispatch.end_ns;
-            (span, self.owner_of_dispatch(index))
-        }))
-    }
-
-    /// Replaces the sums of durations on a GPU by times in which each overlap is divided evenly, as
-    /// it is in the shares of the polls. Otherwise an overlap would look like a gap in the polls.
-    fn apportion_time(&mut self, gpu: u16, intervals: &IntervalSet, polled_span: Range<u64>) {
-        // The polls of a whole GPU are one call, however many dispatches ran in them.
-        let is_one_call = self.by == TallyBy::Gpu && self.profile.counts.is_empty();
-        for (key, tally) in &mut self.tallies {
-            if key.gpu == gpu {
-                tally.time_ns = 0.0;
-                if is_one_call {
-                    tally.dispatches = 0;
-                }
-            }
-        }
-
-        // A kernel has all its time, polled or not. The idle time is only that which was polled.
-        let polled_shares = intervals.shares([polled_span.clone()]);
-        let idle_share = polled_shares
-            .iter()
-            .find(|share| share.owner == Owner::Idle);
-        let idle_ns = idle_share.map_or(0.0, |share| share.ns);
-        let whole_span = match self.by {
-            TallyBy::Gpu => None,
-            TallyBy::Kernel | TallyBy::Scope => self.profile.span_ns(),
-        };
-        let whole_span = whole_span.map_or(polled_span, |(start, end)| start..end);
-
-        for share in intervals.shares([whole_span]) {
-            let ns = match share.owner {
-                Owner::Idle => idle_ns,
-                _ => share.ns,
-            };
-            self.update(share.owner, gpu, |tally| {
-                tally.time_ns += ns;
-                if share.overlaps {
-                    tally.mark_as_estimated(Reason::OverlapsOthers);
-                }
-            });
-        }
-    }
-
-    fn add_series(&mut self, gpu: u16, series: &PolledSeries<'_>, shares: &[Share], notes: &Notes) {
-        let key = series.key;
-        let fractions = if series.is_free_running() {
-            fractions_by_time(&series.polls, shares)
+        let mut polls = PolledGpu::new(profile, gpu.gpu);
+        let polled_span = polls.span()?;
+        let intervals = if is_whole_gpu {
+            let intervals = IntervalSet::new([(polled_span.clone(), Owner::Gpu)]);
+            replace_times(gpu, &intervals, polled_span.clone(), polled_span);
+            intervals
         } else {
-            fractions_by_rate(&series.polls, shares)
+            let intervals = intervals_of_work(gpu);
+            replace_times(gpu, &intervals, polled_span, profile_span.clone());
+            intervals
         };
-        let mut parts: BTreeMap<Owner, SeriesPart<'_>> = BTreeMap::new();
-        for (share, fraction) in shares.iter().zip(fractions) {
-            let poll = &series.polls[share.poll];
-            let part = parts.entry(share.owner).or_default();
-            part.add(poll, notes.of_sample(poll), share, fraction);
+        if intervals.is_empty() || (is_whole_gpu && profile.counts.is_empty()) {
+            polls.use_summaries();
         }
-
-        let median_poll_ns = series.median_poll_ns();
-        for (owner, part) in parts {
-            self.update(owner, gpu, |tally| {
-                let amount = tally.amount_mut(&key.name, key.pass);
-                amount.add_series(key, &part, median_poll_ns);
-            });
-        }
-    }
-
-    /// Gives each tally its name, its GPU and its number of calls.
-    fn finish(self) -> Vec<Tally> {
-        let profile = self.profile;
-        let mut tallies = Vec::with_capacity(self.tallies.len());
-        for (TallyKey { owner, gpu }, mut tally) in self.tallies {
-            tally.gpu = gpu;
-            match owner {
-                Owner::Kernel(name) => {
-                    tally.name = profile.names.get(name).into();
-                    tally.calls = tally.dispatches;
-                }
-                Owner::Dispatch(index) => {
-                    let dispatch = &profile.dispatches[index];
-                    tally.name = profile.names.get(profile.launch(dispatch).name).into();
-                    tally.calls = 1;
-                    tally.dispatch_id = Some(dispatch.id);
-                }
-                Owner::Scope(node) => {
-                    tally.name = self.tree.path(profile, node);
-                    tally.calls = self.tree.calls(node);
-                }
-                Owner::Gpu => {
-                    tally.name = profile.gpus[usize::from(gpu)].name.clone();
-                    tally.calls = tally.dispatches.max(1);
-                }
-                Owner::Idle => tally.name = NO_KERNEL.into(),
-                Owner::OutsideScopes => continue,
-            }
-            tallies.push(tally);
-        }
-        tallies
-    }
-}
-
-/// A series whose samples can be added up: a counter, or the energy.
-struct PolledSeries<'a> {
-    key: &'a SeriesKey,
-    /// What was counted in each poll. There is at least one.
-    polls: Cow<'a, [Sample]>,
-}
-
-impl<'a> PolledSeries<'a> {
-    fn new(series: &'a Series) -> Option<Self> {
-        let key = &series.key;
-        let polls = match key.kind {
-            Kind::Counter => Cow::from(&series.samples),
-            Kind::Sensor if key.name == ENERGY => Cow::from(increments(&series.samples)),
-            _ => return None,
-        };
-        (!polls.is_empty()).then_some(Self { key, polls })
-    }
-
-    fn is_free_running(&self) -> bool {
-        let name = self.key.name.as_str();
-        FREE_RUNNING_COUNTERS.contains(&name) || name.ends_with("_idle")
-    }
-
-    fn span(&self) -> Range<u64> {
-        self.polls[0].start_ns..self.polls[self.polls.len() - 1].end_ns
-    }
-
-    fn median_poll_ns(&self) -> u64 {
-        let mut lengths: Vec<u64> = self.polls.iter().map(Sample::span_ns).collect();
-        let (_, median, _) = lengths.select_nth_unstable(self.polls.len() / 2);
-        *median
-    }
-}
-
-/// Turns the readings of a running total into what was added between each two.
-fn increments(readings: &[Sample]) -> Vec<Sample> {
-    let increment = |pair: &[Sample]| Sample {
-        start_ns: pair[0].end_ns,
-        value: pair[1].value - pair[0].value,
-        ..pair[1]
+        Some(PollsAndOwners { polls, intervals })
     };
-    readings.windows(2).map(increment).collect()
+    gpus.par_iter_mut().map(of_gpu).collect()
 }
 
-fn spans(polls: &[Sample]) -> impl Iterator<Item = Range<u64>> {
-    polls.iter().map(|poll| poll.start_ns..poll.end_ns)
-}
-
-/// The time from the first poll of a GPU's counters to the last.
-///
-/// Energy is read before and after the counters, which should not make them look incomplete. So it
-/// counts only if it is the only series.
-fn polled_span(all_series: &[PolledSeries<'_>]) -> Option<Range<u64>> {
-    if let [only] = all_series {
-        return Some(only.span());
+/// When each kernel or scope ran on a GPU.
+fn intervals_of_work(gpu: &mut GpuTallies<'_>) -> IntervalSet {
+    let ownership = gpu.ownership;
+    let profile = ownership.profile;
+    let has_kernels = !profile.dispatches.is_empty() || !profile.other_dispatches.is_empty();
+    if ownership.by == TallyBy::Scope && !has_kernels {
+        let mut intervals = Vec::new();
+        for (span, node) in ownership.tree.innermost_spans() {
+            gpu.update(Owner::Scope(node), |tally| {
+                tally.mark_as_estimated(Reason::ScopeWithoutKernels);
+            });
+            intervals.push((span, Owner::Scope(node)));
+        }
+        return IntervalSet::new(intervals);
     }
-    all_series
-        .iter()
-        .filter(|series| series.key.kind == Kind::Counter)
-        .map(PolledSeries::span)
-        .reduce(|all, span| all.start.min(span.start)..all.end.max(span.end))
+    let dispatches = profile.dispatches.iter().enumerate();
+    let on_gpu = dispatches.filter(|(_, dispatch)| profile.launch(dispatch).gpu == gpu.gpu);
+    let kept = on_gpu.map(|(index, dispatch)| {
+        let span = dispatch.start_ns..dispatch.end_ns;
+        (span, ownership.owner_of_dispatch(index))
+    });
+    let others = profile.other_dispatches.iter();
+    let left_out = others
+        .filter(|other| other.gpu == gpu.gpu)
+        .map(|other| (other.start_ns..other.end_ns, Owner::LeftOut(other.name)));
+    IntervalSet::new(kept.chain(left_out))
+}
+
+/// Replaces the sums of durations on a GPU by times in which each overlap is divided evenly, as it
+/// is in the shares of the polls. Otherwise an overlap would look like a gap in the polls.
+///
+/// A kernel has all its time in `whole_span`, polled or not. The idle time is only that which was
+/// polled.
+fn replace_times(
+    gpu: &mut GpuTallies<'_>,
+    intervals: &IntervalSet,
+    polled_span: Range<u64>,
+    whole_span: Range<u64>,
+) {
+    // The polls of a whole GPU are one call, however many dispatches ran in them.
+    let is_one_call = gpu.ownership.by == TallyBy::Gpu && gpu.ownership.profile.counts.is_empty();
+    for tally in &mut gpu.tallies {
+        tally.time_ns = 0.0;
+        if is_one_call {
+            tally.dispatches = 0;
+        }
+    }
+    let polled_idle_ns = intervals.sweep().shares_of(polled_span).idle_ns;
+    let mut sweep = intervals.sweep();
+    let shares = sweep.shares_of(whole_span);
+    if shares.idle_ns > 0.0 {
+        gpu.update(Owner::Idle, |tally| tally.time_ns = polled_idle_ns);
+    }
+    for share in &shares.busy {
+        gpu.update(intervals.owners()[share.owner], |tally| {
+            tally.time_ns += share.ns;
+            if share.overlaps {
+                tally.mark_as_estimated(Reason::OverlapsOthers);
+            }
+        });
+    }
+}
+
+fn add_polls(
+    profile: &Profile,
+    polled: Vec<Option<PollsAndOwners<'_>>>,
+    gpus: &mut [GpuTallies<'_>],
+) {
+    let work = polled.iter().flatten().map(|gpu| gpu.polls.work()).sum();
+    let _step = gpmu_progress::begin("Dividing the counters", work);
+    let notes = &Notes::new(profile);
+    rayon::in_place_scope(|scope| {
+        for (gpu, polled) in gpus.iter_mut().zip(polled) {
+            if let Some(polled) = polled {
+                scope.spawn(move |_| add_polls_of_gpu(gpu, polled, notes));
+            }
+        }
+    });
+}
+
+fn add_polls_of_gpu(gpu: &mut GpuTallies<'_>, polled: PollsAndOwners<'_>, notes: &Notes) {
+    let PollsAndOwners { polls, intervals } = polled;
+    let owners = intervals.owners().iter();
+    let tallies_of_owner = Vec::from_iter(owners.map(|&owner| gpu.indices_for(owner)));
+    polls.add_to(&mut gpu.tallies, &intervals, &tallies_of_owner, notes);
 }

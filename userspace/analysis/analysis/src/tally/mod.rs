@@ -8,16 +8,20 @@
 mod amount;
 mod build;
 mod cohorts;
+mod divide;
 mod notes;
+mod owners;
+mod polled;
 mod shares;
 mod totals;
 
 pub use self::amount::Amount;
+pub use self::build::{chosen_tallies, dispatch_tallies, first_names, tallies};
+pub(crate) use self::cohorts::{Cohort, CohortId};
 #[doc(hidden)]
 #[deprecated(note = "use `TallyBy`")]
-pub use self::build::TallyBy as By;
-pub use self::build::{NO_KERNEL, TallyBy, dispatch_tallies, tallies};
-pub(crate) use self::cohorts::{Cohort, CohortId};
+pub use self::owners::TallyBy as By;
+pub use self::owners::{NO_KERNEL, TallyBy};
 pub use self::totals::Tally;
 pub(crate) use self::totals::{Counted, Scale};
 pub use crate::system::ENERGY;

@@ -1,59 +1,39 @@
 //! The notes that a profile stores with samples that were not simply measured.
 
-use gpmu_metrics::status::{Quality, Rank, Reason};
-use gpmu_profile::{Profile, QualityNote, Sample};
+use std::sync::Arc;
+
+use gpmu_metrics::status::Reason;
+use gpmu_profile::{NotePriority, Profile, QualityNote};
 
 /// A stored note, with its text turned back into a [`Reason`].
 #[derive(Clone, Debug)]
 pub(super) struct Note {
     pub(super) reason: Reason,
-    priority: Priority,
-}
-
-/// Decides which note is shown for a sum of samples. The fields are compared in order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Priority {
-    is_suspect: bool,
-    rank: Rank,
-    /// Of two interruptions of the same rank, the one that names more causes tells more.
-    causes: usize,
-}
-
-impl Note {
-    fn new(stored: &QualityNote) -> Self {
-        let reason = Reason::from_stored(&stored.reason);
-        let causes = match &reason {
-            Reason::Interrupted(causes) => causes.iter().count(),
-            _ => 0,
-        };
-        let priority = Priority {
-            is_suspect: stored.quality == Quality::Suspect,
-            rank: reason.rank(),
-            causes,
-        };
-        Self { reason, priority }
-    }
-
     /// Whether the sample may be wrong, and is not merely incomplete.
-    pub(super) fn is_suspect(&self) -> bool {
-        self.priority.is_suspect
-    }
-
-    /// Whether this note should be shown in place of another.
-    pub(super) fn outranks(&self, other: &Self) -> bool {
-        self.priority > other.priority
-    }
+    pub(super) is_suspect: bool,
 }
 
 /// The notes of a profile, each parsed once.
-pub(super) struct Notes(Vec<Note>);
+pub(super) struct Notes {
+    notes: Vec<Arc<Note>>,
+    pub(super) priorities: Vec<NotePriority>,
+}
 
 impl Notes {
     pub(super) fn new(profile: &Profile) -> Self {
-        Self(profile.doubts.iter().map(Note::new).collect())
+        let parse = |stored: &QualityNote| {
+            Arc::new(Note {
+                reason: Reason::from_stored(&stored.reason),
+                is_suspect: stored.priority().is_suspect(),
+            })
+        };
+        Self {
+            notes: profile.doubts.iter().map(parse).collect(),
+            priorities: profile.doubts.iter().map(QualityNote::priority).collect(),
+        }
     }
 
-    pub(super) fn of_sample(&self, sample: &Sample) -> Option<&Note> {
-        self.0.get(usize::from(sample.doubt?))
+    pub(super) fn get(&self, index: Option<u16>) -> Option<&Arc<Note>> {
+        self.notes.get(usize::from(index?))
     }
 }

@@ -1,30 +1,10 @@
-//! Divides the polls of a recording among the kernels or scopes that ran in them.
-//!
-//! A recording's counters cover the whole GPU, poll by poll. A poll in which only one kernel ran
-//! belongs to that kernel. The hard case is a poll in which one kernel ends and the next starts:
-//!
-//! ```text
-//! time (ns)   0            100     150     200           300
-//! kernels     |---------- A --------|-------- B ----------|
-//! polls       |    1000     |      660      |     200     |
-//! ```
-//!
-//! Each kernel has 50 ns of the second poll, so dividing by time would give each 330. That would
-//! leak the counts of the busy kernel into the quiet one. Instead, the polls that a kernel has to
-//! itself give its rate, and the shared poll is divided in proportion to what those rates predict:
-//!
-//! | Kernel | Rate when alone | Predicted in 50 ns | Fraction | Part of the 660 | Total |
-//! |---|---|---|---|---|---|
-//! | A | 10 per ns | 500 | 5/6 | 550 | 1550 |
-//! | B | 2 per ns | 100 | 1/6 | 110 | 310 |
-//!
-//! If any kernel in a shared poll has no poll to itself, that poll is divided by time after all.
-//! The gaps between kernels get nothing, unless a poll has no kernel at all.
+//! Works out how long each kernel or scope ran in a span of time, such as a poll.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use gpmu_profile::{Name, Sample};
+use foldhash::HashMap;
+use gpmu_profile::Name;
 
 use crate::scopes::NodeId;
 
@@ -32,7 +12,7 @@ use crate::scopes::NodeId;
 const MAX_CONCURRENT_OWNERS: usize = 256;
 
 /// What time and counts are attributed to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Owner {
     Kernel(Name),
     /// The dispatch with this index, where it is wanted apart from the others of its kernel.
@@ -40,38 +20,71 @@ pub(super) enum Owner {
     Scope(NodeId),
     /// The kernels that were launched outside every scope.
     OutsideScopes,
+    /// The dispatches of this kernel that the user's selection has left out.
+    LeftOut(Name),
     /// The GPU as a whole.
+    #[default]
     Gpu,
     /// The time in which no other owner ran.
     Idle,
 }
 
-/// One owner's part of one poll.
+/// The index of an owner in [`IntervalSet::owners`].
+pub(super) type OwnerIndex = usize;
+
+/// The index of [`Owner::Idle`] in every set.
+pub(super) const IDLE: OwnerIndex = 0;
+
+/// One owner's part of a span of time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Share {
-    /// The index of the poll.
-    pub(super) poll: usize,
-    pub(super) owner: Owner,
-    /// The owner's time in the poll. Time in which several owners ran is divided evenly.
+    pub(super) owner: OwnerIndex,
+    /// The owner's time in the span. Time in which several owners ran is divided evenly.
     pub(super) ns: f64,
-    /// The owner's fraction of the time in the poll in which any owner ran. [`Owner::Idle`] has 1
-    /// if none ran, and otherwise 0.
-    pub(super) fraction_of_busy_time: f64,
-    /// Whether another owner ran in the same poll. This is false for [`Owner::Idle`].
-    pub(super) shares_poll: bool,
     /// Whether another owner ran at the same time.
     pub(super) overlaps: bool,
 }
 
+/// How a span of time divides among the owners.
+#[derive(Default)]
+pub(super) struct Shares {
+    /// The share of each owner that ran.
+    pub(super) busy: Vec<Share>,
+    pub(super) busy_ns: f64,
+    pub(super) idle_ns: f64,
+}
+
+impl Shares {
+    /// Whether several owners ran.
+    pub(super) fn are_shared(&self) -> bool {
+        self.busy.len() > 1
+    }
+
+    /// Returns a share's fraction of the time in which any owner ran.
+    pub(super) fn fraction_of_busy_time(&self, share: &Share) -> f64 {
+        share.ns / self.busy_ns
+    }
+
+    /// Returns the share of the idle time, if there is any.
+    pub(super) fn idle(&self) -> Option<Share> {
+        (self.idle_ns > 0.0).then_some(Share {
+            owner: IDLE,
+            ns: self.idle_ns,
+            overlaps: false,
+        })
+    }
+}
+
 /// The moment at which an owner starts or stops running.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 struct Edge {
     ns: u64,
-    owner: Owner,
+    owner: OwnerIndex,
 }
 
 /// The intervals in which each owner ran. They may overlap.
 pub(super) struct IntervalSet {
+    owners: Vec<Owner>,
     /// Both lists are in order of time.
     starts: Vec<Edge>,
     ends: Vec<Edge>,
@@ -79,57 +92,113 @@ pub(super) struct IntervalSet {
 
 impl IntervalSet {
     pub(super) fn new(intervals: impl IntoIterator<Item = (Range<u64>, Owner)>) -> Self {
+        let mut owners = vec![Owner::Idle];
+        let mut index_of_owner: HashMap<Owner, OwnerIndex> = HashMap::default();
         let mut starts = Vec::new();
         let mut ends = Vec::new();
         for (span, owner) in intervals {
-            if !span.is_empty() {
-                starts.push(Edge {
-                    ns: span.start,
-                    owner,
-                });
-                ends.push(Edge {
-                    ns: span.end,
-                    owner,
-                });
+            if span.is_empty() {
+                continue;
             }
+            let owner = *index_of_owner.entry(owner).or_insert_with(|| {
+                owners.push(owner);
+                owners.len() - 1
+            });
+            starts.push(Edge {
+                ns: span.start,
+                owner,
+            });
+            ends.push(Edge {
+                ns: span.end,
+                owner,
+            });
         }
-        starts.sort_unstable();
-        ends.sort_unstable();
-        Self { starts, ends }
+        starts.sort_unstable_by_key(|edge| edge.ns);
+        ends.sort_unstable_by_key(|edge| edge.ns);
+        Self {
+            owners,
+            starts,
+            ends,
+        }
     }
 
-    /// The shares of some polls, which must be in order of time. The result is in order of poll.
-    pub(super) fn shares(&self, polls: impl IntoIterator<Item = Range<u64>>) -> Vec<Share> {
-        let mut sweep = Sweep {
+    /// Returns [`Owner::Idle`], and then each owner that has an interval.
+    pub(super) fn owners(&self) -> &[Owner] {
+        &self.owners
+    }
+
+    /// Whether no owner ran.
+    pub(super) fn is_empty(&self) -> bool {
+        self.starts.is_empty()
+    }
+
+    /// Starts to move through the set from its beginning.
+    pub(super) fn sweep(&self) -> Sweep<'_> {
+        Sweep {
             starts: &self.starts,
             ends: &self.ends,
             running: BTreeMap::new(),
-        };
-        let mut shares = Vec::new();
-        for (poll, span) in polls.into_iter().enumerate() {
-            add_shares(poll, &sweep.time_of_owners(span), &mut shares);
+            shares: Shares::default(),
+            share_of_owner: vec![None; self.owners.len()],
         }
-        shares
     }
 }
 
-/// An owner's time in one poll.
-#[derive(Default)]
-struct OwnerTime {
-    ns: f64,
-    overlaps: bool,
-}
-
 /// Moves forward in time through an [`IntervalSet`].
-struct Sweep<'a> {
+pub(super) struct Sweep<'a> {
     /// The edges that have not been passed yet.
     starts: &'a [Edge],
     ends: &'a [Edge],
     /// The owners that are running, each with the number of its intervals that are open.
-    running: BTreeMap<Owner, u32>,
+    running: BTreeMap<OwnerIndex, u32>,
+    /// The shares of the latest span, and the position of each owner among them.
+    shares: Shares,
+    share_of_owner: Vec<Option<u32>>,
 }
 
 impl Sweep<'_> {
+    /// Moves through a span that is not before the last one, and returns its shares.
+    pub(super) fn shares_of(&mut self, span: Range<u64>) -> &Shares {
+        for share in self.shares.busy.drain(..) {
+            self.share_of_owner[share.owner] = None;
+        }
+        self.shares.busy_ns = 0.0;
+        self.shares.idle_ns = 0.0;
+
+        let mut now = span.start;
+        while now < span.end {
+            self.advance_to(now);
+            let until = self.next_edge_ns().min(span.end);
+            self.add_to_running((until - now) as f64);
+            now = until;
+        }
+        &self.shares
+    }
+
+    /// Divides some time evenly among the owners that are running.
+    fn add_to_running(&mut self, ns: f64) {
+        let shares = &mut self.shares;
+        let owners = self.running.len().min(MAX_CONCURRENT_OWNERS);
+        if owners == 0 {
+            shares.idle_ns += ns;
+            return;
+        }
+        shares.busy_ns += ns;
+        for &owner in self.running.keys().take(owners) {
+            let position = *self.share_of_owner[owner].get_or_insert_with(|| {
+                shares.busy.push(Share {
+                    owner,
+                    ns: 0.0,
+                    overlaps: false,
+                });
+                shares.busy.len() as u32 - 1
+            });
+            let share = &mut shares.busy[position as usize];
+            share.ns += ns / owners as f64;
+            share.overlaps |= owners > 1;
+        }
+    }
+
     /// Passes every edge up to and including a moment.
     fn advance_to(&mut self, ns: u64) {
         while let Some(start) = pop_until(&mut self.starts, ns) {
@@ -150,28 +219,6 @@ impl Sweep<'_> {
         let first_ns = |edges: &[Edge]| edges.first().map_or(u64::MAX, |edge| edge.ns);
         first_ns(self.starts).min(first_ns(self.ends))
     }
-
-    /// Moves through a span, and returns the time of each owner in it.
-    fn time_of_owners(&mut self, span: Range<u64>) -> BTreeMap<Owner, OwnerTime> {
-        let mut times: BTreeMap<Owner, OwnerTime> = BTreeMap::new();
-        let mut now = span.start;
-        while now < span.end {
-            self.advance_to(now);
-            let until = self.next_edge_ns().min(span.end);
-            let ns = (until - now) as f64;
-            let owners = self.running.len().min(MAX_CONCURRENT_OWNERS);
-            if owners == 0 {
-                times.entry(Owner::Idle).or_default().ns += ns;
-            }
-            for &owner in self.running.keys().take(owners) {
-                let time = times.entry(owner).or_default();
-                time.ns += ns / owners as f64;
-                time.overlaps |= owners > 1;
-            }
-            now = until;
-        }
-        times
-    }
 }
 
 /// Takes the first edge off a list, unless it is later than `ns`.
@@ -182,153 +229,4 @@ fn pop_until(edges: &mut &[Edge], ns: u64) -> Option<Edge> {
     }
     *edges = rest;
     Some(first)
-}
-
-fn add_shares(poll: usize, times: &BTreeMap<Owner, OwnerTime>, shares: &mut Vec<Share>) {
-    let mut busy_owners = 0;
-    let mut busy_ns = 0.0;
-    for (&owner, time) in times {
-        if owner != Owner::Idle {
-            busy_owners += 1;
-            busy_ns += time.ns;
-        }
-    }
-    for (&owner, time) in times {
-        let fraction_of_busy_time = match owner {
-            Owner::Idle if busy_owners == 0 => 1.0,
-            Owner::Idle => 0.0,
-            _ => time.ns / busy_ns,
-        };
-        shares.push(Share {
-            poll,
-            owner,
-            ns: time.ns,
-            fraction_of_busy_time,
-            shares_poll: busy_owners > 1 && owner != Owner::Idle,
-            overlaps: time.overlaps,
-        });
-    }
-}
-
-/// A share's fraction of its poll's count.
-#[derive(Clone, Copy)]
-pub(super) struct Fraction {
-    pub(super) value: f64,
-    /// Whether work was divided by time, because nothing tells how much each owner did.
-    pub(super) is_blind: bool,
-}
-
-/// Each share's fraction of its poll's count, for a counter that runs whether or not kernels do.
-pub(super) fn fractions_by_time(polls: &[Sample], shares: &[Share]) -> Vec<Fraction> {
-    let fraction_of = |share: &Share| Fraction {
-        value: share.ns / polls[share.poll].span_ns() as f64,
-        is_blind: false,
-    };
-    shares.iter().map(fraction_of).collect()
-}
-
-/// Each share's fraction of its poll's count, for a counter of work, as in the example above.
-pub(super) fn fractions_by_rate(polls: &[Sample], shares: &[Share]) -> Vec<Fraction> {
-    let rates = SoloRates::new(polls, shares);
-    let mut fractions = Vec::with_capacity(shares.len());
-    for shares_of_poll in shares.chunk_by(|a, b| a.poll == b.poll) {
-        let predictions = shares_of_poll.iter().map(|share| rates.predict(share));
-        let predicted_total: Option<f64> = predictions.sum();
-        for share in shares_of_poll {
-            let value = match (rates.predict(share), predicted_total) {
-                (Some(predicted), Some(total)) if total > 0.0 => predicted / total,
-                _ => share.fraction_of_busy_time,
-            };
-            let is_blind = share.shares_poll && predicted_total.is_none();
-            fractions.push(Fraction { value, is_blind });
-        }
-    }
-    fractions
-}
-
-/// What an owner counted in the polls that it had to itself.
-#[derive(Default)]
-struct SoloRate {
-    count: f64,
-    counted_ns: f64,
-}
-
-struct SoloRates(BTreeMap<Owner, SoloRate>);
-
-impl SoloRates {
-    fn new(polls: &[Sample], shares: &[Share]) -> Self {
-        let mut rates: BTreeMap<Owner, SoloRate> = BTreeMap::new();
-        for share in shares {
-            if share.shares_poll || share.owner == Owner::Idle {
-                continue;
-            }
-            let poll = &polls[share.poll];
-            let rate = rates.entry(share.owner).or_default();
-            rate.count += poll.value;
-            rate.counted_ns += share.ns * poll.counted();
-        }
-        Self(rates)
-    }
-
-    /// What a share would count at its owner's rate, if the owner has one.
-    fn predict(&self, share: &Share) -> Option<f64> {
-        if share.owner == Owner::Idle {
-            return Some(0.0);
-        }
-        let rate = self.0.get(&share.owner)?;
-        (rate.counted_ns > 0.0).then(|| share.ns * rate.count / rate.counted_ns)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const A: Owner = Owner::Kernel(Name(1));
-    const B: Owner = Owner::Kernel(Name(2));
-
-    /// The kernels A and B, and the polls, of the example at the top of this file.
-    fn example() -> (Vec<Sample>, Vec<Share>) {
-        let mut polls = Vec::new();
-        for (start_ns, value) in [(0, 1000.0), (100, 660.0), (200, 200.0)] {
-            polls.push(Sample {
-                start_ns,
-                end_ns: start_ns + 100,
-                value,
-                ..Sample::default()
-            });
-        }
-        let kernels = IntervalSet::new([(0..150, A), (150..300, B)]);
-        let shares = kernels.shares(polls.iter().map(|poll| poll.start_ns..poll.end_ns));
-        (polls, shares)
-    }
-
-    fn counts(polls: &[Sample], shares: &[Share], fractions: &[Fraction]) -> Vec<(Owner, f64)> {
-        let mut counts = Vec::new();
-        for (share, fraction) in shares.iter().zip(fractions) {
-            counts.push((
-                share.owner,
-                (polls[share.poll].value * fraction.value).round(),
-            ));
-        }
-        counts
-    }
-
-    #[test]
-    fn the_example_divides_the_shared_poll_by_rate() {
-        let (polls, shares) = example();
-        assert_eq!(
-            counts(&polls, &shares, &fractions_by_rate(&polls, &shares)),
-            [(A, 1000.0), (A, 550.0), (B, 110.0), (B, 200.0)]
-        );
-    }
-
-    #[test]
-    fn dividing_the_example_by_time_gives_each_kernel_half() {
-        let (polls, shares) = example();
-        assert_eq!(
-            counts(&polls, &shares, &fractions_by_time(&polls, &shares)),
-            [(A, 1000.0), (A, 330.0), (B, 330.0), (B, 200.0)]
-        );
-    }
 }

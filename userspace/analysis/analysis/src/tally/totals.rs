@@ -1,12 +1,14 @@
 //! All that was counted for one kernel, scope or GPU, and how it stands for the mean call.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use gpmu_metrics::{Coverage, Location, Reason, Status};
+use gpmu_metrics::{Coverage, Reason, Status};
 use pmu_core::topology::Level;
 
-use super::amount::{Amount, DispatchCounts};
+use super::amount::{Amount, DispatchCounts, LocalCount};
 use super::cohorts::Cohorts;
+use super::shares::Owner;
 use crate::system::ENERGY;
 
 /// An owner that spends more than this fraction of its time in shared polls has only estimates,
@@ -32,8 +34,13 @@ pub struct Tally {
     pub time_ns: f64,
     /// The id of the dispatch, if the tally is that of a single one.
     pub(crate) dispatch_id: Option<u32>,
-    /// The amount of each counter, by its name and then by pass.
-    amounts: BTreeMap<String, BTreeMap<u32, Amount>>,
+    pub(super) owner: Owner,
+    /// The amounts of each counter, in order of pass.
+    amounts: BTreeMap<Arc<str>, Vec<AmountOfPass>>,
+    /// Whether the caller has no use for the amounts, so that the tally keeps none.
+    pub(super) is_unwanted: bool,
+    /// What [`Tally::is_part_of_mix`] said before the amounts were dropped.
+    was_part_of_mix: bool,
     /// The number of dispatches. One call of a scope can have many.
     pub(crate) dispatches: u64,
     pub(crate) cohorts: Cohorts,
@@ -44,6 +51,12 @@ pub struct Tally {
     /// The time in those polls, weighted by the fraction of each poll's work that is not this
     /// tally's.
     foreign_ns: f64,
+}
+
+#[derive(Clone, Debug)]
+struct AmountOfPass {
+    pass: u32,
+    amount: Amount,
 }
 
 /// An amount, with the name of its counter and its pass.
@@ -62,6 +75,14 @@ pub(crate) struct Scale {
 }
 
 impl Tally {
+    pub(super) fn new(owner: Owner, gpu: u16) -> Self {
+        Self {
+            owner,
+            gpu,
+            ..Self::default()
+        }
+    }
+
     /// Every amount, in order of name and then of pass.
     pub(crate) fn amounts(&self) -> impl Iterator<Item = Counted<'_>> {
         self.amounts
@@ -71,7 +92,7 @@ impl Tally {
 
     /// The names of the counters, in order.
     pub(crate) fn counter_names(&self) -> impl Iterator<Item = &str> {
-        self.amounts.keys().map(String::as_str)
+        self.amounts.keys().map(Arc::as_ref)
     }
 
     /// The amounts of one counter, in order of pass.
@@ -94,10 +115,10 @@ impl Tally {
             let mean = count.sum / count.dispatches as f64;
             counts.push((channel, mean * dispatches_per_call));
         }
-        let names_instance = |location: &Location| location.get(Level::Inst).is_some();
-        if amount.locations.keys().all(names_instance) && !self.is_share_of_mix(amount) {
+        let names_instance = |count: &LocalCount| count.location.get(Level::Inst).is_some();
+        if amount.locations.iter().all(names_instance) && !self.is_share_of_mix(amount) {
             let factor = self.scale(amount).factor;
-            for (channel, count) in (0..).zip(amount.locations.values()) {
+            for (channel, count) in (0..).zip(&amount.locations) {
                 counts.push((channel, count.value * factor));
             }
         }
@@ -119,12 +140,30 @@ impl Tally {
     /// Whether the counters tell only of the mix of kernels that this one ran in.
     pub(crate) fn is_part_of_mix(&self) -> bool {
         let mut amounts = self.amounts();
-        amounts.any(|counted| counted.name != ENERGY && self.is_share_of_mix(counted.amount))
+        self.was_part_of_mix
+            || amounts.any(|counted| counted.name != ENERGY && self.is_share_of_mix(counted.amount))
     }
 
-    pub(super) fn amount_mut(&mut self, name: &str, pass: u32) -> &mut Amount {
-        let passes = self.amounts.entry(name.into()).or_default();
-        passes.entry(pass).or_default()
+    /// Gives back the memory of the amounts, if they are not wanted.
+    pub(super) fn drop_unwanted_amounts(&mut self) {
+        if self.is_unwanted {
+            self.was_part_of_mix = self.is_part_of_mix();
+            self.amounts.clear();
+        }
+    }
+
+    pub(super) fn amount_mut(&mut self, name: &Arc<str>, pass: u32) -> &mut Amount {
+        let passes = self.amounts.entry(Arc::clone(name)).or_default();
+        let index = passes.partition_point(|known| known.pass < pass);
+        if passes.get(index).is_none_or(|known| known.pass != pass) {
+            // Nearly every counter is in one pass, and a list would otherwise make room for four.
+            if passes.is_empty() {
+                passes.reserve_exact(1);
+            }
+            let amount = Amount::default();
+            passes.insert(index, AmountOfPass { pass, amount });
+        }
+        &mut passes[index].amount
     }
 
     /// Marks all polled amounts as estimates. The first reason is the one that is shown.
@@ -209,9 +248,9 @@ impl Tally {
 
 fn in_each_pass<'a>(
     name: &'a str,
-    passes: &'a BTreeMap<u32, Amount>,
+    passes: &'a [AmountOfPass],
 ) -> impl Iterator<Item = Counted<'a>> {
     passes
         .iter()
-        .map(move |(&pass, amount)| Counted { name, pass, amount })
+        .map(move |&AmountOfPass { pass, ref amount }| Counted { name, pass, amount })
 }

@@ -20,21 +20,25 @@ pub(super) fn best_counter(tally: &Tally) -> Option<Counted<'_>> {
 }
 
 fn is_per_engine(amount: &Amount) -> bool {
-    let names_engine = |location: &Location| location.get(Level::Se).is_some();
-    amount.locations.len() > 1 && amount.locations.keys().all(names_engine)
+    let names_engine = |location: Location| location.get(Level::Se).is_some();
+    amount.locations.len() > 1 && locations(amount).all(names_engine)
+}
+
+fn locations(amount: &Amount) -> impl Iterator<Item = Location> {
+    amount.locations.iter().map(|count| count.location)
 }
 
 /// The count of each engine. An engine's location has its XCC only if the GPU has several.
 pub(super) fn count_of_each_engine(amount: &Amount) -> BTreeMap<Location, f64> {
-    let is_on_later_xcc = |location: &Location| location.get(Level::Xcc).is_some_and(|xcc| xcc > 0);
-    let levels: &[Level] = if amount.locations.keys().any(is_on_later_xcc) {
+    let is_on_later_xcc = |location: Location| location.get(Level::Xcc).is_some_and(|xcc| xcc > 0);
+    let levels: &[Level] = if locations(amount).any(is_on_later_xcc) {
         &[Level::Xcc, Level::Se]
     } else {
         &[Level::Se]
     };
     let mut engines = BTreeMap::new();
-    for (location, count) in &amount.locations {
-        *engines.entry(location.only(levels)).or_default() += count.value;
+    for count in &amount.locations {
+        *engines.entry(count.location.only(levels)).or_default() += count.value;
     }
     engines
 }

@@ -240,8 +240,8 @@ impl<'a> Evaluator<'a> {
 
         let mut count = if input.per_instance && has_each_instance {
             let mut elements = Vec::with_capacity(amount.locations.len());
-            for (location, count) in &amount.locations {
-                elements.push((location.index(), count.value * factor * calls));
+            for count in &amount.locations {
+                elements.push((count.location.index(), count.value * factor * calls));
             }
             let tensor = Tensor::from_elements(&elements).ok()?;
             InputCount::per_instance(Qualified::new(tensor, status))

@@ -191,7 +191,9 @@ impl Blocks {
         loop {
             block.reserve(BLOCK_BYTES);
             let mut next_bytes = self.file.by_ref().take(BLOCK_BYTES as u64);
-            let is_end_of_file = next_bytes.read_to_end(block)? < BLOCK_BYTES;
+            let bytes = next_bytes.read_to_end(block)?;
+            gpmu_progress::advance(bytes as u64);
+            let is_end_of_file = bytes < BLOCK_BYTES;
             if is_end_of_file {
                 return Ok(());
             }

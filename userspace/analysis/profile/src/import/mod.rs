@@ -27,7 +27,7 @@
 //! - Recognise the file by its content where possible, since users rename files. It has been
 //!   unpacked already, and if it is text it is UTF-8. If `refusals.rs` has a row that says that the
 //!   format is not read, remove that row.
-//! - Read it with `csv::Reader`, `InputFile::parse_json`, `sql::Database` or `InputFile::map`, and
+//! - Read it with `csv::Reader`, `InputFile::stream_json`, `sql::Database` or `InputFile::map`, and
 //!   find columns by name. Of a CSV row's methods, `timestamp` is only for nanoseconds, `real` is
 //!   for any other number with a fraction, and `integer` passes over a label, as in `Agent 4`.
 //! - Put what it holds in the right place:
@@ -88,4 +88,4 @@ mod runs;
 mod samples;
 mod unread;
 
-pub use self::open::open;
+pub use self::open::{is_capture, open, open_lazily};

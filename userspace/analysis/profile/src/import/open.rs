@@ -12,6 +12,8 @@ use super::unread::UnreadFiles;
 use crate::error::{Error, ReadError};
 use crate::input::{Input, InputFile};
 use crate::profile::Profile;
+use crate::selection::TimeRange;
+use crate::sql::SideFile;
 use crate::store;
 
 const KNOWN_FORMATS: &str = "gpmu reads its own recordings, the output of rocprofv3, rocprof, \
@@ -20,6 +22,20 @@ const KNOWN_FORMATS: &str = "gpmu reads its own recordings, the output of rocpro
 /// Reads a file, a folder or an archive. What is damaged is left out, and is named in the profile's
 /// problems. The result is an error only if nothing could be read.
 pub fn open(path: &Path) -> Result<Profile, Error> {
+    let mut profile = open_lazily(path, TimeRange::default())?;
+    if profile.stored.is_some() {
+        profile.load_samples();
+    }
+    Ok(profile)
+}
+
+/// Does what [`open`] does, but keeps only a range of time, and leaves the samples of a recording
+/// in its file. The module [`sampled`](crate::sampled) reads them from there.
+///
+/// An input that has only thread traces is returned whole, since their times are not known yet.
+pub fn open_lazily(path: &Path, range: TimeRange) -> Result<Profile, Error> {
+    let label = format!("Reading {}", path.display());
+    let _step = gpmu_progress::begin(&label, 0);
     let mut input = Input::open(path).map_err(|why| Error::new(path, why))?;
     let is_single_file = input.files.len() == 1;
     if is_single_file && path.is_file() {
@@ -30,15 +46,28 @@ pub fn open(path: &Path) -> Result<Profile, Error> {
     let recordings: Vec<&InputFile> = input.files.iter().filter(is_recording).collect();
     match recordings[..] {
         [] => {}
-        [recording] => return open_recording(recording, &input.files, path),
+        [recording] => return open_recording(recording, &input.files, path, range),
         _ => return Err(Error::new(path, "it has several recordings; name one")),
     }
 
-    let imported = import_files(input, path);
+    let imported = import_files(input, path, label);
     if let Some(why) = imported.failure(path, is_single_file) {
         return Err(Error::new(path, why));
     }
-    Ok(imported.into_profile(path))
+    let mut profile = imported.into_profile(path);
+    if !profile.dispatches.is_empty() || profile.runs.is_empty() {
+        profile.keep_time(range);
+    }
+    Ok(profile)
+}
+
+/// Returns whether a plain file holds a capture, or might: it has a format that is read, or is not
+/// text. A command does not write over such a file unless it is told to.
+pub fn is_capture(path: &Path) -> bool {
+    let Ok(file) = InputFile::peek(path) else {
+        return false;
+    };
+    file.is_binary() || recognise(&file).is_ok()
 }
 
 /// Adds the files beside a single one that describe its GPUs, its kernels or its code.
@@ -69,16 +98,23 @@ fn open_recording(
     recording: &InputFile,
     files: &[InputFile],
     root: &Path,
+    range: TimeRange,
 ) -> Result<Profile, Error> {
     let name = &recording.display_path;
-    let mut profile = store::load(&recording.path).map_err(|error| Error::new(name, error.why))?;
+    let mut profile = store::load(recording, range)?;
+    profile.files.push(name.clone());
+    for side_file in SideFile::ALL {
+        profile.files.push(side_file.of(name));
+    }
     let why = format!(
         "a recording is read alone, and {} is one; name the file itself",
         name.display()
     );
     let mut unread = UnreadFiles::default();
-    for other in files.iter().filter(|file| file.display_path != *name) {
-        unread.add(other, &why);
+    for other in files {
+        if !profile.files.contains(&other.display_path) {
+            unread.add(other, &why);
+        }
     }
     profile.add_problems(unread.warnings(root));
     Ok(profile)
@@ -96,7 +132,7 @@ struct Imported {
     unused_calls: Vec<String>,
 }
 
-fn import_files(input: Input, root: &Path) -> Imported {
+fn import_files(input: Input, root: &Path, label: String) -> Imported {
     let mut unread = UnreadFiles::default();
     let mut queue = Vec::new();
     for file in &input.files {
@@ -109,17 +145,25 @@ fn import_files(input: Input, root: &Path) -> Imported {
 
     let mut import = Import::new(&input.files, unread);
     let mut first_error = None;
+    let reading = gpmu_progress::begin(label, queue.iter().map(|(_, file)| file.size).sum());
+    let mut bytes_read = 0;
     for (recognised, file) in &queue {
         if let Err(error) = (recognised.format.import)(&mut import, file) {
             import.profile.problem(file.warning(&error));
             first_error.get_or_insert(error);
         }
+        // Only the importers of large files report their own progress.
+        bytes_read += file.size;
+        reading.set_done(bytes_read);
     }
+    drop(reading);
 
     let mut profile = import.profile;
     let mut unread = import.unread;
     let unused_calls = warnings_about_unused_calls(&import.parts);
     profile.runs = import.runs.finish(&input.files, &import.parts, &mut unread);
+    let used_files = input.files.iter().filter(|file| !unread.contains(file));
+    profile.files = used_files.map(|file| file.display_path.clone()).collect();
     let scratch = input.scratch.map(Arc::new);
     for run in &mut profile.runs {
         run.scratch = scratch.clone();

@@ -53,15 +53,16 @@ struct SiteCounts {
 pub(super) struct SampleHistogram(BTreeMap<SampleSite, SiteCounts>);
 
 impl SampleHistogram {
-    pub(super) fn add(&mut self, site: SampleSite, activity: WaveActivity<'_>) {
+    /// Adds `count` samples that are alike.
+    pub(super) fn add(&mut self, site: SampleSite, activity: WaveActivity<'_>, count: u64) {
         let counts = self.0.entry(site).or_default();
-        counts.hits += 1;
+        counts.hits += count;
         match activity {
             WaveActivity::Unknown => {}
-            WaveActivity::Issued => counts.samples.issued += 1,
+            WaveActivity::Issued => counts.samples.issued += count,
             WaveActivity::Stalled(reason) => {
-                counts.samples.stalled += 1;
-                counts.samples.reasons[reason_index(reason)] += 1;
+                counts.samples.stalled += count;
+                counts.samples.reasons[reason_index(reason)] += count;
             }
         }
     }

@@ -22,6 +22,10 @@ impl UnreadFiles {
         self.0.remove(&file.display_path);
     }
 
+    pub(super) fn contains(&self, file: &InputFile) -> bool {
+        self.0.contains_key(&file.display_path)
+    }
+
     /// Returns the reason that comes first in the alphabet.
     pub(super) fn first_reason(&self) -> Option<&str> {
         self.0.values().min().map(String::as_str)

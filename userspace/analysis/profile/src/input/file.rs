@@ -1,14 +1,27 @@
 //! One plain file of an input, and the ways to read it.
 
 use std::fs::File;
-use std::io::{self, Seek, SeekFrom};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, DeserializeSeed};
 
 use super::mapped::Mapped;
 use crate::error::ReadError;
+use crate::json::{Members, Object};
+
+/// So much of the start of a file is kept, to tell its format.
+const HEAD_BYTES: u64 = 4096;
+/// JSON is streamed in pieces of this size.
+const STREAM_BYTES: usize = 64 << 10;
+
+/// Reads the start of a file that has just been opened.
+pub(super) fn read_head(file: &File) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    file.take(HEAD_BYTES).read_to_end(&mut head)?;
+    Ok(head)
+}
 
 /// A file that is neither compressed nor an archive. If it is text, it is not in UTF-16.
 #[derive(Clone, Debug)]
@@ -26,6 +39,20 @@ pub(crate) struct InputFile {
 }
 
 impl InputFile {
+    /// Looks at a plain file as it is, without unpacking it.
+    pub(crate) fn peek(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let head = read_head(&file)?;
+        let text_start = gpmu_text::utf8_start(&head).unwrap_or(0);
+        Ok(Self {
+            display_path: path.into(),
+            path: path.into(),
+            size: file.metadata()?.len(),
+            head: head[text_start..].into(),
+            text_start,
+        })
+    }
+
     /// Returns the file's name, in lower case and without `.gz`.
     pub(crate) fn name(&self) -> String {
         let name = self.display_path.file_name().unwrap_or_default();
@@ -73,6 +100,29 @@ impl InputFile {
         let bytes = self.map()?;
         let text = bytes.get(self.text_start..).unwrap_or_default();
         serde_json::from_slice(text).map_err(|error| explain_json_error(error, text))
+    }
+
+    /// Gives `object` the members of the file's JSON as they are read. After an error it has those
+    /// that came before.
+    pub(crate) fn stream_json(&self, object: &mut impl Members) -> Result<(), ReadError> {
+        let reader = BufReader::with_capacity(STREAM_BYTES, ReportingProgress(self.open_text()?));
+        let mut parser = serde_json::Deserializer::from_reader(reader);
+        let outcome = Object(object).deserialize(&mut parser);
+        match outcome.and_then(|()| parser.end()) {
+            Ok(()) => Ok(()),
+            Err(error) => Err(explain_json_error(error, &self.map()?)),
+        }
+    }
+}
+
+/// A file whose bytes count as the progress of reading an input.
+struct ReportingProgress(File);
+
+impl Read for ReportingProgress {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let bytes = self.0.read(buffer)?;
+        gpmu_progress::advance(bytes as u64);
+        Ok(bytes)
     }
 }
 

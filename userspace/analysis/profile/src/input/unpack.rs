@@ -6,7 +6,7 @@ use std::io::{self, BufReader, Read, Seek};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
-use super::file::InputFile;
+use super::file::{InputFile, read_head};
 
 /// The most files that one input may have. Folders and the members of archives count too.
 pub const MAX_FILES: usize = 200_000;
@@ -19,8 +19,6 @@ const MAX_EXPANSION: u64 = 200;
 const MAX_PIPED_BYTES: u64 = 16 << 30;
 /// UTF-16 is converted in memory, so its size is limited.
 const MAX_UTF16_BYTES: u64 = 256 << 20;
-/// So much of the start of a file is kept, to tell its format.
-const HEAD_BYTES: u64 = 4096;
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
@@ -157,8 +155,7 @@ impl Input {
             return Err(InputError::TooManyLayers);
         }
         let mut file = File::open(&path)?;
-        let mut head = Vec::new();
-        file.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
+        let head = read_head(&file)?;
         file.rewind()?;
 
         if head.starts_with(GZIP_MAGIC) {

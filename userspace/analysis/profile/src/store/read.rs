@@ -1,119 +1,226 @@
-//! Loads a recording. A damaged table is read up to the damage, and named in a warning.
+//! Opens a recording of any version. A damaged table is read up to the damage, and named in a
+//! warning.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use gpmu_code::CodeObject;
-use gpmu_metrics::{Gpu, Quality};
-use rusqlite::types::FromSql;
-use rusqlite::{Result, Row, RowIndex, Statement};
+use rusqlite::{Result, Row, Statement};
 
+use super::read_definitions as definitions;
+use super::read_events::EventReader;
+use super::read_polls::Directory;
 use super::schema::{SIMULATED_KEY, UNFINISHED_KEY, VERSION};
 use crate::error::Error;
-use crate::model::{Count, Counter, Device, Dispatch, Launch, Name, Scope, Transfer};
+use crate::input::InputFile;
+use crate::model::Span;
+use crate::polls::stored::{PollFile, StoredPolls};
 use crate::profile::Profile;
-use crate::series::{Kind, QualityNote, Sample, SeriesKey};
-use crate::sql::Database;
+use crate::selection::TimeRange;
+use crate::sql::{Database, DatabaseFile};
 
-/// The way in which a table is read.
-enum TableReader {
-    /// The function takes each row, and looks its columns up by name.
-    EachRow(fn(&mut Profile, &Row<'_>) -> Result<()>),
-    /// The function takes the query, so that it can look the columns up once. These tables can have
-    /// millions of rows, and a look-up by name compares strings.
-    Whole(fn(&mut Profile, &mut Statement<'_>) -> Result<()>),
-}
+/// From this version on, samples are stored as polls. Version 1 has a row for each sample.
+const POLLS_VERSION: u32 = 2;
+/// Each GPU's polls are read by one thread, so more connections than this would seldom be used.
+const MAX_CONNECTIONS: usize = 16;
 
 /// A file in which even this table cannot be read is no recording any more.
 const ESSENTIAL_TABLE: &str = "about";
 /// A recording may lack this table.
 const OPTIONAL_TABLE: &str = "compiled_kernels";
 
+type RowReader = fn(&mut Profile, &Row<'_>) -> Result<()>;
+
 /// Each table comes after those that it refers to.
-const TABLES: [(&str, TableReader); 16] = [
-    (ESSENTIAL_TABLE, TableReader::EachRow(read_fact)),
-    ("problems", TableReader::EachRow(read_problem)),
-    ("gpus", TableReader::EachRow(read_gpu)),
-    ("constants", TableReader::EachRow(read_constant)),
-    ("names", TableReader::EachRow(read_name)),
-    ("launches", TableReader::EachRow(read_launch)),
-    ("dispatches", TableReader::Whole(read_dispatches)),
-    ("counters", TableReader::EachRow(read_counter)),
-    ("counts", TableReader::Whole(read_counts)),
-    ("copies", TableReader::Whole(read_copies)),
-    ("scopes", TableReader::Whole(read_scopes)),
-    ("series", TableReader::EachRow(read_series)),
-    ("doubts", TableReader::EachRow(read_quality_note)),
-    ("samples", TableReader::Whole(read_samples)),
-    ("code_objects", TableReader::EachRow(read_code_object)),
-    (OPTIONAL_TABLE, TableReader::EachRow(read_compiled_kernel)),
+const DEFINITIONS: [(&str, RowReader); 11] = [
+    (ESSENTIAL_TABLE, definitions::read_fact),
+    ("problems", definitions::read_problem),
+    ("gpus", definitions::read_gpu),
+    ("constants", definitions::read_constant),
+    ("names", definitions::read_name),
+    ("launches", definitions::read_launch),
+    ("counters", definitions::read_counter),
+    ("series", definitions::read_series),
+    ("doubts", definitions::read_quality_note),
+    ("code_objects", definitions::read_code_object),
+    (OPTIONAL_TABLE, definitions::read_compiled_kernel),
 ];
 
-pub(crate) fn load(path: &Path) -> Result<Profile, Error> {
-    let database = Database::open(path).map_err(|why| Error::new(path, why))?;
-    let version = read_version(&database).map_err(|why| damaged(path, &why))?;
+/// Reads the part of a recording that is in a range of time. Polls are left in the file.
+pub(crate) fn load(input: &InputFile, range: TimeRange) -> Result<Profile, Error> {
+    let path = &input.display_path;
+    let damaged = |why: rusqlite::Error| {
+        let why = format!("it is damaged ({why}); 'sqlite3 FILE .recover' may save some of it");
+        Error::new(path, why)
+    };
+    let file = DatabaseFile::find(&input.path).map_err(|why| Error::new(path, why))?;
+    let database = file.connect().map_err(damaged)?;
+    let mut reader = RecordingReader {
+        input,
+        file: &file,
+        database: &database,
+        damage: Vec::from_iter(file.warning.iter().map(|warning| input.warning(warning))),
+    };
+
+    let transaction = database.begin().map_err(damaged)?;
+    let version = reader.version().map_err(damaged)?;
     if version > VERSION {
         let why = format!(
             "it has format version {version}, and this gpmu reads up to {VERSION}; upgrade gpmu"
         );
         return Err(Error::new(path, why));
     }
+    let mut profile = reader.read_definitions().map_err(damaged)?;
+    let directory = reader.read_directory(version, &profile);
+    let origin_ns = (!range.is_everything()).then(|| reader.start_ns(version, &directory));
+    let time = origin_ns.map(|origin_ns| range.on_clock(origin_ns));
+    reader.read_events(version, time, &mut profile);
+    profile.add_problems(reader.damage);
+    drop(transaction);
 
-    let mut profile = Profile::default();
-    for (table, reader) in &TABLES {
-        if *table == OPTIONAL_TABLE && database.has_table(table) != Ok(true) {
-            continue;
-        }
-        match read_table(&database, table, reader, &mut profile) {
-            Ok(()) => {}
-            Err(why) if *table == ESSENTIAL_TABLE => return Err(damaged(path, &why)),
-            Err(why) => profile.problem(format!(
-                "{}: the table {table} is damaged, and was read up to there: {why}",
-                path.display()
-            )),
-        }
+    note_state(&mut profile, file.is_growing);
+    let is_in_order = directory.is_in_order();
+    let groups = directory.into_groups();
+    if !groups.is_empty() {
+        let threads = rayon::current_num_threads().min(MAX_CONNECTIONS);
+        let mut connections = vec![database];
+        connections.extend((1..threads.min(groups.len())).flat_map(|_| file.connect()));
+        let file = Arc::new(PollFile::new(
+            path.clone(),
+            connections,
+            profile.doubts.len(),
+        ));
+        profile.stored = Some(StoredPolls { file, groups });
     }
-
-    profile.simulated = profile.about.remove(SIMULATED_KEY).is_some();
-    if profile.about.remove(UNFINISHED_KEY).is_some() {
-        profile.problem(
-            "the recording was cut off, or is still going on; its last second may be missing",
-        );
-    }
-    for series in &mut profile.series {
-        series.samples.sort_by_key(|sample| sample.end_ns);
+    if !is_in_order || version < POLLS_VERSION {
+        profile.load_samples();
     }
     close_open_scopes(&mut profile);
+    if let Some(origin_ns) = origin_ns {
+        profile.keep_time_since(range, origin_ns);
+    }
     Ok(profile)
 }
 
-fn damaged(path: &Path, why: &rusqlite::Error) -> Error {
-    let why = format!("it is damaged ({why}); 'sqlite3 FILE .recover' may save some of it");
-    Error::new(path, why)
+/// Reads the tables of one recording.
+struct RecordingReader<'a> {
+    input: &'a InputFile,
+    file: &'a DatabaseFile,
+    database: &'a Database,
+    /// The warnings about what could not be read.
+    damage: Vec<String>,
 }
 
-fn read_version(database: &Database) -> Result<u32> {
-    let mut query = database.prepare("PRAGMA user_version")?;
-    query.query_row([], |row| row.get("user_version"))
-}
+impl<'a> RecordingReader<'a> {
+    fn version(&self) -> Result<u32> {
+        let mut query = self.database.prepare("PRAGMA user_version")?;
+        query.query_row([], |row| row.get("user_version"))
+    }
 
-fn read_table(
-    database: &Database,
-    table: &str,
-    reader: &TableReader,
-    profile: &mut Profile,
-) -> Result<()> {
-    let mut query = database.prepare(&format!("SELECT * FROM {table} ORDER BY rowid"))?;
-    match reader {
-        TableReader::Whole(read) => read(profile, &mut query),
-        TableReader::EachRow(read) => {
-            let mut rows = query.query([])?;
-            while let Some(row) = rows.next()? {
-                read(profile, row)?;
-            }
-            Ok(())
+    fn all_rows(&self, table: &str) -> Result<Statement<'a>> {
+        let query = format!("SELECT * FROM {table} ORDER BY rowid");
+        self.database.prepare(&query)
+    }
+
+    fn note_damage(&mut self, table: &str, outcome: Result<()>) {
+        if let Err(why) = outcome {
+            self.damage.push(self.input.warning(format_args!(
+                "the table {table} is damaged, and was read up to there: {why}"
+            )));
         }
     }
+
+    fn read_definitions(&mut self) -> Result<Profile> {
+        let mut profile = Profile::default();
+        for (table, read_row) in DEFINITIONS {
+            if table == OPTIONAL_TABLE && self.database.has_table(table) != Ok(true) {
+                continue;
+            }
+            let outcome = self.read_each_row(table, read_row, &mut profile);
+            if table == ESSENTIAL_TABLE {
+                outcome?;
+            } else {
+                self.note_damage(table, outcome);
+            }
+        }
+        Ok(profile)
+    }
+
+    fn read_each_row(&self, table: &str, read_row: RowReader, profile: &mut Profile) -> Result<()> {
+        let mut query = self.all_rows(table)?;
+        let mut rows = query.query([])?;
+        while let Some(row) = rows.next()? {
+            read_row(profile, row)?;
+        }
+        Ok(())
+    }
+
+    fn read_directory(&mut self, version: u32, profile: &Profile) -> Directory {
+        let mut directory = Directory::default();
+        if version >= POLLS_VERSION {
+            let outcome = directory.read_layouts(self.database, &profile.series);
+            self.note_damage("layouts", outcome);
+            let outcome = directory.read_chunks(self.database, self.file.bytes);
+            self.note_damage("chunks", outcome);
+        }
+        directory
+    }
+
+    /// Returns the first moment of the recording, without loading its events.
+    fn start_ns(&self, version: u32, directory: &Directory) -> u64 {
+        let mut queries = vec![
+            "SELECT start_ns FROM dispatches WHERE end_ns >= start_ns AND end_ns > 0",
+            "SELECT start_ns FROM copies",
+            "SELECT start_ns FROM scopes",
+        ];
+        if version < POLLS_VERSION {
+            queries.push("SELECT max(end_ns - span_ns, 0) FROM samples");
+        }
+        let mut start_ns = directory.start_ns();
+        for query in queries {
+            // A damaged table gives its rows up to the damage, here as when it is read.
+            let Ok(mut query) = self.database.prepare(query) else {
+                continue;
+            };
+            let starts = query.query_map([], |row| row.get(0)).into_iter().flatten();
+            start_ns = starts.map_while(Result::ok).chain(start_ns).min();
+        }
+        start_ns.unwrap_or(0)
+    }
+
+    fn read_events(&mut self, version: u32, time: Option<Span>, profile: &mut Profile) {
+        type TableReader<'p> = fn(&mut EventReader<'p>, &mut Statement<'_>) -> Result<()>;
+
+        let mut tables: Vec<(&str, TableReader<'_>)> = vec![
+            ("dispatches", EventReader::read_dispatches),
+            ("counts", EventReader::read_counts),
+            ("copies", EventReader::read_copies),
+            ("scopes", EventReader::read_scopes),
+        ];
+        if version < POLLS_VERSION {
+            tables.push(("samples", EventReader::read_samples));
+        } else {
+            tables.push(("other_dispatches", EventReader::read_other_dispatches));
+        }
+        let mut events = EventReader::new(profile, time);
+        for (table, read) in tables {
+            let query = self.all_rows(table);
+            let outcome = query.and_then(|mut query| read(&mut events, &mut query));
+            self.note_damage(table, outcome);
+        }
+    }
+}
+
+/// Turns the facts that only the file has into the profile's own fields and warnings.
+fn note_state(profile: &mut Profile, has_writer: bool) {
+    profile.simulated = profile.about.remove(SIMULATED_KEY).is_some();
+    if profile.about.remove(UNFINISHED_KEY).is_none() {
+        return;
+    }
+    profile.is_growing = has_writer;
+    profile.problem(if has_writer {
+        "the recording is still going on; this is what it has so far"
+    } else {
+        "the recording was cut off; its last second may be missing"
+    });
 }
 
 /// Ends the scopes that were still open, whose end was read as 0, at the end of the recording.
@@ -125,264 +232,4 @@ fn close_open_scopes(profile: &mut Profile) {
         }
         scope.end_ns = scope.end_ns.max(scope.start_ns);
     }
-}
-
-/// Reads a column that refers to one of the `count` rows of another table. This check is what keeps
-/// the indices of a loaded profile valid.
-fn reference<T: TryFrom<usize>>(row: &Row<'_>, column: impl RowIndex, count: usize) -> Result<T> {
-    let column = column.idx(row.as_ref())?;
-    let index: usize = row.get(column)?;
-    match T::try_from(index) {
-        Ok(reference) if index < count => Ok(reference),
-        _ => Err(rusqlite::Error::IntegralValueOutOfRange(
-            column,
-            index as i64,
-        )),
-    }
-}
-
-/// Reads a [`reference()`] that may be NULL.
-fn optional_reference(
-    row: &Row<'_>,
-    column: impl RowIndex + Copy,
-    count: usize,
-) -> Result<Option<u16>> {
-    match row.get::<_, Option<u16>>(column)? {
-        Some(_) => reference(row, column, count).map(Some),
-        None => Ok(None),
-    }
-}
-
-/// Reads a number that is NULL in the file where the model has 0 for unknown.
-fn or_zero<T: FromSql + Default>(row: &Row<'_>, column: impl RowIndex) -> Result<T> {
-    let value: Option<T> = row.get(column)?;
-    Ok(value.unwrap_or_default())
-}
-
-fn text(row: &Row<'_>, column: &str) -> Result<String> {
-    row.get(column)
-}
-
-fn read_fact(profile: &mut Profile, row: &Row<'_>) -> Result<()> {
-    profile.about.insert(row.get("key")?, row.get("value")?);
-    Ok(())
-}
-
-fn read_problem(profile: &mut Profile, row: &Row<'_>) -> Result<()> {
-    profile.problem(text(row, "text")?);
-    Ok(())
-}
-
-fn read_gpu(profile: &mut Profile, row: &Row<'_>) -> Result<()> {
-    profile.gpus.push(Device {
-        name: row.get("name")?,
-        product: row.get("product")?,
-        gpu: Gpu::new(&text(row, "arch")?),
-    });
-    Ok(())
-}
-
-fn read_constant(profile: &mut Profile, row: &Row<'_>) -> Result<()> {
-    let gpu: usize = reference(row, "gpu", profile.gpus.len())?;
-    let name = text(row, "name")?;
-    let value = row.get("value")?;
-    let source = text(row, "source")?;
-    profile.gpus[gpu].gpu.set(&name, value, &source);
-    Ok(())
-}
-
-fn read_name(profile: &mut Profile, row: &Row<'_>) -> Result<()> {
-    profile.names.add(&text(row, "text")?);
-    Ok(())
-}
-
-fn read_launch(profile: &mut Profile, row: &Row<'_>) -> Result<()> {
-    profile.launches.push(Launch {
-        name: Name(reference(row, "name", profile.names.count())?),
-        gpu: reference(row, "gpu", profile.gpus.len())?,
-        queue: or_zero(row, "queue")?,
-        pid: or_zero(row, "pid")?,
-        tid: or_zero(row, "tid")?,
-        workgroup: [
-            or_zero(row, "workgroup_x")?,
-            or_zero(row, "workgroup_y")?,
-            or_zero(row, "workgroup_z")?,
-        ],
-        lds_bytes: row.get("lds_bytes")?,
-        scratch_bytes: row.get("scratch_bytes")?,
-        vgpr: row.get("vgpr")?,
-        agpr: row.get("agpr")?,
-        sgpr: row.get("sgpr")?,
-        wave: row.get("wave")?,
-    });
-    Ok(())
-}
-
-fn read_dispatches(profile: &mut Profile, query: &mut Statement<'_>) -> Result<()> {
-    let launch = query.column_index("launch")?;
-    let number = query.column_index("number")?;
-    let launched_ns = query.column_index("launched_ns")?;
-    let start_ns = query.column_index("start_ns")?;
-    let end_ns = query.column_index("end_ns")?;
-    let grid_x = query.column_index("grid_x")?;
-    let grid_y = query.column_index("grid_y")?;
-    let grid_z = query.column_index("grid_z")?;
-    let mut rows = query.query([])?;
-    while let Some(row) = rows.next()? {
-        let dispatch = Dispatch {
-            launch: reference(row, launch, profile.launches.len())?,
-            id: or_zero(row, number)?,
-            start_ns: or_zero(row, start_ns)?,
-            end_ns: or_zero(row, end_ns)?,
-            correlation: 0,
-            grid: [
-                or_zero(row, grid_x)?,
-                or_zero(row, grid_y)?,
-                or_zero(row, grid_z)?,
-            ],
-        };
-        profile.add_dispatch(dispatch, row.get(launched_ns)?);
-    }
-    Ok(())
-}
-
-fn read_counter(profile: &mut Profile, row: &Row<'_>) -> Result<()> {
-    profile.counters.push(Counter {
-        name: row.get("name")?,
-        pass: row.get("pass")?,
-    });
-    Ok(())
-}
-
-fn read_counts(profile: &mut Profile, query: &mut Statement<'_>) -> Result<()> {
-    let dispatch = query.column_index("dispatch")?;
-    let counter = query.column_index("counter")?;
-    let value = query.column_index("value")?;
-    let mut rows = query.query([])?;
-    while let Some(row) = rows.next()? {
-        profile.counts.push(Count {
-            dispatch: reference(row, dispatch, profile.dispatches.len())?,
-            counter: reference(row, counter, profile.counters.len())?,
-            value: row.get(value)?,
-        });
-    }
-    Ok(())
-}
-
-fn read_copies(profile: &mut Profile, query: &mut Statement<'_>) -> Result<()> {
-    let direction = query.column_index("direction")?;
-    let start_ns = query.column_index("start_ns")?;
-    let end_ns = query.column_index("end_ns")?;
-    let bytes = query.column_index("bytes")?;
-    let mut rows = query.query([])?;
-    while let Some(row) = rows.next()? {
-        let mut copy = Transfer {
-            direction: Name(reference(row, direction, profile.names.count())?),
-            start_ns: or_zero(row, start_ns)?,
-            end_ns: or_zero(row, end_ns)?,
-            bytes: row.get(bytes)?,
-        };
-        copy.end_ns = copy.end_ns.max(copy.start_ns);
-        profile.transfers.push(copy);
-    }
-    Ok(())
-}
-
-fn read_scopes(profile: &mut Profile, query: &mut Statement<'_>) -> Result<()> {
-    let name = query.column_index("name")?;
-    let pid = query.column_index("pid")?;
-    let tid = query.column_index("tid")?;
-    let start_ns = query.column_index("start_ns")?;
-    let end_ns = query.column_index("end_ns")?;
-    let mut rows = query.query([])?;
-    while let Some(row) = rows.next()? {
-        profile.scopes.push(Scope {
-            name: Name(reference(row, name, profile.names.count())?),
-            pid: or_zero(row, pid)?,
-            tid: or_zero(row, tid)?,
-            start_ns: or_zero(row, start_ns)?,
-            end_ns: or_zero(row, end_ns)?,
-        });
-    }
-    Ok(())
-}
-
-fn read_series(profile: &mut Profile, row: &Row<'_>) -> Result<()> {
-    let gpu = optional_reference(row, "gpu", profile.gpus.len())?;
-    let kind_name = text(row, "kind")?;
-    let kind = Kind::ALL.into_iter().find(|kind| kind.name() == kind_name);
-    profile.add_series(&SeriesKey {
-        gpu,
-        kind: kind.unwrap_or(Kind::Derived),
-        name: row.get("name")?,
-        pass: row.get("pass")?,
-        place: SeriesKey::parse_place(&text(row, "place")?),
-        instances: row.get("instances")?,
-    });
-    Ok(())
-}
-
-fn read_quality_note(profile: &mut Profile, row: &Row<'_>) -> Result<()> {
-    let status = text(row, "status")?;
-    let quality = Quality::ALL
-        .into_iter()
-        .find(|quality| quality.name() == status);
-    profile.doubts.push(QualityNote {
-        quality: quality.unwrap_or(Quality::Suspect),
-        reason: row.get("reason")?,
-    });
-    Ok(())
-}
-
-fn read_samples(profile: &mut Profile, query: &mut Statement<'_>) -> Result<()> {
-    let series = query.column_index("series")?;
-    let end_ns = query.column_index("end_ns")?;
-    let span_ns = query.column_index("span_ns")?;
-    let value = query.column_index("value")?;
-    let lost_ns = query.column_index("lost_ns")?;
-    let quality_note = query.column_index("doubt")?;
-    let mut rows = query.query([])?;
-    while let Some(row) = rows.next()? {
-        let series: usize = reference(row, series, profile.series.len())?;
-        let end_ns: u64 = or_zero(row, end_ns)?;
-        profile.series[series].samples.push(Sample {
-            start_ns: end_ns.saturating_sub(or_zero(row, span_ns)?),
-            end_ns,
-            doubt: optional_reference(row, quality_note, profile.doubts.len())?,
-            value: row.get(value)?,
-            lost_ns: row.get(lost_ns)?,
-        });
-    }
-    Ok(())
-}
-
-fn read_code_object(profile: &mut Profile, row: &Row<'_>) -> Result<()> {
-    let origin = text(row, "origin")?;
-    let elf: Vec<u8> = row.get("elf")?;
-    match CodeObject::from_bytes(&origin, &elf) {
-        Ok(object) => {
-            profile.add_code(object);
-        }
-        Err(why) => profile.problem(why),
-    }
-    Ok(())
-}
-
-/// Restores what was known of a kernel beyond its ELF file, such as the LDS that Triton sets.
-fn read_compiled_kernel(profile: &mut Profile, row: &Row<'_>) -> Result<()> {
-    let checksum = text(row, "sha256")?;
-    let symbol = text(row, "symbol")?;
-    let mut objects = profile.code.iter_mut();
-    let Some(object) = objects.find(|object| object.checksum == checksum) else {
-        return Ok(());
-    };
-    let object = Arc::make_mut(object);
-    object.chip = row.get("arch")?;
-    let mut kernels = object.kernels.iter_mut();
-    if let Some(kernel) = kernels.find(|kernel| kernel.symbol == symbol) {
-        kernel.resources.workgroup = row.get("workgroup")?;
-        kernel.resources.lds_bytes = row.get("lds_bytes")?;
-        kernel.scratch_bytes = row.get("scratch_bytes")?;
-    }
-    Ok(())
 }

@@ -22,10 +22,20 @@ CREATE TABLE series (
   id INTEGER PRIMARY KEY, gpu INTEGER, kind TEXT NOT NULL, name TEXT NOT NULL, pass INTEGER NOT NULL,
   place TEXT NOT NULL, instances INTEGER);
 CREATE TABLE doubts (id INTEGER PRIMARY KEY, status TEXT NOT NULL, reason TEXT NOT NULL);
--- A counter's value is not scaled: it covers span_ns - lost_ns of the time before end_ns.
-CREATE TABLE samples (
-  series INTEGER NOT NULL, end_ns INTEGER NOT NULL, span_ns INTEGER NOT NULL, value REAL NOT NULL,
-  lost_ns INTEGER NOT NULL, doubt INTEGER);
+-- A poll is one reading of several series. The view samples unpacks its record.
+CREATE TABLE polls (id INTEGER PRIMARY KEY, end_ns INTEGER NOT NULL, span_ns INTEGER NOT NULL, record BLOB NOT NULL);
+-- Polls with consecutive ids and one layout. If window_ns is not 0, each merges the polls of such a window.
+CREATE TABLE chunks (
+  layout INTEGER NOT NULL, window_ns INTEGER NOT NULL, first_poll INTEGER NOT NULL, polls INTEGER NOT NULL,
+  start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL);
+-- Where a record has three little-endian numbers of a series: its value, its lost_ns, and its doubt plus 1.
+CREATE TABLE layouts (
+  layout INTEGER NOT NULL, series INTEGER NOT NULL, is_real INTEGER NOT NULL,
+  value_at INTEGER NOT NULL, value_bytes INTEGER NOT NULL, lost_at INTEGER NOT NULL, lost_bytes INTEGER NOT NULL,
+  doubt_at INTEGER NOT NULL, doubt_bytes INTEGER NOT NULL, PRIMARY KEY (layout, series)) WITHOUT ROWID;
+-- The dispatches that an export with --from or --kernel left out, and that ran beside the others.
+CREATE TABLE other_dispatches (
+  name INTEGER NOT NULL, gpu INTEGER NOT NULL, start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL);
 CREATE TABLE code_objects (sha256 TEXT NOT NULL, origin TEXT NOT NULL, elf BLOB NOT NULL);
 -- What is known of each kernel of a code object, which may be more than its ELF file says. It may be absent.
 CREATE TABLE compiled_kernels (
@@ -34,3 +44,24 @@ CREATE TABLE compiled_kernels (
 CREATE VIEW kernels AS
   SELECT dispatches.id, names.text AS name, gpu, queue, start_ns, end_ns, end_ns - start_ns AS duration_ns
   FROM dispatches JOIN launches ON launches.id = launch JOIN names ON names.id = launches.name;
+-- These two tables are constant. They let plain SQL read a byte, and the exponent of a double.
+CREATE TABLE bytes (n INTEGER PRIMARY KEY, byte BLOB NOT NULL UNIQUE);
+CREATE TABLE exponents (exponent INTEGER PRIMARY KEY, factor REAL NOT NULL);
+CREATE VIEW unpacked_polls AS
+  SELECT series, polls.end_ns, span_ns, is_real,
+    (SELECT sum(b.n << 8 * i.n) FROM bytes i CROSS JOIN bytes b
+      WHERE i.n < value_bytes AND b.byte = substr(record, value_at + i.n + 1, 1)) AS bits,
+    (SELECT sum(b.n << 8 * i.n) FROM bytes i CROSS JOIN bytes b
+      WHERE i.n < lost_bytes AND b.byte = substr(record, lost_at + i.n + 1, 1)) AS lost,
+    (SELECT sum(b.n << 8 * i.n) FROM bytes i CROSS JOIN bytes b
+      WHERE i.n < doubt_bytes AND b.byte = substr(record, doubt_at + i.n + 1, 1)) AS note
+  FROM chunks CROSS JOIN layouts USING (layout) CROSS JOIN polls
+  WHERE window_ns = 0 AND polls.id BETWEEN first_poll AND first_poll + chunks.polls - 1;
+-- A counter's value is not scaled: it covers span_ns - lost_ns of the time before end_ns.
+CREATE VIEW samples AS
+  SELECT series, end_ns, span_ns,
+    CAST(CASE WHEN is_real THEN (
+      SELECT (1 + 2 * (bits >> 63)) * factor * ((bits & 0xfffffffffffff) + (min(exponent, 1) << 52))
+      FROM exponents WHERE exponent = (bits >> 52) & 0x7ff) ELSE bits END AS REAL) AS value,
+    CAST(coalesce(lost, 0) AS INTEGER) AS lost_ns, CAST(nullif(note, 0) - 1 AS INTEGER) AS doubt
+  FROM unpacked_polls;

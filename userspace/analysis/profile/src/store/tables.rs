@@ -24,7 +24,8 @@ pub(super) struct RowCounts {
     code_objects: usize,
 }
 
-/// Inserts all that is new in a profile but its scopes, and returns the new counts of rows.
+/// Inserts all that is new in a profile but its scopes and samples, and returns the new counts of
+/// rows.
 pub(super) fn insert_new_rows(
     sql: &Transaction<'_>,
     profile: &Profile,
@@ -43,7 +44,7 @@ pub(super) fn insert_new_rows(
     insert_dispatches(sql, profile, written.dispatches)?;
     insert_counts(sql, profile, written.dispatches)?;
     insert_copies(sql, profile)?;
-    insert_samples(sql, profile)?;
+    insert_other_dispatches(sql, profile)?;
     Ok(RowCounts {
         problems: profile.problems.len(),
         gpus: profile.gpus.len(),
@@ -247,21 +248,37 @@ fn insert_copies(sql: &Transaction<'_>, profile: &Profile) -> Result<()> {
     Ok(())
 }
 
-fn insert_samples(sql: &Transaction<'_>, profile: &Profile) -> Result<()> {
+fn insert_other_dispatches(sql: &Transaction<'_>, profile: &Profile) -> Result<()> {
     let mut insert = sql.prepare_cached(
-        "INSERT INTO samples (series, end_ns, span_ns, value, lost_ns, doubt)
-         VALUES (?, ?, ?, ?, ?, ?)",
+        "INSERT INTO other_dispatches (name, gpu, start_ns, end_ns) VALUES (?, ?, ?, ?)",
     )?;
-    for (id, series) in profile.series.iter().enumerate() {
-        for sample in &series.samples {
-            insert.execute(params![
-                id,
-                sample.end_ns,
-                sample.span_ns(),
-                sample.value,
-                sample.lost_ns,
-                sample.doubt,
-            ])?;
+    for other in &profile.other_dispatches {
+        insert.execute(params![
+            other.name.0,
+            other.gpu,
+            other.start_ns,
+            other.end_ns
+        ])?;
+    }
+    Ok(())
+}
+
+/// Fills the constant tables with which the view `samples` unpacks a record.
+pub(super) fn insert_constant_tables(sql: &Transaction<'_>) -> Result<()> {
+    /// The exponent of a double has 11 bits. With the exponent 1, its mantissa counts in units of
+    /// the least double, and each higher exponent doubles that unit.
+    const EXPONENTS: u32 = 1 << 11;
+
+    let mut insert = sql.prepare("INSERT INTO bytes (n, byte) VALUES (?, ?)")?;
+    for byte in 0..=u8::MAX {
+        insert.execute(params![byte, [byte]])?;
+    }
+    let mut insert = sql.prepare("INSERT INTO exponents (exponent, factor) VALUES (?, ?)")?;
+    let mut factor = f64::from_bits(1);
+    for exponent in 0..EXPONENTS {
+        insert.execute(params![exponent, factor])?;
+        if exponent >= 1 {
+            factor *= 2.0;
         }
     }
     Ok(())

@@ -316,6 +316,7 @@ impl<const KEEP_EVENTS: bool> Sink for StreamSink<'_, KEEP_EVENTS> {
         let start = position.stream_start;
         let new_bytes = (bytes - position.bytes_done) as u64;
         position.progress.fetch_add(new_bytes, Ordering::Relaxed);
+        gpmu_progress::advance(new_bytes);
         let decoded = start + position.bytes_done..start + bytes;
         position.file.release(decoded);
         position.bytes_done = bytes;

@@ -89,7 +89,7 @@ pub enum TraceQuery {
 
 impl TraceQuery {
     /// Totals take constant memory, and are enough for sums and means over a whole run.
-    fn detail(&self, selection: &Selection) -> Detail {
+    pub fn detail(&self, selection: &Selection) -> Detail {
         let (Self::Instructions { options, .. }
         | Self::SourceLines(options, _)
         | Self::Classes(options, _)) = self

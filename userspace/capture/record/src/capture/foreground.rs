@@ -35,7 +35,8 @@ impl ForegroundCapture {
     pub fn start(options: &CaptureOptions, log: &Log) -> Result<Self, Error> {
         let (mut capture, command) = Capture::prepare(options, log)?;
         let trigger = Trigger::install()?;
-        let mut supervisor = Supervisor::start(Some(command))?;
+        let mut supervisor = Supervisor::new(log)?;
+        supervisor.launch(Some(command))?;
         if let Some(program) = supervisor.child() {
             capture.follow(program)?;
         }

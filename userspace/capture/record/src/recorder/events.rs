@@ -1,109 +1,19 @@
 //! Reads the file to which the program appends its scopes, as one line of JSON for each event.
 //!
 //! A program may report its kernels and copies there too, as those on a simulated GPU do.
-//! `docs/recording.md` has the format.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
+use std::io;
 
 use gpmu_profile::{Device, Dispatch, Launch, Profile, Scope, Transfer};
 use pmu_core::protocol::PmuName;
-use serde::Deserialize;
 
-/// A longer line is cut into pieces, which are then refused as invalid.
-const MAX_LINE_BYTES: usize = 64 << 10;
+use super::event::{Event, EventKind, Fault, ThreadId};
+use super::event_file::EventFile;
+
 /// The most lines that are read at a time, so that a program that floods the file cannot hold up
 /// the other sources.
 const MAX_LINES_PER_DRAIN: usize = 500_000;
-/// The largest integer that SQLite can store.
-const MAX_STORED: u64 = i64::MAX as u64;
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum EventKind {
-    /// A scope opens on a thread.
-    Begin,
-    /// The thread's innermost scope closes.
-    End,
-    /// A scope of no length.
-    Mark,
-    Kernel,
-    Copy,
-    /// A kind that a later version may define. It is ignored.
-    #[default]
-    #[serde(other)]
-    Unknown,
-}
-
-/// One line of the file. Each kind uses only some of the members, and the rest may be absent.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Event {
-    #[serde(rename = "type")]
-    kind: EventKind,
-    /// The name of a scope or a kernel, or the direction of a copy.
-    name: String,
-    /// When a scope opened or closed.
-    ns: u64,
-    pid: u32,
-    tid: u32,
-    /// When the host launched a kernel.
-    launched_ns: Option<u64>,
-    /// When a kernel or a copy started and ended.
-    start_ns: u64,
-    end_ns: u64,
-    /// The number of the PMU of a kernel's GPU.
-    gpu: usize,
-    grid: u32,
-    workgroup: u32,
-    vgpr: Option<u32>,
-    lds_bytes: Option<u32>,
-    /// The size of a copy.
-    bytes: Option<u64>,
-    simulated: bool,
-}
-
-impl Event {
-    /// Parses a line. Returns `None` if it is not an event, or not one that a file can store.
-    fn parse(line: &[u8]) -> Option<Self> {
-        let event: Self = serde_json::from_slice(line).ok()?;
-        let numbers = [
-            event.ns,
-            event.end_ns,
-            event.launched_ns.unwrap_or(0),
-            event.bytes.unwrap_or(0),
-        ];
-        let fits = numbers.into_iter().all(|number| number <= MAX_STORED);
-        let is_valid = fits && event.start_ns <= event.end_ns;
-        is_valid.then_some(event)
-    }
-
-    fn thread(&self) -> ThreadId {
-        ThreadId {
-            pid: self.pid,
-            tid: self.tid,
-        }
-    }
-
-    /// Returns a scope that starts and ends at this event.
-    fn to_scope(&self, profile: &mut Profile) -> Scope {
-        Scope {
-            name: profile.names.add(&self.name),
-            pid: self.pid,
-            tid: self.tid,
-            start_ns: self.ns,
-            end_ns: self.ns,
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct ThreadId {
-    pid: u32,
-    tid: u32,
-}
 
 /// Which of the program's events go into the profile.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -112,60 +22,132 @@ pub(super) enum EventFilter {
     All,
 }
 
-/// The temporary file of events, and how far it has been read.
-pub(super) struct EventFile {
-    temporary: gpmu_scratch::File,
-    reader: BufReader<File>,
+/// The program's events, as far as they have been read.
+pub(super) struct Events {
+    pub(super) file: EventFile,
     filter: EventFilter,
-    /// The start of a line whose end has not been written yet.
-    line: Vec<u8>,
-    /// The open scopes of each thread, the innermost last.
-    open_scopes: BTreeMap<ThreadId, Vec<Scope>>,
+    started_ns: u64,
+    /// The open scopes of each thread, the innermost last. One whose `begin` was left out is
+    /// `None`, so that its `end` closes no other.
+    open_scopes: BTreeMap<ThreadId, Vec<Option<Scope>>>,
     dispatch_count: u32,
+    /// The number of events that had each kind of fault.
+    fault_counts: BTreeMap<String, u64>,
+    /// The number of events that programs say they could not write.
+    unwritten: u64,
 }
 
-impl EventFile {
-    pub(super) fn create(filter: EventFilter) -> io::Result<Self> {
-        let temporary = gpmu_scratch::file()?;
-        let reader = BufReader::new(temporary.reopen()?);
+impl Events {
+    pub(super) fn new(filter: EventFilter) -> io::Result<Self> {
         Ok(Self {
-            temporary,
-            reader,
+            file: EventFile::create()?,
             filter,
-            line: Vec::new(),
+            started_ns: gpmu_scope::now_ns(),
             open_scopes: BTreeMap::new(),
             dispatch_count: 0,
+            fault_counts: BTreeMap::new(),
+            unwritten: 0,
         })
-    }
-
-    pub(super) fn path(&self) -> &Path {
-        self.temporary.path()
     }
 
     /// Returns the scopes that have not ended.
     pub(super) fn open_scopes(&self) -> Vec<Scope> {
-        self.open_scopes.values().flatten().copied().collect()
+        self.open_scopes
+            .values()
+            .flatten()
+            .flatten()
+            .copied()
+            .collect()
     }
 
     /// Moves the events that have been written into the profile. Returns whether more may be
     /// waiting.
     pub(super) fn drain(&mut self, profile: &mut Profile) -> bool {
-        for _ in 0..MAX_LINES_PER_DRAIN {
-            // After an error the line is incomplete, and the next call tries again.
-            let mut limited = self.reader.by_ref().take(MAX_LINE_BYTES as u64);
-            let _ = limited.read_until(b'\n', &mut self.line);
-            if !self.line.ends_with(b"\n") && self.line.len() < MAX_LINE_BYTES {
-                return false;
-            }
-            match Event::parse(&self.line) {
-                Some(event) => self.add(profile, &event),
-                None => {
-                    profile.problem("the program sent an event that is not valid; it is left out");
-                }
-            }
-            self.line.clear();
+        let mut lines = 0;
+        let mut line = Vec::new();
+        while lines < MAX_LINES_PER_DRAIN && self.file.next_line(&mut line) {
+            lines += 1;
+            self.add_line(profile, &line);
         }
-        true
+        if let Some(cause) = self.file.make_room() {
+            let seconds = (gpmu_scope::now_ns() - self.started_ns) as f64 / 1e9;
+            profile.problem(format!(
+                "from {seconds:.1} s on, the program's scopes and other events may be lost: {cause}"
+            ));
+        }
+        lines == MAX_LINES_PER_DRAIN
+    }
+
+    /// Counts the faults, once the program has ended and its events have been drained.
+    pub(super) fn finish(&mut self, profile: &mut Profile) {
+        // The last line may lack only its end, or may have been cut short.
+        let last_line = self.file.take_unfinished_line();
+        self.add_line(profile, &last_line);
+        for (kind, &count) in &self.fault_counts {
+            if count > 1 {
+                profile.problem(format!("{count} of the program's events {kind}"));
+            }
+        }
+        if self.unwritten > 0 {
+            profile.problem(format!(
+                "{} of the program's events are lost, as their file was full; set TMPDIR to a \
+                 folder with more room",
+                self.unwritten
+            ));
+        }
+    }
+
+    fn add_line(&mut self, profile: &mut Profile, line: &[u8]) {
+        if line.trim_ascii().is_empty() {
+            return;
+        }
+        let event = match Event::parse(line) {
+            Ok(event) => event,
+            Err(fault) => return self.note(profile, fault),
+        };
+        self.unwritten = self.unwritten.saturating_add(event.lost);
+        if let Err(fault) = event.check(gpmu_scope::now_ns()) {
+            self.note(profile, fault);
+            self.leave_out(&event);
+            return;
+        }
+        if let Some(fault) = event.doubt(self.started_ns) {
+            self.note(profile, fault);
+        }
+        self.add(profile, &event);
+    }
+
+    /// Warns of the first fault of each kind, and counts them all.
+    fn note(&mut self, profile: &mut Profile, fault: Fault) {
+        let count = self.fault_counts.entry(fault.kind).or_default();
+        *count += 1;
+        if *count == 1 {
+            profile.problem(fault.warning);
+        }
+    }
+
+    /// Keeps the other scopes of a thread paired, when one's `begin` or `end` is left out.
+    fn leave_out(&mut self, event: &Event) {
+        match event.kind {
+            EventKind::Begin => self
+                .open_scopes
+                .entry(event.thread())
+                .or_default()
+                .push(None),
+            EventKind::End => {
+                self.close_scope(event.thread());
+            }
+            _ => {}
+        }
+    }
+
+    fn close_scope(&mut self, thread: ThreadId) -> Option<Scope> {
+        let stack = self.open_scopes.get_mut(&thread)?;
+        let scope = stack.pop().flatten();
+        if stack.is_empty() {
+            self.open_scopes.remove(&thread);
+        }
+        scope
     }
 
     fn add(&mut self, profile: &mut Profile, event: &Event) {
@@ -174,11 +156,10 @@ impl EventFile {
         match event.kind {
             EventKind::Begin => {
                 let stack = self.open_scopes.entry(event.thread()).or_default();
-                stack.push(event.to_scope(profile));
+                stack.push(Some(event.to_scope(profile)));
             }
             EventKind::End => {
-                let stack = self.open_scopes.get_mut(&event.thread());
-                if let Some(mut scope) = stack.and_then(Vec::pop) {
+                if let Some(mut scope) = self.close_scope(event.thread()) {
                     scope.end_ns = event.ns.max(scope.start_ns);
                     profile.scopes.push(scope);
                 }
@@ -189,7 +170,7 @@ impl EventFile {
             }
             EventKind::Kernel if wants_gpu_work => self.add_kernel(profile, event),
             EventKind::Copy if wants_gpu_work => add_copy(profile, event),
-            EventKind::Kernel | EventKind::Copy | EventKind::Unknown => {}
+            EventKind::Kernel | EventKind::Copy | EventKind::Missing => {}
         }
     }
 
@@ -230,18 +211,4 @@ fn add_copy(profile: &mut Profile, event: &Event) {
         end_ns: event.end_ns,
         bytes: event.bytes,
     });
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_number_may_exceed_what_sqlite_stores() {
-        for member in ["ns", "end_ns", "bytes"] {
-            let line = |number| format!(r#"{{"type":"copy","launched_ns":1,"{member}":{number}}}"#);
-            assert!(Event::parse(line(MAX_STORED).as_bytes()).is_some());
-            assert!(Event::parse(line(MAX_STORED + 1).as_bytes()).is_none());
-        }
-    }
 }

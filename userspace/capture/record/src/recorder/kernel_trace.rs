@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use gpmu_metrics::pack::CounterGroup;
@@ -65,14 +65,18 @@ pub(super) struct KernelTracer {
 }
 
 impl KernelTracer {
-    /// Returns `None` if rocprofv3 is not installed.
-    pub(super) fn find() -> Result<Option<Self>, Error> {
+    /// Returns `None` if rocprofv3 is not installed. Its files go into a folder beside the given
+    /// path, or without one into `$TMPDIR`.
+    pub(super) fn find(beside: Option<&Path>) -> Result<Option<Self>, Error> {
         let Some(rocprofv3) = rocprofv3::locate()? else {
             return Ok(None);
         };
         Ok(Some(Self {
             rocprofv3,
-            output: gpmu_scratch::folder()?,
+            output: match beside {
+                Some(path) => gpmu_scratch::folder_beside(path)?,
+                None => gpmu_scratch::folder()?,
+            },
             counter_options: Vec::new(),
         }))
     }
@@ -85,12 +89,12 @@ impl KernelTracer {
                 .extend(only_pass.iter().map(OsString::from));
             return Ok(());
         }
-        // Several passes go into an input file, one on each line.
+        // Several passes go into an input file, one on each line. It is hidden from the import.
         let lines: Vec<String> = passes
             .iter()
             .map(|pass| format!("pmc: {}\n", pass.join(" ")))
             .collect();
-        let path = self.output.path().join("counters.txt");
+        let path = self.output.path().join(".counters.txt");
         fs::write(&path, lines.concat())?;
         self.counter_options = vec!["-i".into(), path.into()];
         Ok(())
@@ -109,14 +113,47 @@ impl KernelTracer {
         command
     }
 
-    /// Adds what rocprofv3 wrote to the profile, once the program has ended.
-    pub(super) fn import_into(&self, profile: &mut Profile) {
-        match gpmu_profile::open(self.output.path()) {
-            Ok(traced) => profile.absorb(traced),
-            Err(_) => profile.problem(
-                "rocprofv3 gave no kernels; it sees only HIP and OpenCL programs, and writes only \
-                 when they end normally",
-            ),
+    /// Adds what rocprofv3 wrote to the profile, once the program has ended. Returns whether
+    /// nothing of it was left out.
+    pub(super) fn import_into(&self, profile: &mut Profile) -> bool {
+        let folder = self.output.path();
+        match gpmu_profile::open(folder) {
+            Ok(traced) => {
+                let path = folder.display().to_string();
+                let names_a_file = |problem: &String| problem.starts_with(&path);
+                let is_whole = !traced.problems.iter().any(names_a_file);
+                profile.absorb(traced);
+                is_whole
+            }
+            Err(error) if self.has_files() => {
+                profile.problem(format!(
+                    "rocprofv3 gave no kernels that can be read: {error}"
+                ));
+                false
+            }
+            Err(_) => {
+                profile.problem(
+                    "rocprofv3 gave no kernels; it sees only HIP and OpenCL programs, and writes \
+                     only when they end normally",
+                );
+                true
+            }
         }
+    }
+
+    fn has_files(&self) -> bool {
+        let mut entries = self
+            .output
+            .path()
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
+        entries.any(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+    }
+
+    /// Keeps rocprofv3's files, which would otherwise be deleted, and returns their folder.
+    pub(super) fn keep_files(self) -> Option<PathBuf> {
+        self.has_files().then(|| self.output.keep())
     }
 }

@@ -9,16 +9,22 @@
 //! |---|---|
 //! | `counters` | The GPUs' counters, polled on a thread of their own |
 //! | `sensors` | The GPUs' sensors, and the host's CPUs and memory |
-//! | `events` | The file to which the program appends its scopes |
+//! | `events`, `event_file`, `event` | The file to which the program appends its scopes, and its
+//! lines |
 //! | `kernel_trace` | rocprofv3, which writes kernels and copies when the program ends |
 //! | `code` | The code objects in the program and its libraries |
+//!
+//! `output` keeps what a file will not take, and finds another place for it.
 
 mod code;
 mod condition;
 mod counters;
+mod event;
+mod event_file;
 mod events;
 mod kernel_trace;
 mod options;
+mod output;
 mod recording;
 mod ring;
 mod sensors;

@@ -40,6 +40,8 @@ impl Mode {
 pub struct RecordOptions {
     /// The program and its arguments. If it is empty, a terminating signal ends the recording.
     pub command: Vec<OsString>,
+    /// Whether the program writes to stderr in place of stdout, which has another use.
+    pub redirects_stdout: bool,
     /// The `.gpmu` file to write.
     pub path: PathBuf,
     /// Whether that file may be replaced if it exists.

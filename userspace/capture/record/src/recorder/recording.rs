@@ -1,12 +1,14 @@
 //! A recording of a whole run, which is appended to its file as it goes.
 
+use std::fs;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use gpmu_profile::store::Writer;
+use gpmu_profile::store::{Draft, Writer};
 
 use super::options::{RecordOptions, Resources};
+use super::output::Output;
 use super::sensors::GATHER_PERIOD;
 use super::sources::Sources;
 use crate::child::Supervisor;
@@ -18,11 +20,11 @@ const COMMIT_PERIOD: Duration = Duration::from_millis(400);
 
 /// How a recording ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum RecordOutcome {
-    /// The file is complete, and this is the program's exit status.
-    Written(ExitCode),
-    /// The file could not be written to the end. The log has had the error.
-    WriteFailed,
+pub struct RecordOutcome {
+    /// The program's exit status.
+    pub status: ExitCode,
+    /// Whether the file has all that was recorded. If not, the log has had the error.
+    pub is_complete: bool,
 }
 
 /// A recording in progress.
@@ -40,17 +42,33 @@ impl Recording {
         log: &Log,
     ) -> Result<Self, Error> {
         let mut sources = Sources::start(options, options.mode, resources, log)?;
-        let mut output = Output {
-            writer: Some(Writer::create(&options.path, options.force)?),
-            log: log.clone(),
-        };
-        sources.gather();
-        output.commit(&mut sources);
-
+        let draft = Draft::create(&options.path, options.force)?;
         let mut environment = resources.child_environment().map_err(Error::Resource)?;
         environment.push((gpmu_scope::VARIABLE, sources.events_path().into()));
+        sources.gather();
+
+        let supervisor;
+        let writer;
+        if draft.replaces_a_file() {
+            // The old file goes only once the program is known to start.
+            supervisor = sources.start_program(environment)?;
+            writer = draft.publish();
+        } else {
+            // Of two recorders that want one name, the second must fail before its program starts.
+            let new_file = draft.publish()?;
+            supervisor = match sources.start_program(environment) {
+                Ok(supervisor) => supervisor,
+                Err(error) => {
+                    discard(new_file, &options.path);
+                    return Err(error);
+                }
+            };
+            writer = Ok(new_file);
+        }
+        let mut output = Output::new(writer, &options.path, log);
+        output.commit(&sources.open_scopes(), &mut sources.profile);
         Ok(Self {
-            supervisor: sources.start_program(environment)?,
+            supervisor,
             output,
             sources,
         })
@@ -64,13 +82,21 @@ impl Recording {
     /// Records until the program exits or, without a program, until a terminating signal.
     pub fn run(mut self) -> Result<RecordOutcome, Error> {
         let status = self.record_until_end()?;
-        self.sources.finish();
-        self.output.commit(&mut self.sources);
-        let Some(writer) = self.output.writer else {
-            return Ok(RecordOutcome::WriteFailed);
-        };
-        writer.finish()?;
-        Ok(RecordOutcome::Written(status))
+        let sources = &mut self.sources;
+        sources.stop();
+        // The last samples must not wait for an import, which may be killed for its memory.
+        self.output
+            .commit(&sources.open_scopes(), &mut sources.profile);
+        sources.add_traced_kernels();
+        sources.log_new_problems();
+        let is_complete = self
+            .output
+            .finish(&sources.open_scopes(), &mut sources.profile);
+        sources.keep_unsaved_files(is_complete);
+        Ok(RecordOutcome {
+            status,
+            is_complete,
+        })
     }
 
     fn record_until_end(&mut self) -> Result<ExitCode, Error> {
@@ -85,30 +111,16 @@ impl Recording {
                 if let Some(program) = self.supervisor.child() {
                     self.sources.note_mapped_files(program.id());
                 }
-                self.output.commit(&mut self.sources);
+                self.output
+                    .commit(&self.sources.open_scopes(), &mut self.sources.profile);
             }
         }
     }
 }
 
-/// The file of a recording.
-struct Output {
-    /// This is `None` once a write has failed.
-    writer: Option<Writer>,
-    log: Log,
-}
-
-impl Output {
-    /// Moves what has been gathered from memory to the file. After a failure, such as a full disk,
-    /// nothing more is written, and the program goes on unprofiled.
-    fn commit(&mut self, sources: &mut Sources) {
-        if let Some(writer) = &mut self.writer {
-            if let Err(error) = writer.append(&sources.profile, &sources.open_scopes()) {
-                self.log.error(error);
-                self.writer = None;
-                sources.close_counters();
-            }
-        }
-        sources.profile.clear_events();
-    }
+/// Removes the new and empty recording of a program that did not start.
+fn discard(writer: Writer, path: &Path) {
+    drop(writer);
+    // The path may be a link, which stays.
+    let _ = path.canonicalize().and_then(fs::remove_file);
 }

@@ -2,14 +2,18 @@
 //! happens: SIGUSR1, a condition on a sensor, or the end of the program.
 
 use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use gpmu_profile::store::Draft;
 use gpmu_profile::{Kind, Profile};
 
 use super::condition::Condition;
 use super::options::{Mode, RecordOptions, Resources};
+use super::output::save_elsewhere;
+use super::recording::RecordOutcome;
 use super::sensors::{GATHER_PERIOD, SENSOR_PERIOD};
 use super::sources::Sources;
 use crate::child::Supervisor;
@@ -47,7 +51,8 @@ pub struct FlightRecorder {
     numbered_paths: NumberedPaths,
     length: Duration,
     path: PathBuf,
-    force: bool,
+    /// The inode of the file that was at that path at the start, and may be replaced.
+    replaced_inode: Option<u64>,
     log: Log,
 }
 
@@ -61,9 +66,11 @@ impl FlightRecorder {
         resources: &dyn Resources,
         log: &Log,
     ) -> Result<Self, Error> {
+        // The file is written only later, so a trial shows now whether it can be.
+        drop(Draft::create(&options.path, options.force)?);
         let sources = Sources::start(options, Mode::Monitor, resources, log)?;
         let trigger = Trigger::install()?;
-        // The program is not told of the file of events, which would grow for as long as it runs.
+        // The program is not told of the file of events, since the ring keeps no scopes.
         let environment = resources.child_environment().map_err(Error::Resource)?;
         Ok(Self {
             supervisor: sources.start_program(environment)?,
@@ -77,19 +84,23 @@ impl FlightRecorder {
             },
             length: ring.length,
             path: options.path.clone(),
-            force: options.force,
+            replaced_inode: inode_of(&options.path),
             log: log.clone(),
         })
     }
 
-    /// Records until the program exits or, without a program, until a terminating signal. Returns
-    /// the exit status to pass on.
-    pub fn run(mut self) -> Result<ExitCode, Error> {
+    /// Records until the program exits or, without a program, until a terminating signal.
+    pub fn run(mut self) -> Result<RecordOutcome, Error> {
         let status = self.record_until_end()?;
-        self.sources.finish();
+        self.sources.stop();
         let path = self.path.clone();
-        self.save(&path, self.force, "the recording ended")?;
-        Ok(status)
+        // A file that has come since the start is someone else's capture.
+        let replace = inode_of(&path) == self.replaced_inode;
+        let is_complete = self.save(&path, replace, "the recording ended");
+        Ok(RecordOutcome {
+            status,
+            is_complete,
+        })
     }
 
     fn record_until_end(&mut self) -> Result<ExitCode, Error> {
@@ -119,19 +130,21 @@ impl FlightRecorder {
             self.log.warn(warning);
             return;
         };
-        // A full disk should not end the program that is being watched.
-        if let Err(error) = self.save(&path, false, cause) {
-            self.log.warn(error);
-        }
+        self.save(&path, false, cause);
     }
 
-    fn save(&mut self, path: &Path, replace: bool, cause: &str) -> Result<(), Error> {
+    /// Writes the ring to `path`, or else to another file. Returns whether `path` took it.
+    fn save(&mut self, path: &Path, replace: bool, cause: &str) -> bool {
         self.drop_old_samples();
         let profile = &mut self.sources.profile;
         profile.about.insert("trigger".into(), cause.into());
-        gpmu_profile::store::save(profile, path, replace)?;
+        if let Err(error) = gpmu_profile::store::save(profile, path, replace) {
+            self.log.error(error);
+            save_elsewhere(profile, path, &self.log);
+            return false;
+        }
         self.log.info(format!("{cause}: wrote {}", path.display()));
-        Ok(())
+        true
     }
 
     fn drop_old_samples(&mut self) {
@@ -142,6 +155,10 @@ impl FlightRecorder {
             samples.drain(..too_old);
         }
     }
+}
+
+fn inode_of(path: &Path) -> Option<u64> {
+    path.metadata().ok().map(|metadata| metadata.ino())
 }
 
 /// Yields `STEM-1.gpmu`, `STEM-2.gpmu` and so on beside `base`, and skips the files that exist.

@@ -1,6 +1,7 @@
 //! Starts the sources that a mode asks for, and gathers what they give into one profile.
 
 use std::ffi::OsString;
+use std::io;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -11,7 +12,7 @@ use gpmu_telemetry::Monitor;
 
 use super::code::Binaries;
 use super::counters::{self, Counters, RecordedGroup};
-use super::events::{EventFile, EventFilter};
+use super::events::{EventFilter, Events};
 use super::kernel_trace::{self, KernelTracer, Pass};
 use super::options::{Mode, RecordOptions, Resources};
 use super::sensors::{SENSOR_PERIOD, SensorSampler};
@@ -24,10 +25,13 @@ use crate::log::Log;
 pub(super) struct Sources {
     pub(super) profile: Profile,
     command: Vec<OsString>,
+    redirects_stdout: bool,
     sensors: SensorSampler,
-    events: EventFile,
+    events: Events,
     counters: Option<Counters>,
     kernel_tracer: Option<KernelTracer>,
+    /// Whether the profile lacks anything that is in rocprofv3's files.
+    has_unread_files: bool,
     binaries: Binaries,
     /// How many of the profile's problems have gone to the log.
     logged_problems: usize,
@@ -63,10 +67,12 @@ impl Sources {
         };
         let mut sources = Self {
             command: options.command.clone(),
+            redirects_stdout: options.redirects_stdout,
             sensors: SensorSampler::new(monitor, &options.constants, &mut profile),
-            events: EventFile::create(filter)?,
+            events: Events::new(filter)?,
             counters: None,
             kernel_tracer: None,
+            has_unread_files: false,
             binaries: Binaries::default(),
             logged_problems: 0,
             log: log.clone(),
@@ -74,7 +80,8 @@ impl Sources {
         };
 
         if mode != Mode::Monitor && !options.command.is_empty() {
-            sources.kernel_tracer = KernelTracer::find()?;
+            let is_tmpdir_full = sources.events.file.is_in_memory();
+            sources.kernel_tracer = KernelTracer::find(is_tmpdir_full.then_some(&options.path))?;
         }
         let mode = sources.available_mode(mode);
         let about = &mut sources.profile.about;
@@ -187,12 +194,17 @@ impl Sources {
         };
         if let Some(command) = &mut command {
             command.envs(environment);
+            if self.redirects_stdout {
+                command.stdout(io::stderr());
+            }
         }
-        Supervisor::start(command)
+        let mut supervisor = Supervisor::new(&self.log)?;
+        supervisor.launch(command)?;
+        Ok(supervisor)
     }
 
     pub(super) fn events_path(&self) -> &Path {
-        self.events.path()
+        self.events.file.path()
     }
 
     pub(super) fn open_scopes(&self) -> Vec<Scope> {
@@ -207,12 +219,15 @@ impl Sources {
         }
         self.sensors.sample(&mut self.profile);
         let has_more_events = self.events.drain(&mut self.profile);
+        self.log_new_problems();
+        has_more_events
+    }
 
+    pub(super) fn log_new_problems(&mut self) {
         for problem in self.profile.problems.iter().skip(self.logged_problems) {
             self.log.warn(problem);
         }
         self.logged_problems = self.profile.problems.len();
-        has_more_events
     }
 
     /// Notes which files the running program has mapped, to search them for code objects later.
@@ -222,29 +237,43 @@ impl Sources {
         }
     }
 
-    /// Closes the counters early, because their samples can no longer be stored.
-    pub(super) fn close_counters(&mut self) {
-        self.counters = None;
-    }
-
-    /// Adds the last samples, and what is known only once the program has ended.
-    pub(super) fn finish(&mut self) {
+    /// Adds the last samples and events, once the program has ended.
+    pub(super) fn stop(&mut self) {
         if let Some(counters) = &mut self.counters {
             counters.stop();
         }
         // The sensors must be read after the last kernel, or its energy would be missing.
         self.sensors.read_now();
-        if let Some(tracer) = &self.kernel_tracer {
-            tracer.import_into(&mut self.profile);
-        }
         while self.gather() {}
+        self.events.finish(&mut self.profile);
+        self.log_new_problems();
+    }
 
-        if self.kernel_tracer.is_some() && !self.profile.launches.is_empty() {
+    /// Adds what rocprofv3 wrote, and the code of the kernels in it. That can take a while.
+    pub(super) fn add_traced_kernels(&mut self) {
+        let Some(tracer) = &self.kernel_tracer else {
+            return;
+        };
+        self.has_unread_files = !tracer.import_into(&mut self.profile);
+        if !self.profile.launches.is_empty() {
+            let _step = gpmu_progress::begin("Looking for the code of the kernels", 0);
             let program = self.command.first();
             if let Some(path) = program.and_then(|name| child::find_program(name).ok()) {
                 self.binaries.add_linked(&path);
             }
             self.binaries.store_code_objects(&mut self.profile);
+        }
+    }
+
+    /// Keeps and names rocprofv3's files, unless the recording has all that is in them.
+    pub(super) fn keep_unsaved_files(&mut self, is_saved: bool) {
+        if is_saved && !self.has_unread_files {
+            return;
+        }
+        if let Some(folder) = self.kernel_tracer.take().and_then(KernelTracer::keep_files) {
+            let folder = folder.display();
+            self.log
+                .warn(format!("rocprofv3's files are kept in {folder}"));
         }
     }
 }

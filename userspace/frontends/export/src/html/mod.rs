@@ -127,7 +127,8 @@ fn finding(diagnosis: &Diagnosis, subject: Option<String>) -> Markup {
                 " "
                 span.note { (finding.kind) }
                 @if let Some(subject) = subject {
-                    div { code title=[&finding.kernel] { (escape_control(&subject)) } }
+                    @let whole_name = finding.kernel.as_deref().map(escape_control);
+                    div { code title=[whole_name] { (escape_control(&subject)) } }
                 }
                 p.note { (escape_control(&finding.evidence)) }
                 p { (escape_control(&finding.next_step)) }

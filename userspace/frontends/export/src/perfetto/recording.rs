@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use gpmu_profile::sampled::PollQuery;
 use gpmu_profile::{Dispatch, Kind, Profile, SeriesKey, Transfer};
 
 use super::grouping::{group_by, sort_by_span};
@@ -122,13 +123,14 @@ fn write_series(
     roots: &Roots,
     writer: &mut Writer<impl Write>,
 ) -> io::Result<()> {
-    for series in &profile.series {
+    let reader = profile.series_reader(PollQuery::default(), |_| true);
+    for (index, series) in profile.series.iter().enumerate() {
         let parent = match series.key.gpu {
             Some(gpu) => roots.gpus[usize::from(gpu)],
             None => roots.host,
         };
         let track = writer.counter_track(&series_name(&series.key), parent)?;
-        for sample in &series.samples {
+        for sample in reader.samples(index).iter() {
             if let Some(value) = sample.level(series.key.kind) {
                 writer.counter_value(track, sample.start_ns, value)?;
             }

@@ -1,8 +1,11 @@
 //! Kernels and sensors over time: a strip of kernels for each GPU, and for each sensor and metric a
 //! curve for each GPU, all to one scale.
 
+use std::collections::BTreeMap;
+
 use gpmu_analysis::report::DetailedReport;
-use gpmu_profile::{Kind, Profile, Series};
+use gpmu_profile::sampled::PollQuery;
+use gpmu_profile::{Kind, Profile, Series, SeriesKey};
 use gpmu_session::activity::{BinActivity, TimeBins};
 use gpmu_session::report::KernelLabels;
 use gpmu_text::{duration, scaled};
@@ -67,15 +70,21 @@ pub(crate) fn timeline(profile: &Profile, detailed: &DetailedReport) -> Option<T
         let kernels: Vec<&str> = coloured.map(|kernel| kernel.times.name.as_str()).collect();
         main.draw_kernels(&kernels, &kernel_labels(detailed));
     }
-    main.draw_series(|series| DRAWN_SENSORS.contains(&series.key.name.as_str()));
+    main.draw_series(|key| DRAWN_SENSORS.contains(&key.name.as_str()));
     let mut metrics = Canvas::new(profile, &bins);
-    metrics.draw_series(|series| series.key.kind == Kind::Derived);
+    metrics.draw_series(|key| key.kind == Kind::Derived);
 
     let timeline = Timeline {
         kernels_and_sensors: main.finish("Kernels and sensors over time"),
         metrics: metrics.finish("Metrics over time"),
     };
     (timeline.kernels_and_sensors.is_some() || timeline.metrics.is_some()).then_some(timeline)
+}
+
+/// The highest level of a series in each bin that has a sample.
+struct SeriesPeaks {
+    gpu: Option<u16>,
+    peaks: BTreeMap<usize, f64>,
 }
 
 /// A picture that grows downwards.
@@ -157,35 +166,41 @@ impl<'a> Canvas<'a> {
     }
 
     /// Draws the series that pass a test, those of one name together.
-    fn draw_series(&mut self, is_drawn: impl Fn(&Series) -> bool) {
-        let drawn = Vec::from_iter(self.profile.series.iter().filter(|series| is_drawn(series)));
+    fn draw_series(&mut self, is_drawn: impl Fn(&SeriesKey) -> bool) {
+        let profile = self.profile;
+        let reader = profile.series_reader(PollQuery::default(), &is_drawn);
         let mut names: Vec<&str> = Vec::new();
-        for series in &drawn {
-            if !names.contains(&series.key.name.as_str()) {
-                names.push(&series.key.name);
+        let mut peaks_of_name: BTreeMap<&str, Vec<SeriesPeaks>> = BTreeMap::new();
+        for (index, Series { key, .. }) in profile.series.iter().enumerate() {
+            if !is_drawn(key) {
+                continue;
             }
+            let group = peaks_of_name.entry(&key.name).or_default();
+            if group.is_empty() {
+                names.push(&key.name);
+            }
+            group.push(SeriesPeaks {
+                gpu: key.gpu,
+                peaks: self.bins.peaks(key.kind, &reader.samples(index)),
+            });
         }
         for name in names {
-            let mut group = drawn.clone();
-            group.retain(|series| series.key.name == name);
-            group.sort_by_key(|series| series.key.gpu);
+            let mut group = peaks_of_name.remove(name).unwrap_or_default();
+            group.sort_by_key(|series| series.gpu);
             self.draw_group(name, &group);
         }
     }
 
     /// Draws a row for each GPU. If a GPU has a series for each of its parts, they share its row.
-    fn draw_group(&mut self, name: &str, group: &[&Series]) {
-        let peaks = Vec::from_iter(
-            group
-                .iter()
-                .map(|series| (series.key.gpu, self.bins.peaks(series))),
-        );
-        let values = peaks.iter().flat_map(|(_, peaks)| peaks.values().copied());
+    fn draw_group(&mut self, name: &str, group: &[SeriesPeaks]) {
+        let values = group
+            .iter()
+            .flat_map(|series| series.peaks.values().copied());
         let highest = values.fold(f64::MIN_POSITIVE, f64::max);
         self.draw_title(&format!("{name}, from 0 to {}", scaled(highest)));
-        for of_gpu in peaks.chunk_by(|(a, _), (b, _)| a == b) {
-            let zero = self.start_row(of_gpu[0].0);
-            for (_, peaks) in of_gpu {
+        for of_gpu in group.chunk_by(|a, b| a.gpu == b.gpu) {
+            let zero = self.start_row(of_gpu[0].gpu);
+            for SeriesPeaks { peaks, .. } in of_gpu {
                 let mut points = Vec::new();
                 for (&bin, peak) in peaks {
                     points.push(Point {

@@ -168,6 +168,6 @@ pub fn report_json(detailed: &DetailedReport, out: &mut dyn Write) -> io::Result
     json["coverage"] = json!(detailed.report.coverage());
     json["verdict"] = json!(verdict(detailed));
     json["panels"] = json!(detailed.panels);
-    serde_json::to_writer_pretty(&mut *out, &json)?;
-    writeln!(out)
+    let text = serde_json::to_string_pretty(&json)?;
+    writeln!(out, "{}", gpmu_text::escape_control_in_json(&text))
 }

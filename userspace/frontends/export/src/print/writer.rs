@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 
 use gpmu_session::table::{Cell, Table};
+use gpmu_text::{escape_control, escape_control_in_json};
 
 use super::layout::lay_out;
 use super::style::Screen;
@@ -29,6 +30,7 @@ pub struct TableWriter<W: Write> {
     out: BufWriter<W>,
     format: Format,
     has_rows: bool,
+    is_on_terminal: bool,
 }
 
 impl<W: Write> TableWriter<W> {
@@ -38,6 +40,16 @@ impl<W: Write> TableWriter<W> {
             out: BufWriter::new(out),
             format,
             has_rows: false,
+            is_on_terminal: false,
+        }
+    }
+
+    /// Says whether the list goes to a terminal. CSV has no way to escape a control character, so
+    /// it keeps them for a program, and shows them as a table does for a terminal.
+    pub fn on_terminal(self, is_on_terminal: bool) -> Self {
+        Self {
+            is_on_terminal,
+            ..self
         }
     }
 
@@ -74,7 +86,9 @@ impl<W: Write> TableWriter<W> {
         let mut separator = if self.has_rows { ",\n" } else { "[\n" };
         for record in table.records() {
             self.out.write_all(separator.as_bytes())?;
-            serde_json::to_writer(&mut self.out, &record)?;
+            let json = serde_json::to_string(&record)?;
+            self.out
+                .write_all(escape_control_in_json(&json).as_bytes())?;
             separator = ",\n";
         }
         Ok(())
@@ -84,11 +98,21 @@ impl<W: Write> TableWriter<W> {
     fn write_csv(&mut self, table: &Table) -> io::Result<()> {
         let mut csv = csv::Writer::from_writer(Vec::new());
         if !self.has_rows {
-            csv.write_record(table.columns().iter().map(|column| &column.name))?;
+            csv.write_record(
+                table
+                    .columns()
+                    .iter()
+                    .map(|column| escape_control(&column.name)),
+            )?;
         }
         for row in table.rows() {
             for cell in &row.cells {
-                csv.write_field(csv_field(cell)?.as_bytes())?;
+                let field = csv_field(cell)?;
+                if self.is_on_terminal {
+                    csv.write_field(escape_control(&field))?;
+                } else {
+                    csv.write_field(field.as_bytes())?;
+                }
             }
             csv.write_record(None::<&[u8]>)?;
         }

@@ -10,8 +10,8 @@ use pmu_core::topology::{Level, Place};
 
 use super::inventory::{self, KnownGpu, Support};
 use crate::context::Context;
-use crate::error::Usage;
 use crate::output::{self, Format};
+use crate::usage::Usage;
 
 const SIMDS_PER_WGP: u64 = 4;
 

@@ -1,6 +1,5 @@
 //! `gpmu diff`: what changed between two captures, and whether that is a regression.
 
-use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -14,9 +13,9 @@ use gpmu_session::table::{NAME_WIDTH, kernel_labels};
 use gpmu_text::thousands;
 
 use crate::context::Context;
-use crate::error::Usage;
-use crate::input::{self, Hints};
+use crate::input::{self, Hints, PartArguments};
 use crate::output::{self, Format};
+use crate::usage::Usage;
 
 /// The exit status that says that something got slower.
 const REGRESSION: u8 = 3;
@@ -52,6 +51,8 @@ pub(crate) struct Arguments {
     top: Option<usize>,
     #[command(flatten)]
     hints: Hints,
+    #[command(flatten)]
+    part: PartArguments,
 }
 
 fn parse_percent(text: &str) -> Result<f64, &'static str> {
@@ -68,9 +69,9 @@ struct Sides {
 }
 
 impl Sides {
-    fn warn_of_runs(&self) {
-        input::warn_of_runs(&self.baseline);
-        input::warn_of_runs(&self.other);
+    fn warn_of_damage(&self) {
+        input::warn_of_damage(&self.baseline);
+        input::warn_of_damage(&self.other);
     }
 
     fn is_simulated(&self) -> bool {
@@ -86,21 +87,12 @@ fn exit_code(is_regression: bool) -> ExitCode {
     }
 }
 
-fn compare_traces(format: Format, arguments: &Arguments, sides: &Sides) -> Result<ExitCode> {
-    let comparison = TraceComparison::new(&sides.baseline, &sides.other, None);
-    sides.warn_of_runs();
-    let comparison = comparison?;
-    if sides.baseline.runs().len() > 1 || sides.other.runs().len() > 1 {
-        output::say(format_args!(
-            "this compares run {} of the baseline with run {}, the largest of the other capture; \
-             choose another with --run",
-            comparison.before.run, comparison.after.run
-        ));
-    }
-    if let Some(warning) = comparison.warning() {
-        output::warn(warning);
-    }
-
+fn print_traces(
+    format: Format,
+    arguments: &Arguments,
+    sides: &Sides,
+    comparison: &TraceComparison,
+) -> Result<()> {
     let mut table = match arguments.by {
         Some(TraceRow::Class) => comparison.classes_table(),
         Some(TraceRow::Instruction) | None => comparison.table(),
@@ -114,8 +106,27 @@ fn compare_traces(format: Format, arguments: &Arguments, sides: &Sides) -> Resul
     if format == Format::Table && arguments.by.is_none() {
         let mut classes = comparison.classes_table();
         classes.truncate(arguments.top.unwrap_or(usize::MAX));
-        write_section(&classes, output::stdout_screen(), &mut io::stdout())?;
+        write_section(&classes, output::stdout_screen(), &mut output::stdout())?;
     }
+    Ok(())
+}
+
+fn compare_traces(format: Format, arguments: &Arguments, sides: &Sides) -> Result<ExitCode> {
+    let comparison = TraceComparison::new(&sides.baseline, &sides.other, None);
+    sides.warn_of_damage();
+    let comparison = comparison?;
+    if sides.baseline.runs().len() > 1 || sides.other.runs().len() > 1 {
+        output::say(format_args!(
+            "this compares run {} of the baseline with run {}, the largest of the other capture; \
+             choose another with --run",
+            comparison.before.run, comparison.after.run
+        ));
+    }
+    if let Some(warning) = comparison.warning() {
+        output::warn(warning);
+    }
+
+    output::ignore_closed_pipe(print_traces(format, arguments, sides, &comparison))?;
 
     let is_regression = comparison.is_regression(arguments.threshold);
     if let Some(cycles) = comparison.cycles() {
@@ -133,9 +144,10 @@ fn compare_traces(format: Format, arguments: &Arguments, sides: &Sides) -> Resul
 
 fn compare_kernels(format: Format, arguments: &Arguments, sides: &Sides) -> Result<ExitCode> {
     let comparison = KernelComparison::new(&sides.baseline, &sides.other, arguments.threshold);
-    sides.warn_of_runs();
+    sides.warn_of_damage();
     input::warn_of(&comparison.warnings);
-    output::print_labelled(format, comparison.table(), sides.is_simulated())?;
+    let printed = output::print_labelled(format, comparison.table(), sides.is_simulated());
+    output::ignore_closed_pipe(printed)?;
     ensure!(
         comparison.has_common_kernel(),
         "no kernel has times in both, so nothing was compared"
@@ -156,8 +168,12 @@ fn compare_kernels(format: Format, arguments: &Arguments, sides: &Sides) -> Resu
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> {
     let sides = Sides {
-        baseline: arguments.hints.open(context, &arguments.a)?,
-        other: arguments.hints.open(context, &arguments.b)?,
+        baseline: arguments
+            .hints
+            .open(context, &arguments.a, arguments.part.filter()?)?,
+        other: arguments
+            .hints
+            .open(context, &arguments.b, arguments.part.filter()?)?,
     };
     if both_have_traces(&sides.baseline, &sides.other) && !arguments.kernels {
         compare_traces(context.format(), arguments, &sides)

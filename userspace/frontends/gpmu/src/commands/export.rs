@@ -1,22 +1,23 @@
 //! `gpmu export`: a capture in another program's format.
 
-use std::io::{IsTerminal, Write, stdout};
+use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use clap::ValueEnum;
 use gpmu_export::columns::{self, TABLES, Table};
-use gpmu_export::print::Screen;
 use gpmu_export::{parquet, perfetto};
 use gpmu_profile::trace::Detail;
 use gpmu_profile::{Profile, store};
-use gpmu_session::{Clocks, Session};
+use gpmu_session::{Clocks, PartFilter, Session, TraceRun};
 
 use super::one_of;
 use crate::Usage;
 use crate::context::Context;
-use crate::input::{self, Hints};
-use crate::output::{self, Format};
+use crate::input::{self, Hints, WorkArguments};
+use crate::output::{self, Destination, Format, Spool};
+use crate::time;
 
 /// CSV and JSON are written in batches of this many rows, which bounds their memory.
 const BATCH_ROWS: usize = 4096;
@@ -33,6 +34,22 @@ enum Target {
     Gpmu,
 }
 
+/// `--to` has two meanings, and may be given once for each.
+#[derive(Clone, Copy)]
+enum To {
+    Format(Target),
+    Time(Duration),
+}
+
+fn parse_to(text: &str) -> Result<To, &'static str> {
+    if let Ok(target) = Target::from_str(text, true) {
+        return Ok(To::Format(target));
+    }
+    let advice =
+        "give a format, which is perfetto, csv, json, parquet or gpmu, or a time such as 1.5s";
+    time::offset(text).map(To::Time).or(Err(advice))
+}
+
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// A recording, a thread trace, or a profiler's file or folder
@@ -43,9 +60,15 @@ pub(crate) struct Arguments {
     /// Replace files that exist
     #[arg(short, long)]
     force: bool,
-    /// The format [default: by the file's ending, or else csv]
-    #[arg(long, value_enum, ignore_case = true)]
-    to: Option<Target>,
+    /// The format: perfetto, csv, json, parquet or gpmu [default: by the file's ending, or else
+    /// csv]. Or, as for other commands, the time at which the part to export ends
+    #[arg(long, value_name = "FORMAT|TIME", value_parser = parse_to)]
+    to: Vec<To>,
+    /// Only from this time on, counted from the start, such as 1.5s
+    #[arg(long, value_name = "TIME", value_parser = time::offset)]
+    from: Option<Duration>,
+    #[command(flatten)]
+    work: WorkArguments,
     /// The table [default: the first that has rows]
     #[arg(long, value_parser = one_of(TABLES.map(|name| (name, name))), ignore_case = true)]
     table: Option<&'static str>,
@@ -70,10 +93,24 @@ impl Target {
 }
 
 impl Arguments {
+    fn part(&self) -> Result<PartFilter> {
+        let end = self.to.iter().rev().find_map(|to| match to {
+            To::Time(end) => Some(*end),
+            To::Format(_) => None,
+        });
+        self.work.filter(self.from, end)
+    }
+
+    fn destination(&self) -> Destination<'_> {
+        Destination::of(self.output.as_deref())
+    }
+
     /// `--to` decides, then `--format`, and then the ending of the file.
     fn target(&self, format: Format) -> Result<Target, Usage> {
-        if let Some(target) = self.to {
-            return Ok(target);
+        for to in self.to.iter().rev() {
+            if let To::Format(target) = to {
+                return Ok(*target);
+            }
         }
         let file = self.output.as_deref().filter(|path| !path.is_dir());
         match (format, file.and_then(Path::extension)) {
@@ -93,7 +130,7 @@ impl Arguments {
 
     /// Returns the output if it is a folder, which gets a file for each table.
     fn folder(&self) -> Option<&Path> {
-        let path = self.output.as_deref()?;
+        let path = self.destination().path()?;
         let ends_in_slash = path.as_os_str().as_encoded_bytes().ends_with(b"/");
         (ends_in_slash || path.is_dir()).then_some(path)
     }
@@ -108,108 +145,161 @@ struct NamedTable<'a> {
 fn wanted_tables<'a>(profile: &'a Profile, wanted: Option<&str>) -> Vec<NamedTable<'a>> {
     let mut tables = Vec::new();
     for name in TABLES {
+        if wanted.is_some_and(|wanted| wanted != name) {
+            continue;
+        }
         let Some(table) = columns::table(profile, name) else {
             continue;
         };
-        if wanted.map_or(table.rows > 0, |wanted| wanted == name) {
+        if wanted.is_some() || table.rows > 0 {
             tables.push(NamedTable { name, table });
         }
     }
     tables
 }
 
-fn write_table(table: &Table<'_>, target: Target, out: &mut (dyn Write + Send)) -> Result<()> {
-    let format = match target {
-        Target::Parquet => return Ok(parquet::write(table, out)?),
-        Target::Json => Format::Json,
-        _ => Format::Csv,
-    };
-    let mut writer = format.writer(out, Screen::default());
-    for first in (0..table.rows).step_by(BATCH_ROWS) {
-        let end = table.rows.min(first + BATCH_ROWS);
-        writer.write(&table.batch(first..end))?;
-    }
-    Ok(writer.finish()?)
-}
-
-fn write_folder(
-    tables: &[NamedTable<'_>],
-    folder: &Path,
+/// One export of an open capture.
+struct Export<'a> {
+    arguments: &'a Arguments,
     target: Target,
-    force: bool,
-) -> Result<()> {
-    std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    let path_of = |name: &str| folder.join(name).with_extension(target.extension());
-    // Nothing is written unless everything can be.
-    for NamedTable { name, .. } in tables {
-        output::refuse_existing(&path_of(name), force)?;
-    }
-    for NamedTable { name, table } in tables {
-        output::write_whole(Some(&path_of(name)), force, |out| {
-            write_table(table, target, out)
-        })?;
-    }
-    Ok(())
+    session: &'a Session,
+    /// The files that must not be written over.
+    inputs: Vec<PathBuf>,
 }
 
-fn write_tables(profile: &Profile, arguments: &Arguments, target: Target) -> Result<()> {
-    let tables = wanted_tables(profile, arguments.table);
-    let Some((first, others)) = tables.split_first() else {
-        bail!(
-            "{} has no kernels, copies, scopes or samples",
-            arguments.input.display()
-        );
-    };
-    if let Some(folder) = arguments.folder() {
-        return write_folder(&tables, folder, target, arguments.force);
+impl Export<'_> {
+    fn check(&self, destination: Destination<'_>) -> Result<()> {
+        destination.refuse_existing(self.arguments.force)?;
+        destination.refuse_inputs(&self.inputs)
     }
-    if !others.is_empty() {
-        let other_names: Vec<&str> = others.iter().map(|other| other.name).collect();
-        output::say(format_args!(
-            "this is the table {}; for {}, give --table or a folder",
-            first.name,
-            other_names.join(", ")
-        ));
-    }
-    output::write_whole(arguments.output.as_deref(), arguments.force, |out| {
-        write_table(&first.table, target, out)
-    })
-}
 
-fn write_perfetto(session: &Session, arguments: &Arguments) -> Result<()> {
-    let mut traces = Vec::new();
-    for run in session.runs() {
-        traces.push(run.read(Detail::Events, Clocks::Aligned).into());
+    fn write_table(
+        &self,
+        NamedTable { name, table }: &NamedTable<'_>,
+        destination: Destination<'_>,
+    ) -> Result<()> {
+        let write = |out: &mut (dyn Write + Send)| {
+            let format = match self.target {
+                Target::Parquet => {
+                    let _step = gpmu_progress::begin(format!("Writing the table {name}"), 0);
+                    return Ok(parquet::write(table, out)?);
+                }
+                Target::Json => Format::Json,
+                _ => Format::Csv,
+            };
+            let step = gpmu_progress::begin(format!("Writing the table {name}"), table.rows as u64);
+            let mut writer = format.writer_for(out, destination);
+            for first in (0..table.rows).step_by(BATCH_ROWS) {
+                let end = table.rows.min(first + BATCH_ROWS);
+                writer.write(&table.batch(first..end))?;
+                step.set_done(end as u64);
+            }
+            Ok(writer.finish()?)
+        };
+        destination.write_whole(self.arguments.force, write)
     }
-    input::warn_of_runs(session);
-    output::write_whole(arguments.output.as_deref(), arguments.force, |out| {
-        Ok(perfetto::write(session.profile(), &traces, out)?)
-    })
+
+    fn write_folder(&self, tables: &[NamedTable<'_>], folder: &Path) -> Result<()> {
+        std::fs::create_dir_all(folder)
+            .with_context(|| format!("cannot make {}", folder.display()))?;
+        let path_of = |name: &str| folder.join(name).with_extension(self.target.extension());
+        // Nothing is written unless everything can be.
+        for table in tables {
+            self.check(Destination::of(Some(&path_of(table.name))))?;
+        }
+        for table in tables {
+            self.write_table(table, Destination::of(Some(&path_of(table.name))))?;
+        }
+        Ok(())
+    }
+
+    fn write_tables(&self, profile: &Profile) -> Result<()> {
+        let arguments = self.arguments;
+        let tables = wanted_tables(profile, arguments.table);
+        let Some((first, others)) = tables.split_first() else {
+            bail!(
+                "{} has no kernels, copies, scopes or samples",
+                arguments.input.display()
+            );
+        };
+        if let Some(folder) = arguments.folder() {
+            return self.write_folder(&tables, folder);
+        }
+        if !others.is_empty() {
+            let other_names: Vec<&str> = others.iter().map(|other| other.name).collect();
+            output::say(format_args!(
+                "this is the table {}; for {}, give --table or a folder",
+                first.name,
+                other_names.join(", ")
+            ));
+        }
+        self.write_table(first, arguments.destination())
+    }
+
+    fn write_perfetto(&self) -> Result<()> {
+        let read = |run: &TraceRun| run.read(Detail::Events, Clocks::Aligned).into();
+        let runs = self.session.map_runs(Detail::Events, read);
+        let traces = Vec::from_iter(runs.map(|(_, trace)| trace));
+        let _step = gpmu_progress::begin("Writing the trace", 0);
+        self.arguments
+            .destination()
+            .write_whole(self.arguments.force, |out| {
+                Ok(perfetto::write(self.session.profile(), &traces, out)?)
+            })
+    }
+
+    fn write_recording(&self, profile: &Profile) -> Result<()> {
+        let destination = self.arguments.destination();
+        if let Some(mut spool) = Spool::unless_file(destination)? {
+            store::save(profile, &spool.path(), false)?;
+            return spool.send();
+        }
+        if let Some(path) = destination.path() {
+            store::save(profile, path, self.arguments.force)?;
+        }
+        Ok(())
+    }
+
+    fn write(&self) -> Result<()> {
+        self.check(self.arguments.destination())?;
+        if self.target == Target::Perfetto {
+            return self.write_perfetto();
+        }
+        if !self.session.runs().is_empty() {
+            output::warn(
+                "of a thread trace this format takes only the dispatches; for the rest, use \
+                 .pftrace or 'gpmu trace … --format csv'",
+            );
+        }
+        let profile = self.session.kernel_profile();
+        match self.target {
+            Target::Gpmu => self.write_recording(profile),
+            _ => self.write_tables(profile),
+        }
+    }
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let target = arguments.target(context.format())?;
-    let path = arguments.output.as_deref();
-    // A recording is a database, which cannot be written to a pipe.
-    let needs_file = target == Target::Gpmu || (!target.is_text() && stdout().is_terminal());
-    if needs_file && path.is_none() {
+    let destination = arguments.destination();
+    // A recording goes to stdout only if that is asked for, with `-o -`.
+    let lacks_file = target == Target::Gpmu && arguments.output.is_none();
+    if lacks_file || (!target.is_text() && destination.is_terminal()) {
         return Err(Usage("that format is not text; name a file with -o".into()).into());
     }
+    // A large input takes a while, so a file that is in the way is refused first.
+    destination.refuse_existing(arguments.force)?;
 
-    let session = arguments.hints.open(context, &arguments.input)?;
-    if target == Target::Perfetto {
-        return write_perfetto(&session, arguments);
-    }
-    if !session.runs().is_empty() {
-        output::warn(
-            "of a thread trace this format takes only the dispatches; for the rest, use .pftrace \
-             or 'gpmu trace … --format csv'",
-        );
-    }
-    let profile = session.kernel_profile();
-    input::warn_of_runs(&session);
-    match path {
-        Some(path) if target == Target::Gpmu => Ok(store::save(profile, path, arguments.force)?),
-        _ => write_tables(profile, arguments, target),
-    }
+    let session = arguments
+        .hints
+        .open(context, &arguments.input, arguments.part()?)?;
+    let export = Export {
+        arguments,
+        target,
+        session: &session,
+        inputs: input::files_read(context, &session),
+    };
+    let outcome = export.write();
+    input::warn_of_damage(&session);
+    outcome
 }

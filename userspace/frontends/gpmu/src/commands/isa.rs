@@ -4,12 +4,12 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use gpmu_session::{Listing, NameFilter};
+use gpmu_session::{Listing, NameFilter, PartFilter, disassemble_all};
 use gpmu_text::escape_control;
 
 use crate::context::Context;
 use crate::input::Hints;
-use crate::output::Format;
+use crate::output::{self, Format};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -24,7 +24,7 @@ pub(crate) struct Arguments {
 
 /// Prints a function as a disassembler would. A line of source is named only where it changes.
 fn print_listing(listing: &Listing) -> io::Result<()> {
-    let mut out = BufWriter::new(io::stdout());
+    let mut out = BufWriter::new(output::stdout());
     let function = escape_control(&listing.function);
     writeln!(
         out,
@@ -48,11 +48,15 @@ fn print_listing(listing: &Listing) -> io::Result<()> {
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
-    let session = arguments.hints.open(context, &arguments.input)?;
+    let session = arguments
+        .hints
+        .open(context, &arguments.input, PartFilter::default())?;
     let filter = NameFilter::containing(arguments.kernel.as_deref());
     let mut writer = context.format().stdout_writer();
-    for functions in session.functions(filter)? {
-        for listing in functions.disassemble()? {
+    let objects = session.functions(filter)?;
+    let _step = gpmu_progress::begin("Disassembling", objects.len() as u64);
+    for listings in disassemble_all(&objects) {
+        for listing in listings? {
             if context.format() == Format::Table {
                 print_listing(&listing)?;
             } else {

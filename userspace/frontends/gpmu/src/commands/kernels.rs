@@ -9,7 +9,7 @@ use gpmu_session::{NameFilter, Session, ValueQuery};
 
 use super::one_of;
 use crate::context::Context;
-use crate::input::{self, Hints};
+use crate::input::{self, Hints, PartArguments};
 use crate::output;
 
 const OWNERS: [(&str, TallyBy); 3] = [
@@ -36,6 +36,8 @@ pub(crate) struct Arguments {
     top: Option<usize>,
     #[command(flatten)]
     hints: Hints,
+    #[command(flatten)]
+    part: PartArguments,
 }
 
 impl Arguments {
@@ -66,15 +68,16 @@ impl Arguments {
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
+    let part = arguments.part.filter()?;
     let session = if arguments.wants_values() {
         arguments
             .hints
-            .open_with_metrics(context, &arguments.input)?
+            .open_with_metrics(context, &arguments.input, part)?
     } else {
-        arguments.hints.open(context, &arguments.input)?
+        arguments.hints.open(context, &arguments.input, part)?
     };
     let table = arguments.table(&session);
-    input::warn_of_runs(&session);
+    input::warn_of_damage(&session);
     let table = table?;
     if table.is_empty() && arguments.top != Some(0) {
         let missing = if arguments.wants_values() {

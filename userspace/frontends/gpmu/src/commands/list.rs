@@ -109,7 +109,8 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     if items.is_empty() {
         output::say(format_args!("nothing matches {pattern:?}"));
     }
-    let mut writer = format.writer(std::io::stdout(), output::searchable_screen());
+    let mut writer = format.writer(output::stdout(), output::searchable_screen());
+    writer = writer.on_terminal(output::Destination::Stdout.is_terminal());
     writer.write(&schema(format).table(TableId::Plain, &items))?;
     Ok(writer.finish()?)
 }

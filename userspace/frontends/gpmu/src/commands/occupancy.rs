@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use gpmu_code::occupancy::Resources;
-use gpmu_session::{NameFilter, WhatIfLaunch, occupancy_of};
+use gpmu_session::{NameFilter, PartFilter, WhatIfLaunch, occupancy_of};
 
 use crate::context::Context;
 use crate::input::{self, Hints};
@@ -71,12 +71,12 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         let table = occupancy_of(chip, &arguments.resources())?;
         return output::print_labelled(context.format(), table, false);
     };
-    let session = arguments.hints.open(context, path)?;
+    let session = arguments.hints.open(context, path, PartFilter::default())?;
     let launch = WhatIfLaunch {
         workgroup: arguments.workgroup,
         extra_lds_bytes: arguments.lds,
     };
     let table = session.occupancy(NameFilter::All, launch);
-    input::warn_of_runs(&session);
+    input::warn_of_damage(&session);
     output::print_labelled(context.format(), table?, session.is_simulated())
 }

@@ -1,14 +1,13 @@
 //! `gpmu panels`: the speed of light, the memory chart and the other panels of kernels.
 
-use std::io;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use gpmu_export::print::panels_text;
 use gpmu_metrics::panel::Panel;
-use gpmu_session::NameFilter;
 use gpmu_session::panels::{PanelQuery, flat_table, panel_notes};
+use gpmu_session::{NameFilter, PartFilter};
 
 use crate::context::Context;
 use crate::input::{self, Hints};
@@ -58,22 +57,23 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     } else {
         usize::MAX
     };
-    let session = arguments
-        .hints
-        .open_with_metrics(context, &arguments.input)?;
+    let session =
+        arguments
+            .hints
+            .open_with_metrics(context, &arguments.input, PartFilter::default())?;
     let answer = session.panels(&PanelQuery {
         panels: &panels,
         filter: NameFilter::containing(arguments.kernel.as_deref()),
         dispatch: arguments.dispatch,
         top: arguments.top.unwrap_or(default_top),
     });
-    input::warn_of_runs(&session);
+    input::warn_of_damage(&session);
     let answer = answer?;
 
     let is_simulated = session.is_simulated();
     if format == Format::Table {
         let screen = output::stdout_screen();
-        let out = &mut io::stdout().lock();
+        let out = &mut output::stdout();
         panels_text(&answer.kernels, &panels, is_simulated, screen, out)?;
     } else {
         output::print_labelled(format, flat_table(&answer.kernels), is_simulated)?;

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use gpmu_export::html;
-use gpmu_export::print::{Extent, Screen, report_json, report_text};
+use gpmu_export::print::{Extent, report_json, report_text};
 use gpmu_session::report::{DEFAULT_TOP, findings_table};
 
 use crate::context::Context;
-use crate::input::{self, Hints};
-use crate::output::{self, Format, has_extension};
+use crate::input::{self, Hints, PartArguments};
+use crate::output::{self, Destination, Format, has_extension};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -33,6 +33,8 @@ pub(crate) struct Arguments {
     top: usize,
     #[command(flatten)]
     hints: Hints,
+    #[command(flatten)]
+    part: PartArguments,
 }
 
 /// The forms that a report is written in.
@@ -65,16 +67,16 @@ impl Arguments {
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
-    let path = arguments.output.as_deref();
+    let destination = Destination::of(arguments.output.as_deref());
     // A large input takes a while, so a file that is in the way is refused first.
-    if let Some(path) = path {
-        output::refuse_existing(path, arguments.force)?;
-    }
-    let session = arguments
-        .hints
-        .open_with_metrics(context, &arguments.input)?;
+    destination.refuse_existing(arguments.force)?;
+    let session =
+        arguments
+            .hints
+            .open_with_metrics(context, &arguments.input, arguments.part.filter()?)?;
+    destination.refuse_inputs(&input::files_read(context, &session))?;
     let report = session.report(arguments.top);
-    input::warn_of_runs(&session);
+    input::warn_of_damage(&session);
 
     let mut bytes = Vec::new();
     match arguments.format(context.format()) {
@@ -84,7 +86,7 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             } else {
                 Extent::Short
             };
-            let screen = output::screen_of(path);
+            let screen = output::screen_of(destination.path());
             report_text(&report, arguments.top, extent, screen, &mut bytes)?;
         }
         ReportFormat::Html => {
@@ -96,10 +98,10 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             let mut findings = findings_table(&report);
             let is_simulated = report.report.summary.simulated;
             findings.append_constant(output::simulated_column(), is_simulated);
-            let mut writer = Format::Csv.writer(&mut bytes, Screen::default());
+            let mut writer = Format::Csv.writer_for(&mut bytes, destination);
             writer.write(&findings)?;
             writer.finish()?;
         }
     }
-    output::write_whole(path, arguments.force, |out| Ok(out.write_all(&bytes)?))
+    destination.write_whole(arguments.force, |out| Ok(out.write_all(&bytes)?))
 }

@@ -10,10 +10,10 @@ use gpmu_record::child::Supervisor;
 use gpmu_record::counting::{self, compile_metrics};
 use gpmu_telemetry::Monitor;
 
-use crate::context::Context;
-use crate::error::Usage;
+use crate::context::{Context, stderr_log};
 use crate::metrics::Windows;
 use crate::sensors::SensorOptions;
+use crate::usage::Usage;
 use crate::{output, time};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -72,7 +72,7 @@ fn parse_prefix(text: &str) -> Result<String, &'static str> {
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     // From here on a signal leads to an orderly end, which leaves the GPUs as they were found.
-    let mut supervisor = Supervisor::until_interrupted()?;
+    let mut supervisor = Supervisor::new(&stderr_log())?;
     let listener = TcpListener::bind(arguments.listen).with_context(|| {
         let address = arguments.listen;
         format!("cannot listen on {address}; choose another with --listen")

@@ -11,7 +11,7 @@ use gpmu_telemetry::{Limit, Quantity, Report, State, Usage};
 use gpmu_uapi::now_ns;
 
 use super::{inventory, non_empty};
-use crate::context::Context;
+use crate::context::{Context, stderr_log};
 use crate::output::{self, Format};
 use crate::sensors::SensorOptions;
 use crate::time;
@@ -137,7 +137,7 @@ fn print_readings(
     };
 
     let started = Instant::now();
-    let mut supervisor = Supervisor::until_interrupted()?;
+    let mut supervisor = Supervisor::new(&stderr_log())?;
     for printed in 1.. {
         let elapsed = Some(started.elapsed());
         writer.write(&with_common_columns(read(), elapsed, is_simulated))?;

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use gpmu_record::child::Supervisor;
+use gpmu_session::PartFilter;
 
-use crate::context::Context;
+use crate::context::{Context, stderr_log};
 use crate::input::Hints;
 use crate::{Usage, output};
 
@@ -69,11 +70,14 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
 
     let mut sessions = Vec::new();
     for path in [&arguments.input].into_iter().chain(&arguments.other) {
-        let session = arguments.hints.open_with_metrics(context, path)?;
+        let session = arguments
+            .hints
+            .open_with_metrics(context, path, PartFilter::default())?;
         sessions.push(session.named(display_name(path)));
     }
 
-    let mut supervisor = Supervisor::until_interrupted()?;
+    output::end_progress();
+    let mut supervisor = Supervisor::new(&stderr_log())?;
     let address = gpmu_viewer::serve_sessions(listener, sessions, arguments.source.clone())?;
     writeln!(stdout(), "{address}")?;
     output::say(format_args!(

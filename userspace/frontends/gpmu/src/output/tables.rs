@@ -1,13 +1,15 @@
 //! Tables on stdout, in the format that `--format` chooses.
 
-use std::io::{self, Write};
+use std::io::Write;
 
 use anyhow::Result;
 use gpmu_export::print::{self, Screen, TableWriter};
 use gpmu_session::table::{Column, Table, Unit};
 
+use super::files::Destination;
 use super::messages::say;
-use super::terminal::stdout_screen;
+use super::stdout::{Stdout, stdout};
+use super::terminal::screen_of;
 
 /// How data is printed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -32,9 +34,19 @@ impl Format {
         TableWriter::new(out, format)
     }
 
+    /// Starts a list on `out`, which leads to `destination`.
+    pub(crate) fn writer_for<W: Write>(
+        self,
+        out: W,
+        destination: Destination<'_>,
+    ) -> TableWriter<W> {
+        self.writer(out, screen_of(destination.path()))
+            .on_terminal(destination.is_terminal())
+    }
+
     /// Starts a list on stdout.
-    pub(crate) fn stdout_writer(self) -> TableWriter<io::Stdout> {
-        self.writer(io::stdout(), stdout_screen())
+    pub(crate) fn stdout_writer(self) -> TableWriter<Stdout> {
+        self.writer_for(stdout(), Destination::Stdout)
     }
 }
 

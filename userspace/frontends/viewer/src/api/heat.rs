@@ -100,7 +100,9 @@ impl<'a> Engine<'a> {
 
 pub(super) fn heat_map(context: &Context<'_>, request: HeatMapRequest) -> Result<HeatMap> {
     let profile = context.capture.session.profile();
-    let recording = context.capture.recording_tracks();
+    // The mean over the range is the value of a plot that is one pixel wide.
+    let window = request.range.window(1);
+    let recording = context.capture.series_plots(&window.range);
     let mut units = Vec::new();
     for (&index, rate) in &recording.unit_rates {
         let key = &profile.series[index].key;
@@ -110,8 +112,6 @@ pub(super) fn heat_map(context: &Context<'_>, request: HeatMapRequest) -> Result
     let requested = names.get(&request.counter).copied();
     let chosen = requested.or_else(|| finest_counter(&units));
 
-    // The mean over the range is the value of a plot that is one pixel wide.
-    let window = request.range.window(1);
     let mut engines = BTreeMap::<Engine<'_>, Vec<HeatCell>>::new();
     for unit in units.iter().filter(|unit| Some(&unit.key.name) == chosen) {
         let cell = HeatCell {

@@ -46,10 +46,12 @@ pub(super) fn recording_rows(
         let row = Row::new(&spans.group, &spans.label);
         rows.push(row.with_track(&spans.track, &window, name_of));
     }
-    for plot in &recording.plots {
-        if request.show == RecordingParts::All && !request.hide.contains(&plot.name) {
-            let row = Row::new(&plot.group, &plot.name);
-            rows.push(row.with_curve(plot.colour, &plot.curve, &window));
+    if request.show == RecordingParts::All {
+        for plot in &context.capture.series_plots(&window.range).plots {
+            if !request.hide.contains(&plot.name) {
+                let row = Row::new(&plot.group, &plot.name);
+                rows.push(row.with_curve(plot.colour, &plot.curve, &window));
+            }
         }
     }
     let legend = recording

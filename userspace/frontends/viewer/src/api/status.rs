@@ -43,6 +43,8 @@ pub(super) struct Status {
     /// The length of the recording, if the capture has any times in nanoseconds.
     duration_ns: Option<u64>,
     has_kernels: bool,
+    /// Whether the capture is still being recorded. Each request for the status then reads it anew.
+    is_growing: bool,
 }
 
 /// What a thread trace has.
@@ -96,6 +98,7 @@ pub(super) fn status(context: &Context<'_>, _: EmptyRequest) -> Result<StatusAns
         has_kernels: has_traced_kernels
             || !profile.dispatches.is_empty()
             || !profile.code.is_empty(),
+        is_growing: profile.is_growing(),
     }))
 }
 

@@ -16,6 +16,7 @@ pub(crate) mod parallel;
 pub(crate) mod plots;
 pub(crate) mod recording;
 pub(crate) mod row;
+pub(crate) mod series;
 pub(crate) mod strip;
 pub(crate) mod track;
 pub(crate) mod waves;

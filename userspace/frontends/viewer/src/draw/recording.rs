@@ -1,19 +1,18 @@
-//! The tracks and plots of a recording: its kernels, copies, scopes, counters and sensors.
+//! The tracks of a recording: its kernels, copies and scopes.
 //!
 //! Times are nanoseconds from the start of the recording.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use gpmu_profile::{Kind, Name, Profile};
-use gpmu_session::series::{self, Quantity};
+use gpmu_profile::{Name, Profile};
+use gpmu_session::series;
 
-use super::colour::{Colour, NAME_COLOURS};
-use super::curve::Curve;
+use super::colour::NAME_COLOURS;
 use super::track::{self, NamedSpan, Track};
 
 /// The most tracks, and the most plots. Further ones are left out.
-const MAX_ROWS: usize = 200;
+pub(super) const MAX_ROWS: usize = 200;
 
 /// The most kernels in the legend. There are no more colours than this.
 const MAX_LEGEND_KERNELS: usize = NAME_COLOURS as usize;
@@ -55,46 +54,30 @@ pub(crate) struct LabelledTrack {
     pub(crate) track: Track,
 }
 
-/// The plot of a counter, a sensor or a metric, of a whole GPU or of the host.
-pub(crate) struct SeriesPlot {
-    pub(crate) group: String,
-    pub(crate) name: String,
-    pub(crate) colour: Colour,
-    pub(crate) curve: Curve,
-}
-
-/// Everything that the timeline of a recording draws.
+/// The spans that the timeline of a recording draws.
 pub(crate) struct RecordingTracks {
+    /// The start of the recording, on the clock of its events.
+    pub(crate) origin_ns: u64,
     pub(crate) tracks: Vec<LabelledTrack>,
-    pub(crate) plots: Vec<SeriesPlot>,
-    /// The rate of each series that counts in one unit of a GPU, by its index among the profile's
-    /// series. The heat map is drawn from these.
-    pub(crate) unit_rates: BTreeMap<usize, Curve>,
     /// The kernels that the legend names, with the longest total time first.
     pub(crate) legend_kernels: Vec<Name>,
 }
 
 impl RecordingTracks {
-    /// Indexes the spans and the series of a recording.
+    /// Indexes the spans of a recording.
     pub(crate) fn new(profile: &Profile) -> Self {
         let origin_ns = series::origin_ns(profile);
-        let plots = series::quantities(profile)
-            .iter()
-            .take(MAX_ROWS)
-            .map(|quantity| plot(profile, quantity, origin_ns))
-            .collect();
         let mut legend_kernels = series::kernels_by_time(profile);
         legend_kernels.truncate(MAX_LEGEND_KERNELS);
         Self {
+            origin_ns,
             tracks: labelled_tracks(profile, origin_ns),
-            plots,
-            unit_rates: unit_rates(profile, origin_ns),
             legend_kernels,
         }
     }
 }
 
-fn gpu_name(profile: &Profile, gpu: u16) -> &str {
+pub(super) fn gpu_name(profile: &Profile, gpu: u16) -> &str {
     &profile.gpus[usize::from(gpu)].name
 }
 
@@ -155,37 +138,4 @@ fn labelled_tracks(profile: &Profile, origin_ns: u64) -> Vec<LabelledTrack> {
         });
     }
     tracks
-}
-
-fn plot(profile: &Profile, quantity: &Quantity<'_>, origin_ns: u64) -> SeriesPlot {
-    let heading = match quantity.kind {
-        Kind::Counter => "Counters per second",
-        Kind::Sensor => "Sensors",
-        Kind::Host => "Host",
-        Kind::Derived => "Metrics",
-    };
-    let group = match quantity.gpu {
-        Some(gpu) => format!("{heading} of {}", gpu_name(profile, gpu)),
-        None => heading.into(),
-    };
-    let colour = match quantity.kind {
-        Kind::Counter => Colour::COUNTER,
-        Kind::Sensor | Kind::Host | Kind::Derived => Colour::READING,
-    };
-    SeriesPlot {
-        group,
-        name: quantity.name.into(),
-        colour,
-        curve: Curve::new(quantity.levels(origin_ns)),
-    }
-}
-
-fn unit_rates(profile: &Profile, origin_ns: u64) -> BTreeMap<usize, Curve> {
-    let mut rates = BTreeMap::new();
-    for (index, unit) in profile.series.iter().enumerate() {
-        if series::has_levels(unit) && !unit.key.place.is_empty() {
-            rates.insert(index, Curve::new(series::levels(unit, origin_ns)));
-        }
-    }
-    rates
 }

@@ -51,7 +51,7 @@ fn import(import: &mut Import<'_>, file: &InputFile) -> Result<(), ReadError> {
             Some(0) => WaveActivity::Stalled(&reason),
             Some(_) => WaveActivity::Issued,
         };
-        histogram.add(site, activity);
+        histogram.add(site, activity, 1);
         Ok(())
     });
     let has_bad_rows = !warnings.is_empty();

@@ -18,7 +18,7 @@ use pmu_core::protocol::PmuName;
 use super::finding::Finding;
 use super::report::ReportWriter;
 use crate::backend::Backend;
-use crate::error::Usage;
+use crate::usage::Usage;
 
 const DEFAULT_SOAK: Duration = Duration::from_secs(10);
 /// A longer soak shows nothing more of the simulator.

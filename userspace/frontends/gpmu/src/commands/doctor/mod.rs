@@ -17,7 +17,7 @@ use anyhow::Result;
 use self::finding::Finding;
 use self::print::print;
 use crate::context::Context;
-use crate::time;
+use crate::{output, time};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -55,7 +55,7 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
     } else {
         setup::check(backend)
     };
-    print(&findings, context.format())?;
+    output::ignore_closed_pipe(print(&findings, context.format()))?;
     if findings.iter().any(Finding::is_problem) {
         return Ok(ExitCode::FAILURE);
     }

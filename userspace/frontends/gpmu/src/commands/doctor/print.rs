@@ -16,7 +16,7 @@ const MOST_PASSES_SHOWN: usize = 4;
 pub(super) fn print(findings: &[Finding], format: Format) -> Result<()> {
     if format == Format::Table {
         let width = output::stdout_screen().width;
-        Ok(write_for_people(findings, width, &mut io::stdout())?)
+        Ok(write_for_people(findings, width, &mut output::stdout())?)
     } else {
         output::print_table(format, &table(findings))
     }

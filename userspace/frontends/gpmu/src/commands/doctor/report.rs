@@ -6,6 +6,7 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow};
@@ -15,7 +16,7 @@ use gpmu_uapi::discover::Node;
 use pmu_core::protocol::PmuName;
 
 use super::finding::Finding;
-use crate::output;
+use crate::output::{self, Destination, open_stream};
 
 /// The report of 64 partitions takes about 3 MiB.
 const MAX_REPORT_BYTES: u64 = 64 << 20;
@@ -90,12 +91,20 @@ impl ReportWriter {
         is_simulated: bool,
         settings: &Settings,
     ) -> Result<Self> {
-        let text_file = File::create(path).with_context(|| cannot_write(path))?;
-        let is_plain_file = path.symlink_metadata().is_ok_and(|file| file.is_file());
+        let destination = Destination::of(Some(path));
+        let json_path = matches!(destination, Destination::File(_)).then(|| json_path_for(path));
+        destination.refuse_capture()?;
+        Destination::of(json_path.as_deref()).refuse_capture()?;
+        let text_file = match destination {
+            Destination::Stdout => io::stdout().as_fd().try_clone_to_owned().map(File::from),
+            Destination::Stream(path) => open_stream(path),
+            Destination::File(path) => File::create(path),
+        };
+        let text_file = text_file.with_context(|| cannot_write(path))?;
         let mut writer = Self {
             text_file,
             text_path: path.into(),
-            json_path: is_plain_file.then(|| json_path_for(path)),
+            json_path,
             report: Report::new(kernel_release, is_simulated, settings),
             first_error: None,
         };
@@ -130,8 +139,9 @@ impl ReportWriter {
     /// Says where the report is, and returns its findings.
     pub(super) fn finish(mut self) -> Result<Vec<Finding>> {
         self.write_json();
-        if let Some(error) = self.first_error {
-            return Err(error).with_context(|| cannot_write(&self.text_path));
+        if let Some(error) = self.first_error.take() {
+            let failure = Err(error).with_context(|| cannot_write(&self.text_path));
+            output::ignore_closed_pipe(failure)?;
         }
         let text_path = self.text_path.display();
         match &self.json_path {

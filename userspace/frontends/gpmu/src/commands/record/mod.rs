@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use gpmu_collect::Source;
 use gpmu_metrics::Library;
 use gpmu_record::BoxError;
@@ -24,8 +24,10 @@ use signal_hook::consts::SIGTERM;
 
 use self::thread_trace::ThreadTraceArguments;
 use crate::context::{Context, stderr_log};
+use crate::output::{self, Destination, Spool};
 use crate::sensors::SensorOptions;
-use crate::{output, time};
+use crate::usage::Usage;
+use crate::{error, input, time};
 
 const DEFAULT_FILE: &str = "profile.gpmu";
 const DEFAULT_FOLDER: &str = "capture";
@@ -54,8 +56,8 @@ impl From<ModeArgument> for Mode {
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Write to this file [default: profile.gpmu], or for thread traces this folder [default:
-    /// capture]
+    /// Write to this file [default: profile.gpmu], or - for stdout; for thread traces, to this
+    /// folder [default: capture]
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
     /// Replace the file if it exists
@@ -127,6 +129,7 @@ impl Arguments {
     fn record_options(&self, context: &Context) -> RecordOptions {
         RecordOptions {
             command: self.command.clone(),
+            redirects_stdout: false,
             path: self.output.clone().unwrap_or(DEFAULT_FILE.into()),
             force: self.force,
             mode: self.mode.into(),
@@ -182,18 +185,31 @@ fn with_causes(error: anyhow::Error) -> BoxError {
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> {
-    if let Some(tracer) = arguments.thread_trace.tracer() {
-        let folder = arguments.output.as_deref();
-        return arguments.thread_trace.capture(
-            tracer,
-            &arguments.command,
-            folder.unwrap_or(Path::new(DEFAULT_FOLDER)),
-            arguments.force,
-        );
+    let path = arguments.output.as_deref();
+    let destination = Destination::of(path.or(Some(Path::new(DEFAULT_FILE))));
+    let tracer = arguments.thread_trace.tracer();
+    let has_several_files = tracer.is_some() || arguments.ring.ring.is_some();
+    if has_several_files && !matches!(destination, Destination::File(_)) {
+        let message = "this writes several files, so -o cannot be a pipe, a device or -";
+        bail!(Usage(message.into()));
+    }
+    if let Some(tracer) = tracer {
+        let folder = path.unwrap_or(Path::new(DEFAULT_FOLDER));
+        let command = &arguments.command;
+        return arguments
+            .thread_trace
+            .capture(tracer, command, folder, arguments.force);
     }
 
-    let options = arguments.record_options(context);
-    output::refuse_existing(&options.path, options.force)?;
+    destination.refuse_existing(arguments.force)?;
+    destination.refuse_inputs(context.definitions().files())?;
+    destination.refuse_inputs(&input::files_of_command(&arguments.command)?)?;
+    let spool = Spool::unless_file(destination)?;
+    let mut options = arguments.record_options(context);
+    if let Some(spool) = &spool {
+        options.path = spool.path();
+        options.redirects_stdout = destination.is_stdout();
+    }
     let resources = ContextResources {
         context,
         system: context.backend().system()?,
@@ -205,22 +221,49 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
             ring.length,
             process::id()
         ));
-        return Ok(recorder.run()?);
+        return Ok(exit_code(recorder.run()?));
     }
 
     let recording = Recording::start(&options, &resources, &stderr_log())?;
     if arguments.hosted {
         serve_host(recording.events_path())?;
     }
-    match recording.run()? {
-        RecordOutcome::Written(status) => {
-            let path = options.path.display();
-            output::say(format_args!(
-                "wrote {path}; see it with: gpmu report {path}"
-            ));
-            Ok(status)
-        }
-        RecordOutcome::WriteFailed => Ok(ExitCode::FAILURE),
+    let mut outcome = recording.run()?;
+    if let Some(spool) = spool {
+        outcome.is_complete = send(spool, outcome.is_complete);
+    } else if outcome.is_complete {
+        let path = options.path.display();
+        output::say(format_args!(
+            "wrote {path}; see it with: gpmu report {path}"
+        ));
+    }
+    Ok(exit_code(outcome))
+}
+
+/// Sends a recording to its stream, and returns whether that has got a complete one. If not, the
+/// files are kept.
+fn send(mut spool: Spool<'_>, is_complete: bool) -> bool {
+    let sent = spool.send();
+    if let Err(failure) = &sent {
+        error::print(failure);
+    }
+    if sent.is_ok() && is_complete {
+        return true;
+    }
+    output::warn(format_args!(
+        "the recording is kept in {}",
+        spool.keep().display()
+    ));
+    false
+}
+
+/// A failure of the program is what a script needs to see first. Otherwise it has to know that the
+/// recording is not whole.
+fn exit_code(outcome: RecordOutcome) -> ExitCode {
+    if outcome.status == ExitCode::SUCCESS && !outcome.is_complete {
+        ExitCode::FAILURE
+    } else {
+        outcome.status
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use gpmu_record::child::{self, Supervisor};
 use gpmu_sim::socket::{self, Client};
 
-use crate::context::Context;
+use crate::context::{Context, stderr_log};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ pub(super) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
     let socket = context.backend().simulator_socket()?;
     let topology_folder = gpmu_scratch::folder()?;
     // The supervisor has a thread, which must not be among those whose calls are intercepted.
-    let supervisor = Supervisor::until_interrupted()?;
+    let supervisor = Supervisor::new(&stderr_log())?;
     let run_program = || {
         output::say(
             "the GPU is simulated, and executes no kernel: the program's results are wrong, \

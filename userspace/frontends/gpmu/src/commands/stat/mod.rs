@@ -1,15 +1,15 @@
 //! `gpmu stat`, which counts events and metrics, either all the time or in short windows.
 
 mod panels;
+mod program;
 mod report;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use gpmu_collect::select::Selected;
@@ -18,19 +18,19 @@ use gpmu_collect::{Meter, Metric, Plan, Pmu, Sampler, Source};
 use gpmu_metrics::Library;
 use gpmu_metrics::pack::CounterGroup;
 use gpmu_metrics::panel::Panel;
-use gpmu_record::child::{self, Supervisor};
 use gpmu_record::counting::{self, CountedGpu, DEFAULT_SET};
 use pmu_core::topology::Level;
 
 use self::panels::{PanelReport, channel_metrics};
+use self::program::Program;
 use self::report::{HIDDEN_WAVES, Report};
 use super::one_of;
 use super::panels::{in_order, panel_parser};
 use crate::context::Context;
-use crate::error::Usage;
 use crate::metrics::Windows;
-use crate::output::{self, Format};
-use crate::time;
+use crate::output::{self, Destination, Format};
+use crate::usage::Usage;
+use crate::{input, time};
 
 /// How often metrics are sampled while a command runs, unless `-I` says otherwise.
 const DEFAULT_SAMPLING_INTERVAL: Duration = Duration::from_secs(1);
@@ -180,18 +180,20 @@ impl Stat<'_> {
             output::warn(warning);
         }
 
-        // The first call may have to set something up, which should not fall into the count.
-        self.context.backend().child_environment()?;
+        let program = self.program()?;
         let mut meter = Meter::start(&*self.source, &selected.bundles, &plans)?;
         let mut report = self.open_report()?;
-        let status = match self.arguments.repeat {
-            None => self.run_once(self.arguments.interval, |elapsed| {
+        let arguments = self.arguments;
+        let ending = match arguments.repeat {
+            None => program.run_once(arguments.interval, arguments.interval_count, |elapsed| {
                 report.print_values(elapsed, &meter.observe()?)
             })?,
-            Some(times) => self.run_repeatedly(&mut report, &mut meter, times)?,
+            Some(times) => {
+                let observe = || Ok(meter.observe()?);
+                program.run_repeatedly(times, observe, |runs| report.print_runs(runs))?
+            }
         };
-        report.finish()?;
-        Ok(status)
+        ending.conclude(|| report.finish())
     }
 
     fn show_panels(&self) -> Result<ExitCode> {
@@ -210,15 +212,15 @@ impl Stat<'_> {
             )?);
         }
 
-        self.context.backend().child_environment()?;
+        let program = self.program()?;
         let mut meter = Meter::start(&*self.source, &[], &plans)?;
-        let path = self.arguments.output.as_deref();
-        let mut report = PanelReport::create(path, self.context.format(), &panels, &self.gpus)?;
-        let status = self.run_once(self.arguments.interval, |elapsed| {
+        let format = self.context.format();
+        let mut report = PanelReport::create(self.destination()?, format, &panels, &self.gpus)?;
+        let arguments = self.arguments;
+        let ending = program.run_once(arguments.interval, arguments.interval_count, |elapsed| {
             report.print(elapsed, &meter.observe()?)
         })?;
-        report.finish()?;
-        Ok(status)
+        ending.conclude(|| report.finish())
     }
 
     fn sample_in_windows(&self) -> Result<ExitCode> {
@@ -243,17 +245,18 @@ impl Stat<'_> {
         let mut report = self.open_report()?;
         let period = interval.unwrap_or(Duration::MAX);
         let sampler = Sampler::start(Arc::clone(&self.source), schedule, period)?;
-        let status = if interval.is_some() {
-            self.run_once(interval, |elapsed| {
-                report.print_values(elapsed, &sampler.observations())
-            })?
-        } else {
+        if interval.is_none() {
             sampler.wait(Duration::MAX);
             report.print_values(None, &sampler.observations())?;
-            ExitCode::SUCCESS
-        };
-        report.finish()?;
-        Ok(status)
+            report.finish()?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        let ending = self
+            .program()?
+            .run_once(interval, arguments.interval_count, |elapsed| {
+                report.print_values(elapsed, &sampler.observations())
+            })?;
+        ending.conclude(|| report.finish())
     }
 
     /// Plans the event groups for the metrics of one GPU.
@@ -292,74 +295,26 @@ impl Stat<'_> {
         warnings
     }
 
+    /// Returns where the values go, once it is known that no capture or input is there.
+    fn destination(&self) -> Result<Destination<'_>> {
+        let destination = Destination::of(self.arguments.output.as_deref());
+        destination.refuse_capture()?;
+        destination.refuse_inputs(self.context.definitions().files())?;
+        destination.refuse_inputs(&input::files_of_command(&self.arguments.command)?)?;
+        Ok(destination)
+    }
+
     fn open_report(&self) -> Result<Report> {
-        Report::create(self.arguments.output.as_deref(), self.context.format())
+        Report::create(self.destination()?, self.context.format())
     }
 
-    /// Starts the user's command, if there is one.
-    fn start_command(&self) -> Result<Supervisor> {
-        let mut command = child::command(&self.arguments.command);
-        if let Some(command) = &mut command {
-            command.envs(self.context.backend().child_environment()?);
-            // JSON or CSV on stdout must stay readable by programs.
-            if self.context.format() != Format::Table && self.arguments.output.is_none() {
-                command.stdout(io::stderr());
-            }
-        }
-        Ok(Supervisor::start(command)?)
-    }
-
-    /// Runs the command, and calls `print` after each `interval` and at the end. With an interval,
-    /// `print` gets the time since the start.
-    fn run_once(
-        &self,
-        interval: Option<Duration>,
-        mut print: impl FnMut(Option<Duration>) -> Result<()>,
-    ) -> Result<ExitCode> {
-        let started = Instant::now();
-        let mut supervisor = self.start_command()?;
-        let Some(interval) = interval else {
-            let status = supervisor.wait()?;
-            print(None)?;
-            return Ok(status);
-        };
-
-        let mut deadline = started + interval;
-        let mut printed: u64 = 0;
-        loop {
-            let status = supervisor.wait_until(deadline)?;
-            print(Some(started.elapsed()))?;
-            printed += 1;
-            if let Some(status) = status {
-                return Ok(status);
-            }
-            if self.arguments.interval_count.map(u64::from) == Some(printed) {
-                return Ok(ExitCode::SUCCESS);
-            }
-            // After a late interval, the missed ones are not made up for.
-            deadline = (deadline + interval).max(Instant::now());
-        }
-    }
-
-    /// Runs the command `times` times or until it fails, and prints the statistics of the runs.
-    fn run_repeatedly(
-        &self,
-        report: &mut Report,
-        meter: &mut Meter<'_>,
-        times: u32,
-    ) -> Result<ExitCode> {
-        let mut runs = Vec::new();
-        let mut status = ExitCode::SUCCESS;
-        for _ in 0..times {
-            // What was counted between two runs is thrown away.
-            meter.observe()?;
-            status = self.start_command()?.wait()?;
-            runs.push(meter.observe()?);
-            if status != ExitCode::SUCCESS {
-                break;
-            }
-        }
-        report.print_runs(&runs)?;
-        Ok(status)
+    /// Prepares the user's command. That may set something up, which should not be counted.
+    fn program(&self) -> Result<Program<'_>> {
+        let is_on_stdout = Destination::of(self.arguments.output.as_deref()).is_stdout();
+        Ok(Program {
+            words: &self.arguments.command,
+            environment: self.context.backend().child_environment()?,
+            redirects_stdout: is_on_stdout && self.context.format() != Format::Table,
+        })
     }
 }

@@ -1,7 +1,6 @@
 //! `gpmu stat --panel`, which shows the counter panels of all that a GPU does meanwhile.
 
 use std::io::Write;
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -16,7 +15,7 @@ use gpmu_session::table::{Cell, Column, Unit};
 use pmu_core::cause::Cause;
 use pmu_core::topology::Level;
 
-use crate::output::{self, Format};
+use crate::output::{self, Destination, Format};
 
 /// The name of a count of single channels ends in this, which no metric of the user's can.
 const CHANNEL_SUFFIX: &str = " of each channel";
@@ -58,8 +57,8 @@ fn missed_its_turn(observation: &Observation) -> bool {
 
 /// Where the panels go.
 enum Sink {
-    People(Box<dyn Write>, Screen),
-    Programs(TableWriter<Box<dyn Write>>),
+    People(Box<dyn Write + Send>, Screen),
+    Programs(TableWriter<Box<dyn Write + Send>>),
 }
 
 pub(super) struct PanelReport<'a> {
@@ -71,18 +70,17 @@ pub(super) struct PanelReport<'a> {
 }
 
 impl<'a> PanelReport<'a> {
-    /// Starts a report in a new file at `path`, or else on stdout.
     pub(super) fn create(
-        path: Option<&Path>,
+        destination: Destination<'_>,
         format: Format,
         panels: &'a [Panel],
         gpus: &'a [CountedGpu],
     ) -> Result<Self> {
-        let out = output::destination(path)?;
-        let screen = output::screen_of(path);
+        let out = destination.open()?;
+        let screen = output::screen_of(destination.path());
         let sink = match format {
             Format::Table => Sink::People(out, screen),
-            _ => Sink::Programs(format.writer(out, screen)),
+            _ => Sink::Programs(format.writer_for(out, destination)),
         };
         Ok(Self {
             sink,

@@ -3,7 +3,6 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,7 +13,7 @@ use gpmu_session::table::{Cell, Detail, Schema, TableId, Unit};
 use pmu_core::topology::Level;
 
 use crate::commands::non_empty;
-use crate::output::{self, Format};
+use crate::output::{self, Destination, Format};
 
 /// The name of the count of waves that is taken only for the verdict on balance, and is not
 /// printed. No metric of the user's can have this name.
@@ -38,7 +37,7 @@ impl ValueRow<'_> {
 }
 
 pub(super) struct Report {
-    writer: TableWriter<Box<dyn Write>>,
+    writer: TableWriter<Box<dyn Write + Send>>,
     format: Format,
     /// The reasons that have been printed, each with its status.
     explained: BTreeSet<(Quality, String)>,
@@ -46,10 +45,9 @@ pub(super) struct Report {
 }
 
 impl Report {
-    /// Starts a report in a new file at `path`, or else on stdout.
-    pub(super) fn create(path: Option<&Path>, format: Format) -> Result<Self> {
+    pub(super) fn create(destination: Destination<'_>, format: Format) -> Result<Self> {
         Ok(Self {
-            writer: format.writer(output::destination(path)?, output::screen_of(path)),
+            writer: format.writer_for(destination.open()?, destination),
             format,
             explained: BTreeSet::new(),
             unit_totals: UnitTotals::default(),

@@ -4,9 +4,12 @@ mod counters;
 mod draw;
 mod header;
 mod heat;
+mod keys;
 mod screen;
 
 use std::io::{self, IsTerminal};
+use std::mem::ManuallyDrop;
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
@@ -14,14 +17,14 @@ use gpmu_record::child::Supervisor;
 use gpmu_telemetry::{Monitor, Processes, Report};
 use gpmu_uapi::now_ns;
 use ratatui::DefaultTerminal;
-use ratatui::crossterm::event::{self, Event, KeyEvent, KeyEventKind};
+use ratatui::crossterm::event::Event;
 
 use self::counters::{Counters, Counts};
 use self::screen::Screen;
-use crate::context::Context;
-use crate::error::Usage;
+use crate::context::{Context, stderr_log};
 use crate::sensors::SensorOptions;
 use crate::time;
+use crate::usage::Usage;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(20);
 /// The longest that `top` waits, for a key or for the first readings, before it draws again.
@@ -80,9 +83,20 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         counters: Counters::start(context, interval)?,
         interval,
     };
-    let outcome = top.show(&mut ratatui::try_init()?);
-    ratatui::restore();
+    // ratatui's own ways to restore a terminal panic if that has been closed.
+    let mut terminal = ManuallyDrop::new(ratatui::try_init()?);
+    let outcome = top.show(&mut terminal);
+    let _ = terminal.show_cursor();
+    let _ = ratatui::try_restore();
+    if is_closed() {
+        return Ok(());
+    }
     outcome
+}
+
+/// Returns whether the terminal has been closed, after which it no longer answers as one.
+fn is_closed() -> bool {
+    !io::stdout().is_terminal()
 }
 
 /// Returns the index of the report for the GPU with this number.
@@ -111,11 +125,12 @@ struct Top<'a> {
 }
 
 impl Top<'_> {
-    /// Draws until the user quits or a signal comes.
+    /// Draws until the user quits, a signal comes, or the terminal is closed.
     fn show(&mut self, terminal: &mut DefaultTerminal) -> Result<()> {
-        let mut supervisor = Supervisor::until_interrupted()?;
+        let mut supervisor = Supervisor::new(&stderr_log())?;
         let mut next_update = Instant::now();
-        while supervisor.wait_until(Instant::now())?.is_none() {
+        let keys = keys::read_in_background()?;
+        while supervisor.wait_until(Instant::now())?.is_none() && !is_closed() {
             self.counters.set_target(self.screen.counter_target());
             if !self.screen.is_paused {
                 if Instant::now() >= next_update {
@@ -127,24 +142,16 @@ impl Top<'_> {
             }
             terminal.draw(|frame| draw::draw(frame, &self.screen))?;
 
-            if let Some(key) = wait_for_key(REDRAW_PERIOD.min(self.interval))? {
-                if self.screen.press(key).is_break() {
-                    break;
+            match keys.recv_timeout(REDRAW_PERIOD.min(self.interval)) {
+                Ok(Event::Key(key)) => {
+                    if self.screen.press(key).is_break() {
+                        break;
+                    }
                 }
+                Ok(_) | Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => bail!("the terminal's keys cannot be read"),
             }
         }
         Ok(())
-    }
-}
-
-/// Returns the next key that is pressed. A time-out or another event, such as a resize, gives
-/// `None`.
-fn wait_for_key(timeout: Duration) -> io::Result<Option<KeyEvent>> {
-    if !event::poll(timeout)? {
-        return Ok(None);
-    }
-    match event::read()? {
-        Event::Key(key) if key.kind == KeyEventKind::Press => Ok(Some(key)),
-        _ => Ok(None),
     }
 }

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use gpmu_analysis::trace::TraceAnalysis;
 use gpmu_analysis::trace::flame::{FlameOptions, Stacking, flame_graph};
+use gpmu_text::escape_control_in_json;
 
 use super::part::{Clipping, Part};
 use crate::commands::one_of;
-use crate::output::{self, Format, has_extension};
+use crate::output::{self, Destination, Format, has_extension};
 
 const STACKINGS: [(&str, Stacking); 4] = [
     ("instruction", Stacking::Instruction),
@@ -56,6 +57,9 @@ fn title(trace: &TraceAnalysis, exposed_only: bool) -> String {
 pub(super) fn run(format: Format, arguments: &Arguments) -> Result<()> {
     let part = &arguments.part;
     let session = part.open()?;
+    let destination = Destination::of(arguments.output.as_deref());
+    destination.refuse_existing(arguments.force)?;
+    destination.refuse_inputs(session.profile().files())?;
     let run = session.default_run()?;
     if session.runs().len() > 1 {
         output::say(format_args!(
@@ -72,15 +76,15 @@ pub(super) fn run(format: Format, arguments: &Arguments) -> Result<()> {
     };
     let root = flame_graph(&trace, &part.selection(), options);
 
-    let path = arguments.output.as_deref();
-    let text = if arguments.svg || has_extension(path, "svg") {
+    let text = if arguments.svg || has_extension(destination.path(), "svg") {
         gpmu_export::flame::svg(&root, &title(&trace, arguments.non_hidden))
     } else if format == Format::Json {
-        serde_json::to_string(&root)? + "\n"
+        format!(
+            "{}\n",
+            escape_control_in_json(&serde_json::to_string(&root)?)
+        )
     } else {
         gpmu_export::flame::folded(&root)
     };
-    output::write_whole(path, arguments.force, |out| {
-        Ok(out.write_all(text.as_bytes())?)
-    })
+    destination.write_whole(arguments.force, |out| Ok(out.write_all(text.as_bytes())?))
 }

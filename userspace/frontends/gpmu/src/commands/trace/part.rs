@@ -1,6 +1,5 @@
 //! The options that choose a part of a trace, and printing rows for each run.
 
-use std::io::Stdout;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -12,7 +11,7 @@ use gpmu_session::trace::{TraceQuery, check_selection, event_tables};
 use gpmu_session::{Clocks, Session, TraceRun};
 use gpmu_sqtt::MAX_TIME;
 
-use crate::input::{self, Runs};
+use crate::input::Runs;
 use crate::output::{self, Format};
 
 /// A capture, and the part of its thread traces that a command is about.
@@ -91,7 +90,7 @@ fn parse_range(text: &str) -> Result<Range<u64>, &'static str> {
 
 /// Prints the tables of several runs as one list, with the run's number in each row.
 pub(super) struct RunPrinter {
-    writer: TableWriter<Stdout>,
+    writer: TableWriter<output::Stdout>,
     format: Format,
     has_several_runs: bool,
 }
@@ -168,9 +167,11 @@ impl Part {
 
     /// Warns of what is wrong with a run that has been read, and checks the selection against it.
     fn check(&self, trace: &TraceAnalysis) -> Result<()> {
-        input::warn_of(&trace.problems);
+        for problem in &trace.problems {
+            output::warn_of_run(problem);
+        }
         if let Some(warning) = check_selection(trace, &self.selection())? {
-            output::warn(warning);
+            output::warn_of_run(&warning);
         }
         Ok(())
     }
@@ -182,22 +183,25 @@ impl Part {
         Ok(trace)
     }
 
-    /// Prints one table for each run. Only one run is in memory at a time.
+    /// Prints one table for each run. Only a few runs are in memory at a time.
     pub(super) fn print(&self, format: Format, query: TraceQuery) -> Result<()> {
         let session = self.open()?;
         let selection = self.selection();
         let mut printer = RunPrinter::new(format, &session);
-        for run in session.runs() {
+        let answer = |run: &TraceRun| {
             let trace = query.prepare(run, &selection, self.clocks());
+            (query.table(&trace, &selection), trace)
+        };
+        for (_, (table, trace)) in session.map_runs(query.detail(&selection), answer) {
             self.check(&trace)?;
             printer.begin(&trace);
             if query.needs_waves() && trace.waves.is_empty() && trace.problems.is_empty() {
-                output::warn(format_args!(
+                output::warn_of_run(&format!(
                     "run {} has no waves, only totals; see them with 'gpmu trace stats'",
                     trace.run
                 ));
             }
-            printer.print(&trace, query.table(&trace, &selection)?)?;
+            printer.print(&trace, table?)?;
         }
         printer.finish()
     }

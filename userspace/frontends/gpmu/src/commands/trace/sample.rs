@@ -8,7 +8,8 @@ use gpmu_sqtt::Generation;
 use rayon::prelude::*;
 
 use crate::commands::one_of;
-use crate::{Usage, output};
+use crate::output::{self, Destination};
+use crate::usage::Usage;
 
 /// The most iterations of all waves of a slot, on all engines together: about 160 million events.
 const MAX_ITERATIONS: u64 = 250_000;
@@ -51,7 +52,7 @@ fn write_file(folder: &Path, name: &str, bytes: &[u8]) -> Result<()> {
     let path = folder.join(name);
     std::fs::create_dir_all(path.parent().unwrap_or(folder))
         .with_context(|| format!("cannot make {}", folder.display()))?;
-    output::write_whole(Some(&path), true, |out| Ok(out.write_all(bytes)?))
+    Destination::of(Some(&path)).write_whole(true, |out| Ok(out.write_all(bytes)?))
 }
 
 pub(super) fn run(arguments: &Arguments) -> Result<()> {

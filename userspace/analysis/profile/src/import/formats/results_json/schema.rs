@@ -1,38 +1,10 @@
 //! The members of `results.json` that are read, under rocprofv3's own names. Any may be missing.
 
-use serde::de::{DeserializeOwned, Error, IgnoredAny};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::Value;
 
-/// The whole file. `P` is the part of each process that is wanted.
-#[derive(Deserialize)]
-pub(super) struct ResultsJson<P> {
-    #[serde(rename = "rocprofiler-sdk-tool")]
-    pub(super) processes: Vec<P>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Process {
-    pub(super) metadata: Value,
-    #[serde(deserialize_with = "list")]
-    pub(super) agents: Vec<Value>,
-    #[serde(deserialize_with = "list")]
-    pub(super) counters: Vec<CounterName>,
-    pub(super) strings: Strings,
-    #[serde(deserialize_with = "list")]
-    pub(super) kernel_symbols: Vec<KernelSymbol>,
-    pub(super) buffer_records: Records,
-    pub(super) callback_records: Records,
-}
-
-/// Parses a list that may have been emptied to `{}`.
-fn list<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<Vec<T>, D::Error> {
-    match Value::deserialize(from)? {
-        Value::Object(members) if members.is_empty() => Ok(Vec::new()),
-        items => serde_json::from_value(items).map_err(D::Error::custom),
-    }
-}
+/// The one member of the whole file, which lists the processes.
+pub(super) const PROCESSES: &str = "rocprofiler-sdk-tool";
 
 /// The id of an agent, a queue or a counter.
 #[derive(Clone, Copy, Default, Deserialize, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -54,11 +26,19 @@ pub(super) struct CounterName {
 pub(super) struct Strings {
     /// For each kind of record, its name as `kind`, and the names of its `operations`.
     pub(super) buffer_records: Value,
-    /// The messages of ROCTx. Each has a correlation id as `key`, and the text as `value`.
-    pub(super) marker_api: Vec<Value>,
+    pub(super) marker_api: Vec<MarkerMessage>,
     pub(super) pc_sample_instructions: Vec<String>,
     /// The place in the source of each of those instructions.
     pub(super) pc_sample_comments: Vec<String>,
+}
+
+/// The message of a call of ROCTx.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct MarkerMessage {
+    /// The call's correlation id.
+    pub(super) key: Option<u64>,
+    pub(super) value: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -70,28 +50,6 @@ pub(super) struct KernelSymbol {
     pub(super) arch_vgpr_count: Option<u32>,
     pub(super) accum_vgpr_count: Option<u32>,
     pub(super) sgpr_count: Option<u32>,
-}
-
-/// A list that is not read. Only its length is kept, which takes no memory.
-type UnreadRecords = Vec<IgnoredAny>;
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Records {
-    pub(super) kernel_dispatch: Vec<TimedRecord>,
-    pub(super) memory_copy: Vec<TimedRecord>,
-    pub(super) marker_api: Vec<TimedRecord>,
-    pub(super) hip_api: Vec<CallRecord>,
-    pub(super) hsa_api: Vec<CallRecord>,
-    pub(super) counter_collection: Vec<CounterCollection>,
-    pub(super) pc_sample_host_trap: Vec<PcSample>,
-    pub(super) pc_sample_stochastic: Vec<PcSample>,
-    pub(super) rccl_api: UnreadRecords,
-    pub(super) memory_allocation: UnreadRecords,
-    pub(super) scratch_memory: UnreadRecords,
-    pub(super) rocdecode_api: UnreadRecords,
-    pub(super) rocjpeg_api: UnreadRecords,
-    pub(super) kfd: UnreadRecords,
 }
 
 /// A dispatch, a copy or a call of ROCTx.
@@ -185,7 +143,7 @@ pub(super) struct SampledWave {
     pub(super) snapshot: WaveSnapshot,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(default)]
 pub(super) struct SampledAddress {
     pub(super) code_object_id: u64,

@@ -9,13 +9,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use gpmu_metrics::tensor::MAX_ELEMENTS;
 use serde::Deserialize;
 
-use super::schema::{Handle, ResultsJson};
+use super::schema::Handle;
 use crate::error::ReadError;
 use crate::import::runs::SpmCapture;
 use crate::input::InputFile;
 use crate::trace::{Spm, SpmCounter};
-
-const RECORDS_KEY: &[u8] = b"\"spm_counter_collection\"";
 
 /// One dimension of a counter's instances, and its bits in the id of an instance.
 struct Axis {
@@ -40,6 +38,12 @@ type Coordinates = [usize; AXES.len()];
 #[derive(Debug, thiserror::Error)]
 #[error("its streaming counters have over {MAX_ELEMENTS} values; sample less often")]
 struct TooManyValues;
+
+#[derive(Deserialize)]
+struct SpmResults {
+    #[serde(rename = "rocprofiler-sdk-tool")]
+    processes: Vec<SpmProcess>,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -107,10 +111,7 @@ struct SpmRecord {
 /// Returns the streaming counters of each agent and dispatch in a file.
 pub(super) fn read(file: &InputFile) -> Result<Vec<SpmCapture>, ReadError> {
     let mut captures = Vec::new();
-    if !has_records(&file.map()?) {
-        return Ok(captures);
-    }
-    for process in file.parse_json::<ResultsJson<SpmProcess>>()?.processes {
+    for process in file.parse_json::<SpmResults>()?.processes {
         let mut by_dispatch = BTreeMap::<SpmDispatch, Vec<&SpmRecord>>::new();
         for collection in &process.callback_records.spm_counter_collection {
             let dispatch = collection.dispatch_data.dispatch_info;
@@ -126,14 +127,6 @@ pub(super) fn read(file: &InputFile) -> Result<Vec<SpmCapture>, ReadError> {
         }
     }
     Ok(captures)
-}
-
-/// Whether the text has a list of collections that is not empty. This is far quicker than parsing.
-fn has_records(json: &[u8]) -> bool {
-    memchr::memmem::find_iter(json, RECORDS_KEY).any(|position| {
-        let mut after_key = json[position + RECORDS_KEY.len()..].iter();
-        after_key.find(|byte| !b": \t\r\n[".contains(byte)) == Some(&b'{')
-    })
 }
 
 /// What a process says of its counters and their instances.

@@ -1,0 +1,107 @@
+//! The part of a capture that the user has chosen: a range of time, some GPUs and some kernels.
+
+use std::sync::LazyLock;
+
+use gpmu_code::name;
+use gpmu_profile::Profile;
+pub use gpmu_profile::selection::TimeRange;
+use regex::Regex;
+
+use crate::error::Error;
+
+/// The number in the name of a GPU. The first PMU's name has none, and its number is 0.
+static NUMBER_IN_NAME: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"\b(?:amdgpu_pmu_?|Agent |GPU )([0-9]*)\b").ok());
+
+/// Which part of a capture is wanted. The default is all of it.
+#[derive(Clone, Debug, Default)]
+pub struct PartFilter {
+    /// Only this time.
+    pub time: TimeRange,
+    /// Only the kernels in whose names this is found.
+    pub kernels: Option<Regex>,
+    /// Only these GPUs, each by its number or its name, unless the list is empty.
+    pub gpus: Vec<String>,
+}
+
+impl PartFilter {
+    pub(crate) fn is_everything(&self) -> bool {
+        self.time.is_everything() && self.kernels.is_none() && self.gpus.is_empty()
+    }
+
+    /// Returns whether a kernel is wanted. A name matches as it is, or demangled.
+    pub(crate) fn has_kernel(&self, kernel: &str) -> bool {
+        let Some(pattern) = &self.kernels else {
+            return true;
+        };
+        pattern.is_match(kernel) || pattern.is_match(&name::demangle(kernel))
+    }
+
+    /// Keeps the wanted GPUs and kernels of a profile that has only the wanted time. It is an error
+    /// if nothing is left. `input` is the capture's name.
+    pub(crate) fn apply(&self, profile: &mut Profile, input: &str) -> Result<(), Error> {
+        let input = input.to_owned();
+        if !self.time.is_everything() && profile.span_ns().is_none() {
+            return Err(Error::EmptyTime { input });
+        }
+        if !self.gpus.is_empty() {
+            let mut indices = Vec::new();
+            for wanted in &self.gpus {
+                indices.extend(find_gpus(profile, wanted, &input)?);
+            }
+            profile.keep_gpus(&indices);
+        }
+        if let Some(pattern) = &self.kernels {
+            profile.keep_kernels(pattern.as_str(), |kernel| self.has_kernel(kernel));
+            if profile.dispatches.is_empty() {
+                let pattern = pattern.as_str().to_owned();
+                return Err(Error::NoSuchKernel { input, pattern });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn number_in_name(name: &str) -> Option<usize> {
+    match &NUMBER_IN_NAME.as_ref()?.captures(name)?[1] {
+        "" => Some(0),
+        digits => digits.parse().ok(),
+    }
+}
+
+/// Returns the indices of the GPUs that the user calls `wanted`.
+///
+/// A number is the one in a GPU's name, as tables show it. A profiler numbers the CPUs first, so
+/// its GPUs may be Agent 4 and Agent 5. They are then also 0 and 1, since that can mean no other.
+fn find_gpus(profile: &Profile, wanted: &str, input: &str) -> Result<Vec<u16>, Error> {
+    let names = Vec::from_iter(profile.gpus.iter().map(|device| device.name.as_str()));
+    let numbers = Vec::from_iter(names.iter().map(|name| number_in_name(name)));
+    let positions_are_free = numbers
+        .iter()
+        .flatten()
+        .all(|&number| number >= names.len());
+    let wanted_number: Option<usize> = wanted.trim().parse().ok();
+
+    let mut indices = Vec::new();
+    for (index, (name, number)) in names.iter().zip(numbers).enumerate() {
+        let is_wanted = match wanted_number {
+            Some(wanted) => number == Some(wanted) || (positions_are_free && index == wanted),
+            None => name.eq_ignore_ascii_case(wanted.trim()),
+        };
+        if is_wanted {
+            indices.push(index as u16);
+        }
+    }
+    if indices.is_empty() {
+        return Err(Error::NoSuchGpu {
+            input: input.into(),
+            wanted: wanted.into(),
+            available: if names.is_empty() {
+                "none".into()
+            } else {
+                names.join(", ")
+            },
+        });
+    }
+    Ok(indices)
+}
