@@ -60,6 +60,14 @@ test_a_full_disk_leaves_what_went_before() {
     holds "$(json 'map(.calls) | add' kernels /tmp/small/a.gpmu) >= 5"
 }
 
+test_a_full_temporary_folder_loses_no_step() {
+    mkdir /tmp/full
+    mount -t tmpfs -o size=4k none /tmp/full
+    head -c 4096 /dev/zero >/tmp/full/ballast
+    TMPDIR=/tmp/full gpmu record -o /tmp/steps.gpmu gpmu sim app --steps 20 --scale 5
+    equal "$(json '.[] | select(.name == "final_sum") | .calls' kernels /tmp/steps.gpmu)" 20
+}
+
 test_metrics_work_on_what_perf_stat_wrote() {
     local options
     mapfile -t arguments < <(events gl2c_hit gl2c_miss sq_waves sq_waves,se={0..3},by_se)

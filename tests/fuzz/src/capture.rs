@@ -163,7 +163,7 @@ pub(crate) fn analyse_peaks(bytes: &[u8]) -> bool {
     analyse(&session) && session.profile().problems.is_empty()
 }
 
-fn analyse(session: &Session) -> bool {
+pub(crate) fn analyse(session: &Session) -> bool {
     for run in session.runs() {
         query_trace(run.load());
     }

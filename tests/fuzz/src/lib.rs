@@ -7,6 +7,7 @@
 
 mod capture;
 mod code;
+mod database;
 mod devices;
 mod gpu_metrics;
 mod hardware_report;
@@ -32,11 +33,13 @@ impl Target {
 }
 
 /// Every fuzz target.
-pub const TARGETS: [Target; 12] = [
+pub const TARGETS: [Target; 14] = [
     Target::new("sqtt", capture::decode_stream, seeds::streams),
     Target::new("rgp", capture::analyse_file, seeds::rgp_files),
     Target::new("code", code::run, seeds::code_objects),
     Target::new("import", capture::analyse_file, seeds::profiler_files),
+    Target::new("recording", database::edit_recording, database::seeds),
+    Target::new("rocpd", database::edit_rocpd, database::seeds),
     Target::new("peaks", capture::analyse_peaks, seeds::measured_peaks),
     Target::new("metrics", languages::metrics, seeds::metrics),
     Target::new(

@@ -83,7 +83,15 @@ fn candidates() -> Vec<PathBuf> {
         names.push(format!("llvm-objdump-{version}"));
     }
     let on_path = names.iter().filter_map(|name| which::which(name).ok());
-    on_path.chain([ROCM_OBJDUMP.into()]).collect()
+    let mut programs: Vec<PathBuf> = Vec::new();
+    for program in on_path.chain([ROCM_OBJDUMP.into()]) {
+        // The name without a version is usually a link to one of the others.
+        let is_same = |known: &PathBuf| known.canonicalize().ok() == program.canonicalize().ok();
+        if !programs.iter().any(is_same) {
+            programs.push(program);
+        }
+    }
+    programs
 }
 
 /// Returns the listing that `program` prints, unless it fails or does not know the chip.
@@ -94,6 +102,8 @@ fn run(program: &Path, file: &Path, chip: &str, range: &Range<u64>) -> Option<St
         .arg(format!("--start-address={}", range.start))
         .arg(format!("--stop-address={}", range.end))
         .arg(file)
+        // An LLVM that is too old for the chip may crash, and its backtrace takes long to make.
+        .env("LLVM_DISABLE_SYMBOLIZATION", "1")
         .stdin(Stdio::null())
         .output()
         .ok()?;

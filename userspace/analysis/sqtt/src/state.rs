@@ -36,6 +36,7 @@ impl State {
 /// Calls `span` with each state of a wave and the cycles that the state lasts, in order of time.
 ///
 /// The spans cover `life` without gaps. Two spans in a row can have the same state.
+#[inline]
 pub fn states(
     generation: Generation,
     life: Range<u64>,

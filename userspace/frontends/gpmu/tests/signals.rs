@@ -7,19 +7,11 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 
 use common::{
-    GPMU, Tree, assert_contains, assert_lacks, command, run_ok, send_signal, stderr, stdout,
-    wait_until, words,
+    GPMU, Tree, assert_contains, assert_lacks, closed_pipe, command, run_ok, send_signal, stderr,
+    stdout, wait_until, words,
 };
 use gpmu_corpus::wait::{RunInTime, WaitInTime};
-use nix::fcntl::OFlag;
 use nix::sys::signal::Signal;
-
-/// Returns a pipe whose reader has gone.
-fn closed_pipe() -> Stdio {
-    let (reader, writer) = nix::unistd::pipe2(OFlag::O_CLOEXEC).unwrap();
-    drop(reader);
-    writer.into()
-}
 
 #[test]
 fn a_closed_pipe_is_quiet() {

@@ -135,6 +135,6 @@ fn index_pipes(trace: &TraceAnalysis, engine: u16) -> Vec<SimdPipes> {
     simds.retain(|&(simd_engine, _)| simd_engine == engine);
     parallel::map(simds, |(_, number)| SimdPipes {
         number,
-        busy: Pipe::ALL.map(|pipe| BusyIntervals::of(trace, (engine, number), &[pipe])),
+        busy: BusyIntervals::of_each_pipe(trace, (engine, number)),
     })
 }

@@ -867,7 +867,11 @@ trace: TraceStatus | null,
 /**
  * The length of the recording, if the capture has any times in nanoseconds.
  */
-duration_ns: number | null, has_kernels: boolean, };
+duration_ns: number | null, has_kernels: boolean,
+/**
+ * Whether the capture is still being recorded. Each request for the status then reads it anew.
+ */
+is_growing: boolean, };
 
 /**
  * The status, or how far the run has been read. The page asks again until it gets the status.

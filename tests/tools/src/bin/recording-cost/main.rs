@@ -137,9 +137,6 @@ fn main() -> Result<()> {
         named.seconds
     );
     targets_met &= added_mib < TARGET_NAMES_MIB;
-    if std::env::var_os("KEEP").is_some() {
-        let _ = folder.keep();
-    }
     ensure!(targets_met, "a target was missed");
     Ok(())
 }

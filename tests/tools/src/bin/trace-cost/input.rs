@@ -175,9 +175,8 @@ impl RealTrace {
                 copy_into(trace.path(), &file)?;
             }
         }
-        if !trace.has_code_objects {
-            copy_into(trace.path(), &trace.listing_file)?;
-        }
+        // rocprofv3 writes this beside the streams. With it, neither side has to disassemble.
+        copy_into(trace.path(), &trace.listing_file)?;
         Ok(trace)
     }
 

@@ -18,12 +18,13 @@
 //! Scalar loads and flat instructions can finish out of order. While one of those is in flight on a
 //! counter, only a wait for 0 shows that any particular instruction has finished.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::iter::repeat_n;
 
+use foldhash::HashMap;
 use gpmu_profile::trace::{Trace, Wave};
-use gpmu_sqtt::Generation;
 use gpmu_sqtt::isa::{Class, Counter};
+use gpmu_sqtt::{Category, Generation};
 use serde::Serialize;
 
 use super::clip::RangeRule;
@@ -52,7 +53,8 @@ pub fn replay(trace: &Trace, wave: &Wave, mut on_wait: impl FnMut(usize, Counter
         if matches!(instruction.class, Class::Valu | Class::Matrix | Class::Salu) {
             continue;
         }
-        for (counter, in_flight) in Counter::ALL.into_iter().zip(&mut counters) {
+        for counter in instruction.counters() {
+            let in_flight = &mut counters[counter as usize];
             let increment = instruction.raises(counter);
             if increment > 0 {
                 in_flight.events.extend(repeat_n(index, increment));
@@ -116,7 +118,7 @@ impl Dependency {
 }
 
 /// What identifies a dependency. The order of the fields is that of the rows.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Link {
     wait_line: u32,
     source_line: u32,
@@ -133,6 +135,7 @@ struct LinkSums {
 /// An instruction that may be to blame for the stall of one wait. The greatest gets the blame.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Blame {
+    wait_event: usize,
     /// Vector memory takes far longer than the rest, so it comes before the order of the events.
     is_vector_memory: bool,
     source_event: usize,
@@ -141,10 +144,13 @@ struct Blame {
 
 /// The dependencies of the selected waits, in order of address.
 pub fn dependencies(trace: &Trace, selection: &Selection) -> Vec<Dependency> {
-    let mut links = BTreeMap::new();
+    let mut links = HashMap::default();
     for (_, wave) in selection.waves(trace) {
         add_wave(trace, selection, wave, &mut links);
     }
+
+    let mut links = Vec::from_iter(links);
+    links.sort_by_key(|&(link, _)| link);
 
     let generation = trace.generation.unwrap_or(Generation::Gfx9);
     let mut rows = Vec::with_capacity(links.len());
@@ -169,20 +175,24 @@ fn add_wave(
     trace: &Trace,
     selection: &Selection,
     wave: &Wave,
-    links: &mut BTreeMap<Link, LinkSums>,
+    links: &mut HashMap<Link, LinkSums>,
 ) {
     // The whole wave is replayed, because a selected wait can depend on an unselected load.
-    let mut is_selected = vec![false; wave.events.len()];
-    visit_events(wave, selection, RangeRule::ByStart, |event| {
-        is_selected[event.index] = true;
-    });
+    let is_whole = selection.has_whole_waves();
+    let mut is_selected = vec![is_whole; wave.events.len()];
+    if !is_whole {
+        visit_events(wave, selection, RangeRule::ByStart, |event| {
+            is_selected[event.index] = true;
+        });
+    }
 
-    let mut blame_of_wait: BTreeMap<usize, Blame> = BTreeMap::new();
+    // Each wait has one entry, and the waits come in order.
+    let mut blames: Vec<Blame> = Vec::new();
     replay(trace, wave, |wait_event, counter, source_events| {
-        if !is_selected[wait_event] {
+        let wait = wave.events[wait_event];
+        if !is_selected[wait_event] || wait.category() == Category::Context {
             return;
         }
-        let wait = wave.events[wait_event];
         let is_vector_memory = !matches!(counter, Counter::Lds | Counter::Scalar | Counter::Export);
         for &source_event in source_events {
             let source = wave.events[source_event];
@@ -197,17 +207,20 @@ fn add_wave(
             sums.lead = sums.lead.saturating_add(lead);
 
             let candidate = Blame {
+                wait_event,
                 is_vector_memory,
                 source_event,
                 link,
             };
-            let blame = blame_of_wait.entry(wait_event).or_insert(candidate);
-            *blame = candidate.max(*blame);
+            match blames.last_mut() {
+                Some(blame) if blame.wait_event == wait_event => *blame = candidate.max(*blame),
+                _ => blames.push(candidate),
+            }
         }
     });
 
-    for (wait_event, blame) in blame_of_wait {
-        let stall = wave.events[wait_event].stall();
+    for blame in blames {
+        let stall = wave.events[blame.wait_event].stall();
         links.entry(blame.link).or_default().stall += u64::from(stall);
     }
 }

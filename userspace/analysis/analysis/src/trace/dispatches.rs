@@ -119,15 +119,16 @@ fn parts_of_engine(engine: &Engine) -> BTreeMap<DispatchId, EnginePart> {
     let mut coming = engine.launches.iter().peekable();
     let mut launches_of_kernel: BTreeMap<u16, Launches> = BTreeMap::new();
     let mut parts = BTreeMap::new();
-    for life in &engine.lifetimes {
-        let span = life.span();
+    let mut remaining = engine.lifetimes.as_slice();
+    while let Some(first) = remaining.first() {
+        let span = first.span();
         while let Some(launch) = coming.next_if(|launch| launch.time <= span.start) {
             let launches = launches_of_kernel.entry(launch.kernel).or_default();
             launches.count += 1;
             launches.latest_workgroup = (launch.workgroup[0] > 0).then_some(launch.workgroup);
         }
 
-        let kernel = life.kernel();
+        let kernel = first.kernel();
         let launches = launches_of_kernel.get(&kernel).copied().unwrap_or_default();
         let id = DispatchId {
             kernel,
@@ -135,13 +136,21 @@ fn parts_of_engine(engine: &Engine) -> BTreeMap<DispatchId, EnginePart> {
         };
         let part = parts.entry(id).or_insert(EnginePart {
             waves: 0,
-            span: span.clone(),
+            span,
             workgroup: launches.latest_workgroup,
         });
-        if !life.is_continuation() {
-            part.waves += 1;
+
+        // The waves of the same kernel that follow before the next launch are of the same part.
+        let next_launch = coming.peek().map(|launch| launch.time);
+        while let Some((life, later)) = remaining.split_first() {
+            let is_after_launch = next_launch.is_some_and(|time| time <= life.span().start);
+            if life.kernel() != kernel || is_after_launch {
+                break;
+            }
+            part.waves += u64::from(!life.is_continuation());
+            part.span.end = part.span.end.max(life.span().end);
+            remaining = later;
         }
-        part.span.end = part.span.end.max(span.end);
     }
     parts
 }

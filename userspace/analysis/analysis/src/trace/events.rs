@@ -73,6 +73,15 @@ pub(super) fn visit_events(
     rule: RangeRule,
     mut visit: impl FnMut(SelectedEvent),
 ) {
+    if selection.has_whole_waves() {
+        for (index, (_, cost)) in wave.costs().enumerate() {
+            if cost.hits > 0 {
+                visit(SelectedEvent::new(index, cost, cost));
+            }
+        }
+        return;
+    }
+
     let in_range = selection.events(wave);
     let first = if selection.iteration.is_some() {
         // Executions are numbered from the start of the wave.

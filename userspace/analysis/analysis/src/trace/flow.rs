@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::clip::RangeRule;
 use super::events::visit_events;
 use super::instruction::{InstructionRef, UNKNOWN_LINE};
-use super::loops::{self, LoopBody};
+use super::loops::{self, LoopBody, LoopFollower};
 use super::selection::Selection;
 #[doc(hidden)]
 #[allow(deprecated)]
@@ -140,31 +140,52 @@ pub struct Loop {
 
 /// The loops that the selected waves went round, in order of address.
 pub fn loops(trace: &Trace, selection: &Selection) -> Vec<Loop> {
-    loops::find(trace, selection)
-        .iter()
-        .filter_map(|body| loop_row(trace, selection, body))
+    let bodies = loops::find(trace, selection);
+    if bodies.is_empty() {
+        return Vec::new();
+    }
+    let mut follower = LoopFollower::new(trace, &bodies);
+    let mut sums = vec![IterationSums::default(); bodies.len()];
+    for (wave_index, wave) in selection.waves(trace) {
+        follower.follow(wave, |index, iteration| {
+            if selection.contains_cycle(iteration.start) {
+                sums[index].add(wave_index, iteration.end - iteration.start);
+            }
+        });
+    }
+    let loops = bodies.iter().zip(sums);
+    loops
+        .filter_map(|(body, sums)| loop_row(trace, body, &sums))
         .collect()
 }
 
-/// The row of a loop, if any selected wave began an iteration in the selected range.
-fn loop_row(trace: &Trace, selection: &Selection, body: &LoopBody) -> Option<Loop> {
-    let mut waves: usize = 0;
-    let mut lengths: Vec<u64> = Vec::new();
-    for (_, wave) in selection.waves(trace) {
-        let earlier_iterations = lengths.len();
-        for iteration in body.iterations(wave) {
-            if selection.contains_cycle(iteration.start) {
-                lengths.push(iteration.end - iteration.start);
-            }
-        }
-        if lengths.len() > earlier_iterations {
-            waves += 1;
+/// The selected iterations of one loop.
+#[derive(Clone, Default)]
+struct IterationSums {
+    count: u64,
+    cycles: f64,
+    min_cycles: Option<u64>,
+    max_cycles: u64,
+    waves: u64,
+    latest_wave: Option<usize>,
+}
+
+impl IterationSums {
+    fn add(&mut self, wave_index: usize, cycles: u64) {
+        self.count += 1;
+        self.cycles += cycles as f64;
+        self.min_cycles = Some(self.min_cycles.unwrap_or(cycles).min(cycles));
+        self.max_cycles = self.max_cycles.max(cycles);
+        if self.latest_wave != Some(wave_index) {
+            self.latest_wave = Some(wave_index);
+            self.waves += 1;
         }
     }
-    let min_cycles = *lengths.iter().min()?;
-    let max_cycles = *lengths.iter().max()?;
-    let total_cycles: f64 = lengths.iter().map(|&length| length as f64).sum();
+}
 
+/// The row of a loop, if any selected wave began an iteration in the selected range.
+fn loop_row(trace: &Trace, body: &LoopBody, sums: &IterationSums) -> Option<Loop> {
+    let min_cycles = sums.min_cycles?;
     let first = &trace.lines[body.first_line() as usize];
     let last = &trace.lines[body.last_line() as usize];
     Some(Loop {
@@ -174,11 +195,11 @@ fn loop_row(trace: &Trace, selection: &Selection, body: &LoopBody) -> Option<Loo
         last_vaddr: last.pc.vaddr,
         instructions: body.line_count() as u32,
         depth: body.depth(),
-        iterations: lengths.len() as u64,
-        iterations_per_wave: lengths.len() as f64 / waves as f64,
-        mean_cycles: total_cycles / lengths.len() as f64,
+        iterations: sums.count,
+        iterations_per_wave: sums.count as f64 / sums.waves as f64,
+        mean_cycles: sums.cycles / sums.count as f64,
         min_cycles,
-        max_cycles,
+        max_cycles: sums.max_cycles,
         source: last.stack.last().map(ToString::to_string),
     })
 }

@@ -16,129 +16,122 @@
 //! instruction must not hide itself. The event gets the larger of those two numbers. A matrix
 //! instruction has no higher rank, but vector ALU work hides the cycles before it issues too.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use gpmu_profile::trace::{Cost, Trace, Wave};
 use gpmu_sqtt::Event;
 use rayon::prelude::*;
 
-use super::pipes::{BusyIntervals, Pipe, SimdId, simd_of, simds};
+use super::pipes::{BusyIntervals, Pipe, SimdId, busy_groups, simd_of, simds};
 use super::selection::Selection;
 
 /// The hidden cycles of each event of each wave.
 pub(super) fn hidden_cycles(trace: &Trace) -> Vec<Box<[u32]>> {
-    let simds = simds(trace, &Selection::default());
-    let waves: Vec<HiddenInWave> = simds
+    let work_of_simd: BTreeMap<SimdId, SimdWork> = simds(trace, &Selection::default())
         .into_par_iter()
-        .flat_map_iter(|simd| hidden_on_simd(trace, simd))
+        .map(|simd| (simd, SimdWork::new(trace, simd)))
         .collect();
-    let mut hidden = vec![Box::default(); trace.waves.len()];
-    for wave in waves {
-        hidden[wave.index] = wave.cycles;
-    }
-    hidden
-}
-
-/// The hidden cycles of each event of the wave at an index.
-struct HiddenInWave {
-    index: usize,
-    cycles: Box<[u32]>,
-}
-
-fn hidden_on_simd(trace: &Trace, simd: SimdId) -> Vec<HiddenInWave> {
-    let mut work = SimdWork::new(trace, simd);
-    let mut waves = Vec::new();
-    for (index, wave) in trace.waves.iter().enumerate() {
-        if simd_of(wave) == simd {
-            let cycles = work.hidden_in_wave(trace, wave);
-            waves.push(HiddenInWave { index, cycles });
-        }
-    }
+    let waves = trace.waves.par_iter();
     waves
+        .map_init(Hints::default, |hints, wave| {
+            work_of_simd[&simd_of(wave)].hidden_in_wave(trace, wave, hints)
+        })
+        .collect()
 }
 
-/// When some pipes were busy, with the position of the last lookup to make the next one fast.
-struct Work {
-    intervals: BusyIntervals,
-    hint: usize,
-}
-
-impl Work {
-    fn new(intervals: BusyIntervals) -> Self {
-        Self { intervals, hint: 0 }
-    }
-
-    #[inline]
-    fn during(&mut self, span: &Range<u64>) -> u64 {
-        self.intervals.within(span, &mut self.hint)
-    }
-}
-
-/// When a SIMD did work of each rank.
-struct SimdWork {
-    matrix: Work,
-    valu: Work,
-    memory: Work,
-    scalar: Work,
+/// The work that can hide an event.
+#[derive(Clone, Copy)]
+enum Work {
+    Matrix,
+    Valu,
+    Memory,
+    Scalar,
     /// Matrix and vector ALU work.
-    above_memory: Work,
+    AboveMemory,
     /// Matrix, vector ALU and memory work.
-    above_scalar: Work,
-    any: Work,
+    AboveScalar,
+    Any,
+}
+
+const KINDS_OF_WORK: usize = Work::Any as usize + 1;
+
+/// For each kind of [`Work`], the position of the last lookup, which makes the next one fast.
+type Hints = [usize; KINDS_OF_WORK];
+
+/// When a SIMD did each kind of [`Work`].
+struct SimdWork {
+    busy: [BusyIntervals; KINDS_OF_WORK],
 }
 
 impl SimdWork {
     fn new(trace: &Trace, simd: SimdId) -> Self {
-        let busy = |pipes: &[Pipe]| BusyIntervals::as_traced(trace, simd, pipes);
-        let matrix = busy(&[Pipe::Matrix]);
-        let valu = busy(&[Pipe::Valu]);
-        let memory = busy(&[Pipe::Lds, Pipe::Vmem, Pipe::OtherSimd]);
-        let scalar = busy(&[Pipe::Salu, Pipe::Smem]);
+        let ranks: [&[Pipe]; 4] = [
+            &[Pipe::Matrix],
+            &[Pipe::Valu],
+            &[Pipe::Lds, Pipe::Vmem, Pipe::OtherSimd],
+            &[Pipe::Salu, Pipe::Smem],
+        ];
+        // In Compute Viewer's rules, a matrix instruction takes only the time that the trace shows.
+        let [matrix, valu, memory, scalar] = busy_groups(trace, simd, ranks, &[]);
         let above_memory = matrix.union(&valu);
         let above_scalar = above_memory.union(&memory);
         let any = above_scalar.union(&scalar);
         Self {
-            matrix: Work::new(matrix),
-            valu: Work::new(valu),
-            memory: Work::new(memory),
-            scalar: Work::new(scalar),
-            above_memory: Work::new(above_memory),
-            above_scalar: Work::new(above_scalar),
-            any: Work::new(any),
+            busy: [
+                matrix,
+                valu,
+                memory,
+                scalar,
+                above_memory,
+                above_scalar,
+                any,
+            ],
         }
     }
 
-    fn hidden_in_wave(&mut self, trace: &Trace, wave: &Wave) -> Box<[u32]> {
+    #[inline(always)]
+    fn during(&self, work: Work, span: &Range<u64>, hints: &mut Hints) -> u64 {
+        self.busy[work as usize].within(span, &mut hints[work as usize])
+    }
+
+    fn hidden_in_wave(&self, trace: &Trace, wave: &Wave, hints: &mut Hints) -> Box<[u32]> {
         let mut hidden = Vec::with_capacity(wave.events.len());
         for (event, cost) in wave.costs() {
-            hidden.push(self.hidden_in_event(event, cost, Pipe::of(trace, event)));
+            hidden.push(self.hidden_in_event(event, cost, Pipe::of(trace, event), hints));
         }
         hidden.into_boxed_slice()
     }
 
-    #[inline]
-    fn hidden_in_event(&mut self, event: Event, cost: Cost, pipe: Option<Pipe>) -> u32 {
+    #[inline(always)]
+    fn hidden_in_event(
+        &self,
+        event: Event,
+        cost: Cost,
+        pipe: Option<Pipe>,
+        hints: &mut Hints,
+    ) -> u32 {
         let idle_start = event.time() - cost.idle;
         let until_issue = idle_start..event.issued();
         let until_end = idle_start..event.end();
         let cycles = match pipe {
             Some(Pipe::Matrix) => u64::max(
-                self.matrix.during(&until_issue),
-                self.valu.during(&until_issue),
+                self.during(Work::Matrix, &until_issue, hints),
+                self.during(Work::Valu, &until_issue, hints),
             ),
             Some(Pipe::Valu) => u64::max(
-                self.valu.during(&until_issue),
-                self.matrix.during(&until_end),
+                self.during(Work::Valu, &until_issue, hints),
+                self.during(Work::Matrix, &until_end, hints),
             ),
             Some(Pipe::Lds | Pipe::Vmem | Pipe::OtherSimd) => u64::max(
-                self.memory.during(&until_issue),
-                self.above_memory.during(&until_end),
+                self.during(Work::Memory, &until_issue, hints),
+                self.during(Work::AboveMemory, &until_end, hints),
             ),
             Some(Pipe::Salu | Pipe::Smem) => u64::max(
-                self.scalar.during(&until_issue),
-                self.above_scalar.during(&until_end),
+                self.during(Work::Scalar, &until_issue, hints),
+                self.during(Work::AboveScalar, &until_end, hints),
             ),
-            None => self.any.during(&until_end),
+            None => self.during(Work::Any, &until_end, hints),
         };
         let cycles = cycles.min(cost.latency + cost.idle);
         u32::try_from(cycles).unwrap_or(u32::MAX)

@@ -87,6 +87,79 @@ impl LoopBody {
     }
 }
 
+/// Follows waves through all loops of a trace at once, in one pass over each wave.
+pub(super) struct LoopFollower<'a> {
+    bodies: &'a [LoopBody],
+    /// For each line, the index of the innermost loop that it is in. A header is in no loop that is
+    /// inside its own.
+    innermost: Vec<Option<usize>>,
+    /// For each loop, the one around it.
+    outer: Vec<Option<usize>>,
+    /// For each loop, the present wave's latest iteration.
+    latest: Vec<Option<Range<u64>>>,
+}
+
+impl<'a> LoopFollower<'a> {
+    pub(super) fn new(trace: &Trace, bodies: &'a [LoopBody]) -> Self {
+        let mut outermost_first = Vec::from_iter(0..bodies.len());
+        outermost_first.sort_by_key(|&index| bodies[index].depth);
+        let mut innermost = vec![None; trace.lines.len()];
+        let mut outer = vec![None; bodies.len()];
+        for index in outermost_first {
+            outer[index] = innermost[bodies[index].header as usize];
+            for &line in &bodies[index].lines {
+                innermost[line as usize] = Some(index);
+            }
+        }
+        Self {
+            bodies,
+            innermost,
+            outer,
+            latest: vec![None; bodies.len()],
+        }
+    }
+
+    /// Calls `visit` with the index of each loop and each of its [`LoopBody::iterations`].
+    pub(super) fn follow(&mut self, wave: &Wave, mut visit: impl FnMut(usize, Range<u64>)) {
+        let mut entered = Vec::new();
+        // The events since the last change of loop or iteration are in `current`, and reach `end`.
+        let mut current = None;
+        let mut end = 0;
+        for event in &wave.events {
+            let innermost = self.innermost[event.site() as usize];
+            let begun = innermost.filter(|&index| self.bodies[index].header == event.site());
+            if innermost != current || begun.is_some() {
+                self.extend_iterations(current, end);
+                current = innermost;
+                end = 0;
+            }
+            if let Some(index) = begun {
+                match self.latest[index].replace(event.time()..event.end()) {
+                    Some(finished) => visit(index, finished),
+                    None => entered.push(index),
+                }
+            }
+            end = end.max(event.end());
+        }
+        self.extend_iterations(current, end);
+        for index in entered {
+            if let Some(last) = self.latest[index].take() {
+                visit(index, last);
+            }
+        }
+    }
+
+    /// Makes the latest iterations of a loop and of those around it last at least until `end`.
+    fn extend_iterations(&mut self, mut next: Option<usize>, end: u64) {
+        while let Some(index) = next {
+            if let Some(iteration) = &mut self.latest[index] {
+                iteration.end = iteration.end.max(end);
+            }
+            next = self.outer[index];
+        }
+    }
+}
+
 /// The loops that the selected waves went round, in order of address and then outermost first.
 pub fn find(trace: &Trace, selection: &Selection) -> Vec<LoopBody> {
     let all_lines: Vec<u32> = (0..trace.lines.len() as u32).collect();

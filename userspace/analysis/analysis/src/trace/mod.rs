@@ -22,6 +22,7 @@
 
 mod analysis;
 pub mod bins;
+mod busy;
 pub mod classes;
 mod clip;
 pub mod clock;

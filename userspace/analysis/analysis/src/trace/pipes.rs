@@ -1,8 +1,6 @@
 //! When each pipe of a SIMD was busy, and the bubbles in between.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use gpmu_profile::trace::{Line, Trace, Wave};
 use gpmu_sqtt::isa::{Class, matrix};
@@ -10,15 +8,13 @@ use gpmu_sqtt::{Category, Event, Generation};
 use rayon::prelude::*;
 use serde::Serialize;
 
+pub use super::busy::BusyIntervals;
+use super::busy::WorkQueue;
 use super::selection::Selection;
 #[doc(hidden)]
 #[allow(deprecated)]
 pub use crate::compat::Runs;
 use crate::math::percent;
-
-/// A lookup that lies before its hint first tries this many intervals back, and only then searches
-/// from the start. The events of a wave overlap, so their lookups often step back a little.
-const HINT_LOOK_BACK: usize = 8;
 
 /// A traced SIMD: the index of its engine in the trace's engines, and its number in its CU.
 pub type SimdId = (u16, u8);
@@ -100,109 +96,60 @@ fn matrix_cycles(trace: &Trace, line: &Line) -> Option<u64> {
     matrix::busy_cycles(trace.chip.as_deref(), line.text.as_deref()?)
 }
 
-/// The cycles in which an event keeps any of `pipes` busy.
-#[inline]
-fn busy_span(
+/// When any pipe of each group was busy on a SIMD. No pipe may be in two groups.
+///
+/// A matrix instruction takes the `matrix_cycles` of its line, or else the time that the trace
+/// shows for it.
+pub(super) fn busy_groups<const GROUPS: usize>(
     trace: &Trace,
-    event: Event,
-    pipes: &[Pipe],
+    simd: SimdId,
+    groups: [&[Pipe]; GROUPS],
     matrix_cycles: &[Option<u64>],
-) -> Option<Range<u64>> {
-    let start = event.issued();
-    let traced_cycles = event.end().saturating_sub(start);
-    let cycles = match Pipe::of(trace, event)? {
-        Pipe::Matrix if pipes.contains(&Pipe::Matrix) => {
-            let of_opcode = matrix_cycles.get(event.site() as usize).copied().flatten();
-            of_opcode.unwrap_or(traced_cycles)
+) -> [BusyIntervals; GROUPS] {
+    let group_of_pipe = Pipe::ALL.map(|pipe| groups.iter().position(|group| group.contains(&pipe)));
+    let group_of = |pipe: Pipe| group_of_pipe[pipe as usize];
+    let mut queues = groups.map(|_| WorkQueue::default());
+    for wave in trace.waves.iter().filter(|wave| simd_of(wave) == simd) {
+        for &event in &wave.events {
+            let Some(pipe) = Pipe::of(trace, event) else {
+                continue;
+            };
+            let start = event.issued();
+            let mut cycles = event.end().saturating_sub(start);
+            if pipe == Pipe::Matrix {
+                // It also keeps the vector ALU from issuing for most of its traced time.
+                let valu = group_of(Pipe::Valu).filter(|&valu| Some(valu) != group_of(pipe));
+                if let Some(valu) = valu {
+                    queues[valu].add(start..start + 3 * cycles / 4);
+                }
+                let of_opcode = matrix_cycles.get(event.site() as usize).copied().flatten();
+                cycles = of_opcode.unwrap_or(cycles);
+            }
+            if let Some(group) = group_of(pipe) {
+                queues[group].add(start..start + cycles);
+            }
         }
-        // A matrix instruction keeps the vector ALU from issuing for most of its traced time.
-        Pipe::Matrix if pipes.contains(&Pipe::Valu) => 3 * traced_cycles / 4,
-        pipe if pipes.contains(&pipe) => traced_cycles,
-        _ => return None,
-    };
-    Some(start..start + cycles)
-}
-
-/// What becomes of a span that starts before the one before it has ended.
-#[derive(Clone, Copy)]
-enum Overlap {
-    /// The span waits for the pipe, so it adds its whole length: 0..4 and 2..6 give 0..8.
-    Queue,
-    /// The cycles that both spans have count once: 0..4 and 2..6 give 0..6.
-    Merge,
-}
-
-#[derive(Clone, Debug)]
-struct Interval {
-    cycles: Range<u64>,
-    /// The sum of the lengths of all earlier intervals.
-    busy_before: u64,
-}
-
-/// The intervals of cycles in which something was busy. They are in order and do not touch.
-#[derive(Clone, Debug, Default)]
-pub struct BusyIntervals {
-    intervals: Vec<Interval>,
+    }
+    if let Some(group) = group_of(Pipe::OtherSimd) {
+        let (engine, _) = simd;
+        for event in &trace.engines[usize::from(engine)].other_simd {
+            queues[group].add(event.time()..event.end());
+        }
+    }
+    queues.map(WorkQueue::finish)
 }
 
 impl BusyIntervals {
-    fn from_spans(mut spans: Vec<Range<u64>>, overlap: Overlap) -> Self {
-        spans.sort_by_key(|span| span.start);
-        let mut intervals: Vec<Interval> = Vec::new();
-        for span in spans {
-            if span.is_empty() {
-                continue;
-            }
-            let busy_before = match intervals.last_mut() {
-                Some(last) if span.start <= last.cycles.end => {
-                    last.cycles.end = match overlap {
-                        Overlap::Queue => last.cycles.end + (span.end - span.start),
-                        Overlap::Merge => last.cycles.end.max(span.end),
-                    };
-                    continue;
-                }
-                Some(last) => last.busy_before + (last.cycles.end - last.cycles.start),
-                None => 0,
-            };
-            intervals.push(Interval {
-                cycles: span,
-                busy_before,
-            });
-        }
-        Self { intervals }
-    }
-
     /// When any of some pipes of one SIMD was busy.
     pub fn of(trace: &Trace, simd: SimdId, pipes: &[Pipe]) -> Self {
-        Self::with_matrix_cycles(trace, simd, pipes, &matrix_cycles_of_lines(trace))
+        let [busy] = busy_groups(trace, simd, [pipes], &matrix_cycles_of_lines(trace));
+        busy
     }
 
-    /// Like [`Self::of`], but a matrix instruction takes only the time that the trace itself shows
-    /// for it. Compute Viewer's rules for hidden latency use that time.
-    pub(super) fn as_traced(trace: &Trace, simd: SimdId, pipes: &[Pipe]) -> Self {
-        Self::with_matrix_cycles(trace, simd, pipes, &[])
-    }
-
-    fn with_matrix_cycles(
-        trace: &Trace,
-        simd: SimdId,
-        pipes: &[Pipe],
-        matrix_cycles: &[Option<u64>],
-    ) -> Self {
-        let mut spans = Vec::new();
-        for wave in trace.waves.iter().filter(|wave| simd_of(wave) == simd) {
-            for &event in &wave.events {
-                if let Some(span) = busy_span(trace, event, pipes, matrix_cycles) {
-                    spans.push(span);
-                }
-            }
-        }
-        if pipes.contains(&Pipe::OtherSimd) {
-            let (engine, _) = simd;
-            let events = &trace.engines[usize::from(engine)].other_simd;
-            spans.extend(events.iter().map(|event| event.time()..event.end()));
-        }
-        Self::from_spans(spans, Overlap::Queue)
+    /// When each of [`Pipe::ALL`] was busy on one SIMD.
+    pub fn of_each_pipe(trace: &Trace, simd: SimdId) -> [Self; Pipe::ALL.len()] {
+        let groups = Pipe::ALL.each_ref().map(std::slice::from_ref);
+        busy_groups(trace, simd, groups, &matrix_cycles_of_lines(trace))
     }
 
     /// When a SIMD held any of the selected waves, within the selected range.
@@ -212,102 +159,35 @@ impl BusyIntervals {
             .filter(|(_, wave)| simd_of(wave) == simd)
             .map(|(_, wave)| selection.clip(wave.begin..wave.end))
             .collect();
-        Self::from_spans(spans, Overlap::Merge)
-    }
-
-    pub(super) fn union(&self, other: &Self) -> Self {
-        let intervals = self.intervals.iter().chain(&other.intervals);
-        let spans = intervals.map(|interval| interval.cycles.clone()).collect();
-        Self::from_spans(spans, Overlap::Merge)
-    }
-
-    /// Whether there was no busy cycle at all.
-    pub fn is_empty(&self) -> bool {
-        self.intervals.is_empty()
-    }
-
-    /// The number of busy cycles before the cycle `time`.
-    ///
-    /// `hint` remembers where the last lookup ended, which makes a lookup near it fast. Start it at
-    /// 0. It has no effect on the result.
-    #[inline]
-    pub fn before(&self, time: u64, hint: &mut usize) -> u64 {
-        *hint = self.last_started_by(time, *hint);
-        let Some(interval) = self.intervals.get(*hint) else {
-            return 0;
-        };
-        let end = time.min(interval.cycles.end);
-        interval.busy_before + end.saturating_sub(interval.cycles.start)
-    }
-
-    /// The index of the last interval that starts at or before `time`, or 0 if there is none. The
-    /// search gallops forward from `hint` in steps that double, and then bisects the last step.
-    #[inline]
-    fn last_started_by(&self, time: u64, hint: usize) -> usize {
-        let has_started = |interval: &Interval| interval.cycles.start <= time;
-        let has_started_at = |index: usize| self.intervals.get(index).is_some_and(has_started);
-
-        let mut low = hint;
-        if !has_started_at(low) {
-            low = hint.saturating_sub(HINT_LOOK_BACK);
-        }
-        if !has_started_at(low) {
-            low = 0;
-        }
-        let mut step = 1;
-        while has_started_at(low + step) {
-            low += step;
-            step *= 2;
-        }
-        let high = self.intervals.len().min(low + step);
-        let candidates = self.intervals.get(low..high).unwrap_or_default();
-        low + candidates.partition_point(has_started).saturating_sub(1)
-    }
-
-    /// The number of busy cycles in a span. `hint` is as in [`Self::before`].
-    pub fn within(&self, span: &Range<u64>, hint: &mut usize) -> u64 {
-        let before_start = self.before(span.start, hint);
-        let before_end = self.before(span.end, hint);
-        before_end.saturating_sub(before_start)
-    }
-
-    /// The number of all busy cycles.
-    pub fn cycles(&self) -> u64 {
-        self.before(u64::MAX, &mut 0)
-    }
-
-    /// The number of cycles in which both `self` and `other` were busy.
-    pub fn cycles_during(&self, other: &Self) -> u64 {
-        let mut hint = 0;
-        let mut cycles = 0;
-        for interval in &other.intervals {
-            cycles += self.within(&interval.cycles, &mut hint);
-        }
-        cycles
-    }
-
-    /// The gaps between the intervals, as far as waves were resident in them.
-    fn bubbles(&self, resident: &Self) -> Vec<Bubble> {
-        let mut hint = 0;
-        let mut bubbles = Vec::new();
-        for pair in self.intervals.windows(2) {
-            let gap = pair[0].cycles.end..pair[1].cycles.start;
-            let cycles = resident.within(&gap, &mut hint);
-            if cycles > 0 {
-                bubbles.push(Bubble {
-                    begin: gap.start,
-                    cycles,
-                });
-            }
-        }
-        bubbles
+        Self::covered_by(spans)
     }
 }
 
-/// A gap between two uses of a pipe.
-struct Bubble {
-    begin: u64,
+/// The gaps between the uses of a pipe, as far as waves were resident in them.
+#[derive(Default)]
+struct Bubbles {
+    count: u64,
     cycles: u64,
+    longest_cycles: u64,
+    /// The cycle at which the first of the longest begins.
+    longest_begin: Option<u64>,
+}
+
+impl Bubbles {
+    fn of(busy: &BusyIntervals, resident: &BusyIntervals) -> Self {
+        let mut bubbles = Self::default();
+        let mut hint = 0;
+        busy.visit_gaps(|gap| {
+            let cycles = resident.within(&gap, &mut hint);
+            bubbles.count += u64::from(cycles > 0);
+            bubbles.cycles += cycles;
+            if cycles > bubbles.longest_cycles {
+                bubbles.longest_cycles = cycles;
+                bubbles.longest_begin = Some(gap.start);
+            }
+        });
+        bubbles
+    }
 }
 
 /// How much one pipe of one SIMD was used: a row of `gpmu trace pipes`.
@@ -349,15 +229,13 @@ fn utilisation_of_simd(trace: &Trace, selection: &Selection, simd: SimdId) -> Ve
     let resident = BusyIntervals::resident(trace, selection, simd);
     let cycles = resident.cycles();
     let mut rows = Vec::new();
-    for pipe in Pipe::ALL {
-        let intervals = BusyIntervals::of(trace, simd, &[pipe]);
+    let each_pipe = BusyIntervals::of_each_pipe(trace, simd);
+    for (pipe, intervals) in Pipe::ALL.into_iter().zip(each_pipe) {
         let busy = intervals.cycles_during(&resident);
         if busy == 0 {
             continue;
         }
-        let bubbles = intervals.bubbles(&resident);
-        // Unlike `max_by_key`, this picks the first of several that are equally long.
-        let longest = bubbles.iter().min_by_key(|bubble| Reverse(bubble.cycles));
+        let bubbles = Bubbles::of(&intervals, &resident);
         rows.push(Utilisation {
             se: trace.engines[usize::from(engine)].se,
             simd: simd_number,
@@ -365,10 +243,10 @@ fn utilisation_of_simd(trace: &Trace, selection: &Selection, simd: SimdId) -> Ve
             cycles,
             busy,
             busy_percent: percent(busy as f64, cycles as f64),
-            bubbles: bubbles.len() as u64,
-            bubble_cycles: bubbles.iter().map(|bubble| bubble.cycles).sum(),
-            longest_bubble: longest.map(|bubble| bubble.cycles),
-            longest_bubble_begin: longest.map(|bubble| bubble.begin),
+            bubbles: bubbles.count,
+            bubble_cycles: bubbles.cycles,
+            longest_bubble: (bubbles.count > 0).then_some(bubbles.longest_cycles),
+            longest_bubble_begin: bubbles.longest_begin,
         });
     }
     rows

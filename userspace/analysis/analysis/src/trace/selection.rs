@@ -40,6 +40,11 @@ impl Selection {
         without_range == Self::default()
     }
 
+    /// Whether all events of each selected wave are selected.
+    pub(super) fn has_whole_waves(&self) -> bool {
+        self.range.is_none() && self.iteration.is_none()
+    }
+
     /// Whether a cycle is in the selected range.
     pub(super) fn contains_cycle(&self, cycle: u64) -> bool {
         self.range

@@ -226,19 +226,28 @@ pub fn overview(analysis: &TraceAnalysis, top: usize) -> Overview {
 pub fn analyse_run(analysis: &TraceAnalysis, top: usize) -> RunAnalysis {
     let all = Selection::default();
     let options = StatsOptions::sum_with_hidden(RangeRule::ByStart);
-    let stats = costs::instruction_stats(analysis, &all, options);
-    let mut deps = deps::dependencies(analysis, &all);
-    let mut pipes = pipes::utilisation(analysis, &all);
+    let mut pipes = Vec::new();
+    let mut deps = Vec::new();
+    let mut loops = Vec::new();
+    let mut states = Vec::new();
+    let mut resident_waves = ResidentWaves::default();
+    // Each of these is a pass over the whole trace. The statistics stay on this thread, because hidden
+    // latency must not be asked for in a job of rayon's.
+    let stats = rayon::in_place_scope(|scope| {
+        scope.spawn(|_| pipes = pipes::utilisation(analysis, &all));
+        scope.spawn(|_| deps = deps::dependencies(analysis, &all));
+        scope.spawn(|_| loops = flow::loops(analysis, &all));
+        scope.spawn(|_| states = waves::states(analysis, &all));
+        scope.spawn(|_| resident_waves = ResidentWaves::of(analysis));
+        costs::instruction_stats(analysis, &all, options)
+    });
     let diagnoses = findings::diagnose(analysis, &stats, &deps, &pipes);
 
     deps.retain(|dependency| dependency.stall > 0);
     deps.sort_by_key(|dependency| Reverse(dependency.stall));
     deps.truncate(top);
 
-    let mut loops = flow::loops(analysis, &all);
     loops.truncate(top);
-
-    let mut states = waves::states(analysis, &all);
     states.retain(|state| state.share_percent.is_some());
 
     if let Some(&Utilisation { se, simd, .. }) = pipes.first() {
@@ -261,7 +270,7 @@ pub fn analyse_run(analysis: &TraceAnalysis, top: usize) -> RunAnalysis {
     let details = RunDetails {
         classes: by_class(analysis, &stats),
         source: costs::excerpts(analysis, &stats, top),
-        resident_waves: ResidentWaves::of(analysis),
+        resident_waves,
     };
     RunAnalysis {
         overview,

@@ -147,6 +147,9 @@ impl Trace {
         }
         for wave in &mut self.waves {
             let offset = offsets[usize::from(wave.engine)];
+            if offset == 0 {
+                continue;
+            }
             wave.begin += offset;
             wave.end += offset;
             for event in &mut wave.events {

@@ -110,6 +110,7 @@ impl ClockCheck {
     }
 
     /// Notes a reading of the realtime clock.
+    #[inline]
     pub(super) fn note_reading(&mut self, cycle: u64, tick: u64) {
         let reading = Reading { cycle, tick };
         let readings = self.readings.get_or_insert(Readings {

@@ -15,6 +15,7 @@ mod markers;
 mod model;
 mod spm;
 mod vulkan;
+mod wave_store;
 
 // A run, and the code that it ran.
 mod lines;

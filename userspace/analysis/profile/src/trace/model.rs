@@ -220,6 +220,7 @@ impl Trace {
     }
 
     /// Returns the line of one of this trace's events.
+    #[inline]
     pub fn line(&self, event: Event) -> &Line {
         &self.lines[event.site() as usize]
     }

@@ -14,6 +14,7 @@ use super::model::{Engine, Launched, Perfmon, ShaderData, UNKNOWN_KERNEL, Wave};
 use super::occupancy::{ENGINE_SLOTS, OccupancyTracker, engine_slot};
 use super::radv::MarkerParser;
 use super::vulkan::Vulkan;
+use super::wave_store::WaveStore;
 use crate::input::Mapped;
 
 /// The wave slots of the traced CU.
@@ -76,13 +77,12 @@ struct QueueKernel {
 
 /// Keeps the totals of each site, and with `KEEP_EVENTS` everything else too.
 pub(super) struct StreamSink<'a, const KEEP_EVENTS: bool> {
-    pub(super) data: StreamData,
+    data: StreamData,
     position: ReadPosition<'a>,
     vulkan: Option<&'a Vulkan>,
     /// For each traced slot, the latest end of its wave's events.
     reached: [u64; TRACED_SLOTS],
-    /// For each traced slot, its wave's events so far.
-    open_events: Vec<Vec<Event>>,
+    waves: WaveStore,
     queue_kernels: [QueueKernel; QUEUES],
     /// For each slot of the engine, the kernel of the wave that started there last.
     slot_kernels: Vec<u16>,
@@ -92,7 +92,11 @@ pub(super) struct StreamSink<'a, const KEEP_EVENTS: bool> {
 }
 
 impl<'a, const KEEP_EVENTS: bool> StreamSink<'a, KEEP_EVENTS> {
-    pub(super) fn new(position: ReadPosition<'a>, vulkan: Option<&'a Vulkan>) -> Self {
+    pub(super) fn new(
+        position: ReadPosition<'a>,
+        vulkan: Option<&'a Vulkan>,
+        has_spare_core: bool,
+    ) -> Self {
         let data = StreamData {
             totals: Vec::new(),
             interruptions: Interruptions::default(),
@@ -111,12 +115,17 @@ impl<'a, const KEEP_EVENTS: bool> StreamSink<'a, KEEP_EVENTS> {
             position,
             vulkan,
             reached: [0; TRACED_SLOTS],
-            open_events: vec![Vec::new(); TRACED_SLOTS],
+            waves: WaveStore::new(KEEP_EVENTS && has_spare_core),
             queue_kernels: Default::default(),
             slot_kernels: vec![UNKNOWN_KERNEL; tracked_slots],
             last_marker_queue: 0,
             last_marker_word: 0,
         }
+    }
+
+    pub(super) fn finish(mut self) -> StreamData {
+        self.data.waves = self.waves.finish();
+        self.data
     }
 
     fn note_marker_word(&mut self, queue: u8, word: u32) {
@@ -262,7 +271,7 @@ impl<const KEEP_EVENTS: bool> Sink for StreamSink<'_, KEEP_EVENTS> {
         }
         self.reached[slot] = reached;
         if KEEP_EVENTS {
-            self.open_events[slot].extend_from_slice(events);
+            self.waves.add_events(slot, events);
         }
     }
 
@@ -279,8 +288,7 @@ impl<const KEEP_EVENTS: bool> Sink for StreamSink<'_, KEEP_EVENTS> {
                 label: None,
             });
         }
-        let events = std::mem::take(&mut self.open_events[wave.slot_index()]);
-        self.data.waves.push(Wave {
+        let kept = Wave {
             // The engine's index and the wave's id are set when all streams have been decoded.
             engine: 0,
             id: 0,
@@ -290,8 +298,9 @@ impl<const KEEP_EVENTS: bool> Sink for StreamSink<'_, KEEP_EVENTS> {
             end: wave.end,
             complete: wave.complete,
             contexts: wave.contexts,
-            events: events.into_boxed_slice(),
-        });
+            events: Box::default(),
+        };
+        self.waves.add_wave(wave.slot_index(), kept);
     }
 
     #[inline(always)]

@@ -117,12 +117,16 @@ fn decode_all<'a>(program: &Program<'a>, detail: Detail, progress: &AtomicU64) -
         Detail::Totals => decode::<false>,
         Detail::Events => decode::<true>,
     };
+    // An engine without instructions has a short stream, which keeps no core for long.
+    let longest = streams.first().map_or(0, |stream| stream.range.len());
+    let long_streams = streams.partition_point(|stream| 2 * stream.range.len() > longest);
+    let has_spare_core = long_streams < rayon::current_num_threads();
     let queue = streams.into_iter().enumerate().par_bridge();
     let mut outcomes: Vec<Outcome<'a>> = queue
         .map(|(rank, stream)| Outcome {
             stream,
             rank,
-            decoded: decode(stream, program, progress),
+            decoded: decode(stream, program, progress, has_spare_core),
         })
         .collect();
     outcomes.sort_by_key(|outcome| (outcome.stream.se, outcome.rank));
@@ -133,6 +137,7 @@ fn decode<const KEEP_EVENTS: bool>(
     stream: &Stream,
     program: &Program<'_>,
     progress: &AtomicU64,
+    has_spare_core: bool,
 ) -> Result<DecodedStream, StreamError> {
     let file = stream.file.map()?;
     let bytes = file.get(stream.range.clone()).unwrap_or_default();
@@ -146,9 +151,9 @@ fn decode<const KEEP_EVENTS: bool>(
         progress,
     };
     let vulkan = program.run.vulkan.as_deref();
-    let mut sink = StreamSink::<KEEP_EVENTS>::new(position, vulkan);
+    let mut sink = StreamSink::<KEEP_EVENTS>::new(position, vulkan, has_spare_core);
     let summary = gpmu_sqtt::decode(bytes, program, &mut sink)?;
-    let data = sink.data;
+    let data = sink.finish();
 
     let expected = Expectations {
         clock_is_steady: vulkan.is_some(),
@@ -193,14 +198,16 @@ fn add_stream(
     let kernel_indices: Vec<u16> = stream_kernels.map(|key| kernels.add(key)).collect();
     let kernel_in_trace = |in_stream: u16| kernel_indices[usize::from(in_stream)];
 
-    for mut wave in data.waves {
+    let mut waves = data.waves;
+    let engine_index = trace.engines.len() as u16;
+    waves.par_iter_mut().for_each(|wave| {
         for event in &mut wave.events {
             *event = event.with_site(line_of_site[event.site() as usize]);
         }
-        wave.engine = trace.engines.len() as u16;
+        wave.engine = engine_index;
         wave.kernel = kernel_in_trace(wave.kernel);
-        trace.waves.push(wave);
-    }
+    });
+    trace.waves.append(&mut waves);
 
     let mut engine = Engine {
         se,

@@ -25,7 +25,10 @@ pub(super) fn bits_at_nibble(stream: &[u8], nibble: usize) -> u64 {
     bits_at_byte(stream, nibble / 2) >> (nibble % 2 * 4)
 }
 
-/// Returns at least 124 bits that start at a nibble, for the tokens that have over 60.
+/// [`wide_bits_at_nibble`] returns at least this many nibbles.
+pub(super) const WIDE_NIBBLES: usize = 31;
+
+/// Returns the bits that start at a nibble, for the tokens that have over 60.
 #[inline(always)]
 pub(super) fn wide_bits_at_nibble(stream: &[u8], nibble: usize) -> u128 {
     let low = u128::from(bits_at_byte(stream, nibble / 2));

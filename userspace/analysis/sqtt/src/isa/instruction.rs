@@ -71,7 +71,7 @@ impl Class {
 }
 
 /// A wait counter, which counts a wave's operations of one kind that are in flight.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Counter {
     /// Vector loads, and on gfx9 also vector stores.
     Load,
@@ -142,10 +142,12 @@ pub struct Instruction {
     pub jump: Option<i16>,
     /// A bit for each [`Counter`] that the instruction raises.
     raised_counters: u16,
+    /// A bit for each [`Counter`] that the instruction waits for.
+    awaited_counters: u16,
     /// Whether the instruction raises its counter by 2, as a message with a reply does.
     raises_twice: bool,
     /// For each [`Counter`], the count that the instruction waits for plus 1, or 0 for no wait.
-    /// That keeps an instruction in 18 bytes.
+    /// That keeps an instruction small.
     wait_counts: [u8; Counter::ALL.len()],
 }
 
@@ -157,6 +159,7 @@ impl Instruction {
     }
 
     /// Returns how much this instruction adds to a counter.
+    #[inline]
     pub fn raises(&self, counter: Counter) -> usize {
         if self.raised_counters & (1 << counter as u16) == 0 {
             0
@@ -169,8 +172,20 @@ impl Instruction {
 
     /// Returns the count to which a counter must fall before this instruction ends, if it waits for
     /// that counter.
+    #[inline]
     pub fn waits_for(&self, counter: Counter) -> Option<u8> {
         self.wait_counts[counter as usize].checked_sub(1)
+    }
+
+    /// Returns the counters that this instruction raises or waits for, in order.
+    #[inline]
+    pub fn counters(&self) -> impl Iterator<Item = Counter> + use<> {
+        let mut bits = self.raised_counters | self.awaited_counters;
+        std::iter::from_fn(move || {
+            let counter = Counter::ALL.get(bits.trailing_zeros() as usize)?;
+            bits &= bits - 1;
+            Some(*counter)
+        })
     }
 
     pub(crate) fn raises_any_counter(&self) -> bool {
@@ -219,6 +234,7 @@ impl Instruction {
     pub(super) fn waiting_for(mut self, counter: Counter, count: u32) -> Self {
         let count = u8::try_from(count).unwrap_or(u8::MAX);
         self.wait_counts[counter as usize] = count.saturating_add(1);
+        self.awaited_counters |= 1 << counter as u16;
         self
     }
 }

@@ -9,8 +9,7 @@
 //! |---|---|
 //! | `counters` | The GPUs' counters, polled on a thread of their own |
 //! | `sensors` | The GPUs' sensors, and the host's CPUs and memory |
-//! | `events`, `event_file`, `event` | The file to which the program appends its scopes, and its
-//! lines |
+//! | `events`, `event_file`, `event` | The file to which the program appends its scopes |
 //! | `kernel_trace` | rocprofv3, which writes kernels and copies when the program ends |
 //! | `code` | The code objects in the program and its libraries |
 //!

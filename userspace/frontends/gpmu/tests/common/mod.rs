@@ -9,10 +9,12 @@ pub mod mcp;
 mod process;
 mod server;
 pub mod stand_ins;
+mod terminal;
 mod tree;
 
 pub use binary::*;
 pub use checks::*;
 pub use process::*;
 pub use server::Server;
+pub use terminal::Terminal;
 pub use tree::*;

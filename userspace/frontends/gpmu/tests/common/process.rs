@@ -1,9 +1,10 @@
 //! Runs other programs, sends signals, and waits for what a process does.
 
-use std::process::{Child, Command, Output};
+use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use gpmu_corpus::wait::RunInTime;
+use nix::fcntl::OFlag;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -39,6 +40,13 @@ pub fn other(program: &str, arguments: &[&str]) -> String {
 pub fn python(script: &str, arguments: &[&str]) -> String {
     let python = std::env::var("GPMU_PYTHON").expect("this test needs GPMU_PYTHON");
     other(&python, &[&["-c", script], arguments].concat())
+}
+
+/// Returns a pipe whose reader has gone.
+pub fn closed_pipe() -> Stdio {
+    let (reader, writer) = nix::unistd::pipe2(OFlag::O_CLOEXEC).unwrap();
+    drop(reader);
+    writer.into()
 }
 
 /// Sends a signal to a child.

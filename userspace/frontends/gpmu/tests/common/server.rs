@@ -64,6 +64,18 @@ impl Server {
         server
     }
 
+    /// Starts the viewer on a free port. Returns it with the path that its routes start with.
+    pub fn view(input: &str) -> (Self, String) {
+        let mut view = command(&["view", "--no-open", input]);
+        let child = view.stdout(Stdio::piped()).spawn().unwrap();
+        let mut server = Self::adopt(child);
+        let mut lines = BufReader::new(server.child.stdout.take().unwrap()).lines();
+        let url = in_time("the address", || lines.next()).unwrap().unwrap();
+        let (address, token) = url.trim_start_matches("http://").split_once('/').unwrap();
+        server.address = address.into();
+        (server, format!("/{token}"))
+    }
+
     /// Gives the first simulated GPU steady work, until the result is dropped.
     pub fn load(&self) -> Server {
         let child = command(&words("sim run --ms 600000 --waves 1000000000000"))
@@ -85,7 +97,12 @@ impl Server {
 
     /// Returns the body of a page.
     pub fn get(&self, path: &str) -> String {
-        let request = format!("GET {path} HTTP/1.0\r\nHost: {}\r\n\r\n", self.address);
+        self.request("GET", path)
+    }
+
+    /// Returns the body of the answer to a request that has none itself.
+    pub fn request(&self, method: &str, path: &str) -> String {
+        let request = format!("{method} {path} HTTP/1.0\r\nHost: {}\r\n\r\n", self.address);
         let reply = self.send(request.as_bytes());
         let (_head, body) = reply.split_once("\r\n\r\n").unwrap();
         body.into()

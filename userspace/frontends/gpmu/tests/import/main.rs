@@ -5,6 +5,7 @@ mod common;
 
 mod exports;
 mod real;
+mod rocpd;
 mod rocprofv3;
 mod saved;
 

@@ -4,6 +4,8 @@ use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use gpmu_corpus::wait::WaitInTime;
+use rusqlite::types::Value as Cell;
+use rusqlite::{Connection, OpenFlags, Row};
 use serde_json::json;
 
 use crate::common::{
@@ -12,8 +14,8 @@ use crate::common::{
 };
 
 const RECORDING: &str = "recording";
-/// SQLite has this file beside the database only during a transaction.
-const JOURNAL: &str = "recording-journal";
+/// SQLite appends each transaction to this file.
+const LOG: &str = "recording-wal";
 
 /// Starts to record a program that runs for a long time, and that writes its pid into `pid`.
 fn start_recorder(tree: &Tree) -> Child {
@@ -34,10 +36,13 @@ fn recorded_dispatches(tree: &Tree) -> u64 {
     kernels.iter().map(|kernel| integer(&kernel["calls"])).sum()
 }
 
-/// Spins until a transaction is open, or gives up. A transaction is too short to sleep for.
+/// Spins until a transaction is being written, or gives up. That is too short to sleep for.
 fn spin_until_a_transaction(tree: &Tree) {
-    for _ in 0..200_000 {
-        if tree.place(JOURNAL).exists() {
+    let log = tree.place(LOG);
+    let modified = || log.metadata().and_then(|log| log.modified()).ok();
+    let before = modified();
+    for _ in 0..500_000 {
+        if modified() != before {
             return;
         }
     }
@@ -89,6 +94,54 @@ fn a_file_of_version_1_opens_whole() {
 }
 
 #[test]
+fn a_file_of_version_2_opens_whole() {
+    let file = data_file("version-2.gpmu");
+
+    let report = json_report(&file);
+    let waves = rows(&["kernels", "--by", "gpu", "-m", "waves", &file]);
+    let samples = rows(&["export", &file, "--table", "samples", "--to", "json"]);
+
+    assert_eq!(query(&file, "PRAGMA user_version"), [[Cell::Integer(2)]]);
+    assert_eq!(report["summary"]["kernel_ns"], 140_000_000);
+    assert_eq!(report["copies"][0]["bytes"], 64 << 20);
+    assert_eq!(report["scopes"][1]["name"], "step/forward");
+    assert_eq!(report["problems"], json!([]));
+    assert_eq!(waves[0]["total"], 224_032);
+    let in_view = query(&file, "SELECT count(*) FROM samples");
+    assert_eq!(in_view, [[Cell::Integer(samples.len() as i64)]]);
+}
+
+fn query(file: &str, sql: &str) -> Vec<Vec<Cell>> {
+    let database = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
+    let mut statement = database.prepare(sql).unwrap();
+    let columns = statement.column_count();
+    let cells = |row: &Row| (0..columns).map(|column| row.get(column)).collect();
+    let rows = statement.query_map([], cells).unwrap();
+    rows.map(Result::unwrap).collect()
+}
+
+#[test]
+fn the_queries_of_version_1_give_the_same_rows_on_a_new_file() {
+    let old = data_file("version-1.gpmu");
+    let tree = Tree::new();
+    let new = tree.at("new.gpmu");
+    run_ok(&["export", &old, "-o", &new]);
+
+    for sql in [
+        "SELECT * FROM samples ORDER BY series, end_ns",
+        "SELECT name, count(*), max(value), max(status) FROM samples
+         JOIN series ON series.id = series LEFT JOIN doubts ON doubts.id = doubt GROUP BY name",
+        "SELECT * FROM kernels ORDER BY id",
+        "SELECT * FROM scopes ORDER BY start_ns, name",
+        "SELECT * FROM copies",
+    ] {
+        let expected = query(&old, sql);
+        assert!(!expected.is_empty(), "{sql}");
+        assert_eq!(query(&new, sql), expected, "{sql}");
+    }
+}
+
+#[test]
 fn an_exported_copy_gives_the_same_report_unless_its_version_is_too_new() {
     let original = data_file("version-1.gpmu");
     let tree = Tree::new();
@@ -97,7 +150,7 @@ fn an_exported_copy_gives_the_same_report_unless_its_version_is_too_new() {
     run_ok(&["export", &original, "-o", &copy]);
     assert_eq!(json_report(&copy), json_report(&original));
 
-    let database = rusqlite::Connection::open(&copy).unwrap();
+    let database = Connection::open(&copy).unwrap();
     database.execute_batch("PRAGMA user_version = 99").unwrap();
     drop(database);
     assert_contains(

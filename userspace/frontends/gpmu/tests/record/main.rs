@@ -6,6 +6,7 @@ mod common;
 mod compiled;
 mod file;
 mod modes;
+mod parts;
 mod simulated;
 
 /// A stand-in for rocprofv3's kernel trace and counters. It notes its arguments, runs the program,

@@ -19,7 +19,7 @@ use crate::trace::sums::CycleSums;
 
 /// Each job of a scan has its own sums for every line, so the jobs are kept few and large.
 const MAX_JOBS: usize = 8;
-const MIN_WAVES_PER_JOB: usize = 64;
+const MIN_EVENTS_PER_JOB: usize = 100_000;
 
 /// How the cycles of an instruction's executions are combined into one number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -113,7 +113,9 @@ pub fn instruction_stats(
 fn scan(analysis: &TraceAnalysis, selection: &Selection, options: StatsOptions) -> Vec<CycleSums> {
     let hidden = options.with_hidden.then(|| analysis.hidden());
     let waves: Vec<(usize, &Wave)> = selection.waves(analysis).collect();
-    let waves_per_job = waves.len().div_ceil(MAX_JOBS).max(MIN_WAVES_PER_JOB);
+    let events: usize = waves.iter().map(|(_, wave)| wave.events.len()).sum();
+    let jobs = (events / MIN_EVENTS_PER_JOB).clamp(1, MAX_JOBS);
+    let waves_per_job = waves.len().div_ceil(jobs).max(1);
     let sums_of_jobs: Vec<Vec<CycleSums>> = waves
         .par_chunks(waves_per_job)
         .map(|waves| scan_waves(analysis, waves, selection, options, hidden))

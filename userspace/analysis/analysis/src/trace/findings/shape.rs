@@ -45,14 +45,16 @@ struct Footprint {
 pub(super) fn shape_findings(trace: &Trace) -> Vec<Diagnosis> {
     let mut kernels: BTreeMap<u16, Footprint> = BTreeMap::new();
     for (engine_index, engine) in trace.engines.iter().enumerate() {
-        for life in &engine.lifetimes {
-            let span = life.span();
-            let kernel = kernels.entry(life.kernel()).or_default();
-            let spans = kernel.spans.entry((engine_index, life.place().cu));
-            spans.or_default().push((span.start, span.end));
-            kernel.wave_cycles += (span.end - span.start) as f64;
-            kernel.is_cut |= !life.start_was_traced() || !life.end_was_traced();
+        for lives in engine.lifetimes.chunk_by(|a, b| a.kernel() == b.kernel()) {
+            let kernel = kernels.entry(lives[0].kernel()).or_default();
             kernel.is_cut |= !engine.losses.is_empty();
+            for life in lives {
+                let span = life.span();
+                let spans = kernel.spans.entry((engine_index, life.place().cu));
+                spans.or_default().push((span.start, span.end));
+                kernel.wave_cycles += (span.end - span.start) as f64;
+                kernel.is_cut |= !life.start_was_traced() || !life.end_was_traced();
+            }
         }
     }
     let all_cycles: f64 = kernels.values().map(|kernel| kernel.wave_cycles).sum();

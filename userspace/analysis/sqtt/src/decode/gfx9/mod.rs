@@ -24,10 +24,12 @@ const MISC_ROW: Row = find_row(ROWS, Token::Misc);
 /// The bits that tell a time token, which is a misc token that only advances the clock.
 const TIME_TOKEN_MASK: u64 = MISC_ROW.pattern.mask as u64 | MISC_KIND.put(u64::MAX) as u64;
 const TIME_TOKEN: u64 = MISC_ROW.pattern.value as u64 | MISC_KIND.put(MISC_TIME) as u64;
+/// Multiplying the 16 bits of a misc token by this gives four of them in a row.
+const FOUR_TIMES: u64 = 0x0001_0001_0001_0001;
 
 /// No token is longer, and the fast loop reads this many bytes at a time.
 const MAX_TOKEN_BYTES: usize = 8;
-/// One round of the fast loop reads two tokens, which add at most 2,040 cycles. So before this
+/// One round of the fast loop reads at most four tokens, which add 4,080 cycles. So before this
 /// cycle, it cannot take the clock past [`MAX_TIME`].
 const FAST_LOOP_END_TIME: u64 = MAX_TIME - (1 << 12);
 /// The timestamp of a time reset is taken to come within this many bytes.
@@ -97,6 +99,7 @@ impl<S: Sink> Gfx9Reader<'_, '_, S> {
                 self.inst(bits);
             } else if bits & TIME_TOKEN_MASK == TIME_TOKEN {
                 self.advance(MISC_ROW, bits);
+                self.skip_quiet_time(stream);
             } else {
                 break;
             }
@@ -113,6 +116,22 @@ impl<S: Sink> Gfx9Reader<'_, '_, S> {
         self.offset += count as usize * usize::from(MISC_ROW.bits / 8);
         self.time += count * CLOCK_STEP * MISC_ROW.delta.get(bits);
         bits >> (count * u64::from(MISC_ROW.bits))
+    }
+
+    /// Steps over time tokens four at a time. They are most of the stream of a CU that is nearly
+    /// idle.
+    #[inline(always)]
+    fn skip_quiet_time(&mut self, stream: &[u8]) {
+        while let Some(&bytes) = stream.get(self.offset..).and_then(<[u8]>::first_chunk) {
+            let bits = u64::from_le_bytes(bytes);
+            let are_time_tokens = bits & (FOUR_TIMES * TIME_TOKEN_MASK) == FOUR_TIMES * TIME_TOKEN;
+            if !are_time_tokens || self.time >= FAST_LOOP_END_TIME {
+                break;
+            }
+            for shift in (0..u64::BITS).step_by(MISC_ROW.bits.into()) {
+                self.advance(MISC_ROW, bits >> shift);
+            }
+        }
     }
 
     /// Steps over a token whose row is a constant. The processor can then go on to the next token

@@ -9,7 +9,7 @@
 
 mod events;
 
-use super::bytes::{bits_at_nibble, wide_bits_at_nibble};
+use super::bytes::{WIDE_NIBBLES, bits_at_nibble, wide_bits_at_nibble};
 use super::decoder::Decoder;
 use super::sink::{PROGRESS_BYTES, Sink, Stop};
 use super::slot::Phase;
@@ -93,6 +93,7 @@ impl<const LAYOUT: usize, S: Sink> RdnaReader<'_, '_, LAYOUT, S> {
     const IMMEDIATE: KnownToken = Self::known(Token::Immediate);
     const PADDING: KnownToken = Self::known(Token::Other);
     const IMMEDIATE_MASK: KnownToken = Self::known(Token::ImmediateMask);
+    const MISC: KnownToken = Self::known(Token::Misc);
     const TIMESTAMP: KnownToken = Self::known(Token::Timestamp);
 
     const fn known(token: Token) -> KnownToken {
@@ -127,7 +128,7 @@ impl<const LAYOUT: usize, S: Sink> RdnaReader<'_, '_, LAYOUT, S> {
             self.read_run(run_end);
 
             if self.position / 2 >= reported_bytes + PROGRESS_BYTES || self.position >= end {
-                reported_bytes = self.position / 2;
+                reported_bytes = self.position.min(end) / 2;
                 self.decoder.sink.progress(reported_bytes);
             }
         }
@@ -181,6 +182,7 @@ impl<const LAYOUT: usize, S: Sink> RdnaReader<'_, '_, LAYOUT, S> {
                     self.advance(Self::SHORT_TIME.entry, bits);
                     self.time += SHORT_TIME_BIAS;
                 }
+                Token::Other if Self::PADDING.pattern.matches(bits) => self.skip_padding(),
                 Token::Other => self.advance(*entry, bits),
                 Token::Timestamp => {
                     self.timestamp();
@@ -188,6 +190,7 @@ impl<const LAYOUT: usize, S: Sink> RdnaReader<'_, '_, LAYOUT, S> {
                         return;
                     }
                 }
+                Token::Misc => self.misc(bits),
                 Token::WaveStart | Token::LongWaveStart => self.wave_start(*entry, bits),
                 Token::WaveEnd => {
                     self.advance(*entry, bits);
@@ -208,6 +211,16 @@ impl<const LAYOUT: usize, S: Sink> RdnaReader<'_, '_, LAYOUT, S> {
     fn advance(&mut self, entry: Entry, bits: u64) {
         self.position += usize::from(entry.nibbles);
         self.time += entry.delta(bits);
+    }
+
+    /// Steps over a padding token, and over those after it. They are most of the stream of an
+    /// engine that is nearly idle.
+    #[inline(always)]
+    fn skip_padding(&mut self) {
+        let bits = wide_bits_at_nibble(self.stream, self.position);
+        let token_nibbles = usize::from(Self::PADDING.entry.nibbles);
+        let zero_nibbles = (bits.trailing_zeros() as usize / 4).min(WIDE_NIBBLES);
+        self.position += (zero_nibbles / token_nibbles).max(1) * token_nibbles;
     }
 
     /// Returns the index among the decoder's slots of a wave slot of the traced SIMD.
@@ -336,6 +349,19 @@ impl<const LAYOUT: usize, S: Sink> RdnaReader<'_, '_, LAYOUT, S> {
     }
 
     #[inline(always)]
+    fn misc(&mut self, bits: u64) {
+        self.advance(Self::MISC.entry, bits);
+        let time = self.time;
+        if MISC_CONTEXT_SAVE.is_set(bits) {
+            self.decoder.announce_context_save();
+        } else if Self::LAYOUT.misc_packets_lost.is_set(bits) {
+            self.decoder.packets_lost(time);
+        } else if Self::LAYOUT.misc_spm_sample.is_set(bits) {
+            self.decoder.sink.record(Record::SpmSample { time });
+        }
+    }
+
+    #[inline(always)]
     fn wave_start(&mut self, entry: Entry, bits: u64) {
         self.advance(entry, bits);
         let place = Self::LAYOUT.start_place.get(bits);
@@ -446,11 +472,6 @@ fn rare_token<const LAYOUT: usize, S: Sink>(
             decoder
                 .sink
                 .record(Record::ShaderData { time, place, value });
-        }
-        Token::Misc if MISC_CONTEXT_SAVE.is_set(bits) => decoder.announce_context_save(),
-        Token::Misc if layout.misc_packets_lost.is_set(bits) => decoder.packets_lost(time),
-        Token::Misc if layout.misc_spm_sample.is_set(bits) => {
-            decoder.sink.record(Record::SpmSample { time });
         }
         Token::Register => {
             let queue = REGISTER_QUEUE.get(bits) as u8;

@@ -1,8 +1,7 @@
 //! Reads the keys of the terminal on a thread of their own.
 //!
 //! Once a terminal has been closed, crossterm's read never returns. That must not hold up the end
-//! of
-//! `top`, which gives the GPU back.
+//! of `top`, which gives the GPU back.
 
 use std::io;
 use std::sync::mpsc::{self, Receiver};

@@ -93,6 +93,7 @@ pub(super) struct RunPrinter {
     writer: TableWriter<output::Stdout>,
     format: Format,
     has_several_runs: bool,
+    has_said_synthetic: bool,
 }
 
 impl RunPrinter {
@@ -101,13 +102,15 @@ impl RunPrinter {
             writer: format.stdout_writer(),
             format,
             has_several_runs: session.runs().len() > 1,
+            has_said_synthetic: false,
         }
     }
 
-    /// People are told once for each run that it is synthetic, and not in each row.
-    pub(super) fn begin(&self, trace: &TraceAnalysis) {
-        if trace.synthetic && self.format == Format::Table {
+    /// People are told once that a trace is synthetic, and not in each row.
+    pub(super) fn begin(&mut self, trace: &TraceAnalysis) {
+        if trace.synthetic && self.format == Format::Table && !self.has_said_synthetic {
             output::say("this trace is synthetic");
+            self.has_said_synthetic = true;
         }
     }
 

@@ -35,7 +35,8 @@ pub(super) const FORMAT: Format = Format {
 
 fn has_one_of_our_events(file: &InputFile) -> bool {
     let head = gpmu_text::decode_lossy(&file.head).text;
-    head.lines().any(|line| StatLine::parse(line).is_some())
+    // The rows of `gpmu stat -I` start with a time and have an event too, but perf has no header.
+    !head.starts_with("time_s,") && head.lines().any(|line| StatLine::parse(line).is_some())
 }
 
 fn import(import: &mut Import<'_>, file: &InputFile) -> Result<(), ReadError> {
