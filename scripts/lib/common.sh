@@ -6,6 +6,9 @@ CACHE=${GPMU_CACHE:-/var/cache/gpmu}
 ROOT=$CACHE/root
 WORK=$CACHE/work
 ROOT_SETTINGS=()
+# The commit that programs and files may depend on.
+# shellcheck disable=SC2034 # for the scripts that use these helpers
+RELEASED=9bdae66
 
 say() { printf '==> %s\n' "$*" >&2; }
 die() {

@@ -52,7 +52,8 @@ fn write_json(path: &Path) -> Result<()> {
                 r#""dispatch_info":{{"size":72,"agent_id":{{"handle":37946}},"#,
                 r#""queue_id":{{"handle":16}},"kernel_id":{kernel},"dispatch_id":{id},"#,
                 r#""private_segment_size":0,"group_segment_size":0,"#,
-                r#""workgroup_size":{{"x":512,"y":1,"z":1}},"grid_size":{{"x":51200,"y":1,"z":1}}}},"#,
+                r#""workgroup_size":{{"x":512,"y":1,"z":1}},"#,
+                r#""grid_size":{{"x":51200,"y":1,"z":1}}}},"#,
                 r#""stream_id":{{"handle":0}}}}"#
             ),
             comma = comma,
@@ -76,7 +77,8 @@ fn write_database(original: &Path, path: &Path, dispatches: u64, counters: u64) 
     database.execute_batch(&format!(
         "PRAGMA journal_mode = OFF;
          CREATE TEMP TABLE numbers AS
-           WITH RECURSIVE counted (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counted LIMIT {dispatches})
+           WITH RECURSIVE counted (n) AS
+             (SELECT 1 UNION ALL SELECT n + 1 FROM counted LIMIT {dispatches})
            SELECT n, n + (SELECT max(id) FROM rocpd_event) AS event FROM counted;
          CREATE TEMP TABLE first AS SELECT * FROM rocpd_kernel_dispatch ORDER BY start DESC LIMIT 1;
          INSERT INTO rocpd_event{uuid} (id, category_id, stack_id, parent_stack_id, correlation_id)
@@ -94,7 +96,8 @@ fn write_database(original: &Path, path: &Path, dispatches: u64, counters: u64) 
          INSERT INTO rocpd_info_pmc{uuid} (nid, pid, name, symbol)
            SELECT nid, pid, 'SQ_COUNTER_' || n, '' FROM first CROSS JOIN numbers LIMIT {counters};
          CREATE TEMP TABLE instances AS
-           SELECT rocpd_info_pmc.id FROM rocpd_info_pmc CROSS JOIN (SELECT n FROM numbers LIMIT {INSTANCES});
+           SELECT rocpd_info_pmc.id FROM rocpd_info_pmc
+           CROSS JOIN (SELECT n FROM numbers LIMIT {INSTANCES});
          INSERT INTO rocpd_pmc_event{uuid} (event_id, pmc_id, value)
            SELECT event, instances.id, n FROM numbers CROSS JOIN instances;"
     ))?;

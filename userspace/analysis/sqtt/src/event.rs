@@ -172,6 +172,12 @@ impl Event {
         Category::from_number(self.category_number())
     }
 
+    /// Returns whether the event is an instruction, and not a trap or a context switch.
+    #[inline]
+    pub fn is_instruction(self) -> bool {
+        self.category_number() != Category::Context as u32
+    }
+
     /// Returns the number of the category, without the range check of [`Self::category`].
     #[inline]
     pub(crate) fn category_number(self) -> u32 {

@@ -37,7 +37,8 @@ pub fn repeat_version_1(path: &Path, period_ns: u64, copies: u64) -> Result<()> 
     database.execute_batch(&format!(
         "PRAGMA journal_mode = OFF;
          CREATE TEMP TABLE shifts AS
-           WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies LIMIT {copies} - 1)
+           WITH RECURSIVE copies (n) AS
+             (SELECT 1 UNION ALL SELECT n + 1 FROM copies LIMIT {copies} - 1)
            SELECT n * {period_ns} AS ns FROM copies;
          CREATE TEMP TABLE first_samples AS SELECT * FROM samples;
          INSERT INTO samples
@@ -113,14 +114,17 @@ pub fn give_many_names(path: &Path, count: u64) -> Result<()> {
     let database = Connection::open(path)?;
     database.execute_batch(&format!(
         "CREATE TEMP TABLE numbers AS
-           WITH RECURSIVE counted (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counted LIMIT {count})
+           WITH RECURSIVE counted (n) AS
+             (SELECT 0 UNION ALL SELECT n + 1 FROM counted LIMIT {count})
            SELECT n FROM counted;
          CREATE TEMP TABLE firsts AS
-           SELECT (SELECT count(*) FROM names) AS new_name, (SELECT count(*) FROM launches) AS new_launch;
+           SELECT (SELECT count(*) FROM names) AS new_name,
+             (SELECT count(*) FROM launches) AS new_launch;
          CREATE TEMP TABLE renamed (id INTEGER PRIMARY KEY, launch INTEGER);
          INSERT INTO renamed
            SELECT dispatches.id,
-             new_launch + gpu * {count} + row_number() OVER (PARTITION BY gpu ORDER BY start_ns) % {count}
+             new_launch + gpu * {count}
+               + row_number() OVER (PARTITION BY gpu ORDER BY start_ns) % {count}
            FROM dispatches JOIN launches ON launches.id = launch, firsts;
          INSERT INTO names
            SELECT new_name + n, 'void at::native::elementwise_kernel_' || n ||
@@ -130,7 +134,8 @@ pub fn give_many_names(path: &Path, count: u64) -> Result<()> {
            SELECT new_launch + gpu * {count} + n, new_name + n, gpu, queue, pid, tid, workgroup_x,
              workgroup_y, workgroup_z, lds_bytes, scratch_bytes, vgpr, agpr, sgpr, wave
            FROM (SELECT * FROM launches GROUP BY gpu), numbers, firsts;
-         UPDATE dispatches SET launch = (SELECT launch FROM renamed WHERE renamed.id = dispatches.id);"
+         UPDATE dispatches
+           SET launch = (SELECT launch FROM renamed WHERE renamed.id = dispatches.id);"
     ))?;
     Ok(())
 }

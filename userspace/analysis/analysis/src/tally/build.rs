@@ -27,7 +27,7 @@ pub fn tallies(profile: &Profile, tree: &ScopeTree, by: TallyBy) -> Vec<Tally> {
     })
 }
 
-/// The same tallies as [`tallies`] gives, of which only some have their counts.
+/// Returns the tallies that [`tallies`] does, but only some of them have their counts.
 ///
 /// `choose` gets all tallies in their order, with their names, calls and times, and returns
 /// the names of those whose counts are wanted.

@@ -23,8 +23,8 @@ use std::iter::repeat_n;
 
 use foldhash::HashMap;
 use gpmu_profile::trace::{Trace, Wave};
+use gpmu_sqtt::Generation;
 use gpmu_sqtt::isa::{Class, Counter};
-use gpmu_sqtt::{Category, Generation};
 use serde::Serialize;
 
 use super::clip::RangeRule;
@@ -190,7 +190,7 @@ fn add_wave(
     let mut blames: Vec<Blame> = Vec::new();
     replay(trace, wave, |wait_event, counter, source_events| {
         let wait = wave.events[wait_event];
-        if !is_selected[wait_event] || wait.category() == Category::Context {
+        if !is_selected[wait_event] || !wait.is_instruction() {
             return;
         }
         let is_vector_memory = !matches!(counter, Counter::Lds | Counter::Scalar | Counter::Export);

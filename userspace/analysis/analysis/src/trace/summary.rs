@@ -231,8 +231,8 @@ pub fn analyse_run(analysis: &TraceAnalysis, top: usize) -> RunAnalysis {
     let mut loops = Vec::new();
     let mut states = Vec::new();
     let mut resident_waves = ResidentWaves::default();
-    // Each of these is a pass over the whole trace. The statistics stay on this thread, because hidden
-    // latency must not be asked for in a job of rayon's.
+    // Each of these is a pass over the whole trace. The statistics stay on this thread, because
+    // hidden latency must not be asked for in a job of rayon's.
     let stats = rayon::in_place_scope(|scope| {
         scope.spawn(|_| pipes = pipes::utilisation(analysis, &all));
         scope.spawn(|_| deps = deps::dependencies(analysis, &all));

@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use gpmu_sqtt::{Category, Event};
+use gpmu_sqtt::Event;
 
 /// The names of the reasons that PC sampling gives for a wave that did not issue.
 pub const STALL_REASONS: [&str; 10] = [
@@ -40,7 +40,7 @@ impl Cost {
     pub fn of(event: Event, reached: &mut u64) -> Self {
         let idle = event.time().saturating_sub(*reached);
         *reached = event.end().max(*reached);
-        if event.category() == Category::Context {
+        if !event.is_instruction() {
             return Self::default();
         }
         Self {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use gpmu_code::dwarf::Frame;
 use gpmu_sqtt::isa::Instruction;
-use gpmu_sqtt::{Category, Event, Generation, Pc, Place};
+use gpmu_sqtt::{Event, Generation, Pc, Place};
 
 use super::cost::{Cost, Samples};
 use super::lifetime::Lifetime;
@@ -99,7 +99,7 @@ impl Wave {
     /// Returns the events that are instructions, and not traps or context switches.
     pub fn instructions(&self) -> impl Iterator<Item = Event> + '_ {
         let events = self.events.iter().copied();
-        events.filter(|event| event.category() != Category::Context)
+        events.filter(|event| event.is_instruction())
     }
 }
 

@@ -198,16 +198,16 @@ fn add_stream(
     let kernel_indices: Vec<u16> = stream_kernels.map(|key| kernels.add(key)).collect();
     let kernel_in_trace = |in_stream: u16| kernel_indices[usize::from(in_stream)];
 
-    let mut waves = data.waves;
     let engine_index = trace.engines.len() as u16;
-    waves.par_iter_mut().for_each(|wave| {
+    let translated = data.waves.into_par_iter().map(|mut wave| {
         for event in &mut wave.events {
             *event = event.with_site(line_of_site[event.site() as usize]);
         }
         wave.engine = engine_index;
         wave.kernel = kernel_in_trace(wave.kernel);
+        wave
     });
-    trace.waves.append(&mut waves);
+    trace.waves.par_extend(translated);
 
     let mut engine = Engine {
         se,

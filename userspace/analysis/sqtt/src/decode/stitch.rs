@@ -203,8 +203,8 @@ impl<'a> Stitcher<'a> {
 
     /// Counts events that get no site. A context event is no instruction, so it lacks none.
     fn count_unplaced(&mut self, events: &[Event]) {
-        let is_instruction = |event: &&Event| event.category() != Category::Context;
-        self.unplaced += events.iter().filter(is_instruction).count() as u64;
+        let instructions = events.iter().filter(|event| event.is_instruction());
+        self.unplaced += instructions.count() as u64;
     }
 
     /// The fast path, which takes nearly every event: stitches the events in `range` for as long as
