@@ -1,8 +1,10 @@
-//! `recording-cost GPMU RELEASED DIRECTORY`: the size of a recording of eight simulated GPUs, and
-//! what it takes to report on an hour of them. `RELEASED` is the released build of `gpmu`, which
-//! could not open an hour, and so reports on six minutes. The files go into `DIRECTORY`.
+//! `recording-cost GPMU RELEASED DIRECTORY`: the size of a recording of eight simulated GPUs, what
+//! a kill loses of it, and what it takes to report on an hour of them. `RELEASED` is the released
+//! build of `gpmu`, which could not open an hour, and so reports on six minutes. The files go into
+//! `DIRECTORY`.
 
 mod input;
+mod kills;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -20,6 +22,7 @@ const NAMES: u64 = 10_000;
 
 /// This is a quarter of the 1.5 MB/s that the released build writes.
 const TARGET_BYTES_PER_S: f64 = 375_000.0;
+const TARGET_LOSS_S: f64 = 1.0;
 const TARGET_SPEEDUP: f64 = 20.0;
 const TARGET_PEAK_MIB: f64 = 500.0;
 const TARGET_NAMES_MIB: f64 = 200.0;
@@ -83,6 +86,13 @@ fn main() -> Result<()> {
     let bytes_per_s = measure_size("gpmu", gpmu, &folder.path().join("short.gpmu"))?;
     measure_size("the released build", released, &six_minutes)?;
     let mut targets_met = bytes_per_s <= TARGET_BYTES_PER_S;
+
+    let loss_s = kills::longest_loss(gpmu, folder.path())?.as_secs_f64();
+    println!(
+        "  the worst of {} kills loses {loss_s:.2} s (target {TARGET_LOSS_S})",
+        kills::KILLS
+    );
+    targets_met &= loss_s < TARGET_LOSS_S;
 
     let source = gpmu_profile::open(&six_minutes)?;
     let span = input::span_of(&source)?;
