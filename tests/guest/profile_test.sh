@@ -55,7 +55,7 @@ test_each_kernel_has_its_own_counts_and_its_bottleneck() {
 test_a_full_disk_leaves_what_went_before() {
     mkdir /tmp/small
     mount -t tmpfs -o size=400k none /tmp/small
-    refused "disk is full" gpmu record -o /tmp/small/a.gpmu sh -c 'gpmu sim app --steps 12; touch /tmp/finished'
+    refused "disk is full" gpmu record -o /tmp/small/a.gpmu sh -c 'gpmu sim app --steps 60; touch /tmp/finished'
     test -e /tmp/finished
     holds "$(json 'map(.calls) | add' kernels /tmp/small/a.gpmu) >= 5"
 }
