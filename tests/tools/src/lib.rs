@@ -82,6 +82,17 @@ pub fn run_once(command: &mut Command) -> Result<Cost> {
     })
 }
 
+/// Returns the wall time of a program, which must succeed. Unlike [`run_once`] this does not watch
+/// its memory, which would take time from a program that has only one core.
+pub fn time_once(command: &mut Command) -> Result<f64> {
+    let stdout = tempfile::tempfile()?;
+    let start = Instant::now();
+    let status = command.stdout(stdout).stdin(Stdio::null()).status()?;
+    let seconds = start.elapsed().as_secs_f64();
+    ensure!(status.success(), "{command:?} failed");
+    Ok(seconds)
+}
+
 /// Runs a program several times, and returns the quickest run.
 pub fn best_of(runs: usize, command: &mut Command) -> Result<Cost> {
     let mut best = run_once(command)?;

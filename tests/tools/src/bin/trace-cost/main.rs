@@ -13,7 +13,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use gpmu_corpus::Corpus;
 use gpmu_profile::trace::Detail;
-use gpmu_test_tools::{Cost, Speedup, best_of, run_once};
+use gpmu_test_tools::{Cost, Speedup, best_of, time_once};
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;
 
@@ -104,7 +104,7 @@ struct Contest<'a> {
 
 impl Contest<'_> {
     fn seconds_of(&self, words: &[&str]) -> Result<f64> {
-        Ok(run_once(&mut command(self.gpmu, words, self.folder))?.seconds)
+        time_once(&mut command(self.gpmu, words, self.folder))
     }
 
     /// Returns those of AMD's decoders that find the same events as gpmu. One that gives up early

@@ -28,7 +28,7 @@ pub(crate) const HEADER_SILENT_BARRIERS: Field = field(59, 1);
 
 /// Each row gives a token, its lowest bits, its length in bits, and its delta in cycles.
 const GFX11_ROWS: &[Row] = &[
-    row(Other, "0000", 4, Field::NONE), // padding
+    row(Padding, "0000", 4, Field::NONE),
     row(Inst, "010", 20, field(4, 3)),
     row(Valu, "011", 12, field(3, 3)),
     row(Immediate, "1101", 12, field(4, 3)),
@@ -50,12 +50,12 @@ const GFX11_ROWS: &[Row] = &[
     row(Other, "11100001", 32, field(8, 3)), // long event
     row(Register, "1001", 64, field(4, 3)),
     row(Initiator, "1110001", 64, field(7, 3)),
-    row(Other, "0110001", 48, field(7, 2)), // utilisation
+    row(Utilization, "0110001", 48, field(7, 2)),
     row(Other, "0010001", 64, Field::NONE), // header
 ];
 const GFX10_ROWS: &[Row] = &[
     row(Timestamp, "0000001", 64, Field::NONE),
-    row(Other, "0110001", 64, field(7, 2)), // utilisation
+    row(Utilization, "0110001", 64, field(7, 2)),
 ];
 const GFX12_ROWS: &[Row] = &[
     row(Inst, "010", 20, field(3, 3)),
@@ -69,7 +69,7 @@ const GFX12_ROWS: &[Row] = &[
     row(Timestamp, "0000001", 64, Field::NONE),
 ];
 const GFX1250_ROWS: &[Row] = &[
-    row(Other, "0000", 8, Field::NONE), // padding
+    row(Padding, "0000", 8, Field::NONE),
     row(Inst, "0010", 24, field(4, 2)),
     row(Valu, "011", 8, Field::NONE),
     row(Immediate, "1101", 16, field(7, 3)),

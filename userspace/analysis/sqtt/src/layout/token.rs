@@ -13,6 +13,10 @@ pub(crate) enum Token {
     Unknown,
     /// A token of which the decoder uses only the time.
     Other,
+    /// From gfx10 on, zeros that fill the rest of a packet.
+    Padding,
+    /// From gfx10 on, tells how busy the units are. The decoder uses only its time.
+    Utilization,
     /// Gives the class of an instruction. From gfx10 on, it also means that the instruction issued.
     Inst,
     /// From gfx10 on, a short form of `Inst` for a vector instruction of one cycle.

@@ -4,12 +4,12 @@
 //!
 //! - It is compiled once for each generation. `LAYOUT` is an index into [`LAYOUTS`], so every field
 //!   of a token is read with a constant shift and mask.
-//! - The common tokens are told by their bits and stepped over by constants, without the table.
+//! - The common tokens are stepped over by constants, and the commonest are told by their bits.
 //! - The end of the stream and the limit of the clock are checked once for a long run of tokens.
 
 mod events;
 
-use super::bytes::{WIDE_NIBBLES, bits_at_nibble, wide_bits_at_nibble};
+use super::bytes::{WORD_BYTES, bits_at_nibble, wide_bits_at_nibble, word_at_byte};
 use super::decoder::Decoder;
 use super::sink::{PROGRESS_BYTES, Sink, Stop};
 use super::slot::Phase;
@@ -22,6 +22,7 @@ use crate::layout::register::USER_DATA_2;
 use crate::layout::token::{Entry, Pattern, Table, Token, first_entry, shortest_pattern};
 use crate::record::{Pipe, Record, SLOTS_PER_SIMD, Wave};
 
+const WORD_NIBBLES: usize = 2 * WORD_BYTES;
 /// No token is longer. So a token that starts this far from the stream's end is not cut off.
 const MAX_TOKEN_NIBBLES: usize = 32;
 /// A run of tokens that are read without checks has at most this many nibbles.
@@ -91,7 +92,8 @@ impl<const LAYOUT: usize, S: Sink> RdnaReader<'_, '_, LAYOUT, S> {
     const SHORT_TIME: KnownToken = Self::known(Token::ShortTime);
     const VMEM_EXEC: KnownToken = Self::known(Token::VmemExec);
     const IMMEDIATE: KnownToken = Self::known(Token::Immediate);
-    const PADDING: KnownToken = Self::known(Token::Other);
+    const PADDING: KnownToken = Self::known(Token::Padding);
+    const UTILIZATION: KnownToken = Self::known(Token::Utilization);
     const IMMEDIATE_MASK: KnownToken = Self::known(Token::ImmediateMask);
     const MISC: KnownToken = Self::known(Token::Misc);
     const TIMESTAMP: KnownToken = Self::known(Token::Timestamp);
@@ -118,14 +120,13 @@ impl<const LAYOUT: usize, S: Sink> RdnaReader<'_, '_, LAYOUT, S> {
                 return if is_padding { Ok(()) } else { Err(Stop::Cut) };
             }
 
-            // The run has at least the token that was just checked.
             let safe_end = if self.time < UNCHECKED_END_TIME {
                 end.saturating_sub(MAX_TOKEN_NIBBLES)
             } else {
                 0
             };
-            let run_end = safe_end.clamp(self.position + 1, self.position + MAX_RUN_NIBBLES);
-            self.read_run(run_end);
+            let run_end = safe_end.min(self.position + MAX_RUN_NIBBLES);
+            self.read_run(bits, &self.stream[..run_end / 2 + WORD_BYTES - 1]);
 
             if self.position / 2 >= reported_bytes + PROGRESS_BYTES || self.position >= end {
                 reported_bytes = self.position.min(end) / 2;
@@ -135,40 +136,30 @@ impl<const LAYOUT: usize, S: Sink> RdnaReader<'_, '_, LAYOUT, S> {
         Ok(())
     }
 
-    /// Returns the kind of a token, testing the most frequent kinds first. Tests of bits are
-    /// quicker than a jump through a table, and easier for the processor to predict.
+    /// Returns the kind of a token. For the most frequent kinds, tests of bits are quicker than a
+    /// jump through the table. More tests would slow the other kinds by more than they save.
     #[inline(always)]
     fn identify(bits: u64, entry: &Entry) -> Token {
         if Self::ALU_EXEC.pattern.matches(bits) {
             Token::AluExec
         } else if Self::VALU.pattern.matches(bits) {
             Token::Valu
-        } else if Self::READY.pattern.matches(bits) {
-            Token::Ready
         } else if Self::INST.pattern.matches(bits) {
             Token::Inst
-        } else if Self::SHORT_TIME.pattern.matches(bits) {
-            Token::ShortTime
-        } else if Self::VMEM_EXEC.pattern.matches(bits) {
-            Token::VmemExec
-        } else if Self::IMMEDIATE.pattern.matches(bits) {
-            Token::Immediate
         } else if Self::PADDING.pattern.matches(bits) {
-            Token::Other
-        } else if Self::IMMEDIATE_MASK.pattern.matches(bits) {
-            Token::ImmediateMask
+            Token::Padding
         } else {
             entry.token
         }
     }
 
-    /// Reads the tokens that start before `run_end`, without checks. Returns early if the clock
-    /// comes so near its limit that the checks are needed again.
+    /// Reads the token in `bits`, and then without checks those whose first word is in `run`, a
+    /// prefix of the stream. Returns early if the clock comes so near its limit that the checks are
+    /// needed again.
     #[inline(always)]
-    fn read_run(&mut self, run_end: usize) {
-        while self.position < run_end {
+    fn read_run(&mut self, mut bits: u64, run: &[u8]) {
+        loop {
             let start = self.position;
-            let bits = bits_at_nibble(self.stream, start);
             let entry = &Self::TABLE[usize::from(bits as u8)];
             match Self::identify(bits, entry) {
                 Token::Valu => self.valu(bits),
@@ -182,7 +173,8 @@ impl<const LAYOUT: usize, S: Sink> RdnaReader<'_, '_, LAYOUT, S> {
                     self.advance(Self::SHORT_TIME.entry, bits);
                     self.time += SHORT_TIME_BIAS;
                 }
-                Token::Other if Self::PADDING.pattern.matches(bits) => self.skip_padding(),
+                Token::Padding => self.skip_padding(bits, run),
+                Token::Utilization => self.advance(Self::UTILIZATION.entry, bits),
                 Token::Other => self.advance(*entry, bits),
                 Token::Timestamp => {
                     self.timestamp();
@@ -202,6 +194,10 @@ impl<const LAYOUT: usize, S: Sink> RdnaReader<'_, '_, LAYOUT, S> {
                     rare_token::<LAYOUT, S>(self.decoder, token, start, self.time);
                 }
             }
+            let Some(word) = word_at_byte(run, self.position / 2) else {
+                return;
+            };
+            bits = word >> (self.position % 2 * 4);
         }
     }
 
@@ -215,12 +211,20 @@ impl<const LAYOUT: usize, S: Sink> RdnaReader<'_, '_, LAYOUT, S> {
 
     /// Steps over a padding token, and over those after it. They are most of the stream of an
     /// engine that is nearly idle.
+    ///
+    /// Padding usually reaches to the end of a packet, which is also the end of a word. Stepping by
+    /// words lets the processor go on without waiting for a count of zeros.
     #[inline(always)]
-    fn skip_padding(&mut self) {
-        let bits = wide_bits_at_nibble(self.stream, self.position);
-        let token_nibbles = usize::from(Self::PADDING.entry.nibbles);
-        let zero_nibbles = (bits.trailing_zeros() as usize / 4).min(WIDE_NIBBLES);
-        self.position += (zero_nibbles / token_nibbles).max(1) * token_nibbles;
+    fn skip_padding(&mut self, bits: u64, run: &[u8]) {
+        let nibbles_before = self.position % WORD_NIBBLES;
+        if bits << (4 * nibbles_before) != 0 {
+            self.advance(Self::PADDING.entry, bits);
+            return;
+        }
+        self.position += WORD_NIBBLES - nibbles_before;
+        while word_at_byte(run, self.position / 2) == Some(0) {
+            self.position += WORD_NIBBLES;
+        }
     }
 
     /// Returns the index among the decoder's slots of a wave slot of the traced SIMD.
