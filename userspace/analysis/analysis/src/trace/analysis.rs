@@ -56,6 +56,11 @@ impl TraceAnalysis {
         self.hidden.get_or_init(|| hidden_cycles(&self.trace))
     }
 
+    /// The hidden latency, if [`Self::hidden`] has computed it.
+    pub(super) fn known_hidden(&self) -> Option<&[Box<[u32]>]> {
+        self.hidden.get().map(Vec::as_slice)
+    }
+
     /// The index, if [`Self::build_index`] has built it.
     pub(super) fn prefix_sums(&self) -> Option<&PrefixSums> {
         self.prefix_sums.get()

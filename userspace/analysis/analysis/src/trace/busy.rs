@@ -186,6 +186,15 @@ impl BusyIntervals {
         queue.finish()
     }
 
+    /// When one pipe would have been busy, had it done the work of all these pipes.
+    pub(super) fn queued_together(pipes: &[&Self]) -> Self {
+        let mut queue = WorkQueue::default();
+        for pipe in pipes {
+            pipe.visit_spans(|span| queue.add(span));
+        }
+        queue.finish()
+    }
+
     /// The cycles in which `self` or `other` was busy.
     pub(super) fn union(&self, other: &Self) -> Self {
         let all_blocks = self.blocks.iter().chain(&other.blocks);
@@ -393,6 +402,26 @@ mod tests {
             assert_same(&first.union(&second), &either);
             let both = pairs().filter(|(a, b)| **a && **b).count();
             assert_eq!(first.cycles_during(&second), both as u64);
+        }
+    }
+
+    #[test]
+    fn pipes_that_are_queued_together_equal_one_queue_of_all_their_work() {
+        let mut random = fastrand::Rng::with_seed(16);
+        for _ in 0..100 {
+            let mut shared = WorkQueue::default();
+            let mut separate = [WorkQueue::default(), WorkQueue::default()];
+            for _ in 0..random.usize(..100) {
+                let start = random.u64(..10_000);
+                let span = start..start + random.u64(..200);
+                shared.add(span.clone());
+                separate[random.usize(..2)].add(span);
+            }
+            let shared = shared.finish();
+            let [first, second] = separate.map(WorkQueue::finish);
+            let together = BusyIntervals::queued_together(&[&first, &second]);
+            assert_eq!(together.cycles(), shared.cycles());
+            assert_eq!(together.cycles_during(&shared), shared.cycles());
         }
     }
 

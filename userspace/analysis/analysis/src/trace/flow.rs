@@ -144,7 +144,7 @@ pub fn loops(trace: &Trace, selection: &Selection) -> Vec<Loop> {
     if bodies.is_empty() {
         return Vec::new();
     }
-    let mut follower = LoopFollower::new(trace, &bodies);
+    let mut follower = LoopFollower::new(&bodies);
     let mut sums = vec![IterationSums::default(); bodies.len()];
     for (wave_index, wave) in selection.waves(trace) {
         follower.follow(wave, |index, iteration| {

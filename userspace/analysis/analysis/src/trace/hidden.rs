@@ -16,6 +16,7 @@
 //! instruction must not hide itself. The event gets the larger of those two numbers. A matrix
 //! instruction has no higher rank, but vector ALU work hides the cycles before it issues too.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -23,21 +24,47 @@ use gpmu_profile::trace::{Cost, Trace, Wave};
 use gpmu_sqtt::Event;
 use rayon::prelude::*;
 
-use super::pipes::{BusyIntervals, Pipe, SimdId, busy_groups, simd_of, simds};
-use super::selection::Selection;
+use super::pipes::{
+    BusyIntervals, BusyPipes, EachPipe, Pipe, SimdId, busy_groups, shows_matrix_cycles, simd_of,
+};
 
 /// The hidden cycles of each event of each wave.
 pub(super) fn hidden_cycles(trace: &Trace) -> Vec<Box<[u32]>> {
-    let work_of_simd: BTreeMap<SimdId, SimdWork> = simds(trace, &Selection::default())
-        .into_par_iter()
-        .map(|simd| (simd, SimdWork::new(trace, simd)))
-        .collect();
+    let pipes = BusyPipes::of(trace);
+    let work = TraceWork::new(trace, &pipes);
     let waves = trace.waves.par_iter();
     waves
         .map_init(Hints::default, |hints, wave| {
-            work_of_simd[&simd_of(wave)].hidden_in_wave(trace, wave, hints)
+            work.hidden_in_wave(wave, hints)
         })
         .collect()
+}
+
+/// When each traced SIMD did each kind of work.
+pub(super) struct TraceWork<'a> {
+    trace: &'a Trace,
+    of_simd: BTreeMap<SimdId, SimdWork<'a>>,
+}
+
+impl<'a> TraceWork<'a> {
+    pub(super) fn new(trace: &'a Trace, pipes: &'a BusyPipes) -> Self {
+        let of_simd = pipes
+            .of_simd
+            .par_iter()
+            .map(|(&simd, each_pipe)| (simd, SimdWork::new(trace, simd, each_pipe)))
+            .collect();
+        Self { trace, of_simd }
+    }
+
+    /// The hidden cycles of each event of one of the trace's waves.
+    pub(super) fn hidden_in_wave(&self, wave: &Wave, hints: &mut Hints) -> Box<[u32]> {
+        let work = &self.of_simd[&simd_of(wave)];
+        let mut hidden = Vec::with_capacity(wave.events.len());
+        for (event, cost) in wave.costs() {
+            hidden.push(work.hidden_in_event(event, cost, Pipe::of(self.trace, event), hints));
+        }
+        hidden.into_boxed_slice()
+    }
 }
 
 /// The work that can hide an event.
@@ -57,35 +84,37 @@ enum Work {
 const KINDS_OF_WORK: usize = Work::Any as usize + 1;
 
 /// For each kind of [`Work`], the position of the last lookup, which makes the next one fast.
-type Hints = [usize; KINDS_OF_WORK];
+pub(super) type Hints = [usize; KINDS_OF_WORK];
 
 /// When a SIMD did each kind of [`Work`].
-struct SimdWork {
-    busy: [BusyIntervals; KINDS_OF_WORK],
+struct SimdWork<'a> {
+    busy: [Cow<'a, BusyIntervals>; KINDS_OF_WORK],
 }
 
-impl SimdWork {
-    fn new(trace: &Trace, simd: SimdId) -> Self {
-        let ranks: [&[Pipe]; 4] = [
-            &[Pipe::Matrix],
-            &[Pipe::Valu],
-            &[Pipe::Lds, Pipe::Vmem, Pipe::OtherSimd],
-            &[Pipe::Salu, Pipe::Smem],
-        ];
+impl<'a> SimdWork<'a> {
+    fn new(trace: &Trace, simd: SimdId, each_pipe: &'a EachPipe) -> Self {
+        let [matrix, valu, lds, vmem, salu, smem, other_simd] = each_pipe;
         // In Compute Viewer's rules, a matrix instruction takes only the time that the trace shows.
-        let [matrix, valu, memory, scalar] = busy_groups(trace, simd, ranks, &[]);
-        let above_memory = matrix.union(&valu);
+        let matrix = if shows_matrix_cycles(trace) {
+            Cow::Borrowed(matrix)
+        } else {
+            let [as_traced] = busy_groups(trace, simd, [&[Pipe::Matrix]], &[]);
+            Cow::Owned(as_traced)
+        };
+        let memory = BusyIntervals::queued_together(&[lds, vmem, other_simd]);
+        let scalar = BusyIntervals::queued_together(&[salu, smem]);
+        let above_memory = matrix.union(valu);
         let above_scalar = above_memory.union(&memory);
         let any = above_scalar.union(&scalar);
         Self {
             busy: [
                 matrix,
-                valu,
-                memory,
-                scalar,
-                above_memory,
-                above_scalar,
-                any,
+                Cow::Borrowed(valu),
+                Cow::Owned(memory),
+                Cow::Owned(scalar),
+                Cow::Owned(above_memory),
+                Cow::Owned(above_scalar),
+                Cow::Owned(any),
             ],
         }
     }
@@ -93,14 +122,6 @@ impl SimdWork {
     #[inline(always)]
     fn during(&self, work: Work, span: &Range<u64>, hints: &mut Hints) -> u64 {
         self.busy[work as usize].within(span, &mut hints[work as usize])
-    }
-
-    fn hidden_in_wave(&self, trace: &Trace, wave: &Wave, hints: &mut Hints) -> Box<[u32]> {
-        let mut hidden = Vec::with_capacity(wave.events.len());
-        for (event, cost) in wave.costs() {
-            hidden.push(self.hidden_in_event(event, cost, Pipe::of(trace, event), hints));
-        }
-        hidden.into_boxed_slice()
     }
 
     #[inline(always)]

@@ -67,31 +67,18 @@ impl LoopBody {
 
     /// The cycles of each iteration of a wave, including those of the functions that it called.
     pub fn iterations(&self, wave: &Wave) -> Vec<Range<u64>> {
-        let bounds = self.first_line()..=self.last_line();
-        let mut iterations: Vec<Range<u64>> = Vec::new();
-        for event in &wave.events {
-            let line = event.site();
-            // This check spares most events of a long kernel the search in `contains`.
-            if !bounds.contains(&line) {
-                continue;
-            }
-            if line == self.header {
-                iterations.push(event.time()..event.end());
-            } else if let Some(current) = iterations.last_mut() {
-                if self.contains(line) {
-                    current.end = current.end.max(event.end());
-                }
-            }
-        }
+        let mut iterations = Vec::new();
+        let mut follower = LoopFollower::new(std::slice::from_ref(self));
+        follower.follow(wave, |_, iteration| iterations.push(iteration));
         iterations
     }
 }
 
-/// Follows waves through all loops of a trace at once, in one pass over each wave.
+/// Follows waves through several loops at once, in one pass over each wave.
 pub(super) struct LoopFollower<'a> {
     bodies: &'a [LoopBody],
-    /// For each line, the index of the innermost loop that it is in. A header is in no loop that is
-    /// inside its own.
+    /// For each line up to the last of any loop, the index of the innermost loop that it is in. A
+    /// header is in no loop that is inside its own.
     innermost: Vec<Option<usize>>,
     /// For each loop, the one around it.
     outer: Vec<Option<usize>>,
@@ -100,10 +87,11 @@ pub(super) struct LoopFollower<'a> {
 }
 
 impl<'a> LoopFollower<'a> {
-    pub(super) fn new(trace: &Trace, bodies: &'a [LoopBody]) -> Self {
+    pub(super) fn new(bodies: &'a [LoopBody]) -> Self {
         let mut outermost_first = Vec::from_iter(0..bodies.len());
         outermost_first.sort_by_key(|&index| bodies[index].depth);
-        let mut innermost = vec![None; trace.lines.len()];
+        let last_line = bodies.iter().map(LoopBody::last_line).max().unwrap_or(0);
+        let mut innermost = vec![None; last_line as usize + 1];
         let mut outer = vec![None; bodies.len()];
         for index in outermost_first {
             outer[index] = innermost[bodies[index].header as usize];
@@ -119,14 +107,15 @@ impl<'a> LoopFollower<'a> {
         }
     }
 
-    /// Calls `visit` with the index of each loop and each of its [`LoopBody::iterations`].
+    /// Calls `visit` with the index of a loop and the cycles of each of its iterations. An
+    /// iteration lasts from the header's event to the latest end of the loop's events after it.
     pub(super) fn follow(&mut self, wave: &Wave, mut visit: impl FnMut(usize, Range<u64>)) {
         let mut entered = Vec::new();
         // The events since the last change of loop or iteration are in `current`, and reach `end`.
         let mut current = None;
         let mut end = 0;
         for event in &wave.events {
-            let innermost = self.innermost[event.site() as usize];
+            let innermost = self.innermost.get(event.site() as usize).copied().flatten();
             let begun = innermost.filter(|&index| self.bodies[index].header == event.site());
             if innermost != current || begun.is_some() {
                 self.extend_iterations(current, end);

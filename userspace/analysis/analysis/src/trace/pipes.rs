@@ -1,6 +1,6 @@
 //! When each pipe of a SIMD was busy, and the bubbles in between.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use gpmu_profile::trace::{Line, Trace, Wave};
 use gpmu_sqtt::isa::{Class, matrix};
@@ -79,10 +79,16 @@ impl Pipe {
     }
 }
 
-/// For each line of a gfx9 trace, the cycles for which its opcode keeps the matrix pipe busy. The
-/// list is empty for later generations, whose traces show those cycles themselves.
+/// Whether the event of a matrix instruction lasts as long as it keeps its pipe busy. On gfx9 it
+/// lasts only while the instruction issues.
+pub(super) fn shows_matrix_cycles(trace: &Trace) -> bool {
+    trace.generation.unwrap_or(Generation::Gfx9) != Generation::Gfx9
+}
+
+/// For each line, the cycles for which its opcode keeps the matrix pipe busy. The list is empty if
+/// the trace shows those cycles itself.
 fn matrix_cycles_of_lines(trace: &Trace) -> Vec<Option<u64>> {
-    if trace.generation.unwrap_or(Generation::Gfx9) != Generation::Gfx9 {
+    if shows_matrix_cycles(trace) {
         return Vec::new();
     }
     let lines = trace.lines.iter();
@@ -163,6 +169,33 @@ impl BusyIntervals {
     }
 }
 
+/// When each pipe of each traced SIMD was busy. Both utilisation and hidden latency start from this.
+pub(super) struct BusyPipes {
+    pub(super) of_simd: BTreeMap<SimdId, EachPipe>,
+}
+
+/// When each of [`Pipe::ALL`] was busy.
+pub(super) type EachPipe = [BusyIntervals; Pipe::ALL.len()];
+
+impl BusyPipes {
+    pub(super) fn of(trace: &Trace) -> Self {
+        let of_simd = simds(trace, &Selection::default())
+            .into_par_iter()
+            .map(|simd| (simd, BusyIntervals::of_each_pipe(trace, simd)))
+            .collect();
+        Self { of_simd }
+    }
+
+    /// The [`utilisation`] by all waves.
+    pub(super) fn utilisation(&self, trace: &Trace) -> Vec<Utilisation> {
+        let all = Selection::default();
+        self.of_simd
+            .par_iter()
+            .flat_map_iter(|(&simd, each_pipe)| utilisation_of_simd(trace, &all, simd, each_pipe))
+            .collect()
+    }
+}
+
 /// The gaps between the uses of a pipe, as far as waves were resident in them.
 #[derive(Default)]
 struct Bubbles {
@@ -220,22 +253,29 @@ pub struct Utilisation {
 pub fn utilisation(trace: &Trace, selection: &Selection) -> Vec<Utilisation> {
     simds(trace, selection)
         .into_par_iter()
-        .flat_map_iter(|simd| utilisation_of_simd(trace, selection, simd))
+        .flat_map_iter(|simd| {
+            let each_pipe = BusyIntervals::of_each_pipe(trace, simd);
+            utilisation_of_simd(trace, selection, simd, &each_pipe)
+        })
         .collect()
 }
 
-fn utilisation_of_simd(trace: &Trace, selection: &Selection, simd: SimdId) -> Vec<Utilisation> {
+fn utilisation_of_simd(
+    trace: &Trace,
+    selection: &Selection,
+    simd: SimdId,
+    each_pipe: &EachPipe,
+) -> Vec<Utilisation> {
     let (engine, simd_number) = simd;
     let resident = BusyIntervals::resident(trace, selection, simd);
     let cycles = resident.cycles();
     let mut rows = Vec::new();
-    let each_pipe = BusyIntervals::of_each_pipe(trace, simd);
     for (pipe, intervals) in Pipe::ALL.into_iter().zip(each_pipe) {
         let busy = intervals.cycles_during(&resident);
         if busy == 0 {
             continue;
         }
-        let bubbles = Bubbles::of(&intervals, &resident);
+        let bubbles = Bubbles::of(intervals, &resident);
         rows.push(Utilisation {
             se: trace.engines[usize::from(engine)].se,
             simd: simd_number,

@@ -8,11 +8,10 @@ use serde::Serialize;
 use super::analysis::TraceAnalysis;
 use super::bins::Bins;
 use super::classes::{ClassRow, by_class};
-use super::clip::RangeRule;
-use super::costs::{self, Excerpt, InstructionRow, InstructionStats, StatsOptions};
+use super::costs::{self, Excerpt, InstructionRow, InstructionStats};
 use super::deps::{self, Dependency};
 use super::flow::{self, Loop};
-use super::pipes::{self, Utilisation};
+use super::pipes::{BusyPipes, Utilisation};
 use super::selection::Selection;
 use super::waves::{self, StateRow};
 use super::{clock, findings};
@@ -225,23 +224,27 @@ pub fn overview(analysis: &TraceAnalysis, top: usize) -> Overview {
 /// Analyses a run, and keeps at most `top` hotspots, dependencies, loops and excerpts.
 pub fn analyse_run(analysis: &TraceAnalysis, top: usize) -> RunAnalysis {
     let all = Selection::default();
-    let options = StatsOptions::sum_with_hidden(RangeRule::ByStart);
-    let mut pipes = Vec::new();
     let mut deps = Vec::new();
     let mut loops = Vec::new();
     let mut states = Vec::new();
+    let mut shape_findings = Vec::new();
+    let mut run_summary = RunSummary::default();
     let mut resident_waves = ResidentWaves::default();
-    // Each of these is a pass over the whole trace. The statistics stay on this thread, because
-    // hidden latency must not be asked for in a job of rayon's.
-    let stats = rayon::in_place_scope(|scope| {
-        scope.spawn(|_| pipes = pipes::utilisation(analysis, &all));
+    // Each of these is a pass over the whole trace. The longest chain of them begins first.
+    let (stats, mut pipes) = rayon::scope(|scope| {
         scope.spawn(|_| deps = deps::dependencies(analysis, &all));
         scope.spawn(|_| loops = flow::loops(analysis, &all));
         scope.spawn(|_| states = waves::states(analysis, &all));
+        scope.spawn(|_| shape_findings = findings::shape_findings(analysis));
+        scope.spawn(|_| run_summary = summary(analysis));
         scope.spawn(|_| resident_waves = ResidentWaves::of(analysis));
-        costs::instruction_stats(analysis, &all, options)
+        let busy = BusyPipes::of(analysis);
+        rayon::join(
+            || costs::whole_stats(analysis, &busy),
+            || busy.utilisation(analysis),
+        )
     });
-    let diagnoses = findings::diagnose(analysis, &stats, &deps, &pipes);
+    let diagnoses = findings::diagnose(analysis, &stats, &deps, &pipes, shape_findings);
 
     deps.retain(|dependency| dependency.stall > 0);
     deps.sort_by_key(|dependency| Reverse(dependency.stall));
@@ -256,7 +259,7 @@ pub fn analyse_run(analysis: &TraceAnalysis, top: usize) -> RunAnalysis {
 
     let findings = diagnoses.iter().map(|diagnosis| diagnosis.finding.clone());
     let overview = Overview {
-        summary: summary(analysis),
+        summary: run_summary,
         hotspots: costs::costliest(analysis, &stats, top),
         deps,
         loops,

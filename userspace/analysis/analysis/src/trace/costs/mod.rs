@@ -13,6 +13,7 @@ mod stats;
 pub use self::excerpts::{Excerpt, ExcerptLine, excerpts};
 pub use self::histogram::{CodeBin, bin_lines, histogram};
 pub use self::rows::{InstructionRow, costliest, stats};
+pub(super) use self::scan::whole_stats;
 pub use self::scan::{Mode, StatsOptions, instruction_stats};
 pub use self::source::{SourceRow, by_source};
 pub use self::stats::InstructionStats;

@@ -3,6 +3,7 @@
 //! There are three ways to the sums, and the fastest one that applies is taken: the totals that
 //! came with the trace, the index of prefix sums, or a scan of the selected events on all cores.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use gpmu_profile::trace::{Cost, Trace, Wave};
@@ -13,6 +14,8 @@ use super::stats::InstructionStats;
 use crate::trace::analysis::TraceAnalysis;
 use crate::trace::clip::RangeRule;
 use crate::trace::events::{MAX_OVERLAPPING_EVENTS, SelectedEvent, start_of_walk, visit_events};
+use crate::trace::hidden::{Hints, TraceWork};
+use crate::trace::pipes::BusyPipes;
 use crate::trace::prefix_sums::SplitRange;
 use crate::trace::selection::Selection;
 use crate::trace::sums::CycleSums;
@@ -85,9 +88,40 @@ pub fn instruction_stats(
     } else if let Some(sums) = sum_with_index(analysis, selection, options) {
         sums
     } else {
-        scan(analysis, selection, options)
+        scan(
+            analysis,
+            selection,
+            options,
+            HiddenSource::of(analysis, options),
+        )
     };
+    stats_from_sums(analysis, sums, options, uses_totals)
+}
 
+/// The sums of each line over all events, with their hidden latency.
+///
+/// This does not make the analysis keep the hidden latency of each event. So it is quicker than
+/// [`instruction_stats`] for a single query, and may be called in a job of rayon's.
+pub(in crate::trace) fn whole_stats(
+    analysis: &TraceAnalysis,
+    pipes: &BusyPipes,
+) -> Vec<InstructionStats> {
+    let all = Selection::default();
+    let options = StatsOptions::sum_with_hidden(RangeRule::ByStart);
+    if analysis.waves.is_empty() || analysis.known_hidden().is_some() {
+        return instruction_stats(analysis, &all, options);
+    }
+    let work = TraceWork::new(analysis, pipes);
+    let sums = scan(analysis, &all, options, HiddenSource::Computed(&work));
+    stats_from_sums(analysis, sums, options, false)
+}
+
+fn stats_from_sums(
+    analysis: &TraceAnalysis,
+    sums: Vec<CycleSums>,
+    options: StatsOptions,
+    uses_totals: bool,
+) -> Vec<InstructionStats> {
     // PC samples have no cycles, and totals do not tell the maximum.
     let has_cycles = analysis.samples.is_none() && !(uses_totals && options.mode == Mode::Max);
     let has_stalls = has_cycles && (analysis.has_stalls || !uses_totals);
@@ -109,9 +143,41 @@ pub fn instruction_stats(
     stats
 }
 
+/// Where a scan gets the hidden cycles of a wave's events.
+#[derive(Clone, Copy)]
+enum HiddenSource<'a> {
+    NotWanted,
+    /// They are indexed by wave and then by event.
+    Stored(&'a [Box<[u32]>]),
+    Computed(&'a TraceWork<'a>),
+}
+
+impl<'a> HiddenSource<'a> {
+    fn of(analysis: &'a TraceAnalysis, options: StatsOptions) -> Self {
+        if options.with_hidden {
+            Self::Stored(analysis.hidden())
+        } else {
+            Self::NotWanted
+        }
+    }
+
+    /// Returns those of the wave with an index, or none if they are not wanted.
+    fn in_wave(self, index: usize, wave: &Wave, hints: &mut Hints) -> Cow<'a, [u32]> {
+        match self {
+            Self::NotWanted => Cow::Borrowed(&[]),
+            Self::Stored(hidden) => Cow::Borrowed(&hidden[index]),
+            Self::Computed(work) => Cow::Owned(work.hidden_in_wave(wave, hints).into_vec()),
+        }
+    }
+}
+
 /// The sums of each line, from a visit to every selected event.
-fn scan(analysis: &TraceAnalysis, selection: &Selection, options: StatsOptions) -> Vec<CycleSums> {
-    let hidden = options.with_hidden.then(|| analysis.hidden());
+fn scan(
+    analysis: &TraceAnalysis,
+    selection: &Selection,
+    options: StatsOptions,
+    hidden: HiddenSource<'_>,
+) -> Vec<CycleSums> {
     let waves: Vec<(usize, &Wave)> = selection.waves(analysis).collect();
     let events: usize = waves.iter().map(|(_, wave)| wave.events.len()).sum();
     let jobs = (events / MIN_EVENTS_PER_JOB).clamp(1, MAX_JOBS);
@@ -130,20 +196,21 @@ fn scan(analysis: &TraceAnalysis, selection: &Selection, options: StatsOptions) 
     sums
 }
 
-/// One job of a scan. Each wave comes with its index, which is its index in `hidden` too.
+/// One job of a scan. Each wave comes with its index in the trace.
 fn scan_waves(
     trace: &Trace,
     waves: &[(usize, &Wave)],
     selection: &Selection,
     options: StatsOptions,
-    hidden: Option<&[Box<[u32]>]>,
+    hidden: HiddenSource<'_>,
 ) -> Vec<CycleSums> {
     let mut sums = vec![CycleSums::default(); trace.lines.len()];
+    let mut hints = Hints::default();
     for &(index, wave) in waves {
-        let hidden_in_wave = hidden.map_or(&[][..], |hidden| &hidden[index]);
+        let hidden_in_wave = hidden.in_wave(index, wave, &mut hints);
         visit_events(wave, selection, options.range_rule, |event| {
             let line = &mut sums[wave.events[event.index].site() as usize];
-            options.mode.combine(line, event.sums(hidden_in_wave));
+            options.mode.combine(line, event.sums(&hidden_in_wave));
         });
     }
     sums
@@ -166,22 +233,23 @@ fn sum_with_index(
         range_rule: RangeRule::ByStart,
         ..options
     };
+    let hidden = HiddenSource::of(analysis, options);
     let mut sums = middle;
     for end in ends {
         if end.is_empty() {
             continue;
         }
-        let sums_of_end = scan(analysis, &Selection::of_range(end), by_start);
+        let sums_of_end = scan(analysis, &Selection::of_range(end), by_start, hidden);
         for (line, more) in sums.iter_mut().zip(sums_of_end) {
             line.add(more);
         }
     }
 
     if options.range_rule == RangeRule::Clip && selection.range.is_some() {
-        let hidden = options.with_hidden.then(|| analysis.hidden());
+        let mut hints = Hints::default();
         for (index, wave) in selection.waves(analysis) {
-            let hidden_in_wave = hidden.map_or(&[][..], |hidden| &hidden[index]);
-            clip_ends(wave, &range, hidden_in_wave, &mut sums);
+            let hidden_in_wave = hidden.in_wave(index, wave, &mut hints);
+            clip_ends(wave, &range, &hidden_in_wave, &mut sums);
         }
     }
     Some(sums)

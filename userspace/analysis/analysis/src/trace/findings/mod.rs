@@ -15,6 +15,7 @@ mod waits;
 use gpmu_profile::trace::Trace;
 
 use self::group::Costs;
+pub(super) use self::shape::shape_findings;
 use super::classes::StallClass;
 use super::costs::InstructionStats;
 use super::deps::Dependency;
@@ -32,16 +33,21 @@ pub fn findings(
     dependencies: &[Dependency],
 ) -> Vec<Finding> {
     let pipes = utilisation(trace, &Selection::default());
-    let diagnoses = diagnose(trace, stats, dependencies, &pipes).into_iter();
-    diagnoses.map(|diagnosis| diagnosis.finding).collect()
+    let diagnoses = diagnose(trace, stats, dependencies, &pipes, shape_findings(trace));
+    diagnoses
+        .into_iter()
+        .map(|diagnosis| diagnosis.finding)
+        .collect()
 }
 
-/// The findings of a trace with their evidence. `pipes` has those of all traced SIMDs.
+/// The findings of a trace with their evidence. `pipes` has those of all traced SIMDs, and
+/// `of_shape` has the trace's [`shape_findings`].
 pub(super) fn diagnose(
     trace: &Trace,
     stats: &[InstructionStats],
     dependencies: &[Dependency],
     pipes: &[Utilisation],
+    of_shape: Vec<Diagnosis>,
 ) -> Vec<Diagnosis> {
     let loads = pipes::PipeLoads::of(pipes);
     let costs = Costs::new(trace, stats, loads.headroom_percent());
@@ -52,7 +58,7 @@ pub(super) fn diagnose(
         Some(saturated) => diagnoses.push(saturated),
         None => diagnoses.extend(pipes::arithmetic_findings(&costs, &loads)),
     }
-    diagnoses.extend(shape::shape_findings(trace));
+    diagnoses.extend(of_shape);
     if diagnoses.is_empty() {
         diagnoses = dominant_classes(&costs);
     }

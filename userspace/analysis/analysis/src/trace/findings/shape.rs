@@ -42,7 +42,7 @@ struct Footprint {
     is_cut: bool,
 }
 
-pub(super) fn shape_findings(trace: &Trace) -> Vec<Diagnosis> {
+pub(in crate::trace) fn shape_findings(trace: &Trace) -> Vec<Diagnosis> {
     let mut kernels: BTreeMap<u16, Footprint> = BTreeMap::new();
     for (engine_index, engine) in trace.engines.iter().enumerate() {
         for lives in engine.lifetimes.chunk_by(|a, b| a.kernel() == b.kernel()) {
