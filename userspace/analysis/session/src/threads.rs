@@ -59,11 +59,8 @@ pub(crate) fn map_in_parallel<'a, Item: Sync, T: Send>(
         }
         let mut results = take_items();
         for helper in helpers {
-            results.extend(
-                helper
-                    .join()
-                    .unwrap_or_else(|cause| panic::resume_unwind(cause)),
-            );
+            let outcome = helper.join();
+            results.extend(outcome.unwrap_or_else(|cause| panic::resume_unwind(cause)));
         }
         results
     });

@@ -213,12 +213,10 @@ impl<'a> SampleRows<'a> {
 
     fn get(&self, row: usize) -> Option<SampleRow<'a>> {
         let index = self.first_rows.partition_point(|&first| first <= row) - 1;
+        let samples = self.reader.samples(index);
         Some(SampleRow {
             key: &self.profile.series[index].key,
-            sample: *self
-                .reader
-                .samples(index)
-                .get(row - self.first_rows[index])?,
+            sample: *samples.get(row - self.first_rows[index])?,
         })
     }
 }

@@ -47,9 +47,9 @@ pub(super) struct SeriesPart {
     pub(super) has_suspect_count: bool,
 }
 
-/// What one series has of an owner's polls that have doubts.
+/// What one series has of an owner's polls that have caveats: lost time, or a quality note.
 #[derive(Clone, Copy, Default)]
-struct Doubts {
+struct Caveats {
     counted_ns: f64,
     note: Option<u16>,
     has_suspect_count: bool,
@@ -65,9 +65,9 @@ struct OwnerPart {
     free_running_counts: Vec<f64>,
     polled_ns: f64,
     shared_ns: f64,
-    /// The owner's time in polls without doubts, and what each series has of the other polls.
-    undoubted_ns: f64,
-    doubts: Vec<Doubts>,
+    /// The owner's time in polls without caveats, and what each series has of the other polls.
+    clean_ns: f64,
+    caveats: Vec<Caveats>,
     /// The owner's time in polls that were blind for all series, and in those blind for each one.
     blind_ns: f64,
     blind_ns_of_series: Vec<f64>,
@@ -75,8 +75,8 @@ struct OwnerPart {
 
 impl OwnerPart {
     fn counted_ns(&self, position: usize) -> f64 {
-        let doubts = self.doubts.get(position);
-        self.undoubted_ns + doubts.map_or(0.0, |doubts| doubts.counted_ns)
+        let caveats = self.caveats.get(position);
+        self.clean_ns + caveats.map_or(0.0, |caveats| caveats.counted_ns)
     }
 
     /// Returns the rate of each series so far, which is not a number if that series has counted
@@ -93,19 +93,19 @@ impl OwnerPart {
         self.counts.iter().enumerate().map(rate).collect()
     }
 
-    fn add_doubts(&mut self, share: &Share, poll: DividedPoll<'_>, priorities: &[NotePriority]) {
+    fn add_caveats(&mut self, share: &Share, poll: DividedPoll<'_>, priorities: &[NotePriority]) {
         let priority_of = |note: Option<u16>| priorities.get(usize::from(note?));
-        self.doubts.resize(self.counts.len(), Doubts::default());
-        for (position, doubts) in self.doubts.iter_mut().enumerate() {
+        self.caveats.resize(self.counts.len(), Caveats::default());
+        for (position, caveats) in self.caveats.iter_mut().enumerate() {
             let lost_fraction = poll.values.lost_ns[position] as f64 / poll.ns;
-            doubts.counted_ns += share.ns * (1.0 - lost_fraction.min(1.0));
+            caveats.counted_ns += share.ns * (1.0 - lost_fraction.min(1.0));
             let note = poll.values.notes[position];
             if let Some(priority) = priority_of(note) {
-                if Some(priority) > priority_of(doubts.note) {
-                    doubts.note = note;
+                if Some(priority) > priority_of(caveats.note) {
+                    caveats.note = note;
                 }
                 let has_count = poll.values.values[position] != 0.0;
-                doubts.has_suspect_count |= priority.is_suspect() && has_count;
+                caveats.has_suspect_count |= priority.is_suspect() && has_count;
             }
         }
     }
@@ -214,7 +214,7 @@ impl<'a> Division<'a> {
         });
     }
 
-    /// Gives each owner in a poll its time, its doubts and its part of the free-running series.
+    /// Gives each owner in a poll its time, its caveats and its part of the free-running series.
     fn add_times(&mut self, poll: DividedPoll<'_>) {
         for share in poll.shares.busy.iter().chain(&poll.shares.idle()) {
             let part = &mut self.parts[share.owner];
@@ -223,10 +223,10 @@ impl<'a> Division<'a> {
                 part.free_running_counts = vec![0.0; self.free_running.len()];
             }
             part.polled_ns += share.ns;
-            if poll.values.has_doubts {
-                part.add_doubts(share, poll, self.priorities);
+            if poll.values.has_caveats {
+                part.add_caveats(share, poll, self.priorities);
             } else {
-                part.undoubted_ns += share.ns;
+                part.clean_ns += share.ns;
             }
             let fraction = share.ns / poll.ns;
             for (count, &position) in part.free_running_counts.iter_mut().zip(&self.free_running) {
@@ -283,15 +283,15 @@ impl<'a> Division<'a> {
     /// Returns an owner's part of the series at a position in the group, if it is in any poll.
     pub(super) fn part(&self, owner: usize, position: usize) -> Option<SeriesPart> {
         let part = &self.parts[owner];
-        let doubts = part.doubts.get(position).copied().unwrap_or_default();
+        let caveats = part.caveats.get(position).copied().unwrap_or_default();
         let mut series = SeriesPart {
             value: *part.counts.get(position)?,
             polled_ns: part.polled_ns,
             counted_ns: part.counted_ns(position),
             shared_ns: part.shared_ns,
             blind_ns: part.blind_ns + part.blind_ns_of_series.get(position).unwrap_or(&0.0),
-            note: doubts.note,
-            has_suspect_count: doubts.has_suspect_count,
+            note: caveats.note,
+            has_suspect_count: caveats.has_suspect_count,
         };
         if let Ok(index) = self.free_running.binary_search(&position) {
             series.value = part.free_running_counts[index];

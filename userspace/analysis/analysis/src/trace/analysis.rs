@@ -56,9 +56,9 @@ impl TraceAnalysis {
         self.hidden.get_or_init(|| hidden_cycles(&self.trace))
     }
 
-    /// The hidden latency, if [`Self::hidden`] has computed it.
-    pub(super) fn known_hidden(&self) -> Option<&[Box<[u32]>]> {
-        self.hidden.get().map(Vec::as_slice)
+    /// Whether [`Self::hidden`] has computed the hidden latency.
+    pub(super) fn has_hidden(&self) -> bool {
+        self.hidden.get().is_some()
     }
 
     /// The index, if [`Self::build_index`] has built it.

@@ -35,7 +35,9 @@ pub(super) fn hidden_cycles(trace: &Trace) -> Vec<Box<[u32]>> {
     let waves = trace.waves.par_iter();
     waves
         .map_init(Hints::default, |hints, wave| {
-            work.hidden_in_wave(wave, hints)
+            let mut in_wave = Vec::with_capacity(wave.events.len());
+            work.visit_events(wave, hints, |_, _, hidden| in_wave.push(hidden));
+            in_wave.into_boxed_slice()
         })
         .collect()
 }
@@ -56,14 +58,24 @@ impl<'a> TraceWork<'a> {
         Self { trace, of_simd }
     }
 
-    /// The hidden cycles of each event of one of the trace's waves.
-    pub(super) fn hidden_in_wave(&self, wave: &Wave, hints: &mut Hints) -> Box<[u32]> {
+    /// Calls `visit` with each event of one of the trace's waves, its cost and its hidden cycles.
+    #[inline]
+    pub(super) fn visit_events(
+        &self,
+        wave: &Wave,
+        hints: &mut Hints,
+        mut visit: impl FnMut(Event, Cost, u32),
+    ) {
         let work = &self.of_simd[&simd_of(wave)];
-        let mut hidden = Vec::with_capacity(wave.events.len());
+        let busy = work.busy.each_ref().map(Cow::as_ref);
         for (event, cost) in wave.costs() {
-            hidden.push(work.hidden_in_event(event, cost, Pipe::of(self.trace, event), hints));
+            let pipe = Pipe::of(self.trace, event);
+            visit(
+                event,
+                cost,
+                hidden_in_event(event, cost, pipe, &busy, hints),
+            );
         }
-        hidden.into_boxed_slice()
     }
 }
 
@@ -83,10 +95,21 @@ enum Work {
 
 const KINDS_OF_WORK: usize = Work::Any as usize + 1;
 
+/// When a SIMD did each kind of [`Work`].
+type BusyByWork<'a> = [&'a BusyIntervals; KINDS_OF_WORK];
+
+impl Work {
+    /// Returns the cycles of a span in which a SIMD did this work.
+    #[inline(always)]
+    fn during(self, span: &Range<u64>, busy: &BusyByWork<'_>, hints: &mut Hints) -> u64 {
+        busy[self as usize].within(span, &mut hints[self as usize])
+    }
+}
+
 /// For each kind of [`Work`], the position of the last lookup, which makes the next one fast.
 pub(super) type Hints = [usize; KINDS_OF_WORK];
 
-/// When a SIMD did each kind of [`Work`].
+/// Holds the [`BusyByWork`] of a SIMD. A kind of work that is one pipe borrows that pipe's cycles.
 struct SimdWork<'a> {
     busy: [Cow<'a, BusyIntervals>; KINDS_OF_WORK],
 }
@@ -118,43 +141,38 @@ impl<'a> SimdWork<'a> {
             ],
         }
     }
+}
 
-    #[inline(always)]
-    fn during(&self, work: Work, span: &Range<u64>, hints: &mut Hints) -> u64 {
-        self.busy[work as usize].within(span, &mut hints[work as usize])
-    }
-
-    #[inline(always)]
-    fn hidden_in_event(
-        &self,
-        event: Event,
-        cost: Cost,
-        pipe: Option<Pipe>,
-        hints: &mut Hints,
-    ) -> u32 {
-        let idle_start = event.time() - cost.idle;
-        let until_issue = idle_start..event.issued();
-        let until_end = idle_start..event.end();
-        let cycles = match pipe {
-            Some(Pipe::Matrix) => u64::max(
-                self.during(Work::Matrix, &until_issue, hints),
-                self.during(Work::Valu, &until_issue, hints),
-            ),
-            Some(Pipe::Valu) => u64::max(
-                self.during(Work::Valu, &until_issue, hints),
-                self.during(Work::Matrix, &until_end, hints),
-            ),
-            Some(Pipe::Lds | Pipe::Vmem | Pipe::OtherSimd) => u64::max(
-                self.during(Work::Memory, &until_issue, hints),
-                self.during(Work::AboveMemory, &until_end, hints),
-            ),
-            Some(Pipe::Salu | Pipe::Smem) => u64::max(
-                self.during(Work::Scalar, &until_issue, hints),
-                self.during(Work::AboveScalar, &until_end, hints),
-            ),
-            None => self.during(Work::Any, &until_end, hints),
-        };
-        let cycles = cycles.min(cost.latency + cost.idle);
-        u32::try_from(cycles).unwrap_or(u32::MAX)
-    }
+#[inline(always)]
+fn hidden_in_event(
+    event: Event,
+    cost: Cost,
+    pipe: Option<Pipe>,
+    busy: &BusyByWork<'_>,
+    hints: &mut Hints,
+) -> u32 {
+    let idle_start = event.time() - cost.idle;
+    let until_issue = idle_start..event.issued();
+    let until_end = idle_start..event.end();
+    let cycles = match pipe {
+        Some(Pipe::Matrix) => u64::max(
+            Work::Matrix.during(&until_issue, busy, hints),
+            Work::Valu.during(&until_issue, busy, hints),
+        ),
+        Some(Pipe::Valu) => u64::max(
+            Work::Valu.during(&until_issue, busy, hints),
+            Work::Matrix.during(&until_end, busy, hints),
+        ),
+        Some(Pipe::Lds | Pipe::Vmem | Pipe::OtherSimd) => u64::max(
+            Work::Memory.during(&until_issue, busy, hints),
+            Work::AboveMemory.during(&until_end, busy, hints),
+        ),
+        Some(Pipe::Salu | Pipe::Smem) => u64::max(
+            Work::Scalar.during(&until_issue, busy, hints),
+            Work::AboveScalar.during(&until_end, busy, hints),
+        ),
+        None => Work::Any.during(&until_end, busy, hints),
+    };
+    let cycles = cycles.min(cost.latency + cost.idle);
+    u32::try_from(cycles).unwrap_or(u32::MAX)
 }

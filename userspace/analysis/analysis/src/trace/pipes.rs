@@ -169,7 +169,7 @@ impl BusyIntervals {
     }
 }
 
-/// When each pipe of each traced SIMD was busy. Both utilisation and hidden latency start from this.
+/// When each pipe of each traced SIMD was busy. Utilisation and hidden latency start from this.
 pub(super) struct BusyPipes {
     pub(super) of_simd: BTreeMap<SimdId, EachPipe>,
 }

@@ -86,7 +86,7 @@ pub(crate) struct Layout {
     pub(crate) fields: Vec<SeriesFields>,
     /// The length of a record.
     pub(crate) bytes: usize,
-    has_doubts: bool,
+    has_caveats: bool,
     /// The note fields that have bytes, each once.
     note_fields: Vec<Field>,
     has_reals: bool,
@@ -99,7 +99,7 @@ impl Layout {
             for field in [series.value, series.lost, series.note] {
                 layout.bytes = layout.bytes.max(field.end());
             }
-            layout.has_doubts |= series.lost.bytes > 0 || series.note.bytes > 0;
+            layout.has_caveats |= series.lost.bytes > 0 || series.note.bytes > 0;
             layout.has_reals |= series.is_real;
             if series.note.bytes > 0 {
                 layout.note_fields.push(series.note);
@@ -137,7 +137,7 @@ impl Layout {
             series.lost = Field::default();
             series.note = Field::default();
         }
-        if polls.iter().any(|poll| poll.values.has_doubts) {
+        if polls.iter().any(|poll| poll.values.has_caveats) {
             for (position, series) in fields.iter_mut().enumerate() {
                 let lost = polls.iter().map(|poll| poll.values.lost_ns[position]);
                 series.lost = allocator.share(lost.collect());
@@ -178,7 +178,7 @@ impl Layout {
                 value as u64
             };
             series.value.write(bits, record);
-            if poll.has_doubts {
+            if poll.has_caveats {
                 series.lost.write(poll.lost_ns[position], record);
                 series.note.write(note_number(poll, position), record);
             }
@@ -226,15 +226,15 @@ impl Record<'_> {
         let values = fields.iter().map(|series| series.read_value(self.padded));
         poll.values.extend(values);
 
-        // Most polls have no doubts, and the lists then keep their zeros from one to the next.
-        if poll.has_doubts || poll.lost_ns.len() != fields.len() {
+        // Most polls have no caveats, and the lists then keep their zeros from one to the next.
+        if poll.has_caveats || poll.lost_ns.len() != fields.len() {
             poll.lost_ns.clear();
             poll.lost_ns.resize(fields.len(), 0);
             poll.notes.clear();
             poll.notes.resize(fields.len(), None);
-            poll.has_doubts = false;
+            poll.has_caveats = false;
         }
-        if !self.layout.has_doubts {
+        if !self.layout.has_caveats {
             return;
         }
         for (position, series) in fields.iter().enumerate() {
@@ -242,7 +242,7 @@ impl Record<'_> {
             let note = series.note.read(self.padded).checked_sub(1);
             poll.lost_ns[position] = lost_ns;
             poll.notes[position] = note.map(|note| note as u16);
-            poll.has_doubts |= lost_ns > 0 || note.is_some();
+            poll.has_caveats |= lost_ns > 0 || note.is_some();
         }
     }
 }

@@ -14,7 +14,7 @@ pub struct PollValues {
     /// The index of each sample's note in the profile, if it has one.
     pub notes: Vec<Option<u16>>,
     /// Whether any sample lost time or has a note. That is rare, unless counters are multiplexed.
-    pub has_doubts: bool,
+    pub has_caveats: bool,
 }
 
 impl PollValues {
@@ -23,12 +23,12 @@ impl PollValues {
         self.values.clear();
         self.lost_ns.clear();
         self.notes.clear();
-        self.has_doubts = false;
+        self.has_caveats = false;
         for sample in samples {
             self.values.push(sample.value);
             self.lost_ns.push(sample.lost_ns);
             self.notes.push(sample.doubt);
-            self.has_doubts |= sample.lost_ns > 0 || sample.doubt.is_some();
+            self.has_caveats |= sample.lost_ns > 0 || sample.doubt.is_some();
         }
     }
 

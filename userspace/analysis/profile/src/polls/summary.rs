@@ -32,8 +32,8 @@ pub(crate) struct OpenWindow {
     /// The number of polls so far, and their time.
     polls: u32,
     polled_ns: u64,
-    /// The part of that time which is in polls without doubts.
-    undoubted_ns: u64,
+    /// The part of that time which is in polls without caveats.
+    clean_ns: u64,
     sums: Vec<SeriesSums>,
 }
 
@@ -45,7 +45,7 @@ impl OpenWindow {
             span: Span::default(),
             polls: 0,
             polled_ns: 0,
-            undoubted_ns: 0,
+            clean_ns: 0,
             sums: Vec::new(),
         }
     }
@@ -72,15 +72,15 @@ impl OpenWindow {
         for (sums, value) in self.sums.iter_mut().zip(&values.values) {
             sums.value += value;
         }
-        if values.has_doubts {
-            self.add_doubts(*span, values, priorities);
+        if values.has_caveats {
+            self.add_caveats(*span, values, priorities);
         } else {
-            self.undoubted_ns = self.undoubted_ns.saturating_add(span.length_ns());
+            self.clean_ns = self.clean_ns.saturating_add(span.length_ns());
         }
         closed
     }
 
-    fn add_doubts(&mut self, span: Span, poll: &PollValues, priorities: &[NotePriority]) {
+    fn add_caveats(&mut self, span: Span, poll: &PollValues, priorities: &[NotePriority]) {
         let priority_of = |note: Option<u16>| priorities.get(usize::from(note?));
         for (position, sums) in self.sums.iter_mut().enumerate() {
             let sample = poll.sample(position, span);
@@ -121,7 +121,7 @@ impl OpenWindow {
             Kind::Counter => sums.value,
             Kind::Sensor | Kind::Host | Kind::Derived => sums.value / f64::from(self.polls),
         };
-        let counted_ns = sums.counted_ns.saturating_add(self.undoubted_ns);
+        let counted_ns = sums.counted_ns.saturating_add(self.clean_ns);
         Sample {
             // The sum of two opposite infinities is no number, which a recording cannot hold.
             value: if value.is_nan() { f64::INFINITY } else { value },

@@ -22,18 +22,20 @@ const MAX_PLAUSIBLE_RATE: f64 = 40.0;
 /// A wave may lie so many cycles outside the readings, plus the distance between those.
 const SLACK_CYCLES: u64 = 1 << 22;
 
-/// The histogram has eight bins for each doubling of the rate, from 2^-16 cycles a tick on.
+/// The histogram has eight bins for each doubling of the rate. A bin is told by the exponent of
+/// the rate and the first three bits of its mantissa, which is quicker than a logarithm.
 const BINS: usize = 512;
-const BINS_PER_OCTAVE: f64 = 8.0;
-const LOWEST_OCTAVE: f64 = -16.0;
+const BIN_SHIFT: u32 = f64::MANTISSA_DIGITS - 1 - 3;
+/// The rate of the first bin, in cycles for each tick.
+const LOWEST_RATE: f64 = 1.0 / 65536.0;
 
 fn bin_of(rate: f64) -> usize {
-    let bin = BINS_PER_OCTAVE * (rate.log2() - LOWEST_OCTAVE);
+    let bin = rate.to_bits().saturating_sub(LOWEST_RATE.to_bits()) >> BIN_SHIFT;
     (bin as usize).min(BINS - 1)
 }
 
 fn rate_of(bin: usize) -> f64 {
-    (bin as f64 / BINS_PER_OCTAVE + LOWEST_OCTAVE).exp2()
+    f64::from_bits(LOWEST_RATE.to_bits() + ((bin as u64) << BIN_SHIFT))
 }
 
 /// The reason for which a stream cannot be trusted.
@@ -201,4 +203,18 @@ struct Rates {
     slowest: f64,
     median: f64,
     fastest: f64,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bin_starts_at_most_an_eighth_below_its_rates() {
+        for rate in [LOWEST_RATE, 0.003, 1.0, 1.124, 21.7, 40.0, 1e9] {
+            let start = rate_of(bin_of(rate));
+            assert!((start..1.125 * start).contains(&rate), "{rate}: {start}");
+        }
+        assert_eq!([0.0, f64::MAX].map(bin_of), [0, BINS - 1]);
+    }
 }

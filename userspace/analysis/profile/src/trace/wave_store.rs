@@ -3,7 +3,7 @@
 //! Getting fresh memory from the kernel for all events takes as long as decoding them. So if a core
 //! is free, the batches are sent in parcels to a thread that does only this.
 
-use std::sync::mpsc::{self, SyncSender};
+use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::{mem, panic};
 
@@ -12,9 +12,9 @@ use gpmu_sqtt::Event;
 use super::model::Wave;
 
 /// A parcel is sent when it has this many events and entries. It then still fits in the cache.
-const PARCEL_SIZE: usize = 1 << 14;
+const PARCEL_SIZE: usize = 1 << 15;
 /// The decoder waits when this many parcels have not been unpacked.
-const MAX_WAITING_PARCELS: usize = 16;
+const MAX_WAITING_PARCELS: usize = 8;
 
 /// What happened in the slot with an index.
 enum Entry {
@@ -44,9 +44,10 @@ impl Waves {
         }
     }
 
-    fn unpack(&mut self, parcel: Parcel) {
+    /// Empties a parcel.
+    fn unpack(&mut self, parcel: &mut Parcel) {
         let mut events = parcel.events.as_slice();
-        for entry in parcel.entries {
+        for entry in parcel.entries.drain(..) {
             match entry {
                 Entry::Events { slot, count } => {
                     let (batch, rest) = events.split_at(count);
@@ -59,6 +60,7 @@ impl Waves {
                 }
             }
         }
+        parcel.events.clear();
     }
 }
 
@@ -67,6 +69,8 @@ enum Recipient {
     Here(Waves),
     Thread {
         parcels: SyncSender<Parcel>,
+        /// The parcels come back empty, so that the decoder needs no fresh memory.
+        emptied: Receiver<Parcel>,
         thread: JoinHandle<Waves>,
     },
 }
@@ -75,15 +79,22 @@ impl Recipient {
     /// Starts a thread, unless the system refuses one.
     fn on_new_thread() -> Option<Self> {
         let (parcels, arrivals) = mpsc::sync_channel(MAX_WAITING_PARCELS);
+        let (returns, emptied) = mpsc::channel();
         let unpack_all = move || {
             let mut waves = Waves::new();
-            for parcel in arrivals {
-                waves.unpack(parcel);
+            for mut parcel in arrivals {
+                waves.unpack(&mut parcel);
+                // This fails only when the decoder has ended, and needs no more parcels.
+                let _ = returns.send(parcel);
             }
             waves
         };
         let thread = thread::Builder::new().spawn(unpack_all).ok()?;
-        Some(Self::Thread { parcels, thread })
+        Some(Self::Thread {
+            parcels,
+            emptied,
+            thread,
+        })
     }
 }
 
@@ -122,15 +133,15 @@ impl WaveStore {
     }
 
     fn send_parcel(&mut self) {
-        let next = Parcel {
-            entries: Vec::with_capacity(self.parcel.entries.capacity()),
-            events: Vec::with_capacity(self.parcel.events.capacity()),
-        };
-        let parcel = mem::replace(&mut self.parcel, next);
         match &mut self.recipient {
-            Recipient::Here(waves) => waves.unpack(parcel),
-            // This fails only after a panic of the thread, which `finish` passes on.
-            Recipient::Thread { parcels, .. } => drop(parcels.send(parcel)),
+            Recipient::Here(waves) => waves.unpack(&mut self.parcel),
+            Recipient::Thread {
+                parcels, emptied, ..
+            } => {
+                let next = emptied.try_recv().unwrap_or_default();
+                // This fails only after a panic of the thread, which `finish` passes on.
+                let _ = parcels.send(mem::replace(&mut self.parcel, next));
+            }
         }
     }
 
@@ -139,7 +150,9 @@ impl WaveStore {
         self.send_parcel();
         let waves = match self.recipient {
             Recipient::Here(waves) => waves,
-            Recipient::Thread { parcels, thread } => {
+            Recipient::Thread {
+                parcels, thread, ..
+            } => {
                 drop(parcels);
                 let outcome = thread.join();
                 outcome.unwrap_or_else(|cause| panic::resume_unwind(cause))

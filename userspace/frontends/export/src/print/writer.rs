@@ -98,12 +98,8 @@ impl<W: Write> TableWriter<W> {
     fn write_csv(&mut self, table: &Table) -> io::Result<()> {
         let mut csv = csv::Writer::from_writer(Vec::new());
         if !self.has_rows {
-            csv.write_record(
-                table
-                    .columns()
-                    .iter()
-                    .map(|column| escape_control(&column.name)),
-            )?;
+            let columns = table.columns().iter();
+            csv.write_record(columns.map(|column| escape_control(&column.name)))?;
         }
         for row in table.rows() {
             for cell in &row.cells {

@@ -167,13 +167,10 @@ fn compare_kernels(format: Format, arguments: &Arguments, sides: &Sides) -> Resu
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> {
+    let part = arguments.part.filter()?;
     let sides = Sides {
-        baseline: arguments
-            .hints
-            .open(context, &arguments.a, arguments.part.filter()?)?,
-        other: arguments
-            .hints
-            .open(context, &arguments.b, arguments.part.filter()?)?,
+        baseline: arguments.hints.open(context, &arguments.a, part.clone())?,
+        other: arguments.hints.open(context, &arguments.b, part)?,
     };
     if both_have_traces(&sides.baseline, &sides.other) && !arguments.kernels {
         compare_traces(context.format(), arguments, &sides)

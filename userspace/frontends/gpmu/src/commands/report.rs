@@ -70,10 +70,10 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let destination = Destination::of(arguments.output.as_deref());
     // A large input takes a while, so a file that is in the way is refused first.
     destination.refuse_existing(arguments.force)?;
-    let session =
-        arguments
-            .hints
-            .open_with_metrics(context, &arguments.input, arguments.part.filter()?)?;
+    let part = arguments.part.filter()?;
+    let session = arguments
+        .hints
+        .open_with_metrics(context, &arguments.input, part)?;
     destination.refuse_inputs(&input::files_read(context, &session))?;
     let report = session.report(arguments.top);
     input::warn_of_damage(&session);

@@ -33,6 +33,28 @@ for n in $(seq "$2"); do
 done
 "#;
 
+/// Returns a stand-in for rocprofv3 that notes its arguments, runs the program, and then runs the
+/// script `deliver`. That finds the output folder in `$out`, and `$counters` is set by `--pmc`.
+pub fn rocprofv3_script(deliver: &str) -> String {
+    format!(
+        r#"
+echo "$*" >"$0.arguments"
+while [ "$1" != -- ]; do
+    case $1 in
+    -d) out=$2 ;;
+    --pmc) counters=yes ;;
+    esac
+    shift
+done
+shift
+"$@"
+status=$?
+{deliver}
+exit $status
+"#
+    )
+}
+
 /// Writes a stand-in for `rocprofv3 --att`, and returns its path.
 ///
 /// The stand-in runs the program, if there is one, and writes gpmu's sample as the thread trace.

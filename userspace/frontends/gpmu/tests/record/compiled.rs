@@ -3,8 +3,8 @@
 use gpmu_corpus::wait::RunInTime;
 use serde_json::{Value, json};
 
-use crate::ROCPROFV3;
 use crate::common::{Tree, column, command, data_file, other, rows, string, words};
+use crate::rocprofv3;
 
 /// Compiles the kernels, and returns what clang printed.
 fn clang(options: &str) -> String {
@@ -96,7 +96,7 @@ fn a_recording_takes_the_code_of_its_kernels_from_the_programs_libraries() {
     assert_eq!(rows(&["occupancy", &library]).len(), 8);
 
     let status = command(&["--sim", "gfx942", "record", "-o", &recording, &program])
-        .env("GPMU_ROCPROFV3", tree.script("rocprofv3", ROCPROFV3))
+        .env("GPMU_ROCPROFV3", rocprofv3(&tree))
         .status_in_time()
         .unwrap();
 

@@ -9,21 +9,8 @@ mod modes;
 mod parts;
 mod simulated;
 
-/// A stand-in for rocprofv3's kernel trace and counters. It notes its arguments, runs the program,
-/// and writes one dispatch of 250 ns. With `--pmc`, that dispatch has 64 waves.
-const ROCPROFV3: &str = r#"
-echo "$*" >"$0.arguments"
-while [ "$1" != -- ]; do
-    case $1 in
-    -d) out=$2 ;;
-    --pmc) counters=yes ;;
-    esac
-    shift
-done
-shift
-"$@"
-status=$?
-
+/// What a stand-in for rocprofv3 writes: one dispatch of 250 ns, which with `--pmc` has 64 waves.
+const ONE_DISPATCH: &str = r#"
 cat >"$out/7_kernel_trace.csv" <<END
 Kind,Agent_Id,Dispatch_Id,Kernel_Name,Start_Timestamp,End_Timestamp
 KERNEL_DISPATCH,Agent 1,1,"scale(float*)",100,350
@@ -34,5 +21,10 @@ Agent_Id,Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value
 Agent 1,1,"scale(float*)",SQ_WAVES,64
 END
 fi
-exit $status
 "#;
+
+/// Writes that stand-in, and returns its path.
+fn rocprofv3(tree: &common::Tree) -> String {
+    let script = common::stand_ins::rocprofv3_script(ONE_DISPATCH);
+    tree.script("rocprofv3", &script)
+}

@@ -3,10 +3,10 @@
 use gpmu_corpus::wait::RunInTime;
 use serde_json::{Value, json};
 
-use crate::ROCPROFV3;
 use crate::common::{
     GPMU, Tree, assert_contains, assert_lacks, column, command, json_report, rows, stderr, stdout,
 };
+use crate::rocprofv3;
 
 /// What happened in one recording.
 struct Recorded {
@@ -25,7 +25,7 @@ fn record_in_mode(tree: &Tree, mode: &str) -> Recorded {
         "--sim", "gfx942", "record", "--mode", mode, "-o", &recording,
     ])
     .args(["sh", "-c", &script, "$(x); y"])
-    .env("GPMU_ROCPROFV3", tree.script("rocprofv3", ROCPROFV3))
+    .env("GPMU_ROCPROFV3", rocprofv3(tree))
     .output_in_time()
     .unwrap();
     assert_eq!(output.status.code(), Some(7), "{output:?}");

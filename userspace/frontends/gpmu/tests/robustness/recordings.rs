@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::common::{
     Server, Tree, assert_contains, assert_lacks, data_file, eventually, integer, integer_sum,
-    json_report, other, parse_rows, rows, run_json, stderr, stdout, wait_until,
+    json_report, other, parse_rows, rows, run_json, stand_ins, stderr, stdout, wait_until,
 };
 use crate::{Running, UNTIL_STOPPED, assert_status, kernel_trace, measure};
 
@@ -102,11 +102,8 @@ fn the_viewer_follows_a_recording_that_grows() {
 /// Writes a stand-in for rocprofv3 that runs the program, and then delivers `trace`.
 fn rocprofv3_with(tree: &Tree, trace: impl AsRef<[u8]>) -> String {
     tree.write("trace", trace);
-    let script = r#"
-        while [ "$1" != -- ]; do [ "$1" = -d ] && out=$2; shift; done
-        shift; "$@"; status=$?
-        cp trace "$out/7_kernel_trace.csv"; exit $status"#;
-    tree.script("rocprofv3", script)
+    let script = stand_ins::rocprofv3_script(r#"cp trace "$out/7_kernel_trace.csv""#);
+    tree.script("rocprofv3", &script)
 }
 
 /// Returns the path that a message gives after some words.

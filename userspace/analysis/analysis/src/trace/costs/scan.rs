@@ -3,7 +3,6 @@
 //! There are three ways to the sums, and the fastest one that applies is taken: the totals that
 //! came with the trace, the index of prefix sums, or a scan of the selected events on all cores.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use gpmu_profile::trace::{Cost, Trace, Wave};
@@ -21,7 +20,7 @@ use crate::trace::selection::Selection;
 use crate::trace::sums::CycleSums;
 
 /// Each job of a scan has its own sums for every line, so the jobs are kept few and large.
-const MAX_JOBS: usize = 8;
+const MAX_JOBS: usize = 16;
 const MIN_EVENTS_PER_JOB: usize = 100_000;
 
 /// How the cycles of an instruction's executions are combined into one number.
@@ -88,12 +87,7 @@ pub fn instruction_stats(
     } else if let Some(sums) = sum_with_index(analysis, selection, options) {
         sums
     } else {
-        scan(
-            analysis,
-            selection,
-            options,
-            HiddenSource::of(analysis, options),
-        )
+        scan(analysis, selection, options)
     };
     stats_from_sums(analysis, sums, options, uses_totals)
 }
@@ -108,11 +102,18 @@ pub(in crate::trace) fn whole_stats(
 ) -> Vec<InstructionStats> {
     let all = Selection::default();
     let options = StatsOptions::sum_with_hidden(RangeRule::ByStart);
-    if analysis.waves.is_empty() || analysis.known_hidden().is_some() {
+    if analysis.waves.is_empty() || analysis.has_hidden() {
         return instruction_stats(analysis, &all, options);
     }
     let work = TraceWork::new(analysis, pipes);
-    let sums = scan(analysis, &all, options, HiddenSource::Computed(&work));
+    let sums = sum_in_jobs(analysis, &all, options.mode, |waves, sums| {
+        let mut hints = Hints::default();
+        for (_, wave) in waves {
+            work.visit_events(wave, &mut hints, |event, cost, hidden| {
+                sums[event.site() as usize].add(CycleSums::new(cost, hidden.into()));
+            });
+        }
+    });
     stats_from_sums(analysis, sums, options, false)
 }
 
@@ -143,75 +144,47 @@ fn stats_from_sums(
     stats
 }
 
-/// Where a scan gets the hidden cycles of a wave's events.
-#[derive(Clone, Copy)]
-enum HiddenSource<'a> {
-    NotWanted,
-    /// They are indexed by wave and then by event.
-    Stored(&'a [Box<[u32]>]),
-    Computed(&'a TraceWork<'a>),
-}
-
-impl<'a> HiddenSource<'a> {
-    fn of(analysis: &'a TraceAnalysis, options: StatsOptions) -> Self {
-        if options.with_hidden {
-            Self::Stored(analysis.hidden())
-        } else {
-            Self::NotWanted
-        }
-    }
-
-    /// Returns those of the wave with an index, or none if they are not wanted.
-    fn in_wave(self, index: usize, wave: &Wave, hints: &mut Hints) -> Cow<'a, [u32]> {
-        match self {
-            Self::NotWanted => Cow::Borrowed(&[]),
-            Self::Stored(hidden) => Cow::Borrowed(&hidden[index]),
-            Self::Computed(work) => Cow::Owned(work.hidden_in_wave(wave, hints).into_vec()),
-        }
-    }
-}
-
 /// The sums of each line, from a visit to every selected event.
-fn scan(
-    analysis: &TraceAnalysis,
+fn scan(analysis: &TraceAnalysis, selection: &Selection, options: StatsOptions) -> Vec<CycleSums> {
+    let hidden = options.with_hidden.then(|| analysis.hidden());
+    sum_in_jobs(analysis, selection, options.mode, |waves, sums| {
+        for &(index, wave) in waves {
+            let hidden_in_wave = hidden.map_or(&[][..], |hidden| &hidden[index]);
+            visit_events(wave, selection, options.range_rule, |event| {
+                let line = &mut sums[wave.events[event.index].site() as usize];
+                options.mode.combine(line, event.sums(hidden_in_wave));
+            });
+        }
+    })
+}
+
+/// Divides the selected waves among jobs, and combines their sums. A job gets its waves with their
+/// indices in the trace, and adds to sums of its own for each line.
+fn sum_in_jobs(
+    trace: &Trace,
     selection: &Selection,
-    options: StatsOptions,
-    hidden: HiddenSource<'_>,
+    mode: Mode,
+    job: impl Fn(&[(usize, &Wave)], &mut [CycleSums]) + Sync,
 ) -> Vec<CycleSums> {
-    let waves: Vec<(usize, &Wave)> = selection.waves(analysis).collect();
+    let waves: Vec<(usize, &Wave)> = selection.waves(trace).collect();
     let events: usize = waves.iter().map(|(_, wave)| wave.events.len()).sum();
     let jobs = (events / MIN_EVENTS_PER_JOB).clamp(1, MAX_JOBS);
     let waves_per_job = waves.len().div_ceil(jobs).max(1);
+    let no_sums = || vec![CycleSums::default(); trace.lines.len()];
     let sums_of_jobs: Vec<Vec<CycleSums>> = waves
         .par_chunks(waves_per_job)
-        .map(|waves| scan_waves(analysis, waves, selection, options, hidden))
+        .map(|waves| {
+            let mut sums = no_sums();
+            job(waves, &mut sums);
+            sums
+        })
         .collect();
 
-    let mut sums = vec![CycleSums::default(); analysis.lines.len()];
+    let mut sums = no_sums();
     for sums_of_job in sums_of_jobs {
         for (line, more) in sums.iter_mut().zip(sums_of_job) {
-            options.mode.combine(line, more);
+            mode.combine(line, more);
         }
-    }
-    sums
-}
-
-/// One job of a scan. Each wave comes with its index in the trace.
-fn scan_waves(
-    trace: &Trace,
-    waves: &[(usize, &Wave)],
-    selection: &Selection,
-    options: StatsOptions,
-    hidden: HiddenSource<'_>,
-) -> Vec<CycleSums> {
-    let mut sums = vec![CycleSums::default(); trace.lines.len()];
-    let mut hints = Hints::default();
-    for &(index, wave) in waves {
-        let hidden_in_wave = hidden.in_wave(index, wave, &mut hints);
-        visit_events(wave, selection, options.range_rule, |event| {
-            let line = &mut sums[wave.events[event.index].site() as usize];
-            options.mode.combine(line, event.sums(&hidden_in_wave));
-        });
     }
     sums
 }
@@ -233,23 +206,22 @@ fn sum_with_index(
         range_rule: RangeRule::ByStart,
         ..options
     };
-    let hidden = HiddenSource::of(analysis, options);
     let mut sums = middle;
     for end in ends {
         if end.is_empty() {
             continue;
         }
-        let sums_of_end = scan(analysis, &Selection::of_range(end), by_start, hidden);
+        let sums_of_end = scan(analysis, &Selection::of_range(end), by_start);
         for (line, more) in sums.iter_mut().zip(sums_of_end) {
             line.add(more);
         }
     }
 
     if options.range_rule == RangeRule::Clip && selection.range.is_some() {
-        let mut hints = Hints::default();
+        let hidden = options.with_hidden.then(|| analysis.hidden());
         for (index, wave) in selection.waves(analysis) {
-            let hidden_in_wave = hidden.in_wave(index, wave, &mut hints);
-            clip_ends(wave, &range, &hidden_in_wave, &mut sums);
+            let hidden_in_wave = hidden.map_or(&[][..], |hidden| &hidden[index]);
+            clip_ends(wave, &range, hidden_in_wave, &mut sums);
         }
     }
     Some(sums)

@@ -23,6 +23,9 @@ use crate::layout::token::{Entry, Pattern, Table, Token, first_entry, shortest_p
 use crate::record::{Pipe, Record, SLOTS_PER_SIMD, Wave};
 
 const WORD_NIBBLES: usize = 2 * WORD_BYTES;
+/// The commonest tokens of a busy engine have this bit, and those of an idle engine lack it. It
+/// only chooses which tests are tried.
+const BUSY_TOKEN_BIT: u64 = 0b10;
 /// No token is longer. So a token that starts this far from the stream's end is not cut off.
 const MAX_TOKEN_NIBBLES: usize = 32;
 /// A run of tokens that are read without checks has at most this many nibbles.
@@ -140,17 +143,20 @@ impl<const LAYOUT: usize, S: Sink> RdnaReader<'_, '_, LAYOUT, S> {
     /// jump through the table. More tests would slow the other kinds by more than they save.
     #[inline(always)]
     fn identify(bits: u64, entry: &Entry) -> Token {
-        if Self::ALU_EXEC.pattern.matches(bits) {
-            Token::AluExec
-        } else if Self::VALU.pattern.matches(bits) {
-            Token::Valu
-        } else if Self::INST.pattern.matches(bits) {
-            Token::Inst
+        if bits & BUSY_TOKEN_BIT != 0 {
+            if Self::ALU_EXEC.pattern.matches(bits) {
+                return Token::AluExec;
+            } else if Self::VALU.pattern.matches(bits) {
+                return Token::Valu;
+            } else if Self::INST.pattern.matches(bits) {
+                return Token::Inst;
+            }
         } else if Self::PADDING.pattern.matches(bits) {
-            Token::Padding
-        } else {
-            entry.token
+            return Token::Padding;
+        } else if Self::SHORT_TIME.pattern.matches(bits) {
+            return Token::ShortTime;
         }
+        entry.token
     }
 
     /// Reads the token in `bits`, and then without checks those whose first word is in `run`, a
