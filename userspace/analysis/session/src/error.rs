@@ -41,9 +41,9 @@ pub enum Error {
         available: String,
     },
     /// No kernel in the chosen part of the capture matches the pattern.
-    #[error("no kernel of {input} matches {pattern:?}; 'gpmu kernels' lists their names")]
+    #[error("no kernel in {input} matches {pattern:?}; 'gpmu kernels' lists their names")]
     NoSuchKernel {
-        /// The capture's path or name.
+        /// The capture's path or name, and whether only a part of it was searched.
         input: String,
         /// The regular expression.
         pattern: String,

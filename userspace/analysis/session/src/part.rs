@@ -40,7 +40,7 @@ impl PartFilter {
     /// Keeps the wanted GPUs and kernels of a profile that has only the wanted time. It is an error
     /// if nothing is left. `input` is the capture's name.
     pub(crate) fn apply(&self, profile: &mut Profile, input: &str) -> Result<(), Error> {
-        let input = input.to_owned();
+        let mut input = input.to_owned();
         if !self.time.is_everything() && profile.span_ns().is_none() {
             return Err(Error::EmptyTime { input });
         }
@@ -54,6 +54,9 @@ impl PartFilter {
         if let Some(pattern) = &self.kernels {
             profile.keep_kernels(pattern.as_str(), |kernel| self.has_kernel(kernel));
             if profile.dispatches.is_empty() {
+                if !self.time.is_everything() || !self.gpus.is_empty() {
+                    input = format!("the chosen part of {input}");
+                }
                 let pattern = pattern.as_str().to_owned();
                 return Err(Error::NoSuchKernel { input, pattern });
             }

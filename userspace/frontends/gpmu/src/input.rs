@@ -79,7 +79,7 @@ impl WorkArguments {
     ) -> Result<PartFilter> {
         ensure!(
             to.is_none_or(|to| from.unwrap_or_default() < to),
-            Usage("--to must be later than --from, and than the start".into())
+            Usage("--to must be above 0, and later than --from".into())
         );
         Ok(PartFilter {
             time: TimeRange::new(from, to),

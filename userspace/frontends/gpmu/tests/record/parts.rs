@@ -103,6 +103,7 @@ fn a_choice_that_leaves_nothing_is_an_error_that_says_what_there_is() {
         ("--from 1h", "--from"),
         ("--from 2s --to 1s", "--from"),
         ("-k nothing", "nothing"),
+        ("-k nothing --gpu 0", "in the chosen part of"),
         ("-k (", "unclosed group"),
         ("--gpu 3", "amdgpu_pmu"),
     ] {
