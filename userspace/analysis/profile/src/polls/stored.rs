@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -118,6 +119,11 @@ pub(crate) struct PollFile {
     /// The number of polls that could not be read, by the first poll of their chunk.
     unreadable: Mutex<BTreeMap<i64, u32>>,
 }
+
+// A profile may be used inside `catch_unwind`. A panic during a read only ends a transaction that
+// has changed nothing, so these locks need no poisoning.
+impl UnwindSafe for PollFile {}
+impl RefUnwindSafe for PollFile {}
 
 impl fmt::Debug for PollFile {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
