@@ -13,6 +13,7 @@
 //!
 //! Only the blocks of time in which some work starts are stored, so a long pause costs nothing.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -156,6 +157,8 @@ impl WorkQueue {
 pub struct BusyIntervals {
     /// The blocks are in order, and each has a busy cycle.
     blocks: Vec<Block>,
+    /// The start of each block. A search through these stays in the cache.
+    starts: Vec<u64>,
 }
 
 impl BusyIntervals {
@@ -171,7 +174,8 @@ impl BusyIntervals {
                 block.busy_before_word[word + 1] = block.busy_before_word[word] + busy;
             }
         }
-        Self { blocks }
+        let starts = blocks.iter().map(|block| block.start).collect();
+        Self { blocks, starts }
     }
 
     /// The cycles that are in any of some spans. Those that several spans have count once.
@@ -187,18 +191,21 @@ impl BusyIntervals {
     }
 
     /// When one pipe would have been busy, had it done the work of all these pipes.
-    pub(super) fn queued_together(pipes: &[&Self]) -> Self {
+    pub(super) fn queued_together<'a>(pipes: &[&'a Self]) -> Cow<'a, Self> {
+        let used = Vec::from_iter(pipes.iter().filter(|pipe| !pipe.is_empty()));
+        if let [only] = used[..] {
+            return Cow::Borrowed(only);
+        }
         let mut queue = WorkQueue::default();
-        for pipe in pipes {
+        for pipe in used {
             pipe.visit_spans(|span| queue.add(span));
         }
-        queue.finish()
+        Cow::Owned(queue.finish())
     }
 
     /// The cycles in which `self` or `other` was busy.
     pub(super) fn union(&self, other: &Self) -> Self {
-        let all_blocks = self.blocks.iter().chain(&other.blocks);
-        let mut starts: Vec<u64> = all_blocks.map(|block| block.start).collect();
+        let mut starts = [&self.starts[..], &other.starts].concat();
         starts.sort();
         starts.dedup();
 
@@ -245,14 +252,14 @@ impl BusyIntervals {
     /// Returns the index of the last block that starts at or before `time`, or 0 if there is none.
     /// Lookups mostly move by little, so the blocks near `hint` are tried first.
     fn search(&self, time: u64, hint: usize) -> usize {
-        let has_started = |block: &Block| block.start <= time;
-        let has_started_at = |index: usize| self.blocks.get(index).is_some_and(has_started);
+        let has_started = |&start: &u64| start <= time;
+        let has_started_at = |index: usize| self.starts.get(index).is_some_and(has_started);
         for index in [hint, hint.saturating_add(1), hint.saturating_sub(1)] {
             if has_started_at(index) && !has_started_at(index + 1) {
                 return index;
             }
         }
-        self.blocks.partition_point(has_started).saturating_sub(1)
+        self.starts.partition_point(has_started).saturating_sub(1)
     }
 
     /// Whether there was no busy cycle at all.
@@ -302,7 +309,13 @@ impl BusyIntervals {
     pub fn cycles_during(&self, other: &Self) -> u64 {
         let mut hint = 0;
         let mut cycles = 0;
-        other.visit_spans(|span| cycles += self.within(&span, &mut hint));
+        for (index, block) in self.blocks.iter().enumerate() {
+            let other_block = other.block_from(block.start, &mut hint);
+            for (word, other_word) in block.words.into_iter().zip(other_block.words) {
+                cycles += u64::from((word & other_word).count_ones());
+            }
+            cycles += other.within(&self.backlog_span(index), &mut hint);
+        }
         cycles
     }
 
@@ -332,13 +345,19 @@ impl BusyIntervals {
                 }
                 word_start += WORD_CYCLES;
             }
-            let next = self.blocks.get(index + 1);
-            let limit = next.map_or(u64::MAX, |next| next.start);
-            let backlog = word_start..word_start.saturating_add(block.backlog).min(limit);
+            let backlog = self.backlog_span(index);
             if !backlog.is_empty() {
                 visit(backlog);
             }
         }
+    }
+
+    /// Returns the cycles that the backlog of the block at an index fills, up to the next block.
+    fn backlog_span(&self, index: usize) -> Range<u64> {
+        let block = &self.blocks[index];
+        let start = block.start + BLOCK_CYCLES;
+        let limit = self.starts.get(index + 1).copied().unwrap_or(u64::MAX);
+        start..start.saturating_add(block.backlog).min(limit)
     }
 }
 

@@ -126,16 +126,20 @@ impl<'a> SimdWork<'a> {
         };
         let memory = BusyIntervals::queued_together(&[lds, vmem, other_simd]);
         let scalar = BusyIntervals::queued_together(&[salu, smem]);
-        let above_memory = matrix.union(valu);
+        let above_memory = if matrix.is_empty() {
+            Cow::Borrowed(valu)
+        } else {
+            Cow::Owned(matrix.union(valu))
+        };
         let above_scalar = above_memory.union(&memory);
         let any = above_scalar.union(&scalar);
         Self {
             busy: [
                 matrix,
                 Cow::Borrowed(valu),
-                Cow::Owned(memory),
-                Cow::Owned(scalar),
-                Cow::Owned(above_memory),
+                memory,
+                scalar,
+                above_memory,
                 Cow::Owned(above_scalar),
                 Cow::Owned(any),
             ],
