@@ -307,6 +307,10 @@ impl BusyIntervals {
 
     /// The number of cycles in which both `self` and `other` were busy.
     pub fn cycles_during(&self, other: &Self) -> u64 {
+        // The cost is that of the side which is walked, and the viewer's is often a short window.
+        if other.blocks.len() < self.blocks.len() {
+            return other.cycles_during(self);
+        }
         let mut hint = 0;
         let mut cycles = 0;
         for (index, block) in self.blocks.iter().enumerate() {
