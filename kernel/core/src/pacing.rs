@@ -36,8 +36,11 @@ pub(super) struct Pacing {
     was_flushed: bool,
     /// The time of the last poll before the last demand.
     demanded_ns: u64,
-    /// The time at which a poll was last requested because it was due.
-    requested_ns: u64,
+    /// The time from which the present period runs. A poll that was requested counts from when it
+    /// was due, so that the agent's delay in answering does not lengthen every period.
+    period_start_ns: u64,
+    /// Whether a poll has been requested because it was due, and has not come yet.
+    is_poll_requested: bool,
     /// How much longer than the shortest period the agent has been told to wait since the last
     /// poll. The grace period and the time to a stall are longer by as much.
     extension_ns: u64,
@@ -62,7 +65,8 @@ impl Pacing {
             last_poll_ns: 0,
             was_flushed: false,
             demanded_ns: 0,
-            requested_ns: 0,
+            period_start_ns: 0,
+            is_poll_requested: false,
             extension_ns: 0,
             must_wake_agent: false,
         }
@@ -111,6 +115,12 @@ impl Pacing {
 
     /// Records a poll, or a start of the counters.
     pub(super) fn record_poll(&mut self, time_ns: u64, was_flushed: bool) {
+        let keeps_schedule =
+            self.is_poll_requested && self.is_on_time(time_ns, self.period_start_ns);
+        if !keeps_schedule {
+            self.period_start_ns = time_ns;
+        }
+        self.is_poll_requested = false;
         self.last_poll_ns = time_ns;
         self.was_flushed = was_flushed;
         self.extension_ns = 0;
@@ -141,18 +151,20 @@ impl Pacing {
         core::mem::take(&mut self.must_wake_agent)
     }
 
+    /// Whether `time_ns` is at most a little later than `due_ns`.
+    fn is_on_time(&self, time_ns: u64, due_ns: u64) -> bool {
+        time_ns <= due_ns.saturating_add(self.shortest_ns / 2)
+    }
+
     /// Plans the next poll for an agent that would poll by itself at `deadline_ns`.
     pub(super) fn next_poll(&mut self, deadline_ns: u64, now: u64) -> NextPoll {
         let quiet_ns = self.last_poll_ns.saturating_sub(self.demanded_ns);
         let period_ns = (quiet_ns / QUIET_TIME_PER_PERIOD).max(self.shortest_ns);
         let period_ns = period_ns.min(self.longest_ns);
-        // A poll that was refused does not move `last_poll_ns`, and must not be asked for again at
-        // once.
-        let due_ns = self.last_poll_ns.max(self.requested_ns);
-        let due_ns = due_ns.saturating_add(period_ns);
+        let due_ns = self.period_start_ns.saturating_add(period_ns);
 
         // An agent that keeps about this pace by itself is left to it.
-        let keeps_pace = deadline_ns <= due_ns.saturating_add(self.shortest_ns / 2);
+        let keeps_pace = self.is_on_time(deadline_ns, due_ns);
         let wake_ns = if keeps_pace { deadline_ns } else { due_ns };
         let wait_ns = wake_ns.saturating_sub(self.last_poll_ns).min(period_ns);
         let extension_ns = wait_ns.saturating_sub(self.shortest_ns);
@@ -160,7 +172,10 @@ impl Pacing {
 
         let is_due = !keeps_pace && due_ns <= now;
         if is_due {
-            self.requested_ns = now;
+            // The next period begins already, so a poll that is refused is not asked for at once.
+            let is_on_time = self.is_on_time(now, due_ns);
+            self.period_start_ns = if is_on_time { due_ns } else { now };
+            self.is_poll_requested = true;
         }
         NextPoll { wake_ns, is_due }
     }

@@ -71,3 +71,34 @@ fn a_read_after_a_flush_leaves_the_pace_alone() {
 
     assert_eq!(wait_and_poll(&mut harness), LONGEST_NS);
 }
+
+/// Has the agent wake and answer the next request with these delays, and returns when it was due.
+fn poll_with_delays(harness: &mut Harness, waking_ns: u64, answering_ns: u64) -> u64 {
+    let due_ns = harness.state.pace(u64::MAX, harness.now);
+    harness.now = due_ns + waking_ns;
+    harness.state.pace(u64::MAX, harness.now);
+    harness.now += answering_ns;
+    harness.run_agent();
+    due_ns
+}
+
+#[test]
+fn small_delays_of_the_agent_do_not_lengthen_the_period() {
+    let (mut harness, _id) = paced();
+
+    let first_ns = poll_with_delays(&mut harness, MS, 2 * MS);
+    let second_ns = poll_with_delays(&mut harness, MS, 2 * MS);
+
+    assert_eq!(second_ns - first_ns, POLL_NS);
+}
+
+#[test]
+fn a_late_poll_is_followed_by_a_whole_period() {
+    for (waking_ns, answering_ns) in [(25 * MS, 0), (0, 25 * MS)] {
+        let (mut harness, _id) = paced();
+
+        poll_with_delays(&mut harness, waking_ns, answering_ns);
+
+        assert_eq!(wait_and_poll(&mut harness), POLL_NS);
+    }
+}
