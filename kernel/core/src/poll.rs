@@ -78,6 +78,9 @@ impl<'a> Poll<'a> {
         let max_in_interval = duration_ns
             .saturating_add(TIMESTAMP_ERROR_NS)
             .saturating_mul(MAX_COUNT_PER_NS);
+        // A block's counters come one after another, so its instances are counted only once.
+        let mut block = None;
+        let mut instance_count = 0;
         while let Some((counter, values)) = counts.next_counter()? {
             let spec = counter.spec(topology.arch()).ok_or(NOT_RUNNING)?;
             let row = self.running.row_of(counter).ok_or(NOT_RUNNING)?;
@@ -88,7 +91,11 @@ impl<'a> Poll<'a> {
                     continue;
                 }
             };
-            if values.len() != topology.count(spec.scope) {
+            if block != Some(counter.block) {
+                block = Some(counter.block);
+                instance_count = topology.count(spec.scope);
+            }
+            if values.len() != instance_count {
                 return Err(Malformed("it has the wrong number of instances"));
             }
 

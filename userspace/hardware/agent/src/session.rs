@@ -24,7 +24,7 @@ use crate::lock::CounterLock;
 use crate::pm4::{self, Job, PollResults, Program, RESULTS_BYTES};
 use crate::power::{self, PowerAction, PowerState};
 use crate::queue::{self, Queue};
-use crate::snapshot::{self, Interval, Overflow, Snapshot, Width};
+use crate::snapshot::{self, Interval, Layout, Overflow, Snapshot};
 
 /// This many jobs read the GPU's clock before a session's first start.
 const CALIBRATION_JOBS: usize = 3;
@@ -123,8 +123,7 @@ struct RunningProgram {
     program: Program,
     poll_job: Job,
     last_snapshot: Snapshot,
-    /// The width of each counter in the snapshots.
-    widths: Vec<Width>,
+    layout: Layout,
 }
 
 /// The outcome of starting a plan.
@@ -240,7 +239,7 @@ impl Session {
                 // counters are sound.
                 last_interval = polls
                     .last_of_old
-                    .since(&old.last_snapshot, &old.widths, &mut self.overflow)
+                    .since(&old.last_snapshot, &old.layout, &mut self.overflow)
                     .ok();
                 polls.first_of_new
             }
@@ -251,9 +250,9 @@ impl Session {
 
         let start_ns = baseline.latched_ns;
         self.running = Some(RunningProgram {
+            layout: Layout::of(&program, self.runner.topology.arch()),
             program,
             poll_job: self.runner.check(poll_packets)?,
-            widths: baseline.widths(self.runner.topology.arch()),
             last_snapshot: baseline,
         });
         Ok(Started {
@@ -286,7 +285,7 @@ impl Session {
         };
         let snapshot = self.runner.run_poll(&running.poll_job, &running.program)?;
         let interval =
-            snapshot.since(&running.last_snapshot, &running.widths, &mut self.overflow)?;
+            snapshot.since(&running.last_snapshot, &running.layout, &mut self.overflow)?;
         running.last_snapshot = snapshot;
         self.check_power()?;
         Ok(interval)
@@ -299,7 +298,7 @@ impl Session {
         };
         running
             .last_snapshot
-            .needs_restart(plan, &running.widths, self.overflow)
+            .needs_restart(plan, &running.layout, self.overflow)
     }
 
     /// Stops the counters, if they were ever started.

@@ -14,6 +14,8 @@
 //! If it reads 0xffff_ff00 and then 0x100, while the sentinel rises by 25 million, it has wrapped
 //! once and the count is 0x200. Had the sentinel risen by 2^30, the count would be unknown.
 
+use std::ops::Range;
+
 use pmu_core::block::Block;
 use pmu_core::cause::Cause;
 use pmu_core::chip::Arch;
@@ -23,7 +25,7 @@ use pmu_core::silence::Witnesses;
 
 use crate::clock::NS_PER_US;
 use crate::fault::Fault;
-use crate::pm4::{CounterValues, PollResults};
+use crate::pm4::{PollResults, Program};
 
 /// The largest value of a 32-bit counter.
 const ALL_ONES: u64 = u32::MAX as u64;
@@ -78,7 +80,7 @@ pub(crate) fn counters_for(plan: &CounterSet) -> Vec<Counter> {
 
 /// How soon a counter can overflow.
 #[derive(Clone, Copy)]
-pub(crate) enum Width {
+enum Width {
     Bits32 {
         /// How many cycles the counter takes to go all the way round, at its fastest.
         cycles_to_overflow: u64,
@@ -87,6 +89,14 @@ pub(crate) enum Width {
 }
 
 impl Width {
+    /// Returns the largest value of a counter of this width.
+    fn all_ones(self) -> u64 {
+        match self {
+            Self::Bits32 { .. } => ALL_ONES,
+            Self::Bits64 => u64::MAX,
+        }
+    }
+
     fn of(counter: Counter, arch: Arch) -> Self {
         let has_32_bits = counter.spec(arch).is_some_and(|spec| spec.bits == 32);
         if !has_32_bits {
@@ -119,26 +129,82 @@ pub(crate) fn longest_safe_period_ns(plan: &CounterSet, arch: Arch) -> Option<u6
     Some(fewest_cycles * NS_PER_US / PEAK_CYCLES_PER_US / POLLS_PER_OVERFLOW)
 }
 
-/// The result of one poll.
-pub(crate) struct Snapshot {
-    /// When the counters were latched, on the CPU's monotonic clock.
-    pub(crate) latched_ns: u64,
-    selects: Vec<u32>,
-    counters: Vec<CounterValues>,
+/// One counter of a [`Layout`].
+struct Column {
+    counter: Counter,
+    width: Width,
+    /// Where its instances are among the values of a snapshot.
+    positions: Range<usize>,
+}
+
+/// What the values in the snapshots of one program are. Finding that out is too slow for every
+/// poll.
+pub(crate) struct Layout {
+    columns: Vec<Column>,
+    /// Where the sentinel's value of each XCC is, if the program has a sentinel.
+    sentinel: Option<Range<usize>>,
+}
+
+impl Layout {
+    pub(crate) fn of(program: &Program, arch: Arch) -> Self {
+        let mut columns = Vec::new();
+        for values in program.counter_values() {
+            columns.push(Column {
+                counter: values.counter,
+                width: Width::of(values.counter, arch),
+                positions: values.positions,
+            });
+        }
+        let sentinel = SENTINELS
+            .iter()
+            .find_map(|&sentinel| columns.iter().find(|column| column.counter == sentinel))
+            .map(|column| column.positions.clone());
+        Self { columns, sentinel }
+    }
 }
 
 /// What was counted between two polls.
 pub(crate) struct Interval {
     pub(crate) start_ns: u64,
     pub(crate) end_ns: u64,
-    pub(crate) counters: Vec<CounterDeltas>,
+    /// The difference of each value of the two snapshots.
+    deltas: Vec<u64>,
+    outcomes: Vec<Outcome>,
+}
+
+/// Where a counter's counts are in an [`Interval`], or the reason why it has none.
+struct Outcome {
+    counter: Counter,
+    positions: Result<Range<usize>, Cause>,
 }
 
 /// What one counter counted between two polls.
-pub(crate) struct CounterDeltas {
+pub(crate) struct CounterDeltas<'a> {
     pub(crate) counter: Counter,
     /// A count for each instance, or the reason why there are none.
-    pub(crate) deltas: Result<Vec<u64>, Cause>,
+    pub(crate) deltas: Result<&'a [u64], Cause>,
+}
+
+impl Interval {
+    pub(crate) fn counters(&self) -> impl Iterator<Item = CounterDeltas<'_>> {
+        self.outcomes.iter().map(|outcome| CounterDeltas {
+            counter: outcome.counter,
+            deltas: outcome.positions.clone().map(|range| &self.deltas[range]),
+        })
+    }
+
+    /// Returns the most words that a message needs: one for each counter, and one for each count.
+    pub(crate) fn word_count(&self) -> usize {
+        self.outcomes.len() + self.deltas.len()
+    }
+}
+
+/// The result of one poll.
+pub(crate) struct Snapshot {
+    /// When the counters were latched, on the CPU's monotonic clock.
+    pub(crate) latched_ns: u64,
+    selects: Vec<u32>,
+    values: Vec<u64>,
 }
 
 impl Snapshot {
@@ -146,25 +212,20 @@ impl Snapshot {
         Self {
             latched_ns,
             selects: results.selects,
-            counters: results.counters,
+            values: results.values,
         }
     }
 
-    /// Returns the width of each counter. The caller keeps these, since finding them out is too
-    /// slow for every poll.
-    pub(crate) fn widths(&self, arch: Arch) -> Vec<Width> {
-        self.counters
-            .iter()
-            .map(|read| Width::of(read.counter, arch))
-            .collect()
+    fn values_at(&self, positions: &Range<usize>) -> &[u64] {
+        &self.values[positions.clone()]
     }
 
-    /// Returns the counts since an `earlier` snapshot of the same program, and notes in `overflow`
-    /// what the 32-bit counters were seen to do.
+    /// Returns the counts since an `earlier` snapshot, and notes in `overflow` what the 32-bit
+    /// counters were seen to do. Both snapshots must be of the program that has this `layout`.
     pub(crate) fn since(
         &self,
         earlier: &Snapshot,
-        widths: &[Width],
+        layout: &Layout,
         overflow: &mut Overflow,
     ) -> Result<Interval, Fault> {
         // The selects are compared with what was read before, not with what was written, so it does
@@ -172,32 +233,36 @@ impl Snapshot {
         if self.selects != earlier.selects {
             return Err(clobbered("reprogrammed or lost"));
         }
-        let elapsed_cycles = self.cycles_since(earlier)?;
+        let elapsed_cycles = self.cycles_since(earlier, layout)?;
 
-        let mut counters = Vec::with_capacity(self.counters.len());
-        let reads = earlier.counters.iter().zip(&self.counters);
-        for ((before, after), &width) in reads.zip(widths) {
-            let deltas = match width {
+        let mut deltas = Vec::with_capacity(self.values.len());
+        let mut outcomes = Vec::with_capacity(layout.columns.len());
+        for column in &layout.columns {
+            let before = earlier.values_at(&column.positions);
+            let after = self.values_at(&column.positions);
+            let soundness = match column.width {
                 Width::Bits32 { cycles_to_overflow } => {
                     let may_have_lapped = elapsed_cycles >= cycles_to_overflow;
-                    deltas_32(&before.values, &after.values, may_have_lapped, overflow)
+                    check_32(before, after, may_have_lapped, overflow)
                 }
-                Width::Bits64 => match deltas_64(&before.values, &after.values) {
-                    Some(deltas) => Ok(deltas),
-                    // The sentinel has risen, so the counters were not cleared.
-                    None if self.sentinel().is_some() => Err(Cause::Nonsense),
-                    None => return Err(clobbered("cleared: a count fell")),
-                },
+                Width::Bits64 if !has_any_fallen(before, after) => Ok(()),
+                // The sentinel has risen, so the counters were not cleared.
+                Width::Bits64 if layout.sentinel.is_some() => Err(Cause::Nonsense),
+                Width::Bits64 => return Err(clobbered("cleared: a count fell")),
             };
-            counters.push(CounterDeltas {
-                counter: before.counter,
-                deltas,
+            let all_ones = column.width.all_ones();
+            let subtract = |(before, after): (u64, u64)| after.wrapping_sub(before) & all_ones;
+            deltas.extend(pairs(before, after).map(subtract));
+            outcomes.push(Outcome {
+                counter: column.counter,
+                positions: soundness.map(|()| column.positions.clone()),
             });
         }
         Ok(Interval {
             start_ns: earlier.latched_ns,
             end_ns: self.latched_ns,
-            counters,
+            deltas,
+            outcomes,
         })
     }
 
@@ -206,37 +271,30 @@ impl Snapshot {
     pub(crate) fn needs_restart(
         &self,
         plan: &CounterSet,
-        widths: &[Width],
+        layout: &Layout,
         overflow: Overflow,
     ) -> bool {
         if overflow != Overflow::Saturates {
             return false;
         }
-        self.counters.iter().zip(widths).any(|(read, width)| {
-            matches!(width, Width::Bits32 { .. })
-                && plan.contains(read.counter)
-                && read.values.iter().any(|&value| value > RESTART_THRESHOLD)
+        layout.columns.iter().any(|column| {
+            let values = self.values_at(&column.positions);
+            matches!(column.width, Width::Bits32 { .. })
+                && plan.contains(column.counter)
+                && values.iter().any(|&value| value > RESTART_THRESHOLD)
         })
-    }
-
-    /// Returns the sentinel's value in each XCC, if the program has a sentinel.
-    fn sentinel(&self) -> Option<&[u64]> {
-        for sentinel in SENTINELS {
-            if let Some(read) = self.counters.iter().find(|read| read.counter == sentinel) {
-                return Some(&read.values);
-            }
-        }
-        None
     }
 
     /// Returns the most cycles that any XCC has run since `earlier`. Without a sentinel, that is an
     /// upper bound from the time.
-    fn cycles_since(&self, earlier: &Snapshot) -> Result<u64, Fault> {
+    fn cycles_since(&self, earlier: &Snapshot, layout: &Layout) -> Result<u64, Fault> {
         let elapsed_ns = self.latched_ns - earlier.latched_ns;
         let upper_bound = elapsed_ns.saturating_mul(MAX_CYCLES_PER_NS);
-        let Some((before, after)) = earlier.sentinel().zip(self.sentinel()) else {
+        let Some(sentinel) = &layout.sentinel else {
             return Ok(upper_bound);
         };
+        let before = earlier.values_at(sentinel);
+        let after = self.values_at(sentinel);
         if pairs(before, after).any(|(before, after)| after <= before) {
             return Err(clobbered(
                 "stopped or cleared: the clock counter did not rise",
@@ -256,23 +314,18 @@ fn pairs(before: &[u64], after: &[u64]) -> impl Iterator<Item = (u64, u64)> {
     before.iter().copied().zip(after.iter().copied())
 }
 
-/// Returns how much each instance of a 64-bit counter has risen, or `None` if any has fallen.
-fn deltas_64(before: &[u64], after: &[u64]) -> Option<Vec<u64>> {
-    if pairs(before, after).any(|(before, after)| after < before) {
-        return None;
-    }
-    let deltas = pairs(before, after).map(|(before, after)| after - before);
-    Some(deltas.collect())
+fn has_any_fallen(before: &[u64], after: &[u64]) -> bool {
+    pairs(before, after).any(|(before, after)| after < before)
 }
 
-/// Returns how much each instance of a 32-bit counter has risen. `may_have_lapped` says that there
-/// was time for the counter to go all the way round.
-fn deltas_32(
+/// Checks that the differences of a 32-bit counter are its counts. `may_have_lapped` says that
+/// there was time for the counter to go all the way round.
+fn check_32(
     before: &[u64],
     after: &[u64],
     may_have_lapped: bool,
     overflow: &mut Overflow,
-) -> Result<Vec<u64>, Cause> {
+) -> Result<(), Cause> {
     // A counter that is known to wrap may be caught at all ones by chance, but not twice running.
     let is_known_to_wrap = *overflow == Overflow::Wraps;
     let has_saturated = pairs(before, after)
@@ -281,13 +334,12 @@ fn deltas_32(
         *overflow = Overflow::Saturates;
         return Err(Cause::Saturated);
     }
-    if pairs(before, after).any(|(before, after)| after < before) {
+    if has_any_fallen(before, after) {
         *overflow = Overflow::Wraps;
     }
     // A counter that saturates cannot go round unseen, however late the poll is.
     if may_have_lapped && *overflow != Overflow::Saturates {
         return Err(Cause::Overrun);
     }
-    let deltas = pairs(before, after).map(|(before, after)| after.wrapping_sub(before) & ALL_ONES);
-    Ok(deltas.collect())
+    Ok(())
 }

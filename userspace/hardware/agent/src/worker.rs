@@ -327,18 +327,11 @@ impl<L: Link> Worker<L> {
     }
 
     fn send_counts(&self, interval: &Interval, unstable_power: bool) {
-        // Each counter takes one word, and one more for each of its counts.
-        let word_count = interval
-            .counters
-            .iter()
-            .map(|counted| 1 + counted.deltas.as_ref().map_or(0, Vec::len))
-            .sum();
-        let mut words = Vec::with_capacity(word_count);
-        for counted in &interval.counters {
-            let deltas = counted.deltas.as_deref().map_err(|&cause| cause);
+        let mut words = Vec::with_capacity(interval.word_count());
+        for counted in interval.counters() {
             // A witness that has overflowed costs no event any time.
-            if deltas.is_ok() || self.plan.contains(counted.counter) {
-                encode_counter(&mut words, counted.counter, deltas);
+            if counted.deltas.is_ok() || self.plan.contains(counted.counter) {
+                encode_counter(&mut words, counted.counter, counted.deltas);
             }
         }
         self.link.send(Update::Counts {

@@ -23,5 +23,5 @@ mod stream;
 
 pub(crate) use self::check::JobId;
 pub use self::check::{CheckError, Job};
-pub(crate) use self::program::{CounterValues, PollResults, read_clock};
+pub(crate) use self::program::{PollResults, read_clock};
 pub use self::program::{Program, RESULTS_BYTES};

@@ -10,6 +10,8 @@
 //!
 //! A 32-bit counter also has two dwords, but its second is never written.
 
+use std::ops::Range;
+
 use pmu_core::block::Block;
 use pmu_core::counter::Counter;
 use pmu_core::topology::Topology;
@@ -44,6 +46,9 @@ pub struct Program {
     counters: Vec<PlacedCounter>,
     results_address: u64,
     results_dwords: usize,
+    /// The dword at which each of [`PollResults::values`] begins. The instances know that too, but
+    /// a poll is quicker for having it in one short list.
+    value_dwords: Vec<u32>,
     sample: Vec<u32>,
 }
 
@@ -53,14 +58,15 @@ pub(crate) struct PollResults {
     pub(crate) latch_ticks: u64,
     /// The first select register of each counter, as it was read back.
     pub(crate) selects: Vec<u32>,
-    pub(crate) counters: Vec<CounterValues>,
+    /// The raw values of one counter after another. Each has a value for every instance, in the
+    /// order of [`Topology::for_each_unit`].
+    pub(crate) values: Vec<u64>,
 }
 
-/// The raw values of one counter.
+/// Where a counter's values are among [`PollResults::values`].
 pub(crate) struct CounterValues {
     pub(crate) counter: Counter,
-    /// A value for each instance, in the order of [`Topology::for_each_unit`].
-    pub(crate) values: Vec<u64>,
+    pub(crate) positions: Range<usize>,
 }
 
 impl Program {
@@ -75,9 +81,16 @@ impl Program {
             counters: place(topology, counters)?,
             results_address: address,
             results_dwords: FIRST_COUNT_DWORD,
+            value_dwords: Vec::new(),
             sample: Vec::new(),
         };
         program.sample = program.build_sample();
+        program.value_dwords = program
+            .counters
+            .iter()
+            .flat_map(|placed| &placed.instances)
+            .map(|instance| instance.result_dword as u32)
+            .collect();
         Some(program)
     }
 
@@ -257,17 +270,36 @@ impl Program {
         self.results_dwords
     }
 
+    /// Returns where the values of each counter are among those of a poll.
+    pub(crate) fn counter_values(&self) -> impl Iterator<Item = CounterValues> {
+        let mut end = 0;
+        self.counters.iter().map(move |placed| {
+            let start = end;
+            end += placed.instances.len();
+            CounterValues {
+                counter: placed.counter,
+                positions: start..end,
+            }
+        })
+    }
+
     /// Decodes the dwords that a poll has written.
     pub(crate) fn parse_results(&self, results: &[u32]) -> PollResults {
         let selects = FIRST_SELECT_DWORD..FIRST_SELECT_DWORD + self.counters.len();
-        let counters = self
-            .counters
-            .iter()
-            .map(|placed| counter_values(placed, results));
+        let mut values = Vec::with_capacity(self.value_dwords.len());
+        for (placed, counter) in self.counters.iter().zip(self.counter_values()) {
+            // The second dword of a 32-bit counter may hold a value of an earlier program.
+            let valid_bits = match placed.slot.high {
+                Some(_) => u64::MAX,
+                None => u64::from(u32::MAX),
+            };
+            let dwords = self.value_dwords[counter.positions].iter();
+            values.extend(dwords.map(|&dword| read_u64(results, dword as usize) & valid_bits));
+        }
         PollResults {
             latch_ticks: read_u64(results, TIMESTAMP_DWORD),
             selects: results.get(selects).unwrap_or_default().to_vec(),
-            counters: counters.collect(),
+            values,
         }
     }
 }
@@ -284,22 +316,6 @@ pub(crate) fn read_clock(topology: &Topology, address: u64) -> Vec<u32> {
 
 fn dword_address(results_address: u64, dword: usize) -> u64 {
     results_address + (dword * size_of::<u32>()) as u64
-}
-
-fn counter_values(placed: &PlacedCounter, results: &[u32]) -> CounterValues {
-    // The second dword of a 32-bit counter may hold a value of an earlier program.
-    let valid_bits = match placed.slot.high {
-        Some(_) => u64::MAX,
-        None => u64::from(u32::MAX),
-    };
-    let values = placed
-        .instances
-        .iter()
-        .map(|instance| read_u64(results, instance.result_dword) & valid_bits);
-    CounterValues {
-        counter: placed.counter,
-        values: values.collect(),
-    }
 }
 
 fn read_u64(results: &[u32], dword: usize) -> u64 {

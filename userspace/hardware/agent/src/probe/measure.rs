@@ -71,12 +71,12 @@ impl Polls {
         self.number += 1;
         self.counts.duration_ns += interval.end_ns - interval.start_ns;
         let mut is_spoilt = false;
-        for counted in interval.counters {
+        for counted in interval.counters() {
             match counted.deltas {
                 Ok(deltas) if counters.first() == Some(&counted.counter) => {
                     self.counts.instances.resize(deltas.len(), 0);
                     for (count, delta) in self.counts.instances.iter_mut().zip(deltas) {
-                        *count = count.saturating_add(delta);
+                        *count = count.saturating_add(*delta);
                     }
                 }
                 Err(cause) if counters.contains(&counted.counter) => {
