@@ -44,6 +44,9 @@ const READ_INTERVAL: Duration = Duration::from_millis(500);
 const IDLE_WINDOW: Duration = Duration::from_secs(2);
 /// The agent gets this long to release the GPU after the last event is closed.
 const SETTLING_TIME: Duration = Duration::from_millis(200);
+/// A thread that does nothing else sleeps this often, for the agent's shortest period.
+const BARE_SLEEPS: u32 = 200;
+const BARE_SLEEP: Duration = Duration::from_millis(10);
 /// The hardware's event numbers from here on are neither accumulators nor levels, and fit every
 /// block.
 const FIRST_SELECT: u64 = 44;
@@ -53,6 +56,17 @@ fn cpu_ns(clock: ClockId) -> u64 {
         Ok(time) => Duration::from(time).as_nanos() as u64,
         Err(_) => 0,
     }
+}
+
+/// Returns the CPU time that any thread pays for one sleep. No agent's poll can cost less, and on a
+/// virtual machine it is much of the cost.
+fn cost_of_bare_sleep() -> Duration {
+    let start_ns = cpu_ns(ClockId::CLOCK_THREAD_CPUTIME_ID);
+    for _ in 0..BARE_SLEEPS {
+        std::thread::sleep(BARE_SLEEP);
+    }
+    let spent_ns = cpu_ns(ClockId::CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    Duration::from_nanos(spent_ns) / BARE_SLEEPS
 }
 
 /// The CPU time that has been spent on the simulator, in a file that both processes map. Only one
@@ -299,6 +313,10 @@ fn main() -> Result<()> {
         return run_helper(Path::new(&folder));
     }
     println!("the agent's own CPU time on simulated GPUs, over {BUSY_WINDOW:?}");
+    println!(
+        "  a bare sleep costs {} µs",
+        cost_of_bare_sleep().as_micros()
+    );
     let mut targets_met = true;
     for (chip, target_percent) in TARGETS {
         targets_met &= measure(chip, target_percent)?;

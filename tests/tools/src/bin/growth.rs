@@ -7,11 +7,10 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, bail, ensure};
-use gpmu_test_tools::{best_of, run_once};
+use gpmu_test_tools::{Speedup, run_once, time_once};
 
 /// Linear growth would be ten. The rest is room for a sort's logarithm and for caches.
 const TARGET: f64 = 13.0;
-const RUNS: usize = 3;
 const COMMANDS: [&str; 9] = [
     "report kernels.csv",
     "report counters.csv",
@@ -108,15 +107,20 @@ fn main() -> Result<()> {
     println!("Ten times the input (target: {TARGET} times the time and memory)");
     let mut targets_met = true;
     for line in COMMANDS {
-        let typical = best_of(RUNS, &mut command_in(typical_inputs.path(), gpmu, line))?;
-        let large = best_of(RUNS, &mut command_in(large_inputs.path(), gpmu, line))?;
-        let time_ratio = large.seconds / typical.seconds;
+        let on_typical = || command_in(typical_inputs.path(), gpmu, line);
+        let on_large = || command_in(large_inputs.path(), gpmu, line);
+        let typical = run_once(&mut on_typical())?;
+        let large = run_once(&mut on_large())?;
         let memory_ratio = large.peak_mib / typical.peak_mib;
+        let time_ratio =
+            Speedup::measure(|| Ok(time_once(&mut on_large())? / time_once(&mut on_typical())?))?;
         println!(
-            "  {line}: {:.2} s, {time_ratio:.1} times; {:.0} MiB, {memory_ratio:.1} times",
-            large.seconds, large.peak_mib
+            "  {line}: {:.2} s, {}; {:.0} MiB, {memory_ratio:.1} times",
+            large.seconds,
+            time_ratio.as_factor(),
+            large.peak_mib
         );
-        targets_met &= time_ratio.max(memory_ratio) <= TARGET;
+        targets_met &= time_ratio.median.max(memory_ratio) <= TARGET;
     }
     ensure!(targets_met, "a target was missed");
     Ok(())
