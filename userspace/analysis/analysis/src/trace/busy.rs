@@ -84,6 +84,14 @@ impl Block {
         self.backlog = self.backlog.saturating_add(cycles);
     }
 
+    /// Returns the bits of the 64 cycles from `offset` on, which must not be in the last word.
+    #[inline(always)]
+    fn word_from(&self, offset: u64) -> u64 {
+        let word = (offset / WORD_CYCLES) as usize;
+        let pair = u128::from(self.words[word]) | (u128::from(self.words[word + 1]) << WORD_CYCLES);
+        (pair >> (offset % WORD_CYCLES)) as u64
+    }
+
     /// Returns how much of the backlog is left at the start of a later block.
     fn backlog_at(&self, later_start: u64) -> u64 {
         let gap = later_start - self.start - BLOCK_CYCLES;
@@ -282,18 +290,20 @@ impl BusyIntervals {
     /// The number of busy cycles in a span. `hint` is as in [`Self::before`].
     #[inline(always)]
     pub fn within(&self, span: &Range<u64>, hint: &mut usize) -> u64 {
-        if self.is_empty() || span.is_empty() {
+        if self.is_empty() {
             return 0;
         }
         // Most spans are short, and then need only one count of bits.
+        let length = span.end.saturating_sub(span.start);
         if let Some(block) = self.blocks.get(*hint) {
             let offset = span.start.wrapping_sub(block.start);
-            let length = span.end - span.start;
-            let first_bit = offset % WORD_CYCLES;
-            if offset < BLOCK_CYCLES && length <= WORD_CYCLES - first_bit {
-                let bits = block.words[(offset / WORD_CYCLES) as usize] >> first_bit;
-                return (bits & low_bits(length)).count_ones().into();
+            if offset < BLOCK_CYCLES - WORD_CYCLES && length < WORD_CYCLES {
+                let bits = block.word_from(offset) & !(u64::MAX << length);
+                return bits.count_ones().into();
             }
+        }
+        if length == 0 {
+            return 0;
         }
         let before_start = self.before(span.start, hint);
         let before_end = self.before(span.end, hint);
@@ -396,6 +406,10 @@ mod tests {
         let mut busy_until = None;
         for (cycle, &busy) in (0..).zip(is_busy) {
             assert_eq!(intervals.before(cycle, &mut hint), before, "cycle {cycle}");
+            let end = (cycle + cycle % 67).min(CYCLES as u64);
+            let flags = is_busy[cycle as usize..end as usize].iter();
+            let within = flags.filter(|&&busy| busy).count() as u64;
+            assert_eq!(intervals.within(&(cycle..end), &mut hint), within);
             if busy {
                 before += 1;
                 match busy_until {

@@ -231,7 +231,7 @@ pub fn analyse_run(analysis: &TraceAnalysis, top: usize) -> RunAnalysis {
     let mut run_summary = RunSummary::default();
     let mut resident_waves = ResidentWaves::default();
     // Each of these is a pass over the whole trace. The longest chain of them begins first.
-    let (stats, mut pipes) = rayon::scope(|scope| {
+    let (mut pipes, stats) = rayon::scope(|scope| {
         scope.spawn(|_| deps = deps::dependencies(analysis, &all));
         scope.spawn(|_| loops = flow::loops(analysis, &all));
         scope.spawn(|_| states = waves::states(analysis, &all));
@@ -239,9 +239,10 @@ pub fn analyse_run(analysis: &TraceAnalysis, top: usize) -> RunAnalysis {
         scope.spawn(|_| run_summary = summary(analysis));
         scope.spawn(|_| resident_waves = ResidentWaves::of(analysis));
         let busy = BusyPipes::of(analysis);
+        // The statistics come last, since they alone can be divided among all cores.
         rayon::join(
-            || costs::whole_stats(analysis, &busy),
             || busy.utilisation(analysis),
+            || costs::whole_stats(analysis, &busy),
         )
     });
     let diagnoses = findings::diagnose(analysis, &stats, &deps, &pipes, shape_findings);
