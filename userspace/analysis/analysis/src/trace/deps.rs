@@ -19,6 +19,7 @@
 //! counter, only a wait for 0 shows that any particular instruction has finished.
 
 use std::collections::VecDeque;
+use std::iter::repeat_n;
 
 use foldhash::HashMap;
 use gpmu_profile::trace::{Trace, Wave};
@@ -40,20 +41,6 @@ struct InFlight {
     is_unordered: bool,
 }
 
-impl InFlight {
-    /// Lowers the count to `may_remain`, and fills `retired` with the events that this takes.
-    fn retire(&mut self, may_remain: usize, retired: &mut Vec<usize>) {
-        retired.clear();
-        for _ in may_remain..self.events.len() {
-            let oldest = self.events.pop_front();
-            if oldest != retired.last().copied() {
-                retired.extend(oldest);
-            }
-        }
-        self.is_unordered = false;
-    }
-}
-
 /// Replays the counters of a wave.
 ///
 /// Whenever a wait retires instructions from a counter, `on_wait` gets the index of the wait's
@@ -68,8 +55,9 @@ pub fn replay(trace: &Trace, wave: &Wave, mut on_wait: impl FnMut(usize, Counter
         }
         for counter in instruction.counters() {
             let in_flight = &mut counters[counter as usize];
-            for _ in 0..instruction.raises(counter) {
-                in_flight.events.push_back(index);
+            let increment = instruction.raises(counter);
+            if increment > 0 {
+                in_flight.events.extend(repeat_n(index, increment));
                 in_flight.is_unordered |= matches!(instruction.class, Class::Smem | Class::Flat);
             }
 
@@ -79,7 +67,11 @@ pub fn replay(trace: &Trace, wave: &Wave, mut on_wait: impl FnMut(usize, Counter
             if may_remain > 0 && in_flight.is_unordered {
                 continue;
             }
-            in_flight.retire(may_remain.into(), &mut retired);
+            let finished = in_flight.events.len().saturating_sub(may_remain.into());
+            retired.clear();
+            retired.extend(in_flight.events.drain(..finished));
+            retired.dedup();
+            in_flight.is_unordered = false;
             if !retired.is_empty() {
                 on_wait(index, counter, &retired);
             }

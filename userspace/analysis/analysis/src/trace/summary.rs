@@ -239,7 +239,7 @@ pub fn analyse_run(analysis: &TraceAnalysis, top: usize) -> RunAnalysis {
         scope.spawn(|_| run_summary = summary(analysis));
         scope.spawn(|_| resident_waves = ResidentWaves::of(analysis));
         let busy = BusyPipes::of(analysis);
-        // The statistics come last, since they alone can be divided among all cores.
+        // The statistics come last, since they divide most evenly among the cores.
         rayon::join(
             || busy.utilisation(analysis),
             || costs::whole_stats(analysis, &busy),
