@@ -49,6 +49,19 @@ pub fn short(name: &str) -> String {
     }
 }
 
+/// Returns a function's name with its namespaces, but without its return type, templates and
+/// parameters.
+///
+/// ```
+/// let name = "void deep_ep::intranode::dispatch<8>(int*)";
+/// assert_eq!(gpmu_code::name::qualified(name), "deep_ep::intranode::dispatch");
+/// ```
+pub fn qualified(name: &str) -> String {
+    let name = demangle(name).replace("(anonymous namespace)::", "");
+    let head = before_parameters(&name);
+    head.strip_prefix("void ").unwrap_or(&head).trim().into()
+}
+
 /// Returns a function's name with its template arguments, but without its return type, its
 /// parameters and any namespaces.
 ///

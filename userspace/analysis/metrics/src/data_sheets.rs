@@ -111,3 +111,44 @@ pub(crate) fn find_product(pci_device_id: u32, simds: f64) -> Option<&'static Pr
         product.pci_device_ids.contains(&pci_device_id) && simds >= product.min_simds.into()
     })
 }
+
+/// An Instinct, for the traces that give only the name of a GPU and the number of its CUs.
+pub(crate) struct Instinct {
+    pub(crate) name: &'static str,
+    pub(crate) chip: &'static str,
+    /// The CUs of one device. An MI250 or MI250X has two devices.
+    cus: u32,
+    pub(crate) peak_mhz: u32,
+}
+
+const fn instinct(name: &'static str, chip: &'static str, cus: u32, peak_mhz: u32) -> Instinct {
+    Instinct {
+        name,
+        chip,
+        cus,
+        peak_mhz,
+    }
+}
+
+/// A name comes before any shorter one that it starts with.
+const INSTINCTS: [Instinct; 9] = [
+    instinct("MI100", "gfx908", 120, 1502),
+    instinct("MI210", "gfx90a", 104, 1700),
+    instinct("MI250X", "gfx90a", 110, 1700),
+    instinct("MI250", "gfx90a", 104, 1700),
+    instinct("MI300A", "gfx942", 228, 2100),
+    instinct("MI300X", "gfx942", 304, 2100),
+    instinct("MI325X", "gfx942", 304, 2100),
+    instinct("MI350X", "gfx950", 256, 2200),
+    instinct("MI355X", "gfx950", 256, 2400),
+];
+
+/// Returns the Instinct that a product's name has. If it has none, as where the driver knows no
+/// name, all are returned whose chip starts with `family` and that have so many CUs.
+pub(crate) fn find_instincts(product: &str, family: &str, cus: u32) -> Vec<&'static Instinct> {
+    if let Some(named) = INSTINCTS.iter().find(|known| product.contains(known.name)) {
+        return vec![named];
+    }
+    let is_alike = |known: &&Instinct| known.chip.starts_with(family) && known.cus == cus;
+    INSTINCTS.iter().filter(is_alike).collect()
+}

@@ -74,6 +74,36 @@ impl Gpu {
         gpu
     }
 
+    /// The Instinct that a trace describes by its product's name, the start of its chip's name,
+    /// such as `gfx94`, and its number of CUs. It has a clock only if the data sheets leave no
+    /// doubt.
+    ///
+    /// ```
+    /// use gpmu_metrics::{Gpu, peaks};
+    ///
+    /// let mi300x = Gpu::of_instinct("", "gfx94", 304).unwrap();
+    /// assert_eq!(peaks::theoretical("bf16_tflop_per_s", &mi300x).unwrap().round(), 1307.0);
+    /// let mi350x_or_mi355x = Gpu::of_instinct("", "gfx95", 256).unwrap();
+    /// assert_eq!(peaks::theoretical("bf16_tflop_per_s", &mi350x_or_mi355x), None);
+    /// ```
+    pub fn of_instinct(product: &str, family: &str, cus: u32) -> Option<Self> {
+        let candidates = data_sheets::find_instincts(product, family, cus);
+        let first = candidates.first()?;
+        let mut gpu = Self::new(first.chip);
+        if cus > 0 {
+            let simds = f64::from(cus) * gpu.value("simd_per_cu")?;
+            gpu.set("simd_count", simds, "the trace");
+        }
+        if candidates
+            .iter()
+            .all(|other| other.peak_mhz == first.peak_mhz)
+        {
+            let source = format!("the data sheet of the {}", first.name);
+            gpu.set("max_engine_clk_fcompute", first.peak_mhz.into(), &source);
+        }
+        Some(gpu)
+    }
+
     fn set_architecture_constants(&mut self) {
         let Some(arch) = self.arch() else {
             return;

@@ -21,7 +21,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `error` | The errors |
-//! | `model`, `series` | The records that a profile is made of |
+//! | `model`, `calls`, `series` | The records that a profile is made of |
 //! | `json` | Reads JSON as it comes |
 //! | `input` | Turns a path into plain files, unpacking archives within limits |
 //! | `csv`, `sql` | Read CSV and SQLite, and know nothing of GPUs |
@@ -34,6 +34,7 @@
 //! | `import` | One importer for each format, and the merging of their results |
 #![deny(unsafe_code)]
 
+mod calls;
 mod compat;
 mod csv;
 mod error;
@@ -50,14 +51,15 @@ mod sql;
 pub mod store;
 pub mod trace;
 
+pub use crate::calls::{Api, Call, HostFunction};
 #[allow(deprecated)]
 pub use crate::compat::Doubt;
 pub use crate::error::Error;
 pub use crate::import::{is_capture, open, open_lazily};
 pub use crate::input::{MAX_FILES, Mapped};
 pub use crate::model::{
-    ChannelCount, Count, Counter, Device, Dispatch, Launch, Name, Names, OtherDispatch, Scope,
-    Transfer,
+    ChannelCount, Collective, CopyOrigin, Count, Counter, Device, Dispatch, FILL, KernelTotal,
+    Launch, Name, Names, OtherDispatch, Scope, Transfer,
 };
 pub use crate::profile::Profile;
 pub use crate::series::{Kind, NotePriority, QualityNote, Sample, Series, SeriesKey};

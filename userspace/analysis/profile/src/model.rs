@@ -10,6 +10,12 @@ use gpmu_metrics::Gpu;
 /// The latest time that a profile can hold, because SQLite's integers are signed.
 pub(crate) const MAX_NS: u64 = i64::MAX as u64;
 
+/// The direction of a [`Transfer`] that sets memory to one value, and copies nothing.
+pub const FILL: &str = "fill";
+
+/// The constant of a GPU that has the rank of the process which used it.
+const RANK: &str = "rank";
+
 /// An interval of time. Intervals are ordered by their start, and then by their end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Span {
@@ -106,6 +112,23 @@ pub struct Device {
 }
 
 impl Device {
+    /// Returns the rank of the process that used the GPU, in a distributed job.
+    pub fn rank(&self) -> Option<u32> {
+        self.gpu.value(RANK).map(|rank| rank as u32)
+    }
+
+    pub(crate) fn set_rank(&mut self, rank: u32) {
+        self.gpu.set(RANK, rank.into(), "the trace");
+    }
+
+    /// Names the chip of a GPU whose source did not.
+    pub fn set_chip(&mut self, target: &str) {
+        let known = std::mem::replace(&mut self.gpu, Gpu::new(target));
+        for (name, constant) in known.constants() {
+            self.gpu.set(name, constant.value, &constant.source);
+        }
+    }
+
     /// Returns the id by which KFD knows the GPU, if the source gives it.
     pub(crate) fn kfd_id(&self) -> Option<f64> {
         self.gpu.value("gpu_id").filter(|&id| id != 0.0)
@@ -216,7 +239,7 @@ pub struct Count {
 /// A memory copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Transfer {
-    /// The direction, such as `host_to_device`.
+    /// The direction, such as `host_to_device`, or [`FILL`].
     pub direction: Name,
     /// The start time.
     pub start_ns: u64,
@@ -253,4 +276,48 @@ pub struct ChannelCount {
     pub channel: u32,
     /// The count.
     pub value: f64,
+}
+
+/// The GPU of a [`Transfer`], and the call that asked for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CopyOrigin {
+    /// An index into the profile's GPUs. A copy between two GPUs belongs to its destination.
+    pub gpu: Option<u16>,
+    /// The thread that asked for the copy, or 0 if it is unknown.
+    pub tid: u32,
+    /// The time at which that thread's call began.
+    pub launched_ns: Option<u64>,
+    /// The correlation id of that call. Only an import needs it.
+    pub(crate) correlation: u32,
+}
+
+/// What a framework says of a dispatch that communicates with other ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Collective {
+    /// An index into the profile's dispatches.
+    pub dispatch: u32,
+    /// The operation, such as `allreduce`.
+    pub operation: Name,
+    /// The name and the members of the group of ranks that take part.
+    pub group: Name,
+}
+
+/// A kernel of which a profiler gave only statistics, and no dispatches.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct KernelTotal {
+    /// The kernel's name.
+    pub name: Name,
+    /// The number of its dispatches, which is at least 1.
+    pub calls: u64,
+    /// The sum of their durations.
+    pub total_ns: u64,
+    /// The shortest duration.
+    pub min_ns: Option<u64>,
+    /// The longest duration.
+    pub max_ns: Option<u64>,
+    /// The sample standard deviation of the durations.
+    pub stddev_ns: Option<f64>,
 }

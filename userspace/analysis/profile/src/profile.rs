@@ -9,9 +9,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use gpmu_code::CodeObject;
 
+use crate::calls::{Call, HostFunction};
 use crate::model::{
-    ChannelCount, Count, Counter, Device, Dispatch, Launch, Names, OtherDispatch, Scope, Span,
-    Transfer,
+    ChannelCount, Collective, CopyOrigin, Count, Counter, Device, Dispatch, KernelTotal, Launch,
+    Name, Names, OtherDispatch, Scope, Span, Transfer,
 };
 use crate::polls::stored::{StoredGroup, StoredPolls};
 use crate::series::{QualityNote, Sample, Series, SeriesKey};
@@ -35,7 +36,7 @@ pub struct Profile {
     pub problems: Vec<String>,
     /// The GPUs.
     pub gpus: Vec<Device>,
-    /// The names of kernels, of scopes and of the directions of copies.
+    /// The names of kernels, scopes and functions, and the other texts that events refer to.
     pub names: Names,
     /// The configurations that dispatches share.
     pub launches: Vec<Launch>,
@@ -53,6 +54,16 @@ pub struct Profile {
     pub channel_counts: Vec<ChannelCount>,
     /// The memory copies.
     pub transfers: Vec<Transfer>,
+    /// The origin of each copy. The list may end early; [`Profile::copy_origin`] handles that.
+    pub copy_origins: Vec<CopyOrigin>,
+    /// What is known of the dispatches that communicate, in order of dispatch.
+    pub collectives: Vec<Collective>,
+    /// The statistics of the kernels, in a profile that has no dispatches.
+    pub kernel_totals: Vec<KernelTotal>,
+    /// What the host's calls share.
+    pub functions: Vec<HostFunction>,
+    /// The host's calls.
+    pub calls: Vec<Call>,
     /// The scopes and marks.
     pub scopes: Vec<Scope>,
     /// The counters and sensors that were sampled over time.
@@ -69,6 +80,8 @@ pub struct Profile {
     pub(crate) stored: Option<StoredPolls>,
     /// The times that have been selected, if any have.
     pub(crate) selected_time: Option<Span>,
+    /// The start of the whole input, if only a part of it has been kept.
+    pub(crate) whole_start_ns: Option<u64>,
     /// The files that the profile was read from.
     pub(crate) files: Vec<PathBuf>,
     /// Whether a recorder was still writing the profile's file when that was read.
@@ -76,6 +89,7 @@ pub struct Profile {
     /// The number of problems that the list had no room for.
     unlisted_problems: usize,
     launch_index: HashMap<Launch, u32>,
+    function_index: HashMap<HostFunction, u32>,
     counter_index: HashMap<String, u32>,
     series_index: HashMap<SeriesKey, u32>,
     /// The index of each code object, by its checksum.
@@ -139,9 +153,70 @@ impl Profile {
         intern(index, &mut self.launches, &launch, || launch)
     }
 
-    /// Lets launches be changed in place. Those that are added later may then repeat earlier ones.
-    pub(crate) fn forget_launch_index(&mut self) {
+    /// Returns the index of a function, and adds the function if it is new.
+    pub(crate) fn add_function(&mut self, function: HostFunction) -> u32 {
+        let index = &mut self.function_index;
+        intern(index, &mut self.functions, &function, || function)
+    }
+
+    /// Returns the function of one of this profile's calls.
+    pub fn function(&self, call: &Call) -> &HostFunction {
+        &self.functions[call.function as usize]
+    }
+
+    /// Takes over calls and the functions that they refer to, whose names are this profile's.
+    pub(crate) fn append_calls(&mut self, functions: &[HostFunction], mut calls: Vec<Call>) {
+        let mut indices = Vec::new();
+        for &function in functions {
+            indices.push(self.add_function(function));
+        }
+        for call in &mut calls {
+            call.function = indices[call.function as usize];
+        }
+        if self.calls.is_empty() {
+            // Taking the list saves a copy of it.
+            self.calls = calls;
+        } else {
+            self.calls.append(&mut calls);
+        }
+    }
+
+    /// Moves the calls of a profile that has its own names into this one.
+    pub(crate) fn take_calls_of(&mut self, other: &mut Profile) {
+        let mut functions = Vec::new();
+        for function in std::mem::take(&mut other.functions) {
+            functions.push(function.renamed(|name| self.names.add(other.names.get(name))));
+        }
+        other.function_index.clear();
+        self.append_calls(&functions, std::mem::take(&mut other.calls));
+    }
+
+    /// Adds a copy or a fill, with its origin.
+    pub(crate) fn add_copy(&mut self, copy: Transfer, origin: CopyOrigin) {
+        self.copy_origins
+            .resize(self.transfers.len(), CopyOrigin::default());
+        self.copy_origins.push(origin);
+        self.transfers.push(copy);
+    }
+
+    /// Returns what is known of the origin of the copy at this index.
+    pub fn copy_origin(&self, index: usize) -> CopyOrigin {
+        self.copy_origins.get(index).copied().unwrap_or_default()
+    }
+
+    /// Removes all copies, and returns each with its origin.
+    pub(crate) fn take_copies(&mut self) -> Vec<(Transfer, CopyOrigin)> {
+        let mut origins = std::mem::take(&mut self.copy_origins);
+        origins.resize(self.transfers.len(), CopyOrigin::default());
+        let copies = std::mem::take(&mut self.transfers);
+        copies.into_iter().zip(origins).collect()
+    }
+
+    /// Lets launches and functions be changed in place. Those that are added later may then repeat
+    /// earlier ones.
+    pub(crate) fn forget_indices(&mut self) {
         self.launch_index.clear();
+        self.function_index.clear();
     }
 
     /// Whether the LDS of the launches leaves out what is set at launch, as ROCm 7's CSV does.
@@ -221,6 +296,13 @@ impl Profile {
         self.span().map(|span| (span.start_ns, span.end_ns))
     }
 
+    /// Returns the moment that a range of time counts from: the start of the whole input, even if
+    /// only a part of it has been kept.
+    pub fn origin_ns(&self) -> u64 {
+        let own_start_ns = || self.span().map_or(0, |span| span.start_ns);
+        self.whole_start_ns.unwrap_or_else(own_start_ns)
+    }
+
     pub(crate) fn span(&self) -> Option<Span> {
         let dispatches = self.dispatches.iter().filter_map(Dispatch::span);
         let series = self.series.iter().filter_map(Series::span);
@@ -245,8 +327,9 @@ impl Profile {
         self.series_index = keys.zip(0..).collect();
     }
 
-    /// Takes over the dispatches, counts, copies, scopes and problems of a profile of the same run.
-    pub fn absorb(&mut self, other: Profile) {
+    /// Takes over the dispatches, counts, copies, scopes, calls and problems of a profile of the
+    /// same run.
+    pub fn absorb(&mut self, mut other: Profile) {
         let first_dispatch = self.dispatches.len() as u32;
         let launches = self.absorb_launches(&other);
         for (index, dispatch) in other.dispatches.iter().enumerate() {
@@ -274,10 +357,26 @@ impl Profile {
             });
         }
 
-        for copy in &other.transfers {
-            let direction = self.names.add(other.names.get(copy.direction));
-            self.transfers.push(Transfer { direction, ..*copy });
+        for collective in &other.collectives {
+            let mut rename = |name: Name| self.names.add(other.names.get(name));
+            let collective = Collective {
+                dispatch: first_dispatch + collective.dispatch,
+                operation: rename(collective.operation),
+                group: rename(collective.group),
+            };
+            self.collectives.push(collective);
         }
+
+        let mut same_gpus = BTreeMap::new();
+        for (launch, &index) in other.launches.iter().zip(&launches) {
+            same_gpus.insert(launch.gpu, self.launches[index as usize].gpu);
+        }
+        for (copy, mut origin) in other.take_copies() {
+            let direction = self.names.add(other.names.get(copy.direction));
+            origin.gpu = origin.gpu.and_then(|gpu| same_gpus.get(&gpu).copied());
+            self.add_copy(Transfer { direction, ..copy }, origin);
+        }
+        self.take_calls_of(&mut other);
         for scope in &other.scopes {
             let name = self.names.add(other.names.get(scope.name));
             self.scopes.push(Scope { name, ..*scope });
@@ -325,6 +424,10 @@ impl Profile {
         self.counts = Vec::new();
         self.channel_counts = Vec::new();
         self.transfers = Vec::new();
+        self.copy_origins = Vec::new();
+        self.collectives = Vec::new();
+        self.kernel_totals = Vec::new();
+        self.calls = Vec::new();
         self.scopes = Vec::new();
         self.other_dispatches = Vec::new();
         self.stored = None;

@@ -18,6 +18,8 @@ use crate::series::Kind;
 const KERNELS_KEY: &str = "only_kernels";
 /// The key of [`Profile::about`] that has the selected time, in words.
 const TIME_KEY: &str = "only_time";
+/// The key of [`Profile::about`] that has any other choice of dispatches, such as that of steps.
+const WORK_KEY: &str = "only_work";
 
 /// A sensor's reading holds until the next one, so a range keeps the last reading before it too,
 /// if that is at most this old.
@@ -76,6 +78,7 @@ impl Profile {
 
     /// Does what [`Profile::keep_time`] does, for a profile whose start may not have been read.
     pub(crate) fn keep_time_since(&mut self, range: TimeRange, origin_ns: u64) {
+        self.whole_start_ns.get_or_insert(origin_ns);
         let time = range.on_clock(origin_ns);
         let is_inside = |start_ns: u64| (time.start_ns..time.end_ns).contains(&start_ns);
         let spans = self.dispatches.iter().map(Dispatch::span);
@@ -84,17 +87,49 @@ impl Profile {
         self.keep_dispatches(&is_kept);
         self.other_dispatches
             .retain(|other| is_near(Span::new(other.start_ns, other.end_ns), time));
-        self.transfers.retain(|copy| is_inside(copy.start_ns));
-        self.cut_scopes(time);
+        let copies = self.transfers.iter();
+        let is_kept = Vec::from_iter(copies.map(|copy| is_inside(copy.start_ns)));
+        self.keep_copies(&is_kept);
+        self.kernel_totals.clear();
+        self.cut_scopes_and_calls(time);
         self.keep_polls(time);
         self.selected_time = Some(time);
         self.about.insert(TIME_KEY.into(), range.in_words());
     }
 
-    /// Cuts the scopes to a time. They reach back as far as the launches of its dispatches do.
-    fn cut_scopes(&mut self, time: Span) {
+    /// Keeps only the dispatches and the copies whose flags are set, and the time that those take.
+    /// `description` says to the user what they are.
+    pub fn keep_work(&mut self, mut dispatches: Vec<bool>, copies: &[bool], description: &str) {
+        dispatches.resize(self.dispatches.len(), false);
+        self.keep_dispatches(&dispatches);
+        self.keep_copies(copies);
+        let of_dispatches = self.dispatches.iter().filter_map(Dispatch::span);
+        let of_copies = self.transfers.iter();
+        let of_copies = of_copies.map(|copy| Span::new(copy.start_ns, copy.end_ns));
+        let time = of_dispatches.chain(of_copies).reduce(Span::union);
+        let time = time.unwrap_or_default();
+        self.other_dispatches
+            .retain(|other| is_near(Span::new(other.start_ns, other.end_ns), time));
+        self.cut_scopes_and_calls(time);
+        self.keep_polls(time);
+        self.selected_time = Some(time);
+        self.about.insert(WORK_KEY.into(), description.into());
+    }
+
+    fn keep_copies(&mut self, is_kept: &[bool]) {
+        compact(&mut self.transfers, is_kept);
+        compact(&mut self.copy_origins, is_kept);
+    }
+
+    /// Cuts the scopes to a time, and keeps the calls that reach into it. Both go back as far as
+    /// the launches of its dispatches and copies do.
+    fn cut_scopes_and_calls(&mut self, time: Span) {
         let launches = self.launched_ns.iter().copied().filter(|&ns| ns != 0);
+        let of_copies = self.copy_origins.iter();
+        let launches = launches.chain(of_copies.filter_map(|origin| origin.launched_ns));
         let start_ns = launches.fold(time.start_ns, u64::min);
+        self.calls
+            .retain(|call| call.end_ns >= start_ns && call.start_ns < time.end_ns);
         self.scopes.retain(|scope| {
             let reaches_in = scope.end_ns > start_ns || scope.start_ns >= start_ns;
             reaches_in && scope.start_ns < time.end_ns
@@ -122,7 +157,7 @@ impl Profile {
         }
     }
 
-    /// Keeps only the GPUs at these indices, and what belongs to none, such as scopes and copies.
+    /// Keeps only the GPUs at these indices, and what belongs to none, such as scopes and calls.
     pub fn keep_gpus(&mut self, indices: &[u16]) {
         let is_kept_gpu =
             Vec::from_iter((0..self.gpus.len()).map(|gpu| indices.contains(&(gpu as u16))));
@@ -133,6 +168,9 @@ impl Profile {
         self.keep_dispatches(&is_kept);
         self.other_dispatches
             .retain(|other| is_on_kept_gpu(other.gpu));
+        let origins = (0..self.transfers.len()).map(|index| self.copy_origin(index));
+        let is_kept = Vec::from_iter(origins.map(|origin| origin.gpu.is_none_or(is_on_kept_gpu)));
+        self.keep_copies(&is_kept);
         let series = self.series.iter();
         let is_kept =
             Vec::from_iter(series.map(|series| series.key.gpu.is_none_or(is_on_kept_gpu)));
@@ -145,6 +183,11 @@ impl Profile {
         }
         for other in &mut self.other_dispatches {
             renumber(&mut other.gpu);
+        }
+        for origin in &mut self.copy_origins {
+            if let Some(gpu) = &mut origin.gpu {
+                renumber(gpu);
+            }
         }
         for series in &mut self.series {
             if let Some(gpu) = &mut series.key.gpu {
@@ -176,7 +219,9 @@ impl Profile {
             is_wanted_name[name as usize]
         }));
         self.keep_dispatches(&is_kept);
-        self.transfers.clear();
+        self.keep_copies(&[]);
+        self.kernel_totals
+            .retain(|total| is_wanted_name[total.name.0 as usize]);
         self.about.insert(KERNELS_KEY.into(), pattern.into());
     }
 
@@ -186,8 +231,22 @@ impl Profile {
         self.about.contains_key(KERNELS_KEY)
     }
 
+    /// Says which time, steps and kernels were chosen, unless the profile is whole.
+    pub fn selection_in_words(&self) -> Option<String> {
+        let mut parts = Vec::new();
+        if let Some(time) = self.about.get(TIME_KEY) {
+            parts.push(format!("the time {time}"));
+        }
+        parts.extend(self.about.get(WORK_KEY).cloned());
+        if let Some(pattern) = self.about.get(KERNELS_KEY) {
+            parts.push(format!("the kernels that match '{pattern}'"));
+        }
+        (!parts.is_empty()).then(|| parts.join(", and "))
+    }
+
     /// Keeps some dispatches, with their launches and counts, and remembers the times of the rest.
     fn keep_dispatches(&mut self, is_kept: &[bool]) {
+        self.whole_start_ns = Some(self.origin_ns());
         let mut is_used_launch = vec![false; self.launches.len()];
         for (dispatch, &is_kept) in self.dispatches.iter().zip(is_kept) {
             let launch = &self.launches[dispatch.launch as usize];
@@ -213,6 +272,11 @@ impl Profile {
             .retain(|count| is_kept[count.dispatch as usize]);
         for count in &mut self.channel_counts {
             count.dispatch = new_indices[count.dispatch as usize];
+        }
+        self.collectives
+            .retain(|collective| is_kept[collective.dispatch as usize]);
+        for collective in &mut self.collectives {
+            collective.dispatch = new_indices[collective.dispatch as usize];
         }
 
         let new_launches = compact(&mut self.launches, &is_used_launch);

@@ -10,7 +10,7 @@ use crate::status::{Peak, Qualified, Reason, Status};
 /// points.
 const SKEW_PERCENT: f64 = 1.0;
 /// Skew between counters lets a clock or a rate pass its nominal peak by this factor.
-const SKEW_FACTOR: f64 = 1.02;
+pub const SKEW_FACTOR: f64 = 1.02;
 /// A discrete Radeon boosts this far above the highest clock that its driver names.
 const BOOST_FACTOR: f64 = 1.35;
 /// The highest shader clock of an Instinct whose driver does not name one.

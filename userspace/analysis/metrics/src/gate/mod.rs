@@ -14,6 +14,6 @@ mod bounds;
 mod counts;
 mod sensors;
 
-pub use self::bounds::check_metric;
+pub use self::bounds::{SKEW_FACTOR, check_metric};
 pub use self::counts::{Totals, always_counts, check_counter, is_power_gated};
 pub use self::sensors::check_sensor;

@@ -119,6 +119,9 @@ impl Agent {
             format!("{} {number}", device.name)
         } else if let Some(id) = device.kfd_id() {
             format!("KFD {id}")
+        } else if let Some(rank) = device.rank() {
+            // The ranks of a job may be on several machines, which number their GPUs alike.
+            format!("{} of rank {rank}", device.name)
         } else {
             device.name.clone()
         };

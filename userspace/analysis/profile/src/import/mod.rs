@@ -34,7 +34,7 @@
 //!
 //!   | The file has | Add it to |
 //!   |---|---|
-//!   | Dispatches, their counters, copies or API calls | A `Part` for each process, in `parts` |
+//!   | Dispatches, their counters, copies or calls | A `Part` for each process, in `parts` |
 //!   | A description of its GPUs | The `agents` of that `Part` |
 //!   | Time series, code objects or facts about the run | `profile` |
 //!   | A piece of a thread trace | `runs` |

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::context::Import;
 use super::merge;
-use super::part::Parts;
 use super::recognise::recognise;
 use super::refusals::Refusal;
 use super::unread::UnreadFiles;
@@ -16,8 +15,9 @@ use crate::selection::TimeRange;
 use crate::sql::SideFile;
 use crate::store;
 
-const KNOWN_FORMATS: &str = "gpmu reads its own recordings, the output of rocprofv3, rocprof, \
-    rocprofiler-compute and 'perf stat -x', thread traces and code objects";
+const KNOWN_FORMATS: &str = "gpmu reads its own recordings, the output of PyTorch's profiler, \
+    rocprofv3, rocprof, RPD, rocprofiler-compute and 'perf stat -x', thread traces and \
+    code objects";
 
 /// Reads a file, a folder or an archive. What is damaged is left out, and is named in the profile's
 /// problems. The result is an error only if nothing could be read.
@@ -128,8 +128,6 @@ struct Imported {
     has_recognised_files: bool,
     /// The first error that an importer returned.
     first_error: Option<ReadError>,
-    /// The warnings about files of API calls, which are of use only beside a kernel trace.
-    unused_calls: Vec<String>,
 }
 
 fn import_files(input: Input, root: &Path, label: String) -> Imported {
@@ -158,9 +156,9 @@ fn import_files(input: Input, root: &Path, label: String) -> Imported {
     }
     drop(reading);
 
+    let has_recognised_files = queue.iter().any(|(_, file)| !import.unread.contains(file));
     let mut profile = import.profile;
     let mut unread = import.unread;
-    let unused_calls = warnings_about_unused_calls(&import.parts);
     profile.runs = import.runs.finish(&input.files, &import.parts, &mut unread);
     let used_files = input.files.iter().filter(|file| !unread.contains(file));
     profile.files = used_files.map(|file| file.display_path.clone()).collect();
@@ -173,25 +171,9 @@ fn import_files(input: Input, root: &Path, label: String) -> Imported {
     Imported {
         profile,
         unread,
-        has_recognised_files: !queue.is_empty(),
+        has_recognised_files,
         first_error,
-        unused_calls,
     }
-}
-
-fn warnings_about_unused_calls(parts: &Parts) -> Vec<String> {
-    let mut warnings = Vec::new();
-    for part in &parts.parts {
-        if !part.calls.is_empty() && part.events.span().is_none() {
-            warnings.push(format!(
-                "{}: its {} calls of HIP, HSA or RCCL are not analysed, as they only tell when \
-                 kernels were launched; add the kernel trace of the same run",
-                part.display_path.display(),
-                part.calls.len()
-            ));
-        }
-    }
-    warnings
 }
 
 impl Imported {
@@ -200,6 +182,8 @@ impl Imported {
     fn failure(&self, root: &Path, is_single_file: bool) -> Option<String> {
         let profile = &self.profile;
         let has_content = !profile.dispatches.is_empty()
+            || !profile.kernel_totals.is_empty()
+            || !profile.calls.is_empty()
             || !profile.code.is_empty()
             || !profile.runs.is_empty()
             || profile.span().is_some();
@@ -233,8 +217,12 @@ impl Imported {
 
     fn into_profile(self, root: &Path) -> Profile {
         let mut profile = self.profile;
-        if profile.dispatches.is_empty() {
-            profile.add_problems(self.unused_calls);
+        if profile.dispatches.is_empty() && !profile.calls.is_empty() {
+            profile.problem(format!(
+                "{}: it has calls of the host, but no dispatch; trace the kernels too, with \
+                 'rocprofv3 --kernel-trace' or PyTorch's ProfilerActivity.CUDA",
+                root.display()
+            ));
         }
         // These come first, so that the limit on problems cannot hide them.
         profile.problems.splice(..0, self.unread.warnings(root));

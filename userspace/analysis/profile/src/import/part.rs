@@ -7,12 +7,15 @@ use foldhash::HashMap;
 
 use super::agents::{Agent, Numbering};
 use super::producer::Producer;
+use crate::calls::{Api, Call, HostFunction, starts_with_ignoring_case};
 use crate::input::InputFile;
-use crate::model::{Dispatch, MAX_NS, Scope, Span, Transfer};
+use crate::model::{CopyOrigin, Dispatch, MAX_NS, Scope, Span, Transfer};
 use crate::profile::Profile;
 
-/// No kernel runs for a minute from the very start of its clock; its start was not recorded.
+/// Nothing runs for a minute from the very start of its clock; its start was not recorded.
 const MAX_DURATION_FROM_ZERO_NS: u64 = 60_000_000_000;
+/// A recording cannot hold a larger size, because SQLite's integers are signed.
+const MAX_BYTES: u64 = i64::MAX as u64;
 /// The last of so many GPUs in one file stands for all later ones.
 const MAX_GPUS: usize = 4096;
 /// The indices of a counter such as `TCC_HIT[1][3]` are the digits of one number in this base.
@@ -89,12 +92,19 @@ pub(super) struct ApiCall<'a> {
     pub(super) span: Span,
 }
 
-/// What is kept of a call that may have launched a kernel. These sort by thread and correlation id.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct LaunchCall {
+/// A memory copy or a fill, as a file gives it.
+#[derive(Default)]
+pub(super) struct CopyRecord<'a> {
+    /// The direction, such as `host_to_device`, or as rocprofv3 spells that.
+    pub(super) direction: &'a str,
+    pub(super) span: Span,
+    pub(super) bytes: Option<u64>,
+    /// The numbers by which the file calls the two agents.
+    pub(super) source: Option<u64>,
+    pub(super) destination: Option<u64>,
     pub(super) tid: u32,
     pub(super) correlation: u32,
-    pub(super) start_ns: u64,
+    pub(super) launched_ns: Option<u64>,
 }
 
 /// The kind of file that a part comes from. Of several parts that hold the same run, the one whose
@@ -107,6 +117,9 @@ pub(super) enum Source {
     MergedPasses,
     #[default]
     Csv,
+    /// rocprofv3 moves the times of kernels that overlap in this format. Beside another format of
+    /// the same run, it therefore adds no dispatch.
+    Perfetto,
     /// A file beside `pmc_perf.csv`. It only adds counters to dispatches that are known.
     Supplement,
 }
@@ -120,8 +133,10 @@ pub(super) struct Part {
     pub(super) source: Source,
     /// The name of the machine, if the file gives it.
     pub(super) host: Option<String>,
-    /// The dispatches, scopes and copies, and the warnings. Until the part is merged, the GPU of a
-    /// launch is an index into `gpu_numbers`.
+    /// The rank of the process in a distributed job, if the file gives it.
+    pub(super) rank: Option<u32>,
+    /// The dispatches, scopes, copies and calls, and the warnings. Until the part is merged, the
+    /// GPU of a launch or a copy is an index into `gpu_numbers`.
     pub(super) events: Profile,
     /// The numbers by which the file calls its GPUs.
     pub(super) gpu_numbers: Vec<u64>,
@@ -132,7 +147,9 @@ pub(super) struct Part {
     column_index: HashMap<CounterColumn, u32>,
     /// The counters of each dispatch. The list is empty for a kernel trace.
     pub(super) values: Vec<Vec<CounterValue>>,
-    pub(super) calls: Vec<LaunchCall>,
+    /// Whether the importer has tied the dispatches and the copies to their calls. Otherwise the
+    /// merge does that, since the calls may be in another file.
+    pub(super) has_tied_calls: bool,
     /// Whether the file's LDS leaves out what is set at launch.
     pub(super) has_only_static_lds: bool,
 }
@@ -196,39 +213,65 @@ impl Part {
         self.values.len() - 1
     }
 
-    /// Adds a call. The ranges and marks of ROCTx are scopes, and its other calls are dropped. A
-    /// call of any other API may have launched a kernel.
+    /// Adds a call. The ranges and marks of ROCTx are scopes, and its other calls are dropped.
     pub(super) fn add_call(&mut self, call: ApiCall<'_>) {
-        let Span { start_ns, end_ns } = call.span;
         if !starts_with_ignoring_case(call.domain, "MARKER") {
-            self.calls.push(LaunchCall {
+            let function = HostFunction {
+                api: Api::from_prefix(call.domain),
+                name: self.events.names.add(call.name),
+                inputs: None,
+                pid: call.pid,
                 tid: call.tid,
-                correlation: call.correlation,
-                start_ns,
-            });
+            };
+            self.add_call_of(function, call.span, call.correlation);
         } else if starts_with_ignoring_case(call.domain, "MARKER_CORE")
             && call.name != "roctxGetThreadId"
         {
-            self.events.scopes.push(Scope {
-                name: self.events.names.add(call.name),
-                pid: call.pid,
-                tid: call.tid,
-                start_ns,
-                end_ns: end_ns.max(start_ns),
-            });
+            self.add_scope(call.name, call.pid, call.tid, call.span);
         }
     }
 
-    /// Adds a copy. Its direction is as rocprofv3 names it, such as `MEMORY_COPY_HOST_TO_DEVICE`.
-    pub(super) fn add_copy(&mut self, direction: &str, span: Span, bytes: Option<u64>) {
-        let direction = direction.to_lowercase();
-        let direction = direction.trim_start_matches("memory_copy_");
-        self.events.transfers.push(Transfer {
-            direction: self.events.names.add(direction),
+    pub(super) fn add_call_of(&mut self, function: HostFunction, span: Span, correlation: u32) {
+        let function = self.events.add_function(function);
+        self.events.calls.push(Call {
             start_ns: span.start_ns,
             end_ns: span.end_ns.max(span.start_ns),
-            bytes,
+            function,
+            correlation,
         });
+    }
+
+    pub(super) fn add_scope(&mut self, name: &str, pid: u32, tid: u32, span: Span) {
+        self.events.scopes.push(Scope {
+            name: self.events.names.add(name),
+            pid,
+            tid,
+            start_ns: span.start_ns,
+            end_ns: span.end_ns.max(span.start_ns),
+        });
+    }
+
+    pub(super) fn add_copy(&mut self, record: CopyRecord<'_>) {
+        let direction = record.direction.to_lowercase();
+        let direction = direction.trim_start_matches("memory_copy_");
+        let gpu_number = match direction {
+            "host_to_host" => None,
+            "device_to_host" => record.source,
+            _ => record.destination,
+        };
+        let origin = CopyOrigin {
+            gpu: gpu_number.map(|number| self.gpu_index(number)),
+            tid: record.tid,
+            launched_ns: record.launched_ns.filter(|&ns| ns != 0),
+            correlation: record.correlation,
+        };
+        let copy = Transfer {
+            direction: self.events.names.add(direction),
+            start_ns: record.span.start_ns,
+            end_ns: record.span.end_ns.max(record.span.start_ns),
+            bytes: record.bytes.filter(|&bytes| bytes <= MAX_BYTES),
+        };
+        self.events.add_copy(copy, origin);
     }
 
     /// Takes the times off the dispatches whose times cannot be true, and warns of them.
@@ -257,17 +300,43 @@ impl Part {
             _ => {}
         }
     }
+
+    /// Leaves out the copies, calls and scopes whose times cannot be true, and warns of them. One
+    /// such copy would make the whole run look like copying.
+    pub(super) fn drop_impossible_spans(&mut self) {
+        let events = &mut self.events;
+        let count =
+            |events: &Profile| events.transfers.len() + events.calls.len() + events.scopes.len();
+        let count_before = count(events);
+        for (copy, origin) in events.take_copies() {
+            if is_possible(copy.start_ns, copy.end_ns) {
+                events.add_copy(copy, origin);
+            }
+        }
+        events
+            .calls
+            .retain(|call| is_possible(call.start_ns, call.end_ns));
+        events
+            .scopes
+            .retain(|scope| is_possible(scope.start_ns, scope.end_ns));
+        let dropped = count_before - count(events);
+        if dropped > 0 {
+            self.warn(format_args!(
+                "of its copies, calls and ranges, {dropped} have impossible times, and are left out"
+            ));
+        }
+    }
+}
+
+#[inline]
+fn is_possible(start_ns: u64, end_ns: u64) -> bool {
+    let lacks_start = start_ns == 0 && end_ns > MAX_DURATION_FROM_ZERO_NS;
+    (1..=MAX_NS).contains(&end_ns) && !lacks_start
 }
 
 #[inline]
 fn has_possible_times(dispatch: &Dispatch) -> bool {
-    let lacks_start = dispatch.start_ns == 0 && dispatch.end_ns > MAX_DURATION_FROM_ZERO_NS;
-    dispatch.start_ns < dispatch.end_ns && dispatch.end_ns <= MAX_NS && !lacks_start
-}
-
-fn starts_with_ignoring_case(text: &str, prefix: &str) -> bool {
-    let start = text.get(..prefix.len());
-    start.is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+    dispatch.start_ns < dispatch.end_ns && is_possible(dispatch.start_ns, dispatch.end_ns)
 }
 
 /// The parts of an input.

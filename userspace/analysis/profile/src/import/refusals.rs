@@ -36,12 +36,8 @@ const PERF_DATA: &str =
     "perf.data is not read; use 'perf stat -x, -I 100 -o FILE', or 'gpmu record'";
 const PERF_TABLE: &str = "perf's table for people is not read; run 'perf stat' with -x, or -j";
 const PARQUET: &str = "Parquet is not read; give the file that it was made from";
-const PERFETTO: &str =
-    "Perfetto traces are not read; run rocprofv3 with --output-format csv or rocpd";
 const OTF2: &str = "OTF2 is not read; run rocprofv3 with --output-format csv or rocpd";
 const NSIGHT: &str = "the reports of NVIDIA's Nsight are not read";
-const CHROME: &str = "traces of PyTorch's profiler and others in Chrome's JSON are not read; run \
-    the program under 'rocprofv3 --kernel-trace' or 'gpmu record'";
 const WORKLOAD_EXTRA: &str = "it has only settings or summaries of rocprofiler-compute; the \
     counters are in pmc_perf.csv";
 const CARRIAGE_RETURNS: &str =
@@ -57,15 +53,9 @@ const REFUSED_FILES: &[(Clue, &str)] = &[
     (Clue::Magic(b"7z\xbc\xaf"), SEVEN_ZIP),
     (Clue::Magic(b"PERFILE2"), PERF_DATA),
     (Clue::Magic(b"PAR1"), PARQUET),
-    (Clue::Extension(".pftrace"), PERFETTO),
-    (Clue::Extension(".perfetto-trace"), PERFETTO),
-    (Clue::Extension(".proto"), PERFETTO),
     (Clue::Extension(".otf2"), OTF2),
     (Clue::Extension(".nsys-rep"), NSIGHT),
     (Clue::Extension(".ncu-rep"), NSIGHT),
-    (Clue::Text("\"traceEvents\""), CHROME),
-    (Clue::Text("\"deviceProperties\""), CHROME),
-    (Clue::Text("\"schemaVersion\""), CHROME),
     (Clue::Text("Performance counter stats for"), PERF_TABLE),
     (Clue::Test(is_workload_extra), WORKLOAD_EXTRA),
     (Clue::Test(is_blank), "it is empty"),
@@ -115,11 +105,6 @@ pub(super) fn check_file(file: &InputFile) -> Result<(), Refusal> {
 
 /// Fails for a table that would otherwise pass for one of dispatches, and give wrong figures.
 pub(super) fn check_table(header: &Header) -> Result<(), Refusal> {
-    if header.has(&["totaldurationns", "sum(ns)"]) {
-        return Err(Refusal::Unsupported(
-            "it has only statistics; give the trace that they were made from",
-        ));
-    }
     // The row of each counter would count as a dispatch of its own.
     let has_half_of_pair = header.has(&["counter_name"]) != header.has(&["counter_value"]);
     if has_half_of_pair && has_kernel_names(header) {
@@ -132,7 +117,9 @@ pub(super) fn check_table(header: &Header) -> Result<(), Refusal> {
 
 /// Says what a table lacks that no format has recognised.
 pub(super) fn explain_unknown_table(header: &Header) -> Refusal {
-    let why = if has_kernel_names(header) {
+    let why = if header.has(&["totaldurationns", "sum(ns)"]) {
+        "it has only statistics; give the trace that they were made from"
+    } else if has_kernel_names(header) {
         "it has kernels, but neither counters nor the columns Start_Timestamp and End_Timestamp"
     } else if header.has(&["allocation_size", "alloc_flags"]) {
         "allocations of memory are not analysed"

@@ -35,7 +35,7 @@ pub(crate) struct InputFile {
     /// The first few kilobytes from `text_start` on, which tell the file's format.
     pub(crate) head: Arc<[u8]>,
     /// The length of the byte order mark, or 0. The readers of text start here.
-    pub(super) text_start: usize,
+    pub(crate) text_start: usize,
 }
 
 impl InputFile {

@@ -44,3 +44,31 @@ impl Deref for Mapped {
         &self.0
     }
 }
+
+/// Gives back the pages of a file that is read from its start to its end, and reports the progress.
+pub(crate) struct ReadPages<'a> {
+    file: &'a Mapped,
+    released_until: usize,
+}
+
+impl<'a> ReadPages<'a> {
+    /// The pages are given back in steps of this size.
+    const STEP_BYTES: usize = 4 << 20;
+
+    pub(crate) fn new(file: &'a Mapped) -> Self {
+        Self {
+            file,
+            released_until: 0,
+        }
+    }
+
+    /// Learns that all before `offset` has been read.
+    #[inline]
+    pub(crate) fn advance_to(&mut self, offset: usize) {
+        if offset >= self.released_until + Self::STEP_BYTES {
+            self.file.release(self.released_until..offset);
+            gpmu_progress::advance((offset - self.released_until) as u64);
+            self.released_until = offset;
+        }
+    }
+}

@@ -6,5 +6,6 @@ mod unpack;
 
 pub(crate) use self::file::InputFile;
 pub use self::mapped::Mapped;
+pub(crate) use self::mapped::ReadPages;
 pub(crate) use self::unpack::Input;
 pub use self::unpack::MAX_FILES;

@@ -22,12 +22,12 @@ pub(super) fn reference<T: TryFrom<usize>>(
 }
 
 /// Reads a [`reference()`] that may be NULL.
-pub(super) fn optional_reference(
+pub(super) fn optional_reference<T: TryFrom<usize>>(
     row: &Row<'_>,
     column: impl RowIndex + Copy,
     count: usize,
-) -> Result<Option<u16>> {
-    match row.get::<_, Option<u16>>(column)? {
+) -> Result<Option<T>> {
+    match row.get::<_, Option<usize>>(column)? {
         Some(_) => reference(row, column, count).map(Some),
         None => Ok(None),
     }

@@ -19,6 +19,10 @@ use crate::sql::{Database, DatabaseFile};
 
 /// From this version on, samples are stored as polls. Version 1 has a row for each sample.
 const POLLS_VERSION: u32 = 2;
+/// From this version on, a recording has the host's calls, and the origins of its copies.
+const CALLS_VERSION: u32 = 3;
+const COPIES_WITH_ORIGINS: &str =
+    "SELECT * FROM copies LEFT JOIN copy_origins ON copy = copies.rowid ORDER BY copies.rowid";
 /// Each GPU's polls are read by one thread, so more connections than this would seldom be used.
 const MAX_CONNECTIONS: usize = 16;
 
@@ -42,6 +46,11 @@ const DEFINITIONS: [(&str, RowReader); 11] = [
     ("doubts", definitions::read_quality_note),
     ("code_objects", definitions::read_code_object),
     (OPTIONAL_TABLE, definitions::read_compiled_kernel),
+];
+/// These come after those, from [`CALLS_VERSION`] on.
+const LATER_DEFINITIONS: [(&str, RowReader); 2] = [
+    ("functions", definitions::read_function),
+    ("kernel_totals", definitions::read_kernel_total),
 ];
 
 /// Reads the part of a recording that is in a range of time. Polls are left in the file.
@@ -68,7 +77,7 @@ pub(crate) fn load(input: &InputFile, range: TimeRange) -> Result<Profile, Error
         );
         return Err(Error::new(path, why));
     }
-    let mut profile = reader.read_definitions().map_err(damaged)?;
+    let mut profile = reader.read_definitions(version).map_err(damaged)?;
     let directory = reader.read_directory(version, &profile);
     let origin_ns = (!range.is_everything()).then(|| reader.start_ns(version, &directory));
     let time = origin_ns.map(|origin_ns| range.on_clock(origin_ns));
@@ -128,9 +137,13 @@ impl<'a> RecordingReader<'a> {
         }
     }
 
-    fn read_definitions(&mut self) -> Result<Profile> {
+    fn read_definitions(&mut self, version: u32) -> Result<Profile> {
+        let mut tables = DEFINITIONS.to_vec();
+        if version >= CALLS_VERSION {
+            tables.extend(LATER_DEFINITIONS);
+        }
         let mut profile = Profile::default();
-        for (table, read_row) in DEFINITIONS {
+        for (table, read_row) in tables {
             if table == OPTIONAL_TABLE && self.database.has_table(table) != Ok(true) {
                 continue;
             }
@@ -200,9 +213,17 @@ impl<'a> RecordingReader<'a> {
         } else {
             tables.push(("other_dispatches", EventReader::read_other_dispatches));
         }
+        if version >= CALLS_VERSION {
+            tables.push(("collectives", EventReader::read_collectives));
+            tables.push(("calls", EventReader::read_calls));
+        }
         let mut events = EventReader::new(profile, time);
         for (table, read) in tables {
-            let query = self.all_rows(table);
+            let query = if table == "copies" && version >= CALLS_VERSION {
+                self.database.prepare(COPIES_WITH_ORIGINS)
+            } else {
+                self.all_rows(table)
+            };
             let outcome = query.and_then(|mut query| read(&mut events, &mut query));
             self.note_damage(table, outcome);
         }

@@ -7,7 +7,8 @@ use gpmu_metrics::{Gpu, Quality};
 use rusqlite::{Result, Row};
 
 use super::columns::{optional_reference, or_zero, reference, text};
-use crate::model::{Counter, Device, Launch, Name};
+use crate::calls::{Api, HostFunction};
+use crate::model::{Counter, Device, KernelTotal, Launch, Name};
 use crate::profile::Profile;
 use crate::series::{Kind, QualityNote, SeriesKey};
 
@@ -62,6 +63,31 @@ pub(super) fn read_launch(profile: &mut Profile, row: &Row<'_>) -> Result<()> {
         agpr: row.get("agpr")?,
         sgpr: row.get("sgpr")?,
         wave: row.get("wave")?,
+    });
+    Ok(())
+}
+
+pub(super) fn read_function(profile: &mut Profile, row: &Row<'_>) -> Result<()> {
+    let names = profile.names.count();
+    profile.functions.push(HostFunction {
+        api: Api::from_prefix(&text(row, "api")?),
+        name: Name(reference(row, "name", names)?),
+        inputs: optional_reference(row, "inputs", names)?.map(Name),
+        pid: or_zero(row, "pid")?,
+        tid: or_zero(row, "tid")?,
+    });
+    Ok(())
+}
+
+pub(super) fn read_kernel_total(profile: &mut Profile, row: &Row<'_>) -> Result<()> {
+    let calls: u64 = row.get("calls")?;
+    profile.kernel_totals.push(KernelTotal {
+        name: Name(reference(row, "name", profile.names.count())?),
+        calls: calls.max(1),
+        total_ns: row.get("total_ns")?,
+        min_ns: row.get("min_ns")?,
+        max_ns: row.get("max_ns")?,
+        stddev_ns: row.get("stddev_ns")?,
     });
     Ok(())
 }

@@ -7,7 +7,10 @@
 use rusqlite::{Result, Statement};
 
 use super::columns::{optional_reference, or_zero, reference};
-use crate::model::{Count, Dispatch, Name, OtherDispatch, Scope, Span, Transfer};
+use crate::calls::Call;
+use crate::model::{
+    Collective, CopyOrigin, Count, Dispatch, Name, OtherDispatch, Scope, Span, Transfer,
+};
 use crate::profile::Profile;
 use crate::selection::is_near;
 use crate::series::Sample;
@@ -119,15 +122,63 @@ impl<'a> EventReader<'a> {
         let start_ns = query.column_index("start_ns")?;
         let end_ns = query.column_index("end_ns")?;
         let bytes = query.column_index("bytes")?;
+        // The versions before 3 lack these columns.
+        let origin_columns =
+            ["gpu", "tid", "launched_ns"].map(|name| query.column_index(name).ok());
         let mut rows = query.query([])?;
         while let Some(row) = rows.next()? {
             let span = Span::new(or_zero(row, start_ns)?, or_zero(row, end_ns)?);
             if self.is_wanted(span) {
-                self.profile.transfers.push(Transfer {
+                let mut origin = CopyOrigin::default();
+                if let [Some(gpu), Some(tid), Some(launched_ns)] = origin_columns {
+                    origin.gpu = optional_reference(row, gpu, self.profile.gpus.len())?;
+                    origin.tid = or_zero(row, tid)?;
+                    origin.launched_ns = row.get(launched_ns)?;
+                }
+                let copy = Transfer {
                     direction: Name(reference(row, direction, self.profile.names.count())?),
                     start_ns: span.start_ns,
                     end_ns: span.end_ns.max(span.start_ns),
                     bytes: row.get(bytes)?,
+                };
+                self.profile.add_copy(copy, origin);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn read_collectives(&mut self, query: &mut Statement<'_>) -> Result<()> {
+        let dispatch = query.column_index("dispatch")?;
+        let operation = query.column_index("operation")?;
+        let group = query.column_index("ranks")?;
+        let names = self.profile.names.count();
+        let mut rows = query.query([])?;
+        while let Some(row) = rows.next()? {
+            let position = reference(row, dispatch, self.dispatch_row_count)?;
+            if let Some(index) = self.index_of_dispatch(position) {
+                self.profile.collectives.push(Collective {
+                    dispatch: index as u32,
+                    operation: Name(reference(row, operation, names)?),
+                    group: Name(reference(row, group, names)?),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn read_calls(&mut self, query: &mut Statement<'_>) -> Result<()> {
+        let function = query.column_index("function")?;
+        let start_ns = query.column_index("start_ns")?;
+        let end_ns = query.column_index("end_ns")?;
+        let mut rows = query.query([])?;
+        while let Some(row) = rows.next()? {
+            let span = Span::new(or_zero(row, start_ns)?, or_zero(row, end_ns)?);
+            if self.is_wanted(span) {
+                self.profile.calls.push(Call {
+                    start_ns: span.start_ns,
+                    end_ns: span.end_ns.max(span.start_ns),
+                    function: reference(row, function, self.profile.functions.len())?,
+                    correlation: 0,
                 });
             }
         }

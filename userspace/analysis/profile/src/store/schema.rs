@@ -5,7 +5,7 @@ use crate::sql::SQLITE_MAGIC;
 /// The SQL that creates the tables and views of a recording.
 pub const SCHEMA: &str = include_str!("schema.sql");
 /// The version of the format that is written, which SQLite keeps as its `user_version`.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// SQLite's `application_id`, which tells a recording from other databases.
 pub(super) const APPLICATION_ID: [u8; 4] = *b"GPMU";

@@ -15,6 +15,17 @@ CREATE TABLE dispatches (
 CREATE TABLE counters (id INTEGER PRIMARY KEY, name TEXT NOT NULL, pass INTEGER NOT NULL);
 CREATE TABLE counts (dispatch INTEGER NOT NULL, counter INTEGER NOT NULL, value REAL NOT NULL);
 CREATE TABLE copies (direction INTEGER NOT NULL, start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL, bytes INTEGER);
+-- copy is a rowid of copies.
+CREATE TABLE copy_origins (copy INTEGER PRIMARY KEY, gpu INTEGER, tid INTEGER, launched_ns INTEGER);
+CREATE TABLE collectives (dispatch INTEGER NOT NULL, operation INTEGER NOT NULL, ranks INTEGER NOT NULL);
+-- The host's calls. That which launched a dispatch or a copy has its tid, and starts at its launched_ns.
+CREATE TABLE functions (
+  id INTEGER PRIMARY KEY, api TEXT NOT NULL, name INTEGER NOT NULL, inputs INTEGER, pid INTEGER, tid INTEGER);
+CREATE TABLE calls (function INTEGER NOT NULL, start_ns INTEGER NOT NULL, end_ns INTEGER NOT NULL);
+-- The kernels of an input that had only their statistics.
+CREATE TABLE kernel_totals (
+  name INTEGER NOT NULL, calls INTEGER NOT NULL, total_ns INTEGER NOT NULL, min_ns INTEGER, max_ns INTEGER,
+  stddev_ns REAL);
 -- end_ns is NULL while a scope is open. tid 0 is the whole process.
 CREATE TABLE scopes (name INTEGER NOT NULL, pid INTEGER, tid INTEGER, start_ns INTEGER NOT NULL, end_ns INTEGER);
 -- kind is counter, sensor, host or derived. place is '' or terms such as 'se=1,sa=0'.

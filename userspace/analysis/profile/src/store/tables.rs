@@ -17,6 +17,7 @@ pub(super) struct RowCounts {
     gpus: usize,
     names: usize,
     launches: usize,
+    functions: usize,
     dispatches: usize,
     counters: usize,
     series: usize,
@@ -36,6 +37,7 @@ pub(super) fn insert_new_rows(
     insert_gpus(sql, profile, written.gpus)?;
     insert_names(sql, profile, written.names)?;
     insert_launches(sql, profile, written.launches)?;
+    insert_functions(sql, profile, written.functions)?;
     insert_counters(sql, profile, written.counters)?;
     insert_series(sql, profile, written.series)?;
     insert_quality_notes(sql, profile, written.quality_notes)?;
@@ -43,13 +45,17 @@ pub(super) fn insert_new_rows(
 
     insert_dispatches(sql, profile, written.dispatches)?;
     insert_counts(sql, profile, written.dispatches)?;
+    insert_collectives(sql, profile, written.dispatches)?;
     insert_copies(sql, profile)?;
+    insert_calls(sql, profile)?;
+    insert_kernel_totals(sql, profile)?;
     insert_other_dispatches(sql, profile)?;
     Ok(RowCounts {
         problems: profile.problems.len(),
         gpus: profile.gpus.len(),
         names: profile.names.count(),
         launches: profile.launches.len(),
+        functions: profile.functions.len(),
         dispatches: written.dispatches + profile.dispatches.len(),
         counters: profile.counters.len(),
         series: profile.series.len(),
@@ -132,6 +138,23 @@ fn insert_launches(sql: &Transaction<'_>, profile: &Profile, first: usize) -> Re
             launch.agpr,
             launch.sgpr,
             launch.wave,
+        ])?;
+    }
+    Ok(())
+}
+
+fn insert_functions(sql: &Transaction<'_>, profile: &Profile, first: usize) -> Result<()> {
+    let mut insert = sql.prepare_cached(
+        "INSERT INTO functions (id, api, name, inputs, pid, tid) VALUES (?, ?, ?, ?, ?, ?)",
+    )?;
+    for (id, function) in profile.functions.iter().enumerate().skip(first) {
+        insert.execute(params![
+            id,
+            function.api.name(),
+            function.name.0,
+            function.inputs.map(|Name(inputs)| inputs),
+            nonzero(function.pid),
+            nonzero(function.tid),
         ])?;
     }
     Ok(())
@@ -237,13 +260,61 @@ fn insert_counts(sql: &Transaction<'_>, profile: &Profile, first_id: usize) -> R
     Ok(())
 }
 
+/// `first_id` is the id in the file of the profile's first dispatch.
+fn insert_collectives(sql: &Transaction<'_>, profile: &Profile, first_id: usize) -> Result<()> {
+    let mut insert = sql
+        .prepare_cached("INSERT INTO collectives (dispatch, operation, ranks) VALUES (?, ?, ?)")?;
+    for collective in &profile.collectives {
+        let dispatch = first_id + collective.dispatch as usize;
+        insert.execute(params![
+            dispatch,
+            collective.operation.0,
+            collective.group.0
+        ])?;
+    }
+    Ok(())
+}
+
 fn insert_copies(sql: &Transaction<'_>, profile: &Profile) -> Result<()> {
     let mut insert = sql.prepare_cached(
         "INSERT INTO copies (direction, start_ns, end_ns, bytes) VALUES (?, ?, ?, ?)",
     )?;
-    for copy in &profile.transfers {
+    let mut insert_origin = sql.prepare_cached(
+        "INSERT INTO copy_origins (copy, gpu, tid, launched_ns) VALUES (?, ?, ?, ?)",
+    )?;
+    for (index, copy) in profile.transfers.iter().enumerate() {
         let Name(direction) = copy.direction;
-        insert.execute(params![direction, copy.start_ns, copy.end_ns, copy.bytes])?;
+        let row = insert.insert(params![direction, copy.start_ns, copy.end_ns, copy.bytes])?;
+        let origin = profile.copy_origin(index);
+        let tid = nonzero(origin.tid);
+        insert_origin.execute(params![row, origin.gpu, tid, origin.launched_ns])?;
+    }
+    Ok(())
+}
+
+fn insert_calls(sql: &Transaction<'_>, profile: &Profile) -> Result<()> {
+    let mut insert =
+        sql.prepare_cached("INSERT INTO calls (function, start_ns, end_ns) VALUES (?, ?, ?)")?;
+    for call in &profile.calls {
+        insert.execute(params![call.function, call.start_ns, call.end_ns])?;
+    }
+    Ok(())
+}
+
+fn insert_kernel_totals(sql: &Transaction<'_>, profile: &Profile) -> Result<()> {
+    let mut insert = sql.prepare_cached(
+        "INSERT INTO kernel_totals (name, calls, total_ns, min_ns, max_ns, stddev_ns)
+         VALUES (?, ?, ?, ?, ?, ?)",
+    )?;
+    for total in &profile.kernel_totals {
+        insert.execute(params![
+            total.name.0,
+            total.calls,
+            total.total_ns,
+            total.min_ns,
+            total.max_ns,
+            total.stddev_ns,
+        ])?;
     }
     Ok(())
 }

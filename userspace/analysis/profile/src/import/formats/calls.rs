@@ -1,6 +1,6 @@
 //! rocprofv3's traces of API calls, such as `hip_api_trace.csv` and `marker_api_trace.csv`.
 //!
-//! The ranges of ROCTx become scopes. The other calls tell when each kernel was launched.
+//! The ranges of ROCTx become scopes.
 
 use super::time_columns::TimeColumns;
 use crate::csv::{Column, Reader, Row};

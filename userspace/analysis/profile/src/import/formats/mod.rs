@@ -4,14 +4,18 @@ mod agent_info;
 mod calls;
 mod code_object;
 mod copies;
+mod database;
 mod dispatches;
+mod kernel_stats;
 mod listing;
 mod loads;
 mod pc_samples;
 mod perf;
+mod pftrace;
+mod pytorch;
 mod results_json;
 mod rgp;
-mod rocpd;
+mod roctracer;
 mod roofline;
 mod stream;
 mod sysinfo;
@@ -36,8 +40,11 @@ pub(super) static FORMATS: &[Format] = &[
     listing::STATISTICS,
     loads::FORMAT,
     pc_samples::FORMAT,
-    rocpd::FORMAT,
+    database::FORMAT,
     results_json::FORMAT,
+    pftrace::FORMAT,
+    pytorch::FORMAT,
+    kernel_stats::FORMAT,
     perf::FORMAT,
     code_object::FORMAT,
     rgp::FORMAT,

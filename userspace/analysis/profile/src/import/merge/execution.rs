@@ -22,8 +22,9 @@ pub(super) struct Execution {
     pub(super) producer: Producer,
     pub(super) source: Source,
     pub(super) host: String,
-    /// The dispatches, scopes and copies. Their names are those of the whole input, and their GPUs
-    /// are those of the machines.
+    pub(super) rank: Option<u32>,
+    /// The dispatches, scopes, copies and calls. Their names are those of the whole input, and
+    /// their GPUs are those of the machines.
     pub(super) events: Profile,
     /// The counters of each dispatch, sorted by column. The list may end after the last dispatch
     /// that has any.
@@ -59,6 +60,7 @@ impl Execution {
             producer: part.producer,
             source: part.source,
             host,
+            rank: part.rank,
             events: part.events,
             values: part.values,
             is_replay: false,
@@ -121,7 +123,8 @@ impl Execution {
         }
     }
 
-    /// Keeps only the dispatches for which `is_kept` has true.
+    /// Keeps only the dispatches for which `is_kept` has true. Only a collection of counters loses
+    /// any, and none of those has collectives that would need new indices.
     pub(super) fn retain_dispatches(&mut self, is_kept: &[bool]) {
         retain_by_index(&mut self.events.dispatches, is_kept);
         retain_by_index(&mut self.events.launched_ns, is_kept);
@@ -199,7 +202,17 @@ fn translate_names(events: &mut Profile, names: &mut Names) {
     for copy in &mut events.transfers {
         translate(&mut copy.direction);
     }
-    events.forget_launch_index();
+    for collective in &mut events.collectives {
+        translate(&mut collective.operation);
+        translate(&mut collective.group);
+    }
+    for function in &mut events.functions {
+        translate(&mut function.name);
+        if let Some(inputs) = &mut function.inputs {
+            translate(inputs);
+        }
+    }
+    events.forget_indices();
 }
 
 /// Makes the columns of a part's values indices of the input's `columns`, and gives each a pass.

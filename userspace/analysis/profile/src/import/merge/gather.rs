@@ -55,7 +55,8 @@ fn precedence(LocatedPart { part, host }: &LocatedPart) -> impl Ord + use<> {
     let counters: Vec<String> = columns.map(|column| column.name.clone()).collect();
     let dispatches = Reverse(part.events.dispatches.len());
     let span = part.events.span();
-    (part.source, dispatches, span, counters, host.clone())
+    let place = (host.clone(), part.rank);
+    (part.source, dispatches, span, counters, place)
 }
 
 /// Adds an execution to the one of which it is another file, or else as a new one.
@@ -89,8 +90,13 @@ fn is_same_execution(known: &Execution, new: &Execution, earliest: &Dispatch) ->
         && known.producer.prefix != new.producer.prefix;
     // Two formats may call one host differently: one by its name, and one by its folder.
     let has_other_host = known.host != new.host && known.source == new.source;
-    if has_other_pid || has_other_host {
+    let has_other_rank = known.rank.zip(new.rank).is_some_and(|(a, b)| a != b);
+    if has_other_pid || has_other_host || has_other_rank {
         return false;
+    }
+    let is_other_format = new.source == Source::Perfetto && known.source != Source::Perfetto;
+    if is_other_format && known.producer == new.producer {
+        return true;
     }
     let new_tid = new.events.launch(earliest).tid;
     let may_be_same_thread = |tid: u32| tid == new_tid || tid == 0 || new_tid == 0;
@@ -100,7 +106,7 @@ fn is_same_execution(known: &Execution, new: &Execution, earliest: &Dispatch) ->
 }
 
 /// Gives an execution whatever another file of it adds: counters, registers and further events.
-fn absorb(known: &mut Execution, other: Execution) {
+fn absorb(known: &mut Execution, mut other: Execution) {
     let lookup = DispatchLookup::new(&known.events);
     // The two files may number their GPUs differently, which the dispatches that they share show.
     let mut same_gpus: HashMap<u16, u16> = HashMap::default();
@@ -112,7 +118,7 @@ fn absorb(known: &mut Execution, other: Execution) {
                 known.add_registers(index, launch);
                 index
             }
-            None if other.source == Source::Supplement => continue,
+            None if matches!(other.source, Source::Supplement | Source::Perfetto) => continue,
             None => {
                 let gpu = same_gpus.get(&launch.gpu).copied().unwrap_or(launch.gpu);
                 let launch = known.events.add_launch(Launch { gpu, ..*launch });
@@ -127,8 +133,16 @@ fn absorb(known: &mut Execution, other: Execution) {
         };
         known.add_values(index, other.values_of(other_index));
     }
+    for (copy, mut origin) in other.events.take_copies() {
+        origin.gpu = origin
+            .gpu
+            .map(|gpu| same_gpus.get(&gpu).copied().unwrap_or(gpu));
+        known.events.add_copy(copy, origin);
+    }
     known.events.scopes.extend(other.events.scopes);
-    known.events.transfers.extend(other.events.transfers);
+    known
+        .events
+        .append_calls(&other.events.functions, other.events.calls);
 }
 
 /// Finds the dispatches of an execution by their times, or those without times by their ids.

@@ -55,6 +55,9 @@ impl Machines {
             for launch in &mut part.events.launches {
                 launch.gpu = indices[usize::from(launch.gpu)];
             }
+            for origin in &mut part.events.copy_origins {
+                origin.gpu = origin.gpu.map(|gpu| indices[usize::from(gpu)]);
+            }
             located.push(LocatedPart { part, host });
         }
         // An input without dispatches, such as a thread trace, may still list its GPUs.
@@ -112,20 +115,26 @@ impl Machines {
     }
 
     /// Adds to the profile the GPUs that are `used` and the other listed ones of their machines,
-    /// each under a name of its own. Returns the profile's index for each of the machines' GPUs.
-    pub(super) fn add_to_profile(&self, used: &BTreeSet<u16>, profile: &mut Profile) -> Vec<u16> {
+    /// each under a name of its own. Returns the profile's index for each of the machines' GPUs
+    /// that has one.
+    pub(super) fn add_to_profile(
+        &self,
+        used: &BTreeSet<u16>,
+        profile: &mut Profile,
+    ) -> Vec<Option<u16>> {
+        let ranks = BTreeSet::from_iter(self.gpus.iter().filter_map(|gpu| gpu.gpu.device.rank()));
         let used_hosts: BTreeSet<&str> = used.iter().map(|&gpu| &*self.get(gpu).host).collect();
         let mut kept = Vec::new();
         for (index, gpu) in self.gpus.iter().enumerate() {
             let is_on_used_host = used_hosts.is_empty() || used_hosts.contains(&*gpu.host);
             if used.contains(&(index as u16)) || (gpu.is_listed && is_on_used_host) {
-                let name = gpu.name_among(used_hosts.len());
+                let name = gpu.name_among(used_hosts.len(), ranks.len());
                 kept.push(KeptGpu { index, gpu, name });
             }
         }
         kept.sort_by_key(|kept| kept.gpu.order());
 
-        let mut indices = vec![0; self.gpus.len()];
+        let mut indices = vec![None; self.gpus.len()];
         for namesakes in kept.chunk_by(|a, b| a.name == b.name) {
             for (position, kept) in namesakes.iter().enumerate() {
                 let name = match namesakes.len() {
@@ -136,7 +145,7 @@ impl Machines {
                     let device = kept.gpu.gpu.device.clone();
                     profile.gpus.push(Device { name, ..device });
                 }
-                indices[kept.index] = (profile.gpus.len() - 1) as u16;
+                indices[kept.index] = Some((profile.gpus.len() - 1) as u16);
             }
         }
         indices
@@ -153,20 +162,22 @@ impl HostGpu {
         self.chip() == other.chip() || self.chip().is_empty() || other.chip().is_empty()
     }
 
-    /// Returns the GPU's name, with its host before it if the profile has several.
-    fn name_among(&self, hosts: usize) -> String {
+    /// Returns the GPU's name, with its rank or its host before it if the profile has several.
+    fn name_among(&self, hosts: usize, ranks: usize) -> String {
         let name = &self.gpu.device.name;
-        if hosts > 1 && !self.host.is_empty() {
-            return format!("{}: {name}", self.host);
+        match self.gpu.device.rank() {
+            Some(rank) if ranks > 1 => format!("rank {rank}: {name}"),
+            _ if hosts > 1 && !self.host.is_empty() => format!("{}: {name}", self.host),
+            _ => name.clone(),
         }
-        name.clone()
     }
 
-    /// Orders GPUs by host and name. The length of the name puts `Agent 9` before `Agent 10`.
+    /// Orders GPUs by rank, host and name. The name's length puts `Agent 9` before `Agent 10`.
     fn order(&self) -> impl Ord + use<'_> {
         let gpu = &self.gpu;
         let name = &gpu.device.name;
-        (&self.host, name.len(), name, gpu.bare_number, &gpu.identity)
+        let place = (gpu.device.rank(), &self.host);
+        (place, name.len(), name, gpu.bare_number, &gpu.identity)
     }
 }
 

@@ -40,9 +40,11 @@ use crate::profile::Profile;
 pub(super) fn merge_into(profile: &mut Profile, mut parts: Parts, root: &Path) {
     for part in &mut parts.parts {
         part.drop_impossible_times();
+        part.drop_impossible_spans();
         profile.add_problems(std::mem::take(&mut part.events.problems));
         profile.about.append(&mut part.events.about);
     }
+    let has_several_parts = parts.parts.len() > 1;
     launch_times::add_launch_times(&mut parts.parts);
 
     let mut machines = Machines::default();
@@ -55,4 +57,7 @@ pub(super) fn merge_into(profile: &mut Profile, mut parts: Parts, root: &Path) {
     }
     timeline::align(&mut executions, profile);
     publish::publish(executions, &machines, &columns, profile);
+    if has_several_parts {
+        publish::remove_repeated_calls(profile);
+    }
 }

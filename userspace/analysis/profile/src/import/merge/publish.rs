@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use super::counters::CounterColumns;
 use super::execution::Execution;
 use super::machines::Machines;
+use crate::calls::Call;
 use crate::model::Launch;
 use crate::profile::Profile;
 
@@ -29,12 +30,13 @@ pub(super) fn publish(
     for (mut execution, used) in executions.into_iter().zip(used_launches) {
         move_launches(&mut execution.events, &used, &gpu_indices, profile);
         let first_dispatch = profile.dispatches.len();
-        move_events(execution.events, profile);
+        move_events(execution.events, &gpu_indices, profile);
         for (index, values) in execution.values.into_iter().enumerate() {
             columns.add_counts(profile, (first_dispatch + index) as u32, values);
         }
     }
-    remove_repeated_events(profile);
+    remove_repeated_scopes(profile);
+    remove_repeated_copies(profile);
 }
 
 /// Returns the indices of the launches that any dispatch has, in order.
@@ -56,12 +58,17 @@ fn launches_in_use(events: &Profile) -> Vec<usize> {
 }
 
 /// Adds the `used` launches of an execution to the profile, and points its dispatches at them.
-fn move_launches(events: &mut Profile, used: &[usize], gpu_indices: &[u16], profile: &mut Profile) {
+fn move_launches(
+    events: &mut Profile,
+    used: &[usize],
+    gpu_indices: &[Option<u16>],
+    profile: &mut Profile,
+) {
     let mut new_indices = vec![0; events.launches.len()];
     let mut are_renumbered = false;
     for &index in used {
         let launch = events.launches[index];
-        let gpu = gpu_indices[usize::from(launch.gpu)];
+        let gpu = gpu_indices[usize::from(launch.gpu)].unwrap_or_default();
         new_indices[index] = profile.add_launch(Launch { gpu, ..launch });
         are_renumbered |= new_indices[index] as usize != index;
     }
@@ -73,7 +80,15 @@ fn move_launches(events: &mut Profile, used: &[usize], gpu_indices: &[u16], prof
     }
 }
 
-fn move_events(mut events: Profile, profile: &mut Profile) {
+fn move_events(mut events: Profile, gpu_indices: &[Option<u16>], profile: &mut Profile) {
+    for mut collective in std::mem::take(&mut events.collectives) {
+        collective.dispatch += profile.dispatches.len() as u32;
+        profile.collectives.push(collective);
+    }
+    for (copy, mut origin) in events.take_copies() {
+        origin.gpu = origin.gpu.and_then(|gpu| gpu_indices[usize::from(gpu)]);
+        profile.add_copy(copy, origin);
+    }
     if !events.launched_ns.is_empty() {
         profile.launched_ns.resize(profile.dispatches.len(), 0);
         profile.launched_ns.append(&mut events.launched_ns);
@@ -85,20 +100,49 @@ fn move_events(mut events: Profile, profile: &mut Profile) {
         profile.dispatches.append(&mut events.dispatches);
     }
     profile.scopes.append(&mut events.scopes);
-    profile.transfers.append(&mut events.transfers);
+    profile.append_calls(&events.functions, events.calls);
 }
 
-/// Sorts the scopes and the copies, and keeps each once. Several formats of one run repeat them.
-fn remove_repeated_events(profile: &mut Profile) {
+/// Sorts the scopes, and keeps each once. Several formats of one run repeat them.
+fn remove_repeated_scopes(profile: &mut Profile) {
     let scopes = &mut profile.scopes;
     scopes.sort_by_key(|scope| (scope.start_ns, scope.end_ns, scope.tid, scope.name));
     scopes.dedup();
+}
 
-    // Only some formats give the size of a copy. One that has it sorts first, and so is kept.
-    let copies = &mut profile.transfers;
-    copies.sort_by_key(|copy| {
-        let with_size_first = Reverse(copy.bytes);
-        (copy.start_ns, copy.end_ns, copy.direction, with_size_first)
+/// Sorts the copies, and keeps each once, with all that any format tells of it.
+fn remove_repeated_copies(profile: &mut Profile) {
+    let mut copies = profile.take_copies();
+    copies.sort_by_key(|(copy, origin)| {
+        let with_gpu_first = Reverse(origin.gpu);
+        (copy.start_ns, copy.end_ns, copy.direction, with_gpu_first)
     });
-    copies.dedup_by_key(|copy| (copy.start_ns, copy.end_ns, copy.direction));
+    copies.dedup_by(|(repeat, repeat_origin), (first, origin)| {
+        let is_repeat = (repeat.start_ns, repeat.end_ns) == (first.start_ns, first.end_ns)
+            && repeat.direction == first.direction
+            && repeat_origin.gpu.is_none_or(|gpu| origin.gpu == Some(gpu));
+        if is_repeat {
+            first.bytes = first.bytes.or(repeat.bytes);
+            if origin.launched_ns.is_none() {
+                origin.tid = repeat_origin.tid;
+                origin.launched_ns = repeat_origin.launched_ns;
+            }
+        }
+        is_repeat
+    });
+    for (copy, origin) in copies {
+        profile.add_copy(copy, origin);
+    }
+}
+
+/// Sorts the calls, and keeps each once.
+pub(super) fn remove_repeated_calls(profile: &mut Profile) {
+    let functions = &profile.functions;
+    // Formats differ in what they call an API, and some do not give the process.
+    let identity = |call: &Call| {
+        let function = &functions[call.function as usize];
+        (call.span(), function.tid, function.name)
+    };
+    profile.calls.sort_unstable_by_key(identity);
+    profile.calls.dedup_by_key(|call| identity(call));
 }

@@ -33,13 +33,17 @@ pub(super) fn align(executions: &mut [Execution], profile: &mut Profile) {
         }
     }
     let mut origin_ns = None;
-    let mut ids_taken = BTreeSet::new();
-    for (host_number, executions) in (0..).zip(by_host.values_mut()) {
+    let mut taken = TakenIds::default();
+    for executions in by_host.values_mut() {
         // What is left of a replay comes last, since it has no place in the first pass.
         executions.sort_by_key(|timed| (timed.execution.is_replay, timed.span));
         let origin_ns = *origin_ns.get_or_insert(executions[0].span.start_ns);
         lay_end_to_end(executions, origin_ns, profile);
-        separate_threads(executions, host_number, &mut ids_taken);
+        // The ranks of a job may be on several machines, although their files name none.
+        executions.sort_by_key(|timed| timed.execution.rank);
+        for of_rank in executions.chunk_by_mut(|a, b| a.execution.rank == b.execution.rank) {
+            taken.separate_threads(of_rank);
+        }
     }
     if by_host.len() > 1 {
         profile.problem(format!(
@@ -56,8 +60,8 @@ struct TimedExecution<'a> {
     span: Span,
 }
 
-/// Leaves out the scopes and copies of replays, which repeat those of the first pass at other
-/// times.
+/// Leaves out the scopes, copies and calls of replays, which repeat those of the first pass at
+/// other times.
 fn drop_replayed_events(executions: &mut [Execution], profile: &mut Profile) {
     let replaying = processes_that_only_replay(executions);
     let mut warning = None;
@@ -72,7 +76,8 @@ fn drop_replayed_events(executions: &mut [Execution], profile: &mut Profile) {
             ));
         }
         execution.events.scopes.clear();
-        execution.events.transfers.clear();
+        execution.events.take_copies();
+        execution.events.calls.clear();
     }
     let has_scopes = |execution: &Execution| !execution.events.scopes.is_empty();
     if !executions.iter().any(has_scopes) {
@@ -151,34 +156,55 @@ fn shift(events: &mut Profile, from_ns: u64, to_ns: u64) {
         shift(&mut copy.start_ns);
         shift(&mut copy.end_ns);
     }
+    for origin in &mut events.copy_origins {
+        if let Some(ns) = &mut origin.launched_ns {
+            shift(ns);
+        }
+    }
+    for call in &mut events.calls {
+        shift(&mut call.start_ns);
+        shift(&mut call.end_ns);
+    }
 }
 
-/// Gives the processes and threads of a host new ids, if an earlier host has taken any of theirs.
-fn separate_threads(
-    executions: &mut [TimedExecution<'_>],
-    host_number: u32,
-    ids_taken: &mut BTreeSet<u32>,
-) {
-    let mut ids = BTreeSet::new();
-    for timed in executions.iter_mut() {
-        ids.extend(known_ids(&mut timed.execution.events).map(|id| *id));
-    }
-    if ids.is_disjoint(ids_taken) {
-        ids_taken.append(&mut ids);
-        return;
-    }
-    for timed in executions {
-        for id in known_ids(&mut timed.execution.events) {
-            *id = id.wrapping_add(host_number << PID_BITS);
+/// The pids and tids of the hosts or ranks that have been laid out.
+#[derive(Default)]
+struct TakenIds {
+    ids: BTreeSet<u32>,
+    owners: u32,
+}
+
+impl TakenIds {
+    /// Gives the processes and threads of a host or a rank new ids, if an earlier one has taken any
+    /// of theirs.
+    fn separate_threads(&mut self, executions: &mut [TimedExecution<'_>]) {
+        let owner = self.owners;
+        self.owners += 1;
+        let mut ids = BTreeSet::new();
+        for timed in executions.iter_mut() {
+            ids.extend(known_ids(&mut timed.execution.events).map(|id| *id));
+        }
+        if ids.is_disjoint(&self.ids) {
+            self.ids.append(&mut ids);
+            return;
+        }
+        for timed in executions {
+            for id in known_ids(&mut timed.execution.events) {
+                *id = id.wrapping_add(owner << PID_BITS);
+            }
         }
     }
 }
 
-/// Returns each pid and tid of the launches and the scopes, but for those that are unknown.
+/// Returns each pid and tid of the events, but for those that are unknown.
 fn known_ids(events: &mut Profile) -> impl Iterator<Item = &mut u32> {
     let launches = events.launches.iter_mut();
     let of_launches = launches.flat_map(|launch| [&mut launch.pid, &mut launch.tid]);
     let scopes = events.scopes.iter_mut();
     let of_scopes = scopes.flat_map(|scope| [&mut scope.pid, &mut scope.tid]);
-    of_launches.chain(of_scopes).filter(|id| **id != 0)
+    let functions = events.functions.iter_mut();
+    let of_functions = functions.flat_map(|function| [&mut function.pid, &mut function.tid]);
+    let of_copies = events.copy_origins.iter_mut().map(|origin| &mut origin.tid);
+    let all = of_launches.chain(of_scopes).chain(of_functions);
+    all.chain(of_copies).filter(|id| **id != 0)
 }

@@ -219,7 +219,8 @@ fn wide_columns(header: &Header) -> Vec<(Column, &str)> {
     columns
 }
 
-fn is_counter(name: &str) -> bool {
+/// Whether the column of a wide table with this name, in lower case, is a counter.
+pub(crate) fn is_counter(name: &str) -> bool {
     // rocprofiler-compute repeats some columns for each pass, with its number: `queue_id_2`.
     let without_pass = name
         .trim_end_matches(|character: char| character.is_ascii_digit())

@@ -14,6 +14,7 @@ mod columns;
 mod parse;
 
 use self::assemble::Assembler;
+pub(super) use self::columns::is_counter;
 use self::columns::{CounterLayout, DispatchColumns, KERNEL_NAME, has_counter_columns};
 use self::parse::BlockParser;
 use super::time_columns::TimeColumns;

@@ -16,7 +16,7 @@ use crate::error::ReadError;
 use crate::import::agents::{Agent, Numbering, Properties};
 use crate::import::context::Import;
 use crate::import::format::{Format, Sign};
-use crate::import::part::{ApiCall, CounterValue, Part, Parts, Source};
+use crate::import::part::{ApiCall, CopyRecord, CounterValue, Part, Parts, Source};
 use crate::import::samples::{SampleHistogram, SampleSite, WaveActivity};
 use crate::input::InputFile;
 use crate::model::{Launch, Name};
@@ -56,11 +56,19 @@ fn add_parts(mut process: Process, parts: &mut Parts, file: &InputFile) {
     let traced = take(&mut process.records.traced);
     add_dispatches(&process, traced, &mut trace);
     for copy in &process.records.copies {
-        let direction = operation_name(&process.strings, copy);
-        trace.add_copy(direction, copy.span, copy.bytes);
+        trace.add_copy(CopyRecord {
+            direction: operation_name(&process.strings, &copy.operation),
+            span: copy.operation.span,
+            bytes: copy.bytes,
+            source: copy.source,
+            destination: copy.destination,
+            tid: copy.operation.tid,
+            correlation: copy.operation.correlation as u32,
+            launched_ns: None,
+        });
     }
     add_markers(&process, &mut trace);
-    trace.calls.append(&mut process.records.calls);
+    add_calls(&mut process, &mut trace);
     let unread = process.records.unread();
     if !unread.is_empty() {
         trace.warn(format!("these records are not read: {}", unread.join(", ")));
@@ -160,6 +168,22 @@ fn add_counters(process: Process, part: &mut Part) {
     }
 }
 
+fn add_calls(process: &mut Process, part: &mut Part) {
+    let pid = pid_of(process);
+    for (api, calls) in take(&mut process.records.calls) {
+        for call in calls {
+            part.add_call(ApiCall {
+                domain: &api,
+                name: operation_name(&process.strings, &call),
+                pid,
+                tid: call.tid,
+                correlation: call.correlation as u32,
+                span: call.span,
+            });
+        }
+    }
+}
+
 fn add_markers(process: &Process, part: &mut Part) {
     let strings = &process.strings;
     let mut messages: HashMap<u64, &str> = HashMap::default();
@@ -168,7 +192,7 @@ fn add_markers(process: &Process, part: &mut Part) {
     }
     let pid = pid_of(process);
     for marker in &process.records.markers {
-        let domain = strings.buffer_records[marker.kind]["kind"].as_str();
+        let domain = strings.buffer_records[usize::from(marker.kind)]["kind"].as_str();
         let message = messages.get(&marker.correlation).copied();
         part.add_call(ApiCall {
             domain: domain.unwrap_or("MARKER_CORE"),
@@ -182,8 +206,8 @@ fn add_markers(process: &Process, part: &mut Part) {
 }
 
 fn operation_name<'a>(strings: &'a Strings, record: &Operation) -> &'a str {
-    let kind = &strings.buffer_records[record.kind];
-    let name = kind["operations"][record.operation].as_str();
+    let kind = &strings.buffer_records[usize::from(record.kind)];
+    let name = kind["operations"][usize::from(record.operation)].as_str();
     name.unwrap_or("unknown")
 }
 

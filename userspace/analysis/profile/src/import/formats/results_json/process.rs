@@ -11,16 +11,14 @@ use serde::de::{IgnoredAny, MapAccess};
 use serde_json::Value;
 
 use super::schema::{
-    CallRecord, CounterCollection, CounterName, CounterRecord, KernelSymbol, PROCESSES, PcSample,
+    CounterCollection, CounterName, CounterRecord, KernelSymbol, PROCESSES, PcSample,
     SampledAddress, Strings, TimedRecord,
 };
-use crate::import::part::LaunchCall;
 use crate::json::{Members, Object, for_each_item, read_objects, skip};
 use crate::model::{Dispatch, MAX_NS, Span};
 
 /// The lists of records that are not read, and only counted.
-const UNREAD_RECORDS: [&str; 6] = [
-    "rccl_api",
+const UNREAD_RECORDS: [&str; 5] = [
     "memory_allocation",
     "scratch_memory",
     "rocdecode_api",
@@ -119,29 +117,46 @@ impl Dispatches {
     }
 }
 
-/// A copy, or a call of ROCTx.
+/// A call, or what a copy has in common with one.
 pub(super) struct Operation {
     /// An index into [`Strings::buffer_records`], and one into the operations of that kind.
-    pub(super) kind: usize,
-    pub(super) operation: usize,
+    pub(super) kind: u16,
+    pub(super) operation: u16,
     pub(super) tid: u32,
     pub(super) correlation: u64,
     pub(super) span: Span,
-    pub(super) bytes: Option<u64>,
 }
 
-impl From<TimedRecord> for Operation {
-    fn from(record: TimedRecord) -> Self {
+impl From<&TimedRecord> for Operation {
+    fn from(record: &TimedRecord) -> Self {
         Self {
-            kind: record.kind,
-            operation: record.operation,
+            kind: record.kind.try_into().unwrap_or(u16::MAX),
+            operation: record.operation.try_into().unwrap_or(u16::MAX),
             tid: record.thread_id,
             correlation: record.correlation_id.internal,
             span: Span {
                 start_ns: record.start_timestamp.min(MAX_NS),
                 end_ns: record.end_timestamp.min(MAX_NS),
             },
+        }
+    }
+}
+
+pub(super) struct MemoryCopy {
+    pub(super) operation: Operation,
+    pub(super) bytes: Option<u64>,
+    /// The handles of the two agents.
+    pub(super) source: Option<u64>,
+    pub(super) destination: Option<u64>,
+}
+
+impl From<TimedRecord> for MemoryCopy {
+    fn from(record: TimedRecord) -> Self {
+        Self {
+            operation: Operation::from(&record),
             bytes: record.bytes,
+            source: record.src_agent_id.map(|agent| agent.handle),
+            destination: record.dst_agent_id.map(|agent| agent.handle),
         }
     }
 }
@@ -174,9 +189,10 @@ impl From<PcSample> for SampleKind {
 #[derive(Default)]
 pub(super) struct Records {
     pub(super) traced: Dispatches,
-    pub(super) copies: Vec<Operation>,
+    pub(super) copies: Vec<MemoryCopy>,
     pub(super) markers: Vec<Operation>,
-    pub(super) calls: Vec<LaunchCall>,
+    /// The calls of each API, under the name of its list.
+    pub(super) calls: BTreeMap<String, Vec<Operation>>,
     pub(super) pc_samples: BTreeMap<SampleKind, u64>,
     /// The length of each of the [`UNREAD_RECORDS`].
     unread: [u64; UNREAD_RECORDS.len()],
@@ -201,14 +217,13 @@ impl Members for Records {
                 self.traced.add(&record, record.thread_id);
             }),
             "memory_copy" => for_each_item(map, |copy: TimedRecord| self.copies.push(copy.into())),
-            "marker_api" => for_each_item(map, |call: TimedRecord| self.markers.push(call.into())),
-            "hip_api" | "hsa_api" => for_each_item(map, |call: CallRecord| {
-                self.calls.push(LaunchCall {
-                    tid: call.thread_id,
-                    correlation: call.correlation_id.internal as u32,
-                    start_ns: call.start_timestamp,
-                });
+            "marker_api" => for_each_item(map, |call: TimedRecord| {
+                self.markers.push(Operation::from(&call));
             }),
+            "hip_api" | "hsa_api" | "rccl_api" => {
+                let calls = self.calls.entry(name.into()).or_default();
+                for_each_item(map, |call: TimedRecord| calls.push(Operation::from(&call)))
+            }
             "pc_sample_host_trap" | "pc_sample_stochastic" => {
                 for_each_item(map, |sample: PcSample| {
                     *self.pc_samples.entry(sample.into()).or_default() += 1;

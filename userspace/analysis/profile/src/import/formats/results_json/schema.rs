@@ -52,7 +52,7 @@ pub(super) struct KernelSymbol {
     pub(super) sgpr_count: Option<u32>,
 }
 
-/// A dispatch, a copy or a call of ROCTx.
+/// A dispatch, a copy or a call.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct TimedRecord {
@@ -66,14 +66,8 @@ pub(super) struct TimedRecord {
     pub(super) end_timestamp: u64,
     pub(super) dispatch_info: DispatchInfo,
     pub(super) bytes: Option<u64>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct CallRecord {
-    pub(super) thread_id: u32,
-    pub(super) correlation_id: Correlation,
-    pub(super) start_timestamp: u64,
+    pub(super) src_agent_id: Option<Handle>,
+    pub(super) dst_agent_id: Option<Handle>,
 }
 
 #[derive(Default, Deserialize)]

@@ -1,4 +1,9 @@
-//! Reads the tables of a rocpd database, and joins their rows by id.
+//! rocprofv3's database, "rocpd".
+//!
+//! Its views for people, such as `kernels` and `counters_collection`, join up to nine tables and
+//! sort the result, which can take sixty times the file's size in temporary files. So each table is
+//! read once on its own, and the rows are joined here. A table's name ends in the id of its
+//! process, and a view without that ending has the rows of all processes.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +12,7 @@ use rusqlite::Result;
 
 use super::row::{Cell, for_each_row};
 use crate::import::agents::{Agent, Properties};
-use crate::import::part::{ApiCall, CounterValue, Part, Source};
+use crate::import::part::{ApiCall, CopyRecord, CounterValue, Part, Source};
 use crate::input::InputFile;
 use crate::model::{Dispatch, Launch, Name, Span};
 use crate::sql::Database;
@@ -16,7 +21,7 @@ use crate::sql::Database;
 pub(super) const AGENTS_TABLE: &str = "rocpd_info_agent";
 
 /// The reader of each table comes after those that it needs.
-pub(super) const READERS: [fn(&mut Tables<'_>) -> Result<()>; 12] = [
+const READERS: [fn(&mut Tables<'_>) -> Result<()>; 12] = [
     |tables| tables.read_agents(),
     |tables| tables.read_hosts(),
     |tables| tables.read_processes(),
@@ -30,6 +35,21 @@ pub(super) const READERS: [fn(&mut Tables<'_>) -> Result<()>; 12] = [
     |tables| tables.read_calls(),
     |tables| tables.read_counts(),
 ];
+
+pub(super) fn read(database: &Database, file: &InputFile, parts: &mut Vec<Part>) -> Result<()> {
+    let mut tables = Tables {
+        database,
+        file,
+        processes: BTreeMap::new(),
+    };
+    let mut outcome = Ok(());
+    for read_table in READERS {
+        outcome = outcome.and(read_table(&mut tables));
+        gpmu_progress::advance(file.size / READERS.len() as u64);
+    }
+    parts.extend(tables.into_parts());
+    outcome
+}
 
 #[derive(Clone, Copy, Default)]
 struct Symbol {
@@ -95,21 +115,13 @@ fn string(strings: &HashMap<u64, String>, id: u64) -> &str {
 }
 
 /// A database that was merged has several processes, and each row has the guid of its own.
-pub(super) struct Tables<'a> {
+struct Tables<'a> {
     database: &'a Database,
     file: &'a InputFile,
     processes: BTreeMap<Vec<u8>, Process>,
 }
 
-impl<'a> Tables<'a> {
-    pub(super) fn new(database: &'a Database, file: &'a InputFile) -> Self {
-        Self {
-            database,
-            file,
-            processes: BTreeMap::new(),
-        }
-    }
-
+impl Tables<'_> {
     /// Shows `read` each row of a table, with the row's process.
     fn read<const N: usize>(
         &mut self,
@@ -271,16 +283,25 @@ impl<'a> Tables<'a> {
     }
 
     fn read_copies(&mut self) -> Result<()> {
-        let columns = ["name_id", "start", "end", "size"];
-        self.read(
-            "rocpd_memory_copy",
-            columns,
-            |process, [name, start, end, size]| {
-                let direction = string(&process.strings, name.number());
-                let span = Span::new(start.number(), end.number());
-                process.trace.add_copy(direction, span, size.optional());
-            },
-        )
+        #[rustfmt::skip]
+        let columns = [
+            "name_id", "start", "end", "size", "src_agent_id", "dst_agent_id", "tid", "event_id",
+        ];
+        self.read("rocpd_memory_copy", columns, |process, cells| {
+            let [name, start, end, size, source, destination, tid, event] = cells;
+            let number_of = |agent: Cell<'_>| process.gpu_numbers.get(&agent.optional()?).copied();
+            let event = process.events.get(event);
+            process.trace.add_copy(CopyRecord {
+                direction: string(&process.strings, name.number()),
+                span: Span::new(start.number(), end.number()),
+                bytes: size.optional(),
+                source: number_of(source),
+                destination: number_of(destination),
+                tid: look_up(&process.tids, tid),
+                correlation: event.map_or(0, |event| event.correlation),
+                launched_ns: None,
+            });
+        })
     }
 
     fn read_calls(&mut self) -> Result<()> {
@@ -322,7 +343,7 @@ impl<'a> Tables<'a> {
     }
 
     /// Returns a part for the traces of each process, and another for its counters if it has any.
-    pub(super) fn into_parts(self) -> Vec<Part> {
+    fn into_parts(self) -> Vec<Part> {
         let mut parts = Vec::new();
         for mut process in self.processes.into_values() {
             process.add_counted_dispatches();

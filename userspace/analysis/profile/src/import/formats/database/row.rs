@@ -1,6 +1,7 @@
 //! Reads the rows of a table by the position of their columns. A look-up by name compares strings,
 //! which would take most of the time.
 
+use rusqlite::Row;
 use rusqlite::types::ValueRef;
 use serde_json::Value;
 
@@ -11,6 +12,11 @@ use crate::sql::Database;
 pub(super) struct Cell<'a>(ValueRef<'a>);
 
 impl<'a> Cell<'a> {
+    #[inline]
+    pub(super) fn of(row: &'a Row<'_>, position: usize) -> Self {
+        Self(row.get_ref(position).unwrap_or(ValueRef::Null))
+    }
+
     pub(super) fn optional<T: TryFrom<i64>>(self) -> Option<T> {
         self.0.as_i64().ok()?.try_into().ok()
     }
@@ -46,22 +52,37 @@ impl<'a> Cell<'a> {
     }
 }
 
-/// Shows `visit` each row of a table: its guid, which tells its process, and the given columns. A
-/// table that is missing has no rows.
+/// Shows `visit` each row of a table: its guid, which in rocpd tells its process, and the given
+/// columns. A table that is missing has no rows.
 pub(super) fn for_each_row<const N: usize>(
     database: &Database,
     table: &str,
     columns: [&str; N],
     mut visit: impl FnMut(&[u8], [Cell<'_>; N]),
 ) -> rusqlite::Result<()> {
+    let selected = Vec::from_iter(["guid"].into_iter().chain(columns));
+    for_each_row_of(database, table, &selected, |row| {
+        let cells = std::array::from_fn(|index| Cell::of(row, index + 1));
+        visit(Cell::of(row, 0).bytes(), cells);
+    })
+}
+
+/// Shows `visit` each row of a table, with the given columns in their order. A column that is
+/// missing is NULL.
+pub(super) fn for_each_row_of(
+    database: &Database,
+    table: &str,
+    columns: &[&str],
+    mut visit: impl FnMut(&Row<'_>),
+) -> rusqlite::Result<()> {
     if !database.has_table(table)? {
         return Ok(());
     }
     let everything = database.prepare(&format!("SELECT * FROM {table}"))?;
     let mut selected = Vec::new();
-    for column in ["guid"].into_iter().chain(columns) {
+    for column in columns {
         selected.push(match everything.column_index(column) {
-            Ok(_) => format!("`{column}`"),
+            Ok(_) => format!("`{}`", column.replace('`', "``")),
             Err(_) => "NULL".into(),
         });
     }
@@ -69,11 +90,7 @@ pub(super) fn for_each_row<const N: usize>(
     let mut query = database.prepare(&format!("SELECT {} FROM {table}", selected.join(", ")))?;
     let mut rows = query.query([])?;
     while let Some(row) = rows.next()? {
-        let cell = |index: usize| Cell(row.get_ref(index).unwrap_or(ValueRef::Null));
-        visit(
-            cell(0).bytes(),
-            std::array::from_fn(|index| cell(index + 1)),
-        );
+        visit(row);
     }
     Ok(())
 }
