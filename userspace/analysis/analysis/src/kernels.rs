@@ -1,8 +1,9 @@
 //! How long each kernel ran.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
-use gpmu_profile::{Dispatch, Name, Profile};
+use gpmu_profile::{Dispatch, KernelTotal, Name, Profile};
 use serde::Serialize;
 
 #[doc(hidden)]
@@ -120,6 +121,7 @@ pub fn times(profile: &Profile) -> Vec<KernelTimes> {
             spread: DurationStats::of(&mut durations),
         });
     }
+    rows.extend(times_from_statistics(profile));
 
     let totals = rows.iter().filter_map(|row| row.total_ns);
     let all_ns: f64 = totals.map(|ns| ns as f64).sum();
@@ -129,4 +131,51 @@ pub fn times(profile: &Profile) -> Vec<KernelTimes> {
     let cost = |row: &KernelTimes| Reverse((row.total_ns, row.calls));
     rows.sort_by(|a, b| cost(a).cmp(&cost(b)).then_with(|| a.name.cmp(&b.name)));
     rows
+}
+
+/// The rows of a profile that has only statistics. Several processes may each give a kernel's.
+fn times_from_statistics(profile: &Profile) -> Vec<KernelTimes> {
+    let mut of_kernel: BTreeMap<Name, Vec<&KernelTotal>> = BTreeMap::new();
+    for total in &profile.kernel_totals {
+        of_kernel.entry(total.name).or_default().push(total);
+    }
+    let mut rows = Vec::new();
+    for (name, totals) in of_kernel {
+        let sum = |value: fn(&KernelTotal) -> u64| {
+            let values = totals.iter().map(|total| value(total));
+            values.fold(0, u64::saturating_add)
+        };
+        let calls = sum(|total| total.calls);
+        let total_ns = sum(|total| total.total_ns);
+        let mean_ns = total_ns as f64 / calls as f64;
+        let minima: Option<Vec<u64>> = totals.iter().map(|total| total.min_ns).collect();
+        let maxima: Option<Vec<u64>> = totals.iter().map(|total| total.max_ns).collect();
+        rows.push(KernelTimes {
+            name: profile.names.get(name).into(),
+            calls,
+            total_ns: Some(total_ns),
+            time_percent: None,
+            spread: DurationStats {
+                mean_ns: Some(mean_ns),
+                min_ns: minima.and_then(|minima| minima.into_iter().min()),
+                max_ns: maxima.and_then(|maxima| maxima.into_iter().max()),
+                stddev_ns: joint_stddev_ns(&totals, calls, mean_ns),
+                ..DurationStats::default()
+            },
+        });
+    }
+    rows
+}
+
+/// The standard deviation of all calls, from that of each process and from their means.
+fn joint_stddev_ns(totals: &[&KernelTotal], calls: u64, mean_ns: f64) -> Option<f64> {
+    let mut squares = 0.0;
+    for total in totals {
+        let count = total.calls as f64;
+        if total.calls > 1 {
+            squares += (count - 1.0) * total.stddev_ns?.powi(2);
+        }
+        squares += count * (total.total_ns as f64 / count - mean_ns).powi(2);
+    }
+    (calls > 1).then(|| (squares / (calls - 1) as f64).sqrt())
 }

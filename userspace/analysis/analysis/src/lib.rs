@@ -14,6 +14,7 @@
 //! | To learn | Read |
 //! |---|---|
 //! | How long each kernel or scope took | [`kernels`], [`scopes`] |
+//! | Where the time of a run went | [`schedule`], and then [`breakdown`], [`steps`] or [`groups`] |
 //! | What was counted for each kernel, scope or GPU | [`tally`] |
 //! | The counters and metrics of a tally, and how far to trust them | [`values`] |
 //! | The speed of light, the memory chart and the other panels | [`panels`] |
@@ -24,16 +25,20 @@
 //! | All of that at once, and what to do about it | [`report`], [`findings`] |
 #![forbid(unsafe_code)]
 
+pub mod breakdown;
 mod compat;
 pub mod diff;
+pub mod families;
 pub mod findings;
-mod gaps;
+pub mod groups;
 pub mod kernels;
 mod math;
 pub mod panels;
 pub mod report;
 pub mod resources;
+pub mod schedule;
 pub mod scopes;
+pub mod steps;
 mod summary;
 pub mod system;
 pub mod tally;

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use gpmu_profile::{Device, Dispatch, Profile};
 use serde::Serialize;
 
-use crate::gaps::Gaps;
 use crate::kernels::{DurationStats, KernelTimes};
-use crate::math::percent;
+use crate::math::{percent, union_of};
 use crate::system::{ENERGY, Sensor};
 
 /// A profile as a whole: the `summary` of a report.
@@ -42,12 +41,7 @@ pub struct ProfileSummary {
 }
 
 impl ProfileSummary {
-    /// The summary of a profile, and the gaps between its kernels.
-    pub(crate) fn new(
-        profile: &Profile,
-        kernels: &[KernelTimes],
-        sensors: &[Sensor],
-    ) -> (Self, Gaps) {
+    pub(crate) fn new(profile: &Profile, kernels: &[KernelTimes], sensors: &[Sensor]) -> Self {
         let kernel_totals = kernels.iter().filter_map(|kernel| kernel.total_ns);
         let dispatches = profile.dispatches.iter();
         let mut durations: Vec<u64> = dispatches.filter_map(Dispatch::duration_ns).collect();
@@ -55,22 +49,21 @@ impl ProfileSummary {
         // A large profile needs the memory again for the spans of its dispatches.
         drop(durations);
         let activity = Activity::of(profile);
-        let summary = Self {
+        let calls = kernels.iter().map(|kernel| kernel.calls as usize);
+        Self {
             about: profile.about.clone(),
             simulated: profile.simulated,
             gpus: describe_gpus(profile),
             duration_ns: profile.span_ns().map(|(start, end)| end - start),
             kernels: kernels.len(),
-            dispatches: profile.dispatches.len(),
+            dispatches: calls.fold(0, usize::saturating_add),
             kernel_ns: kernel_totals.reduce(u64::saturating_add),
             kernel_span_ns: activity.map(|activity| activity.span_ns),
             busy_ns: activity.map(|activity| activity.busy_ns),
             busy_percent: activity.and_then(Activity::busy_percent),
             spread,
             energy_j: energy_j(sensors),
-        };
-        let gaps = activity.map(|activity| activity.gaps);
-        (summary, gaps.unwrap_or_default())
+        }
     }
 }
 
@@ -83,7 +76,6 @@ struct Activity {
     busy_ns: u64,
     /// The number of GPUs that have a dispatch with a time.
     gpus: usize,
-    gaps: Gaps,
 }
 
 impl Activity {
@@ -118,16 +110,14 @@ impl Activity {
                 }
             }
         }
-        let mut gaps = Gaps::default();
         let mut busy_ns: u64 = 0;
         for spans in spans_of_gpu.into_values() {
-            busy_ns = busy_ns.saturating_add(gaps.add_gpu(spans));
+            busy_ns = busy_ns.saturating_add(union_of(spans));
         }
         Some(Self {
             span_ns: last_end_ns - first_start_ns,
             busy_ns,
             gpus,
-            gaps,
         })
     }
 

@@ -14,6 +14,8 @@ mod limits;
 mod loads;
 mod origin;
 mod profile;
+mod run;
+mod whole;
 
 pub(crate) use self::evidence::Evidence;
 pub use self::evidence::Figure;
@@ -25,4 +27,5 @@ pub(crate) use self::kernel::{
 };
 pub(crate) use self::limits::names_the_limit;
 pub(crate) use self::origin::Origin;
-pub(crate) use self::profile::{Whole, profile_findings};
+pub(crate) use self::profile::profile_findings;
+pub(crate) use self::whole::Whole;

@@ -1,5 +1,7 @@
 //! Says what a report has analysed, and what its input lacks.
 
+use std::borrow::Borrow;
+
 use gpmu_metrics::{Quality, builtin};
 use gpmu_text::thousands;
 
@@ -18,6 +20,8 @@ const BOTTLENECK_METRICS: [&str; 5] = [
 const NOTHING_TO_ANALYSE: &str = "This input has nothing that a finding could be built on.";
 const NO_KERNEL_TIMES: &str =
     "There are no times of kernels; 'gpmu record' or 'rocprofv3 --kernel-trace' collects them.";
+const ONLY_STATISTICS: &str = "The input has only statistics, which show neither gaps nor overlap; \
+    the kernel trace of the same run does.";
 const NO_BOTTLENECK_METRICS: &str = "No counter tells whether memory or arithmetic is the limit; \
     'gpmu record --mode counters -m sol' collects those.";
 const ONLY_RUNTIME_KERNELS: &str =
@@ -42,6 +46,8 @@ impl Report {
         if self.traces.is_empty() {
             if self.summary.kernel_ns.is_none() {
                 sentences.push(NO_KERNEL_TIMES.into());
+            } else if self.summary.kernel_span_ns.is_none() {
+                sentences.push(ONLY_STATISTICS.into());
             }
             if let Some(gb_per_s) = self.traffic_without_peak() {
                 sentences.push(format!(
@@ -148,10 +154,10 @@ impl Report {
 }
 
 /// Joins items as a sentence lists them: "a, b and c".
-fn list_in_words(items: &[&str]) -> String {
+pub(super) fn list_in_words(items: &[impl Borrow<str>]) -> String {
     match items {
         [] => String::new(),
-        [only] => (*only).into(),
-        [others @ .., last] => format!("{} and {last}", others.join(", ")),
+        [only] => only.borrow().into(),
+        [others @ .., last] => format!("{} and {}", others.join(", "), last.borrow()),
     }
 }

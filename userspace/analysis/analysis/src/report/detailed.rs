@@ -10,7 +10,9 @@ use gpmu_profile::Profile;
 use super::balance::EngineBalance;
 use super::default_values::default_values;
 use super::roofline::Roofline;
+use super::run_times::RunTimes;
 use super::sections::{KernelRow, Report};
+use crate::families::{COLLECTIVE, Families};
 use crate::findings::{
     Diagnosis, MIN_TIME_PERCENT, Whole, grid_losses, is_saving_within_reach, kernel_findings,
     merge_repeats, mix_finding, profile_findings,
@@ -19,7 +21,9 @@ use crate::kernels;
 use crate::math::percent;
 use crate::panels::KernelPanels;
 use crate::resources::{ResourceUsage, resource_usage};
+use crate::schedule::Schedule;
 use crate::scopes::ScopeTree;
+use crate::steps::Steps;
 use crate::summary::ProfileSummary;
 use crate::system;
 use crate::tally::{Tally, TallyBy, chosen_tallies, first_names, tallies};
@@ -42,6 +46,10 @@ pub struct DetailedReport {
     pub runs: Vec<RunDetails>,
     /// The number of GPUs that ran kernels or were counted on.
     pub gpus_in_use: usize,
+    /// Where the time of the run went.
+    pub run: RunTimes,
+    /// The time, the steps and the kernels that were chosen, in words, unless all were.
+    pub selection: Option<String>,
 }
 
 impl Report {
@@ -70,6 +78,8 @@ impl From<Report> for DetailedReport {
             panels: Vec::new(),
             runs: vec![RunDetails::default(); report.traces.len()],
             gpus_in_use: 0,
+            run: RunTimes::default(),
+            selection: None,
             report,
         }
     }
@@ -80,12 +90,26 @@ impl DetailedReport {
     ///
     /// The findings do not depend on `top`. Every kernel with at least 1% of the time is examined.
     pub fn new(profile: &Profile, library: &Library, top: usize) -> Self {
+        let families = Families::default();
+        let schedule = Schedule::new(profile, &families);
+        let run = RunTimes::new(&schedule, &Steps::find(&schedule, None), top);
+        Self::with_run(profile, library, &families, run, top)
+    }
+
+    /// Does what [`DetailedReport::new`] does, with the user's families and steps.
+    pub fn with_run(
+        profile: &Profile,
+        library: &Library,
+        families: &Families,
+        run: RunTimes,
+        top: usize,
+    ) -> Self {
         let times = kernels::times(profile);
         let system = system::sensors(profile);
         let copies = system::transfers(profile);
-        let (summary, gaps) = ProfileSummary::new(profile, &times, &system);
-        let whole = Whole::of(profile, &summary, &copies);
-        let mut diagnoses = profile_findings(whole, &gaps, &times, &copies, &system);
+        let summary = ProfileSummary::new(profile, &times, &system);
+        let whole = Whole::of(profile, &summary, &copies, &run.breakdown);
+        let mut diagnoses = profile_findings(whole, &run.breakdown, &system);
 
         let tree = ScopeTree::new(profile);
         let evaluator = Evaluator::new(profile, library);
@@ -115,6 +139,11 @@ impl DetailedReport {
         };
         diagnoses.extend(examiner.findings_of_kernels(&details));
         diagnoses.extend(examiner.findings_of_mixes(&tree));
+        // The user's own rules may make further kernels collectives, which take no advice.
+        diagnoses.retain(|diagnosis| {
+            let kernel = diagnosis.finding.kernel.as_deref();
+            kernel.is_none_or(|kernel| families.of(kernel) != COLLECTIVE)
+        });
 
         details.truncate(top);
         for usage in &mut details {
@@ -137,6 +166,8 @@ impl DetailedReport {
         });
         let gpus: BTreeSet<u16> = examiner.working_tallies().map(|tally| tally.gpu).collect();
         detailed.gpus_in_use = gpus.len();
+        detailed.run = run;
+        detailed.selection = profile.selection_in_words();
         detailed.set_diagnoses(diagnoses);
         detailed.add_counter_tables(&examiner);
         if !profile.scopes.is_empty() {

@@ -5,6 +5,7 @@ mod coverage;
 mod default_values;
 mod detailed;
 mod roofline;
+mod run_times;
 mod sections;
 mod verdict;
 
@@ -12,6 +13,7 @@ pub use self::balance::EngineBalance;
 pub use self::default_values::{default_qualified_values, default_values};
 pub use self::detailed::DetailedReport;
 pub use self::roofline::Roofline;
+pub use self::run_times::RunTimes;
 pub use self::sections::{KernelRow, Report};
 #[doc(hidden)]
 #[allow(deprecated)]

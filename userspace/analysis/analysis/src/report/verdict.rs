@@ -2,8 +2,10 @@
 
 use gpmu_text::{duration, thousands};
 
+use super::coverage::list_in_words;
 use super::detailed::DetailedReport;
 use crate::findings::Diagnosis;
+use crate::math::percent;
 
 /// A finding's weight is told beside its gain only if it is this many points less.
 const NOTABLE_DIFFERENCE_PERCENT: f64 = 1.0;
@@ -31,7 +33,12 @@ impl Diagnosis {
 impl DetailedReport {
     /// Says what ran, and what matters most. `label` gives the short name of a kernel.
     pub fn verdict(&self, label: &dyn Fn(&str) -> String) -> Vec<String> {
-        let mut sentences = Vec::from_iter(self.what_ran(label));
+        let mut sentences = Vec::new();
+        if let Some(selection) = &self.selection {
+            sentences.push(format!("This is only {selection}."));
+        }
+        sentences.extend(self.what_ran(label));
+        sentences.extend(self.where_the_time_went());
         let Some(first) = self.diagnoses.first() else {
             sentences.push("No cause of slowness was found in what was collected.".into());
             return sentences;
@@ -70,6 +77,36 @@ impl DetailedReport {
             }
             None => format!("{kernels} kernels ran {calls}."),
         })
+    }
+
+    /// Whether the report is of a run, in which the time between kernels means something.
+    pub fn is_of_a_run(&self) -> bool {
+        self.run.breakdown.has_true_gaps() && self.report.summary.dispatches > 1
+    }
+
+    fn where_the_time_went(&self) -> Option<String> {
+        if !self.is_of_a_run() {
+            return None;
+        }
+        let breakdown = &self.run.breakdown;
+        let parts = breakdown.total();
+        let mut shares = Vec::new();
+        for (ns, what) in [
+            (parts.compute_ns, "compute"),
+            (parts.exposed_communication_ns, "exposed communication"),
+            (parts.exposed_copy_ns, "exposed copies"),
+            (parts.idle_ns, "idle"),
+        ] {
+            let share = percent(ns as f64, parts.span_ns as f64)?.round();
+            if share > 0.0 {
+                shares.push(format!("{share}% {what}"));
+            }
+        }
+        let whose = match breakdown.gpus.len() {
+            1 => format!("The GPU's {}", duration(parts.span_ns)),
+            gpus => format!("The time of the {gpus} GPUs"),
+        };
+        Some(format!("{whose} is {}.", list_in_words(&shares)))
     }
 
     /// What a capture without dispatches holds.

@@ -14,7 +14,7 @@ use rayon::prelude::*;
 
 use super::cohorts::{CohortId, cohort_of_each_dispatch};
 use super::notes::Notes;
-use super::owners::{GpuTallies, Ownership, TallyBy};
+use super::owners::{GpuTallies, Grouping, Ownership, TallyBy};
 use super::polled::PolledGpu;
 use super::shares::{IntervalSet, Owner};
 use super::totals::Tally;
@@ -42,8 +42,32 @@ pub fn chosen_tallies(
         tree,
         by,
         dispatch_id: None,
+        grouping: None,
     };
     build(ownership, choose)
+}
+
+/// The tallies of the first `top` groups of dispatches: the longest, or of a sequence the earliest.
+pub fn group_tallies(profile: &Profile, grouping: &Grouping, top: usize) -> Vec<Tally> {
+    let ownership = Ownership {
+        profile,
+        tree: &ScopeTree::default(),
+        by: TallyBy::Kernel,
+        dispatch_id: None,
+        grouping: Some(grouping),
+    };
+    let mut tallies = build(ownership, |tallies| {
+        let mut in_order = tallies.to_vec();
+        if grouping.is_sequence {
+            in_order.sort_by_key(|tally| tally.owner);
+        }
+        first_names(in_order, top)
+    });
+    tallies.retain(|tally| !tally.is_unwanted);
+    if grouping.is_sequence {
+        tallies.sort_by_key(|tally| (tally.owner, tally.gpu));
+    }
+    tallies
 }
 
 /// The names of the first tallies, until there are `count` different ones.
@@ -69,6 +93,7 @@ pub fn dispatch_tallies(profile: &Profile, id: u32) -> Vec<Tally> {
         tree: &ScopeTree::default(),
         by: TallyBy::Kernel,
         dispatch_id: Some(id),
+        grouping: None,
     };
     let mut tallies = build(ownership, |tallies| {
         let of_dispatches = tallies.iter().filter(|tally| tally.dispatch_id.is_some());

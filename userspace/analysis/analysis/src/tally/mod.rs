@@ -16,12 +16,12 @@ mod shares;
 mod totals;
 
 pub use self::amount::Amount;
-pub use self::build::{chosen_tallies, dispatch_tallies, first_names, tallies};
+pub use self::build::{chosen_tallies, dispatch_tallies, first_names, group_tallies, tallies};
 pub(crate) use self::cohorts::{Cohort, CohortId};
 #[doc(hidden)]
 #[deprecated(note = "use `TallyBy`")]
 pub use self::owners::TallyBy as By;
-pub use self::owners::{NO_KERNEL, TallyBy};
+pub use self::owners::{Grouping, NO_KERNEL, TallyBy};
 pub use self::totals::Tally;
 pub(crate) use self::totals::{Counted, Scale};
 pub use crate::system::ENERGY;

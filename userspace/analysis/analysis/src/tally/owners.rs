@@ -22,6 +22,17 @@ pub enum TallyBy {
     Gpu,
 }
 
+/// Groups of dispatches that each get a tally. The module [`groups`](crate::groups) makes them.
+#[derive(Clone, Debug)]
+pub struct Grouping {
+    pub(crate) names: Vec<String>,
+    /// An index into `names` for each dispatch that is in a group.
+    pub(crate) group_of_dispatch: Vec<Option<u32>>,
+    /// Whether the groups follow each other, as steps do. Each is then one call, and their tallies
+    /// keep that order.
+    pub(crate) is_sequence: bool,
+}
+
 /// The rules of one way to attribute the counts of a profile.
 #[derive(Clone, Copy)]
 pub(super) struct Ownership<'a> {
@@ -30,10 +41,16 @@ pub(super) struct Ownership<'a> {
     pub(super) by: TallyBy,
     /// The dispatches with this id get tallies of their own.
     pub(super) dispatch_id: Option<u32>,
+    /// The groups that take the place of the kernels, if any do.
+    pub(super) grouping: Option<&'a Grouping>,
 }
 
 impl Ownership<'_> {
     pub(super) fn owner_of_dispatch(&self, index: usize) -> Owner {
+        if let Some(grouping) = self.grouping {
+            let group = grouping.group_of_dispatch.get(index).copied().flatten();
+            return group.map_or(Owner::OutsideScopes, Owner::Group);
+        }
         match self.by {
             TallyBy::Kernel => {
                 let dispatch = &self.profile.dispatches[index];
@@ -61,7 +78,9 @@ impl Ownership<'_> {
                     visit(Owner::Scope(node));
                 }
             }
-            Owner::Kernel(_) | Owner::Dispatch(_) | Owner::Gpu | Owner::Idle => visit(owner),
+            Owner::Kernel(_) | Owner::Dispatch(_) | Owner::Group(_) | Owner::Gpu | Owner::Idle => {
+                visit(owner);
+            }
         }
     }
 
@@ -82,6 +101,16 @@ impl Ownership<'_> {
             Owner::Scope(node) => {
                 tally.name = self.tree.path(profile, node);
                 tally.calls = self.tree.calls(node);
+            }
+            Owner::Group(index) => {
+                if let Some(grouping) = self.grouping {
+                    tally.name = grouping.names[index as usize].clone();
+                    tally.calls = if grouping.is_sequence {
+                        1
+                    } else {
+                        tally.dispatches
+                    };
+                }
             }
             Owner::Gpu => {
                 tally.name = profile.gpus[usize::from(tally.gpu)].name.clone();

@@ -18,7 +18,9 @@ pub(super) enum Owner {
     /// The dispatch with this index, where it is wanted apart from the others of its kernel.
     Dispatch(usize),
     Scope(NodeId),
-    /// The kernels that were launched outside every scope.
+    /// The dispatches of the group with this index, such as a family or a step.
+    Group(u32),
+    /// The kernels that were launched outside every scope, or that are in no group.
     OutsideScopes,
     /// The dispatches of this kernel that the user's selection has left out.
     LeftOut(Name),
