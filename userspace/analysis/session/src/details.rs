@@ -2,12 +2,12 @@
 //! one range of a thread trace.
 
 use gpmu_analysis::resources::{ResourceUsage, resource_usage};
-use gpmu_analysis::tally::TallyBy;
 use gpmu_analysis::trace::costs::{self, InstructionStats};
 use gpmu_profile::trace::Trace;
 
 use crate::error::Error;
 use crate::filter::NameFilter;
+use crate::group_by::GroupBy;
 use crate::kernels::occupancy_table;
 use crate::session::Session;
 use crate::table::{Detail, Table};
@@ -31,7 +31,7 @@ impl Session {
         occupancy.set_detail(&["name"], Detail::Hidden);
 
         let metrics = self.values(&ValueQuery {
-            by: Some(TallyBy::Kernel),
+            by: Some(GroupBy::Kernel),
             filter: NameFilter::Exactly(name),
             report_metrics: true,
             ..ValueQuery::default()

@@ -30,6 +30,14 @@ pub enum Error {
         /// The capture's path or name.
         input: String,
     },
+    /// No kernel ran in the steps that were chosen.
+    #[error("{input} {}", lack_of_steps(*.count))]
+    NoSuchStep {
+        /// The capture's path or name.
+        input: String,
+        /// The number of steps that the capture has.
+        count: usize,
+    },
     /// The capture has no GPU with the number or the name that was given.
     #[error("{input} has no GPU {wanted}; it has {available}")]
     NoSuchGpu {
@@ -132,6 +140,17 @@ pub enum Error {
         /// The limit that the resources exceed.
         reason: String,
     },
+}
+
+fn lack_of_steps(count: usize) -> String {
+    match count {
+        0 => "has no steps: no scope marks them, and its kernels do not repeat in one order; name \
+              a scope or a kernel with --step-marker"
+            .into(),
+        _ => format!(
+            "has no kernel in those steps; it has {count}, which 'gpmu kernels --by step' lists"
+        ),
+    }
 }
 
 fn on_chip(chip: &Option<String>) -> String {

@@ -17,7 +17,8 @@
 //! | To learn | Ask |
 //! |---|---|
 //! | What stands out | [`Session::report`], and the functions of [`report`] for its tables |
-//! | The times of kernels and scopes | [`Session::kernel_times`], [`Session::scope_times`] |
+//! | Where the time of a run went | [`Session::breakdown`], and the functions of [`breakdown`] |
+//! | The times of kernels, scopes, families, operators and steps | [`Session::times`] |
 //! | Their counters and metrics | [`Session::values`] |
 //! | Their speed of light, memory chart and other panels | [`Session::panels`] |
 //! | Their occupancy | [`Session::occupancy`], [`Session::kernel_overview`] |
@@ -30,12 +31,15 @@
 #![forbid(unsafe_code)]
 
 pub mod activity;
+pub mod breakdown;
 mod code;
 mod columns;
 pub mod compare;
 pub mod details;
 mod error;
 mod filter;
+mod group_by;
+pub mod groups;
 mod kernels;
 mod options;
 pub mod panels;
@@ -53,6 +57,7 @@ pub mod wave_activity;
 pub use crate::code::{Functions, Listing, disassemble_all};
 pub use crate::error::Error;
 pub use crate::filter::NameFilter;
+pub use crate::group_by::GroupBy;
 pub use crate::kernels::{WhatIfLaunch, occupancy_of};
 pub use crate::options::{BadChipName, Options, RunFilter, chip_name};
 pub use crate::part::{PartFilter, TimeRange};

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use gpmu_metrics::{Gpu, Library};
+use gpmu_analysis::families::Families;
+use gpmu_metrics::Library;
 use gpmu_profile::Profile;
 use gpmu_profile::trace::Run;
 
@@ -43,9 +44,11 @@ pub struct Options {
     pub constants: Vec<(String, f64)>,
     /// The definitions of metrics.
     pub library: Arc<Library>,
+    /// The rules that give each kernel its family.
+    pub families: Arc<Families>,
     /// The thread traces to keep.
     pub runs: RunFilter,
-    /// The time, the GPUs and the kernels to keep.
+    /// The time, the steps, the GPUs and the kernels to keep.
     pub part: PartFilter,
 }
 
@@ -55,7 +58,7 @@ impl Options {
         self.runs.apply(&mut profile.runs)?;
         for device in &mut profile.gpus {
             match &self.arch {
-                Some(arch) if device.gpu.target.is_empty() => device.gpu = Gpu::new(arch),
+                Some(arch) if device.gpu.target.is_empty() => device.set_chip(arch),
                 _ => {}
             }
             for (name, value) in &self.constants {

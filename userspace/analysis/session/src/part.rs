@@ -1,5 +1,7 @@
-//! The part of a capture that the user has chosen: a range of time, some GPUs and some kernels.
+//! The part of a capture that the user has chosen: a range of time or of steps, some GPUs and some
+//! kernels.
 
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use gpmu_code::name;
@@ -18,6 +20,10 @@ static NUMBER_IN_NAME: LazyLock<Option<Regex>> =
 pub struct PartFilter {
     /// Only this time.
     pub time: TimeRange,
+    /// Only the steps with these numbers, which count from 1 within that time.
+    pub steps: Option<RangeInclusive<u32>>,
+    /// The names of the scopes that are steps, or else of the kernels that start one.
+    pub step_marker: Option<Regex>,
     /// Only the kernels in whose names this is found.
     pub kernels: Option<Regex>,
     /// Only these GPUs, each by its number or its name, unless the list is empty.
@@ -26,7 +32,8 @@ pub struct PartFilter {
 
 impl PartFilter {
     pub(crate) fn is_everything(&self) -> bool {
-        self.time.is_everything() && self.kernels.is_none() && self.gpus.is_empty()
+        let has_all_work = self.steps.is_none() && self.kernels.is_none();
+        self.time.is_everything() && has_all_work && self.gpus.is_empty()
     }
 
     /// Returns whether a kernel is wanted. A name matches as it is, or demangled.
@@ -53,8 +60,8 @@ impl PartFilter {
         }
         if let Some(pattern) = &self.kernels {
             profile.keep_kernels(pattern.as_str(), |kernel| self.has_kernel(kernel));
-            if profile.dispatches.is_empty() {
-                if !self.time.is_everything() || !self.gpus.is_empty() {
+            if profile.dispatches.is_empty() && profile.kernel_totals.is_empty() {
+                if !self.time.is_everything() || self.steps.is_some() || !self.gpus.is_empty() {
                     input = format!("the chosen part of {input}");
                 }
                 let pattern = pattern.as_str().to_owned();
@@ -70,6 +77,12 @@ fn number_in_name(name: &str) -> Option<usize> {
         "" => Some(0),
         digits => digits.parse().ok(),
     }
+}
+
+/// A GPU's name may start with its rank or its host, as in `rank 1: GPU 3`, which also names it.
+fn is_named(name: &str, wanted: &str) -> bool {
+    let (owner, _) = name.split_once(": ").unwrap_or((name, ""));
+    name.eq_ignore_ascii_case(wanted) || owner.eq_ignore_ascii_case(wanted)
 }
 
 /// Returns the indices of the GPUs that the user calls `wanted`.
@@ -89,7 +102,7 @@ fn find_gpus(profile: &Profile, wanted: &str, input: &str) -> Result<Vec<u16>, E
     for (index, (name, number)) in names.iter().zip(numbers).enumerate() {
         let is_wanted = match wanted_number {
             Some(wanted) => number == Some(wanted) || (positions_are_free && index == wanted),
-            None => name.eq_ignore_ascii_case(wanted.trim()),
+            None => is_named(name, wanted.trim()),
         };
         if is_wanted {
             indices.push(index as u16);

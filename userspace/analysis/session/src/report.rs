@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use gpmu_analysis::report::{DetailedReport, ProfileSummary};
+use gpmu_analysis::report::{DetailedReport, ProfileSummary, RunTimes};
 use gpmu_analysis::trace::summary::{Overview, RunDetails, RunSummary, analyse_run};
 use gpmu_metrics::panel::Panel;
 
+use crate::breakdown;
 use crate::columns;
+use crate::groups::{families_table, operators_table, step_summaries_table};
 use crate::kernels::{SPREAD_COLUMNS, hide_spread_of_single_calls, occupancy_table};
 use crate::panels::panel_tables;
 use crate::session::Session;
@@ -37,7 +39,14 @@ impl Session {
                 kernel.is_none_or(|kernel| self.options.part.has_kernel(kernel))
             });
         }
-        let mut detailed = DetailedReport::new(profile, self.library(), top).with_runs(runs, top);
+        let schedule = self.schedule();
+        let run_times = RunTimes::new(&schedule, self.steps(&schedule), top);
+        // A large profile needs the memory of the schedule again for its other analyses.
+        drop(schedule);
+        let families = &self.options.families;
+        let mut detailed =
+            DetailedReport::with_run(profile, self.library(), families, run_times, top)
+                .with_runs(runs, top);
         detailed
             .report
             .problems
@@ -176,10 +185,34 @@ pub fn largest_run(detailed: &DetailedReport) -> Option<usize> {
         .max_by_key(|&index| runs[index].summary.events)
 }
 
-/// Returns the few tables that follow the findings of a short report: the kernels if there are
-/// several, the speed of light of the first, and the classes of the largest thread trace.
+/// Returns the tables that come before the findings, if the report is of a run: the parts of each
+/// GPU's time, and its waiting for the others.
+pub fn opening_sections(detailed: &DetailedReport) -> Vec<Table> {
+    if !detailed.is_of_a_run() {
+        return Vec::new();
+    }
+    let breakdown = &detailed.run.breakdown;
+    let mut tables = vec![
+        breakdown::gpus_table(breakdown),
+        breakdown::waits_table(breakdown),
+    ];
+    tables.retain(|table| !table.is_empty());
+    tables
+}
+
+/// Returns the families, unless the list of the kernels is as short and says more.
+fn families_section(detailed: &DetailedReport) -> Table {
+    let mut table = families_table(&detailed.run.families);
+    if detailed.report.summary.kernels <= DEFAULT_TOP {
+        table.truncate(0);
+    }
+    table
+}
+
+/// Returns the few tables that follow the findings of a short report: the families and the kernels
+/// if there are several, the speed of light of the first, and the classes of the largest trace.
 pub fn main_sections(detailed: &DetailedReport) -> Vec<Table> {
-    let mut tables = Vec::new();
+    let mut tables = vec![families_section(detailed)];
     if detailed.report.summary.kernels > 1 {
         tables.push(kernels_section(detailed));
     }
@@ -204,7 +237,7 @@ pub fn main_sections(detailed: &DetailedReport) -> Vec<Table> {
     tables
 }
 
-/// Returns all the tables of a report, in order. Those without rows are left out.
+/// Returns all the tables that follow the findings, in order. Those without rows are left out.
 pub fn sections(detailed: &DetailedReport) -> Vec<Table> {
     let mut tables = profile_sections(detailed);
     tables.extend(runs_section(detailed));
@@ -243,7 +276,8 @@ fn roofline_section(detailed: &DetailedReport) -> Table {
     columns::panels::lowest_roofs().table(TableId::Roofline, with_roofs)
 }
 
-/// Returns the sections that are not about one thread trace. Those without rows are left out.
+/// Returns the sections after the findings that are not about one thread trace. Those without rows
+/// are left out.
 pub fn profile_sections(detailed: &DetailedReport) -> Vec<Table> {
     let report = &detailed.report;
     let mut details = occupancy_table(&report.details);
@@ -261,15 +295,23 @@ pub fn profile_sections(detailed: &DetailedReport) -> Vec<Table> {
 
     let mut tables = vec![
         kernels_section(detailed),
+        families_section(detailed),
+        operators_table(&detailed.run.operators),
         details.titled("Kernel details"),
         metrics.titled("Metrics of the mean call"),
         balance.titled("Balance across engines"),
         roofline_section(detailed).titled("Roofline"),
+        step_summaries_table(&detailed.run.steps),
+    ];
+    if detailed.is_of_a_run() {
+        tables.extend(breakdown::idle_tables(&detailed.run.breakdown));
+    }
+    tables.extend([
         copies.titled("Copies"),
         scopes.titled("Scopes"),
         scope_metrics.titled("Metrics of each scope's mean call"),
         sensors.titled("System"),
-    ];
+    ]);
     tables.retain(|table| !table.is_empty());
     tables
 }

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use gpmu_analysis::report::DetailedReport;
+use gpmu_analysis::schedule::Schedule;
+use gpmu_analysis::steps::Steps;
 use gpmu_analysis::trace::TraceAnalysis;
 use gpmu_analysis::trace::occupancy::add_dispatches;
 use gpmu_metrics::Library;
@@ -37,6 +39,7 @@ pub struct Session {
     /// dispatches of its own.
     with_traced_kernels: OnceLock<Profile>,
     pub(crate) default_report: OnceLock<DetailedReport>,
+    pub(crate) steps: OnceLock<Steps>,
 }
 
 impl Session {
@@ -62,7 +65,7 @@ impl Session {
 
     /// Keeps the chosen part of a capture. A run has the number of its dispatch, and goes with it.
     fn keep_part(&mut self) -> Result<(), Error> {
-        self.options.part.apply(&mut self.profile, &self.name)?;
+        self.steps = keep_work(&mut self.profile, &self.options, &self.name)?;
         if !self.runs.is_empty() {
             let dispatches = self.profile.dispatches.iter();
             let ids = BTreeSet::from_iter(dispatches.map(|dispatch| dispatch.id));
@@ -82,7 +85,7 @@ impl Session {
             last_ids.push(traced.dispatches.len() as u32);
         }
         traced.keep_time(self.options.part.time);
-        self.options.part.apply(&mut traced, &self.name)?;
+        self.steps = keep_work(&mut traced, &self.options, &self.name)?;
 
         let mut is_kept = vec![false; last_ids.len()];
         for dispatch in &traced.dispatches {
@@ -121,6 +124,7 @@ impl Session {
             runs,
             with_traced_kernels: OnceLock::new(),
             default_report: OnceLock::new(),
+            steps: OnceLock::new(),
         }
     }
 
@@ -260,6 +264,39 @@ impl Session {
         });
         batches.flatten()
     }
+}
+
+/// Keeps the chosen steps, GPUs and kernels of a profile. The order of the kernels that are left
+/// would no longer show the steps, so those are found first, and are returned.
+fn keep_work(
+    profile: &mut Profile,
+    options: &Options,
+    input: &str,
+) -> Result<OnceLock<Steps>, Error> {
+    let part = &options.part;
+    let mut found = OnceLock::new();
+    if part.steps.is_some() || part.kernels.is_some() {
+        let schedule = Schedule::new(profile, &options.families);
+        let steps = Steps::find(&schedule, part.step_marker.as_ref());
+        if let Some(numbers) = &part.steps {
+            let selected = steps.select(&schedule, numbers.clone());
+            if !selected.dispatches.contains(&true) {
+                return Err(Error::NoSuchStep {
+                    input: input.into(),
+                    count: steps.count(),
+                });
+            }
+            let first = *numbers.start();
+            let description = match steps.count().min(*numbers.end() as usize) {
+                last if last == first as usize => format!("step {first}"),
+                last => format!("the steps from {first} to {last}"),
+            };
+            profile.keep_work(selected.dispatches, &selected.copies, &description);
+        }
+        found = OnceLock::from(steps);
+    }
+    part.apply(profile, input)?;
+    Ok(found)
 }
 
 /// Returns how many of the first runs are worked on together.

@@ -1,16 +1,17 @@
-//! The counters and metrics of kernels, scopes and GPUs.
+//! The counters and metrics of kernels, scopes, GPUs and other groups.
 
 use std::collections::BTreeSet;
 
 use gpmu_analysis::report::default_values;
 use gpmu_analysis::scopes::ScopeTree;
-use gpmu_analysis::tally::{Tally, TallyBy, chosen_tallies, first_names};
+use gpmu_analysis::tally::{Tally, TallyBy, chosen_tallies, first_names, group_tallies};
 use gpmu_analysis::values::{Evaluator, Value};
 use gpmu_metrics::{Library, Quality, split_list};
 
 use crate::columns;
 use crate::error::Error;
 use crate::filter::NameFilter;
+use crate::group_by::GroupBy;
 use crate::session::Session;
 use crate::table::{Cell, Column, Detail, Row, Table, TableId, Unit, mark};
 
@@ -18,7 +19,7 @@ use crate::table::{Cell, Column, Detail, Row, Table, TableId, Unit, mark};
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ValueQuery<'a> {
     /// Whose values are wanted. The default is each kernel's, or each GPU's if no kernel ran.
-    pub by: Option<TallyBy>,
+    pub by: Option<GroupBy>,
     /// Only the kernels, scopes or GPUs that match.
     pub filter: NameFilter<'a>,
     /// Only this many of the longest kernels or scopes.
@@ -32,20 +33,54 @@ pub struct ValueQuery<'a> {
 }
 
 impl Session {
-    /// Returns a row for each value of each kernel, scope or GPU.
+    /// Returns a row for each value of each kernel, scope, GPU or other group.
     pub fn values(&self, query: &ValueQuery<'_>) -> Result<Table, Error> {
-        let profile = self.kernel_profile();
-        let by = match query.by {
-            Some(by) => by,
-            None if profile.dispatches.is_empty() => TallyBy::Gpu,
-            None => TallyBy::Kernel,
+        let values = self.value_rows(query)?;
+        let unit_of_names = match self.owners(query) {
+            GroupBy::Kernel => Unit::Kernel,
+            _ => Unit::Name,
         };
-        let evaluator = Evaluator::new(profile, self.library());
-        let top = query.top.unwrap_or(usize::MAX);
+        let mut table = columns::kernels::values(unit_of_names).table(TableId::Values, &values);
+        table.notes = reasons(&values, |_| "");
+        if self.kernel_profile().gpus.len() < 2 {
+            table.set_detail(&["gpu"], Detail::Hidden);
+        }
+        if let NameFilter::Exactly(_) = query.filter {
+            table.set_detail(&["name", "calls"], Detail::Hidden);
+        }
+        Ok(table)
+    }
+
+    fn owners(&self, query: &ValueQuery<'_>) -> GroupBy {
+        match query.by {
+            Some(by) => by,
+            None if self.kernel_profile().dispatches.is_empty() => GroupBy::Gpu,
+            None => GroupBy::Kernel,
+        }
+    }
+
+    fn tallies(&self, query: &ValueQuery<'_>, top: usize) -> Vec<Tally> {
+        let profile = self.kernel_profile();
+        let owners = self.owners(query);
+        if let Some(grouping) = self.grouping(owners) {
+            return group_tallies(profile, &grouping, top);
+        }
+        let by = match owners {
+            GroupBy::Scope => TallyBy::Scope,
+            GroupBy::Gpu => TallyBy::Gpu,
+            _ => TallyBy::Kernel,
+        };
         let is_match = |tally: &&Tally| query.filter.matches(&tally.name);
-        let tallies = chosen_tallies(profile, &ScopeTree::new(profile), by, |tallies| {
+        chosen_tallies(profile, &ScopeTree::new(profile), by, |tallies| {
             first_names(tallies.iter().copied().filter(is_match), top)
-        });
+        })
+    }
+
+    pub(crate) fn value_rows(&self, query: &ValueQuery<'_>) -> Result<Vec<Value>, Error> {
+        let evaluator = Evaluator::new(self.kernel_profile(), self.library());
+        let top = query.top.unwrap_or(usize::MAX);
+        let tallies = self.tallies(query, top);
+        let is_match = |tally: &&Tally| query.filter.matches(&tally.name);
         let wanted = tallies.iter().filter(is_match).take(top);
 
         let mut values = Vec::new();
@@ -60,20 +95,7 @@ impl Session {
                 values.extend(metric_or_set(&evaluator, tally, item)?);
             }
         }
-
-        let unit_of_names = match by {
-            TallyBy::Kernel => Unit::Kernel,
-            TallyBy::Scope | TallyBy::Gpu => Unit::Name,
-        };
-        let mut table = columns::kernels::values(unit_of_names).table(TableId::Values, &values);
-        table.notes = reasons(&values, |_| "");
-        if profile.gpus.len() < 2 {
-            table.set_detail(&["gpu"], Detail::Hidden);
-        }
-        if let NameFilter::Exactly(_) = query.filter {
-            table.set_detail(&["name", "calls"], Detail::Hidden);
-        }
-        Ok(table)
+        Ok(values)
     }
 }
 

@@ -4,16 +4,29 @@
 //! from the number of a row to its value in the profile.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::ops::Range;
 use std::rc::Rc;
 
+use gpmu_analysis::schedule::HostCalls;
 use gpmu_metrics::Quality;
 use gpmu_profile::sampled::{PollQuery, SeriesReader};
 use gpmu_profile::{Profile, Sample, SeriesKey};
 use gpmu_session::table::{self as typed, Cell, Row, TableId, Unit};
 
+#[allow(deprecated)]
+#[doc(hidden)]
+pub use crate::compat::TABLES;
+
 /// The names of the tables, as [`table`] takes them.
-pub const TABLES: [&str; 5] = ["dispatches", "counts", "copies", "scopes", "samples"];
+pub const TABLE_NAMES: &[&str] = &[
+    "dispatches",
+    "counts",
+    "copies",
+    "scopes",
+    "samples",
+    "calls",
+];
 
 type Getter<'a, T> = Box<dyn Fn(usize) -> Option<T> + 'a>;
 
@@ -93,7 +106,7 @@ impl Column<'_> {
     }
 }
 
-/// Returns the table with this name, which is one of [`TABLES`].
+/// Returns the table with this name, which is one of [`TABLE_NAMES`].
 pub fn table<'a>(profile: &'a Profile, name: &str) -> Option<Table<'a>> {
     let mut table = match name {
         "dispatches" => dispatches(profile),
@@ -101,9 +114,16 @@ pub fn table<'a>(profile: &'a Profile, name: &str) -> Option<Table<'a>> {
         "copies" => copies(profile),
         "scopes" => scopes(profile),
         "samples" => samples(profile),
+        "calls" => calls(profile),
         _ => return None,
     };
     table.integer("simulated", |_| Some(profile.simulated));
+    // These come last, so that the released columns keep their positions in CSV.
+    match name {
+        "dispatches" => add_origins_of_dispatches(profile, &mut table),
+        "copies" => add_origins_of_copies(profile, &mut table),
+        _ => {}
+    }
     Some(table)
 }
 
@@ -144,6 +164,61 @@ fn dispatches(profile: &Profile) -> Table<'_> {
     for (axis, name) in workgroup_names.into_iter().enumerate() {
         table.integer(name, move |row| known(launch(row).workgroup[axis]));
     }
+    table
+}
+
+fn add_origins_of_dispatches<'a>(profile: &'a Profile, table: &mut Table<'a>) {
+    let launch = move |row: usize| profile.launch(&profile.dispatches[row]);
+    let host = Rc::new(LazyCell::new(move || HostCalls::new(profile)));
+    let call_of = move |host: &HostCalls<'_>, row: usize| {
+        host.launching_call(launch(row).tid, profile.launched(row)?)
+    };
+    let calls = Rc::clone(&host);
+    let operator = move |row: usize| {
+        let call = host.operator_around(call_of(&host, row)?)?;
+        Some(host.function(call))
+    };
+    let inputs = operator.clone();
+
+    table.integer("rank", move |row| {
+        profile.gpus[usize::from(launch(row).gpu)].rank()
+    });
+    table.integer(
+        "call",
+        move |row| Some(call_of(&calls, row)?.index() as u64),
+    );
+    table.text("operator", move |row| {
+        Some(profile.names.get(operator(row)?.name))
+    });
+    table.text("inputs", move |row| {
+        Some(profile.names.get(inputs(row)?.inputs?))
+    });
+}
+
+fn add_origins_of_copies<'a>(profile: &'a Profile, table: &mut Table<'a>) {
+    table.text("gpu", |row| {
+        Some(gpu_name(profile, profile.copy_origin(row).gpu?))
+    });
+    table.integer("tid", |row| known(profile.copy_origin(row).tid));
+    table.integer("launched_ns", |row| profile.copy_origin(row).launched_ns);
+}
+
+fn calls(profile: &Profile) -> Table<'_> {
+    let calls = &profile.calls;
+    let function = move |row: usize| profile.function(&calls[row]);
+    let mut table = Table::with_rows(calls.len());
+    table.integer("call", |row| Some(row as u64));
+    table.text("api", move |row| Some(function(row).api.name()));
+    table.text("name", move |row| {
+        Some(profile.names.get(function(row).name))
+    });
+    table.text("inputs", move |row| {
+        Some(profile.names.get(function(row).inputs?))
+    });
+    table.integer("pid", move |row| known(function(row).pid));
+    table.integer("tid", move |row| known(function(row).tid));
+    table.integer("start_ns", |row| Some(calls[row].start_ns));
+    table.integer("end_ns", |row| Some(calls[row].end_ns));
     table
 }
 

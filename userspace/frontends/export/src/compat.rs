@@ -174,3 +174,7 @@ pub mod sections {
         tables.into_iter().map(section).collect()
     }
 }
+
+#[deprecated(note = "use `TABLE_NAMES`, which has the later tables too")]
+#[doc(hidden)]
+pub const TABLES: [&str; 5] = ["dispatches", "counts", "copies", "scopes", "samples"];

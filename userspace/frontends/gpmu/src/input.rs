@@ -1,6 +1,7 @@
 //! The options that say how to open a capture, and opening it as a session.
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -48,9 +49,15 @@ pub(crate) struct PartArguments {
     work: WorkArguments,
 }
 
-/// Which kernels and GPUs of an input are wanted.
+/// Which steps, kernels and GPUs of an input are wanted.
 #[derive(clap::Args)]
 pub(crate) struct WorkArguments {
+    /// Only these steps, as 'kernels --by step' numbers them: 3, 3..5, or 3.. to skip a warm-up
+    #[arg(long, value_name = "RANGE", value_parser = parse_steps)]
+    steps: Option<RangeInclusive<u32>>,
+    /// A step is each scope whose name matches this, or else starts at each kernel that does
+    #[arg(long, value_name = "REGEX", value_parser = parse_pattern)]
+    step_marker: Option<Regex>,
     /// Only the kernels in whose names this regular expression is found
     #[arg(short, long, value_name = "REGEX", value_parser = parse_pattern)]
     kernel: Option<Regex>,
@@ -59,7 +66,21 @@ pub(crate) struct WorkArguments {
     gpu: Vec<String>,
 }
 
-fn parse_pattern(text: &str) -> Result<Regex, String> {
+fn parse_steps(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
+    const USAGE: &str = "steps count from 1; give one, or the first and the last as in 3..5 or 3..";
+    let (first, last) = text.split_once("..").unwrap_or((text, text));
+    let number = |text: &str, default: u32| match text.trim() {
+        "" => Ok(default),
+        digits => digits.parse().or(Err(USAGE)),
+    };
+    let range = number(first, 1)?..=number(last, u32::MAX)?;
+    if range.is_empty() || *range.start() == 0 {
+        return Err(USAGE);
+    }
+    Ok(range)
+}
+
+pub(crate) fn parse_pattern(text: &str) -> Result<Regex, String> {
     Regex::new(text).map_err(|error| {
         format!("{error}\nPut \\ before each of ()[]*+?.| that is part of the name")
     })
@@ -83,6 +104,8 @@ impl WorkArguments {
         );
         Ok(PartFilter {
             time: TimeRange::new(from, to),
+            steps: self.steps.clone(),
+            step_marker: self.step_marker.clone(),
             kernels: self.kernel.clone(),
             gpus: self.gpu.clone(),
         })
@@ -108,19 +131,20 @@ impl Runs {
 }
 
 impl Hints {
-    fn options(&self, context: &Context, part: PartFilter) -> Options {
-        Options {
+    fn options(&self, context: &Context, part: PartFilter) -> Result<Options> {
+        Ok(Options {
             arch: self.arch.clone(),
             constants: context.definitions().constants().to_vec(),
+            families: Arc::new(context.definitions().families()?),
             runs: self.runs.filter(),
             part,
             ..Options::default()
-        }
+        })
     }
 
     /// Opens a capture for a command that works out no metric, and so reads no `--definitions`.
     pub(crate) fn open(&self, context: &Context, path: &Path, part: PartFilter) -> Result<Session> {
-        open(path, &self.options(context, part))
+        open(path, &self.options(context, part)?)
     }
 
     /// Opens a capture with the user's definitions of metrics.
@@ -132,7 +156,7 @@ impl Hints {
     ) -> Result<Session> {
         let options = Options {
             library: Arc::new(context.definitions().library()?),
-            ..self.options(context, part)
+            ..self.options(context, part)?
         };
         open(path, &options)
     }
@@ -159,7 +183,7 @@ pub(crate) fn warn_of_damage(session: &Session) {
 
 /// Returns the files that a command has read, and so must not write over.
 pub(crate) fn files_read(context: &Context, session: &Session) -> Vec<PathBuf> {
-    [session.profile().files(), context.definitions().files()].concat()
+    [session.profile().files(), &context.definitions().files()].concat()
 }
 
 /// Returns a command's program, which must exist, and its first argument, which may be a script.

@@ -56,13 +56,15 @@ enum Command {
     Serve(serve::Arguments),
     /// Record counters, telemetry, kernels and scopes on one clock
     Record(Box<record::Arguments>),
-    /// Say which kernel is slow, and why
+    /// Say where the time went, which kernel is slow, and why
     Report(report::Arguments),
-    /// Show the times, counters or metrics of each kernel or scope
+    /// Show where the time of a run went: compute, communication, copies and gaps
+    Breakdown(breakdown::Arguments),
+    /// Show the times, counters or metrics of each kernel, scope, family, operator or step
     Kernels(kernels::Arguments),
     /// Show a kernel's speed of light, memory chart, instruction mix and other counter panels
     Panels(panels::Arguments),
-    /// Compare two profiles, allowing for noise
+    /// Compare two profiles, allowing for noise, and fail on a regression
     Diff(diff::Arguments),
     /// Convert a profile for Perfetto, or to tables
     Export(export::Arguments),
@@ -110,6 +112,7 @@ impl Command {
         matches!(
             self,
             Self::Report(_)
+                | Self::Breakdown(_)
                 | Self::Kernels(_)
                 | Self::Panels(_)
                 | Self::Diff(_)
@@ -148,6 +151,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Top(arguments) => top::run(&context, &arguments)?,
         Command::Serve(arguments) => serve::run(&context, &arguments)?,
         Command::Report(arguments) => report::run(&context, &arguments)?,
+        Command::Breakdown(arguments) => breakdown::run(&context, &arguments)?,
         Command::Kernels(arguments) => kernels::run(&context, &arguments)?,
         Command::Panels(arguments) => panels::run(&context, &arguments)?,
         Command::Export(arguments) => export::run(&context, &arguments)?,

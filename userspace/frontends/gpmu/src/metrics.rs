@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow};
+use gpmu_analysis::families::{self, Families};
 use gpmu_metrics::{Gpu, Library, MAX_FILE_BYTES};
 use gpmu_record::counting::{WindowSetting, apply_constants};
 
@@ -11,7 +12,7 @@ use crate::{output, time};
 
 const LONGEST_WINDOW: Duration = Duration::from_secs(60);
 
-/// The global options that bear on what a metric means.
+/// The global options that bear on what a metric or a family of kernels means.
 #[derive(clap::Args)]
 pub(crate) struct Definitions {
     /// Read more metrics from this file, which has the format of rocprofiler's definitions
@@ -25,6 +26,14 @@ pub(crate) struct Definitions {
     /// Set a constant of the formulas, such as peak_memory_gb_per_s=256
     #[arg(long = "constant", global = true, value_name = "NAME=N", value_parser = parse_constant)]
     constants: Vec<(String, f64)>,
+    /// Read more families of kernels from this file, which has FAMILY = REGEX on each line
+    #[arg(
+        long = "families",
+        global = true,
+        value_name = "FILE",
+        env = "GPMU_FAMILIES"
+    )]
+    family_files: Vec<PathBuf>,
 }
 
 fn parse_constant(text: &str) -> Result<(String, f64), &'static str> {
@@ -66,9 +75,22 @@ impl Definitions {
         Ok(library)
     }
 
-    /// Returns the files of definitions.
-    pub(crate) fn files(&self) -> &[PathBuf] {
-        &self.files
+    /// Returns the built-in families of kernels, with the rules of the user's files.
+    pub(crate) fn families(&self) -> Result<Families> {
+        let mut families = Families::default();
+        for path in &self.family_files {
+            let text = gpmu_text::read_text(path, families::MAX_FILE_BYTES)
+                .with_context(|| format!("cannot read {}", path.display()))?;
+            families
+                .extend(&text)
+                .with_context(|| path.display().to_string())?;
+        }
+        Ok(families)
+    }
+
+    /// Returns the files of definitions and of families.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        [&self.files[..], &self.family_files].concat()
     }
 
     /// Returns the `NAME=N` pairs of `--constant`, in the order in which they were given.

@@ -5,18 +5,22 @@ use std::sync::Arc;
 use gpmu_analysis::trace::costs::StatsOptions;
 use gpmu_analysis::trace::{RangeRule, Selection, TraceAnalysis};
 use gpmu_profile::trace::Detail;
+use gpmu_session::breakdown::{gap_causes_table, gaps_table, gpus_table};
 use gpmu_session::compare::{
-    DEFAULT_THRESHOLD_PERCENT, KernelComparison, TraceComparison, both_have_traces,
+    Criteria, DEFAULT_THRESHOLD_PERCENT, KernelComparison, TraceComparison, both_have_traces,
 };
 use gpmu_session::report::{DEFAULT_TOP, verdict};
+use gpmu_session::table::Table;
 use gpmu_session::trace::{
     CounterQuery, Definitions, Ranking, TraceQuery, check_selection, instructions_of,
 };
-use gpmu_session::{Clocks, NameFilter, Session, TraceRun, ValueQuery};
+use gpmu_session::{Clocks, GroupBy, NameFilter, Session, TraceRun, ValueQuery};
 use serde_json::{Value, json};
 
 use crate::answer::{page, table_page};
-use crate::arguments::{Capture, Counters, Diff, Isa, Kernels, Open, Paging, TraceRows};
+use crate::arguments::{
+    Breakdown, Capture, Counters, Diff, Grouping, Isa, Kernels, Open, Paging, TraceRows,
+};
 use crate::captures::Captures;
 use crate::error::ToolError;
 
@@ -89,6 +93,25 @@ pub(crate) fn kernels(captures: &mut Captures, arguments: Kernels) -> Answer {
     about(&session, table_page(&table, &arguments.paging))
 }
 
+fn records(table: &Table) -> Value {
+    json!(Vec::from_iter(table.records()))
+}
+
+pub(crate) fn breakdown(captures: &mut Captures, arguments: Breakdown) -> Answer {
+    let session = captures.get(&arguments.capture)?;
+    let breakdown = &session.default_report().run.breakdown;
+    let table = match arguments.by {
+        None => gpus_table(breakdown),
+        Some(Grouping::Cause) => gap_causes_table(breakdown),
+        Some(Grouping::Gap) => gaps_table(breakdown),
+        Some(Grouping::Call) => session.call_times(),
+        Some(Grouping::Family) => session.times(GroupBy::Family),
+        Some(Grouping::Op) => session.times(GroupBy::Operator),
+        Some(Grouping::Step) => session.times(GroupBy::Step),
+    };
+    about(&session, table_page(&table, &arguments.paging))
+}
+
 fn trace_rows(captures: &mut Captures, arguments: &TraceRows, query: TraceQuery) -> Answer {
     let session = captures.get(&arguments.capture)?;
     let selection = arguments.part.selection();
@@ -155,9 +178,10 @@ pub(crate) fn counters(captures: &mut Captures, arguments: Counters) -> Answer {
 
 fn kernel_changes(comparison: &KernelComparison, paging: &Paging) -> Value {
     let mut answer = table_page(&comparison.table(), paging);
+    answer["totals"] = records(&comparison.totals_table());
     // With no kernel in common, "no regression" would be a claim that nothing supports.
-    if comparison.has_common_kernel() {
-        answer["regression"] = json!(comparison.regressions().next().is_some());
+    if let Some(is_regression) = comparison.judge().is_regression() {
+        answer["regression"] = json!(is_regression);
     }
     if !comparison.warnings.is_empty() {
         answer["warning"] = json!(comparison.warnings.join("; "));
@@ -172,7 +196,11 @@ fn instruction_changes(comparison: &TraceComparison, threshold: f64, paging: &Pa
     if let Some(cycles) = comparison.cycles() {
         answer["cycles_a"] = json!(cycles.before);
         answer["cycles_b"] = json!(cycles.after);
-        answer["regression"] = json!(comparison.is_regression(threshold));
+        answer["regression"] = json!(
+            comparison
+                .judge(&Criteria::with_threshold(threshold))
+                .is_regression()
+        );
     }
     answer
 }

@@ -65,6 +65,28 @@ pub(crate) struct Kernels {
     pub(crate) paging: Paging,
 }
 
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Grouping {
+    Cause,
+    Gap,
+    Call,
+    Family,
+    Op,
+    Step,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Breakdown {
+    #[serde(flatten)]
+    pub(crate) capture: Capture,
+    /// What makes a row instead of a GPU: a cause of gaps, one of the longest gaps, a call of the
+    /// host, a family of kernels, an operator with its shapes, or a step
+    pub(crate) by: Option<Grouping>,
+    #[serde(flatten)]
+    pub(crate) paging: Paging,
+}
+
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct TraceRows {
     #[serde(flatten)]

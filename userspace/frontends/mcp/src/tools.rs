@@ -127,6 +127,12 @@ fn all_tools() -> Vec<Tool> {
              by kernel, and says whether it is a regression",
             analysis::diff,
         ),
+        Tool::reading(
+            "breakdown",
+            "Says where the time of a run went: each GPU's compute, exposed communication, copies \
+             and idle time, or its gaps, families of kernels, operators or steps",
+            analysis::breakdown,
+        ),
         Tool::running(
             "profile_start",
             "Starts a program, ready to capture into the folder at path",

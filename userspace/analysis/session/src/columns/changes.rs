@@ -1,13 +1,29 @@
 //! The columns of the tables that compare two captures. A is the baseline.
 
-use gpmu_analysis::diff::KernelChange;
+use gpmu_analysis::diff::{Better, KernelChange, KernelDiff, MetricChange, TotalChange};
 use gpmu_analysis::trace::diff::{ClassChange, InstructionChange};
 
 use super::word::word;
 use crate::table::{Detail, Link, Schema, Unit};
 
-/// One kernel in two captures.
-pub(crate) fn kernels() -> Schema<'static, KernelChange> {
+/// One total of two sides, with its name.
+pub(crate) struct TotalRow {
+    pub(crate) name: &'static str,
+    pub(crate) change: TotalChange,
+}
+
+/// One metric of one kernel on two sides.
+pub(crate) struct MetricRow {
+    pub(crate) kernel: KernelDiff,
+    pub(crate) metric: String,
+    pub(crate) better: Better,
+    pub(crate) change: MetricChange,
+    /// The reason why a value is not simply measured, if any is not.
+    pub(crate) reason: Option<String>,
+}
+
+/// The times of one kernel in two captures.
+fn kernel_times() -> Schema<'static, KernelChange> {
     let mut schema = Schema::<KernelChange>::default();
     schema
         .add("name", Unit::Kernel, |kernel| kernel.name.clone())
@@ -48,7 +64,110 @@ pub(crate) fn kernels() -> Schema<'static, KernelChange> {
     schema
         .add("verdict", Unit::Text, |kernel| word(kernel.verdict))
         .help("`slower`, `faster`, `noise`, `same`, `added`, `removed` or `untimed`.");
-    schema.link(|kernel| Some(Link::Kernel(kernel.name.clone())));
+    schema
+}
+
+/// One kernel on two sides.
+pub(crate) fn kernels() -> Schema<'static, KernelDiff> {
+    let mut schema = Schema::<KernelDiff>::default();
+    schema.include(kernel_times(), |kernel| &kernel.change);
+    schema
+        .add("share_percent", Unit::Percent, |kernel| {
+            kernel.share_percent
+        })
+        .label("time %")
+        .help("The kernel's share of the time of all kernels, on the side where that is larger.");
+    schema
+        .add("judged", Unit::Flag, |kernel| kernel.is_judged)
+        .help("Whether that share reaches `--min-share`, so that the kernel can fail the gate.");
+    schema
+        .add("name_a", Unit::Kernel, |kernel| kernel.former_name.clone())
+        .label("was")
+        .help("The kernel's name in the baseline, if it was renamed.");
+    schema
+        .add("time_a_ns", Unit::Nanoseconds, |kernel| kernel.time_a_ns)
+        .detail(Detail::Hidden)
+        .help("The sum of its durations in a run of the baseline.");
+    schema
+        .add("time_b_ns", Unit::Nanoseconds, |kernel| kernel.time_b_ns)
+        .detail(Detail::Hidden)
+        .help("The same on the other side.");
+    schema.link(|kernel| Some(Link::Kernel(kernel.change.name.clone())));
+    schema
+}
+
+/// One total of two sides.
+pub(crate) fn totals() -> Schema<'static, TotalRow> {
+    let mut schema = Schema::<TotalRow>::default();
+    schema.add("total", Unit::Text, |row| row.name);
+    schema
+        .add("a_ns", Unit::Nanoseconds, |row| row.change.a_ns)
+        .label("A");
+    schema
+        .add("b_ns", Unit::Nanoseconds, |row| row.change.b_ns)
+        .label("B");
+    schema
+        .add("change_percent", Unit::Percent, |row| {
+            row.change.change_percent
+        })
+        .label("change %");
+    schema
+        .add("noise_percent", Unit::Percent, |row| {
+            row.change.noise_percent
+        })
+        .label("noise %");
+    schema.add("verdict", Unit::Text, |row| word(row.change.verdict));
+    schema
+}
+
+/// One metric of one kernel, after the columns of that kernel.
+pub(crate) fn metrics() -> Schema<'static, MetricRow> {
+    let mut of_kernel = kernels();
+    of_kernel.show_only(&["name"]);
+    let mut schema = Schema::<MetricRow>::default();
+    schema.include(of_kernel, |row| &row.kernel);
+    schema.include(metric_changes(), |row| row);
+    schema
+}
+
+/// The columns that `-m` adds to those of a kernel.
+pub(crate) fn metric_changes() -> Schema<'static, MetricRow> {
+    let mut schema = Schema::<MetricRow>::default();
+    schema
+        .add("metric", Unit::Text, |row| row.metric.clone())
+        .help("The metric.");
+    schema
+        .add("value_a", Unit::Number, |row| row.change.value_a)
+        .label("A")
+        .help("Its value for the mean call in the baseline, unless that is suspect.");
+    schema
+        .add("value_b", Unit::Number, |row| row.change.value_b)
+        .label("B")
+        .help("The same on the other side.");
+    schema
+        .add("metric_change_percent", Unit::Percent, |row| {
+            row.change.change_percent
+        })
+        .label("change %")
+        .help("The rise of the value, as a share of the baseline's.");
+    schema
+        .add("metric_noise_percent", Unit::Percent, |row| {
+            row.change.noise_percent
+        })
+        .label("noise %")
+        .help("The change that the differences between the runs of a side could make.");
+    schema
+        .add("better", Unit::Text, |row| word(row.better))
+        .label("better if")
+        .help("`higher`, `lower`, or `unchanged` if any change is worse.");
+    schema
+        .add("metric_verdict", Unit::Text, |row| word(row.change.verdict))
+        .label("verdict")
+        .help("`worse`, `better`, `noise`, `same` or `unavailable`.");
+    schema
+        .add("reason", Unit::Sentence, |row| row.reason.clone())
+        .detail(Detail::Hidden)
+        .help("Why a value is missing, or is not simply measured.");
     schema
 }
 

@@ -4,7 +4,9 @@
 //! The names and their order are released as JSON and CSV. The help texts are what the manual's
 //! reference of columns is generated from.
 
+pub(crate) mod breakdown;
 pub(crate) mod changes;
+pub(crate) mod groups;
 pub(crate) mod instructions;
 pub(crate) mod kernels;
 pub(crate) mod panels;
@@ -12,4 +14,4 @@ pub(crate) mod panels;
 mod reference;
 pub(crate) mod run;
 pub(crate) mod waves;
-mod word;
+pub(crate) mod word;

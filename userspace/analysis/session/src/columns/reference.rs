@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{changes, instructions, kernels, panels, run, waves};
+use super::{breakdown, changes, groups, instructions, kernels, panels, run, waves};
 use crate::table::{Detail, Schema, TableId, Unit};
 
 fn check<T>(name: &str, schema: Schema<'_, T>) {
@@ -34,7 +34,17 @@ fn the_docs_have_every_column() {
     check("copies", run::copies());
     check("scopes", kernels::scopes());
     check("sensors", run::sensors());
+    check("breakdown", breakdown::gpus());
+    check("gap sizes", breakdown::gap_sizes());
+    check("gap causes", breakdown::gap_causes());
+    check("gaps", breakdown::gaps());
+    check("calls", breakdown::calls());
+    check("families", groups::groups("family"));
+    check("operators", groups::operators());
+    check("steps", groups::steps());
+    check("step summaries", groups::step_summaries());
     check("kernel changes", changes::kernels());
+    check("metric changes", changes::metric_changes());
     check("instruction changes", changes::instructions());
     check("class changes", changes::classes());
     check("runs", waves::runs());

@@ -12,6 +12,28 @@ pub enum TableId {
     Findings,
     /// The times of each kernel.
     Kernels,
+    /// The parts of each GPU's time.
+    Breakdown,
+    /// How long each GPU waited for the others in collectives.
+    CollectiveWaits,
+    /// The latency of each GPU's launches, and the time that its host waited for it.
+    HostTimes,
+    /// The gaps of each GPU, by their size.
+    GapSizes,
+    /// The gaps of each GPU, by their cause.
+    GapCauses,
+    /// The longest gaps.
+    Gaps,
+    /// The time of the host in each function of HIP, HSA and RCCL.
+    Calls,
+    /// The times of each family of kernels.
+    Families,
+    /// The times of each operator and shape.
+    Operators,
+    /// The times of each step.
+    Steps,
+    /// The steps of each GPU, in brief.
+    StepSummaries,
     /// The resources and the theoretical occupancy of each kernel.
     Occupancy,
     /// Counters and metrics, with a row for each value.
@@ -42,6 +64,10 @@ pub enum TableId {
     Listing,
     /// Each kernel in two captures.
     KernelChanges,
+    /// The totals of two captures.
+    TotalChanges,
+    /// Each metric of each kernel in two captures.
+    MetricChanges,
     /// Each instruction in two thread traces.
     InstructionChanges,
     /// Each class of instructions in two thread traces.

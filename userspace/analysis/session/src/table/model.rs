@@ -104,6 +104,11 @@ impl Table {
         self.rows.truncate(count);
     }
 
+    /// Keeps only the rows that pass a test, which sees each once and in order.
+    pub(crate) fn retain(&mut self, is_kept: impl FnMut(&Row) -> bool) {
+        self.rows.retain(is_kept);
+    }
+
     /// Adds a first column that has the same value in every row.
     pub fn prepend_constant(&mut self, column: Column, value: impl Into<Cell>) {
         self.insert_constant(0, column, &value.into());
@@ -112,6 +117,18 @@ impl Table {
     /// Adds a last column that has the same value in every row.
     pub fn append_constant(&mut self, column: Column, value: impl Into<Cell>) {
         self.insert_constant(self.columns.len(), column, &value.into());
+    }
+
+    /// Adds such a column after the one with this name.
+    pub(crate) fn insert_constant_after(
+        &mut self,
+        name: &str,
+        column: Column,
+        value: impl Into<Cell>,
+    ) {
+        let position = self.columns.iter().position(|known| known.name == name);
+        let index = position.map_or(self.columns.len(), |position| position + 1);
+        self.insert_constant(index, column, &value.into());
     }
 
     fn insert_constant(&mut self, index: usize, column: Column, value: &Cell) {

@@ -12,7 +12,8 @@ use gpmu_analysis::findings::Diagnosis;
 use gpmu_analysis::report::{DetailedReport, Report};
 use gpmu_profile::Profile;
 use gpmu_session::report::{
-    KernelLabels, SENTENCE_NAME_WIDTH, profile_sections, runs_section, summary_facts, verdict,
+    KernelLabels, SENTENCE_NAME_WIDTH, opening_sections, profile_sections, runs_section,
+    summary_facts, verdict,
 };
 use gpmu_session::table::{Table, TableId};
 use gpmu_text::escape_control;
@@ -56,6 +57,7 @@ pub fn detailed_page(title: &str, profile: &Profile, detailed: &DetailedReport) 
             }
             p.verdict { (escape_control(&verdict(detailed))) }
             (summary(report))
+            @for table in &opening_sections(detailed) { (section(table, detailed)) }
             (findings(detailed, &labels))
             (problems(&report.problems))
             @if report.summary.kernels > 1 {

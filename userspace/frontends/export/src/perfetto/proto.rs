@@ -60,12 +60,19 @@ pub(super) struct TrackEvent {
     pub(super) track_uuid: u64,
     #[prost(double, optional, tag = 44)]
     pub(super) double_counter_value: Option<f64>,
+    /// An arrow goes from the slice that has an id here to the one that has it in the next field.
+    #[prost(fixed64, repeated, packed = "false", tag = 47)]
+    pub(super) flow_ids: Vec<u64>,
+    #[prost(fixed64, repeated, packed = "false", tag = 48)]
+    pub(super) terminating_flow_ids: Vec<u64>,
 }
 
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct DebugAnnotation {
     #[prost(uint64, optional, tag = 3)]
     pub(super) uint_value: Option<u64>,
+    #[prost(string, optional, tag = 6)]
+    pub(super) string_value: Option<String>,
     #[prost(string, tag = 10)]
     pub(super) name: String,
 }

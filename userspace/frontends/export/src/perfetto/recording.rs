@@ -1,11 +1,12 @@
-//! The tracks of a profile's kernels, copies, scopes and series.
+//! The tracks of a profile's kernels, copies, scopes, calls and series.
 
 use std::io::{self, Write};
 
 use gpmu_profile::sampled::PollQuery;
-use gpmu_profile::{Dispatch, Kind, Profile, SeriesKey, Transfer};
+use gpmu_profile::{Dispatch, Kind, Profile, SeriesKey};
 
-use super::grouping::{group_by, sort_by_span};
+use super::flows::Flows;
+use super::grouping::group_by;
 use super::writer::{Slice, TrackId, Writer};
 
 /// The tracks at the top, under which all others are put.
@@ -17,9 +18,11 @@ struct Roots {
 
 pub(super) fn write(profile: &Profile, writer: &mut Writer<impl Write>) -> io::Result<()> {
     let roots = write_roots(profile, writer)?;
-    write_dispatches(profile, &roots, writer)?;
-    write_copies(profile, &roots, writer)?;
+    let flows = Flows::new(profile);
+    write_dispatches(profile, &roots, &flows, writer)?;
+    write_copies(profile, &roots, &flows, writer)?;
     write_scopes(profile, &roots, writer)?;
+    write_calls(profile, &roots, &flows, writer)?;
     write_series(profile, &roots, writer)
 }
 
@@ -39,21 +42,23 @@ fn write_roots(profile: &Profile, writer: &mut Writer<impl Write>) -> io::Result
 fn write_dispatches(
     profile: &Profile,
     roots: &Roots,
+    flows: &Flows,
     writer: &mut Writer<impl Write>,
 ) -> io::Result<()> {
-    let dispatches = profile.dispatches.iter();
-    let timed = dispatches.filter(|dispatch| dispatch.duration_ns().is_some());
-    let queue_of = |dispatch: &Dispatch| {
-        let launch = profile.launch(dispatch);
+    let dispatches = &profile.dispatches;
+    let mut timed = Vec::from_iter(0..dispatches.len());
+    timed.retain(|&index| dispatches[index].duration_ns().is_some());
+    let queue_of = |&index: &usize| {
+        let launch = profile.launch(&dispatches[index]);
         (launch.gpu, launch.queue)
     };
-    let queues = group_by(timed, queue_of, |dispatch| {
-        dispatch.start_ns..dispatch.end_ns
+    let queues = group_by(&timed, queue_of, |&index| {
+        dispatches[index].start_ns..dispatches[index].end_ns
     });
-    for ((gpu, queue), dispatches) in queues {
-        let slices = dispatches
-            .iter()
-            .map(|dispatch| dispatch_slice(profile, dispatch));
+    for ((gpu, queue), indices) in queues {
+        let slices = indices.into_iter().map(|&index| {
+            dispatch_slice(profile, &dispatches[index]).ending(flows.ending_at_dispatch(index))
+        });
         writer.slices(
             &format!("Queue {queue}"),
             roots.gpus[usize::from(gpu)],
@@ -81,18 +86,53 @@ fn work_items(size: [u32; 3]) -> Option<u64> {
     (count > 0).then_some(count)
 }
 
+/// A copy whose GPU is not known is shown with the host.
 fn write_copies(
     profile: &Profile,
     roots: &Roots,
+    flows: &Flows,
     writer: &mut Writer<impl Write>,
 ) -> io::Result<()> {
-    let mut copies: Vec<&Transfer> = profile.transfers.iter().collect();
-    sort_by_span(&mut copies, |copy| copy.start_ns..copy.end_ns);
-    let slices = copies.into_iter().map(|copy| {
-        let direction = profile.names.get(copy.direction);
-        Slice::new(direction, copy.start_ns..copy.end_ns).with("bytes", copy.bytes)
-    });
-    writer.slices("Copies", roots.host, slices)
+    let copies = &profile.transfers;
+    let span_of = |&index: &usize| copies[index].start_ns..copies[index].end_ns;
+    let all = Vec::from_iter(0..copies.len());
+    for (gpu, indices) in group_by(&all, |&index| profile.copy_origin(index).gpu, span_of) {
+        let slices = indices.into_iter().map(|index| {
+            let copy = &copies[*index];
+            Slice::new(profile.names.get(copy.direction), span_of(index))
+                .with("bytes", copy.bytes)
+                .ending(flows.ending_at_copy(*index))
+        });
+        let parent = gpu.map_or(roots.host, |gpu| roots.gpus[usize::from(gpu)]);
+        writer.slices("Copies", parent, slices)?;
+    }
+    Ok(())
+}
+
+fn write_calls(
+    profile: &Profile,
+    roots: &Roots,
+    flows: &Flows,
+    writer: &mut Writer<impl Write>,
+) -> io::Result<()> {
+    let calls = &profile.calls;
+    let span_of = |&index: &usize| calls[index].start_ns..calls[index].end_ns;
+    let track_of = |&index: &usize| {
+        let function = profile.function(&calls[index]);
+        (function.tid, function.api)
+    };
+    let all = Vec::from_iter(0..calls.len());
+    for ((tid, api), indices) in group_by(&all, track_of, span_of) {
+        let slices = indices.into_iter().map(|index| {
+            let function = profile.function(&calls[*index]);
+            let inputs = function.inputs.map(|inputs| profile.names.get(inputs));
+            Slice::new(profile.names.get(function.name), span_of(index))
+                .with_text("inputs", inputs)
+                .starting(flows.starting_at_call(*index))
+        });
+        writer.slices(&format!("Thread {tid}, {}", api.name()), roots.host, slices)?;
+    }
+    Ok(())
 }
 
 fn write_scopes(

@@ -25,6 +25,9 @@ pub(super) struct Slice<'a> {
     name: &'a str,
     span: Range<u64>,
     annotations: Vec<DebugAnnotation>,
+    /// The ids of the arrows that start at the slice, and of the one that ends at it.
+    outgoing_flows: Vec<u64>,
+    incoming_flow: Option<u64>,
 }
 
 impl<'a> Slice<'a> {
@@ -33,6 +36,8 @@ impl<'a> Slice<'a> {
             name,
             span,
             annotations: Vec::new(),
+            outgoing_flows: Vec::new(),
+            incoming_flow: None,
         }
     }
 
@@ -42,9 +47,38 @@ impl<'a> Slice<'a> {
             self.annotations.push(DebugAnnotation {
                 name: name.into(),
                 uint_value: Some(value.into()),
+                string_value: None,
             });
         }
         self
+    }
+
+    /// Adds a text in the same way.
+    pub(super) fn with_text(mut self, name: &str, text: Option<&str>) -> Self {
+        if let Some(text) = text {
+            self.annotations.push(DebugAnnotation {
+                name: name.into(),
+                uint_value: None,
+                string_value: Some(text.into()),
+            });
+        }
+        self
+    }
+
+    /// Starts the arrows with these ids at the slice.
+    pub(super) fn starting(self, outgoing_flows: Vec<u64>) -> Self {
+        Self {
+            outgoing_flows,
+            ..self
+        }
+    }
+
+    /// Ends the arrow with this id at the slice, if there is one.
+    pub(super) fn ending(self, incoming_flow: Option<u64>) -> Self {
+        Self {
+            incoming_flow,
+            ..self
+        }
     }
 }
 
@@ -130,6 +164,8 @@ impl<W: Write> Writer<W> {
             name_iid: Some(name_iid),
             track_uuid: track.uuid,
             double_counter_value: None,
+            flow_ids: slice.outgoing_flows,
+            terminating_flow_ids: Vec::from_iter(slice.incoming_flow),
         };
         if slice.span.is_empty() {
             begin.kind = proto::TYPE_INSTANT;

@@ -1,14 +1,18 @@
-//! A report as text and as JSON.
+//! A report as text, as Markdown and as JSON.
 
 use std::io::{self, Write};
 
 use gpmu_analysis::findings::Diagnosis;
 use gpmu_analysis::report::DetailedReport;
+use gpmu_session::breakdown::{gap_causes_table, gap_sizes_table, gaps_table, gpus_table};
+use gpmu_session::groups::{families_table, operators_table, step_summaries_table};
 use gpmu_session::report::{
-    KernelLabels, SENTENCE_NAME_WIDTH, main_sections, sections, summary_facts, verdict,
+    KernelLabels, SENTENCE_NAME_WIDTH, main_sections, opening_sections, sections, summary_facts,
+    verdict,
 };
 use serde_json::json;
 
+use super::markdown::{self, escape};
 use super::prose::fold;
 use super::section::write_section;
 use super::style::{GAIN, HEADING, QUIET, Screen};
@@ -37,14 +41,11 @@ pub fn report_text(
     screen: Screen,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let report = &detailed.report;
-    let heading = if report.summary.simulated {
-        "Verdict (SIMULATED)"
-    } else {
-        "Verdict"
-    };
-    writeln!(out, "{}", screen.paint(HEADING, heading))?;
+    writeln!(out, "{}", screen.paint(HEADING, first_heading(detailed)))?;
     writeln!(out, "{}", fold("  ", &verdict(detailed), screen.width))?;
+    for table in opening_sections(detailed) {
+        write_section(&table, screen, out)?;
+    }
 
     writeln!(out, "\n{}", screen.paint(HEADING, "Findings"))?;
     let labels = KernelLabels::new(detailed, SENTENCE_NAME_WIDTH);
@@ -56,16 +57,73 @@ pub fn report_text(
             write_explanation(diagnosis, screen, out)?;
         }
     }
-    let mut closing = report.coverage();
-    if let Some(unshown @ 1..) = detailed.diagnoses.len().checked_sub(shown) {
-        closing = format!("A larger --top shows {unshown} more. {closing}");
-    }
-    writeln!(out, "{}", fold("  ", &closing, screen.width))?;
+    writeln!(
+        out,
+        "{}",
+        fold("  ", &closing(detailed, shown), screen.width)
+    )?;
 
     match extent {
         Extent::Short => write_main_sections(detailed, screen, out),
         Extent::Full => write_all_sections(detailed, screen, out),
     }
+}
+
+fn first_heading(detailed: &DetailedReport) -> &'static str {
+    if detailed.report.summary.simulated {
+        "Verdict (SIMULATED)"
+    } else {
+        "Verdict"
+    }
+}
+
+/// The sentences that follow the findings, of which `shown` were.
+fn closing(detailed: &DetailedReport, shown: usize) -> String {
+    let coverage = detailed.report.coverage();
+    match detailed.diagnoses.len().saturating_sub(shown) {
+        0 => coverage,
+        unshown => format!("A larger --top shows {unshown} more. {coverage}"),
+    }
+}
+
+/// Writes what [`report_text`] does, as Markdown. The warnings about the input come last.
+pub fn report_markdown(
+    detailed: &DetailedReport,
+    top: usize,
+    extent: Extent,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    writeln!(out, "## {}\n", first_heading(detailed))?;
+    writeln!(out, "{}", escape(&verdict(detailed)))?;
+    for table in opening_sections(detailed) {
+        markdown::write_section(&table, out)?;
+    }
+
+    writeln!(out, "\n### Findings\n")?;
+    let labels = KernelLabels::new(detailed, SENTENCE_NAME_WIDTH);
+    let shown = top.max(1);
+    for (rank, diagnosis) in (1..).zip(detailed.diagnoses.iter().take(shown)) {
+        let title = title(diagnosis, subject(diagnosis, detailed, &labels));
+        let finding = &diagnosis.finding;
+        let mut sentences = vec![finding.evidence.clone(), finding.next_step.clone()];
+        sentences.extend(diagnosis.gain_in_words());
+        let explanation = escape(&sentences.join(" "));
+        writeln!(out, "{rank}. **{}** {explanation}\n", escape(&title))?;
+    }
+    writeln!(out, "{}", escape(&closing(detailed, shown)))?;
+
+    let tables = match extent {
+        Extent::Short => main_sections(detailed),
+        Extent::Full => sections(detailed),
+    };
+    for table in tables {
+        markdown::write_section(&table, out)?;
+    }
+    let problems = &detailed.report.problems;
+    if !problems.is_empty() {
+        writeln!(out, "\n### Warnings about the input")?;
+    }
+    markdown::write_notes(&gpmu_text::without_repeats(problems), out)
 }
 
 /// The kernel and the GPUs that a finding is about, as far as the report has others.
@@ -95,6 +153,15 @@ pub(crate) fn subject(
     })
 }
 
+fn title(diagnosis: &Diagnosis, subject: Option<String>) -> String {
+    let finding = &diagnosis.finding;
+    let title = format!("{} [{}]", finding.title, finding.kind);
+    match subject {
+        Some(subject) => format!("{subject}: {title}"),
+        None => title,
+    }
+}
+
 fn write_title(
     rank: usize,
     diagnosis: &Diagnosis,
@@ -102,11 +169,7 @@ fn write_title(
     screen: Screen,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let finding = &diagnosis.finding;
-    let mut title = format!("{} [{}]", finding.title, finding.kind);
-    if let Some(subject) = subject {
-        title = format!("{subject}: {title}");
-    }
+    let title = title(diagnosis, subject);
     let title = fold(&format!("{rank:3}. "), &title, screen.width);
     writeln!(out, "{}", screen.paint(HEADING, &title))
 }
@@ -168,6 +231,18 @@ pub fn report_json(detailed: &DetailedReport, out: &mut dyn Write) -> io::Result
     json["coverage"] = json!(detailed.report.coverage());
     json["verdict"] = json!(verdict(detailed));
     json["panels"] = json!(detailed.panels);
+    let run = &detailed.run;
+    for (key, table) in [
+        ("breakdown", gpus_table(&run.breakdown)),
+        ("gap_sizes", gap_sizes_table(&run.breakdown)),
+        ("gap_causes", gap_causes_table(&run.breakdown)),
+        ("gaps", gaps_table(&run.breakdown)),
+        ("families", families_table(&run.families)),
+        ("operators", operators_table(&run.operators)),
+        ("steps", step_summaries_table(&run.steps)),
+    ] {
+        json[key] = json!(Vec::from_iter(table.records()));
+    }
     let text = serde_json::to_string_pretty(&json)?;
     writeln!(out, "{}", gpmu_text::escape_control_in_json(&text))
 }

@@ -1,4 +1,4 @@
-//! Writing a list of rows as a table, as JSON or as CSV, in one batch or in many.
+//! Writing a list of rows as a table, as Markdown, JSON or CSV, in one batch or in many.
 
 use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
@@ -7,6 +7,7 @@ use gpmu_session::table::{Cell, Table};
 use gpmu_text::{escape_control, escape_control_in_json};
 
 use super::layout::lay_out;
+use super::markdown;
 use super::style::Screen;
 
 /// A spreadsheet takes a cell that starts with one of these for a formula.
@@ -21,6 +22,8 @@ pub enum Format {
     Json,
     /// A header line, and then a line for each row.
     Csv,
+    /// A table in Markdown for each batch, with the columns that people are shown.
+    Markdown,
 }
 
 /// Writes one list whose rows come in batches, such as the intervals of `gpmu stat`.
@@ -60,6 +63,7 @@ impl<W: Write> TableWriter<W> {
                 Format::Text(screen) => self.write_text(table, screen)?,
                 Format::Json => self.write_json(table)?,
                 Format::Csv => self.write_csv(table)?,
+                Format::Markdown => self.write_markdown(table)?,
             }
             self.has_rows = true;
         }
@@ -80,6 +84,13 @@ impl<W: Write> TableWriter<W> {
             writeln!(self.out)?;
         }
         self.out.write_all(lay_out(table, screen).as_bytes())
+    }
+
+    fn write_markdown(&mut self, table: &Table) -> io::Result<()> {
+        if self.has_rows {
+            writeln!(self.out)?;
+        }
+        markdown::write_rows(table, &mut self.out)
     }
 
     fn write_json(&mut self, table: &Table) -> io::Result<()> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use clap::ValueEnum;
-use gpmu_export::columns::{self, TABLES, Table};
+use gpmu_export::columns::{self, TABLE_NAMES, Table};
 use gpmu_export::{parquet, perfetto};
 use gpmu_profile::trace::Detail;
 use gpmu_profile::{Profile, store};
@@ -32,6 +32,8 @@ enum Target {
     Parquet,
     /// A recording
     Gpmu,
+    #[value(alias = "md")]
+    Markdown,
 }
 
 /// `--to` has two meanings, and may be given once for each.
@@ -60,8 +62,8 @@ pub(crate) struct Arguments {
     /// Replace files that exist
     #[arg(short, long)]
     force: bool,
-    /// The format: perfetto, csv, json, parquet or gpmu [default: by the file's ending, or else
-    /// csv]. Or, as for other commands, the time at which the part to export ends
+    /// The format: perfetto, csv, json, markdown, parquet or gpmu [default: by the file's ending,
+    /// or else csv]. Or, as for other commands, the time at which the part to export ends
     #[arg(long, value_name = "FORMAT|TIME", value_parser = parse_to)]
     to: Vec<To>,
     /// Only from this time on, counted from the start, such as 1.5s
@@ -70,7 +72,8 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     work: WorkArguments,
     /// The table [default: the first that has rows]
-    #[arg(long, value_parser = one_of(TABLES.map(|name| (name, name))), ignore_case = true)]
+    #[arg(long, value_parser = one_of(TABLE_NAMES.iter().map(|&name| (name, name))))]
+    #[arg(ignore_case = true)]
     table: Option<&'static str>,
     #[command(flatten)]
     hints: Hints,
@@ -78,7 +81,7 @@ pub(crate) struct Arguments {
 
 impl Target {
     fn is_text(self) -> bool {
-        matches!(self, Target::Csv | Target::Json)
+        matches!(self, Target::Csv | Target::Json | Target::Markdown)
     }
 
     fn extension(self) -> &'static str {
@@ -88,6 +91,7 @@ impl Target {
             Target::Json => "json",
             Target::Parquet => "parquet",
             Target::Gpmu => "gpmu",
+            Target::Markdown => "md",
         }
     }
 }
@@ -115,6 +119,7 @@ impl Arguments {
         let file = self.output.as_deref().filter(|path| !path.is_dir());
         match (format, file.and_then(Path::extension)) {
             (Format::Json, _) => Ok(Target::Json),
+            (Format::Markdown, _) => Ok(Target::Markdown),
             (Format::Csv, _) | (Format::Table, None) => Ok(Target::Csv),
             (Format::Table, Some(extension)) => {
                 Target::from_str(&extension.to_string_lossy(), true).map_err(|_| {
@@ -144,7 +149,7 @@ struct NamedTable<'a> {
 /// Returns the table of `--table`, or else all that have rows.
 fn wanted_tables<'a>(profile: &'a Profile, wanted: Option<&str>) -> Vec<NamedTable<'a>> {
     let mut tables = Vec::new();
-    for name in TABLES {
+    for &name in TABLE_NAMES {
         if wanted.is_some_and(|wanted| wanted != name) {
             continue;
         }
@@ -185,6 +190,7 @@ impl Export<'_> {
                     return Ok(parquet::write(table, out)?);
                 }
                 Target::Json => Format::Json,
+                Target::Markdown => Format::Markdown,
                 _ => Format::Csv,
             };
             let step = gpmu_progress::begin(format!("Writing the table {name}"), table.rows as u64);
@@ -218,7 +224,7 @@ impl Export<'_> {
         let tables = wanted_tables(profile, arguments.table);
         let Some((first, others)) = tables.split_first() else {
             bail!(
-                "{} has no kernels, copies, scopes or samples",
+                "{} has no kernels, copies, scopes, samples or calls",
                 arguments.input.display()
             );
         };

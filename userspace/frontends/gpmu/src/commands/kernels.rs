@@ -1,30 +1,33 @@
-//! `gpmu kernels`: the times, counters or metrics of each kernel, scope or GPU.
+//! `gpmu kernels`: the times, counters or metrics of each kernel, or of each group of them.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-use gpmu_analysis::tally::TallyBy;
 use gpmu_session::table::Table;
-use gpmu_session::{NameFilter, Session, ValueQuery};
+use gpmu_session::{GroupBy, Session, ValueQuery};
 
 use super::one_of;
 use crate::context::Context;
 use crate::input::{self, Hints, PartArguments};
 use crate::output;
 
-const OWNERS: [(&str, TallyBy); 3] = [
-    ("kernel", TallyBy::Kernel),
-    ("scope", TallyBy::Scope),
-    ("gpu", TallyBy::Gpu),
+const OWNERS: [(&str, GroupBy); 6] = [
+    ("kernel", GroupBy::Kernel),
+    ("scope", GroupBy::Scope),
+    ("gpu", GroupBy::Gpu),
+    ("family", GroupBy::Family),
+    ("op", GroupBy::Operator),
+    ("step", GroupBy::Step),
 ];
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// A recording, a thread trace, or a profiler's file or folder
     input: PathBuf,
-    /// What makes a row. A GPU has no times of its own, so gpu shows its counters
+    /// What makes a row. An op is an operator with its shapes. A gpu shows its counters, if any
+    /// were collected
     #[arg(long, value_parser = one_of(OWNERS), ignore_case = true)]
-    by: Option<TallyBy>,
+    by: Option<GroupBy>,
     /// Show each counter instead of the times
     #[arg(long)]
     counters: bool,
@@ -41,29 +44,47 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
+    fn names_values(&self) -> bool {
+        self.counters || !self.metrics.is_empty()
+    }
+
     fn wants_values(&self) -> bool {
-        self.counters || !self.metrics.is_empty() || self.by == Some(TallyBy::Gpu)
+        self.names_values() || self.by == Some(GroupBy::Gpu)
     }
 
     fn table(&self, session: &Session) -> Result<Table> {
         if self.wants_values() {
-            return Ok(session.values(&ValueQuery {
+            let values = session.values(&ValueQuery {
                 by: self.by,
                 top: self.top,
                 counters: self.counters || self.metrics.is_empty(),
                 metrics: &self.metrics,
                 ..ValueQuery::default()
-            })?);
+            })?;
+            if self.names_values() || !values.is_empty() {
+                return Ok(values);
+            }
         }
-        let mut table = if self.by == Some(TallyBy::Scope) {
-            session.scope_times()
-        } else {
-            session.kernel_times(NameFilter::All)
-        };
+        let mut table = session.times(self.by.unwrap_or(GroupBy::Kernel));
         if let Some(top) = self.top {
             table.truncate(top);
         }
         Ok(table)
+    }
+
+    /// Says what the input lacks, if it gave no rows, and what to do.
+    fn lack(&self) -> String {
+        let missing = match self.by {
+            _ if self.names_values() => "counters for that",
+            Some(GroupBy::Gpu) => "counters, and no kernels with a GPU",
+            Some(GroupBy::Scope) => "scopes",
+            Some(GroupBy::Operator) => "kernels with a start and an end",
+            Some(GroupBy::Step) => {
+                return "steps; name a scope or a kernel that starts one with --step-marker".into();
+            }
+            Some(GroupBy::Kernel | GroupBy::Family) | None => "kernels",
+        };
+        format!("{missing}; 'gpmu report' shows what it has")
     }
 }
 
@@ -80,16 +101,10 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     input::warn_of_damage(&session);
     let table = table?;
     if table.is_empty() && arguments.top != Some(0) {
-        let missing = if arguments.wants_values() {
-            "counters for that"
-        } else if arguments.by == Some(TallyBy::Scope) {
-            "scopes"
-        } else {
-            "kernels"
-        };
         output::say(format_args!(
-            "{} has no {missing}; 'gpmu report' shows what it has",
-            session.name()
+            "{} has no {}",
+            session.name(),
+            arguments.lack()
         ));
     }
     output::print_labelled(context.format(), table, session.is_simulated())

@@ -22,6 +22,7 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         session: Options {
             constants: definitions.constants().to_vec(),
             library: Arc::new(definitions.library()?),
+            families: Arc::new(definitions.families()?),
             ..Options::default()
         },
         allow_run: arguments.allow_run,

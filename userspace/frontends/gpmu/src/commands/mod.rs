@@ -2,6 +2,7 @@
 //! hold what several of them share.
 
 pub(crate) mod agent;
+pub(crate) mod breakdown;
 pub(crate) mod devices;
 pub(crate) mod diff;
 pub(crate) mod doctor;

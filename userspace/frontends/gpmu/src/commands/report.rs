@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use gpmu_export::html;
-use gpmu_export::print::{Extent, report_json, report_text};
+use gpmu_export::print::{Extent, report_json, report_markdown, report_text};
 use gpmu_session::report::{DEFAULT_TOP, findings_table};
 
 use crate::context::Context;
@@ -16,7 +16,7 @@ use crate::output::{self, Destination, Format, has_extension};
 pub(crate) struct Arguments {
     /// A recording, a thread trace, or a profiler's file or folder
     input: PathBuf,
-    /// Write to this file; its ending, .html, .json or .csv, can choose the format
+    /// Write to this file; its ending, .html, .md, .json or .csv, can choose the format
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Replace that file if it exists
@@ -40,6 +40,7 @@ pub(crate) struct Arguments {
 /// The forms that a report is written in.
 enum ReportFormat {
     Text,
+    Markdown,
     Html,
     Json,
     /// CSV holds one table, so it has only the findings.
@@ -50,13 +51,14 @@ impl Arguments {
     fn format(&self, global: Format) -> ReportFormat {
         let path = self.output.as_deref();
         if self.html || has_extension(path, "html") || has_extension(path, "htm") {
-            ReportFormat::Html
-        } else if global == Format::Json || has_extension(path, "json") {
-            ReportFormat::Json
-        } else if global == Format::Csv || has_extension(path, "csv") {
-            ReportFormat::FindingsCsv
-        } else {
-            ReportFormat::Text
+            return ReportFormat::Html;
+        }
+        match global.or_by_ending(path) {
+            Format::Json => ReportFormat::Json,
+            _ if has_extension(path, "json") => ReportFormat::Json,
+            Format::Csv => ReportFormat::FindingsCsv,
+            Format::Markdown => ReportFormat::Markdown,
+            Format::Table => ReportFormat::Text,
         }
     }
 
@@ -78,17 +80,18 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let report = session.report(arguments.top);
     input::warn_of_damage(&session);
 
+    let extent = if arguments.full {
+        Extent::Full
+    } else {
+        Extent::Short
+    };
     let mut bytes = Vec::new();
     match arguments.format(context.format()) {
         ReportFormat::Text => {
-            let extent = if arguments.full {
-                Extent::Full
-            } else {
-                Extent::Short
-            };
             let screen = output::screen_of(destination.path());
             report_text(&report, arguments.top, extent, screen, &mut bytes)?;
         }
+        ReportFormat::Markdown => report_markdown(&report, arguments.top, extent, &mut bytes)?,
         ReportFormat::Html => {
             let profile = session.kernel_profile();
             bytes = html::detailed_page(&arguments.title(), profile, &report).into();

@@ -1,12 +1,13 @@
 //! Tables on stdout, in the format that `--format` chooses.
 
 use std::io::Write;
+use std::path::Path;
 
 use anyhow::Result;
 use gpmu_export::print::{self, Screen, TableWriter};
 use gpmu_session::table::{Column, Table, Unit};
 
-use super::files::Destination;
+use super::files::{Destination, has_extension};
 use super::messages::say;
 use super::stdout::{Stdout, stdout};
 use super::terminal::screen_of;
@@ -21,15 +22,38 @@ pub(crate) enum Format {
     Json,
     /// Comma-separated values, with a header line
     Csv,
+    /// Tables in Markdown, with the columns for people
+    #[value(alias = "md")]
+    Markdown,
 }
 
 impl Format {
+    /// Returns the format that a file's ending names, unless `--format` has chosen another.
+    pub(crate) fn or_by_ending(self, path: Option<&Path>) -> Self {
+        let endings = [
+            ("json", Format::Json),
+            ("csv", Format::Csv),
+            ("md", Format::Markdown),
+        ];
+        let mut named = endings.into_iter();
+        match named.find(|(ending, _)| has_extension(path, ending)) {
+            Some((_, format)) if self == Format::Table => format,
+            _ => self,
+        }
+    }
+
+    /// Returns whether the format can have several tables, with sentences between them.
+    pub(crate) fn is_for_people(self) -> bool {
+        matches!(self, Format::Table | Format::Markdown)
+    }
+
     /// Starts a list on `out`. A table is fitted to `screen`.
     pub(crate) fn writer<W: Write>(self, out: W, screen: Screen) -> TableWriter<W> {
         let format = match self {
             Format::Table => print::Format::Text(screen),
             Format::Json => print::Format::Json,
             Format::Csv => print::Format::Csv,
+            Format::Markdown => print::Format::Markdown,
         };
         TableWriter::new(out, format)
     }
@@ -60,10 +84,18 @@ pub(crate) fn print_table(format: Format, table: &Table) -> Result<()> {
     let mut writer = format.stdout_writer();
     writer.write(table)?;
     writer.finish()?;
-    if format == Format::Table {
-        for note in &table.notes {
-            say(note);
+    match format {
+        Format::Table => {
+            for note in &table.notes {
+                say(note);
+            }
         }
+        Format::Markdown => {
+            let mut out = stdout();
+            print::markdown::write_notes(&table.notes, &mut out)?;
+            out.flush()?;
+        }
+        Format::Json | Format::Csv => {}
     }
     Ok(())
 }

@@ -202,7 +202,7 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
     }
 
     destination.refuse_existing(arguments.force)?;
-    destination.refuse_inputs(context.definitions().files())?;
+    destination.refuse_inputs(&context.definitions().files())?;
     destination.refuse_inputs(&input::files_of_command(&arguments.command)?)?;
     let spool = Spool::unless_file(destination)?;
     let mut options = arguments.record_options(context);

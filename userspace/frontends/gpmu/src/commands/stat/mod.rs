@@ -299,7 +299,7 @@ impl Stat<'_> {
     fn destination(&self) -> Result<Destination<'_>> {
         let destination = Destination::of(self.arguments.output.as_deref());
         destination.refuse_capture()?;
-        destination.refuse_inputs(self.context.definitions().files())?;
+        destination.refuse_inputs(&self.context.definitions().files())?;
         destination.refuse_inputs(&input::files_of_command(&self.arguments.command)?)?;
         Ok(destination)
     }

@@ -1,74 +1,25 @@
-//! Comparing two captures: which of their runs are paired, and what counts as a regression.
+//! Compares two thread traces, instruction by instruction.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use gpmu_analysis::diff::{self, KernelChange, Verdict};
 use gpmu_analysis::trace::diff::{ClassChange, InstructionChange};
 use gpmu_analysis::trace::summary::{self, RunSummary};
 use gpmu_analysis::trace::{self, TraceAnalysis};
 use gpmu_code::name;
+use gpmu_text::thousands;
 
+use super::gate::{Criteria, Judgement, append_for_programs};
 use crate::columns;
 use crate::error::Error;
 use crate::run::TraceRun;
 use crate::session::Session;
 use crate::table::{Table, TableId};
 
-pub use gpmu_analysis::diff::DEFAULT_THRESHOLD_PERCENT;
-
 /// Returns whether two captures are compared by instruction, unless the user asks for kernels.
 pub fn both_have_traces(baseline: &Session, other: &Session) -> bool {
     !baseline.runs().is_empty() && !other.runs().is_empty()
-}
-
-/// The kernels of two captures, side by side.
-#[derive(Clone, Debug)]
-pub struct KernelComparison {
-    /// Each kernel of either capture, the worst first.
-    pub changes: Vec<KernelChange>,
-    /// The reasons why the comparison may mislead.
-    pub warnings: Vec<String>,
-}
-
-impl KernelComparison {
-    /// Compares the times of the kernels. A change of up to `threshold_percent` is acceptable.
-    pub fn new(baseline: &Session, other: &Session, threshold_percent: f64) -> Self {
-        let before = baseline.kernel_profile();
-        let after = other.kernel_profile();
-        let mut warnings = Vec::new();
-        if before.counts.is_empty() != after.counts.is_empty() {
-            warnings.push(
-                "only one was run with counters for each dispatch, which changes the times".into(),
-            );
-        }
-        Self {
-            changes: diff::kernels(before, after, threshold_percent),
-            warnings,
-        }
-    }
-
-    /// Returns a row for each kernel.
-    pub fn table(&self) -> Table {
-        columns::changes::kernels()
-            .table(TableId::KernelChanges, &self.changes)
-            .titled("Kernels")
-    }
-
-    /// Returns whether any kernel has times in both captures. If not, nothing was compared.
-    pub fn has_common_kernel(&self) -> bool {
-        self.changes
-            .iter()
-            .any(|change| change.change_percent.is_some())
-    }
-
-    /// Returns the kernels that are slower by more than the threshold and the noise.
-    pub fn regressions(&self) -> impl Iterator<Item = &KernelChange> {
-        self.changes
-            .iter()
-            .filter(|change| change.verdict == Verdict::Slower)
-    }
 }
 
 /// How the two runs of a [`TraceComparison`] came to be paired.
@@ -96,6 +47,16 @@ impl CycleChange {
     /// Returns the change in percent. Slower is positive.
     pub fn percent(self) -> f64 {
         100.0 * (self.after as f64 / self.before.max(1) as f64 - 1.0)
+    }
+
+    /// Returns the change as a clause.
+    pub fn in_words(self) -> String {
+        format!(
+            "the run took {} cycles, and now {} ({:+.1}%)",
+            thousands(self.before),
+            thousands(self.after),
+            self.percent()
+        )
     }
 }
 
@@ -183,23 +144,54 @@ impl TraceComparison {
         })
     }
 
-    /// Returns whether the run took over `threshold_percent` more cycles than its baseline.
-    pub fn is_regression(&self, threshold_percent: f64) -> bool {
-        let is_slower = self
-            .cycles()
-            .is_some_and(|cycles| cycles.percent() > threshold_percent);
-        is_slower && self.pairing != Pairing::Unrelated
+    /// Says whether the run got slower, or is not of the baseline's kernels, and whether that fails
+    /// the gate. A trace has one kernel or few, so its cycles are both theirs and its total.
+    pub fn judge(&self, criteria: &Criteria) -> Judgement {
+        let gate = criteria.gate;
+        let mut judgement = Judgement::default();
+        if self.pairing != Pairing::SameKernels && gate.missing {
+            judgement.regressions.push(format!(
+                "the traces are of different kernels: {} no longer runs, and {} does",
+                kernel_list(&self.before),
+                kernel_list(&self.after)
+            ));
+        }
+        if self.pairing == Pairing::Unrelated {
+            return judgement;
+        }
+        let cycles = self.cycles();
+        let threshold_percent = criteria.settings.threshold_percent;
+        if let Some(cycles) = cycles.filter(|cycles| cycles.percent() > threshold_percent) {
+            judgement.add(gate.kernel || gate.total, "kernel", cycles.in_words());
+        }
+        judgement
     }
 
-    /// Returns why the comparison may mislead, if the two runs have different kernels.
+    /// Gives each row of a table the cycles of both runs and the answer, as JSON and CSV have them.
+    pub fn append_verdict(&self, table: &mut Table, criteria: &Criteria) {
+        append_for_programs(table, "cycles_a", self.before.cycles);
+        append_for_programs(table, "cycles_b", self.after.cycles);
+        let change_percent = self.cycles().map(CycleChange::percent);
+        append_for_programs(table, "total_change_percent", change_percent);
+        append_for_programs(table, "same_kernels", self.pairing == Pairing::SameKernels);
+        append_for_programs(table, "regression", self.judge(criteria).is_regression());
+    }
+
+    /// Returns why the comparison may mislead, if the two runs have different kernels or chips.
     pub fn warning(&self) -> Option<String> {
-        let before = kernel_list(&self.before);
-        let after = kernel_list(&self.after);
+        let mut before = kernel_list(&self.before);
+        let mut after = kernel_list(&self.after);
+        let chips = self.before.arch.as_ref().zip(self.after.arch.as_ref());
+        // A trace may name only its generation, such as `gfx9`, which its chips start with.
+        let other_chips = chips.filter(|(a, b)| !a.starts_with(*b) && !b.starts_with(*a));
+        if let Some((chip_before, chip_after)) = other_chips {
+            before += &format!(" on {chip_before}");
+            after += &format!(" on {chip_after}");
+        }
+        let both = format!("the baseline ran {before}, and the other capture ran {after}");
         match self.pairing {
-            Pairing::SameKernels => None,
-            Pairing::OnlyRuns => Some(format!(
-                "the baseline ran {before}, and the other capture ran {after}"
-            )),
+            Pairing::SameKernels => other_chips.map(|_| both),
+            Pairing::OnlyRuns => Some(format!("the traces are of different kernels: {both}")),
             Pairing::Unrelated => Some(format!(
                 "no run of the baseline has {after}, so its run of {before} is shown and no \
                  regression is judged; choose a pair of runs, or compare the times of the kernels"

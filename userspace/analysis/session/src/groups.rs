@@ -1,0 +1,119 @@
+//! The times of kernels in groups: by family, GPU, operator or step.
+
+use gpmu_analysis::groups::{self, GroupTimes, OperatorTimes};
+use gpmu_analysis::schedule::Schedule;
+use gpmu_analysis::steps::{StepSource, StepSummary, Steps, step_times};
+use gpmu_analysis::tally::Grouping;
+
+use crate::columns;
+use crate::group_by::GroupBy;
+use crate::session::Session;
+use crate::table::{Detail, Table, TableId};
+use crate::values::status_notes;
+
+impl Session {
+    pub(crate) fn schedule(&self) -> Schedule<'_> {
+        Schedule::new(self.kernel_profile(), &self.options.families)
+    }
+
+    /// Returns the steps of the run. They are found once, and before any of them are left out.
+    pub(crate) fn steps(&self, schedule: &Schedule<'_>) -> &Steps {
+        let pattern = self.options.part.step_marker.as_ref();
+        self.steps.get_or_init(|| Steps::find(schedule, pattern))
+    }
+
+    /// Returns a row of times for each kernel or group. Steps and GPUs are in their order, and all
+    /// others by their time.
+    pub fn times(&self, by: GroupBy) -> Table {
+        match by {
+            GroupBy::Kernel => self.kernel_times(crate::NameFilter::All),
+            GroupBy::Scope => self.scope_times(),
+            GroupBy::Gpu => columns::groups::groups("GPU")
+                .table(TableId::Plain, &groups::gpu_times(&self.schedule())),
+            GroupBy::Family => families_table(&groups::family_times(&self.schedule())),
+            GroupBy::Operator => operators_table(&groups::operator_times(&self.schedule())),
+            GroupBy::Step => self.step_times(),
+        }
+    }
+
+    fn step_times(&self) -> Table {
+        let schedule = self.schedule();
+        let steps = self.steps(&schedule);
+        let rows = step_times(&schedule, steps);
+        let mut table = columns::groups::steps().table(TableId::Steps, &rows);
+        if rows.windows(2).all(|pair| pair[0].gpu == pair[1].gpu) {
+            table.set_detail(&["gpu"], Detail::Hidden);
+        }
+        let parts = || rows.iter().filter_map(|row| row.parts);
+        if parts().all(|parts| parts.exposed_communication_ns == 0) {
+            table.set_detail(&["exposed_communication_ns"], Detail::Hidden);
+        }
+        if parts().all(|parts| parts.exposed_copy_ns == 0) {
+            table.set_detail(&["exposed_copy_ns"], Detail::Hidden);
+        }
+        let note = match steps.source() {
+            Some(StepSource::KernelOrder) => Some(
+                "no scope marks the steps, so they were found from the repeating order of the \
+                 kernels; --step-marker names a scope or a kernel that starts one",
+            ),
+            Some(StepSource::AnnotationsWithoutLaunches) => Some(
+                "no launch was traced, so a step has the kernels that started while its scope was \
+                 open, and not those that it launched",
+            ),
+            _ => None,
+        };
+        table.notes.extend(note.map(String::from));
+        if !rows.is_empty() {
+            if let Some(reason) = schedule.why_gaps_mislead() {
+                table.notes.push(format!("suspect: {reason}"));
+            }
+        }
+        table
+    }
+
+    /// Returns the groups of dispatches that counts are added up in, unless `by` needs none.
+    pub(crate) fn grouping(&self, by: GroupBy) -> Option<Grouping> {
+        match by {
+            GroupBy::Kernel | GroupBy::Scope | GroupBy::Gpu => None,
+            GroupBy::Family => Some(groups::by_family(&self.schedule())),
+            GroupBy::Operator => Some(groups::by_operator(&self.schedule())),
+            GroupBy::Step => {
+                let schedule = self.schedule();
+                Some(groups::by_step(&schedule, self.steps(&schedule)))
+            }
+        }
+    }
+}
+
+/// Returns a row for each family.
+pub fn families_table(families: &[GroupTimes]) -> Table {
+    columns::groups::groups("family")
+        .table(TableId::Families, families)
+        .titled("Families of kernels")
+}
+
+/// Returns a row for each operator and shape.
+pub fn operators_table(operators: &[OperatorTimes]) -> Table {
+    let mut table = columns::groups::operators().table(TableId::Operators, operators);
+    let rates = operators.iter().filter_map(|row| row.gemm.as_ref());
+    table.notes = status_notes(rates.clone().map(|rate| (rate.status, rate.reason)), |_| "");
+    if table.notes.is_empty() {
+        table.set_detail(&["status"], Detail::Hidden);
+    }
+    let mut measured = rates.filter(|rate| rate.tflop_per_s.is_some());
+    if measured.any(|rate| rate.peak_tflop_per_s.is_none()) {
+        table.notes.push(
+            "some rates have no peak; if the trace does not name its GPU, give --arch, and \
+             --constant simd_count=N and max_engine_clk_fcompute=MHZ"
+                .into(),
+        );
+    }
+    table.titled("Top operators")
+}
+
+/// Returns a row for each GPU that has several steps.
+pub fn step_summaries_table(steps: &[StepSummary]) -> Table {
+    columns::groups::step_summaries()
+        .table(TableId::StepSummaries, steps)
+        .titled("Steps")
+}
