@@ -73,6 +73,11 @@ async def check_recording(client):
     kernels = await call(client, "kernels", path=RECORDING)
     assert kernels["rows"][0]["total_ns"] == command_line("kernels", RECORDING)[0]["total_ns"]
 
+    gpus = await call(client, "breakdown", path=RECORDING)
+    assert gpus["rows"][0]["idle_ns"] == command_line("breakdown", RECORDING)[0]["idle_ns"]
+    families = await call(client, "breakdown", path=RECORDING, by="family")
+    assert "gemm" in [row["name"] for row in families["rows"]]
+
     assert "no thread trace" in await call(client, "hotspots", path=RECORDING)
 
 

@@ -8,16 +8,18 @@ use gpmu_analysis::trace::costs::StatsOptions;
 use gpmu_analysis::trace::flame::{FlameOptions, Stacking, flame_graph};
 use gpmu_analysis::trace::{RangeRule, Selection, TraceAnalysis, counters};
 use gpmu_export::print::{
-    Extent, Format, Screen, TableWriter, panels_text, report_json, report_text,
+    Extent, Format, Screen, TableWriter, panels_text, report_json, report_markdown, report_text,
 };
 use gpmu_export::{flame, html, perfetto};
 use gpmu_metrics::panel::Panel;
 use gpmu_profile::trace::Detail;
-use gpmu_session::compare::{DEFAULT_THRESHOLD_PERCENT, KernelComparison, TraceComparison};
+use gpmu_session::compare::{
+    DEFAULT_THRESHOLD_PERCENT, KernelComparison, Outcome, TraceComparison,
+};
 use gpmu_session::panels::{PanelQuery, flat_table};
 use gpmu_session::table::Table;
 use gpmu_session::trace::{CounterQuery, Ranking, Series, TraceQuery};
-use gpmu_session::{Clocks, NameFilter, Options, Session, WhatIfLaunch};
+use gpmu_session::{Clocks, GroupBy, NameFilter, Options, Session, WhatIfLaunch};
 use gpmu_sqtt::isa::Instruction;
 use gpmu_sqtt::{Code, Generation, Header, Pc};
 
@@ -86,16 +88,20 @@ fn query_trace(trace: &TraceAnalysis) {
     }
 }
 
-/// Does what `gpmu report`, `kernels`, `occupancy` and `panels` do.
+/// Does what `gpmu report`, `breakdown`, `kernels`, `occupancy` and `panels` do.
 fn report(session: &Session) {
     let report = session.report(REPORT_ROWS);
     report_text(&report, REPORT_ROWS, Extent::Full, TERMINAL, &mut sink())
         .expect("a sink takes anything");
     report_json(&report, &mut sink()).expect("a report can be serialised");
+    report_markdown(&report, REPORT_ROWS, Extent::Full, &mut sink())
+        .expect("a sink takes anything");
     html::detailed_page("", session.kernel_profile(), &report);
 
     print(&session.kernel_times(NameFilter::All));
     print(&session.scope_times());
+    print(&session.times(GroupBy::Step));
+    print(&session.call_times());
     if let Ok(table) = session.occupancy(NameFilter::All, WhatIfLaunch::default()) {
         print(&table);
     }
@@ -115,7 +121,9 @@ fn report(session: &Session) {
 
 /// Does what `gpmu diff` does, with the capture on both sides.
 fn diff(session: &Session) {
-    print(&KernelComparison::new(session, session, DEFAULT_THRESHOLD_PERCENT).table());
+    let comparison = KernelComparison::new(session, session, DEFAULT_THRESHOLD_PERCENT);
+    assert_ne!(comparison.judge().outcome(), Outcome::Regression);
+    print(&comparison.table_for_programs());
     if let Ok(comparison) = TraceComparison::new(session, session, None) {
         print(&comparison.table());
         print(&comparison.classes_table());

@@ -1,4 +1,4 @@
-//! The targets for SQLite files: recordings, and rocprofv3's rocpd.
+//! The targets for SQLite files: recordings, and the databases of rocprofv3, rocprof and RPD.
 //!
 //! Random bytes would test only SQLite. So the input is a list of edits to the cells of a sound
 //! database, which is then opened as a user's file is.
@@ -13,6 +13,10 @@ use crate::capture::analyse;
 
 const RECORDING: &[u8] =
     include_bytes!("../../../userspace/frontends/gpmu/tests/data/version-2.gpmu");
+const RECORDING_WITH_CALLS: &[u8] =
+    include_bytes!("../../../userspace/frontends/gpmu/tests/data/version-3.gpmu");
+const ROCPROF: &str = include_str!("rocprof.sql");
+const RPD: &str = include_str!("rpd.sql");
 const ROCPD: &str = include_str!("rocpd.sql");
 
 /// An edit has a byte each for the kind of value, the column and the row, and then the value.
@@ -84,18 +88,38 @@ fn edit_and_analyse(edits: &[u8], create: impl FnOnce(&Path)) -> bool {
     analyse(&session) && session.profile().problems.is_empty()
 }
 
-pub(crate) fn edit_recording(edits: &[u8]) -> bool {
+fn edit_file(edits: &[u8], content: &[u8]) -> bool {
     edit_and_analyse(edits, |path| {
-        std::fs::write(path, RECORDING).expect("room for the input");
+        std::fs::write(path, content).expect("room for the input");
     })
 }
 
-pub(crate) fn edit_rocpd(edits: &[u8]) -> bool {
+fn edit_result_of_script(edits: &[u8], statements: &str) -> bool {
     edit_and_analyse(edits, |path| {
         let database = Connection::open(path).expect("room for the input");
-        let script = format!("PRAGMA synchronous = OFF; BEGIN; {ROCPD} COMMIT;");
+        let script = format!("PRAGMA synchronous = OFF; BEGIN; {statements} COMMIT;");
         database
             .execute_batch(&script)
             .expect("the script is sound");
     })
+}
+
+pub(crate) fn edit_recording(edits: &[u8]) -> bool {
+    edit_file(edits, RECORDING)
+}
+
+pub(crate) fn edit_calls(edits: &[u8]) -> bool {
+    edit_file(edits, RECORDING_WITH_CALLS)
+}
+
+pub(crate) fn edit_rocpd(edits: &[u8]) -> bool {
+    edit_result_of_script(edits, ROCPD)
+}
+
+pub(crate) fn edit_rocprof(edits: &[u8]) -> bool {
+    edit_result_of_script(edits, ROCPROF)
+}
+
+pub(crate) fn edit_rpd(edits: &[u8]) -> bool {
+    edit_result_of_script(edits, RPD)
 }

@@ -1,5 +1,6 @@
-//! The targets for what users type: metrics, derived counters and event strings.
+//! The targets for what users type: metrics, derived counters, event strings and families.
 
+use gpmu_analysis::families::Families;
 use gpmu_collect::select::Selected;
 use gpmu_collect::{Pmu, syntax};
 use gpmu_metrics::derived::DerivedCounters;
@@ -101,4 +102,15 @@ pub(crate) fn events(bytes: &[u8]) -> bool {
         std::hint::black_box(error.to_string());
     }
     true
+}
+
+/// Reads the input as a file of families, and sorts each of its lines as if it named a kernel.
+pub(crate) fn families(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let mut families = Families::default();
+    let is_accepted = families.extend(&text).is_ok();
+    for line in text.lines() {
+        assert!(!families.of(line).is_empty());
+    }
+    is_accepted
 }

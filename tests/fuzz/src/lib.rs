@@ -33,13 +33,19 @@ impl Target {
 }
 
 /// Every fuzz target.
-pub const TARGETS: [Target; 14] = [
+pub const TARGETS: [Target; 20] = [
     Target::new("sqtt", capture::decode_stream, seeds::streams),
     Target::new("rgp", capture::analyse_file, seeds::rgp_files),
     Target::new("code", code::run, seeds::code_objects),
     Target::new("import", capture::analyse_file, seeds::profiler_files),
     Target::new("recording", database::edit_recording, database::seeds),
     Target::new("rocpd", database::edit_rocpd, database::seeds),
+    Target::new("calls", database::edit_calls, database::seeds),
+    Target::new("rocprof", database::edit_rocprof, database::seeds),
+    Target::new("rpd", database::edit_rpd, database::seeds),
+    Target::new("pytorch", capture::analyse_file, seeds::pytorch_traces),
+    Target::new("pftrace", capture::analyse_file, seeds::perfetto_traces),
+    Target::new("families", languages::families, seeds::families),
     Target::new("peaks", capture::analyse_peaks, seeds::measured_peaks),
     Target::new("metrics", languages::metrics, seeds::metrics),
     Target::new(

@@ -112,6 +112,9 @@ pub(crate) fn profiler_files() -> Vec<Vec<u8>> {
          Start_Timestamp,End_Timestamp\n\
          1,1,a,SQ_WAVES,64,100,900\n\
          1,1,a,GRBM_COUNT,1e4,100,900\n",
+        // The statistics of kernels.
+        "Name,Calls,TotalDurationNs,AverageNs,Percentage,MinNs,MaxNs,StdDev\n\
+         \"gemm(int, int)\",4,4000,1000.0,80.0,900,1200,141.4\n",
         // perf's intervals.
         "0.100,3200,,amdgpu_pmu/sq_waves/,100000000,100.00,,\n\
          0.200,<not counted>,,amdgpu_pmu/sq_waves/,0,0.00,,\n",
@@ -137,6 +140,96 @@ pub(crate) fn profiler_files() -> Vec<Vec<u8>> {
          # started on Tue\n\
          2,,amdgpu_pmu/sq_waves/,5,100.00,,\n",
     ])
+}
+
+/// Two ranks in one file, with an event of each category.
+const PYTORCH_TRACE: &str = r#"{"traceEvents": [
+{"ph":"X","cat":"user_annotation","name":"ProfilerStep#1","pid":1,"tid":1,"ts":10,"dur":900},
+{"ph":"X","cat":"python_function","name":"a/b/c.py(3): f","pid":1,"tid":1,"ts":11,"dur":800},
+{"ph":"X","cat":"cpu_op","name":"aten::mm","pid":1,"tid":1,"ts":12,"dur":9,"args":{
+ "Input Dims":[[2,3],[3,4]],"Input type":["float","float"],"Input Strides":[[3,1],[1,3]]}},
+{"ph":"X","cat":"cuda_runtime","name":"hipLaunchKernel","pid":1,"tid":1,"ts":13,"dur":2,"args":{
+ "correlation":1,"grid":[4,1,1],"block":[64,1,1]}},
+{"ph":"X","cat":"cuda_runtime","name":"hipMemcpy","pid":1,"tid":1,"ts":30,"dur":400,"args":{
+ "correlation":2}},
+{"ph":"X","cat":"kernel","name":"gemm","pid":0,"tid":0,"ts":20.5,"dur":9,"args":{"correlation":1}},
+{"ph":"X","cat":"gpu_memcpy","name":"HtoD","ts":300,"dur":90,"args":{"correlation":2,"bytes":8}},
+{"ph":"X","cat":"kernel","name":"nccl","ts":500,"dur":90,"args":{"Collective name":"allreduce"}},
+{"ph":"X","cat":"kernel","name":"nccl","ts":550,"dur":40,"args":{"Collective name":"allreduce",
+ "rank":1}}],
+"deviceProperties":[{"name":"MI300X","computeMajor":9,"computeMinor":4,"numSms":304,"warpSize":64}],
+"distributedInfo":{"rank":0}}"#;
+
+pub(crate) fn pytorch_traces() -> Vec<Vec<u8>> {
+    from_texts(&[PYTORCH_TRACE])
+}
+
+/// Encodes a field of a protocol buffer that has a short text or message.
+fn bytes_field(number: u32, content: &[u8]) -> Vec<u8> {
+    [
+        &varint(number << 3 | 2),
+        &varint(content.len() as u32),
+        content,
+    ]
+    .concat()
+}
+
+fn number_field(number: u32, value: u32) -> Vec<u8> {
+    [varint(number << 3), varint(value)].concat()
+}
+
+/// Encodes a number of at most 14 bits.
+fn varint(value: u32) -> Vec<u8> {
+    match value {
+        0..0x80 => vec![value as u8],
+        _ => vec![value as u8 | 0x80, (value >> 7) as u8],
+    }
+}
+
+/// Returns a trace of rocprofv3 with a launch, its kernel and a copy.
+pub(crate) fn perfetto_traces() -> Vec<Vec<u8>> {
+    // These are the numbers of Perfetto's fields, and of the two types of an event.
+    const PACKET: u32 = 1;
+    const TIMESTAMP: u32 = 8;
+    const TRACK_EVENT: u32 = 11;
+    const ANNOTATION: u32 = 4;
+    const ANNOTATION_NAME: u32 = 10;
+    const ANNOTATION_NUMBER: u32 = 3;
+    const TYPE: u32 = 9;
+    const CATEGORY: u32 = 22;
+    const NAME: u32 = 23;
+    const BEGIN: u32 = 1;
+    const END: u32 = 2;
+
+    let packet = |ns, event: &[Vec<u8>]| {
+        let event = bytes_field(TRACK_EVENT, &event.concat());
+        bytes_field(PACKET, &[number_field(TIMESTAMP, ns), event].concat())
+    };
+    let correlation = [
+        bytes_field(ANNOTATION_NAME, b"corr_id"),
+        number_field(ANNOTATION_NUMBER, 1),
+    ];
+    // A trace is recognised by the name of its source, near its start.
+    let mut trace = packet(0, &[bytes_field(NAME, b"track_event")]);
+    for (start_ns, category, name) in [
+        (100, "hip_api", "hipLaunchKernel"),
+        (200, "kernel_dispatch", "saxpy"),
+        (300, "memory_copy", "MEMORY_COPY_HOST_TO_DEVICE"),
+    ] {
+        let begin = [
+            number_field(TYPE, BEGIN),
+            bytes_field(CATEGORY, category.as_bytes()),
+            bytes_field(NAME, name.as_bytes()),
+            bytes_field(ANNOTATION, &correlation.concat()),
+        ];
+        trace.extend(packet(start_ns, &begin));
+        trace.extend(packet(start_ns + 50, &[number_field(TYPE, END)]));
+    }
+    vec![trace]
+}
+
+pub(crate) fn families() -> Vec<Vec<u8>> {
+    from_texts(&["sampling = top_[pk]|^argmax\n# Ours.\ncollective = ring\n"])
 }
 
 const DEFINITIONS_AS_LIST: &str = "\

@@ -74,12 +74,13 @@ fn json_of(arguments: &[&str]) -> Value {
 }
 
 /// Checks that MCP's rows have every value of the command line's JSON. MCP leaves out missing
-/// values, and gives `run` and `simulated` once for the whole answer.
+/// values, and gives `run`, `simulated` and what follows that once for the whole answer.
 fn assert_mcp_rows(mcp_rows: &Value, expected: &Value) {
     assert_eq!(items(mcp_rows).len(), items(expected).len());
     for (row, expected) in items(mcp_rows).iter().zip(items(expected)) {
-        for (column, value) in expected.as_object().unwrap() {
-            if column != "run" && column != "simulated" {
+        let columns = expected.as_object().unwrap().iter();
+        for (column, value) in columns.take_while(|(column, _)| *column != "simulated") {
+            if column != "run" {
                 assert_eq!(row[column], *value, "{column} of {expected}");
             }
         }
@@ -99,9 +100,11 @@ fn assert_viewer_rows(table: &Value, arguments: &[&str]) {
     let mut wide = command(arguments);
     wide.env("COLUMNS", "1000");
     let printed = text(&wide.output_in_time().unwrap().stdout);
-    let mut lines = printed.lines().map(cells);
+    // A title and a note have one cell, and a blank line has none.
+    let lines = printed.lines().map(cells);
+    let mut lines = lines.skip_while(|cells| cells.len() < 2);
     let headings = lines.next().unwrap();
-    let expected_rows: Vec<Vec<&str>> = lines.collect();
+    let expected_rows = Vec::from_iter(lines.take_while(|cells| cells.len() > 1));
     assert_eq!(items(&table["rows"]).len(), expected_rows.len());
 
     let mut shared_columns = 0;

@@ -107,5 +107,5 @@ fn the_official_client_drives_every_tool_in_its_default_mode() {
         &radv,
         capture.to_str().unwrap(),
     ];
-    assert_eq!(common::python(&client, &arguments), "11 tools\n");
+    assert_eq!(common::python(&client, &arguments), "12 tools\n");
 }

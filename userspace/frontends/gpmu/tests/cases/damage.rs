@@ -55,14 +55,14 @@ fn each_file_that_is_not_read_is_named() {
 }
 
 #[test]
-fn a_trace_of_api_calls_alone_is_said_not_to_be_analysed() {
+fn a_trace_of_api_calls_alone_is_said_to_lack_its_kernels() {
     let tree = Tree::new();
     let calls = format!("{API_TRACE_HEADER}\nRCCL_API,ncclAllReduce,1,1,1,100,200\n");
     tree.write("1_rccl_api_trace.csv", calls);
 
     let report = ask(tree.root(), "report @");
 
-    assert_contains(report.warnings, "are not analysed");
+    assert_contains(report.warnings, "but no dispatch");
     assert_contains(
         &report.json["coverage"],
         "nothing that a finding could be built on",

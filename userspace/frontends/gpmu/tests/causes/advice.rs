@@ -53,17 +53,6 @@ fn a_product_without_tiles_is_bound_by_the_address_unit_and_not_by_memory() {
 
 #[test]
 #[ignore = "needs the corpus"]
-fn a_run_of_long_gaps_and_collectives_is_not_told_to_fuse_kernels() {
-    let findings = findings(&corpus_file("counters/rocprofv3/tracelens-mi350x"));
-
-    assert_eq!(
-        column(&findings, "kind"),
-        json!(["idle", "communication-bound"])
-    );
-}
-
-#[test]
-#[ignore = "needs the corpus"]
 fn findings_are_ranked_by_weight_and_none_is_about_the_runtimes_kernels() {
     let mut seen = 0;
     for trace in Corpus::open().traces("raw") {

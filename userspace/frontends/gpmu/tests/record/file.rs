@@ -155,7 +155,7 @@ fn an_exported_copy_gives_the_same_report_unless_its_version_is_too_new() {
     drop(database);
     assert_contains(
         stderr(&run(&["report", &copy])),
-        "format version 99, and this gpmu reads up to 2; upgrade gpmu",
+        "format version 99, and this gpmu reads up to 3; upgrade gpmu",
     );
 }
 
