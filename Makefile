@@ -1,6 +1,7 @@
 # make, make install   build and install for the running kernel (or KVER)
 # make uninstall       remove it again
 # make deb             build the packages gpmu and amdgpu-pmu-dkms
+# make wheel           build the Python package, with maturin
 # make check           the checks that need only Rust: no root, guest or browser
 # make compat          check the library crates against the release, with cargo-semver-checks
 #
@@ -18,6 +19,7 @@ KVER ?= $(shell uname -r)
 PREFIX ?= /usr/local
 BUILD ?= build
 CARGO ?= cargo
+MATURIN ?= maturin
 CARGO_TARGET_DIR ?= target
 GPU ?= gfx1201
 export GPU SCRIPT TIME TARGETS
@@ -35,7 +37,7 @@ MANUAL := $(DESTDIR)$(PREFIX)/share/man/man1
 COMPLETIONS := $(addprefix $(DESTDIR)$(PREFIX)/share/,bash-completion/completions/gpmu zsh/site-functions/_gpmu fish/vendor_completions.d/gpmu.fish)
 CONFIG := $(DESTDIR)/etc/gpmu/agent.toml
 
-.PHONY: all module gpmu install install-module install-gpmu uninstall deb clean
+.PHONY: all module gpmu install install-module install-gpmu uninstall deb wheel clean
 .PHONY: check compat demo test test-oldest test-debug bench fuzz vm fmt
 
 all: gpmu module
@@ -85,6 +87,10 @@ uninstall:
 
 deb: gpmu
 	@CARGO_TARGET_DIR='$(CARGO_TARGET_DIR)' packaging/build-debs '$(BUILD)'
+
+wheel:
+	@command -v '$(MATURIN)' >/dev/null || { echo "The wheel needs maturin; run: pip install maturin" >&2; exit 1; }
+	$(MATURIN) build --release --target-dir '$(CARGO_TARGET_DIR)' --out '$(BUILD)'
 
 clean:
 	rm -rf '$(BUILD)' '$(CARGO_TARGET_DIR)'

@@ -17,7 +17,7 @@ TEST_PACKAGES=(
     prometheus promtool tmux g++ cmake pkgconf clang-22 lld-22 llvm-22 clang-tools-22 python3-venv
     chromium fonts-dejavu-core nodejs npm strace
 )
-PYTHON_PACKAGES=(perfetto protobuf duckdb pandas mcp ruff mypy py-rattler)
+PYTHON_PACKAGES=(perfetto protobuf duckdb pandas pandas-stubs pyarrow maturin mcp ruff mypy py-rattler)
 KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 install_host_tools() {
