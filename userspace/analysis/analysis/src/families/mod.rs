@@ -89,6 +89,10 @@ impl Families {
 fn parse(text: &str) -> Result<Vec<Rule>, BadRule> {
     let mut rules = Vec::new();
     for (line, content) in (1..).zip(text.lines().map(str::trim)) {
+        if content.contains('\r') {
+            let why = "it ends in a carriage return alone; save the file with LF or CRLF".into();
+            return Err(BadRule { line, why });
+        }
         if content.is_empty() || content.starts_with('#') {
             continue;
         }
@@ -106,11 +110,6 @@ fn parse_rule(line: usize, content: &str) -> Result<Rule, BadRule> {
         line,
         why: why.into(),
     };
-    if content.contains('\r') {
-        return Err(refusal(
-            "it ends in a carriage return alone; save the file with LF or CRLF",
-        ));
-    }
     let is_word = |character: char| character.is_alphanumeric() || "_- ".contains(character);
     let (family, pattern) = content.split_once('=').unwrap_or_default();
     let family = family.trim();
@@ -177,7 +176,12 @@ mod tests {
 
     #[test]
     fn a_bad_rule_is_named_by_its_line() {
-        for text in ["\n# Ours.\ngemm", "\r\n\r\ngemm = (", "\n\n= a"] {
+        for text in [
+            "\n# Ours.\ngemm",
+            "\r\n\r\ngemm = (",
+            "\n\n= a",
+            "\n\n# Ours.\ra = b",
+        ] {
             assert_eq!(Families::default().extend(text).unwrap_err().line, 3);
         }
     }

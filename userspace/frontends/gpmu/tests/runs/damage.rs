@@ -4,6 +4,7 @@ use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use regex::Regex;
 use serde_json::Value;
 
 use crate::common::*;
@@ -76,6 +77,30 @@ fn a_malformed_event_costs_only_itself() {
         assert_eq!(reading.total_us, 1 + 2 + 8, "{faulty}");
         assert_contains(&reading.warnings, "the event at line 7");
     }
+}
+
+#[test]
+fn a_malformed_header_does_not_cost_the_events() {
+    let reading = read("a.json", four_kernels().replace("304", "NaN"));
+
+    assert_eq!(reading.total_us, 15);
+    assert_contains(&reading.warnings, "header is malformed at line 1");
+}
+
+#[test]
+fn whole_numbers_may_have_a_point() {
+    let mut trace = Trace::default();
+    trace.operator("aten::mm", &[&[2, 3], &[3, 4]], 5..20);
+    trace.kernel(GEMM, 15..40);
+    let numbers = Regex::new("([\\[,:][0-9]+)").unwrap();
+    let tree = Tree::new();
+    tree.write("points.json", &*numbers.replace_all(&trace.text(), "$1.0"));
+    let dispatches = |input: &str| rows(&["export", "--table", "dispatches", input]);
+
+    assert_eq!(
+        dispatches(&tree.at("points.json")),
+        dispatches(&trace.save(&tree, "plain.json"))
+    );
 }
 
 #[test]

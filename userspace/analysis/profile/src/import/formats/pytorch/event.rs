@@ -40,11 +40,7 @@ impl<'a> Lazy<'a> {
 
     /// Parses a whole number, which may be in a text such as `stream 7`.
     pub(super) fn number(self) -> Option<u64> {
-        let json = self.json();
-        json.parse().ok().or_else(|| {
-            let text = json.strip_prefix('"')?.strip_suffix('"')?;
-            text.rsplit(' ').next()?.parse().ok()
-        })
+        whole_number(self.json())
     }
 
     /// Returns the low bits of a number, as the model keeps of an id, or else 0.
@@ -53,7 +49,9 @@ impl<'a> Lazy<'a> {
     }
 
     pub(super) fn axes(self) -> Option<[u32; 3]> {
-        serde_json::from_str(self.0?.get()).ok()
+        let axes: [Lazy<'_>; 3] = serde_json::from_str(self.0?.get()).ok()?;
+        let [x, y, z] = axes.map(|axis| axis.number()?.try_into().ok());
+        Some([x?, y?, z?])
     }
 
     /// Parses microseconds as nanoseconds. A double would round them, since they have 16 digits.
@@ -74,6 +72,14 @@ impl<'a> Lazy<'a> {
         let whole: u64 = whole.parse().ok()?;
         whole.checked_mul(NS_PER_US)?.checked_add(ns)
     }
+}
+
+/// Parses the JSON of a whole number. A trace that has passed through pandas has `7.0` for 7.
+pub(super) fn whole_number(json: &str) -> Option<u64> {
+    json.parse().ok().or_else(|| {
+        let last_word = json.trim_matches('"').rsplit(' ').next()?;
+        last_word.trim_end_matches(".0").parse().ok()
+    })
 }
 
 #[derive(Default, Deserialize)]

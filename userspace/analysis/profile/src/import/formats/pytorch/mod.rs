@@ -20,7 +20,7 @@ use serde_json::value::RawValue;
 use self::event::Event;
 use self::header::{Header, rank_in_name};
 use self::process::{Category, Process};
-use self::scan::{EVENTS, Scanner, Sink, Stop};
+use self::scan::{Scanner, Sink, Stop, find_events};
 use crate::error::ReadError;
 use crate::import::agents::Agent;
 use crate::import::context::Import;
@@ -28,8 +28,6 @@ use crate::import::format::{Format, Sign};
 use crate::import::part::{Part, Source};
 use crate::input::{InputFile, Mapped};
 
-/// A program may put its own metadata before the events. They are looked for this far.
-const MAX_HEADER_BYTES: usize = 1 << 20;
 /// So many events that are left out get a warning each. The others are only counted.
 const MAX_NAMED_EVENTS: usize = 3;
 /// Lines are counted in pieces of this size, so that the file need not be in memory.
@@ -55,10 +53,7 @@ fn is_chrome_trace(file: &InputFile) -> bool {
     if !file.is_json() || folder.to_string_lossy().starts_with("ui_output") {
         return false;
     }
-    let names_events = |text: Mapped| {
-        let header = &text[..text.len().min(MAX_HEADER_BYTES)];
-        memchr::memmem::find(header, format!("\"{EVENTS}\"").as_bytes()).is_some()
-    };
+    let names_events = |text: Mapped| find_events(&text).is_some();
     file.head_contains("\"deviceProperties\"") || file.map().is_ok_and(names_events)
 }
 
@@ -70,9 +65,16 @@ fn import(import: &mut Import<'_>, file: &InputFile) -> Result<(), ReadError> {
         processes: BTreeMap::new(),
         left_out: Vec::new(),
         left_out_count: 0,
+        header_fault: None,
     };
     let outcome = Scanner::new(&text, file.text_start).scan(&mut trace);
 
+    if let Some(offset) = trace.header_fault {
+        let place = place_of(offset, &text);
+        let warning =
+            format!("its header is malformed at {place}, and the rest of that is not read");
+        import.profile.problem(file.warning(warning));
+    }
     for LeftOut { offset, why } in &trace.left_out {
         let place = place_of(*offset, &text);
         let warning = format!("the event at {place} is left out: {why}");
@@ -127,6 +129,8 @@ struct Trace<'a> {
     processes: BTreeMap<Option<u32>, Process>,
     left_out: Vec<LeftOut>,
     left_out_count: usize,
+    /// The offset from which the header could not be read.
+    header_fault: Option<usize>,
 }
 
 impl<'text> Sink<'text> for Trace<'_> {
@@ -158,6 +162,10 @@ impl<'text> Sink<'text> for Trace<'_> {
         if self.left_out.len() < MAX_NAMED_EVENTS {
             self.left_out.push(LeftOut { offset, why });
         }
+    }
+
+    fn malformed_header(&mut self, offset: usize) {
+        self.header_fault = Some(offset);
     }
 }
 

@@ -11,7 +11,9 @@ use super::event::Event;
 use crate::input::{Mapped, ReadPages};
 
 /// The member that lists the events.
-pub(super) const EVENTS: &str = "traceEvents";
+const EVENTS: &str = "traceEvents";
+/// A program may put its own metadata before the events. They are looked for this far.
+const MAX_HEADER_BYTES: usize = 1 << 20;
 /// An event has at most this size, so that one which never ends does not bring the whole file into
 /// memory.
 const MAX_EVENT_BYTES: usize = 16 << 20;
@@ -27,6 +29,8 @@ pub(super) trait Sink<'a> {
     fn event(&mut self, event: &Event<'a>, offset: usize);
     /// Learns that the event at `offset` is malformed.
     fn malformed(&mut self, offset: usize, why: String);
+    /// Learns that the header is malformed at `offset`, and is skipped from there to the events.
+    fn malformed_header(&mut self, offset: usize);
 }
 
 /// The reason why the rest of a file is not read.
@@ -78,9 +82,23 @@ impl<'a> Scanner<'a> {
             if name == EVENTS {
                 self.scan_events(sink)?;
             } else {
-                sink.member(&name, self.parse_member()?);
+                self.scan_member(&name, sink)?;
             }
         }
+    }
+
+    /// A program can put any text into the header, and a fault in that must not cost the events.
+    fn scan_member(&mut self, name: &str, sink: &mut impl Sink<'a>) -> Result<(), Stop> {
+        match self.parse_member() {
+            Ok(value) => sink.member(name, value),
+            Err(Stop::Malformed(fault)) => {
+                let events = find_events(&self.text[self.offset..]);
+                self.offset += events.ok_or(Stop::Malformed(fault))?;
+                sink.malformed_header(fault);
+            }
+            Err(stop) => return Err(stop),
+        }
+        Ok(())
     }
 
     fn scan_events(&mut self, sink: &mut impl Sink<'a>) -> Result<(), Stop> {
@@ -174,6 +192,12 @@ impl<'a> Scanner<'a> {
             None => Err(Stop::Cut(self.offset)),
         }
     }
+}
+
+/// Returns the offset of the member that lists the events.
+pub(super) fn find_events(text: &[u8]) -> Option<usize> {
+    let header = &text[..text.len().min(MAX_HEADER_BYTES)];
+    memchr::memmem::find(header, format!("\"{EVENTS}\"").as_bytes())
 }
 
 /// Returns the offset in `text` of the line and the column that an error names.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::event::Arguments;
+use super::event::{Arguments, whole_number};
 
 /// An operator with more tensors than this is described by its first ones.
 const MAX_TENSORS: usize = 8;
@@ -56,5 +56,6 @@ pub(super) fn describe(arguments: &Arguments<'_>) -> Option<String> {
 }
 
 fn numbers(list: &Value) -> Option<Vec<u64>> {
-    list.as_array()?.iter().map(Value::as_u64).collect()
+    let items = list.as_array()?.iter();
+    items.map(|item| whole_number(&item.to_string())).collect()
 }
