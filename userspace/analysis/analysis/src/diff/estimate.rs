@@ -102,13 +102,13 @@ impl Estimate {
         Self::of_mean(moments, usual_spread).times(moments.count)
     }
 
-    /// The trimmed mean of some sorted durations, and its variance by Yuen's formula.
-    pub(super) fn of_trimmed_mean(sorted_ns: &[u64], usual_spread: f64) -> Option<Self> {
+    /// The trimmed mean of at least one sorted duration, and its variance by Yuen's formula.
+    pub(super) fn of_trimmed_mean(sorted_ns: &[u64], usual_spread: f64) -> Self {
         let kept = trimmed(sorted_ns);
         let kept_count = kept.len() as f64;
         let mean_ns = kept.iter().map(|&ns| ns as f64).sum::<f64>() / kept_count;
-        let variance = winsorised(sorted_ns)?.squares / (kept_count * (kept_count - 1.0).max(1.0));
-        Some(Self::new(mean_ns, variance, kept_count, usual_spread))
+        let variance = winsorised(sorted_ns).squares / (kept_count * (kept_count - 1.0).max(1.0));
+        Self::new(mean_ns, variance, kept_count, usual_spread)
     }
 
     pub(super) fn times(self, factor: f64) -> Self {
@@ -118,6 +118,14 @@ impl Estimate {
             variance: self.variance * square,
             welch_sum: self.welch_sum * square * square,
             cautious_variance: self.cautious_variance * square,
+        }
+    }
+
+    /// Keeps only a fraction of the variance, since the other side has the rest too.
+    pub(super) fn with_unshared(self, fraction: f64) -> Self {
+        Self {
+            value: self.value,
+            ..self.times(fraction.sqrt())
         }
     }
 
@@ -143,14 +151,18 @@ fn trimmed(sorted_ns: &[u64]) -> &[u64] {
     &sorted_ns[cut..sorted_ns.len() - cut]
 }
 
-/// The moments of sorted durations, of which each that trimming cuts off is moved to the nearest
-/// one that it keeps.
-pub(super) fn winsorised(sorted_ns: &[u64]) -> Option<Moments> {
+/// Returns a function that moves a duration which trimming cuts off to the nearest that it keeps.
+pub(super) fn winsoriser(sorted_ns: &[u64]) -> impl Fn(&u64) -> u64 {
     let kept = trimmed(sorted_ns);
-    let shortest = *kept.first()?;
-    let longest = *kept.last()?;
-    let clamped = sorted_ns.iter().map(|&ns| ns.clamp(shortest, longest));
-    Some(Moments::of(clamped.map(|ns| ns as f64)))
+    let shortest = kept.first().copied().unwrap_or(0);
+    let longest = kept.last().copied().unwrap_or(0);
+    move |&ns| ns.clamp(shortest, longest)
+}
+
+/// The moments of sorted durations, after [`winsoriser`] has moved them.
+pub(super) fn winsorised(sorted_ns: &[u64]) -> Moments {
+    let clamped = sorted_ns.iter().map(winsoriser(sorted_ns));
+    Moments::of(clamped.map(|ns| ns as f64))
 }
 
 /// How sure a comparison must be.

@@ -7,6 +7,7 @@
 mod by_kernel;
 mod estimate;
 mod metric;
+mod pairing;
 mod renames;
 mod runs;
 mod settings;
@@ -18,10 +19,10 @@ use gpmu_profile::Profile;
 
 use self::by_kernel::compare_kernels;
 pub use self::by_kernel::{KernelChange, KernelDiff};
-use self::estimate::Estimate;
 pub use self::metric::{Better, MetricChange, MetricVerdict};
 use self::runs::Run;
 pub use self::settings::{DEFAULT_THRESHOLD_PERCENT, Settings};
+use self::total::Total;
 pub use self::total::TotalChange;
 pub use self::verdict::Verdict;
 #[doc(hidden)]
@@ -56,17 +57,19 @@ impl Comparison {
             .iter()
             .filter(|kernel| kernel.change.verdict == Verdict::Untimed);
         let untimed_percent: f64 = untimed.filter_map(|kernel| kernel.share_percent).sum();
-        let total = |total: &dyn Fn(&Run<'_>) -> Option<Estimate>| {
-            if untimed_percent >= MAX_UNTIMED_PERCENT {
-                return None;
-            }
-            TotalChange::of(&runs_a, &runs_b, settings.threshold_percent, total)
-        };
-        Self {
-            span: total(&|run| total::span(run, families)),
-            kernel_time: total(&|run| run.kernel_time()),
+        let mut comparison = Self {
             kernels,
+            span: None,
+            kernel_time: None,
+        };
+        if untimed_percent < MAX_UNTIMED_PERCENT {
+            let threshold = settings.threshold_percent;
+            let span = |run| Total::span(run, families);
+            comparison.span = TotalChange::of(&runs_a, &runs_b, threshold, span);
+            comparison.kernel_time =
+                TotalChange::of(&runs_a, &runs_b, threshold, Total::of_kernels);
         }
+        comparison
     }
 
     /// Returns what became of the whole run. More time in kernels is a slowdown too, since idle

@@ -14,10 +14,19 @@ use super::estimate::{Estimate, Moments, winsorised};
 const MIN_USUAL_SPREAD: f64 = 0.02;
 
 /// The size of a dispatch.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Shape {
     grid: [u32; 3],
     workgroup: [u32; 3],
+}
+
+impl Shape {
+    pub(super) fn of(profile: &Profile, dispatch: &Dispatch) -> Self {
+        Self {
+            grid: dispatch.grid,
+            workgroup: profile.launch(dispatch).workgroup,
+        }
+    }
 }
 
 /// The dispatches of one kernel in one run.
@@ -30,10 +39,12 @@ pub(super) struct Calls<'a> {
     /// The sorted durations of each shape, in the order in which the shapes first ran. No list is
     /// empty.
     pub(super) durations: Vec<Vec<u64>>,
-    /// The index of each shape in that list.
+    /// The same lists, each in the order of its calls.
+    pub(super) in_order: Vec<Vec<u64>>,
+    /// The index of each shape in those lists.
     pub(super) shapes: HashMap<Shape, usize>,
     /// What a run that has only statistics says of each of the kernel's names.
-    statistics: Vec<Moments>,
+    pub(super) statistics: Vec<Moments>,
 }
 
 impl Calls<'_> {
@@ -42,13 +53,10 @@ impl Calls<'_> {
         let Some(ns) = dispatch.duration_ns() else {
             return;
         };
-        let shape = Shape {
-            grid: dispatch.grid,
-            workgroup: profile.launch(dispatch).workgroup,
-        };
-        let index = *self.shapes.entry(shape).or_insert(self.durations.len());
-        self.durations.resize_with(self.shapes.len(), Vec::new);
-        self.durations[index].push(ns);
+        let shape = Shape::of(profile, dispatch);
+        let index = *self.shapes.entry(shape).or_insert(self.in_order.len());
+        self.in_order.resize_with(self.shapes.len(), Vec::new);
+        self.in_order[index].push(ns);
     }
 
     /// rocprof gives no standard deviation. The calls then count as having no noise.
@@ -126,8 +134,11 @@ impl<'a> Run<'a> {
         for total in &profile.kernel_totals {
             kernels[index_of(total.name)].add_statistics(total);
         }
-        for durations in kernels.iter_mut().flat_map(|calls| &mut calls.durations) {
-            durations.sort_unstable();
+        for calls in &mut kernels {
+            calls.durations.clone_from(&calls.in_order);
+            for durations in &mut calls.durations {
+                durations.sort_unstable();
+            }
         }
 
         let usual_spread = usual_spread(&kernels);
@@ -163,7 +174,7 @@ fn key_of(kernel: &str, patterns: &[Regex]) -> String {
 
 fn usual_spread(kernels: &[Calls<'_>]) -> f64 {
     let lists = kernels.iter().flat_map(|calls| &calls.durations);
-    let mut spreads = Vec::from_iter(lists.filter_map(|list| winsorised(list)?.spread()));
+    let mut spreads = Vec::from_iter(lists.filter_map(|list| winsorised(list).spread()));
     spreads.sort_by(f64::total_cmp);
     let median = spreads.get(spreads.len() / 2).copied();
     median.unwrap_or(0.0).max(MIN_USUAL_SPREAD)

@@ -3,7 +3,8 @@
 //! Calls are compared shape by shape where the runs allow it, so that a mix of sizes does not pass
 //! for noise.
 
-use super::estimate::Estimate;
+use super::estimate::{Estimate, winsoriser};
+use super::pairing::unshared_fraction;
 use super::runs::Calls;
 
 /// The calls of one kernel in a run that has times for it.
@@ -20,20 +21,31 @@ pub(super) fn typical_durations(runs: &[TimedCalls<'_>]) -> Vec<Estimate> {
         return runs.iter().filter_map(plain_mean).collect();
     }
     let Some(strata) = common_shapes(runs).or_else(|| shapes_in_order(runs)) else {
-        return runs.iter().filter_map(pooled).collect();
+        return runs.iter().map(pooled).collect();
     };
     let weight = |stratum: &Vec<usize>| runs[0].calls.durations[stratum[0]].len() as f64;
     let all_weight: f64 = strata.iter().map(weight).sum();
-    let mut estimates = Vec::new();
-    for (position, run) in runs.iter().enumerate() {
-        let weighted = strata.iter().filter_map(|stratum| {
-            let durations = &run.calls.durations[stratum[position]];
-            let estimate = Estimate::of_trimmed_mean(durations, run.usual_spread)?;
-            Some(estimate.times(weight(stratum) / all_weight))
-        });
-        estimates.extend(weighted.reduce(Estimate::plus));
+    let mut estimates = vec![Estimate::default(); runs.len()];
+    for stratum in &strata {
+        let unshared = unshared_in(runs, stratum);
+        for ((run, &shape), sum) in runs.iter().zip(stratum).zip(&mut estimates) {
+            let mean = Estimate::of_trimmed_mean(&run.calls.durations[shape], run.usual_spread);
+            let weighted = mean.times(weight(stratum) / all_weight);
+            *sum = sum.plus(weighted.with_unshared(unshared));
+        }
     }
     estimates
+}
+
+/// Pairs the calls of one shape in the first run, which is a baseline, with those in the last.
+fn unshared_in(runs: &[TimedCalls<'_>], stratum: &[usize]) -> f64 {
+    let [first, last] = [0, runs.len() - 1].map(|position| {
+        let calls = runs[position].calls;
+        let shape = stratum[position];
+        let in_order = calls.in_order[shape].iter();
+        Vec::from_iter(in_order.map(winsoriser(&calls.durations[shape])))
+    });
+    unshared_fraction(&first, &last)
 }
 
 fn plain_mean(run: &TimedCalls<'_>) -> Option<Estimate> {
@@ -41,7 +53,7 @@ fn plain_mean(run: &TimedCalls<'_>) -> Option<Estimate> {
     Some(total.times(1.0 / run.calls.timed()))
 }
 
-fn pooled(run: &TimedCalls<'_>) -> Option<Estimate> {
+fn pooled(run: &TimedCalls<'_>) -> Estimate {
     let mut durations = run.calls.durations.concat();
     durations.sort_unstable();
     Estimate::of_trimmed_mean(&durations, run.usual_spread)

@@ -51,7 +51,7 @@ impl TimeParts {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Coverage {
     pub(crate) ns: u64,
-    pub(crate) until_ns: u64,
+    until_ns: u64,
 }
 
 impl Coverage {

@@ -243,6 +243,24 @@ fn noise_alone_seldom_fails_and_a_real_change_in_it_does() {
 }
 
 #[test]
+fn a_mix_of_sizes_under_one_name_does_not_hide_a_change() {
+    let sizes_ns = [10_000.0, 900_000.0, 40_000.0, 300_000.0];
+    let workload = Workload {
+        kernels: sizes_ns.map(|ns| ("convolution".into(), ns)).into(),
+        steps: 5,
+        jitter: 0.02,
+        ..Workload::new()
+    };
+    let slower = workload.clone().slowed(1.2);
+
+    let rows = parse_rows(&diff(&workload, &slower, &["--format", "json"]));
+
+    assert_eq!(rows[0]["verdict"], "slower");
+    assert_eq!(rows[0]["total_verdict"], "slower");
+    assert_eq!(failures(&workload, &workload, 30), 0);
+}
+
+#[test]
 fn several_runs_tell_a_drift_between_runs_from_a_change() {
     let tree = Tree::new();
     let mut seeds = 0..;
