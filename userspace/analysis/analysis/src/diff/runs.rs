@@ -39,7 +39,7 @@ pub(super) struct Calls<'a> {
     /// The sorted durations of each shape, in the order in which the shapes first ran. No list is
     /// empty.
     pub(super) durations: Vec<Vec<u64>>,
-    /// The same lists, each in the order of its calls.
+    /// The durations of each shape again, in the order of the calls.
     pub(super) in_order: Vec<Vec<u64>>,
     /// The index of each shape in those lists.
     pub(super) shapes: HashMap<Shape, usize>,
