@@ -1,6 +1,6 @@
 -- A database of RPD, in its schema 3: a range, in which a copy and a kernel are launched.
 CREATE TABLE rocpd_op (
-    start, end, id integer PRIMARY KEY, gpuId, queueId, description_id, opType_id);
+    end, start, id integer PRIMARY KEY, gpuId, queueId, description_id, opType_id);
 CREATE TABLE rocpd_string (id integer PRIMARY KEY, string text);
 CREATE TABLE rocpd_ustring (id integer PRIMARY KEY, string text);
 CREATE TABLE rocpd_api (
@@ -17,7 +17,7 @@ INSERT INTO rocpd_ustring VALUES (1, ''), (2, 'step');
 INSERT INTO rocpd_api VALUES
     (1, 7, 7, 1000, 3000, 2, 1, 2), (2, 7, 7, 1100, 1150, 3, 9, 1), (3, 7, 7, 1800, 1850, 4, 9, 1);
 INSERT INTO rocpd_op VALUES
-    (1200, 1300, 1, 2, 0, 1, 5), (2000, 2500, 2, 2, 0, 7, 6), (2500, 2900, 3, 2, 0, 1, 8);
-INSERT INTO rocpd_api_ops VALUES (2, 1), (3, 2);
+    (2500, 2000, 1, 2, 0, 7, 6), (1300, 1200, 2, 2, 0, 1, 5), (2900, 2500, 3, 2, 0, 1, 8);
+INSERT INTO rocpd_api_ops VALUES (3, 1), (2, 2);
 INSERT INTO rocpd_copyapi VALUES (2, 4096);
 INSERT INTO rocpd_kernelapi VALUES (3, 7, 16, 1, 1, 256, 1, 1);

@@ -167,7 +167,7 @@ pub(crate) fn pytorch_traces() -> Vec<Vec<u8>> {
 /// Encodes a field of a protocol buffer that has a short text or message.
 fn bytes_field(number: u32, content: &[u8]) -> Vec<u8> {
     [
-        &varint(number << 3 | 2),
+        &varint((number << 3) | 2),
         &varint(content.len() as u32),
         content,
     ]
