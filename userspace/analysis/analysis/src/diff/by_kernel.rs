@@ -162,8 +162,7 @@ fn keys_of<'r>(runs: &'r [Run<'_>]) -> BTreeSet<&'r str> {
 }
 
 fn mean_kernel_time_ns(runs: &[Run<'_>]) -> f64 {
-    let times = runs.iter().filter_map(Run::kernel_time);
-    times.map(|time| time.value).sum::<f64>() / runs.len() as f64
+    runs.iter().map(Run::kernel_time_ns).sum::<f64>() / runs.len() as f64
 }
 
 fn share_percent(sides: &[Side<'_>; 2]) -> Option<f64> {

@@ -152,11 +152,10 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Returns the sum of the durations of all kernels, if any has a time.
-    pub(super) fn kernel_time(&self) -> Option<Estimate> {
-        let kernels = self.kernels.values();
-        let totals = kernels.filter_map(|calls| calls.total(self.usual_spread));
-        totals.reduce(Estimate::plus)
+    /// Returns the sum of the durations of all kernels.
+    pub(super) fn kernel_time_ns(&self) -> f64 {
+        let totals = self.kernels.values().filter_map(|calls| calls.total(0.0));
+        totals.map(|total| total.value).sum()
     }
 }
 

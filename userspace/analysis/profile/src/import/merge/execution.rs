@@ -207,10 +207,7 @@ fn translate_names(events: &mut Profile, names: &mut Names) {
         translate(&mut collective.group);
     }
     for function in &mut events.functions {
-        translate(&mut function.name);
-        if let Some(inputs) = &mut function.inputs {
-            translate(inputs);
-        }
+        *function = function.renamed(|name| names.add(events.names.get(name)));
     }
     events.forget_indices();
 }
