@@ -12,5 +12,9 @@ $bin/pytorch-cost $bin/gpmu "$GPMU_PYTHON" /build || status=1
 $bin/recording-cost $bin/gpmu /build/released/target/release/gpmu /build || status=1
 $bin/ring-cost $bin/gpmu || status=1
 $bin/growth $bin/gpmu /build || status=1
-GPMU=$bin/gpmu node tests/browser/bench.js || status=1
+hour=/build/hour.gpmu
+rm -f $hour
+$bin/record-an-hour $bin/gpmu $hour || status=1
+GPMU=$bin/gpmu TMPDIR=/build node tests/browser/bench.js $hour || status=1
+rm -f $hour
 exit $status

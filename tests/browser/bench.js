@@ -1,4 +1,5 @@
-// Measures the viewer at ten million events: the time to its first picture, its answers to pans and
+// bench.js HOUR: measures the viewer on a thread trace of 100 million events, and on HOUR, which is a
+// recording of an hour of eight GPUs. It gives the time to the first picture, the answers to pans and
 // zooms, and the page's memory. The exit status is 1 if a target is missed.
 
 import {
@@ -10,29 +11,48 @@ import {
   waitUntilQuiet,
 } from "./harness.js";
 
-const FIRST_PICTURE_TARGET_MS = 2000;
+const FIRST_PICTURE_TARGET_MS = 3000;
 
 /** An answer should take no longer than one frame at 60 Hz. */
 const ANSWER_TARGET_MS = 16;
 
+/** The view Compute unit may take this multiple of the slowest other view to be drawn. */
+const UNIT_DRAWING_TARGET = 1.1;
+
 /** The page's heap for the large trace may be at most this multiple of that for the small one. */
 const HEAP_GROWTH_TARGET = 1.5;
 
-/** These options make a sample of about ten million events. */
-const LARGE_SAMPLE = ["--rounds", "28", "--iterations", "290"];
+/** These options make a sample of about 100 million events. */
+const LARGE_SAMPLE = ["--rounds", "280", "--iterations", "290"];
 
 const SCREEN = { width: 1600, height: 900 };
-const VIEWS = ["unit", "pipes", "global", "counters", "code", "hotspots"];
+
+/** The states that are measured, each by its name. */
+const TRACE_VIEWS = {
+  unit: "view=unit",
+  pipes: "view=pipes",
+  global: "view=global",
+  counters: "view=counters",
+  code: "view=code",
+  hotspots: "view=hotspots",
+  flame: "view=flame",
+};
+const RECORDING_VIEWS = {
+  "all GPUs": "view=timeline",
+  "one GPU": "view=timeline&gpus=3",
+  "a search": "view=timeline&search=transpose",
+};
 
 /**
- * The keys that are pressed in each view. They zoom in, pan right, zoom in, pan left and zoom out.
+ * The keys that are pressed in each view. They zoom in, pan right, zoom in until single events show,
+ * pan left and zoom out.
  */
 const KEYS = [
   "w".repeat(9),
   "d".repeat(15),
-  "w".repeat(18),
+  "w".repeat(27),
   "a".repeat(15),
-  "s".repeat(27),
+  "s".repeat(36),
 ].join("");
 
 /** Returns the 95th percentile. */
@@ -48,22 +68,33 @@ function recordDrawTimes() {
 }
 
 /**
- * Runs in the page, and presses some keys in turn. It returns how long the slowest request took
- * after each key, and how long each update of the timeline took. The loop is in the page so that
+ * Runs in the page, and presses some keys in turn. It returns how long the slowest answer took after
+ * each key, and how long each update of the timeline took. A long recording is first drawn from
+ * coarser samples, so the reading of the finer ones is timed apart. The loop is in the page so that
  * the traffic of Playwright does not compete with what is measured.
  */
 async function pressKeys(keys) {
   const answerTimes = [];
+  const readingTimes = [];
   globalThis.drawTimes = [];
   for (const key of keys) {
     performance.clearResourceTimings();
     const event = new KeyboardEvent("keydown", { key, bubbles: true });
     document.body.dispatchEvent(event);
     await globalThis.waitUntilQuiet();
-    const requests = performance.getEntriesByType("resource");
-    answerTimes.push(Math.max(0, ...requests.map(({ duration }) => duration)));
+    let answerMs = 0;
+    let readingMs = 0;
+    for (const { name, duration } of performance.getEntriesByType("resource")) {
+      if (name.endsWith("/api/samples")) {
+        readingMs += duration;
+      } else {
+        answerMs = Math.max(answerMs, duration);
+      }
+    }
+    answerTimes.push(answerMs);
+    readingTimes.push(readingMs);
   }
-  return { answerTimes, drawTimes: globalThis.drawTimes };
+  return { answerTimes, readingTimes, drawTimes: globalThis.drawTimes };
 }
 
 /** Runs in the page, and returns the size of its heap after a collection. */
@@ -72,54 +103,87 @@ function heapMib() {
   return performance.memory.usedJSHeapSize / 2 ** 20;
 }
 
-/** Pans and zooms in one view, prints the times, and returns whether they meet the target. */
-async function measureView(page, address, view) {
-  await page.goto(`${address}#view=${view}`);
+/** Pans and zooms in one view, and prints and returns the times. */
+async function measureView(page, name, url) {
+  await page.goto(url);
   await settled(page);
-  const { answerTimes, drawTimes } = await page.evaluate(pressKeys, KEYS);
-  const answerMs = p95(answerTimes);
-  const drawMs = p95(drawTimes);
+  const times = await page.evaluate(pressKeys, KEYS);
+  const answerMs = p95(times.answerTimes);
+  const drawMs = p95(times.drawTimes);
+  const readingMs = p95(times.readingTimes);
+  const reading = `, and finer samples read in ${readingMs.toFixed(0)} ms`;
   console.log(
-    `  ${view}: at the 95th percentile, answered in ${answerMs.toFixed(1)} ms ` +
-      `(target ${ANSWER_TARGET_MS}), and its timeline drawn in ${drawMs.toFixed(1)} ms`,
+    `  ${name}: at the 95th percentile, answered in ${answerMs.toFixed(1)} ms ` +
+      `(target ${ANSWER_TARGET_MS}), drawn in ${drawMs.toFixed(1)} ms${readingMs ? reading : ""}`,
   );
-  return answerMs < ANSWER_TARGET_MS;
+  return { name, answerMs, drawMs };
 }
 
-/** Measures one trace, and returns the page's heap and whether the times meet their targets. */
-async function measureTrace(browser, folder) {
+/** Measures one capture, and returns the page's heap, its views' times, and whether those will do. */
+async function measureCapture(browser, label, path, views) {
   const page = await browser.newPage({ viewport: SCREEN });
   await page.addInitScript(recordDrawTimes);
   await page.addInitScript(`globalThis.waitUntilQuiet = ${waitUntilQuiet};`);
   const started = performance.now();
-  const viewer = await startViewer(folder);
+  const viewer = await startViewer(path);
   await page.goto(viewer.address);
   await page.waitForFunction(() => globalThis.drawTimes.length > 0);
   const pictureMs = performance.now() - started;
+  await page.waitForSelector("main > .page", { timeout: 0 });
+  const readMs = performance.now() - started;
   await settled(page);
   const findingsMs = performance.now() - started;
-
-  const [run] = gpmuJson("trace", "runs", folder);
   console.log(
-    `${run.events} events: first picture after ${pictureMs.toFixed(0)} ms ` +
-      `(target ${FIRST_PICTURE_TARGET_MS}), findings after ${findingsMs.toFixed(0)} ms`,
+    `${label}: first picture after ${pictureMs.toFixed(0)} ms (target ${FIRST_PICTURE_TARGET_MS}), ` +
+      `all of it read after ${readMs.toFixed(0)} ms, findings after ${findingsMs.toFixed(0)} ms`,
   );
-  const verdicts = [pictureMs < FIRST_PICTURE_TARGET_MS];
-  for (const view of VIEWS) {
-    verdicts.push(await measureView(page, viewer.address, view));
+
+  const times = [];
+  for (const [name, state] of Object.entries(views)) {
+    times.push(await measureView(page, name, `${viewer.address}#${state}`));
   }
   const heap = await page.evaluate(heapMib);
   console.log(`  the page's heap: ${heap.toFixed(1)} MiB`);
   await page.close();
   viewer.stop();
-  return { heap, isFastEnough: verdicts.every(Boolean) };
+  const isFastEnough =
+    pictureMs < FIRST_PICTURE_TARGET_MS &&
+    times.every(({ answerMs }) => answerMs < ANSWER_TARGET_MS);
+  return { heap, times, isFastEnough };
+}
+
+/** Measures a thread trace. */
+function measureTrace(browser, path) {
+  const [{ events }] = gpmuJson("trace", "runs", path);
+  return measureCapture(browser, `${events} events`, path, TRACE_VIEWS);
+}
+
+/** Prints and returns how long Compute unit takes to be drawn, as a multiple of the slowest other view. */
+function unitDrawingRatio(times) {
+  const unit = times.find(({ name }) => name === "unit");
+  const others = times.filter((view) => view !== unit);
+  const ratio = unit.drawMs / Math.max(...others.map(({ drawMs }) => drawMs));
+  console.log(
+    `  unit is drawn in ${ratio.toFixed(2)} of the time of the slowest other view ` +
+      `(target ${UNIT_DRAWING_TARGET})`,
+  );
+  return ratio;
 }
 
 const browser = await launchBrowser();
 const small = await measureTrace(browser, makeSample("small"));
 const large = await measureTrace(browser, makeSample("large", ...LARGE_SAMPLE));
+const unitRatio = unitDrawingRatio(large.times);
+const hour = await measureCapture(
+  browser,
+  "An hour of eight GPUs",
+  process.argv[2],
+  RECORDING_VIEWS,
+);
 await browser.close();
 
-const isSmallEnough = large.heap < HEAP_GROWTH_TARGET * small.heap;
-const meetsTargets = small.isFastEnough && large.isFastEnough && isSmallEnough;
+const meetsTargets =
+  [small, large, hour].every(({ isFastEnough }) => isFastEnough) &&
+  unitRatio <= UNIT_DRAWING_TARGET &&
+  large.heap < HEAP_GROWTH_TARGET * small.heap;
 process.exitCode = meetsTargets ? 0 : 1;

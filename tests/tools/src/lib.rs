@@ -1,6 +1,7 @@
 //! What the benchmarks share: timing a program, and comparing two programs.
 
 pub mod perf;
+pub mod recordings;
 
 use std::fmt;
 use std::process::{Command, Stdio};

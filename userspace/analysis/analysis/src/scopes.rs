@@ -182,6 +182,17 @@ impl ScopeTree {
             .or_else(|| self.innermost_at(WHOLE_PROCESS, ns))
     }
 
+    /// Tells for each dispatch whether it was launched in the scope with this path, or in one
+    /// inside that.
+    pub fn launched_in(&self, profile: &Profile, path: &str) -> Vec<bool> {
+        let nodes = 0..self.nodes.len() as NodeId;
+        let is_named = Vec::from_iter(nodes.map(|node| self.path(profile, node) == path));
+        let is_inside = |node: NodeId| self.ancestry(node).any(|outer| is_named[outer as usize]);
+        (0..profile.dispatches.len())
+            .map(|index| self.launching_scope(profile, index).is_some_and(is_inside))
+            .collect()
+    }
+
     fn innermost_at(&self, tid: u32, ns: u64) -> Option<NodeId> {
         let transitions = self.threads.get(&tid)?;
         let passed = transitions.partition_point(|transition| transition.ns <= ns);

@@ -218,10 +218,18 @@ impl Profile {
             let Name(name) = self.launch(dispatch).name;
             is_wanted_name[name as usize]
         }));
-        self.keep_dispatches(&is_kept);
-        self.keep_copies(&[]);
+        self.keep_some_kernels(&is_kept, pattern);
         self.kernel_totals
             .retain(|total| is_wanted_name[total.name.0 as usize]);
+    }
+
+    /// Keeps only the dispatches whose flags are set, and no copies. `pattern` describes them to
+    /// the user. The gaps between them mean nothing afterwards.
+    pub fn keep_some_kernels(&mut self, flags: &[bool], pattern: &str) {
+        let mut is_kept = flags.to_vec();
+        is_kept.resize(self.dispatches.len(), false);
+        self.keep_dispatches(&is_kept);
+        self.keep_copies(&[]);
         self.about.insert(KERNELS_KEY.into(), pattern.into());
     }
 

@@ -16,3 +16,14 @@ pub enum GroupBy {
     /// Each step of the run.
     Step,
 }
+
+/// One family, operator or scope, which stands for the kernels that ran in it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Group {
+    /// The family with this name.
+    Family(String),
+    /// The operator with this name and these inputs.
+    Operator(String),
+    /// The scope with this path, and all scopes inside it.
+    Scope(String),
+}

@@ -2,14 +2,27 @@
 
 use gpmu_analysis::groups::{self, GroupTimes, OperatorTimes};
 use gpmu_analysis::schedule::Schedule;
-use gpmu_analysis::steps::{StepSource, StepSummary, Steps, step_times};
+use gpmu_analysis::steps::{StepSource, StepSummary, StepTimes, Steps, step_times};
 use gpmu_analysis::tally::Grouping;
 
 use crate::columns;
-use crate::group_by::GroupBy;
+use crate::filter::NameFilter;
+use crate::group_by::{Group, GroupBy};
+use crate::kernels::WhatIfLaunch;
 use crate::session::Session;
-use crate::table::{Detail, Table, TableId};
+use crate::table::{Detail, Link, Table, TableId};
 use crate::values::status_notes;
+
+/// The steps of a run, as a timeline needs them.
+#[derive(Clone, Debug, Default)]
+pub struct StepLayout {
+    /// Each step on each GPU, without the work that is in no step.
+    pub steps: Vec<StepTimes>,
+    /// The number of the step of each dispatch that is in one.
+    pub step_of_call: Vec<Option<u32>>,
+    /// The reason why the gaps between the kernels are not the program's, if they are not.
+    pub why_gaps_mislead: Option<&'static str>,
+}
 
 impl Session {
     pub(crate) fn schedule(&self) -> Schedule<'_> {
@@ -22,18 +35,44 @@ impl Session {
         self.steps.get_or_init(|| Steps::find(schedule, pattern))
     }
 
+    /// Returns when each step ran, and which calls it has.
+    pub fn step_layout(&self) -> StepLayout {
+        let schedule = self.schedule();
+        let found = self.steps(&schedule);
+        let mut steps = step_times(&schedule, found);
+        steps.retain(|row| row.step.is_some());
+        StepLayout {
+            steps,
+            step_of_call: found.of_each_dispatch(&schedule),
+            why_gaps_mislead: schedule.why_gaps_mislead(),
+        }
+    }
+
     /// Returns a row of times for each kernel or group. Steps and GPUs are in their order, and all
     /// others by their time.
     pub fn times(&self, by: GroupBy) -> Table {
         match by {
-            GroupBy::Kernel => self.kernel_times(crate::NameFilter::All),
+            GroupBy::Kernel => self.kernel_times(NameFilter::All),
             GroupBy::Scope => self.scope_times(),
-            GroupBy::Gpu => columns::groups::groups("GPU")
-                .table(TableId::Plain, &groups::gpu_times(&self.schedule())),
+            GroupBy::Gpu => gpus_table(&groups::gpu_times(&self.schedule())),
             GroupBy::Family => families_table(&groups::family_times(&self.schedule())),
             GroupBy::Operator => operators_table(&groups::operator_times(&self.schedule())),
             GroupBy::Step => self.step_times(),
         }
+    }
+
+    /// Returns the rows of [`Session::times`], and for kernels their occupancy too. If no kernel
+    /// ran, the rows are those of the capture's code objects, as a program or a library has them.
+    pub fn overview(&self, by: GroupBy) -> Table {
+        if by != GroupBy::Kernel {
+            return self.times(by);
+        }
+        let table = self.kernel_overview(NameFilter::All);
+        if !table.is_empty() || self.indices_in_whole.is_some() {
+            return table;
+        }
+        let compiled = self.occupancy(NameFilter::All, WhatIfLaunch::default());
+        compiled.unwrap_or(table)
     }
 
     fn step_times(&self) -> Table {
@@ -85,9 +124,17 @@ impl Session {
     }
 }
 
+fn gpus_table(gpus: &[GroupTimes]) -> Table {
+    let mut schema = columns::groups::groups("GPU");
+    schema.link(|gpu| Some(Link::Gpu(gpu.name.clone())));
+    schema.table(TableId::Plain, gpus)
+}
+
 /// Returns a row for each family.
 pub fn families_table(families: &[GroupTimes]) -> Table {
-    columns::groups::groups("family")
+    let mut schema = columns::groups::groups("family");
+    schema.link(|family| Some(Link::Group(Group::Family(family.name.clone()))));
+    schema
         .table(TableId::Families, families)
         .titled("Families of kernels")
 }

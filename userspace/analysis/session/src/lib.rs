@@ -22,8 +22,11 @@
 //! | Their counters and metrics | [`Session::values`] |
 //! | Their speed of light, memory chart and other panels | [`Session::panels`] |
 //! | Their occupancy | [`Session::occupancy`], [`Session::kernel_overview`] |
+//! | Their single calls | [`Session::calls_of`], [`Session::call_counts`] |
 //! | Their machine code | [`Session::functions`], [`Session::listing`] |
 //! | What ran when, in bins of time | [`activity`] |
+//! | Counters, metrics and sensors over time | [`series`] |
+//! | Any of that for a part of an open capture | [`Session::subset`] |
 //! | What happened in a thread trace | [`Session::runs`], and then [`trace`] |
 //! | What changed between two captures | [`compare`] |
 //!
@@ -32,6 +35,7 @@
 
 pub mod activity;
 pub mod breakdown;
+pub mod calls;
 mod code;
 mod columns;
 pub mod compare;
@@ -40,7 +44,9 @@ mod error;
 mod filter;
 mod group_by;
 pub mod groups;
+mod kernel_names;
 mod kernels;
+pub mod memory_chart;
 mod options;
 pub mod panels;
 mod part;
@@ -48,6 +54,7 @@ pub mod report;
 mod run;
 pub mod series;
 mod session;
+mod subset;
 pub mod table;
 mod threads;
 pub mod trace;
@@ -55,12 +62,15 @@ mod values;
 pub mod wave_activity;
 
 pub use crate::code::{Functions, Listing, disassemble_all};
+pub use crate::columns::word::word;
 pub use crate::error::Error;
 pub use crate::filter::NameFilter;
-pub use crate::group_by::GroupBy;
+pub use crate::group_by::{Group, GroupBy};
+pub use crate::kernel_names::KernelNames;
 pub use crate::kernels::{WhatIfLaunch, occupancy_of};
 pub use crate::options::{BadChipName, Options, RunFilter, chip_name};
 pub use crate::part::{PartFilter, TimeRange};
 pub use crate::run::{Clocks, TraceRun};
 pub use crate::session::Session;
+pub use crate::subset::Subset;
 pub use crate::values::ValueQuery;

@@ -13,7 +13,7 @@ use crate::columns;
 use crate::error::Error;
 use crate::filter::NameFilter;
 use crate::session::Session;
-use crate::table::{Cell, Column, Schema, Table, TableId, Unit, mark, show};
+use crate::table::{Cell, Column, Link, Schema, Table, TableId, Unit, mark, show};
 use crate::values::status_notes;
 
 /// A note names at most this many of the counters that a panel lacks. JSON has them all.
@@ -244,6 +244,7 @@ fn figures_table(figures: &[&PanelValue]) -> Table {
         })
         .label("% of peak")
         .with_bar_up_to(100.0);
+    schema.link(|row| Some(Link::Metric(row.figure.metric.into())));
     schema.table(TableId::Panel, &rows)
 }
 

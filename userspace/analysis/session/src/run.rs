@@ -86,6 +86,13 @@ impl TraceRun {
         })
     }
 
+    /// Reads only about the first `bytes` of a larger run, for a first look while it loads.
+    pub fn read_beginning(&self, bytes: u64) -> Option<TraceAnalysis> {
+        let mut trace = self.run.beginning(bytes)?.read(Detail::Events);
+        trace.align_clocks();
+        Some(TraceAnalysis::from(trace))
+    }
+
     /// Returns the run if [`TraceRun::load`] has finished, and never waits.
     pub fn loaded(&self) -> Option<&Arc<TraceAnalysis>> {
         self.loaded.get()

@@ -10,8 +10,8 @@ use gpmu_analysis::steps::Steps;
 use gpmu_analysis::trace::TraceAnalysis;
 use gpmu_analysis::trace::occupancy::add_dispatches;
 use gpmu_metrics::Library;
-use gpmu_profile::Profile;
 use gpmu_profile::trace::Detail;
+use gpmu_profile::{Dispatch, Kind, Profile};
 
 use crate::error::Error;
 use crate::options::Options;
@@ -21,6 +21,32 @@ use crate::threads;
 /// The streams of a batch of runs have at most this size, unless one run is larger. Decoded, their
 /// events take about ten times as much.
 const BATCH_BYTES: u64 = 64 << 20;
+
+/// A profile whose dispatches come from its thread traces.
+#[derive(Debug)]
+struct TracedKernels {
+    profile: Profile,
+    /// The dispatches get rising ids, so each run has those up to its entry here.
+    last_ids: Vec<u32>,
+}
+
+impl TracedKernels {
+    fn new(profile: Profile) -> Self {
+        Self {
+            profile,
+            last_ids: Vec::new(),
+        }
+    }
+
+    fn add_run(&mut self, trace: &TraceAnalysis) {
+        add_dispatches(&mut self.profile, trace);
+        self.last_ids.push(self.profile.dispatches.len() as u32);
+    }
+
+    fn run_of(&self, dispatch: &Dispatch) -> usize {
+        self.last_ids.partition_point(|&last| last < dispatch.id)
+    }
+}
 
 /// An open capture: a recording, a folder of thread traces, or another profiler's output.
 ///
@@ -37,7 +63,9 @@ pub struct Session {
     runs: Vec<TraceRun>,
     /// The profile with the dispatches of all its runs. It is made only if the profile has no
     /// dispatches of its own.
-    with_traced_kernels: OnceLock<Profile>,
+    with_traced_kernels: OnceLock<TracedKernels>,
+    /// For a subset of another session, the index that each dispatch has in that one.
+    pub(crate) indices_in_whole: Option<Vec<u32>>,
     pub(crate) default_report: OnceLock<DetailedReport>,
     pub(crate) steps: OnceLock<Steps>,
 }
@@ -77,25 +105,21 @@ impl Session {
 
     /// Keeps the runs that have a dispatch in the chosen part. Only decoding them tells that.
     fn keep_part_of_traces(&mut self) -> Result<(), Error> {
-        let mut traced = self.profile.clone();
-        // The dispatches get rising ids, so each run has those up to the count after it.
-        let mut last_ids = Vec::new();
+        let mut traced = TracedKernels::new(self.profile.clone());
         for (_, trace) in self.map_runs(Detail::Events, TraceRun::events) {
-            add_dispatches(&mut traced, &trace);
-            last_ids.push(traced.dispatches.len() as u32);
+            traced.add_run(&trace);
         }
-        traced.keep_time(self.options.part.time);
-        self.steps = keep_work(&mut traced, &self.options, &self.name)?;
+        traced.profile.keep_time(self.options.part.time);
+        self.steps = keep_work(&mut traced.profile, &self.options, &self.name)?;
 
-        let mut is_kept = vec![false; last_ids.len()];
-        for dispatch in &traced.dispatches {
-            is_kept[last_ids.partition_point(|&last| last < dispatch.id)] = true;
+        let mut is_kept = vec![false; self.runs.len()];
+        for dispatch in &traced.profile.dispatches {
+            is_kept[traced.run_of(dispatch)] = true;
         }
-        let mut flags = is_kept.iter();
-        traced.runs.retain(|_| flags.next() == Some(&true));
-        let mut flags = is_kept.iter();
-        self.runs.retain(|_| flags.next() == Some(&true));
-        self.profile = traced.clone();
+        keep_flagged(&mut traced.profile.runs, &is_kept);
+        keep_flagged(&mut traced.last_ids, &is_kept);
+        keep_flagged(&mut self.runs, &is_kept);
+        self.profile = traced.profile.clone();
         self.profile.dispatches.clear();
         self.with_traced_kernels = OnceLock::from(traced);
         Ok(())
@@ -123,6 +147,7 @@ impl Session {
             },
             runs,
             with_traced_kernels: OnceLock::new(),
+            indices_in_whole: None,
             default_report: OnceLock::new(),
             steps: OnceLock::new(),
         }
@@ -181,6 +206,12 @@ impl Session {
         self.profile.simulated || self.runs.iter().any(TraceRun::is_synthetic)
     }
 
+    /// Returns whether any counter was collected, for each dispatch or over time.
+    pub fn has_counts(&self) -> bool {
+        let mut series = self.profile.series.iter();
+        !self.profile.counts.is_empty() || series.any(|series| series.key.kind == Kind::Counter)
+    }
+
     /// Returns what could not be read: first of the capture, and then of what has been read since.
     pub fn problems(&self) -> Vec<String> {
         let mut problems = self.profile.problems.clone();
@@ -211,8 +242,30 @@ impl Session {
             return &self.profile;
         }
         match self.with_traced_kernels.get() {
-            Some(profile) => profile,
+            Some(traced) => &traced.profile,
             None => self.analyse_runs(|_| ()).1,
+        }
+    }
+
+    /// Returns the index of the run that has the thread trace of a dispatch of
+    /// [`Session::kernel_profile`], if there is one.
+    pub fn run_of_dispatch(&self, dispatch: &Dispatch) -> Option<usize> {
+        match self.with_traced_kernels.get() {
+            Some(traced) => Some(traced.run_of(dispatch)),
+            None => self.runs.iter().position(|run| run.number() == dispatch.id),
+        }
+    }
+
+    /// Returns a session of a part of [`Session::kernel_profile`]. It has no thread traces.
+    pub(crate) fn with_profile(&self, profile: Profile) -> Self {
+        Self {
+            options: self.options.clone(),
+            runs: Vec::new(),
+            ..Self::new(
+                self.name.clone(),
+                profile,
+                Arc::clone(&self.options.library),
+            )
         }
     }
 
@@ -224,7 +277,7 @@ impl Session {
     ) -> (Vec<T>, &Profile) {
         let mut traced = None;
         if self.has_only_traced_kernels() && self.with_traced_kernels.get().is_none() {
-            traced = Some(self.profile.clone());
+            traced = Some(TracedKernels::new(self.profile.clone()));
         }
         let read = |run: &TraceRun| {
             let trace = run.events();
@@ -232,13 +285,13 @@ impl Session {
         };
         let mut results = Vec::new();
         for (_, (result, trace)) in self.map_runs(Detail::Events, read) {
-            if let Some(profile) = &mut traced {
-                add_dispatches(profile, &trace);
+            if let Some(traced) = &mut traced {
+                traced.add_run(&trace);
             }
             results.push(result);
         }
         let profile = match traced {
-            Some(profile) => self.with_traced_kernels.get_or_init(|| profile),
+            Some(traced) => &self.with_traced_kernels.get_or_init(|| traced).profile,
             None => self.kernel_profile(),
         };
         (results, profile)
@@ -297,6 +350,11 @@ fn keep_work(
     }
     part.apply(profile, input)?;
     Ok(found)
+}
+
+fn keep_flagged<T>(items: &mut Vec<T>, is_kept: &[bool]) {
+    let mut flags = is_kept.iter();
+    items.retain(|_| flags.next() == Some(&true));
 }
 
 /// Returns how many of the first runs are worked on together.

@@ -40,8 +40,7 @@ impl Session {
             GroupBy::Kernel => Unit::Kernel,
             _ => Unit::Name,
         };
-        let mut table = columns::kernels::values(unit_of_names).table(TableId::Values, &values);
-        table.notes = reasons(&values, |_| "");
+        let mut table = values_table(&values, unit_of_names);
         if self.kernel_profile().gpus.len() < 2 {
             table.set_detail(&["gpu"], Detail::Hidden);
         }
@@ -97,6 +96,13 @@ impl Session {
         }
         Ok(values)
     }
+}
+
+/// Returns a row for each value, and a note for each reason why one is not simply measured.
+pub(crate) fn values_table(values: &[Value], unit_of_names: Unit) -> Table {
+    let mut table = columns::kernels::values(unit_of_names).table(TableId::Values, values);
+    table.notes = reasons(values, |_| "");
+    table
 }
 
 /// Evaluates one item of `-m`. A metric that was named is given even if it is unavailable, so that
@@ -174,7 +180,7 @@ pub(crate) fn pivot(id: TableId, values: &[Value]) -> Table {
         for metric in &metrics {
             cells.push(marked_cell(of_owner, &metric.name));
         }
-        table.push(Row { cells, link: None });
+        table.push(Row::from(cells));
     }
     table.notes = reasons(values, mark);
     table

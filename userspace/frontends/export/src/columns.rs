@@ -87,10 +87,7 @@ impl<'a> Table<'a> {
         let mut batch = typed::Table::new(TableId::Plain, columns);
         for row in rows {
             let cells = self.columns.iter().map(|(_, column)| column.cell(row));
-            batch.push(Row {
-                cells: cells.collect(),
-                link: None,
-            });
+            batch.push(Row::from(Vec::from_iter(cells)));
         }
         batch
     }

@@ -1,6 +1,5 @@
 //! The captures that are being shown, and the reading of their thread traces in the background.
 
-use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -8,12 +7,18 @@ use std::thread;
 
 use gpmu_metrics::Library;
 use gpmu_profile::Profile;
-use gpmu_session::Session;
+use gpmu_session::details::KernelCounts;
+use gpmu_session::table::Table;
+use gpmu_session::{GroupBy, KernelNames, Session, Subset};
 use parking_lot::Mutex;
 
-use crate::draw::recording::RecordingTracks;
-use crate::draw::series::SeriesPlots;
+use crate::latest::Latest;
+use crate::recording::index::{Recording, RecordingIndex};
 use crate::run::LoadedRun;
+
+/// A larger run than this takes seconds to read, so its beginning is read and shown first.
+const MIN_BYTES_FOR_PREVIEW: u64 = 128 << 20;
+const PREVIEW_BYTES: u64 = 16 << 20;
 
 /// A capture to show.
 pub struct Input {
@@ -54,12 +59,15 @@ impl Content {
 }
 
 /// How far the reading of a run has come.
-pub(crate) enum RunState<'a> {
-    /// The run is being read. The progress goes from 0 to 1.
+pub(crate) enum RunState {
+    /// The run is being read.
     Reading {
+        /// The share that has been read, from 0 to 1.
         progress: f64,
+        /// The beginning of a large run, once that has been read.
+        preview: Option<Arc<LoadedRun>>,
     },
-    Loaded(&'a LoadedRun),
+    Loaded,
 }
 
 /// The place of one run, which is filled when the page first opens that run.
@@ -67,17 +75,29 @@ pub(crate) enum RunState<'a> {
 struct RunCache {
     /// Whether a thread has been started to read the run.
     is_requested: AtomicBool,
+    preview: Mutex<Option<Arc<LoadedRun>>>,
     loaded: OnceLock<LoadedRun>,
+}
+
+/// Whose counts the page shows.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Counted {
+    /// The mean call of the kernel with this name, in a part of the capture.
+    Kernel(String, Subset),
+    /// The dispatch at this index.
+    Call(usize),
 }
 
 /// An open capture, with what has been worked out from it so far.
 pub(crate) struct Capture {
-    pub(crate) session: Session,
+    pub(crate) session: Arc<Session>,
     /// There is one cache for each of the session's runs, in the same order.
     runs: Vec<RunCache>,
-    recording_tracks: OnceLock<RecordingTracks>,
-    /// The plots that were drawn last, which serve until the page moves far from their time.
-    series_plots: Mutex<Option<Arc<SeriesPlots>>>,
+    recording: OnceLock<RecordingIndex>,
+    kernel_names: OnceLock<KernelNames>,
+    subset: Latest<Subset, Session>,
+    times: Latest<(Subset, GroupBy), Table>,
+    counts: Latest<Counted, Vec<KernelCounts>>,
 }
 
 impl Capture {
@@ -85,9 +105,12 @@ impl Capture {
     pub(crate) fn new(session: Session) -> Arc<Self> {
         let capture = Arc::new(Self {
             runs: session.runs().iter().map(|_| RunCache::default()).collect(),
-            session,
-            recording_tracks: OnceLock::new(),
-            series_plots: Mutex::new(None),
+            session: Arc::new(session),
+            recording: OnceLock::new(),
+            kernel_names: OnceLock::new(),
+            subset: Latest::default(),
+            times: Latest::default(),
+            counts: Latest::default(),
         });
         if let Some(index) = capture.session.default_run_index() {
             capture.start_reading(index);
@@ -104,14 +127,15 @@ impl Capture {
         })
     }
 
-    /// Returns a run if it has been read, and otherwise has it read in the background. `index` must
+    /// Says whether a run has been read, and if not has it read in the background. `index` must
     /// be that of one of the session's runs.
-    pub(crate) fn poll_run(self: &Arc<Self>, index: usize) -> RunState<'_> {
+    pub(crate) fn poll_run(self: &Arc<Self>, index: usize) -> RunState {
         self.start_reading(index);
         match self.runs[index].loaded.get() {
-            Some(run) => RunState::Loaded(run),
+            Some(_) => RunState::Loaded,
             None => RunState::Reading {
                 progress: self.session.runs()[index].progress(),
+                preview: self.runs[index].preview.lock().clone(),
             },
         }
     }
@@ -122,7 +146,9 @@ impl Capture {
         }
         let capture = Arc::clone(self);
         let reader = thread::Builder::new().spawn(move || {
+            capture.read_preview(index);
             capture.wait_for_run(index);
+            capture.runs[index].preview.lock().take();
         });
         if reader.is_err() {
             // The system has no thread to spare, so the page has to do without a progress bar.
@@ -130,18 +156,51 @@ impl Capture {
         }
     }
 
-    /// Returns the tracks of the capture's timeline.
-    pub(crate) fn recording_tracks(&self) -> &RecordingTracks {
-        self.recording_tracks
-            .get_or_init(|| RecordingTracks::new(self.session.profile()))
+    fn read_preview(&self, index: usize) {
+        let run = &self.session.runs()[index];
+        if run.bytes() < MIN_BYTES_FOR_PREVIEW {
+            return;
+        }
+        if let Some(beginning) = run.read_beginning(PREVIEW_BYTES) {
+            let preview = LoadedRun::new(Arc::new(beginning));
+            *self.runs[index].preview.lock() = Some(Arc::new(preview));
+        }
     }
 
-    /// Returns the plots of the capture's counters and sensors, for a picture of `times`.
-    pub(crate) fn series_plots(&self, times: &Range<u64>) -> Arc<SeriesPlots> {
-        let origin_ns = self.recording_tracks().origin_ns;
-        let mut latest = self.series_plots.lock();
-        latest.take_if(|plots| !plots.resolution.suits(times));
-        let read = || Arc::new(SeriesPlots::new(self.session.profile(), origin_ns, times));
-        Arc::clone(latest.get_or_insert_with(read))
+    /// Returns what the capture's timeline shows.
+    pub(crate) fn recording(&self) -> Recording<'_> {
+        let index = self
+            .recording
+            .get_or_init(|| RecordingIndex::new(&self.session));
+        Recording::new(self.session.profile(), index)
+    }
+
+    /// Returns the capture's own spelling of a kernel's name, if such a kernel ran.
+    pub(crate) fn find_kernel(&self, name: &str) -> Option<&str> {
+        let names = || KernelNames::new(self.session.kernel_profile());
+        self.kernel_names.get_or_init(names).find(name)
+    }
+
+    /// Returns the session of a part of the capture.
+    pub(crate) fn part(&self, subset: &Subset) -> Arc<Session> {
+        if *subset == Subset::default() {
+            return Arc::clone(&self.session);
+        }
+        self.subset
+            .get(subset.clone(), || self.session.subset(subset))
+    }
+
+    /// Returns the times of the kernels of a part, or of their groups.
+    pub(crate) fn times(&self, subset: &Subset, by: GroupBy) -> Arc<Table> {
+        let times = || self.part(subset).overview(by);
+        self.times.get((subset.clone(), by), times)
+    }
+
+    /// Returns what was counted of a kernel on each of its GPUs, or of one call.
+    pub(crate) fn counts(&self, counted: &Counted) -> Arc<Vec<KernelCounts>> {
+        self.counts.get(counted.clone(), || match counted {
+            Counted::Kernel(name, subset) => self.part(subset).kernel_counts(name),
+            Counted::Call(index) => Vec::from_iter(self.session.call_counts(*index)),
+        })
     }
 }

@@ -26,17 +26,21 @@
 //! | `page` | Serves the page's files, which are plain JavaScript modules under `web/` |
 //! | `api` | Answers the routes, each of which has a request type and an answer type |
 //! | `capture`, `run` | Read thread traces in the background, and cache what is derived from them |
+//! | `recording` | Sorts the work, the calls and the samples of a recording into tracks and plots |
 //! | `draw` | Indexes events, and reduces any range of them to pixels |
 #![forbid(unsafe_code)]
 
 mod api;
 mod capture;
+mod destination;
 mod draw;
 mod error;
+mod latest;
 mod page;
+mod recording;
 mod run;
 mod server;
 mod source;
 
 pub use crate::capture::Input;
-pub use crate::server::{Viewer, serve, serve_sessions};
+pub use crate::server::{Opening, Viewer, serve, serve_while_opening};

@@ -3,19 +3,22 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
+use gpmu_analysis::trace::classes::class_of_each_line;
+use gpmu_analysis::trace::costs::{self, InstructionStats, StatsOptions};
 use gpmu_analysis::trace::counters::{self, Counters};
 use gpmu_analysis::trace::deps::{self, Dependency};
 use gpmu_analysis::trace::pipes::{self, BusyIntervals, Pipe};
 use gpmu_analysis::trace::summary::{self, RunAnalysis, RunSummary};
 use gpmu_analysis::trace::{Selection, TraceAnalysis};
-use gpmu_session::report;
-use parking_lot::Mutex;
+use gpmu_profile::trace::Wave;
+use gpmu_session::{report, word};
 
 use crate::draw::parallel;
 use crate::draw::plots::CounterPlots;
 use crate::draw::strip::{self, Strip};
-use crate::draw::waves::WaveTracks;
+use crate::draw::waves::{CuId, WaveTracks};
 use crate::error::{Error, Result};
+use crate::latest::Latest;
 
 /// When each pipe of one SIMD was busy.
 pub(crate) struct SimdPipes {
@@ -32,6 +35,8 @@ pub(crate) struct LoadedRun {
     /// The paths of the source files that the run's instructions name, sorted. The page refers to a
     /// file by its index here.
     pub(crate) source_files: Vec<String>,
+    /// The CUs whose instructions were traced.
+    pub(crate) traced_cus: BTreeSet<CuId>,
     strips: OnceLock<Vec<Strip>>,
     wave_tracks: OnceLock<WaveTracks>,
     /// For each engine, the pipes of its traced SIMDs.
@@ -40,23 +45,33 @@ pub(crate) struct LoadedRun {
     dependencies: OnceLock<Vec<Dependency>>,
     counters: OnceLock<std::result::Result<Vec<Counters>, counters::GridError>>,
     /// The plots of the definitions that were last asked for, which every pan asks for again.
-    last_plots: Mutex<Option<Arc<CounterPlots>>>,
+    plots: Latest<String, CounterPlots>,
+    /// The costs that were last asked for, which each pane of the Code view asks for.
+    costs: Latest<(Selection, StatsOptions), Vec<InstructionStats>>,
+    classes: OnceLock<Vec<String>>,
 }
 
 impl LoadedRun {
     pub(crate) fn new(trace: Arc<TraceAnalysis>) -> Self {
         let frames = trace.lines.iter().flat_map(|line| line.stack.iter());
         let paths: BTreeSet<&String> = frames.map(|frame| &frame.file).collect();
+        let cu_of = |wave: &Wave| CuId {
+            se: trace.se(wave),
+            cu: wave.place.cu,
+        };
         Self {
             summary: summary::summary(&trace),
             source_files: paths.into_iter().cloned().collect(),
+            traced_cus: trace.waves.iter().map(cu_of).collect(),
             strips: OnceLock::new(),
             wave_tracks: OnceLock::new(),
             pipes: trace.engines.iter().map(|_| OnceLock::new()).collect(),
             overview: OnceLock::new(),
             dependencies: OnceLock::new(),
             counters: OnceLock::new(),
-            last_plots: Mutex::new(None),
+            plots: Latest::default(),
+            costs: Latest::default(),
+            classes: OnceLock::new(),
             trace,
         }
     }
@@ -65,6 +80,26 @@ impl LoadedRun {
     pub(crate) fn indexed_trace(&self) -> &TraceAnalysis {
         self.trace.build_index();
         &self.trace
+    }
+
+    /// Returns the cost of each line of the listing.
+    pub(crate) fn costs(
+        &self,
+        selection: Selection,
+        options: StatsOptions,
+    ) -> Arc<Vec<InstructionStats>> {
+        let sum = || costs::instruction_stats(self.indexed_trace(), &selection, options);
+        self.costs.get((selection.clone(), options), sum)
+    }
+
+    /// Returns the name of the class of each line, such as `vmem_wait`.
+    pub(crate) fn classes(&self) -> &[String] {
+        self.classes.get_or_init(|| {
+            let classes = class_of_each_line(&self.trace).into_iter();
+            classes
+                .map(|class| word(class).unwrap_or_default())
+                .collect()
+        })
     }
 
     /// Returns the index of a path among `source_files`.
@@ -121,12 +156,8 @@ impl LoadedRun {
     /// Returns the plots of the counters, with those that `definitions` derives from them.
     pub(crate) fn counter_plots(&self, definitions: &str) -> Result<Arc<CounterPlots>> {
         let sources = self.counters()?;
-        // The timeline and the editor ask at the same time, so the second waits for the first's
-        // work.
-        let mut last = self.last_plots.lock();
-        last.take_if(|plots| plots.definitions != definitions);
-        let plots = last.get_or_insert_with(|| Arc::new(CounterPlots::new(sources, definitions)));
-        Ok(Arc::clone(plots))
+        let evaluate = || CounterPlots::new(sources, definitions);
+        Ok(self.plots.get(definitions.into(), evaluate))
     }
 }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use gpmu_http::{Request, Response};
 use gpmu_session::Session;
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
 use crate::capture::{Capture, Content, Input};
 use crate::{api, page};
@@ -37,28 +37,53 @@ pub struct Viewer {
 /// Starts serving in the background, and returns the address to open in a browser. The listener
 /// should be on loopback.
 pub fn serve(listener: TcpListener, viewer: Viewer) -> io::Result<String> {
-    let sessions = viewer.inputs.into_iter().map(Input::into_session).collect();
-    serve_sessions(listener, sessions, viewer.sources)
+    let opening = serve_while_opening(listener, String::new(), viewer.sources)?;
+    let address = opening.address.clone();
+    opening.show(viewer.inputs.into_iter().map(Input::into_session).collect());
+    Ok(address)
 }
 
-/// Does what [`serve`] does, for captures that are open with the user's options. It is as internal
-/// to `gpmu` as `gpmu_session` is.
+/// A server that waits for its captures. It is as internal to `gpmu` as `gpmu_session` is.
 #[doc(hidden)]
-pub fn serve_sessions(
-    listener: TcpListener,
-    sessions: Vec<Session>,
+pub struct Opening {
+    /// The address to open in a browser.
+    pub address: String,
+    server: Arc<Server>,
     source_folder: Option<PathBuf>,
-) -> io::Result<String> {
+}
+
+impl Opening {
+    /// Shows one capture, or a baseline and then the capture to compare with it.
+    pub fn show(self, sessions: Vec<Session>) {
+        let content = Content {
+            captures: sessions.into_iter().map(Capture::new).collect(),
+            source_folder: self.source_folder,
+        };
+        *self.server.content.lock() = Some(Arc::new(content));
+        self.server.has_content.notify_all();
+    }
+}
+
+/// Starts serving before the captures are open. Until they are, the page says that `name` is being
+/// read.
+#[doc(hidden)]
+pub fn serve_while_opening(
+    listener: TcpListener,
+    name: String,
+    source_folder: Option<PathBuf>,
+) -> io::Result<Opening> {
     let token = random_token()?;
-    let address = format!("http://{}/{token}/", listener.local_addr()?);
-    let content = Content {
-        captures: sessions.into_iter().map(Capture::new).collect(),
+    let opening = Opening {
+        address: format!("http://{}/{token}/", listener.local_addr()?),
+        server: Arc::new(Server {
+            content: Mutex::new(None),
+            has_content: Condvar::new(),
+            name,
+            token,
+        }),
         source_folder,
     };
-    let server = Server {
-        content: Mutex::new(Arc::new(content)),
-        token,
-    };
+    let server = Arc::clone(&opening.server);
     gpmu_http::serve(listener, move |request| {
         let mut response = server.respond(request);
         response.headers.extend([
@@ -68,7 +93,7 @@ pub fn serve_sessions(
         ]);
         response
     })?;
-    Ok(address)
+    Ok(opening)
 }
 
 /// Returns 128 random bits, as hexadecimal digits.
@@ -81,7 +106,11 @@ fn random_token() -> io::Result<String> {
 }
 
 struct Server {
-    content: Mutex<Arc<Content>>,
+    /// This is `None` while the captures are being opened.
+    content: Mutex<Option<Arc<Content>>>,
+    has_content: Condvar,
+    /// What the page calls the captures until then.
+    name: String,
     token: String,
 }
 
@@ -95,7 +124,11 @@ impl Server {
             return Response::text(FORBIDDEN, "open the whole address that 'gpmu view' printed");
         };
         if let Some(route) = path.strip_prefix("api/") {
-            return match api::answer(&self.content_for(route), route, &request.body) {
+            let answer = match self.content_for(route) {
+                Some(content) => api::answer(&content, route, &request.body),
+                None => api::answer_while_opening(&self.name),
+            };
+            return match answer {
                 Ok(json) => Response::new("application/json", json),
                 Err(error) => Response::text(BAD_REQUEST, &error.to_string()),
             };
@@ -104,13 +137,17 @@ impl Server {
     }
 
     /// Returns what a route is answered from. The page asks for the status whenever it is loaded,
-    /// and then gets all that a growing recording has by now.
-    fn content_for(&self, route: &str) -> Arc<Content> {
+    /// and then gets all that a growing recording has by now. Every other route waits for the
+    /// captures to be open.
+    fn content_for(&self, route: &str) -> Option<Arc<Content>> {
         let mut content = self.content.lock();
         if route == "status" {
-            *content = Arc::new(content.refreshed());
+            *content = content.as_ref().map(|known| Arc::new(known.refreshed()));
+        } else {
+            self.has_content
+                .wait_while(&mut content, |content| content.is_none());
         }
-        Arc::clone(&content)
+        content.clone()
     }
 
     /// Returns what follows `/TOKEN/` in a path, or `None` if the token is missing or wrong.

@@ -1,9 +1,10 @@
 /** The bar above the views of a thread trace, which chooses a wave, a range and an iteration. */
 
-import { ask, coalesce } from "./api.js";
+import { ask, stepper, whenChanged } from "./api.js";
 import { button, dropDown, fill, make, plainChoices, span } from "./dom.js";
-import { clamp } from "./format.js";
-import { navigate, state } from "./state.js";
+import { clamp, formatAddress, formatNumber } from "./format.js";
+import { linkTo } from "./links.js";
+import { correct, navigate, showingCycles, state } from "./state.js";
 
 /** @import { Status, WaveChoices, WaveDetails, WaveRequest } from "./routes.js" */
 
@@ -24,12 +25,10 @@ export class TraceControls {
   #iterationInput = numberInput("Iteration", "short", (iteration) =>
     this.#showIteration(iteration),
   );
-  /** The text after the iteration, such as "of 12". It is empty until one has been shown. */
-  #iterationCount = span("faint");
+  /** The text after the iteration, which names its loop. It is empty until one has been shown. */
+  #loopLabel = span("faint loop");
   #waveChooser = span("group");
 
-  /** The index of the wave that the chooser shows, or has asked for. */
-  #waveIndex = -1;
   /** @type {WaveDetails | undefined} */
   #wave;
 
@@ -53,24 +52,23 @@ export class TraceControls {
     this.#fromInput.valueAsNumber = state.from ?? this.#firstCycle;
     this.#toInput.valueAsNumber = state.to ?? this.#lastCycle;
     this.#iterationInput.valueAsNumber = state.iteration;
-    this.#updateWaveChooser();
+    if (this.#hasWaves) {
+      this.#updateWaveChooser();
+      this.#updateLoop();
+    }
   }
 
-  /**
-   * Shows a later or an earlier iteration. The first step shows the chosen iteration itself.
-   * @param {number} step
-   */
-  stepIteration(step) {
-    if (!this.#hasWaves) {
-      return;
+  /** Shows a later or an earlier iteration. The first step shows the chosen iteration itself. */
+  stepIteration = stepper(async (steps) => {
+    const firstStep = state.loop === null ? Math.sign(steps) : 0;
+    if (this.#hasWaves) {
+      await this.#showIteration(state.iteration + steps - firstStep);
     }
-    const isFirstStep = !this.#iterationCount.textContent;
-    this.#showIteration(state.iteration + (isFirstStep ? 0 : step));
-  }
+  });
 
   /** Makes the controls of the range of cycles. */
   #rangeGroup() {
-    const showAll = () => navigate({ from: null, to: null });
+    const showAll = () => navigate(showingCycles(null, null));
     return span(
       "group",
       make("label", {}, "Cycles", this.#fromInput),
@@ -88,7 +86,7 @@ export class TraceControls {
       make("label", {}, "Iteration", this.#iterationInput),
       button("‹", "Previous iteration", () => this.stepIteration(-1)),
       button("›", "Next iteration", () => this.stepIteration(1)),
-      this.#iterationCount,
+      this.#loopLabel,
     );
   }
 
@@ -98,7 +96,7 @@ export class TraceControls {
    */
   #setFrom(cycle) {
     const to = Math.max(state.to ?? this.#lastCycle, cycle + 1);
-    navigate({ from: cycle, to });
+    navigate(showingCycles(cycle, to));
   }
 
   /**
@@ -107,46 +105,74 @@ export class TraceControls {
    */
   #setTo(cycle) {
     const from = clamp(state.from ?? this.#firstCycle, 0, cycle - 1);
-    navigate({ from, to: Math.max(cycle, 1) });
+    navigate(showingCycles(from, Math.max(cycle, 1)));
   }
 
   /** Sets the range to the lifetime of the chosen wave. */
   #showWaveLifetime() {
-    navigate({
-      from: this.#wave?.begin ?? this.#firstCycle,
-      to: this.#wave?.end ?? this.#lastCycle,
-    });
+    navigate(showingCycles(this.#wave?.begin ?? null, this.#wave?.end ?? null));
   }
 
   /**
-   * Sets the range to one iteration of the chosen wave's loop.
+   * Sets the range to one iteration of the loop around the chosen instruction, or else of the loop
+   * that was stepped before.
    * @param {number} wanted
    */
   async #showIteration(wanted) {
     const found = await ask("pass", {
       iteration: clamp(wanted, 0, MAX_ITERATION),
       line: state.line,
+      header: state.loop,
     });
-    if (!found) {
-      this.#iterationCount.textContent = "no loop";
-      return;
+    if (found) {
+      const { iteration, from, to, header } = found;
+      navigate({ iteration, from, to, loop: header });
+    } else {
+      fill(this.#loopLabel, "This wave has no loop.");
     }
-    this.#iterationCount.textContent = `of ${found.count}`;
-    navigate({ iteration: found.iteration, from: found.from, to: found.to });
   }
 
-  /** Fills the chooser with the coordinates of the chosen wave, if that has changed. */
-  #updateWaveChooser = coalesce(async () => {
-    if (!this.#hasWaves || this.#waveIndex === state.wave) {
-      return;
-    }
-    this.#waveIndex = state.wave;
-    const choices = await ask("wave");
-    if (choices) {
-      this.#wave = choices.wave;
-      fill(this.#waveChooser, ...waveInputs(choices));
-    }
-  });
+  /** Names the loop that is stepped. While the figures are an iteration's, so is the range. */
+  #updateLoop = whenChanged(
+    () => [state.wave, state.loop, state.iteration, state.mode === "iteration"],
+    async () => {
+      const { loop, iteration, line, mode } = state;
+      if (loop === null && mode !== "iteration") {
+        fill(this.#loopLabel);
+        return;
+      }
+      const found = await ask("pass", { iteration, line: loop ?? line });
+      const isCurrent = loop === state.loop && iteration === state.iteration;
+      if (!found) {
+        fill(this.#loopLabel, "This wave has no loop.");
+        correct({ ...showingCycles(state.from, state.to), loop: null });
+        return;
+      }
+      const [first, last] = found.addresses.map(formatAddress);
+      const header = linkTo(
+        { kind: "instruction", run: null, line: found.header },
+        `${first} to ${last}`,
+      );
+      const count = formatNumber(found.count);
+      fill(this.#loopLabel, `of ${count} in the loop `, header);
+      if (isCurrent && state.mode === "iteration") {
+        const { from, to } = found;
+        correct({ from, to, loop: found.header, iteration: found.iteration });
+      }
+    },
+  );
+
+  /** Fills the chooser with the coordinates of the chosen wave. */
+  #updateWaveChooser = whenChanged(
+    () => [state.wave],
+    async () => {
+      const choices = await ask("wave");
+      if (choices) {
+        this.#wave = choices.wave;
+        fill(this.#waveChooser, ...waveInputs(choices));
+      }
+    },
+  );
 }
 
 /**
@@ -210,7 +236,12 @@ async function chooseNearestWave({ se, simd, slot, id }, change) {
     ...change,
     wave: null,
   });
-  if (found) {
-    navigate({ wave: found.wave.wave, se: null, cu: null });
+  if (!found) {
+    return;
   }
+  // A range that the wave is not in would leave all its figures blank, so the range follows it.
+  const { wave, begin, end } = found.wave;
+  const isInRange = begin < (state.to ?? Infinity) && (state.from ?? 0) < end;
+  const range = isInRange ? {} : { from: begin, to: end };
+  navigate({ wave, se: null, cu: null, ...range });
 }

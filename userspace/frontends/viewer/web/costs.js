@@ -1,8 +1,9 @@
 /** How the cost of instructions is chosen and drawn, in the Code and Hotspots views. */
 
 import { dropDown, make, span } from "./dom.js";
+import { formatNumber } from "./format.js";
 import { STALL_COLOUR, cssColour, swatch } from "./palette.js";
-import { navigate, state } from "./state.js";
+import { costQuery, navigate, state } from "./state.js";
 
 /** @import { Cost, SampleCounts, Status } from "./routes.js" */
 
@@ -23,8 +24,9 @@ const MODES_OF_TOTALS = [
   { value: "mean", text: "Mean, all waves" },
 ];
 
-/** The values of `state.mode` that need the events of single waves. */
-const MODES_OF_ONE_WAVE = [
+/** The values of `state.mode` that need the single events of the waves. */
+const MODES_OF_EVENTS = [
+  { value: "max", text: "Max, all waves" },
   { value: "sum-wave", text: "Sum, this wave" },
   { value: "mean-wave", text: "Mean, this wave" },
   { value: "max-wave", text: "Max, this wave" },
@@ -146,21 +148,47 @@ export function costLegend(status) {
 }
 
 /**
- * Makes the drop-down list of the ways to sum costs. Its `update` makes it follow the state.
+ * Makes the drop-down list of the ways to sum costs, and the words that say which cycles they
+ * cover. Its `update` makes it follow the state.
  * @param {Status} status
+ * @param {"all" | "sums"} offered A flame graph can only add up, so it shows any mode as a sum.
  */
-export function modeChooser(status) {
-  const modes = status.trace?.has_waves
-    ? [...MODES_OF_TOTALS, ...MODES_OF_ONE_WAVE]
-    : MODES_OF_TOTALS;
-  const label = dropDown("Figures", modes, state.mode, (mode) =>
-    navigate({ mode }),
-  );
+export function modeChooser(status, offered = "all") {
+  const hasWaves = Boolean(status.trace?.has_waves);
+  const all = [...MODES_OF_TOTALS, ...(hasWaves ? MODES_OF_EVENTS : [])];
+  /** @type {(mode: string) => string} */
+  const asOffered = (mode) =>
+    offered === "all" ? mode : mode.replace(/^(mean|max)/, "sum");
+  const modes = all.filter(({ value }) => asOffered(value) === value);
+  const label = dropDown("Figures", modes, "", (mode) => navigate({ mode }));
   const select = /** @type {HTMLSelectElement} */ (label.control);
+  const cycles = span("faint scope");
   return {
-    element: label,
+    element: span("group", label, cycles),
     update() {
-      select.value = state.mode;
+      const mode = asOffered(state.mode);
+      const isKnown = modes.some(({ value }) => value === mode);
+      select.value = isKnown ? mode : "sum";
+      const { from, to } = costQuery();
+      const isPart = hasWaves && from !== null && to !== null;
+      cycles.textContent = isPart
+        ? `in the cycles ${formatNumber(from)} to ${formatNumber(to)}`
+        : "over the whole run";
     },
   };
+}
+
+/**
+ * Lists every figure of a cost in full. Of PC samples, only the states that occurred are listed.
+ * @param {Cost} cost
+ */
+export function exactFigures({ hits, latency, stall, idle, hidden, samples }) {
+  let figures = Object.entries({ hits, latency, stall, idle, hidden });
+  if (samples) {
+    const counts = Object.entries({ samples: hits, ...samples });
+    figures = counts.filter(([, count]) => count > 0);
+  }
+  return figures
+    .map(([name, value]) => `${name} ${formatNumber(value)}`)
+    .join(" · ");
 }

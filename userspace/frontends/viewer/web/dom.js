@@ -16,10 +16,8 @@
  * @typedef {{value: string | number, text: string}} Choice
  */
 
-/** The distance of a tooltip from the pointer, and from the window's edge, in pixels. */
-const TOOLTIP_OFFSET_X = 14;
-const TOOLTIP_OFFSET_Y = 18;
-const TOOLTIP_MARGIN = 8;
+/** The elements that can have the focus. */
+const FOCUSABLE = "a[href], button, input, select, summary, [tabindex]";
 
 /**
  * Makes an element. The property `css` holds its inline style.
@@ -39,12 +37,35 @@ export function make(tag, { css, ...properties } = {}, ...children) {
 }
 
 /**
- * Replaces the children of an element.
+ * Replaces the children of an element. If one of them had the focus, its successor gets it.
  * @param {Element} parent
  * @param {...Child} children
  */
 export function fill(parent, ...children) {
+  const focused = document.activeElement;
+  const hadFocus = focused && focused !== parent && parent.contains(focused);
+  const position = hadFocus ? twinsOf(focused, parent).indexOf(focused) : -1;
   parent.replaceChildren(...children.flatMap((child) => child || []));
+  if (hadFocus) {
+    const successor = twinsOf(focused, parent)[position];
+    if (successor instanceof HTMLElement) {
+      successor.focus({ preventScroll: true });
+    }
+  }
+}
+
+/**
+ * Returns the controls in `parent` that are of the same kind as `control`, and have its name.
+ * @param {Element} control
+ * @param {Element} parent
+ */
+function twinsOf(control, parent) {
+  const name = control.ariaLabel ?? control.textContent;
+  return [...parent.querySelectorAll(FOCUSABLE)].filter(
+    (other) =>
+      other.tagName === control.tagName &&
+      (other.ariaLabel ?? other.textContent) === name,
+  );
 }
 
 /**
@@ -118,41 +139,81 @@ export function dropDown(label, choices, chosen, onChoose) {
 }
 
 /**
- * Shows a text beside the pointer, and keeps it inside the window.
- * @param {MouseEvent} pointer
- * @param {string} text
+ * Makes a check box inside its label.
+ * @param {string} label
+ * @param {boolean} checked
+ * @param {(checked: boolean) => void} onToggle
  */
-export function showTooltip(pointer, text) {
-  const tooltip = element("#tip");
-  tooltip.hidden = false;
-  tooltip.textContent = text;
-
-  const maxLeft = innerWidth - tooltip.offsetWidth - TOOLTIP_MARGIN;
-  const left = Math.min(pointer.clientX + TOOLTIP_OFFSET_X, maxLeft);
-  tooltip.style.left = `${Math.max(0, left)}px`;
-
-  const below = pointer.clientY + TOOLTIP_OFFSET_Y;
-  const above = pointer.clientY - tooltip.offsetHeight - TOOLTIP_MARGIN;
-  const fitsBelow = below + tooltip.offsetHeight < innerHeight;
-  tooltip.style.top = `${fitsBelow ? below : above}px`;
-}
-
-/** Hides the tooltip. */
-export function hideTooltip() {
-  element("#tip").hidden = true;
+export function checkBox(label, checked, onToggle) {
+  const box = make("input", { type: "checkbox", checked, ariaLabel: label });
+  box.onchange = () => onToggle(box.checked);
+  return make("label", {}, box, label);
 }
 
 /**
- * Gives an element a tooltip, unless the text is empty, and returns the element.
- * @template {HTMLElement} Target
- * @param {Target} target
- * @param {string} text
- * @returns {Target}
+ * Makes a box for a search or a filter. Its `show` gives it a text, unless it has that already.
+ * @param {string} label
+ * @param {(text: string) => void} onType
  */
-export function withTooltip(target, text) {
-  if (text) {
-    target.onmousemove = (event) => showTooltip(event, text);
-    target.onmouseleave = hideTooltip;
+export function searchBox(label, onType) {
+  const input = make("input", {
+    type: "search",
+    placeholder: label,
+    ariaLabel: label,
+    spellcheck: false,
+  });
+  input.oninput = () => onType(input.value);
+  return {
+    input,
+    /** @param {string} text */
+    show(text) {
+      if (input.value !== text) {
+        input.value = text;
+      }
+    },
+  };
+}
+
+/**
+ * Makes a button that opens a panel of choices below itself. The panel closes when the user clicks
+ * elsewhere or presses Escape.
+ * @param {HTMLElement} label
+ * @param {HTMLElement} content
+ */
+export function menu(label, content) {
+  const panel = make("div", { className: "menu", popover: "auto" }, content);
+  const opener = make("button", { popoverTargetElement: panel }, label, " ▾");
+  opener.onclick = () => {
+    const { left, bottom } = opener.getBoundingClientRect();
+    panel.style.top = `${bottom}px`;
+    panel.style.left = `min(${left}px, 100vw - var(--menu-width))`;
+  };
+  return span("", opener, panel);
+}
+
+/**
+ * Makes a paragraph of the kind that explains what is missing or left out.
+ * @param {...Child} children
+ */
+export function note(...children) {
+  return make("p", { className: "note" }, ...children);
+}
+
+/**
+ * Makes an element of a drawing. Its stroke and fill are given as a style, which can follow the
+ * theme.
+ * @template {keyof SVGElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {Partial<CSSStyleDeclaration>} [css]
+ * @param {...Child} children
+ */
+export function shape(tag, attributes, css, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    made.setAttribute(name, String(value));
   }
-  return target;
+  Object.assign(made.style, css);
+  fill(made, ...children);
+  return made;
 }

@@ -19,6 +19,9 @@ const COMPACT_FROM = 100_000;
 const TIME_UNITS = ["ns", "µs", "ms", "s"];
 const DIGITS_PER_UNIT = 3;
 
+/** What the baseline and the capture that is compared with it are called. */
+export const CAPTURE_LETTERS = ["A", "B"];
+
 /** What stands in for a missing value. */
 export const MISSING = "–";
 
@@ -70,8 +73,8 @@ export function formatAddress(address) {
  * @param {number} ns
  * @param {number} [resolutionNs] The least difference that must show. The default is 1%.
  */
-export function formatDuration(ns, resolutionNs = ns / 100) {
-  const magnitude = Math.log10(Math.max(ns, resolutionNs, 1));
+export function formatDuration(ns, resolutionNs = Math.abs(ns) / 100) {
+  const magnitude = Math.log10(Math.max(Math.abs(ns), resolutionNs, 1));
   const largestUnit = TIME_UNITS.length - 1;
   const unit = clamp(Math.floor(magnitude / DIGITS_PER_UNIT), 0, largestUnit);
   const exponent = DIGITS_PER_UNIT * unit;
@@ -86,4 +89,43 @@ export function formatDuration(ns, resolutionNs = ns / 100) {
  */
 export function fileName(path) {
   return path.slice(path.lastIndexOf("/") + 1);
+}
+
+/**
+ * Formats a percentage with one decimal. Only 0 looks like 0.
+ * @param {number} percent
+ */
+export function formatPercent(percent) {
+  const text = percent.toFixed(1);
+  return percent > 0 && Number(text) === 0 ? "<0.1%" : `${text}%`;
+}
+
+/**
+ * Formats a count with its noun, such as `1 call` or `1,200 calls`.
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  return `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * Formats some nanoseconds of a recording, with enough digits to tell their two ends apart.
+ * @param {number} from
+ * @param {number} to
+ */
+export function formatTimes(from, to) {
+  const resolution = (to - from) / 100;
+  return `${formatDuration(from, resolution)} to ${formatDuration(to, resolution)}`;
+}
+
+/**
+ * Says how many matches a search has, and which of them is chosen.
+ * @param {{count: number, at: number | null}} result
+ */
+export function describeMatch({ count, at }) {
+  if (at !== null) {
+    return `${formatNumber(at + 1)} of ${formatNumber(count)}`;
+  }
+  return count === 1 ? "1 match" : `${formatNumber(count)} matches`;
 }

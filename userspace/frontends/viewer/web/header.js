@@ -1,14 +1,15 @@
-/** The page's header: the choice of capture and run, and a tab for each view. */
+/** The page's header: a tab for each view, and the choice of capture and run. */
 
-import { button, dropDown, element, fill, make, span } from "./dom.js";
+import { button, dropDown, element, fill, make } from "./dom.js";
+import { FORGET_CAPTURE, FORGET_KERNEL, FORGET_RUN } from "./fields.js";
+import { CAPTURE_LETTERS } from "./format.js";
 import { showKeys } from "./keys.js";
-import { FORGET_RUN, navigate, state } from "./state.js";
+import { link } from "./links.js";
+import { navigate, state } from "./state.js";
+import { opening } from "./views/index.js";
 
 /** @import { Status } from "./routes.js" */
 /** @import { ViewKind } from "./views/index.js" */
-
-/** What the baseline and the capture that is compared with it are called. */
-const CAPTURE_LETTERS = ["A", "B"];
 
 /**
  * Fills the header, and sets the window's title.
@@ -18,55 +19,59 @@ const CAPTURE_LETTERS = ["A", "B"];
  * @param {() => void} switchTheme
  */
 export function showHeader(status, views, current, switchTheme) {
-  const tabs = views.map((view) => tab(view, view === current));
+  const tabs = views.map((view) => {
+    const tab = link(() => opening(view), view.title);
+    tab.ariaCurrent = view === current ? "page" : null;
+    return tab;
+  });
   fill(
     element("header"),
     make("b", {}, "gpmu"),
-    captureChooser(status),
-    status.runs.length > 1 && runChooser(status),
-    status.simulated && make("mark", {}, "simulated"),
-    status.is_growing &&
-      button("Still recording: refresh", "Show the latest", () =>
-        location.reload(),
-      ),
-    make("nav", { className: "grow" }, ...tabs),
+    make("nav", { className: "grow", ariaLabel: "Views" }, ...tabs),
     button("◐", "Light or dark", switchTheme),
     button("?", "Keys", showKeys),
+  );
+  const refresh = () => location.reload();
+  fill(
+    element("#choices"),
+    ...simulatedMarks(status),
+    status.is_growing &&
+      button("Still recording: refresh", "Show the latest", refresh),
+    status.captures.length > 1 && captureChooser(status),
+    status.runs.length > 1 && runChooser(status),
   );
   document.title = `${status.name} · gpmu`;
 }
 
 /**
- * Makes the link that opens a view.
- * @param {ViewKind} view
- * @param {boolean} isCurrent
+ * Makes a mark for each capture that comes from the simulator, whichever of them is open.
+ * @param {Status} status
  */
-function tab({ name, title }, isCurrent) {
-  const link = make("a", { tabIndex: 0 }, title);
-  link.ariaCurrent = isCurrent ? "page" : null;
-  link.onclick = () => navigate({ view: name });
-  return link;
+function simulatedMarks({ simulated_captures: flags }) {
+  if (flags.every(Boolean)) {
+    return [make("mark", {}, "simulated")];
+  }
+  return flags.map(
+    (isSimulated, index) =>
+      isSimulated && make("mark", {}, `${CAPTURE_LETTERS[index]} is simulated`),
+  );
 }
 
 /**
- * Makes the list of captures. A lone capture only has its name shown.
+ * Makes the list of captures.
  * @param {Status} status
  */
-function captureChooser({ name, captures }) {
-  if (captures.length < 2) {
-    return span("clip faint", name);
-  }
+function captureChooser({ captures }) {
   const choices = captures.map((capture, index) => ({
     value: index,
     text: `${CAPTURE_LETTERS[index]}: ${capture}`,
   }));
-  return dropDown("", choices, state.capture ?? captures.length - 1, (index) =>
+  const chosen = state.capture ?? captures.length - 1;
+  return dropDown("Capture", choices, chosen, (index) =>
     navigate({
-      ...FORGET_RUN,
+      ...FORGET_CAPTURE,
       capture: Number(index),
-      run: null,
-      start: null,
-      end: null,
+      kernel: state.kernel,
     }),
   );
 }
@@ -81,6 +86,11 @@ function runChooser({ runs, run }) {
     text: String(number),
   }));
   return dropDown("Run", choices, run, (index) =>
-    navigate({ ...FORGET_RUN, run: Number(index) }),
+    navigate({
+      ...FORGET_RUN,
+      ...FORGET_KERNEL,
+      finding: null,
+      run: Number(index),
+    }),
   );
 }

@@ -1,17 +1,21 @@
 /** The keyboard shortcuts, and the dialog that lists them. */
 
 import { div, element, fill, heading, make } from "./dom.js";
-import { navigate, state } from "./state.js";
+import { clamp } from "./format.js";
+import { hideNotice } from "./notice.js";
+import { adjust, navigate, state } from "./state.js";
+import { currentStatus } from "./status.js";
+import { isViewOfTrace, opening } from "./views/index.js";
 
 /** @import { TraceControls } from "./controls.js" */
-/** @import { Timeline } from "./timeline/timeline.js" */
 /** @import { ViewKind } from "./views/index.js" */
+/** @import { View } from "./views/view.js" */
 
 /**
  * The parts of the page that the keys act on.
  * @typedef {object} KeyTargets
  * @property {ViewKind[]} views The views in the order of their tabs.
- * @property {Timeline | undefined} timeline The timeline of the open view.
+ * @property {View | undefined} view The open view.
  * @property {TraceControls | undefined} controls
  * @property {() => void} switchTheme
  */
@@ -20,16 +24,22 @@ import { navigate, state } from "./state.js";
 const PAN_STEP = 0.15;
 const ZOOM_STEP = 0.7;
 
+/** In these controls, a key is text or chooses an option. */
+const TYPED_IN = "input:not([type=checkbox]), textarea, select";
+
 const HELP = [
   ["A, D, or Shift and wheel", "Pan"],
   ["W, S, or wheel", "Zoom; over the labels the wheel scrolls"],
-  ["Drag", "Measure"],
-  ["Z", "Zoom to what was measured"],
+  ["Drag, or R", "Select a range, or the visible range; Escape drops it"],
+  ["Z", "Zoom to the selection"],
   ["0", "Show everything"],
-  ["Click", "Choose a wave and an instruction, or pin a line of source"],
+  ["Click", "Select a call, a wave or an instruction; pin a line of source"],
+  ["↑ and ↓ in a timeline", "Choose a row; Enter clicks its middle"],
+  ["← and → in a timeline", "Previous and next item of that row"],
   [", and .", "Previous and next iteration"],
   ["J and K", "Next and previous instruction"],
-  ["/", "Search the instructions"],
+  ["/", "Search or filter; Enter and Shift+Enter step through the matches"],
+  ["Tab, then the arrows", "Reach any link or control; move a pane's edge"],
   ["Alt and ← or →", "Back and forward"],
   ["1 to 9", "Choose a view"],
   ["T", "Light or dark"],
@@ -64,21 +74,36 @@ function helpRow(tag, texts) {
  */
 export function handleKey(event, targets) {
   const focused = /** @type {HTMLElement} */ (event.target);
-  if (event.key === "Escape") {
-    focused.blur?.();
-  }
-  // The page's links have no `href`, so the browser does not follow them on Enter.
-  if (event.key === "Enter" && focused.matches("a, tr.link")) {
-    focused.click();
-  }
   const hasModifier = event.ctrlKey || event.altKey || event.metaKey;
-  if (hasModifier || focused.matches("input:not([type=checkbox]), textarea")) {
+  if (hasModifier || document.querySelector("dialog[open]")) {
+    return;
+  }
+  if (event.key === "Escape") {
+    escape(focused, targets.view);
     return;
   }
   const action = shortcuts(targets).get(event.key.toLowerCase());
-  if (action) {
+  if (action && !focused.matches(TYPED_IN)) {
     event.preventDefault();
     action();
+  }
+}
+
+/**
+ * Leaves a control, or else closes the notice, or else drops the selected range.
+ * @param {HTMLElement} focused
+ * @param {View | undefined} view
+ */
+function escape(focused, view) {
+  if (document.querySelector(":popover-open")) {
+    return;
+  }
+  if (focused.matches(TYPED_IN)) {
+    focused.blur();
+  } else if (!element("#notice").hidden) {
+    hideNotice();
+  } else {
+    view?.timeline?.axis.select(null);
   }
 }
 
@@ -87,28 +112,46 @@ export function handleKey(event, targets) {
  * @param {KeyTargets} targets
  * @returns {Map<string, () => void>}
  */
-function shortcuts({ views, timeline, controls, switchTheme }) {
-  const line = state.line ?? 0;
+function shortcuts({ views, view, controls, switchTheme }) {
+  const timeline = view?.timeline;
+  const axis = timeline?.axis;
   /** @type {Map<string, () => void>} */
   const actions = new Map([
-    ["a", () => timeline?.axis.pan(-PAN_STEP)],
-    ["d", () => timeline?.axis.pan(PAN_STEP)],
-    ["w", () => timeline?.axis.zoom(ZOOM_STEP)],
-    ["s", () => timeline?.axis.zoom(1 / ZOOM_STEP)],
-    ["z", () => timeline?.zoomToMeasure()],
-    ["0", () => timeline?.axis.showAll()],
-    [",", () => controls?.stepIteration(-1)],
-    [".", () => controls?.stepIteration(1)],
-    ["j", () => navigate({ line: line + 1, pin: null })],
-    ["k", () => navigate({ line: Math.max(1, line - 1), pin: null })],
+    ["a", () => axis?.pan(-PAN_STEP)],
+    ["d", () => axis?.pan(PAN_STEP)],
+    ["w", () => axis?.zoom(ZOOM_STEP)],
+    ["s", () => axis?.zoom(1 / ZOOM_STEP)],
+    ["r", () => axis?.select(axis.range())],
+    ["z", () => timeline?.zoomToSelection()],
+    ["0", () => axis?.showAll()],
     ["/", focusSearch],
     ["t", switchTheme],
     ["?", showKeys],
   ]);
-  for (const [index, { name }] of views.entries()) {
-    actions.set(String(index + 1), () => navigate({ view: name }));
+  if (isViewOfTrace(state.view)) {
+    actions.set(",", () => controls?.stepIteration(-1));
+    actions.set(".", () => controls?.stepIteration(1));
+    actions.set("j", () => stepLine(1, view));
+    actions.set("k", () => stepLine(-1, view));
+  }
+  for (const [index, kind] of views.entries()) {
+    actions.set(String(index + 1), () => navigate(opening(kind)));
   }
   return actions;
+}
+
+/**
+ * Chooses the next or the previous instruction. The first press chooses the one that the listing
+ * has scrolled to. Line 0 is no instruction.
+ * @param {number} step
+ * @param {View | undefined} view
+ */
+function stepLine(step, view) {
+  const lastLine = (currentStatus().trace?.lines ?? 1) - 1;
+  const wanted = state.line === null ? view?.firstLine?.() : state.line + step;
+  if (lastLine > 0) {
+    adjust({ line: clamp(wanted ?? 1, 1, lastLine), file: null, pin: null });
+  }
 }
 
 /** Moves the focus to the search box, if the open view has one. */

@@ -1,6 +1,6 @@
 /** A long scrolling list, of which only the rows near the screen exist. */
 
-import { div, fill } from "./dom.js";
+import { div, fill, make } from "./dom.js";
 
 /** @import { ListPage } from "./routes.js" */
 
@@ -13,7 +13,7 @@ const SPARE_ROWS = 15;
 export class VirtualList {
   /** An element as tall as all the rows together, which gives the scroll bar its length. */
   #content = div("");
-  element = div("list", this.#content);
+  element = make("div", { className: "list", tabIndex: 0 }, this.#content);
 
   /**
    * Makes an empty list.

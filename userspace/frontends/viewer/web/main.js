@@ -5,14 +5,20 @@
  * That opens the view which the state names, and has it ask the server for what it shows.
  */
 
-import { ask, coalesce } from "./api.js";
+import { coalesce, whenIdle } from "./api.js";
 import { TraceControls } from "./controls.js";
-import { div, element, fill, hideTooltip, make } from "./dom.js";
+import { element, fill } from "./dom.js";
+import { updateFindingBanner } from "./findings.js";
 import { showHeader } from "./header.js";
 import { handleKey } from "./keys.js";
+import { showNotice } from "./notice.js";
 import { applyTheme, toggleTheme } from "./palette.js";
-import { listen, state } from "./state.js";
-import { viewsFor } from "./views/index.js";
+import { correct, listen, state } from "./state.js";
+import { mendState, setStatus } from "./status.js";
+import { hideTooltip } from "./tooltip.js";
+import { updateTrail } from "./trail.js";
+import { isViewOfTrace, viewsFor } from "./views/index.js";
+import { waitForStatus } from "./views/loading.js";
 
 /** @import { Status } from "./routes.js" */
 /** @import { ViewKind } from "./views/index.js" */
@@ -27,50 +33,61 @@ import { viewsFor } from "./views/index.js";
  * @property {TraceControls} controls
  */
 
-/** While the server reads a trace, it is asked for its progress this often. */
-const PROGRESS_INTERVAL_MS = 50;
-
 /** @type {LoadedRun | undefined} */
 let loadedRun;
 
-/** @type {{kind: ViewKind, view: View} | undefined} */
+/**
+ * The open view. It has no kind while a run is being read.
+ * @type {{kind?: ViewKind, view: View} | undefined}
+ */
 let opened;
 
 /** Brings the whole page in line with the state. */
 const update = coalesce(async () => {
   const key = `${state.capture} ${state.run}`;
   if (loadedRun?.key !== key) {
-    const status = await waitForStatus();
+    const status = await waitForStatus((view) => {
+      opened = { view };
+      showView(view);
+    });
+    setStatus(status);
     const controls = new TraceControls(status);
     loadedRun = { key, status, views: viewsFor(status), controls };
     opened = undefined;
   }
-  const { views } = loadedRun;
-  const kind = views.find(({ name }) => name === state.view) ?? views[0];
+  // Each of these corrects the state if it has to, which leads here again.
+  const isCurrent = key === `${state.capture} ${state.run}`;
+  if (!isCurrent || mendState(loadedRun.status)) {
+    return;
+  }
+  const kind = chooseView(loadedRun.views);
   if (opened?.kind !== kind) {
     opened = { kind, view: openView(loadedRun, kind) };
   }
-  loadedRun.controls.update();
+  if (kind.isOfTrace) {
+    loadedRun.controls.update();
+  }
   opened.view.timeline?.update();
   opened.view.update?.();
+  updateTrail();
+  updateFindingBanner();
 });
 
 /**
- * Shows a progress bar until the server has read the run, and then returns what the run has.
- * @returns {Promise<Status>}
+ * Returns the view that the state names. If the capture has no data for it, the nearest is taken.
+ * @param {ViewKind[]} views
  */
-async function waitForStatus() {
-  let answer = await ask("status");
-  while ("progress" in answer) {
-    const text = make("p", {}, `Reading ${answer.name}`);
-    const bar = make("progress", { value: answer.progress });
-    fill(element("main"), div("loading", text, bar));
-    await new Promise((resolve) => {
-      setTimeout(resolve, PROGRESS_INTERVAL_MS);
-    });
-    answer = await ask("status");
+function chooseView(views) {
+  const named = views.find(({ name }) => name === state.view);
+  if (named) {
+    return named;
   }
-  return answer;
+  const wantsTrace = isViewOfTrace(state.view);
+  const nearest = views.find(({ isOfTrace }) => isOfTrace && wantsTrace);
+  const kind = nearest ?? views[0];
+  showNotice(`There is nothing for the view '${state.view}' to show here.`);
+  correct({ view: kind.name });
+  return kind;
 }
 
 /**
@@ -81,41 +98,76 @@ async function waitForStatus() {
 function openView({ status, views, controls }, kind) {
   const view = kind.open(status);
   const [, lastCycle] = status.trace?.span ?? [0, 0];
-  const hasControls = kind.isOfTrace && lastCycle > 0;
   showHeader(status, views, kind, switchTheme);
-  fill(element("#controls"), ...(hasControls ? controls.elements : []));
-  fill(element("main"), view.element);
-  hideTooltip();
+  showView(view, kind.isOfTrace && lastCycle > 0 ? controls.elements : []);
   return view;
+}
+
+/**
+ * Puts a view on the page. If the link that led to it is gone, the view gets the focus, so that the
+ * keyboard goes on from there.
+ * @param {View} view
+ * @param {HTMLElement[]} [controls]
+ */
+function showView(view, controls = []) {
+  const main = element("main");
+  const hadFocus = main.contains(document.activeElement);
+  fill(element("#controls"), ...controls);
+  main.replaceChildren(view.element);
+  if (hadFocus) {
+    main.focus();
+  }
+}
+
+/** Follows a change of the state. A tooltip may no longer be true of what is under the pointer. */
+function onChange() {
+  hideTooltip();
+  update();
+  // While a run is read, `update` is still waiting, and the preview has to follow by itself.
+  if (!opened?.kind) {
+    opened?.view.timeline?.update();
+  }
+}
+
+/**
+ * Scrolls a page to where it was, once it has its content again.
+ * @param {number} scrollTop
+ */
+function restoreScroll(scrollTop) {
+  if (scrollTop > 0) {
+    whenIdle(() => {
+      document.querySelector("main > .page")?.scrollTo(0, scrollTop);
+    });
+  }
 }
 
 /** Switches between light and dark. The canvases have to be painted again for that. */
 function switchTheme() {
   toggleTheme();
-  update();
+  onChange();
 }
 
 addEventListener("keydown", (event) => {
   handleKey(event, {
     views: loadedRun?.views ?? [],
-    timeline: opened?.view.timeline,
+    view: opened?.view,
     controls: loadedRun?.controls,
     switchTheme,
   });
 });
 
-// Every failure ends here, such as a request that the server refused. The next answer hides it.
+addEventListener("scroll", hideTooltip, { capture: true });
+
+// Every failure ends here, such as a request that the server refused.
 addEventListener("unhandledrejection", ({ reason }) => {
-  const banner = element("#error");
-  banner.textContent = reason.message;
-  banner.hidden = false;
+  showNotice(reason.message);
 });
 
 matchMedia("(prefers-color-scheme: dark)").onchange = () => {
   applyTheme();
-  update();
+  onChange();
 };
 
 applyTheme();
-listen(update);
+listen(onChange, restoreScroll);
 update();

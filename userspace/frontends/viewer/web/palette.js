@@ -6,6 +6,9 @@
  */
 
 import { make } from "./dom.js";
+import { preference, setPreference } from "./preferences.js";
+
+/** @import { Child } from "./dom.js" */
 
 /**
  * A colour of the current theme, in the forms that a canvas needs.
@@ -34,7 +37,7 @@ export const LETTER_COLOURS = {
   h: "sand", // wait
   i: STALL_COLOUR,
   j: "mist", // idle
-  // The capitals tell names apart, such as those of kernels.
+  // These are the kernels that have the most time, in order, and then all others.
   A: "blue",
   B: "orange",
   C: "green",
@@ -43,12 +46,53 @@ export const LETTER_COLOURS = {
   F: "vermilion",
   G: "olive",
   H: "violet",
+  I: "silver",
+  // These are the other rows of a recording.
+  J: "slate", // steps
+  K: "sand", // scopes
+  L: "lilac", // operators
+  M: "mint", // calls of the runtime
+  N: "mist", // Python
+  O: "indigo", // copies
+  P: "blue", // counters and metrics
+  Q: "green", // sensors
 };
+
+/**
+ * The colour of each part of a GPU's time, and of each class of instructions.
+ * @type {Record<string, string>}
+ */
+const PART_COLOURS = {
+  compute: "green",
+  communication: "vermilion",
+  copy: "indigo",
+  idle: "mist",
+  vmem_wait: "vermilion",
+  lds_wait: "violet",
+  smem_wait: "olive",
+  barrier: "sand",
+  matrix: "green",
+  valu: "blue",
+  vmem: "orange",
+  lds: "pink",
+  salu: "light-sky",
+  smem: "indigo",
+  nop: "mint",
+  sleep: "lilac",
+  branch: "slate",
+  end: "grey",
+};
+
+/**
+ * Returns the name of the colour of a part of a stacked bar.
+ * @param {string} key A kernel's letter, or the name of a class or of a part of the time.
+ */
+export function partColour(key) {
+  return PART_COLOURS[key] ?? LETTER_COLOURS[key] ?? "silver";
+}
 
 /** A colour whose brightness is below this, out of 255, counts as dark. */
 const DARK_BELOW = 140;
-
-const THEME_STORAGE_KEY = "theme";
 
 /**
  * The colours that have been resolved since the theme was last applied.
@@ -110,24 +154,23 @@ function resolve(name) {
 
 /** Applies the theme that the user last chose, or else the system's. */
 export function applyTheme() {
-  const theme = localStorage.getItem(THEME_STORAGE_KEY);
-  document.documentElement.dataset.theme = theme ?? "";
+  document.documentElement.dataset.theme = preference("theme") ?? "";
   resolvedColours.clear();
 }
 
 /** Switches between the light and the dark theme, and remembers the choice. */
 export function toggleTheme() {
   const other = canvasColour("page").isDark ? "light" : "dark";
-  localStorage.setItem(THEME_STORAGE_KEY, other);
+  setPreference("theme", other);
   applyTheme();
 }
 
 /**
  * Makes one entry of a legend: a small square of a colour, and its meaning.
  * @param {string} name
- * @param {string} text
+ * @param {...Child} meaning
  */
-export function swatch(name, text) {
+export function swatch(name, ...meaning) {
   const css = { background: cssColour(name) };
-  return make("span", {}, make("i", { className: "swatch", css }), text);
+  return make("span", {}, make("i", { className: "swatch", css }), ...meaning);
 }

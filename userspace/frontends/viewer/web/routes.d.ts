@@ -2,26 +2,42 @@
 // To bring it up to date, run: GPMU_BLESS=1 cargo test --workspace --lib declarations
 
 export type Routes = {
-  "status": { request: EmptyRequest, answer: StatusAnswer },
+  "status": { request: StatusRequest, answer: StatusAnswer },
   "summary": { request: EmptyRequest, answer: Summary },
+  "breakdown": { request: EmptyRequest, answer: Array<BarChart> },
+  "trail": { request: TrailRequest, answer: Trail },
   "compare": { request: EmptyRequest, answer: Array<Table> },
-  "kernels": { request: EmptyRequest, answer: KernelList },
+  "comparison": { request: EmptyRequest, answer: Comparison },
+  "kernels": { request: KernelsRequest, answer: KernelList },
   "kernel": { request: KernelRequest, answer: KernelDetails },
+  "kernel/about": { request: KernelRequest, answer: KernelAbout },
+  "kernel/calls": { request: CallsRequest, answer: CallList },
+  "kernel/code": { request: KernelRequest, answer: KernelDetails },
+  "kernel/counts": { request: CountsRequest, answer: Counts | null },
+  "item": { request: ItemRequest, answer: ItemDetails | null },
+  "pick": { request: PickRequest, answer: Picked | null },
+  "match": { request: MatchRequest, answer: Match },
+  "range": { request: PartRequest, answer: RangeTables },
+  "plots": { request: EmptyRequest, answer: Array<PlotChoice> },
+  "samples": { request: SamplesRequest, answer: null },
   "wave": { request: WaveRequest, answer: WaveChoices | null },
   "event": { request: EventRequest, answer: SlotOccupant | null },
   "pass": { request: IterationRequest, answer: Iteration | null },
   "code": { request: ListingRequest, answer: Listing },
   "find": { request: FindRequest, answer: Found },
+  "classes": { request: CostQuery, answer: Classes },
+  "waits": { request: WaitsRequest, answer: Waits },
   "source": { request: SourceRequest, answer: SourcePage },
   "hotspots": { request: HotspotsRequest, answer: Hotspots },
   "flame": { request: FlameRequest, answer: FlameFrame },
   "definitions": { request: DefinitionsRequest, answer: DefinitionResults },
   "heat": { request: HeatMapRequest, answer: HeatMap },
-  "rows/unit": { request: Viewport, answer: TimelineRows },
+  "rows/unit": { request: CuRowsRequest, answer: TimelineRows },
   "rows/wave": { request: Viewport, answer: TimelineRows },
   "rows/pipes": { request: Viewport, answer: TimelineRows },
-  "rows/global": { request: GlobalRowsRequest, answer: TimelineRows },
+  "rows/global": { request: CuRowsRequest, answer: TimelineRows },
   "rows/occupancy": { request: Viewport, answer: TimelineRows },
+  "rows/preview": { request: Viewport, answer: TimelineRows },
   "rows/counters": { request: CounterRowsRequest, answer: TimelineRows },
   "rows/recording": { request: RecordingRowsRequest, answer: TimelineRows },
 };
@@ -30,6 +46,29 @@ export type Routes = {
  * How the executions of an instruction are combined into one figure.
  */
 export type Aggregation = "sum" | "mean" | "max";
+
+/**
+ * Some bars that share a heading and a legend.
+ */
+export type BarChart = { title: string, bars: Array<StackedBar>, };
+
+export type BarPart = {
+/**
+ * What the part is, as a link to more of that.
+ */
+label: LinkedText,
+/**
+ * What chooses the part's colour: the letter of a kernel's, or the name of a class or a part.
+ */
+colour: string,
+/**
+ * The part as a percentage of its bar.
+ */
+percent: number,
+/**
+ * The part's size, with its unit.
+ */
+size: string, };
 
 /**
  * Some neighbouring instructions, with the columns of `gpmu trace hotspots --bins`.
@@ -77,7 +116,74 @@ hidden: number | null,
 samples?: SampleCounts, };
 
 /**
- * One letter: `a` to `j` for what a wave was doing, `A` to `H` for names, or a space for nothing.
+ * The calls of one kernel.
+ */
+export type CallList = {
+/**
+ * The mean and the percentiles of their durations, in one row.
+ */
+spread: Table, histogram: Array<DurationBar>, calls: Table, };
+
+export type CallsRequest = {
+/**
+ * The table has only the calls that took from the first of these nanoseconds to below the
+ * second.
+ */
+durations: [number, number] | null,
+/**
+ * The kernel's whole name, as the route `kernels` gives it.
+ */
+name: string,
+/**
+ * Only what starts from this nanosecond on. It counts only together with `until`.
+ */
+since: number | null,
+/**
+ * Only what starts before this nanosecond.
+ */
+until: number | null,
+/**
+ * Only the step with this number.
+ */
+step: number | null,
+/**
+ * Only the GPUs with these indices, unless the list is empty.
+ */
+gpus: Array<number>,
+/**
+ * Only the kernels of this family.
+ */
+family: string,
+/**
+ * Only the kernels that this operator launched. The name ends with the operator's inputs.
+ */
+operator: string,
+/**
+ * Only the kernels that were launched in the scope with this path.
+ */
+scope: string,
+/**
+ * The id of the column to sort by.
+ */
+sort: string,
+/**
+ * Whether the least value comes first.
+ */
+ascending: boolean, };
+
+/**
+ * A change as a sentence.
+ */
+export type Change = { text: string, trend: "worse" | "better" | "different" | null, };
+
+/**
+ * The classes of instructions, as `gpmu trace stats --by class` gives them.
+ */
+export type Classes = { bar: StackedBar, table: Table, };
+
+/**
+ * One letter: `a` to `j` for what a wave was doing, `A` to `H` for the costliest kernels, a later
+ * capital for anything else on a timeline, or a space for nothing.
  */
 export type Colour = string;
 
@@ -104,7 +210,44 @@ number: boolean,
 /**
  * Whether the cells are instructions or source, which are shown in a font of fixed width.
  */
-code: boolean, };
+code: boolean,
+/**
+ * What the column means.
+ */
+help: string,
+/**
+ * How full the bar beside each cell is, from 0 to 1, if the column has bars.
+ */
+bars: Array<number> | null,
+/**
+ * If the cells are names or instructions, the whole text of each. A cell may be cut short.
+ */
+whole_texts: Array<string | null> | null,
+/**
+ * If they do, the kernel of each cell that names one that ran.
+ */
+links: Array<Destination | null> | null, };
+
+/**
+ * How capture B differs from the baseline A.
+ */
+export type Comparison = {
+/**
+ * The change of the whole run, and then that of the paired thread traces.
+ */
+headlines: Array<Change>,
+/**
+ * The reasons why the comparison may mislead.
+ */
+warnings: Array<string>,
+/**
+ * A change of up to this percentage counts as none.
+ */
+threshold_percent: number, tables: Array<Table>,
+/**
+ * The names of the kernels that only A has.
+ */
+only_in_baseline: Array<string>, };
 
 /**
  * The cost of one or several instructions. A figure that the capture does not give is null.
@@ -148,7 +291,7 @@ one_wave: boolean,
  */
 iteration: number | null,
 /**
- * The start, in cycles of a thread trace or in nanoseconds of a recording.
+ * The start, in cycles of a thread trace or in nanoseconds from the start of a recording.
  */
 from: number | null,
 /**
@@ -170,13 +313,123 @@ hide: Array<string>,
  */
 width: number,
 /**
- * The start, in cycles of a thread trace or in nanoseconds of a recording.
+ * The start, in cycles of a thread trace or in nanoseconds from the start of a recording.
  */
 from: number | null,
 /**
  * The end, which is not included.
  */
-to: number | null, };
+to: number | null,
+/**
+ * The index of the first row to draw, and of the row after the last.
+ */
+visible: [number, number] | null,
+/**
+ * The headings of the groups that the user has folded.
+ */
+folded: Array<string>,
+/**
+ * The headings of the groups that the user has unfolded.
+ */
+unfolded: Array<string>, };
+
+/**
+ * All that was counted of a kernel on one GPU, or of one call.
+ */
+export type Counts = {
+/**
+ * The name of the GPU that the figures are of.
+ */
+gpu: string,
+/**
+ * The names of all GPUs that the kernel ran on.
+ */
+gpus: Array<string>, speed_of_light: Array<Table>, roofline: Roofline | null,
+/**
+ * The table of the roofs. Without a roofline, its notes give the reason.
+ */
+roofs: Array<Table>,
+/**
+ * The columns of the memory chart, from the CU outwards.
+ */
+memory_chart: Array<Array<MemoryLevel>>, memory_notes: Array<string>, further_panels: Array<Table>, metrics: Table, counters: Table, engines: Table, };
+
+export type CountsRequest = {
+/**
+ * The index of one dispatch. Without it, the figures are those of the kernel's mean call.
+ */
+call: number | null,
+/**
+ * The name of the GPU whose figures are wanted. The default is the kernel's first.
+ */
+gpu: string,
+/**
+ * The kernel's whole name, as the route `kernels` gives it.
+ */
+name: string,
+/**
+ * Only what starts from this nanosecond on. It counts only together with `until`.
+ */
+since: number | null,
+/**
+ * Only what starts before this nanosecond.
+ */
+until: number | null,
+/**
+ * Only the step with this number.
+ */
+step: number | null,
+/**
+ * Only the GPUs with these indices, unless the list is empty.
+ */
+gpus: Array<number>,
+/**
+ * Only the kernels of this family.
+ */
+family: string,
+/**
+ * Only the kernels that this operator launched. The name ends with the operator's inputs.
+ */
+operator: string,
+/**
+ * Only the kernels that were launched in the scope with this path.
+ */
+scope: string, };
+
+export type CuRowsRequest = {
+/**
+ * The SE of the CU whose wave slots are shown.
+ */
+se: number | null,
+/**
+ * The CU whose wave slots are shown. The default is that of the chosen wave, or else the
+ * first.
+ */
+cu: number | null,
+/**
+ * The number of pixels that the range takes up.
+ */
+width: number,
+/**
+ * The start, in cycles of a thread trace or in nanoseconds from the start of a recording.
+ */
+from: number | null,
+/**
+ * The end, which is not included.
+ */
+to: number | null,
+/**
+ * The index of the first row to draw, and of the row after the last.
+ */
+visible: [number, number] | null,
+/**
+ * The headings of the groups that the user has folded.
+ */
+folded: Array<string>,
+/**
+ * The headings of the groups that the user has unfolded.
+ */
+unfolded: Array<string>, };
 
 /**
  * An error in the text of the editor.
@@ -200,7 +453,7 @@ export type DefinitionResults = {
  */
 plots: Array<string>,
 /**
- * The names and values of the definitions that give one number.
+ * The names and values of the definitions that have no time, with one for each unit.
  */
 numbers: Array<[string, number | null]>,
 /**
@@ -214,13 +467,27 @@ counters: Array<string>,
 /**
  * The text of the built-in definitions.
  */
-built_in: string, };
+built_in: string,
+/**
+ * Sentences about the plots and the numbers that were left out.
+ */
+omissions: Array<string>, };
 
 export type DefinitionsRequest = {
 /**
  * The text of the editor, which defines derived counters.
  */
 definitions: string, };
+
+/**
+ * What a link opens. A run is given by its index, and is the open one if it is null.
+ */
+export type Destination = { "kind": "kernel", name: string, tab: KernelTab | null, gpu: string | null, } | { "kind": "call", call: number, } | { "kind": "step", step: number, } | { "kind": "family", name: string, } | { "kind": "operator", name: string, } | { "kind": "scope", name: string, } | { "kind": "gpu", name: string, } | { "kind": "time", gpu: string, from: number, to: number, } | { "kind": "item", item: Item, } | { "kind": "search", name: string, } | { "kind": "trace", run: number, view: TraceView, cycles: [number, number] | null, } | { "kind": "run_number", number: number, } | { "kind": "instruction", run: number | null, line: number, } | { "kind": "address", run: number, address: string, } | { "kind": "class", run: number | null, name: string, } | { "kind": "table", id: string, };
+
+/**
+ * The calls that took from `from` nanoseconds to below `to`.
+ */
+export type DurationBar = { from: number, to: number, calls: number, };
 
 /**
  * The request of a route that needs no fields besides those of `Target`.
@@ -251,6 +518,11 @@ search: string,
  * The index of the line from which the search goes on. It wraps round at the end.
  */
 line: number | null, backwards: boolean,
+/**
+ * How many matches to go on by. A negative number goes back, and 0 only counts the matches.
+ * The default is one, in the direction of `backwards`.
+ */
+steps: number | null,
 /**
  * The index of the source file, as the route `source` lists them.
  */
@@ -291,7 +563,27 @@ instruction: [number, number] | null,
 /**
  * The index of that run.
  */
-run: number | null, };
+run: number | null,
+/**
+ * The kernel's short name, as a link to it.
+ */
+subject: LinkedText | null,
+/**
+ * The evidence again, in pieces.
+ */
+linked_evidence: Array<LinkedText>,
+/**
+ * The place that shows the evidence.
+ */
+link: Destination,
+/**
+ * The names of the metrics that the evidence cites.
+ */
+metrics: Array<string>,
+/**
+ * The addresses of the instructions that it cites.
+ */
+addresses: Array<number>, };
 
 /**
  * A frame of the flame graph, with those below it.
@@ -320,13 +612,26 @@ one_wave: boolean,
  */
 iteration: number | null,
 /**
- * The start, in cycles of a thread trace or in nanoseconds of a recording.
+ * The start, in cycles of a thread trace or in nanoseconds from the start of a recording.
  */
 from: number | null,
 /**
  * The end, which is not included.
  */
 to: number | null, };
+
+/**
+ * An arrow from a call of the host to the kernel or the copy that it launched.
+ */
+export type Flow = {
+/**
+ * The index of the row in which the arrow starts.
+ */
+from_row: number, from: number, to_row: number, to: number,
+/**
+ * Whether the arrow belongs to the selected item.
+ */
+is_chosen: boolean, };
 
 /**
  * The result of a search in the listing.
@@ -344,29 +649,6 @@ at: number | null,
  * The number of lines that match the text.
  */
 count: number, };
-
-export type GlobalRowsRequest = {
-/**
- * The SE of the CU whose wave slots are shown.
- */
-se: number | null,
-/**
- * The CU whose wave slots are shown. The default is that of the chosen wave, or else the
- * first.
- */
-cu: number | null,
-/**
- * The number of pixels that the range takes up.
- */
-width: number,
-/**
- * The start, in cycles of a thread trace or in nanoseconds of a recording.
- */
-from: number | null,
-/**
- * The end, which is not included.
- */
-to: number | null, };
 
 /**
  * One unit, such as a WGP.
@@ -398,9 +680,13 @@ chosen: string | null,
  */
 rows: Array<HeatRow>,
 /**
- * The names of all plots of the recording's timeline.
+ * The names of all recorded counters and sensors that the timeline can plot.
  */
-plots: Array<string>, };
+plots: Array<string>,
+/**
+ * The GPUs whose rates are from coarser samples than the range needs.
+ */
+drafts: Array<number | null>, };
 
 export type HeatMapRequest = {
 /**
@@ -408,7 +694,15 @@ export type HeatMapRequest = {
  */
 counter: string,
 /**
- * The start, in cycles of a thread trace or in nanoseconds of a recording.
+ * Only the GPU with this index. The default is all of them.
+ */
+gpu: number | null,
+/**
+ * Whether a draft will do, if the samples for this range have not been read yet.
+ */
+draft: boolean,
+/**
+ * The start, in cycles of a thread trace or in nanoseconds from the start of a recording.
  */
 from: number | null,
 /**
@@ -461,7 +755,7 @@ one_wave: boolean,
  */
 iteration: number | null,
 /**
- * The start, in cycles of a thread trace or in nanoseconds of a recording.
+ * The start, in cycles of a thread trace or in nanoseconds from the start of a recording.
  */
 from: number | null,
 /**
@@ -478,6 +772,10 @@ export type Instruction = { vaddr: number | null,
  */
 text: string, class: string,
 /**
+ * What a wave spends the instruction's time on, such as `vmem_wait`.
+ */
+stall_class: string,
+/**
  * The name of the function that starts with this instruction, if one does.
  */
 starts: string | null, figures: Cost,
@@ -489,6 +787,57 @@ stack: Array<SourceFrame>,
  * Whether the instruction comes from the pinned line of source.
  */
 pinned: boolean, };
+
+/**
+ * One thing on a recording's timeline.
+ */
+export type Item = { kind: ItemKind,
+/**
+ * The item's index among all those of its kind.
+ */
+index: number, };
+
+/**
+ * What is known of one item.
+ */
+export type ItemDetails = {
+/**
+ * What kind of thing the item is, such as `Call 3 of 70` or `Operator`.
+ */
+title: string,
+/**
+ * The item's whole name.
+ */
+name: string, facts: Array<ItemFact>,
+/**
+ * The nanoseconds at which the item starts and ends, if it is on the timeline.
+ */
+span: [number, number] | null,
+/**
+ * For a call of a kernel, the indices of the kernel's previous and next call.
+ */
+previous: number | null, next: number | null,
+/**
+ * For a call of a kernel, its thread trace.
+ */
+trace: Destination | null,
+/**
+ * For a scope or a call of the host, the work that was launched in it.
+ */
+launched: Table | null, };
+
+export type ItemFact = { label: string,
+/**
+ * One value, or a path from the outermost to the innermost.
+ */
+values: Array<LinkedText>, };
+
+/**
+ * The kinds of thing that a recording's timeline shows.
+ */
+export type ItemKind = "step" | "scope" | "host_call" | "dispatch" | "copy";
+
+export type ItemRequest = { item: Item | null, };
 
 /**
  * One iteration of a loop of the chosen wave.
@@ -509,7 +858,15 @@ from: number,
 /**
  * The cycle at which the iteration ends.
  */
-to: number, };
+to: number,
+/**
+ * The index of the line at which waves enter the loop.
+ */
+header: number,
+/**
+ * The addresses of the loop's first and last instruction.
+ */
+addresses: [number, number], };
 
 export type IterationRequest = {
 /**
@@ -518,16 +875,41 @@ export type IterationRequest = {
 iteration: number | null,
 /**
  * The index of the chosen line of the listing. The loop is the innermost one around this line,
- * or failing that the one in which the chosen wave spent the most cycles.
+ * or else around `header`, or else the one in which the chosen wave spent the most cycles.
  */
-line: number | null, };
+line: number | null,
+/**
+ * The `header` of an earlier answer, so that stepping stays in that loop.
+ */
+header: number | null, };
 
 /**
- * What is known of one kernel.
+ * What there is to show of one kernel.
+ */
+export type KernelAbout = {
+/**
+ * The capture's spelling of the kernel's name, if such a kernel ran.
+ */
+name: string | null,
+/**
+ * The number of its calls in the chosen part.
+ */
+calls: number,
+/**
+ * The number of its calls that have a thread trace, in any part.
+ */
+traced_calls: number,
+/**
+ * The index among the dispatches of the first of those.
+ */
+first_traced: number | null, };
+
+/**
+ * The resources and the code of one kernel.
  */
 export type KernelDetails = {
 /**
- * The kernel's occupancy, and the metrics of its mean call.
+ * The kernel's occupancy. The route `kernel` adds the metrics of its mean call.
  */
 tables: Array<Table>,
 /**
@@ -540,7 +922,7 @@ isa: string | null,
 no_isa: string | null, };
 
 /**
- * The kernels of a capture, the longest first.
+ * The kernels of a capture, or their groups. The longest come first, unless a request sorts them.
  */
 export type KernelList = {
 /**
@@ -548,15 +930,107 @@ export type KernelList = {
  */
 names: Array<string>,
 /**
- * The number of further kernels, which the table leaves out.
+ * The number of further rows, which the table leaves out.
  */
-more: number, table: Table, };
+more: number, table: Table,
+/**
+ * The number of rows that the filter has removed.
+ */
+filtered: number,
+/**
+ * The nanoseconds that the part takes, if a step was asked for.
+ */
+span: [number, number] | null, };
 
 export type KernelRequest = {
 /**
  * The kernel's whole name, as the route `kernels` gives it.
  */
-name: string, };
+name: string,
+/**
+ * Only what starts from this nanosecond on. It counts only together with `until`.
+ */
+since: number | null,
+/**
+ * Only what starts before this nanosecond.
+ */
+until: number | null,
+/**
+ * Only the step with this number.
+ */
+step: number | null,
+/**
+ * Only the GPUs with these indices, unless the list is empty.
+ */
+gpus: Array<number>,
+/**
+ * Only the kernels of this family.
+ */
+family: string,
+/**
+ * Only the kernels that this operator launched. The name ends with the operator's inputs.
+ */
+operator: string,
+/**
+ * Only the kernels that were launched in the scope with this path.
+ */
+scope: string, };
+
+/**
+ * The tabs of a kernel that can hold the evidence of a finding.
+ */
+export type KernelTab = "sol" | "memory" | "panels" | "counters" | "code";
+
+export type KernelsRequest = { by: Rows,
+/**
+ * Only the rows that contain this text, in either letter case.
+ */
+filter: string,
+/**
+ * The most characters of a name. A narrow page asks for fewer, so that all columns fit.
+ */
+name_width: number | null,
+/**
+ * Only what starts from this nanosecond on. It counts only together with `until`.
+ */
+since: number | null,
+/**
+ * Only what starts before this nanosecond.
+ */
+until: number | null,
+/**
+ * Only the step with this number.
+ */
+step: number | null,
+/**
+ * Only the GPUs with these indices, unless the list is empty.
+ */
+gpus: Array<number>,
+/**
+ * Only the kernels of this family.
+ */
+family: string,
+/**
+ * Only the kernels that this operator launched. The name ends with the operator's inputs.
+ */
+operator: string,
+/**
+ * Only the kernels that were launched in the scope with this path.
+ */
+scope: string,
+/**
+ * The id of the column to sort by.
+ */
+sort: string,
+/**
+ * Whether the least value comes first.
+ */
+ascending: boolean, };
+
+/**
+ * A text that may be a link.
+ */
+export type LinkedText = { text: string, link: Destination | null, };
 
 /**
  * The rows of a long list that are on screen.
@@ -588,7 +1062,7 @@ first: number,
  */
 largest: number,
 /**
- * The index of the line that has that cost.
+ * The index of the line that has that cost. It is null if nothing ran.
  */
 costliest: number | null, rows: Array<Instruction>,
 /**
@@ -602,13 +1076,21 @@ waits: Array<[number, number]>,
 /**
  * The chosen line, whether or not it is on this page.
  */
-chosen: Instruction | null, };
+chosen: Instruction | null,
+/**
+ * The number of further branches that cross this page.
+ */
+undrawn_branches: number, };
 
 export type ListingRequest = {
 /**
  * The index of the chosen line of the listing.
  */
-line: number | null, mode: Aggregation,
+line: number | null,
+/**
+ * If this names a class, such as `vmem_wait`, then `costliest` is the costliest line in it.
+ */
+class: string, mode: Aggregation,
 /**
  * Whether only the chosen wave counts.
  */
@@ -618,7 +1100,7 @@ one_wave: boolean,
  */
 iteration: number | null,
 /**
- * The start, in cycles of a thread trace or in nanoseconds of a recording.
+ * The start, in cycles of a thread trace or in nanoseconds from the start of a recording.
  */
 from: number | null,
 /**
@@ -643,27 +1125,240 @@ file: number | null,
 source_line: number | null, };
 
 /**
- * Which rows to draw: `kernels` has the kernels, copies and scopes, and `all` adds the plots.
+ * The result of a search in a timeline.
  */
-export type RecordingParts = "kernels" | "all";
+export type Match = {
+/**
+ * The number of items that match.
+ */
+count: number,
+/**
+ * The position of `found` among them, from 0.
+ */
+at: number | null, found: Picked | null, };
+
+export type MatchRequest = {
+/**
+ * A whole name, or else a part of names in either letter case.
+ */
+search: string,
+/**
+ * Only the GPUs with these indices, and the threads that use them, unless the list is empty.
+ */
+gpus: Array<number>,
+/**
+ * The item from which the search goes on. It wraps round at the end.
+ */
+selected: Item | null,
+/**
+ * Without a selected item, the search goes on from this nanosecond.
+ */
+time: number,
+/**
+ * How many matches to go on by. A negative number goes back, and 0 only counts the matches.
+ */
+steps: number, };
+
+export type MemoryFigure = { label: string, metric: string,
+/**
+ * The value, with its unit.
+ */
+text: string, };
+
+/**
+ * One box of the memory chart.
+ */
+export type MemoryLevel = { name: string,
+/**
+ * The level's most loaded bandwidth, as a percentage of its peak.
+ */
+load_percent: number | null, figures: Array<MemoryFigure>, };
+
+/**
+ * A part of a capture. Without these fields, it is all of it.
+ */
+export type PartRequest = {
+/**
+ * Only what starts from this nanosecond on. It counts only together with `until`.
+ */
+since: number | null,
+/**
+ * Only what starts before this nanosecond.
+ */
+until: number | null,
+/**
+ * Only the step with this number.
+ */
+step: number | null,
+/**
+ * Only the GPUs with these indices, unless the list is empty.
+ */
+gpus: Array<number>,
+/**
+ * Only the kernels of this family.
+ */
+family: string,
+/**
+ * Only the kernels that this operator launched. The name ends with the operator's inputs.
+ */
+operator: string,
+/**
+ * Only the kernels that were launched in the scope with this path.
+ */
+scope: string, };
+
+/**
+ * The other instruction of a dependency.
+ */
+export type Partner = {
+/**
+ * The index of its line in the listing.
+ */
+line: number, vaddr: number, text: string,
+/**
+ * How often the wait waited for the memory instruction.
+ */
+count: number,
+/**
+ * The cycles of the wait's stall that are blamed on the memory instruction.
+ */
+stall: number,
+/**
+ * The mean cycles from the issue of the memory instruction to the start of the wait.
+ */
+mean_lead: number, };
+
+export type PickRequest = { track: TrackId, time: number,
+/**
+ * An item that is more nanoseconds than this away from the time is not picked. Without it, the
+ * nearest one is, however far away it is.
+ */
+within: number | null,
+/**
+ * If this item is on the track, the answer is the one that comes `steps` after it.
+ */
+selected: Item | null, steps: number, };
+
+/**
+ * An item, with what the page needs to select it and to name it in a tip.
+ */
+export type Picked = { item: Item, label: string,
+/**
+ * The item's length, with its unit.
+ */
+length: string,
+/**
+ * The nanoseconds at which the item starts and ends.
+ */
+span: [number, number],
+/**
+ * For a call of a kernel, the kernel's whole name.
+ */
+kernel: string | null,
+/**
+ * For a step, its number.
+ */
+step: number | null, };
+
+/**
+ * A metric, a sensor or a counter that the timeline can plot.
+ */
+export type PlotChoice = { section: PlotSection,
+/**
+ * The name that `hide` and `plot` take.
+ */
+name: string, label: string,
+/**
+ * Whether it is plotted unless `hide` names it.
+ */
+is_default: boolean, };
+
+/**
+ * The kinds of plot, from top to bottom.
+ */
+export type PlotSection = "metrics" | "sensors" | "counters";
+
+/**
+ * What happened in a part of a recording. A table that has nothing to say has no rows.
+ */
+export type RangeTables = {
+/**
+ * The kernels that started in it, as `gpmu kernels` gives them.
+ */
+kernels: Table,
+/**
+ * The metrics of all work of each GPU, as `gpmu kernels --by gpu` gives them.
+ */
+metrics: Table,
+/**
+ * Where the time of each GPU went, as `gpmu breakdown` gives it.
+ */
+breakdown: Table, };
+
+/**
+ * Which rows to draw.
+ */
+export type RecordingParts = "gpus" | "kernels" | "metrics" | "all";
 
 export type RecordingRowsRequest = { show: RecordingParts,
 /**
- * The names of the counters and sensors that are not to be plotted.
+ * The names of the metrics, counters and sensors that are not to be plotted.
  */
 hide: Array<string>,
+/**
+ * The names of those that are to be plotted although they are not by default.
+ */
+plot: Array<string>,
+/**
+ * Only the GPUs with these indices, and the threads that use them, unless the list is empty.
+ */
+gpus: Array<number>,
+/**
+ * Marks the items that have this name, or else this text in their names.
+ */
+search: string,
+/**
+ * The selected item, which is outlined and has its arrows drawn.
+ */
+selected: Item | null,
+/**
+ * Whether a draft will do, if the samples for this picture have not been read yet.
+ */
+draft: boolean,
 /**
  * The number of pixels that the range takes up.
  */
 width: number,
 /**
- * The start, in cycles of a thread trace or in nanoseconds of a recording.
+ * The start, in cycles of a thread trace or in nanoseconds from the start of a recording.
  */
 from: number | null,
 /**
  * The end, which is not included.
  */
-to: number | null, };
+to: number | null,
+/**
+ * The index of the first row to draw, and of the row after the last.
+ */
+visible: [number, number] | null,
+/**
+ * The headings of the groups that the user has folded.
+ */
+folded: Array<string>,
+/**
+ * The headings of the groups that the user has unfolded.
+ */
+unfolded: Array<string>, };
+
+/**
+ * The roof of one level of memory. That of the ALUs has no intensity and no bandwidth.
+ */
+export type Roof = { level: string, flop_per_byte: number | null, peak_gb_per_s: number | null, roof_tflop_per_s: number | null, };
+
+/**
+ * A kernel's rate, and the roofs above it.
+ */
+export type Roofline = { tflop_per_s: number, roofs: Array<Roof>, };
 
 /**
  * One row of a timeline. It is a plot if it has `values`, and otherwise shows pixels and spans.
@@ -694,14 +1389,49 @@ scale: [number, number],
  */
 place: [number | null, number | null, number | null, number | null],
 /**
- * The times to outline, if the chosen wave or CU is in this row.
+ * The times to outline, if the chosen wave, CU or item is in this row.
  */
-chosen: [number, number] | null, };
+chosen: [number, number] | null,
+/**
+ * The unit of a plot's values.
+ */
+unit?: string,
+/**
+ * The row's track, if it is one of a recording's.
+ */
+track?: TrackId,
+/**
+ * During a search, a character for each pixel: `x` if it has a match, and otherwise a space.
+ */
+marks?: string,
+/**
+ * Whether the row stands for a whole group that is folded. It then has only its heading.
+ */
+is_folded: boolean, };
+
+/**
+ * What a row of the table is. The words are those of `gpmu kernels --by`.
+ */
+export type Rows = "kernel" | "family" | "op" | "scope" | "step" | "gpu";
 
 /**
  * PC samples: those in which the wave issued, and the others by the reason for the stall.
  */
 export type SampleCounts = { issued: number, none: number, fetch: number, alu_dependency: number, waitcnt: number, internal: number, barrier: number, arbitration: number, pipe: number, other: number, sleep: number, };
+
+export type SamplesRequest = {
+/**
+ * The `drafts` of an earlier answer.
+ */
+drafts: Array<number | null>,
+/**
+ * The start, in cycles of a thread trace or in nanoseconds from the start of a recording.
+ */
+from: number | null,
+/**
+ * The end, which is not included.
+ */
+to: number | null, };
 
 /**
  * The wave that had a slot at some cycle.
@@ -777,7 +1507,20 @@ largest: number,
 /**
  * The position of the request's `source_line` in the list.
  */
-chosen: number | null, rows: Array<SourceLine>, };
+chosen: number | null,
+/**
+ * The position of the line that has the largest inclusive cost.
+ */
+costliest: number | null, rows: Array<SourceLine>, };
+
+/**
+ * The innermost place of an instruction in the source.
+ */
+export type SourcePlace = {
+/**
+ * The index of the file, as the route `source` lists them.
+ */
+file: number | null, path: string, line: number, };
 
 export type SourceRequest = {
 /**
@@ -797,7 +1540,7 @@ one_wave: boolean,
  */
 iteration: number | null,
 /**
- * The start, in cycles of a thread trace or in nanoseconds of a recording.
+ * The start, in cycles of a thread trace or in nanoseconds from the start of a recording.
  */
 from: number | null,
 /**
@@ -824,7 +1567,16 @@ issued: number, to: number, colour: Colour, text: string,
 /**
  * For an instruction, the index of its line in the listing.
  */
-line: number | null, };
+line: number | null,
+/**
+ * Where a click on the span leads.
+ */
+link?: Destination, };
+
+/**
+ * A whole, and the parts that add up to it.
+ */
+export type StackedBar = { label: LinkedText | null, parts: Array<BarPart>, };
 
 /**
  * What the frames above an instruction are: its function and class, its file and line, the calls
@@ -871,7 +1623,23 @@ duration_ns: number | null, has_kernels: boolean,
 /**
  * Whether the capture is still being recorded. Each request for the status then reads it anew.
  */
-is_growing: boolean, };
+is_growing: boolean,
+/**
+ * Whether each of the captures comes from the simulator.
+ */
+simulated_captures: Array<boolean>,
+/**
+ * The names of the capture's GPUs.
+ */
+gpus: Array<string>,
+/**
+ * The first and the last nanosecond of the timeline. The host's calls can start before 0.
+ */
+timeline: [number, number] | null,
+/**
+ * Whether any counter was collected, for each dispatch or over time.
+ */
+has_counts: boolean, };
 
 /**
  * The status, or how far the run has been read. The page asks again until it gets the status.
@@ -884,7 +1652,18 @@ progress: number,
 /**
  * The capture's name.
  */
-name: string, } | Status;
+name: string,
+/**
+ * The cycles of the run's beginning, once `rows/preview` can draw that.
+ */
+preview: [number, number] | null, } | Status;
+
+export type StatusRequest = {
+/**
+ * Whether to leave out the facts of a capture without thread traces, which take a whole
+ * report.
+ */
+brief: boolean, };
 
 /**
  * The report of a whole capture.
@@ -895,7 +1674,7 @@ export type Summary = {
  */
 findings: Array<Finding>,
 /**
- * What was analysed and what was missing. The page shows this if there are no findings.
+ * What was analysed and what was missing.
  */
 coverage: string,
 /**
@@ -905,7 +1684,19 @@ problems: Array<string>,
 /**
  * The tables of the request's run, and then those of the whole capture.
  */
-tables: Array<Table>, };
+tables: Array<Table>,
+/**
+ * The sentences that the report opens with, in pieces.
+ */
+verdict: Array<LinkedText>,
+/**
+ * The labels and values that describe the whole capture.
+ */
+facts: Array<[string, string]>,
+/**
+ * The most rows that a table of kernels, operators, gaps or instructions has.
+ */
+top: number, };
 
 /**
  * A table that is ready to be shown.
@@ -938,7 +1729,23 @@ notes: Array<string>,
 /**
  * Whether each column is to be shown as a line, which suits rows that are few and wide.
  */
-sideways: boolean, };
+sideways: boolean,
+/**
+ * Where each row leads, if anywhere.
+ */
+links: Array<Destination | null>,
+/**
+ * The name of the metric that each row is about, if it is about one.
+ */
+metrics: Array<string | null>,
+/**
+ * A sentence about each row that has one, such as why its value is suspect.
+ */
+remarks: Array<string | null>,
+/**
+ * Which way each row changed, in a comparison.
+ */
+trends: ("worse" | "better" | "different" | null)[], };
 
 /**
  * The fields that a request to any route may have.
@@ -968,7 +1775,19 @@ legend: Array<[Colour, string]>,
 /**
  * A remark to show beside the legend.
  */
-note: string | null, };
+note: string | null,
+/**
+ * Where each entry of the legend leads, if anywhere.
+ */
+legend_links: Array<Destination | null>,
+/**
+ * The arrows from launches to their work.
+ */
+flows: Array<Flow>,
+/**
+ * The GPUs whose plots are from coarser samples than the picture needs. Null is the host.
+ */
+drafts: Array<number | null>, };
 
 /**
  * What a thread trace has.
@@ -997,7 +1816,68 @@ has_lifetimes: boolean, has_counters: boolean,
 /**
  * Whether the data is PC samples, which have no cycles.
  */
-is_sampled: boolean, };
+is_sampled: boolean,
+/**
+ * Whether the text of any source file was found.
+ */
+has_source_text: boolean,
+/**
+ * The number of lines in the listing.
+ */
+lines: number,
+/**
+ * The number of traced waves.
+ */
+waves: number, };
+
+/**
+ * The views of a thread trace that a link can open.
+ */
+export type TraceView = "code" | "pipes" | "global";
+
+/**
+ * Names one of a recording's tracks, so that the page can ask what is on it.
+ */
+export type TrackId = { group: number, track: number, };
+
+/**
+ * The names of the chosen things. Each is null if none is chosen, or if there is no such thing.
+ */
+export type Trail = {
+/**
+ * The kernel's whole name.
+ */
+kernel: string | null, kernel_label: string | null,
+/**
+ * The call's position among those of its kernel, from 1.
+ */
+call_number: number | null,
+/**
+ * The number of the step that the call is in.
+ */
+step: number | null,
+/**
+ * The instruction's address and text.
+ */
+instruction: string | null, source: SourcePlace | null, };
+
+export type TrailRequest = {
+/**
+ * The name of the chosen kernel. In a thread trace, the default is the kernel that it is of.
+ */
+kernel: string,
+/**
+ * The index of the chosen call among the dispatches.
+ */
+call: number | null,
+/**
+ * Whether the page shows the thread trace.
+ */
+in_trace: boolean,
+/**
+ * The index of the chosen line of that trace's listing.
+ */
+line: number | null, };
 
 /**
  * The part of a timeline that is on screen.
@@ -1008,13 +1888,45 @@ export type Viewport = {
  */
 width: number,
 /**
- * The start, in cycles of a thread trace or in nanoseconds of a recording.
+ * The start, in cycles of a thread trace or in nanoseconds from the start of a recording.
  */
 from: number | null,
 /**
  * The end, which is not included.
  */
-to: number | null, };
+to: number | null,
+/**
+ * The index of the first row to draw, and of the row after the last.
+ */
+visible: [number, number] | null,
+/**
+ * The headings of the groups that the user has folded.
+ */
+folded: Array<string>,
+/**
+ * The headings of the groups that the user has unfolded.
+ */
+unfolded: Array<string>, };
+
+/**
+ * The rows of `gpmu trace deps` that involve one instruction, the one with the most stall first.
+ * They are of all waves, over the whole run.
+ */
+export type Waits = {
+/**
+ * If the instruction is a wait, the memory instructions that it waited for.
+ */
+awaited: Array<Partner>,
+/**
+ * If it is a memory instruction, the waits for it.
+ */
+waits: Array<Partner>, };
+
+export type WaitsRequest = {
+/**
+ * The index of the chosen line of the listing.
+ */
+line: number, };
 
 /**
  * A wave, and the choices that the page offers around it.
@@ -1050,8 +1962,12 @@ wave: number, se: number, cu: number, simd: number, slot: number, id: number, be
  * Where to look for a wave, if the request's `wave` names none. The answer is the nearest wave,
  * and each field outweighs those after it.
  */
-export type WaveRequest = { se: number | null, simd: number | null, slot: number | null,
+export type WaveRequest = { se: number | null, cu: number | null, simd: number | null, slot: number | null,
 /**
  * The number of waves that had the slot before this one.
  */
-id: number | null, };
+id: number | null,
+/**
+ * A cycle at which the wave should be alive.
+ */
+time: number | null, };

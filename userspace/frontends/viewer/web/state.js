@@ -1,133 +1,51 @@
 /**
- * The state that all views share: which view, wave, instruction and range of time are chosen.
+ * The state that all views share, and its history. `fields.js` lists what it holds.
  *
- * The fragment of the URL holds whatever differs from the defaults, so that a link, a reload and
- * the browser's history all restore it.
+ * The fragment of the URL holds all of it, so that a link, a reload and the browser's Back button
+ * each restore it.
  */
 
-/** @import { CostQuery } from "./routes.js" */
+import { entriesOf, fragmentOf, parseFragment } from "./fields.js";
+import { showNotice } from "./notice.js";
 
-/**
- * @typedef {object} State
- * @property {string} view The name of the view that is open.
- * @property {number | null} capture The index of the capture. Null is the last.
- * @property {number | null} run The index of the run among the thread traces. Null is the largest.
- * @property {number | null} from The first cycle of a thread trace that is shown.
- * @property {number | null} to The cycle at which the shown range ends.
- * @property {number | null} start The first nanosecond of a recording that is shown.
- * @property {number | null} end The nanosecond at which the shown range ends.
- * @property {number} wave The index of the chosen wave.
- * @property {number | null} se The SE of the CU that the Global view shows in detail.
- * @property {number | null} cu The number of that CU.
- * @property {number | null} line The index of the chosen instruction in the listing.
- * @property {number | null} file The index of the source file that the user chose.
- * @property {number | null} pin The number of the pinned line in that file.
- * @property {string} mode How costs are summed. The values are listed in `costs.js`.
- * @property {number} iteration The number of the chosen iteration of a loop, from 0.
- * @property {string} stacking What the frames of the flame graph are.
- * @property {number} exposed 1 if the flame graph leaves out hidden cycles, and otherwise 0.
- * @property {string} definitions The text of the editor of derived counters.
- * @property {string} hide The names of the hidden plots, one on each line.
- * @property {string} heat The name of the counter in the heat map.
- * @property {string} kernel The name of the chosen kernel.
- */
-
-/** @type {State} */
-const DEFAULTS = {
-  view: "summary",
-  capture: null,
-  run: null,
-  from: null,
-  to: null,
-  start: null,
-  end: null,
-  wave: 0,
-  se: null,
-  cu: null,
-  line: null,
-  file: null,
-  pin: null,
-  mode: "sum",
-  iteration: 0,
-  stacking: "instruction",
-  exposed: 0,
-  definitions: "",
-  hide: "",
-  heat: "",
-  kernel: "",
-};
-
-/**
- * The changes that forget all that belongs to one run. They go with every change of run.
- * @type {Partial<State>}
- */
-export const FORGET_RUN = {
-  from: null,
-  to: null,
-  wave: 0,
-  se: null,
-  cu: null,
-  line: null,
-  file: null,
-  pin: null,
-  iteration: 0,
-};
-
-/** A number in the URL has at most 15 digits, which a JavaScript number holds exactly. */
-const WHOLE_NUMBER = /^\d{1,15}$/;
+/** @import { State } from "./fields.js" */
+/** @import { CostQuery, Item, ItemKind, PartRequest } from "./routes.js" */
 
 /** During a pan, the URL is rewritten only once the state has been still for this long. */
 const URL_DELAY_MS = 150;
 
-/** The current state. Change it only through `navigate` and `adjust`. */
+/** Adjustments of the same fields are one step of the history, unless a longer pause parts them. */
+const GESTURE_PAUSE_MS = 700;
+
+/** @type {ItemKind[]} */
+const KINDS_OF_ITEM = ["step", "scope", "host_call", "copy"];
+
+/** A GPU's index has at most this many digits, so that it fits the server's 16 bits. */
+const GPU_INDEX = /^\d{1,4}$/;
+
+/** The current state. Change it only through `navigate`, `adjust` and `correct`. */
 export const state = readUrl();
 
 let onChange = () => {};
 let urlTimer = 0;
 
-/**
- * Reads one field from the URL. A field is text if its default is, and otherwise a whole number.
- * @param {string | null} text
- * @param {string | number | null} fallback
- */
-function parseField(text, fallback) {
-  if (text === null) {
-    return fallback;
-  }
-  if (typeof fallback === "string") {
-    return text;
-  }
-  return WHOLE_NUMBER.test(text) ? Number(text) : fallback;
-}
+/** The fields that were last adjusted, and when. */
+let gesture = { fields: "", time: 0 };
 
-/**
- * Returns the state that the URL describes.
- * @returns {State}
- */
+/** Returns the state that the URL describes. */
 function readUrl() {
-  const given = new URLSearchParams(location.hash.slice(1));
-  const fields = Object.entries(DEFAULTS).map(([name, fallback]) => [
-    name,
-    parseField(given.get(name), fallback),
-  ]);
-  return Object.fromEntries(fields);
-}
-
-/** Returns the URL fragment that describes the state. */
-function fragment() {
-  const fields = new URLSearchParams();
-  for (const [name, value] of Object.entries(state)) {
-    if (value !== DEFAULTS[/** @type {keyof State} */ (name)]) {
-      fields.set(name, String(value));
-    }
+  const { fields, unreadable } = parseFragment(location.hash);
+  if (unreadable.length > 0) {
+    showNotice(`The address cannot have ${unreadable.join(" or ")}.`);
   }
-  return `#${fields}`;
+  return fields;
 }
 
-/** Writes the state into the current entry of the browser's history. */
+/** Writes the state into the current entry of the history, with how far the page is scrolled. */
 function replaceUrl() {
   clearTimeout(urlTimer);
-  history.replaceState(null, "", fragment());
+  const scrollTop = document.querySelector("main > .page")?.scrollTop;
+  history.replaceState({ scrollTop }, "", fragmentOf(state));
 }
 
 /**
@@ -135,18 +53,44 @@ function replaceUrl() {
  * @param {Partial<State>} changes
  */
 export function navigate(changes) {
+  const fragment = fragmentOf({ ...state, ...changes });
+  gesture = { fields: "", time: 0 };
+  if (fragment === fragmentOf(state)) {
+    return;
+  }
   // An adjustment may not have reached the URL yet, and going back should restore it.
   replaceUrl();
   Object.assign(state, changes);
-  history.pushState(null, "", fragment());
+  history.pushState(null, "", fragment);
   onChange();
 }
 
 /**
- * Changes the state without a step in the history, as panning and typing do.
+ * Changes the state as a part of a gesture, such as a zoom or the typing of a word. The whole
+ * gesture is one step of the history.
  * @param {Partial<State>} changes
  */
 export function adjust(changes) {
+  const fields = Object.keys(changes).join();
+  const time = performance.now();
+  if (fields === gesture.fields && time - gesture.time < GESTURE_PAUSE_MS) {
+    correct(changes);
+  } else {
+    const before = fragmentOf(state);
+    navigate(changes);
+    if (fragmentOf(state) === before) {
+      return;
+    }
+  }
+  gesture = { fields, time };
+}
+
+/**
+ * Changes the state without a step in the history. This is for what follows from the user's move,
+ * and is not a move itself.
+ * @param {Partial<State>} changes
+ */
+export function correct(changes) {
   Object.assign(state, changes);
   clearTimeout(urlTimer);
   urlTimer = setTimeout(replaceUrl, URL_DELAY_MS);
@@ -154,36 +98,76 @@ export function adjust(changes) {
 }
 
 /**
- * Sets the one function that is called after every change of the state.
+ * Sets the functions that are called after every change of the state, and after a move through the
+ * history.
  * @param {() => void} listener
+ * @param {(scrollTop: number) => void} onReturn Gets how far the page was scrolled at that entry.
  */
-export function listen(listener) {
+export function listen(listener, onReturn) {
   onChange = listener;
-  addEventListener("popstate", () => {
+  addEventListener("popstate", (event) => {
     clearTimeout(urlTimer);
+    gesture = { fields: "", time: 0 };
     Object.assign(state, readUrl());
     listener();
+    onReturn(event.state?.scrollTop ?? 0);
   });
 }
 
-/** Returns the names of the plots that are hidden. */
-export function hiddenPlots() {
-  return state.hide.split("\n").filter(Boolean);
+/** Returns the indices of the chosen GPUs. Without any, all are chosen. */
+export function chosenGpus() {
+  const entries = entriesOf(state.gpus);
+  return entries.filter((entry) => GPU_INDEX.test(entry)).map(Number);
 }
 
 /**
- * Returns the fields that tell the server which costs the state's mode and range ask for.
+ * Returns the fields that tell the server which part of the capture is chosen.
+ * @returns {PartRequest}
+ */
+export function partQuery() {
+  const { since, until, step, family, operator, scope } = state;
+  return { since, until, step, gpus: chosenGpus(), family, operator, scope };
+}
+
+/**
+ * Returns the item that is selected on a recording's timeline.
+ * @returns {Item | null}
+ */
+export function selectedItem() {
+  const [, name, digits] = state.item.match(/^(\w+)-(\d{1,9})$/) ?? [];
+  const kind = KINDS_OF_ITEM.find((known) => known === name);
+  if (kind) {
+    return { kind, index: Number(digits) };
+  }
+  return state.call === null ? null : { kind: "dispatch", index: state.call };
+}
+
+/**
+ * Returns the fields that tell the server which costs the state's mode and range ask for. An
+ * iteration is the chosen wave in the range, which `controls.js` keeps on that iteration.
  * @returns {Partial<CostQuery>}
  */
 export function costQuery() {
   const [mode, scope] = state.mode.split("-");
-  if (mode === "iteration") {
-    return { one_wave: true, iteration: state.iteration };
-  }
   return {
     mode: mode === "mean" || mode === "max" ? mode : "sum",
-    one_wave: scope === "wave",
+    one_wave: scope === "wave" || mode === "iteration",
     from: state.from,
     to: state.to,
+  };
+}
+
+/**
+ * Returns the changes that show some cycles of a thread trace, or all of them. The figures then no
+ * longer are those of an iteration.
+ * @param {number | null} from
+ * @param {number | null} to
+ * @returns {Partial<State>}
+ */
+export function showingCycles(from, to) {
+  return {
+    from,
+    to,
+    mode: state.mode === "iteration" ? "sum-wave" : state.mode,
   };
 }

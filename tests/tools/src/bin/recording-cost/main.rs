@@ -3,17 +3,16 @@
 //! build of `gpmu`, which could not open an hour, and so reports on six minutes. The files go into
 //! `DIRECTORY`.
 
-mod input;
 mod kills;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, bail, ensure};
+use gpmu_test_tools::recordings::{self, HOUR_NS};
 use gpmu_test_tools::{Speedup, best_of, run_once};
 use serde_json::Value;
 
-const HOUR_NS: u64 = 3_600_000_000_000;
 /// The released build reports on this fraction of the hour.
 const RELEASED_PARTS_OF_HOUR: u64 = 10;
 /// Each round takes the released build a quarter of a minute, so there are few.
@@ -38,9 +37,9 @@ fn report(gpmu: &str, recording: &Path) -> Command {
 
 /// Prints how fast a new recording grew, and returns that in bytes per second.
 fn measure_size(label: &str, gpmu: &str, path: &Path) -> Result<f64> {
-    input::record(gpmu, path)?;
+    recordings::record(gpmu, path)?;
     let profile = gpmu_profile::open(path)?;
-    let span = input::span_of(&profile)?;
+    let span = recordings::span_of(&profile)?;
     let seconds = (span.end - span.start) as f64 / 1e9;
     let samples: usize = profile
         .series
@@ -95,11 +94,11 @@ fn main() -> Result<()> {
     targets_met &= loss_s < TARGET_LOSS_S;
 
     let source = gpmu_profile::open(&six_minutes)?;
-    let span = input::span_of(&source)?;
+    let span = recordings::span_of(&source)?;
     let period_ns = span.end - span.start;
     let copies = (HOUR_NS / RELEASED_PARTS_OF_HOUR).div_ceil(period_ns);
-    input::repeat_version_1(&six_minutes, period_ns, copies)?;
-    input::write_repeated(&source, &hour, RELEASED_PARTS_OF_HOUR * copies)?;
+    recordings::repeat_version_1(&six_minutes, period_ns, copies)?;
+    recordings::write_repeated(&source, &hour, RELEASED_PARTS_OF_HOUR * copies)?;
     println!("An hour of them, {} MB", hour.metadata()?.len() / 1_000_000);
 
     let mut ours = best_of(1, &mut report(gpmu, &hour))?;
@@ -138,7 +137,7 @@ fn main() -> Result<()> {
     );
     targets_met &= part_of_whole <= TARGET_PART_OF_WHOLE;
 
-    input::give_many_names(&hour, NAMES)?;
+    recordings::give_many_names(&hour, NAMES)?;
     let named = run_once(&mut report(gpmu, &hour))?;
     let added_mib = named.peak_mib - ours.peak_mib;
     println!(

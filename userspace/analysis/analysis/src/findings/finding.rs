@@ -56,6 +56,12 @@ pub struct Diagnosis {
     pub figures: Vec<Figure>,
     /// In a thread trace, the instructions that share the cause, the costliest first.
     pub sites: Vec<Site>,
+    /// The index among the report's thread traces of the one that shows the cause, if one does.
+    #[serde(skip)]
+    pub run: Option<usize>,
+    /// The name of the one of its GPUs that the evidence is from.
+    #[serde(skip)]
+    pub evidence_gpu: Option<String>,
 }
 
 impl From<Finding> for Diagnosis {
@@ -66,6 +72,8 @@ impl From<Finding> for Diagnosis {
             gpus: Vec::new(),
             figures: Vec::new(),
             sites: Vec::new(),
+            run: None,
+            evidence_gpu: None,
         }
     }
 }
@@ -131,7 +139,10 @@ pub(crate) fn merge_repeats(mut diagnoses: Vec<Diagnosis>) -> Vec<Diagnosis> {
     rank(&mut diagnoses);
     let mut merged: Vec<Diagnosis> = Vec::new();
     let mut positions = BTreeMap::new();
-    for diagnosis in diagnoses {
+    for mut diagnosis in diagnoses {
+        if diagnosis.evidence_gpu.is_none() {
+            diagnosis.evidence_gpu = diagnosis.gpus.first().cloned();
+        }
         let position = *positions
             .entry(diagnosis.identity())
             .or_insert(merged.len());

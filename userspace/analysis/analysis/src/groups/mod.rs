@@ -151,11 +151,10 @@ pub fn by_operator(schedule: &Schedule<'_>) -> Grouping {
 
 /// Sorts the dispatches that have a time by step, for their counts. A step is one call.
 pub fn by_step(schedule: &Schedule<'_>, steps: &Steps) -> Grouping {
-    let mut numbers = vec![None; schedule.profile.dispatches.len()];
-    for gpu in &schedule.gpus {
-        let step_of = steps.on_gpu(schedule, gpu.gpu);
-        for work in dispatches(&gpu.work) {
-            numbers[work.index as usize] = Some(step_of(work).map_or(u32::MAX, |step| step.number));
+    let mut numbers = steps.of_each_dispatch(schedule);
+    for (number, dispatch) in numbers.iter_mut().zip(&schedule.profile.dispatches) {
+        if dispatch.duration_ns().is_some() {
+            number.get_or_insert(u32::MAX);
         }
     }
     let name_of = |&number: &u32| match number {

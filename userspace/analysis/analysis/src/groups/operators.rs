@@ -45,6 +45,20 @@ pub struct OperatorTimes {
     pub gemm: Option<GemmRate>,
 }
 
+impl OperatorTimes {
+    /// Returns the name and the inputs as one text, which names the operator's group of dispatches.
+    pub fn label(&self) -> String {
+        label(&self.name, self.inputs.as_deref())
+    }
+}
+
+fn label(name: &str, inputs: Option<&str>) -> String {
+    match inputs {
+        Some(inputs) => format!("{name} {inputs}"),
+        None => name.into(),
+    }
+}
+
 /// How fast a matrix multiplication ran.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -92,10 +106,7 @@ impl OperatorKey {
 
     /// Returns the name and the inputs as one text.
     pub(super) fn label(&self, schedule: &Schedule<'_>) -> String {
-        match self.inputs(schedule) {
-            Some(inputs) => format!("{} {inputs}", self.name(schedule)),
-            None => self.name(schedule).into(),
-        }
+        label(self.name(schedule), self.inputs(schedule))
     }
 
     fn gemm(&self, schedule: &Schedule<'_>) -> Option<Gemm> {

@@ -276,8 +276,9 @@ impl DetailedReport {
         for traced in runs.iter().flat_map(|run| &run.diagnoses) {
             diagnoses.retain(|known| !known.says_the_same(traced));
         }
-        for run in &mut runs {
+        for (index, run) in runs.iter_mut().enumerate() {
             for mut diagnosis in run.diagnoses.drain(..) {
+                diagnosis.run = Some(index);
                 diagnosis.scale_weight(size_of(&run.overview) / total_size.max(1.0));
                 diagnoses.push(diagnosis);
             }

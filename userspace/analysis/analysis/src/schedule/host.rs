@@ -62,7 +62,7 @@ impl<'a> HostCalls<'a> {
             profile,
             threads: HashMap::default(),
             parents: vec![NO_PARENT; profile.calls.len()],
-            processes: process_of_each_thread(profile),
+            processes: process_of_each_thread(profile).collect(),
         };
         let functions = profile.functions.iter();
         let blocks = Vec::from_iter(functions.map(|function| waits_for_gpu(profile, function)));
@@ -205,8 +205,9 @@ fn waits_for_gpu(profile: &Profile, function: &HostFunction) -> bool {
     }
 }
 
-/// Some formats give the process only with some kinds of event.
-fn process_of_each_thread(profile: &Profile) -> HashMap<u32, u32> {
+/// Yields the id of a thread with that of its process, once for each event that names both. Some
+/// formats give the process only with some kinds of event.
+pub fn process_of_each_thread(profile: &Profile) -> impl Iterator<Item = (u32, u32)> {
     let launches = profile.launches.iter();
     let functions = profile.functions.iter();
     let scopes = profile.scopes.iter();
@@ -215,5 +216,4 @@ fn process_of_each_thread(profile: &Profile) -> HashMap<u32, u32> {
         .chain(functions.map(|function| (function.tid, function.pid)))
         .chain(scopes.map(|scope| (scope.tid, scope.pid)))
         .filter(|&(tid, pid)| tid != 0 && pid != 0)
-        .collect()
 }

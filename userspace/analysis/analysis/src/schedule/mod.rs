@@ -11,7 +11,7 @@ mod parts;
 use gpmu_profile::{Name, Profile};
 
 pub(crate) use self::energy::EnergyCurve;
-pub use self::host::{CallId, HostCalls};
+pub use self::host::{CallId, HostCalls, process_of_each_thread};
 pub use self::parts::TimeParts;
 pub(crate) use self::parts::{Coverage, PartsSum};
 use crate::families::{self, Families};

@@ -147,6 +147,20 @@ impl Steps {
         }
     }
 
+    /// Returns the number of the step of each of a profile's dispatches that is in one.
+    pub fn of_each_dispatch(&self, schedule: &Schedule<'_>) -> Vec<Option<u32>> {
+        let mut numbers = vec![None; schedule.profile.dispatches.len()];
+        for gpu in &schedule.gpus {
+            let step_of = self.on_gpu(schedule, gpu.gpu);
+            for work in &gpu.work {
+                if work.source == Source::Dispatch {
+                    numbers[work.index as usize] = step_of(work).map(|step| step.number);
+                }
+            }
+        }
+        numbers
+    }
+
     /// Tells which of a profile's dispatches and copies are in the steps with these numbers.
     pub fn select(&self, schedule: &Schedule<'_>, numbers: RangeInclusive<u32>) -> SelectedWork {
         let mut selected = SelectedWork {

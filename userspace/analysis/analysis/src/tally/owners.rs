@@ -33,6 +33,17 @@ pub struct Grouping {
     pub(crate) is_sequence: bool,
 }
 
+impl Grouping {
+    /// Tells for each dispatch whether it is in the group with this name.
+    pub fn members(&self, name: &str) -> Vec<bool> {
+        let is_named = Vec::from_iter(self.names.iter().map(|known| known == name));
+        let groups = self.group_of_dispatch.iter();
+        groups
+            .map(|group| group.is_some_and(|index| is_named[index as usize]))
+            .collect()
+    }
+}
+
 /// The rules of one way to attribute the counts of a profile.
 #[derive(Clone, Copy)]
 pub(super) struct Ownership<'a> {

@@ -83,6 +83,14 @@ impl Tally {
         }
     }
 
+    /// The index of the dispatch among the profile's, if the tally is that of a single one.
+    pub fn dispatch_index(&self) -> Option<usize> {
+        match self.owner {
+            Owner::Dispatch(index) => Some(index),
+            _ => None,
+        }
+    }
+
     /// Every amount, in order of name and then of pass.
     pub(crate) fn amounts(&self) -> impl Iterator<Item = Counted<'_>> {
         self.amounts

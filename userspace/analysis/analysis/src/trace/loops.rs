@@ -53,11 +53,18 @@ impl LoopBody {
         self.depth
     }
 
-    pub(super) fn first_line(&self) -> u32 {
+    /// The index of the line at which waves enter the loop. It is in no loop inside this one.
+    pub fn header(&self) -> u32 {
+        self.header
+    }
+
+    /// The index of the loop's first line.
+    pub fn first_line(&self) -> u32 {
         self.lines[0]
     }
 
-    pub(super) fn last_line(&self) -> u32 {
+    /// The index of the loop's last line.
+    pub fn last_line(&self) -> u32 {
         self.lines[self.lines.len() - 1]
     }
 

@@ -23,6 +23,22 @@ impl Run {
         }
     }
 
+    /// Returns the run with only about the first `bytes` of its streams, which are quick to read.
+    /// There is none if the run has no raw streams, or no more bytes than that.
+    pub fn beginning(&self, bytes: u64) -> Option<Self> {
+        if self.streams.is_empty() || self.bytes() <= bytes {
+            return None;
+        }
+        // Streams that are cut to the same share end at about the same time.
+        let share = bytes as f64 / self.bytes() as f64;
+        let mut beginning = self.clone();
+        for stream in &mut beginning.streams {
+            let length = (share * stream.range.len() as f64) as usize;
+            stream.range.end = stream.range.start + length;
+        }
+        Some(beginning)
+    }
+
     /// Reads the run. What is damaged or missing is named in the trace's problems.
     pub fn read(&self, detail: Detail) -> Trace {
         self.read_with(detail, &AtomicU64::new(0))

@@ -4,7 +4,7 @@ use gpmu_analysis::breakdown::{CallTimes, GapSum, GapsOfCause, GapsOfSize, GpuBr
 use gpmu_analysis::schedule::TimeParts;
 
 use super::word::word;
-use crate::table::{Detail, Schema, Unit};
+use crate::table::{Detail, Link, Schema, Unit};
 
 /// Adds the span of some work, and its four parts.
 pub(super) fn add_parts<T: 'static>(
@@ -82,6 +82,7 @@ pub(crate) fn gpus() -> Schema<'static, GpuBreakdown> {
         .add("reason", Unit::Sentence, |row| row.reason)
         .detail(Detail::Hidden)
         .help("The reason for that status.");
+    schema.link(|row| Some(Link::Gpu(row.gpu.clone())));
     schema
 }
 
@@ -228,6 +229,13 @@ pub(crate) fn gaps() -> Schema<'static, LongGap> {
         .add("next", Unit::Kernel, |gap| gap.next.clone())
         .detail(Detail::Extra)
         .help("The kernel, or the direction of the copy, that ended the gap.");
+    schema.link(|gap| {
+        let end_ns = gap.offset_ns.saturating_add(gap.duration_ns);
+        Some(Link::Time {
+            gpu: gap.gpu.clone(),
+            offsets_ns: gap.offset_ns..end_ns,
+        })
+    });
     schema
 }
 

@@ -1,10 +1,12 @@
 //! The columns of the tables that compare two captures. A is the baseline.
 
-use gpmu_analysis::diff::{Better, KernelChange, KernelDiff, MetricChange, TotalChange};
+use gpmu_analysis::diff::{
+    Better, KernelChange, KernelDiff, MetricChange, MetricVerdict, TotalChange, Verdict,
+};
 use gpmu_analysis::trace::diff::{ClassChange, InstructionChange};
 
 use super::word::word;
-use crate::table::{Detail, Link, Schema, Unit};
+use crate::table::{Detail, Link, Schema, Trend, Unit};
 
 /// One total of two sides, with its name.
 pub(crate) struct TotalRow {
@@ -20,6 +22,29 @@ pub(crate) struct MetricRow {
     pub(crate) change: MetricChange,
     /// The reason why a value is not simply measured, if any is not.
     pub(crate) reason: Option<String>,
+}
+
+/// A change of fewer cycles than this for each wave is shown as 0, and so has no direction.
+const MIN_CYCLES_OF_TREND: f64 = 0.5;
+
+/// Returns the direction of a change of time, unless it may be noise.
+pub(crate) fn trend_of(verdict: Verdict) -> Option<Trend> {
+    match verdict {
+        Verdict::Slower => Some(Trend::Worse),
+        Verdict::Faster => Some(Trend::Better),
+        Verdict::Added | Verdict::Removed => Some(Trend::Different),
+        Verdict::Noise | Verdict::Same | Verdict::Untimed => None,
+    }
+}
+
+fn trend_of_cycles(change: f64) -> Option<Trend> {
+    if change.abs() < MIN_CYCLES_OF_TREND {
+        None
+    } else if change > 0.0 {
+        Some(Trend::Worse)
+    } else {
+        Some(Trend::Better)
+    }
 }
 
 /// The times of one kernel in two captures.
@@ -93,6 +118,7 @@ pub(crate) fn kernels() -> Schema<'static, KernelDiff> {
         .detail(Detail::Hidden)
         .help("The same on the other side.");
     schema.link(|kernel| Some(Link::Kernel(kernel.change.name.clone())));
+    schema.trend(|kernel| trend_of(kernel.change.verdict));
     schema
 }
 
@@ -117,6 +143,7 @@ pub(crate) fn totals() -> Schema<'static, TotalRow> {
         })
         .label("noise %");
     schema.add("verdict", Unit::Text, |row| word(row.change.verdict));
+    schema.trend(|row| trend_of(row.change.verdict));
     schema
 }
 
@@ -127,6 +154,13 @@ pub(crate) fn metrics() -> Schema<'static, MetricRow> {
     let mut schema = Schema::<MetricRow>::default();
     schema.include(of_kernel, |row| &row.kernel);
     schema.include(metric_changes(), |row| row);
+    schema.link(|row| Some(Link::Kernel(row.kernel.change.name.clone())));
+    schema.trend(|row| match (row.change.verdict, row.better) {
+        (MetricVerdict::Worse, Better::Unchanged) => Some(Trend::Different),
+        (MetricVerdict::Worse, _) => Some(Trend::Worse),
+        (MetricVerdict::Better, _) => Some(Trend::Better),
+        _ => None,
+    });
     schema
 }
 
@@ -230,6 +264,7 @@ pub(crate) fn instructions() -> Schema<'static, InstructionChange> {
         .add("latency_change", Unit::Cycles, |row| row.latency_change)
         .help("The change in its latency.");
     schema.link(|row| row.line.map(Link::Instruction));
+    schema.trend(|row| trend_of_cycles(row.stall_change.unwrap_or(row.latency_change)));
     schema
 }
 
@@ -282,5 +317,7 @@ pub(crate) fn classes() -> Schema<'static, ClassChange> {
             row.latency_b - row.latency_a
         })
         .help("The change in their latency, by which the rows are ranked.");
+    schema.link(|row| word(row.class).map(Link::Class));
+    schema.trend(|row| trend_of_cycles(row.latency_b - row.latency_a));
     schema
 }

@@ -5,7 +5,8 @@ use gpmu_analysis::steps::{StepSummary, StepTimes};
 
 use super::breakdown::add_parts;
 use super::word::word;
-use crate::table::{Detail, Schema, Unit};
+use crate::group_by::Group;
+use crate::table::{Detail, Link, Schema, Unit};
 
 /// The kernels of one family or one GPU. `label` heads the column of their names.
 pub(crate) fn groups(label: &str) -> Schema<'static, GroupTimes> {
@@ -66,6 +67,7 @@ pub(crate) fn operators() -> Schema<'static, OperatorTimes> {
         .label("launched")
         .detail(Detail::Extra)
         .help("The number of the kernels, copies and fills.");
+    schema.link(|row| Some(Link::Group(Group::Operator(row.label()))));
     schema
 }
 
@@ -166,6 +168,7 @@ pub(crate) fn steps() -> Schema<'static, StepTimes> {
         .label("on the host")
         .detail(Detail::Extra)
         .help("The length of the step's scope.");
+    schema.link(|row| row.step.map(Link::Step));
     schema
 }
 

@@ -138,6 +138,7 @@ pub(crate) fn classes() -> Schema<'static, ClassRow> {
         .label("share %")
         .with_bar()
         .help("The class's share of all latency and idle time.");
+    schema.link(|row| word(row.class).map(Link::Class));
     schema
 }
 
@@ -273,6 +274,10 @@ pub(crate) fn loops() -> Schema<'static, Loop> {
         .add("source", Unit::Source, |row| row.source.clone())
         .detail(Detail::Extra)
         .help("The loop's file and line.");
+    schema.link(|row| {
+        let (first_line, _) = row.lines;
+        Some(Link::Instruction(first_line))
+    });
     schema
 }
 

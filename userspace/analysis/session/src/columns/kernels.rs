@@ -7,6 +7,7 @@ use gpmu_analysis::scopes::ScopeTimes;
 use gpmu_analysis::values::Value;
 
 use super::word::word;
+use crate::group_by::Group;
 use crate::table::{Detail, Link, Schema, Unit};
 
 /// How the durations of a set of dispatches are distributed.
@@ -232,6 +233,7 @@ pub(crate) fn values(unit_of_names: Unit) -> Schema<'static, Value> {
         .add("reason", Unit::Sentence, |value| value.reason.clone())
         .detail(Detail::Hidden)
         .help("Why the status is not `measured`.");
+    schema.link(|value| Some(Link::Metric(value.metric.clone())));
     schema
 }
 
@@ -324,5 +326,9 @@ pub(crate) fn scopes() -> Schema<'static, ScopeTimes> {
         .add("kernel_ns", Unit::Nanoseconds, |scope| scope.kernel_ns)
         .label("kernel time")
         .help("The sum of the durations of those dispatches.");
+    schema.link(|scope| {
+        let has_kernels = scope.kernel_calls.is_some_and(|calls| calls > 0);
+        has_kernels.then(|| Link::Group(Group::Scope(scope.name.clone())))
+    });
     schema
 }

@@ -9,7 +9,7 @@ use gpmu_analysis::trace::waves::{EventRow, StateRow, WaveRow};
 
 use super::instructions;
 use super::word::word;
-use crate::table::{Detail, Schema, Unit};
+use crate::table::{Detail, Link, Schema, Unit};
 
 /// One run of a thread-trace capture.
 pub(crate) fn runs() -> Schema<'static, RunSummary> {
@@ -48,6 +48,7 @@ pub(crate) fn runs() -> Schema<'static, RunSummary> {
     schema
         .add("kernels", Unit::Kernel, |run| run.kernels.clone())
         .help("The kernels that ran.");
+    schema.link(|run| Some(Link::Run(run.run)));
     schema
 }
 

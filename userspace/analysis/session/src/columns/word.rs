@@ -2,12 +2,10 @@
 
 use serde::Serialize;
 
-use crate::table::Cell;
-
 /// Returns the released spelling of a unit variant, which its `Serialize` implementation defines.
-pub(crate) fn word(variant: impl Serialize) -> Cell {
+pub fn word(variant: impl Serialize) -> Option<String> {
     match serde_json::to_value(variant) {
-        Ok(serde_json::Value::String(word)) => Cell::Text(word),
-        _ => Cell::Missing,
+        Ok(serde_json::Value::String(word)) => Some(word),
+        _ => None,
     }
 }

@@ -2,7 +2,7 @@
 
 use gpmu_analysis::diff::Settings;
 
-use crate::table::{Cell, Column, Detail, Table, Unit};
+use crate::table::{Cell, Column, Detail, Table, Trend, Unit};
 
 /// The kinds of change that are a regression. The default is only a slower kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +55,15 @@ pub enum Outcome {
     Regression,
     /// Nothing got worse, but something that is gated could not be compared at all.
     Undecided,
+}
+
+/// The one change that a comparison opens with.
+#[derive(Clone, Debug)]
+pub struct Headline {
+    /// The change as a sentence, which calls the baseline A and the other capture B.
+    pub text: String,
+    /// Which way the change goes, unless it is too small to count.
+    pub trend: Option<Trend>,
 }
 
 /// The reasons for an [`Outcome`], each as a clause.

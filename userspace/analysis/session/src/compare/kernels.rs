@@ -6,7 +6,7 @@ use gpmu_analysis::diff::{Comparison, KernelDiff, MetricVerdict, TotalChange, Ve
 use gpmu_profile::Profile;
 use gpmu_text::{decimal, duration};
 
-use super::gate::{Criteria, Gate, Judgement, append_for_programs};
+use super::gate::{Criteria, Gate, Headline, Judgement, append_for_programs};
 use super::metrics::{self, MetricItem};
 use crate::columns::changes::{self, MetricRow, TotalRow};
 use crate::columns::word::word;
@@ -140,6 +140,50 @@ impl KernelComparison {
         let verdict = word(self.comparison.total_verdict());
         append_for_programs(&mut table, "total_verdict", verdict);
         append_for_programs(&mut table, "regression", self.judge().is_regression());
+        table
+    }
+
+    /// Returns the change of the whole run as a sentence, if both sides have times.
+    pub fn headline(&self) -> Option<Headline> {
+        let comparison = &self.comparison;
+        let verdict = comparison.total_verdict();
+        // The kernels can be slower in a run that takes no longer, and the verdict then is theirs.
+        let of_span = comparison.span.filter(|span| span.verdict == verdict);
+        let (subject, total) = match (of_span, comparison.kernel_time) {
+            (None, Some(total)) => ("The kernels together take", total),
+            _ => ("The run takes", comparison.span?),
+        };
+        let judgement = match total.verdict {
+            Verdict::Slower => "so B is slower",
+            Verdict::Faster => "so B is faster",
+            Verdict::Noise => "which noise alone could make",
+            _ => "which counts as the same",
+        };
+        Some(Headline {
+            text: format!(
+                "{subject} {} in B and {} in A ({:+.1}%), {judgement}.",
+                duration(total.b_ns as u64),
+                duration(total.a_ns as u64),
+                total.change_percent
+            ),
+            trend: changes::trend_of(total.verdict),
+        })
+    }
+
+    /// Returns the rows of [`KernelComparison::metrics_table`] that have a value on both sides.
+    pub fn compared_metrics_table(&self) -> Table {
+        let mut table = self.metrics_table();
+        let mut rows = self.metric_rows();
+        table.retain(|_| {
+            let row = rows.next();
+            row.is_some_and(|row| row.change.verdict != MetricVerdict::Unavailable)
+        });
+        let left_out = self.metric_rows().count() - table.rows().len();
+        if left_out > 0 {
+            table.notes.push(format!(
+                "Left out, because a side has no value that can be trusted: {left_out} rows."
+            ));
+        }
         table
     }
 

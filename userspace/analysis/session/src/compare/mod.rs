@@ -7,6 +7,6 @@ mod traces;
 
 pub use gpmu_analysis::diff::{DEFAULT_THRESHOLD_PERCENT, Settings};
 
-pub use self::gate::{Criteria, Gate, Judgement, Outcome};
+pub use self::gate::{Criteria, Gate, Headline, Judgement, Outcome};
 pub use self::kernels::KernelComparison;
 pub use self::traces::{CycleChange, Pairing, TraceComparison, both_have_traces};

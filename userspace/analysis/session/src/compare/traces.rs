@@ -10,12 +10,12 @@ use gpmu_analysis::trace::{self, TraceAnalysis};
 use gpmu_code::name;
 use gpmu_text::thousands;
 
-use super::gate::{Criteria, Judgement, append_for_programs};
+use super::gate::{Criteria, Headline, Judgement, append_for_programs};
 use crate::columns;
 use crate::error::Error;
 use crate::run::TraceRun;
 use crate::session::Session;
-use crate::table::{Table, TableId};
+use crate::table::{Table, TableId, Trend};
 
 /// Returns whether two captures are compared by instruction, unless the user asks for kernels.
 pub fn both_have_traces(baseline: &Session, other: &Session) -> bool {
@@ -131,9 +131,11 @@ impl TraceComparison {
 
     /// Returns a row for each of the two runs, the baseline's first.
     pub fn runs_table(&self) -> Table {
-        columns::waves::runs()
-            .table(TableId::Runs, [&self.before, &self.after])
-            .titled("Runs")
+        let mut schema = columns::waves::runs();
+        // The two runs are in different captures, so their numbers lead nowhere.
+        schema.link(|_| None);
+        let table = schema.table(TableId::Runs, [&self.before, &self.after]);
+        table.titled("Runs")
     }
 
     /// Returns the cycles of both runs, if both are known.
@@ -142,6 +144,28 @@ impl TraceComparison {
             before: self.before.cycles?,
             after: self.after.cycles?,
         })
+    }
+
+    /// Returns the change in the run's cycles as a sentence, unless the runs are unrelated.
+    pub fn headline(&self, threshold_percent: f64) -> Option<Headline> {
+        if self.pairing == Pairing::Unrelated {
+            return None;
+        }
+        let cycles = self.cycles()?;
+        let percent = cycles.percent();
+        let (trend, judgement) = if percent > threshold_percent {
+            (Some(Trend::Worse), "so B is slower")
+        } else if percent < -threshold_percent {
+            (Some(Trend::Better), "so B is faster")
+        } else {
+            (None, "which counts as the same")
+        };
+        let text = format!(
+            "The traced run takes {} cycles in B and {} in A ({percent:+.1}%), {judgement}.",
+            thousands(cycles.after),
+            thousands(cycles.before)
+        );
+        Some(Headline { text, trend })
     }
 
     /// Says whether the run got slower, or is not of the baseline's kernels, and whether that fails

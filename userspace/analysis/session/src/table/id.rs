@@ -42,6 +42,10 @@ pub enum TableId {
     KernelMetrics,
     /// The metrics of each scope, with a column for each metric.
     ScopeMetrics,
+    /// The calls of one kernel.
+    KernelCalls,
+    /// What each shader engine counted of one kernel.
+    Engines,
     /// How evenly each kernel's work was spread over the shader engines.
     Balance,
     /// Each kernel's place under its roofline.

@@ -40,7 +40,7 @@ mod show;
 pub use self::cell::Cell;
 pub use self::column::{Bar, Column, Detail, Unit};
 pub use self::id::TableId;
-pub use self::model::{Link, Orientation, Record, Row, Table};
+pub use self::model::{Link, Order, Orientation, Record, Row, Table, Trend};
 pub use self::names::{kernel_labels, labels};
 pub use self::schema::Schema;
 pub use self::show::{LIST_SEPARATOR, NAME_WIDTH, clip, mark, show, show_column, show_numbers};

@@ -1,10 +1,14 @@
 //! A table and its rows.
 
+use std::cmp::Ordering;
+use std::ops::Range;
+
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::cell::Cell;
 use super::column::{Bar, Column, Detail};
 use super::id::TableId;
+use crate::group_by::Group;
 
 /// What a row is about, where a front end can show more of that.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,6 +17,48 @@ pub enum Link {
     Kernel(String),
     /// The instruction with this index in the lines of the table's thread trace.
     Instruction(u32),
+    /// The call of a kernel that has this index among the dispatches of the whole capture.
+    Call(usize),
+    /// The kernels of a family, an operator or a scope.
+    Group(Group),
+    /// The GPU with this name.
+    Gpu(String),
+    /// The step with this number.
+    Step(u32),
+    /// Some time of one GPU.
+    Time {
+        /// The GPU's name.
+        gpu: String,
+        /// The nanoseconds from the start of the capture.
+        offsets_ns: Range<u64>,
+    },
+    /// The thread trace with this number.
+    Run(u32),
+    /// The class of instructions with this name, such as `vmem_wait`.
+    Class(String),
+    /// The metric or the counter with this name.
+    Metric(String),
+}
+
+/// Which way the subject of a row changed, in a table that compares two captures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trend {
+    /// The second capture is slower, or worse in another way.
+    Worse,
+    /// The second capture is faster, or better in another way.
+    Better,
+    /// The captures differ, and neither is the better for that.
+    Different,
+}
+
+/// The direction in which a table is sorted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// The least value comes first.
+    Ascending,
+    /// The greatest value comes first.
+    Descending,
 }
 
 /// One row.
@@ -22,6 +68,17 @@ pub struct Row {
     pub cells: Vec<Cell>,
     /// What the row is about.
     pub link: Option<Link>,
+    /// Which way that changed, if it did.
+    pub trend: Option<Trend>,
+}
+
+impl From<Vec<Cell>> for Row {
+    fn from(cells: Vec<Cell>) -> Self {
+        Self {
+            cells,
+            ..Self::default()
+        }
+    }
 }
 
 /// Which way a table is laid out for people.
@@ -109,6 +166,35 @@ impl Table {
         self.rows.retain(is_kept);
     }
 
+    /// Keeps only the rows that have a text in one of their visible cells, in either letter case.
+    pub fn keep_rows_containing(&mut self, text: &str) {
+        let wanted = text.to_lowercase();
+        let contains = |cell: &Cell| {
+            let text = cell.as_str();
+            text.is_some_and(|text| text.to_lowercase().contains(&wanted))
+        };
+        let visible = self.visible_columns();
+        self.retain(|row| visible.iter().any(|&column| contains(&row.cells[column])));
+    }
+
+    /// Sorts the rows by the column with this name, if there is one. Missing values come last.
+    pub fn sort_by(&mut self, name: &str, order: Order) {
+        let Some(column) = self.columns.iter().position(|column| column.name == name) else {
+            return;
+        };
+        self.rows.sort_by(|a, b| {
+            let a = &a.cells[column];
+            let b = &b.cells[column];
+            let by_value = match order {
+                Order::Ascending => compare(a, b),
+                Order::Descending => compare(b, a),
+            };
+            (*a == Cell::Missing)
+                .cmp(&(*b == Cell::Missing))
+                .then(by_value)
+        });
+    }
+
     /// Adds a first column that has the same value in every row.
     pub fn prepend_constant(&mut self, column: Column, value: impl Into<Cell>) {
         self.insert_constant(0, column, &value.into());
@@ -193,6 +279,15 @@ impl Table {
             row,
         })
     }
+}
+
+/// Orders numbers by their value, and texts by the alphabet.
+fn compare(a: &Cell, b: &Cell) -> Ordering {
+    let number = |cell: &Cell| cell.as_f64().unwrap_or(f64::NEG_INFINITY);
+    let text = |cell: &Cell| cell.as_str().map(str::to_lowercase);
+    number(a)
+        .total_cmp(&number(b))
+        .then_with(|| text(a).cmp(&text(b)))
 }
 
 /// A row that is serialised as an object, with a key for each column.

@@ -3,7 +3,7 @@
 use super::cell::Cell;
 use super::column::{Column, Detail, Unit};
 use super::id::TableId;
-use super::model::{Link, Row, Table};
+use super::model::{Link, Row, Table, Trend};
 
 type Getter<'a, T, V> = Box<dyn Fn(&T) -> V + 'a>;
 
@@ -13,6 +13,7 @@ pub struct Schema<'a, T> {
     /// There is one getter for each column, in the same order.
     getters: Vec<Getter<'a, T, Cell>>,
     link: Option<Getter<'a, T, Option<Link>>>,
+    trend: Option<Getter<'a, T, Option<Trend>>>,
 }
 
 impl<T> Default for Schema<'_, T> {
@@ -21,6 +22,7 @@ impl<T> Default for Schema<'_, T> {
             columns: Vec::new(),
             getters: Vec::new(),
             link: None,
+            trend: None,
         }
     }
 }
@@ -64,6 +66,11 @@ impl<'a, T> Schema<'a, T> {
         self.link = Some(Box::new(link));
     }
 
+    /// Says which way each row changed, in a front end that can colour rows.
+    pub fn trend(&mut self, trend: impl Fn(&T) -> Option<Trend> + 'a) {
+        self.trend = Some(Box::new(trend));
+    }
+
     /// Makes a table with a row for each item.
     pub fn table<'i>(&self, id: TableId, items: impl IntoIterator<Item = &'i T>) -> Table
     where
@@ -74,6 +81,7 @@ impl<'a, T> Schema<'a, T> {
             table.push(Row {
                 cells: self.getters.iter().map(|get| get(item)).collect(),
                 link: self.link.as_ref().and_then(|link| link(item)),
+                trend: self.trend.as_ref().and_then(|trend| trend(item)),
             });
         }
         table

@@ -129,6 +129,6 @@ fn push_bins(table: &mut Table, series: Cell, bins: &Bins) {
             bins.start(bin + 1).into(),
             Cell::Real(mean_waves),
         ];
-        table.push(Row { cells, link: None });
+        table.push(Row::from(cells));
     }
 }

@@ -156,7 +156,7 @@ mod tests {
             let mut table = Table::new(TableId::Plain, columns);
             for name in *names {
                 let cells = vec![Cell::from(*name), Cell::from(-2.0)];
-                table.push(Row { cells, link: None });
+                table.push(Row::from(cells));
             }
             writer.write(&table).unwrap();
         }

@@ -14,11 +14,11 @@ use ts_rs::TS;
 
 use super::context::Context;
 use super::costs::{Cost, CostQuery};
-use super::request::ListPage;
+use super::request::{ListPage, step_round};
 use crate::error::Result;
 use crate::run::LoadedRun;
 
-/// The most arrows of each kind in one answer.
+/// The most arrows of each kind in one answer. Of more branches, the shortest are drawn.
 const MAX_ARROWS: usize = 64;
 
 /// The line of source that the user has pinned, if any.
@@ -52,6 +52,8 @@ pub(super) struct ListingRequest {
     pin: SourcePin,
     /// The index of the chosen line of the listing.
     line: Option<u32>,
+    /// If this names a class, such as `vmem_wait`, then `costliest` is the costliest line in it.
+    class: String,
 }
 
 /// One page of the listing.
@@ -63,7 +65,7 @@ pub(super) struct Listing {
     first: usize,
     /// The largest cost of any line, which sets the scale of the bars.
     largest: f64,
-    /// The index of the line that has that cost.
+    /// The index of the line that has that cost. It is null if nothing ran.
     costliest: Option<usize>,
     rows: Vec<Instruction>,
     /// The branches that ran and that cross this page, each as its line and the line of its target.
@@ -72,6 +74,8 @@ pub(super) struct Listing {
     waits: Vec<(u32, u32)>,
     /// The chosen line, whether or not it is on this page.
     chosen: Option<Instruction>,
+    /// The number of further branches that cross this page.
+    undrawn_branches: usize,
 }
 
 /// One line of the listing.
@@ -81,6 +85,8 @@ struct Instruction {
     /// The assembly.
     text: String,
     class: &'static str,
+    /// What a wave spends the instruction's time on, such as `vmem_wait`.
+    stall_class: String,
     /// The name of the function that starts with this instruction, if one does.
     starts: Option<String>,
     figures: Cost,
@@ -110,14 +116,27 @@ pub(super) fn listing(context: &Context<'_>, request: ListingRequest) -> Result<
         .map(InstructionStats::weight)
         .fold(0.0, f64::max);
     let row = |index: usize| instruction(run, &request.pin, index, costs[index]);
+    let is_candidate = |&index: &usize| {
+        let is_in_class = request.class.is_empty() || run.classes()[index] == request.class;
+        is_in_class && costs[index].hits > 0
+    };
+    let candidates = (0..costs.len()).rev().filter(is_candidate);
+    let mut branches = branches_across(&run.trace, &page);
+    let undrawn_branches = branches.len().saturating_sub(MAX_ARROWS);
+    if undrawn_branches > 0 {
+        branches.sort_by_key(|&(from, to)| from.abs_diff(to));
+        branches.truncate(MAX_ARROWS);
+    }
+    let waits = request.line.map(|line| waits_involving(run, line));
     Ok(Listing {
         total: costs.len(),
         first: page.start,
         largest,
-        costliest: costs.iter().position(|cost| cost.weight() == largest),
+        costliest: candidates.max_by(|&a, &b| costs[a].weight().total_cmp(&costs[b].weight())),
         rows: page.clone().map(row).collect(),
-        branches: branches_across(&run.trace, &page),
-        waits: waits_involving(run, chosen),
+        branches,
+        undrawn_branches,
+        waits: waits.unwrap_or_default(),
         chosen: ((chosen as usize) < costs.len()).then(|| row(chosen as usize)),
     })
 }
@@ -147,6 +166,7 @@ fn instruction(
         vaddr: line.address().map(|pc| pc.vaddr),
         text,
         class: line.instruction.class.name(),
+        stall_class: run.classes()[index].clone(),
         starts: starts_function.then(|| clip(&line.function, NAME_WIDTH)),
         figures: Cost::new(&run.trace, figures, [index]),
         stack: stack.collect(),
@@ -168,9 +188,6 @@ fn branches_across(trace: &Trace, page: &Range<usize>) -> Vec<(u32, u32)> {
         let bottom = index.max(target as usize);
         if top < page.end && bottom >= page.start {
             branches.push((index as u32, target));
-        }
-        if branches.len() == MAX_ARROWS {
-            break;
         }
     }
     branches
@@ -195,6 +212,9 @@ pub(super) struct FindRequest {
     /// The index of the line from which the search goes on. It wraps round at the end.
     line: Option<u32>,
     backwards: bool,
+    /// How many matches to go on by. A negative number goes back, and 0 only counts the matches.
+    /// The default is one, in the direction of `backwards`.
+    steps: Option<i32>,
     #[serde(flatten)]
     pin: SourcePin,
 }
@@ -223,22 +243,21 @@ pub(super) fn find(context: &Context<'_>, request: FindRequest) -> Result<Found>
     let matches: Vec<usize> = (1..lines.len())
         .filter(|&index| is_match(&lines[index], &search))
         .collect();
-    let Some(last) = matches.len().checked_sub(1) else {
-        return Ok(Found::default());
-    };
     let start = request.line.unwrap_or(0) as usize;
-    let position = if request.backwards {
-        let previous = matches.iter().rposition(|&line| line < start);
-        previous.unwrap_or(last)
-    } else {
-        let next = matches.iter().position(|&line| line > start);
-        next.unwrap_or(0)
-    };
-    Ok(Found {
-        line: Some(matches[position]),
-        at: Some(position),
+    let before = matches.partition_point(|&line| line < start);
+    let is_listed = matches.get(before) == Some(&start);
+    let default_steps = if request.backwards { -1 } else { 1 };
+    let steps = request.steps.unwrap_or(default_steps);
+    let position = step_round(before, is_listed, steps, matches.len());
+    let mut found = Found {
         count: matches.len(),
-    })
+        ..Found::default()
+    };
+    if !matches.is_empty() && (is_listed || steps != 0) {
+        found.line = Some(matches[position]);
+        found.at = Some(position);
+    }
+    Ok(found)
 }
 
 /// Returns whether a line contains `search`, which is in lower case, or has it as its address.

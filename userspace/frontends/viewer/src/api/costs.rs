@@ -1,7 +1,9 @@
 //! What instructions cost, as the routes `code`, `source` and `hotspots` ask for it and send it.
 
+use std::sync::Arc;
+
 use gpmu_analysis::trace::RangeRule;
-use gpmu_analysis::trace::costs::{self, InstructionStats, Mode, StatsOptions};
+use gpmu_analysis::trace::costs::{InstructionStats, Mode, StatsOptions};
 use gpmu_profile::trace::{STALL_REASONS, Samples, Trace};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -32,20 +34,19 @@ pub(super) struct CostQuery {
 impl CostQuery {
     /// Returns the cost of each line of the run's listing. An event at an end of the range counts
     /// with the cycles that it spent inside the range.
-    pub(super) fn costs(&self, context: &Context<'_>) -> Result<Vec<InstructionStats>> {
+    pub(super) fn costs(&self, context: &Context<'_>) -> Result<Arc<Vec<InstructionStats>>> {
         let mode = match self.mode {
             Aggregation::Sum => Mode::Sum,
             Aggregation::Mean => Mode::Mean,
             Aggregation::Max => Mode::Max,
         };
-        let trace = context.run()?.indexed_trace();
         let selection = self.events.selection(context);
         let options = StatsOptions {
             range_rule: RangeRule::Clip,
             mode,
             with_hidden: true,
         };
-        Ok(costs::instruction_stats(trace, &selection, options))
+        Ok(context.run()?.costs(selection, options))
     }
 }
 

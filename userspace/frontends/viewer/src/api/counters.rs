@@ -11,6 +11,7 @@ use super::unit;
 use crate::draw::colour::Colour;
 use crate::draw::plots::DefinitionError;
 use crate::draw::row::{Row, TimelineRows};
+use crate::draw::row_list::Fold;
 use crate::error::Result;
 
 #[derive(Default, Deserialize, TS)]
@@ -32,21 +33,30 @@ pub(super) fn counter_rows(
     let run = context.run()?;
     let results = run.counter_plots(&request.definitions)?;
     let window = request.viewport.window();
-    let mut rows = unit::wave_rows(context, request.viewport)?.rows;
+    let mut rows = request.viewport.row_list();
+    unit::add_chosen_slot(&mut rows, context, &window)?;
+    let mut group = None;
     // The hidden plots are numbered too, so that hiding one does not change the colours of the
     // rest.
-    for (number, plot) in (0..).zip(&results.plots) {
-        if !request.hide.contains(&plot.name) {
-            let row = Row::new(plot.group.heading(), &plot.label);
-            rows.push(row.with_curve(Colour::of_name(number), &plot.curve, &window));
+    for (number, plot) in results.plots.iter().enumerate() {
+        if request.hide.contains(&plot.name) {
+            continue;
         }
+        if group != Some(plot.group) {
+            group = Some(plot.group);
+            rows.start_group(plot.group.heading(), Fold::Open);
+        }
+        let row = Row::plot(&plot.label, Colour::in_turn(number), "");
+        rows.add(row, |row| row.with_curve(&plot.curve, &window));
     }
-    let caveat = run.counters()?.iter().find_map(|source| source.caveat);
-    Ok(TimelineRows {
-        rows,
-        legend: Vec::new(),
-        note: caveat.map(String::from),
-    })
+    let mut answer = TimelineRows {
+        rows: rows.finish(),
+        ..TimelineRows::default()
+    };
+    if let Some(caveat) = run.counters()?.iter().find_map(|source| source.caveat) {
+        answer.remark(caveat);
+    }
+    Ok(answer)
 }
 
 #[derive(Default, Deserialize, TS)]
@@ -61,7 +71,7 @@ pub(super) struct DefinitionsRequest {
 pub(super) struct DefinitionResults {
     /// The names of the counters that have plots.
     plots: Vec<String>,
-    /// The names and values of the definitions that give one number.
+    /// The names and values of the definitions that have no time, with one for each unit.
     numbers: Vec<(String, Option<f64>)>,
     /// The first error of each line.
     faults: Vec<DefinitionError>,
@@ -69,6 +79,8 @@ pub(super) struct DefinitionResults {
     counters: Vec<String>,
     /// The text of the built-in definitions.
     built_in: &'static str,
+    /// Sentences about the plots and the numbers that were left out.
+    omissions: Vec<String>,
 }
 
 pub(super) fn definitions(
@@ -86,5 +98,6 @@ pub(super) fn definitions(
         faults: results.errors.clone(),
         counters: tensors.map(|(name, _)| name.clone()).collect(),
         built_in: BUILT_IN,
+        omissions: results.omissions.clone(),
     })
 }

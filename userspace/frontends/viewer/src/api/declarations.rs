@@ -7,6 +7,7 @@ use std::path::Path;
 use ts_rs::{TS, TypeVisitor};
 
 use super::costs::CostQuery;
+use super::part::PartRequest;
 use super::request::ListPage;
 use super::{Handler, Target, declare_routes};
 
@@ -78,6 +79,7 @@ fn the_page_has_the_current_declarations() {
     declarations.visit::<Target>();
     declarations.visit::<CostQuery>();
     declarations.visit::<ListPage>();
+    declarations.visit::<PartRequest>();
     declare_routes(&mut declarations);
     let current = declarations.into_file();
 

@@ -4,14 +4,17 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use gpmu_profile::{Profile, SeriesKey};
+use gpmu_session::series::Quantity;
 use pmu_core::topology::Level;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::context::Context;
+use super::recording::patience;
 use super::request::TimeRange;
 use crate::draw::curve::Curve;
 use crate::error::Result;
+use crate::recording::samples::Samples;
 
 #[derive(Default, Deserialize, TS)]
 #[serde(default)]
@@ -21,6 +24,10 @@ pub(super) struct HeatMapRequest {
     /// The counter's name. The default is the counter that was recorded in the smallest units.
     #[serde(alias = "text")]
     counter: String,
+    /// Only the GPU with this index. The default is all of them.
+    gpu: Option<u16>,
+    /// Whether a draft will do, if the samples for this range have not been read yet.
+    draft: bool,
 }
 
 /// The heat map of one counter, and the choices beside it.
@@ -32,8 +39,10 @@ pub(super) struct HeatMap {
     chosen: Option<String>,
     /// A row for each shader engine.
     rows: Vec<HeatRow>,
-    /// The names of all plots of the recording's timeline.
+    /// The names of all recorded counters and sensors that the timeline can plot.
     plots: BTreeSet<String>,
+    /// The GPUs whose rates are from coarser samples than the range needs.
+    drafts: Vec<Option<u16>>,
 }
 
 /// The units of one shader engine.
@@ -66,6 +75,13 @@ struct Engine<'a> {
     place: &'a [(Level, u8)],
 }
 
+/// What a heat map has more than one of.
+#[derive(Clone, Copy)]
+struct Several {
+    gpus: bool,
+    dies: bool,
+}
+
 impl<'a> Engine<'a> {
     fn of(key: &'a SeriesKey) -> Self {
         let is_outer = |(level, _): &&(Level, u8)| matches!(level, Level::Xcc | Level::Se);
@@ -80,17 +96,15 @@ impl<'a> Engine<'a> {
         matches!(self.place.first(), Some((Level::Xcc, 1..)))
     }
 
-    /// Returns a label such as `XCC 1 SE 2`. The GPU and the die are named only if there are
-    /// several.
-    fn label(&self, profile: &Profile, has_several_dies: bool) -> String {
+    /// Returns a label such as `XCC 1 SE 2`. The GPU and the die are named only if the map has
+    /// `several`.
+    fn label(&self, profile: &Profile, several: Several) -> String {
         let mut words = Vec::new();
-        if let Some(gpu) = self.gpu {
-            if profile.gpus.len() > 1 {
-                words.push(profile.gpus[usize::from(gpu)].name.clone());
-            }
+        if let (true, Some(gpu)) = (several.gpus, self.gpu) {
+            words.push(profile.gpus[usize::from(gpu)].name.clone());
         }
         for &(level, index) in self.place {
-            if level != Level::Xcc || has_several_dies {
+            if level != Level::Xcc || several.dies {
                 words.push(format!("{} {index}", level.name().to_uppercase()));
             }
         }
@@ -100,13 +114,25 @@ impl<'a> Engine<'a> {
 
 pub(super) fn heat_map(context: &Context<'_>, request: HeatMapRequest) -> Result<HeatMap> {
     let profile = context.capture.session.profile();
+    let recording = context.capture.recording();
     // The mean over the range is the value of a plot that is one pixel wide.
-    let window = request.range.window(1);
-    let recording = context.capture.series_plots(&window.range);
+    let window = request.range.window(recording.items.origin_ns, 1);
+    let mut read = Vec::new();
+    let mut drafts = Vec::new();
+    for device in recording.devices() {
+        if device.gpu.is_some() && (request.gpu.is_none() || request.gpu == device.gpu) {
+            let samples = device
+                .store
+                .get(profile, &window.range, patience(request.draft));
+            if samples.is_draft_for(&window.range) {
+                drafts.push(device.gpu);
+            }
+            read.push((&device.store.quantities, samples));
+        }
+    }
     let mut units = Vec::new();
-    for (&index, rate) in &recording.unit_rates {
-        let key = &profile.series[index].key;
-        units.push(UnitRate { key, rate });
+    for (quantities, samples) in &read {
+        units.extend(unit_rates(profile, quantities, samples));
     }
     let names: BTreeSet<&String> = units.iter().map(|unit| &unit.key.name).collect();
     let requested = names.get(&request.counter).copied();
@@ -120,18 +146,44 @@ pub(super) fn heat_map(context: &Context<'_>, request: HeatMapRequest) -> Result
         };
         engines.entry(Engine::of(unit.key)).or_default().push(cell);
     }
-    let has_several_dies = engines.keys().any(Engine::is_beyond_first_die);
+    let several = Several {
+        gpus: request.gpu.is_none() && profile.gpus.len() > 1,
+        dies: engines.keys().any(Engine::is_beyond_first_die),
+    };
     let rows = engines.into_iter().map(|(engine, cells)| HeatRow {
-        label: engine.label(profile, has_several_dies),
+        label: engine.label(profile, several),
         cells,
     });
-    let plots = recording.plots.iter().map(|plot| plot.name.clone());
+    let plots = recording.devices().iter().flat_map(|device| &device.plots);
+    let recorded = plots.filter(|plot| plot.is_recorded());
     Ok(HeatMap {
         choices: names.into_iter().cloned().collect(),
         chosen: chosen.cloned(),
         rows: rows.collect(),
-        plots: plots.collect(),
+        plots: recorded.map(|plot| plot.name.clone()).collect(),
+        drafts,
     })
+}
+
+/// Returns the rate in each unit of the counters of one GPU, each from the first pass that has it.
+fn unit_rates<'a>(
+    profile: &'a Profile,
+    quantities: &[Quantity],
+    samples: &'a Samples,
+) -> Vec<UnitRate<'a>> {
+    let mut units = Vec::new();
+    let mut seen = BTreeSet::new();
+    for (quantity, curves) in quantities.iter().zip(&samples.curves) {
+        if !seen.insert(&quantity.name) {
+            continue;
+        }
+        let keys = quantity.series.iter().map(|&at| &profile.series[at].key);
+        let of_units = keys.filter(|key| !key.place.is_empty());
+        for (key, rate) in of_units.zip(&curves.units) {
+            units.push(UnitRate { key, rate });
+        }
+    }
+    units
 }
 
 /// Returns the name of the first counter among those whose units have the most coordinates.

@@ -1,93 +1,102 @@
-//! The routes `kernels` and `kernel`: the table of `gpmu kernels`, and the details of one kernel.
+//! The route `kernels`: the table of `gpmu kernels`, for any part of a capture.
 
-use gpmu_session::{Listing, NameFilter, WhatIfLaunch};
+use gpmu_session::GroupBy;
+use gpmu_session::table::NAME_WIDTH;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::context::Context;
-use super::request::{EmptyRequest, MAX_ROWS};
+use super::part::{PartRequest, SortRequest};
 use super::table::{Table, linked_kernel};
+use crate::draw::window::page_time;
 use crate::error::Result;
 
-/// A kernel's listing is cut after this many instructions.
-const MAX_INSTRUCTIONS: usize = 5000;
+const MIN_NAME_WIDTH: usize = 20;
 
-/// The kernels of a capture, the longest first.
+/// What a row of the table is. The words are those of `gpmu kernels --by`.
+#[derive(Clone, Copy, Default, Deserialize, TS)]
+#[serde(rename_all = "lowercase")]
+enum Rows {
+    #[default]
+    Kernel,
+    Family,
+    Op,
+    Scope,
+    Step,
+    Gpu,
+}
+
+impl From<Rows> for GroupBy {
+    fn from(rows: Rows) -> Self {
+        match rows {
+            Rows::Kernel => Self::Kernel,
+            Rows::Family => Self::Family,
+            Rows::Op => Self::Operator,
+            Rows::Scope => Self::Scope,
+            Rows::Step => Self::Step,
+            Rows::Gpu => Self::Gpu,
+        }
+    }
+}
+
+#[derive(Default, Deserialize, TS)]
+#[serde(default)]
+pub(super) struct KernelsRequest {
+    #[serde(flatten)]
+    part: PartRequest,
+    #[serde(flatten)]
+    order: SortRequest,
+    by: Rows,
+    /// Only the rows that contain this text, in either letter case.
+    filter: String,
+    /// The most characters of a name. A narrow page asks for fewer, so that all columns fit.
+    name_width: Option<usize>,
+}
+
+/// The kernels of a capture, or their groups. The longest come first, unless a request sorts them.
 #[derive(Serialize, TS)]
 pub(super) struct KernelList {
     /// The whole name of the kernel in each row. The table's own cell may be cut short.
     names: Vec<String>,
-    /// The number of further kernels, which the table leaves out.
+    /// The number of further rows, which the table leaves out.
     more: usize,
     table: Table,
+    /// The number of rows that the filter has removed.
+    filtered: usize,
+    /// The nanoseconds that the part takes, if a step was asked for.
+    span: Option<[i64; 2]>,
 }
 
-pub(super) fn kernels(context: &Context<'_>, _: EmptyRequest) -> Result<KernelList> {
-    let session = &context.capture.session;
-    let mut table = session.kernel_overview(NameFilter::All);
-    if table.is_empty() {
-        // No kernel ran, but the capture may have code objects, as a program or a library does.
-        if let Ok(compiled) = session.occupancy(NameFilter::All, WhatIfLaunch::default()) {
-            table = compiled;
-        }
+pub(super) fn kernels(context: &Context<'_>, request: KernelsRequest) -> Result<KernelList> {
+    let capture = context.capture;
+    let subset = request.part.subset();
+    let mut table = capture.times(&subset, request.by.into()).as_ref().clone();
+    let unfiltered = table.rows().len();
+    let filter = request.filter.trim();
+    if !filter.is_empty() {
+        table.keep_rows_containing(filter);
     }
-    let more = table.rows().len().saturating_sub(MAX_ROWS);
-    table.truncate(MAX_ROWS);
+    let filtered = unfiltered - table.rows().len();
+    let more = request.order.first_rows(&mut table);
+
+    let mut span = None;
+    if subset.step.is_some() && unfiltered > 0 {
+        let part = capture.part(&subset);
+        let profile = part.profile();
+        span = profile.span_ns().map(|(start_ns, end_ns)| {
+            [start_ns, end_ns].map(|ns| page_time(ns, profile.origin_ns()))
+        });
+    }
+    let name_width = request.name_width.unwrap_or(NAME_WIDTH).max(MIN_NAME_WIDTH);
     let rows = table.rows().iter();
     Ok(KernelList {
         names: rows
             .map(|row| linked_kernel(row).unwrap_or_default())
             .collect(),
         more,
-        table: Table::new(&table.titled("Kernels")),
+        table: Table::with_name_width(&table.titled("Kernels"), name_width)
+            .linking_kernels(capture),
+        filtered,
+        span,
     })
-}
-
-#[derive(Default, Deserialize, TS)]
-#[serde(default)]
-pub(super) struct KernelRequest {
-    /// The kernel's whole name, as the route `kernels` gives it.
-    #[serde(alias = "text")]
-    name: String,
-}
-
-/// What is known of one kernel.
-#[derive(Serialize, TS)]
-pub(super) struct KernelDetails {
-    /// The kernel's occupancy, and the metrics of its mean call.
-    tables: Vec<Table>,
-    /// The kernel's instructions, one on each line.
-    isa: Option<String>,
-    /// If there are no instructions, the reason for that.
-    no_isa: Option<String>,
-}
-
-pub(super) fn kernel(context: &Context<'_>, request: KernelRequest) -> Result<KernelDetails> {
-    let session = &context.capture.session;
-    let tables = session.kernel_details(&request.name)?;
-    let listing = session.listing(NameFilter::Exactly(&request.name));
-    Ok(KernelDetails {
-        tables: tables.iter().map(Table::new).collect(),
-        isa: listing.as_ref().ok().map(listing_text),
-        no_isa: listing.as_ref().err().map(why_no_listing),
-    })
-}
-
-fn listing_text(listing: &Listing) -> String {
-    let mut lines = Vec::new();
-    for line in listing.lines.iter().take(MAX_INSTRUCTIONS) {
-        lines.push(format!("{:>#7x}  {}", listing.offset(line), line.text));
-    }
-    lines.join("\n")
-}
-
-/// Returns the end of the page's sentence "None, because …". The session's messages for a missing
-/// function give remedies for the command line, which do not apply here.
-fn why_no_listing(error: &gpmu_session::Error) -> String {
-    match error {
-        gpmu_session::Error::NoCode { .. } | gpmu_session::Error::NoSuchFunction => {
-            "the capture has no code object with this kernel".into()
-        }
-        _ => error.to_string(),
-    }
 }

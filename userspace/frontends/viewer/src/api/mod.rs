@@ -10,6 +10,7 @@
 //! The routes are released. Fields may be added, but none may be removed or change its meaning. A
 //! request field that gets a better name keeps the old one as an alias.
 
+mod breakdown;
 mod code;
 mod compare;
 mod context;
@@ -17,17 +18,27 @@ mod costs;
 mod counters;
 #[cfg(test)]
 mod declarations;
+mod evidence;
 mod flame;
+mod flows;
 mod global;
 mod heat;
 mod hotspots;
+mod inspect;
+mod item;
+mod kernel;
 mod kernels;
+mod panels;
+mod part;
+mod pick;
+mod range;
 mod recording;
 mod request;
 mod source;
 mod status;
 mod summary;
 mod table;
+mod trail;
 mod unit;
 mod wave;
 
@@ -62,14 +73,29 @@ macro_rules! routes {
 routes! {
     "status" => status::status,
     "summary" => summary::summary,
-    "compare" => compare::compare,
+    "breakdown" => breakdown::breakdown,
+    "trail" => trail::trail,
+    "compare" => compare::tables,
+    "comparison" => compare::comparison,
     "kernels" => kernels::kernels,
-    "kernel" => kernels::kernel,
+    "kernel" => kernel::kernel,
+    "kernel/about" => kernel::about,
+    "kernel/calls" => kernel::calls,
+    "kernel/code" => kernel::code,
+    "kernel/counts" => panels::counts,
+    "item" => item::item,
+    "pick" => pick::pick,
+    "match" => pick::step_through_matches,
+    "range" => range::range,
+    "plots" => recording::plots,
+    "samples" => recording::read_samples,
     "wave" => wave::wave,
     "event" => wave::event,
     "pass" => wave::iteration,
     "code" => code::listing,
     "find" => code::find,
+    "classes" => inspect::classes,
+    "waits" => inspect::waits,
     "source" => source::source,
     "hotspots" => hotspots::hotspots,
     "flame" => flame::flame,
@@ -80,6 +106,7 @@ routes! {
     "rows/pipes" => unit::pipe_rows,
     "rows/global" => global::global_rows,
     "rows/occupancy" => global::occupancy_rows,
+    "rows/preview" => global::preview_rows,
     "rows/counters" => counters::counter_rows,
     "rows/recording" => recording::recording_rows,
 }
@@ -88,6 +115,11 @@ routes! {
 pub(crate) fn answer(content: &Content, route: &str, body: &[u8]) -> Result<Vec<u8>> {
     let target: Target = parse(body)?;
     dispatch(route, &Context::new(content, target)?, body)
+}
+
+/// Answers a request for the status of captures that are still being opened.
+pub(crate) fn answer_while_opening(name: &str) -> Result<Vec<u8>> {
+    serde_json::to_vec(&status::while_opening(name)).map_err(Error::UnwritableAnswer)
 }
 
 fn call<Request: DeserializeOwned, Answer: Serialize>(

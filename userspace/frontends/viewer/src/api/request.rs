@@ -7,13 +7,14 @@ use serde::Deserialize;
 use ts_rs::TS;
 
 use super::context::Context;
+use crate::draw::row_list::{RowChoice, RowList};
 use crate::draw::window::Window;
 
 /// The most pixels that a row is drawn with, however wide the request says that it is.
 const MAX_WIDTH: usize = 8192;
 
 /// Later times are taken to be this one, so that adding a duration to a time cannot overflow.
-const MAX_TIME: u64 = 1 << 62;
+const MAX_TIME: i64 = 1 << 62;
 
 /// The most rows of a list or a table in one answer.
 pub(super) const MAX_ROWS: usize = 500;
@@ -27,27 +28,33 @@ pub(super) struct EmptyRequest {}
 #[derive(Default, Deserialize, TS)]
 #[serde(default)]
 pub(super) struct TimeRange {
-    /// The start, in cycles of a thread trace or in nanoseconds of a recording.
+    /// The start, in cycles of a thread trace or in nanoseconds from the start of a recording.
     from: Option<f64>,
     /// The end, which is not included.
     to: Option<f64>,
 }
 
 impl TimeRange {
-    /// Returns the range, widened so that it is not empty.
-    fn get(&self) -> Option<Range<u64>> {
-        let from = (self.from? as u64).min(MAX_TIME);
-        let to = (self.to? as u64).min(MAX_TIME);
-        Some(from..to.max(from + 1))
+    /// Returns the range on a clock on which the page's 0 is `zero`. It is widened so that it is
+    /// not empty.
+    fn since(&self, zero: u64) -> Option<Range<u64>> {
+        let from = on_clock(self.from?, zero);
+        Some(from..on_clock(self.to?, zero).max(from + 1))
     }
 
     /// Divides the range into pixels.
-    pub(super) fn window(&self, width: usize) -> Window {
+    pub(super) fn window(&self, zero: u64, width: usize) -> Window {
         Window {
-            range: self.get().unwrap_or(0..1),
+            range: self.since(zero).unwrap_or(zero..zero + 1),
             width: width.clamp(1, MAX_WIDTH),
+            zero,
         }
     }
+}
+
+/// Returns a time of the page on a clock on which the page's 0 is `zero`.
+pub(super) fn on_clock(time: f64, zero: u64) -> u64 {
+    zero.saturating_add_signed((time as i64).min(MAX_TIME))
 }
 
 /// The part of a timeline that is on screen.
@@ -58,11 +65,24 @@ pub(super) struct Viewport {
     range: TimeRange,
     /// The number of pixels that the range takes up.
     width: usize,
+    #[serde(flatten)]
+    rows: RowChoice,
 }
 
 impl Viewport {
+    /// Returns the window of a thread trace.
     pub(super) fn window(&self) -> Window {
-        self.range.window(self.width)
+        self.window_since(0)
+    }
+
+    /// Returns the window of a recording that starts at `origin_ns`.
+    pub(super) fn window_since(&self, origin_ns: u64) -> Window {
+        self.range.window(origin_ns, self.width)
+    }
+
+    /// Returns an empty list, which draws the rows that are on screen.
+    pub(super) fn row_list(&self) -> RowList<'_> {
+        RowList::new(&self.rows)
     }
 }
 
@@ -83,7 +103,7 @@ impl EventFilter {
         Selection {
             wave: self.one_wave.then_some(context.wave_index()),
             iteration: self.iteration,
-            range: self.range.get(),
+            range: self.range.since(0),
             ..Selection::default()
         }
     }
@@ -105,4 +125,16 @@ impl ListPage {
         let end = self.first.saturating_add(self.count.min(MAX_ROWS));
         self.first.min(length)..end.min(length)
     }
+}
+
+/// Returns the position that is some steps away in a list that wraps round at its ends.
+///
+/// `before` counts the entries that come before the current one, and `is_listed` tells whether the
+/// current one is an entry itself. If it is not, the first step forwards leads to the next entry.
+pub(super) fn step_round(before: usize, is_listed: bool, steps: i32, length: usize) -> usize {
+    let mut position = before as i64 + i64::from(steps);
+    if !is_listed && steps > 0 {
+        position -= 1;
+    }
+    position.rem_euclid(length.max(1) as i64) as usize
 }

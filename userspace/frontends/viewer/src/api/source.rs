@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use gpmu_analysis::trace::costs::{self, SourceRow};
 use gpmu_profile::trace::Trace;
+use gpmu_session::table::clip;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -47,6 +48,8 @@ pub(super) struct SourcePage {
     largest: f64,
     /// The position of the request's `source_line` in the list.
     chosen: Option<usize>,
+    /// The position of the line that has the largest inclusive cost.
+    costliest: Option<usize>,
     rows: Vec<SourceLine>,
 }
 
@@ -88,13 +91,15 @@ pub(super) fn source(context: &Context<'_>, request: SourceRequest) -> Result<So
         let instructions = instructions_from(trace, path, number);
         rows.push(SourceLine {
             number,
-            text: text.chars().take(MAX_LINE_LENGTH).collect(),
+            text: clip(text, MAX_LINE_LENGTH),
             figures: stat.map(|stat| Cost::new(trace, stat.figures, instructions)),
             inclusive: stat.map(|stat| stat.inclusive),
         });
     }
     let inclusive_costs = stats.values().map(|stat| stat.inclusive);
     let position_of = |wanted: u32| lines.partition_point(|&(number, _)| number < wanted);
+    let by_cost = stats.iter();
+    let costliest = by_cost.max_by(|(_, a), (_, b)| a.inclusive.total_cmp(&b.inclusive));
     Ok(SourcePage {
         files: run.source_files.clone(),
         file,
@@ -103,6 +108,7 @@ pub(super) fn source(context: &Context<'_>, request: SourceRequest) -> Result<So
         first: page.start,
         largest: inclusive_costs.fold(0.0, f64::max),
         chosen: request.source_line.map(position_of),
+        costliest: costliest.map(|(&number, _)| position_of(number)),
         rows,
     })
 }
@@ -124,7 +130,11 @@ fn file_of_costliest_line(stats: &[SourceRow]) -> Option<&str> {
 }
 
 /// Returns a file's text from the capture's snapshot of it, or else from the user's source folder.
-fn file_text<'a>(context: &Context<'_>, trace: &'a Trace, path: &str) -> Option<Cow<'a, str>> {
+pub(super) fn file_text<'a>(
+    context: &Context<'_>,
+    trace: &'a Trace,
+    path: &str,
+) -> Option<Cow<'a, str>> {
     if let Some(snapshot) = trace.sources.get(path) {
         return Some(snapshot.into());
     }

@@ -1,14 +1,26 @@
 //! The route `status`: what a capture and one of its runs have, which decides the page's tabs.
 
+use std::sync::Arc;
+
 use gpmu_session::report;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::context::Context;
-use super::request::EmptyRequest;
+use super::source::file_text;
 use crate::capture::RunState;
+use crate::draw::window::page_time;
 use crate::error::Result;
+use crate::recording::index::whole_time;
 use crate::run::LoadedRun;
+
+#[derive(Default, Deserialize, TS)]
+#[serde(default)]
+pub(super) struct StatusRequest {
+    /// Whether to leave out the facts of a capture without thread traces, which take a whole
+    /// report.
+    brief: bool,
+}
 
 /// The status, or how far the run has been read. The page asks again until it gets the status.
 #[derive(Serialize, TS)]
@@ -19,8 +31,10 @@ pub(super) enum StatusAnswer {
         progress: f64,
         /// The capture's name.
         name: String,
+        /// The cycles of the run's beginning, once `rows/preview` can draw that.
+        preview: Option<[u64; 2]>,
     },
-    Ready(Status),
+    Ready(Box<Status>),
 }
 
 /// What a capture and one of its runs have.
@@ -45,6 +59,14 @@ pub(super) struct Status {
     has_kernels: bool,
     /// Whether the capture is still being recorded. Each request for the status then reads it anew.
     is_growing: bool,
+    /// Whether each of the captures comes from the simulator.
+    simulated_captures: Vec<bool>,
+    /// The names of the capture's GPUs.
+    gpus: Vec<String>,
+    /// The first and the last nanosecond of the timeline. The host's calls can start before 0.
+    timeline: Option<[i64; 2]>,
+    /// Whether any counter was collected, for each dispatch or over time.
+    has_counts: bool,
 }
 
 /// What a thread trace has.
@@ -63,29 +85,65 @@ struct TraceStatus {
     has_counters: bool,
     /// Whether the data is PC samples, which have no cycles.
     is_sampled: bool,
+    /// Whether the text of any source file was found.
+    has_source_text: bool,
+    /// The number of lines in the listing.
+    lines: usize,
+    /// The number of traced waves.
+    waves: usize,
 }
 
-pub(super) fn status(context: &Context<'_>, _: EmptyRequest) -> Result<StatusAnswer> {
-    let capture = context.capture;
-    let run = match context.run_index().map(|index| capture.poll_run(index)) {
-        Some(RunState::Reading { progress }) => {
-            let name = capture.session.name().to_owned();
-            return Ok(StatusAnswer::Reading { progress, name });
+/// Returns the status of captures that are not open yet.
+pub(super) fn while_opening(name: &str) -> StatusAnswer {
+    let progress = gpmu_progress::current().and_then(|step| step.fraction);
+    StatusAnswer::Reading {
+        progress: progress.unwrap_or(0.0),
+        name: name.into(),
+        preview: None,
+    }
+}
+
+/// Returns how far the reading has come, if the request's run is not ready yet. Whether the other
+/// capture is simulated shows only in its traces, so its largest run is waited for too.
+fn reading(context: &Context<'_>) -> Option<StatusAnswer> {
+    let mut wanted = vec![(context.capture, context.run_index())];
+    for capture in &context.content.captures {
+        if !Arc::ptr_eq(capture, context.capture) {
+            wanted.push((capture, capture.session.default_run_index()));
         }
-        Some(RunState::Loaded(run)) => Some(run),
-        None => None,
-    };
+    }
+    wanted.into_iter().find_map(|(capture, index)| {
+        let RunState::Reading { progress, preview } = capture.poll_run(index?) else {
+            return None;
+        };
+        let mut cycles = preview.map(|run| run.trace.span());
+        cycles.take_if(|cycles| cycles.is_empty() || !Arc::ptr_eq(capture, context.capture));
+        Some(StatusAnswer::Reading {
+            progress,
+            name: capture.session.name().into(),
+            preview: cycles.map(|cycles| [cycles.start, cycles.end]),
+        })
+    })
+}
+
+pub(super) fn status(context: &Context<'_>, request: StatusRequest) -> Result<StatusAnswer> {
+    if let Some(answer) = reading(context) {
+        return Ok(answer);
+    }
+    let session = &context.capture.session;
+    let run = context.run().ok();
     let facts = match run {
         Some(run) => report::run_facts(&run.summary),
-        None => report::summary_facts(&capture.session.default_report().report.summary),
+        None if request.brief => Vec::new(),
+        None => report::summary_facts(&session.default_report().report.summary),
     };
-    let session = &capture.session;
     let profile = session.profile();
-    let captures = context.content.captures.iter();
+    let sessions = || context.content.captures.iter().map(|each| &each.session);
     let has_traced_kernels = run.is_some_and(|run| !run.trace.engines.is_empty());
-    Ok(StatusAnswer::Ready(Status {
+    let origin_ns = profile.origin_ns();
+    Ok(StatusAnswer::Ready(Box::new(Status {
         name: session.name().into(),
-        captures: captures.map(|each| each.session.name().into()).collect(),
+        captures: sessions().map(|each| each.name().into()).collect(),
         runs: session.runs().iter().map(|run| run.number()).collect(),
         run: context.run_index().unwrap_or(0),
         simulated: session.is_simulated(),
@@ -93,16 +151,22 @@ pub(super) fn status(context: &Context<'_>, _: EmptyRequest) -> Result<StatusAns
             .into_iter()
             .map(|fact| (fact.label, fact.text))
             .collect(),
-        trace: run.map(trace_status),
+        trace: run.map(|run| trace_status(context, run)),
         duration_ns: profile.span_ns().map(|(start, end)| end - start),
         has_kernels: has_traced_kernels
             || !profile.dispatches.is_empty()
+            || !profile.kernel_totals.is_empty()
             || !profile.code.is_empty(),
         is_growing: profile.is_growing(),
-    }))
+        simulated_captures: sessions().map(|each| each.is_simulated()).collect(),
+        gpus: profile.gpus.iter().map(|gpu| gpu.name.clone()).collect(),
+        timeline: whole_time(profile)
+            .map(|time| [time.start, time.end].map(|ns| page_time(ns, origin_ns))),
+        has_counts: session.has_counts(),
+    })))
 }
 
-fn trace_status(run: &LoadedRun) -> TraceStatus {
+fn trace_status(context: &Context<'_>, run: &LoadedRun) -> TraceStatus {
     let trace = &run.trace;
     let engines = &trace.engines;
     let has_perfmons = engines.iter().any(|engine| !engine.perfmons.is_empty());
@@ -113,6 +177,7 @@ fn trace_status(run: &LoadedRun) -> TraceStatus {
     } else {
         [cycles.start, cycles.end]
     };
+    let mut files = run.source_files.iter();
     TraceStatus {
         span,
         // Line 0 is always there, and stands for the events that have no address.
@@ -122,6 +187,9 @@ fn trace_status(run: &LoadedRun) -> TraceStatus {
         has_lifetimes: engines.iter().any(|engine| !engine.lifetimes.is_empty()),
         has_counters: has_perfmons || trace.spm.is_some(),
         is_sampled: trace.samples.is_some(),
+        has_source_text: files.any(|path| file_text(context, trace, path).is_some()),
+        lines: trace.lines.len(),
+        waves: trace.waves.len(),
     }
 }
 

@@ -1,9 +1,12 @@
 //! The session's tables as the page receives them: only the columns that people are shown, with
 //! each cell written as the command line prints it.
 
-use gpmu_session::table::{self as typed, Link, Orientation, TableId, Unit};
+use gpmu_session::table::{self as typed, Detail, Link, Orientation, TableId, Trend, Unit};
 use serde::Serialize;
 use ts_rs::TS;
+
+use crate::capture::Capture;
+use crate::destination::Destination;
 
 /// A table that is ready to be shown.
 #[derive(Serialize, TS)]
@@ -25,6 +28,15 @@ pub(super) struct Table {
     notes: Vec<String>,
     /// Whether each column is to be shown as a line, which suits rows that are few and wide.
     sideways: bool,
+    /// Where each row leads, if anywhere.
+    links: Vec<Option<Destination>>,
+    /// The name of the metric that each row is about, if it is about one.
+    metrics: Vec<Option<String>>,
+    /// A sentence about each row that has one, such as why its value is suspect.
+    remarks: Vec<Option<String>>,
+    /// Which way each row changed, in a comparison.
+    #[ts(type = "(\"worse\" | \"better\" | \"different\" | null)[]")]
+    trends: Vec<Option<Trend>>,
 }
 
 /// One column of a table.
@@ -40,16 +52,40 @@ struct Column {
     number: bool,
     /// Whether the cells are instructions or source, which are shown in a font of fixed width.
     code: bool,
+    /// What the column means.
+    help: &'static str,
+    /// How full the bar beside each cell is, from 0 to 1, if the column has bars.
+    bars: Option<Vec<f64>>,
+    /// If the cells are names or instructions, the whole text of each. A cell may be cut short.
+    whole_texts: Option<Vec<Option<String>>>,
+    /// Whether the cells name kernels.
+    #[serde(skip)]
+    names_kernels: bool,
+    /// If they do, the kernel of each cell that names one that ran.
+    links: Option<Vec<Option<Destination>>>,
 }
 
-impl From<&typed::Column> for Column {
-    fn from(column: &typed::Column) -> Self {
+impl Column {
+    fn new(table: &typed::Table, index: usize) -> Self {
+        let column = &table.columns()[index];
+        let may_be_cut = matches!(
+            column.unit,
+            Unit::Kernel | Unit::Name | Unit::Code | Unit::Source
+        );
+        let texts = table
+            .cells(index)
+            .map(|cell| cell.as_str().map(String::from));
         Self {
             id: column.name.clone(),
             label: column.label.clone(),
             name: column.label.clone(),
             number: column.unit.is_numeric(),
             code: column.unit == Unit::Code,
+            help: column.help,
+            bars: table.bars(index),
+            whole_texts: may_be_cut.then(|| texts.collect()),
+            names_kernels: column.unit == Unit::Kernel,
+            links: None,
         }
     }
 }
@@ -57,11 +93,15 @@ impl From<&typed::Column> for Column {
 impl Table {
     /// Formats a table.
     pub(super) fn new(table: &typed::Table) -> Self {
+        Self::with_name_width(table, typed::NAME_WIDTH)
+    }
+
+    /// Formats a table whose names have at most so many characters.
+    pub(super) fn with_name_width(table: &typed::Table, name_width: usize) -> Self {
         let visible = table.visible_columns();
-        let columns = table.columns();
         let mut rows = vec![Vec::new(); table.rows().len()];
         for &index in &visible {
-            let texts = typed::show_column(table, index, typed::NAME_WIDTH);
+            let texts = typed::show_column(table, index, name_width);
             for (row, text) in rows.iter_mut().zip(texts) {
                 row.push(text);
             }
@@ -71,7 +111,7 @@ impl Table {
             title: table.title.clone(),
             columns: visible
                 .iter()
-                .map(|&index| (&columns[index]).into())
+                .map(|&index| Column::new(table, index))
                 .collect(),
             rows,
             lines: None,
@@ -79,6 +119,10 @@ impl Table {
             bars: None,
             notes: table.notes.clone(),
             sideways: table.orientation == Orientation::Sideways,
+            links: destinations(table, None),
+            metrics: table.rows().iter().map(linked_metric).collect(),
+            remarks: remarks(table),
+            trends: table.rows().iter().map(|row| row.trend).collect(),
         }
     }
 
@@ -89,14 +133,57 @@ impl Table {
         Self {
             lines: lines.iter().any(Option::is_some).then_some(lines),
             run: Some(run),
+            links: destinations(table, Some(run)),
             ..Self::new(table)
         }
+    }
+
+    /// Makes a link of each cell that names a kernel which ran in a capture.
+    pub(super) fn linking_kernels(mut self, capture: &Capture) -> Self {
+        let link = |name: &Option<String>| {
+            let kernel = capture.find_kernel(name.as_ref()?);
+            kernel.map(Destination::kernel)
+        };
+        for column in &mut self.columns {
+            if let (true, Some(names)) = (column.names_kernels, &column.whole_texts) {
+                column.links = Some(names.iter().map(link).collect());
+            }
+        }
+        self
+    }
+
+    /// Adds a sentence below the table, if there is one.
+    pub(super) fn with_note(mut self, note: Option<String>) -> Self {
+        self.notes.extend(note);
+        self
     }
 
     /// Adds a bar to each row. There must be one size for each.
     pub(super) fn with_bars(mut self, sizes: Vec<f64>) -> Self {
         self.bars = Some(sizes);
         self
+    }
+}
+
+fn destinations(table: &typed::Table, run: Option<usize>) -> Vec<Option<Destination>> {
+    let rows = table.rows().iter();
+    rows.map(|row| Destination::of_link(row.link.as_ref()?, run))
+        .collect()
+}
+
+/// Returns the cells of the column of sentences that people are not shown, if there is one.
+fn remarks(table: &typed::Table) -> Vec<Option<String>> {
+    let mut columns = table.columns().iter();
+    let column =
+        columns.position(|column| column.unit == Unit::Sentence && column.detail == Detail::Hidden);
+    let remark = |row: &typed::Row| row.cells[column?].as_str().map(String::from);
+    table.rows().iter().map(remark).collect()
+}
+
+fn linked_metric(row: &typed::Row) -> Option<String> {
+    match &row.link {
+        Some(Link::Metric(name)) => Some(name.clone()),
+        _ => None,
     }
 }
 

@@ -8,10 +8,11 @@ use gpmu_session::wave_activity::{Activity, stall_end};
 use gpmu_sqtt::{Event, Generation};
 
 use super::context::{ChosenWave, Context};
+use super::global::{self, CuRowsRequest};
 use super::request::Viewport;
 use crate::draw::colour::Colour;
-use crate::draw::parallel;
-use crate::draw::row::{Row, Span, TimelineRows};
+use crate::draw::row::{MIN_PIXELS_FOR_TEXT, Row, Span, TimelineRows};
+use crate::draw::row_list::{Fold, RowList};
 use crate::draw::strip::{Shares, Strip};
 use crate::draw::window::Window;
 use crate::error::Result;
@@ -27,63 +28,98 @@ const MIN_VISIBLE_SHARE: f32 = 1e-3;
 /// A slot's events are drawn one by one if they have at least this many pixels each, on average.
 const MIN_PIXELS_PER_EVENT: usize = 8;
 
-/// An event's text is sent only if the event is wider than this many pixels.
-const MIN_PIXELS_FOR_TEXT: f64 = 24.0;
-
 /// The plots of `rows/pipes` have one value for this many pixels.
 const PIXELS_PER_PIPE_VALUE: usize = 4;
 
 const GFX9_NOTE: &str = "On gfx9 the matrix pipe's time follows from its opcodes. \
     For the other pipes, a trace shows only the cycles in which they take instructions.";
 
-/// Answers with a row for each wave slot of the traced CU.
-pub(super) fn cu_rows(context: &Context<'_>, viewport: Viewport) -> Result<TimelineRows> {
-    slot_rows(context, &viewport.window(), |_, _| true)
+/// Answers with a row for each wave slot of the traced CU. For a CU whose instructions were not
+/// traced, the rows have only the lifetimes of its waves.
+pub(super) fn cu_rows(context: &Context<'_>, request: CuRowsRequest) -> Result<TimelineRows> {
+    let run = context.run()?;
+    let window = request.viewport.window();
+    let mut rows = request.viewport.row_list();
+    if let Some(cu) = request.cu().filter(|cu| !run.traced_cus.contains(cu)) {
+        global::add_slots(&mut rows, run, &window, cu, None);
+        let mut answer = global::with_kernel_legend(rows, run);
+        answer.remark(&format!(
+            "The instructions of {} were not traced, so these are only its waves' lifetimes. The \
+             figures of the code are those of the traced waves. Choose a wave above to see them.",
+            global::place_of(&run.trace, cu)
+        ));
+        return Ok(answer);
+    }
+    let Some(ChosenWave { wave, .. }) = context.chosen_wave()? else {
+        return Ok(TimelineRows::default());
+    };
+    let place = global::place_of(&run.trace, global::slot_of(&run.trace, wave).cu());
+    let mut group_simd = None;
+    for strip in run.strips_of(wave.engine) {
+        let simd = strip.place.simd;
+        if group_simd != Some(simd) {
+            group_simd = Some(simd);
+            rows.start_group(format!("{place}, SIMD {simd}"), Fold::Open);
+        }
+        add_slot(&mut rows, &run.trace, strip, &window, wave);
+    }
+    Ok(with_activity_legend(rows))
 }
 
 /// Answers with one row, for the slot of the chosen wave.
 pub(super) fn wave_rows(context: &Context<'_>, viewport: Viewport) -> Result<TimelineRows> {
-    slot_rows(context, &viewport.window(), |strip, chosen| {
-        strip.place == chosen.place
-    })
+    let window = viewport.window();
+    let mut rows = viewport.row_list();
+    add_chosen_slot(&mut rows, context, &window)?;
+    Ok(with_activity_legend(rows))
 }
 
-/// Draws those slots of the chosen wave's CU for which `is_shown` holds, given the chosen wave.
-fn slot_rows(
-    context: &Context<'_>,
-    window: &Window,
-    is_shown: fn(&Strip, &Wave) -> bool,
-) -> Result<TimelineRows> {
+/// Adds a group with the slot of the chosen wave, if the run has that wave.
+pub(super) fn add_chosen_slot<'a>(
+    rows: &mut RowList<'a>,
+    context: &Context<'a>,
+    window: &'a Window,
+) -> Result<()> {
     let run = context.run()?;
     let Some(ChosenWave { wave, .. }) = context.chosen_wave()? else {
-        return Ok(TimelineRows::default());
+        return Ok(());
     };
-    let strips = run
-        .strips_of(wave.engine)
-        .filter(|strip| is_shown(strip, wave))
-        .collect();
-    let legend_entry = |activity| {
-        (
-            Colour::of_activity(activity),
-            Activity::name(activity).into(),
-        )
-    };
-    Ok(TimelineRows {
-        rows: parallel::map(strips, |strip| slot_row(&run.trace, strip, window, wave)),
-        legend: Activity::ALL.map(legend_entry).into(),
-        note: None,
-    })
+    rows.start_group("The chosen wave's slot", Fold::Open);
+    for strip in run.strips_of(wave.engine) {
+        if strip.place == wave.place {
+            add_slot(rows, &run.trace, strip, window, wave);
+        }
+    }
+    Ok(())
 }
 
-fn slot_row(trace: &Trace, strip: &Strip, window: &Window, chosen: &Wave) -> Row {
-    let place = strip.place;
-    let group = format!("SIMD {}", place.simd);
-    let label = format!("slot {}", place.slot);
-    let mut row = Row::new(group, label).at_slot(trace.se(chosen), place);
-    if chosen.place == place {
-        row.chosen = Some([chosen.begin, chosen.end]);
+fn with_activity_legend(rows: RowList<'_>) -> TimelineRows {
+    let mut answer = TimelineRows {
+        rows: rows.finish(),
+        ..TimelineRows::default()
+    };
+    for activity in Activity::ALL {
+        answer.explain(Colour::of_activity(activity), activity.name().into(), None);
     }
+    answer
+}
 
+fn add_slot<'a>(
+    rows: &mut RowList<'a>,
+    trace: &'a Trace,
+    strip: &'a Strip,
+    window: &'a Window,
+    chosen: &Wave,
+) {
+    let place = strip.place;
+    let mut row = Row::new(format!("slot {}", place.slot)).at_slot(trace.se(chosen), place);
+    if chosen.place == place {
+        row.outline(window, chosen.begin..chosen.end);
+    }
+    rows.add(row, |row| draw_slot(row, trace, strip, window));
+}
+
+fn draw_slot(mut row: Row, trace: &Trace, strip: &Strip, window: &Window) -> Row {
     let mut pixels = vec![Shares::default(); window.width];
     strip.add_shares(trace, window, &mut pixels);
     row.colours = pixels
@@ -126,12 +162,13 @@ fn event_span(trace: &Trace, event: Event, window: &Window) -> Span {
         String::new()
     };
     Span {
-        from: event.time(),
-        issued: stall_end(event),
-        to: event.end(),
+        from: window.page_time(event.time()),
+        issued: window.page_time(stall_end(event)),
+        to: window.page_time(event.end()),
         colour: Colour::of_activity(Activity::of(trace, event)),
         text,
         line: Some(event.site()),
+        link: None,
     }
 }
 
@@ -142,29 +179,33 @@ pub(super) fn pipe_rows(context: &Context<'_>, viewport: Viewport) -> Result<Tim
         return Ok(TimelineRows::default());
     };
     let window = viewport.window();
-    let window = window.narrowed_to(window.width / PIXELS_PER_PIPE_VALUE);
+    let window = &window.narrowed_to(window.width / PIXELS_PER_PIPE_VALUE);
     let on_screen = Selection {
         range: Some(window.range.clone()),
         ..Selection::default()
     };
-    let mut rows = Vec::new();
+    let place = global::place_of(&run.trace, global::slot_of(&run.trace, wave).cu());
+    let mut rows = viewport.row_list();
     for simd in run.pipes(wave.engine) {
         let resident = BusyIntervals::resident(&run.trace, &on_screen, (wave.engine, simd.number));
-        let group = format!("SIMD {}, % busy", simd.number);
+        let heading = format!("{place}, SIMD {}: how busy each pipe was", simd.number);
+        rows.start_group(heading, Fold::Open);
         for (pipe, busy) in Pipe::ALL.into_iter().zip(&simd.busy) {
             if !busy.is_empty() {
-                let row = Row::new(&group, pipe_label(pipe, busy, &resident));
                 let colour = Colour::of_activity(pipe.into());
-                rows.push(row.with_values(colour, busy_percents(busy, &window), 100.0));
+                let row = Row::plot(pipe_label(pipe, busy, &resident), colour, "%");
+                rows.add(row, |row| {
+                    row.with_values(busy_percents(busy, window), 100.0)
+                });
             }
         }
     }
-    rows.extend(held_up_wave_rows(run, wave.engine, &window));
+    add_held_up_waves(&mut rows, run, wave.engine, window);
     let is_gfx9 = run.trace.generation == Some(Generation::Gfx9);
     Ok(TimelineRows {
-        rows,
-        legend: Vec::new(),
+        rows: rows.finish(),
         note: is_gfx9.then(|| GFX9_NOTE.into()),
+        ..TimelineRows::default()
     })
 }
 
@@ -194,18 +235,18 @@ fn busy_percents(busy: &BusyIntervals, window: &Window) -> impl Iterator<Item = 
 }
 
 /// Plots how many of the CU's waves were waiting, and how many were stalled.
-fn held_up_wave_rows(run: &LoadedRun, engine: u16, window: &Window) -> [Row; 2] {
+fn add_held_up_waves(rows: &mut RowList<'_>, run: &LoadedRun, engine: u16, window: &Window) {
     let mut pixels = vec![Shares::default(); window.width];
     let mut slot_count = 0;
     for strip in run.strips_of(engine) {
         strip.add_shares(&run.trace, window, &mut pixels);
         slot_count += 1;
     }
-    [Activity::Wait, Activity::Stall].map(|activity| {
-        let colour = Colour::of_activity(activity);
-        let waves = pixels
-            .iter()
-            .map(|shares| shares[activity as usize].max(0.0));
-        Row::new("Waves", activity.name()).with_values(colour, waves, f64::from(slot_count))
-    })
+    rows.start_group("Waves that were held up", Fold::Open);
+    for activity in [Activity::Wait, Activity::Stall] {
+        let waves = pixels.iter();
+        let waves = Vec::from_iter(waves.map(|shares| shares[activity as usize].max(0.0)));
+        let row = Row::plot(activity.name(), Colour::of_activity(activity), "waves");
+        rows.add(row, move |row| row.with_values(waves, slot_count.into()));
+    }
 }

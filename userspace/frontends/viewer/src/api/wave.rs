@@ -20,10 +20,13 @@ use crate::error::Result;
 #[serde(default)]
 pub(super) struct WaveRequest {
     se: Option<u32>,
+    cu: Option<u8>,
     simd: Option<u8>,
     slot: Option<u8>,
     /// The number of waves that had the slot before this one.
     id: Option<u32>,
+    /// A cycle at which the wave should be alive.
+    time: Option<f64>,
 }
 
 /// A wave, and the choices that the page offers around it.
@@ -94,17 +97,23 @@ pub(super) fn wave(context: &Context<'_>, request: WaveRequest) -> Result<Option
 fn nearest_wave(trace: &Trace, request: &WaveRequest) -> Option<usize> {
     (0..trace.waves.len()).min_by_key(|&index| {
         let wave = &trace.waves[index];
+        let cycles_away = request.time.map_or(0, |time| {
+            let time = time as u64;
+            time.abs_diff(time.clamp(wave.begin, wave.end.max(wave.begin)))
+        });
         [
             distance(request.se, trace.se(wave)),
+            distance(request.cu, wave.place.cu),
             distance(request.simd, wave.place.simd),
             distance(request.slot, wave.place.slot),
             distance(request.id, wave.id),
+            cycles_away,
         ]
     })
 }
 
 /// Returns how far a coordinate is from the wanted one, or 0 if any will do.
-fn distance<T: Into<u32>>(wanted: Option<T>, actual: T) -> u32 {
+fn distance<T: Into<u64>>(wanted: Option<T>, actual: T) -> u64 {
     wanted.map_or(0, |wanted| wanted.into().abs_diff(actual.into()))
 }
 
@@ -224,8 +233,10 @@ pub(super) struct IterationRequest {
     /// The number of the iteration, from 0. A number that is too high gives the last.
     iteration: Option<u32>,
     /// The index of the chosen line of the listing. The loop is the innermost one around this line,
-    /// or failing that the one in which the chosen wave spent the most cycles.
+    /// or else around `header`, or else the one in which the chosen wave spent the most cycles.
     line: Option<u32>,
+    /// The `header` of an earlier answer, so that stepping stays in that loop.
+    header: Option<u32>,
 }
 
 /// One iteration of a loop of the chosen wave.
@@ -239,6 +250,10 @@ pub(super) struct Iteration {
     from: u64,
     /// The cycle at which the iteration ends.
     to: u64,
+    /// The index of the line at which waves enter the loop.
+    header: u32,
+    /// The addresses of the loop's first and last instruction.
+    addresses: [u64; 2],
 }
 
 /// Answers with `None` if the chosen wave has no loop.
@@ -249,8 +264,9 @@ pub(super) fn iteration(
     let Some(ChosenWave { index, wave }) = context.chosen_wave()? else {
         return Ok(None);
     };
-    let loops = loops::find(&context.run()?.trace, &only_wave(index));
-    let Some(body) = choose_loop(&loops, wave, request.line) else {
+    let trace = &context.run()?.trace;
+    let loops = loops::find(trace, &only_wave(index));
+    let Some(body) = choose_loop(&loops, wave, &request) else {
         return Ok(None);
     };
     let iterations = body.iterations(wave);
@@ -261,15 +277,24 @@ pub(super) fn iteration(
         count: iterations.len(),
         from: cycles.start,
         to: cycles.end,
+        header: body.header(),
+        addresses: [body.first_line(), body.last_line()]
+            .map(|line| trace.lines[line as usize].pc.vaddr),
     }))
 }
 
-fn choose_loop<'a>(loops: &'a [LoopBody], wave: &Wave, line: Option<u32>) -> Option<&'a LoopBody> {
-    let innermost_around_line = loops
-        .iter()
-        .filter(|body| line.is_some_and(|line| body.contains(line)))
-        .max_by_key(|body| body.depth());
-    innermost_around_line.or_else(|| loops.iter().max_by_key(|body| cycles_in(body, wave)))
+fn choose_loop<'a>(
+    loops: &'a [LoopBody],
+    wave: &Wave,
+    request: &IterationRequest,
+) -> Option<&'a LoopBody> {
+    let innermost_around = |line: u32| {
+        let around = loops.iter().filter(|body| body.contains(line));
+        around.max_by_key(|body| body.depth())
+    };
+    let mut lines = request.line.into_iter().chain(request.header);
+    let chosen = lines.find_map(innermost_around);
+    chosen.or_else(|| loops.iter().max_by_key(|body| cycles_in(body, wave)))
 }
 
 fn cycles_in(body: &LoopBody, wave: &Wave) -> u64 {

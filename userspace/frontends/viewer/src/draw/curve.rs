@@ -116,7 +116,13 @@ mod tests {
     #[test]
     fn a_gap_has_no_value_and_does_not_lower_the_mean() {
         let curve = Curve::new([(0..10, 2.0), (20..30, 5.0)]);
-        let pixels = |range, width| curve.pixels(&Window { range, width });
+        let pixels = |range, width| {
+            curve.pixels(&Window {
+                range,
+                width,
+                zero: 0,
+            })
+        };
         assert_eq!(pixels(5..25, 1), [Some(3.5)]);
         assert_eq!(pixels(0..30, 3), [Some(2.0), None, Some(5.0)]);
     }

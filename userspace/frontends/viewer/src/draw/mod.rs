@@ -8,15 +8,15 @@
 //! - a [`track::Track`] holds named spans, such as dispatches or the lifetimes of waves;
 //! - a [`curve::Curve`] holds a value over time, such as a counter's rate.
 //!
-//! Each is sampled for a [`window::Window`] and sent to the page as a [`row::Row`].
+//! Each is sampled for a [`window::Window`] and sent to the page as a [`row::Row`]. A
+//! [`row_list::RowList`] draws only the rows that are on screen.
 
 pub(crate) mod colour;
 pub(crate) mod curve;
 pub(crate) mod parallel;
 pub(crate) mod plots;
-pub(crate) mod recording;
 pub(crate) mod row;
-pub(crate) mod series;
+pub(crate) mod row_list;
 pub(crate) mod strip;
 pub(crate) mod track;
 pub(crate) mod waves;

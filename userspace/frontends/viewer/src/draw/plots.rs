@@ -1,21 +1,24 @@
 //! The plots of a thread trace's counters, and of the counters that the user derives from them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use gpmu_analysis::trace::counters::{CounterPlot, Counters};
 use gpmu_metrics::Error;
-use gpmu_metrics::tensor::{Axis, Tensor};
+use gpmu_metrics::tensor::{Axis, Index, Tensor};
 use serde::Serialize;
 use ts_rs::TS;
 
 use super::curve::Curve;
 
-/// A counter that has more units than this is plotted only for the first of them.
-const MAX_UNITS: usize = 16;
+/// One definition gives at most this many plots or numbers, which is more than any GPU has CUs.
+const MAX_UNITS: usize = 512;
 
-/// The most plots. Further ones are left out.
-const MAX_PLOTS: usize = 200;
+/// The most plots of all definitions together.
+const MAX_PLOTS: usize = 2000;
+
+/// After this many lines that cannot be read, the rest of the editor's text is not tried.
+const MAX_UNREADABLE_LINES: usize = 20;
 
 /// The axes that tell a counter's units apart, each with its name in a plot's label.
 const UNIT_AXES: [(Axis, &str); 3] = [(Axis::Xcc, "XCC"), (Axis::Se, "SE"), (Axis::Instance, "CU")];
@@ -89,30 +92,30 @@ impl From<&Error> for DefinitionError {
 
 /// A definition that one source of counters could not evaluate.
 struct Failure {
-    /// The definition's name. It is `None` if the text as a whole could not be read.
+    /// The definition's name. It is `None` if the line could not be read.
     name: Option<String>,
     error: Error,
 }
 
 /// The results of one text in the editor, with those of the built-in definitions.
 pub(crate) struct CounterPlots {
-    /// The text that these are the results of.
-    pub(crate) definitions: String,
     pub(crate) plots: Vec<UnitPlot>,
-    /// The names and values of the definitions that give one number, and so have no plot.
+    /// The labels and values of each unit of the definitions that have no time, and so no plot.
     pub(crate) scalars: Vec<(String, Option<f64>)>,
     /// The first error of each line.
     pub(crate) errors: Vec<DefinitionError>,
+    /// Sentences about the plots and the numbers that were left out.
+    pub(crate) omissions: Vec<String>,
 }
 
 impl CounterPlots {
     /// Evaluates `definitions` on each source of counters: perfmons, streaming counters or both.
     pub(crate) fn new(sources: &[Counters], definitions: &str) -> Self {
         let mut results = Self {
-            definitions: definitions.into(),
             plots: Vec::new(),
             scalars: Vec::new(),
             errors: Vec::new(),
+            omissions: Vec::new(),
         };
         let mut evaluated = Vec::new();
         let mut failures = Vec::new();
@@ -132,18 +135,36 @@ impl CounterPlots {
             }
         }
         results.plots.sort_by_key(|plot| plot.group);
-        results.plots.truncate(MAX_PLOTS);
         results.errors = errors_to_show(&failures, &evaluated, sources.len());
         results
     }
 
-    /// Adds a value as one number, or as a plot for each of its units.
+    /// Adds a plot for each unit of a value, or a number for each if the value has no time.
     fn add(&mut self, source: &Counters, group: PlotGroup, name: &str, value: &Tensor) {
-        if value.size() == 1 && source.times.len() > 1 {
-            self.scalars.push((name.into(), value.scalar()));
+        let is_over_time = value.shape()[Axis::Time as usize] > 1 || source.times.len() <= 1;
+        let units = BTreeSet::from_iter(value.elements().map(|(index, _)| unit_at(index)));
+        let mut limit = MAX_UNITS;
+        if is_over_time {
+            limit = limit.min(MAX_PLOTS - self.plots.len());
+        }
+        if units.len() > limit {
+            self.omissions.push(format!(
+                "Of the {} units of {name}, only {limit} are shown; sum or select an axis.",
+                units.len()
+            ));
+        }
+        let shown = BTreeSet::from_iter(units.into_iter().take(limit));
+
+        if !is_over_time {
+            for (index, number) in value.elements() {
+                if shown.contains(&unit_at(index)) {
+                    let label = unit_label(name, value, unit_at(index));
+                    self.scalars.push((label, Some(number)));
+                }
+            }
             return;
         }
-        for (unit, samples) in samples_by_unit(source, value) {
+        for (unit, samples) in samples_by_unit(source, value, &shown) {
             self.plots.push(UnitPlot {
                 group,
                 name: name.into(),
@@ -154,16 +175,23 @@ impl CounterPlots {
     }
 }
 
-/// Evaluates the user's and the built-in definitions. If the user's text cannot be read, that goes
-/// into `failures`, and the built-in definitions are still evaluated.
+/// Evaluates the user's and the built-in definitions. A line that cannot be read goes into
+/// `failures`, and the other lines are still evaluated.
 fn derive(source: &Counters, definitions: &str, failures: &mut Vec<Failure>) -> Vec<CounterPlot> {
-    match source.derive(&[("editor".into(), definitions.into())]) {
-        Ok(counters) => counters,
-        Err(error) => {
-            failures.push(Failure { name: None, error });
-            source.derive(&[]).unwrap_or_default()
+    let mut lines = Vec::from_iter(definitions.lines());
+    for _ in 0..MAX_UNREADABLE_LINES {
+        let error = match source.derive(&[("editor".into(), lines.join("\n"))]) {
+            Ok(counters) => return counters,
+            Err(error) => error,
+        };
+        let number = DefinitionError::from(&error).line;
+        failures.push(Failure { name: None, error });
+        match number.and_then(|number| lines.get_mut(number.checked_sub(1)?)) {
+            Some(line) => *line = "",
+            None => break,
         }
     }
+    source.derive(&[]).unwrap_or_default()
 }
 
 /// Chooses the failures that are the user's to fix, at most one for each line.
@@ -192,12 +220,20 @@ fn errors_to_show(
     errors
 }
 
-/// Splits a value into the samples of each unit, each with the cycles for which it holds.
-fn samples_by_unit(source: &Counters, value: &Tensor) -> BTreeMap<Unit, Vec<(Range<u64>, f64)>> {
+fn unit_at(index: Index) -> Unit {
+    UNIT_AXES.map(|(axis, _)| index[axis as usize])
+}
+
+/// Splits a value into the samples of some units, each with the cycles for which it holds.
+fn samples_by_unit(
+    source: &Counters,
+    value: &Tensor,
+    shown: &BTreeSet<Unit>,
+) -> BTreeMap<Unit, Vec<(Range<u64>, f64)>> {
     let mut units = BTreeMap::<Unit, Vec<_>>::new();
     for (index, level) in value.elements() {
-        let unit = UNIT_AXES.map(|(axis, _)| index[axis as usize]);
-        if units.len() >= MAX_UNITS && !units.contains_key(&unit) {
+        let unit = unit_at(index);
+        if !shown.contains(&unit) {
             continue;
         }
         if let Some(cycles) = sample_cycles(source, value, index[Axis::Time as usize]) {

@@ -20,25 +20,28 @@ use super::window::{Window, count_until};
 /// Spans are drawn one by one only if they have at least this many pixels each, on average.
 const MIN_PIXELS_PER_SPAN: usize = 4;
 
+/// Among many spans, those that are at least this many pixels wide are still drawn one by one.
+const MIN_PIXELS_OF_WIDE_SPAN: usize = 32;
+
 /// Spans that overlap are stacked in rows. Those that would lie deeper than this share the last
 /// row.
-const MAX_DEPTH: usize = 8;
+pub(crate) const MAX_DEPTH: usize = 64;
 
 /// A span of time, such as a dispatch or the lifetime of a wave.
 #[derive(Clone)]
-pub(crate) struct NamedSpan {
+pub(crate) struct TrackSpan {
     pub(crate) times: Range<u64>,
-    /// A number that stands for the span's name, and chooses its colour.
-    pub(crate) name: u32,
+    /// What the span stands for, such as the index of a dispatch or of a kernel.
+    pub(crate) id: u32,
 }
 
 /// What a track shows in one pixel.
 pub(crate) struct TrackPixel {
     /// How many spans were open in the pixel, on average.
     pub(crate) mean_open: f64,
-    /// The name of the latest span to start by the pixel's middle. If that span had ended before
-    /// the pixel, it is the name of the latest to start by the pixel's end.
-    pub(crate) name: u32,
+    /// The id of the latest span to start by the pixel's middle. If that span had ended before
+    /// the pixel, it is the id of the latest to start by the pixel's end.
+    pub(crate) id: u32,
 }
 
 /// The starts or the ends of a track's spans.
@@ -74,7 +77,7 @@ impl Edges {
 /// What a track keeps of a span besides its start.
 struct SpanTail {
     end: u64,
-    name: u32,
+    id: u32,
 }
 
 /// How many spans of a track have started and ended, at some time of a walk from left to right.
@@ -96,18 +99,15 @@ pub(crate) struct Track {
 
 impl Track {
     /// Indexes spans, which may come in any order.
-    pub(crate) fn new(mut spans: Vec<NamedSpan>) -> Self {
+    pub(crate) fn new(mut spans: Vec<TrackSpan>) -> Self {
         spans.sort_by_key(|span| span.times.start);
         let mut starts = Vec::with_capacity(spans.len());
         let mut ends = Vec::with_capacity(spans.len());
         let mut tails = Vec::with_capacity(spans.len());
-        for NamedSpan { times, name } in spans {
+        for TrackSpan { times, id } in spans {
             starts.push(times.start);
             ends.push(times.end.max(times.start));
-            tails.push(SpanTail {
-                end: times.end,
-                name,
-            });
+            tails.push(SpanTail { end: times.end, id });
         }
         ends.sort_unstable();
         Self {
@@ -136,26 +136,101 @@ impl Track {
                 .or_else(|| self.last_of_first(cursor.started));
             TrackPixel {
                 mean_open: open_time as f64 / (times.end - times.start).max(1) as f64,
-                name: shown.map_or(0, |span| span.name),
+                id: shown.map_or(0, |span| span.id),
             }
         })
     }
 
+    pub(crate) fn span_count(&self) -> usize {
+        self.tails.len()
+    }
+
+    /// Returns the span at a position, in order of start.
+    pub(crate) fn span(&self, position: usize) -> Option<TrackSpan> {
+        let SpanTail { end, id } = *self.tails.get(position)?;
+        let times = self.starts.times[position]..end;
+        Some(TrackSpan { times, id })
+    }
+
+    /// Returns the positions of the spans that reach into some times. If spans overlap, a few of
+    /// those that start earlier may be missing.
+    pub(crate) fn positions_in(&self, times: &Range<u64>) -> Range<usize> {
+        let first = self.ends.times.partition_point(|&end| end < times.start);
+        first..count_until(&self.starts.times, 0, times.end).max(first)
+    }
+
+    /// Returns the spans at some positions.
+    pub(crate) fn spans(&self, positions: Range<usize>) -> impl Iterator<Item = TrackSpan> {
+        positions.filter_map(|position| self.span(position))
+    }
+
     /// Returns the spans in the window, if none overlap and they are so few that each can be seen.
-    pub(crate) fn separate_spans(
-        &self,
-        window: &Window,
-    ) -> Option<impl Iterator<Item = NamedSpan>> {
-        let ends = &self.ends.times;
-        let first = ends.partition_point(|&end| end < window.range.start);
-        let last = count_until(&self.starts.times, 0, window.range.end).max(first);
-        if self.peak > 1 || last - first > window.width / MIN_PIXELS_PER_SPAN {
+    pub(crate) fn separate_spans(&self, window: &Window) -> Option<Vec<TrackSpan>> {
+        let positions = self.positions_in(&window.range);
+        let is_too_dense = positions.len() > window.width / MIN_PIXELS_PER_SPAN;
+        if self.peak > 1 || is_too_dense {
             return None;
         }
-        Some((first..last).map(|index| NamedSpan {
-            times: self.starts.times[index]..self.tails[index].end,
-            name: self.tails[index].name,
-        }))
+        Some(self.spans(positions).collect())
+    }
+
+    /// Returns the spans in the window that have room for a text, unless spans overlap.
+    pub(crate) fn wide_spans(&self, window: &Window) -> Vec<TrackSpan> {
+        if self.peak > 1 {
+            return Vec::new();
+        }
+        let min_length = MIN_PIXELS_OF_WIDE_SPAN as f64 * window.time_per_pixel();
+        let probes = (0..window.width).step_by(MIN_PIXELS_OF_WIDE_SPAN);
+        let spans = probes.filter_map(|pixel| self.span_at(window.edge(pixel)));
+        let mut spans = Vec::from_iter(spans);
+        spans.retain(|span| (span.times.end - span.times.start) as f64 >= min_length);
+        spans.dedup_by_key(|span| span.times.start);
+        spans
+    }
+
+    /// Returns the latest span to start by a time, if it is still open then.
+    pub(crate) fn span_at(&self, time: u64) -> Option<TrackSpan> {
+        let started = count_until(&self.starts.times, 0, time);
+        let latest = self.span(started.checked_sub(1)?)?;
+        (time < latest.times.end).then_some(latest)
+    }
+
+    /// Returns the position of the span that is nearest to a time, and its distance from it.
+    pub(crate) fn nearest(&self, time: u64) -> Option<(usize, u64)> {
+        let started = count_until(&self.starts.times, 0, time);
+        let neighbours = started.saturating_sub(1)..=started;
+        let distances = neighbours.filter_map(|position| {
+            let times = self.span(position)?.times;
+            let distance = time.abs_diff(time.clamp(times.start, times.end.max(times.start)));
+            Some((position, distance))
+        });
+        distances.min_by_key(|&(_, distance)| distance)
+    }
+
+    /// Returns the position of the span with this start and this id, if the track has it.
+    pub(crate) fn position_of(&self, start: u64, id: u32) -> Option<usize> {
+        let starts = &self.starts.times;
+        let first = starts.partition_point(|&known| known < start);
+        (first..count_until(starts, first, start)).find(|&position| self.tails[position].id == id)
+    }
+
+    /// Tells for each pixel whether a span reaches into it whose id passes a test.
+    pub(crate) fn marks(&self, window: &Window, is_marked: impl Fn(u32) -> bool) -> Vec<bool> {
+        let mut marks = vec![false; window.width];
+        let pixel_of = |time: u64| {
+            let offset = time.saturating_sub(window.range.start) as f64;
+            ((offset / window.time_per_pixel()) as usize).min(window.width - 1)
+        };
+        let mut positions = self.positions_in(&window.range);
+        while let Some(position) = positions.find(|&at| is_marked(self.tails[at].id)) {
+            let start = self.starts.times[position];
+            let last = pixel_of(self.tails[position].end.max(start));
+            marks[pixel_of(start)..=last].fill(true);
+            // Of the other spans that start in that pixel, only the last can reach a further one.
+            let in_pixel = count_until(&self.starts.times, position, window.edge(last + 1));
+            positions.start = positions.start.max(in_pixel.saturating_sub(1));
+        }
+        marks
     }
 
     /// Returns the total time for which spans were open until `time`. The total may wrap.
@@ -184,7 +259,7 @@ fn most_open_at_once(starts: &[u64], ends: &[u64]) -> usize {
 
 /// Makes a track of each group of spans, on all cores.
 pub(crate) fn index_all<Key: Ord + Send>(
-    groups: BTreeMap<Key, Vec<NamedSpan>>,
+    groups: BTreeMap<Key, Vec<TrackSpan>>,
 ) -> BTreeMap<Key, Track> {
     let groups = Vec::from_iter(groups);
     let tracks = parallel::map(groups, |(key, spans)| (key, Track::new(spans)));
@@ -192,14 +267,14 @@ pub(crate) fn index_all<Key: Ord + Send>(
 }
 
 /// Sorts spans for [`stack`] so that a span lies above those that it encloses.
-pub(crate) fn sort_outermost_first(spans: &mut [NamedSpan]) {
+pub(crate) fn sort_outermost_first(spans: &mut [TrackSpan]) {
     spans.sort_by_key(|span| (span.times.start, Reverse(span.times.end)));
 }
 
 /// Deals spans out into rows, by depth, so that none hides another. They must be sorted by start.
-pub(crate) fn stack(spans: Vec<NamedSpan>) -> BTreeMap<usize, Vec<NamedSpan>> {
+pub(crate) fn stack(spans: Vec<TrackSpan>) -> BTreeMap<usize, Vec<TrackSpan>> {
     let mut layout = RowAllocator::default();
-    let mut rows = BTreeMap::<usize, Vec<NamedSpan>>::new();
+    let mut rows = BTreeMap::<usize, Vec<TrackSpan>>::new();
     for span in spans {
         let depth = layout.place(span.times.start, span.times.end);
         rows.entry(depth.min(MAX_DEPTH)).or_default().push(span);
@@ -213,14 +288,35 @@ mod tests {
 
     #[test]
     fn a_pixel_has_the_mean_number_of_open_spans() {
-        let spans = [0..10, 4..6].map(|times| NamedSpan { times, name: 0 });
+        let spans = [0..10, 4..6].map(|times| TrackSpan { times, id: 0 });
         let track = Track::new(spans.to_vec());
         let window = Window {
             range: 0..16,
             width: 2,
+            zero: 0,
         };
         let means: Vec<f64> = track.pixels(&window).map(|pixel| pixel.mean_open).collect();
         assert_eq!(means, [1.25, 0.25]);
         assert_eq!(track.peak, 2);
+    }
+
+    #[test]
+    fn a_span_among_many_is_found_and_marked() {
+        let span = |id: u32| TrackSpan {
+            times: 10 * u64::from(id)..10 * u64::from(id) + 4,
+            id,
+        };
+        let track = Track::new((0..100).map(span).collect());
+        let window = Window {
+            range: 0..1000,
+            width: 4,
+            zero: 0,
+        };
+        let marks = track.marks(&window, |id| id == 3 || id == 60);
+        assert_eq!(marks, [true, false, true, false]);
+        assert_eq!(track.nearest(32), Some((3, 0)));
+        assert_eq!(track.nearest(38), Some((4, 2)));
+        assert_eq!(track.span_at(38).map(|span| span.id), None);
+        assert_eq!(track.position_of(600, 60), Some(60));
     }
 }

@@ -7,21 +7,13 @@ use std::collections::BTreeMap;
 use gpmu_analysis::trace::{Selection, markers, occupancy};
 use gpmu_profile::trace::Trace;
 use gpmu_profile::{Name, Names};
-use gpmu_session::table::{NAME_WIDTH, clip};
+use gpmu_session::table::{NAME_WIDTH, kernel_labels};
 use gpmu_sqtt::Place;
 
-use super::colour::NAME_COLOURS;
-use super::track::{self, NamedSpan, Track};
-
-/// The most kernels that get a plot and a place in the legend. There are no more colours than this.
-const MAX_KERNELS: usize = NAME_COLOURS as usize;
-
-/// Markers that are nested this deep, or deeper, are left out.
-const MAX_MARKER_DEPTH: usize = 8;
-
-/// Markers take their colours from the middle of the palette on, so that the first markers differ
-/// from the first kernels, whose waves are drawn just above them.
-const FIRST_MARKER_COLOUR: u32 = NAME_COLOURS / 2;
+use super::colour::{Colour, RANKED_COLOURS};
+use super::row::SpanStyle;
+use super::track::{self, MAX_DEPTH, Track, TrackSpan};
+use crate::destination::Destination;
 
 /// A CU of the GPU, or from gfx10 on a WGP.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,9 +41,60 @@ impl SlotId {
 
 /// The lifetimes of all waves of one kernel.
 pub(crate) struct KernelTrack {
-    /// The number that [`kernel_name`] takes.
-    pub(crate) name: u32,
+    /// The kernel's index in the trace.
+    pub(crate) kernel: u32,
     pub(crate) track: Track,
+}
+
+/// How the waves and the dispatches of each kernel look. A span's id is the index of its kernel.
+pub(crate) struct KernelStyles {
+    names: Vec<String>,
+    labels: Vec<String>,
+    colours: Vec<Colour>,
+}
+
+impl KernelStyles {
+    fn new(trace: &Trace, ranked: &[KernelTrack]) -> Self {
+        let names = Vec::from_iter(trace.kernels.iter().map(|kernel| kernel.name.as_str()));
+        let mut colours = vec![Colour::OTHER_KERNEL; names.len()];
+        for (rank, track) in ranked.iter().enumerate() {
+            colours[track.kernel as usize] = Colour::of_rank(rank);
+        }
+        Self {
+            labels: kernel_labels(&names, NAME_WIDTH),
+            names: names.into_iter().map(String::from).collect(),
+            colours,
+        }
+    }
+
+    /// Returns the destination of the kernel at an index.
+    pub(crate) fn destination(&self, kernel: u32) -> Destination {
+        Destination::kernel(&self.names[kernel as usize])
+    }
+}
+
+impl SpanStyle for KernelStyles {
+    fn colour(&self, id: u32) -> Colour {
+        self.colours[id as usize]
+    }
+
+    fn text(&self, id: u32) -> String {
+        self.labels[id as usize].clone()
+    }
+}
+
+/// The names of the markers. A span's id is the number of its name.
+#[derive(Default)]
+pub(crate) struct MarkerStyles(Names);
+
+impl SpanStyle for MarkerStyles {
+    fn colour(&self, _id: u32) -> Colour {
+        Colour::SCOPE
+    }
+
+    fn text(&self, id: u32) -> String {
+        self.0.get(Name(id)).into()
+    }
 }
 
 /// All tracks of one thread trace.
@@ -66,78 +109,65 @@ pub(crate) struct WaveTracks {
     pub(crate) slots: BTreeMap<SlotId, Track>,
     /// The markers, by wave slot and depth.
     markers: BTreeMap<(SlotId, usize), Track>,
-    marker_names: Names,
+    /// The number of further kernels that had waves.
+    pub(crate) other_kernels: usize,
+    pub(crate) kernel_styles: KernelStyles,
+    pub(crate) marker_styles: MarkerStyles,
 }
 
 impl WaveTracks {
     /// Indexes the dispatches, the wave lifetimes and the markers of a trace.
     pub(crate) fn new(trace: &Trace) -> Self {
-        let mut cus = BTreeMap::<CuId, Vec<NamedSpan>>::new();
-        let mut slots = BTreeMap::<SlotId, Vec<NamedSpan>>::new();
-        let mut kernels = BTreeMap::<u32, Vec<NamedSpan>>::new();
+        let mut cus = BTreeMap::<CuId, Vec<TrackSpan>>::new();
+        let mut slots = BTreeMap::<SlotId, Vec<TrackSpan>>::new();
+        let mut kernels = BTreeMap::<u32, Vec<TrackSpan>>::new();
         for (engine, lifetime, times) in occupancy::lifetimes(trace, &Selection::default()) {
             let slot = SlotId {
                 se: engine.se,
                 place: lifetime.place(),
             };
-            let name = kernel_number(lifetime.kernel());
-            let span = NamedSpan { times, name };
+            let id = lifetime.kernel().into();
+            let span = TrackSpan { times, id };
             cus.entry(slot.cu()).or_default().push(span.clone());
             slots.entry(slot).or_default().push(span.clone());
-            kernels.entry(name).or_default().push(span);
+            kernels.entry(id).or_default().push(span);
         }
-        let mut marker_names = Names::default();
+        let mut marker_styles = MarkerStyles::default();
+        let other_kernels = kernels.len().saturating_sub(RANKED_COLOURS);
+        let kernels = busiest_kernels(kernels);
         Self {
             dispatches: dispatch_tracks(trace),
-            kernels: busiest_kernels(kernels),
+            kernel_styles: KernelStyles::new(trace, &kernels),
+            kernels,
+            other_kernels,
             cus: track::index_all(cus),
             slots: track::index_all(slots),
-            markers: marker_tracks(trace, &mut marker_names),
-            marker_names,
+            markers: marker_tracks(trace, &mut marker_styles.0),
+            marker_styles,
         }
     }
 
     /// Returns the marker tracks of a wave slot, outermost first.
     pub(crate) fn markers_of(&self, slot: SlotId) -> impl Iterator<Item = &Track> {
-        let tracks = self.markers.range((slot, 0)..(slot, MAX_MARKER_DEPTH));
+        let tracks = self.markers.range((slot, 0)..=(slot, MAX_DEPTH));
         tracks.map(|(_, track)| track)
     }
-
-    /// Returns the name of a span on a marker track.
-    pub(crate) fn marker_name(&self, number: u32) -> String {
-        let name = Name(number - FIRST_MARKER_COLOUR);
-        self.marker_names.get(name).into()
-    }
 }
 
-/// Numbers a kernel by its index in the trace. Index 0 is the unknown kernel, which is rare, so the
-/// numbers are shifted to give the first real kernel the first colour.
-fn kernel_number(index: u16) -> u32 {
-    u32::from(index).wrapping_sub(1)
-}
-
-/// Returns the name of a span on a track of waves or dispatches.
-pub(crate) fn kernel_name(trace: &Trace, number: u32) -> String {
-    match trace.kernels.get(number.wrapping_add(1) as usize) {
-        Some(kernel) => clip(&kernel.name, NAME_WIDTH),
-        None => String::new(),
-    }
-}
-
-fn busiest_kernels(lifetimes: BTreeMap<u32, Vec<NamedSpan>>) -> Vec<KernelTrack> {
+fn busiest_kernels(lifetimes: BTreeMap<u32, Vec<TrackSpan>>) -> Vec<KernelTrack> {
     let mut kernels = Vec::from_iter(lifetimes);
     kernels.sort_by_cached_key(|(_, spans)| Reverse(total_time(spans)));
-    kernels.truncate(MAX_KERNELS);
+    kernels.truncate(RANKED_COLOURS);
     kernels
         .into_iter()
-        .map(|(name, spans)| KernelTrack {
-            name,
+        .map(|(kernel, spans)| KernelTrack {
+            kernel,
             track: Track::new(spans),
         })
         .collect()
 }
 
-fn total_time(spans: &[NamedSpan]) -> u128 {
+fn total_time(spans: &[TrackSpan]) -> u128 {
     spans
         .iter()
         .map(|span| u128::from(span.times.end - span.times.start))
@@ -147,9 +177,9 @@ fn total_time(spans: &[NamedSpan]) -> u128 {
 fn dispatch_tracks(trace: &Trace) -> BTreeMap<usize, Track> {
     let mut spans = Vec::new();
     for dispatch in occupancy::dispatches(trace) {
-        spans.push(NamedSpan {
+        spans.push(TrackSpan {
             times: dispatch.begin..dispatch.end,
-            name: kernel_number(dispatch.index),
+            id: dispatch.index.into(),
         });
     }
     spans.sort_by_key(|span| span.times.start);
@@ -158,21 +188,19 @@ fn dispatch_tracks(trace: &Trace) -> BTreeMap<usize, Track> {
 
 /// Indexes the markers by wave slot and depth, and adds their names to `names`.
 fn marker_tracks(trace: &Trace, names: &mut Names) -> BTreeMap<(SlotId, usize), Track> {
-    let mut rows = BTreeMap::<(SlotId, usize), Vec<NamedSpan>>::new();
+    let mut rows = BTreeMap::<(SlotId, usize), Vec<TrackSpan>>::new();
     for marker in markers::markers(trace, &Selection::default()) {
-        if marker.depth >= MAX_MARKER_DEPTH {
-            continue;
-        }
         let slot = SlotId {
             se: marker.se,
             place: marker.place(),
         };
-        let Name(number) = names.add(&marker.name);
-        let span = NamedSpan {
+        let Name(id) = names.add(&marker.name);
+        let span = TrackSpan {
             times: marker.begin..marker.end.unwrap_or(marker.begin),
-            name: number + FIRST_MARKER_COLOUR,
+            id,
         };
-        rows.entry((slot, marker.depth)).or_default().push(span);
+        let depth = marker.depth.min(MAX_DEPTH);
+        rows.entry((slot, depth)).or_default().push(span);
     }
     track::index_all(rows)
 }

@@ -10,9 +10,16 @@ pub(crate) struct Window {
     pub(crate) range: Range<u64>,
     /// The number of pixels, which is at least 1.
     pub(crate) width: usize,
+    /// The time that the page calls 0. The host's first calls can come before it.
+    pub(crate) zero: u64,
 }
 
 impl Window {
+    /// Returns a time as the page counts it.
+    pub(crate) fn page_time(&self, time: u64) -> i64 {
+        page_time(time, self.zero)
+    }
+
     /// Returns the time at which a pixel starts.
     #[inline]
     pub(crate) fn edge(&self, pixel: usize) -> u64 {
@@ -30,10 +37,15 @@ impl Window {
     pub(crate) fn narrowed_to(&self, max_width: usize) -> Self {
         let duration = (self.range.end - self.range.start) as usize;
         Self {
-            range: self.range.clone(),
             width: self.width.min(max_width).min(duration).max(1),
+            ..self.clone()
         }
     }
+}
+
+/// Returns how much later than `zero` a time is. The result is negative for an earlier time.
+pub(crate) fn page_time(time: u64, zero: u64) -> i64 {
+    time.wrapping_sub(zero) as i64
 }
 
 /// Counts the sorted `times` that are at or before `time`, given that the first `known` of them

@@ -1,9 +1,8 @@
-/** The time axis of a timeline: which range it shows, and how it pans and zooms. */
+/** The time axis of a timeline: which range it shows and which it has selected, and its units. */
 
 import { clamp, formatDuration, formatNumber } from "../format.js";
-import { adjust, state } from "../state.js";
-
-/** @import { Status } from "../routes.js" */
+import { SELECT_NOTHING } from "../links.js";
+import { adjust, navigate, showingCycles, state } from "../state.js";
 
 /**
  * A range of time, in the units of its axis.
@@ -28,17 +27,12 @@ export class TimeAxis {
 
   /**
    * Makes the axis of a thread trace or of a recording.
-   * @param {Status} status
    * @param {Clock} clock
+   * @param {[number, number]} whole The start and the end of the capture.
    */
-  constructor(status, clock) {
+  constructor(clock, [from, to]) {
     this.countsCycles = clock === "cycles";
-    if (this.countsCycles) {
-      const [from, to] = status.trace?.span ?? [0, 1];
-      this.#whole = { from, to };
-    } else {
-      this.#whole = { from: 0, to: status.duration_ns ?? 1 };
-    }
+    this.#whole = { from, to };
   }
 
   /**
@@ -56,19 +50,29 @@ export class TimeAxis {
   }
 
   /**
-   * Shows a range, moved if necessary so that it lies inside the whole.
+   * Returns a range, moved if necessary so that it lies inside the whole. Null is the whole.
+   * @param {number} from
+   * @param {number} to
+   * @returns {Range | null}
+   */
+  fit(from, to) {
+    const whole = this.#whole;
+    const length = Math.max(SHORTEST_RANGE, Math.round(to - from));
+    if (length >= whole.to - whole.from) {
+      return null;
+    }
+    const start = Math.round(clamp(from, whole.from, whole.to - length));
+    return { from: start, to: start + length };
+  }
+
+  /**
+   * Shows a range, as far as it lies inside the whole.
    * @param {number} from
    * @param {number} to
    */
   show(from, to) {
-    const whole = this.#whole;
-    const length = Math.max(SHORTEST_RANGE, Math.round(to - from));
-    if (length >= whole.to - whole.from) {
-      this.showAll();
-      return;
-    }
-    const start = Math.round(clamp(from, whole.from, whole.to - length));
-    this.#setRange(start, start + length);
+    const range = this.fit(from, to);
+    this.#setRange(range?.from ?? null, range?.to ?? null);
   }
 
   /** Shows the whole capture. */
@@ -96,6 +100,30 @@ export class TimeAxis {
     const { from, to } = this.range();
     const distance = share * (to - from);
     this.show(from + distance, to + distance);
+  }
+
+  /**
+   * Returns the selected range, if there is one.
+   * @returns {Range | null}
+   */
+  selection() {
+    const from = this.countsCycles ? state.first : state.since;
+    const to = this.countsCycles ? state.last : state.until;
+    return from !== null && to !== null && from < to ? { from, to } : null;
+  }
+
+  /**
+   * Selects a range, or nothing. In a recording, that takes the place of any other selection.
+   * @param {Range | null} range
+   */
+  select(range) {
+    const from = range?.from ?? null;
+    const to = range?.to ?? null;
+    if (this.countsCycles) {
+      navigate({ first: from, last: to });
+    } else {
+      navigate({ ...SELECT_NOTHING, finding: null, since: from, until: to });
+    }
   }
 
   /** Returns the text at the left of the ruler. */
@@ -128,6 +156,8 @@ export class TimeAxis {
    * @param {number | null} to
    */
   #setRange(from, to) {
-    adjust(this.countsCycles ? { from, to } : { start: from, end: to });
+    adjust(
+      this.countsCycles ? showingCycles(from, to) : { start: from, end: to },
+    );
   }
 }

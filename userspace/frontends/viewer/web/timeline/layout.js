@@ -16,15 +16,18 @@ import { clamp } from "../format.js";
 /** The height of a group's heading. */
 export const HEADING_HEIGHT = 20;
 
-const MIN_PLOT_HEIGHT = 26;
+const MIN_PLOT_HEIGHT = 30;
 const MIN_TRACK_HEIGHT = 14;
 const BOTTOM_MARGIN = 4;
 
 /** Rows grow to at most this multiple of their least height, however much room there is. */
-const MAX_STRETCH = 3;
+const MAX_STRETCH = 2.5;
+
+/** A track grows no further than this, since it holds only one line of text. */
+const MAX_TRACK_HEIGHT = 24;
 
 /** The multiple for a timeline that takes its height from its rows. */
-const NATURAL_STRETCH = 1.6;
+const NATURAL_STRETCH = 1.4;
 
 /**
  * Places the rows, and returns them with their total height.
@@ -39,7 +42,11 @@ export function layOut(rows, room) {
   for (const [index, row] of rows.entries()) {
     const hasHeading = startsGroup(rows, index);
     const top = hasHeading ? bottom + HEADING_HEIGHT : bottom;
-    const height = Math.floor(minHeight(row) * stretch);
+    const stretched = Math.floor(minHeight(row) * stretch);
+    const height = Math.min(
+      stretched,
+      row.values ? Infinity : MAX_TRACK_HEIGHT,
+    );
     placed.push({ row, top, height, hasHeading });
     bottom = top + height;
   }
@@ -60,7 +67,7 @@ function stretchToFill(rows, room) {
     }
     stretchable += minHeight(row);
   }
-  return clamp((room - fixed) / stretchable, 1, MAX_STRETCH);
+  return clamp((room - fixed) / (stretchable || 1), 1, MAX_STRETCH);
 }
 
 /**
@@ -73,9 +80,25 @@ function startsGroup(rows, index) {
 }
 
 /**
- * Returns the least height of a row.
+ * Returns the least height of a row. That of a folded group has only its heading.
  * @param {Row} row
  */
 function minHeight(row) {
+  if (row.is_folded) {
+    return 0;
+  }
   return row.values ? MIN_PLOT_HEIGHT : MIN_TRACK_HEIGHT;
+}
+
+/**
+ * Returns the index of the first row that reaches into some heights, and of the row after the last.
+ * @param {PlacedRow[]} rows
+ * @param {number} top
+ * @param {number} bottom
+ * @returns {[number, number]}
+ */
+export function rowsBetween(rows, top, bottom) {
+  const above = rows.filter((placed) => placed.top + placed.height < top);
+  const begun = rows.filter((placed) => placed.top <= bottom);
+  return [above.length, begun.length];
 }

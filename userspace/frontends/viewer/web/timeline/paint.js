@@ -5,18 +5,32 @@
  * letter for each pixel, or as separate spans once it is zoomed in far enough, or as both.
  */
 
-import { formatCompact } from "../format.js";
 import { LETTER_COLOURS, STALL_COLOUR, canvasColour } from "../palette.js";
 import { state } from "../state.js";
-import { HEADING_HEIGHT } from "./layout.js";
-import { FONT, LABELS_WIDTH, LABEL_INDENT, fitText, xOf } from "./surface.js";
+import { paintFlows } from "./flows.js";
+import { paintPlot, paintPlotLabel } from "./plot.js";
+import {
+  HALF_PIXEL,
+  LABELS_WIDTH,
+  LABEL_INDENT,
+  fitText,
+  freeXOf,
+  xOf,
+} from "./surface.js";
 
-/** @import { Row, Span } from "../routes.js" */
+/** @import { Flow, Row, Span } from "../routes.js" */
+/** @import { Range } from "./axis.js" */
 /** @import { PlacedRow } from "./layout.js" */
+/** @import { Extent } from "./plot.js" */
 /** @import { Surface } from "./surface.js" */
 
-/** A line that is one pixel wide is sharp only if it runs through the middles of pixels. */
-const HALF_PIXEL = 0.5;
+/**
+ * What the server has drawn.
+ * @typedef {object} Picture
+ * @property {PlacedRow[]} rows
+ * @property {Flow[]} flows
+ * @property {Range} range The range that the pixels are of. During a pan, the surface has another.
+ */
 
 /** The gap above and below a track. */
 const TRACK_MARGIN = 1;
@@ -39,22 +53,14 @@ const MIN_WIDTH_FOR_TEXT = 30;
 const SPAN_TEXT_INDENT = 4;
 const SPAN_TEXT_PADDING = 6;
 
-/** The gaps above and below a plot. */
-const PLOT_TOP_MARGIN = 3;
-const PLOT_BOTTOM_MARGIN = 1;
+const LABEL_WIDTH = LABELS_WIDTH - LABEL_INDENT - 4;
 
-/** The value at the top of a plot's scale is written this far left of it, and below its top. */
-const SCALE_TEXT_GAP = 5;
-const SCALE_TEXT_Y = 8;
+/** During a search, all that does not match is covered with the page's colour at this opacity. */
+const VEIL_OPACITY = 0.55;
+const MARK_HEIGHT = 3;
 
-/** A plot's label is this far above the plot's bottom, and a heading this far above its row. */
-const PLOT_LABEL_RAISE = 9;
-const HEADING_RAISE = 8;
-
-const LABEL_WIDTH = LABELS_WIDTH - 20;
-/** In a plot that is lower than this, the label is beside the scale's text and has less room. */
-const TWO_LINE_PLOT_HEIGHT = 28;
-const LABEL_WIDTH_BESIDE_SCALE = LABELS_WIDTH - 50;
+/** The selected item is outlined at least this wide, so that a short one can be found. */
+const MIN_OUTLINE_WIDTH = 5;
 
 /** An off-screen canvas for the tracks' pixels, since `putImageData` cannot stretch them. */
 const staging = document.createElement("canvas");
@@ -62,33 +68,39 @@ const staging = document.createElement("canvas");
 /**
  * Paints the rows that are on screen.
  * @param {Surface} surface
- * @param {PlacedRow[]} rows
+ * @param {Picture} picture
  * @param {number} scrollTop How far the rows are scrolled.
+ * @param {PlacedRow} [cursor] The row that the keyboard is on.
  */
-export function paintRows(surface, rows, scrollTop) {
+export function paintRows(surface, picture, scrollTop, cursor) {
+  const { context, width } = surface;
   const scrollBottom = scrollTop + surface.height;
-  const visible = rows.filter(
-    ({ top, height }) =>
-      top + height > scrollTop && top - HEADING_HEIGHT < scrollBottom,
+  const visible = picture.rows.filter(
+    ({ top, height }) => top + height > scrollTop && top < scrollBottom,
   );
-  const withPixels = visible.filter(({ row }) => !row.values && row.colours);
+  const left = freeXOf(surface, picture.range.from);
+  const extent = { left, width: freeXOf(surface, picture.range.to) - left };
 
-  surface.context.translate(0, -scrollTop);
-  paintPixels(surface, withPixels);
+  context.save();
+  context.translate(0, -scrollTop);
   for (const placed of visible) {
-    if (placed.row.values) {
-      paintPlot(surface, placed, placed.row.values);
-    }
+    paintLabel(surface, placed, placed === cursor);
+  }
+  context.beginPath();
+  context.rect(LABELS_WIDTH, scrollTop, width, surface.height);
+  context.clip();
+  const withPixels = visible.filter(({ row }) => !row.values && row.colours);
+  paintPixels(surface, withPixels, extent);
+  for (const placed of visible) {
+    paintPlot(surface, placed, extent);
     for (const span of placed.row.spans) {
       paintSpan(surface, placed, span);
     }
-    paintLabel(surface, placed);
+    paintMarks(surface, placed, extent);
     outlineChosen(surface, placed);
-    if (placed.hasHeading) {
-      paintHeading(surface, placed);
-    }
   }
-  surface.context.translate(0, scrollTop);
+  paintFlows(surface, picture.rows, picture.flows);
+  context.restore();
 }
 
 /**
@@ -96,8 +108,9 @@ export function paintRows(surface, rows, scrollTop) {
  * is then stretched over its row. That is far quicker than a rectangle for each pixel.
  * @param {Surface} surface
  * @param {PlacedRow[]} tracks
+ * @param {Extent} extent
  */
-function paintPixels({ context, width }, tracks) {
+function paintPixels({ context }, tracks, { left, width }) {
   if (tracks.length === 0) {
     return;
   }
@@ -114,7 +127,7 @@ function paintPixels({ context, width }, tracks) {
       line,
       row.colours.length,
       1,
-      LABELS_WIDTH,
+      left,
       top + TRACK_MARGIN,
       width,
       height - 2 * TRACK_MARGIN,
@@ -162,7 +175,7 @@ function alphaOfLevel(digitCode) {
  * @param {Span} span
  */
 function paintSpan(surface, { top, height }, span) {
-  if (span.to < surface.range.from) {
+  if (span.to < surface.range.from || span.from > surface.range.to) {
     return;
   }
   const { context } = surface;
@@ -176,8 +189,10 @@ function paintSpan(surface, { top, height }, span) {
 
   context.fillStyle = colour.css;
   context.fillRect(issue, boxTop, Math.max(right - issue, 1), boxHeight);
-  context.fillStyle = canvasColour(STALL_COLOUR).css;
-  context.fillRect(left, boxTop, issue - left, boxHeight);
+  if (issue > left) {
+    context.fillStyle = canvasColour(STALL_COLOUR).css;
+    context.fillRect(left, boxTop, issue - left, boxHeight);
+  }
   if (width > MIN_WIDTH_FOR_GAP) {
     context.clearRect(right - 1, boxTop, 1, boxHeight);
   }
@@ -202,66 +217,56 @@ function paintSpan(surface, { top, height }, span) {
 }
 
 /**
- * Paints a plot as bars that rise from 0, and writes the top of its scale beside it.
+ * Veils the pixels of a track that do not match a search, and underlines those that do.
  * @param {Surface} surface
  * @param {PlacedRow} placed
- * @param {(number | null)[]} values
+ * @param {Extent} extent
  */
-function paintPlot({ context, width }, { row, top, height }, values) {
-  const [min, max] = row.scale;
-  const plotTop = top + PLOT_TOP_MARGIN;
-  const plotHeight = height - PLOT_TOP_MARGIN - PLOT_BOTTOM_MARGIN;
-  const valueWidth = width / values.length;
-  /** @type {(index: number) => number} */
-  const x = (index) => LABELS_WIDTH + Math.round(index * valueWidth);
-  /** @type {(value: number) => number} */
-  const y = (value) =>
-    plotTop + plotHeight * (1 - (value - min) / (max - min || 1));
-
-  context.fillStyle = canvasColour("panel").css;
-  context.fillRect(LABELS_WIDTH, plotTop, width, plotHeight);
-
-  // Equal neighbours are painted as one bar.
-  context.fillStyle = canvasColour(LETTER_COLOURS[row.colours]).css;
-  let first = 0;
-  for (let next = 1; next <= values.length; next++) {
-    const value = values[first];
-    if (next < values.length && values[next] === value) {
-      continue;
-    }
-    if (value) {
-      context.fillRect(x(first), y(value), x(next) - x(first), y(0) - y(value));
-    }
-    first = next;
+function paintMarks({ context }, { row, top, height }, { left, width }) {
+  const { marks } = row;
+  if (marks === undefined) {
+    return;
   }
-
-  context.fillStyle = canvasColour("faint").css;
-  context.textAlign = "right";
-  const scaleX = LABELS_WIDTH - SCALE_TEXT_GAP;
-  context.fillText(formatCompact(max), scaleX, top + SCALE_TEXT_Y);
-  context.textAlign = "left";
+  const pixel = width / marks.length;
+  for (const run of marks.matchAll(/x+| +/g)) {
+    const x = left + run.index * pixel;
+    const length = run[0].length * pixel;
+    if (run[0].startsWith("x")) {
+      context.fillStyle = canvasColour("ink").css;
+      context.fillRect(x, top + height - MARK_HEIGHT, length, MARK_HEIGHT);
+    } else {
+      context.globalAlpha = VEIL_OPACITY;
+      context.fillStyle = canvasColour("page").css;
+      context.fillRect(x, top, length, height);
+      context.globalAlpha = 1;
+    }
+  }
 }
 
 /**
  * Writes a row's label.
  * @param {Surface} surface
  * @param {PlacedRow} placed
+ * @param {boolean} hasCursor
  */
-function paintLabel({ context }, { row, top, height }) {
-  let y = top + height / 2 + HALF_PIXEL;
-  let room = LABEL_WIDTH;
-  if (row.values) {
-    y = top + height - PLOT_LABEL_RAISE;
-    if (height < TWO_LINE_PLOT_HEIGHT) {
-      room = LABEL_WIDTH_BESIDE_SCALE;
-    }
+function paintLabel(surface, placed, hasCursor) {
+  const { context } = surface;
+  const { row, top, height } = placed;
+  if (hasCursor) {
+    context.fillStyle = canvasColour("chosen").css;
+    context.fillRect(0, top, LABELS_WIDTH + surface.width, height);
   }
+  if (row.values) {
+    paintPlotLabel(surface, placed, LABEL_WIDTH);
+    return;
+  }
+  const y = top + height / 2 + HALF_PIXEL;
   context.fillStyle = canvasColour(row.chosen ? "accent" : "faint").css;
-  context.fillText(fitText(row.label, room), LABEL_INDENT, y, room);
+  context.fillText(fitText(row.label, LABEL_WIDTH), LABEL_INDENT, y);
 }
 
 /**
- * Outlines the chosen wave or CU, if it is in this row.
+ * Outlines the chosen wave, CU or item, if it is in this row.
  * @param {Surface} surface
  * @param {PlacedRow} placed
  */
@@ -269,29 +274,16 @@ function outlineChosen(surface, { row, top, height }) {
   if (!row.chosen) {
     return;
   }
+  const { context, range } = surface;
   const [from, to] = row.chosen;
-  if (to <= surface.range.from) {
+  if (to < range.from || from > range.to) {
     return;
   }
   const left = xOf(surface, from);
   const right = xOf(surface, to);
-  surface.context.strokeStyle = canvasColour("accent").css;
-  surface.context.strokeRect(
-    left + HALF_PIXEL,
-    top + HALF_PIXEL,
-    right - left - 1,
-    height - 1,
-  );
-}
-
-/**
- * Writes the heading of the group that a row starts.
- * @param {Surface} surface
- * @param {PlacedRow} placed
- */
-function paintHeading({ context }, { row, top }) {
-  context.fillStyle = canvasColour("ink").css;
-  context.font = `600 ${FONT}`;
-  context.fillText(row.group, LABEL_INDENT, top - HEADING_RAISE);
-  context.font = FONT;
+  const width = Math.max(right - left, MIN_OUTLINE_WIDTH);
+  context.strokeStyle = canvasColour("ink").css;
+  context.lineWidth = 2;
+  context.strokeRect((left + right - width) / 2, top + 1, width, height - 2);
+  context.lineWidth = 1;
 }

@@ -1,4 +1,4 @@
-/** Paints the ruler above a timeline, and the range that the user measures. Sizes are in pixels. */
+/** Paints the ruler above a timeline, and the range that the user selects. Sizes are in pixels. */
 
 import { canvasColour } from "../palette.js";
 import { CHARACTER_WIDTH, LABELS_WIDTH, LABEL_INDENT, xOf } from "./surface.js";
@@ -21,8 +21,8 @@ const ROUND_FACTORS = [1, 2, 5];
 /** The room on each side of a text. */
 const TEXT_PADDING = 6;
 
-/** The opacity of the shade over the measured part of the rows. */
-const MEASURE_OPACITY = 0.22;
+/** The opacity of the shade over the selected part of the rows. */
+const SELECTION_OPACITY = 0.18;
 
 /**
  * Paints the axis's title, and ticks at round times.
@@ -58,30 +58,33 @@ function roundStep(minimum) {
 }
 
 /**
- * Shades the measured range over the rows.
+ * Shades the selected range over the rows.
  * @param {Surface} surface
- * @param {Range} measured
+ * @param {Range} selected
  */
-export function shadeMeasured(surface, measured) {
+export function shadeSelection(surface, selected) {
   const { context, height } = surface;
-  const left = xOf(surface, measured.from);
-  const right = xOf(surface, measured.to);
+  const left = xOf(surface, selected.from);
+  const right = xOf(surface, selected.to);
   context.fillStyle = canvasColour("accent").css;
-  context.globalAlpha = MEASURE_OPACITY;
+  context.globalAlpha = SELECTION_OPACITY;
   context.fillRect(left, 0, right - left, height);
   context.globalAlpha = 1;
 }
 
 /**
- * Marks the measured range on the ruler, with a text in its middle.
+ * Marks the selected range on the ruler, with a text in its middle.
  * @param {Surface} surface
- * @param {Range} measured
+ * @param {Range} selected
  * @param {string} text
  */
-export function labelMeasured(surface, measured, text) {
-  const { context, width, height } = surface;
-  const left = xOf(surface, measured.from);
-  const right = xOf(surface, measured.to);
+export function labelSelection(surface, selected, text) {
+  const { context, width, height, range } = surface;
+  if (selected.to < range.from || selected.from > range.to) {
+    return;
+  }
+  const left = xOf(surface, selected.from);
+  const right = xOf(surface, selected.to);
   context.fillStyle = canvasColour("accent").css;
   context.fillRect(left, 0, right - left, height);
 

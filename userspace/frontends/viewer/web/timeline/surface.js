@@ -19,7 +19,7 @@ import { clamp } from "../format.js";
 export const LABELS_WIDTH = 184;
 
 /** The distance of a label from the left edge. */
-export const LABEL_INDENT = 14;
+export const LABEL_INDENT = 26;
 
 export const FONT = "11px system-ui, sans-serif";
 
@@ -28,6 +28,12 @@ export const CHARACTER_WIDTH = 6.2;
 
 /** A time far off screen is drawn this far outside it, which is enough to hide an outline. */
 const OVERHANG = 2;
+
+/** A canvas draws lines wrongly if their ends are much further away than this. */
+const FAR_AWAY = 1e6;
+
+/** A line that is one pixel wide is sharp only if it runs through the middles of pixels. */
+export const HALF_PIXEL = 0.5;
 
 /** A text is left out if there is room for fewer characters than this. */
 const MIN_CHARACTERS = 4;
@@ -65,13 +71,23 @@ export function prepareSurface(canvas, range, width, height) {
 }
 
 /**
+ * Returns the x coordinate of a time, which may be outside the range's part of the canvas.
+ * @param {Surface} surface
+ * @param {number} time
+ */
+export function freeXOf({ range, width }, time) {
+  const share = (time - range.from) / (range.to - range.from);
+  return LABELS_WIDTH + clamp(share * width, -FAR_AWAY, FAR_AWAY);
+}
+
+/**
  * Returns the x coordinate of a time. It is never among the labels.
  * @param {Surface} surface
  * @param {number} time
  */
-export function xOf({ range, width }, time) {
-  const share = (time - range.from) / (range.to - range.from);
-  return LABELS_WIDTH + clamp(share * width, 0, width + OVERHANG);
+export function xOf(surface, time) {
+  const right = LABELS_WIDTH + surface.width + OVERHANG;
+  return clamp(freeXOf(surface, time), LABELS_WIDTH, right);
 }
 
 /**

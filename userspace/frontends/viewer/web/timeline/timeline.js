@@ -1,42 +1,52 @@
 /**
- * A timeline: rows over time, which the user can zoom, pan, measure and click.
+ * A timeline: rows over time, which the user can zoom, pan, fold, select in and click.
  *
- * The page never holds a capture's events. On each change of the range it asks the server for rows
- * that fit its pixels. All sizes here are in pixels.
+ * The page never holds a capture's events. On each change of the range it asks the server for the
+ * rows that are on screen, drawn to fit its pixels. All sizes here are in pixels.
  */
 
-import { ask, coalesce } from "../api.js";
-import { div, fill, hideTooltip, make, showTooltip, span } from "../dom.js";
+import { coalesce } from "../api.js";
+import { div, fill, make } from "../dom.js";
+import { entriesOf } from "../fields.js";
 import { clamp, formatNumber } from "../format.js";
-import { LETTER_COLOURS, swatch } from "../palette.js";
-import { navigate, state } from "../state.js";
-import { TimeAxis } from "./axis.js";
-import { layOut } from "./layout.js";
+import { state } from "../state.js";
+import { groupHeading, legendEntries } from "./frame.js";
+import { TimelineInput } from "./input.js";
+import { HEADING_HEIGHT, layOut, rowsBetween } from "./layout.js";
 import { paintRows } from "./paint.js";
+import { withUnit } from "./plot.js";
 import {
   RULER_HEIGHT,
-  labelMeasured,
+  labelSelection,
   paintRuler,
-  shadeMeasured,
+  shadeSelection,
 } from "./ruler.js";
 import { LABELS_WIDTH, prepareSurface } from "./surface.js";
 
-/** @import { EventDetails, Row, Status, TimelineRows, Viewport } from "../routes.js" */
-/** @import { Clock, Range } from "./axis.js" */
-/** @import { PlacedRow } from "./layout.js" */
-
-/**
- * How tall a timeline is. With `rows`, it is as tall as its rows. With `fill`, it takes all the
- * room that there is. With `share`, it does too, but leaves to its neighbours what its rows cannot
- * use.
- * @typedef {"rows" | "fill" | "share"} Sizing
- */
+/** @import { Row, TimelineRows, Viewport } from "../routes.js" */
+/** @import { Range, TimeAxis } from "./axis.js" */
+/** @import { RowActions } from "./input.js" */
+/** @import { Picture } from "./paint.js" */
 
 /**
  * @typedef {object} TimelineOptions
+ * @property {TimeAxis} axis
  * @property {(viewport: Viewport) => Promise<TimelineRows>} load Asks the server for the rows.
- * @property {Clock} [clock] The default is `cycles`.
- * @property {Sizing} [sizing] The default is `rows`.
+ * @property {() => unknown[]} inputs Returns all that the rows depend on, besides the viewport.
+ * @property {RowActions} actions
+ * @property {"rows" | "fill" | "share"} [sizing] A timeline is as tall as its rows by default. With
+ *   `fill` it takes all the room that there is, and with `share` as much of that as its rows can use.
+ * @property {boolean} [isInPage] Whether the timeline is in a page that scrolls.
+ */
+
+/**
+ * A time in a row.
+ * @typedef {object} Spot
+ * @property {Row} row
+ * @property {number} time
+ * @property {number} timePerPixel
+ * @property {string} [valueText] For a plot, its value at that time.
+ * @property {string} [meaning] For a track, what the legend says of its colour at that time.
  */
 
 const RIGHT_MARGIN = 8;
@@ -44,102 +54,111 @@ const RIGHT_MARGIN = 8;
 /** A narrower timeline is not drawn. It is usually one that is not on the page yet. */
 const MIN_WIDTH = 50;
 
-/**
- * The height of the borders, and the least that is set aside for them, the ruler and the legend.
- */
-const BORDERS_HEIGHT = 2;
-const MIN_FRAME_HEIGHT = 60;
+/** The rows up to this far above and below the screen are drawn too, for a short scroll. */
+const SPARE_HEIGHT = 100;
 
-/** A press that moves further than this is a drag, and otherwise a click. */
-const DRAG_THRESHOLD = 3;
-const PRIMARY_BUTTON = 0;
+/** This many rows are drawn before their heights are known. */
+const FIRST_ROWS = 80;
 
-/** Each pixel that the wheel scrolls scales the range by this factor. */
-const ZOOM_PER_WHEEL_PIXEL = 1.002;
-
-/** Some browsers report the wheel in lines, each of which counts as this many pixels. */
-const PIXELS_PER_WHEEL_LINE = 30;
+/** If an answer takes longer than this, the old picture is moved to where it now belongs. */
+const PATIENCE_MS = 40;
 
 export class Timeline {
   #ruler = make("canvas");
   /** The canvas is only as tall as the screen, and stays there while the rows scroll. */
   #canvas = make("canvas", { css: { position: "sticky", top: "0" } });
+  #headings = div("");
   /** An element as tall as all the rows, which gives the scroll bar its length. */
-  #content = div("", this.#canvas);
+  #content = div("", this.#canvas, this.#headings);
   #scroller = div("rows", this.#content);
   #legend = div("legend");
+  #note = make("span", { className: "note", role: "status" });
 
-  #load;
-  #sizing;
-  /** Whether a row of a wave slot can be asked for its instructions. */
-  #hasEvents;
+  #options;
+  #fills;
 
-  /**
-   * What is painted. During a pan it lags behind the state, until the server has answered. `key`
-   * tells whether the rows are still those that the state asks for.
-   * @type {{key: string, rows: PlacedRow[], range: Range, width: number}}
-   */
-  #shown = { key: "", rows: [], range: { from: 0, to: 1 }, width: 1 };
-  #legendKey = "";
+  /** @type {Picture} */
+  #picture = { rows: [], flows: [], range: { from: 0, to: 1 } };
+  /** @type {TimelineRows["legend"]} */
+  #colourMeanings = [];
+  /** The indices of the first row that has pixels, and of the row after the last. */
+  #drawnRows = [0, 0];
+  #hasGaps = false;
 
-  /**
-   * The range that the user has dragged over.
-   * @type {Range | null}
-   */
-  #measured = null;
+  /** These tell whether the picture, the headings, the legend and the outline are up to date. */
+  #keys = { picture: "", headings: "", legend: "", chosen: "" };
 
-  /**
-   * The pointer's last move, while it is over the timeline.
-   * @type {MouseEvent | null}
-   */
-  #pointer = null;
+  /** The index of the row that the keyboard is on. */
+  #cursor = -1;
+  /** @type {Range | null} */
+  #dragged = null;
 
   /**
    * Makes a timeline, which draws itself once it is on the page.
-   * @param {Status} status
    * @param {TimelineOptions} options
    */
-  constructor(status, { load, clock = "cycles", sizing = "rows" }) {
-    this.axis = new TimeAxis(status, clock);
-    this.#load = load;
-    this.#sizing = sizing;
-    this.#hasEvents = clock === "cycles" && Boolean(status.trace?.has_waves);
+  constructor(options) {
+    this.#options = options;
+    this.axis = options.axis;
+    this.#fills = (options.sizing ?? "rows") !== "rows";
     this.element = div(
-      sizing === "rows" ? "timeline" : "timeline fills",
+      this.#fills ? "timeline fills" : "timeline",
       this.#ruler,
       this.#scroller,
-      this.#legend,
+      div("foot", this.#legend, this.#note),
     );
+    const input = new TimelineInput(this, options.actions);
+    input.listenToPointer(this.#ruler, Boolean(options.isInPage));
+    input.listenToPointer(this.#canvas, Boolean(options.isInPage));
 
-    new ResizeObserver(this.update).observe(this.#scroller);
-    this.#scroller.onscroll = () => this.#paint();
-    for (const canvas of [this.#ruler, this.#canvas]) {
-      canvas.addEventListener("wheel", (event) => this.#onWheel(event), {
-        passive: false,
-      });
-      canvas.onpointerdown = (event) => this.#onPress(canvas, event);
-      canvas.onmousemove = (event) => this.#onHover(event);
-      canvas.onmouseleave = () => this.#onHover(null);
-    }
+    const scroller = this.#scroller;
+    scroller.tabIndex = 0;
+    scroller.ariaLabel = "Timeline; the arrow keys and Enter select in it";
+    scroller.onkeydown = (event) => input.onKey(event);
+    scroller.onblur = () => this.#paint();
+    scroller.onscroll = () => {
+      this.#paint();
+      this.update();
+    };
+    new ResizeObserver(this.update).observe(scroller);
   }
 
-  /** Paints the timeline, and first asks for new rows if the state or the size needs them. */
+  /** Returns the width that the range takes up. */
+  width() {
+    return this.#scroller.clientWidth - LABELS_WIDTH - RIGHT_MARGIN;
+  }
+
+  /** Paints the timeline, and first asks for new rows if the state or the screen needs them. */
   update = coalesce(async () => {
     const range = this.axis.range();
-    const width = this.#scroller.clientWidth - LABELS_WIDTH - RIGHT_MARGIN;
+    const width = this.width();
     if (width < MIN_WIDTH) {
       return;
     }
-    const key = JSON.stringify([range, width, this.#room(), rowInputs()]);
-    if (key === this.#shown.key) {
+    const folded = entriesOf(state.fold);
+    const unfolded = entriesOf(state.unfold);
+    const inputs = [range, width, folded, unfolded, this.#options.inputs()];
+    const key = JSON.stringify(inputs);
+    if (key === this.#keys.picture && this.#hasRowsOnScreen()) {
+      this.#place(this.#picture.rows.map(({ row }) => row));
       this.#paint();
       return;
     }
     const started = performance.now();
-    const answer = await this.#load({ from: range.from, to: range.to, width });
-    this.#showLegend(answer);
-    this.#shown = { key, rows: this.#placeRows(answer.rows), range, width };
+    const visible = this.#rowsNearScreen();
+    const viewport = { ...range, width, visible, folded, unfolded };
+    const impatience = setInterval(() => this.#paint(), PATIENCE_MS);
+    try {
+      this.#show(await this.#options.load(viewport), range);
+    } finally {
+      clearInterval(impatience);
+    }
+    this.#keys.picture = key;
+    this.#drawnRows = visible;
     this.#paint();
+    if (!this.#hasRowsOnScreen()) {
+      this.update();
+    }
 
     // The benchmark listens for this event, whose detail is the milliseconds that the update took.
     const detail = performance.now() - started;
@@ -147,266 +166,218 @@ export class Timeline {
     this.element.dispatchEvent(drawn);
   });
 
-  /** Shows the range that the user has dragged over, if there is one. */
-  zoomToMeasure() {
-    const measured = this.#measured;
-    this.#measured = null;
-    if (measured) {
-      this.axis.show(measured.from, measured.to);
-    }
-  }
-
-  /** Returns the height that the rows should fill, or 0 if they set the height themselves. */
-  #room() {
-    return this.#sizing === "rows" ? 0 : this.#scroller.clientHeight;
-  }
-
   /**
-   * Fills the legend, if it has changed.
-   * @param {TimelineRows} answer
+   * Returns the rows to have drawn. Those past the last row are asked for too, since an unfolded
+   * group may put some there.
+   * @returns {[number, number]}
    */
-  #showLegend({ legend, note }) {
-    const key = JSON.stringify([legend, note]);
-    if (key === this.#legendKey) {
-      return;
-    }
-    this.#legendKey = key;
-    const swatches = legend.map(([letter, text]) =>
-      swatch(LETTER_COLOURS[letter], text),
-    );
-    fill(this.#legend, ...swatches, note && span("", note));
+  #rowsNearScreen() {
+    const { rows } = this.#picture;
+    const { scrollTop, clientHeight } = this.#scroller;
+    const bottom = scrollTop + clientHeight + SPARE_HEIGHT;
+    const [first, end] = rowsBetween(rows, scrollTop - SPARE_HEIGHT, bottom);
+    return [first, end === rows.length ? end + FIRST_ROWS : end];
+  }
+
+  /** Returns whether every row on screen has its pixels. */
+  #hasRowsOnScreen() {
+    const { scrollTop, clientHeight } = this.#scroller;
+    const { rows } = this.#picture;
+    const [first, end] = rowsBetween(rows, scrollTop, scrollTop + clientHeight);
+    const [firstDrawn, endDrawn] = this.#drawnRows;
+    return first >= end || (firstDrawn <= first && end <= endDrawn);
   }
 
   /**
-   * Gives the rows their heights, and sizes the timeline for them.
+   * Takes over an answer, and scrolls to its outlined row if that is another than before.
+   * @param {TimelineRows} answer
+   * @param {Range} range
+   */
+  #show(answer, range) {
+    this.#hasGaps ||= answer.rows.some(({ values }) => values?.includes(null));
+    const legendKey = JSON.stringify([answer.legend, this.#hasGaps]);
+    if (legendKey !== this.#keys.legend) {
+      this.#keys.legend = legendKey;
+      this.#colourMeanings = answer.legend;
+      fill(this.#legend, ...legendEntries(answer, this.#hasGaps));
+    }
+    if (this.#note.textContent !== (answer.note ?? "")) {
+      this.#note.textContent = answer.note;
+    }
+    this.#picture = { rows: [], flows: answer.flows, range };
+    this.#place(answer.rows);
+
+    const chosen = answer.rows.findIndex((row) => row.chosen);
+    const { group, label, track } = answer.rows[chosen] ?? {};
+    const chosenKey = JSON.stringify([group, label, track]);
+    if (chosenKey !== this.#keys.chosen && chosen >= 0) {
+      this.#cursor = chosen;
+      this.#scrollToCursor();
+    }
+    this.#keys.chosen = chosenKey;
+  }
+
+  /**
+   * Gives the rows their heights, and the groups their headings.
    * @param {Row[]} rows
    */
-  #placeRows(rows) {
-    if (this.#sizing === "share" && rows.length > 0) {
-      const frame =
-        this.#ruler.offsetHeight + this.#legend.offsetHeight + BORDERS_HEIGHT;
-      const tallestRows = layOut(rows, Infinity).height;
-      const maxHeight = tallestRows + Math.max(frame, MIN_FRAME_HEIGHT);
-      this.element.style.maxHeight = `${maxHeight}px`;
+  #place(rows) {
+    if (this.#options.sizing === "share") {
+      const frame = this.element.offsetHeight - this.#scroller.offsetHeight;
+      const tallest = layOut(rows, Infinity).height;
+      this.element.style.maxHeight = `${frame + tallest}px`;
     }
-    const { placed, height } = layOut(rows, this.#room());
-    this.#content.style.height = `${height}px`;
-    return placed;
+    const room = this.#fills ? this.#scroller.clientHeight : 0;
+    const { placed, height } = layOut(rows, room);
+    this.#picture.rows = placed;
+    const firsts = placed.filter(({ hasHeading }) => hasHeading);
+    const places = firsts.map(({ row, top }) => [
+      row.group,
+      row.is_folded,
+      top,
+    ]);
+    const key = JSON.stringify([places, height]);
+    if (key !== this.#keys.headings) {
+      this.#keys.headings = key;
+      this.#content.style.height = `${height}px`;
+      fill(this.#headings, ...firsts.map(groupHeading));
+    }
   }
 
-  /** Paints the ruler, the rows that are on screen, and the measured range. */
+  /** Paints the ruler, the rows that are on screen, and the selected range. */
   #paint() {
-    const { rows, range, width } = this.#shown;
+    const range = this.axis.range();
+    const width = this.width();
+    if (width < MIN_WIDTH) {
+      return;
+    }
     const { clientHeight, scrollTop } = this.#scroller;
     const height = Math.min(clientHeight, this.#content.offsetHeight);
+    const hasKeyboard = this.#scroller.matches(":focus-visible");
+    const cursor = hasKeyboard ? this.#picture.rows[this.#cursor] : undefined;
     const ruler = prepareSurface(this.#ruler, range, width, RULER_HEIGHT);
     const body = prepareSurface(this.#canvas, range, width, height);
     paintRuler(ruler, this.axis);
-    paintRows(body, rows, scrollTop);
+    paintRows(body, this.#picture, scrollTop, cursor);
 
-    const measured = this.#measured;
-    if (!measured) {
-      this.#ruler.ariaLabel = null;
-      return;
-    }
-    const length = this.axis.formatLength(measured.to - measured.from);
+    const selected = this.#dragged ?? this.axis.selection();
+    const length =
+      selected && this.axis.formatLength(selected.to - selected.from);
     this.#ruler.ariaLabel = length;
-    shadeMeasured(body, measured);
-    labelMeasured(ruler, measured, `${length} · Z zooms in`);
+    if (selected) {
+      shadeSelection(body, selected);
+      labelSelection(ruler, selected, `${length} · Z zooms in`);
+    }
+  }
+
+  /**
+   * Shows the range that is being dragged over, or none.
+   * @param {Range | null} range
+   */
+  showDrag(range) {
+    this.#dragged = range;
+    this.#paint();
+  }
+
+  /** Shows the selected range, or else the outlined item or wave with some room around it. */
+  zoomToSelection() {
+    const selected = this.axis.selection();
+    const outlined = this.#picture.rows.findLast(({ row }) => row.chosen);
+    if (selected) {
+      this.axis.show(selected.from, selected.to);
+    } else if (outlined?.row.chosen) {
+      const [from, to] = outlined.row.chosen;
+      const margin = (to - from) / 4;
+      this.axis.show(from - margin, to + margin);
+    }
   }
 
   /**
    * Returns the time under the pointer.
    * @param {MouseEvent} pointer
-   * @param {Range} [range] The default is the range that is painted.
    */
-  #timeAt(pointer, { from, to } = this.#shown.range) {
+  timeAt(pointer) {
+    const { from, to } = this.axis.range();
     const left = this.#canvas.getBoundingClientRect().left + LABELS_WIDTH;
-    const share = clamp((pointer.clientX - left) / this.#shown.width, 0, 1);
+    const share = clamp((pointer.clientX - left) / this.width(), 0, 1);
     return from + share * (to - from);
   }
 
   /**
-   * Returns the row under the pointer, if there is one.
+   * Returns what is under the pointer, if it is over a row.
    * @param {MouseEvent} pointer
    */
-  #rowAt(pointer) {
-    if (pointer.target !== this.#canvas) {
-      return undefined;
-    }
+  spotAt(pointer) {
     const y = pointer.clientY - this.#content.getBoundingClientRect().top;
-    const placed = this.#shown.rows.find(
+    const placed = this.#picture.rows.find(
       ({ top, height }) => top <= y && y < top + height,
     );
-    return placed?.row;
+    const isOverRows = pointer.target === this.#canvas;
+    return placed && isOverRows
+      ? this.#spot(placed.row, this.timeAt(pointer))
+      : undefined;
+  }
+
+  /** Returns the middle of the row that the keyboard is on. */
+  cursorSpot() {
+    const { from, to } = this.axis.range();
+    const placed = this.#picture.rows[this.#cursor];
+    return placed && this.#spot(placed.row, (from + to) / 2);
   }
 
   /**
-   * Asks for the wave and the instruction at a time, if the row is a wave slot of the traced CU.
    * @param {Row} row
    * @param {number} time
+   * @returns {Spot}
    */
-  async #occupantAt(row, time) {
-    const [se, cu, simd, slot] = row.place;
-    if (!this.#hasEvents || slot === null) {
-      return null;
-    }
-    return ask("event", { se, cu, simd, slot, time });
-  }
-
-  /**
-   * Pans or zooms. Over the labels, the wheel is left to scroll the rows.
-   * @param {WheelEvent} event
-   */
-  #onWheel(event) {
-    if (event.offsetX < LABELS_WIDTH) {
-      return;
-    }
-    event.preventDefault();
-    const sideways = sidewaysDistance(event);
-    if (sideways !== 0) {
-      this.axis.pan(sideways / this.#shown.width);
-      return;
-    }
-    const isInPixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL;
-    const pixels = event.deltaY * (isInPixels ? 1 : PIXELS_PER_WHEEL_LINE);
-    const anchor = this.#timeAt(event, this.axis.range());
-    this.axis.zoom(ZOOM_PER_WHEEL_PIXEL ** pixels, anchor);
-  }
-
-  /**
-   * Follows a press until its release. A drag measures, and a click chooses.
-   * @param {HTMLCanvasElement} canvas
-   * @param {PointerEvent} press
-   */
-  #onPress(canvas, press) {
-    if (press.button !== PRIMARY_BUTTON) {
-      return;
-    }
-    canvas.setPointerCapture(press.pointerId);
-    this.#measured = null;
-    canvas.onpointermove = (move) => this.#onDrag(press, move);
-    canvas.onpointerup = (release) => {
-      canvas.onpointermove = null;
-      canvas.onpointerup = null;
-      this.#paint();
-      if (!this.#measured) {
-        this.#onClick(release);
-      }
-    };
-  }
-
-  /**
-   * Measures from where the button was pressed to where the pointer is.
-   * @param {PointerEvent} press
-   * @param {PointerEvent} move
-   */
-  #onDrag(press, move) {
-    const hasMoved = Math.abs(move.clientX - press.clientX) > DRAG_THRESHOLD;
-    if (this.#measured || hasMoved) {
-      const start = Math.round(this.#timeAt(press));
-      const end = Math.round(this.#timeAt(move));
-      this.#measured = { from: Math.min(start, end), to: Math.max(start, end) };
-    }
-    this.#paint();
-  }
-
-  /**
-   * Chooses the wave and the instruction under the pointer, or else the CU.
-   * @param {MouseEvent} click
-   */
-  async #onClick(click) {
-    const row = this.#rowAt(click);
-    if (!row) {
-      return;
-    }
-    const occupant = await this.#occupantAt(row, this.#timeAt(click));
-    const [se, cu] = row.place;
-    if (occupant) {
-      // Line 0 stands for an unknown instruction, which leaves the choice as it is.
-      const line = occupant.event?.line || state.line;
-      navigate({ wave: occupant.wave, line, pin: null });
-    } else if (cu !== null) {
-      navigate({ se, cu });
-    }
-  }
-
-  /**
-   * Notes where the pointer is, and has the tooltip follow it.
-   * @param {MouseEvent | null} pointer Is null when the pointer has left.
-   */
-  #onHover(pointer) {
-    this.#pointer = pointer;
-    this.#updateTooltip();
-  }
-
-  /** Shows what is under the pointer, unless it is over the labels or a button is down. */
-  #updateTooltip = coalesce(async () => {
-    const pointer = this.#pointer;
-    let text = "";
-    if (pointer && !pointer.buttons && pointer.offsetX >= LABELS_WIDTH) {
-      text = await this.#describe(pointer);
-    }
-    // The pointer may have moved on, or left, while the server was asked.
-    if (this.#pointer && text) {
-      showTooltip(this.#pointer, text);
-    } else {
-      hideTooltip();
-    }
-  });
-
-  /**
-   * Describes the instruction, the plot's value or the span under the pointer.
-   * @param {MouseEvent} pointer
-   */
-  async #describe(pointer) {
-    const row = this.#rowAt(pointer);
-    if (!row) {
-      return "";
-    }
-    const time = this.#timeAt(pointer);
-    const occupant = await this.#occupantAt(row, time);
-    if (occupant?.event) {
-      return this.#describeEvent(occupant.event, occupant.id);
-    }
+  #spot(row, time) {
+    const { from, to } = this.#picture.range;
+    const share = (time - from) / (to - from);
+    const spot = { row, time, timePerPixel: (to - from) / this.width() };
     if (row.values) {
-      const { from, to } = this.#shown.range;
-      const share = (time - from) / (to - from);
-      const value = row.values[Math.floor(share * row.values.length)];
-      return `${row.label}: ${formatNumber(value)}`;
+      const value = row.values[Math.floor(share * row.values.length)] ?? null;
+      const text =
+        value === null
+          ? "not measured, or not defined"
+          : withUnit(formatNumber(value), row.unit);
+      return { ...spot, valueText: `${row.label}: ${text}` };
     }
-    const under = row.spans.find(({ from, to }) => from <= time && time <= to);
-    if (under) {
-      return `${under.text}\n${this.axis.formatLength(under.to - under.from)}`;
-    }
-    return "";
+    const letter = row.colours[Math.floor(share * row.colours.length)];
+    const entry = this.#colourMeanings.find(([known]) => known === letter);
+    return { ...spot, meaning: entry?.[1] };
   }
 
   /**
-   * Describes one execution of an instruction.
-   * @param {EventDetails} event
-   * @param {number} waveId
+   * Has the keyboard go on from the row of a click.
+   * @param {Spot | undefined} spot
    */
-  #describeEvent({ text, time, duration, stall }, waveId) {
-    const length = this.axis.formatLength(duration);
-    const stalled = `of which ${formatNumber(stall)} stalled`;
-    return `${text}\n${length}, ${stalled}, from ${formatNumber(time)}; wave ${waveId}`;
+  putCursorOn(spot) {
+    const { rows } = this.#picture;
+    this.#cursor = rows.findIndex(({ row }) => row === spot?.row);
   }
-}
 
-/** Returns the parts of the state, besides the range, that the rows of any timeline depend on. */
-function rowInputs() {
-  return [state.wave, state.se, state.cu, state.definitions, state.hide];
-}
-
-/**
- * Returns how far a turn of the wheel asks to pan, or 0 if it asks to zoom. Shift turns any turn
- * into a pan, and a touchpad can scroll sideways by itself.
- * @param {WheelEvent} event
- */
-function sidewaysDistance({ shiftKey, deltaX, deltaY }) {
-  if (shiftKey) {
-    return deltaX + deltaY;
+  /**
+   * Moves the keyboard to the next or the previous row that is not folded away.
+   * @param {number} step
+   */
+  moveCursor(step) {
+    const { rows } = this.#picture;
+    let next = this.#cursor + step;
+    while (rows[next]?.row.is_folded) {
+      next += step;
+    }
+    if (rows[next]) {
+      this.#cursor = next;
+      this.#scrollToCursor();
+      this.#paint();
+    }
   }
-  return Math.abs(deltaX) > Math.abs(deltaY) ? deltaX : 0;
+
+  /** Scrolls as little as it takes to show the keyboard's row, with a heading's room around it. */
+  #scrollToCursor() {
+    const { top, height } = this.#picture.rows[this.#cursor];
+    const scroller = this.#scroller;
+    const least = top + height + HEADING_HEIGHT - scroller.clientHeight;
+    scroller.scrollTop = clamp(scroller.scrollTop, least, top - HEADING_HEIGHT);
+  }
 }

@@ -2,16 +2,18 @@
 
 import { ask } from "../api.js";
 import { div } from "../dom.js";
-import { Timeline } from "../timeline/timeline.js";
+import { Pane } from "../panes.js";
+import { state } from "../state.js";
+import { traceTimeline, waveTimeline } from "../timeline/waves.js";
+import { Inspector } from "./inspector.js";
 import { ListingPane } from "./listing.js";
 import { SourcePane } from "./source.js";
-import { waveTimeline } from "./view.js";
 
-/** @import { Status } from "../routes.js" */
+/** @import { Instruction, Status } from "../routes.js" */
 /** @import { View } from "./view.js" */
 
-/** In the Compute unit view, the timeline gets this many times the height of the code. */
-const UNIT_TIMELINE_GROWTH = "1.4";
+/** In a window that is at least this wide, the inspector stands beside the code, and not below it. */
+const MIN_WIDTH_FOR_THREE_COLUMNS = 1600;
 
 /**
  * Opens the code, below the timeline of the chosen wave.
@@ -19,40 +21,75 @@ const UNIT_TIMELINE_GROWTH = "1.4";
  * @returns {View}
  */
 export function codeView(status) {
-  return codeBelow(waveTimeline(status), status);
+  const isWide = innerWidth >= MIN_WIDTH_FOR_THREE_COLUMNS;
+  const inspector = new Inspector(isWide ? "right" : "bottom");
+  const code = codePanes(status, (chosen) => inspector.show(chosen));
+  const timeline = waveTimeline(status);
+  const lower = div(
+    isWide ? "split" : "column",
+    code.element,
+    inspector.element,
+  );
+  return {
+    element: div("column", timeline?.element, lower),
+    timeline,
+    firstLine: code.firstLine,
+    update() {
+      code.update();
+      inspector.update();
+    },
+  };
 }
 
 /**
- * Opens the wave slots of the traced CU, above the code if the trace has any.
+ * Opens the wave slots of the chosen CU, above the code if the trace has any.
  * @param {Status} status
  * @returns {View}
  */
 export function unitView(status) {
-  const hasCode = status.trace?.has_code;
-  const timeline = new Timeline(status, {
-    load: (viewport) => ask("rows/unit", viewport),
-    sizing: hasCode ? "share" : "fill",
+  const timeline = traceTimeline(status, {
+    load: (viewport) =>
+      ask("rows/unit", { ...viewport, se: state.se, cu: state.cu }),
+    sizing: status.trace?.has_code ? "share" : "fill",
   });
-  timeline.element.style.flexGrow = UNIT_TIMELINE_GROWTH;
-  if (!hasCode) {
+  if (!status.trace?.has_code) {
     return { element: timeline.element, timeline };
   }
-  return codeBelow(timeline, status);
+  const code = codePanes(status);
+  const pane = new Pane(
+    { name: "code", title: "Code", side: "bottom", percent: 40 },
+    code.element,
+  );
+  return {
+    element: div("column", timeline.element, pane.element),
+    timeline,
+    firstLine: code.firstLine,
+    update() {
+      pane.update();
+      if (pane.isOpen()) {
+        code.update();
+      }
+    },
+  };
 }
 
 /**
- * Puts the source and the instructions below a timeline. The source follows the chosen instruction.
- * @param {Timeline | undefined} timeline
+ * Makes the source beside the instructions. The source follows the chosen instruction.
  * @param {Status} status
- * @returns {View}
+ * @param {(chosen: Instruction | null) => void} [onShown] Gets that instruction after each update.
  */
-function codeBelow(timeline, status) {
+function codePanes(status, onShown) {
   const source = status.trace?.has_source ? new SourcePane(status) : undefined;
-  const listing = new ListingPane(status, (stack) => source?.follow(stack));
-  const panes = div("split", source?.element, listing.element);
+  const listing = new ListingPane(status, (chosen) => {
+    source?.follow(chosen?.stack ?? []);
+    onShown?.(chosen);
+  });
   return {
-    element: div("column", timeline?.element, panes),
-    timeline,
-    update: listing.update,
+    element: div("split", source?.element, listing.element),
+    firstLine: () => listing.costliest,
+    update() {
+      listing.update();
+      source?.update();
+    },
   };
 }

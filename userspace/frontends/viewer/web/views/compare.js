@@ -1,15 +1,20 @@
-/** The Compare view: how the second capture differs from the first. */
+/** The Compare view: how capture B differs from the baseline A. */
 
-import { ask } from "../api.js";
-import { div, fill, make } from "../dom.js";
-import { FORGET_RUN, navigate } from "../state.js";
-import { linkedTableSection } from "../table.js";
+import { ask, whileBusy } from "../api.js";
+import { div, fill, make, note, span } from "../dom.js";
+import { FORGET_CAPTURE } from "../fields.js";
+import { CAPTURE_LETTERS } from "../format.js";
+import { changesFor, link } from "../links.js";
+import { swatch } from "../palette.js";
+import { tableSection } from "../table.js";
 
-/** @import { Status, Table } from "../routes.js" */
+/** @import { State } from "../fields.js" */
+/** @import { Comparison, Destination, Status } from "../routes.js" */
 /** @import { View } from "./view.js" */
 
-/** The index of the capture that is compared with the baseline. */
-const SECOND_CAPTURE = 1;
+/** The indices of the two captures. */
+const BASELINE = 0;
+const OTHER = 1;
 
 /**
  * Opens the view.
@@ -17,38 +22,67 @@ const SECOND_CAPTURE = 1;
  * @returns {View}
  */
 export function compareView(status) {
-  const page = div("page", make("p", { className: "faint" }, "Comparing…"));
-  showComparison(page, status);
-  return { element: page };
+  const sides = [BASELINE, OTHER].map((index) => side(status, index));
+  const changes = div("", note("Comparing…"));
+  whileBusy(async () => {
+    fill(changes, ...comparisonSections(await ask("comparison")));
+  });
+  return { element: div("page", div("sides", ...sides), changes) };
 }
 
 /**
- * Asks for the comparison, and fills the page with it.
- * @param {HTMLElement} page
+ * Makes the name of one capture, which leads to its summary.
  * @param {Status} status
+ * @param {number} capture
  */
-async function showComparison(page, status) {
-  const [baseline, other] = status.captures;
-  const tables = await ask("compare");
-  fill(
-    page,
-    make("p", {}, `A is ${baseline}, and B is ${other}.`),
-    ...tables.map(comparisonSection),
+function side({ captures, simulated_captures: isSimulated }, capture) {
+  const open = () => ({ ...FORGET_CAPTURE, capture, view: "summary" });
+  return div(
+    "",
+    make("b", {}, CAPTURE_LETTERS[capture]),
+    link(open, captures[capture]),
+    capture === BASELINE && span("faint", "the baseline"),
+    isSimulated[capture] && make("mark", {}, "simulated"),
   );
 }
 
 /**
- * Makes the section of one table. A row about an instruction leads to it in the second capture.
- * @param {Table} table
+ * Makes the headlines, the warnings and the tables.
+ * @param {Comparison} comparison
  */
-function comparisonSection(table) {
-  return linkedTableSection(table, (line) =>
-    navigate({
-      ...FORGET_RUN,
-      view: "code",
-      capture: SECOND_CAPTURE,
-      run: table.run,
-      line,
-    }),
-  );
+function comparisonSections(comparison) {
+  const { headlines, warnings, tables } = comparison;
+  /** @type {(to: Destination) => Partial<State>} */
+  const follow = (to) => following(to, comparison);
+  const threshold = `A change of time counts from ${comparison.threshold_percent}% on, and beyond its noise.`;
+  return [
+    ...headlines.map(({ text, trend }) => div(`verdict ${trend ?? ""}`, text)),
+    headlines.length === 0 &&
+      div("verdict", "The two have no times that could be compared."),
+    ...warnings.map((text) => div("problem", `Take care: ${text}.`)),
+    div(
+      "legend",
+      swatch("worse", "B is worse"),
+      swatch("better", "B is better"),
+      swatch("different", "added, removed or only different"),
+      span("", threshold),
+    ),
+    ...tables.map((table) => tableSection(table, { follow })),
+  ];
+}
+
+/**
+ * Returns the changes that show what a row is about: in B, unless it is a kernel that only A has.
+ * @param {Destination} to
+ * @param {Comparison} comparison
+ * @returns {Partial<State>}
+ */
+function following(to, { only_in_baseline: removed }) {
+  const isRemoved = to.kind === "kernel" && removed.includes(to.name);
+  return {
+    ...FORGET_CAPTURE,
+    ...changesFor(to),
+    capture: isRemoved ? BASELINE : OTHER,
+    run: "run" in to ? to.run : null,
+  };
 }

@@ -1,11 +1,13 @@
 /** The Counters view: counters on the trace's clock, and an editor in which to derive more. */
 
-import { ask, coalesce } from "../api.js";
-import { button, div, fill, heading, make } from "../dom.js";
+import { ask, coalesce, whileBusy } from "../api.js";
+import { button, checkBox, div, fill, heading, make, note } from "../dom.js";
+import { entriesOf, withEntry } from "../fields.js";
 import { clamp, formatNumber } from "../format.js";
-import { adjust, hiddenPlots, state } from "../state.js";
-import { Timeline } from "../timeline/timeline.js";
-import { plotCheckBoxes } from "./view.js";
+import { hideNotice, showNotice } from "../notice.js";
+import { Pane } from "../panes.js";
+import { adjust, navigate, state } from "../state.js";
+import { traceTimeline } from "../timeline/waves.js";
 
 /** @import { DefinitionError, DefinitionResults, Status } from "../routes.js" */
 /** @import { View } from "./view.js" */
@@ -30,18 +32,28 @@ const MAX_BYTES = 100_000;
  * @returns {View}
  */
 export function countersView(status) {
-  const timeline = new Timeline(status, {
+  const timeline = traceTimeline(status, {
     load: (viewport) =>
       ask("rows/counters", {
         ...viewport,
         definitions: state.definitions,
-        hide: hiddenPlots(),
+        hide: entriesOf(state.hide),
       }),
     sizing: "fill",
   });
   const editor = new DefinitionsEditor();
-  const element = div("split", timeline.element, editor.element);
-  return { element, timeline, update: editor.update };
+  const pane = new Pane(
+    { name: "editor", title: "Derived counters", side: "right", percent: 44 },
+    editor.element,
+  );
+  return {
+    element: div("split", timeline.element, pane.element),
+    timeline,
+    update() {
+      pane.update();
+      editor.update();
+    },
+  };
 }
 
 /** The panel beside the plots: the editor, its results, the choice of plots and the help. */
@@ -70,7 +82,7 @@ class DefinitionsEditor {
       this.#backdrop.scrollTo(input.scrollLeft, input.scrollTop);
 
     const picker = make("input", { type: "file", hidden: true });
-    picker.onchange = () => loadDefinitions(picker);
+    picker.onchange = () => whileBusy(() => loadDefinitions(picker));
     const fileButtons = div(
       "bar",
       button("Load", "Load definitions", () => picker.click()),
@@ -79,9 +91,8 @@ class DefinitionsEditor {
     );
     const summary = make("summary", {}, "The built-in definitions");
     this.element = div(
-      "side",
-      heading("Derived counters"),
-      div("editor", this.#backdrop, input),
+      "content",
+      div("definitions", this.#backdrop, input),
       this.#results,
       fileButtons,
       heading("Plots"),
@@ -107,24 +118,39 @@ class DefinitionsEditor {
     const results = await ask("definitions", { definitions });
     fill(this.#backdrop, ...underlineErrors(definitions, results.faults));
     fill(this.#results, ...resultLines(results));
-    fill(this.#plots, ...plotCheckBoxes(results.plots));
+    fill(this.#plots, ...results.plots.map(plotBox));
     this.#counterNames.textContent = results.counters.join(" ");
     this.#builtIn.textContent = results.built_in;
   });
 }
 
 /**
- * Makes a line for each error, and for each definition that gives one number.
+ * Makes the check box that shows or hides a plot.
+ * @param {string} name
+ */
+function plotBox(name) {
+  const isShown = !entriesOf(state.hide).includes(name);
+  return checkBox(name, isShown, (isOn) =>
+    navigate({ hide: withEntry(state.hide, name, !isOn) }),
+  );
+}
+
+/**
+ * Makes a line for each error, for each omission, and for each value that has no time.
  * @param {DefinitionResults} results
  */
-function resultLines({ faults, numbers }) {
+function resultLines({ faults, numbers, omissions }) {
   const errors = faults.map(({ line, message }) =>
     div("problem", `Line ${line}: ${message}`),
   );
   const values = numbers.map(([name, value]) =>
     div("mono", `${name} = ${formatNumber(value)}`),
   );
-  return [...errors, ...values];
+  return [
+    ...errors,
+    ...omissions.map((text) => note(text)),
+    div("numbers", ...values),
+  ];
 }
 
 /**
@@ -147,11 +173,13 @@ function underlineErrors(text, errors) {
 }
 
 /**
- * Replaces the definitions with the file that the user has picked.
+ * Replaces the definitions with the file that the user has picked, and offers to undo that.
  * @param {HTMLInputElement} picker
  */
 async function loadDefinitions(picker) {
   const file = picker.files?.[0];
+  // Without this, picking the same file again would not count as a change.
+  picker.value = "";
   if (!file) {
     return;
   }
@@ -162,9 +190,15 @@ async function loadDefinitions(picker) {
     );
   }
   const text = await file.text();
-  adjust({ definitions: text.replace(/\r\n?/g, "\n") });
-  // Without this, picking the same file again would not count as a change.
-  picker.value = "";
+  const previous = state.definitions;
+  navigate({ definitions: text.replace(/\r\n?/g, "\n") });
+  if (previous.trim() && previous !== state.definitions) {
+    const undo = button("Undo", "Bring back the earlier definitions", () => {
+      navigate({ definitions: previous });
+      hideNotice();
+    });
+    showNotice(`${file.name} has replaced your definitions. `, undo);
+  }
 }
 
 /**

@@ -1,19 +1,15 @@
 /** The Flame graph view: where the cycles of the visible range went. */
 
 import { ask, coalesce } from "../api.js";
-import {
-  div,
-  dropDown,
-  fill,
-  make,
-  plainChoices,
-  span,
-  withTooltip,
-} from "../dom.js";
+import { modeChooser } from "../costs.js";
+import { div, dropDown, fill, make, note, plainChoices, span } from "../dom.js";
+import { entriesOf } from "../fields.js";
 import { formatNumber } from "../format.js";
+import { changesFor } from "../links.js";
 import { cssTint } from "../palette.js";
 import { costQuery, navigate, state } from "../state.js";
-import { openInCode, waveTimeline } from "./view.js";
+import { waveTimeline } from "../timeline/waves.js";
+import { withTooltip } from "../tooltip.js";
 
 /** @import { FlameFrame, Stacking, Status } from "../routes.js" */
 /** @import { View } from "./view.js" */
@@ -52,6 +48,10 @@ const INSTRUCTION_COLOUR = "orange";
 const LEVEL_COLOURS = ["blue", "sky", "green"];
 const TINT_PERCENT = 45;
 
+const HINT =
+  "Click a frame to zoom in, the top one to zoom out, or an instruction to see it in the code. " +
+  "Frames that would be narrower than a pixel are left out.";
+
 /**
  * Opens the view.
  * @param {Status} status
@@ -59,7 +59,9 @@ const TINT_PERCENT = 45;
  */
 export function flameView(status) {
   const timeline = waveTimeline(status);
-  const bar = div("bar");
+  const mode = modeChooser(status, "sums");
+  const choices = span("group");
+  const bar = div("bar", mode.element, choices);
   const graph = new FlameGraph();
 
   // The inputs are made again only when they change, so that a pan does not take their focus away.
@@ -69,13 +71,14 @@ export function flameView(status) {
       STACKINGS.find((name) => name === state.stacking) ?? STACKINGS[0];
     const exposed = state.exposed === 1;
     graph.show(await ask("flame", { ...costQuery(), stacking, exposed }));
+    mode.update();
     const key = `${stacking} ${state.exposed}`;
     if (key !== inputsKey) {
       inputsKey = key;
-      fill(bar, ...inputs(status, stacking));
+      fill(choices, ...inputs(status, stacking));
     }
   });
-  const page = div("page", graph.element);
+  const page = div("page", graph.element, note(HINT));
   const element = div("column", timeline?.element, bar, page);
   return { element, timeline, update };
 }
@@ -87,27 +90,18 @@ export function flameView(status) {
  */
 function inputs(status, stacking) {
   const frames = dropDown("Frames", plainChoices(STACKINGS), stacking, (name) =>
-    navigate({ stacking: name }),
+    navigate({ stacking: name, focus: "" }),
   );
   const widths = status.trace?.is_sampled
     ? span("faint", "Widths are samples.")
     : dropDown("Cycles", CYCLE_CHOICES, state.exposed, (value) =>
         navigate({ exposed: Number(value) }),
       );
-  const hint =
-    "Click a frame to zoom in, or an instruction to see it in the code.";
-  return [frames, widths, span("faint", hint)];
+  return [frames, widths];
 }
 
 class FlameGraph {
   element = div("flame");
-
-  /**
-   * The path of the frame that the user has zoomed in on. It and the frames above it fill the
-   * width.
-   * @type {string[]}
-   */
-  #focus = [];
 
   /**
    * Draws the graph.
@@ -119,12 +113,16 @@ class FlameGraph {
       fill(this.element, span("faint", text));
       return;
     }
-    const frames = this.#place({ frame: root, path: [], left: 0, width: 100 });
-    fill(this.element, ...[...frames].map((frame) => this.#box(frame, root)));
+    const whole = { frame: root, path: [], left: 0, width: 100 };
+    const frames = [...this.#place(whole)];
+    const depth = Math.max(...frames.map(({ path }) => path.length));
+    this.element.style.height = `${LEVEL_HEIGHT * (depth + 1)}px`;
+    fill(this.element, ...frames.map((frame) => this.#box(frame, root)));
   }
 
   /**
-   * Yields a frame, and then all those below it that are wide enough to be drawn.
+   * Yields a frame, and then all those below it that are wide enough to be drawn. The frame that
+   * the user has zoomed in on, and those above it, fill the width.
    * @param {PlacedFrame} placed
    * @returns {Generator<PlacedFrame>}
    */
@@ -134,7 +132,7 @@ class FlameGraph {
     }
     yield placed;
     const { frame: parent, path: parentPath } = placed;
-    const focusedName = this.#focus[parentPath.length];
+    const focusedName = entriesOf(state.focus)[parentPath.length];
     const focused = parent.children.find(({ name }) => name === focusedName);
     if (focused) {
       const path = [...parentPath, focused.name];
@@ -165,19 +163,20 @@ class FlameGraph {
       top: `${LEVEL_HEIGHT * path.length}px`,
       background: cssTint(colour, TINT_PERCENT, "page"),
     };
-    const box = make("div", { css }, width >= MIN_WIDTH_FOR_NAME && name);
+    const box = make("button", { css, ariaLabel: name });
+    fill(box, width >= MIN_WIDTH_FOR_NAME && name);
     if (width < MIN_WIDTH_FOR_PADDING) {
       box.className = "thin";
+      box.tabIndex = -1;
     } else {
       const isChosen = line !== null && line === state.line;
       box.className = isChosen ? "mono chosen" : "mono";
     }
     box.onclick = () => {
       if (line === null) {
-        this.#focus = path;
-        this.show(root);
+        navigate({ focus: path.join("\n") });
       } else {
-        openInCode(line);
+        navigate(changesFor({ kind: "instruction", run: null, line }));
       }
     };
     const percent = formatNumber((100 * cycles) / root.cycles);

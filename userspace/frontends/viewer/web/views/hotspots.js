@@ -8,12 +8,14 @@ import {
   modeChooser,
   weight,
 } from "../costs.js";
-import { div, fill, heading, make, span, withTooltip } from "../dom.js";
+import { div, fill, heading, make, note, span } from "../dom.js";
 import { formatAddress, formatNumber } from "../format.js";
+import { changesFor } from "../links.js";
 import { cssColour } from "../palette.js";
-import { costQuery, state } from "../state.js";
+import { costQuery, navigate, state } from "../state.js";
 import { tableSection } from "../table.js";
-import { openInCode, waveTimeline } from "./view.js";
+import { waveTimeline } from "../timeline/waves.js";
+import { withTooltip } from "../tooltip.js";
 
 /** @import { HistogramBar, Hotspots, Status } from "../routes.js" */
 /** @import { View } from "./view.js" */
@@ -44,6 +46,7 @@ export function hotspotsView(status) {
       histogram(hotspots.bins),
       addressScale(hotspots.bins),
       ranking(hotspots),
+      note("The view Code has the figures of every other instruction."),
     );
   });
   const element = div("column", timeline?.element, bar, page);
@@ -72,7 +75,8 @@ function histogramBar({ line, bin }, largest) {
     css: { maskImage: `linear-gradient(0deg, #000 ${edge}%, #0007 ${edge}%)` },
     className: line === state.line ? "chosen" : "",
     ariaLabel: first,
-    onclick: () => openInCode(line),
+    onclick: () =>
+      navigate(changesFor({ kind: "instruction", run: null, line })),
   });
   for (const { colour, size } of costParts(bin)) {
     const height = `${(100 * size) / largest}%`;
@@ -105,7 +109,6 @@ function addressScale(bars) {
  */
 function ranking({ table, lines }) {
   return tableSection(table, {
-    onChoose: (row) => openInCode(lines[row]),
     chosen: lines.findIndex((line) => line === state.line),
   });
 }

@@ -10,6 +10,7 @@ import { recordingView } from "./recording.js";
 import { summaryView } from "./summary.js";
 import { globalView, pipesView } from "./trace.js";
 
+/** @import { State } from "../fields.js" */
 /** @import { Status } from "../routes.js" */
 /** @import { View } from "./view.js" */
 
@@ -38,8 +39,15 @@ const VIEWS = [
   {
     name: "timeline",
     title: "Timeline",
-    hasData: (status) => Boolean(status.duration_ns),
+    hasData: (status) => status.timeline !== null,
     open: recordingView,
+    isOfTrace: false,
+  },
+  {
+    name: "kernels",
+    title: "Kernels",
+    hasData: (status) => status.has_kernels,
+    open: kernelsView,
     isOfTrace: false,
   },
   {
@@ -92,13 +100,6 @@ const VIEWS = [
     isOfTrace: true,
   },
   {
-    name: "kernels",
-    title: "Kernels",
-    hasData: (status) => status.has_kernels,
-    open: kernelsView,
-    isOfTrace: false,
-  },
-  {
     name: "compare",
     title: "Compare",
     hasData: (status) => status.captures.length > 1,
@@ -113,4 +114,21 @@ const VIEWS = [
  */
 export function viewsFor(status) {
   return VIEWS.filter(({ hasData }) => hasData(status));
+}
+
+/**
+ * Returns whether the view with a name shows a thread trace.
+ * @param {string} name
+ */
+export function isViewOfTrace(name) {
+  return VIEWS.some((view) => view.name === name && view.isOfTrace);
+}
+
+/**
+ * Returns the changes that open a view by its tab. All that is chosen stays chosen.
+ * @param {ViewKind} view
+ * @returns {Partial<State>}
+ */
+export function opening({ name }) {
+  return { view: name, finding: null, section: "" };
 }

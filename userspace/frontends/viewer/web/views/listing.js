@@ -1,59 +1,71 @@
 /** The list of instructions with their costs, and arrows to their loads and branch targets. */
 
-import { ask, coalesce } from "../api.js";
-import { costBar, costLegend, modeChooser, weight } from "../costs.js";
-import { button, div, make, span, withTooltip } from "../dom.js";
+import { ask, coalesce, stepper, whenChanged } from "../api.js";
+import {
+  costBar,
+  costLegend,
+  exactFigures,
+  modeChooser,
+  weight,
+} from "../costs.js";
+import { div, fill, make, note, searchBox, span } from "../dom.js";
+import { followedFinding } from "../findings.js";
 import {
   MISSING,
+  counted,
+  describeMatch,
   fileName,
   formatAddress,
   formatCompact,
-  formatNumber,
 } from "../format.js";
-import { ROW_HEIGHT, VirtualList } from "../list.js";
-import { STALL_COLOUR, cssColour } from "../palette.js";
-import { costQuery, navigate, state } from "../state.js";
+import { link } from "../links.js";
+import { VirtualList } from "../list.js";
+import {
+  adjust,
+  correct,
+  costQuery,
+  navigate,
+  showingCycles,
+  state,
+} from "../state.js";
+import { withTooltip } from "../tooltip.js";
+import { arrows } from "./arrows.js";
+import { blamed, loadWaits, stallPercent } from "./waits.js";
 
-/** @import { Cost, Instruction, Listing, SourceFrame, Status } from "../routes.js" */
+/** @import { Cost, Instruction, Listing, Status, Waits } from "../routes.js" */
 
 /**
- * An arrow, as the index of the line that it starts at and of the line that it points to.
- * @typedef {[number, number]} Arrow
+ * What the listing marks: the instructions that the chosen one depends on, and the addresses that a
+ * finding cites.
+ * @typedef {{waits: Waits, cited: number[]}} Marks
  */
 
-const SVG_NAMESPACE = "http://www.w3.org/2000/svg";
+/** A search for a whole address goes to its instruction at once. */
+const WHOLE_ADDRESS = /^0x[0-9a-f]+$/i;
 
-/** Arrows start and end at this x coordinate, in the margin left of the addresses. */
-const ARROW_TIP_X = 42;
-const ARROW_HEAD = "m-5 -3.5 l5 3.5 l-5 3.5";
-
-/** The arrows of waits run down the margin at this x coordinate. */
-const WAIT_X = 29;
-
-/** Branches run further left, in several columns so that they can be told apart. */
-const FIRST_BRANCH_X = 22;
-const BRANCH_SPACING = 4;
-const BRANCH_COLUMNS = 5;
-
-/** The width of the search box, in characters. */
-const SEARCH_SIZE = 14;
+const NARROW_NOTE = "(a wider pane adds idle and hidden)";
 
 export class ListingPane {
-  #list = new VirtualList(() => this.update());
+  /**
+   * The line that the list starts at while none is chosen.
+   * @type {number | null}
+   */
+  costliest = null;
+
+  #list = new VirtualList(() => this.#updateRows());
+  #notes = div("");
+  #search = searchControls();
   #modeChooser;
   #onShown;
 
-  /**
-   * The chosen line when the list was last shown. It is undefined until the first time.
-   * @type {number | null | undefined}
-   */
-  #previousLine;
+  /** The chosen line and class when the list was last scrolled to them. */
+  #revealedKey = "";
+  #notesKey = "";
 
   /**
    * Makes the pane.
    * @param {Status} status
-   * @param {(stack: SourceFrame[]) => void} onShown Is called after each update, with the chosen
-   *   instruction's places in the source.
+   * @param {(chosen: Instruction | null) => void} onShown Is called after each update.
    */
   constructor(status, onShown) {
     this.#modeChooser = modeChooser(status);
@@ -61,88 +73,132 @@ export class ListingPane {
     const bar = div(
       "bar",
       this.#modeChooser.element,
-      button("←", "Back", () => history.back()),
-      button("→", "Forward", () => history.forward()),
-      ...searchBox(),
+      this.#search.element,
       span("grow"),
       costLegend(status),
     );
     const header = headerRow(status);
-    this.element = div("column isa", bar, header, this.#list.element);
+    const list = this.#list.element;
+    this.element = div("column isa", bar, this.#notes, header, list);
+  }
+
+  /** Brings the pane in line with the state. */
+  update() {
+    this.#modeChooser.update();
+    this.#search.update();
+    this.#updateRows();
   }
 
   /** Asks for the instructions that are on screen, and shows them. */
-  update = coalesce(async () => {
-    const line = state.line;
-    const listing = await ask("code", {
-      ...costQuery(),
-      ...this.#list.page(),
-      line,
-      file: state.file,
-      source_line: state.pin,
-    });
+  #updateRows = coalesce(async () => {
+    const { line, class: markedClass } = state;
+    const [listing, waits, finding] = await Promise.all([
+      ask("code", {
+        ...costQuery(),
+        ...this.#list.page(),
+        line,
+        class: markedClass,
+        file: state.file,
+        source_line: state.pin,
+      }),
+      loadWaits(),
+      followedFinding(),
+    ]);
+    const marks = { waits, cited: finding?.addresses ?? [] };
     const rows = listing.rows.map((instruction, offset) =>
-      instructionRow(instruction, listing.first + offset, listing.largest),
+      instructionRow(
+        instruction,
+        listing.first + offset,
+        listing.largest,
+        marks,
+      ),
     );
-    this.#list.show(listing.total, listing.first, rows, arrows(listing));
-    this.#scrollToChoice(line, listing.costliest);
-    this.#modeChooser.update();
-    this.#onShown(listing.chosen?.stack ?? []);
+    const overlay = arrows(listing.branches, waits);
+    this.#list.show(listing.total, listing.first, rows, overlay);
+    this.#showNotes(listing);
+    this.costliest = listing.costliest;
+    this.#scrollToChoice(`${line} ${markedClass}`, line ?? listing.costliest);
+    this.#onShown(line === null ? null : listing.chosen);
   });
 
   /**
-   * Scrolls to the chosen line when it has changed. A list that opens without a chosen line starts
-   * at the costliest.
-   * @param {number | null} line
-   * @param {number | null} costliest
+   * Scrolls to the chosen line, or else to the costliest, when the choice has changed. After that,
+   * the user may scroll away.
+   * @param {string} key
+   * @param {number | null} target
    */
-  #scrollToChoice(line, costliest) {
-    if (line === this.#previousLine) {
+  #scrollToChoice(key, target) {
+    if (key === this.#revealedKey) {
       return;
     }
-    const isFirstTime = this.#previousLine === undefined;
-    this.#previousLine = line;
-    const target = isFirstTime ? (line ?? costliest) : line;
+    this.#revealedKey = key;
     if (target !== null && this.#list.reveal(target)) {
-      this.update();
+      this.#updateRows();
     }
+  }
+
+  /**
+   * Says why there are no figures, and how many arrows are left out.
+   * @param {Listing} listing
+   */
+  #showNotes({ largest, undrawn_branches: undrawn }) {
+    const isEmpty = largest === 0 && state.from !== null;
+    const subject = costQuery().one_wave ? "The chosen wave" : "The waves";
+    const key = JSON.stringify([isEmpty && subject, undrawn]);
+    if (key === this.#notesKey) {
+      return;
+    }
+    this.#notesKey = key;
+    const showAll = link(() => showingCycles(null, null), "Show all cycles");
+    fill(
+      this.#notes,
+      isEmpty && note(`${subject} ran nothing in these cycles. `, showAll),
+      undrawn > 0 &&
+        note(`Not drawn here: ${counted(undrawn, "longer jump")}.`),
+    );
   }
 }
 
 /** Makes the search box, and the text that counts its matches. Shift and Enter go backwards. */
-function searchBox() {
-  const input = make("input", {
-    type: "search",
-    placeholder: "Search",
-    ariaLabel: "Search the instructions",
-    size: SEARCH_SIZE,
+function searchControls() {
+  const box = searchBox("Search the code", (find) => adjust({ find }));
+  const result = span("faint matches");
+  const step = stepper(async (steps) => {
+    const { find: search, line } = state;
+    const found = search.trim() && (await ask("find", { search, line, steps }));
+    if (found && found.line !== null) {
+      navigate({ line: found.line, file: null, pin: null });
+    }
   });
-  const result = span("faint");
-  input.onkeydown = async (event) => {
-    if (event.key !== "Enter" || !input.value.trim()) {
-      return;
+  box.input.onkeydown = (event) => {
+    if (event.key === "Enter") {
+      step(event.shiftKey ? -1 : 1);
     }
-    const found = await ask("find", {
-      search: input.value,
-      line: state.line,
-      backwards: event.shiftKey,
-    });
-    if (found.at === null) {
-      result.textContent = "none";
-      return;
-    }
-    result.textContent = `${found.at + 1} of ${found.count}`;
-    chooseLine(found.line);
   };
-  return [input, result];
-}
-
-/**
- * Chooses an instruction, and lets the source follow it.
- * @param {number | null} line
- */
-function chooseLine(line) {
-  navigate({ line, file: null, pin: null });
+  const count = whenChanged(
+    () => [state.find, state.line],
+    async () => {
+      const { find: search, line } = state;
+      if (!search.trim()) {
+        result.textContent = "";
+        return;
+      }
+      const isLink = line === null && document.activeElement !== box.input;
+      const steps = isLink && WHOLE_ADDRESS.test(search) ? 1 : 0;
+      const found = await ask("find", { search, line, steps });
+      result.textContent = describeMatch(found);
+      if (steps > 0 && found.line !== null) {
+        correct({ line: found.line });
+      }
+    },
+  );
+  return {
+    element: span("group", box.input, result),
+    update() {
+      box.show(state.find);
+      count();
+    },
+  };
 }
 
 /**
@@ -150,19 +206,20 @@ function chooseLine(line) {
  * @param {Status} status
  */
 function headerRow(status) {
-  const figures = status.trace?.is_sampled
+  const isSampled = status.trace?.is_sampled;
+  const figures = isSampled
     ? [span("figure narrow", "samples")]
     : [
         span("figure narrow", "hits"),
         span("figure", "latency"),
         span("figure", "stall"),
-        span("figure narrow", "idle"),
-        span("figure narrow", "hidden"),
+        span("figure narrow extra", "idle"),
+        span("figure narrow extra", "hidden"),
       ];
   return div(
     "line head",
     span("address", "address"),
-    span("text"),
+    span("text", !isSampled && span("when-narrow", NARROW_NOTE)),
     ...figures,
     span("meter"),
   );
@@ -173,20 +230,46 @@ function headerRow(status) {
  * @param {Instruction} instruction
  * @param {number} index The instruction's index in the listing. Line 0 has no address.
  * @param {number} largest The weight that would fill the row's bar.
+ * @param {Marks} marks
  */
-function instructionRow(instruction, index, largest) {
+function instructionRow(instruction, index, largest, { waits, cited }) {
   const { vaddr, text, figures: cost } = instruction;
   const address = index > 0 && vaddr !== null ? formatAddress(vaddr) : "";
   const row = div("line", span("address", address), span("text", text));
+  const blame = blameBadge(index, waits);
+  if (blame) {
+    row.append(blame);
+  }
   if (cost.hits > 0) {
     row.append(...costCells(cost), costBar(cost, largest));
   }
   row.classList.toggle("chosen", index === state.line);
-  row.classList.toggle("pinned", instruction.pinned);
+  row.classList.toggle("blamed", blame !== null);
+  row.classList.toggle("cited", vaddr !== null && cited.includes(vaddr));
+  const isInClass = cost.hits > 0 && instruction.stall_class === state.class;
+  row.classList.toggle("pinned", instruction.pinned || isInClass);
   row.classList.toggle("starts", instruction.starts !== null);
   row.classList.toggle("cold", cost.hits === 0);
-  row.onclick = () => chooseLine(index);
+  // A pin stays for as long as the user chooses among its instructions.
+  const release = instruction.pinned ? {} : { file: null, pin: null };
+  row.onclick = () => navigate({ line: index, ...release });
   return withTooltip(row, describe(instruction));
+}
+
+/**
+ * Makes the mark of an instruction that the chosen wait waited for, or returns null for any other.
+ * @param {number} line
+ * @param {Waits} waits
+ */
+function blameBadge(line, { awaited }) {
+  const load = blamed(awaited).find((partner) => partner.line === line);
+  if (!load) {
+    return null;
+  }
+  const percent = stallPercent(load, awaited);
+  const text =
+    percent === null ? "awaited" : `${percent.toFixed(0)}% of the wait`;
+  return make("mark", {}, text);
 }
 
 /**
@@ -202,8 +285,8 @@ function costCells(cost) {
     hits,
     span("figure", formatCompact(cost.latency)),
     span("figure", formatCompact(cost.stall)),
-    span("figure narrow", formatCompact(cost.idle)),
-    span("figure narrow", hiddenShare(cost)),
+    span("figure narrow extra", formatCompact(cost.idle)),
+    span("figure narrow extra", hiddenShare(cost)),
   ];
 }
 
@@ -239,63 +322,4 @@ function describe({ starts, text, figures: cost, stack }) {
     lines.push(`${relation}${caller}${fileName(frame.path)}:${frame.line}`);
   }
   return lines.join("\n");
-}
-
-/**
- * Lists every figure of a cost in full. Of PC samples, only the states that occurred are listed.
- * @param {Cost} cost
- */
-function exactFigures({ hits, latency, stall, idle, hidden, samples }) {
-  let figures = Object.entries({ hits, latency, stall, idle, hidden });
-  if (samples) {
-    const counts = Object.entries({ samples: hits, ...samples });
-    figures = counts.filter(([, count]) => count > 0);
-  }
-  return figures
-    .map(([name, value]) => `${name} ${formatNumber(value)}`)
-    .join(" · ");
-}
-
-/**
- * Draws the arrows of branches and waits. The shortest branches run nearest to the code.
- * @param {Listing} listing
- */
-function arrows({ branches, waits }) {
-  const picture = document.createElementNS(SVG_NAMESPACE, "svg");
-  const byLength = branches.toSorted((a, b) => arrowLength(a) - arrowLength(b));
-  for (const [rank, branch] of byLength.entries()) {
-    const x = FIRST_BRANCH_X - BRANCH_SPACING * (rank % BRANCH_COLUMNS);
-    const colour = branch.includes(state.line ?? 0) ? "accent" : "faint";
-    picture.append(arrowPath("branch", branch, x, colour));
-  }
-  for (const wait of waits) {
-    picture.append(arrowPath("wait", wait, WAIT_X, STALL_COLOUR));
-  }
-  return picture;
-}
-
-/**
- * Returns how many lines an arrow spans.
- * @param {Arrow} arrow
- */
-function arrowLength([from, to]) {
-  return Math.abs(from - to);
-}
-
-/**
- * Draws an arrow that goes left from one line, along the margin, and back in at another line.
- * @param {string} className
- * @param {Arrow} arrow
- * @param {number} x Where the arrow runs along the margin.
- * @param {string} colour
- */
-function arrowPath(className, [from, to], x, colour) {
-  const fromY = (from + 0.5) * ROW_HEIGHT;
-  const toY = (to + 0.5) * ROW_HEIGHT;
-  const shaft = `M${ARROW_TIP_X} ${fromY} H${x} V${toY} H${ARROW_TIP_X}`;
-  const path = document.createElementNS(SVG_NAMESPACE, "path");
-  path.setAttribute("d", `${shaft} ${ARROW_HEAD}`);
-  path.setAttribute("class", className);
-  path.style.stroke = cssColour(colour);
-  return path;
 }

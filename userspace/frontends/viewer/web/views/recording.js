@@ -1,33 +1,24 @@
-/** The Timeline view: a recording's kernels, scopes and counters, beside a heat map of the GPU. */
+/** The Timeline view: what the host and the GPUs did, and the metrics and sensors meanwhile. */
 
-import { ask, coalesce } from "../api.js";
+import { ask, stepper, whenChanged } from "../api.js";
+import { button, div, searchBox, span } from "../dom.js";
+import { entriesOf } from "../fields.js";
+import { describeMatch } from "../format.js";
+import { adjust, chosenGpus, navigate, selectedItem, state } from "../state.js";
 import {
-  div,
-  dropDown,
-  fill,
-  heading,
-  make,
-  plainChoices,
-  span,
-  withTooltip,
-} from "../dom.js";
-import { formatCompact, formatNumber } from "../format.js";
-import { cssTint } from "../palette.js";
-import { hiddenPlots, navigate, state } from "../state.js";
-import { Timeline } from "../timeline/timeline.js";
-import { plotCheckBoxes } from "./view.js";
+  recordingTimeline,
+  revealing,
+  selectingPicked,
+} from "../timeline/items.js";
+import { Drafts } from "./drafts.js";
+import { HeatPane } from "./heat.js";
+import { plotChooser } from "./plots.js";
+import { SelectionPane } from "./selection.js";
+import { gpuChooser } from "./view.js";
 
-/** @import { HeatCell, HeatMap, Status } from "../routes.js" */
+/** @import { Match, Status } from "../routes.js" */
+/** @import { TimeAxis } from "../timeline/axis.js" */
 /** @import { View } from "./view.js" */
-
-/** The least top of the heat map's scale, so that a counter that never moved is not 0 / 0. */
-const MIN_SCALE = 1e-9;
-
-/** A cell whose share of the scale is above this is so dark that its text must be white. */
-const WHITE_TEXT_ABOVE = 0.6;
-
-/** The cells of a row have room for their values only if there are at most this many. */
-const MAX_CELLS_WITH_TEXT = 4;
 
 /**
  * Opens the view.
@@ -35,84 +26,102 @@ const MAX_CELLS_WITH_TEXT = 4;
  * @returns {View}
  */
 export function recordingView(status) {
-  const timeline = new Timeline(status, {
-    load: (viewport) =>
-      ask("rows/recording", { ...viewport, hide: hiddenPlots() }),
-    clock: "nanoseconds",
+  const drafts = new Drafts(() => {
+    timeline.update();
+    heat.update();
+  });
+  const timeline = recordingTimeline(status, {
+    load: async (viewport) =>
+      drafts.note(await ask("rows/recording", { ...viewport, ...rowQuery() })),
+    inputs: () => [rowQuery(), drafts.revision],
     sizing: "fill",
   });
-  const counterBar = div("bar");
-  const heatMap = div("");
-  const plots = div("checks");
-  const side = div(
-    "side",
-    heading("Engines, over the visible time"),
-    counterBar,
-    heatMap,
-    heading("Plots"),
-    plots,
-  );
+  drafts.axis = timeline.axis;
 
-  // The inputs are made again only when they change, so that a pan does not take their focus away.
-  let inputsKey = "";
-  const update = coalesce(async () => {
-    const { from, to } = timeline.axis.range();
-    const answer = await ask("heat", { from, to, counter: state.heat });
-    side.hidden = answer.plots.length === 0;
-    fill(heatMap, ...heatRows(answer));
-    const key = `${answer.chosen} ${state.hide}`;
-    if (key !== inputsKey) {
-      inputsKey = key;
-      fill(counterBar, counterChooser(answer));
-      fill(plots, ...plotCheckBoxes(answer.plots));
+  const gpus = gpuChooser(status);
+  const plots = plotChooser();
+  const search = searchControls(timeline.axis);
+  const heat = new HeatPane(status, timeline.axis, drafts);
+  const selection = new SelectionPane(timeline);
+  const bar = div(
+    "bar",
+    gpus.element,
+    plots.element,
+    search.element,
+    span("grow"),
+    drafts.label,
+  );
+  const rows = div("split", timeline.element, heat.element);
+  return {
+    element: div("column", bar, rows, selection.element),
+    timeline,
+    update() {
+      for (const part of [gpus, plots, search, heat, selection]) {
+        part.update();
+      }
+    },
+  };
+}
+
+/** Returns the fields that tell the server which rows to draw, and what to mark in them. */
+function rowQuery() {
+  return {
+    show: /** @type {const} */ ("metrics"),
+    hide: entriesOf(state.hide),
+    plot: entriesOf(state.plot),
+    gpus: chosenGpus(),
+    search: state.search,
+    selected: selectedItem(),
+    draft: true,
+  };
+}
+
+/**
+ * Makes the search box, the buttons that step through its matches, and the text that counts them.
+ * @param {TimeAxis} axis
+ */
+function searchControls(axis) {
+  const box = searchBox("Search names", (search) => adjust({ search }));
+  const result = span("faint matches");
+  /** @type {(steps: number) => Promise<Match>} */
+  const askForMatch = (steps) =>
+    ask("match", {
+      search: state.search,
+      gpus: chosenGpus(),
+      selected: selectedItem(),
+      time: axis.range().from,
+      steps,
+    });
+
+  const step = stepper(async (steps) => {
+    const { found } = await askForMatch(steps);
+    if (found) {
+      navigate({ ...selectingPicked(found), ...revealing(axis, found.span) });
     }
   });
-  return { element: div("split", timeline.element, side), timeline, update };
-}
-
-/**
- * Makes the list of the counters that the heat map can show, if there are any.
- * @param {HeatMap} answer
- */
-function counterChooser({ choices, chosen }) {
-  if (!chosen) {
-    return null;
-  }
-  return dropDown("Counter", plainChoices(choices), chosen, (heat) =>
-    navigate({ heat }),
-  );
-}
-
-/**
- * Makes a row of the heat map for each shader engine.
- * @param {HeatMap} answer
- */
-function heatRows({ chosen, rows }) {
-  if (!chosen) {
-    return [div("faint", "No counter was recorded for each engine.")];
-  }
-  const allCells = rows.flatMap(({ cells }) => cells);
-  const scale = Math.max(MIN_SCALE, ...allCells.map(({ value }) => value ?? 0));
-  return rows.map(({ label, cells }) => {
-    const hasRoom = cells.length <= MAX_CELLS_WITH_TEXT;
-    const boxes = cells.map((cell) => heatCell(cell, scale, hasRoom));
-    return div("heat", span("clip", label), ...boxes);
-  });
-}
-
-/**
- * Makes the cell of one unit. A missing value is always marked, so that it does not look like 0.
- * @param {HeatCell} cell
- * @param {number} scale The rate that gets the full colour.
- * @param {boolean} hasRoom Whether the cell is wide enough for its value.
- */
-function heatCell({ place, value }, scale, hasRoom) {
-  const share = (value ?? 0) / scale;
-  const css = {
-    background: cssTint("blue", 100 * share, "panel"),
-    color: share > WHITE_TEXT_ABOVE ? "#fff" : "",
+  box.input.onkeydown = (event) => {
+    if (event.key === "Enter") {
+      step(event.shiftKey ? -1 : 1);
+    }
   };
-  const text = hasRoom || value === null ? formatCompact(value) : "";
-  const tooltip = `${place}: ${formatNumber(value)} per second`;
-  return withTooltip(make("div", { css }, text), tooltip);
+  const count = whenChanged(
+    () => [state.search, state.gpus, selectedItem()],
+    async () => {
+      const isBlank = !state.search.trim();
+      result.textContent = isBlank ? "" : describeMatch(await askForMatch(0));
+    },
+  );
+  return {
+    element: span(
+      "group",
+      box.input,
+      button("‹", "Previous match", () => step(-1)),
+      button("›", "Next match", () => step(1)),
+      result,
+    ),
+    update() {
+      box.show(state.search);
+      count();
+    },
+  };
 }

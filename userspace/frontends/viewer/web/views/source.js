@@ -5,18 +5,26 @@
  * highlights all the instructions of that line.
  */
 
-import { ask, coalesce } from "../api.js";
+import { ask, coalesce, whileBusy } from "../api.js";
 import { costBar } from "../costs.js";
-import { div, dropDown, fill, span } from "../dom.js";
+import { div, dropDown, fill, make, note, span } from "../dom.js";
 import { fileName, formatCompact } from "../format.js";
 import { VirtualList } from "../list.js";
+import { Pane } from "../panes.js";
 import { costQuery, navigate, state } from "../state.js";
 
 /** @import { SourceFrame, SourceLine, SourcePage, Status } from "../routes.js" */
 
+/** The share of the width that the pane takes at first, with the text of the source and without. */
+const PERCENT_WITH_TEXT = 34;
+const PERCENT_WITHOUT_TEXT = 20;
+
+const NO_TEXT = "To see the text, give its folder with";
+
 export class SourcePane {
-  #bar = div("bar");
-  #list = new VirtualList(() => this.#update());
+  #list = new VirtualList(() => this.#updateRows());
+  #notes = div("");
+  #pane;
 
   /**
    * The chosen instruction's places in the source, innermost first.
@@ -39,10 +47,27 @@ export class SourcePane {
       "line head",
       span("address", "line"),
       span("text"),
-      span("figure", status.trace?.is_sampled ? "samples" : "cycles"),
+      span("figure narrow", status.trace?.is_sampled ? "samples" : "cycles"),
       span("meter"),
     );
-    this.element = div("column source", this.#bar, header, this.#list.element);
+    const hasText = status.trace?.has_source_text;
+    const percent = hasText ? PERCENT_WITH_TEXT : PERCENT_WITHOUT_TEXT;
+    this.#pane = new Pane(
+      {
+        name: hasText ? "source" : "lines",
+        title: "Source",
+        side: "left",
+        percent,
+      },
+      div("column source", this.#notes, header, this.#list.element),
+    );
+    this.element = this.#pane.element;
+  }
+
+  /** Brings the pane in line with the state. */
+  update() {
+    this.#pane.update();
+    this.#updateRows();
   }
 
   /**
@@ -50,12 +75,17 @@ export class SourcePane {
    * @param {SourceFrame[]} stack
    */
   follow(stack) {
-    this.#stack = stack;
-    this.#update();
+    if (JSON.stringify(stack) !== JSON.stringify(this.#stack)) {
+      this.#stack = stack;
+      this.#updateRows();
+    }
   }
 
   /** Asks for the lines that are on screen, and shows them. */
-  #update = coalesce(async () => {
+  #updateRows = coalesce(async () => {
+    if (!this.#pane.isOpen()) {
+      return;
+    }
     const frame = this.#frameToShow();
     const wantedLine = state.pin ?? frame?.line;
     const page = await ask("source", {
@@ -70,8 +100,11 @@ export class SourcePane {
       this.#fillBar(page);
     }
     const key = `${page.file} ${wantedLine}`;
-    if (key !== this.#revealedKey && page.chosen !== null) {
-      this.#list.reveal(page.chosen);
+    const position = page.chosen ?? page.costliest;
+    if (key !== this.#revealedKey && position !== null) {
+      if (this.#list.reveal(position)) {
+        this.#updateRows();
+      }
     }
     this.#revealedKey = key;
   });
@@ -85,7 +118,7 @@ export class SourcePane {
   }
 
   /**
-   * Fills the bar with the list of files.
+   * Fills the title bar with the list of files.
    * @param {SourcePage} page
    */
   #fillBar({ files, file, has_text }) {
@@ -93,12 +126,17 @@ export class SourcePane {
       value: index,
       text: fileName(path),
     }));
-    const chooser = dropDown("Source", choices, file, (index) =>
+    const chooser = dropDown("File", choices, file, (index) =>
       navigate({ file: Number(index), pin: null }),
     );
-    const hint = "No text: give its folder with --source";
-    fill(this.#bar, chooser, !has_text && span("faint clip grow", hint));
-    this.#bar.title = files[file];
+    chooser.title = files[file];
+    fill(this.#pane.controls, chooser);
+    // The pane's title says what the list is, and there is little room.
+    chooser.firstChild?.remove();
+    fill(
+      this.#notes,
+      !has_text && note(NO_TEXT, " ", make("code", {}, "--source")),
+    );
     this.#fileInBar = file;
   }
 
@@ -108,11 +146,10 @@ export class SourcePane {
    * @param {SourcePage} page
    */
   #row({ number, text, figures: cost, inclusive }, page) {
-    const row = div(
-      "line",
-      span("address", String(number)),
-      span("text", text),
-    );
+    // The number of a line that has a cost is a button, which the keyboard can reach.
+    const label = make(cost ? "button" : "span", { className: "address" });
+    label.append(String(number));
+    const row = div("line", label, span("text", text));
     if (cost) {
       row.append(
         span("figure narrow", formatCompact(inclusive)),
@@ -126,7 +163,7 @@ export class SourcePane {
     row.classList.toggle("pinned", isPinned);
     row.classList.toggle("chosen", isInStack && !isPinned);
     row.classList.toggle("cold", !cost);
-    row.onclick = () => togglePin(page.file, number);
+    row.onclick = () => whileBusy(() => togglePin(page.file, number));
     return row;
   }
 }

@@ -2,7 +2,7 @@
 
 import { ask } from "../api.js";
 import { state } from "../state.js";
-import { Timeline } from "../timeline/timeline.js";
+import { traceTimeline } from "../timeline/waves.js";
 
 /** @import { Status } from "../routes.js" */
 /** @import { View } from "./view.js" */
@@ -13,7 +13,7 @@ import { Timeline } from "../timeline/timeline.js";
  * @returns {View}
  */
 export function pipesView(status) {
-  const timeline = new Timeline(status, {
+  const timeline = traceTimeline(status, {
     load: (viewport) => ask("rows/pipes", viewport),
     sizing: "fill",
   });
@@ -26,7 +26,7 @@ export function pipesView(status) {
  * @returns {View}
  */
 export function globalView(status) {
-  const timeline = new Timeline(status, {
+  const timeline = traceTimeline(status, {
     load: (viewport) =>
       ask("rows/global", { ...viewport, se: state.se, cu: state.cu }),
     sizing: "fill",

@@ -1,11 +1,11 @@
 /** What a view is, and the parts that several views share. */
 
-import { ask } from "../api.js";
-import { make } from "../dom.js";
-import { hiddenPlots, navigate } from "../state.js";
-import { Timeline } from "../timeline/timeline.js";
+import { checkBox, div, fill, menu, span } from "../dom.js";
+import { withEntry } from "../fields.js";
+import { chosenGpus, navigate, state } from "../state.js";
 
 /** @import { Status } from "../routes.js" */
+/** @import { Timeline } from "../timeline/timeline.js" */
 
 /**
  * A view that is open. After each change of the state, its timeline is updated and then the view.
@@ -13,55 +13,52 @@ import { Timeline } from "../timeline/timeline.js";
  * @property {HTMLElement} element
  * @property {Timeline} [timeline] The timeline that the keys pan and zoom.
  * @property {() => void} [update] Brings the rest of the view in line with the state.
+ * @property {() => number | null} [firstLine] Returns the instruction that its listing starts at.
  */
 
 /**
- * Makes the timeline of the chosen wave, which goes above a view that has no timeline of its own. A
- * trace without waves has none.
+ * Makes the menu that chooses GPUs, unless the capture has only one. Its `update` makes it follow
+ * the state.
  * @param {Status} status
  */
-export function waveTimeline(status) {
-  if (!status.trace?.has_waves) {
-    return undefined;
-  }
-  return new Timeline(status, {
-    load: (viewport) => ask("rows/wave", viewport),
-  });
+export function gpuChooser({ gpus: names }) {
+  const label = span("");
+  const boxes = div("choices");
+  /** @type {(index: number, isChosen: boolean) => void} */
+  const toggle = (index, isChosen) =>
+    navigate({ gpus: withEntry(state.gpus, String(index), isChosen) });
+  let shownKey = "none yet";
+  return {
+    element: names.length > 1 && menu(label, boxes),
+    update() {
+      if (state.gpus === shownKey) {
+        return;
+      }
+      shownKey = state.gpus;
+      const chosen = chosenGpus();
+      label.textContent = describeGpus(names, chosen);
+      const all = checkBox("All GPUs", chosen.length === 0, () =>
+        navigate({ gpus: "" }),
+      );
+      const each = names.map((name, index) =>
+        checkBox(name, chosen.includes(index), (on) => toggle(index, on)),
+      );
+      fill(boxes, all, ...each);
+    },
+  };
 }
 
 /**
- * Opens the Code view at an instruction, with the source following it.
- * @param {number} line
- */
-export function openInCode(line) {
-  navigate({ view: "code", line, file: null, pin: null });
-}
-
-/**
- * Makes a check box for each plot, which shows or hides it.
+ * Says which GPUs are chosen.
  * @param {string[]} names
+ * @param {number[]} chosen
  */
-export function plotCheckBoxes(names) {
-  return names.map((name) => {
-    const box = make("input", {
-      type: "checkbox",
-      checked: !hiddenPlots().includes(name),
-      onchange: () => togglePlot(name),
-    });
-    return make("label", {}, box, name);
-  });
-}
-
-/**
- * Hides a plot that is shown, or shows one that is hidden.
- * @param {string} name
- */
-function togglePlot(name) {
-  const hidden = new Set(hiddenPlots());
-  if (hidden.has(name)) {
-    hidden.delete(name);
-  } else {
-    hidden.add(name);
+function describeGpus(names, chosen) {
+  if (chosen.length === 0) {
+    return `All ${names.length} GPUs`;
   }
-  navigate({ hide: [...hidden].join("\n") });
+  if (chosen.length === 1) {
+    return `Only ${names[chosen[0]]}`;
+  }
+  return `Only ${chosen.length} of ${names.length} GPUs`;
 }

@@ -32,7 +32,7 @@ fn table(findings: &[Finding]) -> Table {
             Cell::from(finding.detail.as_str()),
             Cell::from(finding.remedy.as_deref()),
         ];
-        table.push(Row { cells, link: None });
+        table.push(Row::from(cells));
     }
     table
 }

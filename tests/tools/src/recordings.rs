@@ -7,8 +7,12 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use gpmu_profile::store::Writer;
 use gpmu_profile::{Dispatch, Profile, Sample, Scope};
-use gpmu_test_tools::run_once;
 use rusqlite::Connection;
+
+use crate::run_once;
+
+/// The length of the longest recordings.
+pub const HOUR_NS: u64 = 3_600_000_000_000;
 
 /// A recorder appends to its file this often.
 const COMMIT_NS: u64 = 400_000_000;
