@@ -33,15 +33,31 @@ export function scratchPath(name) {
   return join(scratchFolder, name);
 }
 
+/** Returns the path of a file or folder of the corpus. */
+export function corpusPath(path) {
+  return `${process.env.GPMU_CORPUS}/${path}`;
+}
+
 /** Returns the path of a real thread trace of the corpus. */
 export function corpusTrace(name) {
-  return `${process.env.GPMU_CORPUS}/traces/raw/${name}`;
+  return corpusPath(`traces/raw/${name}`);
 }
 
 export const hasCorpus = existsSync(corpusTrace(""));
 
+/** A run of PyTorch on two ranks. */
+export const TWO_RANKS = corpusPath("runs/pytorch/two-ranks");
+
+/** A workload of rocprof-compute, with all counters of three calls. */
+export const WORKLOAD = corpusPath(
+  "counters/collections/rocprofiler-compute/vcopy/MI200",
+);
+
+/** A thread trace of an RDNA 3 GPU, whose code object has DWARF. */
+export const TRACE_WITH_DWARF = corpusPath("traces/rocprofv3/navi3_float");
+
 /** Runs gpmu, and returns what it printed. Any exit status but 0 is an error. */
-function gpmu(...args) {
+export function gpmu(...args) {
   return execFileSync(GPMU, args, {
     encoding: "utf8",
     stdio: ["ignore", "pipe", "ignore"],
@@ -62,10 +78,26 @@ export function makeSample(name, ...options) {
   return path;
 }
 
-/** Records the simulator's example program, and returns the recording's path. */
-export function makeRecording(name) {
+/**
+ * Records the simulator's example program, and returns the recording's path. `record` and `app` are
+ * further options of the two commands.
+ */
+export function makeRecording(
+  name,
+  { gpu = "gfx1201", record = [], app = [] } = {},
+) {
   const path = scratchPath(name);
-  gpmu("--sim", "gfx1201", "record", "--force", "-o", path, GPMU, "sim", "app");
+  const program = [GPMU, "sim", "app", ...app];
+  gpmu("--sim", gpu, "record", ...record, "-o", path, ...program);
+  return path;
+}
+
+/** Records that program on each of eight simulated gfx942, and returns the recording's path. */
+export function makeRecordingOfEight(name) {
+  const path = scratchPath(name);
+  const script =
+    'for gpu in 0 1 2 3 4 5 6 7; do "$0" sim app --gpu $gpu --noise 10 & done; wait';
+  gpmu("--sim", "8xgfx942", "record", "-o", path, "sh", "-c", script, GPMU);
   return path;
 }
 

@@ -1,19 +1,22 @@
-// pictures.js FOLDER: takes a screenshot of every view, on a laptop's screen and on a large one.
+// pictures.js FOLDER: takes a screenshot of every view, at two widths and in both themes.
 
 import {
-  LAPTOP_SCREEN,
+  TRACE_WITH_DWARF,
+  TWO_RANKS,
+  WORKLOAD,
   corpusTrace,
   launchBrowser,
   makeRecording,
+  makeRecordingOfEight,
   makeSample,
-  settled,
   withPage,
 } from "./harness.js";
 
-const SCREENS = {
-  laptop: { viewport: LAPTOP_SCREEN, colorScheme: "light" },
-  large: { viewport: { width: 2560, height: 1400 }, colorScheme: "dark" },
-};
+const VIEWPORTS = [
+  { width: 1024, height: 768 },
+  { width: 1920, height: 1080 },
+];
+const THEMES = ["light", "dark"];
 
 /** These show a temporary, a plot, a single number and an error. */
 const DEFINITIONS = `_all := sum[ACTIVE_INST_VALU + ACTIVE_INST_LDS, axis=[SE,CU]]
@@ -21,17 +24,29 @@ lds% := 100 * sum[ACTIVE_INST_LDS, axis=[SE,CU]] / _all
 peak := max[_all]
 wrong := sum[LDS_HIT]`;
 
+const ROOFLINE_RECORDING = {
+  gpu: "gfx942",
+  record: ["-m", "default,roofline"],
+  app: ["--steps", "2", "--scale", "300"],
+};
+
 /** The arguments of `gpmu view`, each with the states to take pictures of. */
 const SUBJECTS = {
-  sample: {
-    args: [makeSample("sample")],
+  run: {
+    args: [TWO_RANKS],
     states: [
-      { view: "code", line: 10, from: 2000, to: 7000 },
-      { view: "counters", definitions: DEFINITIONS },
-      { view: "flame", stacking: "inline" },
-      { view: "global" },
-      { view: "unit", line: 10, from: 2000, to: 7000 },
+      {},
+      { view: "timeline" },
+      { view: "timeline", start: 20e6, end: 21e6, call: 600 },
+      { view: "kernels" },
     ],
+  },
+  workload: {
+    args: [WORKLOAD],
+    states: ["sol", "memory", "counters", "code"].map((tab) => ({
+      view: "kernels",
+      tab,
+    })),
   },
   gemm: {
     args: [
@@ -39,21 +54,29 @@ const SUBJECTS = {
       corpusTrace("gfx950_aiter_fp4_gemm"),
     ],
     states: [
-      {},
-      { view: "unit" },
+      { view: "code", find: "0x1f50" },
       { view: "unit", from: 60000, to: 60500 },
       { view: "pipes", from: 50000, to: 80000 },
+      { view: "global" },
       { view: "hotspots" },
       { view: "compare" },
     ],
   },
   rdna: {
-    args: [corpusTrace("gfx1100_tinygrad_gemm3")],
-    states: [{ view: "unit" }, { view: "code", line: 60 }],
+    args: [TRACE_WITH_DWARF],
+    states: [{ view: "code" }, { view: "flame", stacking: "source" }],
   },
-  app: {
-    args: [makeRecording("app.gpmu")],
-    states: [{}, { view: "timeline" }, { view: "kernels" }],
+  sample: {
+    args: [makeSample("sample")],
+    states: [{}, { view: "counters", definitions: DEFINITIONS }],
+  },
+  eight: {
+    args: [makeRecordingOfEight("eight.gpmu")],
+    states: [{ view: "timeline" }],
+  },
+  roofline: {
+    args: [makeRecording("roofline.gpmu", ROOFLINE_RECORDING)],
+    states: [{ view: "kernels", tab: "roofline" }],
   },
 };
 
@@ -62,7 +85,6 @@ function takePictures(browser, { args, states }, screen, prefix) {
   const visitStates = async (page, open) => {
     for (const [index, state] of states.entries()) {
       await open(state);
-      await settled(page);
       await page.screenshot({ path: `${prefix}${index}.png` });
     }
   };
@@ -71,10 +93,12 @@ function takePictures(browser, { args, states }, screen, prefix) {
 
 const folder = process.argv[2];
 const browser = await launchBrowser();
-for (const [screenName, screen] of Object.entries(SCREENS)) {
-  for (const [subjectName, subject] of Object.entries(SUBJECTS)) {
-    const prefix = `${folder}/${screenName}-${subjectName}-`;
-    await takePictures(browser, subject, screen, prefix);
+for (const viewport of VIEWPORTS) {
+  for (const colorScheme of THEMES) {
+    for (const [name, subject] of Object.entries(SUBJECTS)) {
+      const prefix = `${folder}/${viewport.width}-${colorScheme}-${name}-`;
+      await takePictures(browser, subject, { viewport, colorScheme }, prefix);
+    }
   }
 }
 await browser.close();

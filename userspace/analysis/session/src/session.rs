@@ -163,6 +163,15 @@ impl Session {
         &self.name
     }
 
+    /// Returns what a message calls the session if it tells of a lack. The rest of a capture may
+    /// have what a part of it lacks.
+    pub fn name_of_part(&self) -> String {
+        if self.options.part.is_everything() {
+            return self.name.clone();
+        }
+        format!("the chosen part of {}", self.name)
+    }
+
     /// Returns the profile as it was read. For its kernels, see [`Session::kernel_profile`].
     pub fn profile(&self) -> &Profile {
         &self.profile

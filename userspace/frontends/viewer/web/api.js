@@ -44,6 +44,17 @@ export function whenIdle(action) {
 }
 
 /**
+ * Waits for some milliseconds.
+ * @param {number} ms
+ * @returns {Promise<void>}
+ */
+export function pause(ms) {
+  return new Promise((resolve) => {
+    setTimeout(resolve, ms);
+  });
+}
+
+/**
  * Calls a route. The request is about the capture, run and wave of the state, unless it names
  * others. The types come from `routes.d.ts`, which is generated from the server's.
  * @template {keyof Routes} Route

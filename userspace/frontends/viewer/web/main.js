@@ -15,6 +15,7 @@ import { showNotice } from "./notice.js";
 import { applyTheme, toggleTheme } from "./palette.js";
 import { correct, listen, state } from "./state.js";
 import { mendState, setStatus } from "./status.js";
+import { untilAtRest } from "./timeline/axis.js";
 import { hideTooltip } from "./tooltip.js";
 import { updateTrail } from "./trail.js";
 import { isViewOfTrace, viewsFor } from "./views/index.js";
@@ -68,9 +69,15 @@ const update = coalesce(async () => {
     loadedRun.controls.update();
   }
   opened.view.timeline?.update();
-  opened.view.update?.();
+  updateBesideTimeline();
   updateTrail();
   updateFindingBanner();
+});
+
+/** Brings the rest of the view in line. Its figures wait for a pan to end, to keep that smooth. */
+const updateBesideTimeline = coalesce(async () => {
+  await untilAtRest();
+  opened?.view.update?.();
 });
 
 /**

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use gpmu_analysis::diff::{Comparison, KernelDiff, MetricVerdict, TotalChange, Verdict};
+use gpmu_code::name;
 use gpmu_profile::Profile;
 use gpmu_text::{decimal, duration};
 
@@ -168,6 +169,31 @@ impl KernelComparison {
             ),
             trend: changes::trend_of(total.verdict),
         })
+    }
+
+    /// Returns a sentence on the kernels that are slower, and one on those that are faster, as far
+    /// as there are any. The whole run may hide either.
+    pub fn kernel_headlines(&self) -> Vec<Headline> {
+        let size = |kernel: &KernelDiff| kernel.change.change_percent.unwrap_or(0.0);
+        let mut headlines = Vec::new();
+        for (verdict, direction) in [(Verdict::Slower, "slower"), (Verdict::Faster, "faster")] {
+            let kernels = self.comparison.kernels.iter();
+            let changed = kernels.filter(|kernel| kernel.change.verdict == verdict);
+            let count = changed.clone().count();
+            let Some(most) = changed.max_by(|a, b| size(a).abs().total_cmp(&size(b).abs())) else {
+                continue;
+            };
+            let kernel = name::short(&most.change.name);
+            let example = format!("{kernel} ({:+.1}%)", size(most));
+            let text = if count == 1 {
+                format!("One kernel is {direction} in B: {example}.")
+            } else {
+                format!("{count} kernels are {direction} in B, most of all {example}.")
+            };
+            let trend = changes::trend_of(verdict);
+            headlines.push(Headline { text, trend });
+        }
+        headlines
     }
 
     /// Returns the rows of [`KernelComparison::metrics_table`] that have a value on both sides.

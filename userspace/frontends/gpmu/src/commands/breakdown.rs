@@ -98,7 +98,7 @@ fn say_what_is_missing(session: &Session, row: Row) {
     };
     output::say(format_args!(
         "{} has no {missing}; 'gpmu report' shows what it has",
-        session.name()
+        session.name_of_part()
     ));
 }
 

@@ -103,7 +103,7 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     if table.is_empty() && arguments.top != Some(0) {
         output::say(format_args!(
             "{} has no {}",
-            session.name(),
+            session.name_of_part(),
             arguments.lack()
         ));
     }

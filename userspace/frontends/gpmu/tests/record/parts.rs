@@ -113,3 +113,12 @@ fn a_choice_that_leaves_nothing_is_an_error_that_says_what_there_is() {
         assert_contains(stderr_of(&line), wanted);
     }
 }
+
+#[test]
+fn a_lack_of_a_part_is_not_called_a_lack_of_the_capture() {
+    let file = data_file("version-2.gpmu");
+
+    let of_part = stderr_of(&format!("kernels {file} --from 70ms --to 70.001ms"));
+
+    assert_contains(of_part, &format!("the chosen part of {file} has no kernels"));
+}

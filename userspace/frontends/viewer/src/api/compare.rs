@@ -27,7 +27,7 @@ const REMEDY: &str = "They have changed the least, and 'gpmu diff' lists them.";
 /// How capture B differs from the baseline A.
 #[derive(Default, Serialize, TS)]
 pub(super) struct Comparison {
-    /// The change of the whole run, and then that of the paired thread traces.
+    /// The change of the whole run, of its kernels, and of the paired thread traces.
     headlines: Vec<Change>,
     /// The reasons why the comparison may mislead.
     warnings: Vec<String>,
@@ -72,6 +72,8 @@ pub(super) fn comparison(context: &Context<'_>, _: EmptyRequest) -> Result<Compa
         threshold_percent: DEFAULT_THRESHOLD_PERCENT,
         ..Comparison::default()
     };
+    let of_single_kernels = kernels.kernel_headlines().into_iter();
+    answer.headlines.extend(of_single_kernels.map(Change::from));
     let mut names = Vec::from_iter(kernels.table().rows().iter().filter_map(linked_kernel));
     names.retain(|name| other.find_kernel(name).is_none());
     answer.only_in_baseline = names;
@@ -90,6 +92,7 @@ pub(super) fn comparison(context: &Context<'_>, _: EmptyRequest) -> Result<Compa
         answer.headlines.extend(headline.map(Change::from));
         answer.warnings.extend(traces.warning());
         let [runs, instructions, classes] = trace_tables(&traces, index);
+        let runs = runs.with_note(Some("The first row is A, and the second is B.".into()));
         answer.tables.extend([runs, classes, instructions]);
     }
     Ok(answer)

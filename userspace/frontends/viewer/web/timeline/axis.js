@@ -1,5 +1,6 @@
 /** The time axis of a timeline: which range it shows and which it has selected, and its units. */
 
+import { pause } from "../api.js";
 import { clamp, formatDuration, formatNumber } from "../format.js";
 import { SELECT_NOTHING } from "../links.js";
 import { adjust, navigate, showingCycles, state } from "../state.js";
@@ -17,6 +18,18 @@ import { adjust, navigate, showingCycles, state } from "../state.js";
 
 /** The shortest range that can be zoomed to, in cycles or nanoseconds. */
 const SHORTEST_RANGE = 16;
+
+/** A pan or a zoom is over once the range has been still for this long. */
+const REST_MS = 100;
+
+let lastMoveTime = -Infinity;
+
+/** Waits until no pan or zoom is under way. */
+export async function untilAtRest() {
+  while (performance.now() < lastMoveTime + REST_MS) {
+    await pause(lastMoveTime + REST_MS - performance.now());
+  }
+}
 
 export class TimeAxis {
   /**
@@ -156,6 +169,7 @@ export class TimeAxis {
    * @param {number | null} to
    */
   #setRange(from, to) {
+    lastMoveTime = performance.now();
     adjust(
       this.countsCycles ? showingCycles(from, to) : { start: from, end: to },
     );

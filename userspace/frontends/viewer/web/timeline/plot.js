@@ -110,6 +110,7 @@ export function paintPlotLabel({ context }, { row, top, height }, room) {
     fitText(row.label, room),
     LABEL_INDENT,
     middle - TEXT_OFFSET,
+    room,
   );
   if (row.values?.length) {
     const [min, max] = row.scale.map(formatCompact);

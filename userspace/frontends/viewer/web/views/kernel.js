@@ -9,7 +9,13 @@ import { partQuery, state } from "../state.js";
 import { tableSection } from "../table.js";
 import { callsTab } from "./calls.js";
 import { callLinks, itemFacts } from "./item.js";
-import { countersTab, memoryTab, panelsTab, solTab } from "./panels.js";
+import {
+  countersTab,
+  memoryTab,
+  panelsTab,
+  rooflineTab,
+  solTab,
+} from "./panels.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { ItemDetails, KernelAbout, Status } from "../routes.js" */
@@ -25,7 +31,8 @@ import { countersTab, memoryTab, panelsTab, solTab } from "./panels.js";
 /** @type {{name: string, title: string, content: (kernel: string) => Promise<Child[]>}[]} */
 const TABS = [
   { name: "calls", title: "Calls", content: callsTab },
-  { name: "sol", title: "Speed of light and roofline", content: solTab },
+  { name: "sol", title: "Speed of light", content: solTab },
+  { name: "roofline", title: "Roofline", content: rooflineTab },
   { name: "memory", title: "Memory chart", content: memoryTab },
   { name: "panels", title: "More panels", content: panelsTab },
   { name: "counters", title: "Counters", content: countersTab },

@@ -1,6 +1,6 @@
 /** What the page shows while the server reads a capture or a run. */
 
-import { ask } from "../api.js";
+import { ask, pause } from "../api.js";
 import { div, fill, make } from "../dom.js";
 import { formatNumber } from "../format.js";
 import { TimeAxis } from "../timeline/axis.js";
@@ -40,9 +40,7 @@ export async function waitForStatus(show) {
       view = previewView(progress, preview);
       show(view);
     }
-    await new Promise((resolve) => {
-      setTimeout(resolve, PROGRESS_INTERVAL_MS);
-    });
+    await pause(PROGRESS_INTERVAL_MS);
     answer = await ask("status", { brief: true });
   }
   return answer;

@@ -72,13 +72,17 @@ function sections(tables, cited) {
   return tables.map((table) => tableSection(table, { cited }));
 }
 
-export const solTab = countsTab((counts, cited) => {
-  const [roofs] = sections(counts.roofs, cited);
-  if (counts.roofline) {
-    roofs?.firstChild?.after(rooflinePlot(counts.roofline));
-  }
-  return [div("sections", ...sections(counts.speed_of_light, cited), roofs)];
-});
+export const solTab = countsTab((counts, cited) => [
+  div("sections", ...sections(counts.speed_of_light, cited)),
+]);
+
+export const rooflineTab = countsTab(({ roofline, roofs }, cited) => [
+  div(
+    "sections",
+    roofline && rooflinePlot(roofline),
+    ...sections(roofs, cited),
+  ),
+]);
 
 export const panelsTab = countsTab((counts, cited) => [
   div("sections", ...sections(counts.further_panels, cited)),

@@ -20,7 +20,7 @@ import { cssColour, swatch } from "../palette.js";
  * @property {(value: number) => number} place Returns the coordinate of a value.
  */
 
-const WIDTH = 460;
+const WIDTH = 440;
 const HEIGHT = 260;
 
 /** The four edges of the plot. */
@@ -73,7 +73,7 @@ export function rooflinePlot({ tflop_per_s: rate, roofs }) {
   }
   const size = { width: WIDTH, viewBox: `0 0 ${WIDTH} ${HEIGHT}` };
   const picture = shape("svg", { ...size, role: "img" }, {}, ...shapes);
-  picture.ariaLabel = "The roofline; the table below has its figures";
+  picture.ariaLabel = "The roofline; the table beside it has its figures";
   return div("roofline", picture, div("legend", ...legend));
 }
 
