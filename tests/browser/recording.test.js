@@ -73,7 +73,10 @@ pageTest(
   {},
   async (page, open) => {
     const { findings } = gpmuJson("report", ONE);
-    const evidence = { imbalance: "times the mean", "lds-conflicts": "bank conflicts" };
+    const evidence = {
+      imbalance: "times the mean",
+      "lds-conflicts": "bank conflicts",
+    };
     for (const [kind, text] of Object.entries(evidence)) {
       const index = findings.findIndex((finding) => finding.kind === kind);
       await open({});
@@ -181,17 +184,19 @@ const METRICS = {
 };
 
 /** Returns the rows of `gpmu kernels --by gpu` for those metrics. */
-function metricRows(read, part) {
+function metricRows(part) {
   const names = Object.values(METRICS).join();
-  return read("kernels", ...part, "--by", "gpu", "-m", names);
+  return gpmuJson("kernels", ...part, "--by", "gpu", "-m", names);
 }
 
 /** Checks the metrics of the selected range against the command line. */
 async function checkMetrics(page, part) {
   const shown = await shownRows(page, ".selection section:nth-child(2)");
-  for (const { metric, value } of metricRows(printedRows, part)) {
+  for (const { metric, value } of metricRows(part)) {
     const row = shown.find(({ name }) => name === metric);
-    assert.equal(row.amdgpu_pmu_3, value);
+    const text = row.amdgpu_pmu_3;
+    const decimals = text.split(".")[1].length;
+    assert.equal(text, value.toFixed(decimals), metric);
   }
 }
 
@@ -211,7 +216,7 @@ pageTest(
     let expected = [];
     for (let to = end; expected.length < 2; to += POLL_SEARCH_NS) {
       const times = ["--from", `${start}ns`, "--to", `${to}ns`];
-      expected = metricRows(gpmuJson, [EIGHT, "--gpu", "3", ...times]);
+      expected = metricRows([EIGHT, "--gpu", "3", ...times]);
     }
     for (const [label, name] of Object.entries(METRICS)) {
       const [plotted] = rows.find((row) => row.label === label).values;

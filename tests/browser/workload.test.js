@@ -29,6 +29,11 @@ async function checkSpeedOfLight(page, ...options) {
 /** Checks that the memory chart has each bandwidth and hit rate of `gpmu panels`. */
 async function checkMemoryChart(page, ...options) {
   const rows = gpmuJson("panels", WORKLOAD, "-p", "memory_chart", ...options);
+  const sol = gpmuJson("panels", WORKLOAD, "-p", "sol", ...options);
+  const both = sol.find(({ metric }) => metric === "memory_gb_per_s");
+  const load = `${both.peak_percent.toFixed(1)}% of peak`;
+  await assertShows(page, ".stage:last-child", load);
+
   const figures = page.locator(".memory-chart [title]");
   assert.ok((await figures.count()) > 20);
   for (const figure of await figures.all()) {

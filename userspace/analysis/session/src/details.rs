@@ -144,7 +144,7 @@ pub fn costliest_instructions(trace: &Trace, costs: &[InstructionStats], top: us
 /// Returns a row for each class of instructions, with only the columns that fit beside a listing.
 pub fn class_shares(classes: &[ClassRow]) -> Table {
     let mut schema = columns::instructions::classes();
-    schema.show_only(&["label", "stall", "share_percent"]);
+    schema.show_only(&["label", "latency", "stall", "share_percent"]);
     let table = schema.table(TableId::Classes, classes);
     table.titled("Stalls by class")
 }

@@ -32,12 +32,24 @@ pub fn columns(kernel: &KernelPanels) -> Vec<ChartColumn<'_>> {
         let mut figures = Vec::from_iter(kernel.values_of(Panel::MemoryChart));
         figures.retain(|figure| Stage::of_section(&figure.section) == Some(stage));
         let sections = figures.chunk_by(|a, b| a.section == b.section);
-        let levels = Vec::from_iter(sections.map(level));
+        let mut levels = Vec::from_iter(sections.map(level));
+        if stage == Stage::Memory {
+            for level in &mut levels {
+                level.load_percent = memory_load_percent(kernel).or(level.load_percent);
+            }
+        }
         if !levels.is_empty() {
             columns.push(ChartColumn { stage, levels });
         }
     }
     columns
+}
+
+/// Reads and writes share the memory's bandwidth, so its load is that of both together.
+fn memory_load_percent(kernel: &KernelPanels) -> Option<f64> {
+    let mut figures = kernel.values_of(Panel::SpeedOfLight);
+    let both = figures.find(|figure| figure.metric == "memory_gb_per_s")?;
+    both.peak_percent
 }
 
 fn level<'a>(figures: &[&'a PanelValue]) -> ChartLevel<'a> {

@@ -120,5 +120,8 @@ fn a_lack_of_a_part_is_not_called_a_lack_of_the_capture() {
 
     let of_part = stderr_of(&format!("kernels {file} --from 70ms --to 70.001ms"));
 
-    assert_contains(of_part, &format!("the chosen part of {file} has no kernels"));
+    assert_contains(
+        of_part,
+        &format!("the chosen part of {file} has no kernels"),
+    );
 }

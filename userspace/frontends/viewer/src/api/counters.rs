@@ -91,12 +91,18 @@ pub(super) fn definitions(
     let results = run.counter_plots(&request.definitions)?;
     let mut plots: Vec<String> = results.plots.iter().map(|plot| plot.name.clone()).collect();
     plots.dedup();
-    let tensors = run.counters()?.iter().flat_map(|source| &source.tensors);
+    let mut counters = Vec::new();
+    for (name, _) in run.counters()?.iter().flat_map(|source| &source.tensors) {
+        // Each source has the clocks.
+        if !counters.contains(name) {
+            counters.push(name.clone());
+        }
+    }
     Ok(DefinitionResults {
         plots,
         numbers: results.scalars.clone(),
         faults: results.errors.clone(),
-        counters: tensors.map(|(name, _)| name.clone()).collect(),
+        counters,
         built_in: BUILT_IN,
         omissions: results.omissions.clone(),
     })

@@ -64,7 +64,8 @@ const FIRST_ROWS = 80;
 const PATIENCE_MS = 40;
 
 export class Timeline {
-  #ruler = make("canvas");
+  /** The ruler has its height before it is painted, since the rows take what it leaves. */
+  #ruler = make("canvas", { css: { height: `${RULER_HEIGHT}px` } });
   /** The canvas is only as tall as the screen, and stays there while the rows scroll. */
   #canvas = make("canvas", { css: { position: "sticky", top: "0" } });
   #headings = div("");

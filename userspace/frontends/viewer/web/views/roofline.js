@@ -73,7 +73,7 @@ export function rooflinePlot({ tflop_per_s: rate, roofs }) {
   }
   const size = { width: WIDTH, viewBox: `0 0 ${WIDTH} ${HEIGHT}` };
   const picture = shape("svg", { ...size, role: "img" }, {}, ...shapes);
-  picture.ariaLabel = "The roofline; the table beside it has its figures";
+  picture.ariaLabel = "The roofline; the next table has its figures";
   return div("roofline", picture, div("legend", ...legend));
 }
 
