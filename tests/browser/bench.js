@@ -1,6 +1,6 @@
-// bench.js HOUR: measures the viewer on a thread trace of 100 million events, and on HOUR, which is a
-// recording of an hour of eight GPUs. It gives the time to the first picture, the answers to pans and
-// zooms, and the page's memory. The exit status is 1 if a target is missed.
+// bench.js HOUR: measures the viewer on a thread trace of 100 million events, and on HOUR, which is
+// a recording of an hour of eight GPUs. It gives the time to the first picture, the answers to pans
+// and zooms, and the page's memory. The exit status is 1 if a target is missed.
 
 import {
   gpmuJson,
@@ -44,8 +44,8 @@ const RECORDING_VIEWS = {
 };
 
 /**
- * The keys that are pressed in each view. They zoom in, pan right, zoom in until single events show,
- * pan left and zoom out.
+ * The keys that are pressed in each view. They zoom in, pan right, zoom in until single events
+ * show, pan left and zoom out.
  */
 const KEYS = [
   "w".repeat(9),
@@ -68,10 +68,10 @@ function recordDrawTimes() {
 }
 
 /**
- * Runs in the page, and presses some keys in turn. It returns how long the slowest answer took after
- * each key, and how long each update of the timeline took. A long recording is first drawn from
- * coarser samples, so the reading of the finer ones is timed apart. The loop is in the page so that
- * the traffic of Playwright does not compete with what is measured.
+ * Runs in the page, and presses some keys in turn. It returns how long the slowest answer took
+ * after each key, and how long each update of the timeline took. A long recording is first drawn
+ * from coarser samples, so the reading of the finer ones is timed apart. The loop is in the page so
+ * that the traffic of Playwright does not compete with what is measured.
  */
 async function pressKeys(keys) {
   const answerTimes = [];
@@ -119,7 +119,7 @@ async function measureView(page, name, url) {
   return { name, answerMs, drawMs };
 }
 
-/** Measures one capture, and returns the page's heap, its views' times, and whether those will do. */
+/** Measures one capture. It returns the page's heap, the views' times, and whether they will do. */
 async function measureCapture(browser, label, path, views) {
   const page = await browser.newPage({ viewport: SCREEN });
   await page.addInitScript(recordDrawTimes);
@@ -134,7 +134,8 @@ async function measureCapture(browser, label, path, views) {
   await settled(page);
   const findingsMs = performance.now() - started;
   console.log(
-    `${label}: first picture after ${pictureMs.toFixed(0)} ms (target ${FIRST_PICTURE_TARGET_MS}), ` +
+    `${label}: first picture after ${pictureMs.toFixed(0)} ms ` +
+      `(target ${FIRST_PICTURE_TARGET_MS}), ` +
       `all of it read after ${readMs.toFixed(0)} ms, findings after ${findingsMs.toFixed(0)} ms`,
   );
 
@@ -158,7 +159,7 @@ function measureTrace(browser, path) {
   return measureCapture(browser, `${events} events`, path, TRACE_VIEWS);
 }
 
-/** Prints and returns how long Compute unit takes to be drawn, as a multiple of the slowest other view. */
+/** Prints and returns the time to draw Compute unit, as a multiple of the slowest other view's. */
 function unitDrawingRatio(times) {
   const unit = times.find(({ name }) => name === "unit");
   const others = times.filter((view) => view !== unit);

@@ -195,15 +195,15 @@ export function printedRows(...args) {
 }
 
 /**
- * Checks that two tables have the same rows in some columns. A name is cut where its table needs it,
- * so two cells need only agree up to the first cut in either.
+ * Checks that two tables have the same rows in some columns. Each table cuts a long name in its
+ * own place, so two cells need only agree up to the first cut in either.
  */
 export function assertSameRows(shown, printed, labels) {
   assert.ok(printed.length > 0, "the command printed no rows");
   assert.equal(shown.length, printed.length);
-  for (const [index, row] of shown.entries()) {
+  for (let index = 0; index < shown.length; index++) {
     for (const label of labels) {
-      const cells = [row[label], printed[index][label]];
+      const cells = [shown[index][label], printed[index][label]];
       assert.ok(!cells.includes(undefined), `there is no column '${label}'`);
       const cuts = cells.map((cell) => cell.indexOf("…"));
       const end = Math.min(...cuts.filter((cut) => cut >= 0));

@@ -195,14 +195,14 @@ runTest(
     await open({ view: "timeline" });
     const headings = await textsOf(page, ".rows .heading");
     for (const rank of ["rank 0", "rank 1"]) {
-      const own = headings.filter((heading) => heading.includes(rank));
+      const ofRank = headings.filter((heading) => heading.includes(rank));
       assert.ok(
-        own.some((heading) => heading.includes("GPU")),
-        String(own),
+        ofRank.some((heading) => heading.includes("GPU")),
+        String(ofRank),
       );
       assert.ok(
-        own.some((heading) => heading.includes("hread")),
-        String(own),
+        ofRank.some((heading) => heading.includes("hread")),
+        String(ofRank),
       );
     }
 

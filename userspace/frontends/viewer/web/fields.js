@@ -18,7 +18,7 @@
  * @property {number | null} until The nanosecond at which the selection ends.
  * @property {number | null} step The number of the chosen step.
  * @property {string} gpus The indices of the chosen GPUs. Without any, all are chosen.
- * @property {string} item The selected item of the timeline, such as `scope-12`, unless it is a call.
+ * @property {string} item The timeline's selected item, such as `scope-12`, unless it is a call.
  * @property {string} search The name, or the part of names, that the timeline marks.
  * @property {string} plot The names of the plots that the user has asked for.
  * @property {string} heat The name of the counter in the heat map.

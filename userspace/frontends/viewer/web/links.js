@@ -161,8 +161,11 @@ function inThreadTrace(to) {
       return { ...opening(to.run), ...code, line: to.line };
     case "address":
       return { ...opening(to.run), ...code, find: to.address };
-    case "class":
-      return { ...opening(to.run), ...code, class: to.name };
+    case "class": {
+      // Without code, the waves' colours are all that shows a class.
+      const view = currentStatus().trace?.has_code === false ? "unit" : "code";
+      return { ...opening(to.run), ...code, view, class: to.name };
+    }
     default:
       return undefined;
   }
@@ -202,7 +205,7 @@ export function selecting({ kind, index }) {
 }
 
 /**
- * Returns the changes that show some nanoseconds of a recording in the middle third of the timeline.
+ * Returns the changes that put some nanoseconds in the middle third of a recording's timeline.
  * @param {[number, number]} span
  * @returns {Partial<State>}
  */

@@ -44,7 +44,7 @@ export class Pane {
   #opener;
 
   /**
-   * Makes a pane. Its parent must be a `split` for the left and the right, and otherwise a `column`.
+   * Makes a pane. Its parent must be a `column` for the bottom, and otherwise a `split`.
    * @param {PaneOptions} options
    * @param {...Child} content
    */
@@ -132,12 +132,12 @@ export class Pane {
    * @param {PointerEvent} pointer
    */
   #percentAt({ clientX, clientY }) {
-    const own = this.element.getBoundingClientRect();
+    const box = this.element.getBoundingClientRect();
     const parent = /** @type {HTMLElement} */ (this.element.parentElement);
     const shares = {
-      left: (clientX - own.left) / parent.clientWidth,
-      right: (own.right - clientX) / parent.clientWidth,
-      bottom: (own.bottom - clientY) / parent.clientHeight,
+      left: (clientX - box.left) / parent.clientWidth,
+      right: (box.right - clientX) / parent.clientWidth,
+      bottom: (box.bottom - clientY) / parent.clientHeight,
     };
     return 100 * shares[this.#options.side];
   }

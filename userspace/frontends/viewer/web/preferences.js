@@ -11,8 +11,8 @@ const YEAR_S = 365 * 24 * 3600;
 /** Returns all preferences. */
 function readAll() {
   const cookies = document.cookie.split("; ");
-  const own = cookies.find((cookie) => cookie.startsWith(COOKIE));
-  return new URLSearchParams(own?.slice(COOKIE.length));
+  const stored = cookies.find((cookie) => cookie.startsWith(COOKIE));
+  return new URLSearchParams(stored?.slice(COOKIE.length));
 }
 
 /**

@@ -233,7 +233,7 @@ links: Array<Destination | null> | null, };
  */
 export type Comparison = {
 /**
- * The change of the whole run, and then that of the paired thread traces.
+ * The change of the whole run, of its kernels, and of the paired thread traces.
  */
 headlines: Array<Change>,
 /**

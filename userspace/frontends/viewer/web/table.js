@@ -12,7 +12,7 @@ import { withTooltip } from "./tooltip.js";
  * @typedef {object} TableOptions
  * @property {number} [chosen] The index of the row to highlight.
  * @property {string[]} [cited] The names of the metrics whose rows are to be marked.
- * @property {(to: Destination) => Partial<State>} [follow] Replaces `changesFor` for the rows' links.
+ * @property {(to: Destination) => Partial<State>} [follow] Replaces `changesFor` in the links.
  * @property {Sorting} [sorting] Makes the column labels sort the table.
  */
 

@@ -1,5 +1,5 @@
 /**
- * The path from the whole run down to what is chosen: a step, a kernel, one of its calls, the call's
+ * The path from the whole run down to what is chosen: a step, a kernel, a call, that call's
  * thread trace, an instruction, and its line of source. Each of them is a link back up.
  */
 

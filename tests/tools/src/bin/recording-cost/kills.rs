@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::input::span_of;
+use gpmu_test_tools::recordings::span_of;
 
 pub const KILLS: u32 = 12;
 

@@ -52,14 +52,14 @@ pub(super) fn arrows(
         }
     }
     if let Some(selected) = selected {
-        let mut own = work_of(recording, selected);
-        if own.len() > MAX_ARROWS {
-            own.truncate(MAX_ARROWS);
+        let mut selected_work = work_of(recording, selected);
+        if selected_work.len() > MAX_ARROWS {
+            selected_work.truncate(MAX_ARROWS);
             note = Some(format!(
                 "Only the first {MAX_ARROWS} launches of the selection have arrows."
             ));
         }
-        work.extend(own.into_iter().map(|item| (item, true)));
+        work.extend(selected_work.into_iter().map(|item| (item, true)));
     }
     let flows = work.into_iter();
     let flows =

@@ -100,8 +100,9 @@ impl<'a> Engine<'a> {
     /// `several`.
     fn label(&self, profile: &Profile, several: Several) -> String {
         let mut words = Vec::new();
-        if let (true, Some(gpu)) = (several.gpus, self.gpu) {
-            words.push(profile.gpus[usize::from(gpu)].name.clone());
+        match self.gpu {
+            Some(gpu) if several.gpus => words.push(profile.gpus[usize::from(gpu)].name.clone()),
+            _ => {}
         }
         for &(level, index) in self.place {
             if level != Level::Xcc || several.dies {

@@ -81,7 +81,10 @@ pub(super) fn item(context: &Context<'_>, request: ItemRequest) -> Result<Option
     // The dispatches that only thread traces tell of are on no timeline.
     let is_on_timeline =
         item.kind != ItemKind::Dispatch || !capture.session.profile().dispatches.is_empty();
-    if let (true, Some(details)) = (is_on_timeline, &mut details) {
+    if !is_on_timeline {
+        return Ok(details);
+    }
+    if let Some(details) = &mut details {
         add_surroundings(details, capture.recording().items, item);
     }
     Ok(details)
@@ -213,7 +216,7 @@ fn signed_duration(ns: i64) -> String {
 }
 
 /// Returns the scopes and the calls that a thread was in at some moment, the outermost first. With
-/// `inner`, they are those around that item. Of Python's many functions, only the innermost is given.
+/// `inner`, they are those around that item. Of Python's many functions, it gives the innermost.
 fn open_at(items: Items<'_>, moment: LaunchTime, inner: Option<Item>) -> Vec<LinkedText> {
     let mut open = Vec::new();
     for item in items.all(&[ItemKind::Scope, ItemKind::HostCall]) {

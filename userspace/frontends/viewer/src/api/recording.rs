@@ -37,11 +37,11 @@ const MULTIPLEXED_NOTE: &str = "The counters took turns, so each plot has values
 enum RecordingParts {
     /// Only the steps, the kernels and the copies of the GPUs.
     Gpus,
-    /// Those, and the scopes and the calls of the host.
+    /// The rows of `gpus`, and the scopes and the calls of the host.
     Kernels,
-    /// Those, the plots of the metrics and the main sensors, and any others that `plot` names.
+    /// The rows of `kernels`, the plots of the metrics and main sensors, and any that `plot` names.
     Metrics,
-    /// Those of `kernels`, and a plot of each recorded counter and sensor under its own name.
+    /// The rows of `kernels`, and a plot of each recorded counter and sensor under its own name.
     #[default]
     #[serde(other)]
     All,

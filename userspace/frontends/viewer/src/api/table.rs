@@ -145,8 +145,9 @@ impl Table {
             kernel.map(Destination::kernel)
         };
         for column in &mut self.columns {
-            if let (true, Some(names)) = (column.names_kernels, &column.whole_texts) {
-                column.links = Some(names.iter().map(link).collect());
+            if column.names_kernels {
+                let names = column.whole_texts.as_ref();
+                column.links = names.map(|names| names.iter().map(link).collect());
             }
         }
         self

@@ -280,7 +280,7 @@ impl<'a> Processes<'a> {
     /// Returns a heading such as `rank 1: thread 4711`. No two owners have the same.
     fn heading(&self, owner: Owner) -> String {
         let gpus = &self.profile.gpus;
-        let own = match owner {
+        let title = match owner {
             Owner::Gpu(gpu) => return gpus[usize::from(gpu)].name.clone(),
             Owner::UnknownGpu => return "Copies that name no GPU".into(),
             Owner::Process(pid) => format!("process {pid}"),
@@ -290,11 +290,11 @@ impl<'a> Processes<'a> {
         let used = Vec::from_iter(self.gpus_of(owner));
         let rank = used.first().and_then(|&gpu| gpus[usize::from(gpu)].rank());
         match (rank, used.as_slice()) {
-            (Some(rank), _) => format!("rank {rank}: {own}"),
+            (Some(rank), _) => format!("rank {rank}: {title}"),
             (None, &[gpu]) if self.gpus.len() > 1 => {
-                format!("{own}, which launches on {}", gpus[usize::from(gpu)].name)
+                format!("{title}, which launches on {}", gpus[usize::from(gpu)].name)
             }
-            _ => own,
+            _ => title,
         }
     }
 }

@@ -18,7 +18,10 @@ impl Launches {
     pub(crate) fn new(items: Items<'_>) -> Self {
         let mut launches = Vec::new();
         for work in items.all(&[ItemKind::Dispatch, ItemKind::Copy]) {
-            if let (Some(launch), Some(_)) = (items.launch(work), items.times(work)) {
+            if items.times(work).is_none() {
+                continue;
+            }
+            if let Some(launch) = items.launch(work) {
                 launches.push(Launched { launch, work });
             }
         }

@@ -46,7 +46,7 @@ export class TimelineInput {
   /**
    * Follows the pointer over a canvas.
    * @param {HTMLCanvasElement} canvas
-   * @param {boolean} isInPage If the timeline is in a page that scrolls, only Ctrl and the wheel zoom.
+   * @param {boolean} isInPage In a page that scrolls, the wheel zooms only with Ctrl.
    */
   listenToPointer(canvas, isInPage) {
     /** @type {(event: WheelEvent) => void} */
@@ -151,7 +151,7 @@ export class TimelineInput {
     this.#updateTooltip();
   }
 
-  /** Shows what is under the pointer, unless a button is down. Over the labels, that is the label. */
+  /** Shows the item or the whole label under the pointer, unless a button is down. */
   #updateTooltip = coalesce(async () => {
     const pointer = this.#pointer;
     const spot = pointer && !pointer.buttons && this.#timeline.spotAt(pointer);

@@ -16,7 +16,7 @@ const REACH_PIXELS = 3;
 /** An item that the user steps to is zoomed in on, if it takes a smaller share of the range. */
 const MIN_SHARE = 0.004;
 
-/** It then takes this share, which leaves its neighbours in sight. */
+/** Such an item then takes this share, which leaves its neighbours in sight. */
 const ZOOMED_SHARE = 0.1;
 
 /**

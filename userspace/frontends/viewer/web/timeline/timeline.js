@@ -35,7 +35,7 @@ import { LABELS_WIDTH, prepareSurface } from "./surface.js";
  * @property {() => unknown[]} inputs Returns all that the rows depend on, besides the viewport.
  * @property {RowActions} actions
  * @property {"rows" | "fill" | "share"} [sizing] A timeline is as tall as its rows by default. With
- *   `fill` it takes all the room that there is, and with `share` as much of that as its rows can use.
+ *   `fill` it takes all the room, and with `share` as much of that as its rows can use.
  * @property {boolean} [isInPage] Whether the timeline is in a page that scrolls.
  */
 

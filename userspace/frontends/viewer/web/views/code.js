@@ -12,7 +12,7 @@ import { SourcePane } from "./source.js";
 /** @import { Instruction, Status } from "../routes.js" */
 /** @import { View } from "./view.js" */
 
-/** In a window that is at least this wide, the inspector stands beside the code, and not below it. */
+/** In a window at least this wide, the inspector stands beside the code, and not below it. */
 const MIN_WIDTH_FOR_THREE_COLUMNS = 1600;
 
 /**

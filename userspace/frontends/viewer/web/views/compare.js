@@ -54,7 +54,8 @@ function comparisonSections(comparison) {
   const { headlines, warnings, tables } = comparison;
   /** @type {(to: Destination) => Partial<State>} */
   const follow = (to) => following(to, comparison);
-  const threshold = `A change of time counts from ${comparison.threshold_percent}% on, and beyond its noise.`;
+  const percent = comparison.threshold_percent;
+  const threshold = `A change of time counts from ${percent}% on, and beyond its noise.`;
   return [
     ...headlines.map(({ text, trend }) => div(`verdict ${trend ?? ""}`, text)),
     headlines.length === 0 &&

@@ -58,7 +58,7 @@ export class HeatPane {
     }
   }
 
-  /** Returns the index of the GPU to show: the one that the user named, or the first that is chosen. */
+  /** Returns the index of the GPU to show: the one that is named, or the first that is chosen. */
   #gpu() {
     const chosen = chosenGpus();
     const named = this.#status.gpus.indexOf(state.gpu);

@@ -1,4 +1,4 @@
-/** The pane beside the code: the chosen instruction, what it waited for, and the stalls by class. */
+/** The pane beside the code: the chosen instruction, its waits, and the stalls by class. */
 
 import { ask, whenChanged } from "../api.js";
 import { stackedBar } from "../bars.js";

@@ -14,7 +14,7 @@ const SECTIONS = [
   ["counters", "Raw counters"],
 ];
 
-/** Makes the menu, which is hidden if there is nothing to plot. Its `update` makes it follow the state. */
+/** Makes the menu, which is hidden if there is nothing to plot. `update` follows the state. */
 export function plotChooser() {
   const label = span("");
   const boxes = div("choices");
@@ -32,8 +32,10 @@ export function plotChooser() {
       const shown = choices.filter(isShown).length;
       label.textContent = `${shown} of ${choices.length} plots`;
       const sections = SECTIONS.map(([section, title]) => {
-        const own = choices.filter((choice) => choice.section === section);
-        return own.length > 0 && div("", heading(title), ...own.map(plotBox));
+        const offered = choices.filter((choice) => choice.section === section);
+        return (
+          offered.length > 0 && div("", heading(title), ...offered.map(plotBox))
+        );
       });
       fill(boxes, ...sections);
     },

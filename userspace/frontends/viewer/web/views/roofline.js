@@ -1,8 +1,8 @@
 /**
  * A kernel under the roof of each level of memory, on logarithmic axes.
  *
- * Each level has a slope and a dot in one colour. The dots are all at the kernel's rate, and each is
- * at the kernel's intensity for its level. All sizes are in pixels.
+ * Each level has a slope and a dot in one colour. The dots are all at the kernel's rate, and each
+ * is at the kernel's intensity for its level. All sizes are in pixels.
  */
 
 import { div, shape } from "../dom.js";

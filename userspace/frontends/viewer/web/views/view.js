@@ -55,7 +55,7 @@ export function gpuChooser({ gpus: names }) {
  */
 function describeGpus(names, chosen) {
   if (chosen.length === 0) {
-    return `All ${names.length} GPUs`;
+    return names.length === 2 ? "Both GPUs" : `All ${names.length} GPUs`;
   }
   if (chosen.length === 1) {
     return `Only ${names[chosen[0]]}`;

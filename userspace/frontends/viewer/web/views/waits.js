@@ -15,8 +15,8 @@ export const loadWaits = shared(
 );
 
 /**
- * Returns the instructions that some of a stall is blamed on. A wait that never stalled blames none,
- * and then all are returned.
+ * Returns the instructions that some of a stall is blamed on. A wait that never stalled blames
+ * none, and then all are returned.
  * @param {Partner[]} partners
  */
 export function blamed(partners) {
