@@ -4,7 +4,7 @@ import { div, fill, make } from "./dom.js";
 
 /** @import { ListPage } from "./routes.js" */
 
-/** The height of a row in pixels. It must equal the height of `.line` in the style sheet. */
+/** The height of a row in pixels. It must equal the height of `.line` in `trace.css`. */
 export const ROW_HEIGHT = 20;
 
 /** This many rows are kept on each side of the screen, so that a short scroll shows no gap. */

@@ -21,7 +21,7 @@ export const LABELS_WIDTH = 184;
 /** The distance of a label from the left edge. */
 export const LABEL_INDENT = 26;
 
-export const FONT = "11px system-ui, sans-serif";
+const FONT = "11px system-ui, sans-serif";
 
 /** The rough width of a character of that font. Measuring each text would be too slow. */
 export const CHARACTER_WIDTH = 6.2;
