@@ -29,6 +29,7 @@ import {
 import {
   LAPTOP_SCREEN,
   TRACE_WITH_DWARF,
+  corpusPath,
   corpusTrace,
   gpmuJson,
   makeSample,
@@ -281,6 +282,17 @@ pageTest(
     await openTab(page, "Flame graph");
     assert.match(await tooltipOf(page, ".flame button"), /^all\n4\b/);
     await assertShows(page, "main", "Widths are samples.");
+  },
+);
+
+pageTest(
+  "samples that have no addresses have no arrows",
+  [corpusPath("counters/field/gfx1201/pc_sampling")],
+  NEEDS_CORPUS,
+  async (page, open) => {
+    await open({ view: "code" });
+    await assertShows(page, ".isa", "s_cbranch_execz");
+    assert.equal(await page.locator("path.branch").count(), 0);
   },
 );
 

@@ -1656,7 +1656,11 @@ name: string,
 /**
  * The cycles of the run's beginning, once `rows/preview` can draw that.
  */
-preview: [number, number] | null, } | Status;
+preview: [number, number] | null,
+/**
+ * Whether that beginning comes from the simulator.
+ */
+is_preview_simulated: boolean, } | Status;
 
 export type StatusRequest = {
 /**

@@ -19,8 +19,9 @@ pub use crate::compat::iterations;
 /// The index of the line that the branch on the line at an index leads to.
 pub fn target(trace: &Trace, line: u32) -> Option<u32> {
     let line = trace.lines.get(line as usize)?;
-    let vaddr = line.instruction.target(line.pc.vaddr)?;
-    trace.line_at(Pc { vaddr, ..line.pc })
+    let pc = line.address()?;
+    let vaddr = line.instruction.target(pc.vaddr)?;
+    trace.line_at(Pc { vaddr, ..pc })
 }
 
 /// A branch, or an indirect jump with one of its targets: a row of `gpmu trace branches`.

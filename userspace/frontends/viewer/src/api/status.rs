@@ -33,6 +33,8 @@ pub(super) enum StatusAnswer {
         name: String,
         /// The cycles of the run's beginning, once `rows/preview` can draw that.
         preview: Option<[u64; 2]>,
+        /// Whether that beginning comes from the simulator.
+        is_preview_simulated: bool,
     },
     Ready(Box<Status>),
 }
@@ -100,6 +102,7 @@ pub(super) fn while_opening(name: &str) -> StatusAnswer {
         progress: progress.unwrap_or(0.0),
         name: name.into(),
         preview: None,
+        is_preview_simulated: false,
     }
 }
 
@@ -116,12 +119,14 @@ fn reading(context: &Context<'_>) -> Option<StatusAnswer> {
         let RunState::Reading { progress, preview } = capture.poll_run(index?) else {
             return None;
         };
+        let is_preview_simulated = preview.as_ref().is_some_and(|run| run.trace.synthetic);
         let mut cycles = preview.map(|run| run.trace.span());
         cycles.take_if(|cycles| cycles.is_empty() || !Arc::ptr_eq(capture, context.capture));
         Some(StatusAnswer::Reading {
             progress,
             name: capture.session.name().into(),
             preview: cycles.map(|cycles| [cycles.start, cycles.end]),
+            is_preview_simulated,
         })
     })
 }

@@ -36,7 +36,10 @@ export async function waitForStatus(show) {
     }
     if (preview && !view.timeline) {
       const cycles = formatNumber(preview[1]);
-      text.append(`. Meanwhile, these are only its first ${cycles} cycles.`);
+      text.append(`. Meanwhile, these are only its first ${cycles} cycles. `);
+      if (answer.is_preview_simulated) {
+        text.append(make("mark", {}, "simulated"));
+      }
       view = previewView(progress, preview);
       show(view);
     }

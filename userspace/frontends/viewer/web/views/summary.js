@@ -36,10 +36,9 @@ export function summaryView(status) {
     tables,
   );
 
-  whileBusy(async () => {
-    fill(charts, ...(await ask("breakdown")).map(barChart));
-  });
+  // The report of a long recording takes every core for seconds, so it comes after the pictures.
   const isReported = whileBusy(async () => {
+    fill(charts, ...(await ask("breakdown")).map(barChart));
     const summary = await loadSummary();
     fill(verdict, ...summary.verdict.map(linkedText));
     fill(findings, ...problems(summary), ...findingCards(summary));
