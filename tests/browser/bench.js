@@ -25,6 +25,9 @@ const HEAP_GROWTH_TARGET = 1.5;
 /** These options make a sample of about 100 million events. */
 const LARGE_SAMPLE = ["--rounds", "280", "--iterations", "290"];
 
+/** Each view of a large capture is measured this often. */
+const ROUNDS = 3;
+
 const SCREEN = { width: 1600, height: 900 };
 
 /** The states that are measured, each by its name. */
@@ -103,14 +106,28 @@ function heapMib() {
   return performance.memory.usedJSHeapSize / 2 ** 20;
 }
 
-/** Pans and zooms in one view, and prints and returns the times. */
-async function measureView(page, name, url) {
-  await page.goto(url);
-  await settled(page);
-  const times = await page.evaluate(pressKeys, KEYS);
-  const answerMs = p95(times.answerTimes);
-  const drawMs = p95(times.drawTimes);
-  const readingMs = p95(times.readingTimes);
+/**
+ * Pans and zooms in each view, and returns the times of each. The machine's speed varies, so the
+ * views take turns for some rounds.
+ */
+async function measureViews(page, address, views, rounds) {
+  const timesByView = new Map();
+  for (let round = 0; round < rounds; round++) {
+    for (const [name, state] of Object.entries(views)) {
+      await page.goto(`${address}#${state}`);
+      await settled(page);
+      const times = await page.evaluate(pressKeys, KEYS);
+      timesByView.set(name, [...(timesByView.get(name) ?? []), times]);
+    }
+  }
+  return [...timesByView].map(([name, times]) => summariseView(name, times));
+}
+
+/** Prints and returns the percentiles of one view, over all its rounds. */
+function summariseView(name, rounds) {
+  const answerMs = p95(rounds.flatMap(({ answerTimes }) => answerTimes));
+  const drawMs = p95(rounds.flatMap(({ drawTimes }) => drawTimes));
+  const readingMs = p95(rounds.flatMap(({ readingTimes }) => readingTimes));
   const reading = `, and finer samples read in ${readingMs.toFixed(0)} ms`;
   console.log(
     `  ${name}: at the 95th percentile, answered in ${answerMs.toFixed(1)} ms ` +
@@ -120,7 +137,7 @@ async function measureView(page, name, url) {
 }
 
 /** Measures one capture. It returns the page's heap, the views' times, and whether they will do. */
-async function measureCapture(browser, label, path, views) {
+async function measureCapture(browser, label, path, views, rounds) {
   const page = await browser.newPage({ viewport: SCREEN });
   await page.addInitScript(recordDrawTimes);
   await page.addInitScript(`globalThis.waitUntilQuiet = ${waitUntilQuiet};`);
@@ -139,10 +156,7 @@ async function measureCapture(browser, label, path, views) {
       `all of it read after ${readMs.toFixed(0)} ms, findings after ${findingsMs.toFixed(0)} ms`,
   );
 
-  const times = [];
-  for (const [name, state] of Object.entries(views)) {
-    times.push(await measureView(page, name, `${viewer.address}#${state}`));
-  }
+  const times = await measureViews(page, viewer.address, views, rounds);
   const heap = await page.evaluate(heapMib);
   console.log(`  the page's heap: ${heap.toFixed(1)} MiB`);
   await page.close();
@@ -154,9 +168,9 @@ async function measureCapture(browser, label, path, views) {
 }
 
 /** Measures a thread trace. */
-function measureTrace(browser, path) {
+function measureTrace(browser, path, rounds) {
   const [{ events }] = gpmuJson("trace", "runs", path);
-  return measureCapture(browser, `${events} events`, path, TRACE_VIEWS);
+  return measureCapture(browser, `${events} events`, path, TRACE_VIEWS, rounds);
 }
 
 /** Prints and returns the time to draw Compute unit, as a multiple of the slowest other view's. */
@@ -172,15 +186,20 @@ function unitDrawingRatio(times) {
 }
 
 const browser = await launchBrowser();
-const small = await measureTrace(browser, makeSample("small"));
-const large = await measureTrace(browser, makeSample("large", ...LARGE_SAMPLE));
-const unitRatio = unitDrawingRatio(large.times);
 const hour = await measureCapture(
   browser,
   "An hour of eight GPUs",
   process.argv[2],
   RECORDING_VIEWS,
+  ROUNDS,
 );
+const small = await measureTrace(browser, makeSample("small"), 1);
+const large = await measureTrace(
+  browser,
+  makeSample("large", ...LARGE_SAMPLE),
+  ROUNDS,
+);
+const unitRatio = unitDrawingRatio(large.times);
 await browser.close();
 
 const meetsTargets =

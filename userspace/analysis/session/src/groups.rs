@@ -2,7 +2,9 @@
 
 use gpmu_analysis::groups::{self, GroupTimes, OperatorTimes};
 use gpmu_analysis::schedule::Schedule;
-use gpmu_analysis::steps::{StepSource, StepSummary, StepTimes, Steps, step_times};
+use gpmu_analysis::steps::{
+    StepSource, StepSummary, StepTimes, Steps, step_times, step_times_without_energy,
+};
 use gpmu_analysis::tally::Grouping;
 
 use crate::columns;
@@ -16,7 +18,7 @@ use crate::values::status_notes;
 /// The steps of a run, as a timeline needs them.
 #[derive(Clone, Debug, Default)]
 pub struct StepLayout {
-    /// Each step on each GPU, without the work that is in no step.
+    /// Each step on each GPU, without its energy, and without the work that is in no step.
     pub steps: Vec<StepTimes>,
     /// The number of the step of each dispatch that is in one.
     pub step_of_call: Vec<Option<u32>>,
@@ -39,7 +41,7 @@ impl Session {
     pub fn step_layout(&self) -> StepLayout {
         let schedule = self.schedule();
         let found = self.steps(&schedule);
-        let mut steps = step_times(&schedule, found);
+        let mut steps = step_times_without_energy(&schedule, found);
         steps.retain(|row| row.step.is_some());
         StepLayout {
             steps,

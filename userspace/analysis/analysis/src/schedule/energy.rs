@@ -17,6 +17,7 @@ struct Reading {
 }
 
 /// The running total of one GPU's energy. It is empty if that was not recorded.
+#[derive(Default)]
 pub(crate) struct EnergyCurve(Vec<Reading>);
 
 impl EnergyCurve {

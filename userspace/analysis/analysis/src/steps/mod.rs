@@ -17,7 +17,9 @@ use gpmu_profile::{Name, Profile, Scope};
 use regex::Regex;
 use serde::Serialize;
 
-pub use self::times::{StepSummary, StepTimes, step_summaries, step_times};
+pub use self::times::{
+    StepSummary, StepTimes, step_summaries, step_times, step_times_without_energy,
+};
 use crate::schedule::{GpuWork, Schedule, Source, Work};
 
 /// The names of the scopes that are steps. The first pattern that any scope matches is used. They

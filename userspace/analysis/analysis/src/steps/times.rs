@@ -64,13 +64,31 @@ struct StepSum<'a> {
 
 /// Returns the steps of each GPU in order, and after them a row for its other kernels.
 pub fn step_times(schedule: &Schedule<'_>, steps: &Steps) -> Vec<StepTimes> {
+    steps_of_all_gpus(schedule, steps, |gpu| {
+        EnergyCurve::of(schedule.profile, gpu)
+    })
+}
+
+/// Returns the rows of [`step_times`] without their energy, which takes reading a whole recording.
+pub fn step_times_without_energy(schedule: &Schedule<'_>, steps: &Steps) -> Vec<StepTimes> {
+    steps_of_all_gpus(schedule, steps, |_| EnergyCurve::default())
+}
+
+fn steps_of_all_gpus(
+    schedule: &Schedule<'_>,
+    steps: &Steps,
+    energy_of: impl Fn(u16) -> EnergyCurve,
+) -> Vec<StepTimes> {
     if steps.source().is_none() {
         return Vec::new();
     }
     let origin_ns = schedule.profile.origin_ns();
-    let gpus = schedule.gpus.iter();
-    gpus.flat_map(|gpu| steps_of_gpu(schedule, steps, gpu, origin_ns))
-        .collect()
+    let mut rows = Vec::new();
+    for gpu in &schedule.gpus {
+        let energy = energy_of(gpu.gpu);
+        rows.extend(steps_of_gpu(schedule, steps, gpu, origin_ns, &energy));
+    }
+    rows
 }
 
 fn steps_of_gpu(
@@ -78,6 +96,7 @@ fn steps_of_gpu(
     steps: &Steps,
     gpu: &GpuWork,
     origin_ns: u64,
+    energy: &EnergyCurve,
 ) -> Vec<StepTimes> {
     let step_of = steps.on_gpu(schedule, gpu.gpu);
     let mut sums: BTreeMap<u32, StepSum<'_>> = BTreeMap::new();
@@ -98,7 +117,6 @@ fn steps_of_gpu(
     }
 
     let profile = schedule.profile;
-    let energy = EnergyCurve::of(profile, gpu.gpu);
     let mut rows = Vec::new();
     let mut previous_end_ns = None;
     for sum in sums.into_values() {
@@ -137,7 +155,8 @@ pub fn step_summaries(schedule: &Schedule<'_>, steps: &Steps) -> Vec<StepSummary
         return Vec::new();
     };
     let summarise = |gpu: &GpuWork| {
-        let mut rows = steps_of_gpu(schedule, steps, gpu, 0);
+        let energy = EnergyCurve::of(schedule.profile, gpu.gpu);
+        let mut rows = steps_of_gpu(schedule, steps, gpu, 0, &energy);
         rows.retain(|row| row.step.is_some());
         let parts = rows.iter().filter_map(|row| row.parts);
         let mut spans_ns = Vec::from_iter(parts.map(|parts| parts.span_ns));
