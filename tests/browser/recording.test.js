@@ -30,12 +30,18 @@ const EIGHT = makeRecordingOfEight("eight.gpmu");
 /** A roofline needs more counters than the GPU has, so they take turns. */
 const MULTIPLEXED = makeRecording("turns.gpmu", {
   gpu: "gfx942",
-  record: ["-m", "default,roofline"],
+  record: ["-m", "roofline"],
   app: LONG_KERNELS,
 });
 
 /** The plots are compared with the first poll that ends within a multiple of this time. */
 const POLL_SEARCH_NS = 2e6;
+
+/** Returns the nanosecond at which a step starts on a GPU. Each step starts with a GEMM. */
+function startOfStep(file, gpu, number) {
+  const steps = gpmuJson("kernels", file, "--by", "step", "--gpu", gpu);
+  return steps.find(({ step }) => step === number).offset_ns;
+}
 
 /** Opens a state of the timeline, and returns the rows that the page got for it. */
 function openTimeline(page, open, state) {
@@ -92,7 +98,8 @@ pageTest(
   [ONE],
   {},
   async (page, open) => {
-    await open({ view: "timeline" });
+    const end = startOfStep(ONE, "0", 3);
+    await open({ view: "timeline", start: 0, end });
     const kernels = gpmuJson("kernels", ONE).map(({ name }) => name);
     assert.deepEqual(await textsOf(page, ".legend a"), kernels);
     const colours = await page.$$eval(".legend span:has(a) i", (swatches) =>
@@ -100,8 +107,8 @@ pageTest(
     );
     assert.equal(new Set(colours).size, kernels.length);
 
-    // The pointer goes down the middle of the timeline until it is over a kernel.
-    const x = await timelineX(page, 0.5);
+    // The pointer goes down through the second GEMM's time, until it is over a kernel.
+    const x = await timelineX(page, startOfStep(ONE, "0", 2) / end + 0.01);
     const { y: top, height } = await page.locator(".rows").boundingBox();
     let name;
     for (let y = top; !kernels.includes(name) && y < top + height; y += 10) {
@@ -110,6 +117,7 @@ pageTest(
     }
     await page.mouse.down();
     await act(page, page.mouse.up());
+    assert.equal(name, "gemm");
     assert.equal(await page.textContent(".whole-name"), name);
     await follow(page, ".selection", "Its panels");
     assert.equal(await page.textContent(".kernel-table .chosen td"), name);
@@ -156,7 +164,10 @@ pageTest(
     const named = headings.join().match(/amdgpu_pmu_\d/g);
     assert.deepEqual(new Set(named), new Set(["amdgpu_pmu_3"]));
 
-    await drag(page, 0.4, 0.5);
+    const start = startOfStep(EIGHT, "3", 2);
+    const end = startOfStep(EIGHT, "3", 4);
+    await open({ view: "timeline", gpus: 3, start, end });
+    await drag(page, 0.1, 0.8);
     const { since, until } = await pageState(page);
     const times = ["--from", `${since}ns`, "--to", `${until}ns`];
     const part = [EIGHT, "--gpu", "3", ...times];
