@@ -155,8 +155,7 @@ pub fn step_summaries(schedule: &Schedule<'_>, steps: &Steps) -> Vec<StepSummary
         return Vec::new();
     };
     let summarise = |gpu: &GpuWork| {
-        let energy = EnergyCurve::of(schedule.profile, gpu.gpu);
-        let mut rows = steps_of_gpu(schedule, steps, gpu, 0, &energy);
+        let mut rows = steps_of_gpu(schedule, steps, gpu, 0, &EnergyCurve::default());
         rows.retain(|row| row.step.is_some());
         let parts = rows.iter().filter_map(|row| row.parts);
         let mut spans_ns = Vec::from_iter(parts.map(|parts| parts.span_ns));
