@@ -151,11 +151,21 @@ export function checkBox(label, checked, onToggle) {
 }
 
 /**
+ * Makes one label and its value, for a list of facts.
+ * @param {string} label
+ * @param {...Child} value
+ */
+export function fact(label, ...value) {
+  return div("", make("dt", {}, label), make("dd", {}, ...value));
+}
+
+/**
  * Makes a box for a search or a filter. Its `show` gives it a text, unless it has that already.
  * @param {string} label
  * @param {(text: string) => void} onType
+ * @param {(step: number) => void} [onStep] Gets 1 for Enter, and -1 for Shift and Enter.
  */
-export function searchBox(label, onType) {
+export function searchBox(label, onType, onStep) {
   const input = make("input", {
     type: "search",
     placeholder: label,
@@ -163,6 +173,11 @@ export function searchBox(label, onType) {
     spellcheck: false,
   });
   input.oninput = () => onType(input.value);
+  input.onkeydown = (event) => {
+    if (event.key === "Enter") {
+      onStep?.(event.shiftKey ? -1 : 1);
+    }
+  };
   return {
     input,
     /** @param {string} text */

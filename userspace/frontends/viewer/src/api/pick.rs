@@ -1,7 +1,7 @@
 //! The routes that choose an item of a recording's timeline: `pick` by its place, and `match` by
 //! its name.
 
-use gpmu_session::table::{Cell, Unit, show};
+use gpmu_text::duration;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -34,7 +34,7 @@ impl Picked {
         let mut picked = Self {
             item,
             label: items.label(item),
-            length: show(&Cell::from(times.end - times.start), Unit::Nanoseconds),
+            length: duration(times.end - times.start),
             span: [times.start, times.end].map(|ns| page_time(ns, items.origin_ns)),
             kernel: None,
             step: None,

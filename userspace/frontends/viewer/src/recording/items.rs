@@ -172,7 +172,11 @@ impl<'a> Items<'a> {
 
     /// Returns whether an item is a call of a Python function.
     pub(crate) fn is_python(self, item: Item) -> bool {
-        self.colour(item) == Colour::PYTHON
+        if item.kind != ItemKind::HostCall {
+            return false;
+        }
+        let call = &self.profile.calls[item.index as usize];
+        self.profile.function(call).api == Api::Python
     }
 
     /// Returns the thread that a scope or a call was on.

@@ -36,9 +36,12 @@ impl Matches {
         let all_names = || (0..names.count() as u32).map(|number| names.get(Name(number)));
         let is_whole_name = all_names().any(|name| name == query.text);
         let part = query.text.trim().to_lowercase();
-        let is_match = |name: &str| match is_whole_name {
-            true => name == query.text,
-            false => name.to_lowercase().contains(&part),
+        let is_match = |name: &str| {
+            if is_whole_name {
+                name == query.text
+            } else {
+                name.to_lowercase().contains(&part)
+            }
         };
         let mut matches = Self {
             names: all_names().map(is_match).collect(),

@@ -1,7 +1,7 @@
 /** The tab of a kernel's calls: how their durations are spread, and a table of them. */
 
 import { ask } from "../api.js";
-import { div, heading, make, note, span } from "../dom.js";
+import { div, fact, heading, make, note, span } from "../dom.js";
 import { counted, formatDuration, formatTimes } from "../format.js";
 import { changesFor, link } from "../links.js";
 import { navigate, partQuery, state } from "../state.js";
@@ -55,7 +55,7 @@ function spreadSection({ histogram, spread }) {
   const formatEnd = (ns) =>
     formatDuration(ns, Math.min(ns, last.to - first.from) / 100);
   const percentiles = spread.columns.map(({ label }, column) =>
-    div("", make("dt", {}, label), make("dd", {}, spread.rows[0][column])),
+    fact(label, spread.rows[0][column]),
   );
   return make(
     "section",

@@ -1,6 +1,6 @@
 /** The facts of one call, copy, scope or step. The Timeline and the Kernels view both show them. */
 
-import { div, make, span } from "../dom.js";
+import { fact, make, span } from "../dom.js";
 import { FORGET_PART } from "../fields.js";
 import { link, linkTo, linkedText } from "../links.js";
 
@@ -14,7 +14,7 @@ import { link, linkTo, linkedText } from "../links.js";
 export function itemFacts({ facts }) {
   const entries = facts.map(({ label, values }) => {
     const path = values.flatMap((value) => [" › ", linkedText(value)]).slice(1);
-    return div("", make("dt", {}, label), make("dd", {}, ...path));
+    return fact(label, ...path);
   });
   return make("dl", { className: "facts small" }, ...entries);
 }

@@ -161,7 +161,6 @@ export class ListingPane {
 
 /** Makes the search box, and the text that counts its matches. Shift and Enter go backwards. */
 function searchControls() {
-  const box = searchBox("Search the code", (find) => adjust({ find }));
   const result = span("faint matches");
   const step = stepper(async (steps) => {
     const { find: search, line } = state;
@@ -170,11 +169,7 @@ function searchControls() {
       navigate({ line: found.line, file: null, pin: null });
     }
   });
-  box.input.onkeydown = (event) => {
-    if (event.key === "Enter") {
-      step(event.shiftKey ? -1 : 1);
-    }
-  };
+  const box = searchBox("Search the code", (find) => adjust({ find }), step);
   const count = whenChanged(
     () => [state.find, state.line],
     async () => {

@@ -81,7 +81,6 @@ function rowQuery() {
  * @param {TimeAxis} axis
  */
 function searchControls(axis) {
-  const box = searchBox("Search names", (search) => adjust({ search }));
   const result = span("faint matches");
   /** @type {(steps: number) => Promise<Match>} */
   const askForMatch = (steps) =>
@@ -99,11 +98,7 @@ function searchControls(axis) {
       navigate({ ...selectingPicked(found), ...revealing(axis, found.span) });
     }
   });
-  box.input.onkeydown = (event) => {
-    if (event.key === "Enter") {
-      step(event.shiftKey ? -1 : 1);
-    }
-  };
+  const box = searchBox("Search names", (search) => adjust({ search }), step);
   const count = whenChanged(
     () => [state.search, state.gpus, selectedItem()],
     async () => {

@@ -2,7 +2,7 @@
 
 import { ask, whenChanged, whileBusy } from "../api.js";
 import { barChart } from "../bars.js";
-import { div, fill, heading, make, note, span } from "../dom.js";
+import { div, fact, fill, heading, make, note, span } from "../dom.js";
 import { loadSummary } from "../findings.js";
 import { changesFor, link, linkedText } from "../links.js";
 import { state } from "../state.js";
@@ -157,9 +157,7 @@ function reportSections({ facts, tables, top }, status) {
  * @param {[string, string][]} facts
  */
 function factList(facts) {
-  const entries = facts.map(([name, value]) =>
-    div("", make("dt", {}, name), make("dd", {}, value)),
-  );
+  const entries = facts.map(([name, value]) => fact(name, value));
   return facts.length > 0 && make("dl", { className: "facts" }, ...entries);
 }
 
