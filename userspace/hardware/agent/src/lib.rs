@@ -18,10 +18,12 @@
 mod backoff;
 mod bitfield;
 pub mod cautions;
+mod claim;
 mod clock;
 mod compat;
 pub mod config;
 mod context;
+pub mod dispatch;
 mod fault;
 mod gpu;
 mod link;
@@ -36,6 +38,7 @@ mod shape;
 mod snapshot;
 mod worker;
 
+pub use crate::claim::Claim;
 #[allow(deprecated)]
 pub use crate::compat::Dismissed;
 pub use crate::fault::Fault;

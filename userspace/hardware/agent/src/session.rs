@@ -16,13 +16,12 @@ use pmu_core::counter::CounterSet;
 use pmu_core::topology::Topology;
 
 use crate::bitfield::join_dwords;
+use crate::claim::Claim;
 use crate::clock::{CpuSpan, GpuClock, GpuSpan, NS_PER_MS};
 use crate::config::Settings;
 use crate::fault::Fault;
 use crate::gpu::Gpu;
-use crate::lock::CounterLock;
 use crate::pm4::{self, Job, PollResults, Program, RESULTS_BYTES};
-use crate::power::{self, PowerAction, PowerState};
 use crate::queue::{self, Queue};
 use crate::snapshot::{self, Interval, Layout, Overflow, Snapshot};
 
@@ -142,22 +141,13 @@ pub(crate) struct Session {
     /// start.
     stop_packets: Vec<u32>,
     overflow: Overflow,
-    /// There is none on a GPU whose counters do not depend on the power state.
-    power: Option<PowerState>,
-    _lock: Option<CounterLock>,
+    claim: Claim,
 }
 
 impl Session {
     /// Takes the GPU, but runs nothing on it yet. `overflow` is what earlier sessions have learnt.
     pub(crate) fn open(gpu: &Gpu, settings: &Settings, overflow: Overflow) -> Result<Self, Fault> {
-        let lock = match gpu.lock_file() {
-            Some(path) => Some(CounterLock::acquire(&path)?),
-            None => None,
-        };
-        let mut power = None;
-        if power::is_needed_on(gpu.arch()) {
-            power = Some(PowerState::acquire(gpu, settings)?);
-        }
+        let claim = Claim::take(gpu, settings)?;
         let runner = JobRunner {
             queue: queue::open(gpu, settings)?,
             topology: gpu.device().topology,
@@ -169,8 +159,7 @@ impl Session {
             running: None,
             stop_packets: Vec::new(),
             overflow,
-            power,
-            _lock: lock,
+            claim,
         })
     }
 
@@ -179,20 +168,8 @@ impl Session {
         self.overflow
     }
 
-    /// Returns what this session has done about the power level, on a GPU where that matters.
-    pub(crate) fn power_action(&self) -> Option<&PowerAction> {
-        self.power.as_ref().map(PowerState::action)
-    }
-
-    /// Whether counters may read zero because the stable power state is not in force.
-    pub(crate) fn has_unstable_power(&self) -> bool {
-        self.power.as_ref().is_some_and(|power| !power.is_stable())
-    }
-
-    fn check_power(&self) -> Result<(), Fault> {
-        self.power
-            .as_ref()
-            .map_or(Ok(()), PowerState::check_unchanged)
+    pub(crate) fn claim(&self) -> &Claim {
+        &self.claim
     }
 
     /// Whether the session has ended only because some other GPU was reset.
@@ -246,7 +223,7 @@ impl Session {
             None => self.runner.run_poll(&job, &program)?,
         };
 
-        self.check_power()?;
+        self.claim.check_power()?;
 
         let start_ns = baseline.latched_ns;
         self.running = Some(RunningProgram {
@@ -287,7 +264,7 @@ impl Session {
         let interval =
             snapshot.since(&running.last_snapshot, &running.layout, &mut self.overflow)?;
         running.last_snapshot = snapshot;
-        self.check_power()?;
+        self.claim.check_power()?;
         Ok(interval)
     }
 

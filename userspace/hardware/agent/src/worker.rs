@@ -210,7 +210,11 @@ impl<L: Link> Worker<L> {
         let was_suppressing = self.session_log.is_suppressing();
         self.session_log.begin_session(now_ns());
         let mut lines = Vec::new();
-        if let Some(line) = session.power_action().and_then(PowerAction::announcement) {
+        if let Some(line) = session
+            .claim()
+            .power_action()
+            .and_then(PowerAction::announcement)
+        {
             lines.push(line);
         }
         for caution in self.gpu.cautions() {
@@ -228,7 +232,10 @@ impl<L: Link> Worker<L> {
     }
 
     fn close_session(&self, session: Box<Session>) {
-        let took_stable_power = matches!(session.power_action(), Some(PowerAction::Took { .. }));
+        let took_stable_power = matches!(
+            session.claim().power_action(),
+            Some(PowerAction::Took { .. })
+        );
         drop(session);
         if took_stable_power && !self.session_log.is_suppressing() {
             self.link.log("gave back the stable power state");
@@ -299,7 +306,7 @@ impl<L: Link> Worker<L> {
 
     fn poll(&self, session: &mut Session) -> Result<(), Fault> {
         let interval = session.poll()?;
-        self.send_counts(&interval, session.has_unstable_power());
+        self.send_counts(&interval, session.claim().has_unstable_power());
         if session.needs_restart(&self.plan) {
             self.start_plan(session)?;
         }
@@ -308,7 +315,7 @@ impl<L: Link> Worker<L> {
 
     /// Starts the plan, and reports both the end of the previous plan and the start of this one.
     fn start_plan(&self, session: &mut Session) -> Result<(), Fault> {
-        let unstable_power = session.has_unstable_power();
+        let unstable_power = session.claim().has_unstable_power();
         let started = session.start(&self.plan)?;
         if let Some(interval) = &started.last_interval {
             self.send_counts(interval, unstable_power);
@@ -387,7 +394,9 @@ impl<L: Link> Worker<L> {
         self.send_fault(cause);
 
         // Without the stable power state, the GPU itself clears its counters whenever it sleeps.
-        let may_have_slept = session.as_deref().is_some_and(Session::has_unstable_power);
+        let may_have_slept = session
+            .as_deref()
+            .is_some_and(|session| session.claim().has_unstable_power());
         if let Some(session) = session {
             if cause == Cause::TimedOut {
                 let timeout_ns = u64::from(self.settings.config.timeout_ms) * NS_PER_MS;

@@ -96,6 +96,20 @@ impl Program {
 
     /// Returns the packets that clear all of the GPU's counters, program these, and start them.
     pub fn start(&self) -> Vec<u32> {
+        self.start_with(self.generation.sq_perfcounter_ctrl2 | FORCE_EN)
+    }
+
+    /// Returns the start for the waves of the queue that runs it. Where the chip allows, the shader
+    /// counters then leave out those of other programs.
+    pub(crate) fn start_for_own_queue(&self) -> Vec<u32> {
+        if self.generation.forces_own_queue {
+            self.start()
+        } else {
+            self.start_with(self.generation.sq_perfcounter_ctrl2)
+        }
+    }
+
+    fn start_with(&self, sq_perfcounter_ctrl2: u32) -> Vec<u32> {
         let mut stream = Stream::new(self.generation);
         stream.cs_partial_flush();
         stream.set_grbm_gfx_index(BROADCAST);
@@ -106,7 +120,7 @@ impl Program {
 
         // PAL requires the SQ controls to be written after the reset.
         self.write_stage_controls(&mut stream);
-        self.write_ctrl2(&mut stream, self.generation.sq_perfcounter_ctrl2 | FORCE_EN);
+        self.write_ctrl2(&mut stream, sq_perfcounter_ctrl2);
         for counter in &self.counters {
             self.write_selects(&mut stream, counter);
         }

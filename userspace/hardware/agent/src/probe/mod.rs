@@ -172,7 +172,10 @@ impl<'a> Steps<'a> {
         let gpu = self.gpu;
         let session = self.step("take the lock, the power state and a queue", || {
             let session = Session::open(gpu, settings, Overflow::Unknown)?;
-            let announcement = session.power_action().and_then(PowerAction::announcement);
+            let announcement = session
+                .claim()
+                .power_action()
+                .and_then(PowerAction::announcement);
             let text = announcement.as_deref();
             Ok((
                 done(text.unwrap_or("the power state needs no change")),

@@ -8,7 +8,7 @@ use crate::bitfield::{high_dword, low_dword};
 use crate::pm4::packet::{header as pm4_header, indirect_buffer};
 
 /// A packet in the ring.
-pub(super) type Packet = [u32; 16];
+pub(crate) type Packet = [u32; 16];
 
 /// The fields of `amd_queue_t`, the queue's descriptor, which begins with an `hsa_queue_t`.
 pub(super) mod amd_queue {
@@ -151,7 +151,7 @@ impl QueueDescriptor {
 }
 
 /// Returns the packet that has every XCC run the `dwords` dwords of PM4 at `address`.
-pub(super) fn pm4_packet(address: u64, dwords: u32, signal_address: u64) -> Packet {
+pub(crate) fn pm4_packet(address: u64, dwords: u32, signal_address: u64) -> Packet {
     let jump = [
         pm4_header::encode(indirect_buffer::OPCODE, indirect_buffer::BODY_DWORDS),
         low_dword(address),

@@ -13,6 +13,7 @@ pub(crate) mod test_kernel;
 
 use gpmu_uapi::discover::Node;
 
+pub(crate) use self::aql::pm4_packet;
 pub(crate) use self::backend::{KernelQueue, Queue};
 pub(crate) use self::client::KfdClient;
 use self::helper::HelperQueue;

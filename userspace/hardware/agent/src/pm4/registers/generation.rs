@@ -34,6 +34,8 @@ pub struct Generation {
     pub(crate) sq_perfcounter_mask: Option<u32>,
     /// The value of `SQ_PERFCOUNTER_CTRL2` without `FORCE_EN`, which is its value after a reset.
     pub(crate) sq_perfcounter_ctrl2: u32,
+    /// Whether aqlprofile sets `FORCE_EN` even to count a dispatch on that dispatch's own queue.
+    pub(crate) forces_own_queue: bool,
     /// What `SQ_PERFCOUNTERn_SELECT` holds beside the event's number.
     pub(crate) sq_select_masks: u32,
     /// Whether each SQ counter is zeroed after its select. PAL does so on gfx11, to cure counters
@@ -59,6 +61,7 @@ const GFX9: Generation = Generation {
     sq_perfcounter_ctrl: ALL_STAGES_BEFORE_GFX11 | VMID_MASK.all_ones(),
     sq_perfcounter_mask: Some(SH0_MASK.all_ones() | SH1_MASK.all_ones()),
     sq_perfcounter_ctrl2: 0,
+    forces_own_queue: false,
     sq_select_masks: SQC_BANK_MASK.all_ones() | SQC_CLIENT_MASK.all_ones() | SIMD_MASK.all_ones(),
     zeroes_sq_counters: false,
     cp_perfmon_cntl_stop: STOP_COUNTING,
@@ -78,6 +81,7 @@ const GFX103: Generation = Generation {
     sq_perfcounter_ctrl: ALL_STAGES_BEFORE_GFX11,
     sq_perfcounter_mask: None,
     sq_perfcounter_ctrl2: 0,
+    forces_own_queue: false,
     // Linux's header for gfx10.3 does not list this field, but aqlprofile and Mesa both set it.
     sq_select_masks: SQC_BANK_MASK.all_ones(),
     zeroes_sq_counters: false,
@@ -95,6 +99,7 @@ const GFX11: Generation = Generation {
     clock_control: None,
     sq_perfcounter_ctrl: PS_EN | GS_EN | HS_EN | CS_EN,
     sq_perfcounter_ctrl2: VMID_EN.all_ones(),
+    forces_own_queue: true,
     sq_select_masks: 0,
     zeroes_sq_counters: true,
     cp_perfmon_cntl_stop: STOP_COUNTING,
