@@ -16,6 +16,8 @@ const PAIR_COUNTS: [usize; 2] = [5, 3];
 const DWORDS_PER_PAIR: usize = 4;
 /// A longer copy is data and not code, and would only fill the simulator's memory.
 const MAX_COPY_BYTES: u64 = 256 << 20;
+/// Every copy has about the speed of PCIe 4.
+const BYTES_PER_NS: u64 = 25;
 const BYTES_PER_DWORD: u64 = size_of::<u32>() as u64;
 
 pub(super) struct Copy {
@@ -58,6 +60,10 @@ impl Copy {
             copy.bytes = offset;
         }
         (copy.bytes > 0).then_some(copy)
+    }
+
+    pub(super) fn duration_ns(&self) -> u64 {
+        self.bytes / BYTES_PER_NS
     }
 
     /// Copies the memory, if it could be code.

@@ -54,6 +54,8 @@ const KINDS: [Kind; 4] = [Kind::Balanced, Kind::Compute, Kind::Memory, Kind::Lds
 const LAUNCH_NS: u64 = 3000;
 const SHORTEST_WAVE_NS: u64 = 4000;
 const LONGEST_WAVE_NS: u64 = 20_000;
+/// A wave that only computes, with no branch, takes this time instead.
+const TRIVIAL_WAVE_NS: u64 = 2000;
 const LONGEST_KERNEL_NS: u64 = 1_000_000_000;
 
 /// The work of one dispatch.
@@ -183,7 +185,11 @@ pub(super) fn decode(
     };
     let mut kernel = Kernel::new(workload, resources);
     let mut shape = Shape::of_kernel(&kernel, model);
+    let mut wave_ns = random.u64(SHORTEST_WAVE_NS..=LONGEST_WAVE_NS);
     if let Some(mix) = count_instructions(code.as_bytes(), model.arch(), lanes.into()) {
+        if mix.loads == 0 {
+            wave_ns = TRIVIAL_WAVE_NS;
+        }
         shape.mix = mix;
         shape.is_mix_per_wave = true;
     }
@@ -191,7 +197,7 @@ pub(super) fn decode(
     // The CUs take as many waves as they hold, round after round.
     let cus = u64::from(model.cus_per_xcc()) * u64::from(model.xccs);
     let rounds = kernel.workload.waves.div_ceil(cus * shape.resident_waves);
-    let waves_ns = rounds.saturating_mul(random.u64(SHORTEST_WAVE_NS..=LONGEST_WAVE_NS));
+    let waves_ns = rounds.saturating_mul(wave_ns);
     kernel.workload.duration_ns += waves_ns.min(LONGEST_KERNEL_NS);
     Ok(Dispatch {
         workload: kernel.workload,

@@ -229,7 +229,7 @@ fn launch(
 ) -> Result<Range<u64>, Violation> {
     if let Some(copy) = blit::Copy::of_dispatch(space, packet) {
         copy.carry_out(space)?;
-        return Ok(start_ns..start_ns);
+        return Ok(start_ns..start_ns + copy.duration_ns());
     }
     let work = dispatch::decode(space, packet, gpu.banks.model())?;
     gpu.banks.forget_workloads_before(start_ns.min(now_ns()));
