@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use gpmu_code::{CodeObject, Kernel, name, target};
-use gpmu_profile::Profile;
+use gpmu_profile::{Launch, Profile};
 
 /// A kernel with the code object that holds it.
 #[derive(Clone, Copy)]
@@ -12,6 +12,11 @@ pub(super) struct CompiledKernel<'a> {
 }
 
 impl CompiledKernel<'_> {
+    fn has_registers_of(self, launch: &Launch) -> bool {
+        let used = &self.kernel.resources;
+        [launch.vgpr, launch.agpr, launch.sgpr] == [used.vgpr, used.agpr, used.sgpr].map(Some)
+    }
+
     /// The name to show. Every Vulkan shader of a stage has the same symbol, so a shader is named
     /// after its pipeline.
     pub(super) fn display_name(self) -> String {
@@ -47,9 +52,14 @@ impl<'a> KernelIndex<'a> {
         Self { by_short_name }
     }
 
-    /// The kernel that ran under a name on a chip: the one with that full name, or else the only
-    /// one with that short name. `chip` is empty if it is not known.
-    pub(super) fn find(&self, kernel_name: &str, chip: &str) -> Option<CompiledKernel<'a>> {
+    /// The kernel that a launch ran under a name on a chip: the one with that full name, or else
+    /// the only one with that short name. `chip` is empty if it is not known.
+    pub(super) fn find(
+        &self,
+        kernel_name: &str,
+        chip: &str,
+        launch: &Launch,
+    ) -> Option<CompiledKernel<'a>> {
         let mut candidates = self.by_short_name.get(&name::short(kernel_name))?.clone();
         if !chip.is_empty() {
             candidates.retain(|candidate| target::runs_on(&candidate.object.chip, chip));
@@ -63,8 +73,10 @@ impl<'a> KernelIndex<'a> {
             return Some(only);
         }
         let key = name::key(kernel_name);
-        candidates
-            .into_iter()
-            .find(|candidate| name::key(&candidate.kernel.symbol) == key)
+        candidates.retain(|candidate| name::key(&candidate.kernel.symbol) == key);
+        // A program that tunes a kernel as it runs, as Triton does, has many of one name.
+        let mut same_registers = candidates.iter();
+        let exact = same_registers.find(|candidate| candidate.has_registers_of(launch));
+        exact.or(candidates.first()).copied()
     }
 }

@@ -134,7 +134,7 @@ fn usage_of_launch(
 ) -> ResourceUsage {
     let name = profile.names.get(launch.name);
     let chip = &profile.gpus[usize::from(launch.gpu)].gpu.target;
-    let mut usage = match index.find(name, chip) {
+    let mut usage = match index.find(name, chip, launch) {
         Some(compiled) => usage_from_code(name, compiled, launch).on_chip(chip),
         None if launch.vgpr.is_some() => usage_from_profiler(profile, name, chip, launch),
         None => ResourceUsage {
