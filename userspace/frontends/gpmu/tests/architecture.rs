@@ -24,7 +24,9 @@ const ARROWS: [(&str, &[&str]); 6] = [
 ];
 
 /// These were added after the first release. They are not published, so their interfaces are free.
-const INTERNAL: [&str; 5] = [
+const INTERNAL: [&str; 7] = [
+    "gpmu-hip",
+    "gpmu-wire",
     "gpmu-session",
     "gpmu-record",
     "gpmu-exporter",
