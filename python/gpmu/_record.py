@@ -8,9 +8,11 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from . import _scopes
+from . import _scopes, _tracer
 from ._capture import Capture
 from ._program import Error, Option, Path, as_arguments, path_of_program
+
+_MAX_GREETING_BYTES = 1 << 16
 
 
 def _record_command(output: Path, options: dict[str, Option]) -> list[str]:
@@ -32,10 +34,11 @@ def record(command: Sequence[Path], output: Path, **options: Option) -> Capture:
 
 @contextmanager
 def recording(output: Path, **options: Option) -> Iterator[None]:
-    """Records counters, telemetry and scopes while a block runs. The file is whole after it.
+    """Records this program and the children that it starts while a block runs.
 
-    Kernels can be traced only from the start of a program, so those need `gpmu record`. Under that
-    command this does nothing. If the recorder fails, the block runs all the same, with a warning.
+    The file is whole after the block. Kernels are recorded only if the program's first call of HIP
+    comes within a recording. Under `gpmu record` this does nothing. If the recorder fails, the block
+    runs all the same, with a warning.
     """
     if _scopes.is_recording():
         yield
@@ -44,9 +47,13 @@ def recording(output: Path, **options: Option) -> Iterator[None]:
     recorder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert recorder.stdout is not None
     try:
-        # The recorder prints the path of its event file once it has started.
-        _scopes.connect(recorder.stdout.readline().rstrip(b"\n"))
-        yield
+        # Once it has started, the recorder prints the path of its event file and then the
+        # tracer's variables, all in one write.
+        greeting = os.read(recorder.stdout.fileno(), _MAX_GREETING_BYTES)
+        event_file, _, variables = greeting.partition(b"\n")
+        _scopes.connect(event_file)
+        with _tracer.tracing(variables):
+            yield
     finally:
         _scopes.connect(None)
         # Closing the pipe is not enough, because a forked child of this program may hold it too.

@@ -1,5 +1,6 @@
 """Tests the installed wheel, on the simulated GPU. `tests/wheel_test.sh` runs this."""
 
+import ctypes.util
 import json
 import os
 import subprocess
@@ -88,6 +89,30 @@ class WheelTest(unittest.TestCase):
         scopes = gpmu.open(path).table("scopes")
         self.assertEqual(scopes["name"].count(name), 400)
         self.assertEqual(scopes["name"].count("fails ?"), 1)
+
+    @unittest.skipUnless(ctypes.util.find_library("amdhip64"), "needs HIP")
+    def test_a_block_has_the_kernels_that_hip_launches_in_it(self):
+        program = """if True:
+            import ctypes, ctypes.util, gpmu, os, sys
+            hip = ctypes.CDLL(ctypes.util.find_library("amdhip64"))
+            before = dict(os.environ)
+            for fills, path in enumerate(sys.argv[1:], 1):
+                with gpmu.recording(path), gpmu.scope("fill"):
+                    memory = ctypes.c_void_p()
+                    assert hip.hipMalloc(ctypes.byref(memory), ctypes.c_size_t(4096)) == 0
+                    for _ in range(fills):
+                        assert hip.hipMemset(memory, 0, ctypes.c_size_t(4096)) == 0
+                    assert hip.hipDeviceSynchronize() == 0
+            assert dict(os.environ) == before
+        """
+        paths = [self.folder / "first.gpmu", self.folder / "second.gpmu"]
+        simulated = [sys.executable, "-m", "gpmu", "--sim", "gfx942", "sim", "exec", "--"]
+
+        subprocess.run([*simulated, sys.executable, "-c", program, *paths], check=True, timeout=120)
+
+        for fills, path in enumerate(paths, 1):
+            scopes = gpmu.open(path).kernels(by="scope")
+            self.assertEqual([scopes["name"], scopes["kernel_calls"]], [["fill"], [fills]])
 
     def test_a_block_runs_although_the_recorder_fails(self):
         path = self.folder / "a.gpmu"

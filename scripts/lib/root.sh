@@ -15,7 +15,7 @@ PACKAGES=(
 # shellcheck disable=SC2034 # for the caller
 TEST_PACKAGES=(
     prometheus promtool tmux g++ cmake pkgconf clang-22 lld-22 llvm-22 clang-tools-22 python3-venv
-    chromium fonts-dejavu-core nodejs npm strace
+    chromium fonts-dejavu-core nodejs npm strace libroctx-dev
 )
 PYTHON_PACKAGES=(perfetto protobuf duckdb pandas pandas-stubs pyarrow maturin mcp ruff mypy py-rattler)
 KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg

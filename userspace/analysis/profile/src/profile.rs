@@ -192,7 +192,7 @@ impl Profile {
     }
 
     /// Adds a copy or a fill, with its origin.
-    pub(crate) fn add_copy(&mut self, copy: Transfer, origin: CopyOrigin) {
+    pub fn add_copy(&mut self, copy: Transfer, origin: CopyOrigin) {
         self.copy_origins
             .resize(self.transfers.len(), CopyOrigin::default());
         self.copy_origins.push(origin);

@@ -44,8 +44,12 @@ pub fn find_program(name: &OsStr) -> Result<PathBuf, Error> {
 }
 
 /// Starts a child that the kernel kills when the calling thread ends.
-pub(crate) fn spawn(mut command: Command) -> Result<Child, Error> {
+pub(crate) fn spawn_tied(mut command: Command) -> Result<Child, Error> {
     gpmu_uapi::end_with_this_process(&mut command);
+    spawn(command)
+}
+
+fn spawn(mut command: Command) -> Result<Child, Error> {
     command.spawn().map_err(|cause| Error::Spawn {
         program: command.get_program().into(),
         cause,
@@ -91,13 +95,15 @@ impl Shared {
 ///
 /// From its creation on, terminating signals no longer end this process. They are passed on to the
 /// program and to all that it has started, even while the caller is busy. A failure of the
-/// measurement never ends the program: dropping the supervisor waits for it.
+/// measurement never ends the program: dropping the supervisor waits for it, and if this process is
+/// killed, the program runs on, unless the supervisor is [tied](Self::tied) to it.
 pub struct Supervisor {
     /// The program's process, until it has been reaped.
     child: Option<Child>,
     shared: Arc<Mutex<Shared>>,
     /// This gets a message whenever the measurement may have ended.
     wake_ups: Receiver<()>,
+    is_tied: bool,
     log: Log,
 }
 
@@ -126,8 +132,15 @@ impl Supervisor {
             child: None,
             shared,
             wake_ups,
+            is_tied: false,
             log: log.clone(),
         })
+    }
+
+    /// Has the kernel kill the program if the thread that starts it ends first, even by SIGKILL.
+    pub fn tied(mut self) -> Self {
+        self.is_tied = true;
+        self
     }
 
     /// Starts `command`, if there is one, as a child of the calling thread. The measurement then
@@ -138,7 +151,11 @@ impl Supervisor {
         };
         Family::mark(&mut command);
         let mut shared = self.shared.lock();
-        let child = spawn(command)?;
+        let child = if self.is_tied {
+            spawn_tied(command)?
+        } else {
+            spawn(command)?
+        };
         shared.family.adopt(pid_of(&child));
         // A signal that came just before the start is meant for the program too.
         if let Some(Interruption { signal, .. }) = shared.interruption {

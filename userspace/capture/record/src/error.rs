@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
+use std::process::ExitStatus;
 
 /// An error of the caller's, which this crate only passes on.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -34,6 +35,52 @@ pub enum Error {
     /// `GPMU_ROCPROFV3` has this value, which is no program.
     #[error("GPMU_ROCPROFV3 names {0:?}, which does not exist or is not executable")]
     Rocprofv3Misnamed(OsString),
+    /// rocprofv3 lacks a flag that an option needs.
+    #[error(
+        "{option} needs the rocprofv3 of ROCm {needed} or later, and {} is {}; upgrade it, or name \
+         another in GPMU_ROCPROFV3",
+        path.display(),
+        release.as_ref().map_or("older".into(), |release| format!("that of {release}"))
+    )]
+    Rocprofv3TooOld {
+        /// The program.
+        path: PathBuf,
+        /// The release that it belongs to, if it says.
+        release: Option<String>,
+        /// The option of `gpmu record`.
+        option: &'static str,
+        /// The first release of ROCm that can serve that option.
+        needed: &'static str,
+    },
+    /// rocprofv3 was to attach to the program, and failed with this status.
+    #[error(
+        "rocprofv3 could not attach ({0}), and may have said why; the program must have started \
+         HIP, and /proc/sys/kernel/yama/ptrace_scope must be 0, or 1 if gpmu starts it itself"
+    )]
+    AttachFailed(ExitStatus),
+    /// A second trigger came, which would capture nothing.
+    #[error(
+        "rocprofv3 traces only the first call of each kernel that it sees, and has seen those; \
+         start the program again, or from the start choose later calls with --calls"
+    )]
+    FirstCallsTraced,
+    /// More calls were chosen than rocprofv3 can be given.
+    #[error("--calls chooses more than {limit} calls, which rocprofv3 would keep a list of")]
+    TooManyCalls {
+        /// The most calls that may be chosen.
+        limit: u64,
+    },
+    /// A larger trace buffer was asked for than rocprofv3 takes.
+    #[error(
+        "--buffer can be at most {limit_mib} MiB for rocprofv3, which shares it among all engines"
+    )]
+    BufferTooLarge {
+        /// The largest size.
+        limit_mib: u32,
+    },
+    /// The choice of kernels is no regular expression.
+    #[error("--kernel: {0}")]
+    KernelRegex(regex::Error),
     /// The folder for a capture has files already.
     #[error("{} is not empty; name another folder with -o, or add --force", .0.display())]
     FolderNotEmpty(PathBuf),
@@ -71,6 +118,9 @@ pub enum Error {
     /// A window was set for this name, which none of the chosen metrics has.
     #[error("--window names {0:?}, which is not among the metrics of -m")]
     WindowWithoutMetric(String),
+    /// A signal has ended the measurement early.
+    #[error("a signal came")]
+    Interrupted,
     /// One of this crate's threads panicked.
     #[error("the thread that {0} has ended unexpectedly")]
     ThreadEnded(&'static str),
@@ -80,6 +130,9 @@ pub enum Error {
     /// An event is invalid, or the counters cannot be used.
     #[error(transparent)]
     Collect(#[from] gpmu_collect::Error),
+    /// The packets for some counters cannot be built.
+    #[error(transparent)]
+    Agent(#[from] gpmu_agent::Fault),
     /// The `.gpmu` file cannot be written.
     #[error(transparent)]
     Store(#[from] gpmu_profile::Error),
@@ -99,6 +152,9 @@ impl Error {
             self,
             Self::NoSuchGpu { .. }
                 | Self::WindowWithoutMetric(_)
+                | Self::TooManyCalls { .. }
+                | Self::BufferTooLarge { .. }
+                | Self::KernelRegex(_)
                 | Self::Metric(_)
                 | Self::Collect(gpmu_collect::Error::Event(_))
         )
@@ -111,23 +167,26 @@ pub enum EmptyCapture {
     /// rocprofv3 was to attach on a trigger, and none came.
     #[error("no trigger came; send SIGUSR1 to gpmu")]
     NoTrigger,
-    /// rocprofv3 was told to attach, and wrote nothing.
-    #[error(
-        "no kernel ran in a window, or rocprofv3 could not attach; lengthen --window, and check \
-         /proc/sys/kernel/yama/ptrace_scope"
-    )]
+    /// rocprofv3 attached, and wrote nothing.
+    #[error("no kernel ran in a window; lengthen --window")]
     NoKernelInWindow,
-    /// rocprofv3 had a filter for kernels, and wrote nothing.
+    /// rocprofv3 failed each time that it was to attach.
+    #[error("rocprofv3 could not attach")]
+    NeverAttached,
+    /// rocprofv3 ended with an error, which may be its own or the program's.
     #[error(
-        "no kernel matched --kernel, or rocprofv3 failed; 'gpmu record' and then 'gpmu kernels' \
-         list the names"
+        "rocprofv3 or the program failed, and may have said why; rocprofv3 does not start without \
+         AMD's library rocprof-trace-decoder"
+    )]
+    Failed,
+    /// rocprofv3 had a filter for kernels or calls, and wrote nothing.
+    #[error(
+        "no kernel matched --kernel and --calls; 'gpmu record' and then 'gpmu kernels' list the \
+         names and the calls"
     )]
     NoKernelMatched,
     /// rocprofv3 traced the whole run without a filter, and wrote nothing.
-    #[error(
-        "the program launched no HIP or OpenCL kernel, or rocprofv3 failed; some versions need \
-         AMD's rocprof-trace-decoder installed"
-    )]
+    #[error("the program launched no HIP or OpenCL kernel")]
     NoKernel,
     /// RADV said that a trace overflowed its buffer.
     #[error("the trace buffer was too small; raise it with --buffer")]

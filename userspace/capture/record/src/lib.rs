@@ -2,6 +2,7 @@
 //!
 //! - [`recorder`] writes counters, sensors, kernels and scopes to a `.gpmu` file, either for a
 //!   whole run or as a flight recorder.
+//! - [`builtin`] is the recorder's side of the tracer that `gpmu` has built in.
 //! - [`capture`] has Mesa or rocprofv3 write a program's thread traces to a folder.
 //! - [`counting`] chooses the GPUs, metrics and windows to count, and summarises repeated counts.
 //! - [`child`] and [`signals`] start the program, and decide when a measurement ends.
@@ -12,6 +13,7 @@
 //! This crate is internal to `gpmu`. Its interface may change in any release.
 #![forbid(unsafe_code)]
 
+pub mod builtin;
 pub mod capture;
 pub mod child;
 pub mod counting;

@@ -23,7 +23,8 @@ void gpmu_mark(const char *name);
 /* The next three functions let a program record itself. Each returns 0 on success. On failure, it
  * prints the reason to stderr and returns -1. */
 
-/* Starts recording to a new file; NULL means profile.gpmu. Does nothing under 'gpmu record'. */
+/* Starts recording to a new file; NULL means profile.gpmu. Does nothing under 'gpmu record'.
+ * For kernels to be recorded, call it before the program's first call of HIP. */
 int gpmu_init(const char *output);
 /* Ends the recording that gpmu_init started, and waits until its file is complete. */
 int gpmu_shutdown(void);

@@ -90,11 +90,18 @@ pub fn is_recording() -> bool {
 #[cold]
 fn look_for_recorder() -> bool {
     static READ_ENVIRONMENT: Once = Once::new();
-    READ_ENVIRONMENT.call_once(|| match std::env::var_os(VARIABLE) {
+    READ_ENVIRONMENT.call_once(follow_environment);
+    !KNOWN_IDLE.load(Relaxed)
+}
+
+/// Sends later events to the file that [`VARIABLE`] names now. The tracer has a copy of this
+/// library, and calls this when a program begins or ends to record itself.
+#[doc(hidden)]
+pub fn follow_environment() {
+    match std::env::var_os(VARIABLE) {
         Some(path) => connect(Path::new(&path)),
         None => disconnect(),
-    });
-    !KNOWN_IDLE.load(Relaxed)
+    }
 }
 
 /// Reads `CLOCK_BOOTTIME`, which is the clock of recordings and of rocprofv3.

@@ -11,14 +11,18 @@
 //! This library runs inside the user's program, so it depends on nothing but the C library. C and
 //! C++ programs use it through `include/gpmu_scope.h`.
 
+mod environment;
 mod events;
 mod ffi;
 mod session;
+mod tracer;
 
 use std::marker::PhantomData;
 
-pub use crate::events::{MAX_NAME, VARIABLE, is_recording, now_ns, send};
+pub use crate::events::{MAX_NAME, VARIABLE, follow_environment, is_recording, now_ns, send};
 pub use crate::session::{init, report, shutdown};
+#[doc(hidden)]
+pub use crate::tracer::TRACER_VARIABLE;
 
 /// An open scope. It ends when it is dropped.
 #[must_use = "a scope ends when it is dropped"]

@@ -74,6 +74,7 @@ fn vulkan_sets_mesas_variables_and_gathers_a_capture_of_each_submit() {
         tree.read("radv.variables"),
         "MESA_VK_TRACE=rgp\n\
          MESA_VK_TRACE_PER_SUBMIT=true\n\
+         RADV_CACHE_COUNTERS_BUFFER_SIZE=67108864\n\
          RADV_THREAD_TRACE_BUFFER_SIZE=67108864\n\
          RADV_THREAD_TRACE_INSTRUCTION_TIMING=false\n"
     );
@@ -191,6 +192,133 @@ fn check_that_a_trigger_attaches_rocprofv3(tree: &Tree) {
     send_signal(&gpmu, Signal::SIGTERM);
     let status = gpmu.wait_in_time().unwrap();
     assert_eq!(status.code(), Some(128 + Signal::SIGTERM as i32));
+}
+
+#[test]
+fn a_rocprofv3_that_is_too_old_is_refused_with_the_release_that_is_needed() {
+    let cases = [
+        (
+            "6.4",
+            "",
+            "--thread-trace needs the rocprofv3 of ROCm 7.0 or later",
+        ),
+        ("7.0", "--on-trigger", "ROCm 7.1 or later"),
+        (
+            "7.2",
+            "--activity --perfmon-target-only",
+            "ROCm 7.13 or later",
+        ),
+        (
+            "7.0",
+            "--on-trigger --spm tcc_hit",
+            "--spm needs the rocprofv3 of ROCm 7.14",
+        ),
+        ("7.13", "--spm tcc_hit", "is that of ROCm 7.13"),
+    ];
+    for (release, options, message) in cases {
+        let tree = Tree::new();
+        rocprofv3(&tree);
+        tree.write("rocprofv3.release", release);
+        let options = format!("--thread-trace {options} -- touch {}", tree.at("ran"));
+
+        let output = record_command(&tree, &options).output_in_time().unwrap();
+
+        assert_eq!(output.status.code(), Some(1), "{output:?}");
+        assert_contains(stderr(&output), message);
+        assert!(!tree.has("ran") && !tree.has("out"), "{options}");
+    }
+}
+
+/// A capture on triggers, whose messages go to the file `messages`.
+struct Triggered<'a> {
+    tree: &'a Tree,
+    gpmu: Child,
+}
+
+impl<'a> Triggered<'a> {
+    fn start(tree: &'a Tree, options: &str) -> Self {
+        rocprofv3(tree);
+        let options = format!("--thread-trace --on-trigger --window 0.1 {options} sleep 600");
+        let messages = std::fs::File::create(tree.place("messages")).unwrap();
+        let gpmu = record_command(tree, &options)
+            .stderr(messages)
+            .spawn()
+            .unwrap();
+        wait_until("the start", || tree.read("messages").contains("kill -USR1"));
+        Self { tree, gpmu }
+    }
+
+    /// Triggers, and waits until gpmu has said `answer` once more.
+    fn trigger(&self, answer: &str) {
+        let count = || self.tree.read("messages").matches(answer).count();
+        let before = count();
+        send_signal(&self.gpmu, Signal::SIGUSR1);
+        wait_until(answer, || count() > before);
+    }
+
+    /// Returns all that gpmu has said.
+    fn stop(mut self) -> String {
+        send_signal(&self.gpmu, Signal::SIGTERM);
+        self.gpmu.wait_in_time().unwrap();
+        self.tree.read("messages")
+    }
+}
+
+/// Waits until the stand-in for rocprofv3 has written the traces of so many attachments, and ended.
+fn wait_for_windows(tree: &Tree, count: usize) {
+    wait_until("the end of the window", || {
+        let files = tree
+            .path()
+            .join("out/node1")
+            .read_dir()
+            .into_iter()
+            .flatten();
+        let names = files
+            .flatten()
+            .map(|file| file.file_name().into_string().unwrap());
+        let pids = Vec::from_iter(
+            names.filter_map(|name| name.strip_suffix("_results.json").map(String::from)),
+        );
+        for pid in &pids {
+            wait_until_ended(pid);
+        }
+        pids.len() == count
+    });
+}
+
+#[test]
+fn a_second_trigger_is_refused_unless_later_calls_were_chosen() {
+    for (options, second_answer) in [("", "has seen those"), ("--calls 1-50", "attaches for")] {
+        let tree = Tree::new();
+        let capture = Triggered::start(&tree, options);
+
+        capture.trigger("attaches for");
+        wait_for_windows(&tree, 1);
+        capture.trigger(second_answer);
+
+        let messages = capture.stop();
+        assert_eq!(
+            messages.contains("only the first call of each kernel is traced"),
+            options.is_empty()
+        );
+        assert_contains(tree.read("rocprofv3.arguments"), "--attach-sync-output");
+    }
+}
+
+#[test]
+fn an_attach_that_fails_is_reported_at_once_and_may_be_tried_again() {
+    let tree = Tree::new();
+    tree.write("rocprofv3.release", "7.2");
+    tree.write("rocprofv3.cannot-attach", "");
+    let capture = Triggered::start(&tree, "");
+
+    capture.trigger("ptrace_scope");
+    std::fs::remove_file(tree.place("rocprofv3.cannot-attach")).unwrap();
+    capture.trigger("attaches for");
+
+    let messages = capture.stop();
+    assert_contains(&messages, "only after ROCm 10.0, and this is ROCm 7.2");
+    assert_contains(&messages, "has 1 captures");
 }
 
 #[test]

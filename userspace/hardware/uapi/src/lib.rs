@@ -25,7 +25,7 @@ mod system;
 
 pub use nix::errno::Errno;
 
-pub use crate::child::end_with_this_process;
+pub use crate::child::{end_with_this_process, let_this_process_trace};
 pub use crate::clock::{now_ns, suspended_ns};
 pub use crate::host::Host;
 pub use crate::ioctl::{Call, Fact};

@@ -4,53 +4,49 @@
 //! started alone, and rocprofv3 attaches to it for each window.
 
 use std::ffi::OsString;
-use std::io;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::path::Path;
+use std::process::{Child, Command};
+use std::time::Duration;
 
+use super::attachment::Attachment;
 use super::options::{AttOptions, CaptureOptions};
 use crate::error::{EmptyCapture, Error};
-use crate::{child, rocprofv3};
+use crate::log::Log;
+use crate::rocprofv3::{self, Release, Rocprofv3};
 
-/// How long past its window rocprofv3 may take to detach and to write its files.
-const DETACH_TIMEOUT: Duration = Duration::from_secs(60);
-/// How often the wait for rocprofv3 to detach looks again.
-const DETACH_POLL: Duration = Duration::from_millis(20);
 /// The period of the perfmon samples that AMD recommends, in rocprofv3's units. Without a period,
 /// rocprofv3 takes no samples.
 const USUAL_PERFMON_INTERVAL: u8 = 8;
 /// The streamed counter that aligns the others with the trace.
 const SPM_CLOCK: &str = "SQ_CYCLES";
-
-/// A rocprofv3 that has been told to attach for one window. Dropping it kills that process.
-struct Attachment {
-    process: Child,
-    deadline: Instant,
-}
-
-impl Drop for Attachment {
-    fn drop(&mut self) {
-        if self.process.kill().is_ok() {
-            let _ = self.process.wait();
-        }
-    }
-}
+/// The largest buffer that rocprofv3 takes.
+const MAX_BUFFER_MIB: u32 = 2048;
+/// Without this flag, the program writes the files after rocprofv3 has ended, and may be stopped
+/// in the middle. The versions that lack the flag write them before.
+const SYNC_OUTPUT: &str = "--attach-sync-output";
+/// Up to this release, a rocprofv3 that attaches does not know the code that is loaded already.
+const LAST_WITHOUT_EARLIER_CODE: Release = Release {
+    major: 10,
+    minor: 0,
+};
 
 pub(super) struct AttTracer {
-    rocprofv3: PathBuf,
+    rocprofv3: Rocprofv3,
     /// The options of the trace and its folder. rocprofv3 wants the same ones each time that it
     /// attaches to a process.
     arguments: Vec<OsString>,
     /// How long each attachment lasts. With `None`, the whole program runs under rocprofv3.
     window: Option<Duration>,
+    /// The number of attachments that have not failed.
     window_count: usize,
     max_windows: usize,
     has_kernel_filter: bool,
+    has_chosen_calls: bool,
+    has_failed_to_attach: bool,
     /// The traced program, once it has started.
     program_pid: Option<u32>,
     attachment: Option<Attachment>,
+    log: Log,
 }
 
 impl AttTracer {
@@ -60,17 +56,35 @@ impl AttTracer {
         att: &AttOptions,
         folder: &Path,
         command: &mut Command,
+        log: &Log,
     ) -> Result<Self, Error> {
-        let rocprofv3 = rocprofv3::locate()?.ok_or(Error::Rocprofv3NotInstalled)?;
-        let mut arguments = trace_arguments(att, options.buffer_bytes());
+        if options.buffer_mib > Some(MAX_BUFFER_MIB) {
+            let limit_mib = MAX_BUFFER_MIB;
+            return Err(Error::BufferTooLarge { limit_mib });
+        }
+        let mut arguments = trace_arguments(att, options.buffer_bytes())?;
         arguments.push("-d".into());
         arguments.push(folder.into());
+        let rocprofv3 = Rocprofv3::locate()?.ok_or(Error::Rocprofv3NotInstalled)?;
 
         if options.trigger_window.is_some() {
+            let flags = rocprofv3.check(&[&arguments[..], &["--attach".into()]].concat())?;
+            if flags.has(SYNC_OUTPUT) {
+                arguments.push(SYNC_OUTPUT.into());
+            }
+            warn_of_earlier_code(&rocprofv3, log);
             command.env("ROCP_TOOL_ATTACH", "1");
+            gpmu_uapi::let_this_process_trace(command);
         } else {
-            *command = Command::new(&rocprofv3);
+            rocprofv3.check(&arguments)?;
+            *command = rocprofv3.command();
             command.args(&arguments).arg("--").args(&options.command);
+        }
+        if att.calls.is_empty() {
+            log.info(
+                "only the first call of each kernel is traced, which may be a warm-up; choose \
+                 others with --calls",
+            );
         }
         Ok(Self {
             rocprofv3,
@@ -79,8 +93,11 @@ impl AttTracer {
             window_count: 0,
             max_windows: options.max_captures,
             has_kernel_filter: att.kernel_regex.is_some(),
+            has_chosen_calls: !att.calls.is_empty(),
+            has_failed_to_attach: false,
             program_pid: None,
             attachment: None,
+            log: log.clone(),
         })
     }
 
@@ -90,61 +107,84 @@ impl AttTracer {
 
     /// Returns whether rocprofv3 is still running for the last trigger, and has time left.
     pub(super) fn is_attached(&mut self) -> bool {
-        let Some(attachment) = &mut self.attachment else {
-            return false;
+        self.attachment.as_mut().is_some_and(Attachment::is_running)
+    }
+
+    /// Warns if rocprofv3 has failed since the last trigger.
+    pub(super) fn poll(&mut self) {
+        if let Err(error) = self.check_attachment() {
+            self.log.warn(error);
+        }
+    }
+
+    fn check_attachment(&mut self) -> Result<(), Error> {
+        let Some(status) = self.attachment.as_mut().and_then(Attachment::failure) else {
+            return Ok(());
         };
-        let is_running = matches!(attachment.process.try_wait(), Ok(None));
-        is_running && Instant::now() < attachment.deadline
+        self.attachment = None;
+        self.window_count -= 1;
+        self.has_failed_to_attach = true;
+        Err(Error::AttachFailed(status))
     }
 
     /// Attaches rocprofv3 for one window.
     pub(super) fn trigger(&mut self) -> Result<String, Error> {
         let window = self.window.ok_or(Error::AlreadyTracing)?;
         let pid = self.program_pid.ok_or(Error::NoProgram)?;
+        self.poll();
         if self.is_attached() {
             return Err(Error::WindowStillOpen);
         }
         if self.window_count >= self.max_windows {
             return Err(Error::TooManyWindows(self.window_count));
         }
-        // This kills a rocprofv3 that has outlived its deadline.
+        // rocprofv3 counts the calls of a kernel over all windows, and its options cannot change.
+        if self.window_count > 0 && !self.has_chosen_calls {
+            return Err(Error::FirstCallsTraced);
+        }
+        // This ends a rocprofv3 that has outlived its deadline.
         self.attachment = None;
+        let attachment = Attachment::start(&self.rocprofv3, pid, window, &self.arguments)?;
+        self.attachment = Some(attachment);
         self.window_count += 1;
-
-        let mut command = Command::new(&self.rocprofv3);
-        command
-            .args(["--attach", &pid.to_string()])
-            .args(["--attach-duration-msec", &window.as_millis().to_string()])
-            .args(&self.arguments)
-            .stdin(Stdio::null())
-            .stdout(io::stderr());
-        self.attachment = Some(Attachment {
-            process: child::spawn(command)?,
-            deadline: Instant::now() + window + DETACH_TIMEOUT,
-        });
-        Ok(format!("rocprofv3 is attached for {window:?}"))
+        self.check_attachment()?;
+        Ok(format!("rocprofv3 attaches for {window:?}"))
     }
 
     /// Waits for the last window, and returns the reason to give if the folder has no trace.
-    pub(super) fn finish(mut self) -> EmptyCapture {
-        while self.is_attached() {
-            thread::sleep(DETACH_POLL);
+    pub(super) fn finish(mut self, has_program_failed: bool) -> EmptyCapture {
+        if let Some(attachment) = &mut self.attachment {
+            attachment.wait();
         }
+        self.poll();
         match self.window {
-            Some(_) if self.window_count == 0 => EmptyCapture::NoTrigger,
-            Some(_) => EmptyCapture::NoKernelInWindow,
-            None if self.has_kernel_filter => EmptyCapture::NoKernelMatched,
+            Some(_) if self.window_count > 0 => EmptyCapture::NoKernelInWindow,
+            Some(_) if self.has_failed_to_attach => EmptyCapture::NeverAttached,
+            Some(_) => EmptyCapture::NoTrigger,
+            None if has_program_failed => EmptyCapture::Failed,
+            None if self.has_kernel_filter || self.has_chosen_calls => {
+                EmptyCapture::NoKernelMatched
+            }
             None => EmptyCapture::NoKernel,
         }
     }
 }
 
-/// Translates the settings into rocprofv3's options.
-fn trace_arguments(att: &AttOptions, buffer_bytes: Option<u64>) -> Vec<OsString> {
-    let mut words: Vec<OsString> = vec!["--att".into()];
-    if let Some(regex) = &att.kernel_regex {
-        words.push(format!("--kernel-include-regex={regex}").into());
+fn warn_of_earlier_code(rocprofv3: &Rocprofv3, log: &Log) {
+    let release = rocprofv3.release();
+    if let Some(release) = release.filter(|&release| release <= LAST_WITHOUT_EARLIER_CODE) {
+        log.warn(format!(
+            "AMD supports a thread trace of a running program only after \
+             {LAST_WITHOUT_EARLIER_CODE}, and this is {release}, so the capture may be empty or \
+             lack its code; without --on-trigger, --calls chooses a later moment"
+        ));
     }
+}
+
+/// Translates the settings into rocprofv3's options.
+fn trace_arguments(att: &AttOptions, buffer_bytes: Option<u64>) -> Result<Vec<OsString>, Error> {
+    let mut words: Vec<OsString> = vec!["--att".into()];
+    words.extend(rocprofv3::filters(att.kernel_regex.as_deref(), &att.calls)?);
     if let Some(cu) = att.target_cu {
         words.extend(["--att-target-cu".into(), cu.to_string().into()]);
     }
@@ -156,12 +196,6 @@ fn trace_arguments(att: &AttOptions, buffer_bytes: Option<u64>) -> Vec<OsString>
             "--att-shader-engine-mask".into(),
             format!("{mask:#x}").into(),
         ]);
-    }
-    if !att.calls.is_empty() {
-        let ranges = att.calls.iter();
-        let ranges =
-            Vec::from_iter(ranges.map(|calls| format!("[{}-{}]", calls.start(), calls.end())));
-        words.push(format!("--kernel-iteration-range={}", ranges.join(",")).into());
     }
     words.extend(perfmon_arguments(att).into_iter().map(OsString::from));
     if !att.spm_counters.is_empty() {
@@ -182,7 +216,7 @@ fn trace_arguments(att: &AttOptions, buffer_bytes: Option<u64>) -> Vec<OsString>
         words.extend(["--output-format".into(), "json".into()]);
     }
     words.extend_from_slice(&att.extra_arguments);
-    words
+    Ok(words)
 }
 
 /// The options for the counters that are sampled into the trace itself.

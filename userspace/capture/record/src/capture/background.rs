@@ -72,7 +72,7 @@ impl BackgroundCapture {
             .stdout(io::stderr())
             .process_group(0);
         let mut program = ProcessGroup {
-            leader: child::spawn(command)?,
+            leader: child::spawn_tied(command)?,
         };
         capture.follow(&mut program.leader)?;
         Ok(Self {
@@ -104,7 +104,7 @@ impl BackgroundCapture {
             thread::sleep(POLL);
         }
         drop(self.program);
-        self.capture.finish()
+        self.capture.finish(false)
     }
 
     fn is_capturing(&mut self) -> bool {

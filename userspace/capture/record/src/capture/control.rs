@@ -40,7 +40,7 @@ impl Capture {
                 ActiveTracer::Vulkan(tracer)
             }
             Tracer::Rocprofv3(att) => {
-                ActiveTracer::Att(AttTracer::new(options, att, &folder, &mut command)?)
+                ActiveTracer::Att(AttTracer::new(options, att, &folder, &mut command, log)?)
             }
         };
         if let Err(cause) = fs::create_dir_all(&folder) {
@@ -67,6 +67,13 @@ impl Capture {
         }
     }
 
+    /// Tells the user of what has gone wrong since the last call.
+    pub(super) fn poll(&mut self) {
+        if let ActiveTracer::Att(att) = &mut self.tracer {
+            att.poll();
+        }
+    }
+
     /// Returns whether rocprofv3 is still attached to the program.
     pub(super) fn is_attached(&mut self) -> bool {
         match &mut self.tracer {
@@ -77,10 +84,10 @@ impl Capture {
 
     /// Collects the last traces once the program has ended, and returns how many runs the folder
     /// has. It is an error if there are none.
-    pub(super) fn finish(self) -> Result<usize, Error> {
+    pub(super) fn finish(self, has_program_failed: bool) -> Result<usize, Error> {
         let reason_if_empty = match self.tracer {
             ActiveTracer::Vulkan(vulkan) => vulkan.finish(),
-            ActiveTracer::Att(att) => att.finish(),
+            ActiveTracer::Att(att) => att.finish(has_program_failed),
         };
         let runs = gpmu_profile::open(&self.folder).map_or(0, |profile| profile.runs.len());
         if runs == 0 {

@@ -35,7 +35,7 @@ impl ForegroundCapture {
     pub fn start(options: &CaptureOptions, log: &Log) -> Result<Self, Error> {
         let (mut capture, command) = Capture::prepare(options, log)?;
         let trigger = Trigger::install()?;
-        let mut supervisor = Supervisor::new(log)?;
+        let mut supervisor = Supervisor::new(log)?.tied();
         supervisor.launch(Some(command))?;
         if let Some(program) = supervisor.child() {
             capture.follow(program)?;
@@ -52,9 +52,10 @@ impl ForegroundCapture {
     pub fn run(mut self) -> Result<CaptureOutcome, Error> {
         loop {
             if let Some(status) = self.supervisor.wait_until(Instant::now() + TRIGGER_POLL)? {
-                let runs = self.capture.finish();
+                let runs = self.capture.finish(status != ExitCode::SUCCESS);
                 return Ok(CaptureOutcome { status, runs });
             }
+            self.capture.poll();
             if self.trigger.take() {
                 match self.capture.trigger() {
                     Ok(effect) => self.log.info(effect),

@@ -4,6 +4,7 @@
 //! [`BackgroundCapture`] is for a server, which triggers and stops the capture by calls.
 
 mod att;
+mod attachment;
 mod background;
 mod control;
 mod foreground;

@@ -83,7 +83,7 @@ pub struct AttOptions {
     pub perfmon_target_only: bool,
     /// The shader engines to trace, with a bit for each, if not rocprofv3's default.
     pub engine_mask: Option<u64>,
-    /// Which calls of each kernel to trace, counted from 1. With none, rocprofv3 chooses.
+    /// Which calls of each kernel to trace, counted from 1. With none, only the first is.
     pub calls: Vec<RangeInclusive<u32>>,
     /// The counters to stream beside the trace (SPM).
     pub spm_counters: Vec<String>,

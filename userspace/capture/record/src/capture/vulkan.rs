@@ -249,7 +249,9 @@ fn set_mesa_variables(
         command.env("MESA_VK_TRACE_FRAME", number.to_string());
     }
     if let Some(bytes) = buffer_bytes {
+        // Mesa says "the buffer is too small" of either one.
         command.env("RADV_THREAD_TRACE_BUFFER_SIZE", bytes.to_string());
+        command.env("RADV_CACHE_COUNTERS_BUFFER_SIZE", bytes.to_string());
     }
     if !vulkan.instruction_timing {
         command.env("RADV_THREAD_TRACE_INSTRUCTION_TIMING", "false");

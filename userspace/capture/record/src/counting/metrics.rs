@@ -6,6 +6,7 @@ use gpmu_metrics::pack::{CounterGroup, Limits, Packing};
 use gpmu_metrics::panel::Panel;
 use gpmu_metrics::{Formula, Gpu, Library, split_list};
 use pmu_core::chip::Arch;
+use pmu_core::counter::Counter;
 use pmu_core::topology::Level;
 
 use crate::error::Error;
@@ -65,4 +66,13 @@ pub fn pack_without_limits(formulas: &[&Formula], arch: Arch) -> Packing {
         allows: &|_| true,
     };
     Packing::new(&wanted, &limits)
+}
+
+/// Returns the name under which a recording has the counts of an event's counter.
+pub(crate) fn recorded_name(event: &str, counter: Counter) -> String {
+    let name = event.to_lowercase();
+    match counter.accumulator {
+        Some(_) => format!("{name}_accum"),
+        None => name,
+    }
 }

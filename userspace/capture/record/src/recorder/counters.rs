@@ -5,14 +5,14 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use gpmu_collect::select::{Event, EventGroup};
+use gpmu_collect::select::EventGroup;
 use gpmu_collect::{Collector, EventReading, Metric, Plan, Source};
 use gpmu_metrics::Library;
 use gpmu_metrics::pack::CounterGroup;
 use gpmu_profile::{Kind, Profile, QualityNote, Sample, SeriesKey};
 use pmu_core::topology::Level;
 
-use crate::counting::{CountedGpu, compile_metrics};
+use crate::counting::{CountedGpu, compile_metrics, recorded_name};
 use crate::error::Error;
 
 /// The metrics that a report's balance of engines and its heat map need, with their levels.
@@ -172,7 +172,7 @@ fn series_keys(groups: &[RecordedGroup]) -> Vec<SeriesKey> {
             keys.push(SeriesKey {
                 gpu: Some(*gpu_index),
                 kind: Kind::Counter,
-                name: series_name(event),
+                name: recorded_name(&event.label, event.selection.counter),
                 pass,
                 place: event.coordinates.clone(),
                 instances: Some(event.selection.instances.len() as u32),
@@ -180,14 +180,6 @@ fn series_keys(groups: &[RecordedGroup]) -> Vec<SeriesKey> {
         }
     }
     keys
-}
-
-fn series_name(event: &Event) -> String {
-    let name = event.label.to_lowercase();
-    match event.selection.counter.accumulator {
-        Some(_) => format!("{name}_accum"),
-        None => name,
-    }
 }
 
 /// Sends a poll at once, one after each `interval`, and a last one when `stop_rx` is closed.

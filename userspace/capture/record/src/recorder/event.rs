@@ -22,6 +22,10 @@ pub(super) enum EventKind {
     End,
     /// A scope of no length.
     Mark,
+    /// A scope opens for the whole process. It need not nest within the others.
+    Start,
+    /// The scope closes that the process started with the same `range_id`.
+    Stop,
     Kernel,
     Copy,
     /// The event has no type.
@@ -42,13 +46,15 @@ pub(super) struct Event {
     pub(super) ns: u64,
     pub(super) pid: u32,
     pub(super) tid: u32,
+    /// The number that pairs a `stop` with its `start`.
+    pub(super) range_id: u64,
     /// When the host launched a kernel.
     pub(super) launched_ns: Option<u64>,
     /// When a kernel or a copy started and ended.
     pub(super) start_ns: u64,
     pub(super) end_ns: u64,
-    /// The number of the PMU of a kernel's GPU.
-    pub(super) gpu: usize,
+    /// The number of the PMU of a kernel's or a copy's GPU.
+    pub(super) gpu: Option<usize>,
     pub(super) grid: u32,
     pub(super) workgroup: u32,
     pub(super) vgpr: Option<u32>,
@@ -158,6 +164,13 @@ impl Event {
         }
     }
 
+    pub(super) fn range(&self) -> RangeId {
+        RangeId {
+            pid: self.pid,
+            id: self.range_id,
+        }
+    }
+
     /// Returns a scope that starts and ends at this event.
     pub(super) fn to_scope(&self, profile: &mut Profile) -> Scope {
         Scope {
@@ -174,4 +187,11 @@ impl Event {
 pub(super) struct ThreadId {
     pid: u32,
     tid: u32,
+}
+
+/// Names a scope of a whole process.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct RangeId {
+    pid: u32,
+    id: u64,
 }

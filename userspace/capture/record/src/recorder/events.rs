@@ -5,10 +5,10 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use gpmu_profile::{Device, Dispatch, Launch, Profile, Scope, Transfer};
+use gpmu_profile::{CopyOrigin, Device, Dispatch, Launch, Profile, Scope, Transfer};
 use pmu_core::protocol::PmuName;
 
-use super::event::{Event, EventKind, Fault, ThreadId};
+use super::event::{Event, EventKind, Fault, RangeId, ThreadId};
 use super::event_file::EventFile;
 
 /// The most lines that are read at a time, so that a program that floods the file cannot hold up
@@ -30,6 +30,8 @@ pub(super) struct Events {
     /// The open scopes of each thread, the innermost last. One whose `begin` was left out is
     /// `None`, so that its `end` closes no other.
     open_scopes: BTreeMap<ThreadId, Vec<Option<Scope>>>,
+    /// The open scopes of whole processes.
+    open_ranges: BTreeMap<RangeId, Scope>,
     dispatch_count: u32,
     /// The number of events that had each kind of fault.
     fault_counts: BTreeMap<String, u64>,
@@ -44,6 +46,7 @@ impl Events {
             filter,
             started_ns: gpmu_scope::now_ns(),
             open_scopes: BTreeMap::new(),
+            open_ranges: BTreeMap::new(),
             dispatch_count: 0,
             fault_counts: BTreeMap::new(),
             unwritten: 0,
@@ -52,10 +55,9 @@ impl Events {
 
     /// Returns the scopes that have not ended.
     pub(super) fn open_scopes(&self) -> Vec<Scope> {
-        self.open_scopes
-            .values()
-            .flatten()
-            .flatten()
+        let of_threads = self.open_scopes.values().flatten().flatten();
+        of_threads
+            .chain(self.open_ranges.values())
             .copied()
             .collect()
     }
@@ -159,9 +161,20 @@ impl Events {
                 stack.push(Some(event.to_scope(profile)));
             }
             EventKind::End => {
-                if let Some(mut scope) = self.close_scope(event.thread()) {
-                    scope.end_ns = event.ns.max(scope.start_ns);
-                    profile.scopes.push(scope);
+                if let Some(scope) = self.close_scope(event.thread()) {
+                    add_ended_scope(profile, scope, event);
+                }
+            }
+            EventKind::Start => {
+                let scope = Scope {
+                    tid: 0,
+                    ..event.to_scope(profile)
+                };
+                self.open_ranges.insert(event.range(), scope);
+            }
+            EventKind::Stop => {
+                if let Some(scope) = self.open_ranges.remove(&event.range()) {
+                    add_ended_scope(profile, scope, event);
                 }
             }
             EventKind::Mark => {
@@ -175,10 +188,7 @@ impl Events {
     }
 
     fn add_kernel(&mut self, profile: &mut Profile, event: &Event) {
-        let gpu = profile.add_gpu(Device {
-            name: PmuName(event.gpu).to_string(),
-            ..Device::default()
-        });
+        let gpu = add_gpu(profile, event.gpu.unwrap_or(0));
         let name = profile.names.add(&event.name);
         let launch = profile.add_launch(Launch {
             name,
@@ -203,12 +213,29 @@ impl Events {
     }
 }
 
+fn add_ended_scope(profile: &mut Profile, scope: Scope, end: &Event) {
+    profile.scopes.push(Scope {
+        end_ns: end.ns.max(scope.start_ns),
+        ..scope
+    });
+}
+
+/// Returns the index of the GPU whose PMU has this number.
+fn add_gpu(profile: &mut Profile, number: usize) -> u16 {
+    profile.add_gpu(Device {
+        name: PmuName(number).to_string(),
+        ..Device::default()
+    })
+}
+
 fn add_copy(profile: &mut Profile, event: &Event) {
-    let direction = profile.names.add(&event.name);
-    profile.transfers.push(Transfer {
-        direction,
+    let copy = Transfer {
+        direction: profile.names.add(&event.name),
         start_ns: event.start_ns,
         end_ns: event.end_ns,
         bytes: event.bytes,
-    });
+    };
+    let mut origin = CopyOrigin::default();
+    origin.gpu = event.gpu.map(|number| add_gpu(profile, number));
+    profile.add_copy(copy, origin);
 }

@@ -10,26 +10,30 @@
 //! | `counters` | The GPUs' counters, polled on a thread of their own |
 //! | `sensors` | The GPUs' sensors, and the host's CPUs and memory |
 //! | `events`, `event_file`, `event` | The file to which the program appends its scopes |
-//! | `kernel_trace` | rocprofv3, which writes kernels and copies when the program ends |
-//! | `code` | The code objects in the program and its libraries |
+//! | `kernels` | The tracer of kernels and copies, which is the built-in one or rocprofv3 |
+//! | `claims` | The GPUs, while that tracer counts on them |
+//! | `rocprofv3_run` | rocprofv3, which writes its files when the program ends |
+//! | `code` | For rocprofv3, the code objects in the program and its libraries |
 //!
 //! `output` keeps what a file will not take, and finds another place for it.
 
+mod claims;
 mod code;
 mod condition;
 mod counters;
 mod event;
 mod event_file;
 mod events;
-mod kernel_trace;
+mod kernels;
 mod options;
 mod output;
 mod recording;
 mod ring;
+mod rocprofv3_run;
 mod sensors;
 mod sources;
 
 pub use self::condition::{Condition, ParseConditionError};
-pub use self::options::{CounterOptions, Mode, RecordOptions, Resources};
+pub use self::options::{CounterOptions, Mode, RecordOptions, Resources, TracerChoice};
 pub use self::recording::{RecordOutcome, Recording};
 pub use self::ring::{FlightRecorder, RingOptions};

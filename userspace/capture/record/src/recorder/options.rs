@@ -1,10 +1,12 @@
 //! The settings of a recording, and what the recorder needs from its caller.
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use gpmu_agent::config::Settings;
 use gpmu_collect::Source;
 use gpmu_metrics::Library;
 use gpmu_uapi::System;
@@ -18,9 +20,9 @@ use crate::error::BoxError;
 pub enum Mode {
     /// Sampled counters, sensors, the host's load and scopes.
     Monitor,
-    /// What `Monitor` has, and kernels and copies through rocprofv3.
+    /// What `Monitor` has, and kernels and copies.
     Trace,
-    /// What `Trace` has, but with rocprofv3's counters for each dispatch instead of sampled ones.
+    /// What `Trace` has, but with counters for each dispatch instead of sampled ones.
     Counters,
 }
 
@@ -35,11 +37,24 @@ impl Mode {
     }
 }
 
+/// Who traces the kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TracerChoice {
+    /// rocprofv3 where it is installed and can start the program, and otherwise the built-in one.
+    Auto,
+    /// The tracer that is built into `gpmu`.
+    Builtin,
+    /// AMD's rocprofv3.
+    Rocprofv3,
+}
+
 /// What to record, and where to.
 #[derive(Clone, Debug)]
 pub struct RecordOptions {
     /// The program and its arguments. If it is empty, a terminating signal ends the recording.
     pub command: Vec<OsString>,
+    /// Whether the program has started the recorder, and will load the tracer itself.
+    pub is_hosted: bool,
     /// Whether the program writes to stderr in place of stdout, which has another use.
     pub redirects_stdout: bool,
     /// The `.gpmu` file to write.
@@ -49,6 +64,8 @@ pub struct RecordOptions {
     /// The mode that is asked for. If it cannot be had, the recorder falls back to a lesser one,
     /// and notes that as a problem in the file.
     pub mode: Mode,
+    /// Who traces the kernels.
+    pub tracer: TracerChoice,
     /// What to count.
     pub counters: CounterOptions,
     /// The user's `NAME=N` pairs, which override the constants of every GPU.
@@ -67,10 +84,14 @@ pub struct CounterOptions {
     pub metrics: Vec<String>,
     /// Lists of further events, in perf's syntax.
     pub events: Vec<String>,
-    /// The numbers of the PMUs to sample. If there are none, all are sampled.
+    /// The numbers of the PMUs to count on. If there are none, all are counted on.
     pub gpus: Vec<usize>,
     /// How often the counters are sampled. With `None`, they are not.
     pub sampling_interval: Option<Duration>,
+    /// In [`Mode::Counters`], a regular expression for the names of the kernels to count.
+    pub kernel_regex: Option<String>,
+    /// In [`Mode::Counters`], the calls of each kernel to count, from 1. With none, all are.
+    pub calls: Vec<RangeInclusive<u32>>,
 }
 
 impl CounterOptions {
@@ -79,6 +100,12 @@ impl CounterOptions {
             return vec![DEFAULT_SET.into()];
         }
         self.metrics.clone()
+    }
+
+    /// Returns what is counted for each dispatch. A counter's name is a valid formula, so the
+    /// events are compiled as metrics.
+    pub(super) fn dispatch_lists(&self) -> Vec<String> {
+        [self.metric_lists(), self.events.clone()].concat()
     }
 }
 
@@ -92,6 +119,9 @@ pub trait Resources {
 
     /// Opens the counters.
     fn source(&self) -> Result<Arc<dyn Source>, BoxError>;
+
+    /// Loads the agent's settings, which say what may be done about a GPU's power level.
+    fn settings(&self) -> Result<Settings, BoxError>;
 
     /// Loads the definitions of metrics.
     fn library(&self) -> Result<Library, BoxError>;

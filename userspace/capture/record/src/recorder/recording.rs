@@ -11,7 +11,7 @@ use super::options::{RecordOptions, Resources};
 use super::output::Output;
 use super::sensors::GATHER_PERIOD;
 use super::sources::Sources;
-use crate::child::Supervisor;
+use crate::child::{Environment, Supervisor};
 use crate::error::Error;
 use crate::log::Log;
 
@@ -32,6 +32,9 @@ pub struct Recording {
     supervisor: Supervisor,
     output: Output,
     sources: Sources,
+    /// The variables that the program needs to reach the same GPUs.
+    gpu_environment: Environment,
+    log: Log,
 }
 
 impl Recording {
@@ -43,8 +46,8 @@ impl Recording {
     ) -> Result<Self, Error> {
         let mut sources = Sources::start(options, options.mode, resources, log)?;
         let draft = Draft::create(&options.path, options.force)?;
-        let mut environment = resources.child_environment().map_err(Error::Resource)?;
-        environment.push((gpmu_scope::VARIABLE, sources.events_path().into()));
+        let gpu_environment = resources.child_environment().map_err(Error::Resource)?;
+        let environment = [gpu_environment.clone(), sources.environment()].concat();
         sources.gather();
 
         let supervisor;
@@ -71,6 +74,8 @@ impl Recording {
             supervisor,
             output,
             sources,
+            gpu_environment,
+            log: log.clone(),
         })
     }
 
@@ -79,15 +84,21 @@ impl Recording {
         self.sources.events_path()
     }
 
+    /// Returns the variables with which a process is recorded, together with its children.
+    pub fn environment(&self) -> Environment {
+        self.sources.environment()
+    }
+
     /// Records until the program exits or, without a program, until a terminating signal.
     pub fn run(mut self) -> Result<RecordOutcome, Error> {
-        let status = self.record_until_end()?;
-        let sources = &mut self.sources;
-        sources.stop();
+        let first_status = self.record_until_end()?;
+        self.sources.stop();
         // The last samples must not wait for an import, which may be killed for its memory.
         self.output
-            .commit(&sources.open_scopes(), &mut sources.profile);
-        sources.add_traced_kernels();
+            .commit(&self.sources.open_scopes(), &mut self.sources.profile);
+        let status = self.replay(first_status);
+        let sources = &mut self.sources;
+        sources.add_traced_kernels(status != ExitCode::SUCCESS);
         sources.log_new_problems();
         let is_complete = self
             .output
@@ -97,6 +108,35 @@ impl Recording {
             status,
             is_complete,
         })
+    }
+
+    /// Runs the program again for each further pass, and returns the first status that is not 0.
+    fn replay(&mut self, mut status: ExitCode) -> ExitCode {
+        let replays = self.sources.replays(&self.gpu_environment);
+        let passes = replays.len() + 1;
+        for (pass, command) in (2..).zip(replays) {
+            let outcome = if self.supervisor.was_interrupted() {
+                Err(Error::Interrupted)
+            } else {
+                self.log.info(format!(
+                    "running the program again, for pass {pass} of {passes}"
+                ));
+                let launched = self.supervisor.launch(Some(command));
+                launched.and_then(|()| self.supervisor.wait())
+            };
+            match outcome {
+                Ok(pass_status) if status == ExitCode::SUCCESS => status = pass_status,
+                Ok(_) => {}
+                Err(error) => {
+                    let done = pass - 1;
+                    self.sources.profile.problem(format!(
+                        "only {done} of {passes} passes have run, so counters are missing: {error}"
+                    ));
+                    break;
+                }
+            }
+        }
+        status
     }
 
     fn record_until_end(&mut self) -> Result<ExitCode, Error> {

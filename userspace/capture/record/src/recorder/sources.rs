@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, UNIX_EPOCH};
 
 use gpmu_collect::Pmu;
@@ -10,16 +11,21 @@ use gpmu_collect::select::Selected;
 use gpmu_profile::{Device, Profile, Scope};
 use gpmu_telemetry::Monitor;
 
-use super::code::Binaries;
+use super::claims::Claims;
 use super::counters::{self, Counters, RecordedGroup};
 use super::events::{EventFilter, Events};
-use super::kernel_trace::{self, KernelTracer, Pass};
-use super::options::{Mode, RecordOptions, Resources};
+use super::kernels::KernelTracer;
+use super::options::{Mode, RecordOptions, Resources, TracerChoice};
 use super::sensors::{SENSOR_PERIOD, SensorSampler};
 use crate::child::{self, Environment, Supervisor};
 use crate::counting::{parse_events, select_gpus};
 use crate::error::Error;
 use crate::log::Log;
+
+/// The name under which the file stores the built-in tracer.
+const BUILTIN: &str = "builtin";
+/// What happens in mode `Counters` if the tracer cannot count.
+const SAMPLED: &str = "counters are sampled and shared out, not counted for each dispatch";
 
 /// The running sources of a recording, and the profile that they fill.
 pub(super) struct Sources {
@@ -29,10 +35,10 @@ pub(super) struct Sources {
     sensors: SensorSampler,
     events: Events,
     counters: Option<Counters>,
+    /// This is `None` if no kernels are wanted.
     kernel_tracer: Option<KernelTracer>,
-    /// Whether the profile lacks anything that is in rocprofv3's files.
-    has_unread_files: bool,
-    binaries: Binaries,
+    /// The GPUs on which that tracer counts. They are given up after it has been dropped.
+    claims: Claims,
     /// How many of the profile's problems have gone to the log.
     logged_problems: usize,
     log: Log,
@@ -72,63 +78,98 @@ impl Sources {
             events: Events::new(filter)?,
             counters: None,
             kernel_tracer: None,
-            has_unread_files: false,
-            binaries: Binaries::default(),
+            claims: Claims::default(),
             logged_problems: 0,
             log: log.clone(),
             profile,
         };
 
-        if mode != Mode::Monitor && !options.command.is_empty() {
-            let is_tmpdir_full = sources.events.file.is_in_memory();
-            sources.kernel_tracer = KernelTracer::find(is_tmpdir_full.then_some(&options.path))?;
-        }
-        let mode = sources.available_mode(mode);
+        let mode = sources.start_tracer(options, mode, resources)?;
         let about = &mut sources.profile.about;
         about.insert("mode".into(), mode.name().into());
-        sources.set_up_counters(options, mode, resources)?;
+        if mode != Mode::Counters {
+            sources.set_up_sampling(options, resources)?;
+        }
         sources.sensors.warm_up();
         Ok(sources)
     }
 
-    /// Returns the mode nearest to `wanted` that can be had. A fallback is noted as a problem.
-    fn available_mode(&mut self, wanted: Mode) -> Mode {
-        if wanted == Mode::Monitor || self.kernel_tracer.is_some() {
-            return wanted;
-        }
-        // On a simulated GPU, programs report their kernels through the file of events.
-        let has_kernels = self.profile.simulated;
-        let (mode, consequence) = match wanted {
-            Mode::Trace if has_kernels => return Mode::Trace,
-            Mode::Counters if has_kernels => (
-                Mode::Trace,
-                "counters are sampled and shared out, not counted for each dispatch",
-            ),
-            _ => (
-                Mode::Monitor,
-                "no kernels are recorded; it records in mode monitor instead",
-            ),
-        };
-        let cause = if self.command.is_empty() {
-            "there is no command to run under rocprofv3"
-        } else {
-            "rocprofv3 is not installed"
-        };
-        self.profile.problem(format!("{cause}, so {consequence}"));
-        mode
-    }
-
-    /// Gives the counters to rocprofv3 in mode `Counters`, and otherwise starts sampling them.
-    fn set_up_counters(
+    /// Gets the tracer of kernels ready, and returns the mode nearest to `wanted` that can be had.
+    /// A fallback is noted as a problem.
+    fn start_tracer(
         &mut self,
         options: &RecordOptions,
-        mode: Mode,
+        wanted: Mode,
+        resources: &dyn Resources,
+    ) -> Result<Mode, Error> {
+        if wanted == Mode::Monitor {
+            return Ok(wanted);
+        }
+        let is_tmpdir_full = self.events.file.is_in_memory();
+        let beside = is_tmpdir_full.then_some(options.path.as_path());
+        let tracer = KernelTracer::choose(options, resources, beside)?;
+        let profile = &mut self.profile;
+        let name = match self.kernel_tracer.insert(tracer) {
+            KernelTracer::Builtin(_) => BUILTIN,
+            KernelTracer::Rocprofv3(_) => "rocprofv3",
+            // On a simulated GPU, programs report their kernels through the file of events.
+            KernelTracer::Missing(cause) if profile.simulated => {
+                if wanted == Mode::Counters {
+                    profile.problem(format!("{cause}, so {SAMPLED}"));
+                } else if !options.command.is_empty() {
+                    profile.problem(format!("{cause}, so no kernels of HIP are recorded"));
+                }
+                return Ok(Mode::Trace);
+            }
+            KernelTracer::Missing(cause) => {
+                profile.problem(format!(
+                    "{cause}, so no kernels are recorded; it records in mode monitor instead"
+                ));
+                return Ok(Mode::Monitor);
+            }
+        };
+        profile.about.insert("tracer".into(), name.into());
+
+        if wanted != Mode::Counters {
+            return Ok(wanted);
+        }
+
+        let cause = if name == BUILTIN && may_bypass_tracer(options, profile) {
+            "on a simulated GPU only 'gpmu sim exec' or --tracer builtin counts on a queue".into()
+        } else {
+            match self.count_for_each_dispatch(options, resources) {
+                Ok(true) => return Ok(wanted),
+                Ok(false) => "the tracer has no GPU that can count these".into(),
+                Err(error) if error.is_usage() => return Err(error),
+                Err(error) => error.to_string(),
+            }
+        };
+        self.profile.problem(format!("{cause}, so {SAMPLED}"));
+        Ok(Mode::Trace)
+    }
+
+    /// Takes the GPUs for the tracer, and returns whether that will count on any.
+    fn count_for_each_dispatch(
+        &mut self,
+        options: &RecordOptions,
+        resources: &dyn Resources,
+    ) -> Result<bool, Error> {
+        let Some(tracer) = &mut self.kernel_tracer else {
+            return Ok(false);
+        };
+        let claims = Claims::take(options, resources, &mut self.profile, &self.log)?;
+        let will_count = tracer.count(&claims, options, resources, &self.profile)?;
+        if will_count {
+            self.claims = claims;
+        }
+        Ok(will_count)
+    }
+
+    fn set_up_sampling(
+        &mut self,
+        options: &RecordOptions,
         resources: &dyn Resources,
     ) -> Result<(), Error> {
-        if let (Mode::Counters, Some(tracer)) = (mode, &mut self.kernel_tracer) {
-            let passes = dispatch_passes(&self.profile, options, resources)?;
-            return Ok(tracer.count_per_dispatch(&passes)?);
-        }
         let Some(interval) = options.counters.sampling_interval else {
             return Ok(());
         };
@@ -186,21 +227,45 @@ impl Sources {
         Counters::start(source, &groups, interval, &mut self.profile)
     }
 
+    /// Returns the variables through which a program's scopes and kernels reach this recording.
+    pub(super) fn environment(&self) -> Environment {
+        let mut environment = vec![(gpmu_scope::VARIABLE, self.events_path().into())];
+        if let Some(KernelTracer::Builtin(tracer)) = &self.kernel_tracer {
+            environment.extend(tracer.environment());
+        }
+        environment
+    }
+
     /// Starts the program, if there is one, with `environment` added to its own.
     pub(super) fn start_program(&self, environment: Environment) -> Result<Supervisor, Error> {
-        let mut command = match &self.kernel_tracer {
-            Some(tracer) => Some(tracer.command(&self.command)),
-            None => child::command(&self.command),
+        let command = match &self.kernel_tracer {
+            Some(KernelTracer::Rocprofv3(run)) => Some(run.command()),
+            _ => child::command(&self.command),
         };
-        if let Some(command) = &mut command {
-            command.envs(environment);
-            if self.redirects_stdout {
-                command.stdout(io::stderr());
-            }
-        }
         let mut supervisor = Supervisor::new(&self.log)?;
-        supervisor.launch(command)?;
+        supervisor.launch(command.map(|command| self.prepare(command, environment)))?;
         Ok(supervisor)
+    }
+
+    /// Returns the commands that run the program again, for rocprofv3's further passes.
+    pub(super) fn replays(&self, environment: &Environment) -> Vec<Command> {
+        let Some(KernelTracer::Rocprofv3(run)) = &self.kernel_tracer else {
+            return Vec::new();
+        };
+        // The scopes are those of the first run. A program that would record itself still sees
+        // that it need not.
+        let mut environment = environment.clone();
+        environment.push((gpmu_scope::VARIABLE, "/dev/null".into()));
+        let prepare = |command| self.prepare(command, environment.clone());
+        run.replays().into_iter().map(prepare).collect()
+    }
+
+    fn prepare(&self, mut command: Command, environment: Environment) -> Command {
+        command.envs(environment);
+        if self.redirects_stdout {
+            command.stdout(io::stderr());
+        }
+        command
     }
 
     pub(super) fn events_path(&self) -> &Path {
@@ -219,6 +284,10 @@ impl Sources {
         }
         self.sensors.sample(&mut self.profile);
         let has_more_events = self.events.drain(&mut self.profile);
+        if let Some(KernelTracer::Builtin(tracer)) = &mut self.kernel_tracer {
+            tracer.drain(&mut self.profile);
+        }
+        self.claims.check(&mut self.profile);
         self.log_new_problems();
         has_more_events
     }
@@ -232,8 +301,8 @@ impl Sources {
 
     /// Notes which files the running program has mapped, to search them for code objects later.
     pub(super) fn note_mapped_files(&mut self, program_pid: u32) {
-        if self.kernel_tracer.is_some() {
-            self.binaries.add_mapped(program_pid);
+        if let Some(KernelTracer::Rocprofv3(run)) = &mut self.kernel_tracer {
+            run.note_mapped_files(program_pid);
         }
     }
 
@@ -246,36 +315,39 @@ impl Sources {
         self.sensors.read_now();
         while self.gather() {}
         self.events.finish(&mut self.profile);
+        if let Some(KernelTracer::Builtin(tracer)) = &mut self.kernel_tracer {
+            tracer.finish(&mut self.profile);
+        }
         self.log_new_problems();
     }
 
-    /// Adds what rocprofv3 wrote, and the code of the kernels in it. That can take a while.
-    pub(super) fn add_traced_kernels(&mut self) {
-        let Some(tracer) = &self.kernel_tracer else {
-            return;
-        };
-        self.has_unread_files = !tracer.import_into(&mut self.profile);
-        if !self.profile.launches.is_empty() {
-            let _step = gpmu_progress::begin("Looking for the code of the kernels", 0);
-            let program = self.command.first();
-            if let Some(path) = program.and_then(|name| child::find_program(name).ok()) {
-                self.binaries.add_linked(&path);
-            }
-            self.binaries.store_code_objects(&mut self.profile);
+    /// Gives up the GPUs, and adds what rocprofv3 wrote. That can take a while.
+    pub(super) fn add_traced_kernels(&mut self, has_program_failed: bool) {
+        std::mem::take(&mut self.claims).check(&mut self.profile);
+        if let Some(KernelTracer::Rocprofv3(run)) = &mut self.kernel_tracer {
+            run.add_to(&mut self.profile, has_program_failed);
         }
     }
 
     /// Keeps and names rocprofv3's files, unless the recording has all that is in them.
     pub(super) fn keep_unsaved_files(&mut self, is_saved: bool) {
-        if is_saved && !self.has_unread_files {
+        let Some(KernelTracer::Rocprofv3(run)) = self.kernel_tracer.take() else {
             return;
-        }
-        if let Some(folder) = self.kernel_tracer.take().and_then(KernelTracer::keep_files) {
+        };
+        if let Some(folder) = run.keep_unsaved_files(is_saved) {
             let folder = folder.display();
             self.log
                 .warn(format!("rocprofv3's files are kept in {folder}"));
         }
     }
+}
+
+/// Returns whether the program may be one of the simulator's own, which have no queue to count on.
+/// A HIP program reaches a simulated GPU only through `gpmu sim exec`.
+fn may_bypass_tracer(options: &RecordOptions, profile: &Profile) -> bool {
+    let command = profile.about.get("command");
+    let runs_hip = command.is_some_and(|command| command.contains("sim exec"));
+    profile.simulated && options.tracer == TracerChoice::Auto && !runs_hip
 }
 
 /// Notes what was run, where and when.
@@ -294,21 +366,4 @@ fn describe_run(profile: &mut Profile, command: &[OsString]) {
             profile.about.insert(key.into(), value);
         }
     }
-}
-
-/// Returns what rocprofv3 should count, in passes that fit the first GPU whose chip is known.
-fn dispatch_passes(
-    profile: &Profile,
-    options: &RecordOptions,
-    resources: &dyn Resources,
-) -> Result<Vec<Pass>, Error> {
-    let mut gpus = profile.gpus.iter().map(|device| &device.gpu);
-    let Some((gpu, arch)) = gpus.find_map(|gpu| Some((gpu, gpu.arch()?))) else {
-        return Ok(kernel_trace::basic_passes());
-    };
-    // A counter's name is a valid formula, so the events are compiled as metrics.
-    let mut lists = options.counters.metric_lists();
-    lists.extend_from_slice(&options.counters.events);
-    let library = resources.library().map_err(Error::Resource)?;
-    kernel_trace::passes_for(&library, &lists, gpu, arch)
 }

@@ -3,8 +3,8 @@
 use gpmu_corpus::wait::RunInTime;
 use serde_json::{Value, json};
 
+use crate::common::stand_ins::rocprofv3;
 use crate::common::{Tree, column, command, data_file, other, rows, string, words};
-use crate::rocprofv3;
 
 /// Compiles the kernels, and returns what clang printed.
 fn clang(options: &str) -> String {
@@ -101,9 +101,9 @@ fn a_recording_takes_the_code_of_its_kernels_from_the_programs_libraries() {
         .unwrap();
 
     assert!(status.success());
-    // Only `scale` was dispatched, and only on the gfx942.
+    // Only `scale` was dispatched, and only on the gfx942. Its launch has half the LDS of a CU.
     let kernels = rows(&["occupancy", &recording]);
-    assert_eq!(column(&kernels, "waves_per_simd"), json!([8]));
+    assert_eq!(column(&kernels, "waves_per_simd"), json!([2]));
     let listing = rows(&["isa", &recording, "-k", "scale"]);
     for instruction in &listing {
         assert_eq!(instruction["arch"], "gfx942");

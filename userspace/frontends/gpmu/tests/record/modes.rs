@@ -3,10 +3,10 @@
 use gpmu_corpus::wait::RunInTime;
 use serde_json::{Value, json};
 
+use crate::common::stand_ins::rocprofv3;
 use crate::common::{
     GPMU, Tree, assert_contains, assert_lacks, column, command, json_report, rows, stderr, stdout,
 };
-use crate::rocprofv3;
 
 /// What happened in one recording.
 struct Recorded {
@@ -33,7 +33,7 @@ fn record_in_mode(tree: &Tree, mode: &str) -> Recorded {
     // These are the columns contexts, queues, jobs and counting.
     let gpu_was_untouched = stdout(&output).contains(",0,0,0,false");
     Recorded {
-        rocprofv3_arguments: tree.read("rocprofv3.arguments"),
+        rocprofv3_arguments: tree.read("rocprofv3.runs"),
         gpmu_was_counting: !gpu_was_untouched,
         kernel_times_ns: column(&rows(&["kernels", &recording]), "total_ns"),
     }
@@ -75,7 +75,7 @@ fn mode_counters_leaves_the_counters_to_rocprofv3() {
 }
 
 #[test]
-fn without_rocprofv3_it_falls_back_to_mode_monitor_and_says_so() {
+fn without_a_gpu_for_hip_it_falls_back_to_mode_monitor_and_says_so() {
     let tree = Tree::new();
     let recording = tree.at("recording");
 
@@ -95,7 +95,7 @@ fn without_rocprofv3_it_falls_back_to_mode_monitor_and_says_so() {
     assert!(output.status.success(), "{output:?}");
     assert_contains(
         stderr(&output),
-        "rocprofv3 is not installed, so no kernels are recorded; it records in mode monitor",
+        "KFD has no GPU, so no kernels are recorded; it records in mode monitor",
     );
     assert_eq!(json_report(&recording)["summary"]["mode"], "monitor");
 }

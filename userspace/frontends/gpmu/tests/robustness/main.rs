@@ -16,8 +16,10 @@ use gpmu_corpus::wait::WaitInTime;
 
 use crate::common::{GPMU, Tree, command, wait_until, words};
 
-/// A script that runs until the test creates the file `stop`, and then exits with 7.
-const UNTIL_STOPPED: &str = "touch started; while [ ! -e stop ]; do sleep 0.05; done; exit 7";
+/// A script that runs until the test creates the file `stop` or removes its folder, and then exits
+/// with 7.
+const UNTIL_STOPPED: &str =
+    "touch started; while [ -e started -a ! -e stop ]; do sleep 0.05; done; exit 7";
 
 /// Returns a command line of gpmu that runs in a test's folder. A script calls it as `$GPMU`.
 fn gpmu_in(tree: &Tree, line: &str) -> Command {

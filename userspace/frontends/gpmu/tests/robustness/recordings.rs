@@ -102,7 +102,7 @@ fn the_viewer_follows_a_recording_that_grows() {
 /// Writes a stand-in for rocprofv3 that runs the program, and then delivers `trace`.
 fn rocprofv3_with(tree: &Tree, trace: impl AsRef<[u8]>) -> String {
     tree.write("trace", trace);
-    let script = stand_ins::rocprofv3_script(r#"cp trace "$out/7_kernel_trace.csv""#);
+    let script = stand_ins::rocprofv3_script(r#"cp trace "${prefix%/*}/7_kernel_trace.csv""#);
     tree.script("rocprofv3", &script)
 }
 

@@ -1,9 +1,13 @@
 //! `gpmu record`, which writes a recording, runs a flight recorder, or captures thread traces.
 
+mod dispatches;
 mod thread_trace;
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, ExitCode};
 use std::sync::Arc;
@@ -11,17 +15,20 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use gpmu_agent::config::Settings;
 use gpmu_collect::Source;
 use gpmu_metrics::Library;
 use gpmu_record::BoxError;
+use gpmu_record::capture::Tracer;
 use gpmu_record::child::Environment;
 use gpmu_record::recorder::{
     Condition, CounterOptions, FlightRecorder, Mode, RecordOptions, RecordOutcome, Recording,
-    Resources, RingOptions,
+    Resources, RingOptions, TracerChoice,
 };
 use gpmu_uapi::System;
 use signal_hook::consts::SIGTERM;
 
+use self::dispatches::DispatchArguments;
 use self::thread_trace::ThreadTraceArguments;
 use crate::context::{Context, stderr_log};
 use crate::output::{self, Destination, Spool};
@@ -37,9 +44,9 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(60);
 enum ModeArgument {
     /// Record sampled counters, telemetry, the host's load and scopes
     Monitor,
-    /// Also record kernels and copies, through rocprofv3
+    /// Also record kernels, copies and ROCTx ranges
     Trace,
-    /// Have rocprofv3 count for each dispatch, instead of sampling. It runs the kernels one by one
+    /// Count for each dispatch, instead of sampling. The kernels then run one by one
     #[value(alias = "dispatch")]
     Counters,
 }
@@ -50,6 +57,27 @@ impl From<ModeArgument> for Mode {
             ModeArgument::Monitor => Self::Monitor,
             ModeArgument::Trace => Self::Trace,
             ModeArgument::Counters => Self::Counters,
+        }
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum TracerArgument {
+    /// rocprofv3 where it is installed, and otherwise the built-in tracer
+    Auto,
+    /// gpmu's own, which streams, also keeps code that is compiled at run time, and runs the
+    /// program only once
+    Builtin,
+    /// AMD's rocprofv3, which also records the calls of HIP
+    Rocprofv3,
+}
+
+impl From<TracerArgument> for TracerChoice {
+    fn from(tracer: TracerArgument) -> Self {
+        match tracer {
+            TracerArgument::Auto => Self::Auto,
+            TracerArgument::Builtin => Self::Builtin,
+            TracerArgument::Rocprofv3 => Self::Rocprofv3,
         }
     }
 }
@@ -66,6 +94,10 @@ pub(crate) struct Arguments {
     /// Choose what to record
     #[arg(long, value_enum, default_value = "trace", ignore_case = true)]
     mode: ModeArgument,
+    /// Choose who traces the kernels of a HIP program
+    #[arg(long, value_enum, default_value = "auto", ignore_case = true)]
+    #[arg(conflicts_with_all = ["capture", "ring"])]
+    tracer: TracerArgument,
     /// Count the events that these metrics need, as in 'stat -m' [default: default]
     #[arg(short, long = "metric", value_name = "METRIC")]
     metrics: Vec<String>,
@@ -87,8 +119,8 @@ pub(crate) struct Arguments {
     /// Count only on these GPUs, by the numbers of their PMUs
     #[arg(long, value_delimiter = ',', value_name = "N")]
     gpu: Vec<usize>,
-    /// Record for the scope library: print the path of the file for events, and stop at the first
-    /// line or the end of stdin
+    /// Record for the scope library: print the path of the file for events and the tracer's
+    /// variables, and stop at the first line or the end of stdin
     #[arg(long, hide = true, conflicts_with = "command")]
     hosted: bool,
     #[command(flatten)]
@@ -96,6 +128,8 @@ pub(crate) struct Arguments {
     /// Run this command, and pass on its exit status. Without one, recording stops at Ctrl-C
     #[arg(trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
+    #[command(flatten)]
+    dispatches: DispatchArguments,
     #[command(flatten)]
     ring: RingArguments,
     #[command(flatten)]
@@ -111,7 +145,7 @@ struct RingArguments {
         long,
         value_name = "SECONDS",
         value_parser = time::seconds,
-        conflicts_with_all = ["tracer", "mode", "hosted"]
+        conflicts_with_all = ["capture", "mode", "hosted"]
     )]
     ring: Option<Duration>,
     /// Write on these conditions: throttle, never, or a sensor and a limit, such as 'power_w>300'
@@ -129,15 +163,19 @@ impl Arguments {
     fn record_options(&self, context: &Context) -> RecordOptions {
         RecordOptions {
             command: self.command.clone(),
+            is_hosted: self.hosted,
             redirects_stdout: false,
             path: self.output.clone().unwrap_or(DEFAULT_FILE.into()),
             force: self.force,
             mode: self.mode.into(),
+            tracer: self.tracer.into(),
             counters: CounterOptions {
                 metrics: self.metrics.clone(),
                 events: self.events.clone(),
                 gpus: self.gpu.clone(),
                 sampling_interval: (!self.no_counters).then_some(self.interval),
+                kernel_regex: self.dispatches.kernel.clone(),
+                calls: self.dispatches.calls.clone(),
             },
             constants: context.definitions().constants().to_vec(),
             integrated_gpus: self.sensors.integrated,
@@ -169,6 +207,10 @@ impl Resources for ContextResources<'_> {
         self.context.backend().source().map_err(with_causes)
     }
 
+    fn settings(&self) -> Result<Settings, BoxError> {
+        self.context.backend().settings().map_err(with_causes)
+    }
+
     fn library(&self) -> Result<Library, BoxError> {
         self.context.definitions().library().map_err(with_causes)
     }
@@ -187,7 +229,14 @@ fn with_causes(error: anyhow::Error) -> BoxError {
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> {
     let path = arguments.output.as_deref();
     let destination = Destination::of(path.or(Some(Path::new(DEFAULT_FILE))));
-    let tracer = arguments.thread_trace.tracer();
+    let tracer = arguments.thread_trace.tracer(&arguments.dispatches);
+    let has_choice = matches!(tracer, Some(Tracer::Rocprofv3(_)))
+        || (tracer.is_none() && matches!(arguments.mode, ModeArgument::Counters));
+    if arguments.dispatches.are_given() && !has_choice {
+        let message = "--kernel and --calls need --mode counters or --thread-trace; to see only \
+            some kernels of a recording, give --kernel to 'gpmu report'";
+        bail!(Usage(message.into()));
+    }
     let has_several_files = tracer.is_some() || arguments.ring.ring.is_some();
     if has_several_files && !matches!(destination, Destination::File(_)) {
         let message = "this writes several files, so -o cannot be a pipe, a device or -";
@@ -226,7 +275,7 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
 
     let recording = Recording::start(&options, &resources, &stderr_log())?;
     if arguments.hosted {
-        serve_host(recording.events_path())?;
+        serve_host(&recording)?;
     }
     let mut outcome = recording.run()?;
     if let Some(spool) = spool {
@@ -267,10 +316,15 @@ fn exit_code(outcome: RecordOutcome) -> ExitCode {
     }
 }
 
-/// Tells the program that started this recorder where to send its scopes, and ends the recording
-/// when that program writes a line or exits.
-fn serve_host(events_path: &Path) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", events_path.display())?;
+/// Tells the program that started this recorder how to reach it, and ends the recording when that
+/// program writes a line or exits. `gpmu_scope` has the other side, and the format.
+fn serve_host(recording: &Recording) -> io::Result<()> {
+    let mut greeting = format!("{}\n", recording.events_path().display()).into_bytes();
+    for (name, value) in recording.environment() {
+        greeting.extend([name.as_bytes(), b"=", value.as_bytes(), b"\0"].concat());
+    }
+    // The greeting must go out in one write, and Rust's stdout would split it at the line's end.
+    File::from(io::stdout().as_fd().try_clone_to_owned()?).write_all(&greeting)?;
     thread::Builder::new().spawn(|| {
         let _ = io::stdin().read_line(&mut String::new());
         signal_hook::low_level::raise(SIGTERM)

@@ -1,7 +1,6 @@
 //! `gpmu record --vulkan` and `gpmu record --thread-trace`, which capture thread traces.
 
 use std::ffi::OsString;
-use std::ops::RangeInclusive;
 use std::path::Path;
 use std::process::{self, ExitCode};
 use std::time::Duration;
@@ -12,6 +11,7 @@ use gpmu_record::capture::{
     VulkanUnit,
 };
 
+use super::dispatches::DispatchArguments;
 use crate::context::stderr_log;
 use crate::{output, time};
 
@@ -19,13 +19,13 @@ use crate::{output, time};
 #[command(next_help_heading = "Thread traces, which go into a folder")]
 pub(super) struct ThreadTraceArguments {
     /// Capture each submit of a Vulkan program through Mesa's RADV
-    #[arg(long, group = "tracer", requires = "command")]
+    #[arg(long, group = "capture", requires = "command")]
     vulkan: bool,
     /// Capture the kernels of a HIP program through rocprofv3
-    #[arg(long, group = "tracer", requires = "command", alias = "att")]
+    #[arg(long, group = "capture", requires = "command", alias = "att")]
     thread_trace: bool,
     /// Capture only for a window after each SIGUSR1, which suits a long-lived program
-    #[arg(long, requires = "tracer")]
+    #[arg(long, requires = "capture")]
     on_trigger: bool,
     /// Capture for this long after each trigger
     #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = time::seconds)]
@@ -46,28 +46,16 @@ pub(super) struct ThreadTraceArguments {
     #[arg(
         long,
         value_name = "MIB",
-        requires = "tracer",
+        requires = "capture",
         value_parser = clap::value_parser!(u32).range(1..4096)
     )]
     buffer: Option<u32>,
-    /// Trace only the kernels whose names match
-    #[arg(short, long, value_name = "REGEX", requires = "thread_trace")]
-    kernel: Option<String>,
     /// Trace the instructions of this CU
     #[arg(long, value_name = "N", requires = "thread_trace")]
     cu: Option<u8>,
     /// Trace these shader engines, with a bit for each, such as 0xf
     #[arg(long, value_name = "MASK", requires = "thread_trace", value_parser = parse_mask)]
     engine_mask: Option<u64>,
-    /// Trace these calls of each kernel, counted from 1, such as 2,5-7
-    #[arg(
-        long,
-        value_name = "N[-M]",
-        value_delimiter = ',',
-        requires = "thread_trace"
-    )]
-    #[arg(value_parser = parse_calls)]
-    calls: Vec<RangeInclusive<u32>>,
     /// Sample the activity counters too, which only Instinct has
     #[arg(long, group = "perfmons", requires = "thread_trace")]
     activity: bool,
@@ -115,17 +103,9 @@ fn parse_mask(text: &str) -> Result<u64, &'static str> {
     mask.ok_or("give a mask with at least one bit, such as 0x1 or 15")
 }
 
-fn parse_calls(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
-    let (first, last) = text.split_once('-').unwrap_or((text, text));
-    match (first.trim().parse(), last.trim().parse()) {
-        (Ok(first @ 1..), Ok(last)) if first <= last => Ok(first..=last),
-        _ => Err("give a call, counted from 1, or a rising range such as 5-7"),
-    }
-}
-
 impl ThreadTraceArguments {
     /// Returns the tracer that is asked for, or `None` for an ordinary recording.
-    pub(super) fn tracer(&self) -> Option<Tracer> {
+    pub(super) fn tracer(&self, dispatches: &DispatchArguments) -> Option<Tracer> {
         if self.vulkan {
             let unit = if self.frames || self.frame.is_some() {
                 VulkanUnit::Frame { number: self.frame }
@@ -139,14 +119,14 @@ impl ThreadTraceArguments {
         }
         if self.thread_trace {
             return Some(Tracer::Rocprofv3(AttOptions {
-                kernel_regex: self.kernel.clone(),
+                kernel_regex: dispatches.kernel.clone(),
                 target_cu: self.cu,
                 activity: self.activity,
                 perfmon_counters: self.perfmon.clone(),
                 perfmon_interval: self.perfmon_interval,
                 perfmon_target_only: self.perfmon_target_only,
                 engine_mask: self.engine_mask,
-                calls: self.calls.clone(),
+                calls: dispatches.calls.clone(),
                 spm_counters: self.spm.clone(),
                 spm_interval_cycles: self.spm_interval,
                 extra_arguments: self.rocprof.clone(),

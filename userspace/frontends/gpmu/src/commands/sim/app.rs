@@ -141,7 +141,7 @@ pub(super) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     };
     let mut queue = Vec::new();
 
-    events::copy("host_to_device");
+    events::copy(arguments.gpu, "host_to_device");
     for _ in 0..arguments.steps() {
         let _step = scope("step");
         for phase in KERNELS.chunk_by(|a, b| a.scope == b.scope) {
@@ -156,7 +156,7 @@ pub(super) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
         }
     }
     events::run_launches(&socket, arguments.gpu, &queue)?;
-    events::copy("device_to_host");
+    events::copy(arguments.gpu, "device_to_host");
     Ok(())
 }
 

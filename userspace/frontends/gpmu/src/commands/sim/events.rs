@@ -107,13 +107,14 @@ fn kernel_members(
     ]
 }
 
-/// Takes the time of a copy in this direction, and reports it.
-pub(super) fn copy(direction: &str) {
+/// Takes the time of a copy to or from a GPU, and reports it.
+pub(super) fn copy(gpu: usize, direction: &str) {
     let start_ns = now_ns();
     thread::sleep(COPY_DURATION);
     let members = [
         ("start_ns", start_ns),
         ("end_ns", now_ns()),
+        ("gpu", gpu as u64),
         ("bytes", COPY_BYTES),
     ];
     send_simulated("copy", direction, &members);

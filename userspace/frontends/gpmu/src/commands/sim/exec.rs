@@ -27,7 +27,7 @@ pub(super) fn run(context: &Context, arguments: &Arguments) -> Result<ExitCode> 
     let socket = context.backend().simulator_socket()?;
     let topology_folder = gpmu_scratch::folder()?;
     // The supervisor has a thread, which must not be among those whose calls are intercepted.
-    let supervisor = Supervisor::new(&stderr_log())?;
+    let supervisor = Supervisor::new(&stderr_log())?.tied();
     let run_program = || {
         output::say(
             "the GPU is simulated, and executes no kernel: the program's results are wrong, \

@@ -78,7 +78,7 @@ impl Program<'_> {
         max_intervals: Option<u32>,
         mut print: impl FnMut(Option<Duration>) -> Result<()>,
     ) -> Result<Ending> {
-        let mut supervisor = Supervisor::new(&stderr_log())?;
+        let mut supervisor = Supervisor::new(&stderr_log())?.tied();
         let started = Instant::now();
         supervisor.launch(self.command())?;
         let Some(interval) = interval else {
@@ -115,7 +115,7 @@ impl Program<'_> {
         mut observe: impl FnMut() -> Result<T>,
         print: impl FnOnce(&[T]) -> Result<()>,
     ) -> Result<Ending> {
-        let mut supervisor = Supervisor::new(&stderr_log())?;
+        let mut supervisor = Supervisor::new(&stderr_log())?.tied();
         let mut runs = Vec::new();
         let mut status = ExitCode::SUCCESS;
         let mut outcome = Ok(());
