@@ -5,6 +5,7 @@ status=0
 $bin/agent-cost || status=1
 $bin/telemetry-cost $bin/gpmu || status=1
 $bin/scope-cost || status=1
+tests/hip/traced/build /build/hip/traced $bin && $bin/tracer-cost $bin/gpmu /build/hip/traced/traced || status=1
 $bin/kernels-cost $bin/gpmu "$GPMU_PYTHON" /build || status=1
 $bin/trace-cost $bin/gpmu /build || status=1
 $bin/import-cost $bin/gpmu /build || status=1

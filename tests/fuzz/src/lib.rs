@@ -15,6 +15,7 @@ mod languages;
 mod mcp;
 mod protocol;
 mod seeds;
+mod tracer;
 
 /// The fuzz target of one parser.
 pub struct Target {
@@ -33,7 +34,7 @@ impl Target {
 }
 
 /// Every fuzz target.
-pub const TARGETS: [Target; 20] = [
+pub const TARGETS: [Target; 21] = [
     Target::new("sqtt", capture::decode_stream, seeds::streams),
     Target::new("rgp", capture::analyse_file, seeds::rgp_files),
     Target::new("code", code::run, seeds::code_objects),
@@ -56,6 +57,7 @@ pub const TARGETS: [Target; 20] = [
     Target::new("events", languages::events, seeds::events),
     Target::new("gpu_metrics", gpu_metrics::run, gpu_metrics::seeds),
     Target::new("protocol", protocol::run, protocol::seeds),
+    Target::new("tracer", tracer::run, tracer::seeds),
     Target::new("mcp", mcp::run, mcp::seeds),
     Target::new(
         "hardware_report",
