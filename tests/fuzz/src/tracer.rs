@@ -12,15 +12,16 @@ use gpmu_wire::{
 
 use crate::{devices, seeds};
 
+const CHIP: &str = "gfx942";
 const GPU: u32 = 7;
 const QUEUE: u32 = 1;
 const KERNEL: u32 = 2;
 const CODE: u32 = 3;
 
 fn plan() -> Plan {
-    let topology = devices::small_radeon().topology;
+    let topology = devices::small_instinct().topology;
     let metrics = ["waves".to_owned()];
-    let gpu = Gpu::new("gfx1201");
+    let gpu = Gpu::new(CHIP);
     let groups = DispatchGroups::new(&Library::default(), &metrics, &gpu, topology.arch());
     let gpu = GpuPlan::new(GPU, topology, groups.expect("a built-in metric"));
     Plan {
@@ -77,7 +78,7 @@ pub(crate) fn seeds() -> Vec<Vec<u8>> {
         Report::Question(Question::Kernel("_Z5scalePf.kd".into())),
         Report::Gpu {
             id: GPU,
-            chip: "gfx1201".into(),
+            chip: CHIP.into(),
         },
         Report::Code {
             id: CODE,
@@ -100,7 +101,8 @@ pub(crate) fn seeds() -> Vec<Vec<u8>> {
         Report::Notice(Notice::Panic("an index is wrong".into())),
         Report::Goodbye,
     ];
-    let code = seeds::code_objects().swap_remove(0);
+    // The last is a plain ELF file, as ROCr loads it.
+    let code = seeds::code_objects().pop().unwrap_or_default();
     let mut stream = Vec::new();
     for report in &reports {
         let is_code = matches!(report, Report::Code { .. });
