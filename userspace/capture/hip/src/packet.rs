@@ -86,7 +86,7 @@ impl Packet {
     pub(crate) fn marker(callback: usize, user_data: u32) -> Self {
         let mut packet = Self::default();
         packet.0[HEADER] =
-            TYPE_VENDOR_SPECIFIC | u32::from(FORMAT_INTERCEPT_MARKER) << FORMAT_SHIFT;
+            TYPE_VENDOR_SPECIFIC | (u32::from(FORMAT_INTERCEPT_MARKER) << FORMAT_SHIFT);
         packet.set_u64(MARKER_CALLBACK, callback as u64);
         packet.0[MARKER_USER_DATA] = user_data;
         packet
@@ -176,7 +176,7 @@ impl Packet {
     }
 
     fn u64(&self, offset: usize) -> u64 {
-        u64::from(self.0[offset]) | u64::from(self.0[offset + 1]) << 32
+        u64::from(self.0[offset]) | (u64::from(self.0[offset + 1]) << 32)
     }
 
     fn set_u64(&mut self, offset: usize, value: u64) {

@@ -16,8 +16,8 @@ mod gpu;
 mod jobs;
 mod turn;
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, btree_map};
 use std::time::Instant;
 
 use gpmu_wire::{Abandonment, Answer, Notice, Question};
@@ -71,9 +71,9 @@ impl Counting {
         };
 
         let number = dispatch.report.queue;
-        if !gated_gpu.queues.contains_key(&number) {
+        if let btree_map::Entry::Vacant(entry) = gated_gpu.queues.entry(number) {
             if let Some(jobs) = ask_for_jobs(services, gpu, number, gated_gpu.buffer_dwords) {
-                gated_gpu.queues.insert(number, GatedQueue::new(jobs));
+                entry.insert(GatedQueue::new(jobs));
             }
         }
         let queue = gated_gpu.queues.get_mut(&number);
