@@ -129,7 +129,7 @@ pub struct Copy {
     pub bytes: u64,
     /// The id of the GPU that it goes to, or else of the one that it comes from.
     pub gpu: Option<u32>,
-    /// Who asked for it, and when.
+    /// Who asked for it, and when ROCr had passed it on.
     pub origin: Origin,
     /// When it ran.
     pub times: Times,

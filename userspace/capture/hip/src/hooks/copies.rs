@@ -63,8 +63,11 @@ fn traced(
         true
     });
     let status = submit();
-    if status != STATUS_SUCCESS && is_traced == Some(true) {
-        with_tracer(|tracer| tracer.cancel_copy(signal));
+    if is_traced == Some(true) {
+        with_tracer(|tracer| match status {
+            STATUS_SUCCESS => tracer.confirm_copy(signal, gpmu_scope::now_ns()),
+            _ => tracer.cancel_copy(signal),
+        });
     }
     status
 }

@@ -201,6 +201,26 @@ fn a_copy_keeps_its_times_when_the_program_uses_its_signal_again_at_once() {
 }
 
 #[test]
+fn a_copy_is_launched_when_rocr_has_taken_it_and_no_later_than_it_starts() {
+    for (returned_tick, launched_tick) in [(600, 600), (1500, 1000)] {
+        let mut process = process();
+        let signal = process.gpu.create_signal().unwrap();
+        process.gpu.set_signal(signal, 1);
+
+        begin_copy(&mut process, signal, 10);
+        let returned_ns = returned_tick * NS_PER_TICK;
+        process.tracer.confirm_copy(signal, returned_ns);
+        end_copy(&process, signal, 1000);
+
+        let launched_ns = process.finish().iter().find_map(|report| match report {
+            Report::Copy(copy) => Some(copy.origin.launched_ns),
+            _ => None,
+        });
+        assert_eq!(launched_ns, Some(launched_tick * NS_PER_TICK));
+    }
+}
+
+#[test]
 fn copies_that_share_a_signal_are_counted_and_get_no_wrong_times() {
     let mut process = process();
     let signal = process.gpu.create_signal().unwrap();

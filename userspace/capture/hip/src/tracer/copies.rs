@@ -29,6 +29,8 @@ struct PendingCopy {
     request: Option<CopyRequest>,
     /// The signal's value when the copy was asked for.
     value_before: i64,
+    /// When ROCr's call returned, if it has.
+    submitted_ns: Option<u64>,
 }
 
 impl PendingCopy {
@@ -48,11 +50,18 @@ impl PendingCopy {
         if let Some(gpu) = &request.gpu {
             link.describe_gpu(gpu);
         }
+        // ROCr may spend milliseconds in the call, as when it makes a queue for the first copy.
+        // That time is the host's, and must not look as if the GPU had been slow to start.
+        let handed_over_ns = self.submitted_ns.unwrap_or(u64::MAX).min(times.start_ns);
+        let origin = Origin {
+            launched_ns: request.origin.launched_ns.max(handed_over_ns),
+            ..request.origin
+        };
         link.send_event(&Report::Copy(Copy {
             direction: request.direction,
             bytes: request.bytes,
             gpu: request.gpu.map(|gpu| gpu.id),
-            origin: request.origin,
+            origin,
             times,
         }));
     }
@@ -90,8 +99,16 @@ impl Copies {
         let copy = PendingCopy {
             request: (!is_shared).then_some(request),
             value_before,
+            submitted_ns: None,
         };
         self.0.insert(signal, copy);
+    }
+
+    /// Notes when ROCr has accepted a copy.
+    pub(super) fn confirm(&mut self, signal: Signal, now_ns: u64) {
+        if let Some(copy) = self.0.get_mut(&signal) {
+            copy.submitted_ns = Some(now_ns);
+        }
     }
 
     /// Forgets a copy that ROCr has refused.

@@ -283,6 +283,10 @@ impl Tracer {
             .begin(&*self.runtime, signal, request, &mut self.link);
     }
 
+    pub(crate) fn confirm_copy(&mut self, signal: Signal, now_ns: u64) {
+        self.copies.confirm(signal, now_ns);
+    }
+
     pub(crate) fn cancel_copy(&mut self, signal: Signal) {
         self.copies.cancel(signal);
     }
