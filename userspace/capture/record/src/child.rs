@@ -21,6 +21,8 @@ use crate::signals::{self, Interruption, Received};
 /// After a signal has ended the program, the processes that it started have this long to end too.
 const GRACE_PERIOD: Duration = Duration::from_secs(10);
 const GRACE_POLL: Duration = Duration::from_millis(20);
+/// How often the wait for a helper program looks again.
+const HELPER_POLL: Duration = Duration::from_millis(5);
 /// A note names at most this many of the processes that are left.
 const NAMED_PROCESSES: usize = 5;
 /// A shell reports a death by signal N as this exit status plus N.
@@ -47,6 +49,18 @@ pub fn find_program(name: &OsStr) -> Result<PathBuf, Error> {
 pub(crate) fn spawn_tied(mut command: Command) -> Result<Child, Error> {
     gpmu_uapi::end_with_this_process(&mut command);
     spawn(command)
+}
+
+/// Returns whether a child has not ended.
+pub(crate) fn is_running(child: &mut Child) -> bool {
+    matches!(child.try_wait(), Ok(None))
+}
+
+/// Waits until a helper program, which has no [`Supervisor`], has ended, or until `deadline`.
+pub(crate) fn wait_for_helper(helper: &mut Child, deadline: Instant) {
+    while is_running(helper) && Instant::now() < deadline {
+        thread::sleep(HELPER_POLL);
+    }
 }
 
 fn spawn(mut command: Command) -> Result<Child, Error> {

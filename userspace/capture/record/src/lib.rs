@@ -26,3 +26,6 @@ pub mod signals;
 
 pub use crate::error::{BoxError, EmptyCapture, Error};
 pub use crate::log::{Log, Severity};
+
+/// The largest integer that SQLite can store, and so that a program may report.
+const MAX_STORED: u64 = i64::MAX as u64;

@@ -1,13 +1,13 @@
 //! Finds rocprofv3, which both the recorder and the capture of thread traces run, and finds out
 //! what its version can do.
 
+use std::env;
 use std::ffi::OsString;
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use crate::child;
 use crate::error::Error;
@@ -19,7 +19,6 @@ const DEFAULT_ROCM_PATH: &str = "/opt/rocm";
 
 /// How long rocprofv3 may take to print its help or its version.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
-const QUERY_POLL: Duration = Duration::from_millis(5);
 /// Every version's help has this flag. Without it, the text is not the help.
 const OLDEST_FLAG: &str = "--kernel-trace";
 /// rocprofv3 keeps every number of a range of calls in memory, in each process.
@@ -141,10 +140,7 @@ impl Rocprofv3 {
             .stdout(output.reopen().ok()?)
             .stderr(Stdio::null());
         let mut process = child::spawn_tied(command).ok()?;
-        let deadline = Instant::now() + QUERY_TIMEOUT;
-        while matches!(process.try_wait(), Ok(None)) && Instant::now() < deadline {
-            thread::sleep(QUERY_POLL);
-        }
+        child::wait_for_helper(&mut process, Instant::now() + QUERY_TIMEOUT);
         process.kill().and_then(|()| process.wait()).ok()?;
         std::fs::read_to_string(output.path()).ok()
     }

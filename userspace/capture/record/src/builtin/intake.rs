@@ -12,9 +12,8 @@ use gpmu_wire::{Direction, Loss, Notice, Report, Times};
 
 use super::connection::{Counts, Message};
 use super::warnings;
+use crate::MAX_STORED;
 
-/// The largest integer that SQLite can store.
-const MAX_STORED: u64 = i64::MAX as u64;
 /// All groups are counted in the one run of the program.
 const PASS: u32 = 1;
 

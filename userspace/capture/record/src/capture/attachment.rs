@@ -1,9 +1,9 @@
 //! A rocprofv3 that attaches to a running program for one window.
 
 use std::ffi::OsString;
+use std::io;
 use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
 use nix::sys::signal::{Signal, kill};
 
@@ -17,7 +17,6 @@ const FAILURE_WAIT: Duration = Duration::from_secs(1);
 const DETACH_TIMEOUT: Duration = Duration::from_secs(180);
 /// How long a rocprofv3 that is past that has between SIGINT and SIGKILL.
 const GRACE_PERIOD: Duration = Duration::from_secs(10);
-const POLL: Duration = Duration::from_millis(20);
 
 /// A running rocprofv3. Dropping it ends that process.
 pub(super) struct Attachment {
@@ -44,13 +43,13 @@ impl Attachment {
             process: child::spawn_tied(command)?,
             deadline: Instant::now() + window + DETACH_TIMEOUT,
         };
-        attachment.wait_until(Instant::now() + FAILURE_WAIT);
+        child::wait_for_helper(&mut attachment.process, Instant::now() + FAILURE_WAIT);
         Ok(attachment)
     }
 
     /// Returns whether rocprofv3 is still running, and has time left.
     pub(super) fn is_running(&mut self) -> bool {
-        self.is_alive() && Instant::now() < self.deadline
+        child::is_running(&mut self.process) && Instant::now() < self.deadline
     }
 
     /// Returns rocprofv3's exit status, if it has failed.
@@ -61,26 +60,16 @@ impl Attachment {
 
     /// Waits until rocprofv3 has ended, or its time is up.
     pub(super) fn wait(&mut self) {
-        self.wait_until(self.deadline);
-    }
-
-    fn is_alive(&mut self) -> bool {
-        matches!(self.process.try_wait(), Ok(None))
-    }
-
-    fn wait_until(&mut self, deadline: Instant) {
-        while self.is_alive() && Instant::now() < deadline {
-            thread::sleep(POLL);
-        }
+        child::wait_for_helper(&mut self.process, self.deadline);
     }
 }
 
 impl Drop for Attachment {
     fn drop(&mut self) {
-        if self.is_alive() {
+        if child::is_running(&mut self.process) {
             // Only SIGINT makes rocprofv3 detach. Any other signal leaves the program traced.
             let _ = kill(pid_of(&self.process), Signal::SIGINT);
-            self.wait_until(Instant::now() + GRACE_PERIOD);
+            child::wait_for_helper(&mut self.process, Instant::now() + GRACE_PERIOD);
         }
         if self.process.kill().is_ok() {
             let _ = self.process.wait();

@@ -51,10 +51,7 @@ pub fn select_gpus(
     numbers: &[usize],
 ) -> Result<Vec<CountedGpu>, Error> {
     let pmus = source.pmus();
-    if let Some(&number) = numbers.iter().find(|&&number| number >= pmus.len()) {
-        let highest = pmus.len().saturating_sub(1);
-        return Err(Error::NoSuchGpu { number, highest });
-    }
+    check_gpu_numbers(numbers, pmus.len())?;
 
     let nodes = discover::nodes(system);
     let mut gpus = Vec::new();
@@ -66,6 +63,15 @@ pub fn select_gpus(
         }
     }
     Ok(gpus)
+}
+
+/// Fails if one of the numbers that the user has given is not that of one of `count` GPUs.
+pub(crate) fn check_gpu_numbers(numbers: &[usize], count: usize) -> Result<(), Error> {
+    if let Some(&number) = numbers.iter().find(|&&number| number >= count) {
+        let highest = count.saturating_sub(1);
+        return Err(Error::NoSuchGpu { number, highest });
+    }
+    Ok(())
 }
 
 /// Describes a PMU's GPU from its node in sysfs, or from its topology alone if it has no node.

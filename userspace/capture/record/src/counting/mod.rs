@@ -10,6 +10,7 @@ mod windows;
 
 pub use self::balance::{UnitBalance, UnitTotals};
 pub use self::dispatches::DispatchGroups;
+pub(crate) use self::gpus::check_gpu_numbers;
 pub use self::gpus::{CountedGpu, apply_constants, pmu_name, select_gpus};
 pub(crate) use self::metrics::recorded_name;
 pub use self::metrics::{DEFAULT_SET, compile_metrics, pack_without_limits, parse_events};

@@ -9,7 +9,7 @@ use pmu_core::protocol::PmuName;
 use pmu_core::topology::Topology;
 
 use super::options::{RecordOptions, Resources};
-use crate::counting::apply_constants;
+use crate::counting::{apply_constants, check_gpu_numbers};
 use crate::error::Error;
 use crate::log::Log;
 
@@ -47,13 +47,11 @@ impl Claims {
                 Err(fault) => profile.problem(format!("gpmu cannot take the {node}: {fault}")),
             }
         }
-        let numbers = &options.counters.gpus;
-        let Some(highest) = usable.len().checked_sub(1) else {
+        if usable.is_empty() {
             return Ok(Self::default());
-        };
-        if let Some(&number) = numbers.iter().find(|&&number| number > highest) {
-            return Err(Error::NoSuchGpu { number, highest });
         }
+        let numbers = &options.counters.gpus;
+        check_gpu_numbers(numbers, usable.len())?;
 
         let mut claims = Self::default();
         for (number, gpu) in usable.iter().enumerate() {

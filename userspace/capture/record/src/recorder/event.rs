@@ -6,8 +6,8 @@ use gpmu_profile::{Profile, Scope};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-/// The largest integer that SQLite can store.
-const MAX_STORED: u64 = i64::MAX as u64;
+use crate::MAX_STORED;
+
 /// A time is taken to be on another clock if it is further than this from the recording's.
 const CLOCK_TOLERANCE_NS: u64 = 60_000_000_000;
 /// A warning quotes at most this many characters of a value.
