@@ -45,12 +45,16 @@ pub fn gpus_table(breakdown: &Breakdown) -> Table {
     if breakdown.total().communication_ns == 0 {
         table.set_detail(&["communication_ns"], Detail::Hidden);
     }
+    note_suspect_gpus(&mut table, breakdown);
+    table.notes.extend_from_slice(&breakdown.notes);
+    table.titled("Where the time went")
+}
+
+fn note_suspect_gpus(table: &mut Table, breakdown: &Breakdown) {
     let reasons = BTreeSet::from_iter(breakdown.gpus.iter().flat_map(|gpu| gpu.reason));
     for reason in reasons {
         table.notes.push(format!("suspect: {reason}"));
     }
-    table.notes.extend_from_slice(&breakdown.notes);
-    table.titled("Where the time went")
 }
 
 /// Returns the same rows with some other columns shown, or no rows if none of those has a value.
@@ -60,6 +64,8 @@ fn view_of_gpus(breakdown: &Breakdown, id: TableId, shown: &[&str]) -> Table {
     let mut table = schema.table(id, &breakdown.gpus);
     if table.visible_columns().len() == 1 {
         table.truncate(0);
+    } else {
+        note_suspect_gpus(&mut table, breakdown);
     }
     table
 }

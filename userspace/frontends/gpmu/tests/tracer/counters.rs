@@ -101,6 +101,19 @@ fn a_metric_that_accumulates_a_level_agrees_with_the_sampled_one() {
 
 #[test]
 #[ignore = "needs hipcc"]
+fn the_delays_of_launches_that_counting_makes_are_suspect() {
+    let tree = Tree::new();
+    record(&tree, "--sim gfx942 --mode counters", "launch 5");
+
+    let mut gpmu = gpmu_in(&tree, &format!("--format table breakdown {RECORDING}"));
+    let text = stdout(&gpmu.output_in_time().unwrap());
+
+    let (_, launches) = text.split_once("Launches and synchronisation").unwrap();
+    assert_contains(launches, "suspect: the profiler ran the kernels one by one");
+}
+
+#[test]
+#[ignore = "needs hipcc"]
 fn a_kernel_with_fewer_calls_than_groups_gets_a_warning() {
     let tree = Tree::new();
 
