@@ -223,11 +223,13 @@ pageTest(
     const end = start + 1000;
     const { rows } = await openTimeline(page, open, { gpus: 3, start, end });
 
-    // The command line counts the polls that end in its range.
+    // The command line counts the polls that end in its range. On a busy machine, the first of
+    // them may have no counts.
     let expected = [];
     for (let to = end; expected.length < 2; to += POLL_SEARCH_NS) {
       const times = ["--from", `${start}ns`, "--to", `${to}ns`];
-      expected = metricRows([EIGHT, "--gpu", "3", ...times]);
+      const metrics = metricRows([EIGHT, "--gpu", "3", ...times]);
+      expected = metrics.filter(({ value }) => value !== null);
     }
     for (const [label, name] of Object.entries(METRICS)) {
       const [plotted] = rows.find((row) => row.label === label).values;

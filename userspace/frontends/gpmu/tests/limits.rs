@@ -215,7 +215,8 @@ fn derived_counters_are_limited_in_number_depth_size_and_work() {
 
 #[test]
 fn a_system_that_refuses_the_threads_gets_a_remedy() {
-    // The stacks of so many threads do not fit in the address space.
-    let line = "RAYON_NUM_THREADS=10000 gpmu kernels input";
+    // The stacks of so many threads do not fit in the address space. They are large, so that the
+    // one which fails leaves room for the heap.
+    let line = "RUST_MIN_STACK=400000000 RAYON_NUM_THREADS=10000 gpmu kernels input";
     assert_names_limit(line, KERNEL_TRACE, "set RAYON_NUM_THREADS");
 }
