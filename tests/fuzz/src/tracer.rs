@@ -92,7 +92,7 @@ pub(crate) fn seeds() -> Vec<Vec<u8>> {
         Report::Dispatch(dispatch),
         Report::Copy(Copy {
             direction: Direction::HostToDevice,
-            bytes: 4096,
+            bytes: Some(4096),
             gpu: Some(GPU),
             origin: Origin::default(),
             times,

@@ -3,9 +3,12 @@
 //! A profile has a flat list of scopes, each with a thread, a start and an end. A scope is inside
 //! another if it starts while that one is open on the same thread. All scopes that have the same
 //! names from the outermost down are one node of the tree.
+//!
+//! The debug labels of a Vulkan queue are scopes on the GPU's time, and have nodes of their own. A
+//! dispatch can be both in a label and in a scope of the thread that submitted it.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use gpmu_profile::{Name, Profile, Scope};
@@ -108,6 +111,16 @@ pub struct ScopeTree {
     nodes: Vec<Node>,
     /// The transitions of each thread, by its id and in order of time.
     threads: BTreeMap<u32, Vec<Transition>>,
+    has_labels: bool,
+    /// The pairs of nodes that dispatches are in, sorted. Their ids follow those of the nodes.
+    joins: Vec<Join>,
+}
+
+/// Stands for a label and a scope of the host together. It has no row of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Join {
+    label: NodeId,
+    host: NodeId,
 }
 
 impl ScopeTree {
@@ -125,7 +138,7 @@ impl ScopeTree {
                 stack.close_until(scope.start_ns);
                 let parent = stack.parent();
                 let id = *node_of_child
-                    .entry((parent, scope.name))
+                    .entry((parent, scope.name, scope.is_label()))
                     .or_insert_with(|| tree.add_node(parent, scope.name));
                 let node = &mut tree.nodes[id as usize];
                 node.calls += 1;
@@ -135,6 +148,12 @@ impl ScopeTree {
             stack.close_until(u64::MAX);
             tree.threads
                 .insert(scopes_of_thread[0].tid, stack.transitions);
+        }
+        tree.has_labels = scopes.iter().any(|scope| scope.is_label());
+        if tree.has_labels {
+            let dispatches = 0..profile.dispatches.len();
+            let joins = dispatches.filter_map(|index| tree.join_of(profile, index));
+            tree.joins = BTreeSet::from_iter(joins).into_iter().collect();
         }
         tree
     }
@@ -150,9 +169,17 @@ impl ScopeTree {
         id
     }
 
-    /// A node and the nodes around it, innermost first.
+    /// A node and the nodes around it, innermost first. A join gives those of both its nodes.
     pub(crate) fn ancestry(&self, node: NodeId) -> impl Iterator<Item = NodeId> + '_ {
-        std::iter::successors(Some(node), |&node| self.nodes.get(node as usize)?.parent)
+        let join_index = (node as usize).checked_sub(self.nodes.len());
+        let innermost = match join_index.and_then(|index| self.joins.get(index)) {
+            Some(join) => [Some(join.label), Some(join.host)],
+            None => [Some(node), None],
+        };
+        let parent_of = |&node: &NodeId| self.nodes.get(node as usize)?.parent;
+        innermost
+            .into_iter()
+            .flat_map(move |node| std::iter::successors(node, parent_of))
     }
 
     /// The nodes from the outermost scope down to a node.
@@ -173,9 +200,38 @@ impl ScopeTree {
         self.nodes[node as usize].calls
     }
 
-    /// The innermost scope around the launch of the dispatch at an index. If the time of the launch
-    /// is not known, the start of the dispatch stands in.
+    /// The innermost scope or label that the dispatch at an index is in, or the join of the two.
     pub(crate) fn launching_scope(&self, profile: &Profile, index: usize) -> Option<NodeId> {
+        if let Some(join) = self.join_of(profile, index) {
+            let position = self.joins.binary_search(&join).ok()?;
+            return Some((self.nodes.len() + position) as NodeId);
+        }
+        self.label_of(profile, index)
+            .or_else(|| self.host_scope_of(profile, index))
+    }
+
+    fn join_of(&self, profile: &Profile, index: usize) -> Option<Join> {
+        Some(Join {
+            label: self.label_of(profile, index)?,
+            host: self.host_scope_of(profile, index)?,
+        })
+    }
+
+    fn label_of(&self, profile: &Profile, index: usize) -> Option<NodeId> {
+        if !self.has_labels {
+            return None;
+        }
+        let dispatch = &profile.dispatches[index];
+        let launch = profile.launch(dispatch);
+        self.innermost_at(
+            Scope::label_thread(launch.pid, launch.queue),
+            dispatch.start_ns,
+        )
+    }
+
+    /// The innermost scope around the launch of a dispatch. If the time of the launch is not known,
+    /// the start of the dispatch stands in.
+    fn host_scope_of(&self, profile: &Profile, index: usize) -> Option<NodeId> {
         let dispatch = &profile.dispatches[index];
         let ns = profile.launched(index).unwrap_or(dispatch.start_ns);
         self.innermost_at(profile.launch(dispatch).tid, ns)

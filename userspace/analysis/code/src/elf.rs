@@ -17,8 +17,10 @@ const ELF_MAGIC: &[u8] = b"\x7fELF";
 const E_MACHINE: Range<usize> = 18..20;
 /// The offset of `e_flags` in a 64-bit ELF header. The low byte of that field names the chip.
 const E_FLAGS: usize = 48;
-const EM_AMDGPU: u16 = 224;
-const NT_AMDGPU_METADATA: u32 = 32;
+pub(crate) const EM_AMDGPU: u16 = 224;
+pub(crate) const NT_AMDGPU_METADATA: u32 = 32;
+/// The symbol of each Vulkan shader starts like this, as in `_amdgpu_cs_main`.
+const STAGE_SYMBOL_PREFIX: &str = "_amdgpu_";
 
 /// An error in reading a code object.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -107,6 +109,30 @@ impl CodeObject {
             bytes: bytes.into(),
             text_sections,
         })
+    }
+
+    /// Gives the one shader of a Vulkan pipeline a name, in place of the symbol that all shaders of
+    /// its stage have. The ELF file stays as it is.
+    pub fn name_shader(&mut self, name: &str) {
+        let [kernel] = &mut self.kernels[..] else {
+            return;
+        };
+        for function in &mut self.functions {
+            if function.symbol == kernel.symbol {
+                function.symbol = name.into();
+            }
+        }
+        kernel.symbol = name.into();
+    }
+
+    /// Returns the name that [`name_shader`](Self::name_shader) has given.
+    pub fn shader_name(&self) -> Option<&str> {
+        match &self.kernels[..] {
+            [kernel] if self.pipeline_hash.is_some() => {
+                Some(kernel.symbol.as_str()).filter(|name| !name.starts_with(STAGE_SYMBOL_PREFIX))
+            }
+            _ => None,
+        }
     }
 
     /// Returns the whole ELF file.

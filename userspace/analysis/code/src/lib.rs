@@ -27,6 +27,7 @@ pub mod name;
 pub mod objdump;
 pub mod occupancy;
 pub mod target;
+mod wrap;
 
 pub use crate::elf::{CodeObject, ElfError, Function};
 pub use crate::metadata::Kernel;

@@ -9,6 +9,14 @@ const DESCRIPTOR_SUFFIXES: [&str; 3] = [" [clone .kd]", " (.kd)", ".kd"];
 /// The types that some demanglers write as a cast before a template's value, as in `(int)4`.
 const CAST_WORDS: [&str; 4] = ["unsigned", "int", "long", "bool"];
 
+/// Returns whether a name is that of a Vulkan shader which the program has not named: an entry
+/// point and a hash, as in `main#1a2b3c4d`.
+pub fn is_by_hash(name: &str) -> bool {
+    let is_hash =
+        |hash: &str| hash.len() == 8 && hash.bytes().all(|digit| digit.is_ascii_hexdigit());
+    name.rsplit_once('#').is_some_and(|(_, hash)| is_hash(hash))
+}
+
 /// Returns a name without the suffix of a kernel descriptor, such as `.kd`.
 pub fn plain(name: &str) -> &str {
     DESCRIPTOR_SUFFIXES

@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 pub use crate::compat::list;
 use crate::dwarf::split_trailing_number;
 use crate::elf::CodeObject;
+use crate::metadata::Kernel;
 
 /// The environment variable that names the `llvm-objdump` to use. No other is then tried.
 pub const VARIABLE: &str = "GPMU_OBJDUMP";
@@ -63,7 +64,7 @@ pub fn disassemble(object: &CodeObject, range: Range<u64>) -> Result<Vec<Line>, 
         return Err(ObjdumpError::WriteFile { path, cause });
     }
     for program in candidates() {
-        if let Some(listing) = run(&program, file.path(), &object.chip, &range) {
+        if let Some(listing) = run(&program, file.path(), object, &range) {
             return Ok(parse_listing(&listing));
         }
     }
@@ -95,10 +96,16 @@ fn candidates() -> Vec<PathBuf> {
 }
 
 /// Returns the listing that `program` prints, unless it fails or does not know the chip.
-fn run(program: &Path, file: &Path, chip: &str, range: &Range<u64>) -> Option<String> {
-    let output = Command::new(program)
+fn run(program: &Path, file: &Path, object: &CodeObject, range: &Range<u64>) -> Option<String> {
+    let mut command = Command::new(program);
+    // RDNA's code does not say how wide its masks of lanes are, and LLVM assumes 32 bits.
+    let is_wave64 = |kernel: &Kernel| kernel.resources.wave == Some(64);
+    if !object.kernels.is_empty() && object.kernels.iter().all(is_wave64) {
+        command.arg("--mattr=+wavefrontsize64");
+    }
+    let output = command
         .args(["--disassemble", "--disassemble-zeroes", "--line-numbers"])
-        .arg(format!("--mcpu={chip}"))
+        .arg(format!("--mcpu={}", object.chip))
         .arg(format!("--start-address={}", range.start))
         .arg(format!("--stop-address={}", range.end))
         .arg(file)

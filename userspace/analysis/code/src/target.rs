@@ -88,6 +88,37 @@ const GENERIC_TARGETS: [GenericTarget; 6] = [
     },
 ];
 
+/// Mesa's names for the families, and their chips. A later family is named after its chip, as
+/// `GFX1201` is.
+const MESA_FAMILIES: [(&str, &str); 26] = [
+    ("VEGA10", "gfx900"),
+    ("RAVEN", "gfx902"),
+    ("VEGA12", "gfx904"),
+    ("VEGA20", "gfx906"),
+    ("RAVEN2", "gfx909"),
+    ("RENOIR", "gfx90c"),
+    ("NAVI10", "gfx1010"),
+    ("NAVI12", "gfx1011"),
+    ("NAVI14", "gfx1012"),
+    ("NAVI21", "gfx1030"),
+    ("NAVI22", "gfx1031"),
+    ("NAVI23", "gfx1032"),
+    ("VANGOGH", "gfx1033"),
+    ("NAVI24", "gfx1034"),
+    ("REMBRANDT", "gfx1035"),
+    ("RAPHAEL_MENDOCINO", "gfx1036"),
+    ("NAVI31", "gfx1100"),
+    ("NAVI32", "gfx1101"),
+    ("NAVI33", "gfx1102"),
+    ("PHOENIX", "gfx1103"),
+    ("PHOENIX2", "gfx1103"),
+    ("GFX1103_R1", "gfx1103"),
+    ("GFX1103_R2", "gfx1103"),
+    ("STRIX1", "gfx1150"),
+    ("STRIX_HALO", "gfx1151"),
+    ("KRACKAN1", "gfx1152"),
+];
+
 fn find_generic(name: &str) -> Option<&'static GenericTarget> {
     GENERIC_TARGETS.iter().find(|target| target.name == name)
 }
@@ -101,6 +132,22 @@ pub(crate) fn name_of_machine(machine: u8) -> Option<&'static str> {
         .iter()
         .find(|target| target.machine == machine)
         .map(|target| target.name)
+}
+
+/// Returns the machine number of a chip.
+pub(crate) fn machine_of_chip(chip: &str) -> Option<u8> {
+    let &(machine, _) = MACHINES.iter().find(|(_, name)| *name == chip)?;
+    Some(machine)
+}
+
+/// Returns the chip of a family that Mesa names, such as `NAVI31`.
+pub fn chip_of_mesa_family(family: &str) -> Option<String> {
+    if let Some(&(_, chip)) = MESA_FAMILIES.iter().find(|(name, _)| *name == family) {
+        return Some(chip.into());
+    }
+    let number = family.strip_prefix("GFX")?;
+    let is_chip = number.len() == 4 && number.bytes().all(|digit| digit.is_ascii_digit());
+    is_chip.then(|| format!("gfx{number}"))
 }
 
 /// Returns whether a target stands for a family of chips.

@@ -55,7 +55,7 @@ pub use crate::calls::{Api, Call, HostFunction};
 #[allow(deprecated)]
 pub use crate::compat::Doubt;
 pub use crate::error::Error;
-pub use crate::import::{is_capture, open, open_lazily};
+pub use crate::import::{is_capture, name_rgp_pipelines, open, open_lazily};
 pub use crate::input::{MAX_FILES, Mapped};
 pub use crate::model::{
     ChannelCount, Collective, CopyOrigin, Count, Counter, Device, Dispatch, FILL, KernelTotal,

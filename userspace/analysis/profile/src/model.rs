@@ -264,6 +264,27 @@ pub struct Scope {
     pub end_ns: u64,
 }
 
+/// A queue's labels have a thread id with this bit, which no thread of Linux has. Below it come the
+/// process's id and then the queue's number.
+const LABEL_THREAD_BIT: u32 = 1 << 30;
+const LABEL_QUEUE_BITS: u32 = 8;
+
+impl Scope {
+    /// Returns the thread id of the scopes that are the debug labels of a Vulkan queue.
+    ///
+    /// Those are timed by the GPU, so a dispatch is inside the labels around its start, and not
+    /// around its launch.
+    pub fn label_thread(pid: u32, queue: u32) -> u32 {
+        let queue = queue % (1 << LABEL_QUEUE_BITS);
+        LABEL_THREAD_BIT | ((pid << LABEL_QUEUE_BITS) % LABEL_THREAD_BIT) | queue
+    }
+
+    /// Returns whether the scope is a debug label of a Vulkan queue.
+    pub fn is_label(&self) -> bool {
+        self.tid == Self::label_thread(self.pid, self.tid)
+    }
+}
+
 /// What one channel of L2 counted of a counter, for one dispatch.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]

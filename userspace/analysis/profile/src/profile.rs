@@ -286,6 +286,15 @@ impl Profile {
         &self.launches[dispatch.launch as usize]
     }
 
+    /// Returns a launch of each queue that may have debug labels, by the thread id of those.
+    pub fn launches_by_label_thread(&self) -> BTreeMap<u32, Launch> {
+        let thread_of = |launch: &Launch| Scope::label_thread(launch.pid, launch.queue);
+        self.launches
+            .iter()
+            .map(|launch| (thread_of(launch), *launch))
+            .collect()
+    }
+
     /// Returns the time at which the host launched the dispatch at this index, if that is known.
     pub fn launched(&self, index: usize) -> Option<u64> {
         self.launched_ns.get(index).copied().filter(|&ns| ns != 0)

@@ -4,12 +4,12 @@ use std::env;
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::Once;
 
+use gpmu_link::Link;
 use gpmu_wire::Notice;
 
 use crate::hsa::rocr::Rocr;
 use crate::hsa::table::{Root, Tables};
 use crate::hsa::types::{STATUS_SUCCESS, Status};
-use crate::link::Link;
 use crate::process::{self, with_tracer};
 use crate::tracer::Tracer;
 use crate::{hooks, os, roctx};

@@ -21,7 +21,6 @@
 //! | `process` | The one tracer of a process, with its lock and its thread |
 //! | `tracer`, `counting` | What the tracer does, in safe code behind the trait in `runtime` |
 //! | `kernels`, `packet`, `timing` | The code, packets and signals that those work with |
-//! | `link` | The connection to the recorder |
 //! | `roctx` | ROCTx's functions |
 //! | `os` | The system calls that Rust's library lacks |
 //!
@@ -36,8 +35,6 @@ mod hooks;
 mod hsa;
 #[forbid(unsafe_code)]
 mod kernels;
-#[forbid(unsafe_code)]
-mod link;
 mod os;
 #[forbid(unsafe_code)]
 mod packet;

@@ -1,15 +1,14 @@
 //! The one tracer of a process: its lock, its thread, and the end of a recording.
 
-use std::any::Any;
 use std::cell::Cell;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 use std::{io, process, ptr};
 
-use crate::os;
+use gpmu_link::panics;
+
 use crate::tracer::Tracer;
 
 // At the end of a recording, the tracer waits this long for the GPU to finish, and then this long
@@ -46,9 +45,7 @@ fn current() -> Option<&'static Shared> {
 
 /// Makes `tracer` that of this process, and starts its thread.
 pub(crate) fn install(tracer: Tracer) -> io::Result<()> {
-    // A panic goes to the recorder, and not to the program's stderr. This library has its own copy
-    // of Rust's, so a program in Rust keeps its hook.
-    panic::set_hook(Box::new(|_| {}));
+    panics::silence();
     CURRENT.store(ptr::from_ref(Shared::start(tracer)?).cast_mut(), SeqCst);
     Ok(())
 }
@@ -95,13 +92,6 @@ pub(crate) extern "C" fn drain() {
     }
 }
 
-fn message_of(panic: &(dyn Any + Send)) -> String {
-    match panic.downcast_ref::<&str>() {
-        Some(&message) => message.into(),
-        None => panic.downcast_ref().cloned().unwrap_or_default(),
-    }
-}
-
 impl Shared {
     pub(crate) fn start(tracer: Tracer) -> io::Result<&'static Self> {
         let shared: &'static Self = Box::leak(Box::new(Self {
@@ -110,8 +100,7 @@ impl Shared {
             pid: process::id(),
             is_draining: AtomicBool::new(false),
         }));
-        let builder = thread::Builder::new().name("gpmu-tracer".into());
-        let handle = os::with_signals_blocked(|| builder.spawn(|| shared.run()))?;
+        let handle = gpmu_link::spawn("gpmu-tracer", || shared.run())?;
         shared.thread.get_or_init(|| handle.thread().clone());
         Ok(shared)
     }
@@ -195,11 +184,11 @@ impl Shared {
 /// Runs `action`. If that panics, the tracer lets the program go on without it.
 fn run_or_fail<R>(slot: &mut Option<Tracer>, action: impl FnOnce(&mut Tracer) -> R) -> Option<R> {
     let tracer = slot.as_mut()?;
-    let panic = match panic::catch_unwind(AssertUnwindSafe(|| action(tracer))) {
+    let message = match panics::catch(|| action(tracer)) {
         Ok(result) => return Some(result),
-        Err(panic) => panic,
+        Err(message) => message,
     };
-    let _ = panic::catch_unwind(AssertUnwindSafe(|| tracer.fail(message_of(&*panic))));
+    let _ = panics::catch(|| tracer.fail(message));
     std::mem::forget(slot.take());
     None
 }

@@ -218,6 +218,9 @@ pub enum EmptyCapture {
     /// No submit fell into a trigger's window.
     #[error("the program submitted nothing in the window; make it longer with --window")]
     NoSubmitInWindow,
+    /// The program was killed while the Vulkan layer was acting on a trigger.
+    #[error("the program was killed before a trigger's window had ended; stop it later")]
+    EndedInWindow,
     /// Every submit was to be captured, and Mesa wrote nothing.
     #[error(
         "the program submitted no work, or this Mesa has no MESA_VK_TRACE_PER_SUBMIT; upgrade it, \

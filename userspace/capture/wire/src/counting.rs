@@ -1,41 +1,11 @@
-//! What a tracer asks the recorder in order to count for each dispatch.
+//! What a tracer gets from the recorder in order to count for each dispatch.
 //!
 //! The tracer builds no PM4. It says where its buffer is, and gets packets for that address which
 //! have passed the agent's check.
 
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-
-/// A question of the tracer. Each has the [`Answer`] of the same name.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Question {
-    /// Asks whether the GPU with this id of KFD's is counted on.
-    Gpu(u32),
-    /// Asks for the packets of a queue.
-    Queue {
-        /// The number of the queue.
-        number: u32,
-        /// KFD's id of its GPU.
-        gpu: u32,
-        /// The address of the queue's buffer, which has [`CountedGpu::buffer_dwords`].
-        address: u64,
-    },
-    /// Asks which calls of the kernel with this symbol are counted.
-    Kernel(String),
-}
-
-/// An answer of the recorder. `None` and an empty list mean that nothing is counted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Answer {
-    /// What counting on a GPU needs.
-    Gpu(Option<CountedGpu>),
-    /// The packets of a queue.
-    Queue(Option<QueuePlan>),
-    /// The calls of a kernel to count, numbered from 1.
-    Kernel(Vec<RangeInclusive<u32>>),
-}
 
 /// What counting on a GPU needs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,24 +1,28 @@
 //! The messages between a tracer, which runs inside a program, and the recorder.
 //!
-//! Each traced process connects to the Unix socket whose abstract name is in [`ADDRESS_VARIABLE`].
+//! Each traced process, or each Vulkan device of one, connects to the Unix socket whose abstract
+//! name is in [`ADDRESS_VARIABLE`].
 //! It sends [`Report`]s, and the first is `Hello`. The recorder speaks only to answer a
-//! [`Question`], and those are asked only when counters are wanted.
+//! [`Question`], and those are asked only when counters or thread traces are wanted.
 //!
 //! This crate is internal to `gpmu`. Its interface may change in any release.
 #![forbid(unsafe_code)]
 
 mod counting;
 pub mod frame;
+mod question;
 mod report;
+pub mod vulkan;
 
-pub use crate::counting::{Answer, Bracket, CountedGpu, Job, Question, QueuePlan, Results};
+pub use crate::counting::{Bracket, CountedGpu, Job, QueuePlan, Results};
+pub use crate::question::{Answer, Question};
 pub use crate::report::{
     Abandonment, Copy, Direction, Dispatch, Loss, Notice, Origin, Report, Shape, Times,
 };
 
 /// Rises with each change to the messages. A program that has recorded itself once keeps the
 /// tracer that it loaded then, so the two sides can differ.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The variable that has the name of the recorder's socket.
 pub const ADDRESS_VARIABLE: &str = "GPMU_TRACER_ADDRESS";

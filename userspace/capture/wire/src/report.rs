@@ -1,8 +1,12 @@
 //! What a tracer tells the recorder.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
-use crate::counting::{Question, Results};
+use crate::counting::Results;
+use crate::question::Question;
+use crate::vulkan;
 
 /// A message of the tracer. A GPU, a code object or a kernel is described before its first use.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +57,19 @@ pub enum Report {
     Question(Question),
     /// The tracer has sent all that it had.
     Goodbye,
+    /// Describes the GPU of a Vulkan device, whose id on this connection is [`vulkan::GPU_ID`].
+    VulkanGpu(vulkan::Gpu),
+    /// Describes a Vulkan shader under one name. Its machine code is the frame's attachment.
+    Shader(vulkan::Shader),
+    /// A debug label has ended on the GPU.
+    Label(vulkan::Label),
+    /// Names a pipeline, for the captures that have it.
+    PipelineName {
+        /// RADV's hash of the pipeline.
+        hash: u64,
+        /// The name.
+        name: String,
+    },
 }
 
 /// The thread that asked for a dispatch or a copy, and when it did.
@@ -118,18 +135,20 @@ pub enum Direction {
     DeviceToHost,
     /// Within a GPU, or between two.
     DeviceToDevice,
+    /// From nowhere: the memory is filled with one value.
+    Fill,
 }
 
-/// A copy that ROCr made.
+/// A copy that ROCr made, or a Vulkan command that copies or fills.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Copy {
     /// The direction.
     pub direction: Direction,
-    /// The size.
-    pub bytes: u64,
+    /// The size, if that is known.
+    pub bytes: Option<u64>,
     /// The id of the GPU that it goes to, or else of the one that it comes from.
     pub gpu: Option<u32>,
-    /// Who asked for it, and when ROCr had passed it on.
+    /// Who asked for it, and when it was passed on.
     pub origin: Origin,
     /// When it ran.
     pub times: Times,
@@ -152,6 +171,14 @@ pub enum Loss {
     UnknownPacket,
     /// The tracer had no room for a code object.
     Code,
+    /// A Vulkan command ran on a queue, or in a submit, that cannot time it.
+    NoTimestamps,
+    /// The Vulkan layer had no room for the times of a command.
+    NoQueries,
+    /// A Vulkan command ran on two queues at once, which wrote their times to the same place.
+    TwoQueues,
+    /// A Vulkan command neither dispatches nor copies, but keeps the GPU busy.
+    OtherCommand,
 }
 
 /// Something that the user should know of.
@@ -176,6 +203,14 @@ pub enum Notice {
     Panic(String),
     /// The tracer counts no more.
     CountingAbandoned(Abandonment),
+    /// A Vulkan device's clock cannot be compared with the host's.
+    NoCalibration,
+    /// A Vulkan device stands for several GPUs, and is not timed.
+    DeviceGroup,
+    /// A capture did not start or end, for this reason.
+    CaptureFailed(String),
+    /// RADV did not save a capture, so the layer tries a window of this length.
+    CaptureRepeated(Duration),
 }
 
 /// A reason why the tracer counts no more.

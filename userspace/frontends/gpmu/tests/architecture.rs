@@ -24,8 +24,10 @@ const ARROWS: [(&str, &[&str]); 6] = [
 ];
 
 /// These were added after the first release. They are not published, so their interfaces are free.
-const INTERNAL: [&str; 7] = [
+const INTERNAL: [&str; 9] = [
     "gpmu-hip",
+    "gpmu-link",
+    "gpmu-vulkan",
     "gpmu-wire",
     "gpmu-session",
     "gpmu-record",

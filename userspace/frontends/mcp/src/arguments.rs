@@ -141,7 +141,7 @@ pub(crate) struct ProfileStart {
     pub(crate) path: PathBuf,
     /// The program and its arguments; no shell reads them
     pub(crate) command: Vec<String>,
-    /// thread-trace (HIP, through rocprofv3), vulkan (each submit in a window), or vulkan-frames
+    /// thread-trace (HIP, through rocprofv3), vulkan (the submits of a window), or vulkan-frames
     /// (one frame for each trigger)
     pub(crate) kind: CaptureKind,
     /// For thread-trace, only the kernels that match this regular expression

@@ -17,7 +17,8 @@ use crate::error::ToolError;
 /// A longer window is cut to this, because `profile_stop` waits for the last window to end.
 const LONGEST_WINDOW: Duration = Duration::from_secs(60);
 const SUBMIT_COST: &str =
-    "every submit is traced, also outside a window, which can slow the program many times";
+    "none between triggers where a headless swapchain works; otherwise \
+    every submit is traced, which can slow the program many times, and a warning says so";
 
 struct Running {
     capture: BackgroundCapture,

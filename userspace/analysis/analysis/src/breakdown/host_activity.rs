@@ -127,7 +127,8 @@ fn scope_in(schedule: &Schedule<'_>, gap: &Range<u64>, tid: u32) -> Option<Name>
     let mut scopes = Vec::new();
     for scope in &schedule.profile.scopes {
         let overlaps = scope.start_ns < gap.end && gap.start < scope.end_ns;
-        if overlaps && (scope.tid == tid || pid == Some(scope.pid)) {
+        // A label says what the GPU was in the middle of, and not what the host was doing.
+        if overlaps && !scope.is_label() && (scope.tid == tid || pid == Some(scope.pid)) {
             scopes.push(scope);
         }
     }

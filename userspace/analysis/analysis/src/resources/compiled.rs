@@ -18,8 +18,11 @@ impl CompiledKernel<'_> {
     }
 
     /// The name to show. Every Vulkan shader of a stage has the same symbol, so a shader is named
-    /// after its pipeline.
+    /// after its pipeline, unless the capture has a name for it.
     pub(super) fn display_name(self) -> String {
+        if let Some(name) = self.object.shader_name() {
+            return name.into();
+        }
         let symbol = &self.kernel.symbol;
         match self.object.pipeline_hash {
             Some([hash, _]) if self.object.kernels.len() == 1 => format!("pipeline {hash:016x}"),

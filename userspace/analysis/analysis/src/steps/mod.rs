@@ -47,6 +47,8 @@ pub enum StepSource {
     NamedKernel,
     /// The order of the kernels repeats.
     KernelOrder,
+    /// Each step is a debug label of a Vulkan queue, and has the work that ran in it.
+    Labels,
 }
 
 /// One step of one process or GPU.
@@ -80,18 +82,19 @@ impl Steps {
             None => STEP_NAMES.as_slice(),
         };
         let mut steps = Self::default();
-        let mut annotated = patterns
-            .iter()
-            .map(|pattern| annotated_steps(profile, pattern));
-        if let Some(of_process) = annotated.find(|of_process| !of_process.is_empty()) {
-            let has_launches = profile.launched_ns.iter().any(|&ns| ns != 0);
-            steps.of_process = of_process;
-            steps.source = Some(if has_launches {
-                StepSource::Annotations
-            } else {
-                StepSource::AnnotationsWithoutLaunches
-            });
-            return steps;
+        let of_host = if profile.launched_ns.iter().any(|&ns| ns != 0) {
+            StepSource::Annotations
+        } else {
+            StepSource::AnnotationsWithoutLaunches
+        };
+        for source in [of_host, StepSource::Labels] {
+            for pattern in patterns {
+                steps.of_process = annotated_steps(profile, pattern, source);
+                if !steps.of_process.is_empty() {
+                    steps.source = Some(source);
+                    return steps;
+                }
+            }
         }
         for gpu in &schedule.gpus {
             let (source, bounds_ns) = match pattern {
@@ -234,9 +237,14 @@ impl<'a> NameMatcher<'a> {
 
 /// Returns the outermost scopes of each process that match. A step holds for all threads of its
 /// process, since PyTorch launches the backward pass from another thread.
-fn annotated_steps(profile: &Profile, pattern: &Regex) -> BTreeMap<u32, Vec<Step>> {
+fn annotated_steps(
+    profile: &Profile,
+    pattern: &Regex,
+    source: StepSource,
+) -> BTreeMap<u32, Vec<Step>> {
     let mut matcher = NameMatcher::new(profile, pattern);
     let mut scopes: Vec<&Scope> = profile.scopes.iter().collect();
+    scopes.retain(|scope| scope.is_label() == (source == StepSource::Labels));
     scopes.retain(|scope| scope.end_ns > scope.start_ns && matcher.matches(scope.name));
     scopes.sort_by_key(|scope| (scope.start_ns, Reverse(scope.end_ns)));
 

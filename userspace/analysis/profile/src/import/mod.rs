@@ -88,4 +88,5 @@ mod runs;
 mod samples;
 mod unread;
 
+pub use self::formats::name_rgp_pipelines;
 pub use self::open::{is_capture, open, open_lazily};

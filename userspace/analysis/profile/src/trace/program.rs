@@ -102,7 +102,18 @@ impl<'a> Program<'a> {
 
     fn pipeline_name(&self, pc: Pc) -> Option<String> {
         let hash = self.run.vulkan.as_ref()?.pipelines.get(&pc.object)?;
-        Some(pipeline_name(*hash))
+        let given = self
+            .object(pc.object)
+            .and_then(|object| object.shader_name());
+        Some(given.map_or_else(|| pipeline_name(*hash), String::from))
+    }
+
+    /// Returns whether the program has named the Vulkan pipeline at an address.
+    pub(super) fn has_given_name(&self, entry: Pc) -> bool {
+        let name = self
+            .object(entry.object)
+            .and_then(|object| object.shader_name());
+        name.is_some_and(|name| !gpmu_code::name::is_by_hash(name))
     }
 
     /// Returns what the code object says of the kernel that starts at an address.

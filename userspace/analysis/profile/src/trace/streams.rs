@@ -294,8 +294,8 @@ fn widen_gfx11_ticks(readings: &mut [(u64, u64)], known_tick: Option<u64>) {
 
 fn describe_kernel(program: &Program<'_>, KernelKey { entry, label }: KernelKey) -> Kernel {
     let name = match label {
-        Some(label) => label.to_string(),
-        None => program.kernel_name(entry),
+        Some(label) if !program.has_given_name(entry) => label.to_string(),
+        _ => program.kernel_name(entry),
     };
     Kernel {
         entry,

@@ -20,13 +20,13 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, btree_map};
 use std::time::Instant;
 
+use gpmu_link::Link;
 use gpmu_wire::{Abandonment, Answer, Notice, Question};
 
 use self::choice::KernelCalls;
 use self::gpu::{Gated, GatedGpu, GatedQueue, Progress, TURN_TIMEOUT};
 use self::jobs::Jobs;
 use self::turn::TurnFile;
-use crate::link::Link;
 use crate::packet::{Packet, Signal};
 use crate::runtime::{Gpu, Runtime};
 use crate::timing::{InFlight, SignalPool};

@@ -7,7 +7,6 @@ use gpmu_wire::Direction;
 
 use crate::hsa::table::{self, Tables};
 use crate::hsa::types::{STATUS_SUCCESS, Status};
-use crate::os;
 use crate::packet::Signal;
 use crate::process::with_tracer;
 use crate::runtime::Agent;
@@ -94,7 +93,7 @@ fn between(
         direction,
         bytes: bytes as u64,
         gpu: destination.or(source),
-        origin: os::origin(),
+        origin: gpmu_link::origin(),
     })
 }
 
@@ -190,7 +189,7 @@ unsafe extern "C" fn copy_rectangle(
             direction: *DIRECTIONS.get(direction as usize)?,
             bytes,
             gpu: tracer.gpu(agent),
-            origin: os::origin(),
+            origin: gpmu_link::origin(),
         };
         (bytes > 0).then_some(request)
     };

@@ -7,7 +7,6 @@ use std::{slice, thread};
 
 use crate::hsa::table::{self, AddWriteIndex, Entry, Tables};
 use crate::hsa::types::{PacketWriter, QueueHeader};
-use crate::os;
 use crate::packet::Packet;
 use crate::process::{self, with_tracer};
 use crate::runtime::QueueHandle;
@@ -31,7 +30,7 @@ pub(super) fn install(tables: &Tables) {
 }
 
 unsafe extern "C" fn reserve<const VARIANT: usize>(queue: QueueHandle, count: u64) -> u64 {
-    let origin = os::origin();
+    let origin = gpmu_link::origin();
     while with_tracer(|tracer| tracer.must_wait(queue, count, Instant::now)) == Some(true) {
         thread::sleep(ROOM_POLL);
     }

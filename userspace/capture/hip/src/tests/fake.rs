@@ -9,9 +9,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 
+use gpmu_link::Link;
 use gpmu_wire::{Answer, Bracket, CountedGpu, Job, Question, QueuePlan, Report, frame};
 
-use crate::link::Link;
 use crate::packet::{Kind, Packet, Signal};
 use crate::runtime::{Agent, Buffer, Gpu, QueueHandle, Runtime};
 
@@ -247,6 +247,9 @@ fn answer(question: Question, turn_file: PathBuf) -> Answer {
                 groups: vec![bracket],
                 nop: NOP,
             }))
+        }
+        Question::CanPresent | Question::Trigger | Question::Captures => {
+            unreachable!("only the Vulkan layer asks this")
         }
     }
 }

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use gpmu_link::BUFFER_BYTES;
 use gpmu_wire::{Direction, Loss, Origin, Report, Shape};
 
 use super::fake::{AGENT, DISPATCH_TICKS, FakeGpu, NS_PER_TICK, dispatch};
 use super::process::{Process, QUEUE_SIZE, QUEUES, dispatches, lost};
-use crate::link::BUFFER_BYTES;
 use crate::packet::{Packet, Signal};
 use crate::runtime::{QueueHandle, Runtime};
 use crate::tracer::CopyRequest;
@@ -179,7 +179,7 @@ fn end_copy(process: &Process, signal: Signal, start_tick: u64) {
 /// Returns the size and the starting tick of each copy.
 fn copies(reports: &[Report]) -> Vec<[u64; 2]> {
     let copies = reports.iter().filter_map(|report| match report {
-        Report::Copy(copy) => Some([copy.bytes, copy.times.start_ns / NS_PER_TICK]),
+        Report::Copy(copy) => Some([copy.bytes?, copy.times.start_ns / NS_PER_TICK]),
         _ => None,
     });
     copies.collect()

@@ -6,9 +6,9 @@
 
 use std::collections::HashMap;
 
+use gpmu_link::Link;
 use gpmu_wire::{Copy, Direction, Loss, Origin, Report};
 
-use crate::link::Link;
 use crate::packet::Signal;
 use crate::runtime::{Gpu, Runtime};
 
@@ -48,7 +48,7 @@ impl PendingCopy {
             return link.lose(Loss::CopyTimes, 1);
         }
         if let Some(gpu) = &request.gpu {
-            link.describe_gpu(gpu);
+            super::describe::gpu(link, gpu);
         }
         // ROCr may spend milliseconds in the call, as when it makes a queue for the first copy.
         // That time is the host's, and must not look as if the GPU had been slow to start.
@@ -59,7 +59,7 @@ impl PendingCopy {
         };
         link.send_event(&Report::Copy(Copy {
             direction: request.direction,
-            bytes: request.bytes,
+            bytes: Some(request.bytes),
             gpu: request.gpu.map(|gpu| gpu.id),
             origin,
             times,

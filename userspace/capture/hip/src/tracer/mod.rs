@@ -1,6 +1,7 @@
 //! The tracer's state, and what it does when the program uses ROCr.
 
 mod copies;
+mod describe;
 mod displaced;
 mod queue;
 
@@ -8,6 +9,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use gpmu_link::Link;
 use gpmu_wire::{Abandonment, Dispatch, Loss, Notice, Origin, Report};
 
 use self::copies::Copies;
@@ -16,8 +18,6 @@ use self::displaced::DisplacedSignals;
 use self::queue::Queue;
 use crate::counting::{self, Counting, Services};
 use crate::kernels::{Executable, Kernels, LoadedCode, LoadedKernel};
-use crate::link::Link;
-use crate::os;
 use crate::packet::{Kind, Packet, Signal};
 use crate::runtime::{Agent, Gpu, QueueHandle, Runtime};
 use crate::timing::{InFlight, SignalPool, is_complete};
@@ -186,7 +186,7 @@ impl Tracer {
             }
             match packet.kind() {
                 Kind::Dispatch | Kind::ExtDispatch if is_recording => {
-                    let origin = origin.unwrap_or_else(os::origin);
+                    let origin = origin.unwrap_or_else(gpmu_link::origin);
                     if self.trace(number, packet, origin, &mut output).is_none() {
                         self.link.lose(Loss::NoSignal, 1);
                         output.push(*packet);
@@ -373,8 +373,8 @@ impl Tracer {
                 }
                 self.displaced.settle(&dispatch, ticks);
                 self.signals.give_back(dispatch.signal);
-                self.link.describe_gpu(&queue.gpu);
-                self.link.describe_kernel(&dispatch.kernel);
+                describe::gpu(&mut self.link, &queue.gpu);
+                describe::kernel(&mut self.link, &dispatch.kernel);
                 self.link.send_event(&Report::Dispatch(dispatch.report));
             }
         }

@@ -7,10 +7,12 @@ use std::collections::HashMap;
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 
 use gpmu_agent::dispatch::Bracket;
-use gpmu_code::CodeObject;
+use gpmu_code::occupancy::Resources;
+use gpmu_code::{CodeObject, Kernel};
 use gpmu_wire::frame::{self, Frame};
-use gpmu_wire::{Answer, Dispatch, Question, Report, Results};
+use gpmu_wire::{Answer, Dispatch, Question, Report, Results, vulkan};
 
+use super::intake::chip_of;
 use super::plan::Plan;
 
 /// What a connection passes on to the recorder.
@@ -19,6 +21,8 @@ pub enum Message {
     Report(Report),
     /// A code object, with the id that its process has for it.
     Code(u32, Box<CodeObject>),
+    /// A Vulkan shader, with a code object if its driver has described it.
+    Shader(vulkan::Shader, Option<Box<CodeObject>>),
     /// A dispatch that was counted. Its results have been taken out of it.
     Counted(Dispatch, Counts),
     /// A warning for the user.
@@ -43,6 +47,8 @@ struct Connection<'a> {
     plan: &'a Plan,
     /// The brackets of each queue, by its number.
     brackets: HashMap<u32, Vec<Bracket>>,
+    /// The chip of a Vulkan device, if RADV has named it.
+    chip: Option<String>,
 }
 
 /// Serves a process until its connection ends, and gives what it sends to `pass_on`.
@@ -50,6 +56,7 @@ pub fn serve(input: impl Read, output: impl Write, plan: &Plan, mut pass_on: imp
     let mut connection = Connection {
         plan,
         brackets: HashMap::new(),
+        chip: None,
     };
     if let Err(error) = connection.run(BufReader::new(input), output, &mut pass_on) {
         // Any other error means that the process has gone, which shows in the lack of a goodbye.
@@ -84,6 +91,15 @@ impl Connection<'_> {
                     output.write_all(&bytes)?;
                 }
                 Report::Code { id, uri } => pass_on(parse_code(id, &uri, &attachment)),
+                Report::VulkanGpu(gpu) => {
+                    self.chip = chip_of(&gpu);
+                    pass_on(Message::Report(Report::VulkanGpu(gpu)));
+                }
+                Report::Shader(shader) => {
+                    let chip = self.chip.as_deref();
+                    let object = chip.and_then(|chip| wrap_shader(&shader, chip, &attachment));
+                    pass_on(Message::Shader(shader, object.map(Box::new)));
+                }
                 Report::Dispatch(mut dispatch) => {
                     let results = dispatch.results.take();
                     match results.and_then(|results| self.decode(&dispatch, &results)) {
@@ -100,6 +116,10 @@ impl Connection<'_> {
         match question {
             Question::Gpu(id) => Answer::Gpu(self.plan.gpu(id).map(|gpu| gpu.describe())),
             Question::Kernel(symbol) => Answer::Kernel(self.plan.calls_of(&symbol)),
+            // Only a capture of thread traces gives the layer a reason to ask these.
+            Question::CanPresent => Answer::CanPresent(false),
+            Question::Trigger => Answer::Trigger(None),
+            Question::Captures => Answer::Captures(0),
             Question::Queue {
                 number,
                 gpu,
@@ -168,4 +188,25 @@ fn parse_code(id: u32, uri: &str, bytes: &[u8]) -> Message {
         Ok(object) => Message::Code(id, Box::new(object)),
         Err(error) => Message::Problem(format!("{origin}: {error}")),
     }
+}
+
+fn wrap_shader(shader: &vulkan::Shader, chip: &str, code: &[u8]) -> Option<CodeObject> {
+    let statistics = shader.statistics?;
+    let kernel = Kernel {
+        symbol: shader.name.clone(),
+        resources: Resources {
+            vgpr: statistics.vgpr,
+            agpr: 0,
+            sgpr: statistics.sgpr,
+            lds_bytes: statistics.lds_bytes,
+            workgroup: shader.workgroup.into_iter().fold(1, u32::saturating_mul),
+            wave: Some(statistics.wave),
+            // RADV spreads each compute workgroup over a WGP.
+            cu_mode: false,
+        },
+        scratch_bytes: statistics.scratch_bytes,
+        vgpr_spills: Some(statistics.vgpr_spills),
+        sgpr_spills: Some(statistics.sgpr_spills),
+    };
+    CodeObject::from_machine_code("RADV", chip, &kernel, code)
 }

@@ -1,40 +1,36 @@
 //! Adds what the traced processes report to the profile, and says at the end what is missing.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
 
-use gpmu_code::occupancy::Resources;
-use gpmu_code::{CodeObject, name};
+use gpmu_code::target;
 use gpmu_metrics::Gpu;
-use gpmu_profile::{CopyOrigin, Count, Counter, Device, Dispatch, Launch, Name, Profile, Transfer};
+use gpmu_profile::{Count, Counter, Device, Name, Profile};
 use gpmu_text::thousands;
-use gpmu_wire::{Direction, Loss, Notice, Report, Times};
+use gpmu_wire::{Loss, Notice, Report, vulkan};
 
 use super::connection::{Counts, Message};
+use super::process::Process;
 use super::warnings;
-use crate::MAX_STORED;
 
 /// All groups are counted in the one run of the program.
 const PASS: u32 = 1;
 
-/// A kernel that a process has described.
-#[derive(Clone, Copy)]
-struct Kernel {
-    name: Name,
-    /// What the kernel's code object says that it uses.
-    compiled: Option<Resources>,
+/// The interface through which the traced program uses the GPU.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Api {
+    /// HIP, or anything else that goes through ROCr.
+    #[default]
+    Hip,
+    /// Vulkan.
+    Vulkan,
 }
 
-/// What one process has described, by the ids that it gave.
-#[derive(Default)]
-struct Process {
-    pid: u32,
-    /// The index of each GPU in the profile.
-    gpus: HashMap<u32, u16>,
-    code: HashMap<u32, Arc<CodeObject>>,
-    kernels: HashMap<u32, Kernel>,
-    has_queue: bool,
-    has_said_goodbye: bool,
+/// A GPU of this machine.
+pub struct LocalGpu {
+    /// Its PCI address, by which Vulkan knows it. ROCr knows it by the device's `gpu_id`.
+    pub address: String,
+    /// What the profile has, or would have, for it.
+    pub device: Device,
 }
 
 /// The groups that have been counted for a kernel.
@@ -46,8 +42,8 @@ struct CountedGroups {
 /// What the traced processes have reported.
 #[derive(Default)]
 pub struct Intake {
-    /// The GPUs of this machine, for those that the profile does not have yet.
-    devices: Vec<Device>,
+    api: Api,
+    gpus: Vec<LocalGpu>,
     /// The processes that are connected, by the numbers of their connections.
     processes: HashMap<usize, Process>,
     has_process: bool,
@@ -63,11 +59,16 @@ pub struct Intake {
 
 impl Intake {
     /// Makes an intake for a machine that has these GPUs.
-    pub fn new(devices: Vec<Device>) -> Self {
+    pub fn new(api: Api, gpus: Vec<LocalGpu>) -> Self {
         Self {
-            devices,
+            api,
+            gpus,
             ..Self::default()
         }
+    }
+
+    pub(super) fn api(&self) -> Api {
+        self.api
     }
 
     /// Takes a message of the connection with this number.
@@ -77,6 +78,9 @@ impl Intake {
             Message::Report(report) => self.add_report(connection, report, profile),
             Message::Code(id, object) => {
                 process.code.insert(id, profile.add_code(*object));
+            }
+            Message::Shader(shader, object) => {
+                process.add_shader(&shader, object.map(|object| *object), profile);
             }
             Message::Counted(dispatch, counts) => {
                 if let Some(kernel) = process.add_dispatch(&dispatch, profile) {
@@ -109,9 +113,14 @@ impl Intake {
                 self.has_queue = true;
             }
             Report::Gpu { id, chip } => {
-                let device = describe_gpu(&self.devices, id, &chip);
+                let device = describe_gpu(&self.gpus, id, &chip);
                 process.gpus.insert(id, profile.add_gpu(device));
             }
+            Report::VulkanGpu(gpu) => {
+                let index = profile.add_gpu(describe_vulkan_gpu(&self.gpus, &gpu));
+                process.gpus.insert(vulkan::GPU_ID, index);
+            }
+            Report::Label(label) => process.add_label(&label, profile),
             Report::Kernel { id, symbol, code } => process.add_kernel(id, &symbol, code, profile),
             Report::Dispatch(dispatch) => {
                 self.has_dispatch |= process.add_dispatch(&dispatch, profile).is_some();
@@ -122,12 +131,15 @@ impl Intake {
                 *total = total.saturating_add(count);
             }
             Report::Notice(notice) => {
-                self.has_excuse |= !matches!(notice, Notice::CountingAbandoned(_));
+                self.has_excuse |=
+                    !matches!(notice, Notice::CountingAbandoned(_) | Notice::NoCalibration);
                 profile.problem(warnings::of_notice(&notice, process.pid));
             }
             Report::Goodbye => process.has_said_goodbye = true,
             // The connection deals with these.
-            Report::Code { .. } | Report::Question(_) => {}
+            Report::Code { .. } | Report::Shader(_) | Report::Question(_) => {}
+            // Only a capture of thread traces has these.
+            Report::PipelineName { .. } => {}
         }
     }
 
@@ -156,10 +168,10 @@ impl Intake {
     pub fn finish(&self, is_counting: bool, profile: &mut Profile) {
         // A program may also report its kernels itself, as those of the simulator do.
         if !self.has_queue && !self.has_excuse && profile.launches.is_empty() {
-            profile.problem(if self.has_process {
-                warnings::NO_QUEUE
-            } else {
-                warnings::NO_PROCESS
+            profile.problem(match self.api {
+                Api::Hip if self.has_process => warnings::NO_QUEUE,
+                Api::Hip => warnings::NO_PROCESS,
+                Api::Vulkan => warnings::NO_VULKAN_DEVICE,
             });
         }
         for (&loss, &count) in &self.losses {
@@ -192,101 +204,38 @@ impl Intake {
     }
 }
 
-impl Process {
-    fn add_kernel(&mut self, id: u32, symbol: &str, code: Option<u32>, profile: &mut Profile) {
-        let object = code.and_then(|code| self.code.get(&code));
-        let mut kernels = object.iter().flat_map(|object| &object.kernels);
-        let compiled = kernels.find(|kernel| name::plain(&kernel.symbol) == name::plain(symbol));
-        let kernel = Kernel {
-            name: profile.names.add(&name::demangle(symbol)),
-            compiled: compiled.map(|kernel| kernel.resources),
-        };
-        self.kernels.insert(id, kernel);
-    }
-
-    /// Adds a dispatch, and returns the name of its kernel.
-    fn add_dispatch(&self, report: &gpmu_wire::Dispatch, profile: &mut Profile) -> Option<Name> {
-        let Some((kernel, &gpu)) = self
-            .kernels
-            .get(&report.kernel)
-            .zip(self.gpus.get(&report.gpu))
-        else {
-            profile.problem("a tracer sent a dispatch of an unknown kernel or GPU");
-            return None;
-        };
-        let launch = profile.add_launch(Launch {
-            name: kernel.name,
-            gpu,
-            queue: report.queue,
-            pid: self.pid,
-            tid: report.origin.tid,
-            workgroup: report.shape.workgroup,
-            lds_bytes: Some(report.shape.lds_bytes),
-            scratch_bytes: Some(report.shape.scratch_bytes),
-            vgpr: kernel.compiled.map(|used| used.vgpr),
-            agpr: kernel.compiled.map(|used| used.agpr),
-            sgpr: kernel.compiled.map(|used| used.sgpr),
-            wave: kernel.compiled.and_then(|used| used.wave),
-        });
-        let times = report.times.filter(are_valid).unwrap_or_default();
-        let dispatch = Dispatch {
-            start_ns: times.start_ns,
-            end_ns: times.end_ns,
-            launch,
-            id: report.id,
-            correlation: 0,
-            grid: report.shape.grid,
-        };
-        profile.add_dispatch(dispatch, storable(report.origin.launched_ns));
-        Some(kernel.name)
-    }
-
-    fn add_copy(&self, report: &gpmu_wire::Copy, profile: &mut Profile) {
-        if !are_valid(&report.times) {
-            profile.problem("a tracer sent a copy whose times are not valid");
-            return;
-        }
-        let copy = Transfer {
-            direction: profile.names.add(direction_name(report.direction)),
-            start_ns: report.times.start_ns,
-            end_ns: report.times.end_ns,
-            bytes: storable(report.bytes),
-        };
-        let mut origin = CopyOrigin::default();
-        origin.gpu = report.gpu.and_then(|id| self.gpus.get(&id).copied());
-        origin.tid = report.origin.tid;
-        origin.launched_ns = storable(report.origin.launched_ns);
-        profile.add_copy(copy, origin);
-    }
-}
-
-fn storable(number: u64) -> Option<u64> {
-    (number <= MAX_STORED).then_some(number)
-}
-
-fn are_valid(times: &Times) -> bool {
-    times.start_ns <= times.end_ns && times.end_ns <= MAX_STORED
-}
-
-fn direction_name(direction: Direction) -> &'static str {
-    match direction {
-        Direction::HostToHost => "host_to_host",
-        Direction::HostToDevice => "host_to_device",
-        Direction::DeviceToHost => "device_to_host",
-        Direction::DeviceToDevice => "device_to_device",
-    }
-}
-
 /// Describes the GPU with an id of KFD's. The recorder's sysfs may not have it.
-fn describe_gpu(devices: &[Device], id: u32, chip: &str) -> Device {
-    let has_id = |device: &&Device| device.gpu.value("gpu_id") == Some(id.into());
-    devices
-        .iter()
-        .find(has_id)
-        .cloned()
-        .unwrap_or_else(|| Device {
+fn describe_gpu(gpus: &[LocalGpu], id: u32, chip: &str) -> Device {
+    let has_id = |gpu: &&LocalGpu| gpu.device.gpu.value("gpu_id") == Some(id.into());
+    match gpus.iter().find(has_id) {
+        Some(gpu) => gpu.device.clone(),
+        None => Device {
             name: format!("GPU {id}"),
             product: None,
             gpu: Gpu::new(chip).with_properties([("gpu_id", id.into())], "ROCr"),
-        })
+        },
+    }
+}
+
+/// Returns the chip of a GPU whose driver is RADV.
+pub(super) fn chip_of(gpu: &vulkan::Gpu) -> Option<String> {
+    target::chip_of_mesa_family(vulkan::radv_family(&gpu.name)?)
+}
+
+/// Describes the GPU of a Vulkan device. One that the recorder does not know, such as another
+/// maker's, has no counters or sensors.
+fn describe_vulkan_gpu(gpus: &[LocalGpu], gpu: &vulkan::Gpu) -> Device {
+    let address = gpu.address.as_ref();
+    if let Some(local) = gpus.iter().find(|local| Some(&local.address) == address) {
+        let mut device = local.device.clone();
+        if let Some(chip) = chip_of(gpu).filter(|_| device.gpu.target.is_empty()) {
+            device.set_chip(&chip);
+        }
+        return device;
+    }
+    Device {
+        name: address.unwrap_or(&gpu.name).clone(),
+        product: address.map(|_| gpu.name.clone()),
+        gpu: Gpu::new(&chip_of(gpu).unwrap_or_default()),
+    }
 }

@@ -1,30 +1,26 @@
-//! The socket to which the traced processes connect.
+//! Serves the traced processes of a recording.
 
 use std::collections::HashMap;
 use std::net::Shutdown;
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::time::Duration;
-use std::{io, process, thread};
+use std::{io, thread};
 
-use gpmu_profile::{Device, Profile};
-use nix::sys::socket::{getsockopt, sockopt};
-use nix::unistd::geteuid;
+use gpmu_profile::Profile;
+use gpmu_wire::vulkan::Job;
 
 use super::connection::{self, Message};
-use super::intake::Intake;
+use super::intake::{Api, Intake, LocalGpu};
 use super::library::Library;
 use super::plan::Plan;
+use super::socket::Socket;
 use crate::child::Environment;
 
 /// So many messages wait for the recorder. Any more wait in the processes that sent them.
 const WAITING_MESSAGES: usize = 1 << 16;
 /// At most so many are taken at a time, so that a busy program cannot hold up the other sources.
 const MAX_MESSAGES_PER_DRAIN: usize = 500_000;
-/// A process that does not read its answer for this long is cut off.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A message, with the number of its connection.
 struct Numbered {
@@ -32,13 +28,10 @@ struct Numbered {
     message: Message,
 }
 
-/// The built-in tracer, as a source of a recording.
+/// The HIP tracer or the Vulkan layer, as a source of a recording.
 pub(crate) struct BuiltinTracer {
     library: Library,
-    /// The socket's name. It is abstract, so that no limit on a path's length applies.
-    name: String,
-    /// This is `None` once the recording has ended.
-    listener: Option<UnixListener>,
+    socket: Socket,
     /// The open connections, by their numbers.
     connections: HashMap<usize, Arc<UnixStream>>,
     connection_count: usize,
@@ -50,27 +43,32 @@ pub(crate) struct BuiltinTracer {
 
 impl BuiltinTracer {
     /// Gets ready for processes on a machine that has these GPUs. Nothing is counted yet.
-    pub(crate) fn start(devices: Vec<Device>) -> io::Result<Self> {
-        let name = format!("gpmu-{}-{:016x}", process::id(), fastrand::u64(..));
-        let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
-        listener.set_nonblocking(true)?;
+    pub(crate) fn start(api: Api, gpus: Vec<LocalGpu>) -> io::Result<Self> {
+        let socket = Socket::bind()?;
+        socket.listener.set_nonblocking(true)?;
         let (sender, messages) = mpsc::sync_channel(WAITING_MESSAGES);
         Ok(Self {
-            library: Library::install()?,
-            name,
-            listener: Some(listener),
+            library: match api {
+                Api::Hip => Library::hip_tracer()?,
+                Api::Vulkan => Library::vulkan_layer(Job::Time)?,
+            },
+            socket,
             connections: HashMap::new(),
             connection_count: 0,
             sender,
             messages,
             plan: Arc::default(),
-            intake: Intake::new(devices),
+            intake: Intake::new(api, gpus),
         })
     }
 
     /// Has the processes count for each dispatch. None may have been started yet.
     pub(crate) fn count(&mut self, plan: Plan) {
         self.plan = Arc::new(plan);
+    }
+
+    pub(crate) fn api(&self) -> Api {
+        self.intake.api()
     }
 
     fn is_counting(&self) -> bool {
@@ -80,8 +78,8 @@ impl BuiltinTracer {
     /// Returns the variables that a program needs to be traced.
     pub(crate) fn environment(&self) -> Environment {
         let counts = u8::from(self.is_counting()).to_string();
-        let mut environment = self.library.environment();
-        environment.push((gpmu_wire::ADDRESS_VARIABLE, self.name.clone().into()));
+        let mut environment = self.library.environment.clone();
+        environment.push((gpmu_wire::ADDRESS_VARIABLE, self.socket.name.clone().into()));
         environment.push((gpmu_wire::COUNTS_VARIABLE, counts.into()));
         environment
     }
@@ -101,7 +99,7 @@ impl BuiltinTracer {
     /// missing.
     pub(crate) fn finish(&mut self, profile: &mut Profile) {
         self.accept(profile);
-        self.listener = None;
+        self.socket.close();
         for socket in self.connections.values() {
             // What is in the socket can still be read. This fails only if it is closed already.
             let _ = socket.shutdown(Shutdown::Read);
@@ -124,19 +122,18 @@ impl BuiltinTracer {
     }
 
     fn accept(&mut self, profile: &mut Profile) {
-        while let Some(Ok((socket, _))) = self.listener.as_ref().map(UnixListener::accept) {
-            // Every user can reach an abstract socket.
-            let peer = getsockopt(&socket, sockopt::PeerCredentials);
-            if !peer.is_ok_and(|peer| peer.uid() == geteuid().as_raw()) {
+        while let Ok(peer) = self.socket.accept() {
+            let Some(peer) = peer else {
                 profile.problem("a process of another user is not traced");
-            } else if let Err(error) = self.serve(Arc::new(socket)) {
+                continue;
+            };
+            if let Err(error) = self.serve(Arc::new(peer.stream)) {
                 profile.problem(format!("a process is not traced: {error}"));
             }
         }
     }
 
     fn serve(&mut self, socket: Arc<UnixStream>) -> io::Result<()> {
-        socket.set_write_timeout(Some(ANSWER_TIMEOUT))?;
         let connection = self.connection_count;
         let stream = Arc::clone(&socket);
         let plan = Arc::clone(&self.plan);

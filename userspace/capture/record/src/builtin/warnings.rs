@@ -7,13 +7,20 @@ use gpmu_wire::{Abandonment, Loss, Notice};
 pub(super) const NO_PROCESS: &str = "no kernels are recorded, as the tracer saw no queue: no \
     process started ROCr with it. Either the program uses no HIP, OpenCL or HSA, or it found no \
     GPU, or it runs with another environment, user or network, as under sudo, ssh or docker, or \
-    its ROCm is older than 6.0. For counters and sensors alone, use --mode monitor";
+    its ROCm is older than 6.0. For a Vulkan program, use --tracer vulkan; for counters and \
+    sensors alone, --mode monitor";
 /// A process has loaded the tracer, and no queue has passed through that.
 pub(super) const NO_QUEUE: &str = "no kernels are recorded, as the tracer saw no queue, though \
     ROCr started with it. Either the program launched nothing, or another tool or a newer ROCm \
     makes its queues in a way that the tracer does not know; try --tracer rocprofv3";
+/// No process has made a device through the Vulkan layer.
+pub(super) const NO_VULKAN_DEVICE: &str = "no kernels are recorded, as no process made a Vulkan \
+    device through the layer. Either the program uses no Vulkan, or it found no GPU, or it runs \
+    with another environment, user or network, as under sudo, ssh or docker, or it sets \
+    VK_LAYER_PATH, or its Vulkan loader is older than 1.3.211. VK_LOADER_DEBUG=layer shows which \
+    layers are loaded";
 
-pub(super) fn of_notice(notice: &Notice, pid: u32) -> String {
+pub(crate) fn of_notice(notice: &Notice, pid: u32) -> String {
     match notice {
         Notice::UnknownTable {
             table,
@@ -39,6 +46,19 @@ pub(super) fn of_notice(notice: &Notice, pid: u32) -> String {
         Notice::Panic(message) => format!(
             "the tracer failed in process {pid}, which runs on without it; please report this: \
              {message}"
+        ),
+        Notice::NoCalibration => format!(
+            "a Vulkan driver of process {pid} has no calibrated timestamps, so its dispatches have \
+             the right durations, but may be shown a little earlier than they ran"
+        ),
+        Notice::DeviceGroup => format!(
+            "process {pid} has a Vulkan device that spans several GPUs, which the layer leaves \
+             alone; use one device for each GPU"
+        ),
+        Notice::CaptureFailed(cause) => format!("a capture of process {pid} failed: {cause}"),
+        Notice::CaptureRepeated(window) => format!(
+            "RADV did not save the capture of process {pid}, as when its buffer is too small, so \
+             a window of {window:?} is tried; to avoid that, lower --window or raise --buffer"
         ),
         Notice::CountingAbandoned(cause) => {
             format!(
@@ -79,6 +99,21 @@ pub(super) fn of_loss(loss: Loss, count: u64) -> String {
         Loss::UnknownPacket => {
             "packets are of a kind that the tracer does not know; they ran untraced, so kernels \
              may be missing"
+        }
+        Loss::NoTimestamps => {
+            "dispatches and copies are not timed, as their queue only transfers or has no \
+             timestamps, or their command buffer is protected or could not be read in time"
+        }
+        Loss::NoQueries => {
+            "dispatches and copies are not timed, as the layer had no room for their timestamps"
+        }
+        Loss::TwoQueues => {
+            "dispatches and copies are not timed, as their command buffer was on two queues at \
+             once; record one for each queue"
+        }
+        Loss::OtherCommand => {
+            "render passes, blits and commands of ray tracing are not timed, so the GPU was \
+             busier than the recording shows"
         }
         Loss::Code => "code objects were too large to keep, so their kernels have no registers",
     };

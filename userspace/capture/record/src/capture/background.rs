@@ -74,7 +74,7 @@ impl BackgroundCapture {
         let mut program = ProcessGroup {
             leader: child::spawn_tied(command)?,
         };
-        capture.follow(&mut program.leader)?;
+        capture.follow(&mut program.leader);
         Ok(Self {
             program,
             capture,
@@ -108,6 +108,6 @@ impl BackgroundCapture {
     }
 
     fn is_capturing(&mut self) -> bool {
-        Instant::now() < self.window_end || self.capture.is_attached()
+        Instant::now() < self.window_end || self.capture.is_busy()
     }
 }

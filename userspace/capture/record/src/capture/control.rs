@@ -36,7 +36,7 @@ impl Capture {
         let folder = std::path::absolute(&options.folder)?;
         let tracer = match &options.tracer {
             Tracer::Vulkan(vulkan) => {
-                let tracer = VulkanTracer::new(options, vulkan, &folder, &mut command, log);
+                let tracer = VulkanTracer::new(options, vulkan, &folder, &mut command, log)?;
                 ActiveTracer::Vulkan(tracer)
             }
             Tracer::Rocprofv3(att) => {
@@ -51,12 +51,10 @@ impl Capture {
     }
 
     /// Connects the tracer to the program, which has just been started.
-    pub(super) fn follow(&mut self, program: &mut Child) -> Result<(), Error> {
-        match &mut self.tracer {
-            ActiveTracer::Vulkan(vulkan) => vulkan.follow(program)?,
-            ActiveTracer::Att(att) => att.follow(program),
+    pub(super) fn follow(&mut self, program: &mut Child) {
+        if let ActiveTracer::Att(att) = &mut self.tracer {
+            att.follow(program);
         }
-        Ok(())
     }
 
     /// Captures now, and returns a sentence that tells the user what will be captured.
@@ -74,10 +72,10 @@ impl Capture {
         }
     }
 
-    /// Returns whether rocprofv3 is still attached to the program.
-    pub(super) fn is_attached(&mut self) -> bool {
+    /// Returns whether the tracer is still busy with the last trigger.
+    pub(super) fn is_busy(&mut self) -> bool {
         match &mut self.tracer {
-            ActiveTracer::Vulkan(_) => false,
+            ActiveTracer::Vulkan(vulkan) => vulkan.is_capturing(),
             ActiveTracer::Att(att) => att.is_attached(),
         }
     }

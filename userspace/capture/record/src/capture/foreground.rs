@@ -38,7 +38,7 @@ impl ForegroundCapture {
         let mut supervisor = Supervisor::new(log)?.tied();
         supervisor.launch(Some(command))?;
         if let Some(program) = supervisor.child() {
-            capture.follow(program)?;
+            capture.follow(program);
         }
         Ok(Self {
             supervisor,

@@ -9,7 +9,6 @@ mod background;
 mod control;
 mod foreground;
 mod options;
-mod rgp_files;
 mod vulkan;
 
 pub use self::background::BackgroundCapture;

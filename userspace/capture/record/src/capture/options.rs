@@ -57,7 +57,7 @@ pub struct VulkanOptions {
 /// What one capture of a Vulkan program covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum VulkanUnit {
-    /// One submit. RADV traces every submit, also outside a trigger's window.
+    /// One submit, or with a trigger all submits of its window.
     Submit,
     /// One frame: the next one after each trigger. That costs nothing in between.
     Frame {

@@ -9,7 +9,7 @@ use regex::Regex;
 use super::claims::Claims;
 use super::options::{RecordOptions, Resources, TracerChoice};
 use super::rocprofv3_run::{self, Rocprofv3Run};
-use crate::builtin::{BuiltinTracer, GpuPlan, Plan};
+use crate::builtin::{Api, BuiltinTracer, GpuPlan, LocalGpu, Plan};
 use crate::counting::{DispatchGroups, apply_constants};
 use crate::error::Error;
 use crate::rocprofv3::Rocprofv3;
@@ -24,16 +24,24 @@ pub(super) enum KernelTracer {
 
 impl KernelTracer {
     /// Gets the tracer ready that the options ask for. rocprofv3's files go beside the given path,
-    /// or without one into `$TMPDIR`.
+    /// or without one into `$TMPDIR`. `monitored` are the GPUs whose sensors are recorded.
     pub(super) fn choose(
         options: &RecordOptions,
         resources: &dyn Resources,
+        monitored: Vec<LocalGpu>,
         beside: Option<&Path>,
     ) -> Result<Self, Error> {
         let missing = |cause: &str| Ok(Self::Missing(cause.into()));
         let has_command = !options.command.is_empty();
-        if !has_command && (!options.is_hosted || options.tracer == TracerChoice::Rocprofv3) {
+        let needs_command = matches!(
+            options.tracer,
+            TracerChoice::Rocprofv3 | TracerChoice::Vulkan
+        );
+        if !has_command && (!options.is_hosted || needs_command) {
             return missing("there is no command to trace");
+        }
+        if options.tracer == TracerChoice::Vulkan {
+            return Ok(Self::builtin(Api::Vulkan, monitored));
         }
         if has_command && options.tracer != TracerChoice::Builtin {
             if let Some(rocprofv3) = Rocprofv3::locate()? {
@@ -51,14 +59,24 @@ impl KernelTracer {
         if nodes.is_empty() && has_command && options.tracer == TracerChoice::Auto {
             return missing("KFD has no GPU");
         }
-        let device = |node: &Node| Device {
-            name: node.address.to_string(),
-            product: None,
-            gpu: apply_constants(gpmu_collect::describe(node, None), &options.constants),
+        let local_gpu = |node: &Node| LocalGpu {
+            address: node.address.to_string(),
+            device: Device {
+                name: node.address.to_string(),
+                product: None,
+                gpu: apply_constants(gpmu_collect::describe(node, None), &options.constants),
+            },
         };
-        match BuiltinTracer::start(nodes.iter().map(device).collect()) {
-            Ok(tracer) => Ok(Self::Builtin(Box::new(tracer))),
-            Err(error) => missing(&format!(
+        Ok(Self::builtin(
+            Api::Hip,
+            nodes.iter().map(local_gpu).collect(),
+        ))
+    }
+
+    fn builtin(api: Api, gpus: Vec<LocalGpu>) -> Self {
+        match BuiltinTracer::start(api, gpus) {
+            Ok(tracer) => Self::Builtin(Box::new(tracer)),
+            Err(error) => Self::Missing(format!(
                 "the tracer has no place in $XDG_CACHE_HOME or $TMPDIR ({error})"
             )),
         }

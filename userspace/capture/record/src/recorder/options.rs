@@ -42,10 +42,12 @@ impl Mode {
 pub enum TracerChoice {
     /// rocprofv3 where it is installed and can start the program, and otherwise the built-in one.
     Auto,
-    /// The tracer that is built into `gpmu`.
+    /// The tracer of HIP that is built into `gpmu`.
     Builtin,
     /// AMD's rocprofv3.
     Rocprofv3,
+    /// The Vulkan layer that is built into `gpmu`.
+    Vulkan,
 }
 
 /// What to record, and where to.

@@ -6,6 +6,7 @@ use gpmu_profile::{Device, Kind, Profile, Sample, SeriesKey};
 use gpmu_telemetry::{Limit, Monitor, Quantity, Report, Sensors};
 use procfs::{Current, CurrentSI, KernelStats, Meminfo};
 
+use crate::builtin::LocalGpu;
 use crate::counting::{apply_constants, pmu_name};
 
 /// How often the sensors are read.
@@ -84,6 +85,18 @@ impl SensorSampler {
 
     pub(super) fn reports(&self) -> Vec<Report<'_>> {
         self.monitor.reports()
+    }
+
+    /// Returns the monitored GPUs, as the profile has them.
+    pub(super) fn local_gpus(&self, profile: &Profile) -> Vec<LocalGpu> {
+        let mut gpus = Vec::new();
+        for (report, monitored) in self.monitor.reports().iter().zip(&self.gpus) {
+            gpus.push(LocalGpu {
+                address: report.node.address.to_string(),
+                device: profile.gpus[usize::from(monitored.index)].clone(),
+            });
+        }
+        gpus
     }
 
     /// Waits for two readings. Energy that is integrated from power starts only with the second.

@@ -17,13 +17,15 @@ use super::events::{EventFilter, Events};
 use super::kernels::KernelTracer;
 use super::options::{Mode, RecordOptions, Resources, TracerChoice};
 use super::sensors::{SENSOR_PERIOD, SensorSampler};
+use crate::builtin::Api;
 use crate::child::{self, Environment, Supervisor};
 use crate::counting::{parse_events, select_gpus};
 use crate::error::Error;
 use crate::log::Log;
 
-/// The name under which the file stores the built-in tracer.
+// The names under which the file stores the built-in tracers.
 const BUILTIN: &str = "builtin";
+const VULKAN: &str = "vulkan";
 /// What happens in mode `Counters` if the tracer cannot count.
 const SAMPLED: &str = "counters are sampled and shared out, not counted for each dispatch";
 
@@ -107,9 +109,11 @@ impl Sources {
         }
         let is_tmpdir_full = self.events.file.is_in_memory();
         let beside = is_tmpdir_full.then_some(options.path.as_path());
-        let tracer = KernelTracer::choose(options, resources, beside)?;
+        let monitored = self.sensors.local_gpus(&self.profile);
+        let tracer = KernelTracer::choose(options, resources, monitored, beside)?;
         let profile = &mut self.profile;
         let name = match self.kernel_tracer.insert(tracer) {
+            KernelTracer::Builtin(tracer) if tracer.api() == Api::Vulkan => VULKAN,
             KernelTracer::Builtin(_) => BUILTIN,
             KernelTracer::Rocprofv3(_) => "rocprofv3",
             // On a simulated GPU, programs report their kernels through the file of events.
@@ -134,7 +138,9 @@ impl Sources {
             return Ok(wanted);
         }
 
-        let cause = if name == BUILTIN && may_bypass_tracer(options, profile) {
+        let cause = if name == VULKAN {
+            "the Vulkan layer only times".into()
+        } else if name == BUILTIN && may_bypass_tracer(options, profile) {
             "on a simulated GPU only 'gpmu sim exec' or --tracer builtin counts on a queue".into()
         } else {
             match self.count_for_each_dispatch(options, resources) {

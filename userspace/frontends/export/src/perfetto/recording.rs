@@ -145,15 +145,19 @@ fn write_scopes(
         |scope| (scope.pid, scope.tid),
         |scope| scope.start_ns..scope.end_ns,
     );
+    let label_queues = profile.launches_by_label_thread();
     for ((pid, tid), scopes) in threads {
-        let track_name = match tid {
-            0 => format!("Process {pid}"),
-            _ => format!("Thread {tid}"),
+        let queue = label_queues.get(&tid);
+        let track_name = match (queue, tid) {
+            (Some(launch), _) => format!("Labels of queue {}", launch.queue),
+            (None, 0) => format!("Process {pid}"),
+            (None, _) => format!("Thread {tid}"),
         };
+        let parent = queue.map_or(roots.host, |launch| roots.gpus[usize::from(launch.gpu)]);
         let slices = scopes
             .into_iter()
             .map(|scope| Slice::new(profile.names.get(scope.name), scope.start_ns..scope.end_ns));
-        writer.slices(&track_name, roots.host, slices)?;
+        writer.slices(&track_name, parent, slices)?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::OnceLock;
 
 use gpmu_analysis::schedule::process_of_each_thread;
-use gpmu_profile::{Api, Profile};
+use gpmu_profile::{Api, Launch, Profile};
 
 use super::items::Items;
 use crate::destination::{Item, ItemKind};
@@ -38,6 +38,8 @@ pub(crate) enum Owner {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Layer {
     Steps,
+    /// The debug labels of a Vulkan queue.
+    Labels(u32),
     Queue(u32),
     Copies,
     Scopes,
@@ -52,7 +54,7 @@ impl Layer {
             Self::Steps => ItemKind::Step,
             Self::Queue(_) => ItemKind::Dispatch,
             Self::Copies => ItemKind::Copy,
-            Self::Scopes => ItemKind::Scope,
+            Self::Labels(_) | Self::Scopes => ItemKind::Scope,
             Self::Python | Self::Operators | Self::Runtime => ItemKind::HostCall,
         }
     }
@@ -60,6 +62,7 @@ impl Layer {
     fn label(self) -> String {
         match self {
             Self::Steps => "steps".into(),
+            Self::Labels(queue) => format!("labels, queue {queue}"),
             Self::Queue(queue) => format!("kernels, queue {queue}"),
             Self::Copies => "copies".into(),
             Self::Scopes => "scopes".into(),
@@ -147,7 +150,14 @@ pub(crate) struct TrackGroups {
     pub(crate) groups: Vec<TrackGroup>,
     index_of_owner: HashMap<Owner, usize>,
     /// The one GPU that ran kernels, if there is just one. A copy that names no GPU is then its.
+    places: Places,
+}
+
+/// What is needed to tell the group of an item that does not name its GPU.
+struct Places {
     only_gpu: Option<u16>,
+    /// A launch of each queue, by the thread id of its labels.
+    label_queues: BTreeMap<u32, Launch>,
 }
 
 impl TrackGroups {
@@ -158,10 +168,14 @@ impl TrackGroups {
             1 => working.first().copied(),
             _ => None,
         };
+        let places = Places {
+            only_gpu,
+            label_queues: profile.launches_by_label_thread(),
+        };
         let mut owners = BTreeMap::<Owner, BTreeMap<Layer, Vec<u32>>>::new();
         for item in items.all(&ALL_KINDS) {
             if items.times(item).is_some() {
-                let (owner, layer) = place(items, item, only_gpu);
+                let (owner, layer) = place(items, item, &places);
                 let layers = owners.entry(owner).or_default();
                 layers.entry(layer).or_default().push(item.index);
             }
@@ -191,7 +205,7 @@ impl TrackGroups {
         Self {
             index_of_owner: groups.iter().map(|group| group.owner).zip(0..).collect(),
             groups,
-            only_gpu,
+            places,
         }
     }
 
@@ -203,15 +217,18 @@ impl TrackGroups {
     /// Returns the index of an item's group, if the item exists and has a time.
     pub(crate) fn of_item(&self, items: Items<'_>, item: Item) -> Option<usize> {
         items.times(item)?;
-        let (owner, _) = place(items, item, self.only_gpu);
+        let (owner, _) = place(items, item, &self.places);
         self.of_owner(owner)
     }
 }
 
-fn place(items: Items<'_>, item: Item, only_gpu: Option<u16>) -> (Owner, Layer) {
+fn place(items: Items<'_>, item: Item, places: &Places) -> (Owner, Layer) {
     let profile = items.profile;
     let index = item.index as usize;
-    let of_gpu = |gpu: Option<u16>| gpu.or(only_gpu).map_or(Owner::UnknownGpu, Owner::Gpu);
+    let of_gpu = |gpu: Option<u16>| {
+        gpu.or(places.only_gpu)
+            .map_or(Owner::UnknownGpu, Owner::Gpu)
+    };
     match item.kind {
         ItemKind::Step => {
             let name = &items.steps.steps[index].gpu;
@@ -220,7 +237,10 @@ fn place(items: Items<'_>, item: Item, only_gpu: Option<u16>) -> (Owner, Layer) 
         }
         ItemKind::Scope => match profile.scopes[index] {
             scope if scope.tid == 0 => (Owner::Process(scope.pid), Layer::Scopes),
-            scope => (Owner::Thread(scope.tid), Layer::Scopes),
+            scope => match places.label_queues.get(&scope.tid) {
+                Some(launch) => (Owner::Gpu(launch.gpu), Layer::Labels(launch.queue)),
+                None => (Owner::Thread(scope.tid), Layer::Scopes),
+            },
         },
         ItemKind::HostCall => {
             let function = profile.function(&profile.calls[index]);

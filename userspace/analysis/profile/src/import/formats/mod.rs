@@ -22,6 +22,7 @@ mod sysinfo;
 mod time_columns;
 
 pub(super) use self::dispatches::has_kernel_names;
+pub use self::rgp::name_rgp_pipelines;
 pub(super) use self::time_columns::TimeColumns;
 use super::format::Format;
 

@@ -70,6 +70,8 @@ enum TracerArgument {
     Builtin,
     /// AMD's rocprofv3, which also records the calls of HIP
     Rocprofv3,
+    /// gpmu's own layer, which times the dispatches and copies of a Vulkan program
+    Vulkan,
 }
 
 impl From<TracerArgument> for TracerChoice {
@@ -78,6 +80,7 @@ impl From<TracerArgument> for TracerChoice {
             TracerArgument::Auto => Self::Auto,
             TracerArgument::Builtin => Self::Builtin,
             TracerArgument::Rocprofv3 => Self::Rocprofv3,
+            TracerArgument::Vulkan => Self::Vulkan,
         }
     }
 }
@@ -94,7 +97,7 @@ pub(crate) struct Arguments {
     /// Choose what to record
     #[arg(long, value_enum, default_value = "trace", ignore_case = true)]
     mode: ModeArgument,
-    /// Choose who traces the kernels of a HIP program
+    /// Choose who traces the kernels. All but vulkan are for a HIP program
     #[arg(long, value_enum, default_value = "auto", ignore_case = true)]
     #[arg(conflicts_with_all = ["capture", "ring"])]
     tracer: TracerArgument,

@@ -18,7 +18,7 @@ use crate::{output, time};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Thread traces, which go into a folder")]
 pub(super) struct ThreadTraceArguments {
-    /// Capture each submit of a Vulkan program through Mesa's RADV
+    /// Capture the submits of a Vulkan program through Mesa's RADV
     #[arg(long, group = "capture", requires = "command")]
     vulkan: bool,
     /// Capture the kernels of a HIP program through rocprofv3

@@ -17,7 +17,7 @@ use crate::profile::Profile;
 use crate::trace::{Run, Spm, Stream, Vulkan};
 
 /// The types of chunk that are read.
-mod chunk_type {
+pub(super) mod chunk_type {
     pub(super) const GPU: u8 = 0;
     pub(super) const STREAM_HEADER: u8 = 1;
     pub(super) const STREAM: u8 = 2;
@@ -26,7 +26,7 @@ mod chunk_type {
     pub(super) const RAW_SPM: u8 = 8;
     pub(super) const CODE_OBJECTS: u8 = 9;
     pub(super) const LOADS: u8 = 10;
-    pub(super) const PIPELINES: u8 = 11;
+    pub(in super::super) const PIPELINES: u8 = 11;
     pub(super) const DERIVED_SPM: u8 = 128;
 }
 
@@ -35,6 +35,15 @@ mod table {
     pub(super) const RECORD_SIZE: usize = 24;
     pub(super) const RECORD_COUNT: usize = 28;
     pub(super) const FIRST_RECORD: usize = 32;
+}
+
+/// The fields of a record of the chunk of pipelines.
+pub(super) mod pipeline {
+    pub(in super::super) const API_HASH: usize = 0;
+    pub(super) const INTERNAL_HASH: usize = 8;
+    /// RADV leaves this empty, and `gpmu record` fills it in. It ends in a NUL.
+    pub(in super::super) const NAME: usize = 24;
+    pub(in super::super) const NAME_BYTES: usize = 64;
 }
 
 /// The size of a load whose code object is missing.
@@ -63,6 +72,9 @@ pub(super) struct ChunkReader<'a> {
     /// The id of each pipeline's code object.
     object_ids: BTreeMap<InternalHash, u64>,
     api_hashes: BTreeMap<InternalHash, u64>,
+    names: BTreeMap<InternalHash, String>,
+    /// The code objects by their ids. They wait for their names, which come later in the file.
+    objects: BTreeMap<u64, CodeObject>,
     /// The engine that the last header named, to which the next stream belongs.
     se: u32,
     submits: Vec<Submit>,
@@ -78,6 +90,8 @@ impl<'a> ChunkReader<'a> {
             last_object_id: 0,
             object_ids: BTreeMap::new(),
             api_hashes: BTreeMap::new(),
+            names: BTreeMap::new(),
+            objects: BTreeMap::new(),
             se: 0,
             submits: Vec::new(),
         }
@@ -213,7 +227,7 @@ impl<'a> ChunkReader<'a> {
         if let Some(hash) = object.pipeline_hash {
             self.object_ids.insert(hash, id);
         }
-        self.run.objects.insert(id, self.profile.add_code(object));
+        self.objects.insert(id, object);
     }
 
     fn read_loads(&mut self, chunk: Bytes<'_>) -> Option<()> {
@@ -230,8 +244,7 @@ impl<'a> ChunkReader<'a> {
                 continue;
             }
             let object = self.object_id(record.hash_at(HASH)?);
-            let code = self.run.objects.get(&object);
-            let size = code.and_then(|code| code_extent(code));
+            let size = self.objects.get(&object).and_then(code_extent);
             self.run.loads.push(Load {
                 object,
                 base: record.u64_at(BASE_ADDRESS)? & ADDRESS_MASK,
@@ -250,13 +263,14 @@ impl<'a> ChunkReader<'a> {
     }
 
     fn read_pipelines(&mut self, chunk: Bytes<'_>) -> Option<()> {
-        const API_HASH: usize = 0;
-        const INTERNAL_HASH: usize = 8;
-
         for record in table_records(chunk)? {
-            let internal_hash = record.hash_at(INTERNAL_HASH)?;
-            let api_hash = record.u64_at(API_HASH)?;
+            let internal_hash = record.hash_at(pipeline::INTERNAL_HASH)?;
+            let api_hash = record.u64_at(pipeline::API_HASH)?;
             self.api_hashes.insert(internal_hash, api_hash);
+            let name = record.text_at(pipeline::NAME, pipeline::NAME_BYTES);
+            if let Some(name) = name.filter(|name| !name.is_empty()) {
+                self.names.insert(internal_hash, name);
+            }
         }
         Some(())
     }
@@ -279,6 +293,12 @@ impl<'a> ChunkReader<'a> {
 
     /// Returns the run, and adds a scope for each command buffer to the profile.
     pub(super) fn finish(mut self) -> Run {
+        for (id, mut object) in self.objects {
+            if let Some(name) = object.pipeline_hash.and_then(|hash| self.names.get(&hash)) {
+                object.name_shader(name);
+            }
+            self.run.objects.insert(id, self.profile.add_code(object));
+        }
         for (internal_hash, &api_hash) in &self.api_hashes {
             if let Some(&object) = self.object_ids.get(internal_hash) {
                 self.vulkan.pipelines.insert(object, api_hash);
@@ -305,7 +325,7 @@ impl<'a> ChunkReader<'a> {
     }
 }
 
-fn table_records(chunk: Bytes<'_>) -> Option<impl Iterator<Item = Bytes<'_>>> {
+pub(super) fn table_records(chunk: Bytes<'_>) -> Option<impl Iterator<Item = Bytes<'_>>> {
     let size = chunk.size_at(table::RECORD_SIZE)?;
     let count = chunk.size_at(table::RECORD_COUNT)?;
     chunk.records(table::FIRST_RECORD, size, count)

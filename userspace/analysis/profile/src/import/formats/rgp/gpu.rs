@@ -33,37 +33,12 @@ mod level {
 /// The chips of one level have either so many VGPRs in each SIMD, or more.
 const SMALL_REGISTER_FILE: u32 = 1024;
 
-/// Mesa's names for the families, and their chips. A later family is named after its chip, as
-/// `GFX1201` is.
-const FAMILIES: [(&str, &str); 20] = [
-    ("NAVI10", "gfx1010"),
-    ("NAVI12", "gfx1011"),
-    ("NAVI14", "gfx1012"),
-    ("NAVI21", "gfx1030"),
-    ("NAVI22", "gfx1031"),
-    ("NAVI23", "gfx1032"),
-    ("VANGOGH", "gfx1033"),
-    ("NAVI24", "gfx1034"),
-    ("REMBRANDT", "gfx1035"),
-    ("RAPHAEL_MENDOCINO", "gfx1036"),
-    ("NAVI31", "gfx1100"),
-    ("NAVI32", "gfx1101"),
-    ("NAVI33", "gfx1102"),
-    ("PHOENIX", "gfx1103"),
-    ("PHOENIX2", "gfx1103"),
-    ("GFX1103_R1", "gfx1103"),
-    ("GFX1103_R2", "gfx1103"),
-    ("STRIX1", "gfx1150"),
-    ("STRIX_HALO", "gfx1151"),
-    ("KRACKAN1", "gfx1152"),
-];
-
 pub(super) fn parse_device(chunk: Bytes<'_>) -> Option<Device> {
     let family = chunk.text_at(offset::FAMILY_NAME, FAMILY_NAME_BYTES)?;
     let level = chunk.u32_at(offset::GFXIP_LEVEL)?;
     let vgprs_per_simd = chunk.u32_at(offset::VGPRS_PER_SIMD)?;
     let similar = similar_chip(level, vgprs_per_simd).map(String::from);
-    let chip = chip_of_family(&family).or(similar);
+    let chip = gpmu_code::target::chip_of_mesa_family(&family).or(similar);
 
     let number = |offset| chunk.u32_at(offset).map(f64::from);
     let engines = number(offset::ENGINES)?;
@@ -91,15 +66,6 @@ pub(super) fn parse_device(chunk: Bytes<'_>) -> Option<Device> {
 /// Returns the rate of the realtime clock, unless the chunk leaves it at 0.
 pub(super) fn realtime_hz(chunk: Bytes<'_>) -> Option<u64> {
     chunk.u64_at(offset::REALTIME_HZ).filter(|&hz| hz > 0)
-}
-
-fn chip_of_family(family: &str) -> Option<String> {
-    if let Some(&(_, chip)) = FAMILIES.iter().find(|(name, _)| *name == family) {
-        return Some(chip.into());
-    }
-    let number = family.strip_prefix("GFX")?;
-    let is_chip = number.len() == 4 && number.bytes().all(|digit| digit.is_ascii_digit());
-    is_chip.then(|| format!("gfx{number}"))
 }
 
 /// Returns a stand-in for a family that is not known: a chip with the same level and the same

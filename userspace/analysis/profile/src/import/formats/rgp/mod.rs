@@ -6,9 +6,11 @@ mod bytes;
 mod chunks;
 mod counters;
 mod gpu;
+mod names;
 
 use self::bytes::Bytes;
 use self::chunks::ChunkReader;
+pub use self::names::name_rgp_pipelines;
 use crate::error::ReadError;
 use crate::import::context::Import;
 use crate::import::format::{Format, Sign};
@@ -44,10 +46,13 @@ enum RgpError {
 fn import(import: &mut Import<'_>, file: &InputFile) -> Result<(), ReadError> {
     let bytes = file.map()?;
     let run = read_run(Bytes(&bytes), file, &mut import.profile).map_err(ReadError::format)?;
-    // Mesa names a file after its submit or its frame.
+    // Mesa names a file after its submit or its frame, and `gpmu record` after its trigger.
     let name = file.name();
+    let number = ["submit", "frame", "trigger"]
+        .into_iter()
+        .find_map(|unit| number_after(&name, unit));
     let key = RunKey {
-        number: number_after(&name, "submit").or_else(|| number_after(&name, "frame")),
+        number,
         folder: file.display_path.clone(),
         ..RunKey::default()
     };
@@ -55,32 +60,59 @@ fn import(import: &mut Import<'_>, file: &InputFile) -> Result<(), ReadError> {
     Ok(())
 }
 
-fn read_run(bytes: Bytes<'_>, file: &InputFile, profile: &mut Profile) -> Result<Run, RgpError> {
-    let mut offset = bytes
-        .size_at(FIRST_CHUNK_FIELD)
-        .filter(|first| (MIN_FIRST_CHUNK..bytes.len()).contains(first))
-        .ok_or(RgpError::DamagedHeader)?;
+/// One chunk of a file.
+struct Chunk<'a> {
+    chunk_type: u8,
+    offset: usize,
+    /// The size that its header gives. The last chunk may have fewer bytes.
+    size: usize,
+    bytes: Bytes<'a>,
+}
 
-    let mut reader = ChunkReader::new(file, profile);
-    for _ in 0..MAX_CHUNKS {
-        let Some(size @ CHUNK_HEADER_BYTES..) = bytes.size_at(offset + CHUNK_SIZE_FIELD) else {
+/// Returns the chunks of a file up to the first that has no valid size.
+fn chunks_of(file: Bytes<'_>) -> Result<Vec<Chunk<'_>>, RgpError> {
+    let mut offset = file
+        .size_at(FIRST_CHUNK_FIELD)
+        .filter(|first| (MIN_FIRST_CHUNK..file.len()).contains(first))
+        .ok_or(RgpError::DamagedHeader)?;
+    let mut chunks = Vec::new();
+    while chunks.len() < MAX_CHUNKS {
+        let Some(size @ CHUNK_HEADER_BYTES..) = file.size_at(offset + CHUNK_SIZE_FIELD) else {
             break;
         };
+        let bytes = &file.0[offset..file.len().min(offset + size)];
+        chunks.push(Chunk {
+            chunk_type: bytes[0],
+            offset,
+            size,
+            bytes: Bytes(bytes),
+        });
+        offset += size;
+    }
+    Ok(chunks)
+}
+
+fn read_run(bytes: Bytes<'_>, file: &InputFile, profile: &mut Profile) -> Result<Run, RgpError> {
+    let chunks = chunks_of(bytes)?;
+    let mut end = bytes.size_at(FIRST_CHUNK_FIELD).unwrap_or_default();
+    let mut reader = ChunkReader::new(file, profile);
+    for chunk in chunks {
+        let Chunk {
+            chunk_type, offset, ..
+        } = chunk;
         // The last chunk may be cut short, and a stream is of use even then.
-        let chunk = &bytes.0[offset..bytes.len().min(offset + size)];
-        let chunk_type = chunk[0];
-        let is_damaged = reader.read(chunk_type, Bytes(chunk), offset).is_none();
-        if is_damaged && chunk.len() == size {
+        let is_damaged = reader.read(chunk_type, chunk.bytes, offset).is_none();
+        if is_damaged && chunk.bytes.len() == chunk.size {
             reader.warn(format_args!(
                 "the chunk of type {chunk_type} at byte {offset} is damaged, and is left out"
             ));
         }
-        offset += size;
+        end = offset + chunk.size;
     }
-    if offset != bytes.len() {
+    if end != bytes.len() {
         reader.warn(format_args!(
             "it is cut short or damaged at byte {}; all before that is used",
-            offset.min(bytes.len())
+            end.min(bytes.len())
         ));
     }
 

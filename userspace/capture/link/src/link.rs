@@ -13,12 +13,10 @@ use std::{env, process};
 
 use gpmu_wire::{Answer, Loss, Notice, Question, Report, frame};
 
-use crate::kernels::Kernel;
 use crate::os;
-use crate::runtime::Gpu;
 
 /// So much may wait, not counting code objects. It holds about 300,000 dispatches.
-pub(crate) const BUFFER_BYTES: usize = 16 << 20;
+pub const BUFFER_BYTES: usize = 16 << 20;
 /// An empty buffer gives back all its memory but this much.
 const KEPT_CAPACITY_BYTES: usize = 1 << 20;
 /// A recorder that takes longer than this to read or to answer a question is given up.
@@ -28,15 +26,18 @@ const SIMULATOR_VARIABLE: &str = "GPMU_SIM";
 
 /// Something that is described to each recorder once.
 #[derive(PartialEq, Eq, Hash)]
-enum Subject {
+pub enum Subject {
+    /// A GPU, by its id.
     Gpu(u32),
+    /// A code object, by its id.
     Code(u32),
+    /// A kernel, by its id.
     Kernel(u32),
 }
 
 /// A connection to the recorder. The default is a closed one.
 #[derive(Default)]
-pub(crate) struct Link {
+pub struct Link {
     socket: Option<UnixStream>,
     buffer: Vec<u8>,
     /// The start of the buffer has been sent already.
@@ -52,7 +53,7 @@ pub(crate) struct Link {
 
 impl Link {
     /// Connects to the recorder that the environment names. Without one, the link is closed.
-    pub(crate) fn from_environment() -> Self {
+    pub fn from_environment() -> Self {
         match env::var(gpmu_wire::ADDRESS_VARIABLE) {
             Ok(name) => connect(&name).map_or_else(|_| Self::default(), Self::new),
             Err(_) => Self::default(),
@@ -60,7 +61,7 @@ impl Link {
     }
 
     /// Makes a link of a socket that does not block.
-    pub(crate) fn new(socket: UnixStream) -> Self {
+    pub fn new(socket: UnixStream) -> Self {
         let mut link = Self {
             socket: Some(socket),
             ..Self::default()
@@ -74,28 +75,30 @@ impl Link {
         link
     }
 
-    pub(crate) fn is_open(&self) -> bool {
+    /// Returns whether the recorder is still connected.
+    pub fn is_open(&self) -> bool {
         self.socket.is_some()
     }
 
     /// Returns whether reports still reach the recorder.
-    pub(crate) fn takes_reports(&self) -> bool {
+    pub fn takes_reports(&self) -> bool {
         self.is_open() && !self.has_said_goodbye
     }
 
-    pub(crate) fn unsent_bytes(&self) -> usize {
+    /// Returns how much waits to be sent.
+    pub fn unsent_bytes(&self) -> usize {
         self.buffer.len() - self.sent_bytes
     }
 
     /// Queues a report that must not be lost. Such reports are few.
-    pub(crate) fn send(&mut self, report: &Report) {
+    pub fn send(&mut self, report: &Report) {
         if self.takes_reports() {
             frame::write(&mut self.buffer, report, &[]);
         }
     }
 
     /// Queues a dispatch or a copy, if there is room.
-    pub(crate) fn send_event(&mut self, report: &Report) {
+    pub fn send_event(&mut self, report: &Report) {
         if self.unsent_bytes() < BUFFER_BYTES + self.code_bytes {
             self.send(report);
         } else {
@@ -103,50 +106,34 @@ impl Link {
         }
     }
 
-    pub(crate) fn notify(&mut self, notice: Notice) {
+    /// Queues something that the user should know of.
+    pub fn notify(&mut self, notice: Notice) {
         self.send(&Report::Notice(notice));
     }
 
-    pub(crate) fn lose(&mut self, loss: Loss, count: usize) {
+    /// Counts things that are missing from the recording.
+    pub fn lose(&mut self, loss: Loss, count: usize) {
         if count > 0 {
             *self.losses.entry(loss).or_default() += count as u64;
         }
     }
 
-    pub(crate) fn describe_gpu(&mut self, gpu: &Gpu) {
-        if self.takes_reports() && self.described.insert(Subject::Gpu(gpu.id)) {
-            self.send(&Report::Gpu {
-                id: gpu.id,
-                chip: gpu.chip.clone(),
-            });
-        }
+    /// Returns whether the recorder has yet to hear of a subject. The caller then describes it.
+    pub fn is_new(&mut self, subject: Subject) -> bool {
+        self.takes_reports() && self.described.insert(subject)
     }
 
-    /// Describes a kernel and its code object. Code whose kernels never run is thus never sent.
-    pub(crate) fn describe_kernel(&mut self, kernel: &Kernel) {
-        if !self.takes_reports() || !self.described.insert(Subject::Kernel(kernel.id)) {
-            return;
+    /// Queues a report with the code that belongs to it.
+    pub fn send_code(&mut self, report: &Report, code: &[u8]) {
+        if self.takes_reports() {
+            frame::write(&mut self.buffer, report, code);
+            self.code_bytes += code.len();
         }
-        if let Some(code) = &kernel.code {
-            if self.described.insert(Subject::Code(code.id)) {
-                let report = Report::Code {
-                    id: code.id,
-                    uri: code.loaded.uri.clone(),
-                };
-                frame::write(&mut self.buffer, &report, &code.loaded.elf);
-                self.code_bytes += code.loaded.elf.len();
-            }
-        }
-        self.send(&Report::Kernel {
-            id: kernel.id,
-            symbol: kernel.symbol.clone(),
-            code: kernel.code.as_ref().map(|code| code.id),
-        });
     }
 
     /// Sends as much as the socket takes at once, and notices if the recorder has gone. Returns
     /// whether anything was sent.
-    pub(crate) fn flush(&mut self) -> bool {
+    pub fn flush(&mut self) -> bool {
         // Losses wait for an empty buffer, so that their reports cannot pile up in a full one.
         if self.buffer.is_empty() {
             self.report_losses();
@@ -161,7 +148,7 @@ impl Link {
     }
 
     /// Asks a question, and waits for the answer. If none comes, the link is closed.
-    pub(crate) fn ask(&mut self, question: Question) -> Option<Answer> {
+    pub fn ask(&mut self, question: Question) -> Option<Answer> {
         self.send(&Report::Question(question));
         let answer = self.wait_for_answer().ok();
         if answer.is_none() {
@@ -171,14 +158,14 @@ impl Link {
     }
 
     /// Queues the last report. The link should be dropped once that has been sent.
-    pub(crate) fn say_goodbye(&mut self) {
+    pub fn say_goodbye(&mut self) {
         self.report_losses();
         self.send(&Report::Goodbye);
         self.has_said_goodbye = true;
     }
 
     /// Sends a last notice, as far as that can be done without waiting.
-    pub(crate) fn close_with(mut self, notice: Notice) {
+    pub fn close_with(mut self, notice: Notice) {
         self.notify(notice);
         self.say_goodbye();
         self.flush();
