@@ -16,6 +16,7 @@ PACKAGES=(
 TEST_PACKAGES=(
     prometheus promtool tmux g++ cmake pkgconf clang-22 lld-22 llvm-22 clang-tools-22 python3-venv
     chromium fonts-dejavu-core nodejs npm strace libroctx-dev
+    mesa-vulkan-drivers mesa-drm-shim vulkan-validationlayers libvulkan-dev glslang-tools
 )
 PYTHON_PACKAGES=(perfetto protobuf duckdb pandas pandas-stubs pyarrow maturin mcp ruff mypy py-rattler)
 KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
