@@ -7,6 +7,8 @@ $bin/telemetry-cost $bin/gpmu || status=1
 $bin/scope-cost || status=1
 tests/hip/traced/build /build/hip/traced $bin || status=1
 $bin/tracer-cost $bin/gpmu /build/hip/traced/traced || status=1
+tests/vulkan/build /build/vulkan || status=1
+LP_NUM_THREADS=0 $bin/layer-cost $bin/gpmu /build/vulkan/compute || status=1
 $bin/kernels-cost $bin/gpmu "$GPMU_PYTHON" /build || status=1
 $bin/trace-cost $bin/gpmu /build || status=1
 $bin/import-cost $bin/gpmu /build || status=1

@@ -20,4 +20,5 @@ void devices(char **arguments);
 void two_queues(char **arguments);
 void statistics(char **arguments);
 void serve(char **arguments);
+void show(char **arguments);
 void bench(char **arguments);

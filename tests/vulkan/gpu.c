@@ -8,14 +8,15 @@ static const VkMemoryPropertyFlags MAPPABLE =
 VkInstance instance;
 const VkPushConstantRange push_range = {VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(uint32_t)};
 
-void open_instance(void) {
-    const char *extension = VK_EXT_DEBUG_UTILS_EXTENSION_NAME;
+void open_instance(int presents) {
+    const char *extensions[] = {
+        VK_EXT_DEBUG_UTILS_EXTENSION_NAME, VK_KHR_SURFACE_EXTENSION_NAME, VK_EXT_HEADLESS_SURFACE_EXTENSION_NAME};
     VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .apiVersion = VK_API_VERSION_1_3};
     VkInstanceCreateInfo info = {
         VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
         .pApplicationInfo = &application,
-        .enabledExtensionCount = 1,
-        .ppEnabledExtensionNames = &extension,
+        .enabledExtensionCount = presents ? 3 : 1,
+        .ppEnabledExtensionNames = extensions,
     };
     CHECK(vkCreateInstance(&info, NULL, &instance));
 }
@@ -43,9 +44,13 @@ static uint32_t make_device(struct gpu *gpu) {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_OBJECT_FEATURES_EXT, .shaderObject = VK_TRUE};
     VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics = {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR, .pipelineExecutableInfo = VK_TRUE};
-    void *features[] = {NULL, &objects, &statistics};
+    void *features[] = {NULL, &objects, &statistics, NULL};
     const char *extensions[] = {
-        NULL, VK_EXT_SHADER_OBJECT_EXTENSION_NAME, VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME};
+        NULL,
+        VK_EXT_SHADER_OBJECT_EXTENSION_NAME,
+        VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME,
+        VK_KHR_SWAPCHAIN_EXTENSION_NAME,
+    };
     VkPhysicalDeviceVulkan12Features of_1_2 = {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, features[gpu->needs], .timelineSemaphore = VK_TRUE};
     VkPhysicalDeviceVulkan13Features of_1_3 = {

@@ -24,7 +24,7 @@ enum { DATA_BYTES = 4 << 20 };
 extern VkInstance instance;
 
 // What a device needs beyond Vulkan 1.3.
-enum needs { PLAIN, SHADER_OBJECTS, STATISTICS };
+enum needs { PLAIN, SHADER_OBJECTS, STATISTICS, SWAPCHAIN };
 
 struct buffer {
     VkBuffer handle;
@@ -52,7 +52,8 @@ struct gpu {
 
 extern const VkPushConstantRange push_range;
 
-void open_instance(void);
+// With `presents`, the instance can have a headless surface.
+void open_instance(int presents);
 struct gpu open_gpu(enum needs needs);
 void close_gpu(struct gpu *gpu);
 void print_checksum(const struct gpu *gpu);

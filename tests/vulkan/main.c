@@ -19,6 +19,7 @@ static const struct {
     {"two-queues", 0, two_queues},
     {"statistics", 1, statistics},
     {"serve", 2, serve},
+    {"show", 2, show},
     {"bench", 4, bench},
 };
 
@@ -26,7 +27,7 @@ int main(int count, char **words) {
     setlinebuf(stdout);
     for (size_t index = 0; index < sizeof(COMMANDS) / sizeof(*COMMANDS); index++) {
         if (count == 2 + COMMANDS[index].argument_count && strcmp(words[1], COMMANDS[index].name) == 0) {
-            open_instance();
+            open_instance(COMMANDS[index].run == show);
             COMMANDS[index].run(words + 2);
             vkDestroyInstance(instance, NULL);
             return 0;

@@ -12,5 +12,6 @@ void main() {
     for (uint round = 0; round < rounds; round++) {
         word = (word ^ (word >> 7)) * 747796405u + index;
     }
-    words[index] = word;
+    // The comparison gives the shader a mask of lanes.
+    words[index] = word < index ? index : word ^ rounds;
 }

@@ -15,6 +15,7 @@ mod languages;
 mod mcp;
 mod protocol;
 mod seeds;
+mod shaders;
 mod tracer;
 
 /// The fuzz target of one parser.
@@ -34,7 +35,7 @@ impl Target {
 }
 
 /// Every fuzz target.
-pub const TARGETS: [Target; 21] = [
+pub const TARGETS: [Target; 23] = [
     Target::new("sqtt", capture::decode_stream, seeds::streams),
     Target::new("rgp", capture::analyse_file, seeds::rgp_files),
     Target::new("code", code::run, seeds::code_objects),
@@ -58,6 +59,8 @@ pub const TARGETS: [Target; 21] = [
     Target::new("gpu_metrics", gpu_metrics::run, gpu_metrics::seeds),
     Target::new("protocol", protocol::run, protocol::seeds),
     Target::new("tracer", tracer::run, tracer::seeds),
+    Target::new("spirv", shaders::spirv, shaders::spirv_seeds),
+    Target::new("assembly", shaders::assembly, shaders::assembly_seeds),
     Target::new("mcp", mcp::run, mcp::seeds),
     Target::new(
         "hardware_report",

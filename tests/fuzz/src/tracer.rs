@@ -8,6 +8,7 @@ use gpmu_record::builtin::{self, GpuPlan, Intake, Plan};
 use gpmu_record::counting::DispatchGroups;
 use gpmu_wire::{
     Copy, Direction, Dispatch, Loss, Notice, Origin, Question, Report, Results, Times, frame,
+    vulkan,
 };
 
 use crate::{devices, seeds};
@@ -97,6 +98,21 @@ pub(crate) fn seeds() -> Vec<Vec<u8>> {
             origin: Origin::default(),
             times,
         }),
+        Report::VulkanGpu(vulkan::Gpu {
+            name: "AMD Radeon RX 7900 XTX (RADV NAVI31)".into(),
+            address: Some("0000:03:00.0".into()),
+        }),
+        Report::Shader(vulkan::Shader {
+            id: KERNEL + 1,
+            name: "blur".into(),
+            workgroup: [64, 1, 1],
+            statistics: Some(vulkan::Statistics::default()),
+        }),
+        Report::Label(vulkan::Label {
+            name: "frame".into(),
+            queue: QUEUE,
+            times,
+        }),
         Report::Lost(Loss::BufferFull, 3),
         Report::Notice(Notice::Panic("an index is wrong".into())),
         Report::Goodbye,
@@ -105,7 +121,7 @@ pub(crate) fn seeds() -> Vec<Vec<u8>> {
     let code = seeds::code_objects().pop().unwrap_or_default();
     let mut stream = Vec::new();
     for report in &reports {
-        let is_code = matches!(report, Report::Code { .. });
+        let is_code = matches!(report, Report::Code { .. } | Report::Shader(_));
         frame::write(&mut stream, report, if is_code { &code } else { &[] });
     }
     vec![stream]

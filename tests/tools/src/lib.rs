@@ -135,6 +135,13 @@ impl Speedup {
         })
     }
 
+    /// Describes the ratio as an added cost, such as "12% more, from 11% to 14%".
+    pub fn as_percent(&self) -> String {
+        let [median, lowest, highest] =
+            [self.median, self.lowest, self.highest].map(|ratio| (ratio - 1.0) * 100.0);
+        format!("{median:.0}% more, from {lowest:.0}% to {highest:.0}%")
+    }
+
     /// Describes the ratio as that of two costs, such as "1.5 times, from 1.4 to 1.7".
     pub fn as_factor(&self) -> String {
         format!(

@@ -24,6 +24,8 @@ const MAX_PROBLEMS: usize = 50;
 const UNLISTED_PROBLEMS: &str = "there are more problems: ";
 /// The key of [`Profile::about`] which says that launches lack the LDS that is set at launch.
 const STATIC_LDS_KEY: &str = "lds";
+/// The key which says that the GPU did work that the profile has no times for.
+const UNTIMED_WORK_KEY: &str = "untimed_work";
 
 /// Everything that is known of one run. Indices between its tables are always valid.
 #[derive(Clone, Debug, Default)]
@@ -227,6 +229,16 @@ impl Profile {
     pub(crate) fn note_only_static_lds(&mut self) {
         let fact = "only what is declared at compile time";
         self.about.insert(STATIC_LDS_KEY.into(), fact.into());
+    }
+
+    /// Whether the GPU did work that the profile has no times for, so that it may seem idle.
+    pub fn has_untimed_work(&self) -> bool {
+        self.about.contains_key(UNTIMED_WORK_KEY)
+    }
+
+    /// Notes that the GPU did work that the profile has no times for.
+    pub fn note_untimed_work(&mut self) {
+        self.about.insert(UNTIMED_WORK_KEY.into(), "true".into());
     }
 
     /// Returns the index of a counter, and adds the counter if its name is new. A counter keeps the

@@ -56,6 +56,15 @@ impl Use {
             vk::AccessFlags::TRANSFER_READ.as_raw() | vk::AccessFlags::TRANSFER_WRITE.as_raw(),
         ),
     };
+    /// A copy of queries. NVIDIA's driver lets that see a timestamp only once the host could.
+    pub(crate) const COPY_OF_QUERIES: Self = Self {
+        stages: vk::PipelineStageFlags::from_raw(
+            Self::COPY.stages.as_raw() | Self::ALL_LATER.stages.as_raw(),
+        ),
+        access: vk::AccessFlags::from_raw(
+            Self::COPY.access.as_raw() | Self::ALL_LATER.access.as_raw(),
+        ),
+    };
     /// The stage that reads indirect arguments, with no access of its own.
     pub(crate) const INDIRECT: Self = Self {
         stages: vk::PipelineStageFlags::DRAW_INDIRECT,

@@ -1,49 +1,25 @@
 //! Capturing thread traces through stand-ins for RADV and rocprofv3, and the flight recorder.
+//!
+//! `vulkan` has the tests with the real RADV. Its stand-in here shows the variables that it gets,
+//! and the failures that only a GPU has.
 
 mod common;
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 
 use common::stand_ins::{RADV, rocprofv3};
+use common::triggers::{count_rgp_files, start_armed};
 use common::{
     GPMU, Tree, assert_contains, column, command, corpus_file, eventually, exit_code_of, integer,
     rows, rows_where, run_ok, send_signal, stderr, stderr_of, stdout, wait_until, wait_until_ended,
     words,
 };
-use gpmu_corpus::wait::{RunInTime, WaitInTime, in_time};
+use gpmu_corpus::wait::{RunInTime, WaitInTime};
 use nix::sys::signal::Signal;
 use serde_json::json;
 
 /// The file that the stand-in for RADV saves as each capture.
 const RGP_FILE: &str = "traces/rgp_repacked/gfx1201_tinygrad_reduce_run1.nocode.rgp";
-
-/// Starts gpmu, and waits until it says how to trigger it.
-fn start_armed(mut command: Command) -> Child {
-    let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
-    let messages = BufReader::new(child.stderr.take().unwrap());
-    let mut lines = messages.lines().map_while(Result::ok);
-    in_time("gpmu to wait for a trigger", || {
-        lines.find(|line| line.contains("kill -USR1"))
-    });
-    // gpmu would block if nothing drained its stderr.
-    std::thread::spawn(move || lines.count());
-    child
-}
-
-fn count_rgp_files(folder: &str) -> usize {
-    let entries = std::fs::read_dir(folder).unwrap().flatten();
-    entries
-        .filter(|entry| entry.path().extension() == Some("rgp".as_ref()))
-        .count()
-}
-
-/// Waits until the stand-in for RADV has submitted more than `submits` further times.
-fn wait_for_submits(tree: &Tree, submits: usize) {
-    let count = || tree.read("radv.count").trim().parse::<usize>().ok();
-    let first = eventually("the first submit", count);
-    wait_until("more submits", || count() > Some(first + submits));
-}
 
 /// Returns a `gpmu record` into the tree's `out`, which uses the tree's `rocprofv3`.
 fn record_command(tree: &Tree, options: &str) -> Command {
@@ -86,38 +62,6 @@ fn vulkan_sets_mesas_variables_and_gathers_a_capture_of_each_submit() {
 
     // A second recording into the same folder is refused.
     assert_contains(stderr_of(&line), "is not empty");
-}
-
-#[test]
-#[ignore = "needs the corpus"]
-fn a_long_lived_vulkan_program_is_captured_only_when_triggered_and_never_outlives_gpmu() {
-    // The stand-in submits at most every 20 ms: 15 times in the window, and once at each end.
-    for (mode, most_captures) in [("--frames", 1), ("--on-trigger --window 300ms", 17)] {
-        let tree = Tree::new();
-        let radv = tree.script("radv", RADV);
-        let out = tree.at("out");
-        let rgp_file = corpus_file(RGP_FILE);
-        let line = format!("record --vulkan {mode} -o {out} {radv} {rgp_file} 100000");
-        let mut gpmu = start_armed(command(&words(&line)));
-
-        wait_for_submits(&tree, 3);
-        assert_eq!(count_rgp_files(&out), 0, "{mode}");
-
-        wait_until("a capture", || {
-            send_signal(&gpmu, Signal::SIGUSR1);
-            wait_for_submits(&tree, 20);
-            count_rgp_files(&out) > 0
-        });
-        let captures = count_rgp_files(&out);
-        assert!(captures <= most_captures, "{mode}: {captures}");
-
-        wait_for_submits(&tree, 5);
-        assert_eq!(count_rgp_files(&out), captures, "{mode}");
-
-        gpmu.kill().unwrap();
-        gpmu.wait_in_time().unwrap();
-        wait_until_ended(&tree.read("radv.pid"));
-    }
 }
 
 #[test]
@@ -174,7 +118,7 @@ fn check_that_a_trigger_attaches_rocprofv3(tree: &Tree) {
     let script = r#"echo "$$ $ROCP_TOOL_ATTACH" >"$0.pid"; exec sleep 600"#;
     let server = tree.script("server", script);
     let options = format!("--thread-trace -f --on-trigger --window 1.5s {server}");
-    let mut gpmu = start_armed(record_command(tree, &options));
+    let (mut gpmu, _) = start_armed(record_command(tree, &options));
 
     send_signal(&gpmu, Signal::SIGUSR1);
 
@@ -325,7 +269,6 @@ fn an_attach_that_fails_is_reported_at_once_and_may_be_tried_again() {
 fn an_empty_capture_fails_with_its_cause_and_leaves_no_folder() {
     let tree = Tree::new();
     rocprofv3(&tree);
-    let radv = tree.script("radv", RADV);
     let overflowing = tree.script(
         "overflowing",
         "echo 'radv: Failed to capture RGP for this submit because the buffer is too small' >&2",
@@ -338,11 +281,6 @@ fn an_empty_capture_fails_with_its_cause_and_leaves_no_folder() {
     };
 
     check("--vulkan true", "did not use RADV");
-    check(&format!("--vulkan {radv} none 0"), "submitted no work");
-    check(
-        &format!("--vulkan --frames {radv} none 1"),
-        "no trigger came",
-    );
     check(&format!("--vulkan {overflowing}"), "raise it with --buffer");
     check(
         "--thread-trace --kernel nothing true",
@@ -359,7 +297,7 @@ fn the_flight_recorder_writes_what_came_just_before_a_throttle_or_a_signal() {
     let ring = tree.at("ring.gpmu");
     let line = format!("--sim gfx1201 record --ring 1s -o {ring} {program}");
 
-    let mut gpmu = start_armed(command(&words(&line)));
+    let (mut gpmu, _) = start_armed(command(&words(&line)));
     wait_until("the file of the throttle", || tree.has("ring-1.gpmu"));
     send_signal(&gpmu, Signal::SIGUSR1);
     wait_until("the file of the signal", || tree.has("ring-2.gpmu"));

@@ -19,6 +19,7 @@ const STREAM_HEADER_CHUNK: u32 = 1;
 const STREAM_CHUNK: u32 = 2;
 const QUEUE_EVENTS_CHUNK: u32 = 5;
 const SPM_CHUNK: u32 = 8;
+const LOADS_CHUNK: u32 = 10;
 
 // The numbers of Vulkan's commands in RADV's markers.
 const DISPATCH: u32 = 6;
@@ -194,6 +195,39 @@ fn a_kernel_is_named_after_its_label_or_its_command_or_its_pipelines_hash() {
 }
 
 /// Checks what the report says of the token mask, for one wave that has these tokens.
+#[test]
+#[ignore = "needs the corpus"]
+fn a_pipelines_own_name_comes_before_a_label_and_one_by_hash_after_it() {
+    let real = corpus_file("vulkan/mesa26.1.6_gfx1201.rgp");
+    let unnamed = gpmu_profile::open(real.as_ref()).unwrap();
+    // RADV's API hash is the first half of its internal one.
+    let [hash, high] = unnamed.code[0].pipeline_hash.unwrap();
+    // The shader is loaded again, at the address to which the test's dispatches go.
+    let load = longs(&[0, 0x8000_1000_0000, hash, high, 0]);
+    let long_name = "é".repeat(40);
+
+    for (name, expected) in [
+        ("blur", ["blur", "blur"]),
+        ("main#0123abcd", ["main#0123abcd", "frame"]),
+        (&long_name, [&long_name[..62]; 2]),
+    ] {
+        let mut file = Rgp(std::fs::read(&real).unwrap());
+        file.chunk(LOADS_CHUNK, &[0, 0, load.len() as u32, 1], &load);
+        file.stream(4, &[], |stream| {
+            dispatch(stream, 1000, DISPATCH, no_instructions);
+            label(stream, LABEL_PUSH, "frame");
+            dispatch(stream, 2000, DISPATCH, no_instructions);
+        });
+        let tree = Tree::new();
+        let path = save(&file, &tree);
+
+        gpmu_profile::name_rgp_pipelines(path.as_ref(), &[(hash, name.into())].into()).unwrap();
+
+        let dispatches = rows(&["trace", "dispatches", &path]);
+        assert_eq!(column(&dispatches, "kernel"), json!(expected));
+    }
+}
+
 fn check_token_mask(expected: &str, write_tokens: impl FnOnce(&mut Encoder)) {
     let mut file = Rgp::default();
     file.stream(0, &[], |stream| {

@@ -16,8 +16,7 @@ use crate::error::ToolError;
 
 /// A longer window is cut to this, because `profile_stop` waits for the last window to end.
 const LONGEST_WINDOW: Duration = Duration::from_secs(60);
-const SUBMIT_COST: &str =
-    "none between triggers where a headless swapchain works; otherwise \
+const SUBMIT_COST: &str = "none between triggers where a headless swapchain works; otherwise \
     every submit is traced, which can slow the program many times, and a warning says so";
 
 struct Running {

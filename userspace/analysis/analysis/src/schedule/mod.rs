@@ -251,6 +251,8 @@ impl<'a> Schedule<'a> {
             Some(
                 "the profiler ran the kernels one by one to count or trace them, and made the gaps",
             )
+        } else if profile.has_untimed_work() {
+            Some("some of the GPU's work has no times, as the warnings say, and counts as idle")
         } else if has_work && all_work.all(|work| work.kind == WorkKind::Communication) {
             Some("the trace has only collectives, so any other kernel's time counts as idle")
         } else {

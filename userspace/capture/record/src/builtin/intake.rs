@@ -129,6 +129,10 @@ impl Intake {
             Report::Lost(loss, count) => {
                 let total = self.losses.entry(loss).or_default();
                 *total = total.saturating_add(count);
+                // What is unfinished comes after all that has times, and so leaves no gap.
+                if !matches!(loss, Loss::Code | Loss::Unfinished) {
+                    profile.note_untimed_work();
+                }
             }
             Report::Notice(notice) => {
                 self.has_excuse |=
@@ -237,5 +241,46 @@ fn describe_vulkan_gpu(gpus: &[LocalGpu], gpu: &vulkan::Gpu) -> Device {
         name: address.unwrap_or(&gpu.name).clone(),
         product: address.map(|_| gpu.name.clone()),
         gpu: Gpu::new(&chip_of(gpu).unwrap_or_default()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_vulkan_device_is_the_monitored_gpu_at_its_pci_address() {
+        let mut profile = Profile::default();
+        let mut gpus = Vec::new();
+        for (name, address) in [
+            ("amdgpu_pmu", "0000:03:00.0"),
+            ("amdgpu_pmu_1", "0000:04:00.0"),
+        ] {
+            let device = Device {
+                name: name.into(),
+                ..Device::default()
+            };
+            profile.add_gpu(device.clone());
+            let address = address.into();
+            gpus.push(LocalGpu { address, device });
+        }
+        let mut intake = Intake::new(Api::Vulkan, gpus);
+
+        for (connection, address) in ["0000:04:00.0", "0000:05:00.0"].into_iter().enumerate() {
+            let gpu = vulkan::Gpu {
+                name: "Radeon (RADV NAVI31)".into(),
+                address: Some(address.into()),
+            };
+            intake.add(
+                connection,
+                Message::Report(Report::VulkanGpu(gpu)),
+                &mut profile,
+            );
+        }
+
+        let index_of = |connection| intake.processes[&connection].gpus[&vulkan::GPU_ID];
+        assert_eq!([index_of(0), index_of(1)], [1, 2]);
+        assert_eq!(profile.gpus[1].gpu.target, "gfx1100");
+        assert_eq!(profile.gpus[2].name, "0000:05:00.0");
     }
 }

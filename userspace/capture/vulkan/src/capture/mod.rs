@@ -15,13 +15,14 @@
 mod presenter;
 pub(crate) mod probe;
 mod swapchain;
+mod turn;
 
+use std::env;
 use std::ffi::{CStr, c_void};
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
-use std::{env, process};
 
 use ash::khr::swapchain::DeviceFn;
 use gpmu_link::Link;
@@ -30,6 +31,7 @@ use gpmu_wire::{Answer, Notice, Question};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 use self::presenter::Presenter;
+use self::turn::Turn;
 use crate::driver::{Driver, Queue};
 
 /// A window that RADV has not saved is tried again this often, each time shorter by this factor.
@@ -40,35 +42,27 @@ const LOCK_TIMEOUT: Duration = Duration::from_millis(100);
 /// If the queues or the GPU were busy, the layer tries again after this long.
 const RETRY_DELAY: Duration = Duration::from_millis(500);
 
-/// This process's trigger file, or `None` if it cannot present.
-static TRIGGER_FILE: OnceLock<Option<PathBuf>> = OnceLock::new();
-/// This is held from making that file until a present has removed it, as all devices look for it.
-static TRIGGER_LOCK: Mutex<()> = Mutex::new(());
-
 /// Has Mesa wait for triggers instead of tracing each submit, if the recorder finds that a headless
 /// swapchain works. Returns whether it does.
 ///
 /// The recorder leaves Mesa tracing each submit, so that a process without the layer is captured
 /// all the same.
 pub(crate) fn switch_to_triggers() -> bool {
-    let switch = || {
-        let mut path = env::var_os(TRIGGER_VARIABLE)?;
-        env::var_os(PER_SUBMIT_VARIABLE)?;
-        let mut link = Link::from_environment();
+    static HAS_SWITCHED: OnceLock<bool> = OnceLock::new();
+
+    *HAS_SWITCHED.get_or_init(|| {
+        if env::var_os(PER_SUBMIT_VARIABLE).is_none() {
+            return false;
+        }
         // Without a recorder nobody would remove the captures, so it is better to make none.
-        if link.ask(Question::CanPresent) == Some(Answer::CanPresent(false)) {
-            return None;
+        if Link::from_environment().ask(Question::CanPresent) == Some(Answer::CanPresent(false)) {
+            return false;
         }
-        path.push(format!("-{}", process::id()));
-        // SAFETY: Both variables exist, so the C library only replaces a pointer for each. It frees
-        // and moves nothing that another thread may be reading.
-        unsafe {
-            env::set_var(TRIGGER_VARIABLE, &path);
-            env::set_var(PER_SUBMIT_VARIABLE, "false");
-        }
-        Some(path.into())
-    };
-    TRIGGER_FILE.get_or_init(switch).is_some()
+        // SAFETY: The variable exists, so the C library only replaces a pointer. It frees and moves
+        // nothing that another thread may be reading.
+        unsafe { env::set_var(PER_SUBMIT_VARIABLE, "false") };
+        true
+    })
 }
 
 /// The time in which submits are captured.
@@ -96,8 +90,8 @@ impl Window {
 struct Trace {
     queue: Queue,
     window: Window,
-    /// How many captures had been saved before this one began.
-    earlier_captures: usize,
+    /// Whether a present of the program's own has ended it.
+    was_saved: bool,
     repeats: u32,
     /// A repeated window begins anew with the program's next submit, if that comes in time.
     awaits_submit: bool,
@@ -126,6 +120,7 @@ pub(crate) struct Capturer {
     job: Job,
     driver: Driver,
     functions: DeviceFn,
+    trigger_file: PathBuf,
     /// The program's calls share this, and the layer has it alone while it presents.
     queues: RwLock<()>,
     state: Mutex<State>,
@@ -144,6 +139,7 @@ impl Capturer {
             job,
             driver,
             functions: DeviceFn::load(load),
+            trigger_file: env::var_os(TRIGGER_VARIABLE).unwrap_or_default().into(),
             queues: RwLock::default(),
             state: Mutex::default(),
         }
@@ -175,6 +171,15 @@ impl Capturer {
                 trace.window = Window::from_now(trace.window.length);
             }
             Phase::Idle | Phase::Tracing(_) => {}
+        }
+    }
+
+    /// Takes note of a present of the program's own, at which RADV ends any capture.
+    pub(crate) fn before_present(&self, link: &Mutex<Link>) {
+        // That capture needs the names of its pipelines.
+        link.lock().flush();
+        if let Phase::Tracing(trace) = &mut self.state.lock().phase {
+            trace.was_saved = true;
         }
     }
 
@@ -211,12 +216,8 @@ impl Capturer {
     }
 
     fn start(&self, state: &mut State, queue: Queue, window: Window, link: &Mutex<Link>) {
-        let (Some(earlier_captures), Some(Some(path))) = (saved_captures(link), TRIGGER_FILE.get())
-        else {
-            state.phase = Phase::Idle;
-            return;
-        };
-        let _only_device = TRIGGER_LOCK.lock();
+        let path = &self.trigger_file;
+        let _turn = Turn::take(path);
         let outcome = match File::create(path) {
             Ok(_) => self.present(state, queue),
             Err(error) => Err(format!("{} cannot be made: {error}", path.display())),
@@ -231,7 +232,7 @@ impl Capturer {
                 state.phase = Phase::Tracing(Trace {
                     queue,
                     window: Window::from_now(window.length),
-                    earlier_captures,
+                    was_saved: false,
                     repeats: 0,
                     awaits_submit: false,
                 });
@@ -241,15 +242,15 @@ impl Capturer {
     }
 
     fn end(&self, state: &mut State, trace: Trace, link: &Mutex<Link>) {
-        // The answer shows that the recorder has the names of all pipelines.
-        saved_captures(link);
+        let _turn = Turn::take(&self.trigger_file);
+        // The answer also shows that the recorder has the names of all pipelines.
+        let earlier_captures = saved_captures(link);
         match self.present(state, trace.queue) {
             Ok(true) => {}
             Ok(false) => return,
             Err(cause) => return fail(state, cause, link),
         }
-        let is_saved = saved_captures(link).is_some_and(|count| count > trace.earlier_captures);
-        if is_saved {
+        if saved_captures(link) > earlier_captures || trace.was_saved {
             state.phase = Phase::Idle;
         } else if trace.repeats < MAX_REPEATS {
             let length = trace.window.length / SHORTENING;

@@ -98,8 +98,10 @@ pub(super) unsafe extern "system" fn present(
     info: *const vk::PresentInfoKHR<'_>,
 ) -> vk::Result {
     let call = call!(queue, present, UNKNOWN);
-    // RADV may save a capture now, which needs the names of its pipelines.
-    call.device.link.lock().flush();
+    if let Work::Capture(capturer) = &call.device.work {
+        call.device
+            .guard(|| capturer.before_present(&call.device.link));
+    }
     // SAFETY: The arguments are the program's.
     using_queues(&call.device, || unsafe { (call.next)(queue, info) })
 }

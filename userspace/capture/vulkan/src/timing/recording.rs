@@ -49,7 +49,7 @@ pub(crate) struct Timestamp<'a> {
 }
 
 impl Timestamp<'_> {
-    /// Has the GPU note when all earlier commands have ended. Later ones do not wait for that.
+    /// Has the GPU note when all earlier commands have ended. On RADV, later ones do not wait.
     pub(crate) fn write(self) {
         let Commands { vk, buffer } = self.commands;
         let stage = vk::PipelineStageFlags::BOTTOM_OF_PIPE;

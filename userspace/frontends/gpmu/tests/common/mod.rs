@@ -7,10 +7,12 @@ mod binary;
 mod checks;
 pub mod mcp;
 mod process;
+pub mod recording;
 mod server;
 pub mod stand_ins;
 mod terminal;
 mod tree;
+pub mod triggers;
 
 pub use binary::*;
 pub use checks::*;

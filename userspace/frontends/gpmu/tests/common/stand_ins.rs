@@ -1,16 +1,15 @@
 //! Shell scripts that stand in for the programs that need a GPU.
 //!
-//! A script reports what it saw in files beside itself, such as `radv.pid` beside `radv`.
+//! A script reports what it saw in files beside itself, such as `radv.variables` beside `radv`.
 
 use super::{GPMU, Tree};
 
-/// A stand-in for a Vulkan program on RADV.
+/// A stand-in for a Vulkan program on RADV, for captures with waves, which the shim cannot make.
 ///
 /// `radv CAPTURE COUNT [ARGUMENT]` submits or presents `COUNT` times. Where RADV would save a
 /// capture, it copies the file `CAPTURE` and prints RADV's message.
 pub const RADV: &str = r#"
 env | grep -E '^(MESA_VK|RADV)_' | sort >"$0.variables"
-echo $$ >"$0.pid"
 printf '%s\n' "$3" >"$0.argument"
 if [ "$MESA_VK_TRACE" = rgp ]; then
     echo 'radv: Thread trace support is enabled (initial buffer size: 32 MiB)' >&2
@@ -28,7 +27,6 @@ for n in $(seq "$2"); do
     elif rm "$MESA_VK_TRACE_TRIGGER" 2>/dev/null; then
         save "$1" "frame$n"
     fi
-    echo "$n" >"$0.count"
     sleep 0.02
 done
 "#;

@@ -1,15 +1,13 @@
 //! Builds and runs the HIP program, and reads its recordings.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Output};
 use std::sync::OnceLock;
 
 use gpmu_corpus::wait::RunInTime;
-use rusqlite::Connection;
-use rusqlite::types::FromSql;
 
-use crate::common::{GPMU, Tree, checkout, command, other, rows, string, words};
+pub use crate::common::recording::*;
+use crate::common::{GPMU, Tree, checkout, command, other, words};
 
 pub const RECORDING: &str = "profile.gpmu";
 /// The arguments of the command that does a bit of everything.
@@ -60,36 +58,4 @@ pub fn record(tree: &Tree, options: &str, arguments: &str) -> Output {
 pub fn run_alone(tree: &Tree, arguments: &str) -> Output {
     let line = format!("--sim gfx942 sim exec -- ./traced {arguments}");
     gpmu_in(tree, &line).output_in_time().unwrap()
-}
-
-/// Returns the first column of a query on a recording.
-pub fn query<T: FromSql>(recording: &str, sql: &str) -> Vec<T> {
-    let file = Connection::open(recording).unwrap();
-    let mut statement = file.prepare(sql).unwrap();
-    let values = statement.query_map([], |row| row.get(0)).unwrap();
-    values.map(Result::unwrap).collect()
-}
-
-/// Returns the number that a query on a recording gives.
-pub fn count(recording: &str, sql: &str) -> u64 {
-    query(recording, sql)[0]
-}
-
-/// Returns the warnings that a recording keeps, each on a line.
-pub fn problems(recording: &str) -> String {
-    query::<String>(recording, "SELECT text FROM problems").join("\n")
-}
-
-/// Returns a column of `gpmu kernels --by`, for each name that has more than 0.
-pub fn by_name(recording: &str, by: &str, column: &str) -> BTreeMap<String, u64> {
-    let rows = rows(&["kernels", "--by", by, recording]);
-    let entries = rows.iter().filter_map(|row| {
-        let value = row[column].as_u64().filter(|&value| value > 0)?;
-        Some((string(&row["name"]).to_owned(), value))
-    });
-    entries.collect()
-}
-
-pub fn map<const N: usize>(entries: [(&str, u64); N]) -> BTreeMap<String, u64> {
-    BTreeMap::from(entries.map(|(name, value)| (name.to_owned(), value)))
 }

@@ -297,7 +297,12 @@ impl<'a> ChunkReader<'a> {
             if let Some(name) = object.pipeline_hash.and_then(|hash| self.names.get(&hash)) {
                 object.name_shader(name);
             }
-            self.run.objects.insert(id, self.profile.add_code(object));
+            let mut known = self.profile.code.iter();
+            let same = known
+                .find(|known| is_same_pipeline(known, &object))
+                .cloned();
+            let object = same.unwrap_or_else(|| self.profile.add_code(object));
+            self.run.objects.insert(id, object);
         }
         for (internal_hash, &api_hash) in &self.api_hashes {
             if let Some(&object) = self.object_ids.get(internal_hash) {
@@ -323,6 +328,16 @@ impl<'a> ChunkReader<'a> {
             ..self.run
         }
     }
+}
+
+/// Each capture of a program has all its pipelines, and RADV's padding of them may differ.
+fn is_same_pipeline(first: &CodeObject, second: &CodeObject) -> bool {
+    first.pipeline_hash.is_some()
+        && first.pipeline_hash == second.pipeline_hash
+        && first.chip == second.chip
+        && first.kernels == second.kernels
+        && first.functions == second.functions
+        && first.code().eq(second.code())
 }
 
 pub(super) fn table_records(chunk: Bytes<'_>) -> Option<impl Iterator<Item = Bytes<'_>>> {
