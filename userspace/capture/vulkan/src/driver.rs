@@ -56,13 +56,11 @@ impl Use {
             vk::AccessFlags::TRANSFER_READ.as_raw() | vk::AccessFlags::TRANSFER_WRITE.as_raw(),
         ),
     };
-    /// A copy of queries. NVIDIA's driver lets that see a timestamp only once the host could.
-    pub(crate) const COPY_OF_QUERIES: Self = Self {
-        stages: vk::PipelineStageFlags::from_raw(
-            Self::COPY.stages.as_raw() | Self::ALL_LATER.stages.as_raw(),
-        ),
+    /// NVIDIA's driver lets a copy of queries see a timestamp only behind so wide a barrier.
+    pub(crate) const ANY_ACCESS: Self = Self {
+        stages: vk::PipelineStageFlags::ALL_COMMANDS,
         access: vk::AccessFlags::from_raw(
-            Self::COPY.access.as_raw() | Self::ALL_LATER.access.as_raw(),
+            vk::AccessFlags::MEMORY_READ.as_raw() | vk::AccessFlags::MEMORY_WRITE.as_raw(),
         ),
     };
     /// The stage that reads indirect arguments, with no access of its own.

@@ -117,6 +117,16 @@ pub(crate) unsafe fn find<'a, T: vk::TaggedStructure>(first: *const c_void) -> O
     unsafe { in_chain::<T>(first, T::STRUCTURE_TYPE).next()?.as_ref() }
 }
 
+/// Returns whether a `pNext` chain has a structure of a type, which ash need not know.
+///
+/// # Safety
+///
+/// `first` must be null, or a valid chain.
+pub(crate) unsafe fn has(first: *const c_void, of: vk::StructureType) -> bool {
+    // SAFETY: The caller guarantees the chain.
+    unsafe { in_chain::<c_void>(first, of) }.next().is_some()
+}
+
 /// Returns the loader's structure that has a function.
 ///
 /// # Safety

@@ -58,6 +58,8 @@ pub(crate) struct Step {
     pub(crate) number: u32,
     /// The name of the scope, if the step is one.
     pub(crate) name: Option<Name>,
+    /// Whether it is a scope of the host, and not a label or a run of kernels on the GPU.
+    pub(crate) is_on_host: bool,
     pub(crate) time: Range<u64>,
 }
 
@@ -208,6 +210,7 @@ fn steps_between(bounds_ns: &[u64]) -> Vec<Step> {
     let steps = numbered.map(|(number, bounds)| Step {
         number,
         name: None,
+        is_on_host: false,
         time: bounds[0]..bounds[1],
     });
     steps.collect()
@@ -255,6 +258,7 @@ fn annotated_steps(
             steps.push(Step {
                 number: steps.len() as u32 + 1,
                 name: Some(scope.name),
+                is_on_host: !scope.is_label(),
                 time: scope.start_ns..scope.end_ns,
             });
         }

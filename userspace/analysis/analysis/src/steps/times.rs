@@ -135,7 +135,7 @@ fn steps_of_gpu(
         if let Some((step, start_ns)) = sum.step.zip(sum.parts.start_ns) {
             row.step = Some(step.number);
             row.name = step.name.map(|name| profile.names.get(name).into());
-            row.host_ns = step.name.map(|_| step.time.end - step.time.start);
+            row.host_ns = step.is_on_host.then(|| step.time.end - step.time.start);
             row.offset_ns = Some(start_ns.saturating_sub(origin_ns));
             row.gap_ns = previous_end_ns.map(|end_ns| start_ns.saturating_sub(end_ns));
             row.parts = Some(sum.parts.parts());

@@ -27,6 +27,7 @@ CREATE TABLE kernel_totals (
   name INTEGER NOT NULL, calls INTEGER NOT NULL, total_ns INTEGER NOT NULL, min_ns INTEGER, max_ns INTEGER,
   stddev_ns REAL);
 -- end_ns is NULL while a scope is open. tid 0 is the whole process.
+-- A Vulkan label has the GPU's times, and the tid 1 << 30 | pid << 8 | queue % 256.
 CREATE TABLE scopes (name INTEGER NOT NULL, pid INTEGER, tid INTEGER, start_ns INTEGER NOT NULL, end_ns INTEGER);
 -- kind is counter, sensor, host or derived. place is '' or terms such as 'se=1,sa=0'.
 CREATE TABLE series (

@@ -198,7 +198,12 @@ impl Capturer {
         }
         let state = &mut *self.state.lock();
         match state.phase {
-            Phase::Armed(window) if window.has_ended() => state.phase = Phase::Idle,
+            Phase::Armed(window) if window.has_ended() => {
+                state.phase = Phase::Idle;
+                if state.retry.take().is_some() {
+                    fail(state, "the queue was never idle in the window".into(), link);
+                }
+            }
             Phase::Tracing(trace) if trace.window.has_ended() => self.end(state, trace, link),
             Phase::Idle | Phase::Armed(_) | Phase::Tracing(_) => {}
         }

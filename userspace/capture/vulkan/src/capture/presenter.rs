@@ -10,8 +10,10 @@ use ash::khr::swapchain::DeviceFn;
 use super::swapchain::{Failure, Swapchain, named};
 use crate::driver::{Batch, Driver, Queue};
 
-/// The program is held up this long for its queue to become idle.
-const IDLE_TIMEOUT_NS: u64 = Duration::from_secs(1).as_nanos() as u64;
+// The program is held up for its queue to become idle. Each try that fails doubles the time, since
+// a queue that always has long work would otherwise never be found idle.
+const FIRST_TIMEOUT: Duration = Duration::from_secs(1);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// A swapchain for one queue.
 pub(super) struct Presenter {
@@ -20,6 +22,7 @@ pub(super) struct Presenter {
     batch: Batch,
     /// Whether the batch's fence is on its way from an earlier try.
     is_fence_pending: bool,
+    timeout: Duration,
 }
 
 impl Presenter {
@@ -29,6 +32,7 @@ impl Presenter {
             swapchain: Swapchain::default(),
             batch: named("vkCreateCommandPool", Batch::new(driver, queue.family))?,
             is_fence_pending: false,
+            timeout: FIRST_TIMEOUT,
         })
     }
 
@@ -47,11 +51,17 @@ impl Presenter {
             driver.submit(self.queue, &[], self.batch.fence())
         })?;
         self.is_fence_pending = true;
-        self.wait_for_fence(driver)
+        let is_idle = self.wait_for_fence(driver)?;
+        if is_idle {
+            self.timeout = FIRST_TIMEOUT;
+        }
+        Ok(is_idle)
     }
 
     fn wait_for_fence(&mut self, driver: &Driver) -> Result<bool, Failure> {
-        if !named("vkWaitForFences", self.batch.wait(driver, IDLE_TIMEOUT_NS))? {
+        let timeout_ns = self.timeout.as_nanos() as u64;
+        if !named("vkWaitForFences", self.batch.wait(driver, timeout_ns))? {
+            self.timeout = LONGEST_TIMEOUT.min(self.timeout * 2);
             return Ok(false);
         }
         self.is_fence_pending = false;

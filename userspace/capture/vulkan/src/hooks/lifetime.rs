@@ -112,6 +112,9 @@ impl Plan {
         if job != Job::Time && !gpu.is_radv() {
             return None;
         }
+        if job == Job::Trigger && !gpu.has_extension(khr::swapchain::NAME) {
+            return None;
+        }
         let link = Some(Link::from_environment()).filter(Link::is_open)?;
         // SAFETY: The caller guarantees the chain.
         let group = unsafe { loader::find::<vk::DeviceGroupDeviceCreateInfo<'_>>(info.p_next) };

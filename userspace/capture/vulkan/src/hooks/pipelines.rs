@@ -11,6 +11,8 @@ use crate::device::{Device, Work};
 use crate::loader::{self, array};
 use crate::shaders::{Module, Object, Shader, Specialization, name_of};
 
+const PIPELINE_BINARY_INFO: vk::StructureType = vk::StructureType::from_raw(1_000_483_002);
+
 type Flags2<'a> = vk::PipelineCreateFlags2CreateInfoKHR<'a>;
 
 /// # Safety
@@ -125,7 +127,7 @@ struct Request<'a> {
     info: vk::ComputePipelineCreateInfo<'a>,
     /// This takes the place of the first structure of the chain.
     _flags2: Option<Box<Flags2<'a>>>,
-    /// The flags that the pipeline is made with.
+    /// The flags that the pipeline is made with, or none if RADV must not be asked about it.
     flags: vk::PipelineCreateFlags,
 }
 
@@ -134,6 +136,15 @@ impl<'a> Request<'a> {
     ///
     /// `info` must be valid.
     unsafe fn new(device: &Device, mut info: vk::ComputePipelineCreateInfo<'a>) -> Self {
+        // A pipeline that is made from a binary has no assembly, and RADV crashes if asked for it.
+        // SAFETY: The caller guarantees the chain.
+        if unsafe { loader::has(info.p_next, PIPELINE_BINARY_INFO) } {
+            return Self {
+                info,
+                _flags2: None,
+                flags: vk::PipelineCreateFlags::empty(),
+            };
+        }
         // SAFETY: The caller guarantees the chain.
         let flags2 = unsafe { loader::find::<Flags2<'a>>(info.p_next) };
         let Some(flags2) = flags2 else {

@@ -144,7 +144,7 @@ impl Script {
 
     fn save(&mut self, indices: &[usize], timer: &Timer, commands: Commands<'_>) {
         let first_retired = self.retired.len();
-        commands.barrier(Use::ANY_WRITE, Use::COPY_OF_QUERIES);
+        commands.barrier(Use::ANY_WRITE, Use::ANY_ACCESS);
         for &index in indices {
             let Some(page) = timer.storage.page(&timer.driver) else {
                 self.retire(index, Source::Lost(Loss::NoQueries));

@@ -144,7 +144,8 @@ impl QueueState {
             );
             link.lose(Loss::OtherCommand, submission.script.other_commands);
             if let Some(batch) = submission.batch {
-                self.free_batches.lock().push(batch);
+                // SAFETY: The submission has ended.
+                unsafe { self.recycle(batch, &timer.driver) };
             }
         }
     }
@@ -157,17 +158,24 @@ impl QueueState {
         }
     }
 
-    fn new_batch(&self, driver: &Driver) -> VkResult<Batch> {
-        let Some(mut batch) = self.free_batches.lock().pop() else {
-            return Batch::new(driver, self.queue.family);
-        };
-        // SAFETY: A batch becomes free when its fence has been signalled.
-        if let Err(error) = unsafe { batch.reset(driver) } {
-            // SAFETY: The same holds here.
-            unsafe { batch.destroy(driver) };
-            return Err(error);
+    /// Makes a batch as new. Doing so here saves the program's thread the time.
+    ///
+    /// # Safety
+    ///
+    /// The batch's fence must have been signalled.
+    unsafe fn recycle(&self, mut batch: Batch, driver: &Driver) {
+        // SAFETY: The caller guarantees that the batch is not in use.
+        unsafe {
+            match batch.reset(driver) {
+                Ok(()) => self.free_batches.lock().push(batch),
+                Err(_) => batch.destroy(driver),
+            }
         }
-        Ok(batch)
+    }
+
+    fn new_batch(&self, driver: &Driver) -> VkResult<Batch> {
+        let free = self.free_batches.lock().pop();
+        free.map_or_else(|| Batch::new(driver, self.queue.family), Ok)
     }
 
     /// # Safety

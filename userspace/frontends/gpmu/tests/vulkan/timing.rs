@@ -138,6 +138,7 @@ fn times_are_on_the_recordings_clock_and_labels_are_steps() {
     assert_eq!(by_name(&recording, "scope", "kernel_calls"), dispatches);
     let steps = rows(&["kernels", "--by", "step", &recording]);
     assert_eq!(column(&steps, "calls"), json!(vec![2; 15]));
+    assert!(steps[0]["host_ns"].is_null());
 }
 
 #[test]
