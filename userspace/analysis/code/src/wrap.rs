@@ -16,7 +16,7 @@ const NOTE_OWNER_BYTES: u32 = 7;
 const WORD_BYTES: usize = 4;
 
 impl CodeObject {
-    /// Returns a code object that has one kernel, unless the chip is not known. `code` may be empty.
+    /// Returns a code object of one kernel, unless the chip is not known. `code` may be empty.
     pub fn from_machine_code(
         origin: &str,
         chip: &str,

@@ -186,7 +186,7 @@ fn run_or_fail<R>(slot: &mut Option<Tracer>, action: impl FnOnce(&mut Tracer) ->
     let tracer = slot.as_mut()?;
     let message = match panics::catch(|| action(tracer)) {
         Ok(result) => return Some(result),
-        Err(message) => message,
+        Err(panic) => panic.message,
     };
     let _ = panics::catch(|| tracer.fail(message));
     std::mem::forget(slot.take());

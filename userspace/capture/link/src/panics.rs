@@ -8,11 +8,20 @@ pub fn silence() {
     panic::set_hook(Box::new(|_| {}));
 }
 
-/// Runs `action`. If that panics, the error is the panic's message.
-pub fn catch<R>(action: impl FnOnce() -> R) -> Result<R, String> {
+/// A panic that has been caught.
+#[derive(Debug)]
+pub struct Panic {
+    /// What the panic said.
+    pub message: String,
+}
+
+/// Runs `action`, and catches any panic.
+pub fn catch<R>(action: impl FnOnce() -> R) -> Result<R, Panic> {
     let result = panic::catch_unwind(AssertUnwindSafe(action));
-    result.map_err(|panic| match panic.downcast_ref::<&str>() {
-        Some(&message) => message.into(),
-        None => panic.downcast_ref().cloned().unwrap_or_default(),
+    result.map_err(|payload| Panic {
+        message: match payload.downcast_ref::<&str>() {
+            Some(&message) => message.into(),
+            None => payload.downcast_ref().cloned().unwrap_or_default(),
+        },
     })
 }

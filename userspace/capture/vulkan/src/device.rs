@@ -14,7 +14,7 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::capture::Capturer;
 use crate::driver::Queue;
-use crate::hooks::Next;
+use crate::functions::Next;
 use crate::loader::DispatchKey;
 use crate::shaders::Shaders;
 use crate::timing::Timer;
@@ -31,9 +31,9 @@ static DEVICES: RwLock<BTreeMap<DispatchKey, Arc<Device>>> = RwLock::new(BTreeMa
 
 /// What the layer does on a device.
 pub(crate) enum Work {
-    /// It does nothing.
+    /// The layer does nothing.
     None,
-    /// It names pipelines for RADV's captures, and may start and end those.
+    /// The layer names pipelines for RADV's captures, and may start and end those.
     Capture(Box<Capturer>),
     Time(Box<Timer>),
 }
@@ -131,8 +131,8 @@ impl Device {
         }
         match panics::catch(action) {
             Ok(result) => Some(result),
-            Err(message) => {
-                self.fail(message);
+            Err(panic) => {
+                self.fail(panic.message);
                 None
             }
         }
@@ -213,12 +213,12 @@ extern "C" fn end_all_recordings() {
     let Some(devices) = DEVICES.try_read_for(EXIT_LOCK_TIMEOUT) else {
         return;
     };
-    let own = devices
+    let of_process = devices
         .values()
         .filter(|device| device.pid == process::id());
-    let own: Vec<Arc<Device>> = own.cloned().collect();
+    let open: Vec<Arc<Device>> = of_process.cloned().collect();
     drop(devices);
-    for device in own {
+    for device in open {
         device.end_recording();
     }
 }

@@ -1,15 +1,14 @@
-//! What the layer keeps of an instance, and the choice of its job.
+//! What the layer keeps of an instance.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_void};
+use std::ptr;
 use std::sync::Arc;
-use std::{env, ptr};
 
 use ash::{ext, khr, vk};
-use gpmu_wire::vulkan::{JOB_VARIABLE, Job};
+use gpmu_wire::vulkan::Job;
 use parking_lot::RwLock;
 
-use crate::capture;
 use crate::loader::DispatchKey;
 
 static INSTANCES: RwLock<BTreeMap<DispatchKey, Arc<Instance>>> = RwLock::new(BTreeMap::new());
@@ -23,28 +22,6 @@ pub(crate) struct Instance {
     pub(crate) headless: ext::headless_surface::InstanceFn,
     /// Without a job, the layer stays out of the way of the instance's devices.
     pub(crate) job: Option<Job>,
-}
-
-/// Returns the job for a new instance. This must come before the driver reads its variables.
-pub(crate) fn choose_job() -> Option<Job> {
-    match Job::from_name(&env::var(JOB_VARIABLE).ok()?)? {
-        Job::Trigger if !capture::switch_to_triggers() => Some(Job::Submits),
-        job => Some(job),
-    }
-}
-
-/// Returns the extensions that an instance needs for a job. The loader hides each from the drivers
-/// that lack it.
-pub(crate) fn extensions_for(job: Option<Job>) -> &'static [&'static CStr] {
-    match job {
-        None => &[],
-        Some(Job::Trigger) => &[
-            khr::get_physical_device_properties2::NAME,
-            khr::surface::NAME,
-            ext::headless_surface::NAME,
-        ],
-        Some(_) => &[khr::get_physical_device_properties2::NAME],
-    }
 }
 
 impl Instance {

@@ -8,6 +8,8 @@
 //! | Module | Job |
 //! |---|---|
 //! | `loader` | The loader's interface, which ash does not declare |
+//! | `job` | Chooses what the layer does in a process |
+//! | `functions` | The list of what is hooked |
 //! | `hooks` | The functions that the program calls in place of the driver's |
 //! | `instance`, `device` | What the layer keeps of each |
 //! | `gpu` | What a physical device is and can do |
@@ -24,12 +26,15 @@
 mod capture;
 mod device;
 mod driver;
+mod functions;
 mod gpu;
 mod hooks;
 mod instance;
+mod job;
 mod loader;
 mod shaders;
 mod timing;
 
+pub use crate::capture::failure::Failure;
 pub use crate::capture::probe::try_to_present;
 pub use crate::shaders::{assembly, spirv};

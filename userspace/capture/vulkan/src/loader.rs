@@ -5,26 +5,12 @@ use std::{iter, slice};
 
 use ash::vk::{self, Handle};
 
-use crate::hooks;
-
-/// The version of the interface in which a layer gives its functions when it is loaded.
-const INTERFACE_VERSION: u32 = 2;
 // The values of `VkLayerFunction`.
 const LINK_INFO: u32 = 0;
 const DATA_CALLBACK: u32 = 1;
 
 /// Gives a dispatchable object that a layer has made the loader's table of its device.
 pub(crate) type SetLoaderData = unsafe extern "system" fn(vk::Device, *mut c_void) -> vk::Result;
-
-/// A `VkNegotiateLayerInterface`.
-#[repr(C)]
-struct Negotiation {
-    s_type: u32,
-    p_next: *mut c_void,
-    version: u32,
-    get_instance_proc_addr: Option<vk::PFN_vkGetInstanceProcAddr>,
-    get_device_proc_addr: Option<vk::PFN_vkGetDeviceProcAddr>,
-}
 
 /// The start of a `VkLayerInstanceCreateInfo` or a `VkLayerDeviceCreateInfo`.
 #[repr(C)]
@@ -72,19 +58,6 @@ impl DispatchKey {
         // SAFETY: Each dispatchable object starts with the address of the loader's table.
         unsafe { (handle.as_raw() as *const Self).as_ref() }.copied()
     }
-}
-
-/// The loader calls this first.
-#[unsafe(export_name = "vkNegotiateLoaderLayerInterfaceVersion")]
-extern "system" fn negotiate(negotiation: &mut Negotiation) -> vk::Result {
-    if negotiation.version < INTERFACE_VERSION {
-        return vk::Result::ERROR_INITIALIZATION_FAILED;
-    }
-    gpmu_link::panics::silence();
-    negotiation.version = INTERFACE_VERSION;
-    negotiation.get_instance_proc_addr = Some(hooks::get_instance_proc_addr);
-    negotiation.get_device_proc_addr = Some(hooks::get_device_proc_addr);
-    vk::Result::SUCCESS
 }
 
 /// Yields the structures of one type in a `pNext` chain.

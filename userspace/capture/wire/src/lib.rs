@@ -12,13 +12,13 @@ mod counting;
 pub mod frame;
 mod question;
 mod report;
+mod times;
 pub mod vulkan;
 
 pub use crate::counting::{Bracket, CountedGpu, Job, QueuePlan, Results};
 pub use crate::question::{Answer, Question};
-pub use crate::report::{
-    Abandonment, Copy, Direction, Dispatch, Loss, Notice, Origin, Report, Shape, Times,
-};
+pub use crate::report::{Abandonment, Copy, Direction, Dispatch, Loss, Notice, Report, Shape};
+pub use crate::times::{Origin, Times};
 
 /// Rises with each change to the messages. A program that has recorded itself once keeps the
 /// tracer that it loaded then, so the two sides can differ.

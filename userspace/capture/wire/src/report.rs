@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::counting::Results;
 use crate::question::Question;
+use crate::times::{Origin, Times};
 use crate::vulkan;
 
 /// A message of the tracer. A GPU, a code object or a kernel is described before its first use.
@@ -70,24 +71,6 @@ pub enum Report {
         /// The name.
         name: String,
     },
-}
-
-/// The thread that asked for a dispatch or a copy, and when it did.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Origin {
-    /// The thread's id.
-    pub tid: u32,
-    /// The time, on `CLOCK_BOOTTIME`.
-    pub launched_ns: u64,
-}
-
-/// When the GPU did something, on `CLOCK_BOOTTIME`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Times {
-    /// The start.
-    pub start_ns: u64,
-    /// The end.
-    pub end_ns: u64,
 }
 
 /// The sizes that a dispatch packet gives.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::report::Times;
+use crate::times::Times;
 
 /// The variable that has the [name](Job::name) of the layer's job.
 pub const JOB_VARIABLE: &str = "GPMU_VULKAN_JOB";
@@ -51,7 +51,7 @@ impl Job {
 pub struct Gpu {
     /// The driver's name for it, such as `AMD Radeon RX 7900 XTX (RADV NAVI31)`.
     pub name: String,
-    /// Its PCI address, such as `0000:03:00.0`, if it has one.
+    /// The PCI address, such as `0000:03:00.0`, if the GPU has one.
     pub address: Option<String>,
 }
 
@@ -100,7 +100,7 @@ pub struct Label {
     pub name: String,
     /// The number of its queue within the process.
     pub queue: u32,
-    /// Its times, which are equal for a label that was inserted at one point.
+    /// The times, which are equal for a label that was inserted at one point.
     pub times: Times,
 }
 

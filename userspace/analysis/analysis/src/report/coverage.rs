@@ -24,8 +24,8 @@ const ONLY_STATISTICS: &str = "The input has only statistics, which show neither
     the kernel trace of the same run does.";
 const NO_BOTTLENECK_METRICS: &str = "No counter tells whether memory or arithmetic is the limit; \
     'gpmu record --mode counters -m sol' collects those.";
-const NO_BOTTLENECK_METRICS_IN_VULKAN: &str = "No counter tells whether memory or arithmetic is the \
-    limit; 'gpmu record --tracer vulkan -m sol' samples those.";
+const NO_BOTTLENECK_METRICS_IN_VULKAN: &str = "No counter tells whether memory or arithmetic is \
+    the limit; 'gpmu record --tracer vulkan -m sol' samples those.";
 const ONLY_RUNTIME_KERNELS: &str =
     "Every kernel is the runtime's own or a collective, so there is no advice about its code.";
 

@@ -8,11 +8,10 @@ use std::io::{self, BufReader, ErrorKind, Read, Write};
 
 use gpmu_agent::dispatch::Bracket;
 use gpmu_code::occupancy::Resources;
-use gpmu_code::{CodeObject, Kernel};
+use gpmu_code::{CodeObject, Kernel, target};
 use gpmu_wire::frame::{self, Frame};
 use gpmu_wire::{Answer, Dispatch, Question, Report, Results, vulkan};
 
-use super::intake::chip_of;
 use super::plan::Plan;
 
 /// What a connection passes on to the recorder.
@@ -188,6 +187,11 @@ fn parse_code(id: u32, uri: &str, bytes: &[u8]) -> Message {
         Ok(object) => Message::Code(id, Box::new(object)),
         Err(error) => Message::Problem(format!("{origin}: {error}")),
     }
+}
+
+/// Returns the chip of a GPU whose driver is RADV.
+pub(super) fn chip_of(gpu: &vulkan::Gpu) -> Option<String> {
+    target::chip_of_mesa_family(vulkan::radv_family(&gpu.name)?)
 }
 
 fn wrap_shader(shader: &vulkan::Shader, chip: &str, code: &[u8]) -> Option<CodeObject> {

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use gpmu_code::target;
 use gpmu_metrics::Gpu;
 use gpmu_profile::{Count, Counter, Device, Name, Profile};
 use gpmu_text::thousands;
 use gpmu_wire::{Loss, Notice, Report, vulkan};
 
-use super::connection::{Counts, Message};
+use super::connection::{Counts, Message, chip_of};
 use super::process::Process;
 use super::warnings;
 
@@ -27,7 +26,7 @@ pub enum Api {
 
 /// A GPU of this machine.
 pub struct LocalGpu {
-    /// Its PCI address, by which Vulkan knows it. ROCr knows it by the device's `gpu_id`.
+    /// The PCI address, by which Vulkan knows the GPU. ROCr knows it by the device's `gpu_id`.
     pub address: String,
     /// What the profile has, or would have, for it.
     pub device: Device,
@@ -221,19 +220,14 @@ fn describe_gpu(gpus: &[LocalGpu], id: u32, chip: &str) -> Device {
     }
 }
 
-/// Returns the chip of a GPU whose driver is RADV.
-pub(super) fn chip_of(gpu: &vulkan::Gpu) -> Option<String> {
-    target::chip_of_mesa_family(vulkan::radv_family(&gpu.name)?)
-}
-
 /// Describes the GPU of a Vulkan device. One that the recorder does not know, such as another
 /// maker's, has no counters or sensors.
 fn describe_vulkan_gpu(gpus: &[LocalGpu], gpu: &vulkan::Gpu) -> Device {
     let address = gpu.address.as_ref();
     if let Some(local) = gpus.iter().find(|local| Some(&local.address) == address) {
         let mut device = local.device.clone();
-        if let Some(chip) = chip_of(gpu).filter(|_| device.gpu.target.is_empty()) {
-            device.set_chip(&chip);
+        if device.gpu.target.is_empty() {
+            device.set_chip(&chip_of(gpu).unwrap_or_default());
         }
         return device;
     }

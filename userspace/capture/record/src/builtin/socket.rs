@@ -15,7 +15,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 /// A process that has connected.
 pub(crate) struct Peer {
     pub(crate) stream: UnixStream,
-    /// Its id, as this process sees it.
+    /// The id of the process, as the recorder sees it.
     pub(crate) pid: i32,
 }
 

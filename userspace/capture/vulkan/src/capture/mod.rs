@@ -12,6 +12,7 @@
 //! If its buffer was too small, RADV saves nothing, doubles the buffer and traces on. The layer
 //! then tries a shorter window, since a trace that is never ended would slow the program for good.
 
+pub(crate) mod failure;
 mod presenter;
 pub(crate) mod probe;
 mod swapchain;
@@ -21,15 +22,15 @@ use std::env;
 use std::ffi::{CStr, c_void};
 use std::fs::{self, File};
 use std::path::PathBuf;
-use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use ash::khr::swapchain::DeviceFn;
 use gpmu_link::Link;
-use gpmu_wire::vulkan::{Job, PER_SUBMIT_VARIABLE, TRIGGER_VARIABLE};
+use gpmu_wire::vulkan::{Job, TRIGGER_VARIABLE};
 use gpmu_wire::{Answer, Notice, Question};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
+use self::failure::Failure;
 use self::presenter::Presenter;
 use self::turn::Turn;
 use crate::driver::{Driver, Queue};
@@ -41,29 +42,6 @@ const SHORTENING: u32 = 4;
 const LOCK_TIMEOUT: Duration = Duration::from_millis(100);
 /// If the queues or the GPU were busy, the layer tries again after this long.
 const RETRY_DELAY: Duration = Duration::from_millis(500);
-
-/// Has Mesa wait for triggers instead of tracing each submit, if the recorder finds that a headless
-/// swapchain works. Returns whether it does.
-///
-/// The recorder leaves Mesa tracing each submit, so that a process without the layer is captured
-/// all the same.
-pub(crate) fn switch_to_triggers() -> bool {
-    static HAS_SWITCHED: OnceLock<bool> = OnceLock::new();
-
-    *HAS_SWITCHED.get_or_init(|| {
-        if env::var_os(PER_SUBMIT_VARIABLE).is_none() {
-            return false;
-        }
-        // Without a recorder nobody would remove the captures, so it is better to make none.
-        if Link::from_environment().ask(Question::CanPresent) == Some(Answer::CanPresent(false)) {
-            return false;
-        }
-        // SAFETY: The variable exists, so the C library only replaces a pointer. It frees and moves
-        // nothing that another thread may be reading.
-        unsafe { env::set_var(PER_SUBMIT_VARIABLE, "false") };
-        true
-    })
-}
 
 /// The time in which submits are captured.
 #[derive(Clone, Copy)]
@@ -201,7 +179,7 @@ impl Capturer {
             Phase::Armed(window) if window.has_ended() => {
                 state.phase = Phase::Idle;
                 if state.retry.take().is_some() {
-                    fail(state, "the queue was never idle in the window".into(), link);
+                    fail(state, Failure::NeverIdle, link);
                 }
             }
             Phase::Tracing(trace) if trace.window.has_ended() => self.end(state, trace, link),
@@ -225,13 +203,13 @@ impl Capturer {
         let _turn = Turn::take(path);
         let outcome = match File::create(path) {
             Ok(_) => self.present(state, queue),
-            Err(error) => Err(format!("{} cannot be made: {error}", path.display())),
+            Err(error) => Err(Failure::NoTriggerFile(error)),
         };
         // Mesa has removed the file if it has seen it.
         let was_ignored = fs::remove_file(path).is_ok();
         match outcome {
             Ok(false) => {}
-            Ok(true) if was_ignored => fail(state, "Mesa ignored its trigger file".into(), link),
+            Ok(true) if was_ignored => fail(state, Failure::TriggerIgnored, link),
             Ok(true) => {
                 // Waiting for the queue has taken a part of the window.
                 state.phase = Phase::Tracing(Trace {
@@ -272,13 +250,13 @@ impl Capturer {
         } else {
             // RADV may be tracing still. A trace with nothing in it fits any buffer.
             let _ = self.present(state, trace.queue);
-            fail(state, "RADV saved none of the windows".into(), link);
+            fail(state, Failure::NeverSaved, link);
         }
     }
 
     /// Presents on a queue. Returns false if that has to wait, as the program is using the queues
     /// or the GPU is busy.
-    fn present(&self, state: &mut State, queue: Queue) -> Result<bool, String> {
+    fn present(&self, state: &mut State, queue: Queue) -> Result<bool, Failure> {
         if state.retry.is_some_and(|retry| Instant::now() < retry) {
             return Ok(false);
         }
@@ -288,7 +266,7 @@ impl Capturer {
             .position(|presenter| presenter.queue == queue);
         let mut presenter = match known {
             Some(index) => state.presenters.swap_remove(index),
-            None => Presenter::new(&self.driver, queue).map_err(|failure| failure.to_string())?,
+            None => Presenter::new(&self.driver, queue)?,
         };
         let mut outcome = Ok(false);
         if let Some(_alone) = self.queues.try_write_for(LOCK_TIMEOUT) {
@@ -310,7 +288,7 @@ impl Capturer {
             }
             Err(failure) => {
                 state.abandoned.push(presenter);
-                Err(failure.to_string())
+                Err(failure)
             }
         }
     }
@@ -330,7 +308,7 @@ impl Capturer {
     }
 }
 
-fn fail(state: &mut State, cause: String, link: &Mutex<Link>) {
+fn fail(state: &mut State, cause: Failure, link: &Mutex<Link>) {
     state.phase = Phase::Idle;
-    link.lock().notify(Notice::CaptureFailed(cause));
+    link.lock().notify(Notice::CaptureFailed(cause.to_string()));
 }

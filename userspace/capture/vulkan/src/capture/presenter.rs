@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use ash::khr::swapchain::DeviceFn;
 
-use super::swapchain::{Failure, Swapchain, named};
+use super::failure::{Failure, named};
+use super::swapchain::Swapchain;
 use crate::driver::{Batch, Driver, Queue};
 
 // The program is held up for its queue to become idle. Each try that fails doubles the time, since

@@ -8,22 +8,23 @@ use std::sync::Arc;
 use ash::{khr, vk};
 use gpmu_wire::vulkan::Job;
 
+use super::failure::{Failure, named};
 use super::presenter::Presenter;
-use super::swapchain::{Failure, named};
 use crate::driver::{Driver, Queue};
 use crate::gpu::Gpu;
-use crate::instance::{self, Instance};
+use crate::instance::Instance;
+use crate::job;
 
 /// Fails with the reason why the layer could not start a capture. Nothing is destroyed, as the
 /// process is about to end.
-pub fn try_to_present() -> Result<(), String> {
-    let entry = load_vulkan().ok_or("libvulkan.so.1 cannot be loaded")?;
-    let gpus = radv_gpus(&entry).map_err(|failure| failure.to_string())?;
+pub fn try_to_present() -> Result<(), Failure> {
+    let entry = load_vulkan().ok_or(Failure::NoLoader)?;
+    let gpus = radv_gpus(&entry)?;
     if gpus.is_empty() {
-        return Err("no GPU has the driver RADV".into());
+        return Err(Failure::NoRadv);
     }
     for gpu in gpus {
-        present_on(gpu).map_err(|failure| failure.to_string())?;
+        present_on(gpu)?;
     }
     Ok(())
 }
@@ -47,7 +48,7 @@ fn load_vulkan() -> Option<ash::Entry> {
 fn radv_gpus(entry: &ash::Entry) -> Result<Vec<Gpu>, Failure> {
     let job = Some(Job::Trigger);
     let names = Vec::from_iter(
-        instance::extensions_for(job)
+        job::instance_extensions(job)
             .iter()
             .map(|name| name.as_ptr()),
     );

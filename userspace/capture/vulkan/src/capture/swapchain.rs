@@ -7,28 +7,11 @@ use ash::khr::swapchain::DeviceFn;
 use ash::prelude::VkResult;
 use ash::vk::{self, Handle};
 
+use super::failure::{Failure, named};
 use crate::driver::{Batch, Commands, Driver, Queue, list};
 
 /// The queue is idle during a present, so no step of one should take anywhere near this long.
 const TIMEOUT_NS: u64 = Duration::from_secs(5).as_nanos() as u64;
-
-/// A step that has failed.
-#[derive(Debug)]
-pub(super) struct Failure {
-    call: &'static str,
-    result: vk::Result,
-}
-
-impl std::fmt::Display for Failure {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "{} gave VK_{:?}", self.call, self.result)
-    }
-}
-
-/// Gives an error of Vulkan's the name of the call that returned it.
-pub(super) fn named<T>(call: &'static str, result: VkResult<T>) -> Result<T, Failure> {
-    result.map_err(|result| Failure { call, result })
-}
 
 /// A headless swapchain of one pixel. Any of its handles is null until it has been made.
 #[derive(Default)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::{UNKNOWN, call};
+use super::call::{UNKNOWN, call};
 use crate::device::Device;
 use crate::loader::array;
 use crate::shaders::{Object, name_of};

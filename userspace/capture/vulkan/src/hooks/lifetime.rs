@@ -10,12 +10,14 @@ use gpmu_link::{Link, panics};
 use gpmu_wire::vulkan::Job;
 use gpmu_wire::{Notice, Report};
 
-use super::{Next, UNKNOWN, call, is_debug_function};
+use super::call::{UNKNOWN, call};
 use crate::capture::Capturer;
 use crate::device::{Device, Work};
 use crate::driver::Driver;
+use crate::functions::{Next, is_debug_function};
 use crate::gpu::Gpu;
-use crate::instance::{self, Instance};
+use crate::instance::Instance;
+use crate::job;
 use crate::loader::{self, DispatchKey, NextLayer, array};
 use crate::shaders::{Inspector, Shaders};
 use crate::timing::Timer;
@@ -44,14 +46,14 @@ pub(super) unsafe extern "system" fn create_instance(
         return UNKNOWN;
     };
 
-    let job = panics::catch(instance::choose_job).unwrap_or_default();
+    let job = panics::catch(job::choose).unwrap_or_default();
     // SAFETY: The program's contract guarantees the names.
     let extensions = unsafe {
-        let own = array(
+        let asked = array(
             info.pp_enabled_extension_names,
             info.enabled_extension_count,
         );
-        loader::with_extensions(own, instance::extensions_for(job))
+        loader::with_extensions(asked, job::instance_extensions(job))
     };
     // SAFETY: The arguments are the program's, with more extensions.
     let result = unsafe {
@@ -171,11 +173,11 @@ pub(super) unsafe extern "system" fn create_device(
     let more = plan.as_ref().map_or(&[][..], |plan| &plan.extensions);
     // SAFETY: The program's contract guarantees the names.
     let extensions = unsafe {
-        let own = array(
+        let asked = array(
             info.pp_enabled_extension_names,
             info.enabled_extension_count,
         );
-        loader::with_extensions(own, more)
+        loader::with_extensions(asked, more)
     };
     let mut feature = ExecutableFeatures::default().pipeline_executable_info(true);
     if plan.as_ref().is_some_and(|plan| plan.adds_feature) {

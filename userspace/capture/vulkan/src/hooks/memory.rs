@@ -2,7 +2,7 @@
 
 use ash::vk;
 
-use super::{UNKNOWN, call};
+use super::call::{UNKNOWN, call};
 use crate::loader::array;
 
 pub(super) unsafe extern "system" fn allocate_memory(

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ash::vk::{self, Handle};
 use gpmu_wire::Report;
 
-use super::{UNKNOWN, call};
+use super::call::{UNKNOWN, call};
 use crate::device::{Device, Work};
 use crate::loader::{self, array};
 use crate::shaders::{Module, Object, Shader, Specialization, name_of};
@@ -203,7 +203,7 @@ pub(super) unsafe extern "system" fn create_compute_pipelines(
             // SAFETY: The pipeline has just been made, from this stage and with these flags.
             let shader = unsafe {
                 let shader = shader_of_stage(&call.device, &request.info.stage);
-                shaders.inspect(shader, pipeline, request.flags)
+                shaders.with_statistics(shader, pipeline, request.flags)
             };
             report_name(&call.device, &shader);
             shaders.add(Object::Pipeline(pipeline), shader);

@@ -2,8 +2,8 @@
 
 use ash::vk;
 
+use super::call::{UNKNOWN, call};
 use super::commands::text_of;
-use super::{UNKNOWN, call};
 use crate::device::{Device, Work};
 use crate::timing::LabelEvent;
 

@@ -2,8 +2,8 @@
 
 use ash::vk;
 
+use super::call::{UNKNOWN, call};
 use super::queues::using_queues;
-use super::{UNKNOWN, call};
 use crate::device::{Device, Work};
 use crate::loader::{self, array};
 use crate::timing::Submit;
@@ -100,8 +100,8 @@ unsafe fn plan<Info: SubmitInfo>(submit: &mut Submit<'_>, infos: &[Info]) -> Vec
         let (entries, takes_more) = unsafe { (info.entries(), info.takes_more()) };
         let mut list = Vec::with_capacity(entries.len());
         for entry in entries {
-            if let Some(own) = submit.add(Info::buffer_of(entry), takes_more) {
-                list.push(Info::entry_of(own));
+            if let Some(saving) = submit.add(Info::buffer_of(entry), takes_more) {
+                list.push(Info::entry_of(saving));
             }
             list.push(*entry);
         }
@@ -128,7 +128,7 @@ unsafe fn submit_any<Info: SubmitInfo>(
     }
 
     let prepared = device.with_timer(|timer| {
-        let mut submit = timer.begin_submit(queue, &device.link);
+        let mut submit = Submit::new(timer, queue, &device.link);
         // SAFETY: The program's contract guarantees the structures, and the queue.
         unsafe {
             let lists = plan(&mut submit, infos);

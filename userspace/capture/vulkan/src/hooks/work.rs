@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use ash::vk;
 
-use super::call;
+use super::call::call;
 use crate::loader::array;
 use crate::timing::{Command, Place};
 

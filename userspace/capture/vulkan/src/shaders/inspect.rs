@@ -53,7 +53,7 @@ impl Inspector {
     /// # Safety
     ///
     /// `pipeline` must be a compute pipeline of this device that was made with these flags.
-    pub(super) unsafe fn inspect(&self, pipeline: vk::Pipeline, flags: Flags) -> Option<Compiled> {
+    pub(super) unsafe fn describe(&self, pipeline: vk::Pipeline, flags: Flags) -> Option<Compiled> {
         if !flags.contains(Flags::CAPTURE_STATISTICS_KHR) {
             return None;
         }

@@ -94,8 +94,8 @@ impl Shader {
 
     /// Returns the name that the program has given the shader, or else its module.
     pub(crate) fn given_name(&self) -> Option<Arc<str>> {
-        let own = self.name.lock().clone();
-        own.or_else(|| self.module_name.lock().clone())
+        let name = self.name.lock().clone();
+        name.or_else(|| self.module_name.lock().clone())
     }
 
     pub(crate) fn name_by_hash(&self) -> Arc<str> {
@@ -175,7 +175,7 @@ impl Shaders {
     /// # Safety
     ///
     /// `pipeline` must be a compute pipeline of this device that was made with these flags.
-    pub(crate) unsafe fn inspect(
+    pub(crate) unsafe fn with_statistics(
         &self,
         mut shader: Shader,
         pipeline: vk::Pipeline,
@@ -183,7 +183,7 @@ impl Shaders {
     ) -> Shader {
         if let Some(inspector) = &self.inspector {
             // SAFETY: The caller guarantees the pipeline and its flags.
-            shader.compiled = unsafe { inspector.inspect(pipeline, flags) };
+            shader.compiled = unsafe { inspector.describe(pipeline, flags) };
         }
         shader
     }

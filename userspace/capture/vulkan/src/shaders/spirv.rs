@@ -126,9 +126,12 @@ impl WorkgroupSizes {
         while let Some(&first) = rest.first() {
             let opcode = first & 0xffff;
             let length = (first >> 16) as usize;
-            let Some(operands) = rest.get(1..length).filter(|_| opcode != op::FUNCTION) else {
+            let Some(operands) = rest.get(1..length) else {
                 break;
             };
+            if opcode == op::FUNCTION {
+                break;
+            }
             declarations.add(opcode, operands);
             rest = &rest[length..];
         }

@@ -74,8 +74,12 @@ impl Kernels {
             workgroup: shader.workgroup,
             statistics: compiled.and_then(|compiled| compiled.statistics),
         });
-        let with_code = compiled.filter(|_| ids.len() < MAX_NAMES_WITH_CODE);
-        link.send_code(&report, with_code.map_or(&[], |compiled| &compiled.code));
+        match compiled {
+            Some(compiled) if ids.len() < MAX_NAMES_WITH_CODE => {
+                link.send_code(&report, &compiled.code)
+            }
+            _ => link.send(&report),
+        }
         ids.insert(name, self.last_id);
         self.last_id
     }

@@ -5,12 +5,12 @@ use std::sync::{Arc, OnceLock};
 
 use ash::vk;
 use gpmu_wire::{Direction, Loss};
+use parking_lot::Mutex;
 
-use super::Timer;
-use super::buffers::Place;
+use super::buffers::{Buffers, Place};
 use super::labels::LabelEvent;
 use super::script::{Chunk, Script, Slot, Source};
-use super::storage::{Contents, QUERIES_PER_SLOT, SLOTS};
+use super::storage::{Contents, QUERIES_PER_SLOT, SLOTS, Storage};
 use super::timeline::{Groups, Item, Work};
 use crate::driver::{Commands, Use};
 use crate::shaders::Shader;
@@ -62,7 +62,7 @@ impl Timestamp<'_> {
 /// The chunk that a command buffer is filling.
 struct OpenChunk {
     chunk: Arc<Chunk>,
-    /// Its index among the script's sources.
+    /// The chunk's index among the script's sources.
     source: usize,
 }
 
@@ -105,28 +105,31 @@ impl Recording {
     /// Notes a command and writes its first timestamp. Returns the second, for after the command.
     pub(super) fn add_command<'a>(
         &mut self,
-        timer: &Timer,
+        storage: &Storage,
+        buffers: &Mutex<Buffers>,
         commands: Commands<'a>,
         command: Command,
     ) -> Option<Timestamp<'a>> {
         if !self.is_wanted {
             return None;
         }
-        let mut work = self.work_of(timer, &command)?;
-        let slot = self.next_slot(timer);
-        let (Ok(slot), Some(open)) = (slot, &self.open) else {
-            self.script.items.push(Item::Work(work, slot));
-            return None;
+        let mut work = self.work_of(buffers, &command)?;
+        let (chunk, slot) = match self.next_slot(storage) {
+            Ok(place) => place,
+            Err(loss) => {
+                self.script.items.push(Item::Work(work, Err(loss)));
+                return None;
+            }
         };
-
-        if let (Command::Indirect { arguments, offset }, Work::Dispatch { groups, .. }) =
-            (command, &mut work)
-        {
-            *groups = copy_groups(timer, commands, &open.chunk, slot, arguments, offset);
+        if let Command::Indirect { arguments, offset } = command {
+            let is_readable = buffers.lock().is_readable(arguments);
+            if is_readable && copy_groups(storage, commands, &chunk, slot, arguments, offset) {
+                work = self.dispatch(Groups::Read);
+            }
         }
         let timestamp = |number| Timestamp {
             commands,
-            pool: open.chunk.pool.handle,
+            pool: chunk.pool.handle,
             query: slot.index * QUERIES_PER_SLOT + number,
         };
         self.script.items.push(Item::Work(work, Ok(slot)));
@@ -134,25 +137,26 @@ impl Recording {
         Some(timestamp(1))
     }
 
+    fn dispatch(&self, groups: Groups) -> Work {
+        let shader = self.shader.clone().unwrap_or_default();
+        Work::Dispatch { shader, groups }
+    }
+
     /// Describes a command, or else only counts it.
-    fn work_of(&mut self, timer: &Timer, command: &Command) -> Option<Work> {
-        let dispatch = |groups| Work::Dispatch {
-            shader: self.shader.clone().unwrap_or_default(),
-            groups,
-        };
+    fn work_of(&mut self, buffers: &Mutex<Buffers>, command: &Command) -> Option<Work> {
         let copy = |direction, bytes| Work::Copy { direction, bytes };
         match *command {
-            Command::Dispatch(groups) => Some(dispatch(Groups::Given(groups))),
-            Command::Indirect { .. } => Some(dispatch(Groups::Unknown)),
+            Command::Dispatch(groups) => Some(self.dispatch(Groups::Given(groups))),
+            Command::Indirect { .. } => Some(self.dispatch(Groups::Unknown)),
             Command::Copy { from, to, bytes } => {
-                Some(copy(timer.buffers().direction(from, to), bytes))
+                Some(copy(buffers.lock().direction(from, to), bytes))
             }
             Command::FillBuffer {
                 filled,
                 offset,
                 size,
             } => {
-                let bytes = timer.buffers().filled_bytes(filled, offset, size);
+                let bytes = buffers.lock().filled_bytes(filled, offset, size);
                 Some(copy(Direction::Fill, bytes))
             }
             Command::FillImage => Some(copy(Direction::Fill, None)),
@@ -167,7 +171,7 @@ impl Recording {
         }
     }
 
-    fn next_slot(&mut self, timer: &Timer) -> Result<Slot, Loss> {
+    fn next_slot(&mut self, storage: &Storage) -> Result<(Arc<Chunk>, Slot), Loss> {
         if !self.can_be_timed {
             return Err(Loss::NoTimestamps);
         }
@@ -176,7 +180,7 @@ impl Recording {
             Some(open) => open,
             None => {
                 let chunk = Arc::new(Chunk {
-                    pool: timer.storage.pool(&timer.driver).ok_or(Loss::NoQueries)?,
+                    pool: storage.pool().ok_or(Loss::NoQueries)?,
                     used_slots: AtomicU32::new(0),
                     groups: OnceLock::new(),
                 });
@@ -185,39 +189,43 @@ impl Recording {
             }
         };
         let open = self.open.insert(open);
-        Ok(Slot {
+        let slot = Slot {
             source: open.source,
             index: open.chunk.used_slots.fetch_add(1, Relaxed),
-        })
+        };
+        Ok((Arc::clone(&open.chunk), slot))
     }
 
     /// Notes a secondary, and saves the times that it would overwrite.
-    pub(super) fn add_secondary(&mut self, timer: &Timer, commands: Commands<'_>, next: &Script) {
+    pub(super) fn add_secondary(
+        &mut self,
+        storage: &Storage,
+        commands: Commands<'_>,
+        next: &Script,
+    ) {
         // A secondary with timestamps has dispatches or copies, so it is outside any render pass.
         if self.script.is_overwritten_by(next) && !next.resumes_rendering {
-            self.script.save_before(next, timer, commands);
+            self.script.save_before(next, storage, commands);
         }
         self.script.append(next);
     }
 }
 
-/// Has the GPU copy the arguments of an indirect dispatch to the chunk's page, if it can.
+/// Has the GPU copy the arguments of an indirect dispatch to the chunk's page. Returns false if
+/// there is no room for one.
 fn copy_groups(
-    timer: &Timer,
+    storage: &Storage,
     commands: Commands<'_>,
     chunk: &Chunk,
     slot: Slot,
     arguments: vk::Buffer,
     offset: u64,
-) -> Groups {
-    if !timer.buffers().is_readable(arguments) {
-        return Groups::Unknown;
-    }
+) -> bool {
     let page = match chunk.groups.get() {
         Some(page) => page,
-        None => match timer.storage.page(&timer.driver) {
+        None => match storage.page() {
             Some(page) => chunk.groups.get_or_init(|| page),
-            None => return Groups::Unknown,
+            None => return false,
         },
     };
     let in_page = Contents::GROUPS_OFFSET + u64::from(slot.index) * Contents::GROUPS_BYTES;
@@ -236,5 +244,5 @@ fn copy_groups(
             .cmd_copy_buffer(commands.buffer, arguments, page.buffer, &[region])
     };
     commands.barrier(Use::COPY, Use::INDIRECT);
-    Groups::Read
+    true
 }

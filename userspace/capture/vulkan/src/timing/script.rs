@@ -11,8 +11,9 @@ use std::sync::{Arc, OnceLock};
 use ash::vk;
 use gpmu_wire::Loss;
 
-use super::Timer;
-use super::storage::{Contents, Lease, Page, QUERIES_PER_SLOT, QueryPool, QueryResult, SLOTS};
+use super::storage::{
+    Contents, Lease, Page, QUERIES_PER_SLOT, QueryPool, QueryResult, SLOTS, Storage,
+};
 use super::timeline::{Item, Reading};
 use crate::driver::{Commands, Use};
 
@@ -131,22 +132,22 @@ impl Script {
     }
 
     /// Records commands that save the results which `next` would overwrite.
-    pub(super) fn save_before(&mut self, next: &Self, timer: &Timer, commands: Commands<'_>) {
+    pub(super) fn save_before(&mut self, next: &Self, storage: &Storage, commands: Commands<'_>) {
         let indices = self.take_overwritten_by(next);
-        self.save(&indices, timer, commands);
+        self.save(&indices, storage, commands);
     }
 
     /// Records commands that save all results which a later submit could overwrite.
-    pub(super) fn save_all(&mut self, timer: &Timer, commands: Commands<'_>) {
+    pub(super) fn save_all(&mut self, storage: &Storage, commands: Commands<'_>) {
         let indices = Vec::from_iter(self.unsaved.drain().map(|(_, index)| index));
-        self.save(&indices, timer, commands);
+        self.save(&indices, storage, commands);
     }
 
-    fn save(&mut self, indices: &[usize], timer: &Timer, commands: Commands<'_>) {
+    fn save(&mut self, indices: &[usize], storage: &Storage, commands: Commands<'_>) {
         let first_retired = self.retired.len();
         commands.barrier(Use::ANY_WRITE, Use::ANY_ACCESS);
         for &index in indices {
-            let Some(page) = timer.storage.page(&timer.driver) else {
+            let Some(page) = storage.page() else {
                 self.retire(index, Source::Lost(Loss::NoQueries));
                 continue;
             };

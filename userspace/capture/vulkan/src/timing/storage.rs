@@ -10,7 +10,7 @@ use ash::prelude::VkResult;
 use ash::vk;
 use parking_lot::Mutex;
 
-use super::submit::Ticket;
+use super::ticket::Ticket;
 use crate::driver::Driver;
 
 /// A pool, and a page, has room for this many commands.
@@ -120,8 +120,8 @@ struct Slab {
 }
 
 /// All pools and pages of a device.
-#[derive(Default)]
 pub(super) struct Storage {
+    driver: Arc<Driver>,
     free_pools: Stock<Arc<QueryPool>>,
     free_pages: Stock<Page>,
     pools: Mutex<Vec<vk::QueryPool>>,
@@ -129,8 +129,18 @@ pub(super) struct Storage {
 }
 
 impl Storage {
+    pub(super) fn new(driver: Arc<Driver>) -> Self {
+        Self {
+            driver,
+            free_pools: Stock::default(),
+            free_pages: Stock::default(),
+            pools: Mutex::default(),
+            slabs: Mutex::default(),
+        }
+    }
+
     /// Returns `None` at the limit, or if the device has no room.
-    pub(super) fn pool(&self, driver: &Driver) -> Option<Lease<Arc<QueryPool>>> {
+    pub(super) fn pool(&self) -> Option<Lease<Arc<QueryPool>>> {
         lease(&self.free_pools, || {
             let mut pools = self.pools.lock();
             if pools.len() >= MAX_ITEMS {
@@ -140,7 +150,7 @@ impl Storage {
                 .query_type(vk::QueryType::TIMESTAMP)
                 .query_count(SLOTS * QUERIES_PER_SLOT);
             // SAFETY: Any device can make such a pool.
-            let handle = unsafe { driver.vk.create_query_pool(&info, None) }.ok()?;
+            let handle = unsafe { self.driver.vk.create_query_pool(&info, None) }.ok()?;
             pools.push(handle);
             Some(vec![Arc::new(QueryPool {
                 handle,
@@ -151,7 +161,7 @@ impl Storage {
     }
 
     /// Returns `None` at the limit, or if the host has no room.
-    pub(super) fn page(&self, driver: &Driver) -> Option<Lease<Page>> {
+    pub(super) fn page(&self) -> Option<Lease<Page>> {
         lease(&self.free_pages, || {
             let mut slabs = self.slabs.lock();
             if slabs.len() * PAGES_PER_SLAB >= MAX_ITEMS {
@@ -159,7 +169,7 @@ impl Storage {
             }
             // A slab that fails halfway is kept too, so that the limit also bounds the failures.
             let mut slab = Slab::default();
-            let pages = slab.make_pages(driver);
+            let pages = slab.make_pages(&self.driver);
             slabs.push(slab);
             pages.ok()
         })
@@ -168,7 +178,8 @@ impl Storage {
     /// # Safety
     ///
     /// The device must be idle, and no pool or page may be used again.
-    pub(super) unsafe fn destroy(&self, driver: &Driver) {
+    pub(super) unsafe fn destroy(&self) {
+        let driver = &self.driver;
         for pool in self.pools.lock().drain(..) {
             // SAFETY: The caller guarantees that it is not in use.
             unsafe { driver.vk.destroy_query_pool(pool, None) };

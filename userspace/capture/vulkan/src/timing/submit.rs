@@ -1,220 +1,26 @@
-//! The submits that the layer makes around the program's, and those that have not ended.
+//! The submits that the layer makes around the program's.
 
-use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use ash::prelude::VkResult;
 use ash::vk;
 use gpmu_link::Link;
-use gpmu_wire::{Loss, Origin};
+use gpmu_wire::Loss;
 use parking_lot::Mutex;
 
-use super::clock::Clock;
-use super::kernels::Kernels;
-use super::labels::LabelEvent;
+use super::queue::{QueueState, Submission};
 use super::script::{self, Script};
 use super::storage::{QueryPool, SLOTS};
-use super::timeline::{Item, Reading, Timeline};
-use super::{POLL, Timer};
-use crate::driver::{Batch, Commands, Driver, Queue};
+use super::ticket::Ticket;
+use super::timer::{POLL, Timer};
+use crate::driver::{Batch, Commands, Queue};
 
 /// A command buffer may move to another queue as soon as it has ended, a moment before the layer
 /// has saved its times. A submit waits this long for that.
 const OTHER_QUEUE_TIMEOUT: Duration = Duration::from_millis(5);
-
-/// Stands for a submit in the pools that it uses.
-pub(super) struct Ticket {
-    queue: u32,
-    has_ended: AtomicBool,
-    /// The reason why its results cannot be trusted, if there is one.
-    fault: OnceLock<Loss>,
-}
-
-impl Ticket {
-    fn spoil(&self, loss: Loss) {
-        self.fault.get_or_init(|| loss);
-    }
-}
-
-/// A submit of the program's, or a label of a queue, that has not been reported.
-struct Submission {
-    origin: Origin,
-    script: Script,
-    ticket: Arc<Ticket>,
-    /// The layer's command buffers, unless there are no results to save.
-    batch: Option<Batch>,
-}
-
-/// What the layer keeps of a queue.
-pub(super) struct QueueState {
-    queue: Queue,
-    /// Its number within the process, counted from 1.
-    number: u32,
-    pending: Mutex<VecDeque<Submission>>,
-    free_batches: Mutex<Vec<Batch>>,
-    /// These have failed, and may still be in use. They are kept until the device is destroyed.
-    abandoned: Mutex<Vec<Submission>>,
-    timeline: Mutex<Timeline>,
-}
-
-impl QueueState {
-    pub(super) fn new(driver: &Driver, queue: Queue) -> Self {
-        static NEXT_NUMBER: AtomicU32 = AtomicU32::new(1);
-
-        let number = NEXT_NUMBER.fetch_add(1, Relaxed);
-        let bits = driver.gpu.timestamp_bits(queue.family).unwrap_or(u64::BITS);
-        let clock = Clock::new(driver.gpu.tick_ns, bits);
-        Self {
-            queue,
-            number,
-            pending: Mutex::default(),
-            free_batches: Mutex::default(),
-            abandoned: Mutex::default(),
-            timeline: Mutex::new(Timeline::new(number, clock)),
-        }
-    }
-
-    fn new_submission(&self) -> Submission {
-        Submission {
-            origin: gpmu_link::origin(),
-            script: Script::default(),
-            ticket: Arc::new(Ticket {
-                queue: self.number,
-                has_ended: AtomicBool::new(false),
-                fault: OnceLock::new(),
-            }),
-            batch: None,
-        }
-    }
-
-    pub(super) fn add_label(&self, event: LabelEvent) {
-        let mut submission = self.new_submission();
-        submission.script.items.push(Item::QueueLabel(event));
-        self.pending.lock().push_back(submission);
-    }
-
-    pub(super) fn unfinished(&self) -> usize {
-        self.pending.lock().len()
-    }
-
-    /// Takes the oldest submission if it has ended, with the error if the device was lost.
-    fn take_ended(&self, driver: &Driver) -> Option<(Submission, VkResult<()>)> {
-        let mut pending = self.pending.lock();
-        let outcome = match pending
-            .front()?
-            .batch
-            .as_ref()
-            .map(|batch| batch.wait(driver, 0))
-        {
-            Some(Ok(false)) => return None,
-            Some(Err(error)) => Err(error),
-            Some(Ok(true)) | None => Ok(()),
-        };
-        Some((pending.pop_front()?, outcome))
-    }
-
-    /// Reports the submissions that have ended. A program that keeps submitting cannot keep this
-    /// from returning.
-    pub(super) fn collect(&self, timer: &Timer, kernels: &mut Kernels, link: &mut Link) {
-        let mut timeline = self.timeline.lock();
-        for _ in 0..self.unfinished() {
-            let Some((submission, outcome)) = self.take_ended(&timer.driver) else {
-                return;
-            };
-            submission.ticket.has_ended.store(true, Relaxed);
-            if outcome.is_err() {
-                link.lose(Loss::Unfinished, submission.timed_commands());
-                self.abandoned.lock().push(submission);
-                continue;
-            }
-            if let (Some(_), Some(calibrator)) = (&submission.batch, &timer.calibrator) {
-                calibrator.adjust(&mut timeline.clock);
-            }
-            // SAFETY: The submission has ended.
-            let items = unsafe { submission.results() };
-            timeline.add(
-                &items,
-                submission.origin,
-                gpmu_scope::now_ns(),
-                kernels,
-                link,
-            );
-            link.lose(Loss::OtherCommand, submission.script.other_commands);
-            if let Some(batch) = submission.batch {
-                // SAFETY: The submission has ended.
-                unsafe { self.recycle(batch, &timer.driver) };
-            }
-        }
-    }
-
-    /// Ends the labels that are open, and counts what has not ended as lost.
-    pub(super) fn finish(&self, link: &mut Link) {
-        self.timeline.lock().end_all_labels(link);
-        for submission in self.pending.lock().iter() {
-            link.lose(Loss::Unfinished, submission.timed_commands());
-        }
-    }
-
-    /// Makes a batch as new. Doing so here saves the program's thread the time.
-    ///
-    /// # Safety
-    ///
-    /// The batch's fence must have been signalled.
-    unsafe fn recycle(&self, mut batch: Batch, driver: &Driver) {
-        // SAFETY: The caller guarantees that the batch is not in use.
-        unsafe {
-            match batch.reset(driver) {
-                Ok(()) => self.free_batches.lock().push(batch),
-                Err(_) => batch.destroy(driver),
-            }
-        }
-    }
-
-    fn new_batch(&self, driver: &Driver) -> VkResult<Batch> {
-        let free = self.free_batches.lock().pop();
-        free.map_or_else(|| Batch::new(driver, self.queue.family), Ok)
-    }
-
-    /// # Safety
-    ///
-    /// The device must be idle, and the queue may not be used again.
-    pub(super) unsafe fn destroy(&self, driver: &Driver) {
-        let mut submissions = std::mem::take(&mut *self.abandoned.lock());
-        submissions.extend(self.pending.lock().drain(..));
-        let mut batches = std::mem::take(&mut *self.free_batches.lock());
-        batches.extend(
-            submissions
-                .into_iter()
-                .flat_map(|submission| submission.batch),
-        );
-        for batch in batches {
-            // SAFETY: The caller guarantees that it is not in use.
-            unsafe { batch.destroy(driver) };
-        }
-    }
-}
-
-impl Submission {
-    fn timed_commands(&self) -> usize {
-        let items = self.script.items.iter();
-        items.filter(|item| matches!(item, Item::Work(..))).count()
-    }
-
-    /// # Safety
-    ///
-    /// The submission's batch, if it has one, must have ended.
-    unsafe fn results(&self) -> Vec<Item<Reading>> {
-        let Some(&loss) = self.ticket.fault.get() else {
-            // SAFETY: The batch has saved all results, and the caller guarantees its end.
-            return unsafe { self.script.read() };
-        };
-        let items = self.script.items.iter();
-        items.map(|item| item.map(|_| Err(loss))).collect()
-    }
-}
 
 /// A submit that the program is making. The steps are [`add`](Self::add) for each command buffer,
 /// [`prepare`](Self::prepare), the program's submit, and [`finish`](Self::finish).
@@ -227,7 +33,8 @@ pub(crate) struct Submit<'a> {
 }
 
 impl<'a> Submit<'a> {
-    pub(super) fn new(timer: &'a Timer, state: Arc<QueueState>, link: &'a Mutex<Link>) -> Self {
+    pub(crate) fn new(timer: &'a Timer, queue: Queue, link: &'a Mutex<Link>) -> Self {
+        let state = timer.queue_state(queue);
         Self {
             timer,
             submission: state.new_submission(),
@@ -261,17 +68,17 @@ impl<'a> Submit<'a> {
         let timer = self.timer;
         let recording = timer.recording(buffer)?;
         let next = &recording.lock().script;
-        let mut own = None;
+        let mut saving = None;
         if takes_more && !next.resumes_rendering && self.submission.script.is_overwritten_by(next) {
-            own = self
-                .record(|script, commands| script.save_before(next, timer, commands))
+            saving = self
+                .record(|script, commands| script.save_before(next, &timer.storage, commands))
                 .ok();
-            if own.is_none() {
+            if saving.is_none() {
                 self.submission.ticket.spoil(Loss::NoQueries);
             }
         }
         self.submission.script.append(next);
-        own
+        saving
     }
 
     /// Makes sure that the queries are reset, and that no other queue has them.
@@ -360,7 +167,7 @@ impl<'a> Submit<'a> {
     /// The calling thread must have the queue to itself.
     unsafe fn save_results(&mut self) -> VkResult<()> {
         let timer = self.timer;
-        let buffer = self.record(|script, commands| script.save_all(timer, commands))?;
+        let buffer = self.record(|script, commands| script.save_all(&timer.storage, commands))?;
         let fence = self
             .submission
             .batch

@@ -46,9 +46,9 @@ fn calibrated(ns: u64) -> Clock {
 
 /// Returns what is reported of one submit, with times that count from its launch.
 fn reports_of(clock: Clock, items: &[Item<Reading>]) -> Vec<String> {
-    let (own, mut recorder) = UnixStream::pair().unwrap();
-    own.set_nonblocking(true).unwrap();
-    let mut link = Link::new(own);
+    let (socket, mut recorder) = UnixStream::pair().unwrap();
+    socket.set_nonblocking(true).unwrap();
+    let mut link = Link::new(socket);
     let origin = Origin {
         tid: 1,
         launched_ns: LAUNCHED_NS,

@@ -131,7 +131,7 @@ impl Timeline {
                     if let Err(loss) = times {
                         link.lose(loss_of(work, loss), 1);
                     }
-                    let reading = reading.ok().filter(|_| times.is_ok());
+                    let reading = times.and(*reading).ok();
                     dispatches.extend(self.add_work(work, reading, times.ok(), origin, link));
                 }
             }
@@ -243,7 +243,10 @@ impl Timeline {
 
     /// A label in which nothing was timed has no times, and is left out.
     fn end_label(&mut self, label: &OpenLabel, link: &mut Link) {
-        if let Some(start_ns) = label.start_ns.filter(|_| !label.name.is_empty()) {
+        if label.name.is_empty() {
+            return;
+        }
+        if let Some(start_ns) = label.start_ns {
             let end_ns = advance(&mut self.last_ns, 0);
             self.report_label(&label.name, start_ns, end_ns, link);
         }
@@ -276,7 +279,10 @@ impl Timeline {
 
         let mut labels = LabelUse::default();
         for dispatch in dispatches {
-            if let (Some(label), None) = (&dispatch.label, dispatch.shader.given_name()) {
+            if dispatch.shader.given_name().is_some() {
+                continue;
+            }
+            if let Some(label) = &dispatch.label {
                 labels.add(label, dispatch.shader);
             }
         }

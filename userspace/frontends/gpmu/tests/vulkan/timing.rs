@@ -130,7 +130,8 @@ fn times_are_on_the_recordings_clock_and_labels_are_steps() {
 
     // The program's scope reaches from before its submit until it has waited for that.
     let within_waits = "SELECT count(*) FROM kernels, scopes JOIN names ON names.id = scopes.name
-        WHERE text = 'wait' AND kernels.start_ns > scopes.start_ns AND kernels.end_ns < scopes.end_ns";
+        WHERE text = 'wait'
+        AND kernels.start_ns > scopes.start_ns AND kernels.end_ns < scopes.end_ns";
     assert_eq!(count(&recording, within_waits), 30);
     let calls = map([("step", 15), ("wait", 15)]);
     assert_eq!(by_name(&recording, "scope", "calls"), calls);
@@ -147,7 +148,8 @@ fn report_breakdown_diff_and_the_exports_work_on_a_recording() {
     let tree = Tree::new();
     let before = tree.at("before.gpmu");
     std::fs::rename(record(&tree, LAVAPIPE, "times 10").path, &before).unwrap();
-    let after = record(&tree, LAVAPIPE, "times 500").path;
+    // lavapipe compiles a shader in its first dispatch, which the work has to outweigh.
+    let after = record(&tree, LAVAPIPE, "times 3000").path;
 
     let report = stdout_of(&format!("report {after}"));
     assert_contains(&report, "heavy took");

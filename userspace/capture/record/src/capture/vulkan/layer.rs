@@ -1,26 +1,23 @@
 //! Serves the Vulkan layer during a capture: takes the names of pipelines, and hands out triggers.
 
 use std::io::{self, BufReader, Write};
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use gpmu_wire::vulkan::{JOB_VARIABLE, Job};
+use gpmu_wire::vulkan::Job;
 use gpmu_wire::{Answer, Notice, Question, Report, frame};
 use parking_lot::Mutex;
 use procfs::process::Process;
 
+use super::probe::try_to_present;
 use super::state::{State, Trigger};
 use crate::builtin::{Library, Peer, Socket, warnings};
 use crate::child::Environment;
 
 /// The layer asks for triggers every 20 ms. One that is late still gets a short window.
 const DELIVERY_TIME: Duration = Duration::from_millis(500);
-/// The layer waits for 5 s for an answer.
-const PROBE_TIMEOUT: Duration = Duration::from_secs(4);
-const PROBE_POLL: Duration = Duration::from_millis(5);
 
 /// The layer's files and its socket. Dropping this refuses further connections.
 pub(super) struct LayerServer {
@@ -185,42 +182,4 @@ fn process_names(pid: i32) -> Vec<String> {
     paths
         .filter_map(|path| Some(path.file_name()?.to_string_lossy().into()))
         .collect()
-}
-
-/// Runs the probe with the variables and the folder of a process, which choose its drivers.
-fn try_to_present(probe: &Path, pid: i32) -> Result<(), String> {
-    let process = Process::new(pid).map_err(|error| error.to_string())?;
-    let mut command = Command::new(probe);
-    command
-        .env_clear()
-        .envs(process.environ().map_err(|error| error.to_string())?)
-        .env_remove("MESA_VK_TRACE")
-        .env_remove(JOB_VARIABLE)
-        .current_dir(format!("/proc/{pid}/cwd"))
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null());
-    run_probe(command).map_err(|error| format!("its trial failed: {error}"))?
-}
-
-fn run_probe(mut command: Command) -> io::Result<Result<(), String>> {
-    let mut child = command.spawn()?;
-    let deadline = Instant::now() + PROBE_TIMEOUT;
-    while child.try_wait()?.is_none() {
-        if Instant::now() > deadline {
-            child.kill()?;
-            child.wait()?;
-            return Err(io::ErrorKind::TimedOut.into());
-        }
-        thread::sleep(PROBE_POLL);
-    }
-    let output = child.wait_with_output()?;
-    if output.status.success() {
-        return Ok(Ok(()));
-    }
-    // Other layers may have printed before the probe did.
-    match String::from_utf8_lossy(&output.stdout).lines().last() {
-        Some(cause) => Ok(Err(cause.into())),
-        None => Err(io::Error::other(output.status.to_string())),
-    }
 }

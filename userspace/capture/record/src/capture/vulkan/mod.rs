@@ -9,9 +9,11 @@
 //! | `stderr` | Learns of RADV's captures and failures |
 //! | `rgp_files` | Moves the captures into the folder |
 //! | `layer` | Serves the layer |
+//! | `probe` | Tries whether the layer could start a capture |
 //! | `state` | What the threads of those share |
 
 mod layer;
+mod probe;
 mod rgp_files;
 mod state;
 mod stderr;
@@ -64,7 +66,7 @@ pub(super) struct VulkanTracer {
     was_triggered: bool,
     /// This is `None` if the layer has no place to be put.
     _layer: Option<LayerServer>,
-    /// Its sender is dropped when the program's stderr has ended.
+    /// The sender of this is dropped when the program's stderr has ended.
     stderr_ended: Receiver<()>,
 }
 

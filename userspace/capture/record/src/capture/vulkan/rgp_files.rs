@@ -40,7 +40,7 @@ pub(super) enum Naming {
 /// A file that has been put aside, and waits to be moved.
 struct Move {
     from: PathBuf,
-    /// Its name in the folder, without the extension.
+    /// The file's name in the folder, without the extension.
     name: String,
     /// The names of pipelines, by RADV's hashes.
     pipelines: HashMap<u64, String>,
@@ -107,7 +107,10 @@ impl RgpFiles {
         // The path comes from the program's stderr, so touch nothing but a plain `.rgp` file.
         let is_rgp = file.extension().is_some_and(|extension| extension == "rgp");
         let is_plain_file = file.symlink_metadata().is_ok_and(|found| found.is_file());
-        let (Some(mover), true) = (&self.mover, is_rgp && is_plain_file) else {
+        if !is_rgp || !is_plain_file {
+            return Ok(());
+        }
+        let Some(mover) = &self.mover else {
             return Ok(());
         };
         self.seen += 1;

@@ -63,7 +63,9 @@ impl State {
                 self.log.warn(format!("{cause}, {FALLBACK_COST}"));
             }
             let is_open = |trigger: Trigger| trigger.time.elapsed() < trigger.window;
-            naming = naming.filter(|_| self.trigger.is_some_and(is_open));
+            if !self.trigger.is_some_and(is_open) {
+                naming = None;
+            }
         }
         self.files.take(file, naming, &self.pipelines);
     }

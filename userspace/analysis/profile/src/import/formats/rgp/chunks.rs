@@ -26,7 +26,7 @@ pub(super) mod chunk_type {
     pub(super) const RAW_SPM: u8 = 8;
     pub(super) const CODE_OBJECTS: u8 = 9;
     pub(super) const LOADS: u8 = 10;
-    pub(in super::super) const PIPELINES: u8 = 11;
+    pub(crate) const PIPELINES: u8 = 11;
     pub(super) const DERIVED_SPM: u8 = 128;
 }
 
@@ -39,11 +39,11 @@ mod table {
 
 /// The fields of a record of the chunk of pipelines.
 pub(super) mod pipeline {
-    pub(in super::super) const API_HASH: usize = 0;
+    pub(crate) const API_HASH: usize = 0;
     pub(super) const INTERNAL_HASH: usize = 8;
     /// RADV leaves this empty, and `gpmu record` fills it in. It ends in a NUL.
-    pub(in super::super) const NAME: usize = 24;
-    pub(in super::super) const NAME_BYTES: usize = 64;
+    pub(crate) const NAME: usize = 24;
+    pub(crate) const NAME_BYTES: usize = 64;
 }
 
 /// The size of a load whose code object is missing.
