@@ -23,9 +23,12 @@ use crate::timing::Timer;
 const PERIOD: Duration = Duration::from_millis(20);
 /// At the end, the layer waits this long for the recorder to read more.
 const RECORDER_TIMEOUT: Duration = Duration::from_secs(2);
-const RECORDER_POLL: Duration = Duration::from_micros(200);
+const POLL: Duration = Duration::from_micros(200);
 /// At `exit`, the list of devices is waited for this long. The child of a fork may find it locked.
 const EXIT_LOCK_TIMEOUT: Duration = Duration::from_millis(100);
+/// An exit is held up for no longer than this. If it comes from a signal handler, the interrupted
+/// thread may have a lock for which a device's thread waits in vain.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 
 static DEVICES: RwLock<BTreeMap<DispatchKey, Arc<Device>>> = RwLock::new(BTreeMap::new());
 
@@ -104,23 +107,46 @@ impl Device {
             unsafe { libc::atexit(end_all_recordings) };
         });
         let device = Arc::clone(self);
-        let thread = gpmu_link::spawn("gpmu-vulkan", move || {
-            while !device.is_ending.load(Relaxed) {
-                device.guard(|| device.advance());
-                thread::park_timeout(PERIOD);
-            }
-        })?;
-        *self.thread.lock() = Some(thread);
+        *self.thread.lock() = Some(gpmu_link::spawn("gpmu-vulkan", move || device.run())?);
         Ok(())
     }
 
-    fn advance(&self) {
-        match &self.work {
-            Work::None => {}
-            Work::Capture(capturer) => capturer.advance(&self.link),
-            Work::Time(timer) => timer.collect(&self.link),
+    /// The device's thread.
+    fn run(&self) {
+        while !self.is_ending.load(Relaxed) {
+            self.guard(|| match &self.work {
+                Work::None => {}
+                Work::Capture(capturer) => capturer.advance(&self.link),
+                Work::Time(timer) => timer.collect(&self.link),
+            });
+            // A socket takes far less at a time than a busy program can make in one period.
+            self.send_for(PERIOD, Duration::ZERO);
+            thread::park_timeout(PERIOD);
         }
-        self.link.lock().flush();
+        self.guard(|| match &self.work {
+            Work::None => {}
+            Work::Capture(capturer) => capturer.finish(&self.link),
+            Work::Time(timer) => timer.finish(&self.link),
+        });
+        self.link.lock().say_goodbye();
+        self.send_for(RECORDER_TIMEOUT, RECORDER_TIMEOUT);
+        *self.link.lock() = Link::default();
+    }
+
+    /// Sends what waits, for at most `time`, or until `after_progress` after the last success.
+    fn send_for(&self, time: Duration, after_progress: Duration) {
+        let mut deadline = Instant::now() + time;
+        loop {
+            let mut link = self.link.lock();
+            if link.flush() {
+                deadline = deadline.max(Instant::now() + after_progress);
+            }
+            if link.unsent_bytes() == 0 || Instant::now() > deadline {
+                return;
+            }
+            drop(link);
+            thread::sleep(POLL);
+        }
     }
 
     /// Runs some of the layer's own code. After a panic the layer does no more on this device, and
@@ -160,31 +186,19 @@ impl Device {
         Some(Queue { handle, family })
     }
 
-    /// Ends the thread, and sends all that has happened. The program may still use the device.
-    fn end_recording(&self) {
+    /// Has the thread send all that has happened, and end. The program may still use the device.
+    fn begin_to_end(&self) {
         self.is_ending.store(true, Relaxed);
-        let Some(thread) = self.thread.lock().take() else {
-            return;
-        };
-        thread.thread().unpark();
-        // The thread catches its panics.
-        let _ = thread.join();
-        self.guard(|| match &self.work {
-            Work::None => {}
-            Work::Capture(capturer) => capturer.finish(&self.link),
-            Work::Time(timer) => timer.finish(&self.link),
-        });
-
-        let mut link = std::mem::take(&mut *self.link.lock());
-        link.say_goodbye();
-        let mut deadline = Instant::now() + RECORDER_TIMEOUT;
-        while link.unsent_bytes() > 0 && Instant::now() < deadline {
-            if link.flush() {
-                deadline = Instant::now() + RECORDER_TIMEOUT;
-            } else {
-                thread::sleep(RECORDER_POLL);
-            }
+        if let Some(thread) = &*self.thread.lock() {
+            thread.thread().unpark();
         }
+    }
+
+    fn has_ended(&self) -> bool {
+        self.thread
+            .lock()
+            .as_ref()
+            .is_none_or(JoinHandle::is_finished)
     }
 
     /// Ends the recording, and destroys what the layer has made.
@@ -196,7 +210,10 @@ impl Device {
         if self.pid != process::id() {
             return;
         }
-        self.end_recording();
+        self.begin_to_end();
+        let thread = self.thread.lock().take();
+        // The thread catches its panics.
+        let _ = thread.map(JoinHandle::join);
         // This is done even after a failure, as the layer's own work may still be running.
         let _ = panics::catch(|| match &self.work {
             Work::None => {}
@@ -218,7 +235,11 @@ extern "C" fn end_all_recordings() {
         .filter(|device| device.pid == process::id());
     let open: Vec<Arc<Device>> = of_process.cloned().collect();
     drop(devices);
-    for device in open {
-        device.end_recording();
+    for device in &open {
+        device.begin_to_end();
+    }
+    let deadline = Instant::now() + EXIT_TIMEOUT;
+    while !open.iter().all(|device| device.has_ended()) && Instant::now() < deadline {
+        thread::sleep(POLL);
     }
 }

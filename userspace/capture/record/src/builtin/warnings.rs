@@ -17,7 +17,7 @@ pub(super) const NO_QUEUE: &str = "no kernels are recorded, as the tracer saw no
 pub(super) const NO_VULKAN_DEVICE: &str = "no kernels are recorded, as no process made a Vulkan \
     device through the layer. Either the program uses no Vulkan, or it found no GPU, or it runs \
     with another environment, user or network, as under sudo, ssh or docker, or it sets \
-    VK_LAYER_PATH, or its Vulkan loader is older than 1.3.211. VK_LOADER_DEBUG=layer shows which \
+    VK_LAYER_PATH, or its Vulkan loader is from before 2023. VK_LOADER_DEBUG=layer shows which \
     layers are loaded";
 
 pub(crate) fn of_notice(notice: &Notice, pid: u32) -> String {

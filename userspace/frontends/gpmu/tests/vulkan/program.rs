@@ -108,6 +108,21 @@ pub fn record(tree: &Tree, driver: Driver, arguments: &str) -> Recorded {
     recorded
 }
 
+/// Does what [`record`] does, without the validation layer, and returns the recording's path.
+pub fn record_unchecked(tree: &Tree, driver: Driver, arguments: &str) -> String {
+    let program = program(tree, driver, arguments);
+    let mut gpmu = gpmu_in(
+        tree,
+        &format!("record --tracer vulkan --no-counters -- {program}"),
+    );
+    let output = gpmu
+        .env_remove("VK_INSTANCE_LAYERS")
+        .output_in_time()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    tree.at("profile.gpmu")
+}
+
 pub fn assert_is_valid(said: &str) {
     assert_lacks(said, "Validation");
 }

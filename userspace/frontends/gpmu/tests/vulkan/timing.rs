@@ -8,9 +8,9 @@ use serde_json::json;
 use crate::common::recording::{by_name, count, map, problems, query};
 use crate::common::{
     Tree, assert_contains, assert_lacks, column, command, find_row, integer, number, rows, run_ok,
-    stdout, stdout_of, wait_until,
+    stderr, stdout, stdout_of, wait_until,
 };
-use crate::program::{Driver, NAVI31, record, record_with};
+use crate::program::{Driver, NAVI31, record, record_unchecked, record_with};
 
 const LAVAPIPE: Driver = Driver::Lavapipe;
 
@@ -240,7 +240,7 @@ fn copies_have_their_sizes_and_what_is_not_timed_is_counted() {
     assert_eq!(query::<String>(&recording, sql), expected);
     assert_contains(problems(&recording), "1 render passes, blits and");
     let breakdown = run_ok(&["breakdown", &recording]);
-    let said = stdout(&breakdown) + &crate::common::stderr(&breakdown);
+    let said = stdout(&breakdown) + &stderr(&breakdown);
     assert_contains(said, "some of the GPU's work has no times");
 }
 
@@ -262,17 +262,24 @@ fn several_devices_are_recorded_also_one_that_is_open_at_the_exit() {
 
 #[test]
 #[ignore = "needs the Vulkan drivers"]
+fn a_flood_of_dispatches_loses_none() {
+    let tree = Tree::new();
+
+    // The shim runs nothing, so these come as fast as they can be recorded and submitted.
+    let recording = record_unchecked(&tree, NAVI31, "bench 40 5000 1 anew");
+
+    let sql = "SELECT count(DISTINCT number) FROM dispatches";
+    assert_eq!(count(&recording, sql), 200_000);
+}
+
+#[test]
+#[ignore = "needs the Vulkan drivers"]
 fn on_radv_each_queue_has_its_dispatches_and_none_gets_a_time_that_was_never_written() {
     let tree = Tree::new();
-    let program = crate::program::program(&tree, NAVI31, "two-queues");
-    let line = format!("record --tracer vulkan --no-counters -- {program}");
-    let mut gpmu = crate::program::gpmu_in(&tree, &line);
-    // The shim's semaphores never wait, which the validation layer objects to.
-    gpmu.env_remove("VK_INSTANCE_LAYERS");
 
-    assert!(gpmu.output_in_time().unwrap().status.success());
+    // The shim's semaphores never wait, which the validation layer would object to.
+    let recording = record_unchecked(&tree, NAVI31, "two-queues");
 
-    let recording = tree.at("profile.gpmu");
     let mut queues = BTreeMap::new();
     for queue in of_dispatches::<u32>(&recording, "queue") {
         *queues.entry(queue).or_default() += 1;

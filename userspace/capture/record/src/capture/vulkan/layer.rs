@@ -71,6 +71,8 @@ struct Connection {
     last_trigger: Option<Trigger>,
     /// Whether the device is acting on that trigger.
     is_busy: bool,
+    /// How many captures had been saved when it got that trigger.
+    earlier_captures: usize,
 }
 
 impl Connection {
@@ -81,6 +83,7 @@ impl Connection {
             probe,
             last_trigger: None,
             is_busy: false,
+            earlier_captures: 0,
         }
     }
 
@@ -89,7 +92,9 @@ impl Connection {
         self.state.lock().program_names.extend(names);
         let has_said_goodbye = self.run().is_ok();
         if self.is_busy && !has_said_goodbye {
-            self.state.lock().was_cut_short = true;
+            let mut state = self.state.lock();
+            state.take_announced_files();
+            state.was_cut_short |= state.files.seen == self.earlier_captures;
         }
         self.set_busy(false);
     }
@@ -164,6 +169,7 @@ impl Connection {
     fn set_busy(&mut self, is_busy: bool) {
         let was_busy = std::mem::replace(&mut self.is_busy, is_busy);
         let mut state = self.state.lock();
+        self.earlier_captures = state.files.seen;
         state.busy_devices = state.busy_devices + usize::from(is_busy) - usize::from(was_busy);
     }
 }
