@@ -135,9 +135,10 @@ impl Swapchain {
 
         let image = self.images[index as usize];
         let buffer = batch.record(driver, |commands| make_presentable(commands, image));
-        // SAFETY: The caller guarantees the queue, and the fence has been reset.
-        let result =
-            buffer.and_then(|buffer| unsafe { driver.submit(queue, &[buffer], batch.fence()) });
+        let result = buffer.and_then(|buffer| {
+            // SAFETY: The caller guarantees the queue, and the fence has been reset.
+            unsafe { driver.submit(queue, &[buffer], batch.fence()) }
+        });
         named("vkQueueSubmit", result.and_then(|()| renew(driver, batch)))?;
 
         let handles = [self.handle];

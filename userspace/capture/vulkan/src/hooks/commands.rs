@@ -40,9 +40,11 @@ pub(super) unsafe extern "system" fn create_pool(
     // SAFETY: The arguments are the program's.
     let result = unsafe { (call.next)(device, info, allocator, created) };
     if result == vk::Result::SUCCESS {
-        // SAFETY: The program's contract guarantees the structure, and the call has set the handle.
-        call.device
-            .with_timer(|timer| unsafe { timer.add_pool(*created, &*info) });
+        // SAFETY: The program's contract guarantees the structure.
+        let info = unsafe { &*info };
+        // SAFETY: The call has set the handle.
+        let pool = unsafe { *created };
+        call.device.with_timer(|timer| timer.add_pool(pool, info));
     }
     result
 }
@@ -112,28 +114,27 @@ pub(super) unsafe extern "system" fn execute(
     let call = call!(buffer, execute);
     // SAFETY: The program's contract guarantees the array.
     let secondaries = unsafe { array(secondaries, count) };
-    let mut waiting = 0..0;
-    let pass_on = |range: std::ops::Range<usize>| {
-        let part = &secondaries[range];
+    let pass_on = |part: &[vk::CommandBuffer]| {
         if !part.is_empty() {
             // SAFETY: The arguments are the program's, or a part of them.
             unsafe { (call.next)(buffer, part.len() as u32, part.as_ptr()) }
         }
     };
-    for &secondary in secondaries {
+    let mut first_waiting = 0;
+    for (index, &secondary) in secondaries.iter().enumerate() {
         let is_repeat = call
             .device
             .with_timer(|timer| timer.repeats(buffer, secondary));
         if is_repeat == Some(true) {
-            pass_on(waiting.clone());
-            waiting.start = waiting.end;
+            pass_on(&secondaries[first_waiting..index]);
+            first_waiting = index;
         }
-        // SAFETY: By the program's contract, the buffer is being recorded.
-        call.device
-            .with_timer(|timer| unsafe { timer.before_secondary(buffer, secondary) });
-        waiting.end += 1;
+        call.device.with_timer(|timer| {
+            // SAFETY: By the program's contract, the buffer is being recorded.
+            unsafe { timer.before_secondary(buffer, secondary) }
+        });
     }
-    pass_on(waiting);
+    pass_on(&secondaries[first_waiting..]);
 }
 
 fn bind(device: &Device, buffer: vk::CommandBuffer, object: Object) {

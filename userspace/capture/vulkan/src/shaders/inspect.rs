@@ -59,9 +59,10 @@ impl Inspector {
         }
         let info = vk::PipelineInfoKHR::default().pipeline(pipeline);
         let get_executables = self.functions.get_pipeline_executable_properties_khr;
-        // SAFETY: The caller guarantees the pipeline, and `list` gives room for its count.
-        let executables =
-            list(|count, items| unsafe { get_executables(self.device, &info, count, items) });
+        let executables = list(|count, items| {
+            // SAFETY: The caller guarantees the pipeline, and `list` gives room for its count.
+            unsafe { get_executables(self.device, &info, count, items) }
+        });
         let wave = executables.ok()?.first()?.subgroup_size;
 
         let executable = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline);

@@ -101,10 +101,11 @@ impl<'a> Submit<'a> {
             }
         });
         let driver = &self.timer.driver;
-        // SAFETY: The caller guarantees the queue, and the buffer is of its family.
-        let submit =
-            |buffer| unsafe { driver.submit(self.state.queue, &[buffer], vk::Fence::null()) };
-        if buffer.and_then(submit).is_err() {
+        let result = buffer.and_then(|buffer| {
+            // SAFETY: The caller guarantees the queue, and the buffer is of its family.
+            unsafe { driver.submit(self.state.queue, &[buffer], vk::Fence::null()) }
+        });
+        if result.is_err() {
             self.submission.ticket.spoil(Loss::NoQueries);
         }
     }
