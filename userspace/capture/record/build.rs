@@ -7,7 +7,7 @@
 use std::error::Error;
 use std::path::PathBuf;
 use std::process::Command;
-use std::{env, io};
+use std::{env, fs, io};
 
 /// A file that is built into `gpmu`.
 struct Part {
@@ -77,6 +77,12 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn build(part: &Part) -> Result<PathBuf, Box<dyn Error>> {
     let target = env::var("TARGET")?;
     let folder = PathBuf::from(env::var("OUT_DIR")?);
+    // Clippy makes no binary, so an empty file saves it a minute.
+    if cfg!(clippy) {
+        let path = folder.join(part.file);
+        fs::write(&path, "")?;
+        return Ok(path);
+    }
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo
         .args(["rustc", "--locked", "--package", part.package])
