@@ -159,25 +159,15 @@ impl Shared {
     }
 
     /// Advances the tracer until nothing is `left`, until that has not fallen for `timeout`, or
-    /// until the recorder has gone. Other threads may add more, so the whole wait is bounded too.
+    /// until the recorder has gone.
     fn advance_until_none(&self, left: impl Fn(&Tracer) -> usize, timeout: Duration) {
-        let last_deadline = Instant::now() + DRAIN_TIMEOUT / 3;
-        let mut deadline = last_deadline;
-        let mut least = usize::MAX;
-        while Instant::now() < deadline {
+        gpmu_link::drain(timeout, DRAIN_TIMEOUT / 3, || {
             let left = self.with_tracer(|tracer| {
                 tracer.advance(Instant::now());
                 tracer.is_connected().then(|| left(tracer))
             });
-            let Some(left @ 1..) = left.flatten() else {
-                return;
-            };
-            if left < least {
-                least = left;
-                deadline = last_deadline.min(Instant::now() + timeout);
-            }
-            thread::sleep(DRAIN_POLL);
-        }
+            left.flatten().unwrap_or(0)
+        });
     }
 }
 

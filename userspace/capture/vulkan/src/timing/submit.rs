@@ -15,12 +15,13 @@ use super::queue::{QueueState, Submission};
 use super::script::{self, Script};
 use super::storage::{QueryPool, SLOTS};
 use super::ticket::Ticket;
-use super::timer::{POLL, Timer};
+use super::timer::Timer;
 use crate::driver::{Batch, Commands, Queue};
 
 /// A command buffer may move to another queue as soon as it has ended, a moment before the layer
 /// has saved its times. A submit waits this long for that.
 const OTHER_QUEUE_TIMEOUT: Duration = Duration::from_millis(5);
+const POLL: Duration = Duration::from_micros(100);
 
 /// A submit that the program is making. The steps are [`add`](Self::add) for each command buffer,
 /// [`prepare`](Self::prepare), the program's submit, and [`finish`](Self::finish).

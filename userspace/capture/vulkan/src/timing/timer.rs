@@ -4,8 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::{CStr, c_void};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ash::vk;
 use gpmu_link::{Link, Subject};
@@ -26,7 +25,6 @@ use crate::driver::{Commands, Driver, Queue};
 // first time, but for no longer than the second.
 const PROGRESS_TIMEOUT: Duration = Duration::from_secs(1);
 const FINISH_TIMEOUT: Duration = Duration::from_secs(5);
-pub(super) const POLL: Duration = Duration::from_micros(100);
 
 /// A command pool of the program's.
 struct Pool {
@@ -206,25 +204,11 @@ impl Timer {
 
     /// Reports all that ends soon, and counts the rest as lost.
     pub(crate) fn finish(&self, link: &Mutex<Link>) {
-        let last_deadline = Instant::now() + FINISH_TIMEOUT;
-        let mut deadline = last_deadline;
-        let mut least = usize::MAX;
-        while Instant::now() < deadline {
+        gpmu_link::drain(PROGRESS_TIMEOUT, FINISH_TIMEOUT, || {
             self.collect(link);
-            let left: usize = self
-                .all_queues()
-                .iter()
-                .map(|queue| queue.unfinished())
-                .sum();
-            if left == 0 {
-                break;
-            }
-            if left < least {
-                least = left;
-                deadline = last_deadline.min(Instant::now() + PROGRESS_TIMEOUT);
-            }
-            thread::sleep(POLL);
-        }
+            let queues = self.all_queues();
+            queues.iter().map(|queue| queue.unfinished()).sum()
+        });
         for queue in self.all_queues() {
             queue.finish(&mut link.lock());
         }
