@@ -1,17 +1,18 @@
 //! Runs the program that tries whether RADV can present to a headless swapchain.
 
+use std::io;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
 use gpmu_wire::vulkan::JOB_VARIABLE;
 use procfs::ProcError;
 use procfs::process::Process;
 
+use crate::child::{is_running, wait_for_helper};
+
 /// The layer waits for 5 s for an answer.
 const TIMEOUT: Duration = Duration::from_secs(4);
-const POLL: Duration = Duration::from_millis(5);
 
 /// The reason why a headless swapchain is taken not to work.
 #[derive(Debug, thiserror::Error)]
@@ -40,14 +41,11 @@ pub(super) fn try_to_present(probe: &Path, pid: i32) -> Result<(), ProbeError> {
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()?;
-    let deadline = Instant::now() + TIMEOUT;
-    while child.try_wait()?.is_none() {
-        if Instant::now() > deadline {
-            child.kill()?;
-            child.wait()?;
-            return Err(ProbeError::TimedOut);
-        }
-        thread::sleep(POLL);
+    wait_for_helper(&mut child, Instant::now() + TIMEOUT);
+    if is_running(&mut child) {
+        child.kill()?;
+        child.wait()?;
+        return Err(ProbeError::TimedOut);
     }
     let output = child.wait_with_output()?;
     if output.status.success() {
