@@ -137,16 +137,18 @@ impl<'a> Evaluation<'a> {
     ) -> Result<Operand<'a>, TensorError> {
         let passes = left.passes.union(right.passes);
         let mut any_undefined = false;
+        let mut is_left_zero = true;
         let tensor = left.tensor.zip(&right.tensor, |left, right| {
             if is_defined(operator, left, right, passes) {
                 operator.apply(left, right)
             } else {
                 any_undefined = true;
+                is_left_zero &= left == 0.0;
                 f64::NAN
             }
         })?;
         if any_undefined && self.missing.is_none() {
-            self.missing = Some(self.why_undefined(step, operator));
+            self.missing = Some(self.why_undefined(step, operator, is_left_zero));
         }
         let summed = if left.has_instances() {
             right.summed
@@ -159,11 +161,12 @@ impl<'a> Evaluation<'a> {
         })
     }
 
-    fn why_undefined(&self, step: usize, operator: Binary) -> Reason {
+    fn why_undefined(&self, step: usize, operator: Binary, is_left_zero: bool) -> Reason {
         if operator == Binary::Divide {
             let divisor = self.formula.steps[step].arguments[1];
             Reason::DivisionByZero {
                 divisor: self.formula.describe(divisor).into(),
+                is_dividend_zero: is_left_zero,
             }
         } else {
             Reason::InconsistentPasses {

@@ -65,5 +65,5 @@ pub use crate::observation::Observation;
 pub use crate::perf::Perf;
 pub use crate::plan::{Metric, Plan, UnsupportedMessage};
 pub use crate::reading::EventReading;
-pub use crate::sampler::{Sampler, Schedule};
+pub use crate::sampler::{Sample, Sampler, Schedule};
 pub use crate::source::{Group, Pmu, Source, Times};

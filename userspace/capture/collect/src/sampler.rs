@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use gpmu_metrics::pack::CounterGroup;
 use gpmu_metrics::{About, Gpu, Quality, Reason};
+use gpmu_uapi::now_ns;
 use parking_lot::{Condvar, Mutex};
 
 use crate::collector::Collector;
@@ -105,18 +106,32 @@ impl Schedule {
     }
 }
 
+/// The value of a metric in its latest window.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Sample {
+    /// When the round of the window began, on `CLOCK_MONOTONIC`. It is 0 before the first round.
+    pub round_start_ns: u64,
+    /// The value.
+    pub observation: Observation,
+}
+
 struct SamplerState {
     /// The latest values of each metric of the schedule.
-    latest: Vec<Vec<Observation>>,
+    latest: Vec<Vec<Sample>>,
     /// How many jobs have not ended their first round.
     pending_jobs: usize,
     stopped: bool,
 }
 
 impl SamplerState {
-    fn store(&mut self, job: &Job, metrics: Vec<Vec<Observation>>) {
+    fn store(&mut self, job: &Job, round_start_ns: u64, metrics: Vec<Vec<Observation>>) {
+        let to_sample = |observation| Sample {
+            round_start_ns,
+            observation,
+        };
         for (output, observations) in job.outputs.iter().zip(metrics) {
-            self.latest[output.position] = observations;
+            self.latest[output.position] = observations.into_iter().map(to_sample).collect();
         }
     }
 }
@@ -208,13 +223,13 @@ impl Shared {
     fn run_job(&self, job: &Job, period: Duration) {
         let mut is_first_round = true;
         loop {
-            let round_start = Instant::now();
+            let round_start_ns = now_ns();
             let metrics = match self.run_round(job) {
                 Ok(metrics) => metrics,
                 Err(error) => job.unavailable(&Reason::Failed(error.to_string())),
             };
             let mut state = self.state.lock();
-            state.store(job, metrics);
+            state.store(job, round_start_ns, metrics);
             if is_first_round {
                 state.pending_jobs -= 1;
                 is_first_round = false;
@@ -222,7 +237,8 @@ impl Shared {
             drop(state);
             self.state_changed.notify_all();
 
-            let is_running = self.sleep(period.saturating_sub(round_start.elapsed()));
+            let round_time = Duration::from_nanos(now_ns() - round_start_ns);
+            let is_running = self.sleep(period.saturating_sub(round_time));
             if !is_running {
                 return;
             }
@@ -250,7 +266,7 @@ impl Sampler {
             stopped: false,
         };
         for job in &schedule.jobs {
-            state.store(job, job.unavailable(&Reason::FirstWindowPending));
+            state.store(job, 0, job.unavailable(&Reason::FirstWindowPending));
         }
         // The sampler exists first, so that it stops the earlier threads if a later one fails.
         let mut sampler = Self {
@@ -284,6 +300,12 @@ impl Sampler {
 
     /// The latest values of each metric, in the order in which they were added. It does not wait.
     pub fn observations(&self) -> Vec<Observation> {
+        let samples = self.samples().into_iter();
+        samples.map(|sample| sample.observation).collect()
+    }
+
+    /// The same values, each with the time of its round.
+    pub fn samples(&self) -> Vec<Sample> {
         self.shared.state.lock().latest.concat()
     }
 }

@@ -158,6 +158,11 @@ impl EnergyMeter {
         self.total
     }
 
+    /// Returns the counter of the latest sample in joules, unless it is ignored.
+    pub(crate) fn counter_joules(&self) -> Option<f64> {
+        Some(self.previous?.counter? as f64 * JOULES_PER_COUNT)
+    }
+
     fn add(&mut self, joules: f64, source: EnergySource) {
         let so_far = self.total.map_or(0.0, |total| total.joules);
         self.total = Some(EnergyTotal {

@@ -1,8 +1,8 @@
 //! Reads the sensors of AMD GPUs, and what each process uses of them, from sysfs and procfs.
 //!
 //! This needs neither the kernel module nor root. It opens no device, and leaves a sleeping GPU
-//! asleep. A [`Monitor`] keeps the [`Sensors`] of every GPU up to date, and [`Processes`] scans for
-//! the [`Usage`] of each process.
+//! asleep. A [`Monitor`] keeps the [`Sensors`] and the [`Health`] of every GPU up to date, and
+//! [`Processes`] scans for the [`Usage`] of each process.
 //!
 //! ```
 //! use std::{sync::Arc, time::Duration};
@@ -19,13 +19,19 @@
 mod compat;
 mod device;
 mod dpm;
-mod ecc;
 mod energy;
+mod health;
 mod hwmon;
+mod identity;
+mod links;
 mod monitor;
+mod poller;
 mod process;
 mod quantity;
 mod quirks;
+mod ras;
+mod resets;
+mod residency;
 mod sensors;
 mod sysfs;
 pub mod table;
@@ -35,8 +41,14 @@ mod throttle_detector;
 #[allow(deprecated)]
 pub use crate::compat::Errors;
 pub use crate::energy::EnergySource;
-pub use crate::monitor::{Monitor, Options, Report, State};
-pub use crate::process::{Processes, Usage};
+pub use crate::health::{Health, Verdict};
+pub use crate::identity::Identity;
+pub use crate::links::{PcieErrors, XgmiLink};
+pub use crate::monitor::{DEFAULT_ECC_PERIOD, DeviceReport, Monitor, Options, Report, State};
+pub use crate::process::{PartitionUse, Processes, Usage};
 pub use crate::quantity::{Export, Quantity};
+pub use crate::ras::RetiredPages;
+pub use crate::resets::Resets;
+pub use crate::residency::Residency;
 pub use crate::sensors::{EccErrors, Sensors};
 pub use crate::throttle::{Limit, Throttle};

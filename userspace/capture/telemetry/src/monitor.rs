@@ -1,7 +1,4 @@
-//! Reads every GPU in the background, with one thread for each PCI device.
-//!
-//! A sysfs read can block for as long as a GPU does not answer. That then holds up only the GPU's
-//! own thread: callers still get the other GPUs at once, and are told which file is late.
+//! Reads every GPU in the background, with one [thread](crate::poller) for each PCI device.
 
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
@@ -9,18 +6,20 @@ use std::time::{Duration, Instant};
 
 use gpmu_uapi::System;
 use gpmu_uapi::discover::{self, Node};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
+use pmu_core::protocol::PciAddress;
 
-use crate::device::{DeviceReader, PCIE_BANDWIDTH_FILE};
+use crate::device::{Placement, Settings};
+use crate::health::Health;
 use crate::hwmon::Hwmon;
-use crate::quirks;
+use crate::identity::Identity;
+use crate::poller::Poller;
+use crate::resets::Resets;
 use crate::sensors::Sensors;
-use crate::sysfs::{DeviceFiles, PendingRead};
+use crate::sysfs::DeviceFiles;
 
-/// A file whose read takes longer than this is late.
-const READ_TIMEOUT: Duration = Duration::from_secs(1);
-/// `pcie_bw` always takes a second, so it gets a second more.
-const PCIE_BANDWIDTH_TIMEOUT: Duration = Duration::from_secs(2);
+/// The time between two readings of the ECC counts, unless a monitor is given another.
+pub const DEFAULT_ECC_PERIOD: Duration = Duration::from_secs(60);
 
 /// What a [`Monitor`] reads, and how often.
 #[derive(Clone, Debug)]
@@ -86,8 +85,23 @@ pub struct Report<'a> {
     pub first: bool,
     /// Whether `sensors` has values.
     pub state: State,
-    /// The values. They are never older than a period and a second.
+    /// The values. They are never older than a period and a second, but for the ECC counts and the
+    /// retired pages, which have a period of their own.
     pub sensors: Sensors,
+}
+
+/// The latest that is known of a PCI device.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DeviceReport<'a> {
+    /// A report on each partition, of which there is at least one.
+    pub partitions: Vec<Report<'a>>,
+    /// The device's names and numbers. They stay known while it sleeps or is gone.
+    pub identity: Arc<Identity>,
+    /// The resets since the device was first read.
+    pub resets: Resets,
+    /// The verdict on the device.
+    pub health: Health,
 }
 
 /// A GPU that is not partitioned, or one partition of a GPU.
@@ -98,162 +112,77 @@ struct Partition {
     node: Node,
 }
 
-/// A PCI device.
-struct Device {
+/// A PCI device as it was found.
+struct Found {
     /// The device's partitions, of which there is at least one.
     partitions: Vec<Partition>,
-    /// The device's directory, relative to `/sys`.
-    directory: String,
     is_integrated: bool,
-    pending_read: Mutex<Option<PendingRead>>,
 }
 
-impl Device {
-    fn find_all(system: &dyn System) -> Vec<Self> {
-        let mut partitions = Vec::new();
-        for (index, node) in discover::nodes(system).into_iter().enumerate() {
-            partitions.push(Partition { index, node });
-        }
-        partitions
-            .chunk_by(|a, b| a.node.address == b.node.address)
-            .map(|partitions| Self::new(system, partitions))
-            .collect()
-    }
-
+impl Found {
     fn new(system: &dyn System, partitions: &[Partition]) -> Self {
-        let node = &partitions[0].node;
-        let directory = match &node.directory {
-            Some(directory) => directory.clone(),
-            None => format!("bus/pci/devices/{}", node.address),
+        let mut found = Self {
+            partitions: partitions.to_vec(),
+            is_integrated: false,
         };
-        let pending_read = Mutex::new(None);
         // The name of a GPU says nothing: an Instinct with 256 CUs calls itself "Radeon Graphics".
-        let is_integrated = match node.chip() {
+        found.is_integrated = match partitions[0].node.chip() {
             Some(chip) => chip.integrated,
             None => {
+                let directory = found.placement().directory;
+                let pending_read = Mutex::new(None);
                 let mut files = DeviceFiles::new(system, &directory, &pending_read);
                 Hwmon::find(&mut files).is_some_and(|hwmon| hwmon.is_apu())
             }
         };
-        Self {
-            partitions: partitions.to_vec(),
-            directory,
-            is_integrated,
-            pending_read,
-        }
+        found
     }
 
-    fn files<'a>(&'a self, system: &'a dyn System) -> DeviceFiles<'a> {
-        DeviceFiles::new(system, &self.directory, &self.pending_read)
+    fn address(&self) -> PciAddress {
+        self.partitions[0].node.address
     }
 
-    fn reader(&self, system: &dyn System, options: &Options) -> DeviceReader {
-        let quirks = quirks::find(self.partitions[0].node.target, &mut self.files(system));
+    fn placement(&self) -> Placement {
+        let node = &self.partitions[0].node;
         let nodes = self.partitions.iter().map(|partition| &partition.node);
-        let numbers = nodes.map(|node| node.partition).collect();
-        DeviceReader::new(quirks, numbers, options.pcie)
-    }
-
-    fn read(&self, system: &dyn System, reader: &mut DeviceReader) -> Reading {
-        let mut files = self.files(system);
-        // Every PCI device has this file.
-        if files.text("vendor").is_none() {
-            return Reading::without_values(State::Absent);
-        }
-        match reader.read(&mut files) {
-            Some(by_partition) => Reading {
-                state: State::Awake,
-                by_partition,
+        Placement {
+            address: node.address,
+            target: node.target,
+            directory: match &node.directory {
+                Some(directory) => directory.clone(),
+                None => format!("bus/pci/devices/{}", node.address),
             },
-            None => Reading::without_values(State::Asleep),
-        }
-    }
-
-    /// Returns the latest reading, unless there is none yet or the next one is stuck in a file.
-    fn unless_late(&self, latest: Option<Reading>) -> Reading {
-        let pending = self.pending_read.lock().clone();
-        let is_stuck = pending.as_ref().is_some_and(is_overdue);
-        match latest {
-            Some(reading) if !is_stuck => reading,
-            _ => {
-                let directory = self.directory.trim_start_matches("./");
-                let file = pending.map(|read| read.file).unwrap_or_default();
-                Reading::without_values(State::Late(format!("{directory}/{file}")))
-            }
+            partitions: nodes.map(|node| node.partition).collect(),
         }
     }
 }
 
-fn is_overdue(read: &PendingRead) -> bool {
-    let timeout = if read.file == PCIE_BANDWIDTH_FILE {
-        PCIE_BANDWIDTH_TIMEOUT
-    } else {
-        READ_TIMEOUT
-    };
-    read.since.elapsed() > timeout
-}
-
-/// The result of reading a device once.
-#[derive(Clone)]
-struct Reading {
-    state: State,
-    /// The sensors of each partition. This is empty unless the device is awake.
-    by_partition: Vec<Sensors>,
-}
-
-impl Reading {
-    fn without_values(state: State) -> Self {
-        Self {
-            state,
-            by_partition: Vec::new(),
-        }
+/// Groups nodes, which are in the order of their PMUs, by PCI device.
+fn group_by_device(system: &dyn System, nodes: &[Node]) -> Vec<Found> {
+    let mut partitions = Vec::new();
+    for (index, node) in nodes.iter().cloned().enumerate() {
+        partitions.push(Partition { index, node });
     }
+    partitions
+        .chunk_by(|a, b| a.node.address == b.node.address)
+        .map(|partitions| Found::new(system, partitions))
+        .collect()
 }
 
-/// What the threads and the monitor tell each other.
-struct Latest {
-    /// The latest reading of each device. `None` asks the device's thread to read it at once.
-    readings: Vec<Option<Reading>>,
-    is_stopped: bool,
-}
-
-struct Shared {
-    devices: Vec<Device>,
-    /// This lock is never held during a read of sysfs.
-    latest: Mutex<Latest>,
-    /// Wakes the callers that wait for readings.
-    reading_done: Condvar,
-    /// Wakes the threads, to read at once or to stop.
-    wake_threads: Condvar,
-}
-
-impl Shared {
-    /// Reads one device once in each period, until the monitor is dropped.
-    fn poll_device(&self, index: usize, system: &dyn System, options: &Options) {
-        let device = &self.devices[index];
-        let mut reader = device.reader(system, options);
-        loop {
-            let start = Instant::now();
-            let reading = device.read(system, &mut reader);
-
-            let mut latest = self.latest.lock();
-            latest.readings[index] = Some(reading);
-            self.reading_done.notify_all();
-            let rest_of_period = options.period.saturating_sub(start.elapsed());
-            let is_idle =
-                |latest: &mut Latest| !latest.is_stopped && latest.readings[index].is_some();
-            self.wake_threads
-                .wait_while_for(&mut latest, is_idle, rest_of_period);
-            if latest.is_stopped {
-                return;
-            }
-        }
-    }
+struct Device {
+    found: Found,
+    /// The monitors that follow from one another share it.
+    poller: Arc<Poller>,
 }
 
 /// Keeps the sensors of every GPU up to date, until it is dropped.
 pub struct Monitor {
-    shared: Arc<Shared>,
+    system: Arc<dyn System>,
+    settings: Settings,
+    keeps_integrated: bool,
+    /// Every GPU and partition, also those that are left out.
+    nodes: Vec<Node>,
+    devices: Vec<Device>,
     left_out: usize,
 }
 
@@ -265,37 +194,85 @@ impl RefUnwindSafe for Monitor {}
 impl Monitor {
     /// Finds the GPUs, and starts reading them.
     pub fn start(system: Arc<dyn System>, options: &Options) -> Self {
-        let mut devices = Device::find_all(&*system);
-        let found = devices.len();
-        let has_discrete = devices.iter().any(|device| !device.is_integrated);
-        if has_discrete && !options.integrated {
-            devices.retain(|device| !device.is_integrated);
-        }
-        let kept = devices.len();
+        Self::with_ecc_period(system, options, DEFAULT_ECC_PERIOD)
+    }
 
-        let shared = Arc::new(Shared {
-            devices,
-            latest: Mutex::new(Latest {
-                readings: vec![None; kept],
-                is_stopped: false,
-            }),
-            reading_done: Condvar::new(),
-            wake_threads: Condvar::new(),
-        });
-        for index in 0..kept {
-            let shared = Arc::clone(&shared);
-            let system = Arc::clone(&system);
-            let options = options.clone();
-            // If the thread cannot be started, its device stays late. No thread is ever joined,
-            // since it may be stuck in a read.
-            let _ = std::thread::Builder::new()
-                .name("sensors".into())
-                .spawn(move || shared.poll_device(index, &*system, &options));
+    /// Does what [`start`](Self::start) does, with another time between two readings of the ECC
+    /// counts. Each such reading queries the hardware.
+    pub fn with_ecc_period(
+        system: Arc<dyn System>,
+        options: &Options,
+        ecc_period: Duration,
+    ) -> Self {
+        let without_gpus = Self {
+            system,
+            settings: Settings {
+                period: options.period,
+                ecc_period,
+                reads_pcie_bandwidth: options.pcie,
+            },
+            keeps_integrated: options.integrated,
+            nodes: Vec::new(),
+            devices: Vec::new(),
+            left_out: 0,
+        };
+        without_gpus.rescan().unwrap_or(without_gpus)
+    }
+
+    /// Looks for the GPUs again. If one has appeared or has been repartitioned, this returns a
+    /// monitor to use from then on. The totals of energy, throttling and resets go on in it.
+    ///
+    /// A GPU that has vanished stays, as [`State::Absent`], and so keeps the others' numbers as they
+    /// are.
+    pub fn rescan(&self) -> Option<Self> {
+        let mut nodes = discover::nodes(&*self.system);
+        let is_present = |old: &Node| {
+            let mut partitions = nodes.iter().filter(|node| node.address == old.address);
+            partitions.any(|node| node.directory.is_some() || old.directory.is_none())
+        };
+        let vanished: Vec<Node> = self
+            .nodes
+            .iter()
+            .filter(|old| !is_present(old))
+            .cloned()
+            .collect();
+        nodes.retain(|node| vanished.iter().all(|old| old.address != node.address));
+        nodes.extend(vanished);
+        discover::sort(&mut nodes);
+        (nodes != self.nodes).then(|| self.with_nodes(nodes))
+    }
+
+    fn with_nodes(&self, nodes: Vec<Node>) -> Self {
+        let mut found = group_by_device(&*self.system, &nodes);
+        let count = found.len();
+        let has_discrete = found.iter().any(|device| !device.is_integrated);
+        if has_discrete && !self.keeps_integrated {
+            found.retain(|device| !device.is_integrated);
         }
         Self {
-            shared,
-            left_out: found - kept,
+            system: Arc::clone(&self.system),
+            settings: self.settings,
+            keeps_integrated: self.keeps_integrated,
+            nodes,
+            left_out: count - found.len(),
+            devices: found.into_iter().map(|found| self.attach(found)).collect(),
         }
+    }
+
+    /// Gives a device the thread that reads it already, or else a new one.
+    fn attach(&self, found: Found) -> Device {
+        let mut devices = self.devices.iter();
+        let poller = match devices.find(|device| device.found.address() == found.address()) {
+            Some(device) => {
+                device.poller.move_to(found.placement());
+                Arc::clone(&device.poller)
+            }
+            None => {
+                let system = Arc::clone(&self.system);
+                Arc::new(Poller::start(system, found.placement(), self.settings))
+            }
+        };
+        Device { found, poller }
     }
 
     /// Returns how many integrated GPUs are left out because there is a discrete one.
@@ -305,45 +282,52 @@ impl Monitor {
 
     /// Waits until every GPU has been read once, but no longer than `timeout`.
     pub fn wait(&self, timeout: Duration) {
-        let mut latest = self.shared.latest.lock();
-        let is_unread = |latest: &mut Latest| latest.readings.iter().any(Option::is_none);
-        self.shared
-            .reading_done
-            .wait_while_for(&mut latest, is_unread, timeout);
+        let start = Instant::now();
+        for device in &self.devices {
+            device.poller.wait(timeout.saturating_sub(start.elapsed()));
+        }
     }
 
     /// Has every GPU read again at once, and waits for that no longer than `timeout`.
     pub fn refresh(&self, timeout: Duration) {
-        self.shared.latest.lock().readings.fill(None);
-        self.shared.wake_threads.notify_all();
+        for device in &self.devices {
+            device.poller.request_reading();
+        }
         self.wait(timeout);
     }
 
     /// Returns the latest report on each GPU and partition, without waiting.
     pub fn reports(&self) -> Vec<Report<'_>> {
-        let readings = self.shared.latest.lock().readings.clone();
-        let mut reports = Vec::new();
-        for (device, latest) in self.shared.devices.iter().zip(readings) {
-            let reading = device.unless_late(latest);
-            let mut sensors = reading.by_partition.into_iter();
-            for (position, partition) in device.partitions.iter().enumerate() {
-                reports.push(Report {
-                    index: partition.index,
-                    node: &partition.node,
-                    integrated: device.is_integrated,
-                    first: position == 0,
-                    state: reading.state.clone(),
-                    sensors: sensors.next().unwrap_or_default(),
-                });
-            }
-        }
-        reports
+        let devices = self.devices().into_iter();
+        devices.flat_map(|device| device.partitions).collect()
+    }
+
+    /// Returns the latest report on each PCI device, without waiting.
+    pub fn devices(&self) -> Vec<DeviceReport<'_>> {
+        self.devices.iter().map(Device::report).collect()
     }
 }
 
-impl Drop for Monitor {
-    fn drop(&mut self) {
-        self.shared.latest.lock().is_stopped = true;
-        self.shared.wake_threads.notify_all();
+impl Device {
+    fn report(&self) -> DeviceReport<'_> {
+        let latest = self.poller.latest();
+        let mut sensors = latest.by_partition.into_iter();
+        let mut partitions = Vec::new();
+        for (position, partition) in self.found.partitions.iter().enumerate() {
+            partitions.push(Report {
+                index: partition.index,
+                node: &partition.node,
+                integrated: self.found.is_integrated,
+                first: position == 0,
+                state: latest.state.clone(),
+                sensors: sensors.next().unwrap_or_default(),
+            });
+        }
+        DeviceReport {
+            partitions,
+            identity: latest.identity,
+            resets: latest.resets,
+            health: latest.health,
+        }
     }
 }

@@ -1,9 +1,6 @@
 //! Lists the chips whose sensors differ from what amdgpu documents.
 
-use gpmu_uapi::discover;
 use pmu_core::chip::Target;
-
-use crate::sysfs::DeviceFiles;
 
 /// One way in which a chip's sensors mislead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +19,7 @@ pub(crate) enum Quirk {
 /// A chip with quirks. It is recognised by its target if KFD drives it, or else by its PCI id.
 struct QuirkyChip {
     target: Target,
-    pci_ids: &'static [u32],
+    pci_ids: &'static [u16],
     quirks: &'static [Quirk],
 }
 
@@ -47,9 +44,8 @@ const CHIPS: [QuirkyChip; 3] = [
     },
 ];
 
-/// Returns the quirks of a device. Reading its PCI id does not wake it.
-pub(crate) fn find(target: Option<Target>, files: &mut DeviceFiles<'_>) -> &'static [Quirk] {
-    let pci_id = files.text("device").and_then(|id| discover::number(&id));
+/// Returns the quirks of a device.
+pub(crate) fn find(target: Option<Target>, pci_id: Option<u16>) -> &'static [Quirk] {
     for chip in &CHIPS {
         if target == Some(chip.target) || pci_id.is_some_and(|id| chip.pci_ids.contains(&id)) {
             return chip.quirks;

@@ -6,8 +6,11 @@
 use gpmu_metrics::{Reason, gate};
 
 use crate::energy::EnergySource;
+use crate::links::{PcieErrors, XgmiLink};
 use crate::quantity::Quantity;
-use crate::throttle::Throttle;
+use crate::ras::RetiredPages;
+use crate::residency::{Residency, ThrottledSeconds};
+use crate::throttle::{Limit, Throttle};
 
 /// The ECC errors of one kind in one hardware block.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,8 +42,27 @@ pub struct Sensors {
     pub throttle: Option<Throttle>,
     /// Where [`Quantity::Energy`] comes from.
     pub energy_source: Option<EnergySource>,
+    /// The GPU's own energy counter in joules, unless it has none or disagrees with the power.
+    /// Unlike [`Quantity::Energy`] it is the same for every process, and falls at a reset.
+    pub energy_counter_j: Option<f64>,
+    /// The firmware's counters of throttling.
+    pub residency: Option<Residency>,
+    pub(crate) throttled_seconds: ThrottledSeconds,
     /// The ECC errors of each block.
     pub errors: Vec<EccErrors>,
+    /// The pages of VRAM that have had uncorrectable errors.
+    pub retired_pages: Option<RetiredPages>,
+    /// The links to other GPUs.
+    pub xgmi: Vec<XgmiLink>,
+    /// The errors of the link to the host.
+    pub pcie_errors: PcieErrors,
+    /// The highest rate of one PCIe lane of the device, in GT/s.
+    pub pcie_max_speed: Option<f64>,
+    /// The temperature of each HBM stack, in degrees Celsius.
+    pub hbm_temperatures: Vec<Option<f64>>,
+    /// How busy each XCC of this partition is, in percent. If this is empty, [`Quantity::Busy`] is
+    /// that of the whole device.
+    pub xcc_busy: Vec<f64>,
     /// The format and content revision of the GPU's `gpu_metrics` table.
     pub revision: Option<(u8, u8)>,
     /// The reasons that files which exist gave no value, or gave an impossible one.
@@ -51,6 +73,11 @@ impl Sensors {
     /// Returns the value of a quantity, in the unit of its column.
     pub fn get(&self, quantity: Quantity) -> Option<f64> {
         self.values[quantity as usize]
+    }
+
+    /// Returns the seconds for which a limit has held the clocks down, since the first reading.
+    pub fn throttled_seconds(&self, limit: Limit) -> Option<f64> {
+        self.throttled_seconds[limit as usize]
     }
 
     /// Replaces a quantity's value. If the new one is absent or impossible, the quantity has none.
@@ -90,6 +117,13 @@ impl Sensors {
             }
         }
     }
+}
+
+/// Returns a value that is measured as `quantity` is, unless no GPU can have it.
+pub(crate) fn if_possible(quantity: Quantity, value: f64) -> Option<f64> {
+    gate::check_sensor(quantity.column(), value)
+        .is_none()
+        .then_some(value)
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind};
 use std::time::Instant;
 
-use gpmu_uapi::System;
+use gpmu_uapi::{Errno, System};
 use parking_lot::Mutex;
 
 /// These errors mean that a file is not there, and are no problem. The first three are how amdgpu
@@ -18,6 +18,10 @@ const ABSENT: [ErrorKind; 4] = [
     ErrorKind::InvalidInput,
     ErrorKind::NotADirectory,
 ];
+
+/// amdgpu refuses a read with the first of these errors while it resets the GPU. Older kernels give
+/// the second.
+const REFUSED: [Errno; 2] = [Errno::EBUSY, Errno::EPERM];
 
 /// A read that has not returned yet.
 #[derive(Clone)]
@@ -50,6 +54,11 @@ impl<'a> DeviceFiles<'a> {
         }
     }
 
+    /// Returns the same files, with a list of problems that is separate from this one's.
+    pub(crate) fn with_own_problems(&self) -> Self {
+        Self::new(self.system, self.directory, self.pending)
+    }
+
     /// Notes why a file that exists gave no value.
     pub(crate) fn add_problem(&mut self, name: &str, reason: impl Display) {
         self.problems.push(format!("{name}: {reason}"));
@@ -69,6 +78,20 @@ impl<'a> DeviceFiles<'a> {
     pub(crate) fn text(&mut self, name: &str) -> Option<String> {
         let text = self.access(name, |system, path| system.read(path))?;
         Some(text.trim().to_lowercase())
+    }
+
+    /// Returns the contents of a file that holds a name, trimmed, unless it is empty.
+    pub(crate) fn name(&mut self, name: &str) -> Option<String> {
+        let text = self.access(name, |system, path| system.read(path))?;
+        let text = text.trim();
+        (!text.is_empty()).then(|| text.into())
+    }
+
+    /// Returns whether the driver refuses to give a file for the present.
+    pub(crate) fn is_refused(&mut self, name: &str) -> bool {
+        let error = self.access(name, |system, path| Ok(system.read_bytes(path).err()));
+        let number = error.flatten().and_then(|error| error.raw_os_error());
+        number.is_some_and(|number| REFUSED.contains(&Errno::from_raw(number)))
     }
 
     /// Returns the number that a file starts with.

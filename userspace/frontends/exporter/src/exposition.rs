@@ -9,7 +9,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt::Write;
+use std::fmt::{self, Display, Write};
 
 pub(crate) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -20,6 +20,8 @@ pub(crate) enum FamilyType {
     Gauge,
     /// A total that only rises, until its source restarts.
     Counter,
+    /// A value whose name has an ending that Prometheus reserves for another type.
+    Untyped,
 }
 
 impl FamilyType {
@@ -27,6 +29,7 @@ impl FamilyType {
         match self {
             Self::Gauge => "gauge",
             Self::Counter => "counter",
+            Self::Untyped => "untyped",
         }
     }
 }
@@ -66,12 +69,49 @@ pub(crate) struct Labels {
 
 impl Labels {
     /// Returns these labels, followed by one more.
-    pub(crate) fn with(&self, name: &str, value: impl ToString) -> Self {
-        let separator = if self.text.is_empty() { "" } else { "," };
-        let value = escape_label_value(&value.to_string());
-        Self {
-            text: format!("{}{separator}{name}=\"{value}\"", self.text),
+    pub(crate) fn with(&self, name: &str, value: impl Display) -> Self {
+        /// Most labels fit into this much, so that the text is copied only once.
+        const ROOM_BYTES: usize = 32;
+        let mut text = String::with_capacity(self.text.len() + ROOM_BYTES);
+        text.push_str(&self.text);
+        let mut labels = Self { text };
+        labels.push(name, value);
+        labels
+    }
+
+    pub(crate) fn push(&mut self, name: &str, value: impl Display) {
+        if !self.text.is_empty() {
+            self.text.push(',');
         }
+        self.text.push_str(name);
+        self.text.push_str("=\"");
+        // Writing to a string cannot fail.
+        let _ = write!(LabelValue(&mut self.text), "{value}");
+        self.text.push('"');
+    }
+
+    /// Adds a label if it has a value. To Prometheus, an empty label is the same as none.
+    pub(crate) fn push_known(&mut self, name: &str, value: Option<&str>) {
+        if let Some(value) = value.filter(|value| !value.is_empty()) {
+            self.push(name, value);
+        }
+    }
+}
+
+/// Appends text to a string, with the escapes that the value of a label needs.
+struct LabelValue<'a>(&'a mut String);
+
+impl Write for LabelValue<'_> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        for character in text.chars() {
+            match character {
+                '\\' => self.0.push_str("\\\\"),
+                '\n' => self.0.push_str("\\n"),
+                '"' => self.0.push_str("\\\""),
+                _ => self.0.push(character),
+            }
+        }
+        Ok(())
     }
 }
 
@@ -79,34 +119,34 @@ fn escape_help(text: &str) -> String {
     text.replace('\\', "\\\\").replace('\n', "\\n")
 }
 
-fn escape_label_value(text: &str) -> String {
-    escape_help(text).replace('"', "\\\"")
-}
-
 /// The answer to one scrape. Samples may be added in any order, and come out family by family,
 /// as the format demands.
 #[derive(Default)]
 pub(crate) struct Page {
     /// The lines of each family, by its name.
-    families: BTreeMap<String, String>,
+    families: BTreeMap<Cow<'static, str>, String>,
 }
 
 impl Page {
     /// Adds a sample. The first sample of a family decides its help.
     pub(crate) fn add(&mut self, family: &Family, labels: &Labels, value: f64) {
         let name = &*family.name;
-        let lines = self.families.entry(name.into()).or_insert_with(|| {
+        let lines = self.families.entry(family.name.clone()).or_insert_with(|| {
             let help = escape_help(&family.help);
             let family_type = family.family_type.name();
             format!("# HELP {name} {help}\n# TYPE {name} {family_type}\n")
         });
         // Writing to a string cannot fail.
-        let _ = writeln!(lines, "{name}{{{}}} {value}", labels.text);
+        let _ = match labels.text.as_str() {
+            "" => writeln!(lines, "{name} {value}"),
+            labels => writeln!(lines, "{name}{{{labels}}} {value}"),
+        };
     }
 
     /// Returns the text, with the families in order of name.
     pub(crate) fn into_text(self) -> String {
-        self.families.into_values().collect()
+        let families: Vec<String> = self.families.into_values().collect();
+        families.concat()
     }
 }
 

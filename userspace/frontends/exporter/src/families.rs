@@ -1,4 +1,4 @@
-//! Declares every family that the exporter has. `docs/prometheus.md` lists them for users.
+//! Declares the exporter's families, but for the [details](crate::details). `docs/prometheus.md` lists them for users.
 
 use std::collections::BTreeMap;
 
@@ -10,6 +10,42 @@ use crate::exposition::{Family, FamilyType};
 
 pub(crate) const BUILD_INFO: Family = Family::gauge("gpmu_build_info", "The version of gpmu");
 pub(crate) const GPU_INFO: Family = Family::gauge("gpmu_gpu_info", "A GPU or partition");
+pub(crate) const HEALTHY: Family = Family::gauge(
+    "gpmu_gpu_healthy",
+    "Whether nothing is known against the GPU",
+);
+pub(crate) const HEALTH_INFO: Family = Family::gauge(
+    "gpmu_gpu_health_info",
+    "The verdict on the GPU, and its gravest reason",
+);
+pub(crate) const RESETS: Family = Family::counter(
+    "gpmu_gpu_resets_total",
+    "Resets of the GPU, or of its rings or queues, since the exporter started",
+);
+pub(crate) const INCIDENT_TIME: Family = Family::gauge(
+    "gpmu_gpu_incident_timestamp_seconds",
+    "When the latest incident of this kind was noticed, with who held the GPU then",
+);
+pub(crate) const RETIRED_PAGES: Family = Family::gauge(
+    "gpmu_retired_pages",
+    "Pages of VRAM that have had uncorrectable errors",
+);
+pub(crate) const WORKLOAD_INFO: Family = Family::gauge(
+    "gpmu_workload_info",
+    "A container or a job that holds the GPU",
+);
+pub(crate) const WORKLOAD_SOURCE_UP: Family = Family::gauge(
+    "gpmu_workload_source_up",
+    "Whether this source of labels answers",
+);
+pub(crate) const UNMATCHED_DEVICES: Family = Family::gauge(
+    "gpmu_workload_unmatched_devices",
+    "GPUs and partitions that pods have and that the exporter cannot see",
+);
+pub(crate) const THROTTLED_TIME: Family = Family::counter(
+    "gpmu_throttled_seconds_total",
+    "Time for which this limit has held the clocks down",
+);
 pub(crate) const SENSORS_STATE: Family = Family::gauge(
     "gpmu_sensors_state",
     "Whether the device's sensors are in this state; only awake has values",
@@ -48,6 +84,8 @@ pub enum Naming {
     Amd {
         /// What goes before each of AMD's names, such as `amd_`.
         prefix: String,
+        /// The label `cluster_name`, by which AMD's dashboards choose their hosts.
+        cluster: String,
     },
 }
 
@@ -70,7 +108,9 @@ pub(crate) struct SensorSeries {
 impl SensorSeries {
     pub(crate) fn new(quantity: Quantity, naming: &Naming) -> Self {
         match (naming, quantity.amd_export()) {
-            (Naming::Amd { prefix }, Some(export)) => Self::with_amd_name(quantity, prefix, export),
+            (Naming::Amd { prefix, .. }, Some(export)) => {
+                Self::with_amd_name(quantity, prefix, export)
+            }
             _ => Self::with_gpmu_name(quantity),
         }
     }
@@ -80,9 +120,8 @@ impl SensorSeries {
         Self {
             quantity,
             family: Family {
-                name: format!("{prefix}{name}").into(),
-                family_type: amd_sensor_type(quantity),
-                help: quantity.help().into(),
+                family_type: amd_sensor_type(quantity, name),
+                ..amd_family(prefix, name, quantity.help())
             },
             label,
             scale: export.scale,
@@ -105,13 +144,39 @@ impl SensorSeries {
 
     /// Converts a reading to the family's unit.
     pub(crate) fn convert(&self, value: f64) -> f64 {
-        if self.scale < 1.0 {
-            // 57 / 100 is 0.57, whereas 57 * 0.01 is 0.5700000000000001.
-            value / self.scale.recip().round()
-        } else {
-            value * self.scale
-        }
+        rescale(value, self.scale)
     }
+}
+
+pub(crate) fn rescale(value: f64, scale: f64) -> f64 {
+    if scale < 1.0 {
+        // 57 / 100 is 0.57, whereas 57 * 0.01 is 0.5700000000000001.
+        value / scale.recip().round()
+    } else {
+        value * scale
+    }
+}
+
+/// Returns the family with one of AMD's names. That exporter calls even its totals gauges.
+pub(crate) fn amd_family(prefix: &str, name: &str, help: &'static str) -> Family {
+    Family {
+        name: format!("{prefix}{name}").into(),
+        family_type: gauge_type(name),
+        help: help.into(),
+    }
+}
+
+/// Returns the type of a family that is not a counter. Some of AMD's names cannot be those of gauges.
+fn gauge_type(name: &str) -> FamilyType {
+    if has_reserved_ending(name) {
+        FamilyType::Untyped
+    } else {
+        FamilyType::Gauge
+    }
+}
+
+fn has_reserved_ending(name: &str) -> bool {
+    RESERVED_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 fn sensor_type(quantity: Quantity) -> FamilyType {
@@ -125,11 +190,12 @@ fn sensor_type(quantity: Quantity) -> FamilyType {
     }
 }
 
-fn amd_sensor_type(quantity: Quantity) -> FamilyType {
-    match quantity {
-        // AMD's names for these totals lack the `_total` that Prometheus expects of a counter.
-        Quantity::Energy | Quantity::PcieReplays => FamilyType::Gauge,
-        _ => sensor_type(quantity),
+/// A total is a counter only if AMD's name for it has the ending that Prometheus expects of one.
+fn amd_sensor_type(quantity: Quantity, name: &str) -> FamilyType {
+    if name.ends_with("_total") {
+        sensor_type(quantity)
+    } else {
+        gauge_type(name)
     }
 }
 
@@ -150,7 +216,7 @@ fn split_label(series: &'static str) -> (&'static str, Option<FixedLabel>) {
 /// value is for one window.
 pub(crate) fn metric_family(about: &About, naming: &Naming) -> Family {
     let name = match (naming, about.id.and_then(rdc::exporter_name)) {
-        (Naming::Amd { prefix }, Some(name)) => format!("{prefix}{name}"),
+        (Naming::Amd { prefix, .. }, Some(name)) => format!("{prefix}{name}"),
         _ => metric_family_name(about),
     };
     let subject = if about.description.is_empty() {
@@ -163,8 +229,8 @@ pub(crate) fn metric_family(about: &About, naming: &Naming) -> Family {
         unit => format!("{subject} ({unit}), in the latest window"),
     };
     Family {
+        family_type: gauge_type(&name),
         name: name.into(),
-        family_type: FamilyType::Gauge,
         help: help.into(),
     }
 }
@@ -177,7 +243,7 @@ fn metric_family_name(about: &About) -> String {
         Some(_) => name.replace("rdc_fi_prof_", "gpmu_rdc_"),
         None => format!("gpmu_metric_{name}"),
     };
-    if RESERVED_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
+    if has_reserved_ending(&name) {
         family.push_str("_value");
     }
     family
@@ -221,6 +287,7 @@ mod tests {
     fn amd() -> Naming {
         Naming::Amd {
             prefix: "amd_".into(),
+            cluster: "default".into(),
         }
     }
 

@@ -3,6 +3,7 @@
 //! | Options | Counters | sysfs |
 //! |---|---|---|
 //! | none | The module | `/sys`, or the agent's simulator if the module's GPUs are simulated |
+//! | none, with `GPMU_SIM` set and no module | None | The simulator of another process |
 //! | `--sysfs DIR` | The module | `DIR` |
 //! | `--direct` | This process | `/sys`, `--sysfs`, or the simulator that the configuration names |
 //! | `--sim GPU` | This process | A simulator in this process |
@@ -117,13 +118,24 @@ impl Backend {
         if self.is_direct() {
             return self.direct_system();
         }
-        let agent_simulates = self
-            .module()
-            .is_some_and(|module| module.pmus().iter().any(|pmu| pmu.device.simulated));
-        if agent_simulates {
-            return Ok(Arc::new(socket::Remote(self.config()?.sim_socket)));
+        let socket = match self.module() {
+            Some(module) if module.pmus().iter().any(|pmu| pmu.device.simulated) => {
+                Some(self.config()?.sim_socket)
+            }
+            None if self.options.sysfs.is_none() => {
+                env::var_os(socket::VARIABLE).map(PathBuf::from)
+            }
+            _ => None,
+        };
+        match socket {
+            Some(path) => Ok(Arc::new(socket::Remote(path))),
+            None => Ok(self.host()),
         }
-        Ok(self.host())
+    }
+
+    /// Returns whether the GPUs of [`system`](Self::system) are simulated by this process.
+    pub(crate) fn has_own_simulator(&self) -> Result<bool> {
+        Ok(self.is_direct() && self.machine()?.is_some())
     }
 
     /// Returns the system whose GPUs this process would program, with or without `--direct`.

@@ -50,10 +50,13 @@ enum Command {
     Stat(stat::Arguments),
     /// Read the sensors, or see which processes use the GPUs
     Telemetry(telemetry::Arguments),
-    /// Watch a GPU live, with a heat map of its shader engines, its sensors and its processes
+    /// Watch the GPUs live with their processes and jobs, or one with a heat map of its engines
     Top(top::Arguments),
-    /// Export sensors and metrics to Prometheus
+    /// Export sensors, health and metrics to Prometheus
     Serve(serve::Arguments),
+    /// Add up the energy, load, memory and errors of a job, as from Slurm's prolog to its epilog
+    #[command(subcommand)]
+    Job(job::Command),
     /// Record counters, telemetry, kernels and scopes on one clock
     Record(Box<record::Arguments>),
     /// Say where the time went, which kernel is slow, and why
@@ -150,6 +153,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Telemetry(arguments) => telemetry::run(&context, &arguments)?,
         Command::Top(arguments) => top::run(&context, &arguments)?,
         Command::Serve(arguments) => serve::run(&context, &arguments)?,
+        Command::Job(command) => job::run(&context, command)?,
         Command::Report(arguments) => report::run(&context, &arguments)?,
         Command::Breakdown(arguments) => breakdown::run(&context, &arguments)?,
         Command::Kernels(arguments) => kernels::run(&context, &arguments)?,

@@ -1,12 +1,15 @@
 //! The options of the commands that read sensors.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use gpmu_telemetry::{Monitor, Options, Processes};
+use gpmu_fleet::job::{self, Store};
+use gpmu_fleet::{Sources, kubelet};
+use gpmu_telemetry::{DEFAULT_ECC_PERIOD, Monitor, Options, Processes};
 
 use crate::backend::Backend;
+use crate::time;
 use crate::usage::Usage;
 
 #[derive(clap::Args)]
@@ -25,20 +28,86 @@ pub(crate) struct SensorOptions {
 impl SensorOptions {
     /// Starts reading the sensors of the backend's GPUs, once in each `period`.
     pub(crate) fn start_monitor(&self, backend: &Backend, period: Duration) -> Result<Monitor> {
+        self.start_monitor_with(backend, period, DEFAULT_ECC_PERIOD)
+    }
+
+    fn start_monitor_with(
+        &self,
+        backend: &Backend,
+        period: Duration,
+        ecc_period: Duration,
+    ) -> Result<Monitor> {
         let options = Options {
             period,
             integrated: self.integrated,
             pcie: self.pcie,
         };
-        Ok(Monitor::start(backend.system()?, &options))
+        Ok(Monitor::with_ecc_period(
+            backend.system()?,
+            &options,
+            ecc_period,
+        ))
     }
 
     /// Returns a scanner for the processes that use the backend's GPUs.
     pub(crate) fn processes(&self, backend: &Backend) -> Result<Processes> {
+        Ok(Processes::new(self.procfs()?, backend.system()?))
+    }
+
+    fn procfs(&self) -> Result<&Path> {
         if !self.procfs.is_dir() {
             let procfs = self.procfs.display();
             bail!(Usage(format!("--procfs {procfs}: it is not a directory")));
         }
-        Ok(Processes::new(&self.procfs, backend.system()?))
+        Ok(&self.procfs)
+    }
+}
+
+/// The option that says where the accounts of jobs are.
+#[derive(clap::Args)]
+pub(crate) struct JobsOption {
+    /// Keep the accounts of jobs in this folder
+    #[arg(long, value_name = "DIR", env = "GPMU_JOBS", default_value = job::DEFAULT_DIRECTORY)]
+    jobs: PathBuf,
+}
+
+impl JobsOption {
+    pub(crate) fn store(&self) -> Store {
+        Store::new(self.jobs.clone())
+    }
+}
+
+/// The options of the commands that watch a whole machine.
+#[derive(clap::Args)]
+pub(crate) struct WatchOptions {
+    #[command(flatten)]
+    sensors: SensorOptions,
+    /// Read the ECC counts at this interval. Each reading queries the hardware
+    #[arg(long, value_name = "MS", default_value = "60000", value_parser = time::interval)]
+    ecc_interval: Duration,
+    /// Ask the kubelet for its pods at this socket
+    #[arg(long, value_name = "SOCKET", default_value = kubelet::DEFAULT_SOCKET)]
+    pub(crate) kubelet: PathBuf,
+    #[command(flatten)]
+    jobs: JobsOption,
+}
+
+impl WatchOptions {
+    /// Starts reading the sensors, and returns sources of which nothing else is wanted yet.
+    pub(crate) fn sources(&self, backend: &Backend, period: Duration) -> Result<Sources> {
+        Ok(Sources {
+            procfs: self.sensors.procfs()?.into(),
+            system: backend.system()?,
+            monitor: self
+                .sensors
+                .start_monitor_with(backend, period, self.ecc_interval)?,
+            period,
+            wants_processes: false,
+            kubelet: None,
+            wants_slurm: false,
+            jobs: self.jobs.store(),
+            keeps_accounts: false,
+            log: |_| (),
+        })
     }
 }

@@ -24,7 +24,8 @@ const ARROWS: [(&str, &[&str]); 6] = [
 ];
 
 /// These were added after the first release. They are not published, so their interfaces are free.
-const INTERNAL: [&str; 9] = [
+const INTERNAL: [&str; 10] = [
+    "gpmu-fleet",
     "gpmu-hip",
     "gpmu-link",
     "gpmu-vulkan",

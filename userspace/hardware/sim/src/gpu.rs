@@ -17,6 +17,7 @@ use crate::fault::Fault;
 use crate::kernel::{Kernel, Shape};
 use crate::memory::AddressSpace;
 use crate::model::Model;
+use crate::package::Package;
 use crate::power::PowerLevel;
 use crate::quirk::Quirk;
 use crate::resets::ResetLog;
@@ -32,6 +33,8 @@ pub(crate) const KERNEL_GAP_NS: u64 = 1000;
 const PROCESS_TEARDOWN_NS: u64 = 30_000_000;
 /// How many violations are kept for [`State`].
 const MAX_VIOLATIONS: usize = 16;
+
+pub(crate) const PCI_BUS_SHIFT: u32 = 8;
 
 // A render node's number is scrambled with these, to give an id of 16 bits that is not 0.
 const GPU_ID_MULTIPLIER: u32 = 40_503;
@@ -77,6 +80,7 @@ pub(crate) struct Gpu {
     pub(crate) partition: u8,
     pub(crate) render_minor: u32,
     pub(crate) gpu_id: u32,
+    pub(crate) package: Arc<Package>,
     inner: Mutex<GpuInner>,
 }
 
@@ -93,6 +97,7 @@ pub(crate) struct GpuInner {
     pub(crate) power: PowerLevel,
     quirks: Vec<Quirk>,
     gpu_id: u32,
+    package: Arc<Package>,
     machine_resets: Arc<ResetLog>,
     /// The files in which other processes have their doorbells for this GPU.
     pub(crate) doorbell_files: Vec<Weak<File>>,
@@ -103,7 +108,6 @@ pub(crate) struct GpuInner {
     /// Until this time the command processor runs an earlier job, or is stalled.
     busy_until_ns: u64,
     unplugged_until_ns: u64,
-    pub(crate) overheated_until_ns: u64,
     next_job_hangs: bool,
     /// When the last work that any process has launched ends.
     pub(crate) work_ends_ns: u64,
@@ -120,6 +124,7 @@ impl Gpu {
         address: PciAddress,
         partition: u8,
         render_minor: u32,
+        package: Arc<Package>,
         machine_resets: Arc<ResetLog>,
     ) -> Self {
         // Like KFD's, the id is a hash that says nothing about the order of the GPUs.
@@ -135,13 +140,13 @@ impl Gpu {
             power: PowerLevel::default(),
             quirks: Vec::new(),
             gpu_id,
+            package: Arc::clone(&package),
             machine_resets,
             doorbell_files: Vec::new(),
             resets: 0,
             unplugs: 0,
             busy_until_ns: 0,
             unplugged_until_ns: 0,
-            overheated_until_ns: 0,
             next_job_hangs: false,
             work_ends_ns: 0,
             process_exits_ns: BTreeMap::new(),
@@ -152,12 +157,24 @@ impl Gpu {
             partition,
             render_minor,
             gpu_id,
+            package,
             inner: Mutex::new(inner),
         }
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, GpuInner> {
         self.inner.lock()
+    }
+
+    /// Returns the number of the GPU's PCI bus. The first GPU has bus 1.
+    pub(crate) fn bus(&self) -> u16 {
+        self.address.location >> PCI_BUS_SHIFT
+    }
+
+    /// Returns the chip's serial number. It differs between the models and between the buses.
+    pub(crate) fn unique_id(&self) -> u64 {
+        const PREFIX: u64 = 0x5100_0000_0000_0000;
+        PREFIX | (u64::from(self.model.device_id) << u16::BITS) | u64::from(self.bus())
     }
 
     /// Whether the GPU is plugged in.
@@ -264,6 +281,9 @@ impl GpuInner {
             Quirk::FusedL2 => self.banks.fuse_l2(),
             Quirk::ManualPower => self.change_power(PowerLevel::set_manual),
             Quirk::Silent(block) => self.banks.silence(block),
+            Quirk::CorrectableError => self.package.lock().correctable_errors += 1,
+            Quirk::UncorrectableError => self.package.lock().uncorrectable_errors += 1,
+            Quirk::XgmiDown => self.package.lock().has_link_down = true,
             _ if self.has_quirk(quirk) => {}
             _ => self.quirks.push(quirk),
         }
@@ -294,6 +314,12 @@ impl GpuInner {
         self.banks.power_cycle();
     }
 
+    /// Resets the GPU after a job has hung. The driver announces that, and the firmware runs on.
+    fn recover_from_hang(&mut self) {
+        self.reset();
+        self.package.lock().resets += 1;
+    }
+
     /// Takes the GPU away for good, without a reset.
     pub(crate) fn remove(&mut self) {
         self.unplugs += 1;
@@ -315,7 +341,7 @@ impl GpuInner {
             }
             Fault::Reprogram => self.banks.reprogram(now_ns()),
             Fault::RefusePower => self.change_power(|power| power.take_over(until_ns)),
-            Fault::Overheat => self.overheated_until_ns = until_ns,
+            Fault::Overheat => self.package.lock().overheat_until(until_ns),
             Fault::Saturate => self.banks.saturates = true,
             Fault::HideWaves => {
                 self.banks.catch_up(now_ns());
@@ -334,7 +360,7 @@ impl GpuInner {
         if self.violations.len() < MAX_VIOLATIONS {
             self.violations.push(violation.to_string());
         }
-        self.reset();
+        self.recover_from_hang();
     }
 
     /// Runs the `dwords` dwords of packets at `address`, and returns when they finish.
@@ -347,7 +373,7 @@ impl GpuInner {
     ) -> Result<u64, Hung> {
         if self.next_job_hangs {
             self.next_job_hangs = false;
-            self.reset();
+            self.recover_from_hang();
             return Err(Hung);
         }
         match self.execute(space, address, dwords, start_ns) {

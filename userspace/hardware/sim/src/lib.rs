@@ -19,8 +19,8 @@
 //! | What a process sees | `machine`, `sysfs` |
 //! | What other processes see | [`socket`], [`remote`], [`exec`] |
 //! | The drivers | `render`, `kfd`, `gpu`, `memory`, `power`, `resets` |
-//! | The hardware | `command_processor`, `banks`, `registers`, `model` |
-//! | The invented counts | `workload`, `kernel`, `load`, `mix`, `behaviour`, `truth` |
+//! | The hardware | `package`, `command_processor`, `banks`, `registers`, `model` |
+//! | The invented counts | `workload`, `kernel`, `load`, `mix`, `behaviour`, `truth`, `spans` |
 
 mod banks;
 mod behaviour;
@@ -40,6 +40,7 @@ mod machine;
 mod memory;
 mod mix;
 mod model;
+mod package;
 mod packets;
 mod power;
 mod quirk;
@@ -48,6 +49,7 @@ pub mod remote;
 mod render;
 mod resets;
 pub mod socket;
+mod spans;
 mod sysfs;
 pub mod trace;
 mod truth;

@@ -15,11 +15,12 @@ use pmu_core::protocol::{MAX_GPUS, PciAddress};
 
 use crate::error::SimError;
 use crate::fault::Fault;
-use crate::gpu::{Disturbance, Gpu, State, sleep_until};
+use crate::gpu::{Disturbance, Gpu, PCI_BUS_SHIFT, State, sleep_until};
 use crate::ioctl::Ioctl;
 use crate::kernel::Kernel;
 use crate::kfd::{Driver, KfdFile, OtherProcess, Process};
 use crate::model::{MODELS, Model};
+use crate::package::{Package, partitions_of};
 use crate::quirk::Quirk;
 use crate::render::RenderFile;
 use crate::sysfs;
@@ -36,7 +37,6 @@ const LINGER_CHECK_INTERVAL_NS: u64 = 3_000_000;
 const FOREVER_NS: u64 = u64::MAX / 2;
 /// Render nodes are numbered from this on.
 const FIRST_RENDER_MINOR: usize = 128;
-const PCI_BUS_SHIFT: u32 = 8;
 
 /// Simulated GPUs, as one process sees them.
 #[derive(Clone)]
@@ -132,6 +132,7 @@ impl PciBuses {
                 domain: 0,
                 location: self.last_bus << PCI_BUS_SHIFT,
             };
+            let package = Package::new(spec.model);
             for partition in 0..spec.model.partitions {
                 // Render nodes run against the PCI order, to catch any code that goes by position.
                 let render_minor = FIRST_RENDER_MINOR + (MAX_GPUS - 1 - self.gpus.len());
@@ -140,13 +141,16 @@ impl PciBuses {
                     address,
                     partition,
                     render_minor as u32,
+                    Arc::clone(&package),
                     self.kfd.resets.clone(),
                 );
                 for &fault in &spec.faults {
                     gpu.lock().inject(fault, FOREVER_NS);
                 }
                 for &quirk in &spec.quirks {
-                    gpu.lock().apply(quirk);
+                    if partition == 0 || !quirk.is_of_package() {
+                        gpu.lock().apply(quirk);
+                    }
                 }
                 self.gpus.push(Arc::new(gpu));
             }
@@ -288,13 +292,17 @@ impl Machine {
     /// lasts for `duration_ns`.
     pub fn inject(&self, index: usize, fault: Fault, duration_ns: u64) -> Result<(), SimError> {
         let target = self.gpu(index)?;
-        for gpu in self.gpus.read().iter() {
-            // A reset takes all the partitions of a GPU.
-            let shares_reset = fault == Fault::Reset && gpu.address == target.address;
-            if shares_reset || Arc::ptr_eq(gpu, &target) {
-                gpu.lock().inject(fault, duration_ns);
-            }
+        if fault != Fault::Reset {
+            target.lock().inject(fault, duration_ns);
+            return Ok(());
         }
+        // A reset takes all the partitions of a GPU.
+        let gpus = self.gpus.read();
+        let partitions = partitions_of(&gpus, &target);
+        for partition in &partitions {
+            partition.lock().inject(fault, duration_ns);
+        }
+        target.package.note_full_reset(&partitions);
         Ok(())
     }
 
@@ -323,11 +331,13 @@ impl Machine {
                 old.address,
                 partition,
                 render_minor,
+                Arc::clone(&old.package),
                 resets,
             ))
         };
 
         let mut gpus = self.gpus.write();
+        old.package.retire(&partitions_of(&gpus, old));
         for gpu in gpus.iter_mut().filter(|gpu| gpu.address == old.address) {
             gpu.lock().remove();
             if gpu.partition == 0 {
@@ -354,6 +364,18 @@ impl Machine {
     pub fn disturbances(&self) -> Vec<Disturbance> {
         let gpus = self.gpus.read();
         gpus.iter().map(|gpu| gpu.disturbance()).collect()
+    }
+
+    /// Returns the joules that each PCI device has used since the machine was made. They stand at
+    /// the PMU index of the device's first partition, and its other partitions have none.
+    pub fn energies(&self) -> Vec<Option<f64>> {
+        let gpus = self.gpus.read();
+        let mut energies = Vec::new();
+        for gpu in gpus.iter() {
+            let totals = gpu.package.totals(&partitions_of(&gpus, gpu));
+            energies.push((gpu.partition == 0).then(|| gpu.package.energy_j(totals)));
+        }
+        energies
     }
 
     /// Opens a device, named relative to `/dev`.
@@ -429,8 +451,8 @@ pub(crate) fn lock_file_path(directory: &Path, device: &str) -> Option<PathBuf> 
 
 impl System for Machine {
     fn read_bytes(&self, path: &str) -> io::Result<Vec<u8>> {
-        let text = sysfs::read(&self.gpus.read(), path).ok_or(io::ErrorKind::NotFound)?;
-        Ok(text.into_bytes())
+        let bytes = sysfs::read(&self.gpus.read(), path).ok_or(io::ErrorKind::NotFound)?;
+        Ok(bytes)
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
@@ -453,6 +475,12 @@ impl System for Machine {
             .create(true)
             .open(&path);
         path.exists().then_some(path)
+    }
+
+    fn announced_resets(&self, address: PciAddress) -> u64 {
+        let gpus = self.gpus.read();
+        let gpu = gpus.iter().find(|gpu| gpu.address == address);
+        gpu.map_or(0, |gpu| gpu.package.lock().resets)
     }
 
     fn is_simulated(&self) -> bool {

@@ -18,6 +18,12 @@ pub enum Quirk {
     XnackJob,
     /// The GPU changes between one partition and eight. KFD refuses while it has any client.
     Repartition,
+    /// The memory has had one more error that ECC corrected.
+    CorrectableError,
+    /// The memory has had one more error that ECC could not correct, and its page is retired.
+    UncorrectableError,
+    /// One XGMI link is down.
+    XgmiDown,
     /// Every counter of this block reads 0.
     Silent(Block),
 }
@@ -31,6 +37,9 @@ impl Quirk {
         ("isolation", Quirk::Isolation),
         ("xnack-job", Quirk::XnackJob),
         ("repartition", Quirk::Repartition),
+        ("correctable-error", Quirk::CorrectableError),
+        ("uncorrectable-error", Quirk::UncorrectableError),
+        ("xgmi-down", Quirk::XgmiDown),
         ("silence-grbm", Quirk::Silent(Block::Grbm)),
         ("silence-cpc", Quirk::Silent(Block::Cpc)),
         ("silence-cpf", Quirk::Silent(Block::Cpf)),
@@ -44,6 +53,14 @@ impl Quirk {
         ("silence-gl2c", Quirk::Silent(Block::Gl2c)),
         ("silence-tcc", Quirk::Silent(Block::Tcc)),
     ];
+
+    /// Whether the quirk is of a whole PCI device, so that it is given to only one partition.
+    pub(crate) fn is_of_package(self) -> bool {
+        matches!(
+            self,
+            Self::CorrectableError | Self::UncorrectableError | Self::XgmiDown
+        )
+    }
 
     /// Returns the quirk with this name, in upper or lower case.
     pub fn by_name(name: &str) -> Option<Quirk> {

@@ -12,8 +12,9 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use gpmu_uapi::{DeviceFile, Errno, System};
+use gpmu_uapi::{DeviceFile, Errno, System, discover};
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+use pmu_core::protocol::PciAddress;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -103,6 +104,9 @@ enum ClientRequest {
     Apply { gpu: usize, quirk: String },
     Describe { gpu: usize },
     Disturbances,
+    Energies,
+    ReadBytes { path: String },
+    AnnouncedResets { address: String },
 }
 
 /// Which GPU a PMU index stands for.
@@ -193,6 +197,14 @@ fn try_serve_client(machine: &Machine, stream: &UnixStream) -> io::Result<()> {
             respond(stream, description)
         }
         ClientRequest::Disturbances => respond(stream, Ok(machine.disturbances())),
+        ClientRequest::Energies => respond(stream, Ok(machine.energies())),
+        ClientRequest::ReadBytes { path } => {
+            respond(stream, machine.read_bytes(&path).map_err(sysfs_error))
+        }
+        ClientRequest::AnnouncedResets { address } => {
+            let address = discover::pci_address(&address).unwrap_or_default();
+            respond(stream, Ok(machine.announced_resets(address)))
+        }
     }
 }
 
@@ -297,6 +309,11 @@ impl Client<'_> {
         exchange(self.0, &ClientRequest::Disturbances, None)
     }
 
+    /// Asks for [`Machine::energies`].
+    pub fn energies(&self) -> Result<Vec<Option<f64>>, SimError> {
+        exchange(self.0, &ClientRequest::Energies, None)
+    }
+
     pub(crate) fn describe(&self, gpu: usize) -> Result<Description, SimError> {
         exchange(self.0, &ClientRequest::Describe { gpu }, None)
     }
@@ -313,10 +330,9 @@ impl Remote {
 
 impl System for Remote {
     fn read_bytes(&self, path: &str) -> io::Result<Vec<u8>> {
-        match ask(self.socket_path(), &Request::Read { path: path.into() }) {
-            Ok(Reply::Text(text)) => Ok(text.into_bytes()),
-            _ => Err(io::ErrorKind::NotFound.into()),
-        }
+        let request = ClientRequest::ReadBytes { path: path.into() };
+        let bytes = exchange(self.socket_path(), &request, Some(SYSFS_TIMEOUT));
+        bytes.map_err(|_| io::ErrorKind::NotFound.into())
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
@@ -333,6 +349,12 @@ impl System for Remote {
     /// The simulator keeps its lock files beside its socket.
     fn lock_file(&self, device: &str) -> Option<PathBuf> {
         lock_file_path(self.socket_path().parent()?, device)
+    }
+
+    fn announced_resets(&self, address: PciAddress) -> u64 {
+        let address = address.to_string();
+        let request = ClientRequest::AnnouncedResets { address };
+        exchange(self.socket_path(), &request, Some(SYSFS_TIMEOUT)).unwrap_or(0)
     }
 
     fn is_simulated(&self) -> bool {

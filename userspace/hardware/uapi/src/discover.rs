@@ -140,11 +140,16 @@ pub fn nodes(system: &dyn System) -> Vec<Node> {
         }
     }
     add_memory_partitions(system, &mut nodes);
+    sort(&mut nodes);
+    nodes
+}
+
+/// Puts nodes into the order in which [`nodes`] gives them.
+pub fn sort(nodes: &mut [Node]) {
     nodes.sort_by_key(|node| {
         let class = GpuClass::of(node);
         (class, node.address, node.partition, node.render_minor)
     });
-    nodes
 }
 
 /// The first key by which GPUs are sorted.

@@ -9,13 +9,15 @@ use std::sync::Arc;
 
 use nix::errno::Errno;
 use nix::libc;
+use pmu_core::protocol::PciAddress;
 
 use crate::mapping::{Mapping, Reservation};
+use crate::recoveries;
 use crate::system::{DeviceFile, System};
 
-/// The most that is read from one file. The kernel limits a sysfs file to a page, but a copy of
-/// sysfs could hold anything.
-const MAX_FILE_BYTES: u64 = 1 << 16;
+/// The most that is read from one file. The longest that sysfs has is the list of retired pages,
+/// with 28 bytes for each. A copy of sysfs could hold anything.
+const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// The machine that this process runs on.
 #[derive(Debug)]
@@ -76,6 +78,10 @@ impl System for Host {
         // The lock is on the device itself, which everyone who can use the GPU can open, in any
         // container.
         self.device_path(device)
+    }
+
+    fn announced_resets(&self, address: PciAddress) -> u64 {
+        recoveries::count(address)
     }
 
     fn is_simulated(&self) -> bool {

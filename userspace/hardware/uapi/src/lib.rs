@@ -21,6 +21,7 @@ mod ioctl;
 pub mod kfd;
 mod mapping;
 pub mod module;
+pub mod recoveries;
 mod system;
 
 pub use nix::errno::Errno;

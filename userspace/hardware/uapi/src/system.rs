@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nix::errno::Errno;
+use pmu_core::protocol::PciAddress;
 
 use crate::mapping::{Mapping, Reservation};
 
@@ -31,6 +32,12 @@ pub trait System: Send + Sync {
     /// Returns the file to lock while counting on `device`, or `None` if no other process can reach
     /// the device.
     fn lock_file(&self, device: &str) -> Option<PathBuf>;
+
+    /// Returns how many resets of a PCI device the driver has announced, since some time before
+    /// the first call. A driver that announces none gives 0.
+    fn announced_resets(&self, _address: PciAddress) -> u64 {
+        0
+    }
 
     /// Whether this machine is the simulator.
     fn is_simulated(&self) -> bool;

@@ -43,6 +43,7 @@
 //! - When spans of time are added up and each has a reason, the highest [`Reason::rank`] wins.
 
 mod causes;
+mod code;
 mod coverage;
 mod qualified;
 mod quality;

@@ -216,6 +216,8 @@ pub enum Reason {
     DivisionByZero {
         /// The name or text of the divisor.
         divisor: String,
+        /// Whether the dividend is 0 too, as when nothing has happened.
+        is_dividend_zero: bool,
     },
     /// The difference of two counts from different passes is negative.
     #[error(
@@ -353,7 +355,7 @@ const STORED_WITH_SAMPLES: [Reason; 12] = [
     Reason::ImpossibleCount,
 ];
 
-fn rank_of_cause(cause: Cause) -> Rank {
+pub(super) fn rank_of_cause(cause: Cause) -> Rank {
     match cause {
         Cause::Restarted => Rank::Restart,
         Cause::Multiplexed => Rank::Multiplexing,

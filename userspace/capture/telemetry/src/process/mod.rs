@@ -18,7 +18,7 @@ use gpmu_uapi::System;
 use gpmu_uapi::discover::{self, Node};
 
 use self::fdinfo::{Client, ClientId, EngineTimes};
-pub use self::usage::Usage;
+pub use self::usage::{PartitionUse, Usage};
 use self::usage::{UsageKey, Usages};
 
 /// KFD has a directory here for each of its processes. The path is relative to `/sys`.
@@ -32,6 +32,20 @@ struct Snapshot {
     by_client: BTreeMap<ClientId, EngineTimes>,
 }
 
+/// A DRM file that a process has open.
+struct OpenFile {
+    client: Client,
+    /// The path of the device, unless procfs is a copy without links.
+    path: Option<PathBuf>,
+}
+
+/// The VRAM of one of KFD's processes on one device, by partition.
+type VramByPartition = BTreeMap<u8, u64>;
+
+fn total_bytes(vram: &VramByPartition) -> u64 {
+    vram.values().copied().fold(0, u64::saturating_add)
+}
+
 /// Scans the processes for their use of GPUs.
 pub struct Processes {
     procfs: PathBuf,
@@ -39,6 +53,7 @@ pub struct Processes {
     nodes: Vec<Node>,
     previous: Option<Snapshot>,
     hidden: usize,
+    partition_uses: Vec<PartitionUse>,
 }
 
 impl Processes {
@@ -50,7 +65,13 @@ impl Processes {
             system,
             previous: None,
             hidden: 0,
+            partition_uses: Vec::new(),
         }
+    }
+
+    /// Returns which partitions the processes of the latest scan use, in order of pid.
+    pub fn partition_uses(&self) -> &[PartitionUse] {
+        &self.partition_uses
     }
 
     /// Returns how many processes the latest scan had no permission to look into.
@@ -69,6 +90,7 @@ impl Processes {
             self.scan_drm(now_ns)
         };
         let foreign_pids = self.merge_kfd(&mut usages);
+        self.partition_uses = usages.by_partition.into_values().collect();
 
         let mut usages: Vec<Usage> = usages.by_key.into_values().collect();
         for usage in &mut usages {
@@ -87,7 +109,7 @@ impl Processes {
         let mut by_client = BTreeMap::new();
         let mut busy_ns: BTreeMap<UsageKey, EngineTimes> = BTreeMap::new();
         for pid in self.visible_pids() {
-            for client in self.clients_of(pid) {
+            for OpenFile { client, path } in self.files_of(pid) {
                 // A client that was inherited or passed on counts once, for the lowest pid.
                 if by_client.contains_key(&client.id) {
                     continue;
@@ -95,6 +117,11 @@ impl Processes {
                 let address = client.id.address;
                 let key = UsageKey { pid, address };
                 add_client(usages.entry(key), &client);
+                let partition = self.partition_of(path.as_deref());
+                add_bytes(
+                    &mut usages.partition_entry(key, partition).vram_bytes,
+                    client.vram_bytes,
+                );
                 let earlier = previous
                     .as_ref()
                     .and_then(|scan| scan.by_client.get(&client.id));
@@ -131,30 +158,50 @@ impl Processes {
             .collect()
     }
 
+    /// Returns the partition whose device file has this path. The file of a card is the first's.
+    fn partition_of(&self, path: Option<&Path>) -> u8 {
+        let is_its_file = |node: &&Node| {
+            let render_node = node.render_node();
+            path.zip(render_node)
+                .is_some_and(|(path, name)| path.ends_with(name))
+        };
+        self.nodes
+            .iter()
+            .find(is_its_file)
+            .map_or(0, |node| node.partition)
+    }
+
     /// Returns the DRM files of amdgpu that a process has open.
-    fn clients_of(&mut self, pid: u32) -> Vec<Client> {
+    fn files_of(&mut self, pid: u32) -> Vec<OpenFile> {
         let directory = self.procfs.join(pid.to_string());
-        let mut clients = Vec::new();
+        let mut files = Vec::new();
         let entries = match directory.join("fdinfo").read_dir() {
             Ok(entries) => entries,
             Err(error) => {
                 if error.kind() == ErrorKind::PermissionDenied {
                     self.hidden += 1;
                 }
-                return clients;
+                return files;
             }
         };
         for entry in entries.flatten() {
             // A link is far cheaper to read than its fdinfo. A copy of procfs may have no links.
-            let target = directory.join("fd").join(entry.file_name()).read_link();
-            if target.is_ok_and(|target| !target.starts_with("/dev/dri")) {
+            let path = directory
+                .join("fd")
+                .join(entry.file_name())
+                .read_link()
+                .ok();
+            if path
+                .as_ref()
+                .is_some_and(|path| !path.starts_with("/dev/dri"))
+            {
                 continue;
             }
             if let Some(client) = read_text(&entry.path()).and_then(|text| Client::parse(&text)) {
-                clients.push(client);
+                files.push(OpenFile { client, path });
             }
         }
-        clients
+        files
     }
 
     /// Adds KFD's processes to `usages`. Returns the pids of those that are in other containers,
@@ -162,16 +209,21 @@ impl Processes {
     fn merge_kfd(&self, usages: &mut Usages) -> BTreeSet<u32> {
         // The largest come first, since their match by size is the surest.
         let mut kfd_processes = Vec::from_iter(self.kfd_vram_bytes());
-        kfd_processes.sort_by_key(|&(_, bytes)| Reverse(bytes));
+        kfd_processes.sort_by_key(|(_, vram)| Reverse(total_bytes(vram)));
 
         let mut foreign_pids = BTreeSet::new();
-        for (mut key, bytes) in kfd_processes {
+        for (mut key, vram) in kfd_processes {
+            let bytes = total_bytes(&vram);
             if !self.system.is_simulated() && !namespace::is_visible(&self.procfs, key.pid) {
                 if let Some(pid) = namespace::guess_visible_pid(usages, key.address, bytes) {
                     key.pid = pid;
                 } else if !usages.by_key.contains_key(&key) {
                     foreign_pids.insert(key.pid);
                 }
+            }
+            for (partition, bytes) in vram {
+                let partition_use = usages.partition_entry(key, partition);
+                partition_use.vram_bytes = partition_use.vram_bytes.max(Some(bytes));
             }
             let usage = usages.entry(key);
             usage.kfd = true;
@@ -185,10 +237,9 @@ impl Processes {
         foreign_pids
     }
 
-    /// Returns the VRAM of each of KFD's processes, by its pid on the host. The partitions of a
-    /// device are added up.
-    fn kfd_vram_bytes(&self) -> BTreeMap<UsageKey, u64> {
-        let mut by_key: BTreeMap<UsageKey, u64> = BTreeMap::new();
+    /// Returns the VRAM of each of KFD's processes, by its pid on the host.
+    fn kfd_vram_bytes(&self) -> BTreeMap<UsageKey, VramByPartition> {
+        let mut by_key: BTreeMap<UsageKey, VramByPartition> = BTreeMap::new();
         for name in self.system.list(KFD_PROCESSES).unwrap_or_default() {
             let Ok(pid) = name.parse() else {
                 continue;
@@ -198,8 +249,8 @@ impl Processes {
                 let bytes = self.read_kfd_vram(pid, node).unwrap_or(0);
                 if bytes > 0 {
                     let address = node.address;
-                    let total = by_key.entry(UsageKey { pid, address }).or_default();
-                    *total = total.saturating_add(bytes);
+                    let vram = by_key.entry(UsageKey { pid, address }).or_default();
+                    vram.insert(node.partition, bytes);
                 }
             }
         }

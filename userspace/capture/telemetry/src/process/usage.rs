@@ -28,6 +28,20 @@ pub struct Usage {
     pub kfd: bool,
 }
 
+/// What one process uses of one partition, or of a GPU that is not partitioned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PartitionUse {
+    /// The id of the process, as in its [`Usage`].
+    pub pid: u32,
+    /// The PCI address of the GPU.
+    pub address: PciAddress,
+    /// The number of the partition.
+    pub partition: u8,
+    /// The process's resident VRAM on the partition.
+    pub vram_bytes: Option<u64>,
+}
+
 /// A process on one GPU.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct UsageKey {
@@ -39,6 +53,7 @@ pub(super) struct UsageKey {
 #[derive(Default)]
 pub(super) struct Usages {
     pub(super) by_key: BTreeMap<UsageKey, Usage>,
+    pub(super) by_partition: BTreeMap<(UsageKey, u8), PartitionUse>,
 }
 
 impl Usages {
@@ -49,5 +64,16 @@ impl Usages {
             address: key.address,
             ..Usage::default()
         })
+    }
+
+    /// Does the same for one partition of the GPU.
+    pub(super) fn partition_entry(&mut self, key: UsageKey, partition: u8) -> &mut PartitionUse {
+        let unknown = PartitionUse {
+            pid: key.pid,
+            address: key.address,
+            partition,
+            vram_bytes: None,
+        };
+        self.by_partition.entry((key, partition)).or_insert(unknown)
     }
 }

@@ -14,9 +14,11 @@
 
 mod field;
 mod layout;
+mod statistic;
 
 pub use self::field::Field;
 pub use self::layout::{MemberLayout, fixed_layout, partition_stride};
+pub(crate) use self::statistic::Statistic;
 #[allow(deprecated)]
 pub use crate::compat::{Member, layout};
 
@@ -49,6 +51,36 @@ pub struct Table<'a> {
     pub revision: (u8, u8),
     bytes: &'a [u8],
     members: Vec<MemberLayout>,
+    /// All attributes of revision 1.9. Other revisions have none.
+    attributes: Vec<Attribute>,
+}
+
+/// Where some consecutive integers are in a table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Place {
+    offset: usize,
+    /// The size of each element in bytes: 1, 2, 4 or 8.
+    size: usize,
+    count: usize,
+}
+
+/// An attribute of revision 1.9.
+#[derive(Clone, Copy, Debug)]
+struct Attribute {
+    id: u64,
+    place: Place,
+}
+
+impl Attribute {
+    /// Describes the attribute as a member, if it belongs to a known field.
+    fn member(&self) -> Option<MemberLayout> {
+        Some(MemberLayout {
+            field: Field::of_attribute(self.id)?,
+            offset: self.place.offset,
+            size: self.place.size,
+            count: self.place.count,
+        })
+    }
 }
 
 impl<'a> Table<'a> {
@@ -60,8 +92,10 @@ impl<'a> Table<'a> {
         let revision = (format, content);
         let size = usize::from(u16::from_le_bytes([size_low, size_high]));
         let bytes = bytes.get(..size).unwrap_or(bytes);
+        let mut attributes = Vec::new();
         let members = if revision == TAGGED_REVISION {
-            tagged_layout(bytes)
+            attributes = tagged_layout(bytes);
+            attributes.iter().filter_map(Attribute::member).collect()
         } else {
             fixed_layout(revision).ok_or(TableError::UnknownRevision { format, content })?
         };
@@ -69,6 +103,7 @@ impl<'a> Table<'a> {
             revision,
             bytes,
             members,
+            attributes,
         })
     }
 
@@ -92,17 +127,38 @@ impl<'a> Table<'a> {
 
     /// Returns how busy a partition is, in percent, on a GPU that is split into `partitions`.
     pub fn partition_busy(&self, partition: usize, partitions: usize) -> Option<f64> {
+        mean(self.xcc_busy(partition, partitions).into_iter())
+    }
+
+    /// Returns how busy each XCC of a partition is, in percent.
+    pub(crate) fn xcc_busy(&self, partition: usize, partitions: usize) -> Vec<u64> {
         if let Some(stride) = partition_stride(self.revision) {
-            return mean(self.elements(Field::XccBusy, partition * stride));
+            return self.elements(Field::XccBusy, partition * stride).collect();
         }
         // The table has one list of all XCCs, of which each partition has an equal run.
         let xccs: Vec<u64> = self.all(Field::XccBusy).collect();
-        let xccs_per_partition = xccs.len().checked_div(partitions)?;
+        let xccs_per_partition = xccs.len().checked_div(partitions).unwrap_or(0);
         if xccs_per_partition == 0 || xccs.len() % partitions != 0 {
-            return None;
+            return Vec::new();
         }
-        let partition_xccs = xccs.chunks(xccs_per_partition).nth(partition)?;
-        mean(partition_xccs.iter().copied())
+        let run = xccs.chunks(xccs_per_partition).nth(partition);
+        run.unwrap_or_default().to_vec()
+    }
+
+    /// Returns each element of a statistic, or `None` for one that the firmware does not give.
+    pub(crate) fn statistic(&self, statistic: Statistic) -> Vec<Option<u64>> {
+        let id = statistic.attribute_id();
+        let attribute = self.attributes.iter().find(|found| Some(found.id) == id);
+        let tagged = attribute.map(|attribute| attribute.place);
+        match tagged.or(statistic.fixed_place(self.revision)) {
+            Some(place) => self.values_at(place).collect(),
+            None => Vec::new(),
+        }
+    }
+
+    /// Returns the value of a statistic that has one element.
+    pub(crate) fn scalar(&self, statistic: Statistic) -> Option<u64> {
+        *self.statistic(statistic).first()?
     }
 
     /// Returns the elements of a field, read `displacement` bytes after where its members are.
@@ -110,26 +166,29 @@ impl<'a> Table<'a> {
         self.members
             .iter()
             .filter(move |member| member.field == field)
-            .flat_map(move |member| self.member_elements(*member, displacement))
+            .flat_map(move |member| {
+                self.values_at(Place {
+                    offset: member.offset + displacement,
+                    size: member.size,
+                    count: member.count,
+                })
+            })
+            .flatten()
     }
 
-    fn member_elements(
-        &self,
-        member: MemberLayout,
-        displacement: usize,
-    ) -> impl Iterator<Item = u64> + '_ {
-        let all_ones = u64::MAX >> (64 - 8 * member.size);
-        (0..member.count)
-            .map(move |index| member.offset + displacement + index * member.size)
-            .filter_map(move |offset| read_integer(self.bytes, offset, member.size))
-            .filter(move |&value| value != all_ones)
+    fn values_at(&self, place: Place) -> impl Iterator<Item = Option<u64>> + '_ {
+        let all_ones = u64::MAX >> (64 - 8 * place.size);
+        (0..place.count).map(move |index| {
+            let value = read_integer(self.bytes, place.offset + index * place.size, place.size);
+            value.filter(|&value| value != all_ones)
+        })
     }
 }
 
-/// Walks the attributes of revision 1.9, and returns where those of the known fields are.
-fn tagged_layout(bytes: &[u8]) -> Vec<MemberLayout> {
+/// Walks the attributes of revision 1.9, and returns where each is.
+fn tagged_layout(bytes: &[u8]) -> Vec<Attribute> {
     let attribute_count = read_integer(bytes, ATTRIBUTE_COUNT_OFFSET, ATTRIBUTE_COUNT_BYTES);
-    let mut members = Vec::new();
+    let mut attributes = Vec::new();
     let mut offset = ATTRIBUTE_COUNT_OFFSET + ATTRIBUTE_COUNT_BYTES;
     for _ in 0..attribute_count.unwrap_or(0) {
         let Some(tag) = read_integer(bytes, offset, TAG_BYTES) else {
@@ -147,17 +206,15 @@ fn tagged_layout(bytes: &[u8]) -> Vec<MemberLayout> {
             // Without the size, the next tag cannot be found.
             _ => break,
         };
-        if let Some(field) = Field::of_attribute(id) {
-            members.push(MemberLayout {
-                field,
-                offset,
-                size,
-                count,
-            });
-        }
+        let place = Place {
+            offset,
+            size,
+            count,
+        };
+        attributes.push(Attribute { id, place });
         offset += size * count;
     }
-    members
+    attributes
 }
 
 /// Reads a little-endian integer of up to eight bytes.

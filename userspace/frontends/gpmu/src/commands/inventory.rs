@@ -31,6 +31,11 @@ pub(super) enum Support {
 }
 
 impl KnownGpu {
+    /// Returns the number of the GPU's PMU, or else its `position` among all known GPUs.
+    pub(super) fn number(&self, position: usize) -> usize {
+        self.pmu.map_or(position, |PmuName(number)| number)
+    }
+
     pub(super) fn support(&self) -> Support {
         match (self.node.chip(), self.pmu) {
             (None, _) => Support::Unsupported,

@@ -182,6 +182,7 @@ fn people_get_one_line_for_the_checks_that_many_partitions_pass() {
 
     assert_eq!(rows_where(&rows, "check", "counting").len(), 16);
     assert_eq!(text.matches("grbm_count rises").count(), 1, "{text}");
-    assert_contains(&text, "and 15 more pass too");
+    assert_contains(&text, "on amdgpu_pmu; likewise GPUs 1-15");
+    assert_contains(&text, "is experimental; likewise GPUs 1-15");
     assert_eq!(text.matches("-> gpmu doctor --hardware").count(), 1);
 }

@@ -28,6 +28,7 @@ use crate::registers::{
     PERFCOUNT_ENABLE, PERFMON_CLOCK_STATE, PERFMON_SAMPLE_ENABLE, PERFMON_STATE, Part, Register,
     START_COUNTING, STOP_COUNTING, register_map,
 };
+use crate::spans::Spans;
 use crate::workload::Workload;
 
 /// The most workloads that can be in progress or waiting at once.
@@ -51,6 +52,8 @@ pub struct CounterBanks {
     /// A bank for each block that the chip has.
     banks: Vec<Bank>,
     workloads: Vec<RunningWorkload>,
+    /// When there has been work, and will be.
+    pub(crate) busy: Spans,
     /// Whether a profiling power level is in force.
     pub stable_power: bool,
     /// Whether 32-bit counters stick at all ones instead of wrapping.
@@ -85,6 +88,7 @@ impl CounterBanks {
             xccs: vec![xcc; model.xccs.into()],
             banks: banks.collect(),
             workloads: Vec::new(),
+            busy: Spans::default(),
             stable_power: false,
             saturates: false,
             hides_waves: false,
@@ -150,6 +154,7 @@ impl CounterBanks {
             .map(|xcc| xcc.updated_ns)
             .fold(earliest_ns, u64::max);
         let end_ns = start_ns + workload.duration_ns;
+        self.busy.add(start_ns..end_ns);
         self.workloads.push(RunningWorkload {
             start_ns,
             end_ns,
@@ -175,12 +180,6 @@ impl CounterBanks {
     }
 
     /// Whether any workload is running at a time.
-    pub(crate) fn is_busy_at(&self, time_ns: u64) -> bool {
-        self.workloads
-            .iter()
-            .any(|running| (running.start_ns..running.end_ns).contains(&time_ns))
-    }
-
     pub(crate) fn has_latched_twice_since(&self, time_ns: u64) -> bool {
         self.previous_latch_ns >= time_ns
     }

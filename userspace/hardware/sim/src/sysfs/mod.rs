@@ -3,45 +3,72 @@
 //! Nothing is stored. The content of a file is worked out when it is read.
 
 mod device;
+mod table;
 mod topology;
 
 use std::sync::Arc;
 
-use self::device::{DeviceFiles, PROCESS_VRAM_BYTES};
+use self::device::{Conditions, DeviceFiles, PROCESS_VRAM_BYTES};
 use crate::gpu::Gpu;
+use crate::package::partitions_of;
 
 const KFD_NODES: &str = "class/kfd/kfd/topology/nodes";
 const KFD_PROCESSES: &str = "class/kfd/kfd/proc";
 const DRM: &str = "class/drm";
+const PLATFORM_DEVICES: &str = "devices/platform";
+const DRIVER_VERSION: &str = "module/amdgpu/version";
+/// amdgpu makes this many platform devices for each GPU, for its partitions after the first.
+const PLATFORM_DEVICES_PER_GPU: u16 = 7;
 
 /// Returns the content of a file, named relative to `/sys`, if it exists.
-pub(crate) fn read(gpus: &[Arc<Gpu>], path: &str) -> Option<String> {
+pub(crate) fn read(gpus: &[Arc<Gpu>], path: &str) -> Option<Vec<u8>> {
+    if path == DRIVER_VERSION {
+        return Some(b"simulated\n".into());
+    }
     if let Some((node, file)) = split_below(path, KFD_NODES) {
-        return topology::read(gpus, node, file);
+        return topology::read(gpus, node, file).map(String::into_bytes);
     }
     if let Some((pid, file)) = split_below(path, KFD_PROCESSES) {
-        return read_process_file(gpus, pid, file);
+        return read_process_file(gpus, pid, file).map(String::into_bytes);
     }
     let (card, rest) = split_below(path, DRM)?;
-    let files = DeviceFiles::of(find_card(gpus, card)?);
-    files.read(below_device_link(rest)?)
+    let partitions = partitions_of(gpus, find_card(gpus, card)?);
+    match below_device_link(rest)? {
+        "gpu_metrics" => table::read(&partitions, &Conditions::of(&partitions)),
+        file => DeviceFiles::of(&partitions).read(file),
+    }
 }
 
 /// Returns the sorted names in a directory, named relative to `/sys`, if it exists.
 pub(crate) fn list(gpus: &[Arc<Gpu>], path: &str) -> Option<Vec<String>> {
+    if let Some((device, "drm")) = split_below(path, PLATFORM_DEVICES) {
+        let gpu = gpus
+            .iter()
+            .find(|gpu| platform_device(gpu).as_deref() == Some(device))?;
+        return Some(vec![card_name(gpu)]);
+    }
     let mut names = match path {
         KFD_NODES => topology::node_names(gpus),
         KFD_PROCESSES => process_names(gpus),
         DRM => cards(gpus).map(card_name).collect(),
+        PLATFORM_DEVICES => gpus.iter().filter_map(|gpu| platform_device(gpu)).collect(),
         _ => {
             let (card, rest) = split_below(path, DRM)?;
-            let files = DeviceFiles::of(find_card(gpus, card)?);
+            let files = DeviceFiles::of(&partitions_of(gpus, find_card(gpus, card)?));
             files.list(below_device_link(rest)?)
         }
     };
     names.sort();
     names.dedup();
     Some(names)
+}
+
+/// Returns the name of a partition's platform device. The first partition has the PCI device instead.
+fn platform_device(gpu: &Gpu) -> Option<String> {
+    let position = u16::from(gpu.partition.checked_sub(1)?);
+    let earlier_gpus = gpu.bus() - 1;
+    let number = earlier_gpus * PLATFORM_DEVICES_PER_GPU + position;
+    Some(format!("amdgpu_xcp_{number}"))
 }
 
 /// Splits `<directory>/<entry>/<rest>` into the entry and the rest.

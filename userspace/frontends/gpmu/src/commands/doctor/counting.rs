@@ -24,10 +24,12 @@ pub(super) fn check_all(backend: &Backend, source: &dyn Source, gpus: &[KnownGpu
             pmu: pmu.name,
             node: gpu.map(|gpu| &gpu.node),
         };
-        findings.push(match count_clock(source, pmu) {
+        let finding = match count_clock(source, pmu) {
             Ok(count) => check.judge_count(count),
             Err(error) => check.explain_error(&error),
-        });
+        };
+        let PmuName(number) = pmu.name;
+        findings.push(finding.about(number, pmu.name));
     }
     // A problem that is not about one GPU, such as a lack of permission, is given once.
     findings.dedup_by(|a, b| a.detail == b.detail);

@@ -27,6 +27,16 @@ pub(super) struct Finding {
     pub(super) detail: String,
     /// The command that fixes a warning or a problem.
     pub(super) remedy: Option<String>,
+    /// The GPU that the finding is about, if it is about one.
+    pub(super) subject: Option<Subject>,
+}
+
+/// A GPU or partition that a finding is about.
+pub(super) struct Subject {
+    /// The number of the GPU or partition.
+    pub(super) number: usize,
+    /// The words by which the finding names it.
+    pub(super) name: String,
 }
 
 impl Finding {
@@ -36,6 +46,7 @@ impl Finding {
             verdict: Verdict::Ok,
             detail: detail.into(),
             remedy: None,
+            subject: None,
         }
     }
 
@@ -49,6 +60,7 @@ impl Finding {
             verdict: Verdict::Warning,
             detail: detail.into(),
             remedy: Some(remedy.into()),
+            subject: None,
         }
     }
 
@@ -61,6 +73,30 @@ impl Finding {
             verdict: Verdict::Problem,
             ..Self::warning(check, detail, remedy)
         }
+    }
+
+    /// Notes that the finding is about the GPU with this number, which it calls `name`.
+    pub(super) fn about(self, number: usize, name: impl ToString) -> Self {
+        let name = name.to_string();
+        Self {
+            subject: Some(Subject { number, name }),
+            ..self
+        }
+    }
+
+    /// Returns whether two findings say the same, each of its own GPU. Two passes of one check do,
+    /// whatever their figures are.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        let (Some(own), Some(others)) = (&self.subject, &other.subject) else {
+            return false;
+        };
+        let is_same = |own_text: &str, other_text: &str| {
+            own_text.split(&own.name).eq(other_text.split(&others.name))
+        };
+        self.verdict == other.verdict
+            && self.remedy == other.remedy
+            && is_same(&self.check, &other.check)
+            && (self.verdict == Verdict::Ok || is_same(&self.detail, &other.detail))
     }
 
     pub(super) fn is_problem(&self) -> bool {

@@ -39,10 +39,11 @@ fn finding(check: &str, verdict: Verdict, path: &Path) -> Finding {
 /// Returns a finding for each step of the report at `path`, by today's rules.
 fn findings(report: &Report, path: &Path) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for gpu in &report.gpus {
+    for (number, gpu) in report.gpus.iter().enumerate() {
+        let label = gpu_label(report, gpu);
         for step in &gpu.steps {
-            let check = format!("{}: {}", gpu_label(report, gpu), step.name);
-            findings.push(finding(&check, gpu.judge(step), path));
+            let check = format!("{label}: {}", step.name);
+            findings.push(finding(&check, gpu.judge(step), path).about(number, &label));
         }
     }
     findings

@@ -1,12 +1,14 @@
-//! The ordinary checks of `gpmu doctor`, in order: the configuration, the GPUs, the module and its
-//! agent, and last a real count on each GPU.
+//! The ordinary checks of `gpmu doctor`, in order: the configuration, the GPUs and their health, the
+//! module and its agent, and last a real count on each GPU.
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 use gpmu_agent::cautions;
 use gpmu_collect::{Direct, Perf, Source};
+use gpmu_telemetry::{Health, Monitor, Options, State, Verdict};
 use pmu_core::cause::Cause;
 
 use super::counting::{self, RESTART_AGENT, TEST_HARDWARE};
@@ -19,6 +21,8 @@ use crate::commands::inventory::{self, KnownGpu, Support};
 const LAUNCHER: &str = "/usr/libexec/amdgpu_pmu/start-agent";
 /// This folder exists if the machine was booted with systemd.
 const SYSTEMD_MARKER: &str = "/run/systemd/system";
+/// How long the sensors are waited for.
+const SENSOR_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) fn check(backend: &Backend) -> Vec<Finding> {
     if let Err(error) = check_configuration(backend) {
@@ -39,14 +43,15 @@ pub(super) fn check(backend: &Backend) -> Vec<Finding> {
             "sudo modprobe amdgpu   (or without a GPU: gpmu --sim gfx1201 stat)",
         ));
     }
-    for gpu in &gpus {
+    for (position, gpu) in gpus.iter().enumerate() {
         // Without the module, `check_direct` can say why a GPU has no PMU.
         if !backend.is_direct() || gpu.support() != Support::Unusable {
-            findings.push(check_support(gpu));
+            findings.push(check_support(gpu, position));
         }
     }
 
     findings.extend(check_cautions(backend, &gpus));
+    findings.extend(check_health(backend));
 
     if backend.is_direct() {
         match check_direct(backend, &gpus) {
@@ -71,10 +76,10 @@ fn check_configuration(backend: &Backend) -> Result<()> {
     Ok(())
 }
 
-fn check_support(gpu: &KnownGpu) -> Finding {
+fn check_support(gpu: &KnownGpu, position: usize) -> Finding {
     let prefix = if gpu.is_simulated { "simulated " } else { "" };
     let name = format!("{prefix}{}", gpu.node);
-    match gpu.support() {
+    let finding = match gpu.support() {
         Support::Supported(pmu) => Finding::ok("gpu", format!("{name} is {pmu}")),
         Support::Experimental => {
             let detail = format!("support for {name} is experimental");
@@ -90,7 +95,40 @@ fn check_support(gpu: &KnownGpu) -> Finding {
             format!("{name} has no PMU"),
             format!("{RESTART_AGENT}; sudo dmesg | grep amdgpu_pmu"),
         ),
+    };
+    finding.about(gpu.number(position), name)
+}
+
+/// Gives the verdict on each PCI device. A GPU that sleeps is not woken for it.
+fn check_health(backend: &Backend) -> Vec<Finding> {
+    let Ok(system) = backend.system() else {
+        return Vec::new();
+    };
+    let options = Options {
+        period: Duration::MAX,
+        integrated: true,
+        pcie: false,
+    };
+    let monitor = Monitor::start(system, &options);
+    monitor.wait(SENSOR_TIMEOUT);
+
+    let mut findings = Vec::new();
+    for device in monitor.devices() {
+        let first = &device.partitions[0];
+        let name = first.node.to_string();
+        let Health { verdict, text, .. } = device.health;
+        let is_late = matches!(first.state, State::Late(_));
+        let finding = match verdict {
+            Verdict::Healthy => Finding::ok("health", format!("{name} is healthy")),
+            Verdict::Unknown if !is_late => continue,
+            _ => {
+                let detail = format!("{name}: {text}");
+                Finding::warning("health", detail, "sudo dmesg | grep amdgpu")
+            }
+        };
+        findings.push(finding.about(first.index, name));
     }
+    findings
 }
 
 /// Warns of what is set up on the GPUs that may spoil their counts.
@@ -99,10 +137,11 @@ fn check_cautions(backend: &Backend, gpus: &[KnownGpu]) -> Vec<Finding> {
         return Vec::new();
     };
     let mut findings = Vec::new();
-    for gpu in gpus {
+    for (position, gpu) in gpus.iter().enumerate() {
         for caution in cautions::of(&*system, &gpu.node) {
             let detail = format!("{}: {}", gpu.node, caution.detail);
-            findings.push(Finding::warning("gpu", detail, caution.remedy));
+            let finding = Finding::warning("gpu", detail, caution.remedy);
+            findings.push(finding.about(gpu.number(position), &gpu.node));
         }
     }
     findings
@@ -112,18 +151,19 @@ fn check_cautions(backend: &Backend, gpus: &[KnownGpu]) -> Vec<Finding> {
 fn check_direct(backend: &Backend, gpus: &[KnownGpu]) -> Result<Vec<Finding>> {
     let system = backend.direct_system()?;
     let mut findings = Vec::new();
-    for (node, opened) in gpmu_agent::Gpu::all(&system) {
+    for (number, (node, opened)) in gpmu_agent::Gpu::all(&system).into_iter().enumerate() {
         let (Some(_), Err(fault)) = (node.chip(), opened) else {
             continue;
         };
         let detail = format!("{node} cannot be used: {fault}");
         // A fault keeps its errno only as text.
-        if detail.contains("Permission denied") {
+        let finding = if detail.contains("Permission denied") {
             let remedy = "sudo usermod -aG render \"$USER\"   (then log in again)";
-            findings.push(Finding::problem("permissions", detail, remedy));
+            Finding::problem("permissions", detail, remedy)
         } else {
-            findings.push(Finding::problem("gpu", detail, "sudo dmesg | grep amdgpu"));
-        }
+            Finding::problem("gpu", detail, "sudo dmesg | grep amdgpu")
+        };
+        findings.push(finding.about(number, node));
     }
     let source = Direct::with_settings(&system, &backend.settings()?, |_| ());
     findings.extend(counting::check_all(backend, &source, gpus));

@@ -50,7 +50,7 @@ pub(crate) enum Command {
         #[arg(long, default_value_t = 0)]
         gpu: usize,
     },
-    /// Show the contexts, queues and power state of each simulated GPU
+    /// Show the contexts, queues, power state and energy of each simulated GPU
     Status,
     /// Show the GPUs that can be simulated
     List,
@@ -182,19 +182,23 @@ struct GpuStatus {
     number: usize,
     state: State,
     disturbance: Disturbance,
+    energy_j: Option<f64>,
 }
 
 fn print_status(context: &Context) -> Result<()> {
     let Reply::States(states) = ask(context, &Request::States)? else {
         bail!(UNEXPECTED_REPLY);
     };
-    let disturbances = Client(&context.backend().simulator_socket()?).disturbances()?;
+    let socket = context.backend().simulator_socket()?;
+    let disturbances = Client(&socket).disturbances()?;
+    let energies = Client(&socket).energies()?;
     let mut gpus = Vec::new();
     for (number, (state, disturbance)) in states.into_iter().zip(disturbances).enumerate() {
         gpus.push(GpuStatus {
             number,
             state,
             disturbance,
+            energy_j: energies.get(number).copied().flatten(),
         });
     }
 
@@ -221,6 +225,9 @@ fn print_status(context: &Context) -> Result<()> {
     schema.add("time_sliced", Unit::Flag, |gpu| {
         gpu.disturbance.is_time_sliced
     });
+    schema
+        .add("energy_j", Unit::Number, |gpu| gpu.energy_j)
+        .label("energy (J)");
     output::print_labelled(context.format(), schema.table(TableId::Plain, &gpus), true)
 }
 

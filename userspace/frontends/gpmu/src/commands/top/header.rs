@@ -1,11 +1,13 @@
 //! The first lines of `top`: the GPU's name with its badges, and its sensors.
 
-use gpmu_telemetry::{Limit, Quantity, Report, Sensors, State};
+use gpmu_fleet::{Gpu, Partition};
+use gpmu_telemetry::{Limit, Quantity, Sensors, State, Verdict};
 use gpmu_text::escape_control;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
 use super::screen::Screen;
+use crate::commands::summary;
 
 const MIB: f64 = (1 << 20) as f64;
 const GIB: f64 = (1 << 30) as f64;
@@ -19,43 +21,62 @@ pub(super) fn format_bytes(bytes: f64) -> String {
     }
 }
 
-/// Returns the line that names the GPU of `report`, which is the one that is shown.
-pub(super) fn title(screen: &Screen<'_>, report: &Report<'_>) -> Line<'static> {
-    let mut badges: Vec<Span<'static>> = Vec::new();
+/// Returns a title, followed by the badges of the whole screen and then by `badges`.
+pub(super) fn with_badges(
+    title: String,
+    screen: &Screen,
+    badges: Vec<Span<'static>>,
+) -> Line<'static> {
+    let mut all_badges = Vec::new();
     if screen.is_simulated {
-        badges.push(" simulated ".black().on_yellow());
+        all_badges.push(" simulated ".black().on_yellow());
     }
     if screen.is_paused {
-        badges.push(" paused ".reversed());
+        all_badges.push(" paused ".reversed());
     }
-    if let Some(throttle) = report.sensors.throttle {
-        let limits: Vec<&str> = throttle.limits().map(Limit::name).collect();
-        if !limits.is_empty() {
-            let text = format!(" throttled: {} ", limits.join(", "));
-            badges.push(text.white().on_red());
-        }
-    }
+    all_badges.extend(badges);
 
-    let position = screen.shown + 1;
-    let count = screen.reports.len();
-    let name = format!(
-        " GPU {} ({position}/{count})  {} ",
-        report.index, report.node
-    );
-    let mut line = Line::from(name.bold());
-    for badge in badges {
+    let mut line = Line::from(title.bold());
+    for badge in all_badges {
         line.push_span(" ");
         line.push_span(badge);
     }
     line
 }
 
+/// Returns the line that names the partition whose details are shown.
+pub(super) fn title(screen: &Screen, gpu: &Gpu, partition: &Partition) -> Line<'static> {
+    let mut badges = Vec::new();
+    if let Some(throttle) = gpu.sensors().throttle {
+        let limits: Vec<&str> = throttle.limits().map(Limit::name).collect();
+        if !limits.is_empty() {
+            let text = format!(" throttled: {} ", limits.join(", "));
+            badges.push(text.white().on_red());
+        }
+    }
+    if gpu.health.verdict >= Verdict::Degraded {
+        badges.push(format!(" {} ", summary::health(gpu)).white().on_red());
+    }
+
+    let position = screen.selected_position() + 1;
+    let count = screen.partitions().count();
+    let name = format!(
+        " GPU {} ({position}/{count})  {} ",
+        partition.index, partition.node
+    );
+    let mut line = with_badges(name, screen, badges);
+    if let Some(model) = &gpu.identity.model {
+        line.push_span(format!("  {}", escape_control(model)).dim());
+    }
+    line
+}
+
 /// Returns the lines that show a device's sensors, or that say why it has none.
-pub(super) fn sensor_lines(report: &Report<'_>) -> Vec<Line<'static>> {
-    match &report.state {
+pub(super) fn sensor_lines(gpu: &Gpu) -> Vec<Line<'static>> {
+    match &gpu.state {
         State::Awake => vec![
-            power_and_clocks(&report.sensors),
-            temperatures_and_health(&report.sensors),
+            power_and_clocks(gpu.sensors()),
+            temperatures_and_health(gpu.sensors()),
         ],
         State::Late(file) => {
             let text = format!(" {} has not answered", escape_control(file));

@@ -1,10 +1,12 @@
-//! `gpmu top`, a live view of one GPU at a time in the terminal.
+//! `gpmu top`, a live view in the terminal: an overview of all GPUs, and the details of one.
 
 mod counters;
-mod draw;
+mod details;
 mod header;
 mod heat;
 mod keys;
+mod overview;
+mod pane;
 mod screen;
 
 use std::io::{self, IsTerminal};
@@ -12,22 +14,21 @@ use std::mem::ManuallyDrop;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
+use gpmu_fleet::{Snapshot, Sources, Watcher};
 use gpmu_record::child::Supervisor;
-use gpmu_telemetry::{Monitor, Processes, Report};
-use gpmu_uapi::now_ns;
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::Event;
 
-use self::counters::{Counters, Counts};
-use self::screen::Screen;
+use self::counters::Counters;
+use self::screen::{Place, Screen, View};
 use crate::context::{Context, stderr_log};
-use crate::sensors::SensorOptions;
+use crate::sensors::WatchOptions;
 use crate::time;
 use crate::usage::Usage;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(20);
-/// The longest that `top` waits, for a key or for the first readings, before it draws again.
+/// The longest that `top` waits for a key before it draws again.
 const REDRAW_PERIOD: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
@@ -41,14 +42,14 @@ pub(crate) struct Arguments {
         value_parser = time::milliseconds(SHORTEST_INTERVAL..=time::LONGEST)
     )]
     interval: Duration,
-    /// Start with this GPU
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    gpu: usize,
+    /// Start with the details of this GPU, instead of the overview
+    #[arg(long, value_name = "N")]
+    gpu: Option<usize>,
     /// Start without counters, which need a queue on the GPU and on RDNA fix the clocks
     #[arg(long)]
     no_counters: bool,
     #[command(flatten)]
-    sensors: SensorOptions,
+    watch: WatchOptions,
 }
 
 pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
@@ -60,27 +61,27 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     let backend = context.backend();
     let interval = arguments.interval;
     backend.start_demo_load()?;
-    let monitor = arguments.sensors.start_monitor(backend, interval)?;
-    let processes = arguments.sensors.processes(backend)?;
-    monitor.wait(REDRAW_PERIOD);
+    let kubelet = &arguments.watch.kubelet;
+    let watcher = Watcher::start(Sources {
+        wants_processes: true,
+        kubelet: kubelet.exists().then(|| kubelet.clone()),
+        wants_slurm: true,
+        ..arguments.watch.sources(backend, interval)?
+    })?;
 
-    let reports = monitor.reports();
-    let screen = Screen {
-        shown: first_shown(&reports, arguments.gpu)?,
-        reports,
-        histories: Vec::new(),
-        processes: Vec::new(),
-        counts: Counts::Message(String::new()),
-        heat_index: 0,
-        is_counting: !arguments.no_counters,
-        is_paused: false,
-        is_simulated: backend.is_simulated()?,
-    };
+    let snapshot = watcher.snapshot();
+    let selected = first_selected(&snapshot, arguments.gpu.unwrap_or(0))?;
+    let mut screen = Screen::new(snapshot, selected, backend.is_simulated()?);
+    screen.is_counting = !arguments.no_counters;
+    if arguments.gpu.is_some() || screen.partitions().count() == 1 {
+        screen.view = View::Details;
+    }
     let mut top = Top {
+        context,
         screen,
-        monitor: &monitor,
-        processes,
         counters: Counters::start(context, interval)?,
+        changes: watcher.changes(),
+        watcher,
         interval,
     };
     // ratatui's own ways to restore a terminal panic if that has been closed.
@@ -99,28 +100,30 @@ fn is_closed() -> bool {
     !io::stdout().is_terminal()
 }
 
-/// Returns the index of the report for the GPU with this number.
-fn first_shown(reports: &[Report<'_>], gpu: usize) -> Result<usize> {
-    ensure!(
-        !reports.is_empty(),
-        "no AMD GPU was found; try a simulated one: gpmu --sim gfx1201 top"
-    );
-    match reports.iter().position(|report| report.index == gpu) {
-        Some(index) => Ok(index),
+/// Returns the place of the GPU with this number.
+fn first_selected(snapshot: &Snapshot, number: usize) -> Result<Place> {
+    let mut partitions = snapshot.gpus.iter().flat_map(|gpu| &gpu.partitions);
+    let Some(first) = partitions.clone().next() else {
+        bail!("no AMD GPU was found; try a simulated one: gpmu --sim gfx1201 top");
+    };
+    match partitions.find(|partition| partition.index == number) {
+        Some(partition) => Ok(Place::of(partition)),
         // GPU 0 is the default, and may be an integrated one that is left out.
-        None if gpu == 0 => Ok(0),
+        None if number == 0 => Ok(Place::of(first)),
         None => bail!(Usage(format!(
-            "there is no GPU {gpu}; 'gpmu telemetry' shows them"
+            "there is no GPU {number}; 'gpmu telemetry' shows them"
         ))),
     }
 }
 
 /// The screen, with the sources that fill it.
 struct Top<'a> {
-    screen: Screen<'a>,
-    monitor: &'a Monitor,
-    processes: Processes,
+    context: &'a Context,
+    screen: Screen,
+    watcher: Watcher,
     counters: Counters,
+    /// How often the GPUs had changed when the counters were opened.
+    changes: u64,
     interval: Duration,
 }
 
@@ -131,16 +134,22 @@ impl Top<'_> {
         let mut next_update = Instant::now();
         let keys = keys::read_in_background()?;
         while supervisor.wait_until(Instant::now())?.is_none() && !is_closed() {
+            if self.changes != self.watcher.changes() {
+                self.changes = self.watcher.changes();
+                self.counters = Counters::start(self.context, self.interval)?;
+            }
             self.counters.set_target(self.screen.counter_target());
             if !self.screen.is_paused {
                 if Instant::now() >= next_update {
-                    let reports = self.monitor.reports();
-                    self.screen.update(reports, self.processes.scan(now_ns()));
+                    self.screen.update(self.watcher.snapshot());
                     next_update = (next_update + self.interval).max(Instant::now());
                 }
                 self.screen.counts = self.counters.latest();
             }
-            terminal.draw(|frame| draw::draw(frame, &self.screen))?;
+            terminal.draw(|frame| match self.screen.view {
+                View::Overview => overview::draw(frame, &self.screen),
+                View::Details => details::draw(frame, &self.screen),
+            })?;
 
             match keys.recv_timeout(REDRAW_PERIOD.min(self.interval)) {
                 Ok(Event::Key(key)) => {

@@ -1,54 +1,49 @@
-//! Lays out and draws the screen of `top`. It fits 80×24, and any further room goes to the
+//! Draws the details of one GPU or partition. They fit 80×24, and any further room goes to the
 //! histories and the processes.
 
 use std::cmp::Reverse;
 
 use gpmu_collect::{Observation, Quality};
-use gpmu_telemetry::{Quantity, Report, Usage};
+use gpmu_fleet::{Gpu, Partition, Process};
+use gpmu_telemetry::Quantity;
 use gpmu_text::{escape_control, scaled};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
-use ratatui::style::{Color, Style, Stylize};
-use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, BorderType, Paragraph, Row, Sparkline, Table, Wrap};
+use ratatui::style::{Color, Stylize};
+use ratatui::text::Line;
+use ratatui::widgets::{Paragraph, Row, Sparkline, Table, Wrap};
 
 use super::counters::Counts;
 use super::header::{self, format_bytes};
 use super::heat;
+use super::overview::holder_names;
+use super::pane::{BORDERS, legend, pane};
 use super::screen::{History, Screen};
 
 /// The title, and two lines of sensors.
 const HEADER_HEIGHT: u16 = 3;
 /// The lines that a message gets in place of the counters.
 const MESSAGE_HEIGHT: usize = 2;
-/// The columns, or the lines, that a pane's border takes.
-const BORDERS: u16 = 2;
 const METRICS_WIDTH: u16 = 32;
 const METRIC_VALUE_WIDTH: u16 = 11;
 
 /// The keys and marks that the last line explains.
-const LEGEND: [(&str, &str); 7] = [
+const LEGEND: [(&str, &str); 8] = [
     ("q", "quit"),
+    ("o", "overview"),
     ("←→", "GPU"),
-    ("m", "heat metric"),
+    ("m", "metric"),
     ("c", "counters"),
     ("space", "pause"),
     ("~", "scaled"),
     ("?", "suspect"),
 ];
 
-pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen<'_>) {
-    let Some(report) = screen.reports.get(screen.shown) else {
+pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen) {
+    let Some((gpu, partition)) = screen.partitions().nth(screen.selected_position()) else {
         return;
     };
-    // The first partition of a PCI device carries the sensors of the whole device.
-    let device_index = screen
-        .reports
-        .iter()
-        .position(|other| other.node.address == report.node.address)
-        .unwrap_or(screen.shown);
-
     let counters_height = match &screen.counts {
         Counts::Values { metrics, cells } => metrics.len().max(heat::height(cells)),
         Counts::Message(_) => MESSAGE_HEIGHT,
@@ -62,27 +57,20 @@ pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen<'_>) {
     ]);
     let [header, counters, histories, processes, footer] = layout.areas(frame.area());
 
-    let mut header_lines = vec![header::title(screen, report)];
-    header_lines.extend(header::sensor_lines(&screen.reports[device_index]));
+    let mut header_lines = vec![header::title(screen, gpu, partition)];
+    header_lines.extend(header::sensor_lines(gpu));
     frame.render_widget(Paragraph::new(header_lines), header);
     draw_counters(frame, counters, screen);
-    draw_histories(frame, histories, screen, device_index);
-    frame.render_widget(process_table(&screen.processes, report), processes);
-    frame.render_widget(legend(), footer);
-}
-
-fn pane(title: &str) -> Block<'static> {
-    Block::bordered()
-        .border_type(BorderType::Rounded)
-        .border_style(Style::new().dark_gray())
-        .title(Span::styled(format!(" {title} "), Style::reset().bold()))
+    draw_histories(frame, histories, screen, gpu);
+    frame.render_widget(process_table(gpu, partition), processes);
+    frame.render_widget(legend(&LEGEND), footer);
 }
 
 fn inner_width(pane_area: Rect) -> usize {
     pane_area.width.saturating_sub(BORDERS).into()
 }
 
-fn draw_counters(frame: &mut Frame<'_>, area: Rect, screen: &Screen<'_>) {
+fn draw_counters(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
     match &screen.counts {
         Counts::Message(message) => {
             let text = Paragraph::new(escape_control(message)).wrap(Wrap { trim: true });
@@ -135,39 +123,30 @@ struct Chart<'a> {
     colour: Color,
 }
 
-fn draw_histories(frame: &mut Frame<'_>, area: Rect, screen: &Screen<'_>, device_index: usize) {
-    let histories = &screen.histories;
-    let (Some(device), Some(partition)) =
-        (histories.get(device_index), histories.get(screen.shown))
-    else {
+fn draw_histories(frame: &mut Frame<'_>, area: Rect, screen: &Screen, gpu: &Gpu) {
+    let Some(histories) = screen.histories.get(&screen.selected) else {
         return;
-    };
-    let device_sensors = &screen.reports[device_index].sensors;
-    let partition_sensors = &screen.reports[screen.shown].sensors;
-    let busy = match partition_sensors.get(Quantity::Busy) {
-        Some(_) => &partition.busy,
-        None => &device.busy,
     };
     let charts = [
         Chart {
             name: "Busy",
             unit: "%",
-            history: busy,
+            history: &histories.busy,
             full_scale: Some(100.0),
             colour: Color::Cyan,
         },
         Chart {
             name: "Power",
             unit: " W",
-            history: &device.power,
-            full_scale: device_sensors.get(Quantity::PowerCap),
+            history: &histories.power,
+            full_scale: gpu.sensors().get(Quantity::PowerCap),
             colour: Color::Yellow,
         },
         Chart {
             name: "Junction",
             unit: "°C",
-            history: &device.junction,
-            full_scale: device_sensors.get(Quantity::JunctionLimit),
+            history: &histories.junction,
+            full_scale: gpu.sensors().get(Quantity::JunctionLimit),
             colour: Color::Magenta,
         },
     ];
@@ -198,16 +177,21 @@ fn sparkline(chart: &Chart<'_>, width: usize) -> Sparkline<'static> {
         .block(pane(&title))
 }
 
-/// Lists the processes on the device of `report`, the busiest first.
-fn process_table(processes: &[Usage], report: &Report<'_>) -> Table<'static> {
-    let mut processes: Vec<&Usage> = processes
-        .iter()
-        .filter(|usage| usage.address == report.node.address)
+/// Lists the processes on a partition, the busiest first.
+fn process_table(gpu: &Gpu, partition: &Partition) -> Table<'static> {
+    let processes = gpu.processes.iter();
+    let mut processes: Vec<&Process> = processes
+        .filter(|process| process.uses(partition))
         .collect();
-    processes.sort_by_key(|usage| {
+    processes.sort_by_key(|Process { usage, .. }| {
         let whole_percent = usage.busy_percent.map(|percent| percent as u8);
         Reverse((whole_percent, usage.vram_bytes))
     });
+    let holders = holder_names(&partition.holders);
+    let mut title = "Processes".to_owned();
+    if !holders.is_empty() {
+        title += &format!("; held by {}", escape_control(&holders.join(", ")));
+    }
 
     let columns = [
         ("pid", Length(8)),
@@ -221,10 +205,11 @@ fn process_table(processes: &[Usage], report: &Report<'_>) -> Table<'static> {
     let widths = columns.map(|(_, width)| width);
     Table::new(processes.into_iter().map(process_row), widths)
         .header(Row::new(headings).dim())
-        .block(pane("Processes"))
+        .block(pane(&title))
 }
 
-fn process_row(usage: &Usage) -> Row<'static> {
+fn process_row(process: &Process) -> Row<'static> {
+    let usage = &process.usage;
     let cells = [
         Some(usage.pid.to_string()),
         usage.name.as_deref().map(escape_control),
@@ -234,13 +219,4 @@ fn process_row(usage: &Usage) -> Row<'static> {
         usage.cgroup.as_deref().map(escape_control),
     ];
     Row::new(cells.map(|cell| cell.unwrap_or("-".into())))
-}
-
-fn legend() -> Line<'static> {
-    let mut line = Line::default();
-    for (key, meaning) in LEGEND {
-        line.push_span(format!(" {key} ").bold());
-        line.push_span(format!("{meaning} ").dim());
-    }
-    line
 }

@@ -1,20 +1,25 @@
 //! `gpmu serve`, which runs the Prometheus exporter.
 
+mod sampling;
+
 use std::net::{SocketAddr, TcpListener};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
-use gpmu_collect::Sampler;
-use gpmu_exporter::{Exporter, Naming, PageOptions, ProcessScan, Sources, check_series_names};
+use gpmu_exporter::{Naming, PageOptions};
+use gpmu_fleet::{Sources, Watcher, WorkloadSource};
 use gpmu_record::child::Supervisor;
-use gpmu_record::counting::{self, compile_metrics};
-use gpmu_telemetry::Monitor;
 
+use self::sampling::Sampling;
+use super::one_of;
 use crate::context::{Context, stderr_log};
 use crate::metrics::Windows;
-use crate::sensors::SensorOptions;
-use crate::usage::Usage;
+use crate::sensors::WatchOptions;
 use crate::{output, time};
+
+/// How often the sampler is held against the GPUs that there are.
+const FOLLOW_PERIOD: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Names {
@@ -51,14 +56,35 @@ pub(crate) struct Arguments {
     /// Export each process's memory and engine time too
     #[arg(short, long)]
     processes: bool,
+    /// Label the series with the pods and the jobs that hold the GPUs, from this source or
+    /// else from both
+    #[arg(
+        long,
+        value_name = "SOURCE",
+        num_args = 0..=1,
+        value_delimiter = ',',
+        default_missing_value = "kubelet,slurm",
+        value_parser = one_of(WorkloadSource::ALL.map(|source| (source.name(), source))),
+        ignore_case = true
+    )]
+    workloads: Vec<WorkloadSource>,
+    /// Give the reason of a metric's status only as a code, without its sentence
+    #[arg(long)]
+    short_reasons: bool,
     /// Choose whose names the series have
     #[arg(long, value_enum, default_value = "gpmu", ignore_case = true)]
     names: Names,
     /// Put this before AMD's names, such as amd_
     #[arg(long, default_value = "", value_parser = parse_prefix, hide_default_value = true)]
     prefix: String,
+    /// With AMD's names, give this as hostname [default: this machine's name]
+    #[arg(long, value_name = "NAME", env = "NODE_NAME", hide_env_values = true)]
+    hostname: Option<String>,
+    /// With AMD's names, give this as cluster_name
+    #[arg(long, value_name = "NAME", default_value = "default")]
+    cluster: String,
     #[command(flatten)]
-    sensors: SensorOptions,
+    watch: WatchOptions,
 }
 
 fn parse_prefix(text: &str) -> Result<String, &'static str> {
@@ -86,7 +112,11 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
              CUs are missing; allow it the render nodes (systemd: DeviceAllow=char-drm rw)",
         );
     }
-    let sources = start_sources(context, arguments)?;
+    let watcher = Arc::new(Watcher::start(sources(context, arguments)?)?);
+    let mut sampling = None;
+    if !arguments.metrics.is_empty() {
+        sampling = Some(Sampling::start(context, arguments, &watcher)?);
+    }
     let options = page_options(arguments, backend.is_simulated()?);
     for (name, value) in backend.child_environment()? {
         output::say(format_args!(
@@ -100,12 +130,20 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     } else {
         ""
     };
-    let exporter = Exporter::start(listener, sources, options)?;
+    gpmu_exporter::serve(listener, Arc::clone(&watcher), options)?;
+    let gpus = watcher.snapshot().gpus;
+    let count: usize = gpus.iter().map(|gpu| gpu.partitions.len()).sum();
     output::say(format_args!(
-        "serving {}{simulated} GPUs and partitions at http://{address}/metrics",
-        exporter.gpu_count()
+        "serving {count}{simulated} GPUs and partitions at http://{address}/metrics"
     ));
-    supervisor.wait()?;
+    while supervisor
+        .wait_until(Instant::now() + FOLLOW_PERIOD)?
+        .is_none()
+    {
+        if let Some(sampling) = &mut sampling {
+            sampling.follow_gpus();
+        }
+    }
     Ok(())
 }
 
@@ -114,47 +152,30 @@ fn page_options(arguments: &Arguments, is_simulated: bool) -> PageOptions {
         Names::Gpmu => Naming::Gpmu,
         Names::Amd => Naming::Amd {
             prefix: arguments.prefix.clone(),
+            cluster: arguments.cluster.clone(),
         },
     };
-    let hostname = nix::unistd::gethostname().unwrap_or_default();
+    let given_name = arguments.hostname.clone().filter(|name| !name.is_empty());
+    let own_name = nix::unistd::gethostname().unwrap_or_default();
     PageOptions {
         naming,
-        hostname: hostname.to_string_lossy().into(),
+        hostname: given_name.unwrap_or(own_name.to_string_lossy().into()),
         is_simulated,
+        has_processes: arguments.processes,
+        has_sentences: !arguments.short_reasons,
     }
 }
 
-fn start_sources(context: &Context, arguments: &Arguments) -> Result<Sources> {
-    let backend = context.backend();
-    let period = arguments.interval;
-    let mut sources = Sources {
-        monitor: arguments.sensors.start_monitor(backend, period)?,
-        sampler: None,
-        processes: None,
-    };
-    if !arguments.metrics.is_empty() {
-        sources.sampler = Some(start_sampler(context, arguments, &sources.monitor)?);
-    }
-    if arguments.processes {
-        let scanner = arguments.sensors.processes(backend)?;
-        sources.processes = Some(ProcessScan { scanner, period });
-    }
-    Ok(sources)
-}
-
-/// Starts sampling the metrics on the GPUs that `monitor` reads.
-fn start_sampler(context: &Context, arguments: &Arguments, monitor: &Monitor) -> Result<Sampler> {
-    let library = context.definitions().library()?;
-    let source = context.backend().source()?;
-    let reports = monitor.reports();
-    let mut gpus = context.gpus(&*source, &[])?;
-    gpus.retain(|gpu| gpu.is_monitored(&reports));
-
-    let lists = &arguments.metrics;
-    for gpu in &gpus {
-        let metrics = compile_metrics(&library, lists, &gpu.description, None)?;
-        check_series_names(&metrics).map_err(|clash| Usage(clash.to_string()))?;
-    }
-    let schedule = counting::schedule(&library, lists, &gpus, None, &arguments.windows.settings)?;
-    Ok(Sampler::start(source, schedule, arguments.sample_interval)?)
+fn sources(context: &Context, arguments: &Arguments) -> Result<Sources> {
+    let wants = |source| arguments.workloads.contains(&source);
+    Ok(Sources {
+        wants_processes: arguments.processes,
+        kubelet: wants(WorkloadSource::Kubelet).then(|| arguments.watch.kubelet.clone()),
+        wants_slurm: wants(WorkloadSource::Slurm),
+        keeps_accounts: true,
+        log: |line| output::say(line),
+        ..arguments
+            .watch
+            .sources(context.backend(), arguments.interval)?
+    })
 }

@@ -1,0 +1,117 @@
+//! Keeps the exporter's metrics sampled on the GPUs that there are now.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use gpmu_collect::Sampler;
+use gpmu_exporter::check_series_names;
+use gpmu_fleet::Watcher;
+use gpmu_record::counting::{self, compile_metrics};
+use gpmu_telemetry::State;
+
+use super::Arguments;
+use crate::context::Context;
+use crate::output;
+use crate::usage::Usage;
+
+/// The module has its PMUs a little after sysfs has changed. Until it has one for every partition,
+/// sampling is started anew after the first of these times, for as long as the second.
+const RETRY_PERIOD: Duration = Duration::from_secs(5);
+const RETRY_TIME: Duration = Duration::from_secs(60);
+
+pub(super) struct Sampling<'a> {
+    context: &'a Context,
+    arguments: &'a Arguments,
+    watcher: &'a Watcher,
+    /// How often the GPUs had changed when this last looked.
+    changes: u64,
+    retry: Option<Retry>,
+}
+
+#[derive(Clone, Copy)]
+struct Retry {
+    next: Instant,
+    last: Instant,
+}
+
+impl<'a> Sampling<'a> {
+    /// Starts sampling. Dropping the result stops it, so that the GPUs are left as they were found.
+    pub(super) fn start(
+        context: &'a Context,
+        arguments: &'a Arguments,
+        watcher: &'a Watcher,
+    ) -> Result<Self> {
+        let sampling = Self {
+            context,
+            arguments,
+            watcher,
+            changes: watcher.changes(),
+            retry: None,
+        };
+        sampling.restart()?;
+        Ok(sampling)
+    }
+
+    /// Starts sampling anew if a GPU has appeared or has been repartitioned.
+    pub(super) fn follow_gpus(&mut self) {
+        let now = Instant::now();
+        let changes = self.watcher.changes();
+        if self.changes != changes {
+            self.changes = changes;
+            self.retry = Some(Retry {
+                next: now,
+                last: now + RETRY_TIME,
+            });
+        }
+        let Some(retry) = self.retry.take_if(|retry| now >= retry.next) else {
+            return;
+        };
+        let has_all = self.restart().unwrap_or_else(|error| {
+            output::warn(format_args!(
+                "the GPUs have changed, and have no metrics: {error:#}"
+            ));
+            false
+        });
+        if !has_all && now < retry.last {
+            let next = now + RETRY_PERIOD;
+            self.retry = Some(Retry { next, ..retry });
+        }
+    }
+
+    /// Samples the GPUs that are watched. Returns whether each that can have a PMU has one.
+    fn restart(&self) -> Result<bool> {
+        // The events of the old sampler would hold the GPUs.
+        self.watcher.set_sampler(None);
+
+        let mut wanted = BTreeSet::new();
+        for gpu in self.watcher.snapshot().gpus {
+            for partition in &gpu.partitions {
+                if partition.node.chip().is_some() && gpu.state != State::Absent {
+                    wanted.insert((gpu.address, partition.node.partition));
+                }
+            }
+        }
+        let source = self.context.backend().source()?;
+        let mut gpus = self.context.gpus(&*source, &[])?;
+        gpus.retain(|gpu| wanted.remove(&(gpu.pmu.device.address, gpu.pmu.device.partition)));
+
+        let library = self.context.definitions().library()?;
+        let lists = &self.arguments.metrics;
+        for gpu in &gpus {
+            let metrics = compile_metrics(&library, lists, &gpu.description, None)?;
+            check_series_names(&metrics).map_err(|clash| Usage(clash.to_string()))?;
+        }
+        let windows = &self.arguments.windows.settings;
+        let schedule = counting::schedule(&library, lists, &gpus, None, windows)?;
+        let sampler = Sampler::start(source, schedule, self.arguments.sample_interval)?;
+        self.watcher.set_sampler(Some(sampler));
+        Ok(wanted.is_empty())
+    }
+}
+
+impl Drop for Sampling<'_> {
+    fn drop(&mut self) {
+        self.watcher.set_sampler(None);
+    }
+}
