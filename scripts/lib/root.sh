@@ -18,7 +18,7 @@ TEST_PACKAGES=(
     chromium fonts-dejavu-core nodejs npm strace libroctx-dev
     mesa-vulkan-drivers mesa-drm-shim vulkan-validationlayers libvulkan-dev glslang-tools
 )
-PYTHON_PACKAGES=(perfetto protobuf duckdb pandas pandas-stubs pyarrow maturin mcp ruff mypy py-rattler)
+PYTHON_PACKAGES=(perfetto protobuf duckdb pandas pandas-stubs pyarrow maturin mcp grpcio-tools ruff mypy py-rattler)
 KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 install_host_tools() {

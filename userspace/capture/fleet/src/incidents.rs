@@ -5,13 +5,17 @@
 //! to Prometheus. So each incident keeps the holders of its moment.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use gpmu_telemetry::Quantity;
 use pmu_core::protocol::PciAddress;
 
 use crate::holders::Holders;
 use crate::snapshot::Gpu;
+
+/// An incident may end its job before it is noticed. That takes up to one period for the sensors to
+/// be read, and another for this log to be updated.
+const PERIODS_TO_NOTICE: u32 = 2;
 
 /// What has happened to a GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,9 +59,28 @@ pub struct Incident {
 
 #[derive(Default)]
 struct PartitionLog {
-    /// Who held the partition at the previous look.
-    holders: Holders,
+    /// Who held the partition last.
+    last_holders: Holders,
+    /// When they were last seen to hold it.
+    last_held: Option<Instant>,
     latest: BTreeMap<IncidentKind, Incident>,
+}
+
+impl PartitionLog {
+    fn note_holders(&mut self, holders: &Holders) {
+        if !holders.is_empty() {
+            self.last_holders.clone_from(holders);
+            self.last_held = Some(Instant::now());
+        }
+    }
+
+    /// Returns who holds the partition, or has only just left it.
+    fn recent_holders(&self, period: Duration) -> Holders {
+        match self.last_held {
+            Some(time) if time.elapsed() <= period * PERIODS_TO_NOTICE => self.last_holders.clone(),
+            _ => Holders::default(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -67,14 +90,23 @@ struct GpuLog {
 }
 
 /// The latest incidents of all GPUs.
-#[derive(Default)]
 pub(crate) struct IncidentLog {
+    /// The time between two readings of the sensors.
+    period: Duration,
     by_gpu: BTreeMap<PciAddress, GpuLog>,
 }
 
 impl IncidentLog {
-    /// Notes what has happened to a GPU since the previous look.
-    pub(crate) fn look_at(&mut self, gpu: &Gpu) {
+    pub(crate) fn new(period: Duration) -> Self {
+        Self {
+            period,
+            by_gpu: BTreeMap::new(),
+        }
+    }
+
+    /// Notes what has happened to a GPU since the previous look, and gives each of its partitions
+    /// the latest incidents.
+    pub(crate) fn update(&mut self, gpu: &mut Gpu) {
         let log = self.by_gpu.entry(gpu.address).or_default();
         let mut new_kinds = Vec::new();
         for kind in IncidentKind::ALL {
@@ -90,38 +122,21 @@ impl IncidentLog {
             }
         }
 
-        for partition in &gpu.partitions {
+        for partition in &mut gpu.partitions {
             let log = log
                 .by_partition
                 .entry(partition.node.partition)
                 .or_default();
-            // The incident may have ended the job before it was noticed.
-            let holders = if partition.holders.is_empty() {
-                &log.holders
-            } else {
-                &partition.holders
-            };
+            log.note_holders(&partition.holders);
             for &kind in &new_kinds {
                 let incident = Incident {
                     kind,
                     time: SystemTime::now(),
-                    holders: holders.clone(),
+                    holders: log.recent_holders(self.period),
                 };
                 log.latest.insert(kind, incident);
             }
-            log.holders.clone_from(&partition.holders);
-        }
-    }
-
-    /// Gives each partition of a GPU its latest incidents.
-    pub(crate) fn add_to(&self, gpu: &mut Gpu) {
-        let Some(log) = self.by_gpu.get(&gpu.address) else {
-            return;
-        };
-        for partition in &mut gpu.partitions {
-            if let Some(log) = log.by_partition.get(&partition.node.partition) {
-                partition.incidents = log.latest.values().cloned().collect();
-            }
+            partition.incidents = log.latest.values().cloned().collect();
         }
     }
 }

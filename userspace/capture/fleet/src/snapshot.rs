@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gpmu_collect::Sample;
 use gpmu_telemetry::{
-    DeviceReport, Health, Identity, Quantity, Report, Resets, Sensors, State, Usage,
+    DeviceReport, Health, Identity, PartitionUse, Quantity, Report, Resets, Sensors, State, Usage,
 };
 use gpmu_uapi::discover::Node;
 use pmu_core::protocol::PciAddress;
@@ -100,8 +100,8 @@ pub struct Partition {
 pub struct Process {
     /// What the process uses.
     pub usage: Usage,
-    /// The numbers of the partitions that it uses.
-    pub partitions: Vec<u8>,
+    /// What it uses of each partition.
+    pub partitions: Vec<PartitionUse>,
     /// Its job, if it is in one of Slurm's control groups.
     pub job: Option<Job>,
 }
@@ -224,7 +224,13 @@ impl Partition {
 impl Process {
     /// Returns whether the process uses a partition of its GPU.
     pub fn uses(&self, partition: &Partition) -> bool {
-        self.partitions.contains(&partition.node.partition)
+        self.use_of(partition).is_some()
+    }
+
+    /// Returns what the process uses of a partition of its GPU.
+    pub fn use_of(&self, partition: &Partition) -> Option<&PartitionUse> {
+        let mut uses = self.partitions.iter();
+        uses.find(|used| used.partition == partition.node.partition)
     }
 }
 

@@ -58,6 +58,7 @@ fn shell(line: &str, home: &Tree, bin: &Path) -> Command {
     shell.env("PATH", path);
     shell.env("HOME", home.root());
     shell.env("GPMU_CONFIG", "/dev/null");
+    shell.env("GPMU_JOBS", home.at("jobs"));
     shell
 }
 

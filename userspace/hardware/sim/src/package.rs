@@ -17,6 +17,8 @@ const RADEON_POWER_CAP_W: f64 = 300.0;
 /// The power of an idle and of a busy device, as shares of its cap.
 const IDLE_POWER_SHARE: f64 = 0.06;
 const BUSY_POWER_SHARE: f64 = 0.9;
+/// The firmware has been idling for this long when the simulator starts.
+const INITIAL_UPTIME_S: f64 = 3600.0;
 
 /// One PCI device. It outlives a change of the partition mode.
 pub(crate) struct Package {
@@ -62,6 +64,10 @@ impl Package {
         };
         let state = PackageState {
             created_ns: now_ns(),
+            totals_at_reset: Totals {
+                elapsed_s: -INITIAL_UPTIME_S,
+                ..Totals::default()
+            },
             ..PackageState::default()
         };
         Arc::new(Self {

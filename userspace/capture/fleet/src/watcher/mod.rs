@@ -112,13 +112,14 @@ impl Watcher {
                 scan: Latest::default(),
                 wants_slurm: sources.wants_slurm,
                 accounts: Latest::default(),
-                incidents: Mutex::default(),
+                incidents: Mutex::new(IncidentLog::new(period)),
             }),
         };
         let threads = Threads::new(&watcher.shared);
 
         threads.repeat("gpus", period.max(SHORTEST_RESCAN_PERIOD), Shared::rescan)?;
-        threads.repeat("incidents", period, Shared::note_incidents)?;
+        // Each snapshot notes the new incidents, and nobody else may ask for one for a long time.
+        threads.repeat("incidents", period, |shared| drop(shared.snapshot()))?;
 
         if let Some(socket) = sources.kubelet {
             let mut lister = PodLister::new(socket, Arc::clone(&sources.system), log);
@@ -174,6 +175,8 @@ impl Watcher {
 
 impl Shared {
     fn snapshot(&self) -> Snapshot {
+        // The lock is taken first, so that the log sees the readings in the order of their times.
+        let mut incidents = self.incidents.lock();
         let mut snapshot = Snapshot {
             gpus: self
                 .monitor
@@ -200,9 +203,8 @@ impl Shared {
         scan.add_to(&mut snapshot.gpus);
         self.add_metrics(&mut snapshot.gpus);
 
-        let incidents = self.incidents.lock();
         for gpu in &mut snapshot.gpus {
-            incidents.add_to(gpu);
+            incidents.update(gpu);
         }
         snapshot
     }
@@ -223,14 +225,6 @@ impl Shared {
             monitor.wait(FIRST_READING_TIMEOUT);
             self.monitor.set(monitor);
             self.changes.fetch_add(1, Ordering::Relaxed);
-        }
-    }
-
-    fn note_incidents(&self) {
-        let snapshot = self.snapshot();
-        let mut incidents = self.incidents.lock();
-        for gpu in &snapshot.gpus {
-            incidents.look_at(gpu);
         }
     }
 }

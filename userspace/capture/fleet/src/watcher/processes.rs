@@ -57,7 +57,7 @@ impl Scan {
             else {
                 continue;
             };
-            process.partitions.push(used.partition);
+            process.partitions.push(*used);
             let vram_bytes = partition.process_vram_bytes.get_or_insert(0);
             *vram_bytes = vram_bytes.saturating_add(used.vram_bytes.unwrap_or(0));
             if let Some(job) = &process.job {

@@ -18,6 +18,7 @@ pub fn command(arguments: &[&str]) -> Command {
     let mut command = Command::new(GPMU);
     command.args(arguments);
     command.env("GPMU_CONFIG", "/dev/null");
+    command.env("GPMU_JOBS", "/nonexistent");
     command.env_remove("COLUMNS");
     command
 }

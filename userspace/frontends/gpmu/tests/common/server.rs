@@ -2,9 +2,9 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
-use gpmu_corpus::wait::{WaitInTime, in_time};
+use gpmu_corpus::wait::{RunInTime, WaitInTime, in_time};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -37,7 +37,12 @@ impl Server {
 
     /// Starts gpmu on a free port, and waits until it says where it listens.
     pub fn start(arguments: &[&str]) -> Self {
-        let mut child = command(arguments)
+        Self::start_command(command(arguments))
+    }
+
+    /// Does the same with a command that has been given more than its arguments.
+    pub fn start_command(mut command: Command) -> Self {
+        let mut child = command
             .args(["--listen", "127.0.0.1:0"])
             .stderr(Stdio::piped())
             .spawn()
@@ -76,13 +81,30 @@ impl Server {
         (server, format!("/{token}"))
     }
 
+    /// Returns a gpmu that reaches this server's simulator.
+    pub fn client(&self, line: &str) -> Command {
+        let mut client = command(&words(line));
+        client.env("GPMU_SIM", &self.simulator);
+        client
+    }
+
+    /// Runs a gpmu that reaches this server's simulator. It must succeed.
+    #[track_caller]
+    pub fn run(&self, line: &str) -> Output {
+        let output = self.client(line).output_in_time().unwrap();
+        assert!(output.status.success(), "{line}: {output:?}");
+        output
+    }
+
     /// Gives the first simulated GPU steady work, until the result is dropped.
     pub fn load(&self) -> Server {
-        let child = command(&words("sim run --ms 600000 --waves 1000000000000"))
-            .env("GPMU_SIM", &self.simulator)
-            .spawn()
-            .unwrap();
-        Self::adopt(child)
+        self.load_gpu(0)
+    }
+
+    /// Gives a simulated GPU steady work, until the result is dropped.
+    pub fn load_gpu(&self, gpu: usize) -> Server {
+        let line = format!("sim run --gpu {gpu} --ms 600000 --waves 1000000000000");
+        Self::adopt(self.client(&line).spawn().unwrap())
     }
 
     /// Sends these bytes, and returns all that comes back until the connection is closed.

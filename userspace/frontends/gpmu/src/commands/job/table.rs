@@ -1,5 +1,6 @@
 //! The table of what jobs have used, with a row for each GPU or partition of each job.
 
+use std::io::Write;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
@@ -12,7 +13,7 @@ use crate::commands::non_empty;
 use crate::output::{self, Format};
 
 /// One job with up to this many GPUs is shown with a column for each, and so with all its figures.
-const MOST_GPUS_SIDEWAYS: usize = 4;
+const MOST_GPUS_SIDEWAYS: usize = 8;
 /// humantime writes no time after the year 9999.
 const LATEST_UNIX_S: u64 = 253_402_300_799;
 
@@ -30,7 +31,9 @@ pub(super) fn print(format: Format, accounts: &[Account]) -> Result<()> {
 
     let mut table = schema.table(TableId::Plain, &summaries);
     if let Some(first) = summaries.first().filter(|_| is_one_job) {
-        table = table.titled(title(first));
+        if format.is_for_people() {
+            writeln!(output::stdout(), "{}\n", title(first))?;
+        }
         if summaries.len() <= MOST_GPUS_SIDEWAYS {
             table = table.sideways();
         }
@@ -51,6 +54,7 @@ fn start_time(summary: &Summary) -> String {
     humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + since_epoch).to_string()
 }
 
+/// Returns the line above the table of one job.
 fn title(summary: &Summary) -> String {
     let mut title = format!("Job {}", summary.job_id);
     if let Some(user) = &summary.user {
@@ -115,7 +119,8 @@ fn add_use(schema: &mut Schema<'_, Summary>) {
         .add("mean_power_w", Unit::Number, |row| {
             Some(row.device?.energy?.mean_power_w)
         })
-        .label("mean (W)");
+        .label("mean (W)")
+        .detail(Detail::Extra);
     schema
         .add("peak_power_w", Unit::Number, |row| row.device?.peak_power_w)
         .label("peak (W)")
@@ -145,18 +150,19 @@ fn add_trouble(schema: &mut Schema<'_, Summary>) {
         .add("throttled_thermal_s", Unit::Number, |row| {
             row.device?.thermal_throttled_s
         })
-        .label("too hot (s)");
+        .label("too hot (s)")
+        .detail(Detail::Extra);
     schema
         .add("ecc_correctable", Unit::Number, |row| {
             row.device?.correctable
         })
-        .label("corrected errors")
+        .label("correctable")
         .detail(Detail::Extra);
     schema
         .add("ecc_uncorrectable", Unit::Number, |row| {
             row.device?.uncorrectable
         })
-        .label("uncorrectable errors");
+        .label("uncorrectable");
     schema.add("resets", Unit::Number, |row| row.device?.resets);
 }
 

@@ -31,7 +31,7 @@ const METRIC_VALUE_WIDTH: u16 = 11;
 /// The keys and marks that the last line explains.
 const LEGEND: [(&str, &str); 8] = [
     ("q", "quit"),
-    ("o", "overview"),
+    ("o", "all"),
     ("←→", "GPU"),
     ("m", "metric"),
     ("c", "counters"),
@@ -57,7 +57,7 @@ pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen) {
     ]);
     let [header, counters, histories, processes, footer] = layout.areas(frame.area());
 
-    let mut header_lines = vec![header::title(screen, gpu, partition)];
+    let mut header_lines = vec![header::title(screen, gpu, partition, header.width)];
     header_lines.extend(header::sensor_lines(gpu));
     frame.render_widget(Paragraph::new(header_lines), header);
     draw_counters(frame, counters, screen);
@@ -203,18 +203,22 @@ fn process_table(gpu: &Gpu, partition: &Partition) -> Table<'static> {
     ];
     let headings = columns.map(|(heading, _)| heading);
     let widths = columns.map(|(_, width)| width);
-    Table::new(processes.into_iter().map(process_row), widths)
+    let rows = processes
+        .into_iter()
+        .map(|process| process_row(process, partition));
+    Table::new(rows, widths)
         .header(Row::new(headings).dim())
         .block(pane(&title))
 }
 
-fn process_row(process: &Process) -> Row<'static> {
+fn process_row(process: &Process, partition: &Partition) -> Row<'static> {
     let usage = &process.usage;
+    let vram_bytes = process.use_of(partition).and_then(|used| used.vram_bytes);
     let cells = [
         Some(usage.pid.to_string()),
         usage.name.as_deref().map(escape_control),
         usage.busy_percent.map(|percent| format!("{percent:.0}%")),
-        usage.vram_bytes.map(|bytes| format_bytes(bytes as f64)),
+        vram_bytes.map(|bytes| format_bytes(bytes as f64)),
         usage.gtt_bytes.map(|bytes| format_bytes(bytes as f64)),
         usage.cgroup.as_deref().map(escape_control),
     ];

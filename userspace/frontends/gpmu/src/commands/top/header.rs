@@ -44,8 +44,14 @@ pub(super) fn with_badges(
     line
 }
 
-/// Returns the line that names the partition whose details are shown.
-pub(super) fn title(screen: &Screen, gpu: &Gpu, partition: &Partition) -> Line<'static> {
+/// Returns the line that names the partition whose details are shown. It ends with the model,
+/// if `width` has room for that.
+pub(super) fn title(
+    screen: &Screen,
+    gpu: &Gpu,
+    partition: &Partition,
+    width: u16,
+) -> Line<'static> {
     let mut badges = Vec::new();
     if let Some(throttle) = gpu.sensors().throttle {
         let limits: Vec<&str> = throttle.limits().map(Limit::name).collect();
@@ -66,7 +72,10 @@ pub(super) fn title(screen: &Screen, gpu: &Gpu, partition: &Partition) -> Line<'
     );
     let mut line = with_badges(name, screen, badges);
     if let Some(model) = &gpu.identity.model {
-        line.push_span(format!("  {}", escape_control(model)).dim());
+        let model = format!("  {}", escape_control(model)).dim();
+        if line.width() + model.width() <= width.into() {
+            line.push_span(model);
+        }
     }
     line
 }

@@ -97,7 +97,7 @@ const fn if_wide(column: DeviceColumn) -> DeviceColumn {
     }
 }
 
-const DEVICE_COLUMNS: [DeviceColumn; 11] = [
+const DEVICE_COLUMNS: [DeviceColumn; 12] = [
     number("GPU", |gpu| Some(summary::numbers(gpu))),
     words("name", |gpu| Some(short_name(gpu))),
     if_wide(words("PCI address", |gpu| Some(gpu.address.to_string()))),
@@ -111,6 +111,7 @@ const DEVICE_COLUMNS: [DeviceColumn; 11] = [
         whole(gpu.sensors().get(Quantity::Clock))
     })),
     words("health", |gpu| Some(summary::health(gpu))),
+    words("held by", holders_of_device),
 ];
 
 fn short_name(gpu: &Gpu) -> String {
@@ -119,6 +120,18 @@ fn short_name(gpu: &Gpu) -> String {
         .chars()
         .take(MAX_NAME_WIDTH)
         .collect()
+}
+
+/// Names the job or the pod that holds partitions of a GPU, or says how many do.
+fn holders_of_device(gpu: &Gpu) -> Option<String> {
+    let partitions = gpu.partitions.iter();
+    let names: BTreeSet<String> = partitions
+        .flat_map(|each| holder_names(&each.holders))
+        .collect();
+    match names.len() {
+        0 | 1 => names.first().map(|name| escape_control(name)),
+        count => Some(format!("{count} workloads")),
+    }
 }
 
 fn whole(value: Option<f64>) -> Option<String> {
@@ -159,7 +172,7 @@ fn draw_devices(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
         }
         widths.push(Length(width as u16));
     }
-    // The health is last, and takes what room is left.
+    // The last column takes what room is left.
     widths.pop();
     widths.push(Fill(1));
 
