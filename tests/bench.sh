@@ -4,6 +4,7 @@ bin=/build/target/release
 status=0
 $bin/agent-cost || status=1
 $bin/telemetry-cost $bin/gpmu || status=1
+$bin/exporter-cost $bin/gpmu "$GPMU_PYTHON" tests/kubelet/server.py || status=1
 $bin/scope-cost || status=1
 tests/hip/traced/build /build/hip/traced $bin || status=1
 $bin/tracer-cost $bin/gpmu /build/hip/traced/traced || status=1

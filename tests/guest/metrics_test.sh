@@ -36,4 +36,29 @@ test_the_exporter_outlives_the_module() {
     eventually scrape gpmu_metric_clock_mhz
 }
 
+test_the_exporter_samples_the_partitions_of_each_new_mode() {
+    load gfx942
+    gpmu serve -m clock_mhz --sample-interval 2000 &
+    has_series() { [ "$(scrape gpmu_metric_clock_mhz | wc -l)" = "$1" ]; }
+    eventually has_series 1
+    for partitions in 8 1; do
+        # KFD refuses while a window is being counted.
+        eventually gpmu sim fault repartition
+        eventually has_series $partitions
+    done
+}
+
+# Root may have the kernel send a uevent of its own making, and so the one that follows a reset.
+test_the_exporter_counts_the_resets_that_the_kernel_announces() {
+    local card=/tmp/sysfs/class/drm/card0/device
+    mkdir -p $card
+    echo 0x1002 >$card/vendor
+    echo PCI_SLOT_NAME=0000:03:00.0 >$card/uevent
+    echo 0 >$card/gpu_busy_percent
+    setpriv --reuid 65534 gpmu --sysfs /tmp/sysfs serve -I 100 &
+    eventually scrape gpmu_gpu_busy_ratio
+    python3 /src/tests/guest/announce_reset.py 0000:04:00.0 0000:03:00.0 0000:03:00.0
+    eventually scrape 'gpmu_gpu_resets_total.* 2$'
+}
+
 run_tests

@@ -39,9 +39,11 @@ test_the_agent_has_no_privileges() {
 
 test_the_exporter_runs_as_a_service() {
     systemd-analyze verify gpmu-exporter.service
-    echo 'GPMU_OPTIONS=-m clock_mhz --sample-interval 300' >/etc/default/gpmu-exporter
+    echo 'GPMU_OPTIONS=--workloads=slurm -m clock_mhz --sample-interval 300' >/etc/default/gpmu-exporter
     # Simulated sensors are behind a socket that only root may use; real ones are in sysfs.
     find /run/gpmu -type s -exec chmod 666 {} +
+    # Root starts the job before the exporter has a folder, which systemd then gives to its user.
+    (umask 077 && gpmu job start 7)
     systemctl start gpmu-exporter
     # KFD hides its topology from a process that may not use the render nodes.
     contains "$(systemctl show -P DeviceAllow gpmu-exporter)" "char-drm rw"
@@ -49,8 +51,11 @@ test_the_exporter_runs_as_a_service() {
     # Debian's kernels shut out CAP_PERFMON until they are told otherwise.
     eventually scrape 'gpmu_status_info.*perf_event_paranoid'
     echo 2 >/proc/sys/kernel/perf_event_paranoid
-    eventually scrape gpmu_metric_clock_mhz
+    eventually scrape 'gpmu_metric_clock_mhz.*job_id="7"'
+    systemctl restart gpmu-exporter
+    eventually scrape 'gpmu_metric_clock_mhz.*job_id="7"'
     systemctl stop gpmu-exporter
+    equal "$(json '.[0] | .sampled_percent > 0 and .metric_clock_mhz > 0' job stop 7)" true
 }
 
 test_systemd_restarts_a_killed_agent() {

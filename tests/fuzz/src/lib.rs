@@ -9,6 +9,7 @@ mod capture;
 mod code;
 mod database;
 mod devices;
+mod fleet;
 mod gpu_metrics;
 mod hardware_report;
 mod languages;
@@ -35,7 +36,7 @@ impl Target {
 }
 
 /// Every fuzz target.
-pub const TARGETS: [Target; 23] = [
+pub const TARGETS: [Target; 26] = [
     Target::new("sqtt", capture::decode_stream, seeds::streams),
     Target::new("rgp", capture::analyse_file, seeds::rgp_files),
     Target::new("code", code::run, seeds::code_objects),
@@ -57,6 +58,9 @@ pub const TARGETS: [Target; 23] = [
     ),
     Target::new("events", languages::events, seeds::events),
     Target::new("gpu_metrics", gpu_metrics::run, gpu_metrics::seeds),
+    Target::new("kubelet", fleet::kubelet, fleet::kubelet_seeds),
+    Target::new("kernel_text", fleet::kernel_text, fleet::kernel_text_seeds),
+    Target::new("job", fleet::job, fleet::job_seeds),
     Target::new("protocol", protocol::run, protocol::seeds),
     Target::new("tracer", tracer::run, tracer::seeds),
     Target::new("spirv", shaders::spirv, shaders::spirv_seeds),

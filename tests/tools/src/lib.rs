@@ -1,5 +1,6 @@
 //! What the benchmarks share: timing a program, and comparing two programs.
 
+pub mod node;
 pub mod perf;
 pub mod recordings;
 
@@ -92,6 +93,18 @@ pub fn time_once(command: &mut Command) -> Result<f64> {
     let seconds = start.elapsed().as_secs_f64();
     ensure!(status.success(), "{command:?} failed");
     Ok(seconds)
+}
+
+/// Times some runs of `work`, and returns their milliseconds in ascending order.
+pub fn sorted_times_ms(runs: usize, mut work: impl FnMut() -> Result<()>) -> Result<Vec<f64>> {
+    let mut times = Vec::with_capacity(runs);
+    for _ in 0..runs {
+        let start = Instant::now();
+        work()?;
+        times.push(start.elapsed().as_secs_f64() * 1e3);
+    }
+    times.sort_by(f64::total_cmp);
+    Ok(times)
 }
 
 /// Runs a program several times, and returns the quickest run.

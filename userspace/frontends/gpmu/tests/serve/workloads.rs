@@ -73,8 +73,8 @@ fn each_partition_has_its_pod_and_the_device_only_a_pod_that_has_all() {
         .collect();
     let mut second_gpu: Vec<&str> = second_gpu.iter().map(String::as_str).collect();
     second_gpu.push("0000:02:00.0");
-    // The simulator's render nodes count down from 191, so this is partition 5.
-    let claim = json!({ "driver_name": "gpu.amd.com", "device_name": "gpu-59-186" });
+    // The simulator's render nodes count down from 255, so this is partition 5.
+    let claim = json!({ "driver_name": "gpu.amd.com", "device_name": "gpu-6-250" });
     let container =
         json!({ "name": "main", "dynamic_resources": [{ "claim_resources": [claim] }] });
     kubelet.assign(&[

@@ -15,8 +15,9 @@ use crate::context::Context;
 use crate::output;
 use crate::usage::Usage;
 
-/// The module has its PMUs a little after sysfs has changed. Until it has one for every partition,
-/// sampling is started anew after the first of these times, for as long as the second.
+/// The module learns of a new partition mode only when an event is refused, so its PMUs are still the
+/// old ones at the first start after a change. Sampling is started anew after the first of these
+/// times, and again until every partition has a PMU, for as long as the second.
 const RETRY_PERIOD: Duration = Duration::from_secs(5);
 const RETRY_TIME: Duration = Duration::from_secs(60);
 
@@ -33,6 +34,7 @@ pub(super) struct Sampling<'a> {
 struct Retry {
     next: Instant,
     last: Instant,
+    is_first: bool,
 }
 
 impl<'a> Sampling<'a> {
@@ -62,6 +64,7 @@ impl<'a> Sampling<'a> {
             self.retry = Some(Retry {
                 next: now,
                 last: now + RETRY_TIME,
+                is_first: true,
             });
         }
         let Some(retry) = self.retry.take_if(|retry| now >= retry.next) else {
@@ -73,9 +76,13 @@ impl<'a> Sampling<'a> {
             ));
             false
         });
-        if !has_all && now < retry.last {
-            let next = now + RETRY_PERIOD;
-            self.retry = Some(Retry { next, ..retry });
+        let may_be_stale = retry.is_first && !self.context.backend().is_direct();
+        if (may_be_stale || !has_all) && now < retry.last {
+            self.retry = Some(Retry {
+                next: now + RETRY_PERIOD,
+                is_first: false,
+                ..retry
+            });
         }
     }
 

@@ -33,8 +33,8 @@ const WIDE: u16 = 120;
 /// The list of partitions gets another column for each this much width, if it needs one.
 const PARTITION_COLUMN_WIDTH: u16 = 72;
 const HEADING_HEIGHT: u16 = 1;
-/// The longest name of a model that is shown whole.
-const MAX_NAME_WIDTH: usize = 24;
+/// No name takes more than this fraction of the width, so that the health stays in view.
+const MIN_COLUMNS_IN_WIDTH: u16 = 5;
 
 pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen) {
     let gpus = &screen.snapshot.gpus;
@@ -110,16 +110,12 @@ const DEVICE_COLUMNS: [DeviceColumn; 12] = [
     if_wide(number("MHz", |gpu| {
         whole(gpu.sensors().get(Quantity::Clock))
     })),
-    words("health", |gpu| Some(summary::health(gpu))),
     words("held by", holders_of_device),
+    words("health", |gpu| Some(summary::health(gpu))),
 ];
 
 fn short_name(gpu: &Gpu) -> String {
-    let name = escape_control(&gpu.name());
-    name.trim_start_matches("AMD ")
-        .chars()
-        .take(MAX_NAME_WIDTH)
-        .collect()
+    escape_control(gpu.name().trim_start_matches("AMD "))
 }
 
 /// Names the job or the pod that holds partitions of a GPU, or says how many do.
@@ -146,6 +142,7 @@ fn draw_devices(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
     /// The numbers are given this much room at least, so that the columns do not move as they change.
     const NUMBER_WIDTH: usize = 4;
     let gpus = &screen.snapshot.gpus;
+    let longest = usize::from(area.width / MIN_COLUMNS_IN_WIDTH);
     let mut headings = Vec::new();
     let mut widths = Vec::new();
     let mut rows = vec![Vec::new(); gpus.len()];
@@ -170,7 +167,7 @@ fn draw_devices(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
             width = width.max(cell.width());
             row.push(cell);
         }
-        widths.push(Length(width as u16));
+        widths.push(Length(width.min(longest) as u16));
     }
     // The last column takes what room is left.
     widths.pop();
