@@ -96,7 +96,7 @@ ensure_packages() {
     fi
 }
 
-# The tests read our exports with the formats' own libraries.
+# The tests read our exports with the formats' own libraries, and build a kubelet with Google's gRPC.
 ensure_python() {
     if [ "$(cat "$WORK/python/.packages" 2>/dev/null)" != "${PYTHON_PACKAGES[*]}" ]; then
         step "Installing ${PYTHON_PACKAGES[*]} from PyPI (once)" in_root sh -c \

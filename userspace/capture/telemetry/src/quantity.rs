@@ -1,6 +1,6 @@
 //! The quantities that sensors measure, and the name that each has in every output.
 //!
-//! To add a quantity, give it an entry here, and a source in `device.rs` or `hwmon.rs`.
+//! The enum is released, so it cannot gain a variant. A new sensor is a field of `Sensors`.
 
 /// A quantity's series in Prometheus.
 #[derive(Clone, Copy, Debug)]

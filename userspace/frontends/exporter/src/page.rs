@@ -180,10 +180,10 @@ impl PageWriter {
         }
         labels.push("name", &metric.about.name);
         labels.push("status", status.quality().name());
-        labels.push_known("code", status.reason().map(|reason| reason.code()));
         if self.options.has_sentences {
             labels.push("reason", status.reason_text().unwrap_or_default());
         }
+        labels.push_known("code", status.reason().map(|reason| reason.code()));
         page.add(&families::STATUS_INFO, &labels, 1.0);
     }
 }

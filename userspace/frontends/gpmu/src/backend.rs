@@ -3,10 +3,11 @@
 //! | Options | Counters | sysfs |
 //! |---|---|---|
 //! | none | The module | `/sys`, or the agent's simulator if the module's GPUs are simulated |
-//! | none, with `GPMU_SIM` set and no module | None | The simulator of another process |
 //! | `--sysfs DIR` | The module | `DIR` |
 //! | `--direct` | This process | `/sys`, `--sysfs`, or the simulator that the configuration names |
 //! | `--sim GPU` | This process | A simulator in this process |
+//!
+//! Without the module, a command that is about sensors also takes the simulator that `GPMU_SIM` names.
 //!
 //! Commands see the choice only as a [`System`] and a [`Source`]. Nothing is opened until a command
 //! asks for it, so that analysing a file needs no GPU and no valid configuration.
@@ -56,6 +57,8 @@ pub(crate) struct Backend {
     socket: OnceCell<PathBuf>,
     /// The folder of that socket, unless the configuration names its place.
     socket_folder: OnceCell<Folder>,
+    /// The socket of another process's simulator, whose sysfs is to be read if there is no module.
+    joined_simulator: Option<PathBuf>,
 }
 
 impl Backend {
@@ -71,7 +74,14 @@ impl Backend {
             machine: OnceCell::new(),
             socket: OnceCell::new(),
             socket_folder: OnceCell::new(),
+            joined_simulator: None,
         })
+    }
+
+    /// Lets the simulator that `GPMU_SIM` names stand in for sysfs. Its devices cannot be opened
+    /// that way, so this is only for commands that are about sensors.
+    pub(crate) fn join_simulator_of_environment(&mut self) {
+        self.joined_simulator = env::var_os(socket::VARIABLE).map(PathBuf::from);
     }
 
     /// Reads the agent's configuration, which also applies when this process programs the counters.
@@ -122,9 +132,7 @@ impl Backend {
             Some(module) if module.pmus().iter().any(|pmu| pmu.device.simulated) => {
                 Some(self.config()?.sim_socket)
             }
-            None if self.options.sysfs.is_none() => {
-                env::var_os(socket::VARIABLE).map(PathBuf::from)
-            }
+            None if self.options.sysfs.is_none() => self.joined_simulator.clone(),
             _ => None,
         };
         match socket {

@@ -46,6 +46,10 @@ impl Context {
         &self.backend
     }
 
+    pub(crate) fn backend_mut(&mut self) -> &mut Backend {
+        &mut self.backend
+    }
+
     pub(crate) fn definitions(&self) -> &Definitions {
         &self.definitions
     }

@@ -110,6 +110,13 @@ enum Command {
 }
 
 impl Command {
+    fn is_about_sensors(&self) -> bool {
+        matches!(
+            self,
+            Self::Telemetry(_) | Self::Top(_) | Self::Serve(_) | Self::Job(_)
+        )
+    }
+
     /// Returns whether the command reads a capture, and so takes a time that only that decides.
     fn is_analysis(&self) -> bool {
         matches!(
@@ -129,7 +136,10 @@ impl Command {
 }
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    let context = Context::new(cli.global)?;
+    let mut context = Context::new(cli.global)?;
+    if cli.command.is_about_sensors() {
+        context.backend_mut().join_simulator_of_environment();
+    }
     // The agent and its helpers make no temporary files.
     if !matches!(cli.command, Command::Agent | Command::QueueHelper { .. }) {
         gpmu_record::signals::remove_temporary_files_on_termination()?;

@@ -249,6 +249,8 @@ fn top_fills_a_small_terminal_and_obeys_its_keys() {
     );
 
     terminal.tmux(&["new", "-d", "-x", "80", "-y", "24", &top]);
+    terminal.wait_for(&["2 GPUs"]);
+    terminal.tmux(&["send-keys", "Enter"]);
     terminal.wait_for(&[
         "se=3",
         "simulated",

@@ -65,5 +65,6 @@ pub use crate::gpu::{Disturbance, State};
 pub use crate::kernel::{Kernel, Resources};
 pub use crate::machine::Machine;
 pub use crate::model::{MODELS, Model};
+pub use crate::package::DeviceEnergy;
 pub use crate::quirk::Quirk;
 pub use crate::workload::{Kind, Workload};

@@ -20,7 +20,7 @@ use crate::ioctl::Ioctl;
 use crate::kernel::Kernel;
 use crate::kfd::{Driver, KfdFile, OtherProcess, Process};
 use crate::model::{MODELS, Model};
-use crate::package::{Package, partitions_of};
+use crate::package::{DeviceEnergy, Package, partitions_of};
 use crate::quirk::Quirk;
 use crate::render::RenderFile;
 use crate::sysfs;
@@ -366,14 +366,18 @@ impl Machine {
         gpus.iter().map(|gpu| gpu.disturbance()).collect()
     }
 
-    /// Returns the joules that each PCI device has used since the machine was made. They stand at
-    /// the PMU index of the device's first partition, and its other partitions have none.
-    pub fn energies(&self) -> Vec<Option<f64>> {
+    /// Returns the energy that each PCI device has used since the machine was made.
+    pub fn energies(&self) -> Vec<DeviceEnergy> {
         let gpus = self.gpus.read();
         let mut energies = Vec::new();
-        for gpu in gpus.iter() {
-            let totals = gpu.package.totals(&partitions_of(&gpus, gpu));
-            energies.push((gpu.partition == 0).then(|| gpu.package.energy_j(totals)));
+        for (index, gpu) in gpus.iter().enumerate() {
+            if gpu.partition == 0 {
+                let totals = gpu.package.totals(&partitions_of(&gpus, gpu));
+                energies.push(DeviceEnergy {
+                    gpu: index,
+                    joules: gpu.package.energy_j(totals),
+                });
+            }
         }
         energies
     }

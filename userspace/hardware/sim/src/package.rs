@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use gpmu_uapi::now_ns;
 use parking_lot::{Mutex, MutexGuard};
+use serde::{Deserialize, Serialize};
 
 use crate::gpu::Gpu;
 use crate::model::Model;
@@ -19,6 +20,16 @@ const IDLE_POWER_SHARE: f64 = 0.06;
 const BUSY_POWER_SHARE: f64 = 0.9;
 /// The firmware has been idling for this long when the simulator starts.
 const INITIAL_UPTIME_S: f64 = 3600.0;
+
+/// The energy that a simulated PCI device has used.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeviceEnergy {
+    /// The PMU index of the device's first partition.
+    pub gpu: usize,
+    /// The energy in joules.
+    pub joules: f64,
+}
 
 /// One PCI device. It outlives a change of the partition mode.
 pub(crate) struct Package {

@@ -23,6 +23,7 @@ use crate::fault::Fault;
 use crate::gpu::{Disturbance, State};
 use crate::kernel::Kernel;
 use crate::machine::{Machine, lock_file_path};
+use crate::package::DeviceEnergy;
 use crate::quirk::Quirk;
 use crate::remote::{self, ATTACH_LINE};
 use crate::workload::Workload;
@@ -310,7 +311,7 @@ impl Client<'_> {
     }
 
     /// Asks for [`Machine::energies`].
-    pub fn energies(&self) -> Result<Vec<Option<f64>>, SimError> {
+    pub fn energies(&self) -> Result<Vec<DeviceEnergy>, SimError> {
         exchange(self.0, &ClientRequest::Energies, None)
     }
 

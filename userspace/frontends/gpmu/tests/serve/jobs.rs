@@ -44,7 +44,7 @@ impl Node {
     /// Runs `action`, and returns the simulator's energy just before and just after.
     fn energy_around(&self, action: impl FnOnce()) -> RangeInclusive<f64> {
         let energy =
-            || number(&parse_rows(&self.simulator.run("sim status --format json"))[0]["energy_j"]);
+            || number(&parse_rows(&self.simulator.run("sim energy --format json"))[0]["energy_j"]);
         let before = energy();
         action();
         before..=energy()

@@ -97,7 +97,7 @@ fn top_opens_on_all_gpus_and_drills_into_one() {
     kubelet.assign(&[pod("ml", "\x1b[2Jtrainer", &["amdgpu_xcp_8"])]);
     let top = Tmux::start(&format!("{NODE} top --kubelet {}", kubelet.socket()));
 
-    let screen = top.press("", "failed: ");
+    let screen = top.press("", "failed");
     assert_contains(&screen, "8 GPUs, 64 partitions");
     assert_eq!(screen.matches("Simulated mi300x").count(), 8, "{screen}");
 
@@ -121,5 +121,6 @@ fn top_opens_on_all_gpus_and_drills_into_one() {
         top.run(&["resize-window", "-x", columns, "-y", lines]);
         std::thread::sleep(std::time::Duration::from_millis(200));
     }
-    top.press("Left Left", "of GPUs 56-63");
+    let screen = top.press("Left Left", "of GPUs 56-63");
+    assert_contains(screen, "failed: uncorrectable-errors");
 }

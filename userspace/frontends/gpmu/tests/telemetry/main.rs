@@ -38,3 +38,15 @@ fn the_docs_list_every_quantity() {
 
     gpmu_corpus::docs::check_generated("docs/telemetry.md", "quantities", &table);
 }
+
+#[test]
+fn the_manual_lists_every_verdict() {
+    let mut table = "| Verdict | Reason | Meaning |\n|---|---|---|\n".to_owned();
+    for health in gpmu_telemetry::Health::all() {
+        let (first_letter, rest) = health.text.split_at(1);
+        let meaning = first_letter.to_uppercase() + rest;
+        let verdict = health.verdict.name();
+        table += &format!("| `{verdict}` | `{}` | {meaning} |\n", health.code);
+    }
+    gpmu_corpus::docs::check_generated("docs/telemetry.md", "health", &table);
+}

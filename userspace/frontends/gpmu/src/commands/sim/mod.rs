@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use gpmu_session::table::{Schema, Table, TableId, Unit};
 use gpmu_sim::socket::{self, Client, Reply, Request};
-use gpmu_sim::{Disturbance, Fault, Kind, MODELS, Model, Quirk, State, Workload};
+use gpmu_sim::{DeviceEnergy, Disturbance, Fault, Kind, MODELS, Model, Quirk, State, Workload};
 use pmu_core::chip::Target;
 
 use self::events::NS_PER_MS;
@@ -50,8 +50,10 @@ pub(crate) enum Command {
         #[arg(long, default_value_t = 0)]
         gpu: usize,
     },
-    /// Show the contexts, queues, power state and energy of each simulated GPU
+    /// Show the contexts, queues and power state of each simulated GPU
     Status,
+    /// Show the exact energy that each simulated GPU has used
+    Energy,
     /// Show the GPUs that can be simulated
     List,
 }
@@ -132,6 +134,7 @@ pub(crate) fn run(context: &Context, command: Command) -> Result<ExitCode> {
         Command::Truth(workload) => print_truth(context, &workload)?,
         Command::Fault { fault, ms, gpu } => inject(context, fault, gpu, ms)?,
         Command::Status => print_status(context)?,
+        Command::Energy => print_energy(context)?,
         Command::List => output::print_table(context.format(), &model_table())?,
     }
     Ok(ExitCode::SUCCESS)
@@ -182,23 +185,19 @@ struct GpuStatus {
     number: usize,
     state: State,
     disturbance: Disturbance,
-    energy_j: Option<f64>,
 }
 
 fn print_status(context: &Context) -> Result<()> {
     let Reply::States(states) = ask(context, &Request::States)? else {
         bail!(UNEXPECTED_REPLY);
     };
-    let socket = context.backend().simulator_socket()?;
-    let disturbances = Client(&socket).disturbances()?;
-    let energies = Client(&socket).energies()?;
+    let disturbances = Client(&context.backend().simulator_socket()?).disturbances()?;
     let mut gpus = Vec::new();
     for (number, (state, disturbance)) in states.into_iter().zip(disturbances).enumerate() {
         gpus.push(GpuStatus {
             number,
             state,
             disturbance,
-            energy_j: energies.get(number).copied().flatten(),
         });
     }
 
@@ -225,10 +224,21 @@ fn print_status(context: &Context) -> Result<()> {
     schema.add("time_sliced", Unit::Flag, |gpu| {
         gpu.disturbance.is_time_sliced
     });
-    schema
-        .add("energy_j", Unit::Number, |gpu| gpu.energy_j)
-        .label("energy (J)");
     output::print_labelled(context.format(), schema.table(TableId::Plain, &gpus), true)
+}
+
+fn print_energy(context: &Context) -> Result<()> {
+    let energies = Client(&context.backend().simulator_socket()?).energies()?;
+    let mut schema = Schema::<DeviceEnergy>::default();
+    schema.add("gpu", Unit::Identifier, |device| device.gpu);
+    schema
+        .add("energy_j", Unit::Number, |device| device.joules)
+        .label("energy (J)");
+    output::print_labelled(
+        context.format(),
+        schema.table(TableId::Plain, &energies),
+        true,
+    )
 }
 
 /// Returns the GPUs that can be simulated. The counts are those of one partition.

@@ -44,6 +44,12 @@ pub(super) fn with_badges(
     line
 }
 
+/// Returns a badge with the verdict and its reason, if something is wrong with the GPU.
+pub(super) fn health_badge(gpu: &Gpu) -> Option<Span<'static>> {
+    let text = format!(" {} ", summary::health(gpu));
+    (gpu.health.verdict >= Verdict::Degraded).then(|| text.white().on_red())
+}
+
 /// Returns the line that names the partition whose details are shown. It ends with the model,
 /// if `width` has room for that.
 pub(super) fn title(
@@ -60,9 +66,7 @@ pub(super) fn title(
             badges.push(text.white().on_red());
         }
     }
-    if gpu.health.verdict >= Verdict::Degraded {
-        badges.push(format!(" {} ", summary::health(gpu)).white().on_red());
-    }
+    badges.extend(health_badge(gpu));
 
     let position = screen.selected_position() + 1;
     let count = screen.partitions().count();

@@ -28,12 +28,12 @@ const LEGEND: [(&str, &str); 5] = [
     ("space", "pause"),
 ];
 
-/// The list of devices has the PCI address, the mode and the clock from this width on.
+/// The list of devices has all its columns from this width on.
 const WIDE: u16 = 120;
 /// The list of partitions gets another column for each this much width, if it needs one.
 const PARTITION_COLUMN_WIDTH: u16 = 72;
 const HEADING_HEIGHT: u16 = 1;
-/// No name takes more than this fraction of the width, so that the health stays in view.
+/// No name takes more than this fraction of the width, so that the later columns stay in view.
 const MIN_COLUMNS_IN_WIDTH: u16 = 5;
 
 pub(super) fn draw(frame: &mut Frame<'_>, screen: &Screen) {
@@ -63,7 +63,11 @@ fn title_line(screen: &Screen) -> Line<'static> {
     if let Some(watts) = powers.flatten().reduce(|sum, watts| sum + watts) {
         text += &format!(", {watts:.0} W");
     }
-    header::with_badges(text + " ", screen, Vec::new())
+    let selected = gpus
+        .iter()
+        .find(|gpu| gpu.address == screen.selected.address);
+    let badges = Vec::from_iter(selected.and_then(header::health_badge));
+    header::with_badges(text + " ", screen, badges)
 }
 
 /// A column of the list of devices.
@@ -97,7 +101,7 @@ const fn if_wide(column: DeviceColumn) -> DeviceColumn {
     }
 }
 
-const DEVICE_COLUMNS: [DeviceColumn; 12] = [
+const DEVICE_COLUMNS: [DeviceColumn; 13] = [
     number("GPU", |gpu| Some(summary::numbers(gpu))),
     words("name", |gpu| Some(short_name(gpu))),
     if_wide(words("PCI address", |gpu| Some(gpu.address.to_string()))),
@@ -110,8 +114,11 @@ const DEVICE_COLUMNS: [DeviceColumn; 12] = [
     if_wide(number("MHz", |gpu| {
         whole(gpu.sensors().get(Quantity::Clock))
     })),
+    words("health", |gpu| Some(gpu.health.verdict.name().into())),
+    if_wide(words("reason", |gpu| {
+        (gpu.health.verdict != Verdict::Healthy).then(|| gpu.health.code.into())
+    })),
     words("held by", holders_of_device),
-    words("health", |gpu| Some(summary::health(gpu))),
 ];
 
 fn short_name(gpu: &Gpu) -> String {
