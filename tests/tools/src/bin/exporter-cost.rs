@@ -8,7 +8,6 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
 use std::{fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -247,8 +246,6 @@ fn measure(exporter: &Exporter, pods: &mut Pods) -> Result<bool> {
     );
 
     let _slow_clients = connect_slow_clients(address)?;
-    // The exporter is given time to answer those that have asked.
-    thread::sleep(Duration::from_secs(1));
     let crowded = scrape_while_pods_change(address, pods, SCRAPES_BESIDE_SLOW_CLIENTS)?;
     let crowded_mib = exporter.resident_mib()?;
     println!(

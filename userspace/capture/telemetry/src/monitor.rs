@@ -169,6 +169,16 @@ fn group_by_device(system: &dyn System, nodes: &[Node]) -> Vec<Found> {
         .collect()
 }
 
+/// Compares two nodes by all but KFD's properties, among which is the CPU's changing clock.
+fn is_same_node(a: &Node, b: &Node) -> bool {
+    a.address == b.address
+        && a.partition == b.partition
+        && a.target == b.target
+        && a.render_minor == b.render_minor
+        && a.gpu_id == b.gpu_id
+        && a.directory == b.directory
+}
+
 struct Device {
     found: Found,
     /// The monitors that follow from one another share it.
@@ -239,7 +249,9 @@ impl Monitor {
         nodes.retain(|node| vanished.iter().all(|old| old.address != node.address));
         nodes.extend(vanished);
         discover::sort(&mut nodes);
-        (nodes != self.nodes).then(|| self.with_nodes(nodes))
+        let mut pairs = nodes.iter().zip(&self.nodes);
+        let is_same = nodes.len() == self.nodes.len() && pairs.all(|(a, b)| is_same_node(a, b));
+        (!is_same).then(|| self.with_nodes(nodes))
     }
 
     fn with_nodes(&self, nodes: Vec<Node>) -> Self {

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::sync::Arc;
 
 use gpmu_fleet::Watcher;
-use gpmu_http::{Request, Response};
+use gpmu_http::{Limits, Request, Response};
 
 use crate::exposition::CONTENT_TYPE;
 use crate::page::{PageOptions, PageWriter};
@@ -13,7 +13,12 @@ use crate::page::{PageOptions, PageWriter};
 /// Answers on `listener` in the background, until the process ends.
 pub fn serve(listener: TcpListener, watcher: Arc<Watcher>, options: PageOptions) -> io::Result<()> {
     let writer = PageWriter::new(options);
-    gpmu_http::serve(listener, move |request| answer(request, &watcher, &writer))
+    // An answer waits for nothing, so more threads would only cost memory in a burst of requests.
+    let mut limits = Limits::default();
+    limits.max_handlers = 1;
+    gpmu_http::serve_with_limits(listener, limits, move |request| {
+        answer(request, &watcher, &writer)
+    })
 }
 
 fn answer(request: &Request, watcher: &Watcher, writer: &PageWriter) -> Response {

@@ -21,11 +21,14 @@ const LIFETIME: Duration = Duration::from_secs(300);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// The most connections at once, which is also the most calls of the handler at once.
+    /// The most connections at once.
     ///
     /// A further connection replaces the one that has waited longest for its client. Only if the
-    /// handler is running for all of them does the new one get status 503.
+    /// handler is running for all of them, for half a second, does the new one get status 503.
     pub max_connections: usize,
+    /// The most calls of the handler at once. Further requests wait for their turn. By default,
+    /// every connection may have one.
+    pub max_handlers: usize,
     /// The longest head of a request. A longer one gets status 431.
     pub max_head_bytes: usize,
     /// The longest body of a request. A longer one gets status 413.
@@ -49,6 +52,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             max_connections: MAX_CONNECTIONS,
+            max_handlers: usize::MAX,
             max_head_bytes: MAX_HEAD,
             max_body_bytes: MAX_BODY,
             head_timeout: STEP_TIMEOUT,

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{net, thread};
 
 use tokio::net::{TcpListener, TcpStream};
@@ -18,6 +18,11 @@ use crate::message::{Handler, Request, Response};
 /// How long to wait after a failure to accept. Most likely the descriptors have run out, and
 /// connections will end meanwhile.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(50);
+
+/// How long a new connection waits for a place while all requests are with the handler. A burst of
+/// quick requests is over sooner.
+const PLACE_TIMEOUT: Duration = Duration::from_millis(500);
+const PLACE_RETRY_DELAY: Duration = Duration::from_millis(1);
 
 /// The answer to a connection that finds no place. It is written without hyper, so that refusing
 /// takes no task and no time.
@@ -47,7 +52,7 @@ pub fn serve_with_limits(
         .enable_io()
         .enable_time()
         .thread_name("http-handler")
-        .max_blocking_threads(limits.max_connections.max(1))
+        .max_blocking_threads(limits.max_handlers.min(limits.max_connections).max(1))
         .build()?;
     listener.set_nonblocking(true)?;
     let listener = {
@@ -78,20 +83,40 @@ struct Server {
 
 impl Server {
     async fn accept_forever(mut self, listener: TcpListener) {
+        let mut is_overloaded = false;
         loop {
             let Ok((stream, _address)) = listener.accept().await else {
                 time::sleep(ACCEPT_RETRY_DELAY).await;
                 continue;
             };
-            if self.make_room() {
-                self.open(stream);
+            // After one connection has waited in vain, the next ones are refused at once.
+            let timeout = if is_overloaded {
+                Duration::ZERO
             } else {
+                PLACE_TIMEOUT
+            };
+            is_overloaded = !self.wait_for_room(timeout).await;
+            if is_overloaded {
                 refuse(stream);
+            } else {
+                self.open(stream);
             }
             // Let the connections run, so that a burst of new ones cannot replace one whose
             // request has arrived but has not been read.
             task::yield_now().await;
         }
+    }
+
+    /// Returns whether there is a place for another connection within `timeout`.
+    async fn wait_for_room(&mut self, timeout: Duration) -> bool {
+        let deadline = Instant::now() + timeout;
+        while !self.make_room() {
+            if Instant::now() >= deadline {
+                return false;
+            }
+            time::sleep(PLACE_RETRY_DELAY).await;
+        }
+        true
     }
 
     /// Frees a place if all are taken, by closing the connection that has waited longest for its

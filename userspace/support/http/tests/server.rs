@@ -377,3 +377,21 @@ fn a_connection_is_refused_only_while_the_handler_runs_for_all_the_others() {
     }
     assert_eq!(Client::connect(server).get("/page"), page());
 }
+
+#[test]
+fn requests_past_the_limit_of_handlers_wait_for_their_turn() {
+    let only_handler = std::sync::Mutex::new(());
+    let server = start_with(
+        |limits| limits.max_handlers = 1,
+        move |request| {
+            let _alone = only_handler.try_lock().expect("no other handler runs");
+            thread::sleep(PAUSE);
+            answer(request)
+        },
+    );
+    thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| assert_eq!(Client::connect(server).get("/page"), page()));
+        }
+    });
+}
