@@ -36,10 +36,11 @@ test_the_exporter_outlives_the_module() {
     eventually scrape gpmu_metric_clock_mhz
 }
 
+has_series() { [ "$(scrape gpmu_metric_clock_mhz | wc -l)" = "$1" ]; }
+
 test_the_exporter_samples_the_partitions_of_each_new_mode() {
     load gfx942
     gpmu serve -m clock_mhz --sample-interval 2000 &
-    has_series() { [ "$(scrape gpmu_metric_clock_mhz | wc -l)" = "$1" ]; }
     eventually has_series 1
     for partitions in 8 1; do
         # KFD refuses while a window is being counted.

@@ -1,7 +1,8 @@
 //! `exporter-cost GPMU PYTHON KUBELET`: the time of a scrape and the exporter's memory, on 64
 //! partitions whose pods keep changing. KUBELET is the script of the tests' kubelet.
 //!
-//! The GPUs are files. Real sensors take their own time to answer, which a scrape does not wait for.
+//! The GPUs are files. Real sensors take their own time to answer, which a scrape does not wait
+//! for.
 
 use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -240,8 +241,8 @@ fn measure(exporter: &Exporter, pods: &mut Pods) -> Result<bool> {
         median_ms / bare_transfer_ms(run.last_reply.clone())?
     );
     println!(
-        "    {warm_mib:.1} MiB, and {final_mib:.1} after {SCRAPES} scrapes that saw {} sets of pods \
-         (target {TARGET_RESIDENT_MIB})",
+        "    {warm_mib:.1} MiB, and {final_mib:.1} after {SCRAPES} scrapes that saw {} sets of \
+         pods (target {TARGET_RESIDENT_MIB})",
         run.generations
     );
 
@@ -249,7 +250,8 @@ fn measure(exporter: &Exporter, pods: &mut Pods) -> Result<bool> {
     let crowded = scrape_while_pods_change(address, pods, SCRAPES_BESIDE_SLOW_CLIENTS)?;
     let crowded_mib = exporter.resident_mib()?;
     println!(
-        "    beside {SLOW_CLIENTS} slow clients: all answered, median {:.2} ms; {crowded_mib:.1} MiB",
+        "    beside {SLOW_CLIENTS} slow clients: all answered, median {:.2} ms; \
+         {crowded_mib:.1} MiB",
         crowded.percentile_ms(50)
     );
     Ok(p99_ms < TARGET_SCRAPE_MS

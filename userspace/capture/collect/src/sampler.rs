@@ -304,7 +304,7 @@ impl Sampler {
         samples.map(|sample| sample.observation).collect()
     }
 
-    /// The same values, each with the time of its round.
+    /// The latest values of each metric, each with the time of its round.
     pub fn samples(&self) -> Vec<Sample> {
         self.shared.state.lock().latest.concat()
     }

@@ -109,7 +109,7 @@ impl<'a> Owner<'a> {
     }
 
     fn shared_with(self, other: Self) -> Self {
-        let if_same = |own: Option<&'a str>, others| own.filter(|_| own == others);
+        let if_same = |a: Option<&'a str>, b| if a == b { a } else { None };
         // Pods of different namespaces may have one name, and so may containers of different pods.
         let namespace = if_same(self.namespace, other.namespace);
         let pod = namespace.and(if_same(self.pod, other.pod));

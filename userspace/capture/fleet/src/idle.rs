@@ -1,8 +1,8 @@
 //! Gives the occupancy and the busy shares of an idle GPU the value 0.
 //!
-//! These metrics are means over the cycles in which the GPU had work, so a window without work gives
-//! 0 / 0. For a kernel that is rightly no value. On a time line it is 0, and a gap would hide idle
-//! GPUs from every mean. A hit rate has no such value, and keeps its gap.
+//! These metrics are means over the cycles in which the GPU had work, so a window without work
+//! gives 0 / 0. For a kernel that is rightly no value. On a time line it is 0, and a gap would hide
+//! idle GPUs from every mean. A hit rate has no such value, and keeps its gap.
 
 use gpmu_collect::Observation;
 use gpmu_metrics::{Qualified, Reason, builtin};

@@ -1,8 +1,8 @@
 //! What an operator wants to know of one machine of a fleet: who holds each GPU, whether it is
 //! healthy, and what each job has used.
 //!
-//! A [`Watcher`] follows the sources in the background, and gives a [`Snapshot`] of them all without
-//! waiting for any.
+//! A [`Watcher`] follows the sources in the background, and gives a [`Snapshot`] of them all
+//! without waiting for any.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -11,7 +11,7 @@
 //! | `holders` | The pods and jobs that hold a partition |
 //! | [`kubelet`] | Asks Kubernetes which pod has which device |
 //! | [`slurm`] | Tells a process's job by its control group |
-//! | `incidents` | Remembers who held a GPU when it was reset or had an error |
+//! | `incident` | A reset or an error, with who held the GPU then |
 //! | `idle` | Gives an idle GPU's occupancy the value 0 |
 //! | [`job`] | Adds up what each job uses, in a file of its own |
 //!
@@ -20,7 +20,7 @@
 
 mod holders;
 mod idle;
-mod incidents;
+mod incident;
 pub mod job;
 pub mod kubelet;
 pub mod slurm;
@@ -28,6 +28,6 @@ mod snapshot;
 mod watcher;
 
 pub use crate::holders::{Container, Holders, Job, Owner};
-pub use crate::incidents::{Incident, IncidentKind};
+pub use crate::incident::{Incident, IncidentKind};
 pub use crate::snapshot::{Gpu, Partition, Process, Snapshot, SourceStatus, WorkloadSource};
 pub use crate::watcher::{Log, Sources, Watcher};

@@ -116,7 +116,11 @@ impl JobFinder {
         let earlier_unreadable = std::mem::take(&mut self.unreadable_since);
         let earlier_names = std::mem::take(&mut self.user_names);
         for &Candidate { pid, is_visible } in processes {
-            let cgroups = self.read(pid, "cgroup").filter(|_| is_visible);
+            let cgroups = if is_visible {
+                self.read(pid, "cgroup")
+            } else {
+                None
+            };
             let Some(cgroups) = cgroups else {
                 let since = earlier_unreadable.get(&pid).copied().unwrap_or(now);
                 self.unreadable_since.insert(pid, since);
@@ -142,8 +146,8 @@ impl JobFinder {
         jobs
     }
 
-    /// Returns the number of a process's job, whose group has the name `id`. A process that has left
-    /// its parents keeps the SLUID.
+    /// Returns the number of a process's job, whose group has the name `id`. A process that has
+    /// left its parents keeps the SLUID.
     fn job_number(&self, mut pid: u32, id: &str) -> String {
         let mut number = id.to_owned();
         if is_number(id) {
@@ -174,7 +178,7 @@ impl JobFinder {
         let file = File::open(self.procfs.join(pid.to_string()).join(name)).ok()?;
         let mut bytes = Vec::new();
         file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
-        Some(gpmu_text::decode(&bytes).into())
+        Some(gpmu_text::decode(&bytes))
     }
 }
 

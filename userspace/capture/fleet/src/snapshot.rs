@@ -10,7 +10,7 @@ use gpmu_uapi::discover::Node;
 use pmu_core::protocol::PciAddress;
 
 use crate::holders::{Holders, Job, Owner};
-use crate::incidents::Incident;
+use crate::incident::Incident;
 
 /// All that is known of a machine's GPUs.
 #[derive(Clone, Debug, Default)]
@@ -100,9 +100,9 @@ pub struct Partition {
 pub struct Process {
     /// What the process uses.
     pub usage: Usage,
-    /// What it uses of each partition.
+    /// What the process uses of each partition.
     pub partitions: Vec<PartitionUse>,
-    /// Its job, if it is in one of Slurm's control groups.
+    /// The process's job, if it is in one of Slurm's control groups.
     pub job: Option<Job>,
 }
 
@@ -132,7 +132,8 @@ impl Gpu {
         &self.first().sensors
     }
 
-    /// Returns whether the GPU is divided, even if KFD hides its other partitions from this process.
+    /// Returns whether the GPU is divided, even if KFD hides its other partitions from this
+    /// process.
     pub fn is_partitioned(&self) -> bool {
         self.partitions.len() > 1 || self.identity.is_partitioned()
     }

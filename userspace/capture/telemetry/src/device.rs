@@ -20,13 +20,13 @@ use crate::energy::{EnergyMeter, EnergySample};
 use crate::hwmon::Hwmon;
 use crate::identity::Identity;
 use crate::links::{PcieErrors, XgmiReader};
-use crate::monitor::State;
 use crate::quantity::Quantity;
 use crate::quirks::{self, Quirk};
 use crate::ras::RasReader;
 use crate::resets::{ResetDetector, Resets};
 use crate::residency::{Residency, ResidencyMeter};
 use crate::sensors::{Sensors, if_possible};
+use crate::state::State;
 use crate::sysfs::DeviceFiles;
 use crate::table::{Field, Statistic, Table};
 use crate::throttle_detector::ThrottleDetector;
@@ -200,7 +200,7 @@ impl DeviceReader {
             self.note_gap();
             return Err(State::Asleep);
         }
-        self.reset_detector.inspect(files, now_ns());
+        self.reset_detector.look_for_traces(files, now_ns());
 
         let mut sensors = read_files(files);
         let table_bytes = files.bytes("gpu_metrics");
@@ -336,9 +336,11 @@ impl DeviceReader {
             is_unit_documented: table
                 .is_some_and(|table| table.revision >= ENERGY_UNIT_DOCUMENTED_FROM),
         };
-        if let Some(count) = sample.counter.filter(|_| sample.is_unit_documented) {
-            self.reset_detector
-                .note_energy_count(count, sensors.read_ns);
+        if sample.is_unit_documented {
+            if let Some(count) = sample.counter {
+                self.reset_detector
+                    .note_energy_count(count, sensors.read_ns);
+            }
         }
         if let Some(total) = self.energy_meter.update(sample) {
             sensors.set(Quantity::Energy, Some(total.joules));

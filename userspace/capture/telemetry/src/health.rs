@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::monitor::State;
 use crate::quantity::Quantity;
 use crate::sensors::Sensors;
+use crate::state::State;
 use crate::throttle::Limit;
 
 /// A GPU is taken to be hung when one of its files has not answered for this long.

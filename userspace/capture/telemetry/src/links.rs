@@ -1,4 +1,5 @@
-//! The links of a GPU: those to the other GPUs of its XGMI hive, and the errors of the one to its host.
+//! The links of a GPU: those to the other GPUs of its XGMI hive, and the errors of the one to its
+//! host.
 
 use crate::table::{Statistic, Table};
 

@@ -16,6 +16,7 @@ use crate::identity::Identity;
 use crate::poller::Poller;
 use crate::resets::Resets;
 use crate::sensors::Sensors;
+use crate::state::State;
 use crate::sysfs::DeviceFiles;
 
 /// The time between two readings of the ECC counts, unless a monitor is given another.
@@ -38,35 +39,6 @@ impl Default for Options {
             period: Duration::from_secs(1),
             integrated: false,
             pcie: false,
-        }
-    }
-}
-
-/// Whether a GPU's sensors could be read.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum State {
-    /// The sensors have been read.
-    Awake,
-    /// The GPU is suspended, and reading its sensors would wake it.
-    Asleep,
-    /// The file with this path has not answered.
-    Late(String),
-    /// The GPU's directory in sysfs is missing.
-    Absent,
-}
-
-impl State {
-    /// The name of every state.
-    pub const NAMES: [&str; 4] = ["awake", "asleep", "late", "absent"];
-
-    /// Returns the name that outputs use for the state.
-    pub fn name(&self) -> &'static str {
-        let [awake, asleep, late, absent] = Self::NAMES;
-        match self {
-            Self::Awake => awake,
-            Self::Asleep => asleep,
-            Self::Late(_) => late,
-            Self::Absent => absent,
         }
     }
 }
@@ -232,8 +204,8 @@ impl Monitor {
     /// Looks for the GPUs again. If one has appeared or has been repartitioned, this returns a
     /// monitor to use from then on. The totals of energy, throttling and resets go on in it.
     ///
-    /// A GPU that has vanished stays, as [`State::Absent`], and so keeps the others' numbers as they
-    /// are.
+    /// A GPU that has vanished stays, as [`State::Absent`], and so keeps the others' numbers as
+    /// they are.
     pub fn rescan(&self) -> Option<Self> {
         let mut nodes = discover::nodes(&*self.system);
         let is_present = |old: &Node| {

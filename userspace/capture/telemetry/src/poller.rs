@@ -13,9 +13,9 @@ use parking_lot::{Condvar, Mutex};
 use crate::device::{DeviceReader, PCIE_BANDWIDTH_FILE, Placement, Settings};
 use crate::health::{Evidence, Health};
 use crate::identity::Identity;
-use crate::monitor::State;
 use crate::resets::Resets;
 use crate::sensors::Sensors;
+use crate::state::State;
 use crate::sysfs::{DeviceFiles, PendingRead};
 
 /// A file whose read takes longer than this is late.

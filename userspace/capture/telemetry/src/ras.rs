@@ -2,8 +2,8 @@
 //!
 //! Each hardware block has a file with lines such as `ce: 3`. MI300 and later call it `aca_BLOCK`,
 //! and older chips call it `BLOCK_err_count`. Reading one queries the hardware, on MI200 engine by
-//! engine, so they are read seldom. The file `event_state` costs nothing, and when it tells of a new
-//! uncorrectable error the others are read at once.
+//! engine, so they are read seldom. The file `event_state` costs nothing, and when it tells of a
+//! new uncorrectable error the others are read at once.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -11,46 +11,13 @@ use std::time::{Duration, Instant};
 use gpmu_metrics::gate;
 
 use crate::quantity::Quantity;
+use crate::retired_pages::RetiredPages;
 use crate::sensors::{EccErrors, Sensors};
 use crate::sysfs::DeviceFiles;
 
 /// The driver counts an error a little after it has told of the event, so the files are read once
 /// more after this time.
 const SETTLING_TIME: Duration = Duration::from_secs(5);
-
-/// The pages of VRAM that have had uncorrectable errors, by what has become of them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct RetiredPages {
-    /// The pages that nothing can use any more.
-    pub reserved: u64,
-    /// The pages that are still in use, and will be reserved when they are freed.
-    pub pending: u64,
-    /// The pages that the driver could not reserve.
-    pub failed: u64,
-}
-
-impl RetiredPages {
-    /// Parses `gpu_vram_bad_pages`, which has a line such as `0x00000001 : 0x00001000 : R` for each
-    /// page.
-    fn parse(text: &str) -> Self {
-        let mut pages = Self::default();
-        for line in text.lines() {
-            match line.rsplit(':').next().map(str::trim) {
-                Some("r") => pages.reserved += 1,
-                Some("p") => pages.pending += 1,
-                Some("f") => pages.failed += 1,
-                _ => {}
-            }
-        }
-        pages
-    }
-
-    /// Returns the number of all the pages.
-    pub fn total(self) -> u64 {
-        self.reserved + self.pending + self.failed
-    }
-}
 
 /// Keeps the errors of one device from one query to the next.
 #[derive(Debug)]
@@ -118,7 +85,8 @@ impl RasReader {
         sensors.problems.extend_from_slice(&self.problems);
     }
 
-    /// Returns whether `event_state` has counted an event since the last reading. Its lines are like
+    /// Returns whether `event_state` has counted an event since the last reading. Its lines are
+    /// like
     /// `Poison Creation: count:1, last_seqno:7`.
     fn has_new_event(&mut self, files: &mut DeviceFiles<'_>) -> bool {
         let Some(text) = files.text("ras/event_state") else {

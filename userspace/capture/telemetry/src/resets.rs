@@ -69,7 +69,7 @@ impl ResetDetector {
     }
 
     /// Looks for traces in the files of a GPU that is awake.
-    pub(crate) fn inspect(&mut self, files: &mut DeviceFiles<'_>, now_ns: u64) {
+    pub(crate) fn look_for_traces(&mut self, files: &mut DeviceFiles<'_>, now_ns: u64) {
         let has_core_dump = !files.list("devcoredump").is_empty();
         if self.had_core_dump.replace(has_core_dump) == Some(false) && has_core_dump {
             self.add(Trace::CoreDump, now_ns);
@@ -88,7 +88,8 @@ impl ResetDetector {
         }
     }
 
-    /// Notes that the GPU is asleep or gone. Its firmware restarts when it is back, without a reset.
+    /// Notes that the GPU is asleep or gone. Its firmware restarts when it is back, without a
+    /// reset.
     pub(crate) fn note_gap(&mut self) {
         self.energy_count = None;
         self.was_refused = None;

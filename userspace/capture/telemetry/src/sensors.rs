@@ -8,8 +8,8 @@ use gpmu_metrics::{Reason, gate};
 use crate::energy::EnergySource;
 use crate::links::{PcieErrors, XgmiLink};
 use crate::quantity::Quantity;
-use crate::ras::RetiredPages;
 use crate::residency::{Residency, ThrottledSeconds};
+use crate::retired_pages::RetiredPages;
 use crate::throttle::{Limit, Throttle};
 
 /// The ECC errors of one kind in one hardware block.

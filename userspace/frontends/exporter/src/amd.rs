@@ -73,8 +73,8 @@ pub(crate) fn labels(hostname: &str, cluster: &str, gpu: &Gpu, partition: &Parti
     labels
 }
 
-/// Returns the UUID as AMD SMI makes it. The dashboards tell the GPUs of all hosts apart by it alone,
-/// so a chip without a serial number gets a text that no other has.
+/// Returns the UUID as AMD SMI makes it. The dashboards tell the GPUs of all hosts apart by it
+/// alone, so a chip without a serial number gets a text that no other has.
 fn uuid(hostname: &str, gpu: &Gpu, partition: &Partition) -> String {
     let number = partition.node.partition;
     let Some((serial, device_id)) = gpu.identity.unique_id.zip(gpu.identity.device_id) else {

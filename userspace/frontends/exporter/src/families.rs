@@ -1,4 +1,5 @@
-//! Declares the exporter's families, but for the [details](crate::details). `docs/prometheus.md` lists them for users.
+//! Declares the exporter's families, but for the [details](crate::details). `docs/prometheus.md`
+//! lists them for users.
 
 use std::collections::BTreeMap;
 
@@ -166,7 +167,8 @@ pub(crate) fn amd_family(prefix: &str, name: &str, help: &'static str) -> Family
     }
 }
 
-/// Returns the type of a family that is not a counter. Some of AMD's names cannot be those of gauges.
+/// Returns the type of a family that is not a counter. Some of AMD's names cannot be those of
+/// gauges.
 fn gauge_type(name: &str) -> FamilyType {
     if has_reserved_ending(name) {
         FamilyType::Untyped

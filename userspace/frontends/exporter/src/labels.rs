@@ -5,7 +5,7 @@ use gpmu_fleet::{Gpu, Owner, Partition};
 use crate::amd;
 use crate::exposition::Labels;
 use crate::families::Naming;
-use crate::page::PageOptions;
+use crate::options::PageOptions;
 
 /// Returns the labels that name a partition.
 pub(crate) fn of_partition(options: &PageOptions, gpu: &Gpu, partition: &Partition) -> Labels {

@@ -20,9 +20,10 @@ mod details;
 mod exposition;
 mod families;
 mod labels;
+mod options;
 mod page;
 mod server;
 
 pub use crate::families::{NameClash, Naming, check_series_names};
-pub use crate::page::PageOptions;
+pub use crate::options::PageOptions;
 pub use crate::server::serve;

@@ -11,21 +11,7 @@ use crate::details::DetailSeries;
 use crate::exposition::{Labels, Page};
 use crate::families::{self, Naming, SensorSeries, metric_family};
 use crate::labels::{self, with_owner};
-
-/// What is the same in every scrape.
-#[derive(Clone, Debug)]
-pub struct PageOptions {
-    /// Whose names the series have.
-    pub naming: Naming,
-    /// This machine's name, which AMD's series have as a label.
-    pub hostname: String,
-    /// Whether the GPUs are simulated. If so, each of their series says so in a label.
-    pub is_simulated: bool,
-    /// Whether each process has series. Processes are also scanned for the sake of jobs.
-    pub has_processes: bool,
-    /// Whether a metric's status has its reason as a sentence, beside the code.
-    pub has_sentences: bool,
-}
+use crate::options::PageOptions;
 
 /// Writes the page of each scrape.
 pub(crate) struct PageWriter {
@@ -86,7 +72,8 @@ impl PageWriter {
         }
     }
 
-    /// Adds what belongs to a whole PCI device. It is given once, under the first partition's number.
+    /// Adds what belongs to a whole PCI device. It is given once, under the first partition's
+    /// number.
     fn add_device(&self, page: &mut Page, gpu: &Gpu) {
         let place = labels::of_partition(&self.options, gpu, gpu.first());
         let labels = with_owner(&place, gpu.owner());
@@ -155,7 +142,8 @@ impl PageWriter {
         let busy_series = &self.sensor_series[Quantity::Busy as usize];
         add_sensor(page, busy_series, labels, sensors);
         add_detail(page, &self.xcc_series, labels, sensors);
-        // AMD's dashboards take the usage of all but MI200 from this series, also on a GPU of one die.
+        // AMD's dashboards take the usage of all but MI200 from this series, also on a GPU of one
+        // die.
         if self.amd_series.is_some() && sensors.xcc_busy.is_empty() {
             page.add(
                 &self.xcc_series.family,

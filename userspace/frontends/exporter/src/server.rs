@@ -8,7 +8,8 @@ use gpmu_fleet::Watcher;
 use gpmu_http::{Limits, Request, Response};
 
 use crate::exposition::CONTENT_TYPE;
-use crate::page::{PageOptions, PageWriter};
+use crate::options::PageOptions;
+use crate::page::PageWriter;
 
 /// Answers on `listener` in the background, until the process ends.
 pub fn serve(listener: TcpListener, watcher: Arc<Watcher>, options: PageOptions) -> io::Result<()> {

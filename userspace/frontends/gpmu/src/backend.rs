@@ -7,7 +7,8 @@
 //! | `--direct` | This process | `/sys`, `--sysfs`, or the simulator that the configuration names |
 //! | `--sim GPU` | This process | A simulator in this process |
 //!
-//! Without the module, a command that is about sensors also takes the simulator that `GPMU_SIM` names.
+//! Without the module, a command that is about sensors also takes the simulator that `GPMU_SIM`
+//! names.
 //!
 //! Commands see the choice only as a [`System`] and a [`Source`]. Nothing is opened until a command
 //! asks for it, so that analysing a file needs no GPU and no valid configuration.

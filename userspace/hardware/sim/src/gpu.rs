@@ -407,6 +407,22 @@ impl GpuInner {
     }
 }
 
+/// Returns all partitions of the PCI device that `gpu` is one of, in order of number.
+pub(crate) fn partitions_of<'a>(gpus: &'a [Arc<Gpu>], gpu: &Gpu) -> Vec<&'a Gpu> {
+    let all = gpus.iter().map(Arc::as_ref);
+    all.filter(|other| other.address == gpu.address).collect()
+}
+
+/// Returns the mean of the seconds for which each of some partitions has had work.
+pub(crate) fn mean_busy_s(partitions: &[&Gpu]) -> f64 {
+    let now = now_ns();
+    let mut sum_ns = 0;
+    for partition in partitions {
+        sum_ns += partition.lock().banks.busy.total_ns(now);
+    }
+    sum_ns as f64 / 1e9 / partitions.len() as f64
+}
+
 /// Whether it is time to execute a job that starts at `start_ns`.
 pub(crate) fn is_due(start_ns: u64) -> bool {
     start_ns <= now_ns() + LOOKAHEAD_NS

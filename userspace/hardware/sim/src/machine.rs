@@ -15,12 +15,12 @@ use pmu_core::protocol::{MAX_GPUS, PciAddress};
 
 use crate::error::SimError;
 use crate::fault::Fault;
-use crate::gpu::{Disturbance, Gpu, PCI_BUS_SHIFT, State, sleep_until};
+use crate::gpu::{Disturbance, Gpu, PCI_BUS_SHIFT, State, mean_busy_s, partitions_of, sleep_until};
 use crate::ioctl::Ioctl;
 use crate::kernel::Kernel;
 use crate::kfd::{Driver, KfdFile, OtherProcess, Process};
 use crate::model::{MODELS, Model};
-use crate::package::{DeviceEnergy, Package, partitions_of};
+use crate::package::{DeviceEnergy, Package};
 use crate::quirk::Quirk;
 use crate::render::RenderFile;
 use crate::sysfs;
@@ -302,7 +302,7 @@ impl Machine {
         for partition in &partitions {
             partition.lock().inject(fault, duration_ns);
         }
-        target.package.note_full_reset(&partitions);
+        target.package.note_full_reset(mean_busy_s(&partitions));
         Ok(())
     }
 
@@ -337,7 +337,7 @@ impl Machine {
         };
 
         let mut gpus = self.gpus.write();
-        old.package.retire(&partitions_of(&gpus, old));
+        old.package.retire(mean_busy_s(&partitions_of(&gpus, old)));
         for gpu in gpus.iter_mut().filter(|gpu| gpu.address == old.address) {
             gpu.lock().remove();
             if gpu.partition == 0 {
@@ -372,7 +372,7 @@ impl Machine {
         let mut energies = Vec::new();
         for (index, gpu) in gpus.iter().enumerate() {
             if gpu.partition == 0 {
-                let totals = gpu.package.totals(&partitions_of(&gpus, gpu));
+                let totals = gpu.package.totals(mean_busy_s(&partitions_of(&gpus, gpu)));
                 energies.push(DeviceEnergy {
                     gpu: index,
                     joules: gpu.package.energy_j(totals),

@@ -9,7 +9,6 @@ use gpmu_uapi::now_ns;
 use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
-use crate::gpu::Gpu;
 use crate::model::Model;
 use crate::spans::Spans;
 
@@ -103,10 +102,10 @@ impl Package {
         self.power_w(0.0) * idle_s + self.power_w(1.0) * totals.busy_s
     }
 
-    /// Returns the totals since the package was made. `partitions` are all that it has.
-    pub(crate) fn totals(&self, partitions: &[&Gpu]) -> Totals {
+    /// Returns the totals since the package was made. Here and below, `busy_s` is the mean busy
+    /// time of the partitions that the package has now.
+    pub(crate) fn totals(&self, busy_s: f64) -> Totals {
         let now = now_ns();
-        let busy_s = mean_busy_s(partitions, now);
         let state = self.lock();
         Totals {
             elapsed_s: seconds(now - state.created_ns),
@@ -116,9 +115,9 @@ impl Package {
     }
 
     /// Returns the totals as the firmware has them, which is since the last reset.
-    pub(crate) fn firmware_totals(&self, partitions: &[&Gpu]) -> Totals {
+    pub(crate) fn firmware_totals(&self, busy_s: f64) -> Totals {
         let start = self.lock().totals_at_reset;
-        let totals = self.totals(partitions);
+        let totals = self.totals(busy_s);
         Totals {
             elapsed_s: totals.elapsed_s - start.elapsed_s,
             busy_s: totals.busy_s - start.busy_s,
@@ -127,16 +126,15 @@ impl Package {
     }
 
     /// Notes a reset of the whole device, which restarts its firmware.
-    pub(crate) fn note_full_reset(&self, partitions: &[&Gpu]) {
-        let totals = self.totals(partitions);
+    pub(crate) fn note_full_reset(&self, busy_s: f64) {
+        let totals = self.totals(busy_s);
         let mut state = self.lock();
         state.resets += 1;
         state.totals_at_reset = totals;
     }
 
     /// Keeps the busy time of partitions that are about to be replaced.
-    pub(crate) fn retire(&self, partitions: &[&Gpu]) {
-        let busy_s = mean_busy_s(partitions, now_ns());
+    pub(crate) fn retire(&self, busy_s: f64) {
         self.lock().earlier_busy_s += busy_s;
     }
 }
@@ -151,18 +149,4 @@ impl PackageState {
     pub(crate) fn is_overheated(&self) -> bool {
         self.overheated.contains(now_ns())
     }
-}
-
-fn mean_busy_s(partitions: &[&Gpu], now_ns: u64) -> f64 {
-    let mut sum_ns = 0;
-    for partition in partitions {
-        sum_ns += partition.lock().banks.busy.total_ns(now_ns);
-    }
-    seconds(sum_ns) / partitions.len() as f64
-}
-
-/// Returns all partitions of the PCI device that `gpu` is one of, in order of number.
-pub(crate) fn partitions_of<'a>(gpus: &'a [Arc<Gpu>], gpu: &Gpu) -> Vec<&'a Gpu> {
-    let all = gpus.iter().map(Arc::as_ref);
-    all.filter(|other| other.address == gpu.address).collect()
 }

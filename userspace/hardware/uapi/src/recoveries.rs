@@ -15,11 +15,12 @@
 
 use std::collections::BTreeMap;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::Once;
 use std::thread;
 
 use nix::errno::Errno;
 use nix::sys::socket::{self, AddressFamily, NetlinkAddr, SockFlag, SockProtocol, SockType};
+use parking_lot::Mutex;
 use pmu_core::protocol::PciAddress;
 
 use crate::discover::pci_address;
@@ -41,7 +42,7 @@ pub(crate) fn count(address: PciAddress) -> u64 {
             let _ = builder.spawn(move || listen(&socket));
         }
     });
-    let counts = COUNTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let counts = COUNTS.lock();
     counts.get(&address).copied().unwrap_or(0)
 }
 
@@ -63,7 +64,7 @@ fn listen(socket: &OwnedFd) {
             // Only the kernel has the port 0.
             Ok((length, Some(sender))) if sender.pid() == 0 => {
                 if let Some(address) = reset_device(&message[..length]) {
-                    let mut counts = COUNTS.lock().unwrap_or_else(PoisonError::into_inner);
+                    let mut counts = COUNTS.lock();
                     *counts.entry(address).or_default() += 1;
                 }
             }

@@ -15,8 +15,8 @@ use crate::snapshot::Gpu;
 pub(super) const FORMAT_VERSION: u32 = 1;
 
 const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
-/// An exporter that misses a reading or two has left no gap. A time is one if it is longer than this
-/// many of its intervals, and than [`SHORTEST_GAP`].
+/// An exporter that misses a reading or two has left no gap. A time is one if it is longer than
+/// this many of its intervals, and than [`SHORTEST_GAP`].
 const INTERVALS_IN_A_GAP: f64 = 3.0;
 const SHORTEST_GAP: Duration = Duration::from_millis(500);
 

@@ -10,8 +10,8 @@
 //!                         sampled                     a gap             sampled
 //! ```
 //!
-//! The GPU's own counters of energy, throttling and errors span a gap. The busy share, the peaks and
-//! the metrics are known only of the sampled time, and the [`Summary`] says how much that is.
+//! The GPU's own counters of energy, throttling and errors span a gap. The busy share, the peaks
+//! and the metrics are known only of the sampled time, and the [`Summary`] says how much that is.
 
 mod account;
 mod id;

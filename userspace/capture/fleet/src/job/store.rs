@@ -1,8 +1,8 @@
 //! The folder that holds the accounts, as `ID.running.json` and then as `ID.stopped.json`.
 //!
-//! The prolog and the epilog run as root, and the exporter as the owner of the folder. Each replaces
-//! a whole file by renaming, which needs no right to the file, and holds a lock on the folder
-//! meanwhile. A reader needs no lock.
+//! The prolog and the epilog run as root, and the exporter as the owner of the folder. Each
+//! replaces a whole file by renaming, which needs no right to the file, and holds a lock on the
+//! folder meanwhile. A reader needs no lock.
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
@@ -153,8 +153,8 @@ impl Store {
         })
     }
 
-    /// Returns the accounts of all jobs in the order of their starts. Files that cannot be read come
-    /// first, each as its error.
+    /// Returns the accounts of all jobs in the order of their starts. Files that cannot be read
+    /// come first, each as its error.
     pub fn all(&self) -> Result<Vec<Result<Account, JobError>>, JobError> {
         let mut accounts = Vec::new();
         for ending in [STOPPED, RUNNING] {
@@ -262,7 +262,8 @@ impl Store {
 
 /// Reads an account, if the file is there.
 fn read(path: &Path) -> Result<Option<Account>, JobError> {
-    // Root must not be led to another file, or be held up by a pipe, in a folder that is not its own.
+    // Root must not be led to another file, or be held up by a pipe, in a folder that is not its
+    // own.
     let flags = OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK;
     let file = match File::options()
         .read(true)

@@ -42,8 +42,8 @@ pub struct Summary {
     pub busy_percent: Option<f64>,
     /// The most VRAM in use at any sample.
     pub peak_vram_bytes: Option<f64>,
-    /// What is known only of a whole PCI device. The first of the job's partitions has it, so that a
-    /// sum over all is right.
+    /// What is known only of a whole PCI device. The first of the job's partitions has it, so that
+    /// a sum over all is right.
     pub device: Option<DeviceUse>,
     /// The sampled metrics.
     pub metrics: Vec<MetricMean>,
@@ -164,12 +164,20 @@ impl Judge<'_> {
         }
     }
 
+    /// Returns a value that is known of this many seconds, if that is enough of the job.
+    fn if_enough<T>(&self, seconds: f64, value: Option<T>) -> Option<T> {
+        if self.share(seconds) < ENOUGH {
+            return None;
+        }
+        value
+    }
+
     fn if_sampled<T>(&self, value: Option<T>) -> Option<T> {
-        value.filter(|_| self.share(self.gpu.sampled_s) >= ENOUGH)
+        self.if_enough(self.gpu.sampled_s, value)
     }
 
     fn total(&self, sum: TimedSum) -> Option<f64> {
-        sum.total().filter(|_| self.share(sum.seconds) >= ENOUGH)
+        self.if_enough(sum.seconds, sum.total())
     }
 
     fn device_use(&self) -> DeviceUse {
@@ -242,8 +250,8 @@ impl Judge<'_> {
             ));
         } else if sampled < WHOLE {
             caveats.push(format!(
-                "the busy share, the peaks and the resets are those of the {percent}% of the time in \
-                 which the sensors were sampled"
+                "the busy share, the peaks and the resets are those of the {percent}% of the time \
+                 in which the sensors were sampled"
             ));
         }
         let Some(device) = device else {
@@ -261,8 +269,8 @@ impl Judge<'_> {
             Some(_) => {}
         }
         if device.is_shared {
-            let caveat = "energy, power, throttling and errors are those of the whole GPU, of which \
-                          the job had only some partitions";
+            let caveat = "energy, power, throttling and errors are those of the whole GPU, of \
+                          which the job had only some partitions";
             caveats.push(caveat.into());
         }
         caveats

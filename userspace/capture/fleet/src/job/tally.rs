@@ -219,9 +219,12 @@ impl GpuTally {
             (Limit::Power, &mut self.power_throttled_s),
             (Limit::Thermal, &mut self.thermal_throttled_s),
         ] {
-            let state = sensors.throttle.and_then(|throttle| throttle.at(limit));
-            let sampled = state.filter(|_| is_sampled).map(f64::from);
-            if let Some(share) = reading.throttled_share_since(&previous, limit).or(sampled) {
+            let mut share = reading.throttled_share_since(&previous, limit);
+            if share.is_none() && is_sampled {
+                let state = sensors.throttle.and_then(|throttle| throttle.at(limit));
+                share = state.map(f64::from);
+            }
+            if let Some(share) = share {
                 tally.add(share * seconds, seconds);
             }
         }

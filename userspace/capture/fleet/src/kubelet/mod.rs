@@ -3,11 +3,10 @@
 //! Each question has a connection of its own, so a kubelet that restarts needs no special care.
 
 mod device;
+mod error;
 mod protocol;
 
-use std::io;
 use std::path::Path;
-use std::time::Duration;
 
 use bytes::Bytes;
 use h2::RecvStream;
@@ -15,44 +14,14 @@ use http::{HeaderMap, Request};
 use tokio::net::UnixStream;
 
 pub(crate) use self::device::Device;
+pub use self::error::KubeletError;
+use self::error::{MAX_ANSWER_BYTES, TIMEOUT};
 pub use self::protocol::{Allocation, parse_answer};
 
 /// Where the kubelet listens, unless it has another `--root-dir`.
 pub const DEFAULT_SOCKET: &str = "/var/lib/kubelet/pod-resources/kubelet.sock";
 
 const LIST_URI: &str = "http://localhost/v1.PodResourcesLister/List";
-const TIMEOUT: Duration = Duration::from_secs(3);
-/// gRPC's usual limit on a message. A node with 250 pods answers with a few dozen KiB.
-const MAX_ANSWER_BYTES: usize = 4 << 20;
-
-/// The reason why the kubelet gave no list of pods.
-#[derive(Debug, thiserror::Error)]
-pub enum KubeletError {
-    /// The socket cannot be opened.
-    #[error("{0}")]
-    Io(#[from] io::Error),
-    /// The connection broke, or is not HTTP/2.
-    #[error("the connection failed: {0}")]
-    Connection(#[from] h2::Error),
-    /// The request could not be made.
-    #[error("{0}")]
-    Request(#[from] http::Error),
-    /// There was no answer in time.
-    #[error("it did not answer in {} seconds", TIMEOUT.as_secs())]
-    TimedOut,
-    /// The answer is too long.
-    #[error("its answer is over {} MiB", MAX_ANSWER_BYTES >> 20)]
-    TooLong,
-    /// The kubelet refused, with this gRPC status.
-    #[error("it answered with gRPC status {0}")]
-    Refused(String),
-    /// The answer is not one whole message of gRPC.
-    #[error("its answer is not gRPC")]
-    NotGrpc,
-    /// The message is not a list of pods.
-    #[error("its answer is damaged: {0}")]
-    Damaged(#[from] prost::DecodeError),
-}
 
 /// Returns the containers that have AMD GPUs.
 pub(crate) fn list(socket: &Path) -> Result<Vec<Allocation>, KubeletError> {

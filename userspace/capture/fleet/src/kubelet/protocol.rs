@@ -4,10 +4,11 @@
 
 use prost::Message;
 
-use super::KubeletError;
+use super::error::KubeletError;
 use crate::holders::Container;
 
-/// The resources of AMD's device plugin start with this, as `amd.com/gpu` and `amd.com/cpx_nps4` do.
+/// The resources of AMD's device plugin start with this, as `amd.com/gpu` and `amd.com/cpx_nps4`
+/// do.
 const RESOURCE_PREFIX: &str = "amd.com/";
 /// The name of AMD's driver for dynamic resource allocation.
 const DRA_DRIVER: &str = "gpu.amd.com";

@@ -4,6 +4,7 @@
 //! never waits for a GPU, a socket or a disk.
 
 mod accounts;
+mod incidents;
 mod pods;
 mod processes;
 mod threads;
@@ -21,12 +22,12 @@ use gpmu_uapi::System;
 use parking_lot::Mutex;
 
 use self::accounts::AccountKeeper;
+use self::incidents::IncidentLog;
 use self::pods::{PodLister, Pods};
 use self::processes::{ProcessScanner, Scan};
 use self::threads::Threads;
 pub use self::trouble::Log;
 use crate::idle::set_zero_if_idle;
-use crate::incidents::IncidentLog;
 use crate::job::{Account, Store};
 use crate::snapshot::{Gpu, Snapshot, SourceStatus, WorkloadSource, find_partition};
 

@@ -69,8 +69,8 @@ impl PodLister {
             Ok(allocations) => allocations,
             Err(error) => {
                 self.trouble.note(Some(format!(
-                    "the kubelet at {}: {error}; its socket needs root, --kubelet names another, and \
-                     --workloads=slurm does without",
+                    "the kubelet at {}: {error}; its socket needs root, --kubelet names another, \
+                     and --workloads=slurm does without",
                     self.socket.display()
                 )));
                 return Pods::default();

@@ -1,4 +1,5 @@
-//! The members of `gpu_metrics` that are read element by element, beside the [fields](super::Field).
+//! The members of `gpu_metrics` that are read element by element, beside the
+//! [fields](super::Field).
 //!
 //! The offsets are those of `struct gpu_metrics_v*` in Linux's `kgd_pp_interface.h`.
 

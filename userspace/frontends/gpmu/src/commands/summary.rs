@@ -4,7 +4,8 @@ use gpmu_fleet::Gpu;
 use gpmu_telemetry::{Quantity, Verdict};
 
 const GIB: f64 = (1 << 30) as f64;
-/// The marks of a partition that is idle, and of one that is busy for up to each eighth of the time.
+/// The marks of a partition that is idle, and of one that is busy for up to each eighth of the
+/// time.
 const BUSY_MARKS: [char; 9] = ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 /// Returns the number of a GPU, or the numbers of its partitions, as in `8-15`.

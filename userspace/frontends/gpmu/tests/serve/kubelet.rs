@@ -1,4 +1,5 @@
-//! Runs `tests/kubelet/server.py`, a kubelet's pod-resources service, on a socket of the test's own.
+//! Runs `tests/kubelet/server.py`, a kubelet's pod-resources service, on a socket of the test's
+//! own.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
@@ -16,9 +17,14 @@ pub struct Kubelet {
 /// Returns a pod whose container `main` has these devices of AMD's device plugin.
 pub fn pod(namespace: &str, name: &str, device_ids: &[&str]) -> Value {
     let topology = json!({ "nodes": [{ "ID": 1 }] });
+    let devices = json!({
+        "resource_name": "amd.com/gpu",
+        "device_ids": device_ids,
+        "topology": topology,
+    });
     let container = json!({
         "name": "main",
-        "devices": [{ "resource_name": "amd.com/gpu", "device_ids": device_ids, "topology": topology }],
+        "devices": [devices],
         "cpu_ids": [2, 3],
         "memory": [{ "memory_type": "memory", "size": 1 << 30, "topology": topology }],
     });

@@ -9,8 +9,7 @@ mod topology;
 use std::sync::Arc;
 
 use self::device::{Conditions, DeviceFiles, PROCESS_VRAM_BYTES};
-use crate::gpu::Gpu;
-use crate::package::partitions_of;
+use crate::gpu::{Gpu, partitions_of};
 
 const KFD_NODES: &str = "class/kfd/kfd/topology/nodes";
 const KFD_PROCESSES: &str = "class/kfd/kfd/proc";
@@ -63,7 +62,8 @@ pub(crate) fn list(gpus: &[Arc<Gpu>], path: &str) -> Option<Vec<String>> {
     Some(names)
 }
 
-/// Returns the name of a partition's platform device. The first partition has the PCI device instead.
+/// Returns the name of a partition's platform device. The first partition has the PCI device
+/// instead.
 fn platform_device(gpu: &Gpu) -> Option<String> {
     let position = u16::from(gpu.partition.checked_sub(1)?);
     let earlier_gpus = gpu.bus() - 1;

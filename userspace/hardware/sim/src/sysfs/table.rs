@@ -4,7 +4,7 @@
 //! The offsets are those of Linux's `gpu_metrics_v1_3` and `gpu_metrics_v1_7`.
 
 use super::device::Conditions;
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, mean_busy_s};
 
 const ENERGY_COUNTS_PER_JOULE: f64 = 65536.0;
 /// How often the firmware adds to its residency counters.
@@ -62,7 +62,7 @@ pub(super) fn read(partitions: &[&Gpu], now: &Conditions) -> Option<Vec<u8>> {
     } else {
         revision_1_3(now)
     };
-    let totals = gpu.package.firmware_totals(partitions);
+    let totals = gpu.package.firmware_totals(mean_busy_s(partitions));
     let energy = gpu.package.energy_j(totals) * ENERGY_COUNTS_PER_JOULE;
     let energy_accumulator = 24;
     table.put_u64(energy_accumulator, energy as u64);
@@ -80,7 +80,7 @@ fn revision_1_3(now: &Conditions) -> TableWriter {
 
 fn revision_1_7(gpu: &Gpu, partitions: &[&Gpu], now: &Conditions) -> TableWriter {
     let mut table = TableWriter::new(2208, 7);
-    let totals = gpu.package.firmware_totals(partitions);
+    let totals = gpu.package.firmware_totals(mean_busy_s(partitions));
 
     let ticks = |seconds: f64| (seconds * TICKS_PER_SECOND) as u64;
     let accumulation_counter = 40;

@@ -87,11 +87,12 @@ impl Finding {
     /// Returns whether two findings say the same, each of its own GPU. Two passes of one check do,
     /// whatever their figures are.
     pub(super) fn is_like(&self, other: &Self) -> bool {
-        let (Some(own), Some(others)) = (&self.subject, &other.subject) else {
+        let (Some(subject), Some(other_subject)) = (&self.subject, &other.subject) else {
             return false;
         };
-        let is_same = |own_text: &str, other_text: &str| {
-            own_text.split(&own.name).eq(other_text.split(&others.name))
+        let is_same = |text: &str, other_text: &str| {
+            text.split(&subject.name)
+                .eq(other_text.split(&other_subject.name))
         };
         self.verdict == other.verdict
             && self.remedy == other.remedy

@@ -67,7 +67,7 @@ fn write_for_people(
         if let Some(remedy) = first
             .remedy
             .as_ref()
-            .filter(|&own| Some(own) != next_remedy)
+            .filter(|&remedy| Some(remedy) != next_remedy)
         {
             // A remedy is never folded, since its command is there to be copied.
             writeln!(out, "{}", fold("  -> ", remedy, None))?;

@@ -1,5 +1,5 @@
-//! The ordinary checks of `gpmu doctor`, in order: the configuration, the GPUs and their health, the
-//! module and its agent, and last a real count on each GPU.
+//! The ordinary checks of `gpmu doctor`, in order: the configuration, the GPUs and their health,
+//! the module and its agent, and last a real count on each GPU.
 
 use std::fs;
 use std::path::Path;

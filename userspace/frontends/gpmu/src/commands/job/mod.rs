@@ -1,4 +1,5 @@
-//! `gpmu job`, which tells what a job has used of its GPUs. It is made for Slurm's prolog and epilog.
+//! `gpmu job`, which tells what a job has used of its GPUs. It is made for Slurm's prolog and
+//! epilog.
 
 mod gpus;
 mod table;

@@ -30,8 +30,8 @@ pub(super) fn print(format: Format, accounts: &[Account]) -> Result<()> {
     add_basis(&mut schema);
 
     let mut table = schema.table(TableId::Plain, &summaries);
-    if let Some(first) = summaries.first().filter(|_| is_one_job) {
-        if format.is_for_people() {
+    if is_one_job && format.is_for_people() {
+        if let Some(first) = summaries.first() {
             writeln!(output::stdout(), "{}\n", title(first))?;
         }
         if summaries.len() <= MOST_GPUS_SIDEWAYS {

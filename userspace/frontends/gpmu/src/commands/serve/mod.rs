@@ -11,10 +11,9 @@ use gpmu_exporter::{Naming, PageOptions};
 use gpmu_fleet::{Sources, Watcher, WorkloadSource};
 use gpmu_record::child::Supervisor;
 
-use self::sampling::Sampling;
+use self::sampling::{Sampling, SamplingOptions};
 use super::one_of;
 use crate::context::{Context, stderr_log};
-use crate::metrics::Windows;
 use crate::sensors::WatchOptions;
 use crate::{output, time};
 
@@ -35,15 +34,8 @@ pub(crate) struct Arguments {
     /// Listen on this address. Port 0 takes a free port
     #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:9741")]
     listen: SocketAddr,
-    /// Sample these metrics too, as in 'stat -m'. While they are sampled, gpmu needs a queue on the
-    /// GPU, and on RDNA it fixes the clocks
-    #[arg(short, long = "metric", value_name = "METRIC")]
-    metrics: Vec<String>,
     #[command(flatten)]
-    windows: Windows,
-    /// Sample the metrics at this interval
-    #[arg(long, value_name = "MS", default_value = "10000", value_parser = time::interval)]
-    sample_interval: Duration,
+    sampling: SamplingOptions,
     /// Read the sensors at this interval
     #[arg(
         short = 'I',
@@ -114,8 +106,8 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
     }
     let watcher = Arc::new(Watcher::start(sources(context, arguments)?)?);
     let mut sampling = None;
-    if !arguments.metrics.is_empty() {
-        sampling = Some(Sampling::start(context, arguments, &watcher)?);
+    if arguments.sampling.has_metrics() {
+        sampling = Some(Sampling::start(context, &arguments.sampling, &watcher)?);
     }
     let options = page_options(arguments, backend.is_simulated()?);
     for (name, value) in backend.child_environment()? {

@@ -10,20 +10,39 @@ use gpmu_fleet::Watcher;
 use gpmu_record::counting::{self, compile_metrics};
 use gpmu_telemetry::State;
 
-use super::Arguments;
 use crate::context::Context;
-use crate::output;
+use crate::metrics::Windows;
 use crate::usage::Usage;
+use crate::{output, time};
 
-/// The module learns of a new partition mode only when an event is refused, so its PMUs are still the
-/// old ones at the first start after a change. Sampling is started anew after the first of these
-/// times, and again until every partition has a PMU, for as long as the second.
+/// The module learns of a new partition mode only when an event is refused, so its PMUs are still
+/// the old ones at the first start after a change. Sampling is started anew after the first of
+/// these times, and again until every partition has a PMU, for as long as the second.
 const RETRY_PERIOD: Duration = Duration::from_secs(5);
 const RETRY_TIME: Duration = Duration::from_secs(60);
 
+#[derive(clap::Args)]
+pub(super) struct SamplingOptions {
+    /// Sample these metrics too, as in 'stat -m'. While they are sampled, gpmu needs a queue on the
+    /// GPU, and on RDNA it fixes the clocks
+    #[arg(short, long = "metric", value_name = "METRIC")]
+    metrics: Vec<String>,
+    #[command(flatten)]
+    windows: Windows,
+    /// Sample the metrics at this interval
+    #[arg(long, value_name = "MS", default_value = "10000", value_parser = time::interval)]
+    sample_interval: Duration,
+}
+
+impl SamplingOptions {
+    pub(super) fn has_metrics(&self) -> bool {
+        !self.metrics.is_empty()
+    }
+}
+
 pub(super) struct Sampling<'a> {
     context: &'a Context,
-    arguments: &'a Arguments,
+    options: &'a SamplingOptions,
     watcher: &'a Watcher,
     /// How often the GPUs had changed when this last looked.
     changes: u64,
@@ -41,12 +60,12 @@ impl<'a> Sampling<'a> {
     /// Starts sampling. Dropping the result stops it, so that the GPUs are left as they were found.
     pub(super) fn start(
         context: &'a Context,
-        arguments: &'a Arguments,
+        options: &'a SamplingOptions,
         watcher: &'a Watcher,
     ) -> Result<Self> {
         let sampling = Self {
             context,
-            arguments,
+            options,
             watcher,
             changes: watcher.changes(),
             retry: None,
@@ -104,14 +123,14 @@ impl<'a> Sampling<'a> {
         gpus.retain(|gpu| wanted.remove(&(gpu.pmu.device.address, gpu.pmu.device.partition)));
 
         let library = self.context.definitions().library()?;
-        let lists = &self.arguments.metrics;
+        let lists = &self.options.metrics;
         for gpu in &gpus {
             let metrics = compile_metrics(&library, lists, &gpu.description, None)?;
             check_series_names(&metrics).map_err(|clash| Usage(clash.to_string()))?;
         }
-        let windows = &self.arguments.windows.settings;
+        let windows = &self.options.windows.settings;
         let schedule = counting::schedule(&library, lists, &gpus, None, windows)?;
-        let sampler = Sampler::start(source, schedule, self.arguments.sample_interval)?;
+        let sampler = Sampler::start(source, schedule, self.options.sample_interval)?;
         self.watcher.set_sampler(Some(sampler));
         Ok(wanted.is_empty())
     }

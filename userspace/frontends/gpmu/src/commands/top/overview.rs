@@ -1,7 +1,7 @@
 //! The overview of `top`: a line for each PCI device, and below them one for each partition.
 //!
-//! Eight GPUs and the eight partitions of one of them fit 80×24. The list of partitions scrolls, and
-//! on a wide terminal it stands in several columns.
+//! Eight GPUs and the eight partitions of one of them fit 80×24. The list of partitions scrolls,
+//! and on a wide terminal it stands in several columns.
 
 use std::collections::BTreeSet;
 
@@ -146,7 +146,8 @@ fn percent(value: Option<f64>) -> Option<String> {
 }
 
 fn draw_devices(frame: &mut Frame<'_>, area: Rect, screen: &Screen) {
-    /// The numbers are given this much room at least, so that the columns do not move as they change.
+    /// The numbers are given this much room at least, so that the columns do not move as they
+    /// change.
     const NUMBER_WIDTH: usize = 4;
     let gpus = &screen.snapshot.gpus;
     let longest = usize::from(area.width / MIN_COLUMNS_IN_WIDTH);
@@ -263,7 +264,8 @@ fn partition_table(partitions: &[(&Gpu, &Partition)], screen: &Screen) -> Table<
     Table::new(rows, WIDTHS).header(Row::new(headings).dim())
 }
 
-/// Joins names with commas. Their number comes first if there are several, since the end may be cut.
+/// Joins names with commas. Their number comes first if there are several, since the end may be
+/// cut.
 fn list(names: Vec<String>) -> Line<'static> {
     let text = Span::from(escape_control(&names.join(", ")));
     match names.len() {

@@ -11,51 +11,12 @@ use gpmu_telemetry::Quantity;
 use pmu_core::protocol::PciAddress;
 
 use crate::holders::Holders;
+use crate::incident::{Incident, IncidentKind};
 use crate::snapshot::Gpu;
 
 /// An incident may end its job before it is noticed. That takes up to one period for the sensors to
 /// be read, and another for this log to be updated.
 const PERIODS_TO_NOTICE: u32 = 2;
-
-/// What has happened to a GPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum IncidentKind {
-    /// The GPU, or one of its rings or queues, was reset.
-    Reset,
-    /// ECC found an error that it could not correct.
-    UncorrectableError,
-}
-
-impl IncidentKind {
-    const ALL: [Self; 2] = [Self::Reset, Self::UncorrectableError];
-
-    /// Returns the name that outputs use for the kind.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Reset => "reset",
-            Self::UncorrectableError => "uncorrectable-error",
-        }
-    }
-
-    /// Returns how many incidents of this kind a GPU has had, if that is known at present.
-    fn count(self, gpu: &Gpu) -> Option<f64> {
-        match self {
-            Self::Reset => Some(gpu.resets.count as f64),
-            Self::UncorrectableError => gpu.sensors().get(Quantity::Uncorrectable),
-        }
-    }
-}
-
-/// An incident, as it concerns one partition.
-#[derive(Clone, Debug)]
-pub struct Incident {
-    /// What happened.
-    pub kind: IncidentKind,
-    /// When it was noticed.
-    pub time: SystemTime,
-    /// Who held the partition then.
-    pub holders: Holders,
-}
 
 #[derive(Default)]
 struct PartitionLog {
@@ -90,14 +51,14 @@ struct GpuLog {
 }
 
 /// The latest incidents of all GPUs.
-pub(crate) struct IncidentLog {
+pub(super) struct IncidentLog {
     /// The time between two readings of the sensors.
     period: Duration,
     by_gpu: BTreeMap<PciAddress, GpuLog>,
 }
 
 impl IncidentLog {
-    pub(crate) fn new(period: Duration) -> Self {
+    pub(super) fn new(period: Duration) -> Self {
         Self {
             period,
             by_gpu: BTreeMap::new(),
@@ -106,11 +67,11 @@ impl IncidentLog {
 
     /// Notes what has happened to a GPU since the previous look, and gives each of its partitions
     /// the latest incidents.
-    pub(crate) fn update(&mut self, gpu: &mut Gpu) {
+    pub(super) fn update(&mut self, gpu: &mut Gpu) {
         let log = self.by_gpu.entry(gpu.address).or_default();
         let mut new_kinds = Vec::new();
         for kind in IncidentKind::ALL {
-            let Some(count) = kind.count(gpu) else {
+            let Some(count) = count_of(kind, gpu) else {
                 continue;
             };
             if log
@@ -138,5 +99,13 @@ impl IncidentLog {
             }
             partition.incidents = log.latest.values().cloned().collect();
         }
+    }
+}
+
+/// Returns how many incidents of a kind a GPU has had, if that is known at present.
+fn count_of(kind: IncidentKind, gpu: &Gpu) -> Option<f64> {
+    match kind {
+        IncidentKind::Reset => Some(gpu.resets.count as f64),
+        IncidentKind::UncorrectableError => gpu.sensors().get(Quantity::Uncorrectable),
     }
 }
