@@ -15,7 +15,8 @@ finds() {
 
 test_a_healthy_system_has_no_findings() {
     load gfx1201,gfx1100
-    equal "$(json 'map(.status) | "\(length) \(unique)"' doctor)" '6 ["ok"]'
+    equal "$(json 'map(.status) | "\(length) \(unique)"' doctor)" '8 ["ok"]'
+    equal "$(json 'map(select(.check == "health")) | length' doctor)" 2
     load gfx942
     contains "$(json 'map(select(.status != "ok") | .detail) | join(", ")' doctor)" "is experimental"
 }

@@ -183,6 +183,8 @@ fn a_job_on_some_partitions_gets_their_use_and_the_trouble_of_their_gpu() {
     assert_eq!(column(&rows, "resets"), json!([1, null]));
     assert_eq!(column(&rows, "shared"), json!([true, null]));
     assert_contains(&rows[0]["reason"], "those of the whole GPU");
+    let for_people = server.run(&format!("job show 5 {option}"));
+    assert_contains(stderr(&for_people), "a count is that of one window");
 }
 
 /// Runs `gpmu job` as slurmd runs a prolog or an epilog. It must succeed.
@@ -222,10 +224,8 @@ fn neither_a_job_without_gpus_nor_an_error_drains_the_node() {
     let node = Node::new("gfx942");
     let without_gpus = [("SLURM_JOB_ID", "1")];
     as_slurmd(&node, "prolog", "job start", &without_gpus);
-    assert_eq!(
-        stdout(&as_slurmd(&node, "epilog", "job stop", &without_gpus)),
-        ""
-    );
+    let summary = as_slurmd(&node, "epilog", "job stop --format json", &without_gpus);
+    assert_eq!(stdout(&summary).trim(), "[]");
     assert!(node.jobs.is_empty());
 
     let unknown_gpu = [("SLURM_JOB_ID", "2"), ("SLURM_JOB_GPUS", "0-99999999999")];

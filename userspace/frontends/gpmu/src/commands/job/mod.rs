@@ -147,7 +147,9 @@ fn stop(context: &Context, id: &JobId, jobs: &JobsOption) -> Result<()> {
     let store = jobs.store();
     // A job without GPUs has no account, and its epilog need not read any.
     match store.get(id) {
-        Err(JobError::Unknown { .. }) if is_run_by_slurmd() => return Ok(()),
+        Err(JobError::Unknown { .. }) if is_run_by_slurmd() => {
+            return table::print(context.format(), &[]);
+        }
         account => account?,
     };
     let backend = context.backend();

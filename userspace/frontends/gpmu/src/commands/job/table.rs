@@ -16,6 +16,9 @@ use crate::output::{self, Format};
 const MOST_GPUS_SIDEWAYS: usize = 8;
 /// humantime writes no time after the year 9999.
 const LATEST_UNIX_S: u64 = 253_402_300_799;
+/// Keeps a count from being taken for the job's total.
+const METRICS_NOTE: &str =
+    "the metrics are means over the sampled windows, so a count is that of one window";
 
 pub(super) fn print(format: Format, accounts: &[Account]) -> Result<()> {
     let summaries: Vec<Summary> = accounts.iter().flat_map(Account::summaries).collect();
@@ -45,6 +48,9 @@ pub(super) fn print(format: Format, accounts: &[Account]) -> Result<()> {
                 table.notes.push(note);
             }
         }
+    }
+    if summaries.iter().any(|summary| !summary.metrics.is_empty()) {
+        table.notes.push(METRICS_NOTE.into());
     }
     output::print_table(format, &table)
 }
