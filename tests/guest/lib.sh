@@ -36,12 +36,14 @@ refused() {
     contains "$output" "$1"
 }
 
-# eventually COMMAND...: repeats the command, which must succeed within 20 seconds.
+# eventually COMMAND...: repeats the command, which must succeed within 20 seconds. In a loaded guest
+# one try can take many seconds and end with a stale answer, so each is judged by when it began.
 eventually() {
-    local end=$((SECONDS + 20))
+    local began=$SECONDS end=$((SECONDS + 20))
     until "$@" >/dev/null 2>&1; do
-        ((SECONDS < end)) || fail "timed out waiting for: $*"
+        ((began < end)) || fail "timed out waiting for: $*"
         sleep 0.05
+        began=$SECONDS
     done
 }
 
