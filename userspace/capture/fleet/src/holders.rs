@@ -77,11 +77,7 @@ impl Holders {
     pub fn owner(&self) -> Owner<'_> {
         let container = Owner::common(self.containers.iter().map(Owner::of_container));
         let job = Owner::common(self.jobs.iter().map(Owner::of_job));
-        Owner {
-            job_id: job.job_id,
-            job_user: job.job_user,
-            ..container
-        }
+        container.with_job_of(job)
     }
 }
 
@@ -100,6 +96,15 @@ impl<'a> Owner<'a> {
             job_id: Some(&job.id),
             job_user: job.user.as_deref(),
             ..Self::default()
+        }
+    }
+
+    /// Keeps the container, and takes the job from `other`.
+    pub(crate) fn with_job_of(self, other: Self) -> Self {
+        Self {
+            job_id: other.job_id,
+            job_user: other.job_user,
+            ..self
         }
     }
 

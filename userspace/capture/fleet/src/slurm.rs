@@ -116,6 +116,7 @@ impl JobFinder {
         let earlier_unreadable = std::mem::take(&mut self.unreadable_since);
         let earlier_names = std::mem::take(&mut self.user_names);
         for &Candidate { pid, is_visible } in processes {
+            // The scan keeps one group of each process, but under cgroup v1 the job may be in any.
             let cgroups = if is_visible {
                 self.read(pid, "cgroup")
             } else {

@@ -165,12 +165,11 @@ impl Gpu {
     pub fn owner_of<'a>(&'a self, process: &'a Process) -> Owner<'a> {
         let partitions = self.partitions.iter();
         let used = partitions.filter(|partition| process.uses(partition));
-        let mut owner = Owner::common(used.map(|partition| partition.holders.owner()));
-        if let Some(job) = process.job.as_ref().map(Owner::of_job) {
-            owner.job_id = job.job_id;
-            owner.job_user = job.job_user;
+        let owner = Owner::common(used.map(|partition| partition.holders.owner()));
+        match &process.job {
+            Some(job) => owner.with_job_of(Owner::of_job(job)),
+            None => owner,
         }
-        owner
     }
 
     /// Returns how busy a partition is by itself, in percent.

@@ -1,15 +1,18 @@
 //! What a GPU is: its names, its numbers and its modes. None of these files wakes it.
 
 use std::fs;
+use std::sync::LazyLock;
 
 use gpmu_uapi::{System, discover};
 
 use crate::sysfs::DeviceFiles;
 
-/// libdrm's list of marketing names. Its lines are like `744C, C8, AMD Radeon RX 7900 XTX`.
-const MARKETING_NAMES: &str = "/usr/share/libdrm/amdgpu.ids";
 const DRIVER_DIRECTORY: &str = "module/amdgpu";
 const KERNEL_RELEASE: &str = "/proc/sys/kernel/osrelease";
+
+/// libdrm's list of marketing names. Its lines are like `744C, C8, AMD Radeon RX 7900 XTX`.
+static MARKETING_NAMES: LazyLock<String> =
+    LazyLock::new(|| fs::read_to_string("/usr/share/libdrm/amdgpu.ids").unwrap_or_default());
 
 /// The identity of a PCI device. What the device does not tell is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -71,8 +74,7 @@ impl Identity {
         if self.model.is_none() {
             let revision = files.text("revision").and_then(|id| discover::number(&id));
             if let Some((device_id, revision)) = self.device_id.zip(revision) {
-                let list = fs::read_to_string(MARKETING_NAMES).unwrap_or_default();
-                self.model = marketing_name(&list, device_id, revision);
+                self.model = marketing_name(&MARKETING_NAMES, device_id, revision);
             }
         }
     }

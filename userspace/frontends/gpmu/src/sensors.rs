@@ -1,16 +1,32 @@
-//! The options of the commands that read sensors.
+//! The options of the commands that read sensors, and the monitors that those start.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use gpmu_fleet::job::{self, Store};
-use gpmu_fleet::{Sources, kubelet};
+use gpmu_fleet::{Gpu, Sources, kubelet};
 use gpmu_telemetry::{DEFAULT_ECC_PERIOD, Monitor, Options, Processes};
 
 use crate::backend::Backend;
 use crate::time;
 use crate::usage::Usage;
+
+/// How long a single reading is waited for. A GPU that hangs must not hold up the next job.
+const READING_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Reads each of the backend's GPUs once. Unless `integrated` is set, an integrated GPU is left out
+/// if there is a discrete one too.
+pub(crate) fn read_once(backend: &Backend, integrated: bool) -> Result<Vec<Gpu>> {
+    let options = Options {
+        period: Duration::MAX,
+        integrated,
+        pcie: false,
+    };
+    let monitor = Monitor::start(backend.system()?, &options);
+    monitor.wait(READING_TIMEOUT);
+    Ok(monitor.devices().into_iter().map(Gpu::new).collect())
+}
 
 #[derive(clap::Args)]
 pub(crate) struct SensorOptions {

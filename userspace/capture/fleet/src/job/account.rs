@@ -1,6 +1,7 @@
 //! All that is kept of one job.
 
 use std::fs;
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use gpmu_uapi::now_ns;
@@ -14,11 +15,14 @@ use crate::snapshot::Gpu;
 /// The version of the files that this build writes, and the latest that it reads.
 pub(super) const FORMAT_VERSION: u32 = 1;
 
-const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 /// An exporter that misses a reading or two has left no gap. A time is one if it is longer than
 /// this many of its intervals, and than [`SHORTEST_GAP`].
 const INTERVALS_IN_A_GAP: f64 = 3.0;
 const SHORTEST_GAP: Duration = Duration::from_millis(500);
+
+/// The random text by which the kernel tells this boot from any other.
+static BOOT_ID: LazyLock<String> =
+    LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default());
 
 /// The account of a job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,10 +42,6 @@ pub struct Account {
     pub(super) gpus: Vec<GpuTally>,
 }
 
-fn boot_id() -> String {
-    fs::read_to_string(BOOT_ID).unwrap_or_default()
-}
-
 impl Account {
     /// Opens the account of a job that has the GPUs and partitions with these indices.
     pub fn open(
@@ -58,7 +58,7 @@ impl Account {
             version: FORMAT_VERSION,
             job: Job { id, user },
             is_simulated,
-            boot_id: boot_id(),
+            boot_id: BOOT_ID.clone(),
             start_unix_s: since_epoch.as_secs(),
             start_ns,
             latest_ns: start_ns,
@@ -75,7 +75,7 @@ impl Account {
 
     /// Returns whether the job was started since the machine was, on GPUs of the given kind.
     pub fn is_current(&self, is_simulated: bool) -> bool {
-        self.is_simulated == is_simulated && self.boot_id == boot_id()
+        self.is_simulated == is_simulated && self.boot_id == *BOOT_ID
     }
 
     /// Returns a key that sorts accounts by their starts.

@@ -179,7 +179,6 @@ impl CounterBanks {
         self.xccs.iter().any(|xcc| xcc.controls.is_counting)
     }
 
-    /// Whether any workload is running at a time.
     pub(crate) fn has_latched_twice_since(&self, time_ns: u64) -> bool {
         self.previous_latch_ns >= time_ns
     }

@@ -3,12 +3,11 @@
 
 use std::fs;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::Result;
 use gpmu_agent::cautions;
 use gpmu_collect::{Direct, Perf, Source};
-use gpmu_telemetry::{Health, Monitor, Options, State, Verdict};
+use gpmu_telemetry::{Health, State, Verdict};
 use pmu_core::cause::Cause;
 
 use super::counting::{self, RESTART_AGENT, TEST_HARDWARE};
@@ -16,13 +15,12 @@ use super::finding::Finding;
 use super::hardware::kernel_release;
 use crate::backend::Backend;
 use crate::commands::inventory::{self, KnownGpu, Support};
+use crate::sensors;
 
 /// The program through which the module starts the agent.
 const LAUNCHER: &str = "/usr/libexec/amdgpu_pmu/start-agent";
 /// This folder exists if the machine was booted with systemd.
 const SYSTEMD_MARKER: &str = "/run/systemd/system";
-/// How long the sensors are waited for.
-const SENSOR_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) fn check(backend: &Backend) -> Vec<Finding> {
     if let Err(error) = check_configuration(backend) {
@@ -101,23 +99,12 @@ fn check_support(gpu: &KnownGpu, position: usize) -> Finding {
 
 /// Gives the verdict on each PCI device. A GPU that sleeps is not woken for it.
 fn check_health(backend: &Backend) -> Vec<Finding> {
-    let Ok(system) = backend.system() else {
-        return Vec::new();
-    };
-    let options = Options {
-        period: Duration::MAX,
-        integrated: true,
-        pcie: false,
-    };
-    let monitor = Monitor::start(system, &options);
-    monitor.wait(SENSOR_TIMEOUT);
-
     let mut findings = Vec::new();
-    for device in monitor.devices() {
-        let first = &device.partitions[0];
+    for gpu in sensors::read_once(backend, true).unwrap_or_default() {
+        let first = gpu.first();
         let name = first.node.to_string();
-        let Health { verdict, text, .. } = device.health;
-        let is_late = matches!(first.state, State::Late(_));
+        let Health { verdict, text, .. } = gpu.health;
+        let is_late = matches!(gpu.state, State::Late(_));
         let finding = match verdict {
             Verdict::Healthy => Finding::ok("health", format!("{name} is healthy")),
             Verdict::Unknown if !is_late => continue,

@@ -5,23 +5,18 @@ mod gpus;
 mod table;
 
 use std::env;
-use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use gpmu_fleet::Gpu;
 use gpmu_fleet::job::{Account, JobError, JobId, Started};
-use gpmu_telemetry::{Monitor, Options};
 use gpmu_uapi::now_ns;
 
 use self::gpus::GpuList;
 use crate::backend::Backend;
 use crate::context::Context;
 use crate::output;
-use crate::sensors::JobsOption;
+use crate::sensors::{self, JobsOption};
 use crate::usage::Usage;
-
-/// How long the sensors are waited for. A GPU that hangs must not hold up the next job.
-const READING_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -101,14 +96,7 @@ fn read_gpus(backend: &Backend, integrated: bool) -> Result<Vec<Gpu>> {
                 .into()
         ));
     }
-    let options = Options {
-        period: Duration::MAX,
-        integrated,
-        pcie: false,
-    };
-    let monitor = Monitor::start(backend.system()?, &options);
-    monitor.wait(READING_TIMEOUT);
-    Ok(monitor.devices().into_iter().map(Gpu::new).collect())
+    sensors::read_once(backend, integrated)
 }
 
 fn start(
