@@ -92,3 +92,23 @@ impl Reading {
         self.residency?.restore().share_since(&before, limit)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A counter that was read back one bit too high would seem to fall.
+    #[test]
+    fn a_counter_that_stands_still_has_not_restarted_since_it_was_stored() {
+        for count in 1..1000 {
+            let reading = Reading {
+                energy_counter_j: Some(123_456.0 + f64::from(count) / 65536.0),
+                is_counter_confirmed: true,
+                ..Reading::default()
+            };
+            let json = serde_json::to_string(&reading).unwrap();
+            let stored = serde_json::from_str(&json).unwrap();
+            assert!(!reading.has_restarted_since(&stored), "{json}");
+        }
+    }
+}
