@@ -37,7 +37,11 @@ test_the_agent_has_no_privileges() {
     note "$(systemd-analyze security gpmu-agent | grep -o 'exposure level.*: [0-9.]*')"
 }
 
+# has_more_windows JOB COUNT: succeeds if the job's account has more than COUNT windows.
+has_more_windows() { [ "$(json ".[0].windows > $2" job show "$1")" = true ]; }
+
 test_the_exporter_runs_as_a_service() {
+    local windows
     systemd-analyze verify gpmu-exporter.service
     echo 'GPMU_OPTIONS=--workloads=slurm -m clock_mhz --sample-interval 300' >/etc/default/gpmu-exporter
     # Simulated sensors are behind a socket that only root may use; real ones are in sysfs.
@@ -52,8 +56,11 @@ test_the_exporter_runs_as_a_service() {
     eventually scrape 'gpmu_status_info.*perf_event_paranoid'
     echo 2 >/proc/sys/kernel/perf_event_paranoid
     eventually scrape 'gpmu_metric_clock_mhz.*job_id="7"'
+    eventually has_more_windows 7 0
     systemctl restart gpmu-exporter
+    windows=$(json '.[0].windows' job show 7)
     eventually scrape 'gpmu_metric_clock_mhz.*job_id="7"'
+    eventually has_more_windows 7 "$windows"
     systemctl stop gpmu-exporter
     equal "$(json '.[0] | .sampled_percent > 0 and .metric_clock_mhz > 0' job stop 7)" true
 }

@@ -186,8 +186,7 @@ impl DeviceReader {
         files: &mut DeviceFiles<'_>,
     ) -> Result<Vec<Sensors>, State> {
         let resets_before = self.resets().count;
-        let announced = system.announced_resets(placement.address);
-        self.reset_detector.note_announcements(announced, now_ns());
+        self.note_announced_resets(system, placement);
 
         if !is_present(placement.address, files) {
             self.was_absent = true;
@@ -206,6 +205,8 @@ impl DeviceReader {
         let table_bytes = files.bytes("gpu_metrics");
         // The time is taken here, since it belongs to the table's counters and the rest is slow.
         sensors.read_ns = now_ns();
+        // A reading has every reset that was announced before its time, however long it took.
+        self.note_announced_resets(system, placement);
         let table = parse_table(table_bytes.as_deref(), files);
         if let Some(table) = &table {
             self.read_table(table, &mut sensors);
@@ -233,6 +234,11 @@ impl DeviceReader {
             &placement.partitions,
             table.as_ref(),
         ))
+    }
+
+    fn note_announced_resets(&mut self, system: &dyn System, placement: &Placement) {
+        let announced = system.announced_resets(placement.address);
+        self.reset_detector.note_announcements(announced, now_ns());
     }
 
     fn identify(

@@ -116,13 +116,10 @@ impl Account {
 
     /// Adds what has happened until `now_ns`, by readings of the GPUs from about that time.
     pub fn advance(&mut self, gpus: &[Gpu], now_ns: u64) {
-        let longest_interval_s = self.interval_s.map_or(0.0, |interval_s| {
-            (interval_s * INTERVALS_IN_A_GAP).max(SHORTEST_GAP.as_secs_f64())
-        });
         let clock = Clock {
             job_start_ns: self.start_ns,
             now_ns,
-            longest_interval_s,
+            longest_interval_s: self.longest_interval_s(),
         };
         for gpu in gpus {
             let address = gpu.address.to_string();
@@ -135,5 +132,28 @@ impl Account {
             }
         }
         self.latest_ns = self.latest_ns.max(now_ns);
+    }
+
+    /// Returns the longest time between two readings that is no gap.
+    fn longest_interval_s(&self) -> f64 {
+        self.interval_s.map_or(0.0, |interval_s| {
+            (interval_s * INTERVALS_IN_A_GAP).max(SHORTEST_GAP.as_secs_f64())
+        })
+    }
+
+    /// Returns whether an exporter is advancing this account, and has yet to read one of its GPUs
+    /// after the end of `ended`.
+    pub(super) fn awaits_reading_after(&self, ended: &Self) -> bool {
+        let silent_s = now_ns().saturating_sub(self.latest_ns) as f64 / 1e9;
+        let has_exporter = self.boot_id == *BOOT_ID && silent_s < self.longest_interval_s();
+        let is_behind = |gpu: &GpuTally| gpu.read_until_ns() < ended.latest_ns;
+        has_exporter && !self.has_stopped && self.gpus.iter().any(is_behind)
+    }
+
+    /// Takes the resets from the exporter's copy of this account, which has gone on meanwhile.
+    pub(super) fn take_late_resets(&mut self, watched: &Self) {
+        for (gpu, watched_gpu) in self.gpus.iter_mut().zip(&watched.gpus) {
+            gpu.take_late_resets(watched_gpu, self.start_ns..self.latest_ns);
+        }
     }
 }

@@ -12,6 +12,8 @@
 //!
 //! The GPU's own counters of energy, throttling and errors span a gap. The busy share, the peaks
 //! and the metrics are known only of the sampled time, and the [`Summary`] says how much that is.
+//! Only an exporter sees most resets, so `stop` waits for its next reading, and takes the resets
+//! from that.
 
 mod account;
 mod id;

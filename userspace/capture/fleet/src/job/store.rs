@@ -35,7 +35,9 @@ const MAX_STOPPED: usize = 1024;
 /// The account of 64 partitions with 100 metrics each takes under 1 MiB.
 const MAX_FILE_BYTES: u64 = 8 << 20;
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
-const LOCK_RETRY_PAUSE: Duration = Duration::from_millis(5);
+/// The longest time for which the end of a job waits for an exporter's next reading.
+const READING_TIMEOUT: Duration = Duration::from_secs(5);
+const RETRY_PAUSE: Duration = Duration::from_millis(5);
 
 /// The reason why an account could not be kept.
 #[derive(Debug, thiserror::Error)]
@@ -125,19 +127,41 @@ impl Store {
     /// Closes a job's account, after `finish` has added the last readings to it. For a job that has
     /// stopped already, this returns the account as it is.
     pub fn stop(&self, id: &JobId, finish: impl FnOnce(&mut Account)) -> Result<Account, JobError> {
-        self.get(id)?;
-        let _lock = self.lock()?;
         let mut account = self.get(id)?;
         if account.has_stopped {
             return Ok(account);
         }
         finish(&mut account);
         account.has_stopped = true;
+        self.wait_for_reading_after(id, &account)?;
+
+        let _lock = self.lock()?;
+        let stored = self.get(id)?;
+        // Another process may have stopped the job meanwhile, and even have started its id anew.
+        if stored.start_order() != account.start_order() {
+            return Ok(account);
+        }
+        if stored.has_stopped {
+            return Ok(stored);
+        }
+        account.take_late_resets(&stored);
         self.write(&self.path(id, STOPPED), &account)?;
         let running = self.path(id, RUNNING);
         fs::remove_file(&running).map_err(io_error(&running))?;
         self.remove_oldest_stopped()?;
         Ok(account)
+    }
+
+    /// Waits until an exporter has read the GPUs of a job after its end.
+    ///
+    /// A reset often ends its job, and an exporter notices the reset only at its next reading.
+    /// Without this wait, the reset would be missing here and would count for the next job.
+    fn wait_for_reading_after(&self, id: &JobId, ended: &Account) -> Result<(), JobError> {
+        let deadline = Instant::now() + READING_TIMEOUT;
+        while Instant::now() < deadline && self.get(id)?.awaits_reading_after(ended) {
+            thread::sleep(RETRY_PAUSE);
+        }
+        Ok(())
     }
 
     /// Returns the account of a job, whether it runs or has stopped.
@@ -228,7 +252,7 @@ impl Store {
                 Err((unlocked, Errno::EWOULDBLOCK)) => folder = unlocked,
                 Err((_, errno)) => return Err(io_error(&self.directory)(errno.into())),
             }
-            thread::sleep(LOCK_RETRY_PAUSE);
+            thread::sleep(RETRY_PAUSE);
         }
         Err(JobError::Locked(self.directory.clone()))
     }

@@ -268,6 +268,13 @@ impl Judge<'_> {
             )),
             Some(_) => {}
         }
+        if device.resets.is_some() && self.gpu.unwatched_end_s > 0.0 {
+            let seconds = self.gpu.unwatched_end_s.ceil();
+            caveats.push(format!(
+                "no exporter read the GPU in the job's last {seconds} s, so a reset in that time \
+                 may be missing"
+            ));
+        }
         if device.is_shared {
             let caveat = "energy, power, throttling and errors are those of the whole GPU, of \
                           which the job had only some partitions";

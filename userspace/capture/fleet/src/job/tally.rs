@@ -1,5 +1,7 @@
 //! The sums of one job on one PCI device, and on each partition of it that the job has.
 
+use std::ops::Range;
+
 use gpmu_collect::Sample;
 use gpmu_metrics::Location;
 use gpmu_telemetry::{Limit, Quantity, State};
@@ -156,6 +158,9 @@ pub(super) struct GpuTally {
     pub(super) resets: u64,
     /// When the latest of those resets was noticed.
     reset_ns: u64,
+    /// The time from an exporter's last reading to the job's end, if none came after the end.
+    #[serde(default)]
+    pub(super) unwatched_end_s: f64,
 }
 
 /// The times against which a reading is judged, on `CLOCK_MONOTONIC`.
@@ -237,6 +242,19 @@ impl GpuTally {
             self.resets += 1;
             self.reset_ns = reading.time_ns;
         }
+    }
+
+    /// Returns the time of the latest reading, or 0 if the GPU has never answered.
+    pub(super) fn read_until_ns(&self) -> u64 {
+        self.previous.map_or(0, |reading| reading.time_ns)
+    }
+
+    /// Takes the resets from the exporter's copy of this tally, which has gone on meanwhile.
+    pub(super) fn take_late_resets(&mut self, watched: &Self, job: Range<u64>) {
+        // Both copies may have counted the same restart of the firmware.
+        self.resets = self.resets.max(watched.resets);
+        let watched_until_ns = watched.read_until_ns().max(job.start);
+        self.unwatched_end_s = job.end.saturating_sub(watched_until_ns) as f64 / 1e9;
     }
 
     fn add_resets(&mut self, gpu: &Gpu, job_start_ns: u64) {

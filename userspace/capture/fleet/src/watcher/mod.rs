@@ -89,6 +89,7 @@ struct Shared {
     pods: Option<Latest<Pods>>,
     scan: Latest<Scan>,
     wants_slurm: bool,
+    account_keeper: Mutex<AccountKeeper>,
     accounts: Latest<Vec<Account>>,
     incidents: Mutex<IncidentLog>,
 }
@@ -103,6 +104,8 @@ impl Watcher {
     pub fn start(sources: Sources) -> io::Result<Self> {
         let Sources { period, log, .. } = sources;
         let is_simulated = sources.system.is_simulated();
+        let interval = sources.keeps_accounts.then_some(period);
+        let account_keeper = AccountKeeper::new(sources.jobs, interval, is_simulated, log);
         sources.monitor.wait(FIRST_READING_TIMEOUT);
         let watcher = Self {
             shared: Arc::new(Shared {
@@ -112,6 +115,7 @@ impl Watcher {
                 pods: sources.kubelet.is_some().then(Latest::default),
                 scan: Latest::default(),
                 wants_slurm: sources.wants_slurm,
+                account_keeper: Mutex::new(account_keeper),
                 accounts: Latest::default(),
                 incidents: Mutex::new(IncidentLog::new(period)),
             }),
@@ -146,10 +150,9 @@ impl Watcher {
             shared.scan.set(scan);
         })?;
 
-        let interval = sources.keeps_accounts.then_some(period);
-        let mut keeper = AccountKeeper::new(sources.jobs, interval, is_simulated, log);
-        threads.repeat("jobs", period, move |shared| {
-            shared.accounts.set(keeper.update(|| shared.snapshot()));
+        threads.repeat("jobs", period, |shared| {
+            let accounts = shared.account_keeper.lock().update(|| shared.snapshot());
+            shared.accounts.set(accounts);
         })?;
 
         threads.wait_for_first_results(FIRST_READING_TIMEOUT);
@@ -171,6 +174,16 @@ impl Watcher {
         // A sampler waits for its threads, so it is dropped after the lock has been released.
         let old = std::mem::replace(&mut *self.shared.sampler.lock(), sampler);
         drop(old);
+    }
+
+    /// Stops the sampler, and adds to the accounts what has been seen since they were last
+    /// advanced. Those windows and resets would otherwise end with this process.
+    pub fn finish(&self) {
+        let snapshot = self.snapshot();
+        // The GPUs are given back first, since the accounts may be locked.
+        self.set_sampler(None);
+        let mut account_keeper = self.shared.account_keeper.lock();
+        account_keeper.update(|| snapshot.clone());
     }
 }
 

@@ -10,6 +10,7 @@ use crate::common::{
     Server, Tree, assert_contains, assert_near, column, number, parse_rows, run_line, stderr,
     stdout, wait_until, words,
 };
+use crate::page::Page;
 
 const GIB: f64 = (1u64 << 30) as f64;
 
@@ -28,7 +29,11 @@ impl Node {
     }
 
     fn start_exporter(&self) -> Server {
-        let line = format!("serve -I 20 --jobs {}", self.jobs.root());
+        self.start_exporter_with("-I 20")
+    }
+
+    fn start_exporter_with(&self, options: &str) -> Server {
+        let line = format!("serve {options} --jobs {}", self.jobs.root());
         Server::start_command(self.simulator.client(&line))
     }
 
@@ -153,7 +158,7 @@ fn a_job_on_some_partitions_gets_their_use_and_the_trouble_of_their_gpu() {
     let server = Server::start(&words(&line));
     let _loads = [0, 2].map(|gpu| server.load_gpu(gpu));
     let busy = "gpmu_gpu_busy_ratio";
-    crate::page::Page::when(&server, "the work", |page| {
+    Page::when(&server, "the work", |page| {
         page.values(busy).iter().sum::<f64>() == 2.0
     });
 
@@ -185,6 +190,59 @@ fn a_job_on_some_partitions_gets_their_use_and_the_trouble_of_their_gpu() {
     assert_contains(&rows[0]["reason"], "those of the whole GPU");
     let for_people = server.run(&format!("job show 5 {option}"));
     assert_contains(stderr(&for_people), "a count is that of one window");
+}
+
+#[test]
+fn an_exporter_that_ends_leaves_its_last_windows_in_the_account() {
+    let jobs = Tree::new();
+    let option = format!("--jobs {}", jobs.root());
+    // The exporter ends long before its second interval.
+    let line = format!("--sim gfx1201 serve -I 600000 -m waves --sample-interval 300 {option}");
+    let server = Server::start(&words(&line));
+    server.run(&format!("job start 1 {option}"));
+    // No two windows of the work have the same count, and the second has begun during the job.
+    let _load = server.load();
+    let mut counts = Vec::new();
+    wait_until("two windows", || {
+        counts.extend(Page::of(&server).values("gpmu_metric_waves"));
+        counts.retain(|&count| count > 0.0);
+        counts.dedup();
+        counts.len() >= 2
+    });
+    drop(server);
+
+    let rows = parse_rows(&run_line(&format!("job show 1 --format json {option}")));
+    assert!(rows[0]["metric_waves"].as_f64() > Some(0.0), "{rows:?}");
+}
+
+#[test]
+fn a_reset_that_ends_a_job_is_that_jobs_and_not_the_next_ones() {
+    let node = Node::new("gfx1201");
+    let _exporter = node.start_exporter_with("-I 1000");
+    node.job("start hung");
+    wait_until_sampled(&node.simulator, "hung", &node.jobs, 0.1);
+    node.simulator.run("sim fault reset");
+    let hung = node.stop("hung");
+
+    node.job("start next");
+    wait_until_sampled(&node.simulator, "next", &node.jobs, 0.1);
+    let next = node.stop("next");
+
+    assert_eq!([&hung[0]["resets"], &next[0]["resets"]], [1, 0]);
+}
+
+#[test]
+fn a_job_whose_end_no_exporter_saw_says_that_a_reset_may_be_missing() {
+    let node = Node::new("gfx1201");
+    let exporter = node.start_exporter_with("-I 1000");
+    node.job("start 1");
+    wait_until_sampled(&node.simulator, "1", &node.jobs, 0.1);
+    drop(exporter);
+    node.simulator.run("sim fault reset");
+    let rows = node.stop("1");
+
+    assert_eq!(rows[0]["resets"], 0);
+    assert_contains(&rows[0]["reason"], "a reset in that time may be missing");
 }
 
 /// Runs `gpmu job` as slurmd runs a prolog or an epilog. It must succeed.

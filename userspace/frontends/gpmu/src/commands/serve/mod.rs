@@ -136,6 +136,7 @@ pub(crate) fn run(context: &Context, arguments: &Arguments) -> Result<()> {
             sampling.follow_gpus();
         }
     }
+    watcher.finish();
     Ok(())
 }
 
