@@ -155,7 +155,8 @@ fn an_idle_gpu_has_an_occupancy_of_0_but_no_hit_rate() {
 
 #[test]
 fn a_busy_gpu_whose_clock_counter_is_silent_does_not_pass_for_idle() {
-    let line = "--sim gfx942+silence-grbm serve -m occupancy_percent --sample-interval 100";
+    // On CDNA the agent may notice the silence first, while a round waits for KFD to settle.
+    let line = "--sim gfx1201+silence-grbm serve -m occupancy_percent --sample-interval 100";
     let server = Server::start(&words(line));
     let _load = server.load();
     let page = Page::when(&server, "a window with work", |page| {
