@@ -39,9 +39,10 @@ use super::options::{CaptureOptions, VulkanOptions, VulkanUnit};
 use crate::error::{EmptyCapture, Error};
 use crate::log::Log;
 
-/// How long the end of the program's stderr is waited for. A process that the program left behind
-/// may keep it open.
-const STDERR_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long the end of the program's stderr and of its connections is waited for. A process that
+/// the program left behind may keep them open.
+const END_TIMEOUT: Duration = Duration::from_secs(2);
+const END_POLL_PERIOD: Duration = Duration::from_millis(1);
 /// The layer learns of a trigger within this time.
 const PICK_UP_TIME: Duration = Duration::from_millis(100);
 /// A capture that has not ended this long after its window is not waited for.
@@ -173,7 +174,12 @@ impl VulkanTracer {
 
     /// Takes the last files, and returns the reason to give if the folder has no trace.
     pub(super) fn finish(self) -> EmptyCapture {
-        let _ = self.stderr_ended.recv_timeout(STDERR_TIMEOUT);
+        let deadline = Instant::now() + END_TIMEOUT;
+        let _ = self.stderr_ended.recv_timeout(END_TIMEOUT);
+        // A device stays busy until its thread has noted whether the window was cut short.
+        while self.state.lock().busy_devices > 0 && Instant::now() < deadline {
+            thread::sleep(END_POLL_PERIOD);
+        }
         let mut state = self.state.lock();
         if !state.stderr.is_radv_enabled {
             state.take_unannounced_files();
